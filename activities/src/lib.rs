@@ -1,0 +1,1 @@
+//! Waybill's Temporal activities and worker.

@@ -1,0 +1,111 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::engine::Listeners;
+use crate::{Context, Event, Outcome, Source};
+
+/// An item that passed the precheck and is still pending.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Selected<T> {
+    /// The item's number within its task.
+    pub no: i64,
+    /// The idempotency key that the precheck stored.
+    pub key: String,
+    /// What the precheck read.
+    pub data: T,
+}
+
+impl<T> Selected<T> {
+    /// The same item with other data.
+    pub fn with_data<U>(self, data: U) -> Selected<U> {
+        Selected { no: self.no, key: self.key, data }
+    }
+}
+
+/// What surrounds the items of one transaction.
+pub struct Batch {
+    pub(crate) source: Source,
+    pub(crate) context: Context,
+    pub(crate) stopping: Arc<AtomicBool>,
+    pub(crate) listeners: Listeners,
+}
+
+impl Batch {
+    /// The task and its input.
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+
+    /// Values that commit with this batch. To set them, the kind must say
+    /// [`keeps_context`](crate::Kind::keeps_context).
+    pub fn context(&mut self) -> &mut Context {
+        &mut self.context
+    }
+
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::Relaxed)
+    }
+
+    #[doc(hidden)]
+    pub fn announce_transform(&self, item_no: i64) {
+        self.listeners.emit(&Event::ItemTransformed { task: self.source.task_id(), item_no });
+    }
+}
+
+/// What processing did with an item.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Done {
+    /// What happened to the target.
+    pub outcome: Outcome,
+    #[doc(hidden)]
+    pub result: Option<(Arc<str>, String)>,
+    #[doc(hidden)]
+    pub undo: Option<Vec<u8>>,
+}
+
+impl Done {
+    /// Something new was written.
+    pub fn inserted() -> Self {
+        Outcome::Inserted.into()
+    }
+
+    /// Something that existed was changed.
+    pub fn updated() -> Self {
+        Outcome::Updated.into()
+    }
+
+    /// The target already held this.
+    pub fn unchanged() -> Self {
+        Outcome::Unchanged.into()
+    }
+
+    /// The item was left out on purpose.
+    pub fn filtered() -> Self {
+        Outcome::Filtered.into()
+    }
+
+    /// Links the receipt to what was written, as its `result_type` and `result_id`.
+    ///
+    /// An id that equals the item's key takes no room in the ledger.
+    #[must_use]
+    pub fn result(mut self, result_type: impl Into<Arc<str>>, result_id: impl Into<String>) -> Self {
+        self.result = Some((result_type.into(), result_id.into()));
+        self
+    }
+
+    /// Keeps, with the receipt, what an undo of this item needs.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn undo(mut self, record: Vec<u8>) -> Self {
+        self.undo = Some(record);
+        self
+    }
+}
+
+impl From<Outcome> for Done {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, result: None, undo: None }
+    }
+}

@@ -1,0 +1,98 @@
+use serde::{Deserialize, Serialize};
+
+use crate::TaskId;
+
+crate::words! {
+    /// Which step a detail speaks of.
+    Stage {
+        /// The precheck.
+        Validating = "validating",
+        /// The write.
+        Processing = "processing",
+    }
+}
+
+crate::words! {
+    /// How an item fared in a stage.
+    DetailStatus {
+        /// Selected, and not yet written.
+        Pending = "pending",
+        /// It passed, or was written.
+        Succeeded = "succeeded",
+        /// It failed; the message says why.
+        Failed = "failed",
+    }
+}
+
+crate::words! {
+    /// What a succeeded item did to the target.
+    Outcome {
+        /// Something new was written.
+        Inserted = "inserted",
+        /// Something that existed was changed.
+        Updated = "updated",
+        /// The target already held this.
+        Unchanged = "unchanged",
+        /// The processor left the item out.
+        Filtered = "filtered",
+    }
+}
+
+/// A reason for a failure that programs can rely on. The detail's message says it in words.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Problem {
+    /// A stable code, such as `not_a_date`.
+    pub code: String,
+    /// The column or field at fault, if it is one.
+    pub field: Option<String>,
+}
+
+impl Problem {
+    /// A problem with the item as a whole.
+    pub fn new(code: impl Into<String>) -> Self {
+        Self { code: code.into(), field: None }
+    }
+
+    /// Names the column or field at fault.
+    #[must_use]
+    pub fn field(mut self, field: impl Into<String>) -> Self {
+        self.field = Some(field.into());
+        self
+    }
+}
+
+/// An item's receipt for one stage: a row of `waybill.sys_task_detail`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Detail {
+    /// The task.
+    #[cfg_attr(feature = "openapi", schema(value_type = i64))]
+    pub task_id: TaskId,
+    /// The stage.
+    pub stage: Stage,
+    /// The item's number. For a table import, the row number in the spreadsheet.
+    pub item_no: i64,
+    /// The item's display name.
+    pub item_name: String,
+    /// How it fared.
+    pub status: DetailStatus,
+    /// What it did to the target, once written.
+    pub outcome: Option<Outcome>,
+    /// Where it is in the input.
+    pub source_location: String,
+    /// Its idempotency key.
+    pub idempotency_key: String,
+    /// Why it failed.
+    pub message: Option<String>,
+    /// Masked data to show beside it.
+    pub display_data: Option<String>,
+    /// The type of what was written.
+    pub result_type: Option<String>,
+    /// The id of what was written.
+    pub result_id: Option<String>,
+    /// Why it failed, for programs.
+    pub problems: Vec<Problem>,
+}

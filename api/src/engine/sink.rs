@@ -1,0 +1,133 @@
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+
+use crate::{Change, Error, Outcome, Problem, Result};
+
+const PARCEL_ITEMS: usize = 100;
+const PARCEL_BYTES: usize = 4 << 20;
+const MAX_KEY_CHARS: usize = 512;
+const MAX_NOTES: usize = 20;
+
+/// An item with its data encoded.
+#[derive(Clone, Debug)]
+pub struct RawItem {
+    pub no: i64,
+    pub key: String,
+    pub name: Option<String>,
+    pub location: Option<String>,
+    pub display: Option<String>,
+    /// Why it failed; `None` if it passed.
+    pub message: Option<String>,
+    pub problems: Vec<Problem>,
+    pub expected: Outcome,
+    pub payload: Vec<u8>,
+}
+
+impl RawItem {
+    pub fn new(no: i64, key: String, message: Option<String>) -> Self {
+        let (name, location, display) = (None, None, None);
+        let (problems, payload) = (Vec::new(), Vec::new());
+        Self { no, key, name, location, display, message, problems, expected: Outcome::Inserted, payload }
+    }
+}
+
+/// Consecutive items on their way to the ledger.
+#[derive(Debug)]
+pub struct Parcel {
+    pub items: Vec<RawItem>,
+    pub plan: Option<Arc<str>>,
+}
+
+/// What a precheck found besides its items.
+#[derive(Debug, Default)]
+pub struct Findings {
+    pub warnings: Vec<String>,
+    pub changes: Vec<Change>,
+    pub ordered: bool,
+}
+
+/// Checks a precheck's items and passes them on in parcels.
+pub struct Sink {
+    parcels: mpsc::Sender<Parcel>,
+    items: Vec<RawItem>,
+    bytes: usize,
+    last_no: i64,
+    /// Remembered, so that a processor which ignores the error still fails its task.
+    mistake: Option<String>,
+    pub(crate) plan: Option<Arc<str>>,
+    pub(crate) findings: Findings,
+}
+
+impl Sink {
+    pub fn new() -> (Self, mpsc::Receiver<Parcel>) {
+        let (parcels, receiver) = mpsc::channel(8);
+        let (items, findings) = (Vec::new(), Findings::default());
+        (Self { parcels, items, bytes: 0, last_no: 0, mistake: None, plan: None, findings }, receiver)
+    }
+
+    pub(crate) async fn push(&mut self, item: RawItem) -> Result<()> {
+        if self.mistake.is_none() {
+            self.mistake = self.mistake_in(&item);
+        }
+        self.check()?;
+        self.last_no = item.no;
+        self.bytes += item.payload.len();
+        self.items.push(item);
+        if self.items.len() == PARCEL_ITEMS || self.bytes >= PARCEL_BYTES {
+            self.send().await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn warn(&mut self, message: String) {
+        if self.findings.warnings.len() < MAX_NOTES && !self.findings.warnings.contains(&message) {
+            self.findings.warnings.push(message);
+        }
+    }
+
+    pub(crate) fn show_change(&mut self, change: Change) {
+        if self.findings.changes.len() < MAX_NOTES {
+            self.findings.changes.push(change);
+        }
+    }
+
+    pub(crate) async fn finish(mut self) -> Result<Findings> {
+        self.check()?;
+        self.send().await?;
+        Ok(self.findings)
+    }
+
+    fn check(&self) -> Result<()> {
+        match &self.mistake {
+            Some(mistake) => Err(Error::abort(format!("the processor made a mistake: {mistake}"))),
+            None if self.parcels.is_closed() => Err(stopped()),
+            None => Ok(()),
+        }
+    }
+
+    fn mistake_in(&self, item: &RawItem) -> Option<String> {
+        let (no, key) = (item.no, &item.key);
+        if no < 1 {
+            Some(format!("item numbers must be positive, but it reported item {no}"))
+        } else if no <= self.last_no {
+            Some(format!("item numbers must ascend, but item {no} came after item {}", self.last_no))
+        } else if key.is_empty() {
+            Some(format!("item {no} has no idempotency key"))
+        } else if key.contains('\0') || (key.len() > MAX_KEY_CHARS && key.chars().count() > MAX_KEY_CHARS) {
+            Some(format!("the idempotency key of item {no} has a NUL or over {MAX_KEY_CHARS} characters"))
+        } else {
+            None
+        }
+    }
+
+    async fn send(&mut self) -> Result<()> {
+        self.bytes = 0;
+        let items = std::mem::replace(&mut self.items, Vec::with_capacity(PARCEL_ITEMS));
+        self.parcels.send(Parcel { items, plan: self.plan.clone() }).await.map_err(|_| stopped())
+    }
+}
+
+fn stopped() -> Error {
+    Error::abort("the task has stopped")
+}

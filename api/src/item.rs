@@ -1,0 +1,102 @@
+use std::marker::PhantomData;
+
+use serde::Serialize;
+
+use crate::engine::{RawItem, Sink};
+use crate::{Change, Error, Outcome, Problem, Result};
+
+/// One unit of work with the precheck's verdict on it. Several rows of the input may form one item.
+#[derive(Clone, Debug)]
+pub struct Item<T> {
+    raw: RawItem,
+    data: Option<T>,
+}
+
+impl<T> Item<T> {
+    /// An item to process. `no` is positive and ascends, with gaps if need be. `key` is its idempotency key, of 1 to
+    /// 512 characters. Both must come out the same each time the input is read.
+    pub fn pass(no: i64, key: impl Into<String>, data: T) -> Self {
+        Self { raw: RawItem::new(no, key.into(), None), data: Some(data) }
+    }
+
+    /// An item that fails the precheck. The owner sees `message`.
+    pub fn fail(no: i64, key: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { raw: RawItem::new(no, key.into(), Some(message.into())), data: None }
+    }
+
+    /// The name shown for the item. The default is its key.
+    #[must_use]
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.raw.name = Some(name.into());
+        self
+    }
+
+    /// Where the item is in the input, such as `rows 4-7`. The default is `row` and its number.
+    #[must_use]
+    pub fn location(mut self, location: impl Into<String>) -> Self {
+        self.raw.location = Some(location.into());
+        self
+    }
+
+    /// Data to show beside the receipt, cut to 2,048 characters. Mask what is sensitive: it outlives the input.
+    #[must_use]
+    pub fn display(mut self, display: impl Into<String>) -> Self {
+        self.raw.display = Some(display.into());
+        self
+    }
+
+    /// Adds a machine-readable reason to the receipt of a failed item.
+    #[must_use]
+    pub fn problem(mut self, problem: Problem) -> Self {
+        self.raw.problems.push(problem);
+        self
+    }
+
+    /// What processing will probably do, for the preview. The default is to insert.
+    #[must_use]
+    pub fn expect(mut self, outcome: Outcome) -> Self {
+        self.raw.expected = outcome;
+        self
+    }
+}
+
+/// Where a precheck reports its items.
+pub struct Items<T> {
+    pub(crate) sink: Sink,
+    pub(crate) item: PhantomData<fn(T)>,
+}
+
+impl<T: Serialize> Items<T> {
+    /// Reports the next item. Pass an error on with `?`: it means that the task has stopped.
+    pub async fn push(&mut self, item: Item<T>) -> Result<()> {
+        let Item { mut raw, data } = item;
+        if let Some(data) = data {
+            raw.payload = rmp_serde::to_vec_named(&data)
+                .map_err(|_| Error::abort(format!("the processor's item {} cannot be serialized", raw.no)))?;
+        }
+        self.sink.push(raw).await
+    }
+
+    /// Adds a line to the task's `warnings`.
+    pub fn warn(&mut self, message: impl Into<String>) {
+        self.sink.warn(message.into());
+    }
+
+    /// Offers an example of an update for the preview. The first 20 are kept.
+    pub fn show_change(&mut self, change: Change) {
+        self.sink.show_change(change);
+    }
+
+    /// Runs this task in one lane, because its items depend on their order.
+    pub fn keep_order(&mut self) {
+        self.sink.findings.ordered = true;
+    }
+
+    /// Keeps what processing must know about the input as a whole, for [`Source::plan`](crate::Source::plan).
+    ///
+    /// Call it before the first item. A precheck that runs again after a crash must set the same plan.
+    pub fn set_plan(&mut self, plan: &impl Serialize) -> Result<()> {
+        self.sink.plan = Some(serde_json::to_string(plan)?.into());
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+use crate::{Outcome, Task, TaskId};
+
+/// Hears what the engine does, in the process where it happens.
+///
+/// Events are for logs and metrics: a crash can lose or repeat one. A listener runs on the engine's threads, so it
+/// must not block. Its panic is logged and changes no result.
+pub trait Listener: Send + Sync + 'static {
+    /// Hears one event.
+    fn on(&self, event: &Event<'_>);
+}
+
+impl<F: Fn(&Event<'_>) + Send + Sync + 'static> Listener for F {
+    fn on(&self, event: &Event<'_>) {
+        self(event);
+    }
+}
+
+/// Something that the engine did.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields explain themselves")]
+pub enum Event<'a> {
+    /// An execution of a job began.
+    JobStarted(&'a Task),
+    /// An execution of a job ended.
+    JobEnded(&'a Task),
+    /// An execution of a task began.
+    TaskStarted(&'a Task),
+    /// An execution of a task ended.
+    TaskEnded(&'a Task),
+    /// A transaction of so many items began.
+    BatchStarted { task: TaskId, items: usize },
+    /// That transaction ended.
+    BatchEnded { task: TaskId, items: usize, committed: bool },
+    /// The precheck's verdict on an item was stored.
+    ItemRead { task: TaskId, item_no: i64 },
+    /// An item went through a pipeline's transform.
+    ItemTransformed { task: TaskId, item_no: i64 },
+    /// An item's receipt was committed.
+    ItemWritten { task: TaskId, item_no: i64, outcome: Outcome },
+    /// An item failed, in the precheck or in processing.
+    ItemSkipped { task: TaskId, item_no: i64, message: &'a str },
+}

@@ -1,0 +1,96 @@
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::PgConnection;
+
+use crate::{Batch, Done, Error, Items, Kind, Owner, Report, Result, Selected, Source};
+
+/// A kind of batch: how its input becomes items, and how an item is written.
+///
+/// Write the methods as `async fn`. Run blocking work through `tokio::task::spawn_blocking`.
+pub trait Processor: Send + Sync + 'static {
+    /// What the precheck hands to processing. It is stored in between, so a newer build must still be able to
+    /// deserialize the items of tasks that are unfinished.
+    type Item: Serialize + DeserializeOwned + Send + Sync + 'static;
+
+    /// The name, input and settings of this kind. Asked once, at registration.
+    fn kind(&self) -> Kind;
+
+    /// Reads the whole input and reports each item once, in ascending order. It must not write to the target.
+    ///
+    /// After a crash it runs again from the start, and must give the same numbers and keys. An error fails the task.
+    fn precheck(&self, source: &Source, items: &mut Items<Self::Item>) -> impl Future<Output = Result<()>> + Send;
+
+    /// Writes one item. Do not commit or roll back `tx`.
+    ///
+    /// Writes through `tx` commit with the item's receipt, exactly once. Anything else (mail, HTTP, files) can repeat
+    /// after a crash or a rolled-back batch: key it by the task id and `item.no`, or by `item.key`.
+    fn process(
+        &self,
+        tx: &mut PgConnection,
+        item: Selected<Self::Item>,
+        batch: &mut Batch,
+    ) -> impl Future<Output = Result<Done>> + Send;
+
+    /// Writes the items of one transaction, and returns a result for each, in order. Override it to write in bulk.
+    ///
+    /// On an error the whole batch rolls back, and each item comes again in a batch of its own.
+    fn process_batch(
+        &self,
+        tx: &mut PgConnection,
+        items: Vec<Selected<Self::Item>>,
+        batch: &mut Batch,
+    ) -> impl Future<Output = Result<Vec<Done>>> + Send {
+        async move {
+            let mut results = Vec::with_capacity(items.len());
+            for item in items {
+                // The engine commits the results so far, and leaves the rest pending.
+                if !results.is_empty() && batch.is_stopping() {
+                    break;
+                }
+                results.push(self.process(tx, item, batch).await?);
+            }
+            Ok(results)
+        }
+    }
+
+    /// Refuses a creation by this owner with [`Error::reject`]. By default everyone may.
+    fn authorize(&self, owner: &Owner) -> impl Future<Output = Result<()>> + Send {
+        let _ = owner;
+        async { Ok(()) }
+    }
+
+    /// Refuses a creation whose parameters cannot work, with [`Error::reject`]. No task and no file exist yet.
+    fn validate(&self, source: &Source) -> impl Future<Output = Result<()>> + Send {
+        let _ = source;
+        async { Ok(()) }
+    }
+
+    /// For a [reference](Kind::reference): 64 hex digits of SHA-256 over the manifest and all it points to.
+    ///
+    /// At creation `db` is the caller's transaction, so it sees input that is not committed yet.
+    fn fingerprint(&self, db: &mut PgConnection, reference: &str) -> impl Future<Output = Result<String>> + Send {
+        let _ = (db, reference);
+        async { Err(Error::abort("the processor takes references, but does not implement `fingerprint`")) }
+    }
+
+    /// For a reference: a cheap value that changes whenever the input does, such as a version number.
+    ///
+    /// It is compared before each batch. The default is the fingerprint, which makes a large input slow.
+    fn stamp(&self, db: &mut PgConnection, reference: &str) -> impl Future<Output = Result<String>> + Send {
+        self.fingerprint(db, reference)
+    }
+
+    /// Writes the file that gives the owner each item's verdict. By default there is none.
+    fn report(&self, source: &Source, report: &mut Report) -> impl Future<Output = Result<()>> + Send {
+        let _ = (source, report);
+        async { Ok(()) }
+    }
+
+    /// Writes an empty xlsx workbook for users to fill in.
+    fn blank(&self, source: &Source, path: &Path) -> impl Future<Output = Result<()>> + Send {
+        let _ = (source, path);
+        async { Err(Error::reject("this kind has no blank template")) }
+    }
+}

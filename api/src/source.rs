@@ -1,0 +1,111 @@
+use std::any::Any;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use futures::stream::BoxStream;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use sqlx::PgPool;
+
+use crate::engine::{Facts, Input, UndoRecord};
+use crate::{Error, Language, Options, Params, Result, Scope, TaskId};
+
+/// A task as business code sees it: who asked for what, and the input. Cheap to clone.
+#[derive(Clone)]
+pub struct Source(pub(crate) Arc<Inner>);
+
+pub(crate) struct Inner {
+    pub facts: Facts,
+    pub db: PgPool,
+    pub input: Box<dyn Input>,
+    pub plan: OnceLock<Box<dyn Any + Send + Sync>>,
+    pub target: OnceLock<String>,
+}
+
+impl Source {
+    /// The task's id. It is 0 where there is no task: before creation, in `waybill check` and for a blank template.
+    pub fn task_id(&self) -> TaskId {
+        self.0.facts.task_id
+    }
+
+    /// The kind that the task was created as.
+    pub fn kind(&self) -> &str {
+        &self.0.facts.kind
+    }
+
+    /// The name of the uploaded file, or the name that was given with the reference.
+    pub fn name(&self) -> &str {
+        &self.0.facts.name
+    }
+
+    /// The owner's id.
+    pub fn owner(&self) -> &str {
+        &self.0.facts.owner
+    }
+
+    /// The owner's trusted scope, such as a tenant id, as it was at creation.
+    pub fn scope(&self) -> &Scope {
+        &self.0.facts.scope
+    }
+
+    /// The task's parameters.
+    pub fn params(&self) -> &Params {
+        &self.0.facts.params
+    }
+
+    /// The options that the task was created with.
+    pub fn options(&self) -> &Options {
+        &self.0.facts.options
+    }
+
+    /// The language in which the owner wants messages.
+    pub fn language(&self) -> Language {
+        self.options().language.unwrap_or_default()
+    }
+
+    /// A pool for reading outside the engine's transaction. Writes through it are not exactly-once.
+    pub fn db(&self) -> &PgPool {
+        &self.0.db
+    }
+
+    /// The reference that the task was created with.
+    pub fn reference(&self) -> Result<&str> {
+        self.0.facts.reference.as_deref().ok_or_else(|| Error::abort("this task's input is not a reference"))
+    }
+
+    /// The uploaded file, for reading. From a remote store it is fetched on first use.
+    ///
+    /// The path has no extension: see [`name`](Self::name). It is valid while a clone of this source lives.
+    pub async fn file(&self) -> Result<&Path> {
+        self.0.input.file().await
+    }
+
+    /// What the precheck kept with [`Items::set_plan`](crate::Items::set_plan). It is decoded once, not for each batch.
+    pub fn plan<T: DeserializeOwned + Send + Sync + 'static>(&self) -> Result<&T> {
+        let unreadable = || Error::abort("the processor cannot read the plan that its precheck stored");
+        if self.0.plan.get().is_none() {
+            let json = self.0.facts.plan.as_deref().ok_or_else(unreadable)?;
+            let plan: T = serde_json::from_str(json).map_err(|_| unreadable())?;
+            self.0.plan.get_or_init(|| Box::new(plan));
+        }
+        self.0.plan.get().and_then(|plan| plan.downcast_ref()).ok_or_else(unreadable)
+    }
+
+    /// The snapshot of the kind's settings in `waybill.toml`, or null.
+    #[doc(hidden)]
+    pub fn template(&self) -> &Value {
+        &self.0.facts.template
+    }
+
+    /// In `validate`, names what the task writes to, so that a second load of the same bytes gets a warning.
+    #[doc(hidden)]
+    pub fn set_target(&self, target: String) {
+        self.0.target.get_or_init(|| target);
+    }
+
+    /// For an undo: what the undone task kept, last item first. Until it sets its own, `plan` is that task's.
+    #[doc(hidden)]
+    pub fn undo_records(&self) -> BoxStream<'static, Result<UndoRecord>> {
+        self.0.input.undo_records()
+    }
+}

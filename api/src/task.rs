@@ -1,0 +1,290 @@
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Options, Params, Scope};
+
+/// The id of a task or a job.
+pub type TaskId = i64;
+
+crate::words! {
+    /// Whether a task is under way, and how it ended.
+    Status {
+        /// No worker has begun it.
+        Queued = "queued",
+        /// Under way, or on hold.
+        Running = "running",
+        /// Asked to stop, and not yet stopped.
+        CancelRequested = "cancel_requested",
+        /// No item failed.
+        Succeeded = "succeeded",
+        /// Some items succeeded and some failed.
+        PartialFailed = "partial_failed",
+        /// Every item failed, or the task as a whole did.
+        Failed = "failed",
+        /// Stopped on request.
+        Cancelled = "cancelled",
+    }
+}
+
+impl Status {
+    /// Whether the task has ended.
+    pub fn is_final(self) -> bool {
+        self.exit_code().is_some()
+    }
+
+    /// The exit code of a command that waited for this ending.
+    pub fn exit_code(self) -> Option<u8> {
+        match self {
+            Self::Queued | Self::Running | Self::CancelRequested => None,
+            Self::Succeeded => Some(0),
+            Self::PartialFailed => Some(3),
+            Self::Failed => Some(4),
+            Self::Cancelled => Some(5),
+        }
+    }
+}
+
+crate::words! {
+    /// How far a task has come. It keeps the phase in which it ended.
+    Phase {
+        /// The input is being stored, or is stored and waits for a worker.
+        Uploading = "uploading",
+        /// The precheck.
+        Validating = "validating",
+        /// Applying the error limit, or waiting for confirmation.
+        Deciding = "deciding",
+        /// Writing items.
+        Processing = "processing",
+        /// Recounting, and writing the result file.
+        Summarizing = "summarizing",
+        /// An older phase, which can be read and is never written.
+        Waiting = "waiting",
+        /// An older phase, which can be read and is never written.
+        Preparing = "preparing",
+        /// An older phase, which can be read and is never written.
+        Finished = "finished",
+    }
+}
+
+crate::words! {
+    /// Why a running task waits for a person.
+    Hold {
+        /// The preview awaits `confirm`.
+        Confirmation = "confirmation",
+        /// It awaits `resume`.
+        Paused = "paused",
+    }
+}
+
+crate::words! {
+    /// What a task reads.
+    InputMode {
+        /// A file that the engine stores.
+        File = "file",
+        /// Immutable data that business code stores.
+        Reference = "reference",
+        /// The receipts of the task that it undoes.
+        Receipts = "receipts",
+        /// Only its parameters.
+        None = "none",
+    }
+}
+
+crate::words! {
+    /// How a task came from its parent.
+    Link {
+        /// It tries the parent's failed items again.
+        Retry = "retry",
+        /// It takes the parent's writes back.
+        Undo = "undo",
+    }
+}
+
+/// A task or a job: a row of `waybill.sys_task`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Task {
+    /// Its id.
+    #[cfg_attr(feature = "openapi", schema(value_type = i64))]
+    pub id: TaskId,
+    /// Its kind, or the job's name.
+    pub kind: String,
+    /// Whether it is a job, whose steps are tasks.
+    pub is_job: bool,
+    /// The file's name, or the name given with the reference.
+    pub source_name: String,
+    /// The file's key in the store, or the reference.
+    pub source_key: Option<String>,
+    /// What it reads.
+    pub input_mode: InputMode,
+    /// The input's SHA-256, in hex.
+    pub input_fingerprint: Option<String>,
+    /// The owner's id.
+    pub created_by: String,
+    /// The owner's scope at creation.
+    #[cfg_attr(feature = "openapi", schema(value_type = Object))]
+    pub scope: Scope,
+    /// Its parameters.
+    #[cfg_attr(feature = "openapi", schema(value_type = Object))]
+    pub params: Params,
+    /// How it is run.
+    pub options: Options,
+    /// What makes a second submission the same task.
+    pub instance_key: Option<String>,
+    /// Whether it is under way, and how it ended.
+    pub status: Status,
+    /// How far it has come.
+    pub phase: Phase,
+    /// Why it waits for a person.
+    pub hold: Option<Hold>,
+    /// Why it waits for something else, such as a worker or the store.
+    pub waiting: Option<String>,
+    /// The number of items, once the precheck has ended.
+    pub total: Option<i64>,
+    /// The number of items that passed the precheck, once decided.
+    pub selected_count: Option<i64>,
+    /// `succeeded + failed`.
+    pub processed: i64,
+    /// Items with a succeeded processing detail.
+    pub succeeded: i64,
+    /// Items that failed in the precheck or in processing.
+    pub failed: i64,
+    /// Succeeded items that wrote something new.
+    pub inserted: i64,
+    /// Succeeded items that changed something.
+    pub updated: i64,
+    /// Succeeded items that the target already held.
+    pub unchanged: i64,
+    /// Succeeded items that the processor left out.
+    pub filtered: i64,
+    /// Items read so far by the precheck, or a handler's own measure of its progress.
+    pub progress: i64,
+    /// Where a handler's progress ends, if it knows.
+    pub progress_total: Option<i64>,
+    /// What processing would do, for a task that asks for confirmation.
+    pub preview: Option<Preview>,
+    /// What the owner should know, though nothing failed for it.
+    pub warnings: Vec<String>,
+    /// The task-level fault, or why the engine cancelled the task.
+    pub error_message: Option<String>,
+    /// What a client needs to offer a fix for that fault.
+    pub error_data: Option<Value>,
+    /// A handler's result.
+    pub result: Option<Value>,
+    /// The name of the stored result file.
+    pub result_name: Option<String>,
+    /// The task that this one retries or undoes.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
+    pub parent_id: Option<TaskId>,
+    /// Which of the two.
+    pub link: Option<Link>,
+    /// The job that this task is a step of.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
+    pub job_id: Option<TaskId>,
+    /// That step's name.
+    pub step: Option<String>,
+    /// The number of the latest execution, from 1.
+    pub execution: i32,
+    /// The Temporal workflow of that execution, which takes signals.
+    pub workflow_id: String,
+    /// When it was created.
+    pub created_at: DateTime<Utc>,
+    /// When a worker first began it.
+    pub started_at: Option<DateTime<Utc>>,
+    /// When its items were selected.
+    pub decided_at: Option<DateTime<Utc>>,
+    /// When it ended.
+    pub finished_at: Option<DateTime<Utc>>,
+    /// When retention began to delete its input.
+    pub input_deleted_at: Option<DateTime<Utc>>,
+}
+
+/// What processing would do, as far as the precheck can tell.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Preview {
+    /// Items that it would insert.
+    pub insert: i64,
+    /// Items that it would update.
+    pub update: i64,
+    /// Items that it would leave as they are.
+    pub unchanged: i64,
+    /// Items that failed the precheck.
+    pub fail: i64,
+    /// A sample of the updates.
+    pub changes: Vec<Change>,
+}
+
+/// One value that an update would change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Change {
+    /// The item's number.
+    pub item_no: i64,
+    /// The item's name.
+    pub item_name: String,
+    /// The column or field.
+    pub field: String,
+    /// The value now.
+    pub old: Option<String>,
+    /// The value afterwards.
+    pub new: Option<String>,
+}
+
+impl Change {
+    /// A change of `field` from `old` to `new`. Mask what is sensitive.
+    pub fn new(
+        item_no: i64,
+        item_name: impl Into<String>,
+        field: impl Into<String>,
+        old: Option<String>,
+        new: Option<String>,
+    ) -> Self {
+        Self { item_no, item_name: item_name.into(), field: field.into(), old, new }
+    }
+}
+
+/// One run of a task or job. A restart adds another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Execution {
+    /// Its number, from 1.
+    pub execution: i32,
+    /// Whether it is under way, and how it ended.
+    pub status: Status,
+    /// The exit code of its ending.
+    pub exit_code: Option<u8>,
+    /// The task-level fault that ended it.
+    pub exit_message: Option<String>,
+    /// The last 20 things that went wrong in it, lost workers and outages included.
+    pub failures: Vec<String>,
+    /// When it was created.
+    pub created_at: DateTime<Utc>,
+    /// When a worker began it.
+    pub started_at: Option<DateTime<Utc>>,
+    /// When it ended.
+    pub finished_at: Option<DateTime<Utc>>,
+    /// When it last did something.
+    pub updated_at: DateTime<Utc>,
+    /// Items that its precheck stored.
+    pub read: i64,
+    /// Items that succeeded and were not filtered.
+    pub written: i64,
+    /// Items that the processor left out.
+    pub filtered: i64,
+    /// Batches committed.
+    pub commits: i64,
+    /// Batches rolled back, as far as a live worker saw it.
+    pub rollbacks: i64,
+    /// Items that failed the precheck.
+    pub read_skips: i64,
+    /// Items that failed in a transform.
+    pub process_skips: i64,
+    /// Items that failed in the write.
+    pub write_skips: i64,
+}

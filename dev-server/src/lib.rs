@@ -1,0 +1,1 @@
+//! A local PostgreSQL and Temporal for Waybill.

@@ -1,0 +1,1 @@
+//! Waybill's ledger in PostgreSQL, and its stored files.

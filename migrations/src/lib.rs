@@ -1,0 +1,1 @@
+//! The SQL migrations of Waybill's ledger.

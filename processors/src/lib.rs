@@ -1,0 +1,1 @@
+//! Waybill's file readers and writers, and its built-in kinds.

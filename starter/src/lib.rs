@@ -1,0 +1,1 @@
+//! A durable batch engine: a receipt for every row, at close to the speed of COPY.
