@@ -6,3 +6,7 @@ pub use table::{BlankCells, ColumnRules, ImportMode, Template};
 
 #[doc(hidden)]
 pub mod read;
+#[doc(hidden)]
+pub mod problem;
+#[doc(hidden)]
+pub mod values;

@@ -1,0 +1,173 @@
+use std::sync::Arc;
+
+/// What is wrong with a cell or a row. No variant holds the cell's value: [`Problem`](super::Problem) masks that.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fault {
+    /// The cell holds a spreadsheet error such as `#N/A`.
+    ErrorCell,
+    /// The cell is a formula that was saved without its value.
+    FormulaWithoutValue,
+    /// The text holds U+0000, which PostgreSQL cannot store.
+    NulCharacter,
+    /// A number cell of 16 or more digits, of which the spreadsheet kept 15.
+    DigitsLost,
+    /// Not a whole number.
+    NotAnInteger,
+    /// Not a number.
+    NotANumber,
+    /// Typed with more decimals than the column keeps.
+    TooManyDecimals {
+        /// The column's scale.
+        scale: i32,
+    },
+    /// A currency sign other than the column's first.
+    MixedCurrency {
+        /// The column's sign.
+        expected: char,
+    },
+    /// Not a calendar date.
+    NotADate,
+    /// A time of day in a column of dates.
+    DateHasTime,
+    /// Not a time of day.
+    NotATime,
+    /// Not a date with an optional time.
+    NotATimestamp,
+    /// A UTC offset in a column that keeps none.
+    UnexpectedOffset,
+    /// Typed with finer seconds than the column keeps.
+    TooPrecise {
+        /// The decimals of a second that it keeps.
+        digits: u32,
+    },
+    /// Not a truth value.
+    NotABoolean,
+    /// Not a UUID.
+    NotAUuid,
+    /// Not JSON.
+    NotJson,
+    /// PostgreSQL does not accept it for the column's type.
+    InvalidValue {
+        /// The type as PostgreSQL prints it.
+        type_name: String,
+    },
+    /// Empty where a value is needed.
+    Required,
+    /// More characters than the column takes.
+    TooLong {
+        /// The most that it takes.
+        max: usize,
+        /// The value's length.
+        length: usize,
+    },
+    /// Outside the range of the type or the template. Both ends are included.
+    OutOfRange {
+        /// The least value.
+        min: Option<String>,
+        /// The greatest value.
+        max: Option<String>,
+    },
+    /// It does not match the template's pattern.
+    Pattern {
+        /// The regular expression.
+        pattern: String,
+    },
+    /// Not among an enum's labels or a template's allowed values.
+    NotAllowed {
+        /// What is allowed.
+        choices: Arc<[String]>,
+    },
+    /// A CHECK constraint is false for the row.
+    Check {
+        /// The constraint's name.
+        constraint: String,
+        /// Its expression, or empty if that is not known.
+        expression: String,
+    },
+    /// The referenced table has no such row.
+    ForeignKey {
+        /// The referenced table.
+        table: String,
+    },
+    /// A lookup matches no row.
+    LookupNotFound {
+        /// Where it looked, such as `customers.name`.
+        lookup: String,
+    },
+    /// A lookup matches several rows.
+    LookupAmbiguous {
+        /// Where it looked.
+        lookup: String,
+    },
+    /// The table already has a row with this key.
+    KeyExists,
+    /// An earlier row of the file has this key.
+    KeyRepeated {
+        /// That row's number.
+        first_row: i64,
+    },
+    /// The key belongs to a row outside the task's scope.
+    OutsideScope,
+    /// A value in a column that has no header.
+    NoHeader,
+    /// A row of totals.
+    TotalsRow,
+    /// The database or one of its triggers refused the write.
+    Refused {
+        /// Its reason, which must be safe to show. It may be empty.
+        reason: String,
+    },
+    /// For an undo: the row was changed after the import.
+    ChangedSince,
+    /// For an undo: another row now refers to this one.
+    ReferencedSince {
+        /// That row's table.
+        table: String,
+    },
+    /// For an undo: the row was deleted after the import.
+    GoneSince,
+}
+
+impl Fault {
+    /// The stable code.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::ErrorCell => "error_cell",
+            Self::FormulaWithoutValue => "formula_without_value",
+            Self::NulCharacter => "nul_character",
+            Self::DigitsLost => "digits_lost",
+            Self::NotAnInteger => "not_an_integer",
+            Self::NotANumber => "not_a_number",
+            Self::TooManyDecimals { .. } => "too_many_decimals",
+            Self::MixedCurrency { .. } => "mixed_currency",
+            Self::NotADate => "not_a_date",
+            Self::DateHasTime => "date_has_time",
+            Self::NotATime => "not_a_time",
+            Self::NotATimestamp => "not_a_timestamp",
+            Self::UnexpectedOffset => "unexpected_offset",
+            Self::TooPrecise { .. } => "too_precise",
+            Self::NotABoolean => "not_a_boolean",
+            Self::NotAUuid => "not_a_uuid",
+            Self::NotJson => "not_json",
+            Self::InvalidValue { .. } => "invalid_value",
+            Self::Required => "required",
+            Self::TooLong { .. } => "too_long",
+            Self::OutOfRange { .. } => "out_of_range",
+            Self::Pattern { .. } => "pattern",
+            Self::NotAllowed { .. } => "not_allowed",
+            Self::Check { .. } => "check",
+            Self::ForeignKey { .. } => "foreign_key",
+            Self::LookupNotFound { .. } => "lookup_not_found",
+            Self::LookupAmbiguous { .. } => "lookup_ambiguous",
+            Self::KeyExists => "key_exists",
+            Self::KeyRepeated { .. } => "key_repeated",
+            Self::OutsideScope => "outside_scope",
+            Self::NoHeader => "no_header",
+            Self::TotalsRow => "totals_row",
+            Self::Refused { .. } => "refused",
+            Self::ChangedSince => "changed_since",
+            Self::ReferencedSince { .. } => "referenced_since",
+            Self::GoneSince => "gone_since",
+        }
+    }
+}

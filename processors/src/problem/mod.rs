@@ -1,0 +1,177 @@
+//! Why a row fails: one type, with a stable code for programs and a sentence for people.
+
+mod chinese;
+mod english;
+mod fault;
+
+use std::fmt::Write;
+
+use waybill_api::Language;
+
+pub use self::fault::Fault;
+
+const SHOWN_CHARS: usize = 60;
+const SHOWN_CHOICES: usize = 20;
+const MASK: &str = "***";
+
+/// A column as messages speak of it.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Field {
+    /// The column's name in the table, which programs get.
+    pub name: String,
+    /// What people know it by: its header in the file.
+    pub label: String,
+    /// Whether its values are masked.
+    pub sensitive: bool,
+}
+
+impl Field {
+    /// A column that is labelled with its name, and not masked.
+    pub fn new(name: impl Into<String>) -> Self {
+        let name = name.into();
+        Self { label: name.clone(), name, sensitive: false }
+    }
+
+    /// A value of this column as a message may show it: masked, or quoted and shortened.
+    pub fn show(&self, value: &str) -> String {
+        if self.sensitive { MASK.to_owned() } else { format!("\"{}\"", shorten(value)) }
+    }
+}
+
+/// One reason why a row fails.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    fault: Fault,
+    cells: Vec<Subject>,
+}
+
+/// Holds the value as shown, so that a sensitive one is gone for good.
+#[derive(Clone, Debug, PartialEq)]
+struct Subject {
+    name: String,
+    label: String,
+    shown: Option<String>,
+}
+
+impl Problem {
+    /// A problem of the row as a whole.
+    pub fn row(fault: Fault) -> Self {
+        Self { fault, cells: Vec::new() }
+    }
+
+    /// A problem of one cell. An empty value is not shown.
+    pub fn cell(field: &Field, value: &str, fault: Fault) -> Self {
+        Self::cells([(field, value)], fault)
+    }
+
+    /// A problem of several cells together, such as a composite key.
+    pub fn cells<'a>(cells: impl IntoIterator<Item = (&'a Field, &'a str)>, fault: Fault) -> Self {
+        let subject = |(field, value): (&Field, &str)| Subject {
+            name: field.name.clone(),
+            label: shorten(&field.label),
+            shown: (!value.is_empty()).then(|| field.show(value)),
+        };
+        Self { fault, cells: cells.into_iter().map(subject).collect() }
+    }
+
+    /// What is wrong.
+    pub fn fault(&self) -> &Fault {
+        &self.fault
+    }
+
+    /// The problem in words, such as `qty "x": expected a whole number`.
+    pub fn message(&self, language: Language) -> String {
+        let (comma, colon, reason) = match language {
+            Language::Chinese => ("、", "：", chinese::reason(&self.fault)),
+            _ => (", ", ": ", english::reason(&self.fault)),
+        };
+        let mut message = String::new();
+        for (index, cell) in self.cells.iter().enumerate() {
+            message.push_str(if index > 0 { comma } else { "" });
+            message.push_str(&cell.label);
+            if let Some(shown) = &cell.shown {
+                let _ = write!(message, " {shown}");
+            }
+        }
+        message.push_str(if self.cells.is_empty() { "" } else { colon });
+        message + &reason
+    }
+
+    /// The problem for the receipt: one entry for each column at fault.
+    pub fn to_api(&self) -> Vec<waybill_api::Problem> {
+        let problem = || waybill_api::Problem::new(self.fault.code());
+        if self.cells.is_empty() {
+            return vec![problem()];
+        }
+        self.cells.iter().map(|cell| problem().field(&cell.name)).collect()
+    }
+}
+
+/// All of a row's problems as its message.
+pub fn message(problems: &[Problem], language: Language) -> String {
+    let separator = if language == Language::Chinese { "；" } else { "; " };
+    problems.iter().map(|problem| problem.message(language)).collect::<Vec<_>>().join(separator)
+}
+
+/// An item that fails the precheck with these problems.
+pub fn failed_item<T>(
+    no: i64,
+    key: impl Into<String>,
+    problems: &[Problem],
+    language: Language,
+) -> waybill_api::Item<T> {
+    let item = waybill_api::Item::fail(no, key, message(problems, language));
+    problems.iter().flat_map(Problem::to_api).fold(item, waybill_api::Item::problem)
+}
+
+/// The error that fails an item with these problems at the write.
+pub fn rejection(problems: &[Problem], language: Language) -> waybill_api::Error {
+    let error = waybill_api::Error::reject(message(problems, language));
+    problems.iter().flat_map(Problem::to_api).fold(error, waybill_api::Error::problem)
+}
+
+/// The start of a user's text on one line, with control characters spelt out.
+pub fn shorten(text: &str) -> String {
+    let mut short = String::new();
+    let mut chars = text.chars();
+    for c in chars.by_ref().take(SHOWN_CHARS) {
+        if c.is_control() { short.extend(c.escape_debug()) } else { short.push(c) }
+    }
+    if chars.next().is_some() {
+        short.push('…');
+    }
+    short
+}
+
+fn list(choices: &[String], comma: &str) -> String {
+    let mut shown: Vec<String> = choices.iter().take(SHOWN_CHOICES).map(|choice| shorten(choice)).collect();
+    if choices.len() > SHOWN_CHOICES {
+        shown.push("…".into());
+    }
+    shown.join(comma)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_names_the_header_the_value_and_what_was_expected() {
+        let field = Field { label: "Qty".into(), ..Field::new("quantity") };
+        let problems = [Problem::cell(&field, "x\0", Fault::NotAnInteger), Problem::cell(&field, "", Fault::Required)];
+        let english = r#"Qty "x\0": expected a whole number; Qty: a value is required"#;
+        assert_eq!(message(&problems, Language::English), english);
+        assert_eq!(message(&problems, Language::Chinese), r#"Qty "x\0"：应为整数；Qty：不能为空"#);
+        assert_eq!(problems[0].to_api(), [waybill_api::Problem::new("not_an_integer").field("quantity")]);
+    }
+
+    #[test]
+    fn a_sensitive_value_is_masked_and_a_long_one_shortened() {
+        let (secret, note) = (Field { sensitive: true, ..Field::new("card") }, Field::new("note"));
+        let long = "长".repeat(500);
+        let problem = Problem::cells([(&secret, "4111"), (&note, long.as_str())], Fault::KeyRepeated { first_row: 7 });
+        let expected = format!("card ***, note \"{}…\": repeats the key of row 7", "长".repeat(60));
+        assert_eq!(problem.message(Language::English), expected);
+        assert!(!format!("{problem:?}").contains("4111"));
+    }
+}

@@ -1,0 +1,153 @@
+//! Days and times of day, and how they fit the types of columns.
+
+use chrono::{Datelike, NaiveDate, NaiveTime, TimeDelta, Timelike};
+
+use super::ColumnType;
+use crate::problem::Fault;
+
+const DAY_SECONDS: u32 = 86_400;
+/// PostgreSQL's range, in whole years.
+const FIRST_YEAR: i32 = -4712;
+const LAST_DATE_YEAR: i32 = 5_874_897;
+const LAST_TIMESTAMP_YEAR: i32 = 294_276;
+/// The calendar repeats after so many years, which brings PostgreSQL's last years within chrono's reach.
+const CYCLE_YEARS: i32 = 400;
+
+/// A day that may not exist. Year 0 is 1 BC.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Day {
+    pub year: i32,
+    pub month: u32,
+    pub day: u32,
+}
+
+impl Day {
+    pub(super) fn swapped(self) -> Self {
+        Self { month: self.day, day: self.month, ..self }
+    }
+
+    pub(super) fn exists(self) -> bool {
+        self.in_first_cycle().is_some()
+    }
+
+    fn in_first_cycle(self) -> Option<NaiveDate> {
+        NaiveDate::from_ymd_opt(self.year.rem_euclid(CYCLE_YEARS), self.month, self.day)
+    }
+
+    fn plus(self, days: i32) -> Option<Self> {
+        let moved = Self::from(self.in_first_cycle()?.checked_add_signed(TimeDelta::days(days.into()))?);
+        Some(Self { year: moved.year + self.year.div_euclid(CYCLE_YEARS) * CYCLE_YEARS, ..moved })
+    }
+
+    pub(super) fn write(self, out: &mut String) {
+        let year = if self.year > 0 { self.year } else { 1 - self.year } as u32;
+        if year > 9999 {
+            out.push_str(itoa::Buffer::new().format(year / 10_000));
+        }
+        pair(year / 100 % 100, out);
+        pair(year % 100, out);
+        for part in [self.month, self.day] {
+            out.push('-');
+            pair(part, out);
+        }
+    }
+}
+
+impl From<NaiveDate> for Day {
+    fn from(date: NaiveDate) -> Self {
+        Self { year: date.year(), month: date.month(), day: date.day() }
+    }
+}
+
+/// A time from 00:00 to 24:00.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Clock {
+    pub seconds: u32,
+    pub micros: u32,
+    /// Whether it was typed with more than microseconds.
+    pub finer: bool,
+}
+
+impl Clock {
+    pub(super) fn from_millis(millis: i64) -> Option<Self> {
+        let millis = u32::try_from(millis).ok().filter(|millis| *millis <= DAY_SECONDS * 1000)?;
+        Some(Self { seconds: millis / 1000, micros: millis % 1000 * 1000, finer: false })
+    }
+
+    /// Appends it, if so many decimals of a second hold it.
+    pub(super) fn write(self, digits: u32, out: &mut String) -> Result<(), Fault> {
+        if self.finer || !self.micros.is_multiple_of(10_u32.pow(6 - digits.min(6))) {
+            return Err(Fault::TooPrecise { digits });
+        }
+        pair(self.seconds / 3600, out);
+        for part in [self.seconds / 60 % 60, self.seconds % 60] {
+            out.push(':');
+            pair(part, out);
+        }
+        if self.micros > 0 {
+            out.push('.');
+            out.push_str(itoa::Buffer::new().format(1_000_000 + self.micros)[1..].trim_end_matches('0'));
+        }
+        Ok(())
+    }
+}
+
+impl From<NaiveTime> for Clock {
+    fn from(time: NaiveTime) -> Self {
+        Self { seconds: time.num_seconds_from_midnight(), micros: time.nanosecond() / 1000 % 1_000_000, finer: false }
+    }
+}
+
+fn pair(number: u32, out: &mut String) {
+    out.push(char::from(b'0' + (number / 10 % 10) as u8));
+    out.push(char::from(b'0' + (number % 10) as u8));
+}
+
+/// The fault of a cell that is no value of this date or time type.
+pub(super) fn unreadable(column: &ColumnType) -> Fault {
+    match column {
+        ColumnType::Date => Fault::NotADate,
+        ColumnType::Time(_) => Fault::NotATime,
+        _ => Fault::NotATimestamp,
+    }
+}
+
+/// Appends a moment as a `date`, `timestamp` or `timestamptz`. One with an offset is given in UTC, and one without
+/// is followed by `zone`.
+pub(super) fn write(
+    column: &ColumnType,
+    (mut day, mut clock, offset): (Day, Clock, Option<i32>),
+    zone: &str,
+    out: &mut String,
+) -> Result<(), Fault> {
+    let (digits, last_year) = match *column {
+        _ if !day.exists() => return Err(unreadable(column)),
+        ColumnType::Timestamp(_) if offset.is_some() => return Err(Fault::UnexpectedOffset),
+        ColumnType::Timestamp(digits) | ColumnType::TimestampTz(digits) => (Some(digits), LAST_TIMESTAMP_YEAR),
+        _ if clock != Clock::default() => return Err(Fault::DateHasTime),
+        _ => (None, LAST_DATE_YEAR),
+    };
+    let seconds = clock.seconds as i32 - offset.filter(|_| digits.is_some()).unwrap_or(0);
+    if !(0..DAY_SECONDS as i32).contains(&seconds) {
+        day = day.plus(seconds.div_euclid(DAY_SECONDS as i32)).ok_or_else(|| unreadable(column))?;
+    }
+    clock.seconds = seconds.rem_euclid(DAY_SECONDS as i32) as u32;
+    let local = offset.is_none() && matches!(column, ColumnType::TimestampTz(_));
+    // Only PostgreSQL knows whether a zone moves the very last day out of range.
+    let at_the_edge = local && day == Day { year: last_year, month: 12, day: 31 };
+    if !(FIRST_YEAR..=last_year).contains(&day.year) || at_the_edge {
+        return Err(Fault::OutOfRange { min: None, max: None });
+    }
+    day.write(out);
+    if let Some(digits) = digits {
+        out.push(' ');
+        clock.write(digits, out)?;
+        if matches!(column, ColumnType::TimestampTz(_)) {
+            out.push_str(if local { zone } else { "+00" });
+        }
+    }
+    if day.year <= 0 {
+        out.push_str(" BC");
+    }
+    Ok(())
+}
