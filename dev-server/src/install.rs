@@ -119,6 +119,7 @@ async fn download_postgres(major: u32, prefix: &Path) -> Result<(), Failure> {
 
 /// The SDK downloads only on the way to starting a server, so one is started and stopped.
 async fn download_temporal(prefix: &Path) -> Result<(), Failure> {
+    #[allow(deprecated, reason = "the Temporal SDK brings ring, and a process has one provider")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let bin = prefix.join("bin");
     files::own_folder(&bin, 0o755)?;

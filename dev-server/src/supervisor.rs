@@ -91,8 +91,8 @@ async fn tend(home: &Home, server: Server, program: &Path, slot: &mut Option<Run
                 while is_running(running) {
                     tokio::time::sleep(WATCH).await;
                 }
-                eprintln!("{} ended by itself and is started again", server.name());
                 home.set_state(server, &State::Wanted(binaries))?;
+                eprintln!("{} ended by itself and is started again", server.name());
             }
             Err(Error::Start { reason, .. }) => home.set_state(server, &State::Failed(reason))?,
             Err(error) => home.set_state(server, &State::Failed(error.to_string()))?,
