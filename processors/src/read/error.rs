@@ -26,6 +26,16 @@ pub enum ReadError {
         /// The sheets that it has.
         sheets: Vec<String>,
     },
+    /// The columns are not on the sheet that is read by default, and other sheets have data.
+    #[error("sheet {read:?} has none of the columns (found: {found:?}): name one of {sheets:?} with --sheet")]
+    WrongSheet {
+        /// The sheet that was read.
+        read: String,
+        /// Its likeliest header.
+        found: Vec<String>,
+        /// The sheets with data.
+        sheets: Vec<String>,
+    },
     /// The workbook is encrypted.
     #[error("the workbook is protected by a password: save a copy without one")]
     Password,
@@ -51,6 +61,23 @@ pub enum ReadError {
 }
 
 impl ReadError {
+    pub(super) fn limit(setting: &'static str, what: String) -> Self {
+        Self::Limit { setting, what }
+    }
+
+    pub(super) fn option(option: &'static str, message: impl Into<String>) -> Self {
+        Self::Option { option, message: message.into() }
+    }
+
+    /// Blames the file for a library's error, unless the operating system is behind it.
+    pub(crate) fn damaged(what: &str, error: &(dyn std::error::Error + 'static)) -> Self {
+        let mut causes = std::iter::successors(Some(error), |error| error.source());
+        match causes.find_map(|cause| cause.downcast_ref::<io::Error>()?.raw_os_error()) {
+            Some(code) => Self::Io(io::Error::from_raw_os_error(code)),
+            None => Self::Format(format!("the {what} is damaged: {}", excerpt(&error.to_string()))),
+        }
+    }
+
     /// The error that fails the task, with what a client needs to offer a fix.
     pub fn abort(self) -> Error {
         let message = self.to_string();
@@ -60,7 +87,9 @@ impl ReadError {
                 return Error::retry(format!("the worker cannot read its copy of the file: {}", cause.kind()));
             }
             Self::Encoding { .. } => json!({ "code": "encoding" }),
-            Self::Sheet { sheets, .. } => json!({ "code": "sheet", "sheets": sheets }),
+            Self::Sheet { sheets, .. } | Self::WrongSheet { sheets, .. } => {
+                json!({ "code": "sheet", "sheets": sheets })
+            }
             Self::Password => json!({ "code": "password" }),
             Self::Limit { setting, .. } => json!({ "code": "limit", "limit": setting }),
             Self::Option { option, .. } => json!({ "code": option }),
@@ -68,4 +97,9 @@ impl ReadError {
         };
         Error::abort(message).data(data)
     }
+}
+
+/// As much of a file's text as belongs in a message.
+pub(super) fn excerpt(text: &str) -> String {
+    text.chars().take(200).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }

@@ -1,11 +1,23 @@
 //! Turns a file, as people really save it, into headers and rows of cells.
 
 mod cell;
+mod delimited;
 mod error;
+mod format;
+mod header;
+mod json;
+mod keyed;
 mod name;
 mod options;
 mod row;
+mod rules;
 mod sheet;
+#[cfg(test)]
+mod tests;
+mod text;
+mod totals;
+mod workbook;
+mod xml;
 
 pub use cell::Cell;
 pub use error::ReadError;
@@ -13,6 +25,19 @@ pub use name::normalize;
 pub use options::{Limits, ReadOptions};
 pub use row::{Row, RowFault};
 pub use sheet::Sheet;
+pub use text::encoding_named;
+
+type Result<T> = std::result::Result<T, ReadError>;
+
+/// A format's rows that are not blank, in ascending order.
+trait Rows: Send {
+    fn next(&mut self, row: &mut Row) -> Result<bool>;
+
+    /// Moves out a warning that came up while reading.
+    fn take_warning(&mut self) -> Option<String> {
+        None
+    }
+}
 
 /// The file name endings of the formats that are read.
 pub const EXTENSIONS: &[&str] =

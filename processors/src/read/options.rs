@@ -36,7 +36,7 @@ pub struct Limits {
     pub workbook_bytes: u64,
     /// Bytes of a workbook's shared strings, which are held in memory.
     pub shared_strings_bytes: u64,
-    /// Cells of an xls or ods workbook, which is held in memory.
+    /// Cells of an xls or ods workbook.
     pub loaded_cells: u64,
     /// Rows with data.
     pub rows: u64,

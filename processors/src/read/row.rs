@@ -69,6 +69,30 @@ impl Row {
         (0..self.slots.len()).map(|column| self.cell(column))
     }
 
+    pub(super) fn clear(&mut self, number: u64) {
+        self.number = number;
+        self.fault = None;
+        self.text.clear();
+        self.slots.clear();
+    }
+
+    pub(super) fn filled(&self) -> usize {
+        self.cells().filter(|cell| !cell.is_empty()).count()
+    }
+
+    pub(super) fn is_blank(&self) -> bool {
+        self.fault.is_none() && self.cells().all(|cell| cell.is_empty())
+    }
+
+    /// Adds a text cell whose bytes are already in `text`, at or after the row's end.
+    #[inline]
+    pub(super) fn push_span(&mut self, column: usize, start: usize, end: usize) {
+        if self.slots.len() < column {
+            self.slots.resize(column, Slot::Value(Cell::Empty));
+        }
+        self.slots.push(Slot::Span(Kind::Text, start, end));
+    }
+
     pub(super) fn set(&mut self, column: usize, cell: Cell<'_>) {
         let mut span = |kind, text: &str| {
             self.text.push_str(text);
@@ -101,6 +125,10 @@ impl Row {
 pub enum RowFault {
     /// It is a totals row at the end of the table.
     Totals,
+    /// It is a note below the totals row.
+    Footnote,
+    /// It repeats the header, as where files were joined or pages printed.
+    RepeatedHeader,
     /// It has a value under no header, in the column with this index.
     Unheaded(usize),
     /// The record cannot be split into cells, for this reason.
@@ -112,6 +140,8 @@ impl RowFault {
     pub fn problem(&self) -> Problem {
         Problem::new(match self {
             Self::Totals => "totals_row",
+            Self::Footnote => "footnote",
+            Self::RepeatedHeader => "repeated_header",
             Self::Unheaded(_) => "no_header",
             Self::Malformed(_) => "malformed_row",
         })
@@ -122,6 +152,10 @@ impl RowFault {
         match (self, language == Language::Chinese) {
             (Self::Totals, false) => "this looks like a totals row, which is not imported".into(),
             (Self::Totals, true) => "此行像是合计行，不会导入".into(),
+            (Self::Footnote, false) => "this looks like a note below the totals row, which is not imported".into(),
+            (Self::Footnote, true) => "此行像是合计行下方的备注，不会导入".into(),
+            (Self::RepeatedHeader, false) => "this row repeats the header, and is not imported".into(),
+            (Self::RepeatedHeader, true) => "此行与表头重复，不会导入".into(),
             (Self::Unheaded(column), false) => format!("column {} has a value but no header", letters(*column)),
             (Self::Unheaded(column), true) => format!("{} 列有值，但没有表头", letters(*column)),
             (Self::Malformed(cause), false) => format!("the record cannot be read: {cause}"),

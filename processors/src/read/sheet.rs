@@ -1,12 +1,37 @@
 //! The table in a file.
 
+use std::collections::VecDeque;
 use std::path::Path;
 
-use super::{Limits, ReadError, ReadOptions, Row};
+use super::delimited::{Delimited, check_row_count};
+use super::error::excerpt;
+use super::format::{Format, detect};
+use super::json::Json;
+use super::keyed::{Keyed, Records};
+use super::rules::Rules;
+use super::text::{TextFile, encoding_named};
+use super::totals::is_totals;
+use super::workbook::{Container, Workbook};
+use super::xml::Xml;
+use super::{Cell, Limits, ReadError, ReadOptions, Result, Row, RowFault, Rows, header};
+
+/// How many further totals and notes may follow a totals row at the end.
+const FOOTER_ROWS: usize = 10;
+
+type IsColumn<'a> = &'a dyn Fn(&str) -> bool;
 
 /// The table in a file, read once from top to bottom. Every method blocks. It is `Send`.
 pub struct Sheet {
+    rows: Box<dyn Rows>,
+    rules: Rules,
+    /// Rows that were read ahead, and the error that came after them.
+    ahead: VecDeque<Row>,
+    error_ahead: Option<ReadError>,
     headers: Vec<String>,
+    unheaded: Vec<usize>,
+    /// Whether people may have laid the table out, with totals and repeated headers. Not so in a dump.
+    laid_out: bool,
+    count: u64,
     warnings: Vec<String>,
     options: ReadOptions,
 }
@@ -22,9 +47,17 @@ impl Sheet {
         options: &ReadOptions,
         limits: &Limits,
         is_column: &dyn Fn(&str) -> bool,
-    ) -> Result<Self, ReadError> {
-        let _ = (path, options, limits, is_column);
-        Err(ReadError::Format(format!("no reader for {name} yet")))
+    ) -> Result<Self> {
+        let rules = Rules::new(options, limits);
+        let mut sheet = match detect(path, name, options, limits)? {
+            Format::Workbook(container) => Self::workbook(path, container, options, rules, is_column),
+            Format::Delimited(file, usual) => Self::delimited(&file, usual, options, rules, is_column),
+            Format::JsonArray(file) => Self::keyed(|| Json::array(&file, &rules), options, &rules, is_column),
+            Format::JsonLines(file) => Self::keyed(|| Json::lines(&file, &rules), options, &rules, is_column),
+            Format::Xml(file) => Self::keyed(|| Xml::open(&file, options, &rules), options, &rules, is_column),
+        }?;
+        sheet.unheaded = (0..sheet.headers.len()).filter(|column| sheet.headers[*column].is_empty()).collect();
+        Ok(sheet)
     }
 
     /// The headers as written, trimmed, one for each column from A on. A column with none has an empty one.
@@ -34,19 +67,179 @@ impl Sheet {
         &self.headers
     }
 
-    /// What the owner should know about how the file was read.
+    /// What the owner should know about how the file was read. Reading the rows can add to them.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
 
-    /// The options with the sheet, separator and header row filled in. They open the same table whatever `is_column` says.
+    /// The options with the sheet, separator and header row filled in, which open the same table for any `is_column`.
     pub fn settled(&self) -> &ReadOptions {
         &self.options
     }
 
     /// Reads the next row that is not blank into `row`, or returns false at the end. Check its [`Row::fault`].
-    pub fn read(&mut self, row: &mut Row) -> Result<bool, ReadError> {
-        let _ = row;
-        Ok(false)
+    pub fn read(&mut self, row: &mut Row) -> Result<bool> {
+        if let Some(next) = self.ahead.pop_front() {
+            *row = next;
+        } else if let Some(error) = self.error_ahead.take() {
+            return Err(error);
+        } else if !self.rows.next(row)? {
+            self.warnings.extend(self.rows.take_warning());
+            return Ok(false);
+        }
+        self.count += 1;
+        self.rules.check_rows(self.count)?;
+        if row.fault.is_none() {
+            row.fault = self.fault_of(row);
+        }
+        Ok(true)
+    }
+
+    fn new(rows: impl Rows + 'static, options: &ReadOptions, rules: Rules) -> Self {
+        Self {
+            rows: Box::new(rows),
+            rules,
+            ahead: VecDeque::new(),
+            error_ahead: None,
+            headers: Vec::new(),
+            unheaded: Vec::new(),
+            laid_out: !options.no_trim,
+            count: 0,
+            warnings: Vec::new(),
+            options: options.clone(),
+        }
+    }
+
+    fn workbook(
+        path: &Path,
+        container: Container,
+        options: &ReadOptions,
+        rules: Rules,
+        is_column: IsColumn,
+    ) -> Result<Self> {
+        let (rows, choice) = Workbook::open(path, container, options.sheet.clone(), rules.clone())?;
+        let mut sheet = Self::new(rows, options, rules);
+        let found = sheet.find_header(is_column)?;
+        if !choice.others.is_empty() {
+            if !found && options.sheet.is_none() {
+                let found = sheet.headers.iter().take(20).map(|header| excerpt(header)).collect();
+                return Err(ReadError::WrongSheet { read: choice.name, found, sheets: choice.others });
+            }
+            sheet
+                .warnings
+                .push(format!("only sheet {:?} was read; there is also data in {:?}", choice.name, choice.others));
+        }
+        sheet.options.sheet = Some(choice.name);
+        Ok(sheet)
+    }
+
+    fn delimited(file: &TextFile, usual: u8, options: &ReadOptions, rules: Rules, is_column: IsColumn) -> Result<Self> {
+        let rows = Delimited::open(file, usual, options, &rules, is_column)?;
+        let separator = rows.separator;
+        let mut sheet = Self::new(rows, options, rules);
+        // UTF-16 without a BOM is valid UTF-8, full of NULs.
+        if !sheet.find_header(is_column)? && sheet.headers.iter().any(|header| header.contains('\u{fffd}')) {
+            return Err(ReadError::Encoding { encoding: encoding_named(options.encoding.as_deref())?.name() });
+        }
+        sheet.options.separator = Some(separator.into());
+        let header_row = sheet.options.header_row.unwrap_or(0);
+        check_row_count(file, separator, &sheet.rules, header_row)?;
+
+        // The rows that were searched are read again, now that the table's width is known.
+        let (mut rows, mut row) = (Delimited::new(file, separator, &sheet.rules)?, Row::default());
+        while row.number < header_row && rows.next(&mut row)? {}
+        rows.width = sheet.headers.len();
+        Ok(Self { rows: Box::new(rows), ahead: VecDeque::new(), error_ahead: None, ..sheet })
+    }
+
+    fn keyed<R: Records>(
+        open: impl Fn() -> Result<R>,
+        options: &ReadOptions,
+        rules: &Rules,
+        is_column: IsColumn,
+    ) -> Result<Self> {
+        if options.columns.is_some() {
+            return Err(ReadError::option("columns", "--columns is for files with no header, not for JSON or XML"));
+        }
+        let (rows, headers) = Keyed::open(open, rules, is_column)?;
+        Ok(Self { headers, laid_out: false, ..Self::new(rows, options, rules.clone()) })
+    }
+
+    /// Takes the headers from the options or the first rows, and says whether they name any column.
+    fn find_header(&mut self, is_column: IsColumn) -> Result<bool> {
+        if let Some(columns) = &self.options.columns {
+            if self.options.header_row.is_some() {
+                return Err(ReadError::option("columns", "a file read with --columns has no header row to name"));
+            }
+            self.rules.check_column(columns.len().saturating_sub(1))?;
+            self.headers = columns.iter().map(|column| column.trim().to_owned()).collect();
+            return Ok(true);
+        }
+        let (mut head, error) = header::head(self.rows.as_mut(), &self.options);
+        let best = header::find(&head, is_column);
+        match error {
+            Some(error) if best.matches == 0 => return Err(error),
+            error => self.error_ahead = error,
+        }
+        let number = head.get(best.index).map(Row::number);
+        if let Some(named) = self.options.header_row.filter(|named| number != Some(*named)) {
+            return Err(ReadError::option("header_row", format!("row {named}, named as the header, is empty")));
+        }
+        let Some(number) = number else { return Ok(false) };
+        self.ahead = head.split_off(best.index + 1).into();
+        self.headers = header::texts_of(&head[best.index]);
+        self.options.header_row = Some(number);
+        if best.index > 0
+            && head[..best.index].iter().filter(|row| row.filled() >= best.filled).count()
+                > usize::from(best.filled == 1) * 3
+        {
+            self.warnings.push(format!("the header is in row {number}; the rows above it were not read"));
+        }
+        Ok(best.matches > 0)
+    }
+
+    fn fault_of(&mut self, row: &Row) -> Option<RowFault> {
+        if self.laid_out && is_totals(row) && self.only_footer_follows() {
+            for note in self.ahead.iter_mut().filter(|row| !is_totals(row)) {
+                note.fault = Some(RowFault::Footnote);
+            }
+            return Some(RowFault::Totals);
+        }
+        let is_header = |(column, header): (usize, &String)| match row.cell(column) {
+            Cell::Text(text) => text.strip_prefix('\u{feff}').unwrap_or(text) == header,
+            cell => cell.is_empty() && header.is_empty(),
+        };
+        if self.laid_out
+            && self.headers.len() > self.unheaded.len() + 1
+            && self.headers.iter().enumerate().all(is_header)
+        {
+            return Some(RowFault::RepeatedHeader);
+        }
+        let mut unheaded = self.unheaded.iter().copied().chain(self.headers.len()..row.slots.len());
+        unheaded.find(|column| !matches!(row.cell(*column), Cell::Empty | Cell::Text(""))).map(RowFault::Unheaded)
+    }
+
+    fn only_footer_follows(&mut self) -> bool {
+        let width = self.headers.len() - self.unheaded.len();
+        for index in 0..=FOOTER_ROWS {
+            if index == self.ahead.len() {
+                if self.error_ahead.is_some() {
+                    return false;
+                }
+                let mut row = Row::default();
+                match self.rows.next(&mut row) {
+                    Ok(true) => self.ahead.push_back(row),
+                    Ok(false) => return true,
+                    Err(error) => {
+                        self.error_ahead = Some(error);
+                        return false;
+                    }
+                }
+            }
+            if !is_totals(&self.ahead[index]) && self.ahead[index].filled() * 2 > width {
+                return false;
+            }
+        }
+        false
     }
 }

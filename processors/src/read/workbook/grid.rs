@@ -1,0 +1,119 @@
+//! Gathers a sheet's cells into rows, and carries merged values down.
+
+use std::sync::mpsc::{Receiver, SyncSender};
+
+use super::Message;
+use crate::read::rules::Rules;
+use crate::read::{Cell, ReadError, Result, Row};
+
+const BATCH_ROWS: usize = 512;
+const BATCH_BYTES: usize = 1 << 20;
+
+/// The first column of a merged range, counted from 0.
+#[derive(Clone, Copy)]
+pub(super) struct Merge {
+    pub column: u32,
+    pub first_row: u32,
+    pub last_row: u32,
+}
+
+pub(super) struct Grid<'a> {
+    rules: &'a Rules,
+    out: &'a SyncSender<Message>,
+    reusable: Receiver<Vec<Row>>,
+    spare: Vec<Row>,
+    batch: Vec<Row>,
+    batch_bytes: usize,
+    listened_to: bool,
+    row: Row,
+    row_index: Option<u32>,
+    /// What the row numbers of a further sheet start from. Such a sheet repeats the header.
+    offset: u64,
+    skip_header: bool,
+    /// The ranges not yet reached, the first one last.
+    merges: Vec<Merge>,
+    /// The ranges that cover the row, each with a row that holds its value alone.
+    carried: Vec<(Merge, Row)>,
+}
+
+impl<'a> Grid<'a> {
+    pub fn new(rules: &'a Rules, out: &'a SyncSender<Message>, reusable: Receiver<Vec<Row>>) -> Self {
+        Self {
+            rules,
+            out,
+            reusable,
+            spare: Vec::new(),
+            batch: Vec::new(),
+            batch_bytes: 0,
+            listened_to: true,
+            row: Row::default(),
+            row_index: None,
+            offset: 0,
+            skip_header: false,
+            merges: Vec::new(),
+            carried: Vec::new(),
+        }
+    }
+
+    pub fn begin_sheet(&mut self, offset: u64, mut merges: Vec<Merge>) {
+        merges.retain(|merge| merge.last_row > merge.first_row && (merge.column as usize) < self.rules.limits.columns);
+        merges.sort_unstable_by_key(|merge| std::cmp::Reverse(merge.first_row));
+        (self.offset, self.skip_header, self.merges, self.row_index) = (offset, offset > 0, merges, None);
+        self.carried.clear();
+    }
+
+    /// Adds a cell, and says whether anyone still reads.
+    pub fn put(&mut self, row: u32, column: u32, cell: Cell<'_>) -> Result<bool> {
+        if cell.is_empty() {
+            return Ok(self.listened_to);
+        }
+        if self.row_index != Some(row) {
+            if self.row_index > Some(row) {
+                let number = u64::from(row) + 1;
+                return Err(ReadError::Format(format!("the workbook is damaged: row {number} is out of order")));
+            }
+            self.end_row()?;
+            self.row_index = Some(row);
+            self.row.clear(self.offset + u64::from(row) + 1);
+        }
+        self.rules.put(&mut self.row, column as usize, cell)?;
+        Ok(self.listened_to)
+    }
+
+    pub fn end_row(&mut self) -> Result<()> {
+        let Some(index) = self.row_index.take() else { return Ok(()) };
+        // A row with nothing of its own only makes the one above it taller.
+        if self.row.is_blank() || std::mem::take(&mut self.skip_header) {
+            return Ok(());
+        }
+        self.carried.retain(|(merge, _)| merge.last_row >= index);
+        for (merge, value) in &self.carried {
+            self.row.set(merge.column as usize, value.cell(0));
+            self.rules.check_size(&self.row, 0, 0)?;
+        }
+        while let Some(merge) = self.merges.pop_if(|merge| merge.first_row <= index) {
+            if merge.first_row == index {
+                self.carried.retain(|(other, _)| other.column != merge.column);
+                self.carried.push((merge, Row::new(0, [self.row.cell(merge.column as usize)])));
+            }
+        }
+
+        self.batch_bytes += self.row.text.len() + 32 * self.row.slots.len();
+        if self.spare.is_empty() {
+            self.spare = self.reusable.try_recv().unwrap_or_default();
+        }
+        // One long row must not leave its buffer with every row that follows.
+        let next = self.spare.pop().filter(|row| row.text.capacity() < 16 << 10).unwrap_or_default();
+        self.batch.push(std::mem::replace(&mut self.row, next));
+        if self.batch.len() == BATCH_ROWS || self.batch_bytes >= BATCH_BYTES {
+            self.send();
+        }
+        Ok(())
+    }
+
+    pub fn send(&mut self) {
+        self.batch_bytes = 0;
+        let batch = std::mem::replace(&mut self.batch, Vec::with_capacity(BATCH_ROWS));
+        self.listened_to = self.out.send(Message::Rows(batch)).is_ok();
+    }
+}

@@ -1,0 +1,194 @@
+//! Workbooks. Each is parsed on a thread of its own, which contains a library's panic and overlaps with the caller.
+
+mod excel;
+mod grid;
+mod ods;
+mod package;
+mod xls;
+
+use std::path::Path;
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
+
+use self::grid::{Grid, Merge};
+use self::package::Package;
+use super::rules::Rules;
+use super::{Cell, ReadError, Result, Row, Rows};
+
+const SHEET_ROWS: u64 = 1 << 20;
+
+#[derive(Clone, Copy)]
+pub(super) enum Container {
+    Zip,
+    Compound,
+}
+
+/// A sheet as the workbook lists it.
+struct Tab {
+    name: String,
+    visible: bool,
+}
+
+/// Takes a cell with its row and column, counted from 0, and says whether to go on.
+type Visit<'a> = &'a mut dyn FnMut(u32, u32, Cell<'_>) -> Result<bool>;
+
+trait Book {
+    fn tabs(&self) -> Vec<Tab>;
+
+    /// Visits a sheet's cells, row by row.
+    fn cells(&mut self, tab: &str, visit: Visit<'_>) -> Result<()>;
+
+    fn merges(&mut self, tab: &str) -> Result<Vec<Merge>>;
+
+    /// Whether the first sheet's table goes on over the next ones.
+    fn is_continued(&mut self) -> bool {
+        false
+    }
+
+    fn has_data(&mut self, tab: &str) -> bool {
+        // A sheet that cannot be read may well have data.
+        self.first_row(tab).map_or(true, |row| !row.is_empty())
+    }
+
+    fn first_row(&mut self, tab: &str) -> Result<Vec<(u32, String)>> {
+        let (mut first, mut cells) = (None, Vec::new());
+        self.cells(tab, &mut |row, column, cell| {
+            let text = cell.to_string();
+            if !text.trim().is_empty() && *first.get_or_insert(row) == row {
+                cells.push((column, text));
+            }
+            Ok(first.is_none_or(|first| first == row) && cells.len() < 2048)
+        })?;
+        Ok(cells)
+    }
+}
+
+/// The sheet that is read, and the others that have data.
+pub(super) struct Choice {
+    pub name: String,
+    pub others: Vec<String>,
+}
+
+enum Message {
+    Chosen(Choice),
+    Rows(Vec<Row>),
+    End(Result<()>),
+}
+
+pub(super) struct Workbook {
+    messages: Receiver<Message>,
+    /// Takes read rows back to the parser, which fills their buffers again.
+    spent: Sender<Vec<Row>>,
+    rows: Vec<Row>,
+    at: usize,
+    ended: bool,
+}
+
+impl Workbook {
+    pub fn open(path: &Path, container: Container, sheet: Option<String>, rules: Rules) -> Result<(Self, Choice)> {
+        let ((out, messages), (spent, reusable)) = (mpsc::sync_channel(4), mpsc::channel());
+        let path = path.to_owned();
+        let parse = move || {
+            let result = parse(&path, container, sheet.as_deref(), &rules, &out, reusable);
+            // Nobody listens if the caller has stopped reading.
+            let _ = out.send(Message::End(result));
+        };
+        std::thread::Builder::new().name("workbook".into()).spawn(parse).map_err(ReadError::Io)?;
+        match messages.recv() {
+            Ok(Message::Chosen(choice)) => {
+                Ok((Self { messages, spent, rows: Vec::new(), at: 0, ended: false }, choice))
+            }
+            Ok(Message::End(Err(error))) => Err(error),
+            _ => Err(panicked()),
+        }
+    }
+}
+
+impl Rows for Workbook {
+    fn next(&mut self, row: &mut Row) -> Result<bool> {
+        while self.at == self.rows.len() {
+            if self.ended {
+                return Ok(false);
+            }
+            match self.messages.recv() {
+                Ok(Message::Rows(rows)) => {
+                    let _ = self.spent.send(std::mem::replace(&mut self.rows, rows));
+                    self.at = 0;
+                }
+                Ok(Message::End(result)) => {
+                    result?;
+                    self.ended = true;
+                }
+                _ => return Err(panicked()),
+            }
+        }
+        std::mem::swap(row, &mut self.rows[self.at]);
+        self.at += 1;
+        Ok(true)
+    }
+}
+
+fn panicked() -> ReadError {
+    ReadError::Format("the workbook is damaged: open it in a spreadsheet and save it again".into())
+}
+
+fn damaged(error: impl std::error::Error + 'static) -> ReadError {
+    ReadError::damaged("workbook", &error)
+}
+
+fn too_many_cells(rules: &Rules) -> ReadError {
+    ReadError::limit("loaded_cells", format!("the workbook has over {} cells", rules.limits.loaded_cells))
+}
+
+fn parse(
+    path: &Path,
+    container: Container,
+    wanted: Option<&str>,
+    rules: &Rules,
+    out: &SyncSender<Message>,
+    reusable: Receiver<Vec<Row>>,
+) -> Result<()> {
+    let mut book = match container {
+        Container::Compound => xls::open(path, rules)?,
+        Container::Zip => match Package::open(path, rules)? {
+            package if package.has("mimetype") || package.has("content.xml") => ods::open(package, rules)?,
+            package => excel::open(package)?,
+        },
+    };
+    let tabs = book.tabs();
+    let chosen = choose(&tabs, wanted)?;
+    let mut parts = vec![tabs[chosen].name.as_str()];
+    if chosen == 0 && book.is_continued() {
+        let header = book.first_row(parts[0])?;
+        let same = |tab: &&Tab| book.first_row(&tab.name).is_ok_and(|row| row == header);
+        parts.extend(tabs[1..].iter().take_while(same).map(|tab| tab.name.as_str()));
+    }
+    let others = tabs.iter().filter(|tab| !parts.contains(&tab.name.as_str()) && book.has_data(&tab.name));
+    let choice = Choice { name: parts[0].to_owned(), others: others.take(50).map(|tab| tab.name.clone()).collect() };
+    if out.send(Message::Chosen(choice)).is_err() {
+        return Ok(());
+    }
+
+    let mut grid = Grid::new(rules, out, reusable);
+    let result = parts.iter().enumerate().try_for_each(|(index, part)| {
+        grid.begin_sheet(index as u64 * SHEET_ROWS, book.merges(part)?);
+        book.cells(part, &mut |row, column, cell| grid.put(row, column, cell))?;
+        grid.end_row()
+    });
+    grid.send();
+    result
+}
+
+fn choose(tabs: &[Tab], wanted: Option<&str>) -> Result<usize> {
+    let Some(wanted) = wanted else {
+        let first = tabs.iter().position(|tab| tab.visible).or((!tabs.is_empty()).then_some(0));
+        return first.ok_or_else(|| ReadError::Format("the workbook has no sheet of cells".into()));
+    };
+    let loosely = |name: &str| name.trim().to_lowercase();
+    let exact = tabs.iter().position(|tab| tab.name == wanted);
+    exact.or_else(|| tabs.iter().position(|tab| loosely(&tab.name) == loosely(wanted))).ok_or_else(|| {
+        ReadError::Sheet {
+            wanted: wanted.to_owned(),
+            sheets: tabs.iter().take(200).map(|tab| tab.name.clone()).collect(),
+        }
+    })
+}

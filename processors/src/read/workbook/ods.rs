@@ -1,0 +1,305 @@
+//! OpenDocument spreadsheets. calamine drops their merged ranges and expands their repeats in memory.
+
+use std::collections::HashSet;
+use std::io::BufRead;
+
+use chrono::{NaiveTime, TimeDelta};
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
+
+use super::excel::{iso_date, number};
+use super::grid::Merge;
+use super::package::Package;
+use super::{Book, Tab, Visit, damaged, too_many_cells};
+use crate::read::rules::Rules;
+use crate::read::xml::push_entity;
+use crate::read::{Cell, ReadError, Result, Row};
+
+struct Ods {
+    package: Package,
+    rules: Rules,
+    sheets: Vec<Surveyed>,
+}
+
+struct Surveyed {
+    name: String,
+    visible: bool,
+    has_data: bool,
+    merges: Vec<Merge>,
+}
+
+/// What the content holds, in document order.
+enum Found<'a> {
+    Sheet {
+        name: String,
+        visible: bool,
+    },
+    /// `times` equal rows from `index` on.
+    Rows {
+        index: u32,
+        times: u32,
+        runs: &'a [Run],
+        values: &'a Row,
+    },
+}
+
+/// Equal cells side by side. Their value has the run's own index in the row's values.
+struct Run {
+    column: u32,
+    times: u32,
+    rows_spanned: u32,
+}
+
+pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>> {
+    if !package.elements("meta-inf/manifest.xml", "encryption-data").is_empty() {
+        return Err(ReadError::Password);
+    }
+    let (mut sheets, mut cells) = (Vec::<Surveyed>::new(), 0_u64);
+    walk(package.xml("content.xml")?, rules, &mut |found| {
+        match (found, sheets.last_mut()) {
+            (Found::Sheet { name, visible }, _) => {
+                sheets.push(Surveyed { name, visible, has_data: false, merges: Vec::new() })
+            }
+            (Found::Rows { index, times, runs, .. }, Some(sheet)) => {
+                let width: u64 = runs.iter().map(|run| u64::from(run.times)).sum();
+                cells = cells.saturating_add(width.saturating_mul(times.into()));
+                sheet.has_data = true;
+                sheet.merges.extend(runs.iter().filter(|run| run.rows_spanned > 1).map(|run| Merge {
+                    column: run.column,
+                    first_row: index,
+                    last_row: index.saturating_add(run.rows_spanned - 1),
+                }));
+            }
+            (Found::Rows { .. }, None) => {}
+        }
+        if cells.max(sheets.len() as u64) > rules.limits.loaded_cells { Err(too_many_cells(rules)) } else { Ok(true) }
+    })?;
+    Ok(Box::new(Ods { package, rules: rules.clone(), sheets }))
+}
+
+impl Book for Ods {
+    fn tabs(&self) -> Vec<Tab> {
+        self.sheets.iter().map(|sheet| Tab { name: sheet.name.clone(), visible: sheet.visible }).collect()
+    }
+
+    fn cells(&mut self, tab: &str, visit: Visit<'_>) -> Result<()> {
+        let mut inside = false;
+        walk(self.package.xml("content.xml")?, &self.rules, &mut |found| {
+            match found {
+                Found::Sheet { .. } if inside => return Ok(false),
+                Found::Sheet { name, .. } => inside = name == tab,
+                Found::Rows { index, times, runs, values } if inside => {
+                    for row in index..index.saturating_add(times) {
+                        for (run, cell) in runs.iter().zip(values.cells()) {
+                            for column in run.column..run.column.saturating_add(run.times) {
+                                if !visit(row, column, cell)? {
+                                    return Ok(false);
+                                }
+                            }
+                        }
+                    }
+                }
+                Found::Rows { .. } => {}
+            }
+            Ok(true)
+        })
+    }
+
+    fn merges(&mut self, tab: &str) -> Result<Vec<Merge>> {
+        Ok(self.sheets.iter().find(|sheet| sheet.name == tab).map(|sheet| sheet.merges.clone()).unwrap_or_default())
+    }
+
+    fn has_data(&mut self, tab: &str) -> bool {
+        self.sheets.iter().any(|sheet| sheet.name == tab && sheet.has_data)
+    }
+}
+
+fn walk(mut xml: Reader<impl BufRead>, rules: &Rules, take: &mut dyn FnMut(Found<'_>) -> Result<bool>) -> Result<()> {
+    let (mut buffer, mut inner_buffer, mut text) = (Vec::new(), Vec::new(), String::new());
+    let (mut style, mut hidden_styles) = (String::new(), HashSet::new());
+    let (mut index, mut times, mut column) = (0_u32, 1, 0_u32);
+    let (mut runs, mut values) = (Vec::new(), Row::default());
+    let (mut depth, mut is_spreadsheet) = (0_usize, false);
+    loop {
+        buffer.clear();
+        let mut go_on = true;
+        match xml.read_event_into(&mut buffer).map_err(damaged)? {
+            Event::Start(element) if matches!(element.local_name().as_ref(), "table-cell" | "covered-table-cell") => {
+                let repeats = count(&element, "table:number-columns-repeated")?;
+                read_text(&mut xml, &mut inner_buffer, &mut text, rules)?;
+                let cell = cell_of(&element, &mut text)?;
+                // What a merged range covers is hidden.
+                if !cell.is_empty() && element.local_name().as_ref() == "table-cell" {
+                    values.set(runs.len(), cell);
+                    runs.push(Run {
+                        column,
+                        times: repeats,
+                        rows_spanned: count(&element, "table:number-rows-spanned")?,
+                    });
+                    if values.text.len() > rules.row_bytes() || runs.len() > 1 << 16 {
+                        return Err(rules.row_too_large(u64::from(index) + 1));
+                    }
+                }
+                column = column.saturating_add(repeats);
+            }
+            Event::Start(element) => {
+                depth += 1;
+                rules.check_depth(depth.saturating_sub(16))?;
+                match element.local_name().as_ref() {
+                    "spreadsheet" => is_spreadsheet = true,
+                    "style" => style = attribute(&element, "style:name")?.unwrap_or_default(),
+                    "table-properties" if attribute(&element, "table:display")?.as_deref() == Some("false") => {
+                        hidden_styles.insert(style.clone());
+                    }
+                    // A chart's data, and a link's cached copy, are tables too.
+                    "shapes" | "dde-links" => {
+                        depth -= 1;
+                        xml.read_to_end_into(element.name(), &mut inner_buffer).map_err(damaged)?;
+                    }
+                    "table" if is_spreadsheet => {
+                        index = 0;
+                        let name = attribute(&element, "table:name")?.unwrap_or_default();
+                        let visible = !attribute(&element, "table:style-name")?
+                            .is_some_and(|style| hidden_styles.contains(&style));
+                        go_on = take(Found::Sheet { name, visible })?;
+                    }
+                    "table-row" => {
+                        (times, column) = (count(&element, "table:number-rows-repeated")?, 0);
+                        runs.clear();
+                        values.clear(0);
+                    }
+                    _ => {}
+                }
+            }
+            Event::End(element) => {
+                depth = depth.saturating_sub(1);
+                if element.local_name().as_ref() == "table-row" {
+                    go_on = runs.is_empty() || take(Found::Rows { index, times, runs: &runs, values: &values })?;
+                    index = index.saturating_add(times);
+                }
+            }
+            Event::Eof if depth > 0 => return Err(cut_off()),
+            Event::Eof => go_on = false,
+            _ => {}
+        }
+        if !go_on {
+            return Ok(());
+        }
+    }
+}
+
+/// Reads to the end of a cell, and keeps the text of its own paragraphs: not that of its comment or drawings.
+fn read_text(xml: &mut Reader<impl BufRead>, buffer: &mut Vec<u8>, text: &mut String, rules: &Rules) -> Result<()> {
+    text.clear();
+    let (mut depth, mut paragraphs, mut in_paragraph) = (0, 0, false);
+    loop {
+        buffer.clear();
+        match xml.read_event_into(buffer).map_err(damaged)? {
+            Event::Start(element) => {
+                depth += 1;
+                rules.check_depth(depth)?;
+                match element.local_name().as_ref() {
+                    "p" | "h" if depth == 1 => {
+                        text.extend((paragraphs > 0).then_some('\n'));
+                        (paragraphs, in_paragraph) = (paragraphs + 1, true);
+                    }
+                    "s" if in_paragraph => {
+                        let spaces = (count(&element, "text:c")? as usize).min(rules.markup_bytes() + 1);
+                        text.extend(std::iter::repeat_n(' ', spaces));
+                    }
+                    "tab" if in_paragraph => text.push('\t'),
+                    "line-break" if in_paragraph => text.push('\n'),
+                    _ => {}
+                }
+            }
+            Event::End(_) if depth == 0 => return Ok(()),
+            Event::End(_) => {
+                depth -= 1;
+                in_paragraph &= depth > 0;
+            }
+            Event::Text(part) if in_paragraph => text.push_str(&part.xml10_content()),
+            Event::CData(part) if in_paragraph => text.push_str(&part.xml10_content()),
+            Event::GeneralRef(entity) if in_paragraph => push_entity(&entity, text).ok_or_else(cut_off)?,
+            Event::Eof => return Err(cut_off()),
+            _ => {}
+        }
+        if text.len() > rules.markup_bytes() {
+            return Err(rules.cell_too_large("a cell"));
+        }
+    }
+}
+
+fn cell_of<'a>(element: &BytesStart<'_>, text: &'a mut String) -> Result<Cell<'a>> {
+    if element.attributes_raw().is_empty() && text.is_empty() {
+        return Ok(Cell::Empty);
+    }
+    let computed = attribute(element, "table:formula")?.is_some();
+    if attribute(element, "calcext:value-type")?.as_deref() == Some("error") {
+        return Ok(Cell::Error(text));
+    }
+    let value_type = attribute(element, "office:value-type")?;
+    let stored = match value_type.as_deref() {
+        Some("error") => return Ok(Cell::Error(text)),
+        Some("float" | "percentage" | "currency") => attribute(element, "office:value")?,
+        Some(other) => attribute(element, &format!("office:{other}-value"))?,
+        None => None,
+    };
+    let Some(stored) = stored else {
+        return Ok(match (text.is_empty(), value_type.as_deref()) {
+            (false, _) => Cell::Text(text),
+            (true, Some("string")) => Cell::Empty,
+            (true, _) => {
+                if computed {
+                    Cell::Unsaved
+                } else {
+                    Cell::Empty
+                }
+            }
+        });
+    };
+    // Older writers mark an error only by showing it.
+    if computed
+        && (text.starts_with("Err:") || (text.starts_with('#') && text.ends_with(['!', '?', 'A'])))
+        && *text != stored
+    {
+        return Ok(Cell::Error(text));
+    }
+    *text = stored;
+    Ok(match value_type.as_deref() {
+        Some("float" | "percentage" | "currency") => number(text.trim().parse().unwrap_or(f64::NAN), computed),
+        Some("boolean") => Cell::Bool(text.eq_ignore_ascii_case("true") || text == "1"),
+        Some("date") => iso_date(text),
+        Some("time") => time_of(text).unwrap_or(Cell::Text(text)),
+        _ => Cell::Text(text),
+    })
+}
+
+/// Reads `PT13H05M09.5S`, which stands for a time of day and for elapsed time alike.
+fn time_of(text: &str) -> Option<Cell<'static>> {
+    let (sign, text) = text.strip_prefix('-').map_or((1.0, text), |text| (-1.0, text));
+    let mut rest = text.strip_prefix('P')?;
+    let mut seconds = 0.0;
+    for (unit, length) in [('D', 86_400.0), ('H', 3600.0), ('M', 60.0), ('S', 1.0)] {
+        if let Some((amount, after)) = rest.split_once(unit) {
+            seconds += amount.trim_start_matches('T').parse::<f64>().ok()? * length;
+            rest = after;
+        }
+    }
+    rest.is_empty().then(|| match Cell::from_days(sign * seconds / 86_400.0) {
+        Cell::Duration(span) if span >= TimeDelta::zero() && span.num_days() == 0 => Cell::Time(NaiveTime::MIN + span),
+        cell => cell,
+    })
+}
+
+fn attribute(element: &BytesStart<'_>, name: &str) -> Result<Option<String>> {
+    let Some(found) = element.try_get_attribute(name).map_err(damaged)? else { return Ok(None) };
+    Ok(Some(found.normalized_value(XmlVersion::Implicit1_0).map_err(damaged)?.into_owned()))
+}
+
+fn count(element: &BytesStart<'_>, name: &str) -> Result<u32> {
+    attribute(element, name)?.map_or(Ok(1), |count| count.trim().parse().map_err(damaged))
+}
+
+fn cut_off() -> ReadError {
+    ReadError::Format("the workbook is damaged: its XML is not well formed".into())
+}
