@@ -129,7 +129,7 @@ impl Postgres {
             })?;
             let pid = process.id().to_string();
             files::write(&last_pid, &pid)?;
-            if process.becomes(|| is_ready(&lock_file, &pid)).await {
+            if process.becomes(|| async { is_ready(&lock_file, &pid) }).await {
                 self.process = Some(process);
                 return Ok(());
             }

@@ -99,10 +99,10 @@ impl Process {
     }
 
     /// Waits for `is_ready`. False if the process ends first, or takes too long.
-    pub async fn becomes(&mut self, is_ready: impl Fn() -> bool) -> bool {
+    pub async fn becomes<F: Future<Output = bool>>(&mut self, is_ready: impl Fn() -> F) -> bool {
         let deadline = Instant::now() + START_PATIENCE;
         while self.is_running() && Instant::now() < deadline {
-            if is_ready() {
+            if is_ready().await {
                 return true;
             }
             tokio::time::sleep(POLL).await;

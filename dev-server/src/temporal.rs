@@ -1,12 +1,20 @@
 //! One Temporal development server.
 
 use std::{
-    net::{Ipv4Addr, TcpStream},
+    net::Ipv4Addr,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use nix::sys::signal::Signal;
+use temporalio_client::{
+    Connection, ConnectionOptions, RetryOptions, Url,
+    tonic::{Code, IntoRequest},
+};
+use temporalio_common::protos::temporal::api::{
+    common::v1::WorkflowExecution, workflowservice::v1::DescribeWorkflowExecutionRequest,
+};
+use tokio::net::TcpStream;
 
 use crate::{
     Tools,
@@ -16,6 +24,9 @@ use crate::{
 };
 
 pub(crate) const NAME: &str = "Temporal";
+
+/// How long one question to a starting server may take.
+const PROBE_PATIENCE: Duration = Duration::from_secs(5);
 
 const DYNAMIC_CONFIG: &[&str] = &[
     // Short activities: hand out tasks as soon as they exist.
@@ -79,7 +90,7 @@ impl Temporal {
                 files::own_folder(&data, 0o700)?;
             }
             let mut process = self.spawn(&log)?;
-            if process.becomes(|| self.is_ready(&log)).await {
+            if process.becomes(|| self.is_ready()).await {
                 if !complete.exists() {
                     files::write(&complete, "")?;
                 }
@@ -143,10 +154,19 @@ impl Temporal {
         })
     }
 
-    /// The gRPC port opens before the services behind it work. The addresses are printed once they do.
-    fn is_ready(&self, log: &Path) -> bool {
-        let text = files::read(log).ok().flatten().unwrap_or_default();
-        text.lines().any(|line| line.contains("UI:") && line.contains(&format!(":{}", self.ui_port)))
-            && TcpStream::connect((Ipv4Addr::LOCALHOST, self.ui_port)).is_ok()
+    async fn is_ready(&self) -> bool {
+        TcpStream::connect((Ipv4Addr::LOCALHOST, self.ui_port)).await.is_ok()
+            && tokio::time::timeout(PROBE_PATIENCE, self.answers()).await == Ok(Some(true))
+    }
+
+    /// The gRPC port opens before the services behind it work. To deny knowing a workflow takes the front end, the
+    /// history service and the database.
+    async fn answers(&self) -> Option<bool> {
+        let url = Url::parse(&format!("http://{}", self.address())).ok()?;
+        let options = ConnectionOptions::new(url).retry_options(RetryOptions::no_retries()).build();
+        let execution = Some(WorkflowExecution { workflow_id: "waybill-readiness-probe".into(), ..Default::default() });
+        let request = DescribeWorkflowExecutionRequest { namespace: "default".into(), execution };
+        let mut service = Connection::connect(options).await.ok()?.workflow_service();
+        Some(service.describe_workflow_execution(request.into_request()).await.err()?.code() == Code::NotFound)
     }
 }

@@ -63,7 +63,8 @@ pub async fn temporal_restarts_on_its_port_with_or_without_its_data() {
 pub async fn temporal_honours_priority_and_fairness_keys() {
     let rig = Rig::new().await;
     let mut temporal = Temporal::create(&tools().await, &rig.home).await.unwrap();
-    temporal.start().await.unwrap();
+    // The size of the backlog is otherwise cached for seconds.
+    temporal.set("matching.TaskQueueInfoByBuildIdTTL", r#""1ms""#).start().await.unwrap();
     let queue = Queue::at(&temporal.address()).await;
     let mut tasks: Vec<_> = (0..10).map(|n| (format!("bulk-{n}"), 3, "busy owner")).collect();
     tasks.extend([("modest".into(), 3, "modest owner"), ("urgent".into(), 1, "busy owner")]);
