@@ -1,0 +1,122 @@
+//! The precheck's verdicts, packed into chunks.
+
+use std::ops::Range;
+
+use waybill_api::engine::RawItem;
+use waybill_api::{Outcome, TaskId};
+
+use crate::text::{MESSAGE_CHARS, NAME_CHARS, array_literal, clip, jsonb};
+use crate::{Attempt, Error, Ledger, Result};
+
+pub(crate) const PENDING: u8 = b'.';
+
+/// Where a run of chunks is spooled.
+#[derive(Clone, Debug)]
+pub struct SegmentRef {
+    pub chunks: Range<i32>,
+    pub sha256: String,
+}
+
+/// Which items of a chunk are still pending.
+#[derive(Clone, Debug)]
+pub struct ChunkState {
+    pub chunk_no: i32,
+    pub(crate) marks: Vec<u8>,
+    pub(crate) result_type: Option<String>,
+}
+
+impl ChunkState {
+    /// The positions, from 0, of the pending items.
+    pub fn pending(&self) -> impl Iterator<Item = usize> + '_ {
+        self.marks.iter().enumerate().filter(|(_, mark)| **mark == PENDING).map(|(position, _)| position)
+    }
+}
+
+impl Ledger {
+    /// Appends chunks, whose segment is already in the store. Of two attempts with the same `first_chunk`, one wins.
+    pub async fn append_chunks(
+        &self,
+        attempt: &Attempt,
+        first_chunk: i32,
+        chunks: &[Vec<RawItem>],
+        segment_sha256: Option<&str>,
+        plan: Option<&str>,
+    ) -> Result<()> {
+        let each = |column: &dyn Fn(&[RawItem]) -> Option<String>| -> Vec<Option<String>> {
+            chunks.iter().map(|items| column(items)).collect()
+        };
+        let texts = |field: fn(&RawItem) -> &Option<String>, max_chars| {
+            each(&|items| array_literal(items.iter().map(|item| field(item).as_ref().map(|text| clip(text, max_chars)))))
+        };
+        let passed = |wanted: fn(Outcome) -> bool| -> Vec<i16> {
+            let count = |items: &Vec<RawItem>| items.iter().filter(|i| i.message.is_none() && wanted(i.expected)).count();
+            chunks.iter().map(|items| count(items) as i16).collect()
+        };
+        let query = sqlx::query(include_str!("sql/append_chunks.sql"))
+            .bind(attempt.id.task)
+            .bind(attempt.id.execution)
+            .bind(first_chunk)
+            .bind(segment_sha256)
+            .bind(plan)
+            .bind(chunks.iter().map(|items| items.first().map(|item| item.no)).collect::<Vec<_>>())
+            .bind(each(&|items| array_literal(items.iter().map(|item| Some(&item.key)))))
+            .bind(each(&item_numbers))
+            .bind(texts(|item| &item.name, NAME_CHARS))
+            .bind(texts(|item| &item.location, NAME_CHARS))
+            .bind(texts(|item| &item.display, MESSAGE_CHARS))
+            .bind(texts(|item| &item.message, MESSAGE_CHARS))
+            .bind(each(&|items| array_literal(items.iter().map(problems))))
+            .bind(each(&|items| Some(items.iter().map(|item| if item.message.is_some() { 'x' } else { '.' }).collect())))
+            .bind(passed(|_| true))
+            .bind(passed(|expected| expected == Outcome::Updated))
+            .bind(passed(|expected| matches!(expected, Outcome::Unchanged | Outcome::Filtered)));
+        let mut tx = self.begin_fenced(attempt).await?;
+        if query.execute(&mut *tx).await?.rows_affected() != 1 {
+            return Err(Error::Overtaken);
+        }
+        Ok(tx.commit().await?)
+    }
+
+    /// The numbers and keys of the items in these chunks, in order.
+    pub async fn stored_items(&self, task: TaskId, chunks: Range<i32>) -> Result<Vec<(i64, String)>> {
+        let sql = "SELECT coalesce(item_nos[n], first_item + n - 1), key
+                   FROM waybill.sys_chunk, unnest(keys) WITH ORDINALITY AS item (key, n)
+                   WHERE task_id = $1 AND chunk_no >= $2 AND chunk_no < $3 ORDER BY chunk_no, n";
+        Ok(sqlx::query_as(sql).bind(task).bind(chunks.start).bind(chunks.end).fetch_all(&self.pool).await?)
+    }
+
+    /// The chunks from the first to the last that has a pending item.
+    pub async fn pending_span(&self, task: TaskId) -> Result<Option<Range<i32>>> {
+        let sql = "SELECT min(chunk_no), max(chunk_no) FROM waybill.sys_chunk_state WHERE task_id = $1 AND pending > 0";
+        let (first, last): (Option<i32>, Option<i32>) = sqlx::query_as(sql).bind(task).fetch_one(&self.pool).await?;
+        Ok(first.zip(last).map(|(first, last)| first..last + 1))
+    }
+
+    /// The segment that holds this chunk.
+    pub async fn segment_of(&self, task: TaskId, chunk: i32) -> Result<SegmentRef> {
+        let sql = "SELECT first_chunk, end_chunk, sha256 FROM waybill.sys_segment
+                   WHERE task_id = $1 AND end_chunk > $2 ORDER BY end_chunk LIMIT 1";
+        let found = sqlx::query_as(sql).bind(task).bind(chunk).fetch_optional(&self.pool).await?;
+        let (first, end, sha256) = found.ok_or_else(|| Error::Damaged("the task's spool is missing".into()))?;
+        Ok(SegmentRef { chunks: first..end, sha256 })
+    }
+
+    /// Those of these chunks that have a pending item, in order.
+    pub async fn pending_chunks(&self, task: TaskId, chunks: Range<i32>) -> Result<Vec<ChunkState>> {
+        let sql = "SELECT chunk_no, marks, result_type FROM waybill.sys_chunk_state
+                   WHERE task_id = $1 AND chunk_no >= $2 AND chunk_no < $3 AND pending > 0 ORDER BY chunk_no";
+        let rows: Vec<(i32, String, Option<String>)> =
+            sqlx::query_as(sql).bind(task).bind(chunks.start).bind(chunks.end).fetch_all(&self.pool).await?;
+        let state = |(chunk_no, marks, result_type): (_, String, _)| ChunkState { chunk_no, marks: marks.into(), result_type };
+        Ok(rows.into_iter().map(state).collect())
+    }
+}
+
+fn item_numbers(items: &[RawItem]) -> Option<String> {
+    let consecutive = items.last()?.no - items.first()?.no == items.len() as i64 - 1;
+    if consecutive { None } else { array_literal(items.iter().map(|item| Some(item.no.to_string()))) }
+}
+
+fn problems(item: &RawItem) -> Option<String> {
+    (!item.problems.is_empty()).then(|| jsonb(&item.problems).to_string())
+}

@@ -1,0 +1,166 @@
+//! Creating and restarting tasks, in the caller's transaction. A refusal leaves that transaction usable.
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+use sqlx::PgConnection;
+use sqlx::types::Json;
+use waybill_api::{InputMode, Link, Options, Params, Scope, Status, TaskId};
+
+use crate::record::select_records;
+use crate::text::jsonb;
+use crate::{Error, Ledger, Record, Result, fence, record};
+
+/// The fields are columns of `sys_task`, but for `context`.
+#[derive(Clone, Debug, Serialize)]
+pub struct NewTask {
+    pub kind: String,
+    pub processor: String,
+    pub is_job: bool,
+    pub is_handler: bool,
+    pub restartable: bool,
+    pub source_name: String,
+    pub source_key: Option<String>,
+    pub input_mode: InputMode,
+    pub input_fingerprint: Option<String>,
+    pub created_by: String,
+    pub scope: Scope,
+    pub params: Params,
+    pub options: Options,
+    pub template: Value,
+    pub target: Option<String>,
+    pub instance_key: Option<String>,
+    pub parent_id: Option<TaskId>,
+    pub link: Option<Link>,
+    pub job_id: Option<TaskId>,
+    pub step: Option<String>,
+    pub job_execution: Option<i32>,
+    pub context: Map<String, Value>,
+}
+
+/// What a creation came to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Admission {
+    Created,
+    /// The instance had failed or was cancelled.
+    Restarted,
+    /// The instance is unfinished or complete.
+    Existing,
+}
+
+impl Ledger {
+    /// Creates a task, or finds its instance. Unless `will_start`, a reconciler starts its workflow after the commit.
+    pub async fn create(
+        &self,
+        tx: &mut PgConnection,
+        new: &NewTask,
+        task_limit: u32,
+        will_start: bool,
+    ) -> Result<(Record, Admission)> {
+        if new.job_id.is_none() {
+            lock_owner(tx, &new.created_by).await?;
+            if let Some(instance) = find_instance(tx, new).await? {
+                if !matches!(instance.status, Status::Failed | Status::Cancelled) {
+                    return Ok((instance, Admission::Existing));
+                }
+                if instance.input_fingerprint != new.input_fingerprint || instance.params != new.params {
+                    return Err(Error::WrongState(format!(
+                        "the instance key belongs to task {}, which is {} and has another input; \
+                         restart that task, or use a new key",
+                        instance.id, instance.status
+                    )));
+                }
+                return Ok((self.restart(tx, &instance, task_limit, None, will_start).await?, Admission::Restarted));
+            }
+            check_limit(tx, &new.created_by, task_limit).await?;
+        }
+        if let Some(parent) = new.parent_id {
+            // The lock keeps retention and a restart away until the new task is visible.
+            let parent = record::lock(&mut *tx, parent).await?;
+            if !parent.status.is_final() || parent.input_deleted_at.is_some() {
+                return Err(Error::WrongState(format!("task {} has just been restarted or has expired", parent.id)));
+            }
+        }
+        let id = sqlx::query_scalar(include_str!("sql/create.sql"))
+            .bind(jsonb(new))
+            .bind(&self.deployment)
+            .bind(self.prefix())
+            .bind(will_start)
+            .fetch_one(&mut *tx)
+            .await?;
+        Ok((record::read(tx, id).await?, Admission::Created))
+    }
+
+    /// Adds an execution to a failed or cancelled task. A step is restarted only by an execution of its job.
+    pub async fn restart(
+        &self,
+        tx: &mut PgConnection,
+        task: &Record,
+        task_limit: u32,
+        job_execution: Option<i32>,
+        will_start: bool,
+    ) -> Result<Record> {
+        // Checked before the locks too: a running task's fence must not be waited for.
+        check_restartable(task, job_execution)?;
+        lock_owner(tx, &task.created_by).await?;
+        check_restartable(&record::read(&mut *tx, task.id).await?, job_execution)?;
+        fence::close(tx, task.id).await?;
+        let task = record::lock(&mut *tx, task.id).await?;
+        check_restartable(&task, job_execution)?;
+        let sql = "SELECT max(id) FROM waybill.sys_task WHERE parent_id = $1 AND link = 'undo'";
+        if let Some(undo) = sqlx::query_scalar::<_, Option<TaskId>>(sql).bind(task.id).fetch_one(&mut *tx).await? {
+            return Err(Error::WrongState(format!("task {} was undone by task {undo}; submit it anew", task.id)));
+        }
+        if task.job_id.is_none() {
+            check_limit(tx, &task.created_by, task_limit).await?;
+        }
+        let restart = sqlx::query(include_str!("sql/restart.sql")).bind(task.id).bind(job_execution);
+        restart.bind(will_start && task.deployment == self.deployment).execute(&mut *tx).await?;
+        record::read(tx, task.id).await
+    }
+
+    /// Refuses early, before an upload is read, what [`create`](Self::create) would refuse for the limit.
+    pub async fn check_limit(&self, owner: &str, task_limit: u32) -> Result<()> {
+        check_limit(&mut *self.pool.acquire().await?, owner, task_limit).await
+    }
+}
+
+fn check_restartable(task: &Record, job_execution: Option<i32>) -> Result<()> {
+    let id = task.id;
+    let refusal = if !matches!(task.status, Status::Failed | Status::Cancelled) {
+        return Err(task.wrong_state("restarted"));
+    } else if let (Some(job), None) = (task.job_id, job_execution) {
+        format!("task {id} is a step of job {job}; restart the job")
+    } else if !task.restartable {
+        format!("task {id} cannot be restarted: the kind {} forbids it", task.kind)
+    } else if task.input_deleted_at.is_some() {
+        format!("task {id} cannot be restarted: its input has expired; submit it anew")
+    } else {
+        return Ok(());
+    };
+    Err(Error::WrongState(refusal))
+}
+
+/// An update, not a bare lock: a caller at REPEATABLE READ then gets a serialization failure, not a stale count.
+async fn lock_owner(tx: &mut PgConnection, owner: &str) -> Result<()> {
+    let sql = "INSERT INTO waybill.sys_owner VALUES ($1) ON CONFLICT (id) DO UPDATE SET id = excluded.id";
+    sqlx::query(sql).bind(owner).execute(tx).await?;
+    Ok(())
+}
+
+async fn check_limit(db: &mut PgConnection, owner: &str, limit: u32) -> Result<()> {
+    let sql = "SELECT count(*) FROM waybill.sys_task WHERE created_by = $1 AND finished_at IS NULL AND job_id IS NULL";
+    let unfinished: i64 = sqlx::query_scalar(sql).bind(owner).fetch_one(db).await?;
+    if unfinished >= i64::from(limit) {
+        return Err(Error::TooManyTasks { owner: owner.to_owned(), limit });
+    }
+    Ok(())
+}
+
+async fn find_instance(tx: &mut PgConnection, new: &NewTask) -> Result<Option<Record>> {
+    let Some(key) = &new.instance_key else { return Ok(None) };
+    let sql = select_records!(
+        "WHERE created_by = $1 AND kind = $2 AND md5(scope::text) = md5($3::jsonb::text) AND instance_key = $4"
+    );
+    let query = sqlx::query_scalar(sql).bind(&new.created_by).bind(&new.kind).bind(Json(&new.scope)).bind(key);
+    Ok(query.fetch_optional(tx).await?.map(|found: Json<Record>| found.0))
+}

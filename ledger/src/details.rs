@@ -1,0 +1,94 @@
+//! Reading details, by the chunks' counts, so that a deep page costs what the first does.
+
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
+use sqlx::types::Json;
+use waybill_api::engine::UndoRecord;
+use waybill_api::{Detail, DetailStatus, Stage, TaskId};
+
+use crate::{Error, Ledger, Record, Result};
+
+const CHUNKS_A_READ: i32 = 100;
+
+/// The planner takes the view for far larger than it is, and would compile it first.
+const BEGIN_READ: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off";
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DetailFilter {
+    pub stage: Option<Stage>,
+    pub status: Option<DetailStatus>,
+}
+
+#[derive(Clone, Debug)]
+pub struct DetailPage {
+    pub details: Vec<Detail>,
+    /// How many details match, on all pages.
+    pub total: u64,
+}
+
+impl Ledger {
+    /// Details by item number, an item's precheck before its processing.
+    pub async fn details(&self, task: TaskId, filter: DetailFilter, offset: u64, limit: u32) -> Result<DetailPage> {
+        let (stage, status) = (filter.stage.map(Stage::as_str), filter.status.map(DetailStatus::as_str));
+        let mut tx = self.pool.begin_with(BEGIN_READ).await?;
+        let weigh = sqlx::query_as(include_str!("sql/weigh_chunks.sql"));
+        let (chunks, weights): (Option<Vec<i32>>, Option<Vec<i32>>) =
+            weigh.bind(task).bind(stage).bind(status).fetch_one(&mut *tx).await?;
+        let mut weighed: Vec<_> = chunks.into_iter().flatten().zip(weights.into_iter().flatten()).collect();
+        weighed.sort_unstable();
+
+        let (mut total, mut skip, mut wanted) = (0, 0, Vec::new());
+        for (chunk, weight) in weighed {
+            let end = total + u64::from(weight.unsigned_abs());
+            if end > total.max(offset) && total < offset.saturating_add(limit.into()) {
+                skip = skip.max(offset.saturating_sub(total));
+                wanted.push(chunk);
+            }
+            total = end;
+        }
+        let details: Vec<Json<Detail>> = sqlx::query_scalar(include_str!("sql/details.sql"))
+            .bind(task)
+            .bind(wanted)
+            .bind(stage)
+            .bind(status)
+            .bind(skip as i64)
+            .bind(i64::from(limit))
+            .fetch_all(&mut *tx)
+            .await?;
+        tx.commit().await?;
+        Ok(DetailPage { details: details.into_iter().map(|detail| detail.0).collect(), total })
+    }
+
+    /// The last word on each item, or on each failed one, in order.
+    pub fn verdicts(&self, task: &Record, all_items: bool) -> BoxStream<'static, Result<Detail>> {
+        let (pool, id, decided) = (self.pool.clone(), task.id, task.decided_at.is_some());
+        let read = move |first: i32| {
+            let pool = pool.clone();
+            async move {
+                let mut tx = pool.begin_with(BEGIN_READ).await?;
+                let query = sqlx::query_scalar(include_str!("sql/verdicts.sql")).bind(id);
+                let query = query.bind(first).bind(first + CHUNKS_A_READ).bind(all_items).bind(decided);
+                let details: Vec<Json<Detail>> = query.fetch_all(&mut *tx).await?;
+                tx.commit().await?;
+                Ok::<_, Error>(stream::iter(details.into_iter().map(|detail| Ok(detail.0))))
+            }
+        };
+        stream::iter((0..task.chunk_count).step_by(CHUNKS_A_READ as usize)).then(read).try_flatten().boxed()
+    }
+
+    /// What an undoable task kept, last item first.
+    pub fn undo_records(&self, task: &Record) -> BoxStream<'static, Result<UndoRecord>> {
+        let (pool, id) = (self.pool.clone(), task.id);
+        let read = move |first: i32| {
+            let pool = pool.clone();
+            async move {
+                let query = sqlx::query_as(include_str!("sql/undo_records.sql")).bind(id);
+                let rows: Vec<(i64, String, Vec<u8>)> =
+                    query.bind(first).bind(first + CHUNKS_A_READ).fetch_all(&pool).await?;
+                let record = |(item_no, key, record)| Ok(UndoRecord { item_no, key, record });
+                Ok::<_, Error>(stream::iter(rows.into_iter().map(record)))
+            }
+        };
+        stream::iter((0..task.chunk_count).step_by(CHUNKS_A_READ as usize).rev()).then(read).try_flatten().boxed()
+    }
+}

@@ -1,0 +1,100 @@
+//! Keeps an execution from writing once it is held, stopping or over, and frees the locks of frozen workers.
+
+use std::ops::Range;
+
+use sqlx::{AssertSqlSafe, Connection, PgConnection, Postgres, Transaction};
+use waybill_api::TaskId;
+
+use crate::error::sqlstate;
+use crate::{Error, Ledger, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ExecutionId {
+    pub task: TaskId,
+    pub execution: i32,
+}
+
+/// One attempt of an activity.
+#[derive(Clone, Copy, Debug)]
+pub struct Attempt {
+    pub id: ExecutionId,
+    pub lane: i32,
+    /// Higher for each later attempt.
+    ticket: i64,
+}
+
+impl Attempt {
+    /// The transaction's `application_name`, by which a successor finds it.
+    pub(crate) fn label(&self, chunk: i32) -> String {
+        format!("waybill:{}:{}:{chunk}:{}", self.id.task, self.lane, self.ticket)
+    }
+
+    fn enter(&self, chunk: i32) -> String {
+        format!("SELECT waybill.enter({}, {}, '{}')", self.id.task, self.id.execution, self.label(chunk))
+    }
+
+    /// Begins a batch's transaction and passes the fence, in one round trip.
+    pub async fn begin_batch<'c>(&self, db: &'c mut PgConnection, chunk: i32) -> Result<Transaction<'c, Postgres>> {
+        let sql = format!("BEGIN ISOLATION LEVEL READ COMMITTED; {}", self.enter(chunk));
+        Ok(db.begin_with(AssertSqlSafe(sql)).await?)
+    }
+}
+
+impl Ledger {
+    pub async fn attempt(&self, id: ExecutionId, lane: i32) -> Result<Attempt> {
+        let ticket = sqlx::query_scalar("SELECT nextval('waybill.sys_ticket')").fetch_one(&self.pool).await?;
+        Ok(Attempt { id, lane, ticket })
+    }
+
+    /// Begins a short transaction of the engine's own behind the fence.
+    pub async fn begin_fenced(&self, attempt: &Attempt) -> Result<Transaction<'static, Postgres>> {
+        let sql = format!("{}; {}", crate::BEGIN, attempt.enter(-1));
+        Ok(self.pool.begin_with(AssertSqlSafe(sql)).await?)
+    }
+
+    /// Whether the fence would let this execution through. Running activities ask a few times a second.
+    pub async fn is_open(&self, id: ExecutionId) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT FROM waybill.sys_task
+                   WHERE id = $1 AND execution = $2 AND status = 'running' AND hold IS NULL AND error_message IS NULL)";
+        Ok(sqlx::query_scalar(sql).bind(id.task).bind(id.execution).fetch_one(&self.pool).await?)
+    }
+
+    /// Ends the transactions of older attempts in this lane or these chunks. Temporal has given their work to this
+    /// attempt, and no timeout frees a client that is frozen inside COPY.
+    pub async fn evict_predecessors(&self, attempt: &Attempt, chunks: Range<i32>) -> Result<()> {
+        sqlx::query(include_str!("sql/evict.sql"))
+            .bind(format!(r"^waybill:{}:(\d+):(-?\d+):(\d+)$", attempt.id.task))
+            .bind(attempt.lane)
+            .bind(chunks.start)
+            .bind(chunks.end)
+            .bind(attempt.ticket)
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+
+    /// Begins a transaction that holds the fence exclusively. Batches in flight get five seconds to commit.
+    pub(crate) async fn begin_exclusive(&self, id: ExecutionId) -> Result<Transaction<'static, Postgres>> {
+        loop {
+            let mut tx = self.begin().await?;
+            sqlx::raw_sql("SET LOCAL lock_timeout = '5s'").execute(&mut *tx).await?;
+            // A late caller must neither stall nor end the batches of a newer execution.
+            let sql = "SELECT pg_advisory_xact_lock(waybill.fence_key(id)) FROM waybill.sys_task
+                       WHERE id = $1 AND execution = $2 AND finished_at IS NULL";
+            match sqlx::query(sql).bind(id.task).bind(id.execution).fetch_optional(&mut *tx).await {
+                Ok(Some(_)) => return Ok(tx),
+                Ok(None) => return Err(Error::Fenced),
+                Err(error) if sqlstate(&error).as_deref() == Some("55P03") => tx.rollback().await?,
+                Err(error) => return Err(error.into()),
+            }
+            let evict = sqlx::query(include_str!("sql/evict_all.sql"));
+            evict.bind(id.task).bind(id.execution).execute(&self.pool).await?;
+        }
+    }
+}
+
+/// Takes the fence exclusively in the caller's transaction.
+pub(crate) async fn close(tx: &mut PgConnection, task: TaskId) -> Result<()> {
+    sqlx::query("SELECT pg_advisory_xact_lock(waybill.fence_key($1))").bind(task).execute(tx).await?;
+    Ok(())
+}

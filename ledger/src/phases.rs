@@ -1,0 +1,126 @@
+//! Moving a task from one phase to the next.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use sqlx::PgConnection;
+use waybill_api::engine::Findings;
+use waybill_api::{Options, Status};
+
+use crate::text::{MESSAGE_CHARS, NAME_CHARS, clip, jsonb};
+use crate::{Attempt, Error, ExecutionId, Ledger, Record, Result, record};
+
+/// What a complete precheck leaves.
+pub struct PrecheckEnd<'a> {
+    pub chunk_count: i32,
+    pub lanes: u32,
+    pub findings: &'a Findings,
+}
+
+impl Ledger {
+    /// Marks a queued execution as running. Returns the task, and whether this call began the execution.
+    pub async fn start(&self, id: ExecutionId) -> Result<(Record, bool)> {
+        let start = sqlx::query(include_str!("sql/start.sql")).bind(id.task).bind(id.execution);
+        let began = start.execute(&self.pool).await?.rows_affected() == 1;
+        Ok((self.record(id.task).await?, began))
+    }
+
+    /// Gives a task that was queued without its processor the settings of its kind.
+    pub async fn adopt(&self, attempt: &Attempt, options: &Options, restartable: bool) -> Result<()> {
+        let mut tx = self.begin_fenced(attempt).await?;
+        let sql = "UPDATE waybill.sys_task SET options = $2, restartable = $3 WHERE id = $1";
+        sqlx::query(sql).bind(attempt.id.task).bind(jsonb(options)).bind(restartable).execute(&mut *tx).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// Records the stamp of an input that has just been hashed whole.
+    pub async fn set_stamp(&self, attempt: &Attempt, stamp: &str) -> Result<()> {
+        let mut tx = self.begin_fenced(attempt).await?;
+        let sql = "UPDATE waybill.sys_task SET input_stamp = $2 WHERE id = $1";
+        sqlx::query(sql).bind(attempt.id.task).bind(stamp).execute(&mut *tx).await?;
+        Ok(tx.commit().await?)
+    }
+
+    pub async fn set_progress(&self, id: ExecutionId, done: i64, total: Option<i64>) -> Result<()> {
+        let sql = "UPDATE waybill.sys_task SET progress = $3, progress_total = $4, waiting = NULL
+                   WHERE id = $1 AND execution = $2 AND status = 'running'
+                     AND (progress, progress_total) IS DISTINCT FROM ($3, $4)";
+        sqlx::query(sql).bind(id.task).bind(id.execution).bind(done).bind(total).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// Stores `total`, and the preview of a task that asks for confirmation.
+    pub async fn end_precheck(&self, attempt: &Attempt, end: PrecheckEnd<'_>) -> Result<()> {
+        let short = |text: &mut String| *text = clip(text, NAME_CHARS).into_owned();
+        let mut changes = end.findings.changes.clone();
+        for change in &mut changes {
+            change.old.iter_mut().chain(&mut change.new).chain([&mut change.item_name]).for_each(short);
+        }
+        let warnings: Vec<_> = end.findings.warnings.iter().map(|text| clip(text, MESSAGE_CHARS).into_owned()).collect();
+        let mut tx = self.begin_fenced(attempt).await?;
+        let ended = sqlx::query(include_str!("sql/end_precheck.sql"))
+            .bind(attempt.id.task)
+            .bind(end.chunk_count)
+            .bind(end.lanes as i32)
+            .bind(warnings)
+            .bind(jsonb(&changes))
+            .execute(&mut *tx)
+            .await?;
+        if ended.rows_affected() != 1 {
+            return Err(Error::Overtaken);
+        }
+        Ok(tx.commit().await?)
+    }
+
+    /// Applies the error limit, holds the task for confirmation, or selects the items that passed. Once only.
+    pub async fn decide(&self, id: ExecutionId, confirm_within: Duration) -> Result<()> {
+        let mut tx = self.begin_exclusive(id).await?;
+        let task = record::lock(&mut *tx, id.task).await?;
+        let is_open = task.status == Status::Running && task.hold.is_none() && task.error_message.is_none();
+        let Some(total) = task.total.filter(|_| is_open && task.decided_at.is_none()) else { return Ok(()) };
+
+        if let Some(limit) = task.options.max_errors.filter(|limit| task.rejected > limit.allowed(total)) {
+            let rejected = task.rejected;
+            let message =
+                format!("{rejected} of {total} items failed the precheck, over the error limit of {limit}; nothing was written");
+            fault(&mut tx, id, &message, None).await?;
+        } else if task.options.confirm && task.confirmed_at.is_none() && task.rejected < total {
+            let sql = "UPDATE waybill.sys_task SET hold = 'confirmation', hold_until = now() + $2 * interval '1 second'
+                       WHERE id = $1";
+            sqlx::query(sql).bind(id.task).bind(confirm_within.as_secs_f64()).execute(&mut *tx).await?;
+        } else {
+            let sql = "UPDATE waybill.sys_task
+                       SET decided_at = now(), decided_in = execution, selected_count = total - rejected, phase = 'processing'
+                       WHERE id = $1";
+            sqlx::query(sql).bind(id.task).execute(&mut *tx).await?;
+        }
+        Ok(tx.commit().await?)
+    }
+
+    pub async fn begin_summary(&self, attempt: &Attempt) -> Result<()> {
+        let mut tx = self.begin_fenced(attempt).await?;
+        let sql = "UPDATE waybill.sys_task SET phase = 'summarizing' WHERE id = $1 AND decided_at IS NOT NULL";
+        sqlx::query(sql).bind(attempt.id.task).execute(&mut *tx).await?;
+        Ok(tx.commit().await?)
+    }
+
+    pub async fn warn(&self, attempt: &Attempt, warning: &str) -> Result<()> {
+        let mut tx = self.begin_fenced(attempt).await?;
+        let sql = "UPDATE waybill.sys_task SET warnings = warnings || $2::text WHERE id = $1 AND $2 <> ALL (warnings)";
+        sqlx::query(sql).bind(attempt.id.task).bind(clip(warning, MESSAGE_CHARS)).execute(&mut *tx).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// Records a task-level fault, which closes the fence. The first fault stands, and a cancel goes before it.
+    pub async fn fault(&self, id: ExecutionId, message: &str, data: Option<&Value>) -> Result<()> {
+        fault(&mut *self.pool.acquire().await?, id, message, data).await
+    }
+}
+
+async fn fault(db: &mut PgConnection, id: ExecutionId, message: &str, data: Option<&Value>) -> Result<()> {
+    let sql = "UPDATE waybill.sys_task SET error_message = $3, error_data = $4
+               WHERE id = $1 AND execution = $2 AND status IN ('queued', 'running') AND error_message IS NULL";
+    let query = sqlx::query(sql).bind(id.task).bind(id.execution).bind(clip(message, MESSAGE_CHARS));
+    query.bind(data.map(jsonb)).execute(db).await?;
+    Ok(())
+}

@@ -1,0 +1,137 @@
+//! Reading tasks and their executions.
+
+use std::collections::BTreeMap;
+use std::ops::Deref;
+
+use chrono::{DateTime, Utc};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use sqlx::PgExecutor;
+use sqlx::types::Json;
+use waybill_api::{Execution, Owner, Task, TaskId};
+
+use crate::{Error, ExecutionId, Ledger, Result};
+
+/// A task with the columns that only the engine reads.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Record {
+    #[serde(flatten)]
+    pub task: Task,
+    pub deployment: String,
+    pub processor: String,
+    pub is_handler: bool,
+    pub restartable: bool,
+    pub template: Value,
+    pub input_stamp: Option<String>,
+    pub plan: Option<String>,
+    pub lanes: u32,
+    pub chunk_count: i32,
+    /// Items that failed the precheck.
+    pub rejected: i64,
+    pub job_execution: Option<i32>,
+    pub confirmed_at: Option<DateTime<Utc>>,
+    pub hold_until: Option<DateTime<Utc>>,
+    pub rest_until: Option<DateTime<Utc>>,
+    pub rests: u32,
+    /// The attempts spent on the items that tripped the breaker, by item number.
+    pub strain: BTreeMap<String, u32>,
+    pub result_key: Option<String>,
+    /// The database's clock, against which the times above are judged.
+    pub now: DateTime<Utc>,
+}
+
+impl Deref for Record {
+    type Target = Task;
+
+    fn deref(&self) -> &Task {
+        &self.task
+    }
+}
+
+impl Record {
+    pub fn execution_id(&self) -> ExecutionId {
+        ExecutionId { task: self.id, execution: self.execution }
+    }
+}
+
+/// Which of an owner's tasks to list, newest first.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TaskFilter<'a> {
+    pub id: Option<TaskId>,
+    pub job_id: Option<TaskId>,
+    pub is_job: Option<bool>,
+    /// Empty matches all.
+    pub kinds: &'a [String],
+    pub before: Option<TaskId>,
+    pub limit: u32,
+}
+
+macro_rules! select_records {
+    ($rest:literal) => {
+        concat!("SELECT to_json(t) FROM (SELECT *, clock_timestamp() AS now FROM waybill.sys_task ", $rest, ") t")
+    };
+}
+pub(crate) use select_records;
+
+pub(crate) async fn read(db: impl PgExecutor<'_>, id: TaskId) -> Result<Record> {
+    one(select_records!("WHERE id = $1"), db, id).await
+}
+
+pub(crate) async fn lock(db: impl PgExecutor<'_>, id: TaskId) -> Result<Record> {
+    one(select_records!("WHERE id = $1 FOR NO KEY UPDATE"), db, id).await
+}
+
+async fn one(sql: &'static str, db: impl PgExecutor<'_>, id: TaskId) -> Result<Record> {
+    let record: Option<Json<Record>> = sqlx::query_scalar(sql).bind(id).fetch_optional(db).await?;
+    record.map(|record| record.0).ok_or(Error::NotFound(id))
+}
+
+impl Ledger {
+    /// Any task, whoever owns it.
+    pub async fn record(&self, id: TaskId) -> Result<Record> {
+        read(&self.pool, id).await
+    }
+
+    /// The steps that a job has started, oldest first.
+    pub async fn steps(&self, job: TaskId) -> Result<Vec<Record>> {
+        let sql = select_records!("WHERE job_id = $1 ORDER BY id");
+        let steps: Vec<Json<Record>> = sqlx::query_scalar(sql).bind(job).fetch_all(&self.pool).await?;
+        Ok(steps.into_iter().map(|step| step.0).collect())
+    }
+
+    /// A task as its owner sees it. Another's is not found.
+    pub async fn task(&self, id: TaskId, owner: &Owner) -> Result<Task> {
+        let filter = TaskFilter { id: Some(id), limit: 1, ..TaskFilter::default() };
+        self.tasks(owner, filter).await?.pop().ok_or(Error::NotFound(id))
+    }
+
+    pub async fn tasks(&self, owner: &Owner, filter: TaskFilter<'_>) -> Result<Vec<Task>> {
+        let kinds: Vec<String> = filter.kinds.iter().map(|kind| kind.to_lowercase()).collect();
+        let newest = filter.id.or(filter.before.map(|before| before.saturating_sub(1))).unwrap_or(TaskId::MAX);
+        let tasks: Vec<Json<Task>> = sqlx::query_scalar(include_str!("sql/tasks.sql"))
+            .bind(&owner.id)
+            .bind(Json(&owner.scope))
+            .bind(filter.id.or(filter.job_id).unwrap_or(0))
+            .bind(newest)
+            .bind(filter.job_id)
+            .bind(filter.is_job)
+            .bind(kinds)
+            .bind(i64::from(filter.limit))
+            .fetch_all(&self.pool)
+            .await?;
+        Ok(tasks.into_iter().map(|task| task.0).collect())
+    }
+
+    pub async fn executions(&self, task: TaskId) -> Result<Vec<Execution>> {
+        let sql = include_str!("sql/executions.sql");
+        let executions: Vec<Json<Execution>> = sqlx::query_scalar(sql).bind(task).fetch_all(&self.pool).await?;
+        Ok(executions.into_iter().map(|execution| execution.0).collect())
+    }
+
+    /// The context as last committed.
+    pub async fn context(&self, task: TaskId) -> Result<Map<String, Value>> {
+        let sql = "SELECT data FROM waybill.sys_context WHERE task_id = $1";
+        let data: Option<Json<_>> = sqlx::query_scalar(sql).bind(task).fetch_optional(&self.pool).await?;
+        Ok(data.map(|data| data.0).unwrap_or_default())
+    }
+}

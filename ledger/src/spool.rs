@@ -1,0 +1,101 @@
+//! The spool: the precheck's items, in protobuf segments that are named by their SHA-256.
+
+use bytes::Bytes;
+use prost::Message;
+use sha2::{Digest, Sha256};
+use waybill_api::TaskId;
+use waybill_api::engine::{RawItem, Spooled};
+
+use crate::{Error, Result, SegmentRef, Store};
+
+/// The items of consecutive chunks. A chunk is decoded only when its turn comes.
+#[derive(Clone, PartialEq, Message)]
+pub struct Segment {
+    #[prost(int32, tag = "1")]
+    first_chunk: i32,
+    #[prost(bytes = "bytes", repeated, tag = "2")]
+    chunks: Vec<Bytes>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct Chunk {
+    /// One for each item of the chunk. One that failed the precheck is empty.
+    #[prost(message, repeated, tag = "1")]
+    items: Vec<Item>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct Item {
+    #[prost(int64, tag = "1")]
+    no: i64,
+    #[prost(string, tag = "2")]
+    key: String,
+    /// The processor's item, as MessagePack with field names.
+    #[prost(bytes = "bytes", tag = "3")]
+    payload: Bytes,
+}
+
+impl Segment {
+    /// Takes the items' payloads, and leaves the rest of them as it is.
+    pub fn new(first_chunk: i32, chunks: &mut [Vec<RawItem>]) -> Self {
+        let encode = |items: &mut Vec<RawItem>| {
+            let lend = |item: &mut RawItem| match item.message {
+                Some(_) => Item::default(),
+                None => Item {
+                    no: item.no,
+                    key: std::mem::take(&mut item.key),
+                    payload: std::mem::take(&mut item.payload).into(),
+                },
+            };
+            let chunk = Chunk { items: items.iter_mut().map(lend).collect() };
+            let encoded = chunk.encode_to_vec().into();
+            for (item, lent) in items.iter_mut().zip(chunk.items).filter(|(item, _)| item.message.is_none()) {
+                item.key = lent.key;
+            }
+            encoded
+        };
+        Self { first_chunk, chunks: chunks.iter_mut().map(encode).collect() }
+    }
+
+    pub fn from_bytes(bytes: Bytes) -> Result<Self> {
+        Self::decode(bytes).map_err(|_| damaged())
+    }
+
+    pub fn to_bytes(&self) -> Bytes {
+        self.encode_to_vec().into()
+    }
+
+    /// The items of a chunk by position. One that failed the precheck has the number 0.
+    pub fn items(&self, chunk_no: i32) -> Result<Vec<Spooled>> {
+        let index = chunk_no.checked_sub(self.first_chunk).and_then(|index| usize::try_from(index).ok());
+        let encoded = index.and_then(|index| self.chunks.get(index)).ok_or_else(damaged)?;
+        let chunk = Chunk::decode(encoded.clone()).map_err(|_| damaged())?;
+        Ok(chunk.items.into_iter().map(|Item { no, key, payload }| Spooled { no, key, payload }).collect())
+    }
+}
+
+impl Store {
+    /// Stores a segment durably, and returns its SHA-256.
+    pub async fn put_segment(&self, task: TaskId, segment: &Segment) -> Result<String> {
+        let bytes = segment.to_bytes();
+        let sha256 = hex::encode(Sha256::digest(&bytes));
+        self.put(&self.segment_key(task, &sha256), bytes).await?;
+        Ok(sha256)
+    }
+
+    pub async fn get_segment(&self, task: TaskId, segment: &SegmentRef) -> Result<Segment> {
+        let bytes = self.get(&self.segment_key(task, &segment.sha256)).await?.ok_or_else(damaged)?;
+        if hex::encode(Sha256::digest(&bytes)) != segment.sha256 {
+            return Err(damaged());
+        }
+        Segment::from_bytes(bytes)
+    }
+
+    fn segment_key(&self, task: TaskId, sha256: &str) -> String {
+        format!("{}/spool/{sha256}", self.task_folder(task))
+    }
+}
+
+fn damaged() -> Error {
+    Error::Damaged("the task's spool in the store is missing or has changed".into())
+}

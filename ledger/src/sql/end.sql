@@ -1,0 +1,24 @@
+WITH task AS (
+    UPDATE waybill.sys_task t
+    SET status = $3, finished_at = now(), hold = NULL, hold_until = NULL, waiting = NULL, wake = false,
+        error_message = $5, result = $6, result_key = $7, result_name = $8,
+        phase = CASE WHEN $9 THEN 'summarizing' ELSE t.phase END,
+        inserted = c.inserted, updated = c.updated, unchanged = c.unchanged, filtered = c.filtered,
+        succeeded = c.inserted + c.updated + c.unchanged + c.filtered, failed = c.failed
+    FROM jsonb_populate_record(NULL::waybill.sys_task, $2) c
+    WHERE t.id = $1
+    RETURNING t.*
+), steps AS (
+    UPDATE waybill.sys_task SET status = 'cancel_requested', hold = NULL, wake = true
+    WHERE job_id = $1 AND status IN ('queued', 'running')
+), announcement AS (
+    INSERT INTO waybill.sys_announcement (task_id, execution, deployment, task)
+    SELECT id, execution, deployment, to_jsonb(task) - 'plan' - 'template' FROM task
+    WHERE EXISTS (SELECT FROM waybill.sys_worker w WHERE w.deployment = task.deployment AND w.webhook)
+)
+UPDATE waybill.sys_execution e
+SET status = $3, exit_code = $4, exit_message = $5, finished_at = now(), updated_at = now(),
+    failures = CASE WHEN $5 IS NULL THEN e.failures
+                    ELSE e.failures[greatest(cardinality(e.failures) - 18, 1):] || $5::text END
+FROM task
+WHERE (e.task_id, e.execution) = (task.id, task.execution)

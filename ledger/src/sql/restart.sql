@@ -1,0 +1,14 @@
+WITH task AS (
+    UPDATE waybill.sys_task
+    SET execution = execution + 1,
+        workflow_id = regexp_replace(workflow_id, '\d+$', (execution + 1)::text),
+        status = 'queued', finished_at = NULL, error_message = NULL, error_data = NULL, waiting = NULL,
+        result_key = NULL, result_name = NULL, job_execution = $2,
+        -- With no stamp to compare, the next activity hashes the whole input.
+        input_stamp = NULL,
+        rest_until = NULL, rests = 0, strain = '{}', stalls = 0, wake = false,
+        checked_at = CASE WHEN $3 THEN now() END
+    WHERE id = $1
+    RETURNING id, execution
+)
+INSERT INTO waybill.sys_execution (task_id, execution) SELECT id, execution FROM task

@@ -1,0 +1,15 @@
+SELECT to_jsonb(t) - 'plan' - 'template' || jsonb_build_object('waiting', CASE
+    WHEN t.finished_at IS NULL AND t.hold IS NULL AND NOT EXISTS (
+        SELECT FROM waybill.sys_worker w
+        WHERE w.deployment = t.deployment AND w.seen_until > now() AND (t.is_job OR t.processor = ANY (w.processors)))
+    THEN format('waiting for a worker of the deployment %s that runs %s', t.deployment, t.kind)
+    ELSE t.waiting END)
+FROM waybill.sys_task t
+WHERE t.created_by = $1
+  AND ($2::jsonb = '{}' OR t.scope <@ $2::jsonb)
+  AND t.id BETWEEN $3 AND $4
+  AND ($5::bigint IS NULL OR t.job_id = $5)
+  AND ($6::boolean IS NULL OR t.is_job = $6)
+  AND (cardinality($7::text[]) = 0 OR t.kind = ANY ($7))
+ORDER BY t.id DESC
+LIMIT $8

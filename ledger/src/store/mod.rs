@@ -1,0 +1,121 @@
+//! Uploads, spools and result files, in a folder or on an S3-compatible service.
+//!
+//! Keys are `batch/YYYYMM/LEDGER-UUID` for uploads and `task/LEDGER/TASK/…` for the rest, so ledgers can share a store.
+
+mod sweep;
+mod transfer;
+
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use object_store::aws::AmazonS3Builder;
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::prefix::PrefixStore;
+use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, RetryConfig};
+use url::Url;
+use uuid::Uuid;
+use waybill_api::TaskId;
+
+pub use self::transfer::{LocalFile, Stored};
+use crate::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    objects: Arc<dyn ObjectStore>,
+    /// The folder, if the store is one.
+    root: Option<PathBuf>,
+    ledger_id: String,
+}
+
+impl Store {
+    /// `settings` are `object_store`'s S3 keys, such as `aws_endpoint`, and go before the `AWS_*` variables.
+    pub fn open(url: &str, settings: &[(String, String)], ledger_id: &str) -> Result<Self> {
+        let not_a_store = || Error::StoreUrl(url.to_owned());
+        let parsed = Url::parse(url).map_err(|_| not_a_store())?;
+        let (objects, root): (Arc<dyn ObjectStore>, _) = match parsed.scheme() {
+            "file" => {
+                let root = parsed.to_file_path().map_err(|()| not_a_store())?;
+                std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&root)?;
+                (Arc::new(LocalFileSystem::new_with_prefix(&root)?.with_fsync(true)), Some(root))
+            }
+            "s3" => {
+                // Fails only if the host application has chosen a provider, which then serves.
+                let _ = rustls::crypto::ring::default_provider().install_default();
+                // A longer outage is waited out by the workflow, where it shows.
+                let retry = RetryConfig { max_retries: 3, retry_timeout: Duration::from_secs(10), ..Default::default() };
+                let mut s3 = AmazonS3Builder::from_env().with_url(url).with_retry(retry);
+                // The default limits a whole request to 30 s, which a large download outlasts.
+                s3 = s3.with_config(object_store::aws::AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "1h");
+                s3 = s3.with_config(object_store::aws::AmazonS3ConfigKey::Client(ClientConfigKey::ReadTimeout), "30s");
+                for (key, value) in settings {
+                    s3 = s3.with_config(key.parse()?, value);
+                }
+                let prefix = Path::from_url_path(parsed.path()).map_err(|_| not_a_store())?;
+                (Arc::new(PrefixStore::new(s3.build()?, prefix)), None)
+            }
+            _ => return Err(not_a_store()),
+        };
+        Ok(Self { objects, root, ledger_id: ledger_id.to_owned() })
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.root.is_some()
+    }
+
+    /// The size and ETag of a file, or `None` if it is missing.
+    pub async fn stamp(&self, key: &str) -> Result<Option<String>> {
+        let meta = found(self.objects.head(&path(key)).await)?;
+        Ok(meta.map(|meta| format!("{} {}", meta.size, meta.e_tag.unwrap_or_default())))
+    }
+
+    /// Copies an upload, for a task that must keep it for a time of its own.
+    pub async fn copy_upload(&self, key: &str) -> Result<Option<String>> {
+        let copy = self.upload_key();
+        Ok(found(self.objects.copy(&path(key), &path(&copy)).await)?.map(|()| copy))
+    }
+
+    pub async fn delete(&self, key: &str) -> Result<()> {
+        found(self.objects.delete(&path(key)).await).map(drop)
+    }
+
+    /// Writes, reads and deletes a small file.
+    pub async fn probe(&self) -> Result<()> {
+        let key = self.upload_key();
+        self.put(&key, Bytes::from_static(b"probe")).await?;
+        self.get(&key).await?.ok_or_else(|| Error::Damaged("the store lost a file that it had just accepted".into()))?;
+        self.delete(&key).await
+    }
+
+    pub(crate) async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
+        self.objects.put(&path(key), bytes.into()).await?;
+        Ok(())
+    }
+
+    pub(crate) async fn get(&self, key: &str) -> Result<Option<Bytes>> {
+        let Some(object) = found(self.objects.get(&path(key)).await)? else { return Ok(None) };
+        Ok(Some(object.bytes().await?))
+    }
+
+    pub(crate) fn task_folder(&self, task: TaskId) -> String {
+        format!("task/{}/{task}", self.ledger_id)
+    }
+
+    fn upload_key(&self) -> String {
+        format!("batch/{}/{}-{}", chrono::Utc::now().format("%Y%m"), self.ledger_id, Uuid::new_v4())
+    }
+}
+
+fn path(key: &str) -> Path {
+    Path::parse(key).unwrap_or_else(|_| Path::from(key))
+}
+
+fn found<T>(result: object_store::Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(object_store::Error::NotFound { .. }) => Ok(None),
+        result => Ok(Some(result?)),
+    }
+}

@@ -1,0 +1,147 @@
+//! Moving whole files in and out of the store, in bounded memory.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt, TryStreamExt};
+use object_store::buffered::BufWriter;
+use object_store::{GetResultPayload, ObjectStoreExt};
+use sha2::{Digest, Sha256};
+use tempfile::TempPath;
+use tokio::io::AsyncWriteExt;
+use tokio_util::io::ReaderStream;
+use uuid::Uuid;
+use waybill_api::TaskId;
+
+use super::{Store, found, path};
+use crate::{Error, Result, ResultFile};
+
+/// S3 wants parts of at least 5 MiB, and takes 10,000 of them.
+const PART_BYTES: usize = 5 << 20;
+const READ_BYTES: usize = 256 << 10;
+
+/// A complete upload.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub key: String,
+    pub sha256: String,
+}
+
+/// A stored file at a local path.
+#[derive(Debug)]
+pub enum LocalFile {
+    InPlace(PathBuf),
+    /// A download, which is deleted on drop.
+    Copy(TempPath),
+}
+
+impl LocalFile {
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::InPlace(path) => path,
+            Self::Copy(path) => path,
+        }
+    }
+
+    /// The file's SHA-256, in hex.
+    pub async fn sha256(&self) -> Result<String> {
+        let file = tokio::fs::File::open(self.path()).await?;
+        sha256(ReaderStream::with_capacity(file, READ_BYTES).boxed()).await
+    }
+}
+
+impl Store {
+    /// Stores an upload while hashing it. On any error nothing stays behind.
+    pub async fn upload(&self, body: impl Stream<Item = io::Result<Bytes>>, max_bytes: u64) -> Result<Stored> {
+        let (key, mut hasher, mut size) = (self.upload_key(), Sha256::new(), 0);
+        let measured = body.map(|bytes| {
+            let bytes = bytes.map_err(Error::Upload)?;
+            size += bytes.len() as u64;
+            if size > max_bytes {
+                return Err(Error::TooLarge(max_bytes));
+            }
+            hasher.update(&bytes);
+            Ok(bytes)
+        });
+        self.write(&key, measured).await?;
+        Ok(Stored { key, sha256: hex::encode(hasher.finalize()) })
+    }
+
+    /// A file's size and bytes, or `None` if it is missing.
+    pub async fn read(&self, key: &str) -> Result<Option<(u64, BoxStream<'static, io::Result<Bytes>>)>> {
+        let Some(object) = found(self.objects.get(&path(key)).await)? else { return Ok(None) };
+        let bytes = match object.payload {
+            // The library reads local files 8 KiB at a time, with a thread hop for each.
+            GetResultPayload::File(file, _) => ReaderStream::with_capacity(tokio::fs::File::from(file), READ_BYTES).boxed(),
+            GetResultPayload::Stream(bytes) => bytes.map_err(io::Error::from).boxed(),
+        };
+        Ok(Some((object.meta.size, bytes)))
+    }
+
+    /// A file's SHA-256 in hex, or `None` if it is missing.
+    pub async fn sha256(&self, key: &str) -> Result<Option<String>> {
+        let Some((_, bytes)) = self.read(key).await? else { return Ok(None) };
+        sha256(bytes).await.map(Some)
+    }
+
+    /// Makes a file readable at a local path, or returns `None` if it is missing.
+    pub async fn fetch(&self, key: &str) -> Result<Option<LocalFile>> {
+        let Some((_, mut bytes)) = self.read(key).await? else { return Ok(None) };
+        if let Some(root) = &self.root {
+            return Ok(Some(LocalFile::InPlace(root.join(key))));
+        }
+        let copy = self.scratch_file()?;
+        let mut file = tokio::io::BufWriter::with_capacity(READ_BYTES, tokio::fs::File::create(&copy).await?);
+        while let Some(bytes) = bytes.try_next().await? {
+            file.write_all(&bytes).await?;
+        }
+        file.flush().await?;
+        Ok(Some(LocalFile::Copy(copy)))
+    }
+
+    /// An empty local file, deleted on drop. In a local store it is on the store's disk, so publishing it is a rename.
+    pub fn scratch_file(&self) -> Result<TempPath> {
+        let folder = self.root.as_ref().map_or_else(std::env::temp_dir, |root| root.join("scratch"));
+        std::fs::create_dir_all(&folder)?;
+        Ok(tempfile::Builder::new().prefix("waybill-").tempfile_in(folder)?.into_temp_path())
+    }
+
+    /// Stores a scratch file under a key of its own, so that no other attempt can overwrite it.
+    pub async fn put_result(&self, task: TaskId, file: TempPath, name: &str) -> Result<ResultFile> {
+        let key = format!("{}/result/{}", self.task_folder(task), Uuid::new_v4());
+        let content = tokio::fs::File::open(&file).await?;
+        match file.file_name().and_then(|name| name.to_str()).filter(|_| self.is_local()) {
+            Some(scratch_name) => {
+                content.sync_all().await?;
+                self.objects.rename(&path(&format!("scratch/{scratch_name}")), &path(&key)).await?;
+            }
+            None => self.write(&key, ReaderStream::with_capacity(content, READ_BYTES).err_into()).await?,
+        }
+        Ok(ResultFile { key, name: name.to_owned() })
+    }
+
+    async fn write(&self, key: &str, body: impl Stream<Item = Result<Bytes>>) -> Result<()> {
+        let mut writer = BufWriter::with_capacity(self.objects.clone(), path(key), PART_BYTES).with_max_concurrency(3);
+        let mut body = pin!(body);
+        let written = async {
+            while let Some(bytes) = body.try_next().await? {
+                writer.put(bytes).await?;
+            }
+            Ok(())
+        };
+        if let Err(error) = written.await {
+            // The first error is the one to report; retention removes what a failed abort leaves.
+            let _ = writer.abort().await;
+            return Err(error);
+        }
+        Ok(writer.shutdown().await?)
+    }
+}
+
+async fn sha256(bytes: BoxStream<'_, io::Result<Bytes>>) -> Result<String> {
+    let hash = |hasher: Sha256, bytes: Bytes| async move { Ok(hasher.chain_update(bytes)) };
+    Ok(hex::encode(bytes.try_fold(Sha256::new(), hash).await?.finalize()))
+}

@@ -1,0 +1,44 @@
+//! The users of the HTTP API. A token is random and long, so a plain hash is enough to keep it secret.
+
+use sha2::{Digest, Sha256};
+use sqlx::types::Json;
+use waybill_api::{Owner, Scope};
+
+use crate::{Ledger, Result};
+
+type UserRow = (String, Vec<String>, Json<Scope>);
+
+impl Ledger {
+    /// Returns false if the name is taken.
+    pub async fn add_user(&self, user: &Owner, token: &str) -> Result<bool> {
+        let sql = "INSERT INTO waybill.sys_user VALUES ($1, $2, $3, $4) ON CONFLICT (name) DO NOTHING";
+        let insert = sqlx::query(sql).bind(&user.id).bind(hash(token)).bind(&user.roles).bind(Json(&user.scope));
+        Ok(insert.execute(&self.pool).await?.rows_affected() == 1)
+    }
+
+    /// Returns false if there is no such user. Their tasks stay.
+    pub async fn remove_user(&self, name: &str) -> Result<bool> {
+        let delete = sqlx::query("DELETE FROM waybill.sys_user WHERE name = $1").bind(name);
+        Ok(delete.execute(&self.pool).await?.rows_affected() == 1)
+    }
+
+    pub async fn users(&self) -> Result<Vec<Owner>> {
+        let sql = "SELECT name, roles, scope FROM waybill.sys_user ORDER BY name";
+        Ok(sqlx::query_as(sql).fetch_all(&self.pool).await?.into_iter().map(owner).collect())
+    }
+
+    pub async fn user_by_token(&self, token: &str) -> Result<Option<Owner>> {
+        let sql = "SELECT name, roles, scope FROM waybill.sys_user WHERE token_sha256 = $1";
+        Ok(sqlx::query_as(sql).bind(hash(token)).fetch_optional(&self.pool).await?.map(owner))
+    }
+}
+
+fn hash(token: &str) -> Vec<u8> {
+    Sha256::digest(token).to_vec()
+}
+
+fn owner((name, roles, scope): UserRow) -> Owner {
+    let mut owner = Owner::new(name);
+    (owner.roles, owner.scope) = (roles, scope.0);
+    owner
+}
