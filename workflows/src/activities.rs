@@ -1,0 +1,65 @@
+use temporalio_macros::activity_definitions;
+use temporalio_sdk::activities::ActivityError;
+
+use crate::{Check, Child, Run, Slice, SliceEnd, Standing};
+
+/// The activities' names and signatures. The macro turns each into a constant, and drops its body.
+pub struct Activities;
+
+#[activity_definitions]
+impl Activities {
+    #[activity(name = "check")]
+    pub fn check(check: Check) -> Result<Standing, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "precheck")]
+    pub fn precheck(run: Run) -> Result<Standing, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "decide")]
+    pub fn decide(run: Run) -> Result<Standing, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "process")]
+    pub fn process(slice: Slice) -> Result<SliceEnd, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "summarize")]
+    pub fn summarize(run: Run) -> Result<Standing, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "handle")]
+    pub fn handle(run: Run) -> Result<Standing, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "prepare_step")]
+    pub fn prepare_step(run: Run) -> Result<Standing, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "end")]
+    pub fn end(run: Run) -> Result<Standing, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "create_scheduled_job")]
+    pub fn create_scheduled_job(job: String) -> Result<Child, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "has_ended")]
+    pub fn has_ended(run: Run) -> Result<bool, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "apply_retention")]
+    pub fn apply_retention() -> Result<u64, ActivityError> {
+        unimplemented!()
+    }
+}

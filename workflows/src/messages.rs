@@ -1,0 +1,120 @@
+//! What goes through Temporal's history: ids, ranges and counts, never rows or error texts.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use waybill_api::{Hold, Phase, Status, Task, TaskId};
+
+/// One execution of a task or job.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub task: TaskId,
+    pub execution: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Signal {
+    Cancel,
+    Confirm,
+    Pause,
+    Resume,
+    /// The row has changed.
+    Wake,
+}
+
+/// Marks the row with the signals received, in order, and reads it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Check {
+    pub run: Run,
+    pub signals: Vec<Signal>,
+}
+
+/// How a task stands after an activity.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Standing {
+    pub next: Next,
+    /// Missing while the ledger cannot be read.
+    pub progress: Option<Progress>,
+}
+
+/// The answer to the query `progress`, and the workflow's result.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Progress {
+    pub status: Status,
+    pub phase: Phase,
+    pub hold: Option<Hold>,
+    pub total: Option<i64>,
+    pub processed: i64,
+    pub succeeded: i64,
+    pub failed: i64,
+}
+
+impl From<&Task> for Progress {
+    fn from(task: &Task) -> Self {
+        let Task { status, phase, hold, total, processed, succeeded, failed, .. } = *task;
+        Self { status, phase, hold, total, processed, succeeded, failed }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Next {
+    Precheck(Work),
+    Decide,
+    Process(Round),
+    Summarize(Work),
+    Handle(Work),
+    /// Create or restart the task of a job's next step.
+    PrepareStep(Work),
+    RunStep(Child),
+    /// Wait for a person, and at most so long.
+    Hold { seconds: u64 },
+    /// Wait out an outage or the breaker's rest.
+    Wait { millis: u64, reason: String },
+    /// The row holds a cancel or a fault, or a job has run its steps.
+    End,
+    /// The execution is over, or superseded.
+    Exit,
+}
+
+/// Where work that needs a processor runs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Work {
+    pub queue: String,
+    /// Owners take turns on a busy queue.
+    pub fairness_key: String,
+}
+
+/// The chunks that still have pending items.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Round {
+    pub work: Work,
+    pub chunks: Range<i32>,
+    pub lanes: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Slice {
+    pub run: Run,
+    pub lane: i32,
+    pub chunks: Range<i32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SliceEnd {
+    /// The first chunk of the slice that is not done.
+    pub resume_at: i32,
+    /// What comes instead of more slices, if anything does.
+    pub next: Option<Next>,
+    pub progress: Option<Progress>,
+}
+
+/// A task workflow to start as a child.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Child {
+    pub run: Run,
+    pub workflow_id: String,
+    pub summary: String,
+    pub details: String,
+}
