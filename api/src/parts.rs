@@ -1,0 +1,197 @@
+//! A processor put together from a reader, an optional transform and a writer.
+
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::PgConnection;
+
+use crate::{Batch, Done, Error, Items, Kind, Owner, Processor, Report, Result, Selected, Source, engine};
+
+/// The part of a [`Pipeline`] that turns the input into items.
+pub trait Reader: Send + Sync + 'static {
+    /// What it reads. See [`Processor::Item`].
+    type Item: Serialize + DeserializeOwned + Send + Sync + 'static;
+
+    /// Does the work of [`Processor::precheck`], under the same rules.
+    fn read(&self, source: &Source, items: &mut Items<Self::Item>) -> impl Future<Output = Result<()>> + Send;
+
+    /// Adds what this part needs to the pipeline's kind, such as the files that it takes.
+    fn declare(&self, kind: Kind) -> Kind {
+        kind
+    }
+
+    /// Does the work of [`Processor::validate`].
+    fn validate(&self, source: &Source) -> impl Future<Output = Result<()>> + Send {
+        let _ = source;
+        async { Ok(()) }
+    }
+
+    /// Does the work of [`Processor::report`].
+    fn report(&self, source: &Source, report: &mut Report) -> impl Future<Output = Result<()>> + Send {
+        let _ = (source, report);
+        async { Ok(()) }
+    }
+
+    /// Does the work of [`Processor::blank`].
+    fn blank(&self, source: &Source, path: &Path) -> impl Future<Output = Result<()>> + Send {
+        let _ = (source, path);
+        async { Err(Error::reject("this kind has no blank template")) }
+    }
+}
+
+/// The part of a [`Pipeline`] that changes or filters an item. Any `Fn(T) -> Result<Option<U>>` is one.
+///
+/// It runs inside the batch's transaction, and again if that rolls back.
+pub trait Transform<T>: Send + Sync + 'static {
+    /// What the writer gets.
+    type Output: Send;
+
+    /// Gives what to write, or `None` to leave the item out as `filtered`.
+    fn transform(
+        &self,
+        tx: &mut PgConnection,
+        item: T,
+        source: &Source,
+    ) -> impl Future<Output = Result<Option<Self::Output>>> + Send;
+}
+
+/// No transform.
+impl<T: Send> Transform<T> for () {
+    type Output = T;
+
+    async fn transform(&self, _: &mut PgConnection, item: T, _: &Source) -> Result<Option<T>> {
+        Ok(Some(item))
+    }
+}
+
+impl<T: Send, U: Send, F: Fn(T) -> Result<Option<U>> + Send + Sync + 'static> Transform<T> for F {
+    type Output = U;
+
+    async fn transform(&self, _: &mut PgConnection, item: T, _: &Source) -> Result<Option<U>> {
+        self(item)
+    }
+}
+
+/// The part of a [`Pipeline`] that writes the items of one transaction.
+pub trait Writer<T>: Send + Sync + 'static {
+    /// Does the work of [`Processor::process_batch`], under the same rules: one result for each item, in order.
+    /// There is at least one item.
+    fn write(
+        &self,
+        tx: &mut PgConnection,
+        items: Vec<Selected<T>>,
+        batch: &mut Batch,
+    ) -> impl Future<Output = Result<Vec<Done>>> + Send;
+
+    /// Adds what this part needs to the pipeline's kind, such as a context.
+    fn declare(&self, kind: Kind) -> Kind {
+        kind
+    }
+}
+
+/// A [`Processor`] made of parts: `Pipeline::new(kind, reader).transform(transform).writer(writer)`.
+pub struct Pipeline<R, T = (), W = ()> {
+    kind: Kind,
+    reader: R,
+    transform: T,
+    has_transform: bool,
+    writer: W,
+    authorize: Box<Authorize>,
+}
+
+type Authorize = dyn Fn(&Owner) -> Result<()> + Send + Sync;
+
+impl<R: Reader> Pipeline<R> {
+    /// Starts a pipeline. It is a processor once it has a [`writer`](Self::writer).
+    pub fn new(kind: Kind, reader: R) -> Self {
+        Self { kind, reader, transform: (), has_transform: false, writer: (), authorize: Box::new(|_| Ok(())) }
+    }
+
+    /// Passes each item through `transform` before it is written.
+    pub fn transform<T: Transform<R::Item>>(self, transform: T) -> Pipeline<R, T> {
+        let Self { kind, reader, writer, authorize, .. } = self;
+        Pipeline { kind, reader, transform, has_transform: true, writer, authorize }
+    }
+}
+
+impl<R: Reader, T: Transform<R::Item>> Pipeline<R, T> {
+    /// Writes the items with `writer`.
+    pub fn writer<W: Writer<T::Output>>(self, writer: W) -> Pipeline<R, T, W> {
+        let Self { kind, reader, transform, has_transform, authorize, .. } = self;
+        Pipeline { kind, reader, transform, has_transform, writer, authorize }
+    }
+}
+
+impl<R, T, W> Pipeline<R, T, W> {
+    /// Does the work of [`Processor::authorize`] with this function.
+    #[must_use]
+    pub fn authorize_with(mut self, authorize: impl Fn(&Owner) -> Result<()> + Send + Sync + 'static) -> Self {
+        self.authorize = Box::new(authorize);
+        self
+    }
+}
+
+impl<R: Reader, T: Transform<R::Item>, W: Writer<T::Output>> Processor for Pipeline<R, T, W> {
+    type Item = R::Item;
+
+    fn kind(&self) -> Kind {
+        self.writer.declare(self.reader.declare(self.kind.clone()))
+    }
+
+    async fn precheck(&self, source: &Source, items: &mut Items<R::Item>) -> Result<()> {
+        self.reader.read(source, items).await
+    }
+
+    async fn process(&self, tx: &mut PgConnection, item: Selected<R::Item>, batch: &mut Batch) -> Result<Done> {
+        self.process_batch(tx, vec![item], batch).await?.pop().ok_or_else(|| miscounted(0, 1))
+    }
+
+    async fn process_batch(
+        &self,
+        tx: &mut PgConnection,
+        items: Vec<Selected<R::Item>>,
+        batch: &mut Batch,
+    ) -> Result<Vec<Done>> {
+        let mut results = vec![Done::filtered(); items.len()];
+        let (mut kept, mut places) = (Vec::new(), Vec::new());
+        for (place, Selected { no, key, data }) in items.into_iter().enumerate() {
+            let output = self.transform.transform(tx, data, batch.source()).await.map_err(engine::in_transform)?;
+            if self.has_transform {
+                batch.announce_transform(no);
+            }
+            if let Some(data) = output {
+                kept.push(Selected { no, key, data });
+                places.push(place);
+            }
+        }
+        let written = if kept.is_empty() { Vec::new() } else { self.writer.write(tx, kept, batch).await? };
+        if written.len() != places.len() {
+            return Err(miscounted(written.len(), places.len()));
+        }
+        for (place, done) in places.into_iter().zip(written) {
+            results[place] = done;
+        }
+        Ok(results)
+    }
+
+    async fn authorize(&self, owner: &Owner) -> Result<()> {
+        (self.authorize)(owner)
+    }
+
+    async fn validate(&self, source: &Source) -> Result<()> {
+        self.reader.validate(source).await
+    }
+
+    async fn report(&self, source: &Source, report: &mut Report) -> Result<()> {
+        self.reader.report(source, report).await
+    }
+
+    async fn blank(&self, source: &Source, path: &Path) -> Result<()> {
+        self.reader.blank(source, path).await
+    }
+}
+
+fn miscounted(results: usize, items: usize) -> Error {
+    Error::abort(format!("the writer made a mistake: {results} results for {items} items"))
+}
