@@ -1,5 +1,6 @@
 //! Turns a file, as people really save it, into headers and rows of cells.
 
+mod archive;
 mod cell;
 mod delimited;
 mod error;
@@ -19,6 +20,7 @@ mod totals;
 mod workbook;
 mod xml;
 
+pub(crate) use archive::open_zip;
 pub use cell::Cell;
 pub use error::ReadError;
 pub use name::normalize;

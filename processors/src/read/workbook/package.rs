@@ -14,11 +14,12 @@ use zip::result::ZipError;
 use super::damaged;
 use super::grid::Merge;
 use crate::read::rules::Rules;
-use crate::read::{ReadError, Result};
+use crate::read::{ReadError, Result, open_zip};
 
 const BLOCK: u64 = 128 << 10;
 /// Styles and the list of sheets are held in memory, at many times their size.
 const MOST_INDEX_BYTES: u64 = 32 << 20;
+const MOST_PARTS: usize = 100_000;
 const MOST_MERGES: usize = 8 << 20;
 
 pub(super) struct Package {
@@ -31,8 +32,8 @@ pub(super) struct Package {
 
 impl Package {
     pub fn open(path: &Path, rules: &Rules) -> Result<Self> {
-        let file = BufReader::with_capacity(64 << 10, File::open(path).map_err(ReadError::Io)?);
-        let mut zip = ZipArchive::new(file).map_err(damaged)?;
+        let too_many = || ReadError::Format(format!("the workbook has over {MOST_PARTS} parts"));
+        let mut zip = open_zip(path, "workbook", MOST_PARTS)?.ok_or_else(too_many)?;
         let (mut parts, mut total) = (HashMap::new(), 0_u64);
         for index in 0..zip.len() {
             let entry = zip.by_index_data(index).map_err(damaged)?;
