@@ -47,6 +47,10 @@ pub fn failure(error: Error) -> Failure {
     *error.0
 }
 
+pub fn reaction(error: &Error) -> Reaction {
+    error.0.reaction
+}
+
 pub fn outage(message: impl Into<String>) -> Error {
     Error::new(Reaction::Outage, message.into())
 }
