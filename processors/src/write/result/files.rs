@@ -1,0 +1,79 @@
+//! The workbook, and the CSV file that takes its place if it cannot hold a row.
+
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::read::Cell;
+use crate::write::background::Stop;
+use crate::write::defuse::looks_defused;
+use crate::write::{FileFormat, WriteError, XlsxWriter, text};
+
+/// Both are written at once, since verdicts can be read only once.
+pub(super) struct Files {
+    path: PathBuf,
+    workbook: Option<XlsxWriter>,
+    csv: BufWriter<NamedTempFile>,
+    scratch: String,
+}
+
+impl Files {
+    pub(super) fn create(
+        path: &Path,
+        name: &str,
+        headers: &[String],
+        csv: bool,
+        stop: &Stop,
+    ) -> Result<Self, WriteError> {
+        let created = (!csv).then(|| XlsxWriter::create(path, name, headers, stop.clone()));
+        let mut workbook = unless_unfit(created.transpose())?.flatten();
+        if let Some(workbook) = &mut workbook {
+            workbook.wrap(headers.len() - 1);
+        }
+        let mut csv = BufWriter::new(NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?);
+        let mut scratch = String::new();
+        csv.write_all(text::BOM)?;
+        let cells = headers.iter().map(|header| if header.is_empty() { Cell::Empty } else { Cell::Text(header) });
+        text::csv_row(&mut csv, cells, true, &mut scratch)?;
+        Ok(Self { path: path.to_owned(), workbook, csv, scratch })
+    }
+
+    /// Writes a row of cells, each with whether it is marked as bad.
+    pub(super) fn write(&mut self, row: &[(Cell<'_>, bool)]) -> Result<(), WriteError> {
+        // An import takes one `'` from such a text, so it gets one more.
+        let escape = |(cell, _): &(Cell<'_>, bool)| match cell {
+            Cell::Text(text) if looks_defused(text) => Some(format!("'{text}")),
+            _ => None,
+        };
+        let escaped: Vec<Option<String>> = row.iter().map(escape).collect();
+        let cells =
+            || row.iter().zip(&escaped).map(|((cell, _), escaped)| escaped.as_deref().map_or(*cell, Cell::Text));
+        text::csv_row(&mut self.csv, cells(), true, &mut self.scratch)?;
+        if let Some(workbook) = &mut self.workbook {
+            workbook.next_row()?;
+            let written = cells().enumerate().try_for_each(|(column, cell)| workbook.cell(column, cell, row[column].1));
+            if unless_unfit(written)?.is_none() {
+                self.workbook = None;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(self) -> Result<FileFormat, WriteError> {
+        if let Some(workbook) = self.workbook {
+            return workbook.finish().map(|()| FileFormat::Xlsx);
+        }
+        let csv = self.csv.into_inner().map_err(|error| error.into_error())?;
+        csv.persist(&self.path).map_err(|error| error.error)?;
+        Ok(FileFormat::Csv)
+    }
+}
+
+/// `None` if it failed because a workbook cannot hold something.
+fn unless_unfit<T>(result: Result<T, WriteError>) -> Result<Option<T>, WriteError> {
+    match result {
+        Err(error @ WriteError::Io(_)) => Err(error),
+        other => Ok(other.ok()),
+    }
+}

@@ -1,0 +1,83 @@
+//! Keeps the meaning of cells that are taken out of their file.
+
+use waybill_api::Result;
+
+use crate::problem::Field;
+use crate::read::{Cell, ReadError, Row, Sheet};
+use crate::values::{ColumnReader, Reading, settle};
+use crate::write::background::Stop;
+use crate::write::undefuse;
+
+pub(super) struct Meanings {
+    readers: Vec<(usize, ColumnReader)>,
+    /// Whether the input is itself a result file.
+    defused: bool,
+    surveyed: bool,
+}
+
+impl Meanings {
+    pub(super) fn new(mut readers: Vec<(usize, ColumnReader)>, defused: bool) -> Self {
+        readers.retain(|(_, reader)| reader.column_type().is_number() || reader.column_type().has_date());
+        Self { readers, defused, surveyed: false }
+    }
+
+    /// New text, by column, for the cells that would be read otherwise in a result file: those with two meanings, and
+    /// those that were rounded because a formula computed them.
+    pub(super) fn respell(
+        &mut self,
+        row: &Row,
+        open: &impl Fn() -> Result<Sheet>,
+        stop: &Stop,
+    ) -> Result<Vec<(usize, String)>> {
+        let (mut respelt, mut value) = (Vec::new(), String::new());
+        for index in 0..self.readers.len() {
+            let column = self.readers[index].0;
+            let (cell, rounded) = (row.cell(column), self.readers[index].1.rounded());
+            value.clear();
+            let reading = self.readers[index].1.read(cell, &mut value);
+            if reading == Reading::Unsettled && !self.surveyed {
+                self.survey(open()?, stop)?;
+            }
+            let reader = &mut self.readers[index].1;
+            let text = match cell {
+                Cell::Text(text) => reader.spell_out(text),
+                _ => (reading == Reading::Value && reader.rounded() > rounded).then(|| value.clone()),
+            };
+            respelt.extend(text.map(|text| (column, text)));
+        }
+        Ok(respelt)
+    }
+
+    /// The cell that the result file gets.
+    pub(super) fn cell<'a>(&self, row: &'a Row, column: usize, respelt: &'a [(usize, String)]) -> Cell<'a> {
+        match (row.cell(column), respelt.iter().find(|(place, _)| *place == column)) {
+            (Cell::Text(_), Some((_, text))) => Cell::Text(text),
+            (_, Some((_, text))) => Cell::Decimal(text),
+            // A number cell would forget these zeros and this exponent, which a text column keeps.
+            (Cell::Decimal(text), _) if text.contains(['e', 'E']) || (text.contains('.') && text.ends_with('0')) => {
+                if self.readers.iter().any(|(place, _)| *place == column) {
+                    Cell::Decimal(text)
+                } else {
+                    Cell::Text(text)
+                }
+            }
+            (cell, _) if self.defused => undefuse(cell),
+            (cell, _) => cell,
+        }
+    }
+
+    fn survey(&mut self, mut sheet: Sheet, stop: &Stop) -> Result<()> {
+        let mut row = Row::default();
+        while sheet.read(&mut row).map_err(ReadError::abort)? {
+            stop.check()?;
+            for (column, reader) in &mut self.readers {
+                reader.survey(row.number(), row.cell(*column));
+            }
+        }
+        // A file that cannot be settled has failed its task, and its cells stay as they are.
+        let field = Field::new("");
+        let _ = settle(self.readers.iter_mut().map(|(_, reader)| (&field, reader)));
+        self.surveyed = true;
+        Ok(())
+    }
+}
