@@ -89,6 +89,15 @@ impl ColumnType {
         matches!(self, Self::Integer { .. } | Self::Numeric(_) | Self::Real | Self::Double)
     }
 
+    /// The decimals that it keeps, if it is a number type that fixes them.
+    pub fn scale(&self) -> Option<i32> {
+        match *self {
+            Self::Integer { .. } => Some(0),
+            Self::Numeric(size) => size.map(|(_, scale)| scale),
+            _ => None,
+        }
+    }
+
     /// Whether its values have a day.
     pub fn has_date(&self) -> bool {
         matches!(self, Self::Date | Self::Timestamp(_) | Self::TimestampTz(_))

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{ColumnReader, ColumnType};
+use super::ColumnReader;
 use crate::problem::{Field, shorten};
 
 /// How `03/04/2024` is read.
@@ -115,6 +115,8 @@ pub(super) struct Evidence {
     pub lone_comma: Witnesses,
     /// Whether some lone comma has other digits than `000` after it.
     pub lone_comma_splits: bool,
+    /// Such as `1.000` or `1.250` in a column that keeps under three decimals, and would hold either meaning.
+    pub padded_point: Witnesses,
 }
 
 /// Ends the survey of a file: after it no reader answers `Unsettled`.
@@ -159,7 +161,7 @@ fn date_order(field: &Field, seen: &Evidence) -> Result<DateOrder, Ambiguity> {
 fn decimal_mark(field: &Field, reader: &ColumnReader, file: FileMarks) -> Result<DecimalMark, Ambiguity> {
     let seen = &reader.evidence;
     let doubtful = if seen.lone_comma.any() { &seen.lone_comma } else { &seen.lone_point };
-    let whole = matches!(reader.column_type(), ColumnType::Integer { .. } | ColumnType::Numeric(Some((_, 0))));
+    let whole = reader.column_type().scale() == Some(0);
     // `1,000` may be a quantity of one with three decimals, but `1,250` cannot be in a column of whole numbers.
     let commas_group = !seen.lone_point.any() && (file.point || (whole && seen.lone_comma_splits));
     let cause = match (seen.point.any(), seen.comma.any()) {
@@ -173,6 +175,9 @@ fn decimal_mark(field: &Field, reader: &ColumnReader, file: FileMarks) -> Result
         (_, true) if seen.comma.count > seen.point.count => return Ok(DecimalMark::Comma),
         (false, false) if doubtful.any() && (file.comma || (seen.lone_comma.any() && !commas_group)) => {
             format!("the mark of {} may stand before decimals or group thousands", doubtful.cite(field))
+        }
+        (false, false) if seen.padded_point.any() && !file.point => {
+            format!("the mark of {} may stand before decimals or group thousands", seen.padded_point.cite(field))
         }
         _ => return Ok(DecimalMark::Point),
     };

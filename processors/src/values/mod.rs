@@ -12,6 +12,8 @@ mod number;
 mod number_text;
 mod reader;
 mod structured;
+#[cfg(test)]
+mod tests;
 mod zone;
 
 pub use self::column_type::ColumnType;

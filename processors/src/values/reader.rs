@@ -111,7 +111,13 @@ impl ColumnReader {
             match typed.marks() {
                 Some(Marks::Only(DecimalMark::Point)) => seen.point.add(row, text),
                 Some(Marks::Only(DecimalMark::Comma)) => seen.comma.add(row, text),
-                Some(Marks::Lone(DecimalMark::Point)) => seen.lone_point.add(row, text),
+                Some(Marks::Lone(DecimalMark::Point)) => {
+                    seen.lone_point.add(row, text);
+                    let zeros = typed.body.iter().rev().take_while(|digit| **digit == b'0').count() as i32;
+                    if self.column_type.scale().is_some_and(|scale| (3 - zeros..3).contains(&scale)) {
+                        seen.padded_point.add(row, text);
+                    }
+                }
                 Some(Marks::Lone(DecimalMark::Comma)) => {
                     seen.lone_comma.add(row, text);
                     seen.lone_comma_splits |= !typed.body.ends_with(b"000");
@@ -206,11 +212,7 @@ impl ColumnReader {
     }
 
     fn append_number(&mut self, cell: Cell<'_>, out: &mut String) -> Result<(), Stop> {
-        let scale = match self.column_type {
-            ColumnType::Integer { .. } => Some(0),
-            ColumnType::Numeric(size) => size.map(|(_, scale)| scale),
-            _ => None,
-        };
+        let scale = self.column_type.scale();
         let integer = matches!(self.column_type, ColumnType::Integer { .. });
         let unreadable = if integer { Fault::NotAnInteger } else { Fault::NotANumber };
         match cell {

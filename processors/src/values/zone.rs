@@ -18,6 +18,7 @@ pub async fn database_time_zone(db: &mut PgConnection) -> sqlx::Result<String> {
                 has_function_privilege('pg_show_all_file_settings()', 'execute'),
                 current_setting('log_timezone')",
     )
+    .persistent(false)
     .fetch_one(&mut *db)
     .await?;
     if set.is_some() || !reads_files {
@@ -25,11 +26,11 @@ pub async fn database_time_zone(db: &mut PgConnection) -> sqlx::Result<String> {
     }
     let in_file = "SELECT setting FROM pg_show_all_file_settings()
                    WHERE lower(name) = 'timezone' AND error IS NULL ORDER BY seqno DESC LIMIT 1";
-    Ok(sqlx::query_scalar(in_file).fetch_optional(db).await?.unwrap_or(log_zone))
+    Ok(sqlx::query_scalar(in_file).persistent(false).fetch_optional(db).await?.unwrap_or(log_zone))
 }
 
 /// The task's zone, or else the database's, spelt for [`ValueOptions`](super::ValueOptions). An unknown one is
-/// rejected. Call it outside a transaction, which the refusal would spoil.
+/// rejected, which spoils an open transaction.
 pub async fn time_zone(db: &mut PgConnection, wanted: Option<&str>) -> Result<String> {
     let zone = match wanted {
         Some(zone) => zone.trim().to_owned(),
@@ -41,7 +42,12 @@ pub async fn time_zone(db: &mut PgConnection, wanted: Option<&str>) -> Result<St
         ))
     };
     let spelt = literal(&zone).ok_or_else(unknown)?;
-    match sqlx::query("SELECT ('2024-01-31 12:00:00 ' || $1)::timestamptz").bind(spelt).execute(db).await {
+    match sqlx::query("SELECT ('2024-01-31 12:00:00 ' || $1)::timestamptz")
+        .persistent(false)
+        .bind(spelt)
+        .execute(db)
+        .await
+    {
         Ok(_) => Ok(spelt.to_owned()),
         Err(sqlx::Error::Database(error)) if error.code().is_some_and(|code| code.starts_with("22")) => Err(unknown()),
         Err(error) => Err(error.into()),
