@@ -1,5 +1,9 @@
 //! Waybill's file readers and writers, and its built-in kinds.
 
+#[cfg(feature = "demo-processors")]
+pub mod demo;
+pub mod export;
+pub mod parts;
 mod table;
 
 pub use table::{BlankCells, ColumnRules, ImportMode, Template};
@@ -10,3 +14,5 @@ pub mod read;
 pub mod problem;
 #[doc(hidden)]
 pub mod values;
+#[doc(hidden)]
+pub mod write;

@@ -3,4 +3,5 @@
 mod name;
 mod template;
 
+pub(crate) use name::split as split_name;
 pub use template::{BlankCells, ColumnRules, ImportMode, Template};

@@ -1,7 +1,7 @@
 //! Names as people write them, and as SQL needs them.
 
 /// Splits `a.b` or `"a.b"."c"` into its parts. `None` if a part is empty or a quote is left open.
-pub(super) fn split(text: &str) -> Option<Vec<String>> {
+pub(crate) fn split(text: &str) -> Option<Vec<String>> {
     let mut parts = Vec::new();
     let mut part = String::new();
     let mut quoted = false;

@@ -1,0 +1,18 @@
+//! Streams the rows of a table or a query to a file.
+
+mod columns;
+mod file;
+mod handlers;
+mod placeholders;
+mod records;
+mod refusal;
+mod request;
+mod statement;
+mod stream;
+mod table;
+mod template;
+
+pub use self::handlers::{QueryExport, TableExport};
+pub use self::stream::Exported;
+pub use self::template::ExportTemplate;
+pub use crate::write::FileFormat;

@@ -1,0 +1,81 @@
+//! Runs an export.
+
+use futures::TryStreamExt;
+use serde::{Deserialize, Serialize};
+use sqlx::{Connection, Executor};
+use waybill_api::{Result, Run, Source};
+
+use super::file::ExportFile;
+use super::request::Request;
+use super::statement::{BEGIN, Statement};
+use super::{ExportTemplate, FileFormat, refusal, table};
+use crate::write::{Background, WriteError};
+
+const PARCEL_BYTES: usize = 256 << 10;
+
+/// Ends a query that is still sorting or waiting when its client leaves. A server on Windows cannot.
+const END_WITH_CLIENT: &str = "SELECT set_config('client_connection_check_interval', '1s', true)
+                               WHERE version() !~* 'windows|visual c|mingw'";
+
+/// The `result` of an export's task.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Exported {
+    /// The rows in the file.
+    pub rows: u64,
+    /// The file's format.
+    pub format: FileFormat,
+}
+
+pub(super) async fn check(template: ExportTemplate, source: &Source) -> Result<()> {
+    let request = Request::new(template, source)?;
+    let mut tx = source.db().begin_with(BEGIN).await?;
+    Statement::prepare(&mut tx, &request).await?;
+    Ok(tx.rollback().await?)
+}
+
+pub(super) async fn export(template: ExportTemplate, run: &mut Run) -> Result<Exported> {
+    let source = run.source().clone();
+    let request = Request::new(template, &source)?;
+    // Outside the pool: a cancel then closes it in mid-`COPY`, and a long export keeps no other work waiting.
+    let mut db = source.db().acquire().await?.detach();
+    db.execute(BEGIN).await?;
+    db.execute(END_WITH_CLIENT).await?;
+    let Statement { copy, columns, name } = Statement::prepare(&mut db, &request).await?;
+
+    let template = request.template;
+    let (format, scoped) = (template.format, !template.scope.is_empty());
+    let stem = name.replace(|c: char| c.is_control() || "/\\".contains(c), "_");
+    let path = run.create_file(format!("{stem}.{}", format.extension()));
+    let writer = Background::<Vec<u8>, ()>::start(move |mut feed| {
+        let created = ExportFile::create(&path, &name, &columns, &template, feed.stop.clone());
+        let mut file = created.map_err(WriteError::abort)?;
+        while let Some(records) = feed.next()? {
+            file.write(str::from_utf8(&records)?).map_err(WriteError::abort)?;
+        }
+        file.finish().map_err(WriteError::abort)
+    });
+
+    let failed = |error| refusal::on_a_row(error, scoped);
+    let mut records = db.copy_out_raw(&copy).await.map_err(failed)?;
+    let (mut rows, mut parcel) = (0, Vec::new());
+    // PostgreSQL sends each record as one message.
+    while let Some(record) = records.try_next().await.map_err(failed)? {
+        rows += 1;
+        parcel.extend_from_slice(&record);
+        if parcel.len() >= PARCEL_BYTES {
+            run.progress(rows, None);
+            if !writer.send(std::mem::replace(&mut parcel, Vec::with_capacity(2 * PARCEL_BYTES))).await {
+                return Err(writer.failure().await);
+            }
+        }
+    }
+    drop(records);
+    table::refuse_ledger(&mut db).await?;
+    db.execute("COMMIT").await?;
+    db.close().await?;
+    writer.send(parcel).await;
+    writer.finish().await?;
+    run.progress(rows, Some(rows));
+    Ok(Exported { rows, format })
+}

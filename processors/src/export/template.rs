@@ -1,0 +1,52 @@
+//! The settings of an export, as `waybill.toml` gives them.
+
+use serde::de::{self, Deserializer};
+use serde::{Deserialize, Serialize};
+
+use super::FileFormat;
+use super::placeholders::Query;
+
+/// What an export reads, and how it writes it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ExportTemplate {
+    /// The table or view: `name` or `schema.name`. Give this or `query`.
+    pub export: Option<String>,
+    /// One `SELECT`, in which `:name` stands for the value of a parameter or of the scope.
+    #[serde(deserialize_with = "query")]
+    pub query: Option<String>,
+    /// The columns to write, in this order. Empty writes all.
+    pub columns: Vec<String>,
+    /// The columns by which the rows are sorted.
+    pub order_by: Vec<String>,
+    /// The names whose values come from the owner's scope. One that the query does not use as `:name` must be a
+    /// column, and only the rows that hold the value are written.
+    pub scope: Vec<String>,
+    /// The format of a task that names none.
+    pub format: FileFormat,
+    /// Whether CSV text that a spreadsheet would run as a formula is left as it is.
+    pub raw: bool,
+    /// Whether CSV starts with a byte order mark, by which Excel knows UTF-8.
+    pub bom: bool,
+    /// The zone in which `timestamptz` values are shown. The default is the database's.
+    pub time_zone: Option<String>,
+}
+
+impl ExportTemplate {
+    /// The names that the query takes from a task's parameters. The kind must declare each.
+    pub fn parameters(&self) -> Vec<String> {
+        let query = self.query.as_deref().and_then(|sql| Query::parse(sql).ok());
+        let mut names: Vec<String> = query.iter().flat_map(Query::slots).map(|slot| slot.name.clone()).collect();
+        names.retain(|name| !self.scope.contains(name));
+        names.sort();
+        names.dedup();
+        names
+    }
+}
+
+fn query<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    let sql = Option::<String>::deserialize(input)?;
+    sql.as_deref().map(Query::parse).transpose().map_err(de::Error::custom)?;
+    Ok(sql)
+}
