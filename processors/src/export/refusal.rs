@@ -24,6 +24,13 @@ pub(super) fn on_a_row(error: sqlx::Error, scoped: bool) -> Error {
     }
 }
 
+/// The slot, from 0, for which PostgreSQL finds no type or two. Its message calls it `$1`.
+pub(super) fn untyped_slot(error: &sqlx::Error) -> Option<usize> {
+    let (_, message) = lasting(error).filter(|(code, _)| matches!(code.as_str(), "42P18" | "42P08"))?;
+    let digits = message.split_once('$')?.1.split(|c: char| !c.is_ascii_digit()).next()?;
+    digits.parse::<usize>().ok()?.checked_sub(1)
+}
+
 fn lasting(error: &sqlx::Error) -> Option<(String, &str)> {
     let error = error.as_database_error()?;
     let code = error.code()?.into_owned();

@@ -6,8 +6,8 @@ use sqlx::{AssertSqlSafe, Executor, PgConnection, Row};
 use waybill_api::{Error, Result};
 
 use super::columns::{self, Column};
-use super::placeholders::Query;
-use super::refusal::explained;
+use super::placeholders::{Query, Slot};
+use super::refusal::{explained, untyped_slot};
 use super::request::Request;
 use super::{FileFormat, table};
 use crate::problem::shorten;
@@ -87,7 +87,14 @@ impl Statement {
 
 /// The query with a setting in place of each placeholder.
 async fn bind(db: &mut PgConnection, query: &Query, request: &Request<'_>) -> Result<String> {
-    let types = slot_types(db, query).await.map_err(|error| explained(UNUSABLE, error))?;
+    let types = slot_types(db, query).await.map_err(|error| {
+        match untyped_slot(&error).and_then(|slot| query.slots().get(slot)) {
+            Some(Slot { name, .. }) => {
+                Error::reject(format!("the type of :{name} is unclear: cast it, as in :{name}::text"))
+            }
+            None => explained(UNUSABLE, error),
+        }
+    })?;
     let mut values = Vec::new();
     for (index, (slot, type_name)) in query.slots().iter().zip(&types).enumerate() {
         values.push(set(db, &format!("q{index}"), &slot.name, request.value(&slot.name)?, type_name).await?);

@@ -324,6 +324,18 @@ impl ColumnReader {
         clock.ok_or(Fault::NotATime)
     }
 
+    /// For a number cell, which has one meaning: text that has only that meaning among this column's texts.
+    pub fn spell_number(&self, cell: Cell<'_>) -> Option<String> {
+        if !self.column_type.is_number() || !matches!(cell, Cell::Number { .. } | Cell::Decimal(_)) {
+            return None;
+        }
+        let text = cell.to_string();
+        let (whole, fraction) = text.split_once('.')?;
+        let mark = if self.decimal == Some(DecimalMark::Comma) { ',' } else { '.' };
+        let like_a_group = fraction.len() == 3 && fraction.bytes().all(|byte| byte.is_ascii_digit());
+        Some(format!("{whole}{mark}{fraction}{}", if like_a_group { "0" } else { "" }))
+    }
+
     /// For a text that the settled column reads in one of two ways: a spelling with only that meaning.
     pub fn spell_out(&mut self, text: &str) -> Option<String> {
         if self.column_type.is_number() {

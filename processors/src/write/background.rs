@@ -108,4 +108,12 @@ mod tests {
         drop(work);
         assert_eq!(outcome.await.unwrap(), (true, true));
     }
+
+    #[test]
+    fn a_workbook_that_is_stopped_while_it_is_saved_gives_an_error() {
+        let (folder, stop) = (tempfile::tempdir().unwrap(), Stop::default());
+        let writer = crate::write::XlsxWriter::create(&folder.path().join("out"), "", &[], stop.clone()).unwrap();
+        stop.0.store(true, Ordering::Relaxed);
+        assert!(writer.finish().is_err());
+    }
 }

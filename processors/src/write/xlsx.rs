@@ -109,8 +109,13 @@ impl XlsxWriter {
             _ if self.wrapped == Some(column) => Look::Wrapped,
             _ => Look::Text,
         };
-        if let Some(width) = self.widths.get_mut(column).filter(|_| self.rows <= MEASURED_ROWS || look.width() > 0) {
-            *width = (*width).max(if look.width() > 0 { look.width() } else { look::text_width(&cell.to_string()) });
+        if let Some(width) = self.widths.get_mut(column) {
+            // A number or date that is wider than its column shows as `####`, so those are measured in every row.
+            *width = (*width).max(match cell {
+                Cell::Decimal(text) => text.len(),
+                _ if look.width() > 0 || self.rows > MEASURED_ROWS => look.width(),
+                _ => look::text_width(&cell.to_string()),
+            });
         }
         let format = self.formats.entry((look, marked)).or_insert_with(|| match marked {
             true => look::marked(look.format()),
@@ -241,5 +246,38 @@ mod tests {
         }
         assert_eq!(read, ["2:1", "3:2", "4:3", "1048578:4", "1048579:5", "1048580:6", "2097154:7"]);
         assert_eq!(sheet.warnings(), [""; 0]);
+    }
+
+    #[test]
+    fn any_text_and_an_error_read_back_as_they_were() {
+        let texts = [
+            "=1+1",
+            "",
+            " a ",
+            "\u{a0}",
+            "a\r\nb\r",
+            "\u{1}\u{ffff}",
+            "_x000D_",
+            "_x005F_x0041_",
+            "<r>&amp;</r>",
+            "007",
+        ];
+        let cells: Vec<_> = texts.into_iter().map(Cell::Text).chain([Cell::Error("#REF!")]).collect();
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("texts");
+        let mut writer = XlsxWriter::create(&path, "", &["v".to_owned()], Stop::default()).unwrap();
+        for cell in &cells {
+            writer.next_row().unwrap();
+            writer.cell(0, *cell, false).unwrap();
+        }
+        writer.finish().unwrap();
+
+        let options = ReadOptions { no_trim: true, ..ReadOptions::default() };
+        let mut sheet = Sheet::open(&path, "texts.xlsx", &options, &Limits::default(), &|name| name == "v").unwrap();
+        let mut row = Row::default();
+        for cell in cells {
+            assert!(sheet.read(&mut row).unwrap());
+            assert_eq!(row.cell(0), cell);
+        }
     }
 }

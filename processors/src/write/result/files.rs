@@ -10,6 +10,14 @@ use crate::write::background::Stop;
 use crate::write::defuse::looks_defused;
 use crate::write::{FileFormat, WriteError, XlsxWriter, text};
 
+/// A cell of a result file.
+pub(super) struct Entry<'a> {
+    pub cell: Cell<'a>,
+    pub bad: bool,
+    /// How CSV spells it, if it is a number cell.
+    pub number_text: Option<String>,
+}
+
 /// Both are written at once, since verdicts can be read only once.
 pub(super) struct Files {
     path: PathBuf,
@@ -39,20 +47,21 @@ impl Files {
         Ok(Self { path: path.to_owned(), workbook, csv, scratch })
     }
 
-    /// Writes a row of cells, each with whether it is marked as bad.
-    pub(super) fn write(&mut self, row: &[(Cell<'_>, bool)]) -> Result<(), WriteError> {
+    pub(super) fn write(&mut self, row: &[Entry<'_>]) -> Result<(), WriteError> {
         // An import takes one `'` from such a text, so it gets one more.
-        let escape = |(cell, _): &(Cell<'_>, bool)| match cell {
+        let escape = |entry: &Entry<'_>| match entry.cell {
             Cell::Text(text) if looks_defused(text) => Some(format!("'{text}")),
             _ => None,
         };
         let escaped: Vec<Option<String>> = row.iter().map(escape).collect();
         let cells =
-            || row.iter().zip(&escaped).map(|((cell, _), escaped)| escaped.as_deref().map_or(*cell, Cell::Text));
-        text::csv_row(&mut self.csv, cells(), true, &mut self.scratch)?;
+            || row.iter().zip(&escaped).map(|(entry, escaped)| escaped.as_deref().map_or(entry.cell, Cell::Text));
+        let in_csv = cells().zip(row).map(|(cell, entry)| entry.number_text.as_deref().map_or(cell, Cell::Decimal));
+        text::csv_row(&mut self.csv, in_csv, true, &mut self.scratch)?;
         if let Some(workbook) = &mut self.workbook {
             workbook.next_row()?;
-            let written = cells().enumerate().try_for_each(|(column, cell)| workbook.cell(column, cell, row[column].1));
+            let written =
+                cells().enumerate().try_for_each(|(column, cell)| workbook.cell(column, cell, row[column].bad));
             if unless_unfit(written)?.is_none() {
                 self.workbook = None;
             }

@@ -66,6 +66,11 @@ impl Meanings {
         }
     }
 
+    /// What CSV, which has no number cells, gets in place of one.
+    pub(super) fn as_text(&self, column: usize, cell: Cell<'_>) -> Option<String> {
+        self.readers.iter().find(|(place, _)| *place == column)?.1.spell_number(cell)
+    }
+
     fn survey(&mut self, mut sheet: Sheet, stop: &Stop) -> Result<()> {
         let mut row = Row::default();
         while sheet.read(&mut row).map_err(ReadError::abort)? {

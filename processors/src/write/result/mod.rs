@@ -9,7 +9,7 @@ use std::path::Path;
 
 use waybill_api::{Detail, Language, Report, Result, Source};
 
-use self::files::Files;
+use self::files::{Entry, Files};
 use self::meaning::Meanings;
 pub use self::words::is_added_header;
 use super::background::{Background, Feed};
@@ -108,7 +108,10 @@ fn merge(
             if let Some(RowFault::Unheaded(column)) = row.fault() {
                 bad.push(*column);
             }
-            let original = |column: usize| (meanings.cell(&row, column, &respelt), bad.contains(&column));
+            let original = |column: usize| {
+                let cell = meanings.cell(&row, column, &respelt);
+                Entry { cell, bad: bad.contains(&column), number_text: meanings.as_text(column, cell) }
+            };
 
             let reason: String = verdict.message.iter().flat_map(|text| text.chars()).take(MAX_REASON_CHARS).collect();
             let added = [
@@ -118,7 +121,7 @@ fn merge(
             ];
             // Values beyond the last header stay under none.
             let cells: Vec<_> = (kept.iter().copied().map(original))
-                .chain(added.into_iter().flatten().map(|cell| (cell, false)))
+                .chain(added.into_iter().flatten().map(|cell| Entry { cell, bad: false, number_text: None }))
                 .chain((width..row.cells().len()).map(original))
                 .collect();
             files.write(&cells).map_err(WriteError::abort)?;
