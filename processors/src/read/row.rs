@@ -69,6 +69,11 @@ impl Row {
         (0..self.slots.len()).map(|column| self.cell(column))
     }
 
+    /// About how much memory its cells take.
+    pub fn bytes(&self) -> usize {
+        self.text.len() + size_of_val(self.slots.as_slice())
+    }
+
     pub(super) fn clear(&mut self, number: u64) {
         self.number = number;
         self.fault = None;

@@ -98,7 +98,7 @@ impl<'a> Grid<'a> {
             }
         }
 
-        self.batch_bytes += self.row.text.len() + 32 * self.row.slots.len();
+        self.batch_bytes += self.row.bytes();
         if self.spare.is_empty() {
             self.spare = self.reusable.try_recv().unwrap_or_default();
         }

@@ -1,0 +1,68 @@
+//! The kind `demo_excel`.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use waybill_api::{
+    Batch, Done, Items, Kind, Language, PgConnection, Processor, Reader, Report, Result, Selected, Source,
+};
+
+use super::table;
+use crate::parts::FileReader;
+use crate::problem::{Fault, Field, Problem, rejection};
+
+const MAX_CHARS: usize = 255;
+
+/// Reads a spreadsheet's columns `name` and `value`, each of 1 to 255 characters, into `demo_batch_item`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DemoExcel;
+
+/// An item of [`DemoExcel`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct DemoRow {
+    name: String,
+    value: String,
+}
+
+impl Processor for DemoExcel {
+    type Item = DemoRow;
+
+    fn kind(&self) -> Kind {
+        reader().declare(Kind::new("demo_excel").title("Demo: names and values").batch_size(100).allow(&["*"]))
+    }
+
+    async fn validate(&self, source: &Source) -> Result<()> {
+        reader().validate(source).await?;
+        table::create_if_missing(source.db()).await
+    }
+
+    async fn precheck(&self, source: &Source, items: &mut Items<DemoRow>) -> Result<()> {
+        let language = source.language();
+        reader().check(move |row| check_lengths(row, language)).read(source, items).await
+    }
+
+    async fn process(&self, tx: &mut PgConnection, item: Selected<DemoRow>, batch: &mut Batch) -> Result<Done> {
+        table::insert(tx, batch.source(), item.no, &item.data.name, &item.data.value).await
+    }
+
+    async fn report(&self, source: &Source, report: &mut Report) -> Result<()> {
+        reader().report(source, report).await
+    }
+
+    async fn blank(&self, source: &Source, path: &Path) -> Result<()> {
+        reader().blank(source, path).await
+    }
+}
+
+fn reader() -> FileReader<DemoRow> {
+    FileReader::new()
+}
+
+fn check_lengths(row: &DemoRow, language: Language) -> Result<()> {
+    let too_long = |(field, text): (&str, &String)| {
+        let length = text.chars().count();
+        (length > MAX_CHARS).then(|| Problem::cell(&Field::new(field), text, Fault::TooLong { max: MAX_CHARS, length }))
+    };
+    let problems: Vec<_> = [("name", &row.name), ("value", &row.value)].into_iter().filter_map(too_long).collect();
+    if problems.is_empty() { Ok(()) } else { Err(rejection(&problems, language)) }
+}

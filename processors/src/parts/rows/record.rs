@@ -1,0 +1,48 @@
+//! A row with the verdict on it.
+
+use waybill_api::engine::{self, Reaction};
+use waybill_api::{Item, Language, Result};
+
+use crate::problem::{self, Problem};
+
+pub(in crate::parts) struct Record<T> {
+    pub(super) no: i64,
+    pub(super) key: String,
+    pub data: Result<T, Refusal>,
+}
+
+/// Why a row fails.
+pub(in crate::parts) struct Refusal {
+    pub(super) message: String,
+    pub(super) problems: Vec<waybill_api::Problem>,
+}
+
+impl Refusal {
+    pub(super) fn of(problems: &[Problem], language: Language) -> Self {
+        let message = problem::message(problems, language);
+        Self { message, problems: problems.iter().flat_map(Problem::to_api).collect() }
+    }
+}
+
+impl<T> Record<T> {
+    /// Fails the row if a check has rejected it. Any other error is not about the row, and is passed on.
+    pub fn apply(&mut self, checked: Result<()>) -> Result<()> {
+        match checked {
+            Err(error) if engine::reaction(&error) == Reaction::Reject => {
+                let failure = engine::failure(error);
+                self.data = Err(Refusal { message: failure.message, problems: failure.problems });
+                Ok(())
+            }
+            other => other,
+        }
+    }
+
+    pub fn into_item(self) -> Item<T> {
+        match self.data {
+            Ok(data) => Item::pass(self.no, self.key, data),
+            Err(Refusal { message, problems }) => {
+                problems.into_iter().fold(Item::fail(self.no, self.key, message), Item::problem)
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Items as rows of a table.
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+use sqlx::AssertSqlSafe;
+use sqlx::postgres::PgDatabaseError;
+use waybill_api::{Batch, Done, Error, Language, PgConnection, Result, Selected, Writer};
+
+use super::fields_of;
+use crate::problem::{Fault, Field, Problem, rejection};
+
+/// Writes each item's serialized fields to the columns of the same names, a batch in one statement.
+///
+/// Other columns keep their defaults. What a constraint refuses fails that item alone.
+#[derive(Clone, Debug)]
+pub struct TableWriter {
+    table: String,
+    key: Vec<String>,
+    updates: bool,
+}
+
+impl TableWriter {
+    /// Inserts into `table` or `schema.table`, spelt as the catalog has it, without quotes.
+    pub fn new(table: &str) -> Self {
+        let table = table.splitn(2, '.').map(quoted).collect::<Vec<_>>().join(".");
+        Self { table, key: Vec::new(), updates: false }
+    }
+
+    /// Updates the row that has the same values in these columns, which need a unique index. An equal row is left
+    /// untouched.
+    #[must_use]
+    pub fn upsert(self, key: &[&str]) -> Self {
+        Self { updates: true, ..self.skip_existing(key) }
+    }
+
+    /// Leaves the row that has the same values in these columns as it is. They need a unique index.
+    #[must_use]
+    pub fn skip_existing(self, key: &[&str]) -> Self {
+        Self { key: key.iter().map(|column| quoted(column)).collect(), updates: false, ..self }
+    }
+
+    /// Writes rows that all have the same fields.
+    async fn write_alike(&self, tx: &mut PgConnection, rows: &[Map<String, Value>]) -> sqlx::Result<Vec<Done>> {
+        let columns: Vec<String> = rows[0].keys().map(|column| quoted(column)).collect();
+        let json = serde_json::to_string(rows).map_err(|error| sqlx::Error::Encode(error.into()))?;
+        let (table, names) = (&self.table, columns.join(", "));
+        if self.key.is_empty() {
+            let sql = format!("INSERT INTO {table} ({names}) SELECT {names} FROM {}", self.incoming());
+            sqlx::query(AssertSqlSafe(sql)).bind(json).execute(tx).await?;
+            return Ok(vec![Done::inserted(); rows.len()]);
+        }
+        let query = sqlx::query_as(AssertSqlSafe(self.merge(&columns))).persistent(false);
+        let done = |(existed, written)| match (existed, written) {
+            (_, false) => Done::unchanged(),
+            (true, true) => Done::updated(),
+            (false, true) => Done::inserted(),
+        };
+        Ok(query.bind(json).fetch_all(tx).await?.into_iter().map(done).collect())
+    }
+
+    fn incoming(&self) -> String {
+        format!("json_populate_recordset(NULL::{}, $1::json)", self.table)
+    }
+
+    /// A statement that says, for each row in order, whether its key existed and whether it was written.
+    fn merge(&self, columns: &[String]) -> String {
+        let of = |alias: &str, columns: &[String]| {
+            columns.iter().map(|column| format!("{alias}.{column}")).collect::<Vec<_>>().join(", ")
+        };
+        let (table, incoming, names, key) = (&self.table, self.incoming(), columns.join(", "), self.key.join(", "));
+        let values: Vec<String> = columns.iter().filter(|column| !self.key.contains(column)).cloned().collect();
+        let action = if self.updates && !values.is_empty() {
+            let (names, old, new) = (values.join(", "), of("stored", &values), of("excluded", &values));
+            // As text, since some types have no equality.
+            format!("UPDATE SET ({names}) = ROW({new}) WHERE ROW({old})::text <> ROW({new})::text")
+        } else {
+            "NOTHING".into()
+        };
+        let (given, stored) = (of("given", &self.key), of("stored", &self.key));
+        format!(
+            "WITH waybill_given AS (SELECT row_number() OVER () AS waybill_place, {names} FROM {incoming}),
+             waybill_written AS (
+                 INSERT INTO {table} AS stored ({names}) SELECT {names} FROM waybill_given ORDER BY waybill_place
+                 ON CONFLICT ({key}) DO {action} RETURNING {key})
+             SELECT EXISTS (SELECT FROM {table} stored WHERE ({stored}) = ({given})),
+                    num_nulls({given}) > 0
+                        OR (EXISTS (SELECT FROM waybill_written stored WHERE ({stored}) = ({given}))
+                            AND row_number() OVER (PARTITION BY {given} ORDER BY waybill_place) = 1)
+             FROM waybill_given given ORDER BY waybill_place"
+        )
+    }
+
+    /// PostgreSQL's own text can quote other rows, so the owner gets a message made of the error's code and names.
+    fn explain(&self, error: sqlx::Error, language: Language) -> Error {
+        let Some(refusal) = error.as_database_error().and_then(|error| error.try_downcast_ref::<PgDatabaseError>())
+        else {
+            return error.into();
+        };
+        let problem = match (refusal.code(), refusal.column(), refusal.constraint()) {
+            ("23505", ..) => Problem::row(Fault::KeyExists),
+            ("23502", Some(column), _) => Problem::cell(&Field::new(column), "", Fault::Required),
+            (code, _, Some(constraint)) if code.starts_with("23") => {
+                Problem::row(Fault::Check { constraint: constraint.to_owned(), expression: String::new() })
+            }
+            // 21000 is a key that the batch repeats. Its items then come one by one.
+            (code, ..) if ["21", "22", "23"].iter().any(|class| code.starts_with(class)) => {
+                Problem::row(Fault::Refused { reason: format!("SQLSTATE {code}") })
+            }
+            (code, ..) if code.starts_with("42") && refusal.routine() != Some("ExecWithCheckOptions") => {
+                return Error::abort(format!("cannot write to {}: {}", self.table, refusal.message()));
+            }
+            _ => return error.into(),
+        };
+        rejection(&[problem], language)
+    }
+}
+
+impl<T: Serialize + Send> Writer<T> for TableWriter {
+    fn write(
+        &self,
+        tx: &mut PgConnection,
+        items: Vec<Selected<T>>,
+        batch: &mut Batch,
+    ) -> impl Future<Output = Result<Vec<Done>>> + Send {
+        let rows = items.iter().map(|item| fields_of(&item.data)).collect::<Result<Vec<_>>>();
+        let language = batch.source().language();
+        async move {
+            let (rows, mut results) = (rows?, Vec::new());
+            let runs: Vec<_> = rows.chunk_by(|a, b| a.keys().eq(b.keys())).collect();
+            for alike in runs {
+                results.extend(self.write_alike(tx, alike).await.map_err(|error| self.explain(error, language))?);
+            }
+            Ok(results)
+        }
+    }
+}
+
+pub(super) fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
