@@ -38,6 +38,12 @@ pub(super) fn reason(fault: &Fault) -> String {
         Fault::Check { constraint, expression } if expression.is_empty() => format!("breaks the rule {constraint}"),
         Fault::Check { constraint, expression } => format!("breaks the rule {constraint}, which expects {expression}"),
         Fault::ForeignKey { table } => format!("there is no such row in {table}"),
+        Fault::ParentMissing { table } => {
+            format!("there is no such row in {table} or above this one; if it comes further down, retry the import")
+        }
+        Fault::IdentityValue => "the database numbers this column; leave the cell empty".into(),
+        Fault::NoPartition => "no partition of the table takes this row".into(),
+        Fault::RowSecurity => "a row-level security policy refuses this row".into(),
         Fault::LookupNotFound { lookup } => format!("not found in {lookup}"),
         Fault::LookupAmbiguous { lookup } => format!("matches more than one row in {lookup}"),
         Fault::KeyExists => "the table already has a row with this key".into(),

@@ -89,6 +89,17 @@ pub enum Fault {
         /// The referenced table.
         table: String,
     },
+    /// A reference to the same table that neither a stored row nor an earlier one of the file satisfies.
+    ParentMissing {
+        /// The table.
+        table: String,
+    },
+    /// A value for a column that the database numbers.
+    IdentityValue,
+    /// No partition of the table takes the row.
+    NoPartition,
+    /// A row-level security policy refuses the row.
+    RowSecurity,
     /// A lookup matches no row.
     LookupNotFound {
         /// Where it looked, such as `customers.name`.
@@ -156,7 +167,10 @@ impl Fault {
             Self::Pattern { .. } => "pattern",
             Self::NotAllowed { .. } => "not_allowed",
             Self::Check { .. } => "check",
-            Self::ForeignKey { .. } => "foreign_key",
+            Self::ForeignKey { .. } | Self::ParentMissing { .. } => "foreign_key",
+            Self::IdentityValue => "identity_value",
+            Self::NoPartition => "no_partition",
+            Self::RowSecurity => "row_security",
             Self::LookupNotFound { .. } => "lookup_not_found",
             Self::LookupAmbiguous { .. } => "lookup_ambiguous",
             Self::KeyExists => "key_exists",
