@@ -4,9 +4,7 @@
 pub mod demo;
 pub mod export;
 pub mod parts;
-mod table;
-
-pub use table::{BlankCells, ColumnRules, ImportMode, Template};
+pub mod table;
 
 #[doc(hidden)]
 pub mod read;

@@ -1,0 +1,257 @@
+//! What PostgreSQL's catalog says about a table.
+
+use serde::{Deserialize, Serialize};
+use sqlx::{PgConnection, Row};
+use waybill_api::{Error, Result};
+
+use super::sql::{self, ident};
+use crate::values::ColumnType;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Table {
+    pub oid: i64,
+    pub schema: String,
+    pub name: String,
+    /// `pg_class.relkind`.
+    pub kind: char,
+    /// Whether row-level security applies to this role.
+    pub row_security: bool,
+    /// Whether this role may use the schema.
+    pub usable: bool,
+    pub deletable: bool,
+    pub rules: bool,
+    pub triggers: bool,
+    pub deferrable: bool,
+    pub before_insert: bool,
+    pub before_update: bool,
+    pub columns: Vec<Column>,
+    /// The primary key comes first.
+    pub uniques: Vec<Unique>,
+    pub checks: Vec<Check>,
+    pub foreign_keys: Vec<ForeignKey>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Column {
+    pub name: String,
+    pub comment: Option<String>,
+    /// The type as it was declared.
+    pub declared: String,
+    /// The type under all domains, with its length or precision.
+    pub sized: String,
+    /// The same without them. A cast to `sized` would cut a long value; assigning from `base` refuses it.
+    pub base: String,
+    /// `pg_type.typname` of `base`.
+    pub type_name: String,
+    pub typmod: i32,
+    pub domain: bool,
+    /// An enum's labels.
+    pub labels: Option<Vec<String>>,
+    pub collation: Option<String>,
+    pub not_null: bool,
+    pub default: Option<String>,
+    /// Whether evaluating the default may write, or give another value each time.
+    pub volatile: bool,
+    pub generated: bool,
+    /// A generated column's expression, and the columns that it reads.
+    pub formula: Option<String>,
+    pub reads: Vec<String>,
+    pub identity: bool,
+    pub sequence: Option<String>,
+    pub can_advance: bool,
+    pub can_select: bool,
+    pub can_insert: bool,
+    pub can_update: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Unique {
+    pub name: String,
+    pub primary: bool,
+    /// Whether it has neither expressions nor a predicate.
+    pub plain: bool,
+    pub nulls_equal: bool,
+    /// What is indexed, as SQL.
+    pub terms: Vec<String>,
+    pub predicate: Option<String>,
+    /// Every column that the terms and the predicate read.
+    pub columns: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Check {
+    pub name: String,
+    pub expression: String,
+    pub shown: String,
+    pub columns: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct ForeignKey {
+    pub name: String,
+    /// The referenced table's OID.
+    pub other: i64,
+    pub other_name: String,
+    pub to_self: bool,
+    /// `MATCH FULL`.
+    pub full: bool,
+    pub columns: Vec<String>,
+    pub other_columns: Vec<String>,
+}
+
+const FIND: &str = "
+    SELECT c.oid::int8 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relname = ANY (ARRAY[$2, lower($2)]::name[]) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
+      AND CASE WHEN $1 IS NULL THEN pg_table_is_visible(c.oid) ELSE n.nspname IN ($1, lower($1)) END
+    ORDER BY c.relname = $2 DESC, n.nspname = $1 DESC LIMIT 1";
+
+impl Table {
+    /// Finds `[name]` or `[schema, name]`, as written or else in lower case.
+    pub async fn find(db: &mut PgConnection, parts: &[String]) -> Result<Self> {
+        let (schema, name) = match parts {
+            [name] => (None, name),
+            [schema, name] => (Some(schema.as_str()), name),
+            _ => return Err(Error::reject("a table is named as `table` or `schema.table`")),
+        };
+        let Some(table) = Self::named(db, schema, name).await? else {
+            let name = parts.join(".");
+            return Err(Error::reject(format!(
+                "the table {name:?} does not exist: create it first, or name it as schema.table"
+            )));
+        };
+        if matches!(&*table.schema, "waybill" | "information_schema") || table.schema.starts_with("pg_") {
+            let owner = if table.schema == "waybill" { "Waybill's own ledger" } else { "PostgreSQL itself" };
+            return Err(Error::reject(format!("{table} belongs to {owner}: name one of your own tables")));
+        }
+        if !table.usable {
+            let schema = ident(&table.schema);
+            return Err(Error::reject(format!("no permission to use {table}: GRANT USAGE ON SCHEMA {schema}")));
+        }
+        Ok(table)
+    }
+
+    pub async fn named(db: &mut PgConnection, schema: Option<&str>, name: &str) -> Result<Option<Self>> {
+        match sql::query(FIND).bind(schema).bind(name).fetch_optional(&mut *db).await? {
+            Some(found) => Ok(Some(Self::load(db, found.try_get(0)?).await?)),
+            None => Ok(None),
+        }
+    }
+
+    pub async fn load(db: &mut PgConnection, oid: i64) -> Result<Self> {
+        let row = sql::query(include_str!("catalog.sql")).bind(oid).fetch_one(db).await?;
+        Ok(serde_json::from_str(row.try_get(0)?)?)
+    }
+
+    pub fn position(&self, column: &str) -> Option<usize> {
+        self.columns.iter().position(|candidate| candidate.name == column)
+    }
+
+    /// `None` if one of the names is no column.
+    pub fn positions(&self, columns: &[String]) -> Option<Vec<usize>> {
+        columns.iter().map(|column| self.position(column)).collect()
+    }
+
+    /// The column that a user means: as written, or else in lower case.
+    pub fn column_named(&self, name: &str, role: &str) -> Result<usize> {
+        self.position(name).or_else(|| self.position(&name.to_lowercase())).ok_or_else(|| {
+            let known = sql::list(self.columns.iter().map(|column| &column.name));
+            Error::reject(format!("{role} names {name:?}, which is no column of {self}: it has {known}"))
+        })
+    }
+
+    pub fn primary_key(&self) -> Option<Vec<usize>> {
+        self.positions(&self.uniques.first().filter(|unique| unique.primary)?.columns)
+    }
+
+    /// The place of the first plain unique index that these columns cover.
+    pub fn unique_within(&self, columns: &[usize]) -> Option<usize> {
+        let covered = |name: &String| self.position(name).is_some_and(|column| columns.contains(&column));
+        self.uniques.iter().position(|unique| unique.plain && unique.columns.iter().all(covered))
+    }
+
+    /// These columns, with the generated ones replaced by those that they read. `None` if a name is no column.
+    pub fn sources(&self, names: &[String]) -> Option<Vec<usize>> {
+        let mut sources = Vec::new();
+        for place in self.positions(names)? {
+            let column = &self.columns[place];
+            for source in if column.generated { self.positions(&column.reads)? } else { vec![place] } {
+                if !sources.contains(&source) {
+                    sources.push(source);
+                }
+            }
+        }
+        Some(sources)
+    }
+
+    pub fn refers_to_itself(&self) -> bool {
+        self.foreign_keys.iter().any(|key| key.to_self)
+    }
+
+    /// The name for SQL.
+    pub fn quoted(&self) -> String {
+        format!("{}.{}", ident(&self.schema), ident(&self.name))
+    }
+
+    /// The name for `FROM`. Keys do not hold across inheritance, so children other than partitions are left out.
+    pub fn only(&self) -> String {
+        if self.kind == 'r' { format!("ONLY {}", self.quoted()) } else { self.quoted() }
+    }
+
+    pub fn readable(&self) -> bool {
+        self.usable && self.columns.iter().all(|column| column.can_select)
+    }
+}
+
+impl std::fmt::Display for Table {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}.{}", self.schema, self.name)
+    }
+}
+
+impl ForeignKey {
+    /// The column of the other table that this one of its own refers to.
+    pub fn referenced_by(&self, column: &str) -> Option<&str> {
+        self.other_columns.get(self.columns.iter().position(|own| own == column)?).map(String::as_str)
+    }
+}
+
+impl Column {
+    pub fn read_as(&self) -> ColumnType {
+        ColumnType::new(&self.type_name, self.typmod, self.labels.as_deref().unwrap_or_default())
+    }
+
+    /// Whether PostgreSQL may refuse a value that the column's reader took.
+    pub fn needs_database(&self) -> bool {
+        self.domain || self.read_as().needs_database()
+    }
+
+    pub fn quoted(&self) -> String {
+        ident(&self.name)
+    }
+
+    /// SQL for this column of the row `alias`. A domain over an enum has no operators of its own.
+    pub fn of(&self, alias: &str) -> String {
+        let column = format!("{alias}.{}", self.quoted());
+        if self.domain { format!("{column}::{}", self.base) } else { column }
+    }
+
+    /// SQL for whether this column of the row `alias` holds `text`.
+    pub fn holds(&self, alias: &str, text: &str) -> String {
+        format!("{} = {}::text::{}", self.of(alias), sql::literal(text), self.base)
+    }
+
+    /// The default, where an empty cell stands for it.
+    pub fn default_for_blank(&self) -> Option<&str> {
+        self.default.as_deref().filter(|_| self.not_null)
+    }
+
+    /// SQL for whether two values of this column differ. Text serves types that have no equality, such as `json`.
+    pub fn differs(&self, old: &str, new: &str) -> String {
+        match &*self.type_name {
+            "int2" | "int4" | "int8" | "numeric" | "bool" | "date" | "timestamp" | "timestamptz" | "uuid" | "jsonb" => {
+                format!("{old} IS DISTINCT FROM ({new})::{}", self.sized)
+            }
+            _ => format!("{old}::text COLLATE \"C\" IS DISTINCT FROM ({new})::{}::text COLLATE \"C\"", self.sized),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+-- One table as JSON, in the shape of `catalog::Table`. Columns are referred to by name.
+WITH RECURSIVE family AS (
+    SELECT $1::oid AS oid UNION SELECT relid FROM pg_partition_tree($1::oid)
+), layers AS (
+    -- From each column's type down through its domains.
+    SELECT attnum, atttypid AS typ, atttypmod AS typmod, false AS not_null, NULL::text AS fallback, NULL::text AS tree
+    FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped
+    UNION ALL
+    SELECT l.attnum, t.typbasetype, greatest(l.typmod, t.typtypmod), l.not_null OR t.typnotnull,
+           coalesce(l.fallback, pg_get_expr(t.typdefaultbin, 0) COLLATE "default"),
+           coalesce(l.tree, t.typdefaultbin::text COLLATE "default")
+    FROM layers l JOIN pg_type t ON t.oid = l.typ AND t.typtype = 'd'
+), triggers AS (
+    SELECT tgtype, tgisinternal, tgdeferrable FROM pg_trigger
+    WHERE tgrelid IN (SELECT oid FROM family) AND tgenabled IN ('O', 'A')
+)
+SELECT json_build_object(
+    'oid', c.oid::int8,
+    'schema', n.nspname,
+    'name', c.relname,
+    'kind', c.relkind,
+    'row_security', row_security_active(c.oid),
+    'usable', has_schema_privilege(n.oid, 'USAGE'),
+    'deletable', has_table_privilege(c.oid, 'DELETE'),
+    'rules', EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid),
+    'triggers', EXISTS (SELECT FROM triggers WHERE NOT tgisinternal),
+    'deferrable', EXISTS (SELECT FROM triggers WHERE tgdeferrable),
+    -- The bits of tgtype: 1 for each row, 2 before, 4 insert, 16 update.
+    'before_insert', EXISTS (SELECT FROM triggers WHERE tgtype & 7 = 7),
+    'before_update', EXISTS (SELECT FROM triggers WHERE tgtype & 19 = 19),
+    'columns', ARRAY(
+        SELECT json_build_object(
+            'name', a.attname,
+            'comment', col_description(c.oid, a.attnum),
+            'declared', format_type(a.atttypid, a.atttypmod),
+            'sized', format_type(l.typ, l.typmod),
+            'base', format_type(l.typ, -1),
+            'type_name', t.typname,
+            'typmod', l.typmod,
+            'domain', l.typ <> a.atttypid,
+            'labels', CASE t.typtype WHEN 'e' THEN
+                ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder) END,
+            'collation', CASE WHEN a.attcollation <> t.typcollation THEN a.attcollation::regcollation::text END,
+            'not_null', a.attnotnull OR l.not_null,
+            'default', CASE WHEN a.attidentity <> '' THEN format('nextval(%L)', s.sequence)
+                            WHEN a.attgenerated = '' THEN coalesce(pg_get_expr(d.adbin, c.oid), l.fallback) END,
+            'volatile', a.attidentity <> '' OR EXISTS (
+                SELECT FROM regexp_matches(coalesce(d.adbin::text COLLATE "default", l.tree), 'funcid (\d+)', 'g') m
+                JOIN pg_proc p ON p.oid = m[1]::oid WHERE p.provolatile = 'v'),
+            'generated', a.attgenerated <> '',
+            'formula', CASE WHEN a.attgenerated <> '' THEN pg_get_expr(d.adbin, c.oid) END,
+            'reads', ARRAY(
+                SELECT r.attname FROM pg_attribute r
+                WHERE a.attgenerated <> '' AND r.attrelid = c.oid AND r.attnum::text IN (
+                    SELECT m[1] FROM regexp_matches(d.adbin::text, ':varattno (\d+)', 'g') m)
+                ORDER BY r.attnum),
+            'identity', a.attidentity <> '',
+            'sequence', s.sequence,
+            'can_advance', coalesce(has_sequence_privilege(s.oid, 'UPDATE') AND has_sequence_privilege(s.oid, 'SELECT'), false),
+            'can_select', has_column_privilege(c.oid, a.attnum, 'SELECT'),
+            'can_insert', has_column_privilege(c.oid, a.attnum, 'INSERT'),
+            'can_update', has_column_privilege(c.oid, a.attnum, 'UPDATE'))
+        FROM pg_attribute a
+        JOIN layers l ON l.attnum = a.attnum
+        JOIN pg_type t ON t.oid = l.typ AND t.typtype <> 'd'
+        LEFT JOIN pg_attrdef d ON d.adrelid = c.oid AND d.adnum = a.attnum
+        LEFT JOIN LATERAL (
+            SELECT q.oid, q.oid::regclass::text AS sequence
+            FROM pg_depend e JOIN pg_class q ON q.oid = e.objid AND q.relkind = 'S'
+            WHERE e.classid = 'pg_class'::regclass AND e.refclassid = 'pg_class'::regclass
+              AND e.refobjid = c.oid AND e.refobjsubid = a.attnum AND t.typname IN ('int2', 'int4', 'int8')
+            ORDER BY q.oid LIMIT 1) s ON true
+        WHERE a.attrelid = c.oid ORDER BY a.attnum),
+    'uniques', ARRAY(
+        SELECT json_build_object(
+            'name', x.relname,
+            'primary', i.indisprimary,
+            'plain', i.indexprs IS NULL AND i.indpred IS NULL,
+            'nulls_equal', i.indnullsnotdistinct,
+            'terms', ARRAY(SELECT pg_get_indexdef(i.indexrelid, k, false) FROM generate_series(1, i.indnkeyatts) k),
+            'predicate', pg_get_expr(i.indpred, c.oid),
+            'columns', ARRAY(
+                SELECT a.attname FROM pg_attribute a
+                LEFT JOIN unnest(i.indkey::int2[]) WITH ORDINALITY k(attnum, place)
+                    ON k.attnum = a.attnum AND k.place <= i.indnkeyatts
+                WHERE a.attrelid = c.oid AND (k.place IS NOT NULL OR a.attnum::text IN (
+                    SELECT m[1] FROM regexp_matches(concat(i.indexprs, i.indpred), ':varattno (\d+)', 'g') m))
+                ORDER BY k.place, a.attnum))
+        FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
+        WHERE i.indrelid = c.oid AND i.indisunique AND i.indisvalid ORDER BY NOT i.indisprimary, x.relname),
+    'checks', ARRAY(
+        SELECT json_build_object(
+            'name', k.conname,
+            'expression', pg_get_expr(k.conbin, c.oid),
+            'shown', pg_get_expr(k.conbin, c.oid, true),
+            'columns', ARRAY(SELECT coalesce(a.attname, '') FROM unnest(k.conkey) u
+                             LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = u))
+        FROM pg_constraint k WHERE k.conrelid = c.oid AND k.contype = 'c' ORDER BY k.conname),
+    'foreign_keys', ARRAY(
+        SELECT json_build_object(
+            'name', k.conname,
+            'other', k.confrelid::int8,
+            'other_name', (SELECT relname FROM pg_class WHERE oid = k.confrelid),
+            'to_self', k.confrelid = c.oid,
+            'full', k.confmatchtype = 'f',
+            'columns', ARRAY(SELECT a.attname FROM unnest(k.conkey) WITH ORDINALITY u(attnum, place)
+                             JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = u.attnum ORDER BY place),
+            'other_columns', ARRAY(SELECT a.attname FROM unnest(k.confkey) WITH ORDINALITY u(attnum, place)
+                                   JOIN pg_attribute a ON a.attrelid = k.confrelid AND a.attnum = u.attnum ORDER BY place))
+        FROM pg_constraint k
+        -- A key to a partitioned table has a copy for each partition there.
+        WHERE k.conrelid = c.oid AND k.contype = 'f'
+          AND NOT EXISTS (SELECT FROM pg_constraint p WHERE p.oid = k.conparentid AND p.conrelid = c.oid)
+        ORDER BY k.conname)
+)::text
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.oid = $1::oid

@@ -1,0 +1,76 @@
+//! The kind `table`, which loads a file's rows into a table.
+
+use std::path::Path;
+
+use sqlx::PgConnection;
+use waybill_api::{Batch, Done, Error, Items, Kind, Processor, Report, Result, Selected, Source};
+
+use super::headers::Names;
+use super::scope::Confines;
+use super::target::Target;
+use super::{BATCH_ROWS, precheck, sql, undo, workbooks, write};
+use crate::read::Limits;
+
+/// Loads the rows of a workbook or text file into the table that its [`Template`](super::Template) names.
+#[derive(Clone, Copy, Debug)]
+pub struct TableImport {
+    limits: Limits,
+    lanes: u32,
+}
+
+impl TableImport {
+    /// An import that reads files within `limits`, and writes in up to so many lanes at once.
+    pub fn new(limits: Limits, lanes: u32) -> Self {
+        Self { limits, lanes }
+    }
+}
+
+impl Processor for TableImport {
+    /// A line of COPY's text format.
+    type Item = String;
+
+    fn kind(&self) -> Kind {
+        // Any extension is taken: a file's first bytes tell its format, and a pipe has no name.
+        let kind = Kind::new("table").title("Import into a table").file(&[]).max_bytes(self.limits.file_bytes);
+        let mut kind = kind.batch_size(BATCH_ROWS).lanes(self.lanes);
+        kind.undone_by = Some(undo::KIND.into());
+        kind
+    }
+
+    async fn validate(&self, source: &Source) -> Result<()> {
+        let mut tx = sql::reading(source.db(), "UTC").await?;
+        let target = Target::resolve(&mut tx, source).await?;
+        Names::new(&target)?;
+        // At start-up templates are checked for no owner.
+        if !source.owner().is_empty() {
+            Confines::of(&mut tx, &target.table, &target.scope, source.scope()).await?;
+        }
+        source.set_target(target.table.to_string());
+        Ok(tx.rollback().await?)
+    }
+
+    async fn precheck(&self, source: &Source, items: &mut Items<String>) -> Result<()> {
+        precheck::run(source, self.limits, items).await
+    }
+
+    async fn process(&self, tx: &mut PgConnection, item: Selected<String>, batch: &mut Batch) -> Result<Done> {
+        write::batch(tx, &[item], batch.source()).await?.pop().ok_or_else(|| Error::abort("the row has no result"))
+    }
+
+    async fn process_batch(
+        &self,
+        tx: &mut PgConnection,
+        items: Vec<Selected<String>>,
+        batch: &mut Batch,
+    ) -> Result<Vec<Done>> {
+        write::batch(tx, &items, batch.source()).await
+    }
+
+    async fn report(&self, source: &Source, report: &mut Report) -> Result<()> {
+        workbooks::result(source, self.limits, report).await
+    }
+
+    async fn blank(&self, source: &Source, path: &Path) -> Result<()> {
+        workbooks::blank(source, path).await
+    }
+}

@@ -1,0 +1,137 @@
+//! A row on its way to a verdict.
+
+use std::borrow::Cow;
+
+use waybill_api::{Item, Language, Outcome};
+
+use crate::problem::{self, Fault, Problem};
+use crate::read::RowFault;
+use crate::table::ImportMode;
+use crate::table::line::{self, Value};
+use crate::table::plan::Plan;
+
+const DISPLAY_BYTES: usize = 8 << 10;
+
+pub(super) struct Draft {
+    pub no: i64,
+    pub key: String,
+    /// A cell that gave no value is NULL in it.
+    pub line: String,
+    pub row_fault: Option<RowFault>,
+    pub problems: Vec<Problem>,
+    /// The columns whose values cannot be foreseen, so that no constraint on them is judged.
+    pub unknown: Vec<usize>,
+    /// NOT NULL columns with an empty cell, which a stored row may make up for.
+    pub blanks: Vec<usize>,
+    /// What the file has, for the columns where the line has something else.
+    pub typed: Vec<(usize, String)>,
+    pub outcome: Outcome,
+    /// The values that the database spelt for [`Repeats`](super::repeats::Repeats).
+    pub tokens: Vec<Option<String>>,
+    /// References to the same table that no stored row satisfies.
+    pub parents: Vec<Parent>,
+}
+
+/// A row that the file itself must bring.
+pub(super) struct Parent {
+    pub columns: Vec<usize>,
+    pub claim: usize,
+    pub token: usize,
+}
+
+impl Draft {
+    pub fn new(no: i64, row_fault: Option<RowFault>) -> Self {
+        Self {
+            no,
+            key: String::new(),
+            line: String::new(),
+            row_fault,
+            problems: Vec::new(),
+            unknown: Vec::new(),
+            blanks: Vec::new(),
+            typed: Vec::new(),
+            outcome: Outcome::Inserted,
+            tokens: Vec::new(),
+            parents: Vec::new(),
+        }
+    }
+
+    pub fn passes(&self) -> bool {
+        self.row_fault.is_none() && self.problems.is_empty()
+    }
+
+    pub fn knows(&self, columns: &[usize]) -> bool {
+        !self.unknown.iter().any(|column| columns.contains(column))
+    }
+
+    /// Whether no trigger stands between this row and the table's constraints.
+    pub fn meets_constraints(&self, plan: &Plan) -> bool {
+        match self.outcome {
+            Outcome::Inserted => !plan.table.before_insert,
+            Outcome::Updated => !plan.table.before_update,
+            _ => false,
+        }
+    }
+
+    pub fn fail(&mut self, plan: &Plan, columns: &[usize], fault: Fault) {
+        let problem = plan.problem(columns, |column| self.shown(plan, column), fault);
+        self.problems.push(problem);
+    }
+
+    /// Fails a cell that gives no value.
+    pub fn fail_cell(&mut self, plan: &Plan, column: usize, typed: String, fault: Fault) {
+        self.typed.push((column, typed));
+        self.unknown.push(column);
+        self.fail(plan, &[column], fault);
+    }
+
+    /// Fails the empty cells that would leave a NOT NULL column NULL, now that the outcome is known.
+    pub fn settle_blanks(&mut self, plan: &Plan) {
+        let erases = plan.mode == ImportMode::Upsert && !plan.keep_blank;
+        if self.meets_constraints(plan) && (self.outcome == Outcome::Inserted || erases) {
+            for column in std::mem::take(&mut self.blanks) {
+                self.fail_cell(plan, column, String::new(), Fault::Required);
+            }
+        }
+    }
+
+    pub fn set(&mut self, slot: usize, value: &Value<'_>) {
+        self.line = line::with_value(&self.line, slot, value);
+    }
+
+    pub fn into_item(self, plan: &Plan, language: Language) -> Item<String> {
+        if self.passes() {
+            return Item::pass(self.no, self.key, self.line).expect(self.outcome);
+        }
+        let display = self.display(plan);
+        let of_row = self.row_fault.iter().map(|fault| fault.message(language));
+        let of_cells = (!self.problems.is_empty()).then(|| problem::message(&self.problems, language));
+        let separator = if language == Language::Chinese { "；" } else { "; " };
+        let message = of_row.chain(of_cells).collect::<Vec<_>>().join(separator);
+        let problems =
+            self.row_fault.iter().map(RowFault::problem).chain(self.problems.iter().flat_map(Problem::to_api));
+        let item = problems.fold(Item::fail(self.no, self.key, message), Item::problem);
+        if display.is_empty() { item } else { item.display(display) }
+    }
+
+    fn shown(&self, plan: &Plan, column: usize) -> Option<Cow<'_, str>> {
+        match self.typed.iter().find(|(place, _)| *place == column) {
+            Some((_, typed)) => Some(typed.into()),
+            None => plan.value(&self.line, column),
+        }
+    }
+
+    fn display(&self, plan: &Plan) -> String {
+        let mut display = String::new();
+        for (slot, value) in plan.slots.iter().zip(line::values(&self.line)) {
+            let typed = self.typed.iter().find(|(column, _)| *column == slot.column).map(|(_, typed)| typed.into());
+            let value = typed.or(value.text()).filter(|value| slot.header.is_some() && !value.is_empty());
+            if let Some(value) = value.filter(|_| display.len() < DISPLAY_BYTES) {
+                let field = &plan.fields[slot.column];
+                let comma = if display.is_empty() { "" } else { ", " };
+                display += &format!("{comma}{}={}", problem::shorten(&field.label), field.show(&value));
+            }
+        }
+        display
+    }
+}

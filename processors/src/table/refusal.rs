@@ -1,0 +1,109 @@
+//! Turns what PostgreSQL refuses at the write into something that the owner may read.
+//!
+//! PostgreSQL's own text can quote SQL and other rows, so messages are made from the error's code and names.
+
+use sqlx::postgres::PgDatabaseError;
+use waybill_api::{Error, Source};
+
+use super::catalog::Unique;
+use super::plan::Plan;
+use crate::problem::{self, Fault};
+
+const REASON_CHARS: usize = 300;
+
+/// Why a batch is not written.
+pub(super) enum Stop {
+    Database(sqlx::Error),
+    /// A fault of these columns.
+    Fault(Vec<usize>, Fault),
+}
+
+impl From<sqlx::Error> for Stop {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(error)
+    }
+}
+
+/// The error for the engine. It speaks of `line` alone: a batch of several is tried again item by item.
+pub(super) fn explain(stop: Stop, plan: &Plan, line: &str, source: &Source) -> Error {
+    let (columns, fault) = match stop {
+        Stop::Fault(columns, fault) => (columns, fault),
+        Stop::Database(error) => {
+            let Some(refusal) = details(&error) else { return error.into() };
+            match fault_of_row(refusal, plan) {
+                Some(fault) => {
+                    tracing::debug!(code = refusal.code(), table = %plan.table, "the database refused a row");
+                    fault
+                }
+                None => return of_task(error, plan),
+            }
+        }
+    };
+    problem::rejection(&[plan.problem(&columns, |column| plan.value(line, column), fault)], source.language())
+}
+
+/// Aborts for what would fail every row alike, and leaves the rest, such as outages, to the engine.
+pub(super) fn of_task(error: sqlx::Error, plan: &Plan) -> Error {
+    let lasting = |refusal: &&PgDatabaseError| {
+        matches!(refusal.code().get(..2), Some("42" | "0A" | "3F")) || refusal.code() == "2200H"
+    };
+    match details(&error).filter(lasting) {
+        Some(refusal) => Error::abort(format!("cannot use {}: {}", plan.table, refusal.message())),
+        None => error.into(),
+    }
+}
+
+/// The fault for an error whose text may not be shown.
+pub(super) fn unexplained(error: &sqlx::Error) -> Fault {
+    Fault::Refused { reason: details(error).map(|refusal| format!("SQLSTATE {}", refusal.code())).unwrap_or_default() }
+}
+
+pub(super) fn details(error: &sqlx::Error) -> Option<&PgDatabaseError> {
+    error.as_database_error()?.try_downcast_ref()
+}
+
+fn fault_of_row(refusal: &PgDatabaseError, plan: &Plan) -> Option<(Vec<usize>, Fault)> {
+    let table = &plan.table;
+    let (code, constraint) = (refusal.code(), refusal.constraint().unwrap_or_default());
+    let class = code.get(..2)?;
+    let of = |columns: &[String], fault| Some((table.positions(columns).unwrap_or_default(), fault));
+    let refused = |reason| of(&[], Fault::Refused { reason });
+    if refusal.routine() == Some("exec_stmt_raise") && class != "40" {
+        // A trigger's author writes for users, but knows nothing of scopes and masks.
+        let open = plan.scope.is_empty() && plan.fields.iter().all(|field| !field.sensitive);
+        return refused(refusal.message().chars().take(if open { REASON_CHARS } else { 0 }).collect());
+    }
+    let own = table.kind == 'p' || refusal.table() == Some(&table.name);
+    match code {
+        "23505" if own => {
+            // A partition's index has a name of its own.
+            let only = table.uniques.first().filter(|_| table.uniques.len() == 1);
+            let unique = table.uniques.iter().find(|unique| unique.name == constraint).or(only);
+            let scoped =
+                |unique: &Unique| plan.scope.iter().all(|column| unique.columns.contains(&plan.column(*column).name));
+            let fault = if plan.scope.is_empty() || unique.is_some_and(scoped) {
+                Fault::KeyExists
+            } else {
+                Fault::OutsideScope
+            };
+            of(unique.map_or(&[], |unique| &unique.columns), fault)
+        }
+        "23502" if own => of(&[refusal.column().unwrap_or_default().to_owned()], Fault::Required),
+        "23503" if let Some(key) = table.foreign_keys.iter().find(|key| own && key.name == constraint) => {
+            of(&key.columns, Fault::ForeignKey { table: key.other_name.clone() })
+        }
+        "23514" if own && constraint.is_empty() => of(&[], Fault::NoPartition),
+        "23514" if let Some(check) = table.checks.iter().find(|check| own && check.name == constraint) => {
+            of(&check.columns, Fault::Check { constraint: check.name.clone(), expression: check.shown.clone() })
+        }
+        "42501" if refusal.routine() == Some("ExecWithCheckOptions") => of(&[], Fault::RowSecurity),
+        "2200H" => None,
+        _ if class == "23" && !constraint.is_empty() => {
+            of(&[], Fault::Check { constraint: constraint.to_owned(), expression: String::new() })
+        }
+        _ if matches!(class, "09" | "21" | "22" | "23" | "27" | "2F" | "38" | "39" | "44" | "54" | "P0") => {
+            refused(format!("SQLSTATE {code}"))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,150 @@
+//! A template held against its table: all that is known of an import before its file is opened.
+
+use sqlx::PgConnection;
+use waybill_api::{Error, Result, Source};
+
+use super::catalog::Table;
+use super::rules::Rules;
+use super::settings::Settings;
+use super::{ColumnRules, ImportMode, Template, name, sql, zone};
+use crate::values::{self, ValueOptions};
+
+/// Columns are given as places in `table.columns`.
+pub(super) struct Target {
+    pub settings: Settings,
+    pub table: Table,
+    /// The columns that find a stored row, the scope's among them. Empty if the table has no key.
+    pub key: Vec<usize>,
+    /// Whether every row needs a value in each column of the key.
+    pub needs_key: bool,
+    pub scope: Vec<usize>,
+    /// For each column.
+    pub rules: Vec<Rules>,
+    pub values: ValueOptions,
+    /// For [`sql::settings`].
+    pub time_zone: String,
+}
+
+impl Target {
+    /// Refuses what cannot work, whatever the file holds.
+    pub async fn resolve(tx: &mut PgConnection, source: &Source) -> Result<Self> {
+        let settings = Settings::of(source)?;
+        let template = &settings.template;
+        let table = Table::find(tx, &name::split(&template.table).unwrap_or_default()).await?;
+        let undoable = source.options().undoable;
+        check_access(&table, template.mode, undoable)?;
+        let scope = columns_named(&table, &template.scope, "the scope")?;
+        let key = key_of(&table, template, &scope)?;
+        let needs_key = template.mode != ImportMode::Insert || (undoable && table.primary_key().is_none());
+        if needs_key && key.is_empty() {
+            let purpose = if template.mode == ImportMode::Insert { "--undoable" } else { "this mode" };
+            return Err(Error::reject(format!(
+                "{purpose} needs a key to find rows by, and {table} has no primary key: \
+                 add one, or name the columns of a unique index with --key"
+            )));
+        }
+        let zone = values::time_zone(tx, template.time_zone.as_deref()).await?;
+        let time_zone = zone::setting(tx, &zone).await?;
+        let values = ValueOptions {
+            date_order: template.date_order.as_deref().map(str::parse).transpose().map_err(Error::reject)?,
+            decimal: template.decimal.as_deref().map(str::parse).transpose().map_err(Error::reject)?,
+            time_zone: Some(zone),
+        };
+        let mut written = vec![ColumnRules::default(); table.columns.len()];
+        for (place, rules) in
+            columns_named(&table, template.columns.keys(), "`columns`")?.iter().zip(template.columns.values())
+        {
+            written[*place] = rules.clone();
+        }
+        let mut rules = Vec::new();
+        for (place, written) in written.into_iter().enumerate() {
+            rules.push(Rules::resolve(tx, written, &table, place, &scope, &values).await?);
+        }
+        Ok(Self { settings, table, key, needs_key, scope, rules, values, time_zone })
+    }
+
+    pub fn template(&self) -> &Template {
+        &self.settings.template
+    }
+
+    /// Whether a file may have this column.
+    pub fn is_read(&self, column: usize) -> bool {
+        !self.table.columns[column].generated && !self.scope.contains(&column)
+    }
+
+    /// Whether a new row must leave the column to its sequence. One tenant must not use up a sequence that all share.
+    pub fn is_numbered(&self, column: usize) -> bool {
+        let column = &self.table.columns[column];
+        !self.template().identity && (column.identity || (column.sequence.is_some() && !self.scope.is_empty()))
+    }
+
+    /// Whether an empty cell fails even a row that is already stored.
+    pub fn is_always_required(&self, column: usize) -> bool {
+        let keyed = self.needs_key && self.key.contains(&column);
+        self.rules[column].written.required || (keyed && self.table.columns[column].default_for_blank().is_none())
+    }
+
+    /// Whether a new row needs a value from the file.
+    pub fn is_required(&self, column: usize) -> bool {
+        let facts = &self.table.columns[column];
+        let by_table = facts.not_null && facts.default.is_none() && !self.table.before_insert;
+        self.rules[column].default.is_none() && (by_table || self.is_always_required(column))
+    }
+}
+
+fn check_access(table: &Table, mode: ImportMode, undoable: bool) -> Result<()> {
+    if !matches!(table.kind, 'r' | 'p') {
+        return Err(Error::reject(format!(
+            "{table} is a view or a foreign table: name the table that stores the rows"
+        )));
+    }
+    let rights = [
+        ("INSERT", table.columns.iter().any(|column| column.can_insert)),
+        ("SELECT", (mode == ImportMode::Insert && !undoable) || table.readable()),
+        ("UPDATE", (mode != ImportMode::Upsert && !undoable) || table.columns.iter().any(|column| column.can_update)),
+        ("DELETE", !undoable || table.deletable),
+    ];
+    match sql::list(rights.iter().filter(|(_, held)| !held).map(|(right, _)| right)) {
+        lacking if lacking.is_empty() => Ok(()),
+        lacking => Err(Error::reject(format!("no permission for this import: GRANT {lacking} ON {}", table.quoted()))),
+    }
+}
+
+fn columns_named<'n>(table: &Table, names: impl IntoIterator<Item = &'n String>, role: &str) -> Result<Vec<usize>> {
+    let mut columns = Vec::new();
+    for name in names {
+        let column = table.column_named(name, role)?;
+        if columns.contains(&column) {
+            return Err(Error::reject(format!("{role} names {name:?} twice")));
+        }
+        if table.columns[column].generated {
+            return Err(Error::reject(format!("{role} names {name:?}, a generated column, which is never written")));
+        }
+        columns.push(column);
+    }
+    Ok(columns)
+}
+
+fn key_of(table: &Table, template: &Template, scope: &[usize]) -> Result<Vec<usize>> {
+    let mut key = columns_named(table, &template.key, "the key")?;
+    if key.is_empty() {
+        let plain = table.uniques.iter().filter(|unique| unique.plain);
+        let only_unique = || match plain.collect::<Vec<_>>()[..] {
+            [unique] => table.positions(&unique.columns),
+            _ => None,
+        };
+        let written = |key: &Vec<usize>| key.iter().all(|column| !table.columns[*column].generated);
+        let Some(default) = table.primary_key().or_else(only_unique).filter(written) else { return Ok(key) };
+        key = default;
+    }
+    let unnamed: Vec<usize> = scope.iter().copied().filter(|column| !key.contains(column)).collect();
+    key.extend(unnamed);
+    if table.unique_within(&key).is_none() {
+        let columns = sql::list(key.iter().map(|column| table.columns[*column].quoted()));
+        return Err(Error::reject(format!(
+            "the key does not identify a row, as no unique index covers it: CREATE UNIQUE INDEX ON {} ({columns})",
+            table.quoted()
+        )));
+    }
+    Ok(key)
+}

@@ -1,0 +1,158 @@
+//! The kind `table_undo`, which takes an undoable import back.
+
+mod inspect;
+mod order;
+mod record;
+
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+use sqlx::PgConnection;
+use waybill_api::engine::UndoRecord;
+use waybill_api::{Batch, Done, Error, InputMode, Item, Items, Kind, Outcome, Processor, Result, Selected, Source};
+
+use self::inspect::Inspector;
+use self::order::{ChildrenFirst, Verdict};
+pub(super) use self::record::Record;
+use super::plan::Plan;
+use super::refusal::{self, Stop};
+use super::{BATCH_ROWS, CHUNK_BYTES, CHUNK_ROWS, sql};
+use crate::problem::{self, Fault, Problem};
+
+pub(super) const KIND: &str = "table_undo";
+
+/// Deletes the rows that an import inserted, and restores those that it updated.
+///
+/// A row that was changed, deleted or referenced since fails alone and is left as it is. Nothing cascades.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TableUndo;
+
+impl Processor for TableUndo {
+    type Item = String;
+
+    fn kind(&self) -> Kind {
+        let mut kind = Kind::new(KIND).title("Undo a table import").batch_size(BATCH_ROWS);
+        kind.input = InputMode::Receipts;
+        kind
+    }
+
+    async fn precheck(&self, source: &Source, items: &mut Items<String>) -> Result<()> {
+        let mut records = source.undo_records();
+        let mut next = records.try_next().await?;
+        if next.is_none() {
+            // An import that wrote nothing may have no plan.
+            return items.set_plan(&());
+        }
+        let plan: &Plan = source.plan()?;
+        items.set_plan(plan)?;
+        let mut tx = sql::reading(source.db(), &plan.time_zone).await?;
+        let inspector = Inspector::load(&mut tx, plan, source.scope()).await?;
+        tx.rollback().await?;
+        let (mut order, mut no) = (ChildrenFirst::new(inspector.referenced_within()), 0);
+        let mut item = |((row, key, line), fault): Verdict<(i64, String, String)>| {
+            no += 1;
+            let item = match fault {
+                Some(fault) => problem::failed_item(no, key, &[Problem::row(fault)], source.language()),
+                None => Item::pass(no, key, line).expect(Outcome::Updated),
+            };
+            item.location(format!("row {row}"))
+        };
+        while next.is_some() {
+            let (mut chunk, mut bytes) = (Vec::new(), 0);
+            while let Some(UndoRecord { item_no, key, record }) =
+                next.take_if(|_| chunk.len() < CHUNK_ROWS && bytes < CHUNK_BYTES)
+            {
+                bytes += record.len();
+                chunk.push((item_no, key, String::from_utf8(record)?));
+                next = records.try_next().await?;
+            }
+            let lines: Vec<&str> = chunk.iter().map(|(_, _, line)| line.as_str()).collect();
+            let mut tx = sql::reading(source.db(), &plan.time_zone).await?;
+            let standings = inspector.inspect(&mut tx, &lines).await.map_err(|error| refusal::of_task(error, plan))?;
+            tx.rollback().await?;
+            for (record, standing) in chunk.into_iter().zip(standings) {
+                if let Some(verdict) = order.offer(record, standing) {
+                    items.push(item(verdict)).await?;
+                }
+            }
+        }
+        for verdict in order.finish() {
+            items.push(item(verdict)).await?;
+        }
+        Ok(())
+    }
+
+    async fn process(&self, tx: &mut PgConnection, item: Selected<String>, batch: &mut Batch) -> Result<Done> {
+        self.process_batch(tx, vec![item], batch).await?.pop().ok_or_else(|| Error::abort("the row has no result"))
+    }
+
+    async fn process_batch(
+        &self,
+        tx: &mut PgConnection,
+        items: Vec<Selected<String>>,
+        batch: &mut Batch,
+    ) -> Result<Vec<Done>> {
+        let source = batch.source();
+        let plan: &Plan = source.plan()?;
+        // The lock keeps out new foreign keys and columns between reading the catalog and writing.
+        let begin = format!("{}; LOCK {} IN ROW EXCLUSIVE MODE", sql::settings(&plan.time_zone), plan.table.only());
+        sql::run(tx, &begin).await.map_err(|error| refusal::of_task(error, plan))?;
+        let inspector = Inspector::load(tx, plan, source.scope()).await?;
+        let (inserted, updated): (Vec<&str>, Vec<&str>) =
+            items.iter().map(|item| item.data.as_str()).partition(|line| record::is_inserted(line));
+        // Updates go first, as they may have pointed an old row at a new one.
+        for records in [updated, inserted].into_iter().filter(|records| !records.is_empty()) {
+            undo(tx, plan, &inspector, &records).await.map_err(|stop| refusal::explain(stop, plan, "", source))?;
+        }
+        let table: Arc<str> = plan.table.name.as_str().into();
+        let keyed = plan
+            .key_slots()
+            .is_some_and(|slots| !slots.is_empty() && slots.iter().all(|slot| !plan.slots[*slot].looked_up));
+        let done = |item: Selected<String>| {
+            if keyed { Done::updated().result(table.clone(), item.key) } else { Done::updated() }
+        };
+        Ok(items.into_iter().map(done).collect())
+    }
+}
+
+/// Undoes records that are all inserts or all updates, or none of them.
+async fn undo(tx: &mut PgConnection, plan: &Plan, inspector: &Inspector<'_>, records: &[&str]) -> Result<(), Stop> {
+    let layout = &inspector.records;
+    let (table, relation, same_row) = (plan.table.only(), layout.relation(), &inspector.same_row);
+    let arrays = layout.arrays(records.iter().copied());
+    // Only a statement that starts after the lock is granted sees the references that it waited for.
+    let lock = format!("SELECT FROM {relation} JOIN {table} t ON {same_row} FOR UPDATE OF t");
+    sql::query_with(&lock, &arrays).execute(&mut *tx).await?;
+    let mut order = ChildrenFirst::new(inspector.referenced_within());
+    let standings = inspector.inspect(tx, records).await?;
+    let fault = standings.into_iter().find_map(|standing| order.offer((), standing)?.1);
+    if let Some(fault) = fault.or_else(|| order.finish().find_map(|((), fault)| fault)) {
+        return Err(Stop::Fault(Vec::new(), fault));
+    }
+    let deleting = records.iter().all(|line| record::is_inserted(line));
+    let statement = if deleting {
+        format!("DELETE FROM {table} t USING {relation} WHERE {same_row}")
+    } else {
+        let set = |column: &usize| Some(format!("{} = {}", plan.column(*column).quoted(), layout.before(*column)?));
+        format!(
+            "UPDATE {table} t SET {} FROM {relation} WHERE {same_row}",
+            sql::list(layout.restored.iter().filter_map(set))
+        )
+    };
+    let written = async {
+        let count = sql::query_with(&statement, &arrays).execute(&mut *tx).await?.rows_affected();
+        if inspector.now.deferrable || inspector.now.triggers {
+            sql::run(tx, "SET CONSTRAINTS ALL IMMEDIATE").await?;
+        }
+        Ok(count)
+    };
+    let fault = match written.await {
+        Ok(count) if count == records.len() as u64 => return Ok(()),
+        Ok(_) => Fault::Refused { reason: String::new() },
+        Err(error) => match refusal::details(&error).filter(|refusal| deleting && refusal.code() == "23503") {
+            Some(refusal) => Fault::ReferencedSince { table: refusal.table().unwrap_or_default().to_owned() },
+            None => return Err(error.into()),
+        },
+    };
+    Err(Stop::Fault(Vec::new(), fault))
+}

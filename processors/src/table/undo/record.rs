@@ -1,0 +1,109 @@
+//! What an import keeps about a row so that it can be undone.
+
+use sqlx::{PgConnection, Row};
+
+use crate::table::line::{self, Value};
+use crate::table::plan::Plan;
+use crate::table::sql::{self, Texts};
+
+/// The fields of a record's line, before the row's id and its old values.
+const HEAD: usize = 2;
+const INSERTED: &str = "i";
+const UPDATED: &str = "u";
+
+#[derive(Clone)]
+pub(in crate::table) struct Record {
+    /// The fingerprint of the row as written, then its id.
+    after: Vec<Option<String>>,
+    /// The old values of [`Plan::restored`]; none for an inserted row.
+    before: Option<Vec<Option<String>>>,
+}
+
+impl Record {
+    /// SQL for the `after` of the row `t`.
+    pub fn returning(plan: &Plan) -> String {
+        sql::text_array([plan.fingerprint()].into_iter().chain(plan.texts(&plan.row_id())))
+    }
+
+    pub fn new(after: Vec<Option<String>>, before: Option<Vec<Option<String>>>) -> Self {
+        Self { after, before }
+    }
+
+    pub fn to_line(&self) -> String {
+        let kind = if self.before.is_some() { UPDATED } else { INSERTED };
+        let values = self.after.iter().chain(self.before.iter().flatten()).map(Option::as_deref);
+        line::from_texts([Some(kind)].into_iter().chain(values))
+    }
+
+    /// Takes the fingerprints again, since an AFTER trigger can change a row behind RETURNING.
+    pub async fn refresh(tx: &mut PgConnection, plan: &Plan, mut records: Vec<&mut Self>) -> sqlx::Result<()> {
+        let lines: Vec<String> = records.iter().map(|record| record.to_line()).collect();
+        let layout = Records::new(plan);
+        let (relation, table, same_id) = (layout.relation(), plan.table.only(), layout.same_id());
+        let statement = format!("SELECT v.n, {} FROM {relation} JOIN {table} t ON {same_id}", plan.fingerprint());
+        for row in sql::query_with(&statement, &layout.arrays(lines.iter().map(String::as_str))).fetch_all(tx).await? {
+            records[sql::place(&row)?].after[0] = row.try_get(1)?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn is_inserted(record: &str) -> bool {
+    record.starts_with(INSERTED)
+}
+
+/// The relation `v` over many records. In its SQL, `t` is the stored row.
+pub(super) struct Records<'p> {
+    plan: &'p Plan,
+    id: Vec<usize>,
+    pub restored: Vec<usize>,
+}
+
+impl<'p> Records<'p> {
+    pub fn new(plan: &'p Plan) -> Self {
+        Self { plan, id: plan.row_id(), restored: plan.restored() }
+    }
+
+    fn width(&self) -> usize {
+        HEAD + self.id.len() + self.restored.len()
+    }
+
+    pub fn relation(&self) -> String {
+        sql::unnest(self.width())
+    }
+
+    pub fn arrays<'a>(&self, records: impl IntoIterator<Item = &'a str>) -> Vec<Texts<'a>> {
+        let mut arrays = vec![Texts::new(); self.width()];
+        for record in records {
+            let mut values = line::values(record);
+            arrays.iter_mut().for_each(|array| array.push(values.next().and_then(Value::text)));
+        }
+        arrays
+    }
+
+    pub fn is_inserted(&self) -> String {
+        format!("v.c0 = '{INSERTED}'")
+    }
+
+    pub fn same_fingerprint(&self) -> String {
+        format!("v.c1 = {}", self.plan.fingerprint())
+    }
+
+    pub fn same_id(&self) -> String {
+        sql::all(self.id.iter().enumerate().map(|(place, column)| {
+            let column = self.plan.column(*column);
+            format!("{} = v.c{}::{}", column.of("t"), HEAD + place, column.base)
+        }))
+    }
+
+    /// The id of the row `alias` as one text.
+    pub fn id_of(&self, alias: &str) -> String {
+        format!("ROW({})::text", sql::list(self.id.iter().map(|column| self.plan.column(*column).of(alias))))
+    }
+
+    /// The old value of a column, if it is restored.
+    pub fn before(&self, column: usize) -> Option<String> {
+        let place = self.restored.iter().position(|restored| *restored == column)?;
+        Some(format!("v.c{}::{}", HEAD + self.id.len() + place, self.plan.column(column).base))
+    }
+}
