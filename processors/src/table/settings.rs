@@ -50,32 +50,13 @@ impl Settings {
             if valid && single { Ok(Some(text.clone())) } else { Err(wrong(expected)) }
         };
         match name {
-            "sheet" => self.read.sheet = word(true, "a sheet's name")?,
-            "null" => self.read.null = word(true, "a text")?,
-            "record" => self.read.record = word(true, "an element's name")?,
             "time_zone" => self.template.time_zone = word(true, "a zone such as Asia/Shanghai")?,
             "date_order" => self.template.date_order = word(matches!(&*text, "dmy" | "mdy"), "dmy or mdy")?,
             "decimal" => self.template.decimal = word(matches!(&*text, "point" | "comma"), "point or comma")?,
-            "encoding" => {
-                let known = encoding_rs::Encoding::for_label_no_replacement(text.as_bytes()).is_some();
-                self.read.encoding = word(known, "an encoding such as utf-8, gbk or windows-1252")?;
-            }
-            "no_trim" => self.read.no_trim = text.parse().map_err(|_| wrong("true or false"))?,
-            "header_row" => {
-                let row = text.trim().parse().ok().filter(|row| *row > 0);
-                self.read.header_row = Some(row.ok_or_else(|| wrong("a row number from 1"))?);
-            }
-            "separator" => {
-                let separator = if matches!(&*text, "tab" | "\\t") { Ok('\t') } else { text.parse() };
-                self.read.separator = Some(separator.map_err(|_| wrong("one character, or `tab`"))?);
-            }
-            "columns" if text.starts_with('[') || !value.is_string() => {
-                self.read.columns = Some(serde_json::from_str(&text).map_err(|_| wrong("a list of column names"))?);
-            }
-            "columns" => self.read.columns = Some(text.split(',').map(|name| name.trim().to_owned()).collect()),
             "headers" => {
                 self.headers = serde_json::from_str(&text).map_err(|_| wrong("an object from header to column"))?;
             }
+            _ if self.read.set(name, value).map_err(Error::reject)? => {}
             _ => {
                 let name = shorten(name);
                 return Err(Error::reject(format!("unknown parameter `{name}`: a table import takes {OPTIONS}")));
