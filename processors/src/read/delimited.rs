@@ -9,6 +9,8 @@ use super::text::{Text, TextFile};
 use super::{ReadError, ReadOptions, Result, Row, RowFault, Rows};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
+/// What old programs put after the last line.
+const DOS_END: &str = "\u{1a}";
 
 pub(super) struct Delimited {
     text: Text,
@@ -18,7 +20,8 @@ pub(super) struct Delimited {
     /// The number of headers, or 0 until it is known.
     pub width: usize,
     warning: Option<String>,
-    warned: bool,
+    /// How many rows have fewer cells than the header, and the first of them.
+    short_rows: Option<(u64, u64)>,
 }
 
 impl Delimited {
@@ -61,7 +64,7 @@ impl Delimited {
     pub fn new(file: &TextFile, separator: u8, rules: &Rules) -> Result<Self> {
         let mut text = file.open()?;
         declared_separator(&mut text)?;
-        Ok(Self { text, rules: rules.clone(), separator, number: 0, width: 0, warning: None, warned: false })
+        Ok(Self { text, rules: rules.clone(), separator, number: 0, width: 0, warning: None, short_rows: None })
     }
 
     /// Reads the cells of one record, and counts them.
@@ -160,7 +163,7 @@ impl Delimited {
 
     /// Whether two stray quotes, such as ditto marks, may have joined whole rows into this cell.
     fn holds_rows(&self, inside: &str, column: usize) -> bool {
-        if self.warned || self.width < 2 || !inside.contains(['\n', '\r']) {
+        if self.warning.is_some() || self.width < 2 || !inside.contains(['\n', '\r']) {
             return false;
         }
         let lines = inside.split(['\n', '\r']).filter(|line| !line.is_empty());
@@ -205,9 +208,7 @@ impl Delimited {
     }
 
     fn warn(&mut self, warning: String) {
-        if !std::mem::replace(&mut self.warned, true) {
-            self.warning = Some(warning);
-        }
+        self.warning.get_or_insert(warning);
     }
 }
 
@@ -217,16 +218,28 @@ impl Rows for Delimited {
             self.number += 1;
             row.clear(self.number);
             let cells = self.record(row)?;
+            if cells == 1 && row.text == DOS_END {
+                continue;
+            }
             // In a dump, a line of NULLs is a row.
             if !row.slots.is_empty() || (self.rules.no_trim && cells == self.width) {
+                if cells < self.width {
+                    self.short_rows.get_or_insert((0, self.number)).0 += 1;
+                }
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    fn take_warning(&mut self) -> Option<String> {
-        self.warning.take()
+    fn take_warnings(&mut self) -> Vec<String> {
+        let short = self.short_rows.take().map(|(count, first)| match count {
+            1 => format!("row {first} has fewer cells than the header; the rest were read as empty"),
+            _ => format!(
+                "{count} rows, from row {first} on, have fewer cells than the header; the rest were read as empty"
+            ),
+        });
+        self.warning.take().into_iter().chain(short).collect()
     }
 }
 

@@ -8,6 +8,18 @@ use super::text::{TextFile, encoding_named, file_too_large};
 use super::workbook::Container;
 use super::{Limits, ReadError, ReadOptions, Result};
 
+/// Files that would otherwise be taken for text in the wrong encoding.
+const FOREIGN: [(&[u8], &str); 8] = [
+    (b"%PDF-", "a PDF document"),
+    (b"PAR1\x15", "Parquet"),
+    (b"Rar!\x1a", "a RAR archive"),
+    (b"7z\xbc\xaf", "a 7z archive"),
+    (b"\xfd7zXZ", "an xz archive"),
+    (b"\x28\xb5\x2f\xfd", "a Zstandard archive"),
+    (b"\x89PNG", "a picture"),
+    (b"\xff\xd8\xff", "a picture"),
+];
+
 pub(super) enum Format {
     Workbook(Container),
     /// With the separator that its name suggests.
@@ -28,20 +40,19 @@ pub(super) fn detect(path: &Path, name: &str, options: &ReadOptions, limits: &Li
     match magic.as_slice() {
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => return Ok(Format::Workbook(Container::Zip)),
         [0xd0, 0xcf, 0x11, 0xe0, ..] => return Ok(Format::Workbook(Container::Compound)),
-        [b'%', b'P', b'D', b'F', b'-', ..] => return Err(disguised("a PDF document")),
+        [9, 0 | 2 | 4, 4 | 6, 0, ..] | [9, 8, 8 | 16, 0, ..] => {
+            return Err(disguised("a worksheet of a very old Excel"));
+        }
         _ => {}
+    }
+    if let Some((_, what)) = FOREIGN.iter().find(|(signature, _)| magic.starts_with(signature)) {
+        return Err(disguised(what));
     }
 
     let name = name.to_lowercase();
     let extension = name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, extension)| extension);
     let file = TextFile::new(path, magic.starts_with(&[0x1f, 0x8b]), encoding, limits)?;
-    let start = start_of(&file);
-    if matches!(extension, "xlsx" | "xlsm" | "xlsb" | "ods")
-        && (magic.is_empty() || matches!(start, Err(ReadError::Encoding { .. })))
-    {
-        return Err(ReadError::Format(format!("the file is damaged, or is not an {extension} workbook")));
-    }
-    let start = start?;
+    let start = file.glimpse()?;
     let is_html = match extension {
         "xml" => start.starts_with("<!doctypehtml") || start.starts_with("<html"),
         _ if start.starts_with("mime-version:") => true,
@@ -55,6 +66,8 @@ pub(super) fn detect(path: &Path, name: &str, options: &ReadOptions, limits: &Li
         return Err(disguised("an XML Spreadsheet 2003 document"));
     } else if is_html {
         return Err(disguised("an HTML page"));
+    } else if matches!(extension, "xlsx" | "xlsm" | "xlsb" | "ods") && (magic.is_empty() || start.contains('\0')) {
+        return Err(ReadError::Format(format!("the file is damaged, or is not an {extension} workbook")));
     }
     let named_json = matches!(extension, "json" | "jsonl" | "ndjson");
     Ok(match extension {
@@ -67,13 +80,6 @@ pub(super) fn detect(path: &Path, name: &str, options: &ReadOptions, limits: &Li
         _ if extension == "xml" || start.starts_with("<?xml") || options.record.is_some() => Format::Xml(file),
         _ => Format::Delimited(file, b','),
     })
-}
-
-/// The first characters, in lower case and without white space.
-fn start_of(file: &TextFile) -> Result<String> {
-    let mut text = file.open()?;
-    text.peek_past_space()?;
-    Ok(text.rest()?.chars().filter(|c| !c.is_whitespace()).take(2048).map(|c| c.to_ascii_lowercase()).collect())
 }
 
 fn disguised(what: &str) -> ReadError {

@@ -9,7 +9,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::error::excerpt;
-use super::keyed::{Field, Records};
+use super::keyed::{Field, Records, not_records};
 use super::rules::Rules;
 use super::text::{Text, TextFile};
 use super::{Cell, ReadError, Result};
@@ -104,6 +104,10 @@ impl Records for Json {
             Ok(Members(members)) => members,
             // The library's message would quote the value, which may be sensitive.
             Err(error) if error.is_data() => return Ok(Some("it is not a JSON object".into())),
+            // The inner lines of an indented document would pass for records.
+            Err(error) if error.is_eof() && self.number == 1 && self.record.trim_end().ends_with(['{', '[', ',']) => {
+                return Err(not_records("its first object goes on over several lines"));
+            }
             Err(error) if self.layout == Layout::Lines => return Ok(Some(cause(&error))),
             // In an array nothing says where the next record starts.
             Err(error) => return Err(damaged(self.number, &cause(&error))),

@@ -67,9 +67,7 @@ impl<R: Records> Keyed<R> {
             first_fault = first_fault.or(fault);
         }
         if let Some(fault) = first_fault.filter(|_| keys.names.is_empty()) {
-            return Err(ReadError::Format(format!(
-                "the file is neither a JSON array of objects nor one JSON object a line: {fault}"
-            )));
+            return Err(not_records(&fault));
         }
         let headers: Vec<String> = keys.names.iter().map(|key| text_of(Cell::Text(key))).collect();
         let wanted = headers.iter().map(|header| is_column(header)).collect();
@@ -102,4 +100,8 @@ impl<R: Records> Rows for Keyed<R> {
         }
         Ok(false)
     }
+}
+
+pub(super) fn not_records(cause: &str) -> ReadError {
+    ReadError::Format(format!("the file is neither a JSON array of objects nor one JSON object a line: {cause}"))
 }

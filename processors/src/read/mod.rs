@@ -35,9 +35,9 @@ type Result<T> = std::result::Result<T, ReadError>;
 trait Rows: Send {
     fn next(&mut self, row: &mut Row) -> Result<bool>;
 
-    /// Moves out a warning that came up while reading.
-    fn take_warning(&mut self) -> Option<String> {
-        None
+    /// Moves out the warnings that came up while reading.
+    fn take_warnings(&mut self) -> Vec<String> {
+        Vec::new()
     }
 }
 

@@ -84,7 +84,7 @@ impl Sheet {
         } else if let Some(error) = self.error_ahead.take() {
             return Err(error);
         } else if !self.rows.next(row)? {
-            self.warnings.extend(self.rows.take_warning());
+            self.warnings.extend(self.rows.take_warnings());
             return Ok(false);
         }
         self.count += 1;

@@ -44,6 +44,14 @@ impl TextFile {
         Ok(file)
     }
 
+    /// The first characters, in lower case and without white space. What does not decode still shows its markup.
+    pub fn glimpse(&self) -> Result<String> {
+        let mut text = self.open()?;
+        text.read_block()?;
+        let (start, ..) = self.encoding.decode(&text.block);
+        Ok(start.chars().filter(|c| !c.is_whitespace()).take(2048).map(|c| c.to_ascii_lowercase()).collect())
+    }
+
     pub fn open(&self) -> Result<Text> {
         let file = File::open(&self.path).map_err(ReadError::Io)?;
         Ok(Text {

@@ -2,6 +2,7 @@
 
 mod columns;
 mod fill;
+mod question;
 mod record;
 mod scan;
 mod schema;

@@ -122,7 +122,9 @@ impl<T: DeserializeOwned + Send + 'static> Scan<T> {
         Ok(Err(match fill(values) {
             Ok(data) => return Ok(Ok(data)),
             Err(Misfit::Missing(name)) => {
-                let column = columns.get(name).ok_or_else(|| lacking(&[name], headers))?;
+                let schema = &self.settings.schema;
+                let column = schema.find(name).and_then(|index| columns.get(schema.members[index].name));
+                let column = column.ok_or_else(|| lacking(&[name], headers))?;
                 Refusal::of(&[Problem::cell(&column.field, "", Fault::Required)], language)
             }
             Err(Misfit::Value { field, reason }) => {

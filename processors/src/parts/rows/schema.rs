@@ -1,14 +1,14 @@
 //! Learns a struct's fields from its `Deserialize`: by what it asks for, and by which samples it takes.
 
-use std::fmt::Display;
 use std::iter::once;
 
+use serde::de::DeserializeOwned;
 use serde::de::value::MapDeserializer;
-use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
 use serde_json::{Value, json};
 use waybill_api::Result;
 
 use super::fill::{Misfit, fill};
+use super::question::{Asked, Question, identity};
 use crate::parts::mistake;
 use crate::read::normalize;
 use crate::values::ColumnType;
@@ -68,30 +68,31 @@ impl Schema {
         let Err(Asked::Struct(names)) = T::deserialize(Question) else {
             return Err(mistake("rows must be read into a struct with named fields and no `flatten`"));
         };
-        let mut members = Vec::<Member>::new();
+        let (mut members, mut identities) = (Vec::<Member>::new(), Vec::new());
         for spelling in names {
+            let identity = identity::<T>(spelling);
+            if let Some(index) = identities.iter().position(|other| identity.is_some() && *other == identity) {
+                members[index].spellings.push(normalize(spelling));
+                continue;
+            }
             let (shape, sample) = shape_of::<T>(spelling);
             // Given twice, an alias is refused under its field's own name.
             let name = match fill::<T>(sample.iter().chain(&sample).map(|sample| (*spelling, sample.clone()))) {
                 Err(Misfit::Repeated(name)) => name,
                 _ => spelling,
             };
-            match members.iter_mut().find(|member| member.name == name) {
-                Some(member) => member.spellings.push(normalize(spelling)),
-                None => {
-                    let spellings = vec![normalize(spelling)];
-                    members.push(Member { name, spellings, shape, required: false, sensitive: false, sample });
-                }
-            }
+            let spellings = vec![normalize(spelling)];
+            members.push(Member { name, spellings, shape, required: false, sensitive: false, sample });
+            identities.push(identity);
         }
+        // It stops at a field that takes no sample. Only the rows can show what else is required.
         loop {
             let required = members.iter().filter(|member| member.required);
             let given = required.filter_map(|member| Some((member.name, member.sample.clone()?)));
             let Err(Misfit::Missing(name)) = fill::<T>(given) else { break };
-            // Past a field that takes no sample, only the rows can show what else is required.
-            let is_next = |member: &&mut Member| member.name == name && member.sample.is_some() && !member.required;
+            let is_next = |member: &&mut Member| member.spellings.contains(&normalize(name)) && !member.required;
             let Some(member) = members.iter_mut().find(is_next) else { break };
-            member.required = true;
+            (member.name, member.required) = (name, true);
         }
         for name in sensitive {
             let member = members.iter_mut().find(|member| member.spellings.contains(&normalize(name)));
@@ -128,87 +129,4 @@ fn shape_of<T: DeserializeOwned>(name: &'static str) -> (Shape, Option<Value>) {
         },
     };
     (shape, [sample, Value::Null].into_iter().find(takes))
-}
-
-/// A deserializer that answers with what it was asked for.
-struct Question;
-
-#[derive(Debug, thiserror::Error)]
-#[error("{self:?}")]
-enum Asked {
-    Any,
-    Text,
-    Integer { min: i64, max: i64 },
-    Float,
-    Boolean,
-    Enum(&'static [&'static str]),
-    List,
-    Map,
-    Struct(&'static [&'static str]),
-}
-
-impl de::Error for Asked {
-    fn custom<T: Display>(_: T) -> Self {
-        Self::Any
-    }
-}
-
-impl IntoDeserializer<'_, Asked> for Question {
-    type Deserializer = Self;
-
-    fn into_deserializer(self) -> Self {
-        self
-    }
-}
-
-macro_rules! answer {
-    ($($method:ident($($argument:ident: $type:ty),*) => $asked:expr,)+) => {
-        $(fn $method<V: Visitor<'de>>(self, $($argument: $type,)* _: V) -> Result<V::Value, Asked> {
-            Err($asked)
-        })+
-    };
-}
-
-fn integer(min: impl Into<i64>, max: impl Into<i64>) -> Asked {
-    Asked::Integer { min: min.into(), max: max.into() }
-}
-
-impl<'de> Deserializer<'de> for Question {
-    type Error = Asked;
-
-    answer! {
-        deserialize_any() => Asked::Any,
-        deserialize_str() => Asked::Text,
-        deserialize_string() => Asked::Text,
-        deserialize_char() => Asked::Text,
-        deserialize_bool() => Asked::Boolean,
-        deserialize_i8() => integer(i8::MIN, i8::MAX),
-        deserialize_i16() => integer(i16::MIN, i16::MAX),
-        deserialize_i32() => integer(i32::MIN, i32::MAX),
-        deserialize_i64() => integer(i64::MIN, i64::MAX),
-        deserialize_i128() => integer(i64::MIN, i64::MAX),
-        deserialize_u8() => integer(0, u8::MAX),
-        deserialize_u16() => integer(0, u16::MAX),
-        deserialize_u32() => integer(0, u32::MAX),
-        deserialize_u64() => integer(0, i64::MAX),
-        deserialize_u128() => integer(0, i64::MAX),
-        deserialize_f32() => Asked::Float,
-        deserialize_f64() => Asked::Float,
-        deserialize_seq() => Asked::List,
-        deserialize_tuple(_length: usize) => Asked::List,
-        deserialize_tuple_struct(_name: &'static str, _length: usize) => Asked::List,
-        deserialize_map() => Asked::Map,
-        deserialize_struct(_name: &'static str, fields: &'static [&'static str]) => Asked::Struct(fields),
-        deserialize_enum(_name: &'static str, labels: &'static [&'static str]) => Asked::Enum(labels),
-    }
-
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Asked> {
-        visitor.visit_some(self)
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, Asked> {
-        visitor.visit_newtype_struct(self)
-    }
-
-    serde::forward_to_deserialize_any! { bytes byte_buf unit unit_struct identifier ignored_any }
 }

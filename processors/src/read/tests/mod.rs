@@ -1,1 +1,109 @@
+//! Each test builds its own file, and compares the rows as `number: cell | cell`.
 
+mod binary;
+mod build;
+mod delimited;
+mod keyed;
+mod layout;
+mod limits;
+mod ods;
+mod xlsx;
+
+use serde_json::{Value, json};
+use waybill_api::engine;
+
+use super::{Cell, Limits, ReadError, ReadOptions, Result, Row, Sheet, normalize};
+
+const COLUMNS: [&str; 5] = ["id", "name", "note", "qty", "名称"];
+
+#[derive(Debug)]
+struct Table {
+    headers: Vec<String>,
+    rows: Vec<String>,
+    warnings: Vec<String>,
+}
+
+/// `settings` holds the fields of [`ReadOptions`], and those of [`Limits`] under `limits`.
+fn try_read(name: &str, bytes: impl AsRef<[u8]>, mut settings: Value) -> Result<Table> {
+    let limits = settings.as_object_mut().unwrap().remove("limits").unwrap_or(json!({}));
+    let limits: Limits = serde_json::from_value(limits).unwrap();
+    let options: ReadOptions = serde_json::from_value(settings).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    let mut sheet =
+        Sheet::open(file.path(), name, &options, &limits, &|header| COLUMNS.contains(&&*normalize(header)))?;
+    let (mut row, mut rows) = (Row::default(), Vec::new());
+    while sheet.read(&mut row)? {
+        rows.push(show(&row));
+    }
+    Ok(Table { headers: sheet.headers().to_vec(), rows, warnings: sheet.warnings().to_vec() })
+}
+
+fn read(name: &str, bytes: impl AsRef<[u8]>) -> Table {
+    try_read(name, bytes, json!({})).unwrap()
+}
+
+fn rows(name: &str, bytes: impl AsRef<[u8]>, settings: Value) -> Vec<String> {
+    try_read(name, bytes, settings).unwrap().rows
+}
+
+/// The message and data of the error that fails the task.
+fn refusal(name: &str, bytes: impl AsRef<[u8]>, settings: Value) -> (String, Value) {
+    let failure = engine::failure(try_read(name, bytes, settings).map_err(ReadError::abort).unwrap_err());
+    assert_eq!(failure.reaction, engine::Reaction::Abort);
+    (failure.message, failure.data.unwrap())
+}
+
+#[track_caller]
+fn assert_refused(name: &str, bytes: impl AsRef<[u8]>, words: &str) {
+    let (message, _) = refusal(name, bytes, json!({}));
+    assert!(message.contains(words), "{message}");
+}
+
+fn show(row: &Row) -> String {
+    if let Some(fault) = row.fault() {
+        return format!("{}: {}", row.number(), fault.problem().code);
+    }
+    let cells = row.cells().map(|cell| match cell {
+        Cell::Empty => "-".to_owned(),
+        Cell::Text(text) => text.to_owned(),
+        Cell::Number { computed: true, .. } => format!("={cell}"),
+        Cell::Unsaved => "<unsaved>".to_owned(),
+        Cell::BadDate(_) => "<bad date>".to_owned(),
+        _ => format!("<{cell}>"),
+    });
+    format!("{}: {}", row.number(), cells.collect::<Vec<_>>().join(" | "))
+}
+
+#[test]
+fn headers_compare_without_case_width_spaces_and_marks() {
+    for header in ["Order No", "ORDER_NO", "order-no *", "Ｏｒｄｅｒ　Ｎｏ", "\u{feff}order\nno"] {
+        assert_eq!(normalize(header), "orderno");
+    }
+    assert_ne!(normalize("-"), normalize(""));
+}
+
+#[test]
+fn a_damaged_file_is_read_or_refused_and_never_panics() {
+    let files = [
+        ("a.csv.gz", build::gzip("id,name\n1,\"a\"\"b\"\n")),
+        ("a.csv", "sep=;\r\nid;name\r\n1;\"é\r\nb\"\r\n".into()),
+        ("a.json", r#"[{"id":1,"name":"é\n","note":[{}]}]"#.into()),
+        ("a.xml", "<a><row id='1'><name>é&amp;<![CDATA[x]]></name></row></a>".into()),
+        ("a.xlsx", build::xlsx(&[("Data", &[&["id", "name"], &["1", "a"]])])),
+        ("a.xls", binary::xls(&[])),
+        ("a.xlsb", binary::xlsb()),
+        ("a.ods", ods::book(&ods::sheet("Data", ""))),
+    ];
+    for (name, bytes) in files {
+        let settings = || if name == "a.xml" { json!({ "record": "row" }) } else { json!({}) };
+        try_read(name, &bytes, settings()).unwrap();
+        for at in (0..bytes.len()).step_by(bytes.len() / 60 + 1) {
+            let mut changed = bytes.clone();
+            changed[at] ^= 0x16;
+            for damaged in [&changed[..], &bytes[..at]] {
+                assert!(!matches!(try_read(name, damaged, settings()), Err(ReadError::Io(_))), "{name} at {at}");
+            }
+        }
+    }
+}

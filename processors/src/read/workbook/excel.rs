@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::BufReader;
 
-use calamine::{DataRef, Dimensions, Reader, Sheet, SheetType, SheetVisible, Xlsb, XlsbError, Xlsx};
+use calamine::{DataRef, DataType, Dimensions, Reader, Sheet, SheetType, SheetVisible, Xlsb, XlsbError, Xlsx};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound};
 
 use super::grid::Merge;
@@ -18,7 +18,16 @@ pub(super) fn open(mut package: Package) -> Result<Box<dyn Book>> {
     }
     let parts = sheet_parts(&mut package).unwrap_or_default().into_iter();
     let merges = parts.filter_map(|(sheet, part)| Some((sheet, package.merges.remove(&part)?))).collect();
-    Ok(Box::new(Xml { book: Xlsx::new(package.into_file()?).map_err(damaged)?, merges }))
+    let uncalculated = is_uncalculated(&mut package);
+    Ok(Box::new(Xml { book: Xlsx::new(package.into_file()?).map_err(damaged)?, merges, uncalculated }))
+}
+
+/// Whether it bears the mark of the libraries that save 0 for every formula, and leave the sums to a spreadsheet.
+fn is_uncalculated(package: &mut Package) -> bool {
+    package.elements("xl/workbook.xml", "calcPr").iter().any(|settings| {
+        let is = |name, value| settings.get(name).is_some_and(|found| found == value);
+        is("calcId", "124519") && is("fullCalcOnLoad", "1")
+    })
 }
 
 /// Each sheet's name with its part's, which calamine keeps to itself.
@@ -38,6 +47,7 @@ fn sheet_parts(package: &mut Package) -> Option<Vec<(String, String)>> {
 struct Xml {
     book: Xlsx<BufReader<File>>,
     merges: HashMap<String, Vec<Merge>>,
+    uncalculated: bool,
 }
 
 impl Book for Xml {
@@ -50,7 +60,11 @@ impl Book for Xml {
         let mut cells = self.book.worksheet_cells_reader(tab).map_err(damaged)?;
         let mut error = String::new();
         while let Some(found) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
-            let cell = cell_of(&found.value, found.formula.is_some(), epoch_1904, &mut error);
+            let computed = found.formula.is_some();
+            let cell = match &found.value {
+                value if computed && self.uncalculated && value.as_f64() == Some(0.0) => Cell::Unsaved,
+                value => cell_of(value, computed, epoch_1904, &mut error),
+            };
             if !visit(found.pos.0, found.pos.1, cell)? {
                 break;
             }

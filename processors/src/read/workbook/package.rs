@@ -53,12 +53,13 @@ impl Package {
         {
             return Err(ReadError::Format("the file is a ZIP archive, and not a workbook: unpack it first".into()));
         }
-        let mut merges = HashMap::new();
+        let (mut merges, mut room) = (HashMap::new(), MOST_MERGES);
         for (name, index) in &parts {
             let has_cells =
                 name.ends_with(".xml") && ["sheet", "sharedstrings", "content"].iter().any(|word| name.contains(word));
             let entry = zip.by_index(*index).map_err(damaged)?;
-            let found = scan(entry.size(), entry, has_cells, rules)?;
+            let found = scan(entry.size(), entry, has_cells, room, rules)?;
+            room -= found.len();
             if has_cells {
                 merges.insert(name.clone(), found);
             }
@@ -113,8 +114,9 @@ pub(super) fn plain(name: &str) -> String {
 fn check_declared(name: &str, size: u64, total: u64, rules: &Rules) -> Result<()> {
     let (most_total, most_strings) = (rules.limits.workbook_bytes, rules.limits.shared_strings_bytes);
     let file_name = name.rsplit('/').next().unwrap_or(name);
-    let is_index =
-        ["styles.", "workbook.", "theme", "custom.", "manifest."].iter().any(|start| file_name.starts_with(start));
+    let is_index = name.ends_with(".rels")
+        || name.starts_with("docprops/")
+        || ["styles.", "workbook.", "theme", "custom.", "manifest."].iter().any(|start| file_name.starts_with(start));
     if total > most_total {
         Err(ReadError::limit("workbook_bytes", format!("the workbook, unpacked, has over {most_total} bytes")))
     } else if file_name.starts_with("sharedstrings") && size > most_strings {
@@ -128,7 +130,7 @@ fn check_declared(name: &str, size: u64, total: u64, rules: &Rules) -> Result<()
 }
 
 /// Unpacks a part to check its size and checksum. In one with cells, also finds overlong ones and merged ranges.
-fn scan(declared: u64, mut part: impl Read, has_cells: bool, rules: &Rules) -> Result<Vec<Merge>> {
+fn scan(declared: u64, mut part: impl Read, has_cells: bool, most_merges: usize, rules: &Rules) -> Result<Vec<Merge>> {
     let (merge_tag, inline_tag) = (Finder::new("mergeCell"), Finder::new("is>"));
     let (mut block, mut merges) = (Vec::new(), Vec::new());
     let (mut size, mut inline_bytes) = (0, None);
@@ -154,8 +156,8 @@ fn scan(declared: u64, mut part: impl Read, has_cells: bool, rules: &Rules) -> R
             };
             if (block.len() - whole).max(inline_bytes.unwrap_or(0)) > rules.markup_bytes() {
                 return Err(rules.cell_too_large("a cell"));
-            } else if merges.len() > MOST_MERGES {
-                return Err(ReadError::Format(format!("a sheet has over {MOST_MERGES} merged ranges")));
+            } else if merges.len() > most_merges {
+                return Err(ReadError::Format(format!("the workbook has over {MOST_MERGES} merged ranges")));
             }
         }
         block.drain(..whole);
