@@ -154,14 +154,18 @@ impl Plan {
         line::value(line, self.slot(column)?).text()
     }
 
-    /// A problem of these columns, with their values. The scope's columns are not the owner's to fix.
+    /// A problem of these columns, with their values. It names those that the file has, since only they can be fixed
+    /// there, or else all but the scope's.
     pub fn problem<'v>(
         &self,
         columns: &[usize],
         value: impl Fn(usize) -> Option<Cow<'v, str>>,
         fault: Fault,
     ) -> Problem {
-        let shown = columns.iter().filter(|column| !self.scope.contains(column));
+        let in_file = |column: &usize| self.slot(*column).is_some_and(|slot| self.slots[slot].header.is_some());
+        let fixable = columns.iter().any(in_file);
+        let shown =
+            columns.iter().filter(|column| if fixable { in_file(column) } else { !self.scope.contains(column) });
         let cells: Vec<(&Field, Cow<'_, str>)> =
             shown.map(|column| (&self.fields[*column], value(*column).unwrap_or_default())).collect();
         Problem::cells(cells.iter().map(|(field, value)| (*field, &**value)), fault)
