@@ -52,6 +52,7 @@ CREATE TABLE waybill.sys_undo (
     records  bytea[] NOT NULL,
     PRIMARY KEY (task_id, chunk_no, position)
 ) WITH (toast_tuple_target = 8160);
+ALTER TABLE waybill.sys_undo ALTER records SET STORAGE EXTERNAL;  -- compressing would slow every undoable import
 
 -- The spool segment, in the store, that holds the items of the chunks from first_chunk up to end_chunk.
 CREATE TABLE waybill.sys_segment (

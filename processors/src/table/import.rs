@@ -8,6 +8,7 @@ use waybill_api::{Batch, Done, Error, Items, Kind, Processor, Report, Result, Se
 use super::headers::Names;
 use super::scope::Confines;
 use super::target::Target;
+use super::write::Pending;
 use super::{BATCH_ROWS, precheck, sql, undo, workbooks, write};
 use crate::read::Limits;
 
@@ -26,8 +27,7 @@ impl TableImport {
 }
 
 impl Processor for TableImport {
-    /// A line of COPY's text format.
-    type Item = String;
+    type Item = Pending;
 
     fn kind(&self) -> Kind {
         // Any extension is taken: a file's first bytes tell its format, and a pipe has no name.
@@ -49,18 +49,18 @@ impl Processor for TableImport {
         Ok(tx.rollback().await?)
     }
 
-    async fn precheck(&self, source: &Source, items: &mut Items<String>) -> Result<()> {
+    async fn precheck(&self, source: &Source, items: &mut Items<Pending>) -> Result<()> {
         precheck::run(source, self.limits, items).await
     }
 
-    async fn process(&self, tx: &mut PgConnection, item: Selected<String>, batch: &mut Batch) -> Result<Done> {
+    async fn process(&self, tx: &mut PgConnection, item: Selected<Pending>, batch: &mut Batch) -> Result<Done> {
         write::batch(tx, &[item], batch.source()).await?.pop().ok_or_else(|| Error::abort("the row has no result"))
     }
 
     async fn process_batch(
         &self,
         tx: &mut PgConnection,
-        items: Vec<Selected<String>>,
+        items: Vec<Selected<Pending>>,
         batch: &mut Batch,
     ) -> Result<Vec<Done>> {
         write::batch(tx, &items, batch.source()).await

@@ -139,9 +139,10 @@ impl Plan {
         (0..self.table.columns.len()).filter(|column| writable(self.column(*column))).collect()
     }
 
-    /// SQL for a digest of the whole row `t`. It holds under [`sql::settings`].
+    /// SQL for a digest of all that was written to the row `t`. It holds under [`sql::settings`].
     pub fn fingerprint(&self) -> String {
-        let row = sql::list(self.table.columns.iter().map(|column| format!("t.{}", column.quoted())));
+        let stored = self.table.columns.iter().filter(|column| !column.generated);
+        let row = sql::list(stored.map(|column| format!("t.{}", column.quoted())));
         format!("encode(substr(sha256(textsend(ROW({row})::text)), 1, 12), 'base64')")
     }
 

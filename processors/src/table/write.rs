@@ -13,9 +13,13 @@ use super::refusal::{self, Stop};
 use super::undo::Record;
 use super::{ImportMode, line, sql};
 use crate::problem::Fault;
+use crate::values::ColumnType;
 
 /// The first half of the advisory lock on a sequence.
 const SEQUENCE_LOCKS: i32 = 0x5742_5351;
+
+/// A row that passed the precheck: its line, and whether the table then had no row with its key.
+pub(super) type Pending = (String, bool);
 
 /// What became of one line.
 #[derive(Clone)]
@@ -32,11 +36,12 @@ impl From<Outcome> for Written {
     }
 }
 
-pub(super) async fn batch(tx: &mut PgConnection, items: &[Selected<String>], source: &Source) -> Result<Vec<Done>> {
+pub(super) async fn batch(tx: &mut PgConnection, items: &[Selected<Pending>], source: &Source) -> Result<Vec<Done>> {
     let plan: &Plan = source.plan()?;
-    let lines: Vec<&str> = items.iter().map(|item| item.data.as_str()).collect();
+    let lines: Vec<&str> = items.iter().map(|item| item.data.0.as_str()).collect();
+    let expected_new: Vec<bool> = items.iter().map(|item| item.data.1).collect();
     let writer = Writer { plan, key_slots: plan.key_slots(), undoable: source.options().undoable };
-    let written = match writer.write(tx, &lines).await {
+    let written = match writer.write(tx, &lines, &expected_new).await {
         Ok(written) => written,
         Err(stop) => return Err(refusal::explain(stop, plan, lines.first().copied().unwrap_or_default(), source)),
     };
@@ -48,7 +53,7 @@ pub(super) async fn batch(tx: &mut PgConnection, items: &[Selected<String>], sou
             done = done.result(table.clone(), key);
         }
         match written.undo {
-            Some(record) => done.undo(record.to_line().into_bytes()),
+            Some(record) => done.undo(record.into_line().into_bytes()),
             None => done,
         }
     };
@@ -62,33 +67,39 @@ struct Writer<'p> {
 }
 
 impl Writer<'_> {
-    async fn write(&self, tx: &mut PgConnection, lines: &[&str]) -> Result<Vec<Written>, Stop> {
-        let table = &self.plan.table;
-        if self.needs_settings() {
-            sql::run(tx, &sql::settings(&self.plan.time_zone)).await?;
+    /// `expected_new` says of each line whether the precheck found no row for it.
+    async fn write(&self, tx: &mut PgConnection, lines: &[&str], expected_new: &[bool]) -> Result<Vec<Written>, Stop> {
+        let (plan, table) = (self.plan, &self.plan.table);
+        // If such a row has appeared since, its key fails the batch, and each line is then looked for alone.
+        let trusts = lines.len() > 1 && !table.triggers && !table.rules;
+        let is_sought = |place: &usize| plan.mode != ImportMode::Insert && !(trusts && expected_new[*place]);
+        let sought: Vec<usize> = (0..lines.len()).filter(is_sought).collect();
+        if !sought.is_empty() || (self.undoable && !self.can_copy(lines)) || self.depends_on_session() {
+            sql::run(tx, &sql::settings(&plan.time_zone)).await?;
         }
-        let updates = self.plan.updated().next().is_some();
+        let lines_at = |places: &[usize]| places.iter().map(|place| lines[*place]).collect::<Vec<_>>();
+        let updates = plan.updated().next().is_some();
         // A stored row may come to refer to a new one, which must then be there first.
         let updates_last = updates && table.refers_to_itself();
-        let mut written = match self.plan.mode {
-            ImportMode::Insert => vec![None; lines.len()],
-            _ if updates && !updates_last => self.update(tx, lines).await?,
-            _ => self.find(tx, lines).await?,
+        let found = match lines_at(&sought) {
+            sought if sought.is_empty() => Vec::new(),
+            sought if updates && !updates_last => self.update(tx, &sought).await?,
+            sought => self.find(tx, &sought).await?,
         };
+        let mut written = vec![None; lines.len()];
+        sought.iter().zip(found).for_each(|(place, found)| written[*place] = found);
         let (stored, new): (Vec<usize>, Vec<usize>) = (0..lines.len()).partition(|place| written[*place].is_some());
-        let lines_at = |places: &[usize]| places.iter().map(|place| lines[*place]).collect::<Vec<_>>();
         if !new.is_empty() {
-            for (place, inserted) in new.iter().zip(self.insert(tx, &lines_at(&new)).await?) {
-                written[*place] = Some(inserted);
-            }
+            let inserted = self.insert(tx, &lines_at(&new)).await?;
+            new.iter().zip(inserted).for_each(|(place, inserted)| written[*place] = Some(inserted));
         }
         if updates_last && !stored.is_empty() {
-            for (place, updated) in stored.iter().zip(self.update(tx, &lines_at(&stored)).await?) {
-                written[*place] =
-                    Some(updated.ok_or(Stop::Fault(Vec::new(), Fault::Refused { reason: String::new() }))?);
-            }
+            let updated = self.update(tx, &lines_at(&stored)).await?;
+            stored.iter().zip(updated).for_each(|(place, updated)| written[*place] = updated);
         }
-        let mut written: Vec<Written> = written.into_iter().flatten().collect();
+        let Some(mut written) = written.into_iter().collect::<Option<Vec<Written>>>() else {
+            return Err(Stop::Fault(Vec::new(), Fault::Refused { reason: String::new() }));
+        };
         if table.deferrable || table.triggers {
             // At COMMIT a broken constraint could no longer be laid to its row.
             sql::run(tx, "SET CONSTRAINTS ALL IMMEDIATE").await?;
@@ -100,39 +111,27 @@ impl Writer<'_> {
         Ok(written)
     }
 
-    /// A round trip is saved where nothing can depend on the session.
-    fn needs_settings(&self) -> bool {
+    /// Whether a new row can depend on the session's settings. If not, a round trip is saved.
+    fn depends_on_session(&self) -> bool {
         let table = &self.plan.table;
-        let sensitive_to_session = |(place, column): (usize, &Column)| {
-            let plain = column.labels.is_some()
-                || matches!(
-                    &*column.type_name,
-                    "bool"
-                        | "int2"
-                        | "int4"
-                        | "int8"
-                        | "numeric"
-                        | "float4"
-                        | "float8"
-                        | "text"
-                        | "varchar"
-                        | "bpchar"
-                        | "uuid"
-                        | "json"
-                        | "jsonb"
-                        | "date"
-                        | "time"
-                        | "timestamp"
-                );
+        let depends = |(place, column): (usize, &Column)| {
             let computed = column.default.is_some() && column.sequence.is_none();
-            computed || column.domain || (!plain && self.plan.slot(place).is_some())
+            let read_by_session = matches!(column.read_as(), ColumnType::Array | ColumnType::Other);
+            computed || column.domain || (read_by_session && self.plan.slot(place).is_some())
         };
-        self.undoable
-            || self.plan.mode != ImportMode::Insert
-            || table.triggers
+        table.triggers
             || table.row_security
             || !table.checks.is_empty()
-            || table.columns.iter().enumerate().any(sensitive_to_session)
+            || table.columns.iter().enumerate().any(depends)
+    }
+
+    /// Whether COPY can write these lines, with nothing needed back.
+    fn can_copy(&self, lines: &[&str]) -> bool {
+        let (plan, table) = (self.plan, &self.plan.table);
+        !(table.row_security || table.rules)
+            && plan.slots.iter().all(|slot| slot.inserted)
+            && lines.iter().all(|line| line::is_plain(line))
+            && (!self.undoable || Record::lines_suffice(plan, lines))
     }
 
     /// Marks the lines whose key is in the table.
@@ -186,7 +185,7 @@ impl Writer<'_> {
     }
 
     async fn insert(&self, tx: &mut PgConnection, lines: &[&str]) -> Result<Vec<Written>, Stop> {
-        let (plan, table) = (self.plan, &self.plan.table);
+        let plan = self.plan;
         for (place, slot) in plan.slots.iter().enumerate().filter(|(_, slot)| !slot.inserted) {
             if lines.iter().any(|line| line::value(line, place).text().is_some()) {
                 return Err(Stop::Fault(vec![slot.column], Fault::IdentityValue));
@@ -200,9 +199,10 @@ impl Writer<'_> {
         let wants_key = !key.is_empty()
             && (!plain || self.key_slots.is_none())
             && key.iter().all(|column| plan.column(*column).can_select);
-        let copies = plain && plan.slots.iter().all(|slot| slot.inserted) && !table.row_security && !table.rules;
-        let written = if copies && !wants_key && !self.undoable {
-            vec![Outcome::Inserted.into(); self.copy(tx, lines).await?]
+        let written = if self.can_copy(lines) && !wants_key {
+            let count = self.copy(tx, lines).await?;
+            let undo = |line: &str| self.undoable.then(|| Record::Line(line.to_owned()));
+            lines.iter().take(count).map(|line| Written { undo: undo(line), ..Outcome::Inserted.into() }).collect()
         } else {
             self.insert_rows(tx, lines, if wants_key { &key } else { &[] }).await?
         };

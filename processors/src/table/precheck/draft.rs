@@ -9,6 +9,7 @@ use crate::read::RowFault;
 use crate::table::ImportMode;
 use crate::table::line::{self, Value};
 use crate::table::plan::Plan;
+use crate::table::write::Pending;
 
 const DISPLAY_BYTES: usize = 8 << 10;
 
@@ -99,9 +100,9 @@ impl Draft {
         self.line = line::with_value(&self.line, slot, value);
     }
 
-    pub fn into_item(self, plan: &Plan, language: Language) -> Item<String> {
+    pub fn into_item(self, plan: &Plan, language: Language) -> Item<Pending> {
         if self.passes() {
-            return Item::pass(self.no, self.key, self.line).expect(self.outcome);
+            return Item::pass(self.no, self.key, (self.line, self.outcome == Outcome::Inserted)).expect(self.outcome);
         }
         let display = self.display(plan);
         let of_row = self.row_fault.iter().map(|fault| fault.message(language));

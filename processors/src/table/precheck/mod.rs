@@ -26,10 +26,11 @@ use self::values::Values;
 use super::plan::Plan;
 use super::scope::Confines;
 use super::target::Target;
+use super::write::Pending;
 use super::{refusal, sql};
 use crate::read::Limits;
 
-pub(super) async fn run(source: &Source, limits: Limits, items: &mut Items<String>) -> Result<()> {
+pub(super) async fn run(source: &Source, limits: Limits, items: &mut Items<Pending>) -> Result<()> {
     let mut tx = sql::reading(source.db(), "UTC").await?;
     let target = Arc::new(Target::resolve(&mut tx, source).await?);
     let confines = Confines::of(&mut tx, &target.table, &target.scope, source.scope()).await?;
@@ -83,7 +84,7 @@ impl<'a> Judge<'a> {
         })
     }
 
-    async fn judge(&mut self, drafts: &mut [Draft], items: &mut Items<String>) -> Result<()> {
+    async fn judge(&mut self, drafts: &mut [Draft], items: &mut Items<Pending>) -> Result<()> {
         if self.values.is_idle() && self.probe.is_idle() {
             drafts.iter_mut().for_each(|draft| draft.settle_blanks(self.plan));
             self.repeats.check(drafts);

@@ -8,6 +8,7 @@ use crate::problem::shorten;
 use crate::table::incoming::Incoming;
 use crate::table::plan::Plan;
 use crate::table::sql;
+use crate::table::write::Pending;
 
 const SAMPLED_ROWS: usize = 20;
 
@@ -25,7 +26,7 @@ impl<'p> Preview<'p> {
         &mut self,
         tx: &mut PgConnection,
         drafts: &[Draft],
-        items: &mut Items<String>,
+        items: &mut Items<Pending>,
     ) -> sqlx::Result<()> {
         let updates = drafts.iter().filter(|draft| draft.outcome == Outcome::Updated && draft.passes());
         let updates: Vec<&Draft> = updates.take(self.rows_left).collect();

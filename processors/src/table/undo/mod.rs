@@ -66,8 +66,10 @@ impl Processor for TableUndo {
                 chunk.push((item_no, key, String::from_utf8(record)?));
                 next = records.try_next().await?;
             }
-            let lines: Vec<&str> = chunk.iter().map(|(_, _, line)| line.as_str()).collect();
             let mut tx = sql::reading(source.db(), &plan.time_zone).await?;
+            let lines = chunk.iter_mut().map(|(_, _, line)| line).collect();
+            record::fingerprint_lines(&mut tx, plan, lines).await.map_err(|error| refusal::of_task(error, plan))?;
+            let lines: Vec<&str> = chunk.iter().map(|(_, _, line)| line.as_str()).collect();
             let standings = inspector.inspect(&mut tx, &lines).await.map_err(|error| refusal::of_task(error, plan))?;
             tx.rollback().await?;
             for (record, standing) in chunk.into_iter().zip(standings) {

@@ -2,6 +2,7 @@
 
 use sqlx::{PgConnection, Row};
 
+use crate::table::incoming::Incoming;
 use crate::table::line::{self, Value};
 use crate::table::plan::Plan;
 use crate::table::sql::{self, Texts};
@@ -10,13 +11,20 @@ use crate::table::sql::{self, Texts};
 const HEAD: usize = 2;
 const INSERTED: &str = "i";
 const UPDATED: &str = "u";
+const COPIED: &str = "c\t";
+/// The average length above which lines cost more to keep than fingerprints to compute.
+const LINE_BYTES: usize = 512;
 
 #[derive(Clone)]
-pub(in crate::table) struct Record {
-    /// The fingerprint of the row as written, then its id.
-    after: Vec<Option<String>>,
-    /// The old values of [`Plan::restored`]; none for an inserted row.
-    before: Option<Vec<Option<String>>>,
+pub(in crate::table) enum Record {
+    /// A new row that is just what its line says. COPY returns nothing, so the undo works out the fingerprint.
+    Line(String),
+    Row {
+        /// The fingerprint of the row as written, then its id.
+        after: Vec<Option<String>>,
+        /// The old values of [`Plan::restored`]; none for an inserted row.
+        before: Option<Vec<Option<String>>>,
+    },
 }
 
 impl Record {
@@ -26,26 +34,70 @@ impl Record {
     }
 
     pub fn new(after: Vec<Option<String>>, before: Option<Vec<Option<String>>>) -> Self {
-        Self { after, before }
+        Self::Row { after, before }
     }
 
-    pub fn to_line(&self) -> String {
-        let kind = if self.before.is_some() { UPDATED } else { INSERTED };
-        let values = self.after.iter().chain(self.before.iter().flatten()).map(Option::as_deref);
-        line::from_texts([Some(kind)].into_iter().chain(values))
+    /// Whether these plain lines may serve as the records of their new rows.
+    pub fn lines_suffice(plan: &Plan, lines: &[&str]) -> bool {
+        let is_told = |column: usize| plan.slot(column).is_some() || plan.column(column).default.is_none();
+        !plan.table.triggers
+            && (0..plan.table.columns.len()).all(is_told)
+            && plan.row_id().iter().all(|column| plan.slot(*column).is_some())
+            && plan.fields.iter().all(|field| !field.sensitive)
+            && lines.iter().map(|line| line.len()).sum::<usize>() <= LINE_BYTES * lines.len()
+    }
+
+    pub fn into_line(self) -> String {
+        match self {
+            Self::Line(line) => [COPIED, &line].concat(),
+            Self::Row { after, before } => {
+                let kind = if before.is_some() { UPDATED } else { INSERTED };
+                let values = after.iter().chain(before.iter().flatten()).map(Option::as_deref);
+                line::from_texts([Some(kind)].into_iter().chain(values))
+            }
+        }
     }
 
     /// Takes the fingerprints again, since an AFTER trigger can change a row behind RETURNING.
     pub async fn refresh(tx: &mut PgConnection, plan: &Plan, mut records: Vec<&mut Self>) -> sqlx::Result<()> {
-        let lines: Vec<String> = records.iter().map(|record| record.to_line()).collect();
+        let lines: Vec<String> = records.iter().map(|record| (**record).clone().into_line()).collect();
         let layout = Records::new(plan);
         let (relation, table, same_id) = (layout.relation(), plan.table.only(), layout.same_id());
         let statement = format!("SELECT v.n, {} FROM {relation} JOIN {table} t ON {same_id}", plan.fingerprint());
         for row in sql::query_with(&statement, &layout.arrays(lines.iter().map(String::as_str))).fetch_all(tx).await? {
-            records[sql::place(&row)?].after[0] = row.try_get(1)?;
+            if let Self::Row { after, .. } = &mut *records[sql::place(&row)?] {
+                after[0] = row.try_get(1)?;
+            }
         }
         Ok(())
     }
+}
+
+/// Rewrites each stored [`Record::Line`] as the record of the row that it became.
+pub(super) async fn fingerprint_lines(
+    tx: &mut PgConnection,
+    plan: &Plan,
+    mut records: Vec<&mut String>,
+) -> sqlx::Result<()> {
+    records.retain(|record| record.starts_with(COPIED));
+    if records.is_empty() {
+        return Ok(());
+    }
+    let incoming = Incoming::new(plan, |_| true);
+    let columns = plan.table.columns.iter().enumerate();
+    let row =
+        columns.map(|(place, column)| format!("({})::{} AS {}", incoming.given(place), column.sized, column.quoted()));
+    let statement = format!(
+        "SELECT v.n, {} FROM {}, LATERAL (SELECT {}) t",
+        Record::returning(plan),
+        incoming.relation(),
+        sql::list(row)
+    );
+    let arrays = incoming.arrays(records.iter().map(|record| &record[COPIED.len()..]));
+    for row in sql::query_with(&statement, &arrays).fetch_all(tx).await? {
+        *records[sql::place(&row)?] = Record::new(row.try_get(1)?, None).into_line();
+    }
+    Ok(())
 }
 
 pub(super) fn is_inserted(record: &str) -> bool {
