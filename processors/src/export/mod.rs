@@ -3,13 +3,13 @@
 mod columns;
 mod file;
 mod handlers;
+mod ledger;
 mod placeholders;
 mod records;
 mod refusal;
 mod request;
 mod statement;
 mod stream;
-mod table;
 mod template;
 
 pub use self::handlers::{QueryExport, TableExport};

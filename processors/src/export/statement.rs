@@ -9,19 +9,15 @@ use super::columns::{self, Column};
 use super::placeholders::{Query, Slot};
 use super::refusal::{explained, untyped_slot};
 use super::request::Request;
-use super::{FileFormat, table};
+use super::{FileFormat, ledger};
 use crate::problem::shorten;
-use crate::values;
+use crate::{table, values};
 
 /// At READ COMMITTED the snapshot is the one of `COPY`, taken once the tables are locked. An earlier one would see no
 /// rows in a table that was rewritten in between. The settings fix how values are printed.
 pub(super) const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; SET LOCAL DateStyle = 'ISO, YMD'; \
     SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; \
     SET LOCAL standard_conforming_strings = on; SET LOCAL synchronize_seqscans = off";
-
-/// As a setting, an offset counts east of Greenwich only when it is a number of hours.
-const SET_ZONE: &str = "SELECT set_config('TimeZone', CASE WHEN $1 ~ '^[+-]'
-    THEN (extract(timezone FROM ('12:00' || $1)::timetz) / 3600)::text ELSE $1 END, true)";
 
 const UNUSABLE: &str = "the export cannot run";
 
@@ -38,12 +34,11 @@ impl Statement {
     pub async fn prepare(db: &mut PgConnection, request: &Request<'_>) -> Result<Self> {
         let template = &request.template;
         let zone = values::time_zone(db, template.time_zone.as_deref()).await?;
-        let set_zone = sqlx::query(SET_ZONE).persistent(false).bind(zone);
-        set_zone.execute(&mut *db).await.map_err(|error| explained("unknown time zone", error))?;
+        table::set_time_zone(db, &zone).await?;
 
         let (sql, table_name) = match (&template.export, &template.query) {
             (Some(name), None) => {
-                table::find(db, name).await.map(|(sql, name)| (format!("TABLE {sql}"), Some(name)))?
+                table::locate(db, name).await.map(|(sql, name)| (format!("TABLE {sql}"), Some(name)))?
             }
             (None, Some(sql)) => (sql.clone(), None),
             _ => return Err(Error::reject("an export needs either `export`, which names a table, or `query`")),
@@ -51,7 +46,7 @@ impl Statement {
         let query = Query::parse(&sql).map_err(Error::reject)?;
         let rows = bind(db, &query, request).await?;
         let all = columns::describe(db, &rows).await.map_err(|error| explained(UNUSABLE, error))?;
-        table::refuse_ledger(db).await?;
+        ledger::refuse_if_read(db).await?;
         columns::check(&all)?;
 
         let mut from = format!("FROM ({rows}) q WHERE true");

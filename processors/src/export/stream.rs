@@ -8,7 +8,7 @@ use waybill_api::{Result, Run, Source};
 use super::file::ExportFile;
 use super::request::Request;
 use super::statement::{BEGIN, Statement};
-use super::{ExportTemplate, FileFormat, refusal, table};
+use super::{ExportTemplate, FileFormat, ledger, refusal};
 use crate::write::{Background, WriteError};
 
 const PARCEL_BYTES: usize = 256 << 10;
@@ -71,7 +71,7 @@ pub(super) async fn export(template: ExportTemplate, run: &mut Run) -> Result<Ex
         }
     }
     drop(records);
-    table::refuse_ledger(&mut db).await?;
+    ledger::refuse_if_read(&mut db).await?;
     db.execute("COMMIT").await?;
     db.close().await?;
     writer.send(parcel).await;

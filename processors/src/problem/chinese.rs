@@ -43,8 +43,6 @@ pub(super) fn reason(fault: &Fault) -> String {
         Fault::KeyExists => "表中已有相同键值的记录".into(),
         Fault::KeyRepeated { first_row } => format!("与第 {first_row} 行的键值重复"),
         Fault::OutsideScope => "该键值不可用".into(),
-        Fault::NoHeader => "该值所在的列没有表头".into(),
-        Fault::TotalsRow => "这是合计行，不是数据，请删除".into(),
         Fault::Refused { reason } if reason.is_empty() => "数据库拒绝写入该行".into(),
         Fault::Refused { reason } => format!("数据库拒绝写入该行：{reason}"),
         Fault::ChangedSince => "该记录在导入后已被修改，保持不变".into(),

@@ -49,8 +49,6 @@ pub(super) fn reason(fault: &Fault) -> String {
         Fault::KeyExists => "the table already has a row with this key".into(),
         Fault::KeyRepeated { first_row } => format!("repeats the key of row {first_row}"),
         Fault::OutsideScope => "this key is not available".into(),
-        Fault::NoHeader => "a value stands under no header".into(),
-        Fault::TotalsRow => "this is a row of totals, not data; delete it".into(),
         Fault::Refused { reason } if reason.is_empty() => "the database refused the row".into(),
         Fault::Refused { reason } => format!("the database refused the row: {reason}"),
         Fault::ChangedSince => "the row has changed since the import, and is left as it is".into(),

@@ -119,10 +119,6 @@ pub enum Fault {
     },
     /// The key belongs to a row outside the task's scope.
     OutsideScope,
-    /// A value in a column that has no header.
-    NoHeader,
-    /// A row of totals.
-    TotalsRow,
     /// The database or one of its triggers refused the write.
     Refused {
         /// Its reason, which must be safe to show. It may be empty.
@@ -176,8 +172,6 @@ impl Fault {
             Self::KeyExists => "key_exists",
             Self::KeyRepeated { .. } => "key_repeated",
             Self::OutsideScope => "outside_scope",
-            Self::NoHeader => "no_header",
-            Self::TotalsRow => "totals_row",
             Self::Refused { .. } => "refused",
             Self::ChangedSince => "changed_since",
             Self::ReferencedSince { .. } => "referenced_since",

@@ -74,11 +74,6 @@ impl Problem {
         Self { fault, cells: cells.into_iter().map(subject).collect() }
     }
 
-    /// What is wrong.
-    pub fn fault(&self) -> &Fault {
-        &self.fault
-    }
-
     /// The problem in words, such as `qty "x": expected a whole number`.
     pub fn message(&self, language: Language) -> String {
         let (comma, colon, reason) = match language {

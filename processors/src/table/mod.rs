@@ -22,9 +22,10 @@ mod write;
 mod zone;
 
 pub use self::import::TableImport;
-pub(crate) use self::name::split as split_name;
+pub(crate) use self::name::locate;
 pub use self::template::{BlankCells, ColumnRules, ImportMode, Template};
 pub use self::undo::TableUndo;
+pub(crate) use self::zone::setting as set_time_zone;
 
 /// The rows of one transaction.
 const BATCH_ROWS: usize = 100;

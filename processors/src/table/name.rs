@@ -1,7 +1,18 @@
 //! Names as people write them, and as SQL needs them.
 
+use sqlx::PgConnection;
+use waybill_api::Result;
+
+use super::catalog::Table;
+
+/// The user's table that is written so: its name for SQL, and its bare name.
+pub(crate) async fn locate(db: &mut PgConnection, written: &str) -> Result<(String, String)> {
+    let table = Table::find(db, &split(written).unwrap_or_default()).await?;
+    Ok((table.quoted(), table.name))
+}
+
 /// Splits `a.b` or `"a.b"."c"` into its parts. `None` if a part is empty or a quote is left open.
-pub(crate) fn split(text: &str) -> Option<Vec<String>> {
+pub(super) fn split(text: &str) -> Option<Vec<String>> {
     let mut parts = Vec::new();
     let mut part = String::new();
     let mut quoted = false;

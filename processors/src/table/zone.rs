@@ -6,7 +6,7 @@ use waybill_api::{Error, Result};
 use super::sql;
 
 /// Spells a zone from [`time_zone`](crate::values::time_zone) as `SET TimeZone` takes it, and sets it.
-pub(super) async fn setting(tx: &mut PgConnection, zone: &str) -> Result<String> {
+pub(crate) async fn setting(tx: &mut PgConnection, zone: &str) -> Result<String> {
     let setting = from_offset(zone).unwrap_or_else(|| zone.to_owned());
     match sql::query("SELECT set_config('TimeZone', $1, true)").bind(&setting).execute(tx).await {
         Ok(_) => Ok(setting),

@@ -19,7 +19,7 @@ mod zone;
 pub use self::column_type::ColumnType;
 pub use self::conventions::{Ambiguity, DateOrder, DecimalMark, ValueOptions, settle};
 pub use self::reader::{ColumnReader, Reading};
-pub use self::zone::{database_time_zone, time_zone};
+pub use self::zone::time_zone;
 
 use crate::problem::Fault;
 

@@ -7,7 +7,7 @@ use waybill_api::{Error, Result};
 ///
 /// Only a superuser may read the server's files. For other roles `log_timezone` stands in, which `initdb` sets to the
 /// same zone.
-pub async fn database_time_zone(db: &mut PgConnection) -> sqlx::Result<String> {
+async fn database_time_zone(db: &mut PgConnection) -> sqlx::Result<String> {
     let (set, reads_files, log_zone): (Option<String>, bool, String) = sqlx::query_as(
         "SELECT (SELECT substr(entry, strpos(entry, '=') + 1)
                  FROM pg_db_role_setting, unnest(setconfig) entry

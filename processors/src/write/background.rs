@@ -68,9 +68,9 @@ impl Stop {
         if self.0.load(Ordering::Relaxed) { Err(stopped()) } else { Ok(()) }
     }
 
-    /// A writer that fails once the work is stopped, which ends a long call into a library.
+    /// A writer that fails when the work is stopped, which ends a long call into a library.
     pub(super) fn guard<W: Write>(&self, writer: W) -> impl Write + use<W> {
-        Guarded { writer, stop: self.clone() }
+        Guarded { writer, stop: Some(self.clone()) }
     }
 }
 
@@ -80,13 +80,16 @@ fn stopped() -> Error {
 
 struct Guarded<W> {
     writer: W,
-    stop: Stop,
+    /// Gone once it has failed a write, since `zip` prints to stderr if it cannot close its archive when dropped.
+    stop: Option<Stop>,
 }
 
 impl<W: Write> Write for Guarded<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.stop.check().map_err(|error| io::Error::other(error.to_string()))?;
-        self.writer.write(bytes)
+        match self.stop.take_if(|stop| stop.check().is_err()) {
+            Some(_) => Err(io::Error::other(stopped().to_string())),
+            None => self.writer.write(bytes),
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -3,9 +3,9 @@
 mod background;
 mod blank;
 mod defuse;
+mod format;
 mod look;
 mod result;
-mod table;
 mod text;
 mod xlsx;
 
@@ -17,8 +17,8 @@ pub(crate) use self::background::{Background, Stop};
 pub use self::blank::{BlankColumn, blank_template};
 pub(crate) use self::defuse::needs_defusing;
 pub use self::defuse::undefuse;
+pub use self::format::FileFormat;
 pub use self::result::{ResultInput, is_added_header, result_workbook};
-pub use self::table::{FileFormat, TableWriter};
 pub(crate) use self::text::{BOM, csv_row};
 pub(crate) use self::xlsx::XlsxWriter;
 

@@ -1,4 +1,4 @@
-//! CSV and JSON Lines.
+//! CSV.
 
 use std::fmt::Write as _;
 use std::io::{self, Write};
@@ -33,26 +33,20 @@ pub(crate) fn csv_row<'a>(
     out.write_all(b"\n")
 }
 
-/// Writes one JSON object on a line.
-pub(super) fn json_row<'a>(
-    out: &mut impl Write,
-    headers: &[String],
-    cells: impl IntoIterator<Item = Cell<'a>>,
-) -> io::Result<()> {
-    out.write_all(b"{")?;
-    for (column, (header, cell)) in headers.iter().zip(cells).enumerate() {
-        out.write_all(if column > 0 { b"," } else { b"" })?;
-        serde_json::to_writer(&mut *out, header)?;
-        out.write_all(b":")?;
-        match cell {
-            Cell::Empty | Cell::Unsaved => out.write_all(b"null")?,
-            Cell::Text(text) => serde_json::to_writer(&mut *out, text)?,
-            Cell::Number { value, .. } => serde_json::to_writer(&mut *out, &value)?,
-            Cell::Bool(_) | Cell::Decimal(_) => write!(out, "{cell}")?,
-            // Within JSON a line end can only be white space.
-            Cell::Json(json) => out.write_all(json.replace(['\n', '\r'], " ").as_bytes())?,
-            _ => serde_json::to_writer(&mut *out, &cell.to_string())?,
-        }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn written(defuse: bool) -> String {
+        let cells = [Cell::Text("=1,\"2\""), Cell::Text("-5"), Cell::Decimal("-1e-5"), Cell::Text(""), Cell::Empty];
+        let mut out = Vec::new();
+        csv_row(&mut out, cells, defuse, &mut String::new()).unwrap();
+        String::from_utf8(out).unwrap()
     }
-    out.write_all(b"}\n")
+
+    #[test]
+    fn text_is_defused_on_request_and_a_number_never() {
+        assert_eq!(written(true), "\"'=1,\"\"2\"\"\",-5,-1e-5,\"\",\n");
+        assert_eq!(written(false), "\"=1,\"\"2\"\"\",-5,-1e-5,\"\",\n");
+    }
 }
