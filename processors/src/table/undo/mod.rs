@@ -2,22 +2,21 @@
 
 mod inspect;
 mod order;
+mod precheck;
 mod record;
 
 use std::sync::Arc;
 
-use futures::TryStreamExt;
 use sqlx::PgConnection;
-use waybill_api::engine::UndoRecord;
-use waybill_api::{Batch, Done, Error, InputMode, Item, Items, Kind, Outcome, Processor, Result, Selected, Source};
+use waybill_api::{Batch, Done, Error, InputMode, Items, Kind, Processor, Result, Selected, Source};
 
 use self::inspect::Inspector;
-use self::order::{ChildrenFirst, Verdict};
+use self::order::ChildrenFirst;
 pub(super) use self::record::Record;
 use super::plan::Plan;
 use super::refusal::{self, Stop};
-use super::{BATCH_ROWS, CHUNK_BYTES, CHUNK_ROWS, sql};
-use crate::problem::{self, Fault, Problem};
+use super::{BATCH_ROWS, sql};
+use crate::problem::Fault;
 
 pub(super) const KIND: &str = "table_undo";
 
@@ -37,51 +36,7 @@ impl Processor for TableUndo {
     }
 
     async fn precheck(&self, source: &Source, items: &mut Items<String>) -> Result<()> {
-        let mut records = source.undo_records();
-        let mut next = records.try_next().await?;
-        if next.is_none() {
-            // An import that wrote nothing may have no plan.
-            return items.set_plan(&());
-        }
-        let plan: &Plan = source.plan()?;
-        items.set_plan(plan)?;
-        let mut tx = sql::reading(source.db(), &plan.time_zone).await?;
-        let inspector = Inspector::load(&mut tx, plan, source.scope()).await?;
-        tx.rollback().await?;
-        let (mut order, mut no) = (ChildrenFirst::new(inspector.referenced_within()), 0);
-        let mut item = |((row, key, line), fault): Verdict<(i64, String, String)>| {
-            no += 1;
-            let item = match fault {
-                Some(fault) => problem::failed_item(no, key, &[Problem::row(fault)], source.language()),
-                None => Item::pass(no, key, line).expect(Outcome::Updated),
-            };
-            item.location(format!("row {row}"))
-        };
-        while next.is_some() {
-            let (mut chunk, mut bytes) = (Vec::new(), 0);
-            while let Some(UndoRecord { item_no, key, record }) =
-                next.take_if(|_| chunk.len() < CHUNK_ROWS && bytes < CHUNK_BYTES)
-            {
-                bytes += record.len();
-                chunk.push((item_no, key, String::from_utf8(record)?));
-                next = records.try_next().await?;
-            }
-            let mut tx = sql::reading(source.db(), &plan.time_zone).await?;
-            let lines = chunk.iter_mut().map(|(_, _, line)| line).collect();
-            record::fingerprint_lines(&mut tx, plan, lines).await.map_err(|error| refusal::of_task(error, plan))?;
-            let lines: Vec<&str> = chunk.iter().map(|(_, _, line)| line.as_str()).collect();
-            let standings = inspector.inspect(&mut tx, &lines).await.map_err(|error| refusal::of_task(error, plan))?;
-            tx.rollback().await?;
-            for (record, standing) in chunk.into_iter().zip(standings) {
-                if let Some(verdict) = order.offer(record, standing) {
-                    items.push(item(verdict)).await?;
-                }
-            }
-        }
-        for verdict in order.finish() {
-            items.push(item(verdict)).await?;
-        }
-        Ok(())
+        precheck::run(source, items).await
     }
 
     async fn process(&self, tx: &mut PgConnection, item: Selected<String>, batch: &mut Batch) -> Result<Done> {

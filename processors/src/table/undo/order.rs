@@ -13,29 +13,32 @@ pub(super) struct ChildrenFirst<T> {
     referenced: Option<Fault>,
     undone: HashSet<u128>,
     held: Vec<(T, Standing)>,
+    failed: Vec<Verdict<T>>,
 }
 
 impl<T> ChildrenFirst<T> {
     pub fn new(referenced: Option<Fault>) -> Self {
-        Self { referenced, undone: HashSet::new(), held: Vec::new() }
+        Self { referenced, undone: HashSet::new(), held: Vec::new(), failed: Vec::new() }
     }
 
-    /// The verdict, unless it depends on records that are yet to come.
+    /// The verdict, unless it must wait for records that are yet to come.
     pub fn offer(&mut self, record: T, mut standing: Standing) -> Option<Verdict<T>> {
         standing.children.retain(|child| *child != standing.id && !self.undone.contains(child));
-        if standing.fault.is_none() && !standing.children.is_empty() {
-            self.held.push((record, standing));
-            return None;
+        match standing.fault {
+            _ if self.referenced.is_none() => return Some((record, standing.fault)),
+            Some(_) => self.failed.push((record, standing.fault)),
+            None if standing.children.is_empty() => {
+                self.undone.insert(standing.id);
+                return Some((record, None));
+            }
+            None => self.held.push((record, standing)),
         }
-        if standing.fault.is_none() && self.referenced.is_some() {
-            self.undone.insert(standing.id);
-        }
-        Some((record, standing.fault))
+        None
     }
 
-    /// The verdicts that were held back.
+    /// The verdicts that were held back, with the failures last.
     pub fn finish(self) -> impl Iterator<Item = Verdict<T>> {
-        let Self { referenced, undone, held } = self;
+        let Self { referenced, undone, held, failed } = self;
         let ids: HashSet<u128> = held.iter().map(|(_, standing)| standing.id).collect();
         let (mut parents, mut waits) = (HashMap::<u128, Vec<usize>>::new(), vec![0_usize; held.len()]);
         for (place, (_, standing)) in held.iter().enumerate() {
@@ -66,9 +69,9 @@ impl<T> ChildrenFirst<T> {
         }
         // What is left stays, or is a cycle, which goes if it falls into one batch.
         order.extend((0..held.len()).filter(|place| waits[*place] > 0));
+        order.sort_by_key(|place| stays[*place]);
         let mut records: Vec<Option<T>> = held.into_iter().map(|(record, _)| Some(record)).collect();
-        order
-            .into_iter()
-            .filter_map(move |place| Some((records[place].take()?, referenced.clone().filter(|_| stays[place]))))
+        let verdict = move |place: usize| Some((records[place].take()?, referenced.clone().filter(|_| stays[place])));
+        order.into_iter().filter_map(verdict).chain(failed)
     }
 }

@@ -1,0 +1,97 @@
+//! Tells, without writing, which of an import's rows can be taken back.
+
+use std::collections::HashSet;
+
+use futures::stream::{BoxStream, Fuse};
+use futures::{StreamExt, TryStreamExt};
+use waybill_api::engine::UndoRecord;
+use waybill_api::{Item, Items, Outcome, Result, Source};
+
+use super::inspect::{Inspector, Standing};
+use super::order::{ChildrenFirst, Verdict};
+use super::record;
+use crate::problem::{self, Fault, Problem};
+use crate::table::plan::Plan;
+use crate::table::{CHUNK_BYTES, CHUNK_ROWS, refusal, sql};
+
+/// What the import kept about one row.
+struct Kept {
+    row: i64,
+    key: String,
+    line: String,
+}
+
+pub(super) async fn run(source: &Source, items: &mut Items<String>) -> Result<()> {
+    let plan: &Plan = source.plan()?;
+    items.set_plan(plan)?;
+    let mut tx = sql::reading(source.db(), &plan.time_zone).await?;
+    let inspector = Inspector::load(&mut tx, plan, source.scope()).await?;
+    tx.rollback().await?;
+    let pass = || Pass { source, plan, inspector: &inspector, records: source.undo_records().fuse() };
+    let mut no = 0;
+    let mut item = |(Kept { row, key, line }, fault): Verdict<Kept>| {
+        no += 1;
+        let item = match fault {
+            Some(fault) => problem::failed_item(no, key, &[Problem::row(fault)], source.language()),
+            None => Item::pass(no, key, line).expect(Outcome::Updated),
+        };
+        item.location(format!("row {row}"))
+    };
+
+    // A retry takes the numbers that failed. Where rows are put in order those are the last, so the rows that are
+    // gone must come first, for the ones that are left to have these numbers again.
+    let mut gone = HashSet::new();
+    if inspector.referenced_within().is_some() {
+        let mut pass = pass();
+        while let Some(chunk) = pass.next().await? {
+            for (kept, standing) in chunk.into_iter().filter(|(_, standing)| standing.fault == Some(Fault::GoneSince)) {
+                gone.insert(kept.row);
+                items.push(item((kept, standing.fault))).await?;
+            }
+        }
+    }
+    let (mut pass, mut order) = (pass(), ChildrenFirst::new(inspector.referenced_within()));
+    while let Some(chunk) = pass.next().await? {
+        for (kept, standing) in chunk.into_iter().filter(|(kept, _)| !gone.contains(&kept.row)) {
+            if let Some(verdict) = order.offer(kept, standing) {
+                items.push(item(verdict)).await?;
+            }
+        }
+    }
+    for verdict in order.finish() {
+        items.push(item(verdict)).await?;
+    }
+    Ok(())
+}
+
+/// One reading of all the records.
+struct Pass<'a> {
+    source: &'a Source,
+    plan: &'a Plan,
+    inspector: &'a Inspector<'a>,
+    records: Fuse<BoxStream<'static, Result<UndoRecord>>>,
+}
+
+impl Pass<'_> {
+    async fn next(&mut self) -> Result<Option<Vec<(Kept, Standing)>>> {
+        let (mut chunk, mut bytes) = (Vec::new(), 0);
+        while chunk.len() < CHUNK_ROWS
+            && bytes < CHUNK_BYTES
+            && let Some(UndoRecord { item_no, key, record }) = self.records.try_next().await?
+        {
+            bytes += record.len();
+            chunk.push(Kept { row: item_no, key, line: String::from_utf8(record)? });
+        }
+        if chunk.is_empty() {
+            return Ok(None);
+        }
+        let of_task = |error| refusal::of_task(error, self.plan);
+        let mut tx = sql::reading(self.source.db(), &self.plan.time_zone).await?;
+        let lines = chunk.iter_mut().map(|kept| &mut kept.line).collect();
+        record::fingerprint_lines(&mut tx, self.plan, lines).await.map_err(of_task)?;
+        let lines: Vec<&str> = chunk.iter().map(|kept| kept.line.as_str()).collect();
+        let standings = self.inspector.inspect(&mut tx, &lines).await.map_err(of_task)?;
+        tx.rollback().await?;
+        Ok(Some(chunk.into_iter().zip(standings).collect()))
+    }
+}
