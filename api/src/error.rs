@@ -47,7 +47,14 @@ impl Error {
     }
 
     pub(crate) fn new(reaction: Reaction, message: String) -> Self {
-        Self(Box::new(Failure { reaction, message, problems: Vec::new(), data: None, cause: None, in_transform: false }))
+        Self(Box::new(Failure {
+            reaction,
+            message,
+            problems: Vec::new(),
+            data: None,
+            cause: None,
+            in_transform: false,
+        }))
     }
 }
 

@@ -46,10 +46,13 @@ impl Ledger {
             chunks.iter().map(|items| column(items)).collect()
         };
         let texts = |field: fn(&RawItem) -> &Option<String>, max_chars| {
-            each(&|items| array_literal(items.iter().map(|item| field(item).as_ref().map(|text| clip(text, max_chars)))))
+            each(&|items| {
+                array_literal(items.iter().map(|item| field(item).as_ref().map(|text| clip(text, max_chars))))
+            })
         };
         let passed = |wanted: fn(Outcome) -> bool| -> Vec<i16> {
-            let count = |items: &Vec<RawItem>| items.iter().filter(|i| i.message.is_none() && wanted(i.expected)).count();
+            let count =
+                |items: &Vec<RawItem>| items.iter().filter(|i| i.message.is_none() && wanted(i.expected)).count();
             chunks.iter().map(|items| count(items) as i16).collect()
         };
         let query = sqlx::query(include_str!("sql/append_chunks.sql"))
@@ -66,7 +69,9 @@ impl Ledger {
             .bind(texts(|item| &item.display, MESSAGE_CHARS))
             .bind(texts(|item| &item.message, MESSAGE_CHARS))
             .bind(each(&|items| array_literal(items.iter().map(problems))))
-            .bind(each(&|items| Some(items.iter().map(|item| if item.message.is_some() { 'x' } else { '.' }).collect())))
+            .bind(each(&|items| {
+                Some(items.iter().map(|item| if item.message.is_some() { 'x' } else { '.' }).collect())
+            }))
             .bind(passed(|_| true))
             .bind(passed(|expected| expected == Outcome::Updated))
             .bind(passed(|expected| matches!(expected, Outcome::Unchanged | Outcome::Filtered)));
@@ -107,7 +112,8 @@ impl Ledger {
                    WHERE task_id = $1 AND chunk_no >= $2 AND chunk_no < $3 AND pending > 0 ORDER BY chunk_no";
         let rows: Vec<(i32, String, Option<String>)> =
             sqlx::query_as(sql).bind(task).bind(chunks.start).bind(chunks.end).fetch_all(&self.pool).await?;
-        let state = |(chunk_no, marks, result_type): (_, String, _)| ChunkState { chunk_no, marks: marks.into(), result_type };
+        let state =
+            |(chunk_no, marks, result_type): (_, String, _)| ChunkState { chunk_no, marks: marks.into(), result_type };
         Ok(rows.into_iter().map(state).collect())
     }
 }

@@ -73,6 +73,14 @@ impl Ledger {
             }
             check_limit(tx, &new.created_by, task_limit).await?;
         }
+        if let Some(job) = new.job_id {
+            // Of two attempts to start a step, the second waits here and then finds the first one's task.
+            record::lock(&mut *tx, job).await?;
+            let sql = "SELECT EXISTS (SELECT FROM waybill.sys_task WHERE (job_id, step, job_execution) = ($1, $2, $3))";
+            if sqlx::query_scalar(sql).bind(job).bind(&new.step).bind(new.job_execution).fetch_one(&mut *tx).await? {
+                return Err(Error::Overtaken);
+            }
+        }
         if let Some(parent) = new.parent_id {
             // The lock keeps retention and a restart away until the new task is visible.
             let parent = record::lock(&mut *tx, parent).await?;
@@ -126,7 +134,9 @@ impl Ledger {
 
 fn check_restartable(task: &Record, job_execution: Option<i32>) -> Result<()> {
     let id = task.id;
-    let refusal = if !matches!(task.status, Status::Failed | Status::Cancelled) {
+    let refusal = if job_execution.is_some() && task.job_execution == job_execution {
+        return Err(Error::Overtaken);
+    } else if !matches!(task.status, Status::Failed | Status::Cancelled) {
         return Err(task.wrong_state("restarted"));
     } else if let (Some(job), None) = (task.job_id, job_execution) {
         format!("task {id} is a step of job {job}; restart the job")

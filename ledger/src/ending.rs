@@ -22,9 +22,14 @@ pub enum Ending<'a> {
     /// Every selected item has its receipt.
     Complete(Option<&'a ResultFile>),
     /// A handler returned. Its receipt, result and file are recorded together or not at all.
-    Handled { attempt: &'a Attempt, result: &'a Value, file: Option<&'a ResultFile>, context: Option<&'a Map<String, Value>> },
-    /// A job ran to its end.
-    Job(Status),
+    Handled {
+        attempt: &'a Attempt,
+        result: &'a Value,
+        file: Option<&'a ResultFile>,
+        context: Option<&'a Map<String, Value>>,
+    },
+    /// A job ran to its end, or to a step that fails it.
+    Job(Status, Option<&'a str>),
     /// Nobody confirmed in time.
     Expired,
     /// The workflow closed without ending the execution.
@@ -57,7 +62,8 @@ impl Ledger {
         if let (None, Ending::Handled { attempt, context, .. }) = (marked, ending) {
             write_handler_receipt(&mut tx, attempt, context).await?;
         }
-        let counts: Value = sqlx::query_scalar(include_str!("sql/recount.sql")).bind(id.task).fetch_one(&mut *tx).await?;
+        let counts: Value =
+            sqlx::query_scalar(include_str!("sql/recount.sql")).bind(id.task).fetch_one(&mut *tx).await?;
         let tally: Tally = serde_json::from_value(counts.clone()).map_err(|error| sqlx::Error::Decode(error.into()))?;
         let Some((status, message)) = marked.or_else(|| verdict(&task, &tally, ending)) else { return Ok(None) };
 
@@ -76,7 +82,7 @@ impl Ledger {
             .bind(result)
             .bind(file.map(|file| &file.key))
             .bind(file.map(|file| clip(&file.name, NAME_CHARS)))
-            .bind(marked.is_none() && matches!(ending, Ending::Handled { .. } | Ending::Job(_)))
+            .bind(marked.is_none() && matches!(ending, Ending::Handled { .. } | Ending::Job(_, None)))
             .execute(&mut *tx)
             .await?;
         let task = record::read(&mut *tx, id.task).await?;
@@ -88,7 +94,7 @@ impl Ledger {
 fn verdict<'a>(task: &Record, tally: &Tally, ending: Ending<'a>) -> Option<(Status, Option<&'a str>)> {
     match ending {
         Ending::AsMarked => None,
-        Ending::Job(status) => Some((status, None)),
+        Ending::Job(status, message) => Some((status, message)),
         Ending::Abandoned(status, message) => Some((status, Some(message))),
         Ending::Expired => {
             let expired = task.hold_until.is_some_and(|until| until <= task.now);

@@ -38,7 +38,8 @@ impl Receipts {
             receipts.counts[count] += 1;
             if let Some((result_type, id)) = done.result {
                 let result_type = clip(&result_type, NAME_CHARS);
-                if id == item.key && *receipts.keyed_type.get_or_insert_with(|| result_type.to_string()) == result_type {
+                if id == item.key && *receipts.keyed_type.get_or_insert_with(|| result_type.to_string()) == result_type
+                {
                     receipts.marks[index] = mark.to_ascii_uppercase();
                 } else {
                     put(&mut receipts.result_types, index, result_type.into_owned());

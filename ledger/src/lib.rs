@@ -38,7 +38,7 @@ pub use self::reconcile::{Backlog, Unsettled};
 pub use self::record::{Record, TaskFilter};
 pub use self::schema::migrate;
 pub use self::spool::Segment;
-pub use self::store::{LocalFile, Store, Stored};
+pub use self::store::{LocalFile, Store, Stored, choose_tls_provider};
 pub use self::text::clip;
 pub use self::verbs::Verb;
 

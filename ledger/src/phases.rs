@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 use sqlx::PgConnection;
+use waybill_api::Status;
 use waybill_api::engine::Findings;
-use waybill_api::{Options, Status};
 
 use crate::text::{MESSAGE_CHARS, NAME_CHARS, clip, jsonb};
 use crate::{Attempt, Error, ExecutionId, Ledger, Record, Result, record};
@@ -26,10 +26,12 @@ impl Ledger {
     }
 
     /// Gives a task that was queued without its processor the settings of its kind.
-    pub async fn adopt(&self, attempt: &Attempt, options: &Options, restartable: bool) -> Result<()> {
+    pub async fn adopt(&self, attempt: &Attempt, task: &Record, restartable: bool) -> Result<()> {
         let mut tx = self.begin_fenced(attempt).await?;
-        let sql = "UPDATE waybill.sys_task SET options = $2, restartable = $3 WHERE id = $1";
-        sqlx::query(sql).bind(attempt.id.task).bind(jsonb(options)).bind(restartable).execute(&mut *tx).await?;
+        let sql =
+            "UPDATE waybill.sys_task SET params = $2, options = $3, template = $4, restartable = $5 WHERE id = $1";
+        let adopt = sqlx::query(sql).bind(attempt.id.task).bind(jsonb(&task.params)).bind(jsonb(&task.options));
+        adopt.bind(&task.template).bind(restartable).execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }
 
@@ -56,7 +58,8 @@ impl Ledger {
         for change in &mut changes {
             change.old.iter_mut().chain(&mut change.new).chain([&mut change.item_name]).for_each(short);
         }
-        let warnings: Vec<_> = end.findings.warnings.iter().map(|text| clip(text, MESSAGE_CHARS).into_owned()).collect();
+        let warnings: Vec<_> =
+            end.findings.warnings.iter().map(|text| clip(text, MESSAGE_CHARS).into_owned()).collect();
         let mut tx = self.begin_fenced(attempt).await?;
         let ended = sqlx::query(include_str!("sql/end_precheck.sql"))
             .bind(attempt.id.task)
@@ -81,8 +84,9 @@ impl Ledger {
 
         if let Some(limit) = task.options.max_errors.filter(|limit| task.rejected > limit.allowed(total)) {
             let rejected = task.rejected;
-            let message =
-                format!("{rejected} of {total} items failed the precheck, over the error limit of {limit}; nothing was written");
+            let message = format!(
+                "{rejected} of {total} items failed the precheck, over the error limit of {limit}; nothing was written"
+            );
             fault(&mut tx, id, &message, None).await?;
         } else if task.options.confirm && task.confirmed_at.is_none() && task.rejected < total {
             let sql = "UPDATE waybill.sys_task SET hold = 'confirmation', hold_until = now() + $2 * interval '1 second'

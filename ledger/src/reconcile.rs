@@ -59,7 +59,8 @@ impl Ledger {
 
     /// The processors that some live worker has.
     pub async fn staffed_processors(&self) -> Result<Vec<String>> {
-        let sql = "SELECT DISTINCT unnest(processors) FROM waybill.sys_worker WHERE deployment = $1 AND seen_until > now()";
+        let sql =
+            "SELECT DISTINCT unnest(processors) FROM waybill.sys_worker WHERE deployment = $1 AND seen_until > now()";
         Ok(sqlx::query_scalar(sql).bind(&self.deployment).fetch_all(&self.pool).await?)
     }
 
@@ -76,7 +77,8 @@ impl Ledger {
         let sql = "SELECT t.kind, t.status, count(*), extract(epoch FROM now() - min(e.created_at))::float8
                    FROM waybill.sys_task t JOIN waybill.sys_execution e ON (e.task_id, e.execution) = (t.id, t.execution)
                    WHERE t.deployment = $1 AND t.finished_at IS NULL GROUP BY 1, 2";
-        let rows: Vec<(String, String, i64, f64)> = sqlx::query_as(sql).bind(&self.deployment).fetch_all(&self.pool).await?;
+        let rows: Vec<(String, String, i64, f64)> =
+            sqlx::query_as(sql).bind(&self.deployment).fetch_all(&self.pool).await?;
         let backlog = |(kind, status, tasks, oldest_seconds)| Backlog { kind, status, tasks, oldest_seconds };
         Ok(rows.into_iter().map(backlog).collect())
     }

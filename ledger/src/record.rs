@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use sqlx::PgExecutor;
 use sqlx::types::Json;
-use waybill_api::{Execution, Owner, Task, TaskId};
+use waybill_api::{Execution, Link, Owner, Task, TaskId};
 
 use crate::{Error, ExecutionId, Ledger, Result};
 
@@ -97,6 +97,13 @@ impl Ledger {
         let sql = select_records!("WHERE job_id = $1 ORDER BY id");
         let steps: Vec<Json<Record>> = sqlx::query_scalar(sql).bind(job).fetch_all(&self.pool).await?;
         Ok(steps.into_iter().map(|step| step.0).collect())
+    }
+
+    /// The latest retry or undo of a task.
+    pub async fn child(&self, parent: TaskId, link: Link) -> Result<Option<Record>> {
+        let sql = select_records!("WHERE parent_id = $1 AND link = $2 ORDER BY id DESC LIMIT 1");
+        let child = sqlx::query_scalar(sql).bind(parent).bind(link.as_str()).fetch_optional(&self.pool).await?;
+        Ok(child.map(|child: Json<Record>| child.0))
     }
 
     /// A task as its owner sees it. Another's is not found.

@@ -48,7 +48,8 @@ impl Ledger {
             sqlx::query_as(sql).bind(&self.deployment).bind(age.as_secs_f64()).fetch_all(&self.pool).await?;
         for (id, key) in &results {
             store.delete(key).await?;
-            let sql = "UPDATE waybill.sys_task SET result_key = NULL, result_name = NULL WHERE id = $1 AND result_key = $2";
+            let sql =
+                "UPDATE waybill.sys_task SET result_key = NULL, result_name = NULL WHERE id = $1 AND result_key = $2";
             sqlx::query(sql).bind(id).bind(key).execute(&self.pool).await?;
         }
         Ok(results.len() as u64)
@@ -72,7 +73,8 @@ impl Ledger {
             self.expire_inputs(store, age).await?;
             self.expire_results(store, age).await?;
         }
-        let sql = "SELECT t.id FROM waybill.sys_task t JOIN waybill.sys_task whole ON whole.id = coalesce(t.job_id, t.id)
+        let sql =
+            "SELECT t.id FROM waybill.sys_task t JOIN waybill.sys_task whole ON whole.id = coalesce(t.job_id, t.id)
                    WHERE t.deployment = $1 AND whole.finished_at <= now() - $2 * interval '1 second'
                      AND ($3 OR NOT EXISTS (
                          SELECT FROM waybill.sys_task part WHERE (part.id = whole.id OR part.job_id = whole.id)

@@ -10,7 +10,8 @@ impl Ledger {
     pub async fn set_waiting(&self, id: ExecutionId, reason: &str) -> Result<()> {
         let sql = "UPDATE waybill.sys_task SET waiting = $3
                    WHERE id = $1 AND execution = $2 AND finished_at IS NULL AND waiting IS DISTINCT FROM $3";
-        if sqlx::query(sql).bind(id.task).bind(id.execution).bind(reason).execute(&self.pool).await?.rows_affected() > 0 {
+        if sqlx::query(sql).bind(id.task).bind(id.execution).bind(reason).execute(&self.pool).await?.rows_affected() > 0
+        {
             self.note_failure(id, reason).await?;
         }
         Ok(())

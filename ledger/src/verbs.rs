@@ -50,7 +50,9 @@ fn transition(task: &Record, verb: Verb) -> Result<Option<(Status, Option<Hold>)
         (Verb::Pause, ..) => return Err(task.wrong_state("paused")),
         (Verb::Resume, Running, Some(Hold::Paused)) => Some((Running, None)),
         (Verb::Resume, Queued | Running, None) => None,
-        (Verb::Resume, status, _) if status.is_final() && status != Status::Cancelled && status != Status::Failed => None,
+        (Verb::Resume, status, _) if status.is_final() && status != Status::Cancelled && status != Status::Failed => {
+            None
+        }
         (Verb::Resume, ..) => return Err(task.wrong_state("resumed")),
     })
 }
@@ -81,8 +83,11 @@ impl Record {
             ("undo", kept && self.options.undoable && self.inserted + self.updated > 0),
         ];
         let verbs: Vec<_> = verbs.iter().filter(|(_, possible)| *possible).map(|(verb, _)| *verb).collect();
-        let advice =
-            if verbs.is_empty() { "nothing is left to do".into() } else { format!("you can {} it", verbs.join(" or ")) };
+        let advice = if verbs.is_empty() {
+            "nothing is left to do".into()
+        } else {
+            format!("you can {} it", verbs.join(" or "))
+        };
         let noun = if self.is_job { "job" } else { "task" };
         Error::WrongState(format!("{noun} {} is {state} and cannot be {done}; {advice}", self.id))
     }

@@ -63,3 +63,8 @@ impl Activities {
         unimplemented!()
     }
 }
+
+/// The types that the macro makes, for the implementations to name.
+pub mod definitions {
+    pub use super::activities::*;
+}

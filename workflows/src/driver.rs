@@ -49,9 +49,13 @@ impl<'a> Driver<'a> {
                 Next::Exit => return self.close(),
                 _ if is_stale || self.has_news() => self.check().await?,
                 Next::End => self.end().await?,
-                _ if self.history_is_long() => match self.ctx.continue_as_new(self.run, ContinueAsNewOptions::default())? {},
+                _ if self.history_is_long() => {
+                    match self.ctx.continue_as_new(self.run, ContinueAsNewOptions::default())? {}
+                }
                 Next::Precheck(work) => self.work(Activities::precheck, &work).await?,
-                Next::Decide => self.note(self.ctx.execute_activity(Activities::decide, self.run, policies::ledger()).await?),
+                Next::Decide => {
+                    self.note(self.ctx.execute_activity(Activities::decide, self.run, policies::ledger()).await?)
+                }
                 Next::Process(round) => lanes::process(&mut self, &round).await?,
                 Next::Summarize(work) => self.work(Activities::summarize, &work).await?,
                 Next::Handle(work) => self.work(Activities::handle, &work).await?,
@@ -189,7 +193,9 @@ impl<'a> Driver<'a> {
             let Progress { status, phase, hold, total, processed, succeeded, failed } = progress;
             details = format!("**{status}**, in the phase {phase}");
             details.extend(hold.map(|hold| format!(", on hold: {hold}")));
-            details.extend(total.map(|total| format!("\n\n{processed} of {total} items: {succeeded} succeeded, {failed} failed")));
+            details.extend(
+                total.map(|total| format!("\n\n{processed} of {total} items: {succeeded} succeeded, {failed} failed")),
+            );
         }
         details.extend(waiting.map(|reason| format!("\n\n{reason}")));
         self.ctx.set_current_details(details);

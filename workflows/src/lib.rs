@@ -13,7 +13,7 @@ mod policies;
 mod scheduled;
 mod task;
 
-pub use self::activities::Activities;
+pub use self::activities::{Activities, definitions};
 pub use self::messages::{Check, Child, Next, Progress, Round, Run, Signal, Slice, SliceEnd, Standing, Work};
 pub use self::policies::WORKFLOW_TASK_TIMEOUT;
 pub use self::scheduled::{RetentionWorkflow, ScheduledJobWorkflow};

@@ -69,9 +69,14 @@ pub enum Next {
     PrepareStep(Work),
     RunStep(Child),
     /// Wait for a person, and at most so long.
-    Hold { seconds: u64 },
+    Hold {
+        seconds: u64,
+    },
     /// Wait out an outage or the breaker's rest.
-    Wait { millis: u64, reason: String },
+    Wait {
+        millis: u64,
+        reason: String,
+    },
     /// The row holds a cancel or a fault, or a job has run its steps.
     End,
     /// The execution is over, or superseded.

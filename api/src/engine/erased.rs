@@ -30,8 +30,12 @@ pub trait AnyProcessor: Send + Sync {
     fn fingerprint<'a>(&'a self, db: &'a mut PgConnection, reference: &'a str) -> Call<'a, String>;
     fn stamp<'a>(&'a self, db: &'a mut PgConnection, reference: &'a str) -> Call<'a, String>;
     fn precheck<'a>(&'a self, source: &'a Source, sink: Sink) -> Call<'a, Findings>;
-    fn process<'a>(&'a self, tx: &'a mut PgConnection, items: &'a [Spooled], batch: &'a mut Batch)
-    -> Call<'a, Vec<Done>>;
+    fn process<'a>(
+        &'a self,
+        tx: &'a mut PgConnection,
+        items: &'a [Spooled],
+        batch: &'a mut Batch,
+    ) -> Call<'a, Vec<Done>>;
     fn report<'a>(&'a self, source: &'a Source, report: &'a mut Report) -> Call<'a, ()>;
     fn blank<'a>(&'a self, source: &'a Source, path: &'a Path) -> Call<'a, ()>;
 }

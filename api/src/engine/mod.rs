@@ -18,7 +18,8 @@ pub use self::erased::{AnyHandler, AnyProcessor, Spooled};
 pub use self::sink::{Findings, Parcel, RawItem, Sink};
 use crate::source::Inner;
 use crate::{
-    Batch, Context, Detail, Error, Event, Listener, Options, Params, Problem, Report, Result, Run, Scope, Source, TaskId,
+    Batch, Context, Detail, Error, Event, Listener, Options, Params, Problem, Report, Result, Run, Scope, Source,
+    TaskId,
 };
 
 /// What the engine does about an error.

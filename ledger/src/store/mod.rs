@@ -43,10 +43,10 @@ impl Store {
                 (Arc::new(LocalFileSystem::new_with_prefix(&root)?.with_fsync(true)), Some(root))
             }
             "s3" => {
-                // Fails only if the host application has chosen a provider, which then serves.
-                let _ = rustls::crypto::ring::default_provider().install_default();
+                choose_tls_provider();
                 // A longer outage is waited out by the workflow, where it shows.
-                let retry = RetryConfig { max_retries: 3, retry_timeout: Duration::from_secs(10), ..Default::default() };
+                let retry =
+                    RetryConfig { max_retries: 3, retry_timeout: Duration::from_secs(10), ..Default::default() };
                 let mut s3 = AmazonS3Builder::from_env().with_url(url).with_retry(retry);
                 // The default limits a whole request to 30 s, which a large download outlasts.
                 s3 = s3.with_config(object_store::aws::AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "1h");
@@ -86,7 +86,9 @@ impl Store {
     pub async fn probe(&self) -> Result<()> {
         let key = self.upload_key();
         self.put(&key, Bytes::from_static(b"probe")).await?;
-        self.get(&key).await?.ok_or_else(|| Error::Damaged("the store lost a file that it had just accepted".into()))?;
+        self.get(&key)
+            .await?
+            .ok_or_else(|| Error::Damaged("the store lost a file that it had just accepted".into()))?;
         self.delete(&key).await
     }
 
@@ -107,6 +109,12 @@ impl Store {
     fn upload_key(&self) -> String {
         format!("batch/{}/{}-{}", chrono::Utc::now().format("%Y%m"), self.ledger_id, Uuid::new_v4())
     }
+}
+
+/// HTTP clients need rustls' provider to be chosen first. One that the host application has chosen stays.
+pub fn choose_tls_provider() {
+    #[allow(deprecated, reason = "Temporal's client needs this provider, and a second one would need a C toolchain")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
 fn path(key: &str) -> Path {

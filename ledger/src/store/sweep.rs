@@ -43,10 +43,15 @@ impl Store {
             let mut files = entries(&root.join("scratch"))?;
             for month in entries(&root.join("batch"))?.iter().filter(|month| month.is_dir()) {
                 // `object_store` stages a file under its name, `#` and a number.
-                let is_staged = |file: &PathBuf| file.file_name().is_some_and(|name| name.to_string_lossy().contains('#'));
+                let is_staged =
+                    |file: &PathBuf| file.file_name().is_some_and(|name| name.to_string_lossy().contains('#'));
                 files.extend(entries(month)?.into_iter().filter(is_staged));
             }
-            files.retain(|file| file.metadata().and_then(|meta| meta.modified()).is_ok_and(|at| at.elapsed().is_ok_and(|found| found >= age)));
+            files.retain(|file| {
+                file.metadata()
+                    .and_then(|meta| meta.modified())
+                    .is_ok_and(|at| at.elapsed().is_ok_and(|found| found >= age))
+            });
             files.iter().try_for_each(|file| absent_is_fine(std::fs::remove_file(file)))?;
             Ok(files.len() as u64)
         };

@@ -75,10 +75,21 @@ impl Store {
         let Some(object) = found(self.objects.get(&path(key)).await)? else { return Ok(None) };
         let bytes = match object.payload {
             // The library reads local files 8 KiB at a time, with a thread hop for each.
-            GetResultPayload::File(file, _) => ReaderStream::with_capacity(tokio::fs::File::from(file), READ_BYTES).boxed(),
+            GetResultPayload::File(file, _) => {
+                ReaderStream::with_capacity(tokio::fs::File::from(file), READ_BYTES).boxed()
+            }
             GetResultPayload::Stream(bytes) => bytes.map_err(io::Error::from).boxed(),
         };
         Ok(Some((object.meta.size, bytes)))
+    }
+
+    /// [`read`](Self::read), for an object in any bucket.
+    pub async fn read_url(
+        url: &url::Url,
+        settings: &[(String, String)],
+    ) -> Result<Option<(u64, BoxStream<'static, io::Result<Bytes>>)>> {
+        let key = object_store::path::Path::from_url_path(url.path()).map_err(|_| Error::StoreUrl(url.to_string()))?;
+        Self::open(&url[..url::Position::BeforePath], settings, "")?.read(key.as_ref()).await
     }
 
     /// A file's SHA-256 in hex, or `None` if it is missing.

@@ -1,0 +1,59 @@
+//! The bytes of a file that is to be stored.
+
+use std::io;
+use std::path::Path;
+
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt};
+use tokio::io::AsyncRead;
+use tokio_util::io::ReaderStream;
+use waybill_ledger::{Error as LedgerError, Store, Stored};
+
+use crate::{Result, ServiceError};
+
+pub struct Upload<'a> {
+    /// Where it is known, a file over the limit is refused unread.
+    size: Option<u64>,
+    pub bytes: BoxStream<'a, io::Result<Bytes>>,
+}
+
+impl<'a> Upload<'a> {
+    pub fn from_stream(bytes: impl Stream<Item = io::Result<Bytes>> + Send + 'a) -> Self {
+        Self { size: None, bytes: bytes.boxed() }
+    }
+
+    pub fn from_reader(reader: impl AsyncRead + Send + 'a) -> Self {
+        Self::from_stream(ReaderStream::with_capacity(reader, 256 << 10))
+    }
+
+    /// Opens a path, or a `file://` or `s3://` URL. A relative path starts at `base`.
+    pub async fn open(location: &Path, base: &Path, store_settings: &[(String, String)]) -> Result<Self> {
+        let unreadable = |cause: String| ServiceError::invalid(format!("cannot read {}: {cause}", location.display()));
+        let url = location.to_str().and_then(|text| reqwest::Url::parse(text).ok());
+        let path = match url {
+            Some(url) if url.scheme() == "s3" => {
+                let found = Store::read_url(&url, store_settings).await?;
+                let (size, bytes) = found.ok_or_else(|| unreadable("there is no such object".into()))?;
+                return Ok(Self { size: Some(size), bytes });
+            }
+            Some(url) if url.scheme() == "file" => {
+                url.to_file_path().map_err(|()| unreadable("it names no path".into()))?
+            }
+            _ => base.join(location),
+        };
+        let file = tokio::fs::File::open(path).await.map_err(|error| unreadable(error.to_string()))?;
+        let metadata = file.metadata().await?;
+        if metadata.is_dir() {
+            return Err(unreadable("it is a folder".into()));
+        }
+        Ok(Self { size: metadata.is_file().then_some(metadata.len()), ..Self::from_reader(file) })
+    }
+
+    pub(crate) async fn store(self, store: &Store, max_bytes: u64) -> Result<Stored> {
+        if self.size.is_some_and(|size| size > max_bytes) {
+            return Err(LedgerError::TooLarge(max_bytes).into());
+        }
+        Ok(store.upload(self.bytes, max_bytes).await?)
+    }
+}

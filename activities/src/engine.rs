@@ -1,0 +1,123 @@
+//! What the service and the activities share.
+
+use std::time::Duration;
+
+use sqlx::PgPool;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use waybill_ledger::{Ledger, Store};
+
+use crate::input::Downloads;
+use crate::metrics::Metrics;
+use crate::{Registry, Temporal};
+
+pub struct Engine {
+    pub ledger: Ledger,
+    pub store: Store,
+    pub registry: Registry,
+    pub temporal: Temporal,
+    pub policy: Policy,
+    pub pools: Pools,
+    pub(crate) metrics: Metrics,
+    pub(crate) downloads: Downloads,
+}
+
+impl Engine {
+    pub fn new(
+        ledger: Ledger,
+        store: Store,
+        registry: Registry,
+        temporal: Temporal,
+        policy: Policy,
+        pools: Pools,
+    ) -> Self {
+        Self {
+            ledger,
+            store,
+            registry,
+            temporal,
+            policy,
+            pools,
+            metrics: Metrics::new(),
+            downloads: Downloads::default(),
+        }
+    }
+
+    /// The queue of workflows, and of the activities that need only the ledger.
+    pub fn task_queue(&self) -> String {
+        format!("{}.tasks", self.ledger.prefix())
+    }
+
+    pub fn processor_queue(&self, processor: &str) -> String {
+        format!("{}.processor.{processor}", self.ledger.prefix())
+    }
+}
+
+/// The operator's limits.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    /// Unfinished tasks of one owner.
+    pub task_limit: u32,
+    /// Activities that a worker runs at once for each processor.
+    pub slots: u32,
+    /// Workers lost in a row, with no progress between, at which a task fails.
+    pub lost_workers: u32,
+    pub confirm_within: Duration,
+    pub keep_inputs: Duration,
+    pub keep_results: Duration,
+    /// How often retention runs.
+    pub sweep_every: Duration,
+    pub webhook: Option<Webhook>,
+    /// `object_store`'s S3 keys, for the store and for inputs that are named by URL.
+    pub store_settings: Vec<(String, String)>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        const DAY: Duration = Duration::from_secs(24 * 3600);
+        Self {
+            task_limit: 20,
+            slots: 8,
+            lost_workers: 5,
+            confirm_within: 7 * DAY,
+            keep_inputs: 7 * DAY,
+            keep_results: 30 * DAY,
+            sweep_every: Duration::from_secs(3600),
+            webhook: None,
+            store_settings: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Webhook {
+    pub url: reqwest::Url,
+    pub secret: String,
+}
+
+/// Separate pools, so that business code that holds its connections starves neither the ledger nor the batches.
+#[derive(Clone, Debug)]
+pub struct Pools {
+    pub ledger: PgPool,
+    /// One connection for each running slice.
+    pub lanes: PgPool,
+    /// What `Source::db` hands out.
+    pub business: PgPool,
+}
+
+impl Pools {
+    /// Connections are made when first needed. `activities` is how many may run at once.
+    pub fn new(options: &PgConnectOptions, activities: u32) -> Self {
+        let pool = |size: u32, wait: u64| {
+            PgPoolOptions::new()
+                .max_connections(size.max(2))
+                .acquire_timeout(Duration::from_secs(wait))
+                .idle_timeout(Duration::from_secs(60))
+                .connect_lazy_with(options.clone())
+        };
+        Self { ledger: pool(8, 5), lanes: pool(activities, 5), business: pool(activities, 10) }
+    }
+
+    pub async fn close(&self) {
+        futures::join!(self.ledger.close(), self.lanes.close(), self.business.close());
+    }
+}

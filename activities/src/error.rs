@@ -1,0 +1,135 @@
+//! What a caller of the service is told.
+
+use waybill_api::engine::Reaction;
+use waybill_ledger::{Error as LedgerError, database_outage};
+
+use crate::stop::classify;
+
+/// Why the service refused a request, or could not serve it.
+///
+/// Its text is fit for the owner. What only an operator should see, such as SQL or an address, is in its `source`.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct ServiceError {
+    kind: ErrorKind,
+    message: String,
+    #[source]
+    cause: Option<Cause>,
+}
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// What a caller can do about a [`ServiceError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// There is no such task or file, or it is another owner's.
+    NotFound,
+    /// No kind or job of that name is registered.
+    UnknownKind,
+    /// The kind does not admit this owner.
+    Forbidden,
+    /// The request cannot work as it is.
+    Invalid,
+    /// The file is over the kind's limit.
+    TooLarge,
+    /// The owner has as many unfinished tasks as they may.
+    TooManyTasks,
+    /// The request does not apply to the task as it stands.
+    WrongState,
+    /// PostgreSQL, Temporal or the store is not available. The same request may work later.
+    Unavailable,
+    /// A setting, a registration or the ledger's schema is wrong.
+    Setup,
+    /// Something went wrong that the caller cannot mend.
+    Internal,
+}
+
+impl ServiceError {
+    /// What the caller can do about it.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    #[doc(hidden)]
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), cause: None }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn because(mut self, cause: impl Into<Cause>) -> Self {
+        self.cause = Some(cause.into());
+        self
+    }
+
+    /// Says first what the error is about.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn about(mut self, subject: &str) -> Self {
+        self.message = format!("{subject}: {}", self.message);
+        self
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub(crate) fn setup(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Setup, message)
+    }
+
+    pub(crate) fn wrong_state(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::WrongState, message)
+    }
+
+    /// An error of business code, where a rejection means `refusal`.
+    pub(crate) fn from_processor(error: waybill_api::Error, refusal: ErrorKind) -> Self {
+        let failure = classify(error);
+        let (kind, message) = match failure.reaction {
+            Reaction::Reject | Reaction::Abort => (refusal, failure.message),
+            Reaction::Retry => (ErrorKind::Unavailable, failure.message),
+            Reaction::Outage => (ErrorKind::Unavailable, "PostgreSQL or the store is not available".into()),
+            Reaction::Unexpected => (ErrorKind::Internal, "the processor met an unexpected error".into()),
+        };
+        Self { kind, message, cause: failure.cause.map(Into::into) }
+    }
+}
+
+impl From<LedgerError> for ServiceError {
+    fn from(error: LedgerError) -> Self {
+        let kind = match error {
+            LedgerError::NotFound(_) => ErrorKind::NotFound,
+            LedgerError::TooManyTasks { .. } => ErrorKind::TooManyTasks,
+            LedgerError::WrongState(_) | LedgerError::Fenced | LedgerError::Overtaken => ErrorKind::WrongState,
+            LedgerError::TooLarge(_) => ErrorKind::TooLarge,
+            LedgerError::Upload(cause) => return Self::invalid("the file could not be read to its end").because(cause),
+            LedgerError::StaleSchema { .. }
+            | LedgerError::NewerSchema { .. }
+            | LedgerError::Migrate(_)
+            | LedgerError::StoreUrl(_) => ErrorKind::Setup,
+            LedgerError::Damaged(_) | LedgerError::TransactionEnded => ErrorKind::Internal,
+            LedgerError::Database(cause) => return cause.into(),
+            LedgerError::Store(cause) => {
+                return Self::new(ErrorKind::Unavailable, "the store is not available").because(cause);
+            }
+            LedgerError::Io(cause) => return cause.into(),
+        };
+        Self::new(kind, error.to_string())
+    }
+}
+
+impl From<sqlx::Error> for ServiceError {
+    fn from(cause: sqlx::Error) -> Self {
+        match database_outage(&cause) {
+            Some(_) => Self::new(ErrorKind::Unavailable, "PostgreSQL is not available").because(cause),
+            None => Self::new(ErrorKind::Internal, "PostgreSQL refused a statement").because(cause),
+        }
+    }
+}
+
+impl From<std::io::Error> for ServiceError {
+    fn from(cause: std::io::Error) -> Self {
+        Self::new(ErrorKind::Unavailable, "a file could not be read or written").because(cause)
+    }
+}

@@ -1,0 +1,38 @@
+//! Drives a task through the activities in this process, with no Temporal, for the testing helper.
+
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+use waybill_api::Task;
+use waybill_workflows::{Next, Run, Slice};
+
+use crate::Engine;
+use crate::standing::execution_id;
+use crate::work::Turn;
+
+impl Engine {
+    /// Returns once the task has ended or is on hold. It is not for jobs.
+    pub async fn drive(&self, task: &Task) {
+        let run = Run { task: task.id, execution: task.execution };
+        let (id, turn) = (execution_id(run), Turn { attempt: 1, shutdown: CancellationToken::new() });
+        let mut worked = Ok(());
+        loop {
+            worked = match self.conclude(run, worked).await.next {
+                Next::Precheck(_) => self.precheck(id, &turn).await,
+                Next::Decide => self.decide(id).await,
+                Next::Process(round) => {
+                    self.process(Slice { run, lane: 0, chunks: round.chunks }, &turn).await;
+                    Ok(())
+                }
+                Next::Summarize(_) => self.summarize(id, &turn).await,
+                Next::Handle(_) => self.handle(id, &turn).await,
+                Next::End => self.end(id).await,
+                Next::Wait { .. } => {
+                    tokio::time::sleep(Duration::from_millis(10)).await;
+                    Ok(())
+                }
+                Next::PrepareStep(_) | Next::RunStep(_) | Next::Hold { .. } | Next::Exit => return,
+            };
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Jobs: named lists of steps, each of them a task.
+
+mod definition;
+mod placeholders;
+mod position;
+mod steps;
+
+pub use self::definition::{Job, Step};

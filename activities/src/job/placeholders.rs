@@ -1,0 +1,41 @@
+//! `{name}` and `{context.name}` in a step's file and parameters. `{{` and `}}` stand for braces.
+
+use serde_json::{Map, Value};
+
+pub(super) const CONTEXT: &str = "context.";
+
+/// Replaces each placeholder with what `value_of` gives for its name.
+pub(super) fn replace(text: &str, mut value_of: impl FnMut(&str) -> Result<String, String>) -> Result<String, String> {
+    let (mut filled, mut rest) = (String::new(), text);
+    while let Some(at) = rest.find(['{', '}']) {
+        filled.push_str(&rest[..at]);
+        rest = &rest[at..];
+        if rest.starts_with("{{") || rest.starts_with("}}") {
+            filled.push_str(&rest[..1]);
+            rest = &rest[2..];
+        } else {
+            let unpaired = || format!("{text:?} has an unpaired brace; write a literal one twice");
+            let (name, after) = rest.strip_prefix('{').and_then(|rest| rest.split_once('}')).ok_or_else(unpaired)?;
+            filled.push_str(&value_of(name)?);
+            rest = after;
+        }
+    }
+    Ok(filled + rest)
+}
+
+pub(super) fn names(text: &str) -> Result<Vec<String>, String> {
+    let mut names = Vec::new();
+    replace(text, |name| {
+        names.push(name.to_owned());
+        Ok(String::new())
+    })?;
+    Ok(names)
+}
+
+pub(super) fn fill(text: &str, params: &Map<String, Value>, context: &Map<String, Value>) -> Result<String, String> {
+    replace(text, |name| match name.strip_prefix(CONTEXT).map_or_else(|| params.get(name), |key| context.get(key)) {
+        Some(Value::String(text)) => Ok(text.clone()),
+        Some(value) => Ok(value.to_string()),
+        None => Err(format!("there is no value for {{{name}}}")),
+    })
+}

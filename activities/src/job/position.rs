@@ -1,0 +1,68 @@
+//! Where a job stands. It follows from the steps' own rows, so the job stores no cursor that could disagree with them.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use waybill_api::{Status, TaskId};
+use waybill_ledger::Record;
+
+use super::definition::{FAIL, NEXT, Step, successor};
+use crate::Offer;
+
+/// What a job keeps of its definition, so that editing that never changes a running job.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Snapshot {
+    pub steps: Vec<(Step, Offer)>,
+    /// The creator's roles, for the steps' `authorize`.
+    pub roles: Vec<String>,
+    /// Where relative paths start.
+    pub folder: PathBuf,
+}
+
+pub(super) enum Position<'a> {
+    /// The step at this index needs a task, or a restart of its `earlier` one.
+    Prepare {
+        index: usize,
+        earlier: Option<&'a Record>,
+        previous: Option<TaskId>,
+    },
+    Running(&'a Record),
+    Over(Status, Option<String>),
+}
+
+impl Snapshot {
+    /// Walks from the first step along the ways that the steps' endings chose. `tasks` are oldest first.
+    pub(super) fn position<'a>(&self, job: &Record, tasks: &'a [Record]) -> Position<'a> {
+        let steps: Vec<&Step> = self.steps.iter().map(|(step, _)| step).collect();
+        let (mut at, mut previous, mut status) = (Some(0), None, Status::Succeeded);
+        while let Some((index, step)) = at.and_then(|index| Some((index, *steps.get(index)?))) {
+            let name = step.name();
+            let Some(task) = tasks.iter().rfind(|task| task.step.as_deref() == Some(name)) else {
+                return Position::Prepare { index, earlier: None, previous };
+            };
+            let is_earlier = task.job_execution != Some(job.execution);
+            let then = match task.status {
+                status if !status.is_final() => return Position::Running(task),
+                Status::Failed | Status::Cancelled if is_earlier => {
+                    return Position::Prepare { index, earlier: Some(task), previous };
+                }
+                Status::Cancelled => {
+                    return Position::Over(Status::Cancelled, Some(format!("the step {name} was cancelled")));
+                }
+                // A restart passes over a completed step, even the one that stopped the job.
+                Status::PartialFailed if is_earlier && step.after(task.status) == FAIL => NEXT,
+                status => step.after(status),
+            };
+            if then == FAIL {
+                let cause = task.error_message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
+                let message = format!("the step {name} (task {}) ended as {}{cause}", task.id, task.status);
+                return Position::Over(Status::Failed, Some(message));
+            }
+            if task.status != Status::Succeeded {
+                status = Status::PartialFailed;
+            }
+            (at, previous) = (successor(&steps, index, then), Some(task.id));
+        }
+        Position::Over(status, None)
+    }
+}

@@ -1,0 +1,82 @@
+//! Result files: the stored one, and those written on request from the details.
+
+use std::io;
+use std::path::Path;
+
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use tokio_util::io::ReaderStream;
+use waybill_api::{Owner, Source, TaskId, engine};
+use waybill_ledger::Record;
+
+use crate::stop::Stop;
+use crate::{Engine, ErrorKind, Result, ServiceError};
+
+/// A file on its way to its owner.
+#[non_exhaustive]
+pub struct Download {
+    /// The name to save it under. It comes from users' text: never take it for a path.
+    pub name: String,
+    /// Its size in bytes.
+    pub size: u64,
+    /// Its content.
+    pub bytes: BoxStream<'static, io::Result<Bytes>>,
+}
+
+impl Download {
+    /// The open file outlives its path.
+    pub(crate) async fn of(path: &Path, name: String) -> Result<Self> {
+        let file = tokio::fs::File::open(path).await?;
+        Ok(Self {
+            name,
+            size: file.metadata().await?.len(),
+            bytes: ReaderStream::with_capacity(file, 256 << 10).boxed(),
+        })
+    }
+}
+
+impl Engine {
+    /// A handler's file, or the verdicts of an import: on its failed items, or on `all_items`.
+    pub async fn download(&self, id: TaskId, owner: &Owner, all_items: bool, csv: bool) -> Result<Download> {
+        let task = self.owned(id, owner).await?;
+        let missing = |why: &str| ServiceError::new(ErrorKind::NotFound, format!("task {id} has no result file{why}"));
+        if let (Some(key), Some(name)) = (&task.result_key, &task.result_name)
+            && (task.is_handler || !(all_items || csv))
+            && let Some((size, bytes)) = self.store.read(key).await?
+        {
+            return Ok(Download { name: name.clone(), size, bytes });
+        }
+        if !task.status.is_final() && task.hold.is_none() {
+            return Err(ServiceError::wrong_state(format!("task {id} is {}; wait for it to end", task.status)));
+        } else if task.is_handler || task.is_job {
+            return Err(missing(&format!(": it is {}, and wrote none or the file has expired", task.status)));
+        } else if task.input_deleted_at.is_some() {
+            return Err(missing(": its input has expired"));
+        } else if task.total.is_none() || task.chunk_count == 0 {
+            return Err(missing(": its precheck gave no verdicts"));
+        }
+        let scratch = self.store.scratch_file()?;
+        let write = async { self.write_report(&task, &self.source(&task).await?, &scratch, all_items, csv).await };
+        let name = write.await.map_err(|error| ServiceError::from_processor(error, ErrorKind::WrongState))?;
+        Download::of(&scratch, name.ok_or_else(|| missing(": its kind writes none"))?).await
+    }
+
+    /// Returns the file's name, if the processor wrote one.
+    pub(crate) async fn write_report(
+        &self,
+        task: &Record,
+        source: &Source,
+        path: &Path,
+        all_items: bool,
+        csv: bool,
+    ) -> waybill_api::Result<Option<String>> {
+        let code = self.registry.code(&task.processor).map_err(Stop::from)?;
+        let Some(processor) = code.as_processor() else { return Ok(None) };
+        let verdicts = self.ledger.verdicts(task, all_items).map_err(|error| Stop::from(error).into()).boxed();
+        let count = if all_items { task.total.unwrap_or(0) } else { task.failed };
+        let mut report = engine::report(verdicts, count.unsigned_abs(), all_items, csv, path.to_owned());
+        processor.report(source, &mut report).await?;
+        Ok(engine::report_file(&report).map(str::to_owned))
+    }
+}

@@ -1,0 +1,89 @@
+//! What a task's row says should happen next.
+
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+use waybill_api::{Status, Task};
+use waybill_ledger::{Error as LedgerError, ExecutionId, Record};
+use waybill_workflows::{Next, Progress, Round, Run, Standing, Work};
+
+use crate::Engine;
+use crate::stop::{Stop, Worked};
+
+const OUTAGE_WAIT: Duration = Duration::from_secs(2);
+
+pub(crate) fn execution_id(run: Run) -> ExecutionId {
+    ExecutionId { task: run.task, execution: run.execution }
+}
+
+impl Engine {
+    /// Records how an activity's work ended, and answers the workflow. An outage is an answer, never a failure.
+    pub(crate) async fn conclude(&self, run: Run, worked: Worked) -> Standing {
+        let id = execution_id(run);
+        let standing = async {
+            match worked {
+                Err(outage @ Stop::Outage(_)) => return Err(outage),
+                Err(Stop::Fault(message, data)) => self.ledger.fault(id, &message, data.as_ref()).await?,
+                Ok(()) | Err(Stop::Yield) => {}
+            }
+            let task = match self.ledger.record(run.task).await {
+                Ok(task) if task.execution == run.execution => task,
+                Ok(_) | Err(LedgerError::NotFound(_)) => return Ok(Standing { next: Next::Exit, progress: None }),
+                Err(error) => return Err(error.into()),
+            };
+            let next = match self.next(&task).await {
+                Err(Stop::Fault(message, data)) => {
+                    self.ledger.fault(id, &message, data.as_ref()).await.map(|()| Next::End)?
+                }
+                next => next?,
+            };
+            Ok(Standing { next, progress: Some(Progress::from(&task.task)) })
+        };
+        let reason = match standing.await {
+            Ok(standing) => return standing,
+            Err(Stop::Outage(reason)) => reason,
+            Err(_) => "waiting for the ledger; the worker's log says why".to_owned(),
+        };
+        // Where PostgreSQL itself is down, only the workflow can show the reason.
+        let _ = tokio::time::timeout(OUTAGE_WAIT, self.ledger.set_waiting(id, &reason)).await;
+        Standing { next: Next::Wait { millis: OUTAGE_WAIT.as_millis() as u64, reason }, progress: None }
+    }
+
+    async fn next(&self, task: &Record) -> Worked<Next> {
+        let work = self.work_for(task, &task.processor);
+        let left =
+            |until: Option<chrono::DateTime<chrono::Utc>>| until.map(|until| (until - task.now).num_milliseconds());
+        Ok(if task.status.is_final() {
+            Next::Exit
+        } else if task.status == Status::CancelRequested || task.error_message.is_some() {
+            Next::End
+        } else if task.hold.is_some() {
+            match left(task.hold_until).map(u64::try_from) {
+                Some(Err(_)) => Next::End,
+                Some(Ok(millis)) => Next::Hold { seconds: millis / 1000 + 1 },
+                None => Next::Hold { seconds: u32::MAX.into() },
+            }
+        } else if let Some(Ok(millis)) = left(task.rest_until).map(u64::try_from) {
+            Next::Wait { millis: millis + 1, reason: "resting after passing faults in a row".into() }
+        } else if task.is_job {
+            self.next_of_job(task).await?
+        } else if task.is_handler {
+            Next::Handle(work)
+        } else if task.total.is_none() {
+            Next::Precheck(work)
+        } else if task.decided_at.is_none() {
+            Next::Decide
+        } else {
+            match self.ledger.pending_span(task.id).await? {
+                Some(chunks) => Next::Process(Round { work, chunks, lanes: task.lanes }),
+                None => Next::Summarize(work),
+            }
+        })
+    }
+
+    pub(crate) fn work_for(&self, task: &Task, processor: &str) -> Work {
+        // Temporal takes keys of at most 64 bytes.
+        let fairness_key = hex::encode(&Sha256::digest(&task.created_by)[..8]);
+        Work { queue: self.processor_queue(processor), fairness_key }
+    }
+}

@@ -1,0 +1,122 @@
+//! Sorts errors by what the engine does next. Only safe text leaves here: causes go to the log.
+
+use serde_json::Value;
+use waybill_api::engine::{self, Failure, Reaction};
+use waybill_ledger::{Error as LedgerError, database_outage};
+
+use crate::{ErrorKind, ServiceError};
+
+pub(crate) const UNEXPECTED: &str = "an unexpected error occurred; the worker's log has the cause";
+const DISK: &str = "waiting for the worker's disk, which is full or failing";
+
+/// Why an activity ends before its work does.
+#[derive(Debug)]
+pub(crate) enum Stop {
+    /// The fence has closed, another attempt has got ahead, or the worker is shutting down. The row says what is next.
+    Yield,
+    /// Something that the work needs is down.
+    Outage(String),
+    /// The task fails.
+    Fault(String, Option<Value>),
+}
+
+pub(crate) type Worked<T = ()> = Result<T, Stop>;
+
+impl Stop {
+    pub(crate) fn fault(message: impl Into<String>) -> Self {
+        Self::Fault(message.into(), None)
+    }
+}
+
+/// Opens an error of business code, and tells the outages among the unexpected ones.
+pub(crate) fn classify(error: waybill_api::Error) -> Failure {
+    let mut failure = engine::failure(error);
+    let Some(cause) = &failure.cause else { return failure };
+    let outage = cause.chain().find_map(|cause| {
+        let is_full =
+            cause.downcast_ref::<std::io::Error>().is_some_and(|e| e.kind() == std::io::ErrorKind::StorageFull);
+        cause.downcast_ref().and_then(database_outage).or(is_full.then_some(DISK))
+    });
+    if outage.is_some() {
+        failure.reaction = Reaction::Outage;
+    }
+    failure.message = outage.unwrap_or(UNEXPECTED).to_owned();
+    failure
+}
+
+pub(crate) fn log_cause(failure: &Failure, item_no: Option<i64>) {
+    if let Some(cause) = &failure.cause {
+        tracing::warn!(item_no, "{cause:#}");
+    }
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        log_cause(&failure, None);
+        match failure.reaction {
+            Reaction::Outage => Self::Outage(failure.message),
+            _ => Self::Fault(failure.message, failure.data),
+        }
+    }
+}
+
+impl From<waybill_api::Error> for Stop {
+    fn from(error: waybill_api::Error) -> Self {
+        classify(error).into()
+    }
+}
+
+impl From<Stop> for waybill_api::Error {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Yield => engine::outage("the task has stopped"),
+            Stop::Outage(reason) => engine::outage(reason),
+            Stop::Fault(message, _) => Self::abort(message),
+        }
+    }
+}
+
+impl From<LedgerError> for Stop {
+    fn from(error: LedgerError) -> Self {
+        let reason = match &error {
+            LedgerError::Fenced | LedgerError::Overtaken | LedgerError::NotFound(_) => return Self::Yield,
+            LedgerError::Database(cause) => match database_outage(cause) {
+                Some(reason) => reason,
+                // What PostgreSQL holds against the data itself, no wait will mend.
+                None if is_about_data(cause) => {
+                    tracing::error!("{error}");
+                    return Self::fault(UNEXPECTED);
+                }
+                None => "waiting for PostgreSQL, which refuses a statement of the engine; the worker's log says why",
+            },
+            LedgerError::Store(_) => "waiting for the store, which is full or not available",
+            LedgerError::Io(_) => DISK,
+            _ => return Self::fault(error.to_string()),
+        };
+        tracing::warn!("{error}");
+        Self::Outage(reason.to_owned())
+    }
+}
+
+impl From<sqlx::Error> for Stop {
+    fn from(error: sqlx::Error) -> Self {
+        LedgerError::from(error).into()
+    }
+}
+
+impl From<ServiceError> for Stop {
+    fn from(error: ServiceError) -> Self {
+        if let Some(cause) = std::error::Error::source(&error) {
+            tracing::warn!("{error}: {cause}");
+        }
+        match error.kind() {
+            ErrorKind::Unavailable => Self::Outage(format!("waiting, because {error}")),
+            _ => Self::fault(error.to_string()),
+        }
+    }
+}
+
+fn is_about_data(error: &sqlx::Error) -> bool {
+    let code = error.as_database_error().and_then(|error| error.code());
+    code.is_some_and(|code| ["22", "23", "54"].iter().any(|class| code.starts_with(class)))
+}

@@ -1,0 +1,153 @@
+//! The activities that run business code, and what they all do first and meanwhile.
+
+mod handle;
+mod precheck;
+mod process;
+mod summarize;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use tokio::time::{Instant, MissedTickBehavior, interval_at};
+use tokio_util::sync::CancellationToken;
+use waybill_api::engine::{Meter, Reaction};
+use waybill_api::{RetryPolicy, Source};
+use waybill_ledger::{Attempt, ExecutionId, Record};
+
+use crate::input::Verifier;
+use crate::stop::{Stop, Worked, classify};
+use crate::{Code, Engine};
+
+const WATCH_EVERY: Duration = Duration::from_millis(250);
+/// A frozen worker can take an attempt and start it late, so one eviction at the start is not enough.
+const TICKS_AN_EVICTION: u32 = 8;
+
+/// What Temporal says of one call of an activity.
+#[derive(Clone, Debug)]
+pub(crate) struct Turn {
+    /// From 1. A later one follows a worker that died or froze.
+    pub attempt: u32,
+    pub shutdown: CancellationToken,
+}
+
+/// One attempt at a task that is open for work.
+pub(crate) struct Working<'a> {
+    pub engine: &'a Engine,
+    pub task: Record,
+    pub code: &'a Code,
+    pub source: Source,
+    pub attempt: Attempt,
+    chunks: Range<i32>,
+    is_recovery: bool,
+    /// Cancelled when the fence closes or the worker shuts down.
+    stop: CancellationToken,
+    /// The same, in the form that a batch reads between items.
+    stopping: Arc<AtomicBool>,
+}
+
+impl Engine {
+    async fn open(&self, id: ExecutionId, turn: &Turn, lane: i32, chunks: Range<i32>) -> Worked<Working<'_>> {
+        let mut task = self.start(id).await?;
+        let code = self.registry.code(&task.processor)?;
+        let attempt = self.ledger.attempt(id, lane).await?;
+        self.ledger.evict_predecessors(&attempt, chunks.clone()).await?;
+        let is_recovery = turn.attempt > 1;
+        if is_recovery {
+            self.metrics.retry(&task.kind, "lost_worker");
+            let (lost, most) = (self.ledger.count_stall(id).await?, self.policy.lost_workers);
+            // Several lanes are lost with one worker, and each of them counts it.
+            if lost >= most && turn.attempt > most {
+                let message = format!("{most} workers in a row died or froze on this task while it made no progress");
+                return Err(Stop::fault(message));
+            }
+        }
+        if task.input_mode != code.kind.input || task.is_handler != code.as_handler().is_some() {
+            return Err(Stop::fault(format!("the kind {} no longer takes this task's form of input", task.kind)));
+        }
+        if task.template == crate::create::AWAITS_PROCESSOR {
+            self.adopt(&mut task, code, &attempt).await?;
+        }
+        let source = self.source(&task).await?;
+        let (stop, stopping) = (turn.shutdown.child_token(), Arc::default());
+        Ok(Working { engine: self, task, code, source, attempt, chunks, is_recovery, stop, stopping })
+    }
+}
+
+impl Working<'_> {
+    fn verifier(&self) -> Verifier<'_> {
+        let mut verifier = Verifier::new(self.engine, &self.task, self.code, self.attempt);
+        if self.is_recovery {
+            verifier.distrust();
+        }
+        verifier
+    }
+
+    /// Runs work that is simply dropped when the task or the worker stops.
+    async fn until_stopped<T>(&self, meter: Option<&Meter>, work: impl Future<Output = Worked<T>>) -> Worked<T> {
+        tokio::select! {
+            worked = work => worked,
+            () = self.watch(meter) => Err(Stop::Yield),
+        }
+    }
+
+    /// Publishes progress, and returns once the task or the worker stops.
+    async fn watch(&self, meter: Option<&Meter>) {
+        let (ledger, id) = (&self.engine.ledger, self.attempt.id);
+        let mut ticks = interval_at(Instant::now() + WATCH_EVERY, WATCH_EVERY);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let look = |tick: u32| async move {
+            match meter.map(Meter::read) {
+                Some((done, total)) => ledger.set_progress(id, done, total).await?,
+                None if self.chunks.is_empty() => {}
+                None => ledger.mirror_counts(id).await?,
+            }
+            if tick.is_multiple_of(TICKS_AN_EVICTION) {
+                ledger.evict_predecessors(&self.attempt, self.chunks.clone()).await?;
+            }
+            ledger.is_open(id).await
+        };
+        let closed = async {
+            for tick in 1..=u32::MAX {
+                ticks.tick().await;
+                // The work itself meets and reports an outage.
+                if matches!(look(tick).await, Ok(false)) {
+                    break;
+                }
+            }
+        };
+        self.stop.run_until_cancelled(closed).await;
+        self.stopping.store(true, Ordering::Relaxed);
+        self.stop.cancel();
+    }
+
+    /// Decides about an error outside any item: it returns once the work is to be tried again.
+    async fn bear(&self, error: waybill_api::Error, faults: &mut u32) -> Worked {
+        let (failure, policy) = (classify(error), self.code.kind.retry);
+        *faults += 1;
+        if failure.reaction != Reaction::Retry || *faults >= policy.attempts {
+            return Err(failure.into());
+        }
+        self.engine.metrics.retry(&self.task.kind, "passing_fault");
+        tokio::time::sleep(backoff(policy, *faults)).await;
+        Ok(())
+    }
+
+    /// Fails the task if more items have failed than its limit allows.
+    async fn check_error_limit(&self) -> Worked {
+        let Some((limit, total)) = self.task.options.max_errors.zip(self.task.total) else { return Ok(()) };
+        match self.engine.ledger.skips(self.attempt.id).await? {
+            skips if skips > limit.allowed(total) => Err(Stop::fault(format!(
+                "more items failed than the error limit of {limit} allows; what was written stays"
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The wait after so many passing faults.
+fn backoff(policy: RetryPolicy, faults: u32) -> Duration {
+    let longest = policy.backoff.max(Duration::from_secs(60));
+    policy.backoff.saturating_mul(1 << faults.saturating_sub(1).min(20)).min(longest)
+}

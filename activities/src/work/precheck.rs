@@ -1,0 +1,198 @@
+//! Runs a processor's precheck, and stores its items: first a segment in the spool, then the chunks that point to it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
+use tokio::sync::mpsc::Receiver;
+use tokio::time::{Instant, timeout_at};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+use waybill_api::engine::{Findings, Parcel, RawItem, Sink};
+use waybill_api::{Event, Link};
+use waybill_ledger::{ExecutionId, PrecheckEnd, Record, Segment};
+
+use super::{Turn, Working};
+use crate::Engine;
+use crate::input::Verifier;
+use crate::stop::{Stop, UNEXPECTED, Worked};
+
+const SEGMENT_CHUNKS: usize = 100;
+const SEGMENT_BYTES: usize = 4 << 20;
+/// A slow precheck still shows progress, and keeps it through a crash.
+const SEGMENT_AGE: Duration = Duration::from_secs(1);
+const CHUNKS_A_READ: i32 = 100;
+
+impl Engine {
+    pub(crate) async fn precheck(&self, id: ExecutionId, turn: &Turn) -> Worked {
+        let working = self.open(id, turn, 0, 0..0).await?;
+        if working.task.total.is_some() {
+            return Ok(());
+        }
+        let work = async {
+            let mut verifier = working.verifier();
+            verifier.distrust();
+            verifier.check_alone().await?;
+            let mut faults = 0;
+            let (findings, chunk_count) = loop {
+                match read_once(&working, &mut verifier).await? {
+                    Ok(read) => break read,
+                    Err(error) => working.bear(error, &mut faults).await?,
+                }
+            };
+            let kind = &working.code.kind;
+            let in_order = findings.ordered || kind.keeps_context || working.task.options.rate.is_some();
+            let end = PrecheckEnd { chunk_count, lanes: if in_order { 1 } else { kind.lanes }, findings: &findings };
+            Ok(self.ledger.end_precheck(&working.attempt, end).await?)
+        };
+        working.until_stopped(None, work).await
+    }
+}
+
+/// The inner error is the processor's own.
+async fn read_once(working: &Working<'_>, verifier: &mut Verifier<'_>) -> Worked<waybill_api::Result<(Findings, i32)>> {
+    let processor = working.code.as_processor().ok_or(Stop::Yield)?.clone();
+    let task = working.engine.ledger.record(working.task.id).await?;
+    let (source, (sink, parcels)) = (working.source.clone(), Sink::new());
+    let mut intake = Intake::new(working.engine, &task, parcels).await?;
+    // A task of its own, so that reading and storing use two cores.
+    let reading = async move { processor.precheck(&source, sink).await };
+    let reading = AbortOnDropHandle::new(tokio::spawn(reading.in_current_span()));
+
+    let mut chunk_count = task.chunk_count;
+    let mut chunks = intake.gather().await?;
+    while !chunks.is_empty() {
+        let (first, plan) = (chunk_count, intake.plan.clone());
+        chunk_count += chunks.len() as i32;
+        ((), chunks) = futures::try_join!(store(working, verifier, first, chunks, plan), intake.gather())?;
+    }
+    let findings = reading.await.map_err(|_| Stop::fault(UNEXPECTED))?;
+    if findings.is_ok()
+        && let Some((no, _)) = intake.next_stored().await?
+    {
+        return Err(unsteady(&format!("item {no} is missing")));
+    }
+    Ok(findings.map(|findings| (findings, chunk_count)))
+}
+
+async fn store(
+    working: &Working<'_>,
+    verifier: &mut Verifier<'_>,
+    first_chunk: i32,
+    mut chunks: Vec<Vec<RawItem>>,
+    plan: Option<Arc<str>>,
+) -> Worked {
+    let (engine, task) = (working.engine, working.task.id);
+    let segment = Segment::new(first_chunk, &mut chunks);
+    let sha256 = engine.store.put_segment(task, &segment).await?;
+    // Verdicts stand for good, so none may come from an input that changed under the reader.
+    verifier.check_alone().await?;
+    engine.ledger.append_chunks(&working.attempt, first_chunk, &chunks, Some(&sha256), plan.as_deref()).await?;
+
+    let items = || chunks.iter().flatten();
+    engine.metrics.items(&working.task.kind, "read", items().count());
+    engine.metrics.items(&working.task.kind, "failed", items().filter(|item| item.message.is_some()).count());
+    let listeners = &engine.registry.listeners;
+    for item in items().take_while(|_| !listeners.is_empty()) {
+        listeners.emit(&Event::ItemRead { task, item_no: item.no });
+        if let Some(message) = &item.message {
+            listeners.emit(&Event::ItemSkipped { task, item_no: item.no, message });
+        }
+    }
+    Ok(())
+}
+
+/// Gathers the processor's items into chunks, leaving out those that are stored already or are not the task's.
+struct Intake<'a> {
+    engine: &'a Engine,
+    task: &'a Record,
+    parcels: Receiver<Parcel>,
+    plan: Option<Arc<str>>,
+    /// What an earlier attempt stored and this one has yet to meet, a page at a time.
+    stored: VecDeque<(i64, String)>,
+    next_stored_chunk: i32,
+    /// For a retry: the numbers of the parent's failed items, and the first one not yet passed.
+    wanted: Option<(BoxStream<'static, Worked<i64>>, i64)>,
+}
+
+impl<'a> Intake<'a> {
+    async fn new(engine: &'a Engine, task: &'a Record, parcels: Receiver<Parcel>) -> Worked<Self> {
+        let wanted = match (task.link, task.parent_id) {
+            (Some(Link::Retry), Some(parent)) => {
+                let failed = engine.ledger.verdicts(&engine.ledger.record(parent).await?, false);
+                let numbers = failed.map_ok(|detail| detail.item_no).err_into();
+                Some((numbers.chain(stream::repeat_with(|| Ok(i64::MAX))).boxed(), 0))
+            }
+            (Some(Link::Retry), None) => return Err(Stop::fault("the task that this one retries has been purged")),
+            _ => None,
+        };
+        Ok(Self { engine, task, parcels, plan: None, stored: VecDeque::new(), next_stored_chunk: 0, wanted })
+    }
+
+    /// The chunks of the next segment: none once the processor has returned.
+    async fn gather(&mut self) -> Worked<Vec<Vec<RawItem>>> {
+        let (mut chunks, mut bytes, mut due) = (Vec::<Vec<RawItem>>::new(), 0, None);
+        while chunks.len() < SEGMENT_CHUNKS && bytes < SEGMENT_BYTES {
+            let parcel = match due {
+                Some(due) => timeout_at(due, self.parcels.recv()).await.ok().flatten(),
+                None => self.parcels.recv().await,
+            };
+            let Some(Parcel { items, plan }) = parcel else { break };
+            if self.task.chunk_count > 0 && plan.as_deref() != self.task.plan.as_deref() {
+                return Err(unsteady("its plan differs"));
+            }
+            self.plan = plan;
+            let mut items = self.sift(items).await?;
+            let weight =
+                |item: &RawItem| item.payload.len() + item.key.len() + item.display.as_ref().map_or(0, String::len);
+            bytes += items.iter().map(weight).sum::<usize>();
+            match chunks.last_mut() {
+                _ if items.is_empty() => continue,
+                Some(last) if self.wanted.is_some() && last.len() + items.len() <= 100 => last.append(&mut items),
+                _ => chunks.push(items),
+            }
+            due.get_or_insert_with(|| Instant::now() + SEGMENT_AGE);
+        }
+        Ok(chunks)
+    }
+
+    async fn sift(&mut self, items: Vec<RawItem>) -> Worked<Vec<RawItem>> {
+        if self.wanted.is_none() && self.stored.is_empty() && self.next_stored_chunk >= self.task.chunk_count {
+            return Ok(items);
+        }
+        let mut fresh = Vec::new();
+        for item in items {
+            if let Some((numbers, next)) = &mut self.wanted {
+                while *next < item.no {
+                    *next = numbers.try_next().await?.unwrap_or(i64::MAX);
+                }
+                if *next != item.no {
+                    continue;
+                }
+            }
+            match self.next_stored().await? {
+                None => fresh.push(item),
+                Some((no, key)) if no == item.no && key == item.key => {}
+                Some((no, _)) => return Err(unsteady(&format!("item {no} has another number or key"))),
+            }
+        }
+        Ok(fresh)
+    }
+
+    async fn next_stored(&mut self) -> Worked<Option<(i64, String)>> {
+        if self.stored.is_empty() && self.next_stored_chunk < self.task.chunk_count {
+            let end = self.task.chunk_count.min(self.next_stored_chunk + CHUNKS_A_READ);
+            self.stored = self.engine.ledger.stored_items(self.task.id, self.next_stored_chunk..end).await?.into();
+            self.next_stored_chunk = end;
+        }
+        Ok(self.stored.pop_front())
+    }
+}
+
+fn unsteady(difference: &str) -> Stop {
+    Stop::fault(format!(
+        "the precheck ran again after an interruption and did not find the same items ({difference}); submit the task anew"
+    ))
+}

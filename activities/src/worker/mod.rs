@@ -1,0 +1,75 @@
+//! The worker: Temporal's pollers, and the chores that keep the ledger and Temporal in step.
+
+mod bindings;
+mod pollers;
+mod reconciler;
+mod schedules;
+mod webhook;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use crate::{Engine, ErrorKind, Result};
+
+const PULSE: Duration = Duration::from_secs(5);
+
+/// Works until `shutdown`, then lets the batches in flight commit, and returns within five seconds.
+///
+/// Without `keeps_schedules` it leaves Temporal's Schedules alone, and applies retention once by itself.
+pub async fn run_worker(engine: Arc<Engine>, shutdown: CancellationToken, keeps_schedules: bool) -> Result<()> {
+    let id = Uuid::new_v4();
+    engine.temporal.probe().await?;
+    if keeps_schedules {
+        schedules::sync(&engine).await?;
+    }
+    say_alive(&engine, id).await?;
+    let stop = shutdown.child_token();
+    let _stop_on_drop = stop.clone().drop_guard();
+    let chores = async {
+        let upkeep = async {
+            if keeps_schedules {
+                schedules::keep(&engine).await;
+            } else if let Err(error) = engine.apply_retention().await {
+                tracing::warn!("retention failed: {error}");
+            }
+        };
+        let endless = async { futures::join!(reconciler::run(&engine), webhook::run(&engine), upkeep) };
+        let outcome = tokio::select! {
+            outdated = pulse(&engine, id) => outdated,
+            _ = endless => Ok(()),
+            () = stop.cancelled() => Ok(()),
+        };
+        stop.cancel();
+        outcome
+    };
+    let polling = async {
+        let outcome = pollers::run(engine.clone(), stop.clone()).await;
+        stop.cancel();
+        outcome
+    };
+    let (chores, polling) = futures::join!(chores, polling);
+    // Its mark runs out by itself.
+    let _ = tokio::time::timeout(Duration::from_millis(500), engine.ledger.worker_gone(id)).await;
+    chores.and(polling)
+}
+
+/// Returns only if the ledger has been migrated past this build.
+async fn pulse(engine: &Engine, id: Uuid) -> Result<()> {
+    loop {
+        tokio::time::sleep(PULSE).await;
+        engine.downloads.drop_unused();
+        match say_alive(engine, id).await {
+            Err(error) if error.kind() == ErrorKind::Setup => return Err(error),
+            Err(error) => tracing::warn!("{error}"),
+            Ok(()) => {}
+        }
+    }
+}
+
+async fn say_alive(engine: &Engine, id: Uuid) -> Result<()> {
+    engine.ledger.check().await?;
+    Ok(engine.ledger.worker_alive(id, &engine.registry.processors(), engine.policy.webhook.is_some()).await?)
+}

@@ -1,0 +1,86 @@
+//! The SDK's workers, one for each queue.
+//!
+//! They are not `Send`, and their heartbeats must not wait for business code, so they have a thread of their own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use temporalio_client::Client;
+use temporalio_common::worker::WorkerDeploymentOptions;
+use temporalio_sdk::runtime::PollerBehavior;
+use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
+use temporalio_sdk::{Runtime, Worker, WorkerOptions};
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+use waybill_workflows::{RetentionWorkflow, ScheduledJobWorkflow, TaskWorkflow};
+
+use super::bindings::Bindings;
+use crate::{Engine, ErrorKind, Result, ServiceError};
+
+const SHUTDOWN_TIME: Duration = Duration::from_secs(4);
+const LEDGER_SLOTS: usize = 32;
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+pub(super) async fn run(engine: Arc<Engine>, shutdown: CancellationToken) -> Result<()> {
+    let bindings = Bindings { engine, runtime: Handle::current(), shutdown };
+    let (done, outcome) = oneshot::channel();
+    std::thread::Builder::new().name("waybill-pollers".into()).spawn(move || {
+        let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => runtime,
+            Err(error) => return drop(done.send(Err(error.into()))),
+        };
+        let _ = done.send(runtime.block_on(poll_all(bindings)));
+    })?;
+    let stopped = |cause: Failure| ServiceError::new(ErrorKind::Internal, "the worker stopped").because(cause);
+    outcome.await.map_err(|error| stopped(error.into()))?.map_err(stopped)
+}
+
+async fn poll_all(bindings: Bindings) -> Result<(), Failure> {
+    let engine = &bindings.engine;
+    // A connection of this thread's own, so that a busy main runtime cannot hold a heartbeat up.
+    let client: Client = engine.temporal.connect().await?;
+    let runtime = Runtime::from_current_tokio(Default::default())?;
+    let mut tasks = options(engine.task_queue(), LEDGER_SLOTS, &bindings);
+    tasks.register_workflow::<TaskWorkflow>()?;
+    tasks.register_workflow::<ScheduledJobWorkflow>()?;
+    tasks.register_workflow::<RetentionWorkflow>()?;
+    let queues = engine.registry.processors().into_iter().map(|processor| engine.processor_queue(&processor));
+    let all = queues.map(|queue| options(queue, engine.policy.slots as usize, &bindings)).chain([tasks]);
+    let mut workers =
+        all.map(|options| Worker::new(&runtime, client.clone(), options)).collect::<Result<Vec<_>, _>>()?;
+
+    let stoppers: Vec<_> = workers.iter().map(Worker::shutdown_handle).collect();
+    let out_of_time = async {
+        bindings.shutdown.cancelled().await;
+        stoppers.iter().for_each(|stop| stop());
+        tokio::time::sleep(SHUTDOWN_TIME).await;
+    };
+    tokio::select! {
+        ran = try_join_all(workers.iter_mut().map(Worker::run)) => drop(ran?),
+        () = out_of_time => tracing::warn!("the worker leaves without Temporal's acknowledgement"),
+    }
+    Ok(())
+}
+
+fn options(queue: String, slots: usize, bindings: &Bindings) -> WorkerOptions {
+    let tuner = TunerHolder::builder()
+        .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(LEDGER_SLOTS))
+        .activity_task_slot_supplier(FixedSizeSlotSupplier::new(slots))
+        .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(1))
+        .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1));
+    WorkerOptions::new(queue)
+        // The default hashes the whole executable at each start.
+        .deployment_options(WorkerDeploymentOptions::from_build_id(format!("waybill-{}", env!("CARGO_PKG_VERSION"))))
+        .tuner(tuner.build())
+        // Each open poll of a frozen worker swallows one more task, so there are as few as can be.
+        .workflow_task_poller_behavior(PollerBehavior::SimpleMaximum(2))
+        .activity_task_poller_behavior(PollerBehavior::SimpleMaximum(1))
+        .sticky_queue_schedule_to_start_timeout(Duration::from_secs(2))
+        .max_heartbeat_throttle_interval(Duration::from_secs(1))
+        .max_cached_workflows(500)
+        .register_activities(bindings.clone())
+        .build()
+}

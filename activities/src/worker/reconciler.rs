@@ -1,0 +1,47 @@
+//! Treats the task rows as an outbox: each unfinished execution has a running workflow, or is ended.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use temporalio_client::WorkflowExecutionStatus as Workflow;
+use waybill_api::Status;
+use waybill_ledger::{Ending, Unsettled};
+
+use crate::{Engine, Result};
+
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+
+pub(super) async fn run(engine: &Engine) {
+    loop {
+        // The pulse reports an outage of PostgreSQL.
+        let due = engine.ledger.claim_unsettled().await.unwrap_or_default();
+        let settle = |unsettled: Unsettled| async move {
+            if let Err(error) = settle(engine, &unsettled).await {
+                tracing::warn!(task = unsettled.task.id, "{error}");
+            }
+        };
+        stream::iter(due).for_each_concurrent(8, settle).await;
+        tokio::time::sleep(LOOK_EVERY).await;
+    }
+}
+
+async fn settle(engine: &Engine, Unsettled { task, unstarted, wake }: &Unsettled) -> Result<()> {
+    let workflow = if *unstarted { None } else { engine.temporal.status(&task.workflow_id).await? };
+    let ending = match workflow {
+        None | Some(Workflow::Completed) => {
+            // The execution may have ended since it was claimed.
+            let now = engine.ledger.record(task.id).await?;
+            return if now.status.is_final() { Ok(()) } else { engine.start_workflow(&now).await };
+        }
+        Some(Workflow::Terminated | Workflow::Canceled) => {
+            Ending::Abandoned(Status::Cancelled, "its workflow was terminated in Temporal")
+        }
+        Some(Workflow::Failed | Workflow::TimedOut) => {
+            Ending::Abandoned(Status::Failed, "its workflow failed in Temporal")
+        }
+        Some(_) if *wake => return engine.temporal.wake(&task.workflow_id).await,
+        Some(_) => return Ok(()),
+    };
+    engine.finish(task.execution_id(), ending).await?;
+    Ok(())
+}
