@@ -70,6 +70,18 @@ impl Temporal {
 }
 
 impl Engine {
+    /// For a worker that is about to stop: gives the workflow of a final task a moment to close.
+    pub async fn let_workflow_close(&self, task: &Task) {
+        let closed = async {
+            while matches!(self.temporal.status(&task.workflow_id).await, Ok(Some(WorkflowExecutionStatus::Running))) {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        };
+        if task.status.is_final() {
+            let _ = tokio::time::timeout(Duration::from_secs(2), closed).await;
+        }
+    }
+
     /// Starts the workflow of the task's execution, unless it is running.
     pub(crate) async fn start_workflow(&self, task: &Task) -> Result<()> {
         let Child { run, workflow_id, summary, details } = child(task);

@@ -1,1 +1,55 @@
-//! A durable batch engine: a receipt for every row, at close to the speed of COPY.
+//! A durable batch engine for PostgreSQL: every item gets a receipt that commits with its data.
+//!
+//! Implement a [`Processor`], an [`Import`](parts::Import) or a [`Handler`], and hand it to [`Waybill`]. Its
+//! [`main`](Waybill::main) is the whole command line, worker and server. Its [`connect`](Waybill::connect) gives an
+//! application a [`TaskService`]. [`testing`] runs a processor in a test.
+//!
+//! ```no_run
+//! use waybill::{Done, Kind, PgConnection, Result, Source, Waybill, parts::Import, sqlx};
+//!
+//! #[derive(serde::Serialize, serde::Deserialize)]
+//! struct Contact {
+//!     email: String,
+//! }
+//!
+//! struct Contacts;
+//!
+//! impl Import for Contacts {
+//!     type Row = Contact;
+//!
+//!     fn kind(&self) -> Kind {
+//!         Kind::new("contacts")
+//!     }
+//!
+//!     async fn write(&self, tx: &mut PgConnection, contact: Contact, _: &Source) -> Result<Done> {
+//!         sqlx::query("INSERT INTO contacts VALUES ($1)").bind(contact.email).execute(tx).await?;
+//!         Ok(Done::inserted())
+//!     }
+//! }
+//!
+//! fn main() -> std::process::ExitCode {
+//!     Waybill::new().processor(Contacts.into_processor()).main()
+//! }
+//! ```
+
+mod app;
+mod cli;
+mod config;
+mod service;
+mod settings;
+pub mod testing;
+
+pub use waybill_activities::{Created, Download, ErrorKind, Job, ServiceError, Step, Submission};
+pub use waybill_api::*;
+pub use waybill_processors::parts;
+
+pub use self::app::Waybill;
+pub use self::service::{DetailPage, DetailQuery, ResultFile, TaskService};
+pub use self::settings::Settings;
+
+/// The base of an export.
+pub mod export {
+    pub use waybill_processors::export::{Exported, FileFormat, QueryExport};
+}
+
+type Served<T> = std::result::Result<T, ServiceError>;

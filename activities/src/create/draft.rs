@@ -19,6 +19,12 @@ pub struct Request<'a> {
     pub name: &'a str,
 }
 
+impl Request<'_> {
+    pub fn kind(&self) -> &str {
+        &self.submission.kind
+    }
+}
+
 /// A task that its kind has accepted, and that lacks only its input.
 pub struct Draft {
     pub(crate) task: NewTask,

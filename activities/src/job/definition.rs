@@ -42,7 +42,6 @@ pub(crate) struct Schedule {
 /// In its file and its text parameters, `{name}` stands for a parameter of the job, and `{context.name}` for a value
 /// that an earlier step left in the context.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Step {
     kind: String,
     name: Option<String>,

@@ -1,0 +1,96 @@
+//! `check` and `template`, which need no task, no ledger and no Temporal.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use futures::TryStreamExt;
+use tokio::io::AsyncWriteExt;
+use waybill_activities::{Checked, DryRun, Request, Upload};
+use waybill_api::{InputMode, Options};
+
+use super::Exit;
+use super::args::{Blank, Check, Matching, Target};
+use super::files::{self, Output};
+use super::session::Session;
+use super::show::{self, count};
+use super::start::{options, table_import, with_reading};
+use crate::Submission;
+
+pub(super) async fn check(session: &mut Session, check: Check) -> Exit {
+    let Check { file, target, matching, verdicts, reading } = check;
+    let output = verdicts.errors.as_deref().map(|path| Output::new(path, Some(&file))).transpose()?;
+    let submission = with_reading(submission(session, target, matching)?, reading).options(options(&verdicts, None));
+    let (name, upload) = files::open(&file).await?;
+    let (dry_run, max_bytes) = dry_run(session, &submission, &name).await?;
+    let copy = if file.is_file() { None } else { Some(spill(upload, max_bytes).await?) };
+    let path = copy.as_deref().unwrap_or(&file);
+    ensure!(path.metadata()?.len() <= max_bytes, "the file is larger than the limit of {max_bytes} bytes");
+
+    let (checked, report) = dry_run.check(path, output.as_ref().map(Output::wants_csv)).await?;
+    checked.warnings.iter().for_each(|warning| show::note(format_args!("warning: {warning}")));
+    if let Some((output, report)) = output.as_ref().zip(report) {
+        output.save(report).await?;
+    }
+    match output.is_some_and(|output| output.is_stdout()) {
+        true => {}
+        false if session.json => show::json(&checked)?,
+        false => show::text(&summary(&checked))?,
+    }
+    if let Some(message) = &checked.error_message {
+        show::note(format_args!("error: {message}"));
+    }
+    Ok(checked.status.exit_code().unwrap_or(1))
+}
+
+pub(super) async fn blank(session: &mut Session, blank: Blank) -> Exit {
+    let Blank { name, mut target, output, language } = blank;
+    target.kind = target.kind.or(name);
+    let stem = target.table.as_ref().or(target.kind.as_ref()).map(|name| name.replace(['/', '"'], ""));
+    let default = PathBuf::from(format!("{}.xlsx", stem.unwrap_or_default()));
+    ensure!(output.is_some() || !default.exists(), "{} exists; name the file with --output", default.display());
+    let output = Output::new(&output.unwrap_or(default), None)?;
+    let mut options = Options::default();
+    options.language = language;
+    let submission = submission(session, target, Matching::default())?.options(options);
+    output.save(dry_run(session, &submission, "blank.xlsx").await?.0.blank().await?).await?;
+    Ok(0)
+}
+
+fn submission(session: &Session, target: Target, matching: Matching) -> Result<Submission> {
+    match (target.table, target.kind) {
+        (Some(table), _) => Ok(table_import(&table, matching, &session.owner)),
+        (_, Some(kind)) if matching.mode.is_none() && matching.key.is_empty() && !matching.identity => {
+            Ok(Submission::new(kind))
+        }
+        _ => bail!("--mode, --key and --identity go with --table; a kind has its own in waybill.toml"),
+    }
+}
+
+/// The dry run, and the largest file that its kind takes.
+async fn dry_run(session: &mut Session, submission: &Submission, name: &str) -> Result<(DryRun, u64)> {
+    let assembly = session.assemble(false).await?;
+    let draft = assembly.draft(Request { submission, owner: &session.owner, input: InputMode::File, name }).await?;
+    Ok((DryRun::new(&assembly.registry, &assembly.pools.business, &draft)?, draft.max_bytes))
+}
+
+/// Copies a stream to a file, since a precheck reads its input more than once. It stops just past `max_bytes`.
+async fn spill(mut upload: Upload<'_>, max_bytes: u64) -> Result<tempfile::TempPath> {
+    let path = tempfile::NamedTempFile::new()?.into_temp_path();
+    let (mut file, mut size) = (tokio::fs::File::create(&path).await?, 0);
+    while size <= max_bytes
+        && let Some(bytes) = upload.bytes.try_next().await?
+    {
+        size += bytes.len() as u64;
+        file.write_all(&bytes).await?;
+    }
+    file.flush().await?;
+    Ok(path)
+}
+
+fn summary(checked: &Checked) -> Vec<String> {
+    let Some(total) = checked.total else { return vec![format!("{} cannot be imported", checked.source_name)] };
+    let prediction = show::prediction(checked.inserted, checked.updated, checked.unchanged, checked.failed);
+    let mut lines = vec![format!("{}: {} rows; {prediction}", checked.source_name, count(total))];
+    lines.extend(show::failures(&checked.failures, checked.failed));
+    lines
+}

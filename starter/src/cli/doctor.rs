@@ -1,0 +1,96 @@
+//! `waybill doctor`: one line for each thing that tasks depend on.
+
+use anyhow::{Result, anyhow, ensure};
+use serde::Serialize;
+
+use super::session::Session;
+use super::{Exit, show};
+use crate::TaskService;
+
+#[derive(Serialize)]
+struct Finding {
+    check: &'static str,
+    ok: bool,
+    message: String,
+}
+
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    fn add(&mut self, check: &'static str, found: Result<String>) -> bool {
+        let ok = found.is_ok();
+        self.0.push(Finding { check, ok, message: found.unwrap_or_else(|error| show::causes(&*error)) });
+        ok
+    }
+
+    /// Notes a failure, on which the remaining checks depend.
+    fn need<T>(&mut self, check: &'static str, found: Result<T>) -> Option<T> {
+        found.map_err(|error| self.add(check, Err(error))).ok()
+    }
+}
+
+pub(super) async fn run(session: &mut Session) -> Exit {
+    let mut findings = Findings::default();
+    examine(session, &mut findings).await;
+    if session.json {
+        show::json(&findings.0)?;
+    } else {
+        let row = |found: &Finding| {
+            vec![if found.ok { "ok" } else { "FAILED" }.into(), found.check.into(), found.message.clone()]
+        };
+        show::text(&show::table(findings.0.iter().map(row)))?;
+    }
+    Ok(findings.0.iter().any(|found| !found.ok).into())
+}
+
+async fn examine(session: &mut Session, findings: &mut Findings) -> Option<()> {
+    let registry = session.settings.read_config().and_then(|config| session.app.registry(&config));
+    findings.need("configuration", registry.map_err(Into::into))?;
+    let file = session.settings.config.as_ref();
+    findings
+        .add("configuration", Ok(file.map_or_else(|| "there is no file".into(), |file| file.display().to_string())));
+
+    let assembly = findings.need("database", session.assemble(true).await)?;
+    findings.add("database", database(&assembly.pools.ledger).await);
+    let mistakes = assembly.config.check_templates(&assembly.registry, &assembly.pools.business).await;
+    if mistakes.is_empty() {
+        findings.add("templates", Ok("each fits the database".into()));
+    }
+    mistakes.into_iter().for_each(|mistake| _ = findings.add("templates", Err(mistake.into())));
+
+    let service = findings.need("schema", session.open(assembly).await)?;
+    findings.add("schema", Ok(format!("version {}", waybill_migrations::VERSION)));
+    let store = async { anyhow::Ok((service.engine.store.probe().await?, session.settings.store_url()?).1) };
+    findings.add("store", store.await);
+    let address = session.settings.temporal_address().unwrap_or_default().to_owned();
+    findings.add("temporal", session.require_temporal(&service).await.map(|()| address));
+    findings.add("workers", workers(session, &service).await);
+    Some(())
+}
+
+async fn database(db: &sqlx::PgPool) -> Result<String> {
+    let sql = "SELECT current_setting('server_version'), current_setting('server_version_num')::integer,
+                      current_database()::text, current_setting('fsync')::boolean";
+    let (version, number, name, fsync): (String, i32, String, bool) = sqlx::query_as(sql).fetch_one(db).await?;
+    ensure!(number >= 150_000, "PostgreSQL {version} is too old; Waybill needs 15 or later");
+    ensure!(fsync, "PostgreSQL runs with fsync off, so a crash can lose rows and their receipts");
+    Ok(format!("{name} on PostgreSQL {version}"))
+}
+
+async fn workers(session: &Session, service: &TaskService) -> Result<String> {
+    if session.is_embedded {
+        return Ok("each command runs its own".into());
+    }
+    let (ledger, registry) = (&service.engine.ledger, &service.engine.registry);
+    let staffed = ledger.staffed_processors().await?;
+    let idle = registry.offers().filter(|offer| !staffed.contains(&offer.processor));
+    let idle: Vec<_> = idle.map(|offer| offer.name.as_str()).collect();
+    let deployment = ledger.deployment();
+    match idle.is_empty() {
+        true => Ok(format!("every kind has one, in the deployment {deployment}")),
+        false => {
+            Err(anyhow!("no worker of the deployment {deployment} runs {}; start `waybill worker`", idle.join(", ")))
+        }
+    }
+}

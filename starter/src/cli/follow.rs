@@ -1,0 +1,139 @@
+//! Waiting for a task, asking for its confirmation, and reporting how it ended.
+
+use std::io::IsTerminal;
+use std::pin::pin;
+
+use anyhow::Result;
+use waybill_api::{DetailStatus, Hold, Status, Task};
+
+use super::files::Output;
+use super::progress::Progress;
+use super::session::Session;
+use super::{Exit, show, stop_signal};
+use crate::{Created, DetailQuery, ResultFile, TaskService};
+
+/// What shells report for a command that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
+pub(super) struct Follow {
+    pub detach: bool,
+    /// Where the task's file goes: an export, or an import's failed rows.
+    pub output: Option<Output>,
+}
+
+pub(super) async fn follow_created(
+    session: &mut Session,
+    service: &TaskService,
+    created: Created,
+    how: Follow,
+) -> Exit {
+    let Created { task, existing, .. } = created;
+    if existing {
+        show::note(format_args!("{} has this instance key already, so nothing new was started.", show::title(&task)));
+    }
+    follow(session, service, task, how).await
+}
+
+pub(super) async fn follow(session: &mut Session, service: &TaskService, task: Task, how: Follow) -> Exit {
+    let id = task.id;
+    if how.detach {
+        session.work_in_background().await?;
+        show::outcome(session, &task, &[show::headline(&task)])?;
+        let save =
+            how.output.map(|output| format!(", then `waybill download {id} --output {}`", output.path().display()));
+        show::note(format_args!("Follow it with `waybill wait {id}`{}.", save.unwrap_or_default()));
+        return Ok(0);
+    }
+    let Some(task) = wait(session, service, task).await? else {
+        session.work_in_background().await?;
+        show::note(format_args!(
+            "\nTask {id} goes on. Follow it with `waybill wait {id}`, or stop it with `waybill cancel {id}`."
+        ));
+        return Ok(INTERRUPTED);
+    };
+    let saved = match &how.output {
+        Some(output) if task.result_name.is_some() || (task.failed > 0 && task.total.is_some()) => {
+            let which = ResultFile { all_items: false, csv: output.wants_csv() };
+            Some(async { output.save(service.download(id, &session.owner, which).await?).await }.await)
+        }
+        _ => None,
+    };
+    if !how.output.is_some_and(|output| output.is_stdout()) {
+        // A reader that has closed the pipe still gets the task's exit code.
+        let _ = show::outcome(session, &task, &summary(session, service, &task).await?);
+    }
+    show::messages(&task);
+    show::advice(&task, saved.is_some());
+    saved.transpose()?;
+    Ok(task.status.exit_code().unwrap_or(0))
+}
+
+/// Waits for the end, or for a confirmation that nobody here can give. Returns `None` on Ctrl-C.
+pub(super) async fn wait(session: &mut Session, service: &TaskService, mut task: Task) -> Result<Option<Task>> {
+    if task.status.is_final() {
+        return Ok(Some(task));
+    }
+    session.work_here(service);
+    let (owner, mut stop) = (session.owner.clone(), pin!(stop_signal()?));
+    let is_embedded = session.is_embedded;
+    let waiting = async {
+        let mut progress = Progress::new(is_embedded);
+        loop {
+            task = service.watch(task.id, &owner, |task| progress.show(task)).await?;
+            match task.hold {
+                Some(Hold::Confirmation) if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() => {
+                    progress.clear();
+                    ask(service, &task, &owner).await?;
+                }
+                Some(Hold::Paused) => {
+                    progress.show(&task);
+                    tokio::time::sleep(std::time::Duration::from_millis(250)).await;
+                }
+                _ => break,
+            }
+        }
+        progress.clear();
+        if is_embedded {
+            service.engine.let_workflow_close(&task).await;
+        }
+        Ok(task)
+    };
+    tokio::select! {
+        task = waiting => task.map(Some),
+        () = &mut stop => Ok(None),
+        error = session.worker_failure() => Err(error),
+    }
+}
+
+async fn ask(service: &TaskService, task: &Task, owner: &waybill_api::Owner) -> Result<()> {
+    show::preview(task).iter().for_each(show::note);
+    show::prompt("Go on? [y/N] ");
+    let answer = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await?.transpose()?;
+    let is_yes = answer.is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()));
+    if is_yes {
+        service.confirm(task.id, owner).await?
+    } else {
+        service.cancel(task.id, owner).await?
+    };
+    Ok(())
+}
+
+/// The counts, and a job's steps or a task's first failed items.
+pub(super) async fn summary(session: &Session, service: &TaskService, task: &Task) -> Result<Vec<String>> {
+    let mut lines = vec![show::headline(task)];
+    if session.json {
+        return Ok(lines);
+    }
+    if task.is_job {
+        lines.extend(show::steps(&service.steps(task.id, &session.owner).await?));
+    } else if task.hold == Some(Hold::Confirmation) {
+        lines.extend(show::preview(task));
+    } else if task.status != Status::Queued {
+        lines.extend(show::counts(task));
+    }
+    if task.failed > 0 {
+        let first = DetailQuery::default().status(DetailStatus::Failed).page(1, 10);
+        lines.extend(show::failures(&service.details(task.id, &session.owner, first).await?.details, task.failed));
+    }
+    Ok(lines)
+}

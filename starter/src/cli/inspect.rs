@@ -1,0 +1,127 @@
+//! The commands that only read: `list`, `status`, `details` and `download`.
+
+use std::io::Write;
+
+use waybill_api::{Detail, TaskId};
+use waybill_ledger::{DetailFilter, TaskFilter};
+
+use super::args::{Details, Download, List};
+use super::files::Output;
+use super::follow::summary;
+use super::session::Session;
+use super::{Exit, show};
+use crate::service::MAX_PAGE_SIZE;
+use crate::{DetailQuery, ResultFile};
+
+pub(super) async fn list(session: &mut Session, list: List, is_job: Option<bool>) -> Exit {
+    let filter = TaskFilter { kinds: &list.kind, is_job, limit: list.limit.get(), ..TaskFilter::default() };
+    let tasks = session.ledger().await?.list(&session.owner, filter).await?;
+    if session.json {
+        show::json(&tasks)?;
+    } else if tasks.is_empty() {
+        show::note(format_args!(
+            "{} has no {} yet.",
+            session.owner.id,
+            if is_job.is_some() { "jobs" } else { "tasks" }
+        ));
+    } else {
+        let head =
+            ["ID", "CREATED", "KIND", "STATUS", "TOTAL", "SUCCEEDED", "FAILED", "INPUT"].map(str::to_owned).to_vec();
+        let rows = tasks.iter().map(|task| {
+            let mut row =
+                vec![task.id.to_string(), show::time(task.created_at), task.kind.clone(), show::activity(task)];
+            let counts = [task.total, task.total.and(Some(task.succeeded)), task.total.and(Some(task.failed))];
+            row.extend(counts.map(|count| count.map(show::count).unwrap_or_default()));
+            row.push(if task.source_name == task.kind { String::new() } else { task.source_name.clone() });
+            row
+        });
+        show::text(&show::table(std::iter::once(head).chain(rows)))?;
+    }
+    Ok(0)
+}
+
+pub(super) async fn status(session: &mut Session, id: TaskId) -> Exit {
+    let service = session.ledger().await?;
+    let (task, executions) = (service.get(id, &session.owner).await?, service.executions(id, &session.owner).await?);
+    if session.json {
+        let mut object = serde_json::to_value(&task)?;
+        object["executions"] = serde_json::to_value(executions)?;
+        if task.is_job {
+            object["steps"] = serde_json::to_value(service.steps(id, &session.owner).await?)?;
+        }
+        show::json(&object)?;
+        return Ok(0);
+    }
+    let mut lines = summary(session, &service, &task).await?;
+    let facts = [
+        ("status", Some(format!("{}, in the phase {}", task.status, task.phase))),
+        ("waiting", task.waiting.clone()),
+        ("error", task.error_message.clone()),
+        ("created", Some(format!("{} by {}", show::time(task.created_at), task.created_by))),
+        ("finished", task.finished_at.map(show::time)),
+        ("linked", task.link.zip(task.parent_id).map(|(link, parent)| format!("{link} of task {parent}"))),
+        ("job", task.job_id.map(|job| job.to_string())),
+        ("file", task.result_name.clone()),
+        ("workflow", Some(task.workflow_id.clone())),
+    ];
+    let warnings = task.warnings.iter().map(|warning| ("warning", Some(warning.clone())));
+    lines.push(String::new());
+    lines.extend(show::table(
+        facts.into_iter().chain(warnings).filter_map(|(name, fact)| Some(vec![name.into(), fact?])),
+    ));
+    lines.push(String::new());
+    lines.extend(show::executions(&executions));
+    show::text(&lines)?;
+    Ok(0)
+}
+
+/// Prints page after page, so that a million receipts take no more memory than a thousand.
+pub(super) async fn details(session: &mut Session, args: Details) -> Exit {
+    let service = session.ledger().await?;
+    let mut query = DetailQuery::default();
+    query.filter = DetailFilter { stage: args.stage, status: args.status };
+    let (pages, size) = args.page.map_or((1..=u64::MAX, MAX_PAGE_SIZE), |page| (page..=page, args.page_size));
+    let mut printed = 0;
+    for page in pages {
+        let details = service.details(args.id, &session.owner, query.page(page, size)).await?.details;
+        let mut out = String::new();
+        if session.json {
+            for (index, detail) in details.iter().enumerate() {
+                out += if printed + index == 0 { "[" } else { ",\n" };
+                out += &serde_json::to_string(detail)?;
+            }
+        } else {
+            let head = ["ITEM", "STAGE", "STATUS", "NAME", "RESULT"].map(str::to_owned).to_vec();
+            let lines = show::table(std::iter::once(head).chain(details.iter().map(row)));
+            out.extend(lines.into_iter().skip(usize::from(printed > 0)).map(|line| line + "\n"));
+        }
+        std::io::stdout().write_all(out.as_bytes())?;
+        printed += details.len();
+        if details.len() < size as usize {
+            break;
+        }
+    }
+    if session.json {
+        show::line(if printed == 0 { "[]" } else { "]" })?;
+    }
+    Ok(0)
+}
+
+fn row(detail: &Detail) -> Vec<String> {
+    let result =
+        detail.message.clone().or_else(|| detail.outcome.map(|outcome| outcome.to_string())).unwrap_or_default();
+    vec![
+        detail.item_no.to_string(),
+        detail.stage.to_string(),
+        detail.status.to_string(),
+        detail.item_name.clone(),
+        result,
+    ]
+}
+
+pub(super) async fn download(session: &mut Session, args: Download) -> Exit {
+    let output = Output::new(&args.output, None)?;
+    let which = ResultFile { all_items: args.all, csv: output.wants_csv() };
+    output.save(session.ledger().await?.download(args.id, &session.owner, which).await?).await?;
+    Ok(0)
+}

@@ -1,0 +1,197 @@
+//! Tasks in words. Results go to stdout and all else to stderr; users' text never controls the terminal.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use indicatif::HumanCount;
+use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+use waybill_api::{Detail, Execution, Hold, Phase, Status, Task};
+
+use super::session::Session;
+
+const FAILURES_SHOWN: usize = 10;
+
+pub(super) fn line(line: impl Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", printable(&line.to_string()))
+}
+
+pub(super) fn text(lines: &[String]) -> io::Result<()> {
+    lines.iter().try_for_each(line)
+}
+
+pub(super) fn json(value: &impl Serialize) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", serde_json::to_string(value)?)
+}
+
+/// The task as JSON, or else these lines.
+pub(super) fn outcome(session: &Session, task: &Task, lines: &[String]) -> io::Result<()> {
+    if session.json { json(task) } else { text(lines) }
+}
+
+pub(super) fn note(line: impl Display) {
+    let line = line.to_string();
+    let (gap, line) = line.strip_prefix('\n').map_or(("", line.as_str()), |line| ("\n", line));
+    prompt(&format!("{gap}{}\n", printable(line)));
+}
+
+pub(super) fn prompt(text: &str) {
+    // With stderr closed there is nowhere to say so.
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+pub(super) fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// An error and its causes on one line, each said once.
+pub(super) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let all = std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string);
+    all.fold(error.to_string(), |text, cause| if text.contains(&cause) { text } else { format!("{text}: {cause}") })
+}
+
+pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let root = std::iter::successors(Some(error), |cause| cause.source()).last().unwrap_or(error);
+    root.downcast_ref::<temporalio_client::tonic::Status>()
+        .map_or_else(|| root.to_string(), |status| status.message().into())
+}
+
+pub(super) fn count(number: i64) -> String {
+    HumanCount(number.unsigned_abs()).to_string()
+}
+
+pub(super) fn title(task: &Task) -> String {
+    format!("{} {}", if task.is_job { "Job" } else { "Task" }, task.id)
+}
+
+/// What an unfinished task is doing, or how a final one ended.
+pub(super) fn activity(task: &Task) -> String {
+    match (task.status, task.hold, task.phase) {
+        (_, Some(Hold::Confirmation), _) => "waiting for confirmation".into(),
+        (_, Some(hold), _) => hold.to_string(),
+        (Status::Running, None, phase) if phase != Phase::Uploading => phase.to_string(),
+        (status, ..) => status.to_string(),
+    }
+}
+
+pub(super) fn headline(task: &Task) -> String {
+    let input = if task.source_name == task.kind { String::new() } else { format!(", {}", task.source_name) };
+    let took = task.finished_at.zip(task.started_at).filter(|_| task.execution == 1);
+    let took = took.map(|(end, start)| format!(" in {:.1} s", (end - start).as_seconds_f64())).unwrap_or_default();
+    format!("{} ({}{input}): {}{took}", title(task), task.kind, activity(task))
+}
+
+pub(super) fn counts(task: &Task) -> Option<String> {
+    if let Some(result) = &task.result {
+        return Some(format!("  result: {result}"));
+    }
+    let total = task.total?;
+    let pending = total - task.processed;
+    let parts = [
+        (task.inserted, "inserted"),
+        (task.updated, "updated"),
+        (task.unchanged, "unchanged"),
+        (task.filtered, "filtered"),
+        (task.failed, "failed"),
+        (pending, if task.status.is_final() { "not processed" } else { "to go" }),
+    ];
+    let is_undo = task.link == Some(waybill_api::Link::Undo) || task.kind == "table_undo";
+    let undone = [(task.succeeded, "undone"), parts[4], parts[5]];
+    let parts = if is_undo { &undone[..] } else { &parts[..] };
+    let said: Vec<_> = parts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{} {what}", count(*n))).collect();
+    let items = if total == 1 { "item" } else { "items" };
+    Some(format!("  {} {items}{}{}", count(total), if said.is_empty() { "" } else { ": " }, said.join(", ")))
+}
+
+pub(super) fn prediction(insert: i64, update: i64, unchanged: i64, fail: i64) -> String {
+    let [insert, update, unchanged, fail] = [insert, update, unchanged, fail].map(count);
+    format!("would insert {insert}, update {update}, leave {unchanged} unchanged, {fail} fail")
+}
+
+pub(super) fn preview(task: &Task) -> Vec<String> {
+    let Some(preview) = &task.preview else { return Vec::new() };
+    let mut lines = vec![format!("  {}", prediction(preview.insert, preview.update, preview.unchanged, preview.fail))];
+    let value = |value: &Option<String>| value.as_ref().map_or_else(|| "NULL".into(), |text| format!("\"{text}\""));
+    let changes = preview.changes.iter().map(|change| {
+        let (row, values) =
+            (format!("row {}", change.item_no), format!("{} -> {}", value(&change.old), value(&change.new)));
+        vec![String::new(), row, change.item_name.clone(), change.field.clone(), values]
+    });
+    lines.extend(table(changes));
+    lines
+}
+
+pub(super) fn failures(first: &[Detail], failed: i64) -> Vec<String> {
+    let row = |detail: &Detail| {
+        vec![String::new(), detail.source_location.clone(), detail.message.clone().unwrap_or_default()]
+    };
+    let mut lines = table(first.iter().take(FAILURES_SHOWN).map(row));
+    let more = failed - lines.len() as i64;
+    lines.extend((more > 0).then(|| format!("  and {} more", count(more))));
+    lines
+}
+
+pub(super) fn steps(steps: &[Task]) -> Vec<String> {
+    table(steps.iter().map(|step| {
+        let counts = step.error_message.clone().or_else(|| counts(step)).unwrap_or_default();
+        vec![
+            String::new(),
+            step.step.clone().unwrap_or_default(),
+            format!("task {}", step.id),
+            activity(step),
+            counts.trim().into(),
+        ]
+    }))
+}
+
+pub(super) fn executions(executions: &[Execution]) -> Vec<String> {
+    let head =
+        ["execution", "status", "started", "read", "written", "filtered", "skipped", "commits", "rollbacks", "message"];
+    let rows = executions.iter().map(|run| {
+        let skips = run.read_skips + run.process_skips + run.write_skips;
+        let mut row =
+            vec![run.execution.to_string(), run.status.to_string(), run.started_at.map(time).unwrap_or_default()];
+        row.extend([run.read, run.written, run.filtered, skips, run.commits, run.rollbacks].map(count));
+        row.push(run.exit_message.clone().or_else(|| run.failures.last().cloned()).unwrap_or_default());
+        row
+    });
+    table(std::iter::once(head.map(str::to_uppercase).to_vec()).chain(rows))
+}
+
+pub(super) fn time(at: chrono::DateTime<chrono::Utc>) -> String {
+    at.with_timezone(&chrono::Local).format("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+/// The task's warnings and its fault.
+pub(super) fn messages(task: &Task) {
+    task.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+    task.error_message.iter().for_each(|message| note(format_args!("error: {message}")));
+}
+
+/// What to do next.
+pub(super) fn advice(task: &Task, has_file: bool) {
+    let id = task.id;
+    if task.hold == Some(Hold::Confirmation) {
+        note(format_args!(
+            "Nothing is written yet. Go on with `waybill confirm {id}`, or stop with `waybill cancel {id}`."
+        ));
+    } else if task.result_name.is_some() && !has_file {
+        let what = if task.failed > 0 { "the failed rows, with their reasons," } else { "its file" };
+        note(format_args!("Save {what} with `waybill download {id} --output FILE`."));
+    } else if task.failed > FAILURES_SHOWN as i64 && !has_file {
+        note(format_args!("See all failures with `waybill details {id} --status failed`."));
+    }
+    if task.options.undoable && task.status.is_final() && task.inserted + task.updated > 0 {
+        note(format_args!("Take it back with `waybill undo {id}`."));
+    }
+}
+
+/// Rows with their columns lined up.
+pub(super) fn table(rows: impl Iterator<Item = Vec<String>>) -> Vec<String> {
+    let rows: Vec<Vec<String>> = rows.map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
+    let width =
+        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let pad = |(cell, width): (&String, &usize)| format!("{cell}{}  ", " ".repeat(width - cell.width()));
+    rows.iter().map(|row| row.iter().zip(&widths).map(pad).collect::<String>().trim_end().to_owned()).collect()
+}

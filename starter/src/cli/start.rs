@@ -1,0 +1,119 @@
+//! The commands that create a task or a job.
+
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+use waybill_activities::Request;
+use waybill_api::{InputMode, Options, Owner};
+
+use super::Exit;
+use super::args::{Control, Export, Import, Matching, Reading, Start, Submit, Verdicts};
+use super::files::{self, Output};
+use super::follow::{Follow, follow_created};
+use super::session::Session;
+use crate::Submission;
+
+pub(super) async fn import(session: &mut Session, import: Import) -> Exit {
+    let Import { file, table, matching, verdicts, control, reading } = import;
+    let submission = with_reading(table_import(&table, matching, &session.owner), reading);
+    let output = verdicts.errors.as_deref().map(|path| Output::new(path, Some(&file))).transpose()?;
+    let submission = submission.options(options(&verdicts, Some(&control)));
+    run(session, submission, Some(&file), control.start, output).await
+}
+
+pub(super) async fn export(session: &mut Session, export: Export) -> Exit {
+    let scope: Vec<_> = session.owner.scope.keys().collect();
+    let mut submission = Submission::new("export").template(json!({ "export": export.table, "scope": scope }));
+    if let Some(format) = export.format.or_else(|| export.output.as_deref().and_then(format_of)) {
+        submission = submission.param("format", format);
+    }
+    let output = export.output.map(|path| Output::new(&path, None)).transpose()?;
+    run(session, submission.param("raw", export.raw), None, export.start, output).await
+}
+
+pub(super) async fn submit(session: &mut Session, submit: Submit) -> Exit {
+    let Submit { kind, file, param, output, verdicts, control, reading } = submit;
+    let mut submission = with_reading(Submission::new(&kind), reading).options(options(&verdicts, Some(&control)));
+    if let Some(format) = output.as_deref().and_then(format_of) {
+        let registry = session.app.registry(&session.settings.read_config()?)?;
+        if registry.offer(&kind)?.params.iter().any(|param| param.name == "format") {
+            submission = submission.param("format", format);
+        }
+    }
+    let output = output.or(verdicts.errors).map(|path| Output::new(&path, file.as_deref())).transpose()?;
+    run(session, with_params(submission, param), file.as_deref(), control.start, output).await
+}
+
+pub(super) async fn job(session: &mut Session, name: &str, params: Vec<(String, String)>, start: Start) -> Exit {
+    let submission = start.instance_key.into_iter().fold(with_params(name.into(), params), Submission::instance_key);
+    let service = session.service_with_temporal().await?;
+    let created = service.run_job(submission, &session.owner).await?;
+    follow_created(session, &service, created, Follow { detach: start.detach, output: None }).await
+}
+
+async fn run(
+    session: &mut Session,
+    submission: Submission,
+    file: Option<&Path>,
+    start: Start,
+    output: Option<Output>,
+) -> Exit {
+    let submission = start.instance_key.into_iter().fold(submission, Submission::instance_key);
+    let (name, upload) = match file {
+        Some(file) => files::open(file).await.map(|(name, upload)| (name, Some(upload)))?,
+        None => (String::new(), None),
+    };
+    let assembly = session.assemble(true).await?;
+    let input = if upload.is_some() { InputMode::File } else { InputMode::None };
+    let request = Request { submission: &submission, owner: &session.owner, input, name: &name };
+    // Before the ledger is opened, so that a refused command leaves not even that behind.
+    let draft = assembly.draft(request).await?;
+    let service = session.open(assembly).await?;
+    session.require_temporal(&service).await?;
+    if !start.detach {
+        session.work_here(&service);
+    }
+    let created = match upload {
+        Some(upload) => service.engine.create_from(draft, upload).await?,
+        None => service.engine.create(draft).await?,
+    };
+    follow_created(session, &service, created, Follow { detach: start.detach, output }).await
+}
+
+/// An import by the template that the flags make. The owner's scope names its scope columns.
+pub(super) fn table_import(table: &str, matching: Matching, owner: &Owner) -> Submission {
+    let Matching { mode, key, identity } = matching;
+    let (mode, scope) = (mode.as_deref().unwrap_or("insert"), owner.scope.keys().collect::<Vec<_>>());
+    Submission::new("table")
+        .template(json!({ "table": table, "mode": mode, "key": key, "identity": identity, "scope": scope }))
+}
+
+pub(super) fn with_reading(submission: Submission, reading: Reading) -> Submission {
+    let Ok(Value::Object(mut params)) = serde_json::to_value(&reading) else { return submission };
+    if !reading.headers.is_empty() {
+        let headers: Map<_, _> = reading.headers.into_iter().map(|(header, column)| (header, column.into())).collect();
+        params.insert("headers".into(), headers.into());
+    }
+    with_params(submission, params)
+}
+
+pub(super) fn options(verdicts: &Verdicts, control: Option<&Control>) -> Options {
+    let mut options = Options::default();
+    (options.max_errors, options.language) = (verdicts.max_errors, verdicts.language);
+    if let Some(control) = control {
+        (options.confirm, options.undoable, options.rate) = (control.confirm, control.undoable, control.rate);
+    }
+    options
+}
+
+fn with_params(submission: Submission, params: impl IntoIterator<Item = (String, impl Into<Value>)>) -> Submission {
+    params.into_iter().fold(submission, |submission, (name, value)| submission.param(name, value))
+}
+
+fn format_of(output: &Path) -> Option<String> {
+    match files::extension(output).as_str() {
+        "ndjson" => Some("jsonl".into()),
+        format @ ("xlsx" | "csv" | "jsonl") => Some(format.into()),
+        _ => None,
+    }
+}

@@ -1,0 +1,60 @@
+//! The commands that wait for a task, stop it, or set it going again.
+
+use std::time::Duration;
+
+use waybill_api::TaskId;
+
+use super::args::Continue;
+use super::follow::{Follow, follow, follow_created, summary};
+use super::session::Session;
+use super::{Exit, show};
+
+/// Long enough for a live worker to end the task.
+const CANCEL_TIME: Duration = Duration::from_secs(8);
+
+#[derive(Clone, Copy)]
+pub(super) enum Verb {
+    Confirm,
+    Resume,
+    Restart,
+    Retry,
+    Undo,
+}
+
+pub(super) async fn wait(session: &mut Session, id: TaskId) -> Exit {
+    let service = session.service().await?;
+    let task = service.get(id, &session.owner).await?;
+    follow(session, &service, task, Follow { detach: false, output: None }).await
+}
+
+pub(super) async fn go_on(session: &mut Session, verb: Verb, Continue { id, detach }: Continue) -> Exit {
+    let service = session.service_with_temporal().await?;
+    let (owner, how) = (&session.owner.clone(), Follow { detach, output: None });
+    let task = match verb {
+        Verb::Confirm => service.confirm(id, owner).await?,
+        Verb::Resume => service.resume(id, owner).await?,
+        Verb::Restart => service.restart(id, owner).await?,
+        Verb::Retry => return follow_created(session, &service, service.retry(id, owner).await?, how).await,
+        Verb::Undo => return follow_created(session, &service, service.undo(id, owner).await?, how).await,
+    };
+    follow(session, &service, task, how).await
+}
+
+pub(super) async fn cancel(session: &mut Session, id: TaskId) -> Exit {
+    let service = session.service().await?;
+    let mut task = service.cancel(id, &session.owner).await?;
+    if !task.status.is_final() {
+        session.work_here(&service);
+        if let Ok(ended) = tokio::time::timeout(CANCEL_TIME, service.wait(id, &session.owner)).await {
+            task = ended?;
+        }
+    }
+    show::outcome(session, &task, &summary(session, &service, &task).await?)?;
+    Ok(0)
+}
+
+pub(super) async fn pause(session: &mut Session, id: TaskId) -> Exit {
+    let task = session.service().await?.pause(id, &session.owner).await?;
+    show::outcome(session, &task, &[show::headline(&task)])?;
+    Ok(0)
+}

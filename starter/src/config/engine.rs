@@ -1,0 +1,69 @@
+//! The sections `[engine]` and `[webhook]`.
+
+use std::num::{NonZeroU8, NonZeroU16, NonZeroU32};
+use std::time::Duration;
+
+use serde::Deserialize;
+use url::Url;
+use waybill_activities::{Policy, Webhook};
+
+use crate::settings::variable;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct EngineTable {
+    task_limit: Option<NonZeroU32>,
+    slots: Option<NonZeroU16>,
+    lanes: Option<NonZeroU8>,
+    lost_workers: Option<NonZeroU32>,
+    #[serde(with = "humantime_serde")]
+    confirm_within: Option<Duration>,
+    #[serde(with = "humantime_serde")]
+    keep_inputs: Option<Duration>,
+    #[serde(with = "humantime_serde")]
+    keep_results: Option<Duration>,
+    #[serde(with = "humantime_serde")]
+    sweep_every: Option<Duration>,
+}
+
+/// As good as for ever, and within the range of PostgreSQL's timestamps.
+const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+
+impl EngineTable {
+    pub(super) fn lanes(&self) -> u32 {
+        let cores = || std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8) as u32);
+        self.lanes.map_or_else(cores, |lanes| lanes.get().into())
+    }
+
+    pub(super) fn policy(&self) -> Policy {
+        let default = Policy::default();
+        Policy {
+            task_limit: self.task_limit.map_or(default.task_limit, NonZeroU32::get),
+            slots: self.slots.map_or(default.slots, |slots| slots.get().into()),
+            lost_workers: self.lost_workers.map_or(default.lost_workers, NonZeroU32::get),
+            confirm_within: self.confirm_within.unwrap_or(default.confirm_within).min(CENTURY),
+            keep_inputs: self.keep_inputs.unwrap_or(default.keep_inputs).min(CENTURY),
+            keep_results: self.keep_results.unwrap_or(default.keep_results).min(CENTURY),
+            sweep_every: self.sweep_every.unwrap_or(default.sweep_every).clamp(Duration::from_secs(1), CENTURY),
+            ..default
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct WebhookTable {
+    url: String,
+    secret: Option<String>,
+}
+
+impl WebhookTable {
+    pub(super) fn resolve(self) -> Result<Webhook, String> {
+        let url = Url::parse(&self.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or("the webhook's `url` must start with http:// or https://")?;
+        let secret = variable("WAYBILL_WEBHOOK_SECRET").or(self.secret).filter(|secret| secret.len() >= 16);
+        let secret =
+            secret.ok_or("the webhook needs a secret of 16 or more bytes: set WAYBILL_WEBHOOK_SECRET, or `secret`")?;
+        Ok(Webhook { url, secret })
+    }
+}

@@ -1,0 +1,112 @@
+//! The sections `[kinds.NAME]`: an import's or export's template, or settings for a kind written in Rust.
+
+use std::num::NonZeroU32;
+
+use serde::Deserialize;
+use serde_json::Value;
+use toml::Spanned;
+use toml::de::DeTable;
+use waybill_activities::{Offer, Registry};
+use waybill_api::{ErrorLimit, Language, Param, ParamType};
+use waybill_processors::export::ExportTemplate;
+use waybill_processors::table::Template;
+
+use super::params::ParamsTable;
+use super::{Mistake, deserialize};
+use crate::Served;
+use crate::settings::setup;
+
+const COMMON_KEYS: [&str; 9] =
+    ["title", "allow", "confirm", "undoable", "max_errors", "rate", "language", "restartable", "params"];
+
+pub(super) struct KindTable {
+    pub name: String,
+    common: Common,
+    /// The built-in processor, and its template.
+    base: Option<(&'static str, Value)>,
+}
+
+/// The keys that any kind takes.
+#[derive(Deserialize)]
+struct Common {
+    title: Option<String>,
+    allow: Option<Vec<String>>,
+    confirm: Option<bool>,
+    undoable: Option<bool>,
+    max_errors: Option<ErrorLimit>,
+    rate: Option<NonZeroU32>,
+    language: Option<Language>,
+    restartable: Option<bool>,
+    #[serde(default)]
+    params: ParamsTable,
+}
+
+impl KindTable {
+    pub(super) fn parse(name: &str, mut own: Spanned<DeTable<'_>>) -> Result<Self, Mistake> {
+        let span = own.span();
+        let mistake = |message: String| Mistake(format!("the kind {name}: {message}"), Some(span.clone()));
+        let common: DeTable<'_> = COMMON_KEYS.iter().filter_map(|key| own.get_mut().remove_entry(*key)).collect();
+        let mut common: Common = deserialize(Spanned::new(span.clone(), common))?;
+        let has = |key: &str| own.get_ref().contains_key(key);
+        let base = if has("export") || has("query") {
+            let template: ExportTemplate = deserialize(own)?;
+            let params = &mut common.params.0;
+            if let Some(name) = template.parameters().into_iter().find(|name| !params.iter().any(|p| p.name == *name)) {
+                return Err(mistake(format!("the query uses :{name}; declare it, as in params.{name} = \"text\"")));
+            }
+            if params.iter().any(|param| ["format", "raw"].contains(&param.name.as_str())) {
+                return Err(mistake("`format` and `raw` are parameters of every export; choose other names".into()));
+            }
+            params.push(Param::new("format", ParamType::Text).optional());
+            params.push(Param::new("raw", ParamType::Boolean).optional());
+            Some(("export", serde_json::to_value(template)))
+        } else if !common.params.0.is_empty() {
+            return Err(mistake("only an export or a job declares `params` here".into()));
+        } else if own.get_ref().is_empty() {
+            None
+        } else {
+            Some(("table", serde_json::to_value(deserialize::<Template>(own)?)))
+        };
+        let base = base.map(|(processor, template)| template.map(|template| (processor, template))).transpose();
+        Ok(Self { name: name.to_lowercase(), common, base: base.map_err(|error| mistake(error.to_string()))? })
+    }
+
+    pub(super) fn is_template(&self) -> bool {
+        self.base.is_some()
+    }
+
+    pub(super) fn register(&self, registry: &mut Registry) -> Served<()> {
+        let name = &self.name;
+        if let Some((processor, template)) = &self.base {
+            let params = self.common.params.0.clone();
+            registry.add_offer(Offer {
+                name: name.clone(),
+                title: name.clone(),
+                template: template.clone(),
+                open_params: params.is_empty(),
+                params,
+                ..Offer::from(&registry.code(processor)?.kind)
+            })?;
+        } else if ["table", "table_undo", "export"].contains(&name.as_str()) {
+            return Err(setup(format!(
+                "the built-in kind {name} takes no settings; give a template a name of its own"
+            )));
+        }
+        let unknown =
+            || setup(format!("the kind {name} is not in this program, and has no `table`, `export` or `query`"));
+        let (offer, common) = (registry.offer_mut(name).ok_or_else(unknown)?, &self.common);
+        offer.title = common.title.clone().unwrap_or_else(|| offer.title.clone());
+        offer.allow = common.allow.clone().unwrap_or_else(|| offer.allow.clone());
+        offer.restartable &= common.restartable.unwrap_or(true);
+        let options = &mut offer.options;
+        options.confirm = common.confirm.unwrap_or(options.confirm);
+        options.undoable = common.undoable.unwrap_or(options.undoable);
+        options.max_errors = common.max_errors.or(options.max_errors);
+        options.rate = common.rate.or(options.rate);
+        options.language = common.language.or(options.language);
+        if options.undoable && offer.processor != "table" {
+            return Err(setup(format!("the kind {name} cannot be `undoable`: only table imports can")));
+        }
+        Ok(())
+    }
+}

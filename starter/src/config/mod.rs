@@ -1,0 +1,138 @@
+//! `waybill.toml`: kinds, jobs and limits. Each mistake is reported with its line.
+
+mod engine;
+mod jobs;
+mod kinds;
+mod params;
+
+use std::ops::Range;
+use std::path::Path;
+
+use serde::Deserialize;
+use sqlx::PgPool;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, ValueDeserializer};
+use waybill_activities::{Job, Policy, Registry};
+use waybill_processors::read::Limits;
+
+use self::engine::{EngineTable, WebhookTable};
+use self::jobs::JobTable;
+use self::kinds::KindTable;
+use crate::settings::setup;
+use crate::{Served, ServiceError};
+
+pub(crate) struct Config {
+    pub policy: Policy,
+    pub limits: Limits,
+    /// How many slices of a table import run at once.
+    pub lanes: u32,
+    kinds: Vec<(Place, KindTable)>,
+    jobs: Vec<(Place, Job)>,
+}
+
+/// A file and a line in it, as `waybill.toml, line 12`.
+type Place = String;
+
+/// The sections that need no more than deserializing.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Sections {
+    engine: EngineTable,
+    limits: Limits,
+    webhook: Option<Spanned<WebhookTable>>,
+    jobs: std::collections::BTreeMap<Spanned<String>, JobTable>,
+    #[allow(dead_code, reason = "taken out before, and here to be listed among the known sections")]
+    kinds: (),
+}
+
+/// A mistake, and the bytes of the file that it is about.
+struct Mistake(String, Option<Range<usize>>);
+
+impl From<toml::de::Error> for Mistake {
+    fn from(error: toml::de::Error) -> Self {
+        Self(error.message().to_owned(), error.span())
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::of(EngineTable::default(), Limits::default())
+    }
+}
+
+impl Config {
+    pub(crate) fn read(path: &Path) -> Served<Self> {
+        let text =
+            std::fs::read_to_string(path).map_err(|error| setup(format!("cannot read {}: {error}", path.display())))?;
+        let place = |span: Option<Range<usize>>| {
+            let line = span.map(|span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);
+            line.map_or_else(|| path.display().to_string(), |line| format!("{}, line {line}", path.display()))
+        };
+        Self::parse(&text, &place).map_err(|Mistake(message, span)| setup(format!("{}: {message}", place(span))))
+    }
+
+    fn of(engine: EngineTable, limits: Limits) -> Self {
+        Self { lanes: engine.lanes(), policy: engine.policy(), limits, kinds: Vec::new(), jobs: Vec::new() }
+    }
+
+    fn parse(text: &str, place: &dyn Fn(Option<Range<usize>>) -> Place) -> Result<Self, Mistake> {
+        let mut root = DeTable::parse(text)?;
+        let kinds = root.get_mut().remove("kinds");
+        let sections = Sections::deserialize(toml::Deserializer::from(root))?;
+        let mut config = Self::of(sections.engine, sections.limits);
+        if let Some(webhook) = sections.webhook {
+            let span = webhook.span();
+            config.policy.webhook =
+                Some(webhook.into_inner().resolve().map_err(|message| Mistake(message, Some(span)))?);
+        }
+        for (name, kind) in kinds.map(table).transpose()?.into_iter().flat_map(Spanned::into_inner) {
+            config.kinds.push((place(Some(name.span())), KindTable::parse(name.get_ref(), table(kind)?)?));
+        }
+        for (name, job) in sections.jobs {
+            config.jobs.push((place(Some(name.span())), job.into_job(name.get_ref())));
+        }
+        Ok(config)
+    }
+
+    pub(crate) fn register(&self, registry: &mut Registry) -> Served<()> {
+        for (place, kind) in &self.kinds {
+            kind.register(registry).map_err(|error| at(place, &error))?;
+        }
+        self.jobs.iter().try_for_each(|(place, job)| registry.add_job(job.clone()).map_err(|error| at(place, &error)))
+    }
+
+    /// What the database holds against the templates, such as a missing table or column.
+    pub(crate) async fn check_templates(&self, registry: &Registry, db: &PgPool) -> Vec<ServiceError> {
+        let mut mistakes = Vec::new();
+        for (place, kind) in self.kinds.iter().filter(|(_, kind)| kind.is_template()) {
+            let checked = async { registry.offer(&kind.name)?.validate_template(registry, db).await };
+            mistakes
+                .extend(checked.await.err().map(|error| at(place, &error.about(&format!("the kind {}", kind.name)))));
+        }
+        mistakes
+    }
+
+    /// The same for one kind, which a command is about to use.
+    pub(crate) async fn check_template(&self, name: &str, registry: &Registry, db: &PgPool) -> Served<()> {
+        let found = self.kinds.iter().find(|(_, kind)| kind.is_template() && kind.name == name.to_lowercase());
+        let Some((place, _)) = found else { return Ok(()) };
+        registry.offer(name)?.validate_template(registry, db).await.map_err(|error| error.about(place))
+    }
+}
+
+fn at(place: &str, error: &ServiceError) -> ServiceError {
+    setup(format!("{place}: {error}"))
+}
+
+fn table(value: Spanned<DeValue<'_>>) -> Result<Spanned<DeTable<'_>>, Mistake> {
+    let span = value.span();
+    match value.into_inner() {
+        DeValue::Table(table) => Ok(Spanned::new(span, table)),
+        _ => Err(Mistake("expected a table, such as [kinds.orders]".into(), Some(span))),
+    }
+}
+
+fn deserialize<'de, T: Deserialize<'de>>(table: Spanned<DeTable<'de>>) -> Result<T, Mistake> {
+    let span = table.span();
+    Ok(T::deserialize(ValueDeserializer::from(Spanned::new(span, DeValue::Table(table.into_inner()))))?)
+}

@@ -1,0 +1,8 @@
+//! The `waybill` command.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    waybill::Waybill::new().main()
+}

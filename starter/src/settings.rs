@@ -1,0 +1,169 @@
+//! Where the database, Temporal, the store and the configuration are.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use sqlx::ConnectOptions;
+use sqlx::postgres::PgConnectOptions;
+use temporalio_client::{ClientOptions, ConnectionOptions};
+use url::Url;
+use waybill_activities::{Pools, Temporal};
+
+use crate::config::Config;
+use crate::{ErrorKind, Served, ServiceError};
+
+const CONNECT_TIME: Duration = Duration::from_secs(10);
+
+/// Where a [`TaskService`](crate::TaskService) finds its servers and its configuration.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Settings {
+    pub(crate) database_url: Option<String>,
+    pub(crate) temporal: Option<TemporalAt>,
+    pub(crate) temporal_ui: Option<String>,
+    pub(crate) store: Option<String>,
+    pub(crate) store_settings: Vec<(String, String)>,
+    pub(crate) config: Option<PathBuf>,
+    pub(crate) deployment: Option<String>,
+    pub(crate) migrate: bool,
+}
+
+#[derive(Clone)]
+pub(crate) enum TemporalAt {
+    /// `TEMPORAL_ADDRESS`, with the SDK's other settings.
+    Environment(String),
+    /// An address with no TLS, and the namespace `default`.
+    Plain(String),
+}
+
+impl Settings {
+    /// Settings that read no variable: a database, and a Temporal with no TLS at `host:port`.
+    pub fn new(database_url: impl Into<String>, temporal_address: impl Into<String>) -> Self {
+        let temporal = Some(TemporalAt::Plain(temporal_address.into()));
+        Self { database_url: Some(database_url.into()), temporal, ..Self::default() }
+    }
+
+    /// The settings that the command line reads: `DATABASE_URL`, `TEMPORAL_ADDRESS` and the SDK's other variables,
+    /// `WAYBILL_STORE`, `WAYBILL_CONFIG` and `WAYBILL_DEPLOYMENT`.
+    ///
+    /// A library starts no local servers: `waybill dev` runs them, and prints the variables.
+    pub fn from_env() -> Self {
+        let default_config = Path::new("waybill.toml");
+        Self {
+            database_url: variable("DATABASE_URL"),
+            temporal: variable("TEMPORAL_ADDRESS").map(TemporalAt::Environment),
+            temporal_ui: variable("WAYBILL_TEMPORAL_UI"),
+            store: variable("WAYBILL_STORE"),
+            config: path_variable("WAYBILL_CONFIG").or_else(|| default_config.exists().then(|| default_config.into())),
+            deployment: variable("WAYBILL_DEPLOYMENT"),
+            ..Self::default()
+        }
+    }
+
+    /// Sets the store: `file:///FOLDER` or `s3://BUCKET/PREFIX`. The default is a folder under `WAYBILL_HOME`.
+    pub fn store(mut self, url: impl Into<String>) -> Self {
+        self.store = Some(url.into());
+        self
+    }
+
+    /// Sets an option of an S3 store, such as `aws_endpoint`. It goes before the `AWS_*` variable of that name.
+    pub fn store_option(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.store_settings.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets the file of kinds, jobs and limits.
+    pub fn config(mut self, path: impl Into<PathBuf>) -> Self {
+        self.config = Some(path.into());
+        self
+    }
+
+    /// Sets the deployment, whose workers alone run its tasks. The default is `waybill`.
+    pub fn deployment(mut self, name: impl Into<String>) -> Self {
+        self.deployment = Some(name.into());
+        self
+    }
+
+    /// Creates or upgrades the ledger on connecting. Otherwise a stale one is an error.
+    pub fn migrate(mut self) -> Self {
+        self.migrate = true;
+        self
+    }
+
+    pub(crate) fn read_config(&self) -> Served<Config> {
+        self.config.as_deref().map_or_else(|| Ok(Config::default()), Config::read)
+    }
+
+    pub(crate) fn deployment_name(&self) -> Served<&str> {
+        let name = self.deployment.as_deref().unwrap_or("waybill");
+        if name.is_empty() || name.len() > 64 || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
+            return Err(setup(format!("{name:?} cannot be a deployment: use 1 to 64 letters, digits, `_` and `-`")));
+        }
+        Ok(name)
+    }
+
+    pub(crate) fn store_url(&self) -> Served<String> {
+        let default =
+            || Url::from_directory_path(home()?.join("store")).map_err(|()| setup("WAYBILL_HOME is no folder"));
+        self.store.clone().map_or_else(|| default().map(String::from), Ok)
+    }
+
+    pub(crate) fn temporal_address(&self) -> Option<&str> {
+        self.temporal.as_ref().map(|(TemporalAt::Environment(address) | TemporalAt::Plain(address))| address.as_str())
+    }
+
+    pub(crate) fn temporal(&self) -> Served<Temporal> {
+        let unusable = |cause: String| setup(format!("the Temporal settings cannot be used: {cause}"));
+        let (connection, client) = match &self.temporal {
+            None => return Ok(Temporal::none()),
+            Some(TemporalAt::Environment(_)) => {
+                ClientOptions::load_from_config(Default::default()).map_err(|error| unusable(error.to_string()))?
+            }
+            Some(TemporalAt::Plain(address)) => {
+                let url = Url::parse(&format!("http://{address}")).map_err(|error| unusable(error.to_string()))?;
+                (ConnectionOptions::new(url).build(), ClientOptions::new("default").build())
+            }
+        };
+        Ok(Temporal::new(connection, client))
+    }
+
+    /// `activities` is how many may run at once.
+    pub(crate) async fn connect_database(&self, activities: u32) -> Served<Pools> {
+        let url =
+            self.database_url.as_deref().ok_or_else(|| setup("DATABASE_URL is not set; `waybill dev` prints one"))?;
+        let options = url.parse::<PgConnectOptions>().ok().filter(|_| url.starts_with("postgres"));
+        let options =
+            options.ok_or_else(|| setup("DATABASE_URL must look like postgres://USER:PASSWORD@HOST/DATABASE"))?;
+        let options = options.application_name("waybill").disable_statement_logging();
+        let pools = Pools::new(&options, activities);
+        let cause = match tokio::time::timeout(CONNECT_TIME, waybill_ledger::probe(&pools.ledger)).await {
+            Ok(Ok(())) => return Ok(pools),
+            Ok(Err(sqlx::Error::Io(error))) => error.to_string(),
+            Ok(Err(sqlx::Error::Database(error))) => error.message().to_owned(),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => format!("no answer in {} s", CONNECT_TIME.as_secs()),
+        };
+        let place = format!("{}:{}", options.get_host(), options.get_port());
+        let message = format!("cannot connect to PostgreSQL at {place}: {cause}; check DATABASE_URL and the server");
+        Err(ServiceError::new(ErrorKind::Unavailable, message))
+    }
+}
+
+/// Where the local servers and the default store keep their data.
+pub(crate) fn home() -> Served<PathBuf> {
+    let home = path_variable("WAYBILL_HOME").or_else(|| Some(dirs::data_dir()?.join("waybill")));
+    Ok(std::path::absolute(home.ok_or_else(|| setup("this user has no data folder; set WAYBILL_HOME"))?)?)
+}
+
+/// An empty variable counts as unset.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    path_variable(name).map(|value| value.to_string_lossy().into_owned())
+}
+
+fn path_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+pub(crate) fn setup(message: impl Into<String>) -> ServiceError {
+    ServiceError::new(ErrorKind::Setup, message)
+}
