@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::build::{compound, relation, zip};
-use super::{read, refusal};
+use super::{assert_refused, read, refusal};
 
 fn shorts(values: &[u16]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_le_bytes()).collect()
@@ -19,6 +19,10 @@ fn biff(kind: u16, fields: &[&[u8]]) -> Vec<u8> {
 
 /// `globals` are further records of the workbook. Style 1 is a date.
 pub fn xls(globals: &[u8]) -> Vec<u8> {
+    xls_with_formula(globals, 0x6)
+}
+
+fn xls_with_formula(globals: &[u8], formula: u16) -> Vec<u8> {
     let begin = |part| biff(0x809, &[&shorts(&[0x600, part, 0, 0, 0, 0, 0, 0])]);
     let style = |format| biff(0xe0, &[&shorts(&[0, format]), &[0; 16]]);
     let label =
@@ -36,7 +40,7 @@ pub fn xls(globals: &[u8]) -> Vec<u8> {
         number(1, 0, 0, 7.0),
         label(1, 1, "a"),
         number(2, 0, 1, 45322.0),
-        biff(0x6, &[&shorts(&[3, 0, 0]), &2_f64.to_le_bytes(), &[0; 6], &shorts(&[3]), &[0x1e, 2, 0]]),
+        biff(formula, &[&shorts(&[3, 0, 0]), &2_f64.to_le_bytes(), &[0; 6], &shorts(&[3]), &[0x1e, 2, 0]]),
         biff(0x205, &[&shorts(&[3, 1, 0]), &[0x2a, 1]]),
         biff(0xe5, &[&shorts(&[1, 1, 2, 1, 1])]),
         biff(0xa, &[]),
@@ -85,6 +89,22 @@ pub fn xlsb() -> Vec<u8> {
 fn xls_gives_numbers_dates_formulas_errors_and_merged_values() {
     assert_eq!(read("a.xlsx", xls(&[])).rows, ["2: <7> | a", "3: <2024-01-31> | a", "4: =2 | <#N/A>"]);
     assert_eq!(read("a.xls", xls(&biff(0x22, &[&[1, 0]]))).rows[1], "3: <2028-02-01> | a");
+}
+
+#[test]
+fn an_xls_formula_of_an_older_record_type_is_not_lost() {
+    for formula in [0x206, 0x406] {
+        assert_eq!(read("a.xls", xls_with_formula(&[], formula)).rows[2], "4: =2 | <#N/A>");
+    }
+}
+
+#[test]
+fn an_xls_formulas_text_of_several_records_is_never_cut_short() {
+    assert_refused(
+        "a.xls",
+        xls(&[biff(0x207, &[&[2, 0, 0, b'a']]), biff(0x3c, &[&[0, b'b']])].concat()),
+        "save it as xlsx",
+    );
 }
 
 #[test]

@@ -48,6 +48,12 @@ fn cells_give_their_stored_values_and_not_their_looks() {
 }
 
 #[test]
+fn a_formula_that_gave_no_text_is_an_empty_cell() {
+    let cells = [text("1"), cell(r#"table:formula="of:=&quot;&quot;""#, "<text:p/>")];
+    assert_eq!(read("a.ods", book(&sheet("Data", &row("", &cells)))).rows, ["2: 1"]);
+}
+
+#[test]
 fn repeats_and_merged_ranges_are_laid_out() {
     let rows = [
         row(r#"table:number-rows-repeated="2""#, &[cell(r#"table:number-columns-repeated="2""#, "<text:p>a</text:p>")]),

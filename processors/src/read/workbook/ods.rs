@@ -126,8 +126,8 @@ fn walk(mut xml: Reader<impl BufRead>, rules: &Rules, take: &mut dyn FnMut(Found
         match xml.read_event_into(&mut buffer).map_err(damaged)? {
             Event::Start(element) if matches!(element.local_name().as_ref(), "table-cell" | "covered-table-cell") => {
                 let repeats = count(&element, "table:number-columns-repeated")?;
-                read_text(&mut xml, &mut inner_buffer, &mut text, rules)?;
-                let cell = cell_of(&element, &mut text)?;
+                let is_shown = read_text(&mut xml, &mut inner_buffer, &mut text, rules)?;
+                let cell = cell_of(&element, &mut text, is_shown)?;
                 // What a merged range covers is hidden.
                 if !cell.is_empty() && element.local_name().as_ref() == "table-cell" {
                     values.set(runs.len(), cell);
@@ -189,7 +189,8 @@ fn walk(mut xml: Reader<impl BufRead>, rules: &Rules, take: &mut dyn FnMut(Found
 }
 
 /// Reads to the end of a cell, and keeps the text of its own paragraphs: not that of its comment or drawings.
-fn read_text(xml: &mut Reader<impl BufRead>, buffer: &mut Vec<u8>, text: &mut String, rules: &Rules) -> Result<()> {
+/// Says whether it has any.
+fn read_text(xml: &mut Reader<impl BufRead>, buffer: &mut Vec<u8>, text: &mut String, rules: &Rules) -> Result<bool> {
     text.clear();
     let (mut depth, mut paragraphs, mut in_paragraph) = (0, 0, false);
     loop {
@@ -212,7 +213,7 @@ fn read_text(xml: &mut Reader<impl BufRead>, buffer: &mut Vec<u8>, text: &mut St
                     _ => {}
                 }
             }
-            Event::End(_) if depth == 0 => return Ok(()),
+            Event::End(_) if depth == 0 => return Ok(paragraphs > 0),
             Event::End(_) => {
                 depth -= 1;
                 in_paragraph &= depth > 0;
@@ -229,7 +230,7 @@ fn read_text(xml: &mut Reader<impl BufRead>, buffer: &mut Vec<u8>, text: &mut St
     }
 }
 
-fn cell_of<'a>(element: &BytesStart<'_>, text: &'a mut String) -> Result<Cell<'a>> {
+fn cell_of<'a>(element: &BytesStart<'_>, text: &'a mut String, is_shown: bool) -> Result<Cell<'a>> {
     if element.attributes_raw().is_empty() && text.is_empty() {
         return Ok(Cell::Empty);
     }
@@ -247,14 +248,9 @@ fn cell_of<'a>(element: &BytesStart<'_>, text: &'a mut String) -> Result<Cell<'a
     let Some(stored) = stored else {
         return Ok(match (text.is_empty(), value_type.as_deref()) {
             (false, _) => Cell::Text(text),
-            (true, Some("string")) => Cell::Empty,
-            (true, _) => {
-                if computed {
-                    Cell::Unsaved
-                } else {
-                    Cell::Empty
-                }
-            }
+            // A formula that gave "" has no type, but an empty paragraph.
+            (true, value_type) if computed && !is_shown && value_type != Some("string") => Cell::Unsaved,
+            (true, _) => Cell::Empty,
         });
     };
     // Older writers mark an error only by showing it.

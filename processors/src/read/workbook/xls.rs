@@ -1,56 +1,83 @@
 //! The old binary format, which calamine loads whole.
 
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::{BufReader, Cursor, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use calamine::{Data, DataRef, Reader, Xls, XlsError, XlsOptions};
+use cfb::{CompoundFile, Stream};
 
 use super::excel::{cell_of, merges, tabs};
 use super::grid::Merge;
 use super::{Book, Tab, Visit, damaged, too_many_cells};
 use crate::read::rules::Rules;
-use crate::read::{ReadError, Result};
+use crate::read::{Cell, ReadError, Result};
 
 const FILE_PASS: u16 = 0x2f;
+const FORMULA: u16 = 0x6;
+const FORMULA_TEXT: u16 = 0x207;
+const CONTINUE: u16 = 0x3c;
+/// Some programs give a formula's record these types. calamine would drop such a cell.
+const OLD_FORMULAS: [u16; 2] = [0x206, 0x406];
 
 pub(super) fn open(path: &Path, rules: &Rules) -> Result<Box<dyn Book>> {
     let file = || File::open(path).map(BufReader::new).map_err(ReadError::Io);
-    if is_encrypted(file()?)? {
-        return Err(ReadError::Password);
+    let old_formulas = survey(&mut CompoundFile::open(file()?).map_err(damaged)?)?;
+    if old_formulas.is_empty() {
+        return load(file()?, rules);
     }
+    let mut copy = CompoundFile::open(Cursor::new(std::fs::read(path).map_err(ReadError::Io)?)).map_err(damaged)?;
+    let mut records = records(&mut copy)?;
+    for place in old_formulas {
+        records
+            .seek(SeekFrom::Start(place))
+            .and_then(|_| records.write_all(&FORMULA.to_le_bytes()))
+            .map_err(damaged)?;
+    }
+    records.flush().map_err(damaged)?;
+    drop(records);
+    load(Cursor::new(copy.into_inner().into_inner()), rules)
+}
+
+fn load(file: impl Read + Seek + 'static, rules: &Rules) -> Result<Box<dyn Book>> {
     let mut options = XlsOptions::default();
     options.max_cells = usize::try_from(rules.limits.loaded_cells).unwrap_or(usize::MAX);
-    match Xls::new_with_options(file()?, options) {
+    match Xls::new_with_options(file, options) {
         Ok(book) => Ok(Box::new(book)),
-        Err(XlsError::Password) => Err(ReadError::Password),
         Err(XlsError::CellLimitExceeded { .. }) => Err(too_many_cells(rules)),
         Err(error) => Err(damaged(error)),
     }
 }
 
-/// An encrypted xlsx has this format's signature, and calamine overlooks the oldest encryption of xls.
-fn is_encrypted(file: BufReader<File>) -> Result<bool> {
-    let mut compound = cfb::CompoundFile::open(file).map_err(damaged)?;
+fn records<F: Read + Seek>(compound: &mut CompoundFile<F>) -> Result<Stream<F>> {
+    // An encrypted xlsx has this format's signature.
     if compound.exists("EncryptedPackage") {
-        return Ok(true);
+        return Err(ReadError::Password);
     }
-    let Ok(stream) = compound.open_stream("Workbook").or_else(|_| compound.open_stream("Book")) else {
-        return Err(ReadError::Format("the file is an Office document, but not a workbook".into()));
-    };
-    let mut start = Vec::new();
-    stream.take(256).read_to_end(&mut start).map_err(damaged)?;
-    let mut records = start.as_slice();
-    while let [low, high, length_low, length_high, rest @ ..] = records {
-        if u16::from_le_bytes([*low, *high]) == FILE_PASS {
-            return Ok(true);
-        }
-        records = rest.get(usize::from(u16::from_le_bytes([*length_low, *length_high]))..).unwrap_or_default();
-    }
-    Ok(false)
+    let stream = compound.open_stream("Workbook").or_else(|_| compound.open_stream("Book"));
+    stream.map_err(|_| ReadError::Format("the file is an Office document, but not a workbook".into()))
 }
 
-impl Book for Xls<BufReader<File>> {
+/// Finds the places of old formula records, and refuses what calamine would misread.
+fn survey(compound: &mut CompoundFile<impl Read + Seek>) -> Result<Vec<u64>> {
+    let mut records = BufReader::new(records(compound)?);
+    let (mut old_formulas, mut place, mut head, mut previous) = (Vec::new(), 0, [0; 4], 0);
+    while records.read_exact(&mut head).is_ok() {
+        let (kind, length) = (u16::from_le_bytes([head[0], head[1]]), u16::from_le_bytes([head[2], head[3]]));
+        if kind == FILE_PASS {
+            return Err(ReadError::Password);
+        } else if (std::mem::replace(&mut previous, kind), kind) == (FORMULA_TEXT, CONTINUE) {
+            return Err(ReadError::Format("a formula's text is too long to be read from xls: save it as xlsx".into()));
+        } else if records.seek_relative(length.into()).is_err() {
+            break;
+        }
+        old_formulas.extend(OLD_FORMULAS.contains(&kind).then_some(place));
+        place += 4 + u64::from(length);
+    }
+    Ok(old_formulas)
+}
+
+impl<F: Read + Seek> Book for Xls<F> {
     fn tabs(&self) -> Vec<Tab> {
         tabs(self.sheets_metadata())
     }
@@ -72,7 +99,12 @@ impl Book for Xls<BufReader<File>> {
                 Data::Empty => DataRef::Empty,
             };
             let computed = formulas.get_value((row, column)).is_some_and(|formula| !formula.is_empty());
-            if !visit(row, column, cell_of(&value, computed, self.has_1904_epoch(), &mut error))? {
+            let cell = match cell_of(&value, computed, self.has_1904_epoch(), &mut error) {
+                // What calamine makes of an emoji that is split between two records.
+                Cell::Text(text) if text.contains("\u{fffd}\u{fffd}") => Cell::Error(text),
+                cell => cell,
+            };
+            if !visit(row, column, cell)? {
                 break;
             }
         }
