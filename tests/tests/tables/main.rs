@@ -1,0 +1,17 @@
+//! Imports into tables, exports from them, and the files of both.
+
+mod exports;
+mod values;
+mod workbooks;
+mod case;
+mod constraints;
+mod control;
+mod headers;
+mod modes;
+mod properties;
+mod templates;
+mod tenants;
+mod undo;
+mod demos;
+mod files;
+mod parts;
