@@ -1,7 +1,7 @@
 //! A text file, gunzipped and decoded a block at a time.
 
 use std::fs::File;
-use std::io::{self, BufRead, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
@@ -28,18 +28,19 @@ pub(super) struct TextFile {
     gzipped: bool,
     encoding: &'static Encoding,
     most_bytes: u64,
-    /// For a gzipped file, only what it claims.
+    /// Its bytes, unpacked.
     pub size: u64,
 }
 
 impl TextFile {
     pub fn new(path: &Path, gzipped: bool, encoding: &'static Encoding, limits: &Limits) -> Result<Self> {
-        let size = unpacked_size(path, gzipped).map_err(|error| ReadError::damaged("gzip file", &error))?;
-        let file = Self { path: path.into(), gzipped, encoding, most_bytes: limits.file_bytes, size };
-        // A cut-off file claims any size, so the claim is checked, before any row costs time.
-        if size > file.most_bytes {
+        let size = path.metadata().map_err(ReadError::Io)?.len();
+        let mut file = Self { path: path.into(), gzipped, encoding, most_bytes: limits.file_bytes, size };
+        // The size that gzip claims is that of its last member, modulo 4 GiB. Unpacking costs less than the rows do.
+        if gzipped {
             let mut text = file.open()?;
             while text.read_block()? > 0 {}
+            file.size = text.read;
         }
         Ok(file)
     }
@@ -64,17 +65,6 @@ impl TextFile {
             most_bytes: self.most_bytes,
         })
     }
-}
-
-fn unpacked_size(path: &Path, gzipped: bool) -> io::Result<u64> {
-    let mut file = File::open(path)?;
-    let size = file.metadata()?.len();
-    let mut trailer = [0; 4];
-    if gzipped && size >= 4 {
-        file.seek(SeekFrom::End(-4))?;
-        file.read_exact(&mut trailer)?;
-    }
-    Ok(size.max(u32::from_le_bytes(trailer).into()))
 }
 
 pub(super) fn file_too_large(most_bytes: u64) -> ReadError {

@@ -32,7 +32,7 @@ use crate::write::{BlankColumn, ResultInput, WriteError, blank_template, result_
 /// read from JSON. An empty cell is an absent field, so it needs an `Option` or a `default`.
 ///
 /// An item's number is its row's. Tasks may set the parameters `sheet`, `encoding`, `separator`, `header_row`,
-/// `date_order` and `decimal`.
+/// `columns`, `null`, `no_trim`, `date_order` and `decimal`.
 pub struct FileReader<T> {
     record: Option<String>,
     limits: Limits,

@@ -9,7 +9,7 @@ use super::schema::Schema;
 use crate::read::{Limits, ReadError, ReadOptions, Sheet};
 use crate::values::ValueOptions;
 
-const READING: [&str; 4] = ["sheet", "encoding", "separator", "header_row"];
+const READING: [&str; 7] = ["sheet", "encoding", "separator", "header_row", "columns", "null", "no_trim"];
 const DATE_ORDER: &str = "date_order";
 const DECIMAL: &str = "decimal";
 
