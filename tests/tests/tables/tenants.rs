@@ -1,0 +1,68 @@
+//! An import under one tenant's scope neither touches nor reveals another's rows.
+
+use crate::case::Case;
+
+const SHOP: &str = "
+    CREATE TABLE tenants (id int PRIMARY KEY); INSERT INTO tenants VALUES (1), (2);
+    CREATE TABLE customers (id int PRIMARY KEY, firm int REFERENCES tenants, name text);
+    INSERT INTO customers VALUES (10, 1, 'Acme'), (20, 2, 'Acme'), (21, 2, 'Hidden');
+    CREATE TABLE t (tenant_id int NOT NULL REFERENCES tenants, no text, customer_id int REFERENCES customers,
+                    serial_no text UNIQUE, note text, PRIMARY KEY (tenant_id, no));
+    INSERT INTO t VALUES (1, 'A', 10, 's1', 'ours'), (2, 'A', 20, 's2', 'secret'), (2, 'B', 21, 's3', 'secret')";
+const UPSERT: &str = "mode = 'upsert'\nkey = ['no']\nscope = ['tenant_id']";
+const OURS: &str = "--scope=tenant_id=1";
+const THEIRS: &str = "SELECT xmin, * FROM t WHERE tenant_id = 2 ORDER BY no";
+
+#[tokio::test]
+async fn an_upsert_and_its_undo_stay_within_the_scope_whatever_the_file_says() {
+    let case = Case::new(SHOP).await;
+    let theirs = case.rows(THEIRS).await;
+    let load = case.import_with(UPSERT, "tenant_id,no,note\n2,A,new\n2,B,new\n", &[OURS, "--undoable"]).await;
+    assert_eq!(load.counts(), [1, 1, 0]);
+    assert!(load.warnings().contains("come from the task's scope"), "{load:?}");
+    assert_eq!(case.rows("SELECT no, note FROM t WHERE tenant_id = 1 ORDER BY 1").await, ["A,new", "B,new"]);
+    assert_eq!(case.undo(&load).await.messages(), []);
+    assert_eq!(case.rows("SELECT no, note FROM t WHERE tenant_id = 1").await, ["A,ours"]);
+    assert_eq!(case.rows(THEIRS).await, theirs);
+}
+
+#[tokio::test]
+async fn a_lookup_sees_only_the_scopes_rows() {
+    let case = Case::new(SHOP).await;
+    let template = format!("{UPSERT}\ncolumns.customer_id.lookup = 'customers.name'");
+    let load = case.import_with(&template, "no,customer_id\nC,Acme\nD,Hidden\n", &[OURS]).await;
+    assert_eq!(load.messages(), [(3, r#"customer_id "Hidden": not found in customers.name"#)]);
+    assert_eq!(case.rows("SELECT customer_id FROM t WHERE no = 'C'").await, ["10"]);
+}
+
+#[tokio::test]
+async fn another_tenants_row_can_be_neither_referred_to_nor_learnt_of_from_a_conflict() {
+    let case = Case::new(SHOP).await;
+    let file = "no,customer_id,serial_no\nC,21,\nD,99,\nE,,s2\n";
+    let expected = [
+        (2, r#"customer_id "21": there is no such row in customers"#),
+        (3, r#"customer_id "99": there is no such row in customers"#),
+        (4, r#"serial_no "s2": this key is not available"#),
+    ];
+    assert_eq!(case.import_with(UPSERT, file, &[OURS]).await.messages(), expected);
+    // With a trigger the constraints speak only at the write, where PostgreSQL's own text would quote the other row.
+    case.sql(
+        "CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NEW; END $$;
+         CREATE TRIGGER pass BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION pass()",
+    )
+    .await;
+    assert_eq!(case.import_with(UPSERT, file, &[OURS]).await.messages(), expected);
+}
+
+#[tokio::test]
+async fn a_key_that_all_tenants_share_never_updates_or_previews_anothers_row() {
+    let case = Case::new(
+        "CREATE TABLE t (id int PRIMARY KEY, tenant_id int, note text); INSERT INTO t VALUES (1, 1, 'ours'), (2, 2, 'secret')",
+    )
+    .await;
+    let (template, file) = ("mode = 'upsert'\nscope = ['tenant_id']", "id,note\n1,new\n2,new\n");
+    let held = case.import_with(template, file, &[OURS, "--confirm"]).await;
+    assert!(!format!("{held:?}").contains("secret"), "{held:?}");
+    assert_eq!(case.import_with(template, file, &[OURS]).await.codes(), ["3 outside_scope"]);
+    assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["1,1,new", "2,2,secret"]);
+}

@@ -1,0 +1,126 @@
+//! Taking an import back.
+
+use crate::case::{Case, Load};
+
+const STOCK: &str =
+    "CREATE TABLE t (sku text PRIMARY KEY, qty int, note text); INSERT INTO t VALUES ('a', 1, 'x'), ('b', 2, NULL)";
+const UPSERT: &str = "mode = 'upsert'";
+const UNDOABLE: &[&str] = &["--undoable"];
+
+/// Each row that was left as it is, by its place in the imported file.
+fn left(undo: &Load) -> Vec<String> {
+    let mut left: Vec<String> =
+        undo.failures.iter().map(|row| format!("{} {}", row.location, row.codes.join(","))).collect();
+    left.sort();
+    left
+}
+
+#[tokio::test]
+async fn undo_deletes_what_was_inserted_and_restores_what_was_updated() {
+    let case = Case::new(STOCK).await;
+    let load = case.import_with(UPSERT, "sku,qty,note\na,1,x\nb,5,\"tab\there\"\nc,3,\n", UNDOABLE).await;
+    let undo = case.undo(&load).await;
+    assert_eq!((undo.receipts.len(), undo.messages()), (2, vec![]));
+    assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["a,1,x", "b,2,"]);
+}
+
+#[tokio::test]
+async fn a_row_changed_deleted_or_referenced_since_fails_alone_and_nothing_cascades() {
+    let case = Case::new(&format!("{STOCK}; CREATE TABLE moves (sku text REFERENCES t ON DELETE CASCADE)")).await;
+    let load = case.import_with(UPSERT, "sku,qty\na,7\nb,7\nc,7\nd,7\ne,7\nf,7\n", UNDOABLE).await;
+    case.sql(
+        "UPDATE t SET note = 'edit' WHERE sku IN ('a', 'c'); DELETE FROM t WHERE sku = 'd';
+         INSERT INTO moves VALUES ('b'), ('e')",
+    )
+    .await;
+    let expected = ["row 2 changed_since", "row 4 changed_since", "row 5 gone_since", "row 6 referenced_since"];
+    assert_eq!(left(&case.undo(&load).await), expected);
+    assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["a,7,edit", "b,2,", "c,7,edit", "e,7,"]);
+    assert_eq!(case.rows("TABLE moves ORDER BY 1").await, ["b", "e"]);
+}
+
+#[tokio::test]
+async fn a_value_put_into_a_column_added_since_is_an_edit() {
+    let case = Case::new(STOCK).await;
+    let load = case.import_with("", "sku\nc\nd\n", UNDOABLE).await;
+    case.sql("ALTER TABLE t ADD shelf int DEFAULT 1; UPDATE t SET shelf = 2 WHERE sku = 'd'").await;
+    assert_eq!(left(&case.undo(&load).await), ["row 3 changed_since"]);
+}
+
+#[tokio::test]
+async fn rows_that_refer_to_each_other_go_children_first() {
+    let case = Case::new(
+        "CREATE TABLE t (id int PRIMARY KEY, boss int REFERENCES t ON DELETE CASCADE); INSERT INTO t VALUES (0)",
+    )
+    .await;
+    // In each pair the child comes before its parent.
+    let pairs: String = (10..400).step_by(2).map(|id| format!("{id},{}\n{},{}\n", id + 1, id + 1, id - 1)).collect();
+    let file = format!("id,boss\n0,9\n1,2\n2,1\n3,\n4,3\n9,9\n{pairs}");
+    let load = case.import_with(UPSERT, &file, UNDOABLE).await;
+    assert_eq!(load.counts(), [395, 1, 0]);
+    case.sql("INSERT INTO t VALUES (1000, 4)").await;
+    assert_eq!(left(&case.undo(&load).await), ["row 5 referenced_since", "row 6 referenced_since"]);
+    assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["0,", "3,", "4,3", "1000,4"]);
+}
+
+#[tokio::test]
+async fn what_triggers_wrote_with_a_row_is_no_later_edit() {
+    let case = Case::new(
+        "CREATE TABLE t (id serial PRIMARY KEY, name text, label text);
+         CREATE FUNCTION label() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+             UPDATE t SET label = 'no. ' || id WHERE id = NEW.id; RETURN NULL; END $$;
+         CREATE TRIGGER label AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION label()",
+    )
+    .await;
+    let load = case.import_with("", "name\nx\ny\n", UNDOABLE).await;
+    assert_eq!(case.undo(&load).await.messages(), []);
+    assert_eq!(case.rows("SELECT count(*) FROM t").await, ["0"]);
+}
+
+#[tokio::test]
+async fn a_unique_index_serves_as_the_key_of_a_table_with_no_primary_key() {
+    let case = Case::new("CREATE TABLE t (code text UNIQUE, qty int)").await;
+    let load = case.import_with("", "code,qty\na,1\n,2\n", UNDOABLE).await;
+    assert_eq!(load.codes(), ["3 required"]);
+    assert_eq!(case.undo(&load).await.receipts.len(), 1);
+    assert_eq!(case.rows("SELECT count(*) FROM t").await, ["0"]);
+}
+
+#[tokio::test]
+async fn an_undo_is_retried_once_the_reference_is_gone() {
+    let case = Case::new("CREATE TABLE t (id int PRIMARY KEY, boss int REFERENCES t)").await;
+    let load = case.import_with("", "id,boss\n1,\n2,\n3,2\n4,\n5,\n", UNDOABLE).await;
+    case.sql("INSERT INTO t VALUES (9, 3)").await;
+    let undo = case.undo(&load).await;
+    assert_eq!(left(&undo), ["row 3 referenced_since", "row 4 referenced_since"]);
+    case.sql("DELETE FROM t WHERE id = 9").await;
+    assert_eq!(case.then("retry", &undo).await.messages(), []);
+    assert_eq!(case.rig.count("t").await, 0);
+}
+
+#[tokio::test]
+async fn imports_of_the_same_rows_are_undone_newest_first() {
+    let case = Case::new(STOCK).await;
+    let first = case.import_with(UPSERT, "sku,qty\na,5\nc,5\n", UNDOABLE).await;
+    let second = case.import_with(UPSERT, "sku,qty\na,6\nc,6\n", UNDOABLE).await;
+    assert_eq!((left(&case.undo(&second).await), left(&case.undo(&first).await)), (vec![], vec![]));
+    assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["a,1,x", "b,2,"]);
+}
+
+#[tokio::test]
+async fn an_edit_or_a_reference_that_commits_while_the_undo_waits_for_its_row_is_kept() {
+    let case = Case::new(&format!("{STOCK}; CREATE TABLE moves (sku text REFERENCES t ON DELETE CASCADE)")).await;
+    let load = case.import_with(UPSERT, "sku,qty\na,7\nc,7\nd,7\n", UNDOABLE).await;
+    let mut edit = case.rig.db.begin().await.unwrap();
+    let statements = "UPDATE t SET note = 'edit' WHERE sku = 'a'; INSERT INTO moves VALUES ('c')";
+    sqlx::raw_sql(statements).execute(&mut *edit).await.unwrap();
+    let commit = async {
+        let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'";
+        waybill_tests::until("the undo to wait", async || case.rig.count(waiting).await > 0).await;
+        edit.commit().await.unwrap();
+    };
+    let (undo, ()) = tokio::join!(case.undo(&load), commit);
+    assert_eq!(left(&undo), ["row 2 changed_since", "row 3 referenced_since"]);
+    assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["a,7,edit", "b,2,", "c,7,"]);
+    assert_eq!(case.rig.count("moves").await, 1);
+}
