@@ -2,13 +2,14 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::path::Path;
 
 use super::columns::{Class, Column};
 use super::records::fields;
 use super::{ExportTemplate, FileFormat};
 use crate::read::Cell;
-use crate::write::{BOM, Stop, WriteError, XlsxWriter, csv_row, needs_defusing};
+use crate::write::{BOM, Destination, Stop, WriteError, XlsxWriter, csv_row, needs_defusing};
+
+const BUFFER_BYTES: usize = 64 << 10;
 
 pub(super) struct ExportFile {
     classes: Vec<Class>,
@@ -23,7 +24,7 @@ enum Writer {
 
 impl ExportFile {
     pub fn create(
-        path: &Path,
+        to: Destination,
         name: &str,
         columns: &[Column],
         template: &ExportTemplate,
@@ -31,21 +32,20 @@ impl ExportFile {
     ) -> Result<Self, WriteError> {
         let headers: Vec<String> = columns.iter().map(|column| column.name.clone()).collect();
         let classes: Vec<Class> = columns.iter().map(|column| column.class).collect();
-        let file = || File::create(path).map(|file| BufWriter::with_capacity(1 << 16, file));
         let writer = match template.format {
             FileFormat::Xlsx => {
-                let mut workbook = XlsxWriter::create(path, name, &headers, stop)?;
+                let mut workbook = XlsxWriter::create(&to, name, &headers, stop)?;
                 let timed = |column: &usize| matches!(classes[*column], Class::Timestamp | Class::TimestampTz);
                 (0..classes.len()).filter(timed).for_each(|column| workbook.show_time(column));
                 Writer::Xlsx(Box::new(workbook))
             }
             FileFormat::Csv => {
-                let mut out = file()?;
+                let mut out = BufWriter::with_capacity(BUFFER_BYTES, to.file);
                 out.write_all(if template.bom { BOM } else { b"" })?;
                 csv_row(&mut out, headers.iter().map(|header| Cell::Text(header)), !template.raw, &mut String::new())?;
                 Writer::Csv { out, raw: template.raw }
             }
-            FileFormat::Jsonl => Writer::Jsonl(file()?),
+            FileFormat::Jsonl => Writer::Jsonl(BufWriter::with_capacity(BUFFER_BYTES, to.file)),
         };
         Ok(Self { classes, writer })
     }

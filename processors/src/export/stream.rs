@@ -9,7 +9,7 @@ use super::file::ExportFile;
 use super::request::Request;
 use super::statement::{BEGIN, Statement};
 use super::{ExportTemplate, FileFormat, ledger, refusal};
-use crate::write::{Background, WriteError};
+use crate::write::{Background, Destination, WriteError};
 
 const PARCEL_BYTES: usize = 256 << 10;
 
@@ -47,8 +47,9 @@ pub(super) async fn export(template: ExportTemplate, run: &mut Run) -> Result<Ex
     let (format, scoped) = (template.format, !template.scope.is_empty());
     let stem = name.replace(|c: char| c.is_control() || "/\\".contains(c), "_");
     let path = run.create_file(format!("{stem}.{}", format.extension()));
+    let to = Destination::create(&path).map_err(WriteError::abort)?;
     let writer = Background::<Vec<u8>, ()>::start(move |mut feed| {
-        let created = ExportFile::create(&path, &name, &columns, &template, feed.stop.clone());
+        let created = ExportFile::create(to, &name, &columns, &template, feed.stop.clone());
         let mut file = created.map_err(WriteError::abort)?;
         while let Some(records) = feed.next()? {
             file.write(str::from_utf8(&records)?).map_err(WriteError::abort)?;

@@ -100,6 +100,7 @@ impl<W: Write> Write for Guarded<W> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::write::{Destination, XlsxWriter};
 
     #[tokio::test]
     async fn dropping_the_async_side_stops_the_thread_and_its_writer() {
@@ -115,7 +116,9 @@ mod tests {
     #[test]
     fn a_workbook_that_is_stopped_while_it_is_saved_gives_an_error() {
         let (folder, stop) = (tempfile::tempdir().unwrap(), Stop::default());
-        let writer = crate::write::XlsxWriter::create(&folder.path().join("out"), "", &[], stop.clone()).unwrap();
+        let writer =
+            XlsxWriter::create(&Destination::create(&folder.path().join("out")).unwrap(), "", &[], stop.clone())
+                .unwrap();
         stop.0.store(true, Ordering::Relaxed);
         assert!(writer.finish().is_err());
     }

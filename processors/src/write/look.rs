@@ -5,6 +5,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::values::ColumnType;
 
+const BUILT_IN_TEXT: u8 = 49;
 const MAX_SHEET_NAME: usize = 31;
 const WIDTHS: (usize, usize) = (10, 50);
 
@@ -47,8 +48,8 @@ impl Look {
         let timed = |start: &str, millis| format!("{start}:mm:ss{}", if millis { ".000" } else { "" });
         let number_format = match self {
             Self::General => return Format::new(),
-            Self::Wrapped => return Format::new().set_num_format("@").set_text_wrap(),
-            Self::Text => "@".into(),
+            Self::Wrapped => return Self::Text.format().set_text_wrap(),
+            Self::Text => return Format::new().set_num_format_index(BUILT_IN_TEXT),
             Self::Decimals(0) => "0".into(),
             Self::Decimals(count) => format!("0.{}", "0".repeat(count)),
             Self::Date => "yyyy-mm-dd".into(),

@@ -3,6 +3,7 @@
 mod background;
 mod blank;
 mod defuse;
+mod destination;
 mod format;
 mod look;
 mod result;
@@ -17,6 +18,7 @@ pub(crate) use self::background::{Background, Stop};
 pub use self::blank::{BlankColumn, blank_template};
 pub(crate) use self::defuse::needs_defusing;
 pub use self::defuse::undefuse;
+pub(crate) use self::destination::Destination;
 pub use self::format::FileFormat;
 pub use self::result::{ResultInput, is_added_header, result_workbook};
 pub(crate) use self::text::{BOM, csv_row};

@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
 
 use chrono::{NaiveDate, NaiveTime, Timelike};
 use rust_xlsxwriter::{DocProperties, Format, Formula, Workbook, Worksheet};
 
-use super::WriteError;
 use super::background::Stop;
 use super::look::{self, Look};
+use super::{Destination, WriteError};
 use crate::read::{CONTINUED_PROPERTY, Cell};
 
 /// The rows of a sheet below its header.
@@ -26,7 +25,7 @@ const ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF
 
 /// Goes on to a new sheet, under the same header, when one is full. Users' text is always a string cell.
 pub(crate) struct XlsxWriter {
-    path: PathBuf,
+    file: File,
     workbook: Workbook,
     sheet: Worksheet,
     name: String,
@@ -47,12 +46,11 @@ pub(crate) struct XlsxWriter {
 }
 
 impl XlsxWriter {
-    pub(crate) fn create(path: &Path, name: &str, headers: &[String], stop: Stop) -> Result<Self, WriteError> {
+    pub(crate) fn create(to: &Destination, name: &str, headers: &[String], stop: Stop) -> Result<Self, WriteError> {
         let mut workbook = Workbook::new();
-        // The rows wait beside the result, since the system's temporary folder may be held in memory.
-        workbook.set_tempdir(path.parent().filter(|folder| folder.is_dir()).unwrap_or(Path::new(".")))?;
+        workbook.set_tempdir(&to.folder)?;
         let mut writer = Self {
-            path: path.to_owned(),
+            file: to.file.try_clone()?,
             sheet: workbook.new_worksheet_with_constant_memory()?,
             workbook,
             name: name.to_owned(),
@@ -155,7 +153,7 @@ impl XlsxWriter {
         if self.full_sheets > 0 {
             self.workbook.set_properties(&DocProperties::new().set_custom_property(CONTINUED_PROPERTY, true));
         }
-        let mut file = self.stop.guard(BufWriter::new(File::create(&self.path)?));
+        let mut file = self.stop.guard(BufWriter::new(self.file));
         self.workbook.use_zip_large_file(self.bytes > LARGE_BYTES).set_zip_compression_level(3);
         self.workbook.save_to_writer(&mut file)?;
         Ok(file.flush()?)
@@ -230,7 +228,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("parts");
         let name = "a name [much] too long for any sheet of a workbook";
-        let mut writer = XlsxWriter::create(&path, name, &["id".to_owned()], Stop::default()).unwrap();
+        let mut writer =
+            XlsxWriter::create(&Destination::create(&path).unwrap(), name, &["id".to_owned()], Stop::default())
+                .unwrap();
         writer.sheet_rows = 3;
         for id in 1..=7 {
             writer.next_row().unwrap();
@@ -265,7 +265,8 @@ mod tests {
         let cells: Vec<_> = texts.into_iter().map(Cell::Text).chain([Cell::Error("#REF!")]).collect();
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("texts");
-        let mut writer = XlsxWriter::create(&path, "", &["v".to_owned()], Stop::default()).unwrap();
+        let mut writer =
+            XlsxWriter::create(&Destination::create(&path).unwrap(), "", &["v".to_owned()], Stop::default()).unwrap();
         for cell in &cells {
             writer.next_row().unwrap();
             writer.cell(0, *cell, false).unwrap();

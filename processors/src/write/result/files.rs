@@ -1,14 +1,12 @@
 //! The workbook, and the CSV file that takes its place if it cannot hold a row.
 
-use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
-
-use tempfile::NamedTempFile;
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
 
 use crate::read::Cell;
 use crate::write::background::Stop;
 use crate::write::defuse::looks_defused;
-use crate::write::{FileFormat, WriteError, XlsxWriter, text};
+use crate::write::{Destination, FileFormat, WriteError, XlsxWriter, text};
 
 /// A cell of a result file.
 pub(super) struct Entry<'a> {
@@ -20,31 +18,31 @@ pub(super) struct Entry<'a> {
 
 /// Both are written at once, since verdicts can be read only once.
 pub(super) struct Files {
-    path: PathBuf,
+    file: File,
     workbook: Option<XlsxWriter>,
-    csv: BufWriter<NamedTempFile>,
+    csv: BufWriter<File>,
     scratch: String,
 }
 
 impl Files {
     pub(super) fn create(
-        path: &Path,
+        to: Destination,
         name: &str,
         headers: &[String],
         csv: bool,
         stop: &Stop,
     ) -> Result<Self, WriteError> {
-        let created = (!csv).then(|| XlsxWriter::create(path, name, headers, stop.clone()));
+        let created = (!csv).then(|| XlsxWriter::create(&to, name, headers, stop.clone()));
         let mut workbook = unless_unfit(created.transpose())?.flatten();
         if let Some(workbook) = &mut workbook {
             workbook.wrap(headers.len() - 1);
         }
-        let mut csv = BufWriter::new(NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?);
+        let mut csv = BufWriter::new(tempfile::tempfile_in(&to.folder)?);
         let mut scratch = String::new();
         csv.write_all(text::BOM)?;
         let cells = headers.iter().map(|header| if header.is_empty() { Cell::Empty } else { Cell::Text(header) });
         text::csv_row(&mut csv, cells, true, &mut scratch)?;
-        Ok(Self { path: path.to_owned(), workbook, csv, scratch })
+        Ok(Self { file: to.file, workbook, csv, scratch })
     }
 
     pub(super) fn write(&mut self, row: &[Entry<'_>]) -> Result<(), WriteError> {
@@ -69,12 +67,13 @@ impl Files {
         Ok(())
     }
 
-    pub(super) fn finish(self) -> Result<FileFormat, WriteError> {
+    pub(super) fn finish(mut self) -> Result<FileFormat, WriteError> {
         if let Some(workbook) = self.workbook {
             return workbook.finish().map(|()| FileFormat::Xlsx);
         }
-        let csv = self.csv.into_inner().map_err(|error| error.into_error())?;
-        csv.persist(&self.path).map_err(|error| error.error)?;
+        let mut csv = self.csv.into_inner().map_err(|error| error.into_error())?;
+        csv.rewind()?;
+        io::copy(&mut csv, &mut self.file)?;
         Ok(FileFormat::Csv)
     }
 }

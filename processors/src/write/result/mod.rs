@@ -14,7 +14,7 @@ use self::meaning::Meanings;
 pub use self::words::is_added_header;
 use super::background::{Background, Feed};
 use super::xlsx::SHEET_ROWS;
-use super::{FileFormat, WriteError};
+use super::{Destination, FileFormat, WriteError};
 use crate::read::{Cell, ReadError, Row, RowFault, Sheet};
 use crate::values::ColumnReader;
 
@@ -46,12 +46,13 @@ pub async fn result_workbook(source: &Source, report: &mut Report, input: Result
 
     let csv = report.wants_csv() || report.count() > u64::from(SHEET_ROWS);
     let layout = Layout { language: source.language(), status: report.all_items(), csv };
-    let (from, to) = (source.file().await?.to_owned(), report.create_file(name(FileFormat::Xlsx)));
+    let from = source.file().await?.to_owned();
+    let to = Destination::create(&report.create_file(name(FileFormat::Xlsx))).map_err(WriteError::abort)?;
     // The input's path is valid only while a clone of the source lives.
     let keep = source.clone();
     let writer = Background::start(move |feed| {
         let _keep = keep;
-        merge(feed, &from, &to, input, layout)
+        merge(feed, &from, to, input, layout)
     });
     let mut parcel = Vec::new();
     while let Some(verdict) = report.next().await? {
@@ -76,7 +77,7 @@ struct Layout {
 fn merge(
     mut feed: Feed<Vec<Detail>>,
     from: &Path,
-    to: &Path,
+    to: Destination,
     input: ResultInput,
     layout: Layout,
 ) -> Result<FileFormat> {
