@@ -50,3 +50,6 @@ pub const EXTENSIONS: &[&str] =
 /// Each following sheet that starts with the same header is then read too. Row `r` of the `n`th further sheet has the
 /// number `n * 1,048,576 + r`.
 pub const CONTINUED_PROPERTY: &str = "WaybillContinued";
+
+/// The sheet that holds a blank template's drop-down lists, which are nobody's data.
+pub(crate) const CHOICES_SHEET: &str = "Waybill choices";

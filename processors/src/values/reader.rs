@@ -344,6 +344,8 @@ impl ColumnReader {
             let end = text.char_indices().rfind(|(_, c)| c.is_numeric()).map(|(at, c)| at + c.len_utf8())?;
             return Some(match self.decimal? {
                 mark if mark != used => text.replace(is_mark, ""),
+                // It has to be typed again, so its owner should see what they typed.
+                DecimalMark::Point if self.read(Cell::Text(text), &mut String::new()) != Reading::Value => return None,
                 _ => format!("{}0{}", &text[..end], &text[end..]),
             });
         }

@@ -168,5 +168,10 @@ fn a_value_that_its_column_settled_can_be_spelt_to_stand_alone() {
     assert_eq!(spell(ANY_NUMBER, "1,234").as_deref(), Some("1,2340"));
     assert_eq!(spell(ColumnType::Timestamp(6), "3/4/2024 9:00").as_deref(), Some("2024-03-04 9:00"));
     assert_eq!(spell(ANY_NUMBER, "2,5"), None);
+    let point = ValueOptions { decimal: Some(DecimalMark::Point), ..ValueOptions::default() };
+    assert_eq!(
+        ["1.250", "1.005"].map(|text| ColumnReader::new(MONEY, &point).spell_out(text)),
+        [Some("1.2500".into()), None]
+    );
     assert_eq!(ColumnReader::new(ANY_NUMBER, &options).spell_number(number(-1.234)).as_deref(), Some("-1,2340"));
 }

@@ -8,6 +8,7 @@ use waybill_api::Language;
 use super::WriteError;
 use super::look::{self, Look};
 use super::xlsx::SHEET_ROWS;
+use crate::read::CHOICES_SHEET;
 use crate::values::ColumnType;
 
 /// The longest hint that a spreadsheet accepts, in UTF-16 units.
@@ -31,8 +32,8 @@ pub struct BlankColumn {
 /// Writes a workbook whose first sheet, called `name`, has these headers and no rows. It blocks, but briefly.
 pub fn blank_template(path: &Path, name: &str, columns: &[BlankColumn], language: Language) -> Result<(), WriteError> {
     let (mut sheet, mut lists) = (Worksheet::new(), Worksheet::new());
-    look::prepare_sheet(&mut sheet, name, "")?;
-    lists.set_name(if sheet.name().eq_ignore_ascii_case("Choices") { "Lists" } else { "Choices" })?.set_hidden(true);
+    look::prepare_sheet(&mut sheet, if name.eq_ignore_ascii_case(CHOICES_SHEET) { "" } else { name }, "")?;
+    lists.set_name(CHOICES_SHEET)?.set_hidden(true);
     let mut has_lists = false;
     for (place, column) in (0..=u16::MAX).zip(columns) {
         let (look, choices) = (Look::of(&column.column_type), choices(column, language));
@@ -49,7 +50,7 @@ pub fn blank_template(path: &Path, name: &str, columns: &[BlankColumn], language
             // A list within the rule could hold neither commas nor more than 255 characters.
             lists.write_column(0, place, &choices)?;
             let letters = column_number_to_name(place);
-            let range = format!("{}!${letters}$1:${letters}${}", lists.name(), choices.len());
+            let range = format!("'{CHOICES_SHEET}'!${letters}$1:${letters}${}", choices.len());
             rule = rule.allow_list_formula(Formula::new(range));
             has_lists = true;
         }

@@ -6,6 +6,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::values::ColumnType;
 
 const BUILT_IN_TEXT: u8 = 49;
+const MAX_LINES: usize = 20;
 const MAX_SHEET_NAME: usize = 31;
 const WIDTHS: (usize, usize) = (10, 50);
 
@@ -13,6 +14,7 @@ const WIDTHS: (usize, usize) = (10, 50);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Look {
     General,
+    Boolean,
     Text,
     /// Text on several lines.
     Wrapped,
@@ -48,8 +50,10 @@ impl Look {
         let timed = |start: &str, millis| format!("{start}:mm:ss{}", if millis { ".000" } else { "" });
         let number_format = match self {
             Self::General => return Format::new(),
-            Self::Wrapped => return Self::Text.format().set_text_wrap(),
+            Self::Wrapped => return Self::Text.format().set_text_wrap().set_align(FormatAlign::Left).set_indent(1),
             Self::Text => return Format::new().set_num_format_index(BUILT_IN_TEXT),
+            // LibreOffice would show 1 and 0.
+            Self::Boolean => r#""TRUE";"TRUE";"FALSE""#.into(),
             Self::Decimals(0) => "0".into(),
             Self::Decimals(count) => format!("0.{}", "0".repeat(count)),
             Self::Date => "yyyy-mm-dd".into(),
@@ -87,6 +91,13 @@ pub(super) fn column_width(characters: usize) -> f64 {
 
 pub(super) fn text_width(text: &str) -> usize {
     text.lines().map(UnicodeWidthStr::width).max().unwrap_or(0)
+}
+
+/// The height in points that shows all of a wrapped text, if it takes several lines of the widest column.
+pub(super) fn row_height(text: &str) -> Option<f64> {
+    // Words break before the edge.
+    let lines = text.width().div_ceil(WIDTHS.1 * 9 / 10);
+    (lines > 1).then(|| 15.0 * lines.min(MAX_LINES) as f64)
 }
 
 /// Names the sheet as nearly `name` as a workbook allows, and keeps its header in view, on paper too.

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 
 use chrono::{NaiveDate, NaiveTime, Timelike};
-use rust_xlsxwriter::{DocProperties, Format, Formula, Workbook, Worksheet};
+use rust_xlsxwriter::{DocProperties, Format, FormatAlign, Formula, Workbook, Worksheet};
 
 use super::background::Stop;
 use super::look::{self, Look};
@@ -18,6 +18,7 @@ const MAX_CELL_LENGTH: usize = 32_767;
 const MAX_COLUMNS: usize = 16_384;
 /// The rows by which the columns' widths are chosen.
 const MEASURED_ROWS: u64 = 1_000;
+const FITTED_ROWS: u64 = 20_000;
 /// Beyond so many bytes of XML a sheet may need ZIP64, which older programs cannot open.
 const LARGE_BYTES: u64 = 3 << 30;
 const DAY_MILLIS: f64 = 86_400_000.0;
@@ -103,7 +104,8 @@ impl XlsxWriter {
         let look = match (number, cell) {
             (Some((_, look)), _) => look,
             (_, Cell::Empty) if !marked => return Ok(()),
-            (_, Cell::Empty | Cell::Text("") | Cell::Bool(_) | Cell::Error(_) | Cell::Unsaved) => Look::General,
+            (_, Cell::Bool(_)) => Look::Boolean,
+            (_, Cell::Empty | Cell::Text("") | Cell::Error(_) | Cell::Unsaved) => Look::General,
             _ if self.wrapped == Some(column) => Look::Wrapped,
             _ => Look::Text,
         };
@@ -115,9 +117,9 @@ impl XlsxWriter {
                 _ => look::text_width(&cell.to_string()),
             });
         }
-        let format = self.formats.entry((look, marked)).or_insert_with(|| match marked {
-            true => look::marked(look.format()),
-            false => look.format(),
+        let format = self.formats.entry((look, marked)).or_insert_with(|| {
+            let format = look.format().set_align(FormatAlign::Top);
+            if marked { look::marked(format) } else { format }
         });
         let (sheet, row, place) = (&mut self.sheet, self.row, column as u16);
         self.bytes += 100;
@@ -138,6 +140,13 @@ impl XlsxWriter {
                 if length > MAX_CELL_LENGTH {
                     let column = self.headers.get(column).cloned().unwrap_or_default();
                     return Err(WriteError::CellTooLong { row: self.rows + 1, column, length });
+                }
+                // LibreOffice does not fit rows by itself. Each height stays in memory, so only the first rows get one.
+                if look == Look::Wrapped
+                    && self.rows <= FITTED_ROWS
+                    && let Some(height) = look::row_height(&text)
+                {
+                    sheet.set_row_height(row, height)?;
                 }
                 // Escaping makes a character at most seven bytes.
                 self.bytes += 7 * text.len() as u64;

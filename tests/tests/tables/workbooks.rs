@@ -158,14 +158,15 @@ async fn a_blank_template_guides_typing_and_imports_once_it_is_filled() {
     assert!(style(&rig, "blank.xlsx", "<col min=\"1\"", "style").starts_with("numFmtId=\"49\""));
     let sheet = part(&rig, "blank.xlsx", "xl/worksheets/sheet1.xml");
     assert!(
-        sheet.contains("sqref=\"E2:E1048576\"><formula1>Choices!$E$1:$E$2<") && sheet.contains("Boxes, not pieces")
+        sheet.contains("sqref=\"E2:E1048576\"><formula1>'Waybill choices'!$E$1:$E$2<")
+            && sheet.contains("Boxes, not pieces")
     );
     let mut workbook: Xlsx<_> = open_workbook(rig.folder().join("blank.xlsx")).unwrap();
-    let choices = workbook.worksheet_range("Choices").unwrap();
+    let choices = workbook.worksheet_range("Waybill choices").unwrap();
     assert_eq!(choices.rows().map(|row| row[0].to_string()).collect::<Vec<_>>(), ["open", "paid, in full"]);
 
     let untouched = rig.cli(&["import", "blank.xlsx", "--table", "payments", "--json"]).await.exits(0).task();
-    assert_eq!((untouched.total, untouched.warnings), (Some(0), vec![]));
+    assert_eq!((untouched.total, untouched.warnings), (Some(0), vec!["the file has no rows".to_owned()]));
     rig.file("filled.csv", format!("{}\n007|||3|PAID, in full|\n", lines(&rig, "blank.xlsx")[0]));
     rig.cli(&["import", "filled.csv", "--table", "payments"]).await.exits(0);
     assert_eq!(rig.row("SELECT ref, qty, state FROM payments").await, "007|3|paid, in full");
