@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use sqlx::{AssertSqlSafe, PgConnection, Row};
+use sqlx::{PgConnection, Row};
 use waybill_api::{Done, Outcome, Result, Selected, Source};
 
 use super::catalog::Column;
@@ -240,7 +240,7 @@ impl Writer<'_> {
             statement += &format!(" RETURNING {}, {}", sql::text_array(plan.texts(key)), self.undo_returning());
         }
         let arrays = incoming.arrays(lines.iter().copied());
-        let query = arrays.iter().fold(sqlx::query(AssertSqlSafe(statement)), |query, array| query.bind(array));
+        let query = sql::query_with(&statement, &arrays);
         if !returns {
             return Ok(vec![Outcome::Inserted.into(); query.execute(tx).await?.rows_affected() as usize]);
         }
