@@ -48,6 +48,7 @@ pub async fn run(id: &str) -> Result<()> {
 }
 
 async fn client() -> Result<Client> {
-    let (connection, client) = ClientOptions::load_from_config(Default::default())?;
+    let (connection, client) =
+        ClientOptions::load_from_config(Default::default()).map_err(|error| anyhow::anyhow!("{error}"))?;
     Ok(Client::connect(connection, client).await?)
 }

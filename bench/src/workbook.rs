@@ -7,7 +7,7 @@ use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
 /// Numbers, dates and booleans become cells of their type, and text goes to the shared strings, as in Excel.
 pub fn from_csv(csv: &str, xlsx: &str) -> Result<()> {
     let (mut rows, mut workbook) = (csv::Reader::from_path(csv)?, Workbook::new());
-    let (sheet, date) = (workbook.add_worksheet_with_low_memory(), Format::new().set_num_format("yyyy-mm-dd"));
+    let (sheet, date) = (workbook.add_worksheet_with_low_memory()?, Format::new().set_num_format("yyyy-mm-dd"));
     let headers = rows.headers()?.clone();
     sheet.write_row(0, 0, &headers)?;
     for (row, record) in (1..).zip(rows.records()) {
