@@ -138,8 +138,10 @@ impl Registry {
         Ok(())
     }
 
+    /// The refusal names no other kind, since it can become a task's message.
     pub fn code(&self, processor: &str) -> Result<&Code> {
-        self.code.get(processor).ok_or_else(|| unknown("kind", processor, self.code.keys()))
+        let missing = || ServiceError::new(ErrorKind::UnknownKind, format!("this program has no kind {processor:?}"));
+        self.code.get(processor).ok_or_else(missing)
     }
 
     pub fn offer(&self, name: &str) -> Result<&Offer> {
