@@ -35,6 +35,7 @@
 mod app;
 mod cli;
 mod config;
+pub mod http;
 mod service;
 mod settings;
 pub mod testing;

@@ -134,10 +134,12 @@ impl Settings {
         let options = url.parse::<PgConnectOptions>().ok().filter(|_| url.starts_with("postgres"));
         let options =
             options.ok_or_else(|| setup("DATABASE_URL must look like postgres://USER:PASSWORD@HOST/DATABASE"))?;
-        let options = options.application_name("waybill").disable_statement_logging();
+        // PgBouncer refuses a connection that sets `extra_float_digits`.
+        let options = options.extra_float_digits(None).application_name("waybill").disable_statement_logging();
         let pools = Pools::new(&options, activities);
         let cause = match tokio::time::timeout(CONNECT_TIME, waybill_ledger::probe(&pools.ledger)).await {
             Ok(Ok(())) => return Ok(pools),
+            Ok(Err(error)) if waybill_ledger::is_pooler_mixup(&error) => return Err(error.into()),
             Ok(Err(sqlx::Error::Io(error))) => error.to_string(),
             Ok(Err(sqlx::Error::Database(error))) => error.message().to_owned(),
             Ok(Err(error)) => error.to_string(),

@@ -8,6 +8,8 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use waybill_api::{DetailStatus, ErrorLimit, Language, Stage, TaskId};
 
+use super::users::UserCommand;
+
 const EXAMPLES: &str = "\
 Examples:
   waybill demo
@@ -104,6 +106,12 @@ pub enum Command {
     Job(JobCommand),
     /// Run local servers, a worker and the workbench, until Ctrl-C
     Dev(Listen),
+    /// Serve the HTTP API and the workbench, until SIGTERM or Ctrl-C
+    #[command(after_help = "Example:\n  waybill serve --listen 0.0.0.0:8080")]
+    Serve(Listen),
+    /// Add, list and remove the users of the HTTP API
+    #[command(subcommand)]
+    User(UserCommand),
     /// Create or upgrade the ledger
     Migrate,
     /// Run tasks, until SIGTERM or Ctrl-C
@@ -384,9 +392,9 @@ pub struct Continue {
 
 #[derive(Args)]
 pub struct Listen {
-    /// The address to listen on
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
-    pub listen: SocketAddr,
+    /// The address to listen on [default: 127.0.0.1:8080]
+    #[arg(long, value_name = "ADDR")]
+    pub listen: Option<SocketAddr>,
 }
 
 #[derive(Args)]

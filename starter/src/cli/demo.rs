@@ -13,7 +13,7 @@ use super::start::table_import;
 use super::{Exit, show};
 use crate::settings::home;
 
-const TABLE: &str = "waybill_demo.orders";
+pub(super) const TABLE: &str = "waybill_demo.orders";
 const ORDERS: u32 = 5000;
 
 /// A schema of its own, so that the demo touches nothing of a user's.

@@ -8,7 +8,7 @@ use super::args::Command;
 use crate::settings::variable;
 
 pub(super) fn start(command: &Command) {
-    let is_service = matches!(command, Command::Worker(_) | Command::Dev(_));
+    let is_service = matches!(command, Command::Worker(_) | Command::Dev(_) | Command::Serve(_));
     // Temporal's SDK warns of much that the engine expects, such as an activity that outlives its workflow.
     let default = if is_service { "info,sqlx=error,temporalio=error" } else { "warn,sqlx=off,temporalio=off" };
     let filter = EnvFilter::new(variable("WAYBILL_LOG").as_deref().unwrap_or(default));

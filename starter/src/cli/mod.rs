@@ -4,6 +4,7 @@ mod args;
 mod background;
 mod check;
 mod demo;
+mod demo_kinds;
 mod doctor;
 mod files;
 mod follow;
@@ -11,10 +12,12 @@ mod inspect;
 mod logging;
 mod operate;
 mod progress;
+mod serve;
 mod session;
 mod show;
 mod start;
 mod steer;
+mod users;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -94,6 +97,8 @@ async fn dispatch(session: &mut Session, command: Command) -> Exit {
         Command::Retry(task) => steer::go_on(session, Verb::Retry, task).await,
         Command::Undo(task) => steer::go_on(session, Verb::Undo, task).await,
         Command::Dev(listen) => operate::dev(session, listen).await,
+        Command::Serve(listen) => serve::serve(session, listen).await,
+        Command::User(command) => users::run(session, command).await,
         Command::Migrate => operate::migrate(session).await,
         Command::Worker(worker) if worker.until_idle => background::work_until_idle(session).await,
         Command::Worker(worker) => operate::worker(session, worker).await,

@@ -6,13 +6,24 @@ use serde_json::json;
 use waybill_migrations::VERSION;
 
 use super::args::{Listen, Worker};
+use super::serve::Site;
 use super::session::Session;
-use super::{Exit, show, stop_signal};
+use super::{Exit, demo_kinds, show, stop_signal};
 use crate::TaskService;
+use crate::http::{Tokens, new_token, worker_router};
 
-pub(super) async fn dev(session: &mut Session, _listen: Listen) -> Exit {
+pub(super) async fn dev(session: &mut Session, Listen { listen }: Listen) -> Exit {
     let stop = stop_signal()?;
-    let service = start_service(session).await?;
+    let site = if let Some(address) = listen { Site::at(address).await? } else { Site::anywhere().await? };
+    let mut assembly = session.assemble(true).await?;
+    demo_kinds::offer(&mut assembly, &session.owner).await?;
+    let service = session.open(assembly).await?;
+    session.require_temporal(&service).await?;
+    report_templates(&service).await;
+    let token = new_token();
+    let router = site.api(&service, Tokens::from_env(&service, Some((token.clone(), session.owner.clone())))?);
+    // In the fragment, which a browser sends to no server.
+    let link = format!("{}/#token={token}", site.url);
     let settings = &session.settings;
     let variables = [
         ("DATABASE_URL", settings.database_url.clone()),
@@ -23,9 +34,8 @@ pub(super) async fn dev(session: &mut Session, _listen: Listen) -> Exit {
     ];
     let variables = variables.into_iter().filter_map(|(name, value)| Some((name, value?)));
     if session.json {
-        show::json(
-            &variables.map(|(name, value)| (name.to_lowercase(), value.into())).collect::<serde_json::Map<_, _>>(),
-        )?;
+        let facts = variables.chain([("url", site.url.clone()), ("token", token), ("workbench", link.clone())]);
+        show::json(&facts.map(|(name, value)| (name.to_lowercase(), value.into())).collect::<serde_json::Map<_, _>>())?;
     } else {
         show::text(
             &variables
@@ -33,33 +43,37 @@ pub(super) async fn dev(session: &mut Session, _listen: Listen) -> Exit {
                 .collect::<Vec<_>>(),
         )?;
     }
+    show::note(format_args!("The workbench, signed in as {}: {link}", session.owner.id));
     settings.temporal_ui.iter().for_each(|ui| show::note(format_args!("Temporal's web UI: {ui}")));
     show::note("A worker is running. Other `waybill` commands find these servers by themselves. Ctrl-C stops it all.");
-    service.work(stop).await?;
-    Ok(0)
+    site.run(router, Some(&service), stop).await
 }
 
-pub(super) async fn worker(session: &mut Session, _worker: Worker) -> Exit {
+pub(super) async fn worker(session: &mut Session, worker: Worker) -> Exit {
     let stop = stop_signal()?;
-    let service = start_service(session).await?;
+    let site = if let Some(address) = worker.listen { Some(Site::at(address).await?) } else { None };
+    let service = session.service_with_temporal().await?;
+    report_templates(&service).await;
     let (ledger, registry) = (&service.engine.ledger, &service.engine.registry);
     tracing::info!(
         deployment = ledger.deployment(),
         processors = registry.processors().join(", "),
         "the worker is ready"
     );
+    if let Some(site) = site {
+        site.announce(session)?;
+        return site.run(worker_router(service.clone()), Some(&service), stop).await;
+    }
     service.work(stop).await?;
     Ok(0)
 }
 
 /// A template whose table is missing is reported, and keeps no other kind from running.
-async fn start_service(session: &mut Session) -> anyhow::Result<TaskService> {
-    let service = session.service_with_temporal().await?;
+pub(super) async fn report_templates(service: &TaskService) {
     let engine = &service.engine;
     for mistake in service.config.check_templates(&engine.registry, &engine.pools.business).await {
         tracing::error!("{mistake}");
     }
-    Ok(service)
 }
 
 pub(super) async fn migrate(session: &mut Session) -> Exit {

@@ -1,6 +1,7 @@
 //! `waybill.toml`: kinds, jobs and limits. Each mistake is reported with its line.
 
 mod engine;
+mod http;
 mod jobs;
 mod kinds;
 mod params;
@@ -16,6 +17,7 @@ use waybill_activities::{Job, Policy, Registry};
 use waybill_processors::read::Limits;
 
 use self::engine::{EngineTable, WebhookTable};
+use self::http::HttpTable;
 use self::jobs::JobTable;
 use self::kinds::KindTable;
 use crate::settings::setup;
@@ -26,6 +28,7 @@ pub(crate) struct Config {
     pub limits: Limits,
     /// How many slices of a table import run at once.
     pub lanes: u32,
+    pub http: HttpTable,
     kinds: Vec<(Place, KindTable)>,
     jobs: Vec<(Place, Job)>,
 }
@@ -39,6 +42,7 @@ type Place = String;
 struct Sections {
     engine: EngineTable,
     limits: Limits,
+    http: HttpTable,
     webhook: Option<Spanned<WebhookTable>>,
     jobs: std::collections::BTreeMap<Spanned<String>, JobTable>,
     #[allow(dead_code, reason = "taken out before, and here to be listed among the known sections")]
@@ -56,7 +60,7 @@ impl From<toml::de::Error> for Mistake {
 
 impl Default for Config {
     fn default() -> Self {
-        Self::of(EngineTable::default(), Limits::default())
+        Self::of(EngineTable::default(), Limits::default(), HttpTable::default())
     }
 }
 
@@ -71,15 +75,15 @@ impl Config {
         Self::parse(&text, &place).map_err(|Mistake(message, span)| setup(format!("{}: {message}", place(span))))
     }
 
-    fn of(engine: EngineTable, limits: Limits) -> Self {
-        Self { lanes: engine.lanes(), policy: engine.policy(), limits, kinds: Vec::new(), jobs: Vec::new() }
+    fn of(engine: EngineTable, limits: Limits, http: HttpTable) -> Self {
+        Self { lanes: engine.lanes(), policy: engine.policy(), limits, http, kinds: Vec::new(), jobs: Vec::new() }
     }
 
     fn parse(text: &str, place: &dyn Fn(Option<Range<usize>>) -> Place) -> Result<Self, Mistake> {
         let mut root = DeTable::parse(text)?;
         let kinds = root.get_mut().remove("kinds");
         let sections = Sections::deserialize(toml::Deserializer::from(root))?;
-        let mut config = Self::of(sections.engine, sections.limits);
+        let mut config = Self::of(sections.engine, sections.limits, sections.http);
         if let Some(webhook) = sections.webhook {
             let span = webhook.span();
             config.policy.webhook =

@@ -1,0 +1,61 @@
+//! Which kinds and jobs a caller may use.
+
+use waybill_activities::{Job, Offer};
+use waybill_api::{Kind, Owner, TaskId};
+use waybill_ledger::clip;
+
+use super::{Answer, Refusal, Server};
+
+pub(super) const TABLE: &str = "table";
+const UNDO: &str = "table_undo";
+/// These take their table from the caller.
+const BUILT_IN: [&str; 3] = [TABLE, UNDO, "export"];
+
+#[derive(Clone, Copy)]
+pub(super) enum Usable<'a> {
+    /// A kind, and what its processor declares.
+    Kind(&'a Offer, &'a Kind),
+    Job(&'a Job),
+}
+
+impl<'a> Usable<'a> {
+    pub fn name(self) -> &'a str {
+        match self {
+            Self::Kind(offer, _) => &offer.name,
+            Self::Job(job) => &job.name,
+        }
+    }
+}
+
+impl Server {
+    pub(super) fn usable<'a>(&'a self, owner: &'a Owner) -> impl Iterator<Item = Usable<'a>> {
+        let registry = &self.service.engine.registry;
+        let offers = registry.offers().filter(|offer| !BUILT_IN.contains(&&*offer.name) && allows(&offer.allow, owner));
+        let kinds = offers.filter_map(|offer| Some(Usable::Kind(offer, &registry.code(&offer.processor).ok()?.kind)));
+        kinds.chain(registry.jobs().filter(|job| allows(&job.allow, owner)).map(Usable::Job))
+    }
+
+    /// A kind that is not there and one that is not allowed get the same answer.
+    pub(super) fn permitted<'a>(&'a self, name: &str, owner: &'a Owner) -> Answer<Usable<'a>> {
+        let wanted = name.to_lowercase();
+        let refusal = || format!("there is no kind {:?} that you may use; GET /kinds lists yours", clip(name, 64));
+        self.usable(owner).find(|usable| usable.name() == wanted).ok_or_else(|| Refusal::forbidden(refusal()))
+    }
+
+    /// Setting a task to write again needs what creating it would. An undo goes by the import that it takes back.
+    pub(super) async fn require_kind_of(&self, id: TaskId, owner: &Owner) -> Answer<()> {
+        let mut task = self.service.get(id, owner).await?;
+        while let Some(parent) = task.parent_id.filter(|_| task.kind == UNDO) {
+            task = self.service.get(parent, owner).await?;
+        }
+        let refusal = |_| Refusal::forbidden(format!("the kind {} does not allow you over HTTP", task.kind));
+        self.permitted(&task.kind, owner).map(drop).map_err(refusal)
+    }
+}
+
+fn allows(allow: &[String], owner: &Owner) -> bool {
+    allow.iter().any(|entry| match entry.strip_prefix("role:") {
+        Some(role) => owner.roles.iter().any(|held| held == role),
+        None => entry == "*" || *entry == owner.id,
+    })
+}

@@ -1,0 +1,197 @@
+//! Creating a task or a job from a form, whose fields may come in any order.
+
+use axum::extract::{Request, State};
+use axum::http::header::CONTENT_LENGTH;
+use axum::http::{HeaderMap, StatusCode};
+use axum::{Extension, Json};
+use futures::TryStreamExt;
+use waybill_activities::{Draft, Job};
+use waybill_api::{ErrorLimit, InputMode, Options, Owner, Params, Task};
+use waybill_ledger::{Error as LedgerError, Stored};
+
+use super::access::Usable;
+use super::form::{Fields, OVERHEAD_BYTES, Part, Parts, broken};
+use super::openapi::CreationForm;
+use super::{Answer, Refusal, Server};
+use crate::{Created, ErrorKind, ServiceError, Submission};
+
+/// Create a task, or run a job
+///
+/// The task exists once the upload is complete. A refusal leaves no task and no file. Send `kind` before `file`, and a
+/// request that cannot work is refused before the file is read.
+#[utoipa::path(
+    post, path = "/", tag = "Tasks",
+    params(("Idempotency-Key" = Option<String>, Header, nullable = false, description = "The instance key: a repeat with it means the same task")),
+    request_body(content = CreationForm, content_type = "multipart/form-data"),
+    responses(
+        (status = CREATED, description = "The new task, or the failed or cancelled one with this key, restarted", body = Task),
+        (status = OK, description = "The task that has this key, left as it is", body = Task),
+    ),
+)]
+pub(super) async fn create(
+    State(server): State<Server>,
+    Extension(owner): Extension<Owner>,
+    request: Request,
+) -> Answer<(StatusCode, Json<Task>)> {
+    let creation = Creation::new(server, owner, request.headers())?;
+    // A handler is dropped when its client goes away, and would leave the file behind.
+    let created = tokio::spawn(creation.run(Parts::of(request).await?)).await;
+    let panicked =
+        |error| ServiceError::new(ErrorKind::Internal, "the processor met an unexpected error").because(error);
+    Ok(answer(created.map_err(panicked)??))
+}
+
+pub(super) fn answer(created: Created) -> (StatusCode, Json<Task>) {
+    (if created.existing { StatusCode::OK } else { StatusCode::CREATED }, Json(created.task))
+}
+
+struct Creation {
+    server: Server,
+    owner: Owner,
+    instance_key: Option<String>,
+    /// The length of the whole form, if the client says it.
+    length: Option<u64>,
+    fields: Fields,
+    file: Option<File>,
+}
+
+struct File {
+    name: String,
+    size: u64,
+    stored: Stored,
+}
+
+enum Plan {
+    Task(Box<Draft>),
+    Job(Box<Submission>),
+}
+
+impl Creation {
+    fn new(server: Server, owner: Owner, headers: &HeaderMap) -> Answer<Self> {
+        let key = headers.get("idempotency-key").map(|key| String::from_utf8(key.as_bytes().to_vec())).transpose();
+        let instance_key = key.map_err(|_| Refusal::invalid("the Idempotency-Key is not UTF-8 text"))?;
+        let length = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
+        Ok(Self { server, owner, instance_key, length, fields: Fields::default(), file: None })
+    }
+
+    async fn run(mut self, parts: Parts) -> Answer<Created> {
+        let plan = async {
+            self.read(parts).await?;
+            self.plan().await
+        };
+        let (plan, engine) = (plan.await, &self.server.service.engine);
+        match (plan, self.file) {
+            (Ok(Plan::Task(draft)), Some(file)) => Ok(engine.create_stored(*draft, file.stored).await?),
+            (Ok(Plan::Task(draft)), None) => Ok(engine.create(*draft).await?),
+            (Ok(Plan::Job(job)), _) => Ok(engine.create_job(&job, &self.owner).await?),
+            (Err(refusal), file) => {
+                if let Some(file) = file
+                    && let Err(error) = engine.store.delete(&file.stored.key).await
+                {
+                    tracing::warn!("a refused upload stays until retention removes it: {error}");
+                }
+                Err(refusal)
+            }
+        }
+    }
+
+    async fn read(&mut self, mut parts: Parts) -> Answer<()> {
+        while let Some(part) = parts.next().await? {
+            if part.name == "file" {
+                self.file = Some(self.store(part).await?);
+            } else {
+                self.fields.take(part).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Until the form names its kind, the file is measured against the most that any of the caller's kinds takes.
+    async fn store(&self, part: Part<'_>) -> Answer<File> {
+        let unnamed = || Refusal::invalid("`file` must be an upload with a file name, and not a path or a URL");
+        let name = part.file_name().filter(|name| !name.is_empty()).ok_or_else(unnamed)?.to_owned();
+        let candidates = match &self.fields.kind {
+            Some(kind) => vec![self.server.permitted(kind, &self.owner)?],
+            None => self.server.usable(&self.owner).collect(),
+        };
+        let (mut max_bytes, mut may_exist) = (None, self.instance_key.is_some());
+        for usable in candidates {
+            if let Usable::Kind(offer, kind) = usable
+                && kind.input == InputMode::File
+            {
+                max_bytes = max_bytes.max(Some(kind.max_bytes));
+                may_exist |= offer.params.iter().any(|param| param.identifying);
+            }
+        }
+        let max_bytes = max_bytes.ok_or_else(|| match &self.fields.kind {
+            Some(kind) => takes_no_file(kind),
+            None => Refusal::forbidden("there is no kind that takes a file from you; GET /kinds lists yours"),
+        })?;
+        if self.length.is_some_and(|length| length.saturating_sub(OVERHEAD_BYTES as u64) > max_bytes) {
+            return Err(LedgerError::TooLarge(max_bytes).into());
+        }
+        let engine = &self.server.service.engine;
+        // A task that exists needs no slot.
+        if !may_exist {
+            engine.ledger.check_limit(&self.owner.id, engine.policy.task_limit).await?;
+        }
+        let mut size = 0;
+        match engine.store.upload(part.bytes().inspect_ok(|bytes| size += bytes.len() as u64), max_bytes).await {
+            Ok(stored) => Ok(File { name, size, stored }),
+            Err(LedgerError::Upload(cause)) => Err(broken(cause)),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn plan(&self) -> Answer<Plan> {
+        let Fields { kind, params, options } = &self.fields;
+        let kind = kind.as_deref().ok_or_else(|| Refusal::invalid("the field `kind` is missing"))?;
+        let submission = self.instance_key.iter().fold(Submission::new(kind), Submission::instance_key);
+        let submission = params.iter().fold(submission, |so_far, (name, value)| so_far.param(name, value.clone()));
+        let submission = submission.options(options.clone());
+        match self.server.permitted(kind, &self.owner)? {
+            Usable::Job(_) if self.file.is_some() => Err(takes_no_file(kind)),
+            Usable::Job(job) => refuse_paths(job, params).map(|()| Plan::Job(submission.into())),
+            Usable::Kind(offer, _) => {
+                refuse_loosening(&offer.options, options)?;
+                let (input, name) =
+                    self.file.as_ref().map_or((InputMode::None, ""), |file| (InputMode::File, &file.name));
+                let request = waybill_activities::Request { submission: &submission, owner: &self.owner, input, name };
+                let draft = self.server.service.engine.draft(request).await?;
+                if self.file.as_ref().is_some_and(|file| file.size > draft.max_bytes) {
+                    return Err(LedgerError::TooLarge(draft.max_bytes).into());
+                }
+                Ok(Plan::Task(draft.into()))
+            }
+        }
+    }
+}
+
+fn takes_no_file(kind: &str) -> Refusal {
+    Refusal::invalid(format!("the kind {kind} takes no file"))
+}
+
+fn refuse_paths(job: &Job, given: &Params) -> Answer<()> {
+    let is_needed = |name: &String| job.params.iter().any(|param| param.name == *name && param.required);
+    let Some(name) = job.path_params().into_iter().find(|name| given.contains_key(name) || is_needed(name)) else {
+        return Ok(());
+    };
+    Err(Refusal::forbidden(format!(
+        "the parameter `{name}` is part of a path, so over HTTP it can only have its default"
+    )))
+}
+
+/// A kind's limits are its operator's word.
+fn refuse_loosening(set: &Options, given: &Options) -> Answer<()> {
+    let is_within = |given, set| match (given, set) {
+        (ErrorLimit::Count(given), ErrorLimit::Count(set)) => given <= set,
+        (ErrorLimit::Percent(given), ErrorLimit::Percent(set)) => given <= set,
+        (given, _) => given == ErrorLimit::Count(0),
+    };
+    let limit = match (given.rate.zip(set.rate), given.max_errors.zip(set.max_errors)) {
+        (Some((given, set)), _) if given > set => format!("`rate` to {set}"),
+        (_, Some((given, set))) if !is_within(given, set) => format!("`max_errors` to {set}"),
+        _ => return Ok(()),
+    };
+    Err(Refusal::invalid(format!("the kind limits {limit}; a request can only lower that")))
+}

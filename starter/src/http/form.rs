@@ -1,0 +1,163 @@
+//! The form that creates a task, read in bounded memory.
+
+use std::fmt::Display;
+use std::io;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::multipart::Field;
+use axum::extract::{FromRequest, Multipart, Request};
+use axum::http::StatusCode;
+use bytes::Bytes;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use waybill_api::{Options, Params};
+use waybill_ledger::clip;
+
+use super::{Answer, Refusal};
+
+/// The fields that become the parameter of their name.
+pub(super) const READING: [&str; 12] = [
+    "sheet",
+    "encoding",
+    "separator",
+    "header_row",
+    "date_order",
+    "decimal",
+    "time_zone",
+    "columns",
+    "null",
+    "no_trim",
+    "record",
+    "headers",
+];
+const TEXT_BYTES: usize = 64 << 10;
+/// More than all that a form has beside its file.
+pub(super) const OVERHEAD_BYTES: usize = 2 << 20;
+const SILENCE: Duration = Duration::from_secs(60);
+
+/// The parts of a request, each of which may come once.
+pub(super) struct Parts {
+    multipart: Multipart,
+    seen: Vec<String>,
+    /// Bytes taken in since the parser last gave some out. It would hoard them for as long as it finds no boundary.
+    hoarded: Arc<AtomicUsize>,
+}
+
+pub(super) struct Part<'a> {
+    pub name: String,
+    field: Field<'a>,
+    hoarded: Arc<AtomicUsize>,
+}
+
+impl Parts {
+    pub async fn of(request: Request) -> Answer<Self> {
+        let hoarded = Arc::<AtomicUsize>::default();
+        let request = request.map(|body| Body::from_stream(metered(body, hoarded.clone())));
+        let not_a_form = |_| malformed("the body must be multipart/form-data, as `curl -F kind=NAME` sends it");
+        let multipart = Multipart::from_request(request, &()).await.map_err(not_a_form)?;
+        Ok(Self { multipart, seen: Vec::new(), hoarded })
+    }
+
+    pub async fn next(&mut self) -> Answer<Option<Part<'_>>> {
+        let Some(field) = self.multipart.next_field().await.map_err(broken)? else { return Ok(None) };
+        let name = String::from(clip(field.name().unwrap_or_default(), 64));
+        if self.seen.contains(&name) {
+            return Err(Refusal::invalid(format!("the field `{name}` is given twice")));
+        }
+        self.seen.push(name.clone());
+        Ok(Some(Part { name, field, hoarded: self.hoarded.clone() }))
+    }
+}
+
+fn metered(body: Body, hoarded: Arc<AtomicUsize>) -> impl Stream<Item = io::Result<Bytes>> {
+    stream::try_unfold((body.into_data_stream(), hoarded), |(mut chunks, hoarded)| async {
+        // The parser reads on for as long as bytes are ready, however far behind the store is.
+        tokio::task::yield_now().await;
+        let next = tokio::time::timeout(SILENCE, chunks.try_next()).await?;
+        let Some(chunk) = next.map_err(io::Error::other)? else { return Ok(None) };
+        if hoarded.fetch_add(chunk.len(), Ordering::Relaxed) > OVERHEAD_BYTES {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        Ok(Some((chunk, (chunks, hoarded))))
+    })
+}
+
+impl Part<'_> {
+    pub fn file_name(&self) -> Option<&str> {
+        self.field.file_name()
+    }
+
+    pub fn bytes(self) -> impl Stream<Item = io::Result<Bytes>> {
+        self.field.map_err(io::Error::other).inspect(move |_| self.hoarded.store(0, Ordering::Relaxed))
+    }
+
+    async fn text(self) -> Answer<String> {
+        let (name, mut chunks, mut text) = (self.name.clone(), self.bytes(), Vec::new());
+        while let Some(chunk) = chunks.try_next().await.map_err(broken)? {
+            if text.len() + chunk.len() > TEXT_BYTES {
+                return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the field `{name}` is over 64 KiB")));
+            }
+            text.extend_from_slice(&chunk);
+        }
+        String::from_utf8(text).map_err(|_| Refusal::invalid(format!("the field `{name}` is not UTF-8 text")))
+    }
+}
+
+/// All but the file.
+#[derive(Default)]
+pub(super) struct Fields {
+    pub kind: Option<String>,
+    pub params: Params,
+    pub options: Options,
+}
+
+impl Fields {
+    /// An empty field counts as left out, since a browser sends those that its user did not fill in.
+    pub async fn take(&mut self, part: Part<'_>) -> Answer<()> {
+        let (name, text, options) = (part.name.clone(), part.text().await?, &mut self.options);
+        match &*name {
+            "kind" => self.kind = parse(&name, &text)?,
+            "confirm" => options.confirm = parse(&name, &text)?.unwrap_or(false),
+            "undoable" => options.undoable = parse(&name, &text)?.unwrap_or(false),
+            "max_errors" => options.max_errors = parse(&name, &text)?,
+            "rate" => options.rate = parse(&name, &text)?,
+            "language" => options.language = parse(&name, &text)?,
+            "params" => self.add(parse(&name, &text)?.unwrap_or_default())?,
+            _ if READING.contains(&&*name) => {
+                self.add(parse::<String>(&name, &text)?.map(|text| (name, text.into())).into_iter().collect())?
+            }
+            _ => {
+                let known = format!(
+                    "kind, file, params, confirm, undoable, max_errors, rate, language, {}",
+                    READING.join(", ")
+                );
+                return Err(Refusal::invalid(format!("there is no field `{name}`; there are: {known}")));
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, params: Params) -> Answer<()> {
+        if let Some(name) = params.keys().find(|name| self.params.contains_key(*name)) {
+            return Err(Refusal::invalid(format!("`{name}` is given both as a field and in `params`")));
+        }
+        self.params.extend(params);
+        Ok(())
+    }
+}
+
+fn parse<T: FromStr<Err: Display>>(name: &str, text: &str) -> Answer<Option<T>> {
+    let parsed = (!text.is_empty()).then(|| text.parse()).transpose();
+    parsed.map_err(|error| Refusal::invalid(format!("the field `{name}` cannot be {:?}: {error}", clip(text, 64))))
+}
+
+fn malformed(detail: &str) -> Refusal {
+    Refusal::new(StatusCode::BAD_REQUEST, detail)
+}
+
+pub(super) fn broken<E>(_: E) -> Refusal {
+    malformed("the form is malformed or broke off, and nothing was kept; send it again")
+}

@@ -1,0 +1,111 @@
+//! What a client needs before it starts a task: who it is, and what it may use.
+
+use std::collections::BTreeMap;
+
+use axum::extract::State;
+use axum::{Extension, Json};
+use serde::Serialize;
+use utoipa::ToSchema;
+use waybill_activities::{Job, Offer};
+use waybill_api::{InputMode, Kind, Options, Owner, Param, ParamType};
+
+use super::Server;
+use super::access::{TABLE, Usable};
+use super::form::READING;
+
+/// A kind or a job that the caller may use.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Kind)]
+pub(super) struct Listed {
+    /// What a creation gives as `kind`.
+    name: String,
+    /// The name shown to people.
+    title: String,
+    /// Free-form labels from its processor.
+    labels: BTreeMap<String, String>,
+    /// Whether it is a job.
+    is_job: bool,
+    /// What it reads. Only business code can create a task from a `reference`.
+    input: InputMode,
+    /// The file name endings accepted. Empty accepts any.
+    extensions: Vec<String>,
+    /// The largest file accepted, if it takes one.
+    max_bytes: Option<u64>,
+    /// The parameters that a caller may give.
+    params: Vec<Param>,
+    /// The options that the kind sets. A caller can tighten them, and not loosen them.
+    options: Options,
+    /// Whether its tasks have items, and so a preview, details and a pause.
+    has_items: bool,
+    /// Whether a task can be created as `undoable`.
+    can_undo: bool,
+    /// Whether a failed or cancelled task can be restarted.
+    restartable: bool,
+}
+
+impl Listed {
+    fn kind(offer: &Offer, kind: &Kind, has_items: bool) -> Self {
+        let reading = READING.iter().filter(|_| offer.processor == TABLE);
+        let reading = reading.map(|name| Param::new(*name, ParamType::Text).optional());
+        Self {
+            name: offer.name.clone(),
+            title: offer.title.clone(),
+            labels: kind.labels.clone(),
+            is_job: false,
+            input: kind.input,
+            extensions: kind.extensions.clone(),
+            max_bytes: (kind.input == InputMode::File).then_some(kind.max_bytes),
+            params: offer.params.iter().cloned().chain(reading).collect(),
+            options: offer.options.clone(),
+            has_items,
+            can_undo: kind.undone_by.is_some(),
+            restartable: offer.restartable,
+        }
+    }
+
+    /// A job that needs a path from its caller cannot be started here.
+    fn job(job: &Job) -> Option<Self> {
+        let paths = job.path_params();
+        let (paths, params): (Vec<_>, _) = job.params.iter().cloned().partition(|param| paths.contains(&param.name));
+        let kind = Kind::new(&job.name).title(&job.title);
+        let listed = Self { is_job: true, params, ..Self::kind(&Offer::from(&kind), &kind, false) };
+        paths.iter().all(|path| !path.required).then_some(listed)
+    }
+}
+
+/// List the kinds and jobs that the caller may use
+#[utoipa::path(get, path = "/kinds", tag = "Kinds", responses((status = OK, description = "The kinds, then the jobs", body = [Listed])))]
+pub(super) async fn kinds(State(server): State<Server>, Extension(owner): Extension<Owner>) -> Json<Vec<Listed>> {
+    let registry = &server.service.engine.registry;
+    let has_items = |kind: &Kind| registry.code(&kind.name).is_ok_and(|code| code.as_processor().is_some());
+    let listed = server.usable(&owner).filter_map(|usable| match usable {
+        Usable::Kind(offer, kind) => Some(Listed::kind(offer, kind, has_items(kind))),
+        Usable::Job(job) => Listed::job(job),
+    });
+    Json(listed.collect())
+}
+
+/// The caller, as the server knows them.
+#[derive(Serialize, ToSchema)]
+pub(super) struct Caller {
+    /// The owner of the tasks that they create.
+    id: String,
+    /// Their roles.
+    roles: Vec<String>,
+    /// The trusted values that confine their tasks.
+    scope: BTreeMap<String, String>,
+    /// A task's page in Temporal's web UI is this, followed by its `workflow_id`.
+    workflows_url: Option<String>,
+}
+
+/// Say who the caller is
+#[utoipa::path(get, path = "/me", tag = "Kinds", responses((status = OK, description = "The caller", body = Caller)))]
+pub(super) async fn me(
+    State(Server { service, .. }): State<Server>,
+    Extension(owner): Extension<Owner>,
+) -> Json<Caller> {
+    let place = service.temporal_ui.as_deref().zip(service.engine.temporal.namespace());
+    let workflows_url =
+        place.map(|(ui, namespace)| format!("{}/namespaces/{namespace}/workflows/", ui.trim_end_matches('/')));
+    Json(Caller { id: owner.id, roles: owner.roles, scope: owner.scope, workflows_url })
+}

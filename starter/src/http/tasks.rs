@@ -1,0 +1,113 @@
+//! Reading tasks.
+
+use axum::extract::{Path, Query, State};
+use axum::{Extension, Json};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use waybill_api::{Execution, Owner, Stage, Task, TaskId};
+use waybill_ledger::{DetailFilter, TaskFilter};
+
+use super::{Answer, Refusal, Server};
+use crate::{DetailPage, DetailQuery, DetailStatus};
+
+const MOST_LISTED: u32 = 200;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct Id {
+    /// The task or job.
+    #[param(value_type = i64, example = 1)]
+    pub id: TaskId,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Listing {
+    /// Only these kinds, parted by commas.
+    kind: Option<String>,
+    /// Only jobs, or only tasks.
+    is_job: Option<bool>,
+    /// Only those older than this id: the last of the page before.
+    before: Option<i64>,
+    /// How many.
+    #[param(minimum = 1, maximum = 200, default = 50)]
+    limit: Option<u32>,
+}
+
+/// List the caller's tasks and jobs
+#[utoipa::path(get, path = "/", tag = "Tasks", params(Listing), responses((status = OK, description = "Newest first", body = [Task])))]
+pub(super) async fn list(
+    State(server): State<Server>,
+    Extension(owner): Extension<Owner>,
+    Query(Listing { kind, is_job, before, limit }): Query<Listing>,
+) -> Answer<Json<Vec<Task>>> {
+    let (kind, limit) = (kind.unwrap_or_default(), limit.unwrap_or(50));
+    if !(1..=MOST_LISTED).contains(&limit) {
+        return Err(Refusal::invalid(format!("`limit` must be from 1 to {MOST_LISTED}")));
+    } else if kind.contains('\0') {
+        return Err(Refusal::invalid("`kind` cannot hold a NUL"));
+    }
+    let kinds: Vec<String> = kind.split_terminator(',').map(str::to_owned).collect();
+    let filter = TaskFilter { kinds: &kinds, is_job, before, limit, ..TaskFilter::default() };
+    Ok(Json(server.service.list(&owner, filter).await?))
+}
+
+/// Get a task or a job
+#[utoipa::path(get, path = "/{id}", tag = "Tasks", params(Id), responses((status = OK, description = "As it stands", body = Task)))]
+pub(super) async fn get(
+    State(server): State<Server>,
+    Extension(owner): Extension<Owner>,
+    Path(Id { id }): Path<Id>,
+) -> Answer<Json<Task>> {
+    Ok(Json(server.service.get(id, &owner).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Paging {
+    /// Only those of this stage.
+    stage: Option<Stage>,
+    /// Only those with this status.
+    status: Option<DetailStatus>,
+    /// The page's number.
+    #[param(minimum = 1, default = 1)]
+    page: Option<u64>,
+    /// Details a page.
+    #[param(minimum = 1, maximum = 1000, default = 100)]
+    page_size: Option<u32>,
+}
+
+/// Read a page of a task's receipts
+///
+/// They come by item number, an item's precheck before its processing.
+#[utoipa::path(get, path = "/{id}/details", tag = "Tasks", params(Id, Paging), responses((status = OK, description = "The page", body = DetailPage)))]
+pub(super) async fn details(
+    State(server): State<Server>,
+    Extension(owner): Extension<Owner>,
+    Path(Id { id }): Path<Id>,
+    Query(Paging { stage, status, page, page_size }): Query<Paging>,
+) -> Answer<Json<DetailPage>> {
+    let mut query = DetailQuery::default().page(page.unwrap_or(1), page_size.unwrap_or(100));
+    query.filter = DetailFilter { stage, status };
+    Ok(Json(server.service.details(id, &owner, query).await?))
+}
+
+/// List the steps that a job has started
+#[utoipa::path(get, path = "/{id}/steps", tag = "Tasks", params(Id), responses((status = OK, description = "Oldest first", body = [Task])))]
+pub(super) async fn steps(
+    State(server): State<Server>,
+    Extension(owner): Extension<Owner>,
+    Path(Id { id }): Path<Id>,
+) -> Answer<Json<Vec<Task>>> {
+    Ok(Json(server.service.steps(id, &owner).await?))
+}
+
+/// List a task's executions
+#[utoipa::path(get, path = "/{id}/executions", tag = "Tasks", params(Id), responses((status = OK, description = "Oldest first", body = [Execution])))]
+pub(super) async fn executions(
+    State(server): State<Server>,
+    Extension(owner): Extension<Owner>,
+    Path(Id { id }): Path<Id>,
+) -> Answer<Json<Vec<Execution>>> {
+    Ok(Json(server.service.executions(id, &owner).await?))
+}

@@ -1,0 +1,111 @@
+//! Steering a task. Repeating a verb changes nothing more.
+
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::{Extension, Json};
+use waybill_api::{Owner, Task};
+
+use super::create::answer;
+use super::tasks::Id;
+use super::{Answer, Server};
+
+/// Stop a task or a job; what was committed stays
+#[utoipa::path(
+    post, path = "/{id}/cancel", tag = "Control", params(Id),
+    responses((status = OK, description = "The task as it now stands", body = Task)),
+)]
+pub(super) async fn cancel(
+    State(server): State<Server>,
+    Extension(owner): Extension<Owner>,
+    Path(Id { id }): Path<Id>,
+) -> Answer<Json<Task>> {
+    Ok(Json(server.service.cancel(id, &owner).await?))
+}
+
+/// Let a task that holds with its preview go on
+#[utoipa::path(
+    post, path = "/{id}/confirm", tag = "Control", params(Id),
+    responses((status = OK, description = "The task as it now stands", body = Task)),
+)]
+pub(super) async fn confirm(
+    State(server): State<Server>,
+    Extension(owner): Extension<Owner>,
+    Path(Id { id }): Path<Id>,
+) -> Answer<Json<Task>> {
+    server.require_kind_of(id, &owner).await?;
+    Ok(Json(server.service.confirm(id, &owner).await?))
+}
+
+/// Hold a task between batches
+#[utoipa::path(
+    post, path = "/{id}/pause", tag = "Control", params(Id),
+    responses((status = OK, description = "The task as it now stands", body = Task)),
+)]
+pub(super) async fn pause(
+    State(server): State<Server>,
+    Extension(owner): Extension<Owner>,
+    Path(Id { id }): Path<Id>,
+) -> Answer<Json<Task>> {
+    Ok(Json(server.service.pause(id, &owner).await?))
+}
+
+/// Let a paused task go on
+#[utoipa::path(
+    post, path = "/{id}/resume", tag = "Control", params(Id),
+    responses((status = OK, description = "The task as it now stands", body = Task)),
+)]
+pub(super) async fn resume(
+    State(server): State<Server>,
+    Extension(owner): Extension<Owner>,
+    Path(Id { id }): Path<Id>,
+) -> Answer<Json<Task>> {
+    Ok(Json(server.service.resume(id, &owner).await?))
+}
+
+/// Go on with what a failed or cancelled task or job has left pending
+#[utoipa::path(
+    post, path = "/{id}/restart", tag = "Control", params(Id),
+    responses((status = OK, description = "The task as it now stands", body = Task)),
+)]
+pub(super) async fn restart(
+    State(server): State<Server>,
+    Extension(owner): Extension<Owner>,
+    Path(Id { id }): Path<Id>,
+) -> Answer<Json<Task>> {
+    server.require_kind_of(id, &owner).await?;
+    Ok(Json(server.service.restart(id, &owner).await?))
+}
+
+/// Try a task's failed items again, as a new task
+#[utoipa::path(
+    post, path = "/{id}/retry", tag = "Control", params(Id),
+    responses(
+        (status = CREATED, description = "The new task", body = Task),
+        (status = OK, description = "The task that an earlier request made", body = Task),
+    ),
+)]
+pub(super) async fn retry(
+    State(server): State<Server>,
+    Extension(owner): Extension<Owner>,
+    Path(Id { id }): Path<Id>,
+) -> Answer<(StatusCode, Json<Task>)> {
+    server.require_kind_of(id, &owner).await?;
+    Ok(answer(server.service.retry(id, &owner).await?))
+}
+
+/// Take back an undoable import, as a new task
+#[utoipa::path(
+    post, path = "/{id}/undo", tag = "Control", params(Id),
+    responses(
+        (status = CREATED, description = "The new task", body = Task),
+        (status = OK, description = "The task that an earlier request made", body = Task),
+    ),
+)]
+pub(super) async fn undo(
+    State(server): State<Server>,
+    Extension(owner): Extension<Owner>,
+    Path(Id { id }): Path<Id>,
+) -> Answer<(StatusCode, Json<Task>)> {
+    server.require_kind_of(id, &owner).await?;
+    Ok(answer(server.service.undo(id, &owner).await?))
+}
