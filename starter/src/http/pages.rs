@@ -22,6 +22,7 @@ macro_rules! assets {
 const ASSETS: &[(&str, &str)] = &assets![
     "api.js",
     "dom.js",
+    "draft.js",
     "element.js",
     "icon.svg",
     "page.js",

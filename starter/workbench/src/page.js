@@ -1,0 +1,134 @@
+// The page that `waybill serve` shows: signing in, language and theme, around the element.
+
+import { Api, Refusal, SERVER } from "./api.js";
+import { h, instead, patch, withValue } from "./dom.js";
+import "./element.js";
+import { text } from "./text/text.js";
+import { icon } from "./views/icons.js";
+import { brand, callout } from "./views/parts.js";
+
+/** @typedef {"" | "wrongToken" | "signedOut" | "unreachable"} Trouble */
+
+const root = document.documentElement;
+const state = {
+  /** Kept for this tab alone. */
+  token: sessionStorage.getItem("waybill.token"),
+  /** Undefined until the server has been asked. @type {Caller | null | undefined} */
+  me: undefined,
+  typed: "",
+  /** @type {Trouble} */
+  error: "",
+  t: text(localStorage.getItem("waybill.language") ?? navigator.language),
+  theme: localStorage.getItem("waybill.theme"),
+};
+const fragment = () => new URLSearchParams(location.hash.slice(1));
+
+/** With no token it still asks, since a host may know its user by a cookie. @param {string | null} token */
+async function signIn(token) {
+  try {
+    state.me = await new Api(SERVER, () => token).get("/me");
+    [state.token, state.typed, state.error] = [token, "", ""];
+    if (token) sessionStorage.setItem("waybill.token", token);
+    render();
+  } catch (error) {
+    if (error instanceof Refusal && error.status === 401) return signOut(token ? "wrongToken" : "");
+    [state.me, state.error] = [null, "unreachable"];
+    render();
+  }
+}
+
+/** @param {Trouble} error */
+function signOut(error) {
+  [state.me, state.token, state.error] = [null, null, error];
+  sessionStorage.removeItem("waybill.token");
+  render();
+}
+
+/** A token in the address is taken out of it, so that no copied link holds one. */
+function arrive() {
+  const token = fragment().get("token");
+  if (token) history.replaceState(null, "", location.pathname);
+  if (token || state.me === undefined) void signIn(token ?? state.token);
+  render();
+}
+
+function bar() {
+  const { t, me, theme } = state;
+  const isDark = theme ? theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const other = text(t.language === "en" ? "zh" : "en");
+  const switchLanguage = () => {
+    localStorage.setItem("waybill.language", (state.t = other).language);
+    render();
+  };
+  const switchTheme = () => {
+    localStorage.setItem("waybill.theme", (state.theme = isDark ? "light" : "dark"));
+    render();
+  };
+  const leave = () => {
+    history.replaceState(null, "", location.pathname);
+    signOut("");
+  };
+  const themeName = isDark ? t.lightTheme : t.darkTheme;
+  return h(
+    "header.bar",
+    {},
+    brand(),
+    h("a.button.quiet.wide", { href: `${SERVER}docs` }, "API"),
+    h("button.quiet", { lang: other.locale, onclick: switchLanguage }, other.name),
+    h(
+      "button.quiet.square",
+      { "aria-label": themeName, title: themeName, onclick: switchTheme },
+      icon(isDark ? "sun" : "moon"),
+    ),
+    me &&
+      h(
+        "span.who.wide",
+        {},
+        h("span.avatar", { "aria-hidden": "true" }, [...me.id][0].toUpperCase()),
+        h("bdi", {}, me.id),
+      ),
+    me &&
+      state.token &&
+      h("button.quiet.square", { "aria-label": t.signOut, title: t.signOut, onclick: leave }, icon("leave")),
+  );
+}
+
+function signInForm() {
+  const { t, error } = state;
+  const oninput = withValue((typed) => (state.typed = typed));
+  return h(
+    "form.card.sign-in",
+    { onsubmit: instead(() => signIn(state.typed.trim())) },
+    h("h1", {}, t.signInTitle),
+    h("p.muted", {}, t.signInLead),
+    h(
+      "label.field",
+      {},
+      h("span", {}, t.token),
+      h("input", { type: "password", required: true, autocomplete: "current-password", value: state.typed, oninput }),
+    ),
+    error && callout("bad", t[error]),
+    h("button.primary", {}, t.signIn),
+    h("p.muted.small", {}, t.signInHint, " ", h("code", {}, "waybill user add NAME")),
+  );
+}
+
+function render() {
+  const { t, me, token } = state;
+  root.lang = t.locale;
+  root.style.colorScheme = state.theme ?? "";
+  const content = me
+    ? h("waybill-workbench", { token, lang: t.locale, task: fragment().get("task") })
+    : me === null && signInForm();
+  patch(/** @type {Element} */ (document.getElementById("page")), bar(), h("main", {}, content));
+}
+
+addEventListener("hashchange", arrive);
+addEventListener("waybill-unauthorized", () => signOut("signedOut"));
+addEventListener("waybill-open", (event) => {
+  const { id } = /** @type {CustomEvent} */ (event).detail;
+  location.hash = id === null ? "" : `task=${id}`;
+});
+// A file that misses the drop zone would replace the page.
+for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());
+arrive();

@@ -1,0 +1,112 @@
+// What several views share.
+
+import { SERVER } from "../api.js";
+import { h } from "../dom.js";
+import { icon } from "./icons.js";
+
+/** @typedef {import("../store.js").Store} Store */
+/** @typedef {import("../dom.js").Child} Child */
+/** @typedef {"good" | "warn" | "bad" | "info" | "plain"} Tone */
+
+/** @type {Record<Status | "confirmation" | "paused", Tone>} */
+const TONES = {
+  queued: "plain",
+  running: "info",
+  confirmation: "info",
+  paused: "plain",
+  cancel_requested: "plain",
+  succeeded: "good",
+  partial_failed: "warn",
+  failed: "bad",
+  cancelled: "plain",
+};
+
+export const brand = () =>
+  h("a.brand", { href: SERVER }, h("img", { src: `${SERVER}workbench/icon.svg`, alt: "" }), "Waybill");
+
+/** @param {Store} store @param {Task} task */
+export function statusPill({ t }, task) {
+  const state = task.hold ?? task.status;
+  return h("span.pill.dotted", { class: `${TONES[state]} ${state}` }, t.status[state]);
+}
+
+/** @param {Store} store @param {Task} task */
+export function kindTitle(store, task) {
+  return task.input_mode === "receipts" ? store.t.undo : (store.kindOf(task)?.title ?? task.kind);
+}
+
+/** A task's file, or its kind if it has none. @param {Store} store @param {Task} task */
+export const taskTitle = (store, task) => (task.input_mode === "none" ? kindTitle(store, task) : task.source_name);
+
+/** @param {Tone} tone @param {string} title @param {Child} [body] @param {Child} [actions] */
+export function callout(tone, title, body, actions) {
+  const sign = /** @type {const} */ ({ good: "done", warn: "alert", bad: "alert", info: "clock", plain: "info" })[tone];
+  return h(
+    "div.callout",
+    { class: tone, role: tone === "bad" && "alert" },
+    icon(sign),
+    h("div.words", {}, h("strong", {}, title), body && h("div", {}, body)),
+    actions && h("div.actions", {}, actions),
+  );
+}
+
+/**
+ * A button that shows when its request is under way. It is not disabled then, which would lose the focus.
+ * @param {Store} store @param {string} name @param {string} look @param {() => unknown} onclick @param {Child[]} content
+ */
+export function action(store, name, look, onclick, ...content) {
+  return h("button", { type: "button", class: look, "aria-busy": store.busy.has(name) && "true", onclick }, content);
+}
+
+/** @param {Store} store @param {string} path @param {string} label */
+export const download = (store, path, label, look = "") =>
+  action(store, path, look, () => store.save(path), icon("download"), label);
+
+/** A view's title, which takes the focus when the user comes to it. @param {Store} store @param {string} title */
+export function heading(store, title) {
+  const mounted = (/** @type {HTMLElement} */ element) => store.hasMoved && element.focus();
+  return h("h1", { tabindex: -1, mounted }, h("bdi", {}, title));
+}
+
+/** @param {string} label @param {string} value @param {Tone | false} [tone] */
+export const figure = (label, value, tone) => h("div.figure", { class: tone }, h("dt", {}, label), h("dd", {}, value));
+
+/**
+ * One of several, side by side.
+ * @template {string} T
+ * @param {[T, Child][]} choices @param {T | undefined} chosen @param {(choice: T) => void} choose
+ */
+export function tabs(choices, chosen, choose) {
+  const tab = (/** @type {[T, Child]} */ [name, label]) =>
+    h("button", { type: "button", "aria-pressed": String(name === chosen), onclick: () => choose(name) }, label);
+  return h("div.tabs", {}, choices.map(tab));
+}
+
+/** @param {string} label @param {[number, Tone][]} shares each from 0 to 1; with none, the end is not known */
+export function meter(label, shares) {
+  const now = shares.length > 0 ? Math.round(100 * shares.reduce((sum, [share]) => sum + share, 0)) : null;
+  const part = (/** @type {[number, Tone]} */ [share, tone]) =>
+    h("span", { class: tone, hidden: !share, style: `width: ${100 * share}%` });
+  return h(
+    "div.meter",
+    { class: now === null && "endless", role: "progressbar", "aria-label": label, "aria-valuenow": now },
+    shares.map(part),
+  );
+}
+
+/** @param {string[]} headers @param {Child[]} rows */
+export const table = (headers, rows, look = "") =>
+  h(
+    "table",
+    { class: look },
+    h(
+      "thead",
+      {},
+      h(
+        "tr",
+        {},
+        headers.map((name) => h("th", { scope: "col" }, name)),
+      ),
+    ),
+    h("tbody", {}, rows),
+  );

@@ -1,0 +1,118 @@
+// The form for a new task.
+
+import { h, instead } from "../dom.js";
+import { dropZone, field, isExport, optional, sendRow, toggle } from "./fields.js";
+import { icon } from "./icons.js";
+import { download, heading } from "./parts.js";
+
+/** @typedef {import("../store.js").Store} Store */
+/** @typedef {import("../draft.js").Draft} Draft */
+
+/** Parameters that most files do without. */
+const RARE = ["sheet", "encoding", "separator", "header_row", "date_order", "decimal", "time_zone", "raw"];
+/** Parameters for database dumps, and those that are asked for only when a file needs them. */
+const UNASKED = ["columns", "null", "no_trim", "record", "headers"];
+const ICONS = /** @type {const} */ ({ import: "upload", export: "download", job: "job", task: "play" });
+
+/** @param {Store} store */
+export function start(store) {
+  const { t, draft } = store;
+  if (!draft) return noKinds(store);
+  const { kind } = draft;
+  const takesFile = kind.input === "file";
+  const params = kind.params.filter((param) => !(kind.can_undo && UNASKED.includes(param.name)));
+  const rare = params.filter((param) => !param.required && RARE.includes(param.name));
+  const usual = params.filter((param) => !rare.includes(param));
+  const limits = kind.has_items ? /** @type {const} */ (["max_errors", "rate"]) : [];
+  const template = `/kinds/${encodeURIComponent(kind.name)}/template?language=${t.language}`;
+  const willHold = draft.confirm || kind.options.confirm;
+  return [
+    h("header", {}, heading(store, t.newTask), h("p.muted", {}, t.newTaskLead)),
+    h(
+      "form.card",
+      { onsubmit: instead(() => store.submit(draft)) },
+      h(
+        "fieldset",
+        { disabled: draft.sent !== null },
+        h(
+          "div.section",
+          { role: "radiogroup", "aria-label": t.whatToDo },
+          h("h2", {}, t.whatToDo),
+          h(
+            "div.kinds",
+            {},
+            store.startable.map((each) => kindCard(store, each)),
+          ),
+        ),
+        takesFile &&
+          h(
+            "div.section",
+            {},
+            h("div.spread", {}, h("h2", {}, t.file), download(store, template, t.blankTemplate, "quiet accent")),
+            dropZone(store, draft),
+          ),
+        (params.length > 0 || kind.has_items) &&
+          h(
+            "div.section",
+            { key: kind.name },
+            h("h2", {}, t.options),
+            usual.length > 0 &&
+              h(
+                "div.fields",
+                {},
+                usual.map((param) => field(store, draft, param)),
+              ),
+            kind.has_items &&
+              h("div.toggles", {}, toggle(store, draft, "confirm"), kind.can_undo && toggle(store, draft, "undoable")),
+            rare.length + limits.length > 0 &&
+              h(
+                "details",
+                {},
+                h("summary", {}, t.moreOptions),
+                h(
+                  "div.fields",
+                  {},
+                  rare.map((param) => field(store, draft, param, { unset: t.automatic })),
+                  limits.map((name) =>
+                    field(store, draft, optional(name), { unset: String(kind.options[name] ?? t.none) }),
+                  ),
+                ),
+              ),
+          ),
+      ),
+      sendRow(store, draft, !takesFile ? t.start : willHold ? t.checkFile : t.importFile),
+    ),
+  ];
+}
+
+/** @param {Store} store @param {Kind} kind */
+function kindCard(store, kind) {
+  const sort = kind.is_job ? "job" : kind.input === "file" ? "import" : isExport(kind) ? "export" : "task";
+  return h(
+    "label.kind",
+    {},
+    h("input.unseen", {
+      type: "radio",
+      name: "kind",
+      checked: kind === store.draft?.kind,
+      onchange: () => store.begin(kind),
+    }),
+    h("span.badge", {}, icon(ICONS[sort])),
+    h("span.words", {}, h("strong", {}, kind.title), h("span.muted.small", {}, store.t.sort[sort])),
+  );
+}
+
+/** @param {Store} store */
+function noKinds(store) {
+  const { t, me } = store;
+  return h(
+    "div.card.welcome",
+    {},
+    h("span.badge", {}, icon("file")),
+    heading(store, t.noKindsTitle),
+    h("p.muted", {}, t.noKindsLead),
+    h("pre", {}, `[kinds.orders]\ntable = "orders"\nallow = [${JSON.stringify(me?.id)}]`),
+    h("p.muted", {}, t.noKindsDemo),
+    h("pre", {}, "waybill demo"),
+  );
+}

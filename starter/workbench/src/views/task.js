@@ -1,0 +1,88 @@
+// The open task.
+
+import { h } from "../dom.js";
+import { actions, question } from "./actions.js";
+import { fix } from "./fix.js";
+import { icon } from "./icons.js";
+import { outcome, preview } from "./outcome.js";
+import { callout, heading, kindTitle, statusPill, taskTitle } from "./parts.js";
+import { progress } from "./progress.js";
+import { taskLink } from "./recent.js";
+import { rows } from "./rows.js";
+
+/** @typedef {import("../store.js").Store} Store */
+
+/** @param {Store} store @param {import("../watch.js").Watch} watch */
+export function taskView(store, watch) {
+  const [{ t }, { task }] = [store, watch];
+  if (watch.error) return callout("bad", watch.error);
+  if (!task) return h("p.alone.muted", { role: "status" }, watch.isOffline ? t.reconnecting : t.loading);
+  return [
+    h(
+      "header.spread",
+      {},
+      h(
+        "div.words",
+        {},
+        h(
+          "div.title",
+          {},
+          heading(store, taskTitle(store, task)),
+          h("span", { role: "status" }, statusPill(store, task)),
+        ),
+        facts(store, task),
+      ),
+      actions(store, task),
+    ),
+    watch.isOffline && callout("warn", t.reconnecting),
+    progress(store, watch, task),
+    watch.fix ? fix(store, watch.fix, task) : outcome(store, task),
+    task.warnings.length > 0 &&
+      callout(
+        "plain",
+        t.warnings,
+        task.warnings.map((warning) => h("p", {}, warning)),
+      ),
+    task.hold === "confirmation" && preview(store, task),
+    task.is_job && steps(store, watch.steps),
+    rows(store, watch, task),
+    question(store, task),
+  ];
+}
+
+/** @param {Store} store @param {Task} task */
+function facts(store, task) {
+  const { t, me } = store;
+  const [parent, link] = task.link ? [task.parent_id, task.link] : [task.job_id, /** @type {const} */ ("job")];
+  const workflow = me?.workflows_url && me.workflows_url + encodeURIComponent(task.workflow_id);
+  const all = [
+    `#${task.id}`,
+    task.input_mode !== "none" && kindTitle(store, task),
+    t.time(task.created_at),
+    task.execution > 1 && t.attempt(t.count(task.execution)),
+    parent !== null && h("button.link", { onclick: () => store.open(parent) }, `${t.linked[link]} #${parent}`),
+    workflow && h("a.link", { href: workflow, target: "_blank", rel: "noreferrer" }, t.temporal, icon("outside")),
+  ];
+  return h(
+    "ul.facts.muted",
+    {},
+    all.map((fact) => fact && h("li", {}, fact)),
+  );
+}
+
+/** @param {Store} store @param {Task[]} tasks */
+function steps(store, tasks) {
+  const { t } = store;
+  return h(
+    "section.card.section",
+    {},
+    h("h2", {}, t.steps),
+    tasks.length > 0
+      ? h(
+          "ol",
+          {},
+          tasks.map((step) => taskLink(store, step, step.step ?? step.kind)),
+        )
+      : h("p.muted", {}, t.noSteps),
+  );
+}

@@ -1,0 +1,38 @@
+import { h } from "../dom.js";
+import { icon } from "./icons.js";
+import { callout } from "./parts.js";
+import { recent } from "./recent.js";
+import { start } from "./start.js";
+import { taskView } from "./task.js";
+
+/** @param {import("../store.js").Store} store */
+export function workbench(store) {
+  const { t, watch } = store;
+  if (store.failure) {
+    return h(
+      "div.alone",
+      {},
+      callout("bad", store.failure, null, h("button", { onclick: () => store.load() }, t.tryAgain)),
+    );
+  }
+  if (!store.me) return h("p.alone.muted", { role: "status" }, t.loading);
+  const dismiss = () => store.set(() => (store.notice = ""));
+  return h(
+    "div.workbench",
+    { lang: t.locale, class: watch && "watching" },
+    h("button.primary.new", { onclick: () => store.open(null) }, icon("plus"), t.newTask),
+    h("div.stage", { key: watch?.id }, watch ? taskView(store, watch) : start(store)),
+    recent(store),
+    store.notice &&
+      h(
+        "div.toast",
+        {},
+        callout(
+          "bad",
+          store.notice,
+          null,
+          h("button.quiet.square", { "aria-label": t.close, onclick: dismiss }, icon("cross")),
+        ),
+      ),
+  );
+}

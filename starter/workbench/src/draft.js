@@ -1,0 +1,106 @@
+// A task that is being filled in, and its upload.
+
+/** The fields of the form that are options. All other values are parameters. */
+const OPTIONS = ["max_errors", "rate"];
+
+export class Draft {
+  /** @type {File | null} */
+  file = null;
+  /** @type {Values} */
+  values = {};
+  /** The user's own choice of a column for a header. @type {Map<string, string>} */
+  headers = new Map();
+  error = "";
+  /** The share of the form that has been sent, while it is being sent. @type {number | null} */
+  sent = null;
+  #upload = new AbortController();
+  /** What was last sent without an answer. @type {{ content: string, file: File | null, key: string } | null} */
+  #unanswered = null;
+
+  /** @param {Kind} kind */
+  constructor(kind) {
+    this.kind = kind;
+    this.confirm = kind.has_items;
+    this.undoable = kind.can_undo;
+  }
+
+  /** The same again as a task that failed. @param {Kind} kind @param {Task} task @param {File | null} file */
+  static after(kind, task, file) {
+    const draft = Object.assign(new Draft(kind), { file, confirm: task.options.confirm });
+    draft.undoable = task.options.undoable;
+    const { max_errors, rate } = task.options;
+    /** @type {Record<string, unknown>} */
+    const { headers, ...values } = { ...task.params, max_errors, rate };
+    draft.headers = new Map(Object.entries(typeof headers === "string" ? JSON.parse(headers) : (headers ?? {})));
+    for (const [name, value] of Object.entries(values)) {
+      if (value !== null) draft.values[name] = typeof value === "string" ? value : JSON.stringify(value);
+    }
+    return draft;
+  }
+
+  /** Refuses what the server would, before the wait for an upload. @param {File} file @param {import("./text/text.js").Text} t */
+  choose(file, t) {
+    const { extensions, max_bytes } = this.kind;
+    const hasEnding = (/** @type {string} */ ending) => file.name.toLowerCase().endsWith(`.${ending}`);
+    if (extensions.length > 0 && !extensions.some(hasEnding)) this.error = t.wrongType(extensions.join(", "));
+    else if (max_bytes !== null && file.size > max_bytes) this.error = t.tooLarge(t.bytes(max_bytes));
+    else this.error = "";
+    this.file = this.error ? null : file;
+  }
+
+  /** @param {import("./api.js").Api} api @param {string} language @param {() => void} changed */
+  async send(api, language, changed) {
+    const form = this.#form(language);
+    const key = this.file ? this.#key(JSON.stringify([...form])) : "";
+    if (this.file) form.append("file", this.file);
+    [this.#upload, this.sent, this.error] = [new AbortController(), 0, ""];
+    changed();
+    const sent = (/** @type {number} */ share) => {
+      this.sent = share;
+      changed();
+    };
+    try {
+      const task = await api.create(form, key, sent, this.#upload.signal);
+      this.#unanswered = null;
+      return task;
+    } catch (error) {
+      if (this.#upload.signal.aborted) return null;
+      throw error;
+    } finally {
+      this.sent = null;
+    }
+  }
+
+  stop() {
+    this.#upload.abort();
+  }
+
+  /** Only a repeat gets the same key. A kind that makes its own keys gets none. @param {string} content */
+  #key(content) {
+    if (this.kind.params.some((param) => param.identifying)) return "";
+    if (this.#unanswered?.content !== content || this.#unanswered.file !== this.file) {
+      this.#unanswered = { content, file: this.file, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+    }
+    return this.#unanswered.key;
+  }
+
+  /** @param {string} language */
+  #form(language) {
+    const form = new FormData();
+    form.append("kind", this.kind.name);
+    /** @type {Record<string, unknown>} */
+    const params = this.headers.size > 0 ? { headers: Object.fromEntries(this.headers) } : {};
+    for (const [name, value] of Object.entries(this.values).filter(([, value]) => value !== "")) {
+      const declared = this.kind.params.find((param) => param.name === name);
+      if (!declared && OPTIONS.includes(name)) form.append(name, value);
+      else params[name] = declared?.type === "timestamp" ? new Date(value).toISOString() : value;
+    }
+    form.append("params", JSON.stringify(params));
+    if (this.kind.has_items) {
+      form.append("confirm", String(this.confirm));
+      form.append("undoable", String(this.undoable));
+    }
+    if (!this.kind.is_job) form.append("language", language);
+    return form;
+  }
+}

@@ -1,0 +1,107 @@
+// The parts of the API's JSON that the workbench reads. /openapi.json has them all.
+
+type Status = "queued" | "running" | "cancel_requested" | "succeeded" | "partial_failed" | "failed" | "cancelled";
+type Verb = "cancel" | "confirm" | "pause" | "resume" | "restart" | "retry" | "undo";
+type Values = Record<string, string>;
+
+interface TaskOptions {
+  confirm: boolean;
+  undoable: boolean;
+  max_errors: string | null;
+  rate: number | null;
+  language: string | null;
+}
+
+interface Task {
+  id: number;
+  kind: string;
+  is_job: boolean;
+  source_name: string;
+  input_mode: "file" | "reference" | "receipts" | "none";
+  params: Record<string, unknown>;
+  options: TaskOptions;
+  status: Status;
+  phase: string;
+  hold: "confirmation" | "paused" | null;
+  waiting: string | null;
+  total: number | null;
+  processed: number;
+  succeeded: number;
+  failed: number;
+  inserted: number;
+  updated: number;
+  unchanged: number;
+  filtered: number;
+  progress: number;
+  progress_total: number | null;
+  preview: { insert: number; update: number; unchanged: number; fail: number; changes: Change[] } | null;
+  warnings: string[];
+  error_message: string | null;
+  error_data: { code?: string; found?: string[]; missing?: string[]; columns?: string[]; sheets?: string[] } | null;
+  result: unknown;
+  result_name: string | null;
+  parent_id: number | null;
+  link: "retry" | "undo" | null;
+  job_id: number | null;
+  step: string | null;
+  execution: number;
+  workflow_id: string;
+  created_at: string;
+  started_at: string | null;
+  decided_at: string | null;
+  finished_at: string | null;
+  input_deleted_at: string | null;
+}
+
+interface Change {
+  item_no: number;
+  item_name: string;
+  field: string;
+  old: string | null;
+  new: string | null;
+}
+
+interface Detail {
+  stage: "validating" | "processing";
+  item_no: number;
+  item_name: string;
+  status: "pending" | "succeeded" | "failed";
+  outcome: "inserted" | "updated" | "unchanged" | "filtered" | null;
+  source_location: string;
+  message: string | null;
+  display_data: string | null;
+}
+
+interface DetailPage {
+  details: Detail[];
+  total: number;
+  page: number;
+  page_size: number;
+}
+
+interface Param {
+  name: string;
+  type: "text" | "integer" | "number" | "boolean" | "date" | "timestamp";
+  required: boolean;
+  identifying: boolean;
+  default: unknown;
+}
+
+interface Kind {
+  name: string;
+  title: string;
+  is_job: boolean;
+  input: Task["input_mode"];
+  extensions: string[];
+  max_bytes: number | null;
+  params: Param[];
+  options: TaskOptions;
+  has_items: boolean;
+  can_undo: boolean;
+  restartable: boolean;
+}
+
+interface Caller {
+  id: string;
+  workflows_url: string | null;
+}
