@@ -1,0 +1,53 @@
+"""Runs the cases, and prints their figures as a Markdown table."""
+
+import argparse
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from . import engine, exports, imports, plot, server, stack
+from .figures import Figure
+
+CASES: list[Callable[[stack.Stack], Iterator[Figure]]] = [
+    imports.insert,
+    imports.pgloader,
+    imports.bad_rows,
+    imports.upsert,
+    imports.workbook,
+    imports.django,
+    imports.ten_million,
+    engine.ten_rows,
+    engine.one_by_one,
+    engine.workers,
+    exports.exports,
+    server.server,
+]
+
+
+def main() -> None:
+    cases = {case.__name__: case for case in CASES}
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(cases)} (default: all)")
+    parser.add_argument("--runs", type=int, default=3, help="runs of each contender (default: 3)")
+    parser.add_argument("--plot", type=Path, help="draw the loaders to this PNG file")
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(cases):
+        parser.error(f"there is no case {unknown.pop()}")
+
+    figures = []
+    with (
+        tempfile.TemporaryDirectory(prefix="waybill-bench-") as folder,
+        stack.start(Path(folder), options.runs) as running,
+    ):
+        for name in options.cases or cases:
+            print(name, flush=True)
+            for figure in cases[name](running):
+                print(f"  {figure.row()}", flush=True)
+                figures.append(figure)
+    print("\n| case | result | target | medians |\n|---|---|---|---|")
+    print("\n".join(figure.row() for figure in figures))
+    if options.plot:
+        plot.draw(figures, options.plot)
+
+
+main()

@@ -1,0 +1,108 @@
+"""The servers, the workers and the clock."""
+
+import json
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+Command = Sequence[str | Path]
+
+
+@dataclass
+class Stack:
+    """One PostgreSQL and one Temporal, with Waybill's default settings, which every tool uses in turn."""
+
+    folder: Path
+    env: dict[str, str]
+    runs: int
+
+    def run(self, command: Command, code: int = 0) -> str:
+        done = subprocess.run(command, env=self.env, cwd=self.folder, capture_output=True, text=True, check=False)
+        if done.returncode != code:
+            raise RuntimeError(f"{command} exited with {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+        return done.stdout.strip()
+
+    def psql(self, *statements: str) -> Command:
+        options = ["psql", self.env["DATABASE_URL"], "-XqAt", "-v", "ON_ERROR_STOP=1"]
+        return options + [f"--command={statement}" for statement in statements]
+
+    def sql(self, *statements: str) -> str:
+        return self.run(self.psql(*statements))
+
+    def seconds(self, command: Command, code: int = 0) -> float:
+        """The whole command, from its start to its exit."""
+        started = time.perf_counter()
+        self.run(command, code)
+        return time.perf_counter() - started
+
+    @contextmanager
+    def process(self, command: Command, **env: str) -> Iterator[subprocess.Popen[bytes]]:
+        with (self.folder / "processes.log").open("ab") as log:
+            process = subprocess.Popen(command, env=self.env | env, cwd=self.folder, stdout=log, stderr=log)
+        try:
+            yield process
+        finally:
+            process.terminate()
+            process.wait()
+
+    @contextmanager
+    def worker(self, program: str = "waybill", **env: str) -> Iterator[subprocess.Popen[bytes]]:
+        """A new worker, so that its peak memory is one case's."""
+        alive = "SELECT count(*) FROM waybill.sys_worker WHERE seen_until > now()"
+        before = int(self.sql(alive))
+        with self.process([program, "worker"], **env) as worker:
+            until(lambda: int(self.sql(alive)) > before)
+            time.sleep(0.3)  # Its pollers start just after it reports.
+            yield worker
+
+    def medians(self, contenders: dict[str, Callable[[], float]], runs: int | None = None) -> dict[str, float]:
+        """Runs the contenders in turn, again and again, so that a slow spell of the machine hits them all."""
+        times: dict[str, list[float]] = {name: [] for name in contenders}
+        for _ in range(runs or self.runs):
+            for name, contender in contenders.items():
+                times[name].append(contender())
+        for name, seconds in times.items():
+            print(
+                f"  {name}: median {statistics.median(seconds):.3f} s, {min(seconds):.3f} to {max(seconds):.3f}",
+                flush=True,
+            )
+        return {name: statistics.median(seconds) for name, seconds in times.items()}
+
+
+def until(holds: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + 60
+    while not holds():
+        if time.monotonic() > deadline:
+            raise TimeoutError("a process did not start; see processes.log")
+        time.sleep(0.05)
+
+
+def peak_megabytes(process: subprocess.Popen[bytes]) -> float:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+@contextmanager
+def start(folder: Path, runs: int) -> Iterator[Stack]:
+    own = ("WAYBILL_", "TEMPORAL_", "DATABASE_URL", "PG")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(own)}
+    env["WAYBILL_HOME"] = str(folder / "home")
+    command = ["waybill", "dev", "--json", "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, env=env, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as dev:
+        try:
+            assert dev.stdout
+            servers = json.loads(dev.stdout.readline())
+            # In the default deployment, which the worker of `waybill dev` leaves alone.
+            env |= {"DATABASE_URL": servers["database_url"], "TEMPORAL_ADDRESS": servers["temporal_address"]}
+            stack = Stack(folder, env, runs)
+            stack.sql("CREATE DATABASE bench")
+            env["DATABASE_URL"] = env["DATABASE_URL"].rsplit("/", 1)[0] + "/bench"
+            stack.run(["waybill", "migrate"])
+            yield stack
+        finally:
+            dev.terminate()

@@ -1,0 +1,74 @@
+# A whole stack for trying Waybill: POSTGRES_PASSWORD=... docker compose up
+# Temporal here is its development server. For production, use a cluster or Temporal Cloud.
+
+x-waybill: &waybill
+  build: .
+  image: waybill
+  environment:
+    DATABASE_URL: postgres://postgres@postgres/postgres
+    PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password}
+    TEMPORAL_ADDRESS: temporal:7233
+    WAYBILL_TEMPORAL_UI: http://localhost:8233
+  configs:
+    - { source: kinds, target: /var/lib/waybill/waybill.toml }
+  volumes:
+    - store:/var/lib/waybill
+
+services:
+  postgres:
+    image: postgres:17
+    environment:
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose a password}
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      test: pg_isready --host 127.0.0.1 --username postgres
+      interval: 2s
+      retries: 30
+
+  temporal:
+    image: temporalio/temporal
+    command: server start-dev --ip 0.0.0.0 --db-filename /home/temporal/temporal.db
+    ports:
+      - 127.0.0.1:8233:8233
+    volumes:
+      - temporal:/home/temporal
+    healthcheck:
+      test: temporal operator cluster health
+      interval: 2s
+      retries: 30
+
+  migrate:
+    <<: *waybill
+    command: migrate
+    depends_on:
+      postgres: { condition: service_healthy }
+
+  worker:
+    <<: *waybill
+    command: worker --listen 0.0.0.0:9090
+    restart: unless-stopped
+    depends_on:
+      migrate: { condition: service_completed_successfully }
+      temporal: { condition: service_healthy }
+
+  server:
+    <<: *waybill
+    command: serve --listen 0.0.0.0:8080
+    restart: unless-stopped
+    ports:
+      - 127.0.0.1:8080:8080
+    depends_on:
+      migrate: { condition: service_completed_successfully }
+
+configs:
+  kinds:
+    content: |
+      [kinds.orders]
+      table = "orders"
+      allow = ["*"]
+
+volumes:
+  postgres:
+  temporal:
+  store:
