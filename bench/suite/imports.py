@@ -53,7 +53,7 @@ def pgloader(stack: Stack) -> Iterator[Figure]:
             f"LOAD CSV FROM '{file}' INTO {stack.env['DATABASE_URL']} TARGET TABLE orders "
             f"WITH skip header = 1, fields optionally enclosed by '\"', fields terminated by ','{settings};"
         )
-        command = ["pgloader", "--quiet", "--root-dir", stack.folder / "pgloader", script]
+        command: Command = ["pgloader", "--quiet", "--root-dir", stack.folder / "pgloader", script]
         contenders[f"pgloader{settings}"] = partial(loads.seconds, command)
     with stack.worker():
         medians = stack.medians(contenders, runs=1)

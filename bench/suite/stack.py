@@ -5,7 +5,7 @@ import os
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,7 +60,7 @@ class Stack:
             time.sleep(0.3)  # Its pollers start just after it reports.
             yield worker
 
-    def medians(self, contenders: dict[str, Callable[[], float]], runs: int | None = None) -> dict[str, float]:
+    def medians(self, contenders: Mapping[str, Callable[[], float]], runs: int | None = None) -> dict[str, float]:
         """Runs the contenders in turn, again and again, so that a slow spell of the machine hits them all."""
         times: dict[str, list[float]] = {name: [] for name in contenders}
         for _ in range(runs or self.runs):
