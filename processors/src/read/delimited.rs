@@ -1,6 +1,6 @@
 //! CSV and its kin. The `csv` crate cannot say whether a cell was quoted, and ends an unclosed quote in silence.
 
-use memchr::{memchr, memchr_iter, memchr2_iter};
+use memchr::{memchr, memchr_iter};
 
 use super::header::{self, Candidate};
 use super::row::letters;
@@ -9,6 +9,8 @@ use super::text::{Text, TextFile};
 use super::{ReadError, ReadOptions, Result, Row, RowFault, Rows};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
+/// A spreadsheet may pad its rows with empty cells, up to so many.
+const SHEET_COLUMNS: usize = 16_384;
 /// What old programs put after the last line.
 const DOS_END: &str = "\u{1a}";
 
@@ -86,6 +88,9 @@ impl Delimited {
             }
             self.finish_cell(row, column, start, quoted)?;
             column += 1;
+            if column > SHEET_COLUMNS {
+                self.rules.check_column(column - 1)?;
+            }
             if end != Some(self.separator) {
                 if end == Some(b'\r') {
                     self.text.eat(b'\n')?;
@@ -223,7 +228,10 @@ impl Rows for Delimited {
             }
             // In a dump, a line of NULLs is a row.
             if !row.slots.is_empty() || (self.rules.no_trim && cells == self.width) {
-                if cells < self.width {
+                if cells == 1 && self.width > 2 {
+                    // A note below the table, or the rest of a broken line.
+                    row.fault = Some(RowFault::Malformed(format!("it has 1 cell, and the header {}", self.width)));
+                } else if cells < self.width {
                     self.short_rows.get_or_insert((0, self.number)).0 += 1;
                 }
                 return Ok(true);
@@ -267,9 +275,9 @@ pub(super) fn check_row_count(file: &TextFile, separator: u8, rules: &Rules, hea
         return Ok(());
     }
     let (mut text, mut line_ends) = (file.open()?, 0);
-    while text.peek()?.is_some() {
+    while line_ends < rules.limits.rows && text.peek()?.is_some() {
         let rest = text.rest()?;
-        line_ends += memchr2_iter(b'\n', b'\r', rest.as_bytes()).count() as u64;
+        line_ends += b"\n\r".iter().map(|end| memchr_iter(*end, rest.as_bytes()).count() as u64).sum::<u64>();
         let length = rest.len();
         text.skip(length);
     }

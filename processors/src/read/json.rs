@@ -109,6 +109,9 @@ impl Records for Json {
                 return Err(not_records("its first object goes on over several lines"));
             }
             Err(error) if self.layout == Layout::Lines => return Ok(Some(cause(&error))),
+            Err(_) if self.record.trim().is_empty() => {
+                return Err(damaged(self.number, "a comma has no record after it"));
+            }
             // In an array nothing says where the next record starts.
             Err(error) => return Err(damaged(self.number, &cause(&error))),
         };

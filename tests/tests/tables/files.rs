@@ -156,7 +156,7 @@ async fn each_limit_is_refused_by_name_under_a_memory_cap() {
         ("a.ods", ods(&repeated), "loaded_cells"),
         ("a.csv.gz", swollen("id,name", ",a", 300), "columns"),
         ("a.csv.gz", swollen("id,name\n1,", "a", 300), "cell_bytes"),
-        ("a.csv.gz", swollen("id,name\n1,\"", "a\n", 300), "cell_bytes"),
+        ("a.csv.gz", swollen("id,name\n1,\"", "a line of a long note\n", 300), "cell_bytes"),
         ("a.jsonl.gz", swollen("{\"name\":\"", "a", 300), "cell_bytes"),
         ("a.xml.gz", swollen("<all><item name='", "a", 300), "cell_bytes"),
         (

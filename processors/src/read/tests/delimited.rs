@@ -39,6 +39,11 @@ fn a_row_that_is_cut_short_gets_a_warning_and_a_dos_end_mark_is_no_row() {
 }
 
 #[test]
+fn a_line_with_no_separator_in_a_wide_table_fails_as_a_row() {
+    assert_eq!(read("a.csv", "id,name,note\n1,,\nExported on Monday\n").rows, ["2: 1", "3: malformed_row"]);
+}
+
+#[test]
 fn quotes_inside_text_stay_as_typed() {
     assert_eq!(read("a.csv", "id,note\n1,5\" nail\n2,\"Big\" box\n").rows, ["2: 1 | 5\" nail", "3: 2 | \"Big\" box"]);
     assert_eq!(read("a.csv", "id, note\n1, \"a,b\" \n").rows, ["2: 1 | a,b"]);

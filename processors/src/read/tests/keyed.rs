@@ -26,6 +26,7 @@ fn a_bad_json_line_fails_alone_under_its_line_number() {
 fn a_damaged_json_array_is_refused_whole() {
     assert_refused("a.json", r#"[{"id":1},{"id":2}"#, "never closed");
     assert_refused("a.json", r#"[{"id":1}] [{"id":2}]"#, "text follows");
+    assert_refused("a.json", r#"[{"id":1},]"#, "a comma has no record");
     assert_refused("a.json", r#"[{"id":1},{id:2}]"#, "record 2");
     assert_refused("a.json", "{\n  \"rows\": [\n    {\"id\": 1}\n  ]\n}", "neither a JSON array");
 }

@@ -40,6 +40,13 @@ fn rows_columns_and_cells_are_limited_in_every_format() {
 }
 
 #[test]
+fn empty_cells_may_pad_a_row_to_a_spreadsheets_width() {
+    let padded = |cells: usize| format!("id,name\n1{}", ",".repeat(cells - 1));
+    assert_eq!(try_read("a.csv", padded(16_384), json!({})).unwrap().rows, ["2: 1"]);
+    assert_passes("a.csv", padded(16_385), "columns", json!({}));
+}
+
+#[test]
 fn a_files_size_counts_unpacked() {
     let text = ["id\n", &"1\n".repeat(1000)].concat();
     assert_edge("a.csv", &text, "file_bytes", 2003);

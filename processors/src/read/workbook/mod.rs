@@ -163,7 +163,8 @@ fn parse(
         parts.extend(tabs[1..].iter().take_while(same).map(|tab| tab.name.as_str()));
     }
     let is_data = |tab: &&Tab| tab.name != super::CHOICES_SHEET;
-    let others = tabs.iter().filter(is_data).filter(|tab| !parts.contains(&tab.name.as_str()) && book.has_data(&tab.name));
+    let others =
+        tabs.iter().filter(is_data).filter(|tab| !parts.contains(&tab.name.as_str()) && book.has_data(&tab.name));
     let choice = Choice { name: parts[0].to_owned(), others: others.take(50).map(|tab| tab.name.clone()).collect() };
     if out.send(Message::Chosen(choice)).is_err() {
         return Ok(());
