@@ -9,11 +9,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use sqlx::PgPool;
 use waybill_api::engine::{self, AnyProcessor, Facts, RawItem, Reaction, Sink};
-use waybill_api::{Change, Detail, Outcome, Status};
+use waybill_api::{Change, Detail, Outcome, Owner, Status};
 use waybill_ledger::clip;
 
 use crate::stop::{classify, log_cause};
-use crate::{Download, Draft, ErrorKind, Registry, Result, ServiceError};
+use crate::{Download, Draft, ErrorKind, Registry, Result, ServiceError, Submission};
 
 const FAILURES_SHOWN: usize = 100;
 
@@ -50,10 +50,18 @@ impl DryRun {
         Ok(Self { processor, facts: draft.facts(), db: db.clone() })
     }
 
-    pub async fn blank(&self) -> Result<Download> {
-        let (source, file) = (engine::source(self.facts.clone(), self.db.clone(), ()), tempfile::NamedTempFile::new()?);
-        self.processor.blank(&source, file.path()).await.map_err(refusal)?;
-        Download::of(file.path(), format!("{}.xlsx", self.facts.kind)).await
+    /// A blank workbook. It holds nobody's data, so it needs no scope and no parameters.
+    pub async fn blank(registry: &Registry, db: &PgPool, submission: &Submission, owner: &Owner) -> Result<Download> {
+        let offer = registry.offer(&submission.kind)?;
+        let code = registry.code(&offer.processor)?;
+        code.authorize(owner).await?;
+        let processor = code.as_processor().ok_or_else(|| ServiceError::invalid("this kind has no blank template"))?;
+        let template = submission.template.as_ref().unwrap_or(&offer.template).clone();
+        let mut facts = Facts { kind: offer.name.clone(), template, ..Facts::default() };
+        facts.options.language = submission.options.language.or(offer.options.language);
+        let file = tempfile::NamedTempFile::new()?;
+        processor.blank(&engine::source(facts, db.clone(), ()), file.path()).await.map_err(refusal)?;
+        Download::of(file.path(), format!("{}.xlsx", offer.name)).await
     }
 
     /// Prechecks the file. With `report` (whether it is to be CSV), the failed items are also written to a result file.

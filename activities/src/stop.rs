@@ -7,6 +7,8 @@ use waybill_ledger::{Error as LedgerError, database_outage};
 use crate::{ErrorKind, ServiceError};
 
 pub(crate) const UNEXPECTED: &str = "an unexpected error occurred; the worker's log has the cause";
+/// A write in a read-only transaction. In business code it is a mistake: a standby stops the engine's own writes first.
+const READ_ONLY: &str = "25006";
 const DISK: &str = "waiting for the worker's disk, which is full or failing";
 
 /// Why an activity ends before its work does.
@@ -35,7 +37,11 @@ pub(crate) fn classify(error: waybill_api::Error) -> Failure {
     let outage = cause.chain().find_map(|cause| {
         let is_full =
             cause.downcast_ref::<std::io::Error>().is_some_and(|e| e.kind() == std::io::ErrorKind::StorageFull);
-        cause.downcast_ref().and_then(database_outage).or(is_full.then_some(DISK))
+        cause
+            .downcast_ref()
+            .filter(|error| !has_code(error, &[READ_ONLY]))
+            .and_then(database_outage)
+            .or(is_full.then_some(DISK))
     });
     if outage.is_some() {
         failure.reaction = Reaction::Outage;
@@ -83,7 +89,7 @@ impl From<LedgerError> for Stop {
             LedgerError::Database(cause) => match database_outage(cause) {
                 Some(reason) => reason,
                 // What PostgreSQL holds against the data itself, no wait will mend.
-                None if is_about_data(cause) => {
+                None if has_code(cause, &["22", "23", "54"]) => {
                     tracing::error!("{error}");
                     return Self::fault(UNEXPECTED);
                 }
@@ -116,7 +122,8 @@ impl From<ServiceError> for Stop {
     }
 }
 
-fn is_about_data(error: &sqlx::Error) -> bool {
+/// Whether PostgreSQL's SQLSTATE starts with one of these.
+pub(crate) fn has_code(error: &sqlx::Error, prefixes: &[&str]) -> bool {
     let code = error.as_database_error().and_then(|error| error.code());
-    code.is_some_and(|code| ["22", "23", "54"].iter().any(|class| code.starts_with(class)))
+    code.is_some_and(|code| prefixes.iter().any(|prefix| code.starts_with(prefix)))
 }

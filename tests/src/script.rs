@@ -12,7 +12,7 @@
 //! |---|---|
 //! | `gate` | waits at the gate |
 //! | `reject`, `abort`, `panic` | do that |
-//! | `broken` | passes on an error of PostgreSQL |
+//! | `broken`, `read only` | passes on an error of PostgreSQL |
 //! | `swallow` | ignores one |
 //! | `commit` | commits the engine's transaction |
 //! | `flaky`, `deadlock` | fail that way as long as `faults.remaining` lasts |
@@ -124,6 +124,7 @@ async fn act(line: &str, tx: &mut PgConnection, source: &Source) -> Result<()> {
         "deadlock" if is_faulty().await? => "DO $$ BEGIN RAISE deadlock_detected; END $$",
         "gate" => PASS,
         "commit" => "COMMIT",
+        "read only" => "SET TRANSACTION READ ONLY; DELETE FROM script.sink",
         "broken" | "swallow" => "SELECT secret_column FROM script.sink",
         _ => return Ok(()),
     };

@@ -21,7 +21,10 @@ pub(super) async fn check(session: &mut Session, check: Check) -> Exit {
     let output = verdicts.errors.as_deref().map(|path| Output::new(path, Some(&file))).transpose()?;
     let submission = with_reading(submission(session, target, matching)?, reading).options(options(&verdicts, None));
     let (name, upload) = files::open(&file).await?;
-    let (dry_run, max_bytes) = dry_run(session, &submission, &name).await?;
+    let assembly = session.assemble(false).await?;
+    let request = Request { submission: &submission, owner: &session.owner, input: InputMode::File, name: &name };
+    let draft = assembly.draft(request).await?;
+    let (dry_run, max_bytes) = (DryRun::new(&assembly.registry, &assembly.pools.business, &draft)?, draft.max_bytes);
     let copy = if file.is_file() { None } else { Some(spill(upload, max_bytes).await?) };
     let path = copy.as_deref().unwrap_or(&file);
     ensure!(path.metadata()?.len() <= max_bytes, "the file is larger than the limit of {max_bytes} bytes");
@@ -52,7 +55,10 @@ pub(super) async fn blank(session: &mut Session, blank: Blank) -> Exit {
     let mut options = Options::default();
     options.language = language;
     let submission = submission(session, target, Matching::default())?.options(options);
-    output.save(dry_run(session, &submission, "blank.xlsx").await?.0.blank().await?).await?;
+    let assembly = session.assemble(false).await?;
+    output
+        .save(DryRun::blank(&assembly.registry, &assembly.pools.business, &submission, &session.owner).await?)
+        .await?;
     Ok(0)
 }
 
@@ -64,13 +70,6 @@ fn submission(session: &Session, target: Target, matching: Matching) -> Result<S
         }
         _ => bail!("--mode, --key and --identity go with --table; a kind has its own in waybill.toml"),
     }
-}
-
-/// The dry run, and the largest file that its kind takes.
-async fn dry_run(session: &mut Session, submission: &Submission, name: &str) -> Result<(DryRun, u64)> {
-    let assembly = session.assemble(false).await?;
-    let draft = assembly.draft(Request { submission, owner: &session.owner, input: InputMode::File, name }).await?;
-    Ok((DryRun::new(&assembly.registry, &assembly.pools.business, &draft)?, draft.max_bytes))
 }
 
 /// Copies a stream to a file, since a precheck reads its input more than once. It stops just past `max_bytes`.

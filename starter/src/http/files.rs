@@ -9,7 +9,7 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use waybill_activities::{DryRun, Request};
+use waybill_activities::DryRun;
 use waybill_api::{InputMode, Language, Options, Owner};
 
 use super::access::Usable;
@@ -61,18 +61,13 @@ pub(super) async fn template(
     Path(name): Path<String>,
     Query(Hints { language }): Query<Hints>,
 ) -> Answer<Response> {
-    let file_name = match server.permitted(&name, &owner)? {
-        Usable::Kind(_, kind) if kind.input == InputMode::File => {
-            format!("blank.{}", kind.extensions.first().map_or("xlsx", String::as_str))
-        }
-        _ => return Err(Refusal::invalid(format!("the kind {name} takes no file, so it has no blank template"))),
-    };
+    if !matches!(server.permitted(&name, &owner)?, Usable::Kind(_, kind) if kind.input == InputMode::File) {
+        return Err(Refusal::invalid(format!("the kind {name} takes no file, so it has no blank template")));
+    }
     let mut options = Options::default();
     options.language = language;
     let (submission, engine) = (Submission::new(name).options(options), &server.service.engine);
-    let request = Request { submission: &submission, owner: &owner, input: InputMode::File, name: &file_name };
-    let draft = engine.draft(request).await?;
-    Ok(attachment(DryRun::new(&engine.registry, &engine.pools.business, &draft)?.blank().await?))
+    Ok(attachment(DryRun::blank(&engine.registry, &engine.pools.business, &submission, &owner).await?))
 }
 
 /// A browser saves it and never shows it, whatever a handler has written.

@@ -14,10 +14,10 @@ fn policy(attempts: u32) -> RetryPolicy {
 #[tokio::test]
 async fn other_errors_and_panics_fail_their_item_and_show_no_cause_anywhere() {
     let lab = Lab::new().await;
-    let task = lab.run("batches", "ok\nbroken\npanic\nswallow\nok").await;
-    assert_eq!(tally(&task), "partial_failed 5 2 3");
-    assert_eq!(lab.failures(&task).await, [2, 3, 4].map(|no| format!("{no}|{GENERIC}")));
-    assert_eq!(lab.written(&task).await, [1, 5]);
+    let task = lab.run("batches", "ok\nbroken\npanic\nswallow\nread only\nok").await;
+    assert_eq!(tally(&task), "partial_failed 6 2 4");
+    assert_eq!(lab.failures(&task).await, [2, 3, 4, 5].map(|no| format!("{no}|{GENERIC}")));
+    assert_eq!(lab.written(&task).await, [1, 6]);
     let history = lab.temporal(&["workflow", "show", "-w", &task.workflow_id, "--detailed"]).await.exits(0).stdout;
     assert!(history.contains("summarize") && !history.contains("secret"), "{history}");
 }

@@ -5,7 +5,7 @@ use waybill_api::{Error, Event, Outcome};
 use waybill_ledger::{ChunkState, Error as LedgerError, Receipts};
 
 use super::Lane;
-use crate::stop::{Stop, Worked, classify};
+use crate::stop::{Stop, Worked, classify, has_code};
 
 impl Lane<'_> {
     /// Commits the items with their receipts, or rolls all of them back and returns why.
@@ -107,9 +107,4 @@ impl Lane<'_> {
         engine.registry.listeners.emit(&skipped);
         Ok(())
     }
-}
-
-fn has_code(error: &sqlx::Error, prefixes: &[&str]) -> bool {
-    let code = error.as_database_error().and_then(|error| error.code());
-    code.is_some_and(|code| prefixes.iter().any(|prefix| code.starts_with(prefix)))
 }

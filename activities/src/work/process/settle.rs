@@ -6,7 +6,7 @@ use waybill_api::engine::{Failure, Reaction, Spooled};
 use waybill_ledger::ChunkState;
 
 use super::Lane;
-use crate::stop::{Stop, Worked, log_cause};
+use crate::stop::{Stop, Worked, has_code, log_cause};
 use crate::work::backoff;
 
 /// Deadlocks and serialization failures that are tried again at once, before the task shows that it waits.
@@ -102,9 +102,6 @@ impl Lane<'_> {
 }
 
 fn is_conflict(failure: &Failure) -> bool {
-    let mut errors =
-        failure.cause.iter().flat_map(|cause| cause.chain()).filter_map(|cause| cause.downcast_ref::<sqlx::Error>());
-    errors.any(|error| {
-        error.as_database_error().and_then(|error| error.code()).is_some_and(|code| code.starts_with("40"))
-    })
+    let mut causes = failure.cause.iter().flat_map(|cause| cause.chain());
+    causes.any(|cause| cause.downcast_ref().is_some_and(|error| has_code(error, &["40"])))
 }

@@ -1,0 +1,162 @@
+//! The command line's grammar and help.
+
+mod options;
+
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use waybill_api::TaskId;
+
+pub use self::options::*;
+
+use super::users::UserCommand;
+
+const EXAMPLES: &str = "\
+Examples:
+  waybill demo
+  waybill import orders.xlsx --table orders --errors failed.xlsx
+  waybill import prices.csv --table prices --mode upsert --key sku --confirm --undoable
+  waybill export --table orders --output orders.xlsx
+
+Settings (with none, local servers are used):
+  DATABASE_URL, TEMPORAL_ADDRESS, WAYBILL_STORE, WAYBILL_CONFIG, WAYBILL_HOME, WAYBILL_DEPLOYMENT, WAYBILL_LOG
+
+Exit codes:
+  0 succeeded, 3 partial_failed, 4 failed, 5 cancelled, 2 wrong usage, 1 any other error";
+
+/// Loads files and other batches into PostgreSQL, with a receipt for every row.
+#[derive(Parser)]
+#[command(name = "waybill", version, after_help = EXAMPLES, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Global {
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Whose tasks these are [default: the OS user]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub owner: Option<String>,
+    /// A trusted value that confines the task, such as tenant_id=7
+    #[arg(long, global = true, value_name = "K=V", value_parser = pair)]
+    pub scope: Vec<(String, String)>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Import a sample workbook, and show the result
+    Demo,
+    /// Import a file into a table
+    #[command(after_help = "Examples:
+  waybill import orders.xlsx --table orders --errors failed.xlsx
+  waybill import prices.csv --table prices --mode upsert --key sku --confirm --undoable
+  gunzip -c dump.tsv.gz | waybill import - --table events --columns id,at,body --null '\\N'")]
+    Import(Import),
+    /// Say what an import would do, with no task and nothing written
+    #[command(
+        after_help = "Examples:\n  waybill check orders.xlsx --table orders\n  waybill check orders.xlsx --kind orders"
+    )]
+    Check(Check),
+    /// Write a table to a file
+    #[command(after_help = "Examples:
+  waybill export --table orders --output orders.xlsx
+  waybill export --table orders --output orders.csv --raw")]
+    Export(Export),
+    /// Write a blank workbook for a table or a kind
+    #[command(after_help = "Example:\n  waybill template --table orders --output orders.xlsx")]
+    Template(Blank),
+    /// Start a task of a kind from waybill.toml or from this program
+    #[command(after_help = "Examples:
+  waybill submit orders orders.xlsx --scope tenant_id=7
+  waybill submit sales_report --param since=2024-01-01 --output sales.xlsx")]
+    Submit(Submit),
+    /// List the latest tasks
+    List(List),
+    /// Show a task and its executions
+    Status { id: TaskId },
+    /// Wait for a task to end
+    Wait { id: TaskId },
+    /// Show a task's receipts
+    #[command(after_help = "Example:\n  waybill details 12 --status failed")]
+    Details(Details),
+    /// Save an export's file, or an import's failed rows
+    #[command(after_help = "Example:\n  waybill download 12 --output failed.xlsx")]
+    Download(Download),
+    /// Stop a task; what was committed stays
+    Cancel { id: TaskId },
+    /// Let a task that shows its preview go on
+    Confirm(Continue),
+    /// Hold a task between batches
+    Pause { id: TaskId },
+    /// Let a paused task go on
+    Resume(Continue),
+    /// Go on with the pending items of a failed or cancelled task
+    Restart(Continue),
+    /// Try a task's failed items again, as a new task
+    Retry(Continue),
+    /// Take back an undoable import, as a new task
+    Undo(Continue),
+    /// Run and follow jobs of several steps
+    #[command(subcommand)]
+    Job(JobCommand),
+    /// Run local servers, a worker and the workbench, until Ctrl-C
+    Dev(Listen),
+    /// Serve the HTTP API and the workbench, until SIGTERM or Ctrl-C
+    #[command(after_help = "Example:\n  waybill serve --listen 0.0.0.0:8080")]
+    Serve(Listen),
+    /// Add, list and remove the users of the HTTP API
+    #[command(subcommand)]
+    User(UserCommand),
+    /// Create or upgrade the ledger
+    Migrate,
+    /// Run tasks, until SIGTERM or Ctrl-C
+    Worker(Worker),
+    /// Check the database, the schema, Temporal, the store, the templates and the workers
+    Doctor,
+    /// Delete tasks that ended long ago, with their receipts and files
+    #[command(after_help = "Example:\n  waybill purge --older-than 90d")]
+    Purge {
+        /// How long ago a task must have ended, such as 90d
+        #[arg(long, value_name = "AGE", value_parser = humantime_serde::re::humantime::parse_duration)]
+        older_than: Duration,
+        /// Count them, and delete nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  waybill completions bash > ~/.local/share/bash-completion/completions/waybill")]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+pub enum JobCommand {
+    /// Start a job
+    #[command(after_help = "Example:\n  waybill job run nightly --param dir=/data/2024-01-31")]
+    Run {
+        name: String,
+        /// A parameter of the job
+        #[arg(long, value_name = "K=V", value_parser = pair)]
+        param: Vec<(String, String)>,
+        #[command(flatten)]
+        start: Start,
+    },
+    /// List the latest jobs
+    List(List),
+    /// Show a job and its steps
+    Status { id: TaskId },
+    /// Stop a job and its running step
+    Cancel { id: TaskId },
+    /// Go on from the step that failed
+    Restart(Continue),
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
