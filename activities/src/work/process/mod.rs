@@ -82,11 +82,10 @@ impl<'a> Lane<'a> {
     async fn open(working: &'a Working<'a>) -> Worked<Self> {
         let (engine, task) = (working.engine, &working.task);
         engine.ledger.open_lane(&working.attempt).await?;
-        let has_context = working.code.kind.keeps_context || task.job_id.is_some();
         Ok(Self {
             working,
             verifier: working.verifier(),
-            context: if has_context { engine.ledger.context(task.id).await? } else { Map::new() },
+            context: Map::new(),
             db: engine.pools.lanes.acquire().await?,
             is_closed: false,
             started: Instant::now(),
@@ -111,6 +110,10 @@ impl<'a> Lane<'a> {
             let until = end.min(stored.chunks.end);
             let chunks = engine.ledger.pending_chunks(task, *resume_at..until).await?;
             if !chunks.is_empty() {
+                // Read after the marks: if an older attempt commits in between, the gate refuses the stale context too.
+                if self.working.code.kind.keeps_context || self.working.task.job_id.is_some() {
+                    self.context = engine.ledger.context(task).await?;
+                }
                 let segment = engine.store.get_segment(task, &stored).await?;
                 for mut chunk in chunks {
                     *resume_at = chunk.chunk_no;
