@@ -1,7 +1,7 @@
 //! What a caller of the service is told.
 
 use waybill_api::engine::Reaction;
-use waybill_ledger::{Error as LedgerError, database_outage};
+use waybill_ledger::{Error as LedgerError, database_outage, is_pooler_mixup};
 
 use crate::stop::classify;
 
@@ -75,7 +75,8 @@ impl ServiceError {
         Self::new(ErrorKind::Invalid, message)
     }
 
-    pub(crate) fn setup(message: impl Into<String>) -> Self {
+    #[doc(hidden)]
+    pub fn setup(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Setup, message)
     }
 
@@ -122,6 +123,11 @@ impl From<LedgerError> for ServiceError {
 impl From<sqlx::Error> for ServiceError {
     fn from(cause: sqlx::Error) -> Self {
         match database_outage(&cause) {
+            _ if is_pooler_mixup(&cause) => Self::setup(
+                "the connection pooler mixes up prepared statements; in transaction mode use PgBouncer 1.21 or later \
+                 with max_prepared_statements = 200, or else use session mode",
+            )
+            .because(cause),
             Some(_) => Self::new(ErrorKind::Unavailable, "PostgreSQL is not available").because(cause),
             None => Self::new(ErrorKind::Internal, "PostgreSQL refused a statement").because(cause),
         }

@@ -56,10 +56,16 @@ pub(crate) fn sqlstate(error: &sqlx::Error) -> Option<String> {
     Some(error.as_database_error()?.code()?.into_owned())
 }
 
+/// Whether a prepared statement is missing or is there already, as behind a pooler that does not keep track of them.
+pub fn is_pooler_mixup(error: &sqlx::Error) -> bool {
+    matches!(sqlstate(error).as_deref(), Some("42P05" | "26000"))
+}
+
 /// Why work must wait, if the error says nothing against the work itself.
 pub fn database_outage(error: &sqlx::Error) -> Option<&'static str> {
     const DOWN: &str = "waiting for PostgreSQL, which is not available";
     match error {
+        _ if is_pooler_mixup(error) => Some("waiting for a connection pooler that keeps prepared statements"),
         sqlx::Error::Database(error) => match error.code()?.as_ref() {
             "40001" | "40P01" | "55P03" => Some("waiting for a conflicting transaction in PostgreSQL"),
             "53100" => Some("waiting for disk space in PostgreSQL"),

@@ -30,7 +30,7 @@ pub use self::chunks::{ChunkState, SegmentRef};
 pub use self::create::{Admission, NewTask};
 pub use self::details::{DetailFilter, DetailPage};
 pub use self::ending::{Ending, ResultFile};
-pub use self::error::{Error, Result, database_outage};
+pub use self::error::{Error, Result, database_outage, is_pooler_mixup};
 pub use self::fence::{Attempt, ExecutionId};
 pub use self::gate::Receipts;
 pub use self::phases::PrecheckEnd;
@@ -90,6 +90,11 @@ impl Ledger {
 }
 
 /// Connects once without a pool, which would hide the cause of a failure behind its timeout.
+///
+/// Two connections then prepare a statement under the same name, which shows a pooler that would mix them up.
 pub async fn probe(pool: &PgPool) -> Result<(), sqlx::Error> {
-    sqlx::PgConnection::connect_with(&pool.connect_options()).await?.close().await
+    let mut first = sqlx::PgConnection::connect_with(&pool.connect_options()).await?;
+    sqlx::query("SELECT 1").execute(&mut first).await?;
+    first.close().await?;
+    sqlx::query("SELECT 1").execute(pool).await.map(drop)
 }
