@@ -1,6 +1,5 @@
 //! Puts business code, the built-in kinds and the configuration together.
 
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use waybill_activities::{Code, Draft, Engine, ErrorKind, Job, Pools, Registry, Request};
@@ -60,12 +59,6 @@ impl Waybill {
     pub fn listener(mut self, listener: impl Listener) -> Self {
         self.listeners.add(listener);
         self
-    }
-
-    /// Runs the `waybill` command line with these kinds. Call it first in a plain `fn main`: it makes its own runtime,
-    /// and the program may be started again to look after the local servers.
-    pub fn main(self) -> ExitCode {
-        crate::cli::main(self)
     }
 
     /// Connects to PostgreSQL. Temporal is reached when it is first needed.

@@ -35,6 +35,7 @@
 mod app;
 mod cli;
 mod config;
+mod environment;
 pub mod http;
 mod service;
 mod settings;

@@ -10,6 +10,7 @@ use url::Url;
 use waybill_activities::{Pools, Temporal};
 
 use crate::config::Config;
+use crate::environment::{home, path_variable, variable};
 use crate::{ErrorKind, Served, ServiceError};
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
@@ -97,14 +98,18 @@ impl Settings {
     pub(crate) fn deployment_name(&self) -> Served<&str> {
         let name = self.deployment.as_deref().unwrap_or("waybill");
         if name.is_empty() || name.len() > 64 || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
-            return Err(setup(format!("{name:?} cannot be a deployment: use 1 to 64 letters, digits, `_` and `-`")));
+            return Err(ServiceError::setup(format!(
+                "{name:?} cannot be a deployment: use 1 to 64 letters, digits, `_` and `-`"
+            )));
         }
         Ok(name)
     }
 
     pub(crate) fn store_url(&self) -> Served<String> {
-        let default =
-            || Url::from_directory_path(home()?.join("store")).map_err(|()| setup("WAYBILL_HOME is no folder"));
+        let default = || {
+            Url::from_directory_path(home()?.join("store"))
+                .map_err(|()| ServiceError::setup("WAYBILL_HOME is no folder"))
+        };
         self.store.clone().map_or_else(|| default().map(String::from), Ok)
     }
 
@@ -113,7 +118,7 @@ impl Settings {
     }
 
     pub(crate) fn temporal(&self) -> Served<Temporal> {
-        let unusable = |cause: String| setup(format!("the Temporal settings cannot be used: {cause}"));
+        let unusable = |cause: String| ServiceError::setup(format!("the Temporal settings cannot be used: {cause}"));
         let (connection, client) = match &self.temporal {
             None => return Ok(Temporal::none()),
             Some(TemporalAt::Environment(_)) => {
@@ -129,11 +134,13 @@ impl Settings {
 
     /// `activities` is how many may run at once.
     pub(crate) async fn connect_database(&self, activities: u32) -> Served<Pools> {
-        let url =
-            self.database_url.as_deref().ok_or_else(|| setup("DATABASE_URL is not set; `waybill dev` prints one"))?;
+        let url = self
+            .database_url
+            .as_deref()
+            .ok_or_else(|| ServiceError::setup("DATABASE_URL is not set; `waybill dev` prints one"))?;
         let options = url.parse::<PgConnectOptions>().ok().filter(|_| url.starts_with("postgres"));
-        let options =
-            options.ok_or_else(|| setup("DATABASE_URL must look like postgres://USER:PASSWORD@HOST/DATABASE"))?;
+        let options = options
+            .ok_or_else(|| ServiceError::setup("DATABASE_URL must look like postgres://USER:PASSWORD@HOST/DATABASE"))?;
         // PgBouncer refuses a connection that sets `extra_float_digits`.
         let options = options.extra_float_digits(None).application_name("waybill").disable_statement_logging();
         let pools = Pools::new(&options, activities);
@@ -149,23 +156,4 @@ impl Settings {
         let message = format!("cannot connect to PostgreSQL at {place}: {cause}; check DATABASE_URL and the server");
         Err(ServiceError::new(ErrorKind::Unavailable, message))
     }
-}
-
-/// Where the local servers and the default store keep their data.
-pub(crate) fn home() -> Served<PathBuf> {
-    let home = path_variable("WAYBILL_HOME").or_else(|| Some(dirs::data_dir()?.join("waybill")));
-    Ok(std::path::absolute(home.ok_or_else(|| setup("this user has no data folder; set WAYBILL_HOME"))?)?)
-}
-
-/// An empty variable counts as unset.
-pub(crate) fn variable(name: &str) -> Option<String> {
-    path_variable(name).map(|value| value.to_string_lossy().into_owned())
-}
-
-fn path_variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
-}
-
-pub(crate) fn setup(message: impl Into<String>) -> ServiceError {
-    ServiceError::new(ErrorKind::Setup, message)
 }

@@ -21,8 +21,7 @@ use waybill_api::engine::{self, AnyProcessor, Findings, Sink, Spooled};
 use waybill_api::{Batch, Detail, Done, InputMode, Kind, Owner, Processor, Report, Result, Source, Task};
 use waybill_ledger::{Ledger, Store};
 
-use crate::settings::setup;
-use crate::{Served, Submission};
+use crate::{Served, ServiceError, Submission};
 
 /// One run of a processor. It creates the ledger in the database if there is none, so give it a scratch database.
 #[must_use]
@@ -109,8 +108,8 @@ impl Trial {
         // No worker has this deployment, so none takes the task.
         let ledger = Ledger::open(pools.ledger.clone(), "waybill-trial").await?;
         let folder = tempfile::tempdir()?;
-        let url =
-            Url::from_directory_path(folder.path()).map_err(|()| setup("the temporary folder has a relative path"))?;
+        let url = Url::from_directory_path(folder.path())
+            .map_err(|()| ServiceError::setup("the temporary folder has a relative path"))?;
         let store = Store::open(url.as_str(), &[], ledger.id())?;
         let policy = Policy { task_limit: u32::MAX, ..Policy::default() };
         let engine = Engine::new(ledger, store, registry, Temporal::none(), policy, pools);

@@ -10,7 +10,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::session::Session;
 use super::{Exit, show, stop_signal};
-use crate::settings::home;
+use crate::environment::home;
 
 const IDLE_AFTER: Duration = Duration::from_secs(1);
 

@@ -11,7 +11,7 @@ use super::follow::{summary, wait};
 use super::session::Session;
 use super::start::table_import;
 use super::{Exit, show};
-use crate::settings::home;
+use crate::environment::home;
 
 pub(super) const TABLE: &str = "waybill_demo.orders";
 const ORDERS: u32 = 5000;

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use tracing_subscriber::EnvFilter;
 
 use super::args::Command;
-use crate::settings::variable;
+use crate::environment::variable;
 
 pub(super) fn start(command: &Command) {
     let is_service = matches!(command, Command::Worker(_) | Command::Dev(_) | Command::Serve(_));

@@ -30,12 +30,20 @@ use self::args::{Cli, Command, Global, JobCommand};
 use self::session::Session;
 use self::steer::Verb;
 use crate::Waybill;
-use crate::settings::variable;
+use crate::environment::variable;
 
 /// A command's exit code.
 type Exit = Result<u8>;
 
-pub(crate) fn main(app: Waybill) -> ExitCode {
+impl Waybill {
+    /// Runs the `waybill` command line with these kinds. Call it first in a plain `fn main`: it makes its own runtime,
+    /// and the program may be started again to look after the local servers.
+    pub fn main(self) -> ExitCode {
+        main(self)
+    }
+}
+
+fn main(app: Waybill) -> ExitCode {
     waybill_dev_server::supervise_if_asked();
     let cli = Cli::parse();
     logging::start(&cli.command);

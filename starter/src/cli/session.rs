@@ -8,7 +8,8 @@ use waybill_dev_server::{Lease, Needs};
 
 use super::{background, show};
 use crate::app::Assembly;
-use crate::settings::{TemporalAt, home};
+use crate::environment::home;
+use crate::settings::TemporalAt;
 use crate::{Served, Settings, TaskService, Waybill};
 
 pub(super) struct Session {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use url::Url;
 use waybill_activities::{Policy, Webhook};
 
-use crate::settings::variable;
+use crate::environment::variable;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -13,8 +13,7 @@ use waybill_processors::table::Template;
 
 use super::params::ParamsTable;
 use super::{Mistake, deserialize};
-use crate::Served;
-use crate::settings::setup;
+use crate::{Served, ServiceError};
 
 const COMMON_KEYS: [&str; 9] =
     ["title", "allow", "confirm", "undoable", "max_errors", "rate", "language", "restartable", "params"];
@@ -88,12 +87,15 @@ impl KindTable {
                 ..Offer::from(&registry.code(processor)?.kind)
             })?;
         } else if ["table", "table_undo", "export"].contains(&name.as_str()) {
-            return Err(setup(format!(
+            return Err(ServiceError::setup(format!(
                 "the built-in kind {name} takes no settings; give a template a name of its own"
             )));
         }
-        let unknown =
-            || setup(format!("the kind {name} is not in this program, and has no `table`, `export` or `query`"));
+        let unknown = || {
+            ServiceError::setup(format!(
+                "the kind {name} is not in this program, and has no `table`, `export` or `query`"
+            ))
+        };
         let (offer, common) = (registry.offer_mut(name).ok_or_else(unknown)?, &self.common);
         offer.title = common.title.clone().unwrap_or_else(|| offer.title.clone());
         offer.allow = common.allow.clone().unwrap_or_else(|| offer.allow.clone());
@@ -105,7 +107,7 @@ impl KindTable {
         options.rate = common.rate.or(options.rate);
         options.language = common.language.or(options.language);
         if options.undoable && offer.processor != "table" {
-            return Err(setup(format!("the kind {name} cannot be `undoable`: only table imports can")));
+            return Err(ServiceError::setup(format!("the kind {name} cannot be `undoable`: only table imports can")));
         }
         Ok(())
     }

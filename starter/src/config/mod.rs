@@ -20,7 +20,6 @@ use self::engine::{EngineTable, WebhookTable};
 use self::http::HttpTable;
 use self::jobs::JobTable;
 use self::kinds::KindTable;
-use crate::settings::setup;
 use crate::{Served, ServiceError};
 
 pub(crate) struct Config {
@@ -66,13 +65,14 @@ impl Default for Config {
 
 impl Config {
     pub(crate) fn read(path: &Path) -> Served<Self> {
-        let text =
-            std::fs::read_to_string(path).map_err(|error| setup(format!("cannot read {}: {error}", path.display())))?;
+        let text = std::fs::read_to_string(path)
+            .map_err(|error| ServiceError::setup(format!("cannot read {}: {error}", path.display())))?;
         let place = |span: Option<Range<usize>>| {
             let line = span.map(|span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);
             line.map_or_else(|| path.display().to_string(), |line| format!("{}, line {line}", path.display()))
         };
-        Self::parse(&text, &place).map_err(|Mistake(message, span)| setup(format!("{}: {message}", place(span))))
+        Self::parse(&text, &place)
+            .map_err(|Mistake(message, span)| ServiceError::setup(format!("{}: {message}", place(span))))
     }
 
     fn of(engine: EngineTable, limits: Limits, http: HttpTable) -> Self {
@@ -125,7 +125,7 @@ impl Config {
 }
 
 fn at(place: &str, error: &ServiceError) -> ServiceError {
-    setup(format!("{place}: {error}"))
+    ServiceError::setup(format!("{place}: {error}"))
 }
 
 fn table(value: Spanned<DeValue<'_>>) -> Result<Spanned<DeTable<'_>>, Mistake> {

@@ -11,8 +11,8 @@ use sha2::{Digest, Sha256};
 use waybill_api::Owner;
 
 use super::Authenticator;
-use crate::settings::{setup, variable};
-use crate::{Served, TaskService};
+use crate::environment::variable;
+use crate::{Served, ServiceError, TaskService};
 
 const TOKEN_PREFIX: &str = "wb_";
 /// RFC 7518 asks for a key as long as the hash.
@@ -42,7 +42,7 @@ impl Tokens {
     pub fn from_env(service: &TaskService, own: Option<(String, Owner)>) -> Served<Self> {
         let key = |secret: String| {
             let key = DecodingKey::from_secret(secret.as_bytes()).ok().filter(|_| secret.len() >= SECRET_BYTES);
-            key.ok_or_else(|| setup(format!("WAYBILL_JWT_SECRET must have {SECRET_BYTES} or more bytes")))
+            key.ok_or_else(|| ServiceError::setup(format!("WAYBILL_JWT_SECRET must have {SECRET_BYTES} or more bytes")))
         };
         Ok(Self { service: service.clone(), jwt_key: variable("WAYBILL_JWT_SECRET").map(key).transpose()?, own })
     }
