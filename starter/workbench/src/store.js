@@ -133,7 +133,9 @@ export class Store {
 
   /** @param {Kind} kind */
   begin(kind) {
-    this.set(() => (this.draft = new Draft(kind)));
+    const [draft, file] = [new Draft(kind), this.draft?.file];
+    if (file && kind.input === "file" && !this.watch) draft.choose(file, this.t);
+    this.set(() => (this.draft = draft));
     if (this.watch) this.open(null);
   }
 

@@ -108,7 +108,7 @@ export class Watch {
   /** The filters that fit the task as it stands, each with its count. @returns {[Filter, number][]} */
   get filters() {
     const task = this.task;
-    if (!task?.total) return [];
+    if (!task?.total || task.input_mode === "none") return [];
     const [failed, rest] = [task.failed, task.total - task.processed];
     /** @type {[Filter, number][]} */
     const all = [

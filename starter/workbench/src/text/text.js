@@ -26,7 +26,7 @@ function withFormats(words) {
     /** @param {number} seconds */
     span(seconds) {
       const [unit, size] = seconds < 90 ? ["second", 1] : seconds < 5400 ? ["minute", 60] : ["hour", 3600];
-      const digits = seconds / size < 10 ? 1 : 0;
+      const digits = seconds < 10 || unit === "hour" ? 1 : 0;
       return (seconds / size).toLocaleString(locale, { style: "unit", unit, maximumFractionDigits: digits });
     },
   };

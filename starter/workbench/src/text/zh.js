@@ -44,7 +44,7 @@ export const zh = {
   file: "文件",
   blankTemplate: "下载空白模板",
   drop: "将文件拖到此处，或点击选择",
-  anyTable: "Excel、CSV、ODS、JSON 或 XML",
+  anyTable: "Excel、ODS、CSV 或 JSON",
   anyFile: "任意文件",
   upTo: (size) => `最大 ${size}`,
   replace: "重新选择",

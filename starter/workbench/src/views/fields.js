@@ -79,7 +79,9 @@ export function dropZone(store, draft) {
     target.value = "";
   };
   const endings = kind.extensions.map((ending) => `.${ending}`).join(", ");
-  const types = endings || (kind.can_undo ? t.anyTable : t.anyFile);
+  const takesTables =
+    kind.can_undo || ["xlsx", "ods", "csv", "json"].every((ending) => kind.extensions.includes(ending));
+  const types = takesTables ? t.anyTable : endings || t.anyFile;
   return h(
     "label.drop",
     { class: file && "filled", ondragover: ondrag, ondragleave: ondrag, ondrop: ondrag },

@@ -77,6 +77,7 @@ export function preview(store, task) {
         figure(t.preview.unchanged, t.count(unchanged)),
         figure(t.preview.fail, t.count(fail), fail > 0 && "bad"),
       ),
+      changes.length > 0 && h("h3.muted.small.sample", {}, t.changes),
     ),
     changes.length > 0 &&
       h(

@@ -45,7 +45,12 @@ export function callout(tone, title, body, actions) {
     "div.callout",
     { class: tone, role: tone === "bad" && "alert" },
     icon(sign),
-    h("div.words", {}, h("strong", {}, title), body && h("div", {}, body)),
+    h(
+      "div.words",
+      {},
+      h("strong.sentence", {}, title),
+      body && h("div", { class: typeof body === "string" && "sentence" }, body),
+    ),
     actions && h("div.actions", {}, actions),
   );
 }

@@ -71,7 +71,7 @@ function row(store, detail) {
     "tr",
     {},
     h("td.number", { title: source_location }, String(item_no)),
-    h("td", {}, h("bdi.name", {}, item_name), display_data && h("bdi.data.muted.small", {}, display_data)),
+    h("td", {}, h("bdi.name", {}, item_name), display_data && h("div.data.small", {}, cells(display_data))),
     h("td", {}, verdict(store, detail)),
   );
 }
@@ -87,4 +87,11 @@ function verdict({ t, watch }, { status, outcome, message }) {
     { class: { inserted: "good", updated: "info", unchanged: "plain", filtered: "plain" }[outcome] },
     t.outcomes[outcome],
   );
+}
+
+/** A table import's display data is `Header="value", …`, which is set out as pairs. Any other stays as it is. @param {string} data */
+function cells(data) {
+  const pairs = [...data.matchAll(/([^="]+)="([^"]*)"(?:, |$)/gy)];
+  if (pairs.map(([whole]) => whole).join("") !== data) return h("bdi.muted", {}, data);
+  return pairs.map(([, header, value]) => h("span", {}, h("bdi.muted", {}, header), " ", h("bdi", {}, value)));
 }

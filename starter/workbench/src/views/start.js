@@ -20,7 +20,7 @@ export function start(store) {
   if (!draft) return noKinds(store);
   const { kind } = draft;
   const takesFile = kind.input === "file";
-  const params = kind.params.filter((param) => !(kind.can_undo && UNASKED.includes(param.name)));
+  const params = kind.params.filter((param) => param.required || !takesFile || !UNASKED.includes(param.name));
   const rare = params.filter((param) => !param.required && RARE.includes(param.name));
   const usual = params.filter((param) => !rare.includes(param));
   const limits = kind.has_items ? /** @type {const} */ (["max_errors", "rate"]) : [];

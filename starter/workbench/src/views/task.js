@@ -41,7 +41,7 @@ export function taskView(store, watch) {
       callout(
         "plain",
         t.warnings,
-        task.warnings.map((warning) => h("p", {}, warning)),
+        task.warnings.map((warning) => h("p.sentence", {}, warning)),
       ),
     task.hold === "confirmation" && preview(store, task),
     task.is_job && steps(store, watch.steps),

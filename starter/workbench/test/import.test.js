@@ -1,0 +1,119 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { DEMO_WORKBOOK, DESK, HEADER, PHONE, csv, dev, open, stored } from "./harness.js";
+
+for (const device of [DESK, PHONE]) {
+  test(`a clerk previews, confirms, downloads the errors, sends them again and undoes it (${device.name})`, async (context) => {
+    const { page, t, button, upload, reaches, figures, download, inspect } = await open(context, device);
+    const order = `FLOW-${device.name}`;
+    const before = stored("SO-10001");
+    assert.equal((await download(t.blankTemplate)).name, "customer_orders.xlsx");
+    await inspect("start");
+
+    const good = [
+      `${order}-1,Example Hardware,Tape,3,1.99,2024-04-01`,
+      "SO-10001,Renamed Ltd,Pallet wrap,7,18.50,2024-01-01",
+    ];
+    await upload(csv("四月 orders.csv", HEADER, ...good, `${order}-2,Sample Foods,Tape,twelve,1.99,2024-04-02`));
+    await reaches("confirmation");
+    assert.deepEqual(await figures(), ["1", "1", "0", "1"]);
+    assert.deepEqual(await page.locator("ins").allTextContents(), ["Renamed Ltd", "7"]);
+    assert.match(await page.locator(".reason").innerText(), device === DESK ? /twelve.*number/ : /twelve.*数/);
+    assert.deepEqual(stored(order), []);
+    await inspect("preview");
+
+    await button(t.verbs.confirm).click();
+    await reaches("partial_failed");
+    assert.deepEqual(await figures(), ["3", "2", "1"]);
+    assert.match(stored("SO-10001")[0], /Renamed Ltd/);
+    const workflow = await page.getByRole("link", { name: t.temporal }).getAttribute("href");
+    assert.ok(workflow?.startsWith(`${dev.waybill_temporal_ui}/namespaces/default/workflows/`));
+    await inspect("partly-failed");
+    const errors = await download(t.downloadFailed);
+    assert.match(errors.name, /^四月 orders.*\.xlsx$/);
+
+    // The workbook of errors is itself a file that can be imported: unmended, its one row fails again.
+    await button(t.uploadAgain).click();
+    await upload(errors);
+    await reaches("failed");
+    assert.deepEqual(await figures(), ["1", "0", "1"]);
+
+    await button(t.newTask).click();
+    await page.getByRole("switch", { name: t.confirm }).uncheck();
+    await upload(csv("mended.csv", HEADER, `${order}-2,Sample Foods,Tape,12,1.99,2024-04-02`), t.importFile);
+    await reaches("succeeded");
+    assert.equal(stored(order).length, 2);
+    await inspect("succeeded");
+
+    await page.locator(".entry", { hasText: "orders.csv" }).click();
+    await button(t.verbs.undo).click();
+    await inspect("undo-question");
+    await page.getByRole("dialog").getByRole("button", { name: t.verbs.undo }).click();
+    await page.getByText(t.undone).waitFor();
+    await inspect("undone");
+    assert.deepEqual(stored(order), [`${order}-2,Sample Foods,Tape,12,1.99,2024-04-02`]);
+    assert.deepEqual(stored("SO-10001"), before);
+  });
+
+  test(`headers, an encoding and a sheet that do not fit are chosen on the page (${device.name})`, async (context) => {
+    const { page, t, button, upload, reaches, figures, inspect } = await open(context, device);
+    const line = `FIX-${device.name},Café Example,Tape,3,1.99,2024-04-01`;
+    const content = `${HEADER.replace("Customer", "Buyer")}\n${line}`;
+    await upload({ ...csv("legacy.csv"), buffer: Buffer.from(content, "latin1") });
+    await page.getByRole("combobox", { name: t.fields.encoding }).selectOption("windows-1252");
+    await inspect("fix-encoding");
+    await button(t.sendAgain).click();
+
+    await page.getByRole("combobox", { name: "Buyer" }).selectOption({ label: "customer" });
+    await inspect("fix-headers");
+    await button(t.sendAgain).click();
+    await button(t.verbs.confirm).click();
+    await reaches("succeeded");
+    assert.deepEqual(stored(`FIX-${device.name}`), [line]);
+
+    await button(t.newTask).click();
+    await page.getByText(t.moreOptions).click();
+    await page.getByLabel(t.fields.sheet).fill("Q2");
+    await inspect("options");
+    await upload(DEMO_WORKBOOK);
+    await page.getByRole("combobox", { name: t.fields.sheet }).selectOption("Orders");
+    await inspect("fix-sheet");
+    await button(t.sendAgain).click();
+    await reaches("confirmation");
+    assert.deepEqual(await figures(), ["0", "0", "4,995", "5"]);
+    await button(t.discard).click();
+    await page.getByText(t.nothingWritten, { exact: true }).waitFor();
+    await inspect("discarded");
+  });
+
+  test(`a running task shows its pace, and can be paused, paged through and cancelled (${device.name})`, async (context) => {
+    const { page, t, button, upload, reaches, inspect } = await open(context, device);
+    const line = (/** @type {number} */ n) =>
+      `SLOW-${device.name}-${n},Example Hardware,Tape,${n < 45 ? -1 : 1},1.99,2024-04-01`;
+    await page.getByRole("switch", { name: t.confirm }).uncheck();
+    await page.getByText(t.moreOptions).click();
+    await page.getByLabel(t.fields.rate).fill("100");
+    await upload(csv("year.csv", HEADER, ...Array.from({ length: 20_000 }, (_, n) => line(n))), t.importFile);
+    await page.locator(".pace").getByText(t.left("|").split("|")[0]).waitFor();
+
+    await page.getByLabel(t.page, { exact: true }).fill("3");
+    await page.keyboard.press("Enter");
+    await page.getByText(t.doneOf("41–45", "45")).waitFor();
+    assert.deepEqual(await page.locator(".rows .number").allTextContents(), ["42", "43", "44", "45", "46"]);
+    await inspect("running");
+
+    await button(t.verbs.pause).click();
+    await reaches("paused");
+    await page.reload();
+    await reaches("paused");
+    await page.locator(".rows").getByRole("button", { name: t.filters.written }).click();
+    await page.locator(".rows").getByText(t.outcomes.inserted).first().waitFor();
+    await inspect("paused");
+    await button(t.verbs.resume).click();
+    await reaches("running");
+    await button(t.verbs.cancel).click();
+    await page.getByRole("dialog").getByRole("button", { name: t.verbs.cancel }).click();
+    await reaches("cancelled");
+    await button(t.verbs.restart).waitFor();
+  });
+}

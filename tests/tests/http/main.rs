@@ -1,0 +1,10 @@
+//! The HTTP API, through the real `waybill serve` on real servers. The workbench's tests are beside its source.
+
+mod access;
+mod callers;
+mod hosting;
+mod operating;
+mod site;
+mod tasks;
+mod uploads;
+mod webhook;
