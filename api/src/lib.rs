@@ -41,8 +41,10 @@ pub use sqlx::{self, PgConnection, PgPool};
 pub use task::{Change, Execution, Hold, InputMode, Link, Phase, Preview, Status, Task, TaskId};
 
 /// Declares an enum whose variants are stored, printed and parsed as fixed words.
+///
+/// A word is a `tt`, because utoipa overlooks a `rename` whose value is a `literal` fragment.
 macro_rules! words {
-    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:tt,)+ }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
         #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
         $(#[$meta])*

@@ -7,12 +7,8 @@ use serde_json::{Value, json};
 use crate::site::{CONFIG, JWT_SECRET, STOCK, Site, send};
 
 fn jwt(algorithm: Algorithm, secret: &str, claims: &Value) -> String {
-    jsonwebtoken::encode(
-        &Header::new(algorithm),
-        claims,
-        &EncodingKey::from_secret(secret.as_bytes()).unwrap(),
-    )
-    .unwrap()
+    jsonwebtoken::encode(&Header::new(algorithm), claims, &EncodingKey::from_secret(secret.as_bytes()).unwrap())
+        .unwrap()
 }
 
 fn in_seconds(seconds: i64) -> i64 {
@@ -24,34 +20,20 @@ fn in_seconds(seconds: i64) -> i64 {
 async fn every_route_refuses_a_stranger_and_hides_another_owners_task() {
     let site = Site::working(CONFIG).await;
     let ann = site.user(&["ann", "--scope", "tenant=1"]).await;
-    let held = ann
-        .run(&[
-            ("kind", "stock"),
-            ("confirm", "true"),
-            ("undoable", "true"),
-            ("s.csv", STOCK),
-        ])
-        .await;
+    let held = ann.run(&[("kind", "stock"), ("confirm", "true"), ("undoable", "true"), ("s.csv", STOCK)]).await;
     let ann_elsewhere = json!({ "sub": "ann", "scope": { "tenant": 2 }, "exp": in_seconds(3600) });
-    let others = [
-        site.user(&["bob"]).await,
-        site.server
-            .client(&jwt(Algorithm::HS256, JWT_SECRET, &ann_elsewhere)),
-    ];
+    let others = [site.user(&["bob"]).await, site.server.client(&jwt(Algorithm::HS256, JWT_SECRET, &ann_elsewhere))];
     let strangers = ["", "wb_0000", "not.a.jwt"].map(|token| site.server.client(token));
 
     let document = strangers[0].page("/openapi.json").await.is(200).json();
+    assert_eq!(document["components"]["schemas"]["Language"]["enum"], json!(["en", "zh"]));
     let mut tried = (0, 0);
     for (route, operations) in document["paths"].as_object().unwrap() {
         for method in operations.as_object().unwrap().keys() {
             let method: Method = method.to_uppercase().parse().unwrap();
-            let path = route
-                .replace("{id}", &held.id.to_string())
-                .replace("{kind}", "stock");
+            let path = route.replace("{id}", &held.id.to_string()).replace("{kind}", "stock");
             for stranger in &strangers {
-                let reply = send(stranger.request(method.clone(), &path))
-                    .await
-                    .refuses(401, "token");
+                let reply = send(stranger.request(method.clone(), &path)).await.refuses(401, "token");
                 assert_eq!(reply.header("www-authenticate"), "Bearer");
             }
             tried.0 += 1;
@@ -73,91 +55,43 @@ async fn every_route_refuses_a_stranger_and_hides_another_owners_task() {
 #[tokio::test]
 async fn a_token_is_printed_alone_stored_hashed_and_revocable() {
     let Site { rig, server } = &Site::idle(CONFIG).await;
-    let printed = rig
-        .cli(&[
-            "user", "add", "ann", "--role", "payroll", "--scope", "tenant=7",
-        ])
-        .await
-        .exits(0)
-        .stdout;
+    let printed = rig.cli(&["user", "add", "ann", "--role", "payroll", "--scope", "tenant=7"]).await.exits(0).stdout;
     let ann = server.client(printed.strip_suffix('\n').unwrap());
     let me = ann.get("/me").await.is(200).json();
     assert_eq!(
         (&me["id"], &me["roles"], &me["scope"]),
-        (
-            &json!("ann"),
-            &json!(["payroll"]),
-            &json!({ "tenant": "7" })
-        )
+        (&json!("ann"), &json!(["payroll"]), &json!({ "tenant": "7" }))
     );
-    assert_eq!(
-        rig.count(&format!(
-            "waybill.sys_user WHERE token_sha256 = sha256('{}')",
-            ann.token
-        ))
-        .await,
-        1
-    );
+    assert_eq!(rig.count(&format!("waybill.sys_user WHERE token_sha256 = sha256('{}')", ann.token)).await, 1);
     let listed = rig.cli(&["user", "list", "--json"]).await.exits(0).json();
-    assert_eq!(
-        listed,
-        json!([{ "name": "ann", "roles": ["payroll"], "scope": { "tenant": "7" } }])
-    );
+    assert_eq!(listed, json!([{ "name": "ann", "roles": ["payroll"], "scope": { "tenant": "7" } }]));
 
-    for (name, cause) in [
-        ("ann", "exists"),
-        ("", "1 to 255"),
-        ("role:payroll", "another name"),
-    ] {
-        assert_eq!(
-            rig.cli(&["user", "add", name])
-                .await
-                .exits(1)
-                .says(cause)
-                .stdout,
-            ""
-        );
+    for (name, cause) in [("ann", "exists"), ("", "1 to 255"), ("role:payroll", "another name")] {
+        assert_eq!(rig.cli(&["user", "add", name]).await.exits(1).says(cause).stdout, "");
     }
     rig.cli(&["user", "remove", "ann"]).await.exits(0);
     ann.get("/me").await.refuses(401, "token");
-    rig.cli(&["user", "remove", "ann"])
-        .await
-        .exits(1)
-        .says("there is no user ann");
+    rig.cli(&["user", "remove", "ann"]).await.exits(1).says("there is no user ann");
 }
 
 #[tokio::test]
 async fn a_jwt_carries_owner_roles_and_scope() {
-    let site = Site::working(&format!(
-        "{CONFIG}[kinds.mine]\ntable = 'stock'\nscope = ['tenant']\nallow = ['role:a']"
-    ))
-    .await;
-    let claims = json!({ "sub": "7", "roles": ["a"], "scope": { "tenant": 42 }, "aud": "waybill", "exp": in_seconds(3600) });
-    let user = site
-        .server
-        .client(&jwt(Algorithm::HS256, JWT_SECRET, &claims));
-    let task = user
-        .run(&[("kind", "mine"), ("s.csv", "sku,tenant\nA,1\n")])
-        .await;
+    let site =
+        Site::working(&format!("{CONFIG}[kinds.mine]\ntable = 'stock'\nscope = ['tenant']\nallow = ['role:a']")).await;
+    let claims =
+        json!({ "sub": "7", "roles": ["a"], "scope": { "tenant": 42 }, "aud": "waybill", "exp": in_seconds(3600) });
+    let user = site.server.client(&jwt(Algorithm::HS256, JWT_SECRET, &claims));
+    let task = user.run(&[("kind", "mine"), ("s.csv", "sku,tenant\nA,1\n")]).await;
     assert_eq!(task.created_by, "7");
-    assert_eq!(
-        site.rig.rows("SELECT sku, tenant FROM stock").await,
-        ["A|42"]
-    );
+    assert_eq!(site.rig.rows("SELECT sku, tenant FROM stock").await, ["A|42"]);
 }
 
 #[tokio::test]
 async fn a_jwt_that_is_expired_endless_foreign_or_odd_is_refused() {
     let site = Site::idle(CONFIG).await;
-    let (exp, signed) = (in_seconds(3600), |claims| {
-        jwt(Algorithm::HS256, JWT_SECRET, &claims)
-    });
+    let (exp, signed) = (in_seconds(3600), |claims| jwt(Algorithm::HS256, JWT_SECRET, &claims));
     let good = json!({ "sub": "ann", "exp": exp });
-    site.server
-        .client(&signed(good.clone()))
-        .get("/me")
-        .await
-        .is(200);
+    site.server.client(&signed(good.clone())).get("/me").await.is(200);
     let tokens = [
         signed(json!({ "sub": "ann" })),
         signed(json!({ "sub": "ann", "exp": in_seconds(-30) })),
@@ -169,23 +103,11 @@ async fn a_jwt_that_is_expired_endless_foreign_or_odd_is_refused() {
         signed(json!({ "sub": "ann", "exp": exp, "scope": { "tenant": null } })),
         signed(json!({ "sub": "ann", "exp": exp, "scope": "read write" })),
         jwt(Algorithm::HS512, JWT_SECRET, &good),
-        jwt(
-            Algorithm::HS256,
-            "another secret of thirty-two bytes",
-            &good,
-        ),
+        jwt(Algorithm::HS256, "another secret of thirty-two bytes", &good),
     ];
     for token in tokens {
-        site.server
-            .client(&token)
-            .get("/me")
-            .await
-            .refuses(401, "token");
+        site.server.client(&token).get("/me").await.refuses(401, "token");
     }
     let mut weak = site.rig.command(&["serve", "--listen", "127.0.0.1:0"]);
-    waybill_tests::Process::spawn(weak.env("WAYBILL_JWT_SECRET", "short"))
-        .output()
-        .await
-        .exits(1)
-        .says("32 or more");
+    waybill_tests::Process::spawn(weak.env("WAYBILL_JWT_SECRET", "short")).output().await.exits(1).says("32 or more");
 }

@@ -56,21 +56,12 @@ impl Listening {
     }
 
     pub async fn as_given(command: &mut Command) -> Self {
-        let command = command
-            .env("WAYBILL_LOG", "error,temporalio=off")
-            .stdout(Stdio::piped());
+        let command = command.env("WAYBILL_LOG", "error,temporalio=off").stdout(Stdio::piped());
         let mut process = command.kill_on_drop(true).spawn().unwrap();
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
-        let line = within("a server to listen", lines.next_line())
-            .await
-            .unwrap()
-            .expect("the server did not start");
+        let line = within("a server to listen", lines.next_line()).await.unwrap().expect("the server did not start");
         let facts: Value = serde_json::from_str(&line).unwrap();
-        Self {
-            process,
-            url: facts["url"].as_str().unwrap().into(),
-            facts,
-        }
+        Self { process, url: facts["url"].as_str().unwrap().into(), facts }
     }
 
     pub fn client(&self, token: &str) -> Client {
@@ -81,12 +72,7 @@ impl Listening {
     pub async fn stop(mut self) {
         let id = nix::unistd::Pid::from_raw(self.process.id().unwrap() as i32);
         nix::sys::signal::kill(id, nix::sys::signal::SIGTERM).unwrap();
-        assert!(
-            within("the server to stop", self.process.wait())
-                .await
-                .unwrap()
-                .success()
-        );
+        assert!(within("the server to stop", self.process.wait()).await.unwrap().success());
     }
 }
 
@@ -99,14 +85,7 @@ impl Site {
     /// A server with no worker, so that tasks stay queued.
     pub async fn idle(config: &str) -> Self {
         let rig = prepared(config).await;
-        Self {
-            server: Listening::start(
-                rig.command(&["serve"])
-                    .env("WAYBILL_JWT_SECRET", JWT_SECRET),
-            )
-            .await,
-            rig,
-        }
+        Self { server: Listening::start(rig.command(&["serve"]).env("WAYBILL_JWT_SECRET", JWT_SECRET)).await, rig }
     }
 
     pub async fn working(config: &str) -> Self {
@@ -117,14 +96,7 @@ impl Site {
 
     /// A client of a new user, with these arguments to `waybill user add`.
     pub async fn user(&self, args: &[&str]) -> Client {
-        self.server.client(
-            self.rig
-                .cli(&[&["user", "add"], args].concat())
-                .await
-                .exits(0)
-                .stdout
-                .trim(),
-        )
+        self.server.client(self.rig.cli(&[&["user", "add"], args].concat()).await.exits(0).stdout.trim())
     }
 
     pub async fn assert_nothing_is_kept(&self) {
@@ -136,8 +108,7 @@ impl Site {
 /// A rig with a ledger, this configuration and the table `stock`.
 pub async fn prepared(config: &str) -> Rig {
     let rig = Rig::new().await;
-    rig.sql("CREATE TABLE stock (sku text PRIMARY KEY, count integer, tenant integer)")
-        .await;
+    rig.sql("CREATE TABLE stock (sku text PRIMARY KEY, count integer, tenant integer)").await;
     rig.config(config);
     rig.service(scripted()).await;
     rig
@@ -154,25 +125,14 @@ pub struct Client {
 impl Client {
     pub fn new(url: &str, token: &str) -> Self {
         waybill_ledger::choose_tls_provider();
-        let http = reqwest::Client::builder()
-            .no_proxy()
-            .pool_max_idle_per_host(0)
-            .timeout(waybill_tests::DEADLINE);
-        Self {
-            http: http.build().unwrap(),
-            url: url.into(),
-            token: token.into(),
-        }
+        let http = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).timeout(waybill_tests::DEADLINE);
+        Self { http: http.build().unwrap(), url: url.into(), token: token.into() }
     }
 
     /// A request to any path of the server.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let request = self.http.request(method, format!("{}{path}", self.url));
-        if self.token.is_empty() {
-            request
-        } else {
-            request.bearer_auth(&self.token)
-        }
+        if self.token.is_empty() { request } else { request.bearer_auth(&self.token) }
     }
 
     pub async fn page(&self, path: &str) -> Reply {
@@ -197,8 +157,7 @@ impl Client {
 
     /// Creates a task, and waits for its end or its hold.
     pub async fn run(&self, fields: &[(&str, &str)]) -> Task {
-        self.settled(self.create(fields).await.is(201).task().id)
-            .await
+        self.settled(self.create(fields).await.is(201).task().id).await
     }
 
     pub async fn settled(&self, id: i64) -> Task {
@@ -211,15 +170,10 @@ impl Client {
 
 /// A field whose name has a dot is the upload of a file of that name.
 fn form(fields: &[(&str, &str)]) -> Form {
-    fields
-        .iter()
-        .fold(Form::new(), |form, (name, text)| match name.contains('.') {
-            true => form.part(
-                "file",
-                Part::text(text.to_string()).file_name(name.to_string()),
-            ),
-            false => form.text(name.to_string(), text.to_string()),
-        })
+    fields.iter().fold(Form::new(), |form, (name, text)| match name.contains('.') {
+        true => form.part("file", Part::text(text.to_string()).file_name(name.to_string())),
+        false => form.text(name.to_string(), text.to_string()),
+    })
 }
 
 #[derive(Debug)]
@@ -232,11 +186,7 @@ pub struct Reply {
 pub async fn send(request: RequestBuilder) -> Reply {
     let response: Response = request.send().await.unwrap();
     let (status, headers) = (response.status().as_u16(), response.headers().clone());
-    Reply {
-        status,
-        headers,
-        bytes: response.bytes().await.unwrap().into(),
-    }
+    Reply { status, headers, bytes: response.bytes().await.unwrap().into() }
 }
 
 impl Reply {
@@ -253,21 +203,13 @@ impl Reply {
         assert_eq!(reply.header("content-type"), "application/problem+json");
         let problem = reply.json();
         assert_eq!(problem["status"], status);
-        assert!(
-            problem["title"].is_string() && problem["code"].is_string(),
-            "{problem}"
-        );
-        assert!(
-            problem["detail"].as_str().unwrap().contains(detail),
-            "{detail:?} is not in {problem}"
-        );
+        assert!(problem["title"].is_string() && problem["code"].is_string(), "{problem}");
+        assert!(problem["detail"].as_str().unwrap().contains(detail), "{detail:?} is not in {problem}");
         reply
     }
 
     pub fn header(&self, name: &str) -> &str {
-        self.headers
-            .get(name)
-            .map_or("", |value| value.to_str().unwrap())
+        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
     }
 
     pub fn text(&self) -> String {
@@ -287,11 +229,6 @@ impl Reply {
     /// One field of each object in an array.
     #[track_caller]
     pub fn each(&self, field: &str) -> Vec<Value> {
-        self.json()
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|object| object[field].clone())
-            .collect()
+        self.json().as_array().unwrap().iter().map(|object| object[field].clone()).collect()
     }
 }

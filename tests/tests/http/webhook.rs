@@ -16,14 +16,8 @@ const SECRET: &str = "the receiver's secret";
 /// Asserts the signature, as the manual tells a receiver to.
 fn verified(headers: &HeaderMap, body: &str) -> Value {
     let signature = headers["waybill-signature"].to_str().unwrap();
-    let (time, digest) = signature
-        .strip_prefix("t=")
-        .unwrap()
-        .split_once(",v1=")
-        .unwrap();
-    let mac = Hmac::<Sha256>::new_from_slice(SECRET.as_bytes())
-        .unwrap()
-        .chain_update(format!("{time}.{body}"));
+    let (time, digest) = signature.strip_prefix("t=").unwrap().split_once(",v1=").unwrap();
+    let mac = Hmac::<Sha256>::new_from_slice(SECRET.as_bytes()).unwrap().chain_update(format!("{time}.{body}"));
     mac.verify_slice(&hex::decode(digest).unwrap()).unwrap();
     serde_json::from_str(body).unwrap()
 }
@@ -41,18 +35,8 @@ async fn the_webhook_is_signed_and_a_new_worker_goes_on_with_a_failed_one() {
     tokio::spawn(axum::serve(listener, Router::new().route("/ended", post(receive))).into_future());
 
     // The variable goes before the file.
-    let site = Site::idle(&format!(
-        "{CONFIG}[webhook]\nurl = '{url}'\nsecret = 'not the one that counts'"
-    ))
-    .await;
-    let worker = async || {
-        Listening::start(
-            site.rig
-                .command(&["worker"])
-                .env("WAYBILL_WEBHOOK_SECRET", SECRET),
-        )
-        .await
-    };
+    let site = Site::idle(&format!("{CONFIG}[webhook]\nurl = '{url}'\nsecret = 'not the one that counts'")).await;
+    let worker = async || Listening::start(site.rig.command(&["worker"]).env("WAYBILL_WEBHOOK_SECRET", SECRET)).await;
     let (ann, mut first) = (site.user(&["ann"]).await, worker().await);
     let task = ann.run(&[("kind", "stock"), ("s.csv", STOCK)]).await;
     let (refused, answer) = within("the first call", called.recv()).await.unwrap();
@@ -63,18 +47,11 @@ async fn the_webhook_is_signed_and_a_new_worker_goes_on_with_a_failed_one() {
     first.process.kill().await.unwrap();
 
     // The dead worker's claim would run out by itself, half a minute later.
-    site.rig
-        .sql("UPDATE waybill.sys_announcement SET due_at = now()")
-        .await;
+    site.rig.sql("UPDATE waybill.sys_announcement SET due_at = now()").await;
     let second = worker().await;
-    let (delivered, answer) = within("the next worker's call", called.recv())
-        .await
-        .unwrap();
+    let (delivered, answer) = within("the next worker's call", called.recv()).await.unwrap();
     answer.send(StatusCode::NO_CONTENT).unwrap();
     assert_eq!((&repeated, &delivered), (&refused, &refused));
-    until("the delivery to be recorded", async || {
-        site.rig.count("waybill.sys_announcement").await == 0
-    })
-    .await;
+    until("the delivery to be recorded", async || site.rig.count("waybill.sys_announcement").await == 0).await;
     second.stop().await;
 }
