@@ -79,7 +79,7 @@ function steps(store, tasks) {
     h("h2", {}, t.steps),
     tasks.length > 0
       ? h(
-          "ol",
+          "ol.steps",
           {},
           tasks.map((step) => taskLink(store, step, step.step ?? step.kind)),
         )
