@@ -38,7 +38,14 @@ pub enum Error {
     #[error("the store: {0}")]
     Store(#[from] object_store::Error),
     #[error("the disk: {0}")]
-    Io(#[from] std::io::Error),
+    Io(#[source] std::io::Error),
+}
+
+impl From<std::io::Error> for Error {
+    /// The store's streams and writers wrap its errors as those of I/O.
+    fn from(error: std::io::Error) -> Self {
+        error.downcast().map_or_else(Self::Io, Self::Store)
+    }
 }
 
 impl From<sqlx::Error> for Error {
