@@ -9,6 +9,9 @@ pub(super) fn reason(fault: &Fault) -> String {
             "a number cell keeps only 15 digits, so the rest are lost; format the column as text and type it again"
                 .into()
         }
+        Fault::Abbreviated => "a spreadsheet cut this number short; format the column as text and save it again".into(),
+        Fault::NoUnit => "expected a length of time with its unit, such as 2 days or 1:30:00".into(),
+        Fault::Inexact { type_name } => format!("expected a value that {type_name} holds without rounding or cutting"),
         Fault::NotAnInteger => "expected a whole number".into(),
         Fault::NotANumber => "expected a number".into(),
         Fault::TooManyDecimals { scale: 0 } => "expected no decimals".into(),

@@ -11,6 +11,15 @@ pub enum Fault {
     NulCharacter,
     /// A number cell of 16 or more digits, of which the spreadsheet kept 15.
     DigitsLost,
+    /// Text such as `1.38001E+11` in a column of whole numbers.
+    Abbreviated,
+    /// A number cell where a length of time is expected.
+    NoUnit,
+    /// PostgreSQL would round or cut it to fit the column's type.
+    Inexact {
+        /// The type as PostgreSQL prints it.
+        type_name: String,
+    },
     /// Not a whole number.
     NotAnInteger,
     /// Not a number.
@@ -23,7 +32,7 @@ pub enum Fault {
     /// A currency sign other than the column's first.
     MixedCurrency {
         /// The column's sign.
-        expected: char,
+        expected: String,
     },
     /// Not a calendar date.
     NotADate,
@@ -142,7 +151,7 @@ impl Fault {
             Self::ErrorCell => "error_cell",
             Self::FormulaWithoutValue => "formula_without_value",
             Self::NulCharacter => "nul_character",
-            Self::DigitsLost => "digits_lost",
+            Self::DigitsLost | Self::Abbreviated => "digits_lost",
             Self::NotAnInteger => "not_an_integer",
             Self::NotANumber => "not_a_number",
             Self::TooManyDecimals { .. } => "too_many_decimals",
@@ -152,11 +161,11 @@ impl Fault {
             Self::NotATime => "not_a_time",
             Self::NotATimestamp => "not_a_timestamp",
             Self::UnexpectedOffset => "unexpected_offset",
-            Self::TooPrecise { .. } => "too_precise",
+            Self::TooPrecise { .. } | Self::Inexact { .. } => "too_precise",
             Self::NotABoolean => "not_a_boolean",
             Self::NotAUuid => "not_a_uuid",
             Self::NotJson => "not_json",
-            Self::InvalidValue { .. } => "invalid_value",
+            Self::InvalidValue { .. } | Self::NoUnit => "invalid_value",
             Self::Required => "required",
             Self::TooLong { .. } => "too_long",
             Self::OutOfRange { .. } => "out_of_range",

@@ -6,7 +6,7 @@ use super::header::{self, Candidate};
 use super::row::letters;
 use super::rules::Rules;
 use super::text::{Text, TextFile};
-use super::{ReadError, ReadOptions, Result, Row, RowFault, Rows};
+use super::{ReadError, ReadOptions, Result, Row, RowFault, Rows, footer};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// A spreadsheet may pad its rows with empty cells, up to so many.
@@ -21,6 +21,8 @@ pub(super) struct Delimited {
     number: u64,
     /// The number of headers, or 0 until it is known.
     pub width: usize,
+    /// The row in which a line of dashes underlines the header, and is passed over. 0 if there is none.
+    pub rule_row: u64,
     warning: Option<String>,
     /// How many rows have fewer cells than the header, and the first of them.
     short_rows: Option<(u64, u64)>,
@@ -48,6 +50,8 @@ impl Delimited {
         for separator in std::iter::once(usual).chain(SEPARATORS.into_iter().filter(|other| *other != usual)) {
             let (rows, error) = header::head(&mut Self::new(file, separator, rules)?, options);
             let candidate = match &options.columns {
+                // A file with nothing in it need not be read again.
+                _ if rows.is_empty() && error.is_none() && separator == usual => break,
                 Some(columns) => Candidate::fit(&rows, columns.len()),
                 None => header::find(&rows, is_column),
             };
@@ -66,11 +70,20 @@ impl Delimited {
     pub fn new(file: &TextFile, separator: u8, rules: &Rules) -> Result<Self> {
         let mut text = file.open()?;
         declared_separator(&mut text)?;
-        Ok(Self { text, rules: rules.clone(), separator, number: 0, width: 0, warning: None, short_rows: None })
+        Ok(Self {
+            text,
+            rules: rules.clone(),
+            separator,
+            number: 0,
+            width: 0,
+            rule_row: 0,
+            warning: None,
+            short_rows: None,
+        })
     }
 
-    /// Reads the cells of one record, and counts them.
-    fn record(&mut self, row: &mut Row) -> Result<usize> {
+    /// Reads the cells of one record. Counts them, and says whether a line end follows.
+    fn record(&mut self, row: &mut Row) -> Result<(usize, bool)> {
         let mut column = 0;
         loop {
             let start = row.text.len();
@@ -95,8 +108,37 @@ impl Delimited {
                 if end == Some(b'\r') {
                     self.text.eat(b'\n')?;
                 }
-                return Ok(column);
+                return Ok((column, end.is_some()));
             }
+        }
+    }
+
+    /// Passes over empty lines, much faster than as records.
+    #[cold]
+    fn skip_empty_lines(&mut self) -> Result<()> {
+        let mut rest = self.text.rest()?.as_bytes();
+        let length = rest.len();
+        // A last carriage return stays, since its line feed may be in the next block.
+        while let [b'\r', b'\n', after @ ..] | [b'\n', after @ ..] = rest {
+            rest = after;
+            self.number += 1;
+        }
+        let skipped = length - rest.len();
+        self.text.skip(skipped);
+        Ok(())
+    }
+
+    /// Fails a row that has fewer cells than the header, unless its writer may just leave out empty ones at the end.
+    fn judge_short(&mut self, row: &mut Row, cells: usize, ended: bool) {
+        let unit = if cells == 1 { "cell" } else { "cells" };
+        let cause = format!("it has {cells} {unit}, and the header {}", self.width);
+        if !ended && self.short_rows.is_none() {
+            row.fault = Some(RowFault::Malformed(format!("{cause}; the file may have been cut off")));
+        } else if self.rules.no_trim || (cells == 1 && self.width > 2) {
+            // A note below the table, or the rest of a broken line. A dump leaves out no cell.
+            row.fault = Some(RowFault::Malformed(cause));
+        } else {
+            self.short_rows.get_or_insert((0, self.number)).0 += 1;
         }
     }
 
@@ -190,6 +232,9 @@ impl Delimited {
             to = start + row.text[start..].trim_end().len();
             from = to - row.text[start..to].trim_start().len();
         }
+        if !self.rules.no_trim && is_shielded(&row.text.as_bytes()[from..to]) {
+            (from, to) = (from + 2, to - 1);
+        }
         // As in PostgreSQL's CSV: only the unquoted `null` text, by default the empty one, is NULL.
         let is_null = match &self.rules.null {
             _ if from == to && !self.rules.no_trim => true,
@@ -222,19 +267,19 @@ impl Rows for Delimited {
         while self.text.peek()?.is_some() {
             self.number += 1;
             row.clear(self.number);
-            let cells = self.record(row)?;
-            if cells == 1 && row.text == DOS_END {
+            let (cells, ended) = self.record(row)?;
+            if (cells == 1 && row.text == DOS_END) || (self.number == self.rule_row && footer::is_rule(row)) {
                 continue;
             }
             // In a dump, a line of NULLs is a row.
             if !row.slots.is_empty() || (self.rules.no_trim && cells == self.width) {
-                if cells == 1 && self.width > 2 {
-                    // A note below the table, or the rest of a broken line.
-                    row.fault = Some(RowFault::Malformed(format!("it has 1 cell, and the header {}", self.width)));
-                } else if cells < self.width {
-                    self.short_rows.get_or_insert((0, self.number)).0 += 1;
+                if cells < self.width {
+                    self.judge_short(row, cells, ended);
                 }
                 return Ok(true);
+            }
+            if !(self.rules.no_trim && self.width == 1) {
+                self.skip_empty_lines()?;
             }
         }
         Ok(false)
@@ -249,6 +294,12 @@ impl Rows for Delimited {
         });
         self.warning.take().into_iter().chain(short).collect()
     }
+}
+
+/// Whether it is `="007"`, by which programs keep a spreadsheet from taking digits for a number.
+#[inline]
+fn is_shielded(cell: &[u8]) -> bool {
+    matches!(cell, [b'=', b'"', inside @ .., b'"'] if inside.first().is_some_and(u8::is_ascii_digit) && inside.iter().all(u8::is_ascii_alphanumeric))
 }
 
 /// Reads a first line such as `sep=;`, which a spreadsheet does not show as a row.

@@ -4,6 +4,7 @@ mod archive;
 mod cell;
 mod delimited;
 mod error;
+mod footer;
 mod format;
 mod header;
 mod json;
@@ -16,7 +17,6 @@ mod sheet;
 #[cfg(test)]
 mod tests;
 mod text;
-mod totals;
 mod workbook;
 mod xml;
 

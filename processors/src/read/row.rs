@@ -128,9 +128,9 @@ impl Row {
 /// What is wrong with a row as a whole.
 #[derive(Clone, Debug, PartialEq)]
 pub enum RowFault {
-    /// It is a totals row at the end of the table.
+    /// It is a totals row at the end of the table, or a subtotal.
     Totals,
-    /// It is a note below the totals row.
+    /// It is a note below the table.
     Footnote,
     /// It repeats the header, as where files were joined or pages printed.
     RepeatedHeader,
@@ -157,12 +157,14 @@ impl RowFault {
         match (self, language == Language::Chinese) {
             (Self::Totals, false) => "this looks like a totals row, which is not imported".into(),
             (Self::Totals, true) => "此行像是合计行，不会导入".into(),
-            (Self::Footnote, false) => "this looks like a note below the totals row, which is not imported".into(),
-            (Self::Footnote, true) => "此行像是合计行下方的备注，不会导入".into(),
+            (Self::Footnote, false) => "this looks like a note below the table, which is not imported".into(),
+            (Self::Footnote, true) => "此行像是表格下方的备注，不会导入".into(),
             (Self::RepeatedHeader, false) => "this row repeats the header, and is not imported".into(),
             (Self::RepeatedHeader, true) => "此行与表头重复，不会导入".into(),
-            (Self::Unheaded(column), false) => format!("column {} has a value but no header", letters(*column)),
-            (Self::Unheaded(column), true) => format!("{} 列有值，但没有表头", letters(*column)),
+            (Self::Unheaded(column), false) => {
+                format!("column {} has a value but no header: give it one, or remove the value", letters(*column))
+            }
+            (Self::Unheaded(column), true) => format!("{} 列有值，但没有表头，请补上表头或删除该值", letters(*column)),
             (Self::Malformed(cause), false) => format!("the record cannot be read: {cause}"),
             (Self::Malformed(cause), true) => format!("无法读取此记录：{cause}"),
         }

@@ -5,18 +5,20 @@ use std::path::Path;
 
 use super::delimited::{Delimited, check_row_count};
 use super::error::excerpt;
+use super::footer::{self, Sum};
 use super::format::{Format, detect};
 use super::json::Json;
 use super::keyed::{Keyed, Records};
 use super::rules::Rules;
 use super::text::{TextFile, encoding_named};
-use super::totals::is_totals;
 use super::workbook::{Container, Workbook};
 use super::xml::Xml;
 use super::{Cell, Limits, ReadError, ReadOptions, Result, Row, RowFault, Rows, header};
 
 /// How many further totals and notes may follow a totals row at the end.
 const FOOTER_ROWS: usize = 10;
+/// The commas of a note may have split it into so many cells.
+const NOTE_CELLS: usize = 2;
 
 type IsColumn<'a> = &'a dyn Fn(&str) -> bool;
 
@@ -32,6 +34,9 @@ pub struct Sheet {
     /// Whether people may have laid the table out, with totals and repeated headers. Not so in a dump.
     laid_out: bool,
     count: u64,
+    /// The number of the row before, if it had values beyond its first column.
+    wide_row: Option<u64>,
+    has_inner_total: bool,
     warnings: Vec<String>,
     options: ReadOptions,
 }
@@ -92,6 +97,7 @@ impl Sheet {
         if row.fault.is_none() {
             row.fault = self.fault_of(row);
         }
+        self.wide_row = (row.slots.len() > 1).then_some(row.number);
         Ok(true)
     }
 
@@ -105,6 +111,8 @@ impl Sheet {
             unheaded: Vec::new(),
             laid_out: !options.no_trim,
             count: 0,
+            wide_row: None,
+            has_inner_total: false,
             warnings: Vec::new(),
             options: options.clone(),
         }
@@ -149,6 +157,7 @@ impl Sheet {
         let (mut rows, mut row) = (Delimited::new(file, separator, &sheet.rules)?, Row::default());
         while row.number < header_row && rows.next(&mut row)? {}
         rows.width = sheet.headers.len();
+        rows.rule_row = if sheet.laid_out && header_row > 0 { header_row + 1 } else { 0 };
         Ok(Self { rows: Box::new(rows), ahead: VecDeque::new(), error_ahead: None, ..sheet })
     }
 
@@ -199,11 +208,10 @@ impl Sheet {
     }
 
     fn fault_of(&mut self, row: &Row) -> Option<RowFault> {
-        if self.laid_out && is_totals(row) && self.only_footer_follows() {
-            for note in self.ahead.iter_mut().filter(|row| !is_totals(row)) {
-                note.fault = Some(RowFault::Footnote);
-            }
-            return Some(RowFault::Totals);
+        if self.laid_out
+            && let Some(fault) = self.footer_fault(row)
+        {
+            return Some(fault);
         }
         let is_header = |(column, header): (usize, &String)| match row.cell(column) {
             Cell::Text(text) => text.strip_prefix('\u{feff}').unwrap_or(text) == header,
@@ -217,6 +225,29 @@ impl Sheet {
         }
         let mut unheaded = self.unheaded.iter().copied().chain(self.headers.len()..row.slots.len());
         unheaded.find(|column| !matches!(row.cell(*column), Cell::Empty | Cell::Text(""))).map(RowFault::Unheaded)
+    }
+
+    fn footer_fault(&mut self, row: &Row) -> Option<RowFault> {
+        let width = self.headers.len() - self.unheaded.len();
+        let sum = footer::sum(row);
+        let is_set_off = self.wide_row.is_some_and(|above| above + 1 < row.number);
+        let may_be_note =
+            row.slots.len() < self.headers.len() && row.slots.len() <= NOTE_CELLS && self.wide_row.is_some();
+        let is_note = footer::is_row_count(row)
+            || (may_be_note && (footer::is_note(row) || (is_set_off && width > 2 && footer::is_phrase(row))));
+        if (sum.is_some() || is_note) && self.only_footer_follows() {
+            for note in self.ahead.iter_mut().filter(|row| footer::sum(row).is_none()) {
+                note.fault = Some(RowFault::Footnote);
+            }
+            return Some(if sum.is_some() { RowFault::Totals } else { RowFault::Footnote });
+        }
+        if sum? == Sum::Subtotal && row.filled() < width {
+            return Some(RowFault::Totals);
+        }
+        if !std::mem::replace(&mut self.has_inner_total, true) {
+            self.warnings.push(format!("row {} starts like a totals row, but was read as data", row.number));
+        }
+        None
     }
 
     fn only_footer_follows(&mut self) -> bool {
@@ -236,7 +267,8 @@ impl Sheet {
                     }
                 }
             }
-            if !is_totals(&self.ahead[index]) && self.ahead[index].filled() * 2 > width {
+            let row = &self.ahead[index];
+            if footer::sum(row).is_none() && !footer::is_note(row) && row.filled() * 2 > width {
                 return false;
             }
         }

@@ -44,10 +44,18 @@ pub(super) struct Column {
     /// `pg_type.typname` of `base`.
     pub type_name: String,
     pub typmod: i32,
+    /// If PostgreSQL rounds or cuts values to fit the column, and its reader cannot tell: a type that keeps them whole.
+    pub exact: Option<String>,
+    /// For `money`: its decimals, and whether a comma stands before them.
+    pub money: Option<(i32, bool)>,
     pub domain: bool,
     /// An enum's labels.
     pub labels: Option<Vec<String>>,
     pub collation: Option<String>,
+    /// Its collation, if different texts can be equal under it.
+    pub loose_collation: Option<String>,
+    /// What `ADD COLUMN` gave the rows that were there.
+    pub backfill: Option<String>,
     pub not_null: bool,
     pub default: Option<String>,
     /// Whether evaluating the default may write, or give another value each time.
@@ -217,12 +225,15 @@ impl ForeignKey {
 
 impl Column {
     pub fn read_as(&self) -> ColumnType {
+        if let Some((scale, comma)) = self.money {
+            return ColumnType::Money { scale, comma };
+        }
         ColumnType::new(&self.type_name, self.typmod, self.labels.as_deref().unwrap_or_default())
     }
 
     /// Whether PostgreSQL may refuse a value that the column's reader took.
     pub fn needs_database(&self) -> bool {
-        self.domain || self.read_as().needs_database()
+        self.domain || self.exact.is_some() || self.read_as().needs_database()
     }
 
     pub fn quoted(&self) -> String {

@@ -37,10 +37,23 @@ SELECT json_build_object(
             'base', format_type(l.typ, -1),
             'type_name', t.typname,
             'typmod', l.typmod,
+            'exact', CASE
+                WHEN t.typname IN ('name', 'char') THEN 'text'
+                WHEN t.typname IN ('_name', '_char') THEN 'text[]'
+                WHEN t.typname = '_date' THEN 'timestamp[]'
+                WHEN l.typmod >= 0 AND t.typname IN ('interval', 'timetz', '_interval', '_numeric', '_varchar', '_time',
+                                                     '_timetz', '_timestamp', '_timestamptz') THEN format_type(l.typ, -1)
+                ELSE (SELECT format_type(e.typbasetype, -1) || '[]' FROM pg_type e JOIN pg_type b ON b.oid = e.typbasetype
+                      WHERE e.oid = t.typelem AND e.typtypmod >= 0 AND b.typcategory IN ('N', 'S', 'D', 'T')) END,
+            'money', CASE t.typname WHEN 'money' THEN
+                json_build_array(scale(0::money::numeric), 1.25::money::text LIKE '%1,2%') END,
             'domain', l.typ <> a.atttypid,
             'labels', CASE t.typtype WHEN 'e' THEN
                 ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder) END,
             'collation', CASE WHEN a.attcollation <> t.typcollation THEN a.attcollation::regcollation::text END,
+            'loose_collation', (SELECT oid::regcollation::text FROM pg_collation
+                                WHERE oid = a.attcollation AND NOT collisdeterministic),
+            'backfill', array_to_string(a.attmissingval, ''),
             'not_null', a.attnotnull OR l.not_null,
             'default', CASE WHEN a.attidentity <> '' THEN format('nextval(%L)', s.sequence)
                             WHEN a.attgenerated = '' THEN coalesce(pg_get_expr(d.adbin, c.oid), l.fallback) END,

@@ -98,6 +98,7 @@ fn fault_of_row(refusal: &PgDatabaseError, plan: &Plan) -> Option<(Vec<usize>, F
         }
         "42501" if refusal.routine() == Some("ExecWithCheckOptions") => of(&[], Fault::RowSecurity),
         "2200H" => None,
+        "54000" => refused("a value is too large for the table or one of its indexes".into()),
         _ if class == "23" && !constraint.is_empty() => {
             of(&[], Fault::Check { constraint: constraint.to_owned(), expression: String::new() })
         }

@@ -116,6 +116,14 @@ pub(super) async fn invalid(db: &mut PgConnection, column: &Column, values: Text
     raising(db, &statement, &[values]).await
 }
 
+/// The places of the values that a column of this type would round or cut, or else refuse.
+pub(super) async fn inexact(db: &mut PgConnection, column: &Column, values: Texts<'_>) -> Result<Vec<usize>> {
+    let Some(exact) = &column.exact else { return Ok(Vec::new()) };
+    let (text, sized) = ("(w.a0[w.i])", &column.sized);
+    raising(db, &format!("IF {text}::{sized}::{exact} <> {text}::{exact} THEN RAISE data_exception; END IF"), &[values])
+        .await
+}
+
 /// SQL for a value as its type prints it. A cast would cut the padding of `char` and add a mask to `inet`.
 pub(super) fn as_text(value: &str) -> String {
     format!("CASE WHEN num_nulls({value}) = 0 THEN format('%s', {value}) END")

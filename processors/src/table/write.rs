@@ -116,7 +116,8 @@ impl Writer<'_> {
         let table = &self.plan.table;
         let depends = |(place, column): (usize, &Column)| {
             let computed = column.default.is_some() && column.sequence.is_none();
-            let read_by_session = matches!(column.read_as(), ColumnType::Array | ColumnType::Other);
+            let read_by_session =
+                matches!(column.read_as(), ColumnType::Interval | ColumnType::Array | ColumnType::Other);
             computed || column.domain || (read_by_session && self.plan.slot(place).is_some())
         };
         table.triggers

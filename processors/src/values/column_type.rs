@@ -22,6 +22,13 @@ pub enum ColumnType {
     },
     /// `numeric`, with its precision and scale if it has them.
     Numeric(Option<(i32, i32)>),
+    /// `money`, which PostgreSQL reads by the database's `lc_monetary`.
+    Money {
+        /// The decimals that it keeps.
+        scale: i32,
+        /// Whether a comma stands before them.
+        comma: bool,
+    },
     /// `real`.
     Real,
     /// `double precision`.
@@ -42,6 +49,8 @@ pub enum ColumnType {
     Json,
     /// An enum, with its labels.
     Enum(Arc<[String]>),
+    /// `interval`.
+    Interval,
     /// Any array.
     Array,
     /// Any other type. Its text is passed on as it is.
@@ -59,6 +68,7 @@ impl ColumnType {
             "text" | "citext" => Self::Text { max: None, padded: false },
             "varchar" | "bpchar" => Self::Text { max: modifier.map(|max| max as usize), padded: name == "bpchar" },
             "name" => Self::Text { max: Some(63), padded: false },
+            "interval" => Self::Interval,
             "int2" => Self::Integer { bits: 16 },
             "int4" => Self::Integer { bits: 32 },
             "int8" => Self::Integer { bits: 64 },
@@ -81,18 +91,19 @@ impl ColumnType {
     /// Whether PostgreSQL may still refuse what the reader gives, and may find two spellings equal. The same holds
     /// for a domain over any type.
     pub fn needs_database(&self) -> bool {
-        matches!(self, Self::Json | Self::Array | Self::Other)
+        matches!(self, Self::Json | Self::Money { .. } | Self::Interval | Self::Array | Self::Other)
     }
 
     /// Whether its values are numbers.
     pub fn is_number(&self) -> bool {
-        matches!(self, Self::Integer { .. } | Self::Numeric(_) | Self::Real | Self::Double)
+        matches!(self, Self::Integer { .. } | Self::Numeric(_) | Self::Money { .. } | Self::Real | Self::Double)
     }
 
     /// The decimals that it keeps, if it is a number type that fixes them.
     pub fn scale(&self) -> Option<i32> {
         match *self {
             Self::Integer { .. } => Some(0),
+            Self::Money { scale, .. } => Some(scale),
             Self::Numeric(size) => size.map(|(_, scale)| scale),
             _ => None,
         }

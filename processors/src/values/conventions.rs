@@ -115,7 +115,8 @@ pub(super) struct Evidence {
     pub lone_comma: Witnesses,
     /// Whether some lone comma has other digits than `000` after it.
     pub lone_comma_splits: bool,
-    /// Such as `1.000` or `1.250` in a column that keeps under three decimals, and would hold either meaning.
+    /// Such as `1.000` or `1.250` in a column that keeps under three decimals, and would hold either meaning. Between
+    /// semicolons, every lone point.
     pub padded_point: Witnesses,
 }
 
@@ -173,6 +174,9 @@ fn decimal_mark(field: &Field, reader: &ColumnReader, file: FileMarks) -> Result
         ),
         // No value has two meanings here, so those of the rarer spelling fail alone.
         (_, true) if seen.comma.count > seen.point.count => return Ok(DecimalMark::Comma),
+        (false, false) if whole && file.comma && !file.point && !seen.lone_comma.any() => {
+            return Ok(DecimalMark::Comma);
+        }
         (false, false) if doubtful.any() && (file.comma || (seen.lone_comma.any() && !commas_group)) => {
             format!("the mark of {} may stand before decimals or group thousands", doubtful.cite(field))
         }

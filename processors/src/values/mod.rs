@@ -14,10 +14,12 @@ mod reader;
 mod structured;
 #[cfg(test)]
 mod tests;
+mod words;
 mod zone;
 
 pub use self::column_type::ColumnType;
 pub use self::conventions::{Ambiguity, DateOrder, DecimalMark, ValueOptions, settle};
+pub(crate) use self::number_text::is_abbreviated;
 pub use self::reader::{ColumnReader, Reading};
 pub use self::zone::time_zone;
 
@@ -39,7 +41,7 @@ impl From<Fault> for Stop {
 fn narrow(c: char) -> char {
     match c {
         '\u{ff01}'..='\u{ff5e}' => char::from_u32(c as u32 - 0xfee0).unwrap_or(c),
-        '\u{2212}' => '-',
+        '\u{2212}' | '\u{2013}' => '-',
         '\u{a0}' | '\u{2009}' | '\u{202f}' | '\u{3000}' => ' ',
         _ => c,
     }

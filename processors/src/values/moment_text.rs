@@ -1,22 +1,10 @@
 //! Dates and times as people type them.
 
 use super::moment::{Clock, Day};
-use super::narrow;
+use super::{narrow, words};
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
+const AM: [&str; 2] = ["am", "a.m."];
+const PM: [&str; 2] = ["pm", "p.m."];
 
 /// A date with an optional time.
 pub(super) struct Typed {
@@ -45,6 +33,9 @@ pub(super) fn date_and_time(text: &str) -> Option<Typed> {
     if before_christ {
         rest.0 = &rest.0[..rest.0.len() - 3];
     }
+    if rest.word(|word| words::is_weekday(word).then_some(())).is_some() {
+        rest.gap();
+    }
     let (mut day, unordered) = rest.day()?;
     if day.year == 0 {
         return None;
@@ -55,7 +46,7 @@ pub(super) fn date_and_time(text: &str) -> Option<Typed> {
     let (mut clock, mut offset) = (Clock::default(), None);
     if !rest.0.is_empty() {
         let _ = rest.eat("t") || rest.eat(",");
-        rest.spaces();
+        rest.unit(&["at "]);
         (clock, offset) = rest.clock_and_offset()?;
     }
     Some(Typed { day, unordered: unordered && day.day != day.month, clock, offset })
@@ -104,13 +95,35 @@ impl Rest<'_> {
         (least..=most).contains(&count).then(|| self.take(count))?
     }
 
-    fn month_name(&mut self) -> Option<u32> {
-        let (word, rest) = self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
-        let starts =
-            |name: &&str| name.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-        let month = MONTHS.iter().position(starts).filter(|_| word.len() >= 3)?;
+    /// The letters that stand here, if they are a word with a meaning.
+    fn word<T>(&mut self, meaning: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+        let is_letter = |byte: &&u8| byte.is_ascii_alphabetic() || !byte.is_ascii();
+        let (word, rest) = self.0.split_at(self.0.iter().take_while(is_letter).count());
+        let meaning = meaning(str::from_utf8(word).ok().filter(|word| !word.is_empty())?)?;
         self.0 = rest;
-        Some(month as u32 + 1)
+        Some(meaning)
+    }
+
+    fn month_name(&mut self) -> Option<u32> {
+        self.word(words::month)
+    }
+
+    /// Passes over the ending of `31st` or `1er`.
+    fn ordinal(&mut self) {
+        self.word(|word| ["st", "nd", "rd", "th", "er"].contains(&word).then_some(()));
+    }
+
+    /// What follows the year in `2024年1月31日(水)`.
+    fn month_and_day(&mut self, year: u32) -> Option<(u32, u32, u32)> {
+        self.unit(&["年", "년"]).then_some(())?;
+        let month = self.number(1, 2).filter(|_| self.unit(&["月", "월"]))?;
+        let day = self.number(1, 2).filter(|_| self.unit(&["日", "号", "일"]))?;
+        if self.unit(&["星期", "周"]) {
+            self.unit(&["一", "二", "三", "四", "五", "六", "日", "天"]).then_some(())?;
+        } else {
+            self.unit(&["(月)", "(火)", "(水)", "(木)", "(金)", "(土)", "(日)"]);
+        }
+        Some((year, month, day))
     }
 
     /// What stands between the parts of a date with a month's name.
@@ -136,15 +149,13 @@ impl Rest<'_> {
                         self.need(mark)?;
                         (year, month, self.number(1, 2)?)
                     }
-                    None if count == 4 && self.unit(&["年"]) => {
-                        let month = self.number(1, 2).filter(|_| self.unit(&["月"]))?;
-                        (year, month, self.number(1, 2).filter(|_| self.unit(&["日", "号"]))?)
-                    }
+                    None if count == 4 => self.month_and_day(year)?,
                     _ => return None,
                 }
             }
             count @ (1 | 2) => {
                 let day = self.take(count)?;
+                self.ordinal();
                 let mark = self.separator();
                 self.spaces();
                 let month = if let Some(month) = self.month_name() {
@@ -159,10 +170,15 @@ impl Rest<'_> {
                 };
                 (self.number(4, 4)?, month, day)
             }
+            0 if let Some((_, origin)) = words::ERAS.iter().find(|(era, _)| self.eat(era)) => {
+                let year = if self.eat("元") { 1 } else { self.number(1, 2).filter(|year| *year > 0)? };
+                self.month_and_day(origin + year)?
+            }
             0 => {
                 let month = self.month_name()?;
                 self.gap();
                 let day = self.number(1, 2)?;
+                self.ordinal();
                 self.gap();
                 (self.number(4, 4)?, month, day)
             }
@@ -171,7 +187,7 @@ impl Rest<'_> {
         Some((Day { year: year as i32, month, day }, unordered))
     }
 
-    /// A Chinese unit, with any spaces around it.
+    /// One of these words, with any spaces around it.
     fn unit(&mut self, names: &[&str]) -> bool {
         self.spaces();
         let found = names.iter().any(|name| self.eat(name));
@@ -186,25 +202,39 @@ impl Rest<'_> {
     }
 
     fn clock(&mut self) -> Option<Clock> {
-        let mut afternoon = [false, true].into_iter().find(|pm| self.unit(&[if *pm { "下午" } else { "上午" }]));
+        self.spaces();
+        let mut afternoon = if self.run_starts() {
+            None
+        } else {
+            self.half(&["上午", "午前", "오전"], &["下午", "午後", "오후"])
+        };
+        // Japan counts each half of the day from 0.
+        let first_hour = u32::from(afternoon.is_none());
         let (mut hour, minute, second);
-        if self.run() == 6 {
+        let mut has_seconds = self.run() == 6;
+        if has_seconds {
             (hour, minute, second) = (self.take(2)?, self.take(2)?, self.take(2)?);
         } else {
             hour = self.number(1, 2)?;
             if self.eat(":") {
                 minute = self.number(2, 2)?;
-                // `12:34.5` is how a spreadsheet shows minutes and seconds.
-                second = if self.eat(":") { Some(self.number(2, 2)?) } else { None }
-                    .or_else(|| (!matches!(self.0.first(), Some(b'.' | b','))).then_some(0))?;
+                has_seconds = self.eat(":");
+                second = if has_seconds { self.number(2, 2)? } else { 0 };
+            } else if self.eat("h") {
+                (minute, second) = (self.number(2, 2)?, 0);
+            } else if afternoon.is_none()
+                && let Some(half) = self.half(&AM, &PM)
+            {
+                (afternoon, minute, second) = (Some(half), 0, 0);
             } else {
-                self.unit(&["时", "点"]).then_some(())?;
+                self.unit(&["时", "点", "時"]).then_some(())?;
                 minute = self.number(1, 2).filter(|_| self.unit(&["分"]))?;
                 second = if self.run() > 0 { self.number(1, 2).filter(|_| self.unit(&["秒"]))? } else { 0 };
             }
         }
         let (mut micros, mut finer) = (0, false);
-        if self.eat(".") || self.eat(",") {
+        // `12:34.5` is how a spreadsheet shows minutes and seconds.
+        if has_seconds && (self.eat(".") || self.eat(",")) {
             let count = Some(self.run().min(6)).filter(|count| *count > 0)?;
             micros = self.take(count)? * 10_u32.pow(6 - count as u32);
             while self.run_starts() {
@@ -212,15 +242,20 @@ impl Rest<'_> {
             }
         }
         self.spaces();
-        if afternoon.is_none() {
-            afternoon = [false, true].into_iter().find(|pm| self.unit(&[if *pm { "pm" } else { "am" }]));
+        if afternoon.is_none() && !self.0.is_empty() && !self.eat("uhr") {
+            afternoon = self.half(&AM, &PM);
         }
         if let Some(afternoon) = afternoon {
-            (1..=12).contains(&hour).then_some(())?;
+            (first_hour..=12).contains(&hour).then_some(())?;
             hour = hour % 12 + if afternoon { 12 } else { 0 };
         }
         let valid = (hour < 24 && minute < 60 && second < 60) || (hour, minute, second, micros) == (24, 0, 0, 0);
         valid.then_some(Clock { seconds: hour * 3600 + minute * 60 + second, micros, finer })
+    }
+
+    /// Whether the half of the day that is named here is the second.
+    fn half(&mut self, first: &[&str], second: &[&str]) -> Option<bool> {
+        if self.unit(first) { Some(false) } else { self.unit(second).then_some(true) }
     }
 
     fn run_starts(&self) -> bool {

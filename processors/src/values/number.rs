@@ -12,6 +12,7 @@ const CELL_DIGITS: i64 = 15;
 /// What a `numeric` with no precision holds before and after the point.
 const MAX_WHOLE_DIGITS: i64 = 131_072;
 const MAX_DECIMALS: i64 = 16_383;
+const MONEY_DIGITS: i32 = 19;
 
 /// `digits` times ten to the `exponent`. It is used again for each cell.
 #[derive(Clone, Debug, Default)]
@@ -134,6 +135,12 @@ impl Number {
                     return Err(out_of_range(column));
                 }
                 self.write_plain(0, out);
+            }
+            ColumnType::Money { scale, comma } => {
+                self.write(&ColumnType::Numeric(Some((MONEY_DIGITS, scale))), false, out)?;
+                if let Some(point) = out[start..].find('.').filter(|_| comma) {
+                    out.replace_range(start + point..=start + point, ",");
+                }
             }
             ColumnType::Real => return self.write_float::<f32>(out),
             ColumnType::Double => return self.write_float::<f64>(out),

@@ -1,11 +1,12 @@
 //! Numbers as people type them.
 
+use super::words::CURRENCIES;
 use super::{DecimalMark, narrow};
 
 /// A number's text without its sign, currency and exponent.
 pub(super) struct Typed<'a> {
     pub negative: bool,
-    pub currency: Option<char>,
+    pub currency: Option<&'a str>,
     /// Digits and marks.
     pub body: &'a [u8],
     pub exponent: i64,
@@ -34,25 +35,51 @@ pub(super) fn split<'a>(text: &'a str, scratch: &'a mut String) -> Option<Typed<
         }));
         text = scratch;
     }
-    let mut negative = take_sign(&mut text);
-    let mut currency = None;
-    if let Some(sign) = text.chars().next().filter(|c| is_currency(*c)) {
-        (currency, text) = (Some(sign), text[sign.len_utf8()..].trim_start());
-        negative = negative.or_else(|| take_sign(&mut text));
-    } else if let Some(sign) = text.chars().next_back().filter(|c| is_currency(*c)) {
-        (currency, text) = (Some(sign), text[..text.len() - sign.len_utf8()].trim_end());
-    }
+    let is_bare = [text.bytes().next(), text.bytes().next_back()].iter().flatten().all(u8::is_ascii_digit);
+    let (negative, currency) = if is_bare { (false, None) } else { undress(&mut text) };
     let (body, exponent) = match text.bytes().position(|byte| byte | 0x20 == b'e') {
         Some(at) => (&text[..at], i64::from(text[at + 1..].parse::<i32>().ok()?)),
         None => (text, 0),
     };
-    Some(Typed { negative: negative == Some(true), currency, body: body.as_bytes(), exponent })
+    Some(Typed { negative, currency, body: body.as_bytes(), exponent })
 }
 
+/// Takes off one sign and one currency, in either order.
+fn undress<'a>(text: &mut &'a str) -> (bool, Option<&'a str>) {
+    let sign = take_sign(text);
+    let currency = take_currency(text);
+    (sign.or_else(|| take_sign(text)) == Some(true), currency)
+}
+
+/// Whether the sign is a minus. Accountants write that `(12)` or `12-`.
 fn take_sign(text: &mut &str) -> Option<bool> {
-    let negative = text.starts_with('-');
-    *text = text.strip_prefix(['-', '+'])?;
-    Some(negative)
+    let bracketed = || text.strip_prefix('(')?.strip_suffix(')');
+    let minus = text.strip_prefix('-').or_else(|| text.strip_suffix('-')).or_else(bracketed);
+    *text = minus.or_else(|| text.strip_prefix('+'))?;
+    Some(minus.is_some())
+}
+
+fn take_currency<'a>(text: &mut &'a str) -> Option<&'a str> {
+    let whole = *text;
+    let before =
+        CURRENCIES.iter().find_map(|name| whole.strip_prefix(name)).or_else(|| whole.strip_prefix(is_currency));
+    let after =
+        || CURRENCIES.iter().find_map(|name| whole.strip_suffix(name)).or_else(|| whole.strip_suffix(is_currency));
+    let (currency, rest) = match before {
+        Some(rest) => (&whole[..whole.len() - rest.len()], rest),
+        None => after().map(|rest| (&whole[rest.len()..], rest))?,
+    };
+    *text = rest.trim_matches(' ');
+    Some(currency.trim_end_matches('.'))
+}
+
+/// Whether it is how a spreadsheet shows, and saves to CSV, a number of 12 or more digits: `1.38001E+11`.
+pub(crate) fn is_abbreviated(text: &str) -> bool {
+    let [b'1'..=b'9', b'.' | b',', decimals @ .., b'E', b'+', tens @ b'1'..=b'9', ones @ b'0'..=b'9'] = text.as_bytes()
+    else {
+        return false;
+    };
+    (1..=5).contains(&decimals.len()) && decimals.iter().all(u8::is_ascii_digit) && [*tens, *ones] != *b"10"
 }
 
 fn is_currency(c: char) -> bool {

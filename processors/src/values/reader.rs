@@ -34,7 +34,9 @@ pub struct ColumnReader {
     pub(super) evidence: Box<Evidence>,
     /// Some value such as `12.5` was read, so a survey could only find a point or fail.
     met_point: bool,
-    currency: Option<char>,
+    /// The file is of a kind that is saved where a point groups thousands.
+    doubts_point: bool,
+    currency: Option<String>,
     zone: String,
     keep_scale: bool,
     rounded: u64,
@@ -51,6 +53,7 @@ impl ColumnReader {
             decimal: options.decimal,
             evidence: Box::default(),
             met_point: false,
+            doubts_point: false,
             currency: None,
             zone: match options.time_zone.as_deref() {
                 None | Some("UTC" | "Etc/UTC" | "GMT") => "+00".into(),
@@ -68,6 +71,13 @@ impl ColumnReader {
     #[must_use]
     pub fn keep_scale(mut self) -> Self {
         self.keep_scale = true;
+        self
+    }
+
+    /// Takes the file's separator into account. Spreadsheets save with semicolons where `1.234` is over a thousand.
+    #[must_use]
+    pub fn beside(mut self, separator: Option<char>) -> Self {
+        self.doubts_point = separator == Some(';');
         self
     }
 
@@ -114,7 +124,9 @@ impl ColumnReader {
                 Some(Marks::Lone(DecimalMark::Point)) => {
                     seen.lone_point.add(row, text);
                     let zeros = typed.body.iter().rev().take_while(|digit| **digit == b'0').count() as i32;
-                    if self.column_type.scale().is_some_and(|scale| (3 - zeros..3).contains(&scale)) {
+                    if self.doubts_point
+                        || self.column_type.scale().is_some_and(|scale| (3 - zeros..3).contains(&scale))
+                    {
                         seen.padded_point.add(row, text);
                     }
                 }
@@ -151,6 +163,8 @@ impl ColumnReader {
         match (&self.column_type, cell) {
             (ColumnType::Uuid, Cell::Text(text)) => structured::uuid(text.trim(), out).ok_or(Fault::NotAUuid)?,
             (ColumnType::Uuid, _) => return Err(Fault::NotAUuid.into()),
+            // PostgreSQL would take it for seconds, and a spreadsheet for days.
+            (ColumnType::Interval, Cell::Number { value, .. }) if value != 0.0 => return Err(Fault::NoUnit.into()),
             (ColumnType::Array, Cell::Text(text) | Cell::Json(text)) if text.starts_with('[') => {
                 // `[0:1]={a,b}` is no JSON, and is PostgreSQL's own spelling.
                 if structured::array(text, 0, out).is_none() {
@@ -228,6 +242,13 @@ impl ColumnReader {
                 out.push_str(word);
                 return Ok(());
             }
+            Cell::Text(text) if scale == Some(0) && number_text::is_abbreviated(text) => {
+                return Err(Fault::Abbreviated.into());
+            }
+            Cell::Text(word @ ("inf" | "-inf")) if scale.is_none() => {
+                out.push_str(if word == "inf" { "Infinity" } else { "-Infinity" });
+                return Ok(());
+            }
             Cell::Text(text) => self.set_typed(text.trim(), None)?.ok_or(unreadable)?,
             Cell::Decimal(text) => self.set_typed(text, Some(DecimalMark::Point))?.ok_or(unreadable)?,
             Cell::Number { value, computed } => {
@@ -272,9 +293,9 @@ impl ColumnReader {
         };
         let Some((whole, fraction)) = typed.parts(mark) else { return Ok(None) };
         if let Some(sign) = typed.currency {
-            let expected = *self.currency.get_or_insert(sign);
+            let expected = self.currency.get_or_insert_with(|| sign.to_owned());
             if sign != expected {
-                return Err(Fault::MixedCurrency { expected }.into());
+                return Err(Fault::MixedCurrency { expected: expected.clone() }.into());
             }
         }
         self.number.set(typed.negative, whole, fraction, typed.exponent);
@@ -288,8 +309,8 @@ impl ColumnReader {
                 let moment = (moment.date().into(), moment.time().into(), None);
                 return Ok(moment::write(&self.column_type, moment, &self.zone, out)?);
             }
-            Cell::Text(word @ ("infinity" | "-infinity")) => {
-                out.push_str(word);
+            Cell::Text(word @ ("infinity" | "-infinity" | "Infinity" | "-Infinity")) => {
+                out.push_str(&word.to_ascii_lowercase());
                 return Ok(());
             }
             Cell::Text(text) | Cell::Decimal(text) => moment_text::narrowed(text.trim(), &mut self.scratch),

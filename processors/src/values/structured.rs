@@ -7,13 +7,15 @@ use super::narrow;
 /// The most dimensions of a PostgreSQL array.
 const MAX_DIMENSIONS: usize = 6;
 
+/// With what spreadsheets save in German, French and Spanish, and pandas for a column with gaps.
+const TRUE: [&str; 14] =
+    ["true", "t", "1", "yes", "y", "是", "on", "1.0", "wahr", "ja", "vrai", "oui", "verdadero", "はい"];
+const FALSE: [&str; 14] =
+    ["false", "f", "0", "no", "n", "否", "off", "0.0", "falsch", "nein", "faux", "non", "falso", "いいえ"];
+
 pub(super) fn boolean(text: &str) -> Option<bool> {
     let is = |word: &&str| text.chars().map(|c| narrow(c).to_ascii_lowercase()).eq(word.chars());
-    if ["true", "t", "1", "yes", "y", "是"].iter().any(is) {
-        Some(true)
-    } else {
-        ["false", "f", "0", "no", "n", "否"].iter().any(is).then_some(false)
-    }
+    TRUE.iter().zip(&FALSE).find_map(|(yes, no)| if is(yes) { Some(true) } else { is(no).then_some(false) })
 }
 
 /// The label that is this text, or else the only one that differs from it in case or in the space around it.

@@ -77,6 +77,49 @@ fn numbers_are_read_as_people_type_them() {
 }
 
 #[test]
+fn amounts_are_read_as_accountants_write_them() {
+    texts(MONEY, &[("(12.50)", "-12.5"), ("12,50-", "-12.5"), ("$ (1,234.50)", "-1234.5"), ("($3)", "-3")]);
+    texts(MONEY, &[("1,5 EUR", "1.5"), ("CHF 1'234.50", "1234.5"), ("Rs. 1,23,456.50", "123456.5"), ("–5", "-5")]);
+    texts(MONEY, &["(-1)", "-1-", "$ -", "(1", "1 KGS", "$1 EUR"].map(|text| (text, "!not_a_number")));
+    assert_eq!(column(MONEY, &["1 JPY", "1 CNY"]).unwrap(), ["1", "!mixed_currency"]);
+    texts(ColumnType::Money { scale: 2, comma: true }, &[("$1,234.50", "1234,5"), ("1.0051", "!too_many_decimals")]);
+}
+
+#[test]
+fn a_whole_number_that_a_spreadsheet_cut_short_fails() {
+    let cases = [("1.38001E+17", "!digits_lost"), ("1,38E+11", "!digits_lost"), ("1.5E+10", "15000000000")];
+    texts(ColumnType::Integer { bits: 64 }, &cases);
+    texts(ColumnType::Double, &[("1.38E+11", "138000000000"), ("-inf", "-Infinity")]);
+}
+
+#[test]
+fn dates_times_and_truth_are_read_in_the_words_of_other_locales() {
+    let days = [
+        "31 déc. 2024",
+        "31. Dez 2024",
+        "Tuesday, December 31, 2024",
+        "mardi 31 décembre 2024",
+        "Dec 31st, 2024",
+        "令和6年12月31日",
+        "2024年12月31日（火）",
+        "2024年12月31日 星期二",
+        "2024년 12월 31일",
+    ];
+    texts(ColumnType::Date, &days.map(|text| (text, "2024-12-31")));
+    texts(
+        ColumnType::Date,
+        &[("1er MÄRZ 2024", "2024-03-01"), ("Mar 1 2024", "2024-03-01"), ("1 jui 2024", "!not_a_date")],
+    );
+    let times = ["2 PM", "2:00 p.m.", "14h00", "14:00 Uhr", "午後2:00", "14時00分"];
+    texts(ColumnType::Time(0), &times.map(|text| (text, "14:00:00")));
+    texts(ColumnType::Time(6), &["14", "14h00.5", "12:34.5", "0:30 PM"].map(|text| (text, "!not_a_time")));
+    texts(ColumnType::TimestampTz(0), &[("Wed, 31 Jan 2024 14:30:00 GMT", "2024-01-31 14:30:00+00")]);
+    texts(ColumnType::Timestamp(0), &[("Jan 31, 2024 at 2:30 PM", "2024-01-31 14:30:00")]);
+    texts(ColumnType::Boolean, &[("WAHR", "true"), ("FAUX", "false"), ("off", "false"), ("1.0", "true")]);
+    cells(ColumnType::Interval, &[(number(0.5), "!invalid_value"), (Cell::Duration(TimeDelta::hours(36)), "36:00:00")]);
+}
+
+#[test]
 fn a_number_cell_has_fifteen_digits_and_only_a_computed_one_is_rounded() {
     cells(MONEY, &[(number(0.1 + 0.2), "0.3"), (number(1.005), "!too_many_decimals")]);
     cells(ColumnType::Integer { bits: 64 }, &[(number(1.2e17), "!digits_lost")]);

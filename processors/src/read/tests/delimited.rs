@@ -44,6 +44,26 @@ fn a_line_with_no_separator_in_a_wide_table_fails_as_a_row() {
 }
 
 #[test]
+fn a_short_row_fails_where_the_file_breaks_off_and_in_a_dump() {
+    assert_eq!(read("a.csv", "id,name,note\n1,a,b\n2,c").rows, ["2: 1 | a | b", "3: malformed_row"]);
+    assert_eq!(read("a.csv", "id,name,note\n1,a\n2,c").rows, ["2: 1 | a", "3: 2 | c"]);
+    assert_eq!(rows("a.csv", "id,name\n1,a\n\\.\n", json!({ "no_trim": true })), ["2: 1 | a", "3: malformed_row"]);
+}
+
+#[test]
+fn empty_lines_count_as_rows_across_block_ends() {
+    for end in ["\n", "\r\n", "\r"] {
+        assert_eq!(read("a.csv", format!("id,name{}1,a", end.repeat(70_000))).rows, ["70001: 1 | a"]);
+    }
+}
+
+#[test]
+fn digits_that_are_shielded_from_a_spreadsheet_are_the_digits() {
+    let text = "id,note\n=\"007\",=1+1\n\"=\"\"11X\"\"\",=\"a\"\n";
+    assert_eq!(read("a.csv", text).rows, ["2: 007 | =1+1", "3: 11X | =\"a\""]);
+}
+
+#[test]
 fn quotes_inside_text_stay_as_typed() {
     assert_eq!(read("a.csv", "id,note\n1,5\" nail\n2,\"Big\" box\n").rows, ["2: 1 | 5\" nail", "3: 2 | \"Big\" box"]);
     assert_eq!(read("a.csv", "id, note\n1, \"a,b\" \n").rows, ["2: 1 | a,b"]);

@@ -40,7 +40,18 @@ fn a_file_with_nothing_in_it_has_no_rows() {
 
 #[test]
 fn totals_and_the_notes_below_them_fail_as_rows() {
-    for label in ["Total", "TOTAL:", "Grand total", "Total (2 rows)", "合计", "合 计：", "總計"] {
+    for label in [
+        "Total",
+        "TOTAL:",
+        "Grand total",
+        "Total (2 rows)",
+        "合计",
+        "合 计：",
+        "總計",
+        "Gesamtergebnis",
+        "Total général",
+        "ИТОГО",
+    ] {
         let table = read("a.csv", format!("id,name,qty\n1,a,2\n,{label},2\n\nPrinted on Monday\n"));
         assert_eq!(table.rows, ["2: 1 | a | 2", "3: totals_row", "5: footnote"], "{label}");
     }
@@ -50,6 +61,28 @@ fn totals_and_the_notes_below_them_fail_as_rows() {
 fn a_row_that_only_sounds_like_totals_is_data() {
     let table = read("a.csv", "name,qty\nTotal,1\nSum,2\nTotal Quartz,3\n");
     assert_eq!(table.rows, ["2: Total | 1", "3: Sum | 2", "4: Total Quartz | 3"]);
+    assert_eq!(table.warnings, ["row 2 starts like a totals row, but was read as data"]);
+}
+
+#[test]
+fn a_subtotal_fails_anywhere_and_signatures_do_not_hide_a_total() {
+    let table = read("a.csv", "id,name,qty\n1,a,2\n小计,,2\n2,b,3\n合计,,5\n制表人：,甲,\n");
+    assert_eq!(table.rows, ["2: 1 | a | 2", "3: totals_row", "4: 2 | b | 3", "5: totals_row", "6: footnote"]);
+}
+
+#[test]
+fn a_note_at_the_end_fails_as_a_row_without_totals_too() {
+    for note in ["Exported on Monday,,", "Note: net, not gross", "注：不含税,,", ",,\nFor internal use,,"] {
+        let rows = read("a.csv", format!("id,name,qty\n1,a,2\n{note}\n")).rows;
+        assert!(rows.len() == 2 && rows[1].ends_with("footnote"), "{rows:?}");
+    }
+    assert_eq!(read("a.csv", "name,id,qty\na,1,2\nHex nut,,\n\nb,,\n").rows, ["2: a | 1 | 2", "3: Hex nut", "5: b"]);
+}
+
+#[test]
+fn what_a_database_client_prints_around_its_rows_is_no_data() {
+    assert_eq!(read("a.txt", " id | name \n----+------\n  1 | a\n(1 row)\n").rows, ["3: 1 | a", "4: footnote"]);
+    assert_eq!(read("a.csv", "id\n--\n1\n--\n\n(2 rows affected)\n").rows, ["3: 1", "4: --", "6: footnote"]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 use waybill_api::{Error, Result, Source};
 
 use super::draft::Draft;
+use super::suspects::Suspects;
 use crate::problem::{Fault, shorten};
 use crate::read::{Cell, Limits, ReadError, Row, RowFault, Sheet};
 use crate::table::headers::{Mapping, Names};
@@ -37,6 +38,7 @@ pub(super) struct LineReader {
     fillers: Vec<Option<String>>,
     key_slots: Vec<usize>,
     warnings: Vec<String>,
+    suspects: Suspects,
     line: String,
     value: String,
 }
@@ -64,12 +66,14 @@ impl LineReader {
         }));
         let filler =
             |column| confines.value(column).map(str::to_owned).or_else(|| target.rules[column].default.clone());
+        let reader = |column: usize| target.rules[column].reader(&plan.values).beside(plan.read.separator);
         Ok(Self {
             defused: sheet.headers().iter().any(|header| is_added_header(header)),
-            readers: plan.slots.iter().map(|slot| target.rules[slot.column].reader(&plan.values)).collect(),
+            readers: plan.slots.iter().map(|slot| reader(slot.column)).collect(),
             fillers: plan.slots.iter().map(|slot| filler(slot.column)).collect(),
             key_slots: plan.key_slots().unwrap_or_default(),
             warnings: mapping.warnings,
+            suspects: Suspects::default(),
             plan: Arc::new(plan),
             line: String::new(),
             value: String::new(),
@@ -107,6 +111,7 @@ impl LineReader {
             chunks.blocking_send(chunk).map_err(|_| stopped())?;
         }
         self.warnings.extend_from_slice(self.sheet.warnings());
+        self.warnings.append(&mut self.suspects.warnings);
         self.warnings.extend(empty.then(|| "the file has no rows".to_owned()));
         for (slot, reader) in self.plan.slots.iter().zip(&self.readers).filter(|(_, reader)| reader.rounded() > 0) {
             let (label, count) = (shorten(&self.plan.fields[slot.column].label), reader.rounded());
@@ -159,6 +164,7 @@ impl LineReader {
                 return Err(numbered(&plan.fields[column].label, draft.no));
             }
             Reading::Value => {
+                self.suspects.taken(column, &plan.fields[column], draft.no, &self.value);
                 if rules.restricts() {
                     for fault in rules.faults(&mut self.value) {
                         draft.problems.push(plan.problem(&[column], |_| Some(self.value.as_str().into()), fault));
@@ -167,7 +173,9 @@ impl LineReader {
                 Value::Text(self.value.as_str().into()).write(&mut self.line);
             }
             Reading::Fault(fault) => {
-                draft.fail_cell(plan, column, cell.to_string(), fault);
+                let typed = cell.to_string();
+                self.suspects.refused(column, &plan.fields[column], draft.no, &typed);
+                draft.fail_cell(plan, column, typed, fault);
                 Value::Null.write(&mut self.line);
             }
             Reading::Null | Reading::Unsettled => self.append_blank(slot, draft),

@@ -297,12 +297,19 @@ fn is_same_set(one: &[String], other: &[String]) -> bool {
 fn has_one_spelling(column: &Column) -> bool {
     let varied = matches!(column.read_as(), ColumnType::Numeric(None) | ColumnType::TimestampTz(_));
     let constant_default = column.default_for_blank().is_some() && !column.volatile;
-    !(varied || constant_default || column.read_as().needs_database() || column.type_name == "citext")
+    let loose = column.type_name == "citext" || column.loose_collation.is_some();
+    !(varied || constant_default || loose || column.read_as().needs_database())
 }
 
 /// SQL for a value in a form whose text is the same for equal values.
 fn spelling(column: &Column, value: &str) -> String {
     match &*column.type_name {
+        // Equal texts have no common spelling under such a collation, but they hash alike.
+        _ if let Some(collation) = &column.loose_collation => {
+            let hash = |seed| format!("hashtextextended({value}::text COLLATE {collation}, {seed})");
+            format!("ARRAY[{}, {}]", hash(1), hash(2))
+        }
+        "interval" => format!("justify_interval({value})"),
         "citext" => format!("lower({value}::text)"),
         "numeric" => format!("trim_scale({value})"),
         "bpchar" => format!("{value}::text"),

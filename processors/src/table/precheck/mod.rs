@@ -9,6 +9,7 @@ mod draft;
 mod preview;
 mod probe;
 mod repeats;
+mod suspects;
 mod values;
 
 use std::sync::Arc;

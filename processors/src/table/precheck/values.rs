@@ -54,12 +54,17 @@ impl<'a> Values<'a> {
         let plan = self.plan;
         for (slot, column) in &self.typed {
             let texts = distinct(drafts, *slot, |_| true);
-            let invalid = sql::invalid(tx, column, texts.iter().map(|text| Some(text.into())).collect()).await?;
-            let invalid: HashSet<&str> = invalid.into_iter().map(|place| texts[place].as_str()).collect();
-            for draft in drafts.iter_mut().filter(|_| !invalid.is_empty()) {
-                if let Some(text) = text_in(draft, *slot).filter(|text| invalid.contains(text.as_str())) {
-                    let fault = Fault::InvalidValue { type_name: column.declared.clone() };
-                    draft.fail_cell(plan, plan.slots[*slot].column, text, fault);
+            let values = || texts.iter().map(|text| Some(text.into())).collect();
+            let mut faults = HashMap::new();
+            for place in sql::inexact(tx, column, values()).await? {
+                faults.insert(&texts[place], Fault::Inexact { type_name: column.declared.clone() });
+            }
+            for place in sql::invalid(tx, column, values()).await? {
+                faults.insert(&texts[place], Fault::InvalidValue { type_name: column.declared.clone() });
+            }
+            for draft in drafts.iter_mut().filter(|_| !faults.is_empty()) {
+                if let Some((text, fault)) = text_in(draft, *slot).and_then(|text| faults.get_key_value(&text)) {
+                    draft.fail_cell(plan, plan.slots[*slot].column, String::clone(text), fault.clone());
                     draft.set(*slot, &Value::Null);
                 }
             }

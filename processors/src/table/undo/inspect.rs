@@ -154,5 +154,7 @@ impl<'p> Inspector<'p> {
 
 fn is_filled(column: &Column) -> String {
     let default = column.default.as_deref().filter(|_| !column.volatile);
-    column.differs(&column.of("t"), default.unwrap_or("NULL"))
+    // A default such as `now()` had another value when the column was added.
+    let backfill = column.backfill.as_deref().map(sql::literal);
+    column.differs(&column.of("t"), backfill.as_deref().or(default).unwrap_or("NULL"))
 }
