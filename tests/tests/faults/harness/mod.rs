@@ -49,9 +49,8 @@ async fn every_row_lands_once_under_random_faults() {
         }
     }
     // Once more, after every worker that could still write has gone.
-    for mut worker in std::mem::take(&mut harness.crew.workers) {
-        worker.signal(Signal::SIGTERM);
-        assert!(worker.exit().await.success());
+    for worker in std::mem::take(&mut harness.crew.workers) {
+        worker.stop().await;
     }
     let tasks = harness.tasks("true").await;
     for id in &tasks {

@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use waybill_tests::{Rig, until, within};
 
 use super::wire::Wire;
-use super::{Bucket, Caught, Point};
+use super::{Bucket, Caught, Imports, Point};
 
 /// It is killed on drop.
 pub struct WorkerProcess {
@@ -25,6 +25,12 @@ impl WorkerProcess {
 
     pub fn signal(&self, signal: Signal) {
         kill(Pid::from_raw(self.id().cast_signed()), signal).unwrap();
+    }
+
+    /// Shuts it down gracefully, so that whatever it could still write is written.
+    pub async fn stop(mut self) {
+        self.signal(Signal::SIGTERM);
+        assert!(self.exit().await.success());
     }
 
     pub async fn exit(&mut self) -> ExitStatus {
@@ -71,6 +77,14 @@ impl Crew {
             rig.count(&format!("waybill.sys_worker WHERE id <> ALL ('{known}')")).await > 0
         })
         .await;
+    }
+
+    /// Imports a file, with a new worker if there is none, and catches the worker at this point.
+    pub async fn catch(&mut self, imports: &Imports, lines: u32, point: Point) -> Caught {
+        let caught = self.trap(point);
+        imports.submit(lines).await;
+        self.fill(&imports.rig, 1).await;
+        caught.await
     }
 
     /// Catches the next connection that comes to this point, from now on.

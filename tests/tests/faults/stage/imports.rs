@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use waybill::{Owner, Settings, Submission, Task, TaskService};
+use waybill::{Options, Owner, Settings, Submission, Task, TaskService};
 use waybill_tests::{Rig, scripted, until};
 
 use super::Bucket;
@@ -28,6 +28,11 @@ impl Imports {
         Self::with(rig, engine, |settings| settings).await
     }
 
+    /// On a database that has the tables already.
+    pub async fn reopen(rig: Rig) -> Self {
+        Self::open(rig, "", |settings| settings).await
+    }
+
     pub async fn storing_in(bucket: &Bucket, rig: Rig, engine: &str) -> Self {
         let set = |settings: Settings, (name, value): (&str, String)| settings.store_option(name.to_lowercase(), value);
         Self::with(rig, engine, |settings| bucket.options().into_iter().fold(settings.store(Bucket::URL), set)).await
@@ -35,13 +40,24 @@ impl Imports {
 
     async fn with(rig: Rig, engine: &str, adjust: impl FnOnce(Settings) -> Settings) -> Self {
         rig.sql(TABLES).await;
+        Self::open(rig, engine, adjust).await
+    }
+
+    async fn open(rig: Rig, engine: &str, adjust: impl FnOnce(Settings) -> Settings) -> Self {
         rig.config(&format!("[engine]\n{engine}\n[kinds.load]\ntable = 'target'"));
         let service = scripted().connect(adjust(rig.settings())).await.unwrap();
-        Self { rig, service, files: AtomicU32::new(1) }
+        let files = AtomicU32::new(rig.count("files").await as u32 + 1);
+        Self { rig, service, files }
     }
 
     pub async fn submit(&self, lines: u32) -> i64 {
         self.submit_as(&self.rig.owner, "load".into(), lines).await
+    }
+
+    pub async fn submit_with(&self, lines: u32, set: impl FnOnce(&mut Options)) -> i64 {
+        let mut options = Options::default();
+        set(&mut options);
+        self.submit_as(&self.rig.owner, Submission::new("load").options(options), lines).await
     }
 
     pub async fn submit_as(&self, owner: &Owner, submission: Submission, lines: u32) -> i64 {
@@ -67,6 +83,11 @@ impl Imports {
 
     pub async fn until(&self, id: i64, what: &str, holds: impl Fn(&Task) -> bool) {
         until(what, async || holds(&self.task(id).await)).await;
+    }
+
+    /// What has gone wrong in the task's first execution.
+    pub async fn setbacks(&self, id: i64) -> Vec<String> {
+        self.service.executions(id, &self.rig.owner).await.unwrap().remove(0).failures
     }
 
     /// What the checker holds against a task.
