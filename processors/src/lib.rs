@@ -7,9 +7,9 @@ pub mod parts;
 pub mod table;
 
 #[doc(hidden)]
-pub mod read;
-#[doc(hidden)]
 pub mod problem;
+#[doc(hidden)]
+pub mod read;
 #[doc(hidden)]
 pub mod values;
 #[doc(hidden)]

@@ -29,7 +29,8 @@ async fn a_value_that_postgresql_would_round_or_cut_fails_its_row() {
 #[tokio::test]
 async fn money_is_read_like_any_other_amount() {
     let case = Case::new("CREATE TABLE t (price money)").await;
-    let load = case.import("", "price\n12,50\n1.234,50 €\n1,0051\n1,2,3\n€\n99999999999999999\n").await;
+    let cells = ["12,50", "1.234,50 €", "1,0051", "1,2,3", "€", "99999999999999999"];
+    let load = case.import("", &format!("price\n\"{}\"\n", cells.join("\"\n\""))).await;
     assert_eq!(load.codes(), ["4 too_many_decimals", "5 not_a_number", "6 not_a_number", "7 invalid_value"]);
     assert_eq!(case.rows("SELECT price::numeric FROM t ORDER BY 1").await, ["12.50", "1234.50"]);
 }

@@ -1,18 +1,18 @@
 //! Imports into tables, exports from them, and the files of both.
 
-mod exactness;
-mod exports;
-mod values;
-mod workbooks;
 mod case;
 mod constraints;
 mod control;
+mod demos;
+mod exactness;
+mod exports;
+mod files;
 mod headers;
 mod modes;
+mod parts;
 mod properties;
 mod templates;
 mod tenants;
 mod undo;
-mod demos;
-mod files;
-mod parts;
+mod values;
+mod workbooks;
