@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from urllib.parse import quote
+from urllib.request import urlopen
 
 from . import orders
 from .figures import Figure, ratio
@@ -147,6 +149,8 @@ def ten_million(stack: Stack) -> Iterator[Figure]:
         )
         yield Figure("worker's peak memory, 10M rows", peak_megabytes(worker), "MB", at_most=600)
     workflow = stack.sql("SELECT workflow_id FROM waybill.sys_task ORDER BY id DESC LIMIT 1")
-    described = json.loads(stack.run(["temporal", "workflow", "describe", "-w", workflow, "-o", "json"]))
+    url = f"{stack.temporal_ui}/api/v1/namespaces/default/workflows/{quote(workflow, safe='')}"
+    with urlopen(url) as response:
+        described = json.load(response)
     yield Figure("workflow history, 10M rows", int(described["workflowExecutionInfo"]["historyLength"]), "events", 1100)
     file.unlink()

@@ -20,6 +20,7 @@ class Stack:
     folder: Path
     env: dict[str, str]
     runs: int
+    temporal_ui: str
 
     def run(self, command: Command, code: int = 0) -> str:
         done = subprocess.run(command, env=self.env, cwd=self.folder, capture_output=True, text=True, check=False)
@@ -99,7 +100,7 @@ def start(folder: Path, runs: int) -> Iterator[Stack]:
             servers = json.loads(dev.stdout.readline())
             # In the default deployment, which the worker of `waybill dev` leaves alone.
             env |= {"DATABASE_URL": servers["database_url"], "TEMPORAL_ADDRESS": servers["temporal_address"]}
-            stack = Stack(folder, env, runs)
+            stack = Stack(folder, env, runs, servers["waybill_temporal_ui"])
             stack.sql("CREATE DATABASE bench")
             env["DATABASE_URL"] = env["DATABASE_URL"].rsplit("/", 1)[0] + "/bench"
             stack.run(["waybill", "migrate"])
