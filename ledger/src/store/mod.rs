@@ -5,7 +5,7 @@
 mod sweep;
 mod transfer;
 
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -66,8 +66,12 @@ impl Store {
         self.root.is_some()
     }
 
-    /// The size and ETag of a file, or `None` if it is missing.
+    /// A text that changes when the file does, or `None` if it is missing.
     pub async fn stamp(&self, key: &str) -> Result<Option<String>> {
+        // Each batch asks, and the trip to a blocking thread costs many times what the system call does.
+        if let Some(Ok(file)) = self.root.as_ref().map(|root| root.join(key).metadata()) {
+            return Ok(Some(format!("{} {} {}.{}", file.size(), file.ino(), file.mtime(), file.mtime_nsec())));
+        }
         let meta = found(self.objects.head(&path(key)).await)?;
         Ok(meta.map(|meta| format!("{} {}", meta.size, meta.e_tag.unwrap_or_default())))
     }
