@@ -26,13 +26,14 @@ pub(super) struct EngineTable {
     sweep_every: Option<Duration>,
 }
 
+/// A lane mostly waits for round trips and flushes, so even two cores need so many. Other tasks get the remaining slots.
+const LANES: u32 = 6;
 /// As good as for ever, and within the range of PostgreSQL's timestamps.
 const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 impl EngineTable {
     pub(super) fn lanes(&self) -> u32 {
-        let cores = || std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8) as u32);
-        self.lanes.map_or_else(cores, |lanes| lanes.get().into())
+        self.lanes.map_or(LANES, |lanes| lanes.get().into())
     }
 
     pub(super) fn policy(&self) -> Policy {
