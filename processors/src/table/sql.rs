@@ -10,6 +10,8 @@ use waybill_api::Result;
 
 use super::catalog::Column;
 
+const LARGE_BYTES: u32 = 8 << 20;
+
 /// The values of one column, as PostgreSQL's text.
 pub(super) type Texts<'a> = Vec<Option<Cow<'a, str>>>;
 
@@ -60,6 +62,14 @@ pub(super) fn settings(time_zone: &str) -> String {
          SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL jit = off",
         literal(time_zone)
     )
+}
+
+/// Applies the [`settings`], and tells in the same round trip whether the table is so large that any plan made now uses
+/// its indexes. Such a plan may be kept.
+pub(super) async fn settings_and_size(db: &mut PgConnection, time_zone: &str, table: &str) -> sqlx::Result<bool> {
+    let statements = format!("{}; SELECT pg_relation_size({}) > {LARGE_BYTES}", settings(time_zone), literal(table));
+    let rows = sqlx::Executor::fetch_all(db, sqlx::raw_sql(AssertSqlSafe(statements))).await?;
+    rows.first().map_or(Ok(false), |row| row.try_get(0))
 }
 
 pub(super) async fn run(db: &mut PgConnection, statements: &str) -> sqlx::Result<()> {

@@ -74,7 +74,10 @@ impl Writer<'_> {
         let trusts = lines.len() > 1 && !table.triggers && !table.rules;
         let is_sought = |place: &usize| plan.mode != ImportMode::Insert && !(trusts && expected_new[*place]);
         let sought: Vec<usize> = (0..lines.len()).filter(is_sought).collect();
-        if !sought.is_empty() || (self.undoable && !self.can_copy(lines)) || self.depends_on_session() {
+        let mut is_large = false;
+        if !sought.is_empty() {
+            is_large = sql::settings_and_size(tx, &plan.time_zone, &table.quoted()).await?;
+        } else if (self.undoable && !self.can_copy(lines)) || self.depends_on_session() {
             sql::run(tx, &sql::settings(&plan.time_zone)).await?;
         }
         let lines_at = |places: &[usize]| places.iter().map(|place| lines[*place]).collect::<Vec<_>>();
@@ -83,7 +86,7 @@ impl Writer<'_> {
         let updates_last = updates && table.refers_to_itself();
         let found = match lines_at(&sought) {
             sought if sought.is_empty() => Vec::new(),
-            sought if updates && !updates_last => self.update(tx, &sought).await?,
+            sought if updates && !updates_last => self.update(tx, &sought, is_large).await?,
             sought => self.find(tx, &sought).await?,
         };
         let mut written = vec![None; lines.len()];
@@ -94,7 +97,7 @@ impl Writer<'_> {
             new.iter().zip(inserted).for_each(|(place, inserted)| written[*place] = Some(inserted));
         }
         if updates_last && !stored.is_empty() {
-            let updated = self.update(tx, &lines_at(&stored)).await?;
+            let updated = self.update(tx, &lines_at(&stored), is_large).await?;
             stored.iter().zip(updated).for_each(|(place, updated)| written[*place] = updated);
         }
         let Some(mut written) = written.into_iter().collect::<Option<Vec<Written>>>() else {
@@ -151,7 +154,12 @@ impl Writer<'_> {
     /// Updates the stored rows that differ from their lines.
     ///
     /// `ON CONFLICT` would spend a sequence number and fire insert triggers for each, and cannot return the old row.
-    async fn update(&self, tx: &mut PgConnection, lines: &[&str]) -> Result<Vec<Option<Written>>, Stop> {
+    async fn update(
+        &self,
+        tx: &mut PgConnection,
+        lines: &[&str],
+        keep_plan: bool,
+    ) -> Result<Vec<Option<Written>>, Stop> {
         let plan = self.plan;
         let incoming = Incoming::new(plan, |_| true);
         let (relation, table, same_key) = (incoming.relation(), plan.table.only(), incoming.same_key());
@@ -172,7 +180,10 @@ impl Writer<'_> {
              SELECT n, changed, after, before FROM found LEFT JOIN updated USING (n)"
         );
         let mut written = vec![None; lines.len()];
-        for row in sql::query_with(&statement, &incoming.arrays(lines.iter().copied())).fetch_all(tx).await? {
+        // sqlx finds a kept statement by its text, and this one must not serve once the table has been emptied.
+        let statement = if keep_plan { format!("{statement} -- kept") } else { statement };
+        let update = sql::query_with(&statement, &incoming.arrays(lines.iter().copied())).persistent(keep_plan);
+        for row in update.fetch_all(tx).await? {
             written[sql::place(&row)?] = Some(match (row.try_get(1)?, row.try_get(2)?) {
                 (false, _) => Outcome::Unchanged.into(),
                 (true, None) => Outcome::Filtered.into(),

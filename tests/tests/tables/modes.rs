@@ -34,6 +34,19 @@ async fn upsert_updates_only_the_files_columns_and_leaves_identical_rows_untouch
 }
 
 #[tokio::test]
+async fn upsert_gives_the_same_answers_in_a_table_so_large_that_its_plan_is_kept() {
+    let case = Case::new(
+        "CREATE TABLE t (n int PRIMARY KEY, qty int, padding text);
+         INSERT INTO t SELECT n, 0, repeat('x', 1000) FROM generate_series(1, 10000) n",
+    )
+    .await;
+    let rows: String = (1..=12_000).map(|n| format!("{n},{}\n", n % 4)).collect();
+    let load = case.import(UPSERT, &format!("n,qty\n{rows}")).await;
+    assert_eq!(load.counts(), [2000, 7500, 2500]);
+    assert_eq!(case.rows("SELECT count(*), count(padding) FROM t WHERE qty = n % 4").await, ["12000,10000"]);
+}
+
+#[tokio::test]
 async fn skip_existing_adds_only_new_keys() {
     let case = Case::new(STOCK).await;
     let load = case.import("mode = 'skip-existing'", "sku,qty\na,9\nc,3\na,8\n").await;
