@@ -35,9 +35,14 @@ def insert(stack: Stack) -> Iterator[Figure]:
     file, loads = million(stack)
     with stack.worker() as worker:
         medians = stack.medians(
-            {COPY: partial(loads.seconds, orders.copy(stack, file)), "Waybill": partial(loads.seconds, waybill(file))}
+            {
+                COPY: partial(loads.seconds, orders.copy(stack, file)),
+                "batches": partial(loads.seconds, orders.copy_in_batches(stack, file)),
+                "Waybill": partial(loads.seconds, waybill(file)),
+            }
         )
         yield ratio(rf"1M-row CSV, insert, to `{COPY}`", medians, "Waybill", COPY, at_most=2.5)
+        yield ratio(rf"bare `COPY` in transactions of 100 rows, to `{COPY}`", medians, "batches", COPY)
         yield Figure("worker's peak memory, 1M rows", peak_megabytes(worker), "MB", at_most=250)
         loads.prepare()
         stack.sql(f"VACUUM FULL {', '.join(LEDGER_TABLES)}")

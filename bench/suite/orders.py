@@ -35,6 +35,17 @@ def copy(stack: Stack, file: Path) -> Command:
     return stack.psql(rf"\copy orders from '{file}' csv header")
 
 
+def copy_in_batches(stack: Stack, file: Path, connections: int = 4) -> Command:
+    """What transactions of 100 rows cost with no ledger, no precheck and no engine."""
+    scripts = [stack.folder / f"batches-{index}.sql" for index in range(connections)]
+    rows = file.read_text().splitlines(keepends=True)[1:]
+    share = len(rows) // connections
+    for index, script in enumerate(scripts):
+        batches = ("".join(rows[start : start + 100]) for start in range(index * share, (index + 1) * share, 100))
+        script.write_text("".join(f"BEGIN;\nCOPY orders FROM STDIN csv;\n{batch}\\.\nCOMMIT;\n" for batch in batches))
+    return ["sh", "-c", 'for script; do psql "$DATABASE_URL" -Xq --file "$script" & done; wait', "sh", *scripts]
+
+
 def digest(stack: Stack, rows: str) -> str:
     text = f"concat_ws('|', {', '.join('paid::text' if column == 'paid' else column for column in COLUMNS)})"
     return stack.sql(f"SELECT count(*), sum(hashtextextended({text}, 0)) FROM ({rows}) r")
