@@ -10,8 +10,10 @@ use crate::{Error, Ledger, Record, Result};
 
 const CHUNKS_A_READ: i32 = 100;
 
-/// The planner takes the view for far larger than it is, and would compile it first.
-const BEGIN_READ: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off";
+/// The planner takes the view for far larger than it is, and would compile it first. And a plan that is kept from when the
+/// ledger was small must not scan it.
+const BEGIN_READ: &str =
+    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off; SET LOCAL enable_seqscan = off";
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DetailFilter {

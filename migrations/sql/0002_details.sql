@@ -64,8 +64,9 @@ CREATE TABLE waybill.sys_segment (
 );
 
 -- Both branches walk the marks and fetch from the arrays afterwards, so a filter on status skips most of the work.
+-- OFFSET 0 keeps each chunk a lookup. Statistics know no new task, and a join would then pair every chunk with every other.
 CREATE VIEW waybill.sys_chunk_detail AS
-SELECT c.task_id, c.chunk_no, 'validating' AS stage,
+SELECT s.task_id, s.chunk_no, 'validating' AS stage,
        coalesce(c.item_nos[m.n], c.first_item + m.n - 1) AS item_no,
        coalesce(c.names[m.n], c.keys[m.n]) AS item_name,
        CASE m.mark WHEN 'x' THEN 'failed' ELSE 'succeeded' END AS status,
@@ -78,11 +79,11 @@ SELECT c.task_id, c.chunk_no, 'validating' AS stage,
        NULL::text AS result_id,
        coalesce(c.problems[m.n], '[]') AS problems,
        s.passed < s.items AS among_failures
-FROM waybill.sys_chunk c
-JOIN waybill.sys_chunk_state s USING (task_id, chunk_no)
+FROM waybill.sys_chunk_state s
+CROSS JOIN LATERAL (SELECT * FROM waybill.sys_chunk WHERE task_id = s.task_id AND chunk_no = s.chunk_no OFFSET 0) c
 CROSS JOIN LATERAL string_to_table(s.marks, NULL) WITH ORDINALITY AS m (mark, n)
 UNION ALL
-SELECT c.task_id, c.chunk_no, 'processing',
+SELECT s.task_id, s.chunk_no, 'processing',
        coalesce(c.item_nos[m.n], c.first_item + m.n - 1),
        coalesce(c.names[m.n], c.keys[m.n]),
        CASE m.mark WHEN '.' THEN 'pending' WHEN 'e' THEN 'failed' ELSE 'succeeded' END,
@@ -97,9 +98,9 @@ SELECT c.task_id, c.chunk_no, 'processing',
        CASE WHEN m.mark IN ('I', 'U', 'N', 'F') THEN c.keys[m.n] ELSE o.result_id END,
        coalesce(o.problems, '[]'),
        s.failed > 0
-FROM waybill.sys_chunk c
-JOIN waybill.sys_chunk_state s USING (task_id, chunk_no)
-JOIN waybill.sys_task t ON t.id = c.task_id AND t.decided_at IS NOT NULL
+FROM waybill.sys_chunk_state s
+CROSS JOIN LATERAL (SELECT * FROM waybill.sys_chunk WHERE task_id = s.task_id AND chunk_no = s.chunk_no OFFSET 0) c
+JOIN waybill.sys_task t ON t.id = s.task_id AND t.decided_at IS NOT NULL
 CROSS JOIN LATERAL string_to_table(s.marks, NULL) WITH ORDINALITY AS m (mark, n)
 LEFT JOIN LATERAL (
     SELECT CASE WHEN o.position = m.n THEN o.message END AS message,
@@ -107,7 +108,7 @@ LEFT JOIN LATERAL (
            coalesce(o.result_types[m.n - o.position + 1], o.result_types[1]) AS result_type,
            o.result_ids[m.n - o.position + 1] AS result_id
     FROM waybill.sys_outcome o
-    WHERE m.mark IN ('e', 'i', 'u', 'n', 'f') AND o.task_id = c.task_id AND o.chunk_no = c.chunk_no AND o.position <= m.n
+    WHERE m.mark IN ('e', 'i', 'u', 'n', 'f') AND o.task_id = s.task_id AND o.chunk_no = s.chunk_no AND o.position <= m.n
     ORDER BY o.position DESC
     LIMIT 1
 ) o ON true

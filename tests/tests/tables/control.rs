@@ -123,3 +123,22 @@ async fn a_failed_import_is_undone() {
     assert_eq!((&load.task["status"], case.rig.count("t").await), (&json!("failed"), 49));
     assert_eq!((&case.undo(&load).await.task["status"], case.rig.count("t").await), (&json!("succeeded"), 0));
 }
+
+#[tokio::test]
+async fn the_details_of_a_task_that_statistics_do_not_know_are_read_without_pairing_its_chunks() {
+    let case = Case::new("CREATE TABLE t (n int)").await;
+    let rows: String = (1..=20_000).map(|n| format!("{n}\n")).collect();
+    case.rig.file("rows.csv", format!("n\n{rows}"));
+    let import = async || case.rig.cli(&["import", "rows.csv", "--table", "t"]).await.exits(0);
+    import().await;
+    case.sql(
+        "ALTER TABLE waybill.sys_chunk SET (autovacuum_enabled = off);
+         ALTER TABLE waybill.sys_chunk_state SET (autovacuum_enabled = off); ANALYZE",
+    )
+    .await;
+    import().await;
+    let details = "waybill.sys_task_detail WHERE task_id = 2";
+    let plan = case.rig.rows(&format!("EXPLAIN ANALYZE SELECT * FROM {details}")).await.join("\n");
+    assert!(!plan.contains("Removed by Join Filter"), "{plan}");
+    assert_eq!(case.rig.count(details).await, 40_000);
+}
