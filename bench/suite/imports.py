@@ -157,5 +157,6 @@ def ten_million(stack: Stack) -> Iterator[Figure]:
     url = f"{stack.temporal_ui}/api/v1/namespaces/default/workflows/{quote(workflow, safe='')}"
     with urlopen(url) as response:
         described = json.load(response)
-    yield Figure("workflow history, 10M rows", int(described["workflowExecutionInfo"]["historyLength"]), "events", 1100)
+    events = int(described["workflowExecutionInfo"]["historyLength"])
+    yield Figure("history of the workflow's last run, 10M rows", events, "events", at_most=1100)
     file.unlink()
