@@ -36,7 +36,7 @@ async fn result_files_have_a_retention_of_their_own() {
     assert_eq!(lab.service.download(task.id, &lab.owner, ResultFile::default()).await.unwrap().size, 1);
     age(&lab, task.id, 21).await;
     lab.when(&task, "the result to go", |task| task.result_name.is_none()).await;
-    assert_eq!(lab.stored(""), [std::path::PathBuf::new(); 0]);
+    assert_eq!(lab.stored(""), Vec::<std::path::PathBuf>::new());
 }
 
 #[tokio::test]
