@@ -107,11 +107,11 @@ pub async fn killed_commands_leave_no_process_and_no_open_pipe() {
     let mut last = rig.command().await;
     let running = (rig.supervisor(), rig.temporal());
 
-    // Ctrl-C goes to the terminal's whole foreground group.
+    // To the whole group, as Ctrl-C goes. SIGINT itself is ignored when a script runs the tests in the background.
     let _stdin = starter.stdin.take();
-    killpg(Pid::from_raw(starter.id().unwrap().cast_signed()), Signal::SIGINT).unwrap();
+    killpg(Pid::from_raw(starter.id().unwrap().cast_signed()), Signal::SIGTERM).unwrap();
     // This reads both pipes to their end, so it returns only if no server holds them.
-    assert_eq!(starter.wait_with_output().await.unwrap().status.signal(), Some(Signal::SIGINT as i32));
+    assert_eq!(starter.wait_with_output().await.unwrap().status.signal(), Some(Signal::SIGTERM as i32));
     rig.acquire(BOTH).await.release().await;
     assert_eq!((rig.supervisor(), rig.temporal()), running);
 
