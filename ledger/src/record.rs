@@ -64,6 +64,8 @@ pub struct TaskFilter<'a> {
     pub kinds: &'a [String],
     pub before: Option<TaskId>,
     pub limit: u32,
+    /// Only those made in the owner's very scope. Otherwise an owner with no scope sees those of every scope.
+    pub same_scope: bool,
 }
 
 macro_rules! select_records {
@@ -106,6 +108,13 @@ impl Ledger {
         Ok(child.map(|child: Json<Record>| child.0))
     }
 
+    /// The owner's task of this kind that has this instance key.
+    pub async fn instance(&self, owner: &Owner, kind: &str, key: &str) -> Result<Option<Record>> {
+        let sql = select_records!("WHERE created_by = $1 AND scope = $2 AND kind = $3 AND instance_key = $4");
+        let query = sqlx::query_scalar(sql).bind(&owner.id).bind(Json(&owner.scope)).bind(kind).bind(key);
+        Ok(query.fetch_optional(&self.pool).await?.map(|found: Json<Record>| found.0))
+    }
+
     /// A task as its owner sees it. Another's is not found.
     pub async fn task(&self, id: TaskId, owner: &Owner) -> Result<Task> {
         let filter = TaskFilter { id: Some(id), limit: 1, ..TaskFilter::default() };
@@ -124,6 +133,7 @@ impl Ledger {
             .bind(filter.is_job)
             .bind(kinds)
             .bind(i64::from(filter.limit))
+            .bind(filter.same_scope)
             .fetch_all(&self.pool)
             .await?;
         Ok(tasks.into_iter().map(|task| task.0).collect())

@@ -6,7 +6,7 @@ SELECT to_jsonb(t) - 'plan' - 'template' || jsonb_build_object('waiting', CASE
     ELSE t.waiting END)
 FROM waybill.sys_task t
 WHERE t.created_by = $1
-  AND ($2::jsonb = '{}' OR t.scope <@ $2::jsonb)
+  AND CASE WHEN $9 THEN t.scope = $2::jsonb ELSE $2::jsonb = '{}' OR t.scope <@ $2::jsonb END
   AND t.id BETWEEN $3 AND $4
   AND ($5::bigint IS NULL OR t.job_id = $5)
   AND ($6::boolean IS NULL OR t.is_job = $6)

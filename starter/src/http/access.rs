@@ -1,7 +1,7 @@
 //! Which kinds and jobs a caller may use.
 
 use waybill_activities::{Job, Offer};
-use waybill_api::{Kind, Owner, TaskId};
+use waybill_api::{Kind, Owner, Task};
 use waybill_ledger::clip;
 
 use super::{Answer, Refusal, Server};
@@ -43,10 +43,10 @@ impl Server {
     }
 
     /// Setting a task to write again needs what creating it would. An undo goes by the import that it takes back.
-    pub(super) async fn require_kind_of(&self, id: TaskId, owner: &Owner) -> Answer<()> {
-        let mut task = self.service.get(id, owner).await?;
+    pub(super) async fn require_kind_of(&self, task: &Task, owner: &Owner) -> Answer<()> {
+        let mut task = task.clone();
         while let Some(parent) = task.parent_id.filter(|_| task.kind == UNDO) {
-            task = self.service.get(parent, owner).await?;
+            task = self.task(parent, owner).await?;
         }
         let refusal = |_| Refusal::forbidden(format!("the kind {} does not allow you over HTTP", task.kind));
         self.permitted(&task.kind, owner).map(drop).map_err(refusal)

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use axum::Extension;
-use axum::extract::{Path, State};
+use axum::extract::State;
 use axum::http::request::Parts;
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
@@ -11,7 +10,7 @@ use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep};
 use waybill_api::{Owner, Task};
 
-use super::tasks::Id;
+use super::owned::{Id, Owned};
 use super::{Answer, Server};
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -29,11 +28,10 @@ const TRUST_FOR: Duration = Duration::from_secs(3);
 )]
 pub(super) async fn events(
     State(server): State<Server>,
-    Extension(owner): Extension<Owner>,
-    Path(Id { id }): Path<Id>,
+    Owned { task, owner }: Owned,
     request: Parts,
 ) -> Answer<impl IntoResponse> {
-    let (task, stopping) = (server.service.get(id, &owner).await?, server.stopping.clone());
+    let stopping = server.stopping.clone();
     let first = stream::iter([task.clone()]);
     let changes = stream::unfold(Watch { server, owner, request, task, trusted_at: Instant::now() }, Watch::change);
     let events = first.chain(changes).map(|task| Event::default().event("task").json_data(task));
@@ -57,7 +55,7 @@ impl Watch {
             if self.trusted_at.elapsed() > TRUST_FOR {
                 (self.owner, self.trusted_at) = (self.server.caller(&self.request).await.ok()?, Instant::now());
             }
-            let task = self.server.service.get(self.task.id, &self.owner).await.ok()?;
+            let task = self.server.task(self.task.id, &self.owner).await.ok()?;
             if task != self.task {
                 self.task = task.clone();
                 return Some((task, self));

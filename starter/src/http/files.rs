@@ -14,7 +14,7 @@ use waybill_api::{InputMode, Language, Options, Owner};
 
 use super::access::Usable;
 use super::openapi::Binary;
-use super::tasks::Id;
+use super::owned::{Id, Owned};
 use super::{Answer, Refusal, Server};
 use crate::{Download, ResultFile, Submission};
 
@@ -35,11 +35,10 @@ pub(super) struct Which {
 )]
 pub(super) async fn result(
     State(server): State<Server>,
-    Extension(owner): Extension<Owner>,
-    Path(Id { id }): Path<Id>,
+    Owned { task, owner }: Owned,
     Query(Which { all, csv }): Query<Which>,
 ) -> Answer<Response> {
-    Ok(attachment(server.service.download(id, &owner, ResultFile { all_items: all, csv }).await?))
+    Ok(attachment(server.service.download(task.id, &owner, ResultFile { all_items: all, csv }).await?))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -36,6 +36,7 @@ mod health;
 mod kinds;
 mod openapi;
 mod origins;
+mod owned;
 mod pages;
 mod refusal;
 mod tasks;

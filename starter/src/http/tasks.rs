@@ -1,24 +1,17 @@
 //! Reading tasks.
 
-use axum::extract::{Path, Query, State};
+use axum::extract::{Query, State};
 use axum::{Extension, Json};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use waybill_api::{Execution, Owner, Stage, Task, TaskId};
+use waybill_api::{Execution, Owner, Stage, Task};
 use waybill_ledger::{DetailFilter, TaskFilter};
 
+use super::owned::{Id, Owned};
 use super::{Answer, Refusal, Server};
 use crate::{DetailPage, DetailQuery, DetailStatus};
 
 const MOST_LISTED: u32 = 200;
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Path)]
-pub(super) struct Id {
-    /// The task or job.
-    #[param(value_type = i64, example = 1)]
-    pub id: TaskId,
-}
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -49,17 +42,13 @@ pub(super) async fn list(
     }
     let kinds: Vec<String> = kind.split_terminator(',').map(str::to_owned).collect();
     let filter = TaskFilter { kinds: &kinds, is_job, before, limit, ..TaskFilter::default() };
-    Ok(Json(server.service.list(&owner, filter).await?))
+    Ok(Json(server.tasks(&owner, filter).await?))
 }
 
 /// Get a task or a job
 #[utoipa::path(get, path = "/{id}", tag = "Tasks", params(Id), responses((status = OK, description = "As it stands", body = Task)))]
-pub(super) async fn get(
-    State(server): State<Server>,
-    Extension(owner): Extension<Owner>,
-    Path(Id { id }): Path<Id>,
-) -> Answer<Json<Task>> {
-    Ok(Json(server.service.get(id, &owner).await?))
+pub(super) async fn get(Owned { task, .. }: Owned) -> Json<Task> {
+    Json(task)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -83,31 +72,25 @@ pub(super) struct Paging {
 #[utoipa::path(get, path = "/{id}/details", tag = "Tasks", params(Id, Paging), responses((status = OK, description = "The page", body = DetailPage)))]
 pub(super) async fn details(
     State(server): State<Server>,
-    Extension(owner): Extension<Owner>,
-    Path(Id { id }): Path<Id>,
+    Owned { task, owner }: Owned,
     Query(Paging { stage, status, page, page_size }): Query<Paging>,
 ) -> Answer<Json<DetailPage>> {
     let mut query = DetailQuery::default().page(page.unwrap_or(1), page_size.unwrap_or(100));
     query.filter = DetailFilter { stage, status };
-    Ok(Json(server.service.details(id, &owner, query).await?))
+    Ok(Json(server.service.details(task.id, &owner, query).await?))
 }
 
 /// List the steps that a job has started
 #[utoipa::path(get, path = "/{id}/steps", tag = "Tasks", params(Id), responses((status = OK, description = "Oldest first", body = [Task])))]
-pub(super) async fn steps(
-    State(server): State<Server>,
-    Extension(owner): Extension<Owner>,
-    Path(Id { id }): Path<Id>,
-) -> Answer<Json<Vec<Task>>> {
-    Ok(Json(server.service.steps(id, &owner).await?))
+pub(super) async fn steps(State(server): State<Server>, Owned { task, owner }: Owned) -> Answer<Json<Vec<Task>>> {
+    Ok(Json(server.service.steps(task.id, &owner).await?))
 }
 
 /// List a task's executions
 #[utoipa::path(get, path = "/{id}/executions", tag = "Tasks", params(Id), responses((status = OK, description = "Oldest first", body = [Execution])))]
 pub(super) async fn executions(
     State(server): State<Server>,
-    Extension(owner): Extension<Owner>,
-    Path(Id { id }): Path<Id>,
+    Owned { task, owner }: Owned,
 ) -> Answer<Json<Vec<Execution>>> {
-    Ok(Json(server.service.executions(id, &owner).await?))
+    Ok(Json(server.service.executions(task.id, &owner).await?))
 }

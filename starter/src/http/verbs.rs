@@ -1,12 +1,12 @@
 //! Steering a task. Repeating a verb changes nothing more.
 
-use axum::extract::{Path, State};
+use axum::Json;
+use axum::extract::State;
 use axum::http::StatusCode;
-use axum::{Extension, Json};
-use waybill_api::{Owner, Task};
+use waybill_api::Task;
 
 use super::create::answer;
-use super::tasks::Id;
+use super::owned::{Id, Owned};
 use super::{Answer, Server};
 
 /// Stop a task or a job; what was committed stays
@@ -14,12 +14,8 @@ use super::{Answer, Server};
     post, path = "/{id}/cancel", tag = "Control", params(Id),
     responses((status = OK, description = "The task as it now stands", body = Task)),
 )]
-pub(super) async fn cancel(
-    State(server): State<Server>,
-    Extension(owner): Extension<Owner>,
-    Path(Id { id }): Path<Id>,
-) -> Answer<Json<Task>> {
-    Ok(Json(server.service.cancel(id, &owner).await?))
+pub(super) async fn cancel(State(server): State<Server>, Owned { task, owner }: Owned) -> Answer<Json<Task>> {
+    Ok(Json(server.service.cancel(task.id, &owner).await?))
 }
 
 /// Let a task that holds with its preview go on
@@ -27,13 +23,9 @@ pub(super) async fn cancel(
     post, path = "/{id}/confirm", tag = "Control", params(Id),
     responses((status = OK, description = "The task as it now stands", body = Task)),
 )]
-pub(super) async fn confirm(
-    State(server): State<Server>,
-    Extension(owner): Extension<Owner>,
-    Path(Id { id }): Path<Id>,
-) -> Answer<Json<Task>> {
-    server.require_kind_of(id, &owner).await?;
-    Ok(Json(server.service.confirm(id, &owner).await?))
+pub(super) async fn confirm(State(server): State<Server>, Owned { task, owner }: Owned) -> Answer<Json<Task>> {
+    server.require_kind_of(&task, &owner).await?;
+    Ok(Json(server.service.confirm(task.id, &owner).await?))
 }
 
 /// Hold a task between batches
@@ -41,12 +33,8 @@ pub(super) async fn confirm(
     post, path = "/{id}/pause", tag = "Control", params(Id),
     responses((status = OK, description = "The task as it now stands", body = Task)),
 )]
-pub(super) async fn pause(
-    State(server): State<Server>,
-    Extension(owner): Extension<Owner>,
-    Path(Id { id }): Path<Id>,
-) -> Answer<Json<Task>> {
-    Ok(Json(server.service.pause(id, &owner).await?))
+pub(super) async fn pause(State(server): State<Server>, Owned { task, owner }: Owned) -> Answer<Json<Task>> {
+    Ok(Json(server.service.pause(task.id, &owner).await?))
 }
 
 /// Let a paused task go on
@@ -54,12 +42,8 @@ pub(super) async fn pause(
     post, path = "/{id}/resume", tag = "Control", params(Id),
     responses((status = OK, description = "The task as it now stands", body = Task)),
 )]
-pub(super) async fn resume(
-    State(server): State<Server>,
-    Extension(owner): Extension<Owner>,
-    Path(Id { id }): Path<Id>,
-) -> Answer<Json<Task>> {
-    Ok(Json(server.service.resume(id, &owner).await?))
+pub(super) async fn resume(State(server): State<Server>, Owned { task, owner }: Owned) -> Answer<Json<Task>> {
+    Ok(Json(server.service.resume(task.id, &owner).await?))
 }
 
 /// Go on with what a failed or cancelled task or job has left pending
@@ -67,13 +51,9 @@ pub(super) async fn resume(
     post, path = "/{id}/restart", tag = "Control", params(Id),
     responses((status = OK, description = "The task as it now stands", body = Task)),
 )]
-pub(super) async fn restart(
-    State(server): State<Server>,
-    Extension(owner): Extension<Owner>,
-    Path(Id { id }): Path<Id>,
-) -> Answer<Json<Task>> {
-    server.require_kind_of(id, &owner).await?;
-    Ok(Json(server.service.restart(id, &owner).await?))
+pub(super) async fn restart(State(server): State<Server>, Owned { task, owner }: Owned) -> Answer<Json<Task>> {
+    server.require_kind_of(&task, &owner).await?;
+    Ok(Json(server.service.restart(task.id, &owner).await?))
 }
 
 /// Try a task's failed items again, as a new task
@@ -86,11 +66,10 @@ pub(super) async fn restart(
 )]
 pub(super) async fn retry(
     State(server): State<Server>,
-    Extension(owner): Extension<Owner>,
-    Path(Id { id }): Path<Id>,
+    Owned { task, owner }: Owned,
 ) -> Answer<(StatusCode, Json<Task>)> {
-    server.require_kind_of(id, &owner).await?;
-    Ok(answer(server.service.retry(id, &owner).await?))
+    server.require_kind_of(&task, &owner).await?;
+    Ok(answer(server.service.retry(task.id, &owner).await?))
 }
 
 /// Take back an undoable import, as a new task
@@ -103,9 +82,8 @@ pub(super) async fn retry(
 )]
 pub(super) async fn undo(
     State(server): State<Server>,
-    Extension(owner): Extension<Owner>,
-    Path(Id { id }): Path<Id>,
+    Owned { task, owner }: Owned,
 ) -> Answer<(StatusCode, Json<Task>)> {
-    server.require_kind_of(id, &owner).await?;
-    Ok(answer(server.service.undo(id, &owner).await?))
+    server.require_kind_of(&task, &owner).await?;
+    Ok(answer(server.service.undo(task.id, &owner).await?))
 }

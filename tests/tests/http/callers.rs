@@ -4,7 +4,7 @@ use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::site::{CONFIG, JWT_SECRET, STOCK, Site, send};
+use crate::site::{CONFIG, Client, JWT_SECRET, STOCK, Site, send};
 
 fn jwt(algorithm: Algorithm, secret: &str, claims: &Value) -> String {
     jsonwebtoken::encode(&Header::new(algorithm), claims, &EncodingKey::from_secret(secret.as_bytes()).unwrap())
@@ -15,14 +15,20 @@ fn in_seconds(seconds: i64) -> i64 {
     chrono::Utc::now().timestamp() + seconds
 }
 
+fn ann_in(site: &Site, scope: &Value) -> Client {
+    let claims = json!({ "sub": "ann", "scope": scope, "exp": in_seconds(3600) });
+    site.server.client(&jwt(Algorithm::HS256, JWT_SECRET, &claims))
+}
+
 /// The routes come from the OpenAPI document, so that a new one cannot be left out.
 #[tokio::test]
 async fn every_route_refuses_a_stranger_and_hides_another_owners_task() {
     let site = Site::working(CONFIG).await;
     let ann = site.user(&["ann", "--scope", "tenant=1"]).await;
     let held = ann.run(&[("kind", "stock"), ("confirm", "true"), ("undoable", "true"), ("s.csv", STOCK)]).await;
-    let ann_elsewhere = json!({ "sub": "ann", "scope": { "tenant": 2 }, "exp": in_seconds(3600) });
-    let others = [site.user(&["bob"]).await, site.server.client(&jwt(Algorithm::HS256, JWT_SECRET, &ann_elsewhere))];
+    let scopes = [json!({ "tenant": 2 }), json!({}), json!({ "tenant": 1, "region": "north" })];
+    let mut others = Vec::from(scopes.map(|scope| ann_in(&site, &scope)));
+    others.push(site.user(&["bob", "--scope", "tenant=1"]).await);
     let strangers = ["", "wb_0000", "not.a.jwt"].map(|token| site.server.client(token));
 
     let document = strangers[0].page("/openapi.json").await.is(200).json();
@@ -45,11 +51,45 @@ async fn every_route_refuses_a_stranger_and_hides_another_owners_task() {
             }
         }
     }
-    assert_eq!(tried, (18, 2 * 13));
+    assert_eq!(tried, (18, 4 * 13));
     for other in others {
         assert_eq!(other.get("").await.json(), json!([]));
     }
     assert_eq!(ann.settled(held.id).await, held);
+}
+
+#[tokio::test]
+async fn one_name_has_separate_tasks_keys_and_warnings_in_each_scope() {
+    let site = Site::working(CONFIG).await;
+    let scopes = [json!({}), json!({ "tenant": "1" }), json!({ "tenant": "1", "region": "north" })];
+    let (callers, mut ids) = (scopes.each_ref().map(|scope| ann_in(&site, scope)), Vec::new());
+    for ann in &callers {
+        let creation = ann.creation(&[("kind", "stock"), ("s.csv", STOCK)]).header("idempotency-key", "same");
+        let task = ann.settled(send(creation).await.is(201).task().id).await;
+        assert_eq!(task.warnings, [""; 0]);
+        ids.push(task.id);
+    }
+    for (ann, own) in callers.iter().zip(&ids) {
+        assert_eq!(ann.get("").await.each("id"), [*own]);
+        for id in &ids {
+            ann.get(&format!("/{id}")).await.is(if id == own { 200 } else { 404 });
+        }
+    }
+    // The command line trusts its caller, so it sees all. What it starts stays in the task's scope.
+    assert_eq!(site.rig.cli(&["list", "--owner", "ann", "--json"]).await.exits(0).json().as_array().unwrap().len(), 3);
+    let retry = site.rig.cli(&["retry", &ids[1].to_string(), "--owner", "ann", "--json"]).await.exits(4).json();
+    assert_eq!(retry["scope"], scopes[1]);
+    callers[0].get(&format!("/{}", retry["id"])).await.is(404);
+    callers[1].get(&format!("/{}", retry["id"])).await.is(200);
+}
+
+#[tokio::test]
+async fn the_task_limit_names_nothing_of_another_scope() {
+    let site = Site::idle(&format!("engine.task_limit = 1\n{CONFIG}")).await;
+    let form = [("kind", "stock"), ("s.csv", STOCK)];
+    ann_in(&site, &json!({ "tenant": 7 })).create(&form).await.is(201);
+    let refusal = ann_in(&site, &json!({ "tenant": 8 })).create(&form).await.is(409).json();
+    assert_eq!(refusal["detail"], "ann already has 1 unfinished tasks; wait for one to end, or cancel one");
 }
 
 #[tokio::test]
