@@ -28,7 +28,13 @@ services:
 
   temporal:
     image: temporalio/temporal
-    command: server start-dev --ip 0.0.0.0 --db-filename /home/temporal/temporal.db
+    # With fairness off, as it is by default, one owner's long tasks hold all others up. It orders within a partition.
+    command: >-
+      server start-dev --ip 0.0.0.0 --db-filename /home/temporal/temporal.db
+      --dynamic-config-value matching.useNewMatcher=true
+      --dynamic-config-value matching.enableFairness=true
+      --dynamic-config-value matching.numTaskqueueReadPartitions=1
+      --dynamic-config-value matching.numTaskqueueWritePartitions=1
     ports:
       - 127.0.0.1:8233:8233
     volumes:

@@ -1,7 +1,7 @@
 //! What a caller of the service is told.
 
 use waybill_api::engine::Reaction;
-use waybill_ledger::{Error as LedgerError, database_outage, is_pooler_mixup};
+use waybill_ledger::{Error as LedgerError, StoreTrouble, database_outage, is_pooler_mixup};
 
 use crate::stop::classify;
 
@@ -112,7 +112,12 @@ impl From<LedgerError> for ServiceError {
             LedgerError::Damaged(_) | LedgerError::TransactionEnded => ErrorKind::Internal,
             LedgerError::Database(cause) => return cause.into(),
             LedgerError::Store(cause) => {
-                return Self::new(ErrorKind::Unavailable, "the store is not available").because(cause);
+                let (kind, what) = match StoreTrouble::of(&cause) {
+                    StoreTrouble::Down => (ErrorKind::Unavailable, "is not available".into()),
+                    StoreTrouble::Setup(what) => (ErrorKind::Unavailable, what),
+                    StoreTrouble::Final(what) => (ErrorKind::Internal, what),
+                };
+                return Self::new(kind, format!("the store {what}")).because(cause);
             }
             LedgerError::Io(cause) => return cause.into(),
         };

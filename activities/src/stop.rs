@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use waybill_api::engine::{self, Failure, Reaction};
-use waybill_ledger::{Error as LedgerError, database_outage};
+use waybill_ledger::{Error as LedgerError, StoreTrouble, database_outage};
 
 use crate::{ErrorKind, ServiceError};
 
@@ -95,7 +95,14 @@ impl From<LedgerError> for Stop {
                 }
                 None => "waiting for PostgreSQL, which refuses a statement of the engine; the worker's log says why",
             },
-            LedgerError::Store(_) => "waiting for the store, which is full or not available",
+            LedgerError::Store(cause) => {
+                tracing::warn!("{error}");
+                return match StoreTrouble::of(cause) {
+                    StoreTrouble::Down => Self::Outage("waiting for the store, which is full or not available".into()),
+                    StoreTrouble::Setup(what) => Self::Outage(format!("waiting for the store, which {what}")),
+                    StoreTrouble::Final(what) => Self::fault(format!("the store {what}")),
+                };
+            }
             LedgerError::Io(_) => DISK,
             _ => return Self::fault(error.to_string()),
         };

@@ -4,16 +4,69 @@ use std::time::Duration;
 
 use waybill_api::TaskId;
 
-use crate::{Ledger, Result, Store};
+use crate::text::NAME_CHARS;
+use crate::{ExecutionId, Ledger, Result, ResultFile, Store, clip};
+
+/// `$3` is how many seconds a result is kept.
+macro_rules! is_unreported {
+    () => {
+        "t.failed > 0 AND t.total IS NOT NULL AND NOT t.is_handler AND NOT t.is_job AND t.result_key IS NULL
+         AND t.input_deleted_at IS NULL AND t.finished_at > now() - $3 * interval '1 second'"
+    };
+}
 
 impl Ledger {
+    /// The tasks that have failed items and no result file, and ended between `keep_results` and `keep_inputs` ago.
+    pub async fn unreported(&self, keep_inputs: Duration, keep_results: Duration) -> Result<Vec<TaskId>> {
+        let sql = concat!(
+            "SELECT id FROM waybill.sys_task t
+             WHERE deployment = $1 AND NOT input_gone AND finished_at <= now() - $2 * interval '1 second' AND ",
+            is_unreported!(),
+            " ORDER BY id"
+        );
+        let query = sqlx::query_scalar(sql).bind(&self.deployment).bind(keep_inputs.as_secs_f64());
+        Ok(query.bind(keep_results.as_secs_f64()).fetch_all(&self.pool).await?)
+    }
+
+    /// Gives a final execution its result file. Returns false if it has one by now, or the task has moved on.
+    pub async fn add_result(&self, id: ExecutionId, file: &ResultFile) -> Result<bool> {
+        let sql = "UPDATE waybill.sys_task SET result_key = $3, result_name = $4
+                   WHERE id = $1 AND execution = $2 AND finished_at IS NOT NULL
+                     AND result_key IS NULL AND input_deleted_at IS NULL";
+        let query = sqlx::query(sql).bind(id.task).bind(id.execution).bind(&file.key);
+        Ok(query.bind(clip(&file.name, NAME_CHARS)).execute(&self.pool).await?.rows_affected() > 0)
+    }
+
     /// Deletes the managed file, spool and undo records of each task that ended longer ago than `age`.
-    pub async fn expire_inputs(&self, store: &Store, age: Duration) -> Result<u64> {
+    ///
+    /// An [unreported](Self::unreported) task keeps them, since its result file is made from them.
+    pub async fn expire_inputs(&self, store: &Store, age: Duration, keep_results: Duration) -> Result<u64> {
+        self.expire_some_inputs(store, age, keep_results, None).await
+    }
+
+    /// The same for these tasks alone, with or without a result file.
+    pub async fn expire_inputs_of(&self, store: &Store, age: Duration, tasks: &[TaskId]) -> Result<u64> {
+        self.expire_some_inputs(store, age, Duration::ZERO, Some(tasks)).await
+    }
+
+    async fn expire_some_inputs(
+        &self,
+        store: &Store,
+        age: Duration,
+        keep_results: Duration,
+        only: Option<&[TaskId]>,
+    ) -> Result<u64> {
         let mut expired = 0;
         loop {
             let mut tx = self.begin().await?;
-            let lock = sqlx::query_scalar(include_str!("sql/lock_expired.sql")).bind(&self.deployment);
-            let locked: Vec<TaskId> = lock.bind(age.as_secs_f64()).fetch_all(&mut *tx).await?;
+            let lock = concat!(
+                include_str!("sql/expired.sql"),
+                "AND NOT (",
+                is_unreported!(),
+                ") LIMIT 100 FOR NO KEY UPDATE SKIP LOCKED"
+            );
+            let lock = sqlx::query_scalar(lock).bind(&self.deployment).bind(age.as_secs_f64());
+            let locked: Vec<TaskId> = lock.bind(keep_results.as_secs_f64()).bind(only).fetch_all(&mut *tx).await?;
             // A second statement sees an undo that was created while the first one ran. The mark commits before
             // anything is deleted, and from then on a restart, retry or undo is refused.
             let sql = "UPDATE waybill.sys_task t SET input_deleted_at = coalesce(input_deleted_at, now())
@@ -40,12 +93,13 @@ impl Ledger {
         }
     }
 
-    /// Deletes the result file of each task that ended longer ago than `age`.
-    pub async fn expire_results(&self, store: &Store, age: Duration) -> Result<u64> {
+    /// Deletes the result file of each task that ended longer ago than `age`, or `only` of these.
+    pub async fn expire_results(&self, store: &Store, age: Duration, only: Option<&[TaskId]>) -> Result<u64> {
         let sql = "SELECT id, result_key FROM waybill.sys_task
-                   WHERE deployment = $1 AND result_key IS NOT NULL AND finished_at <= now() - $2 * interval '1 second'";
+                   WHERE deployment = $1 AND result_key IS NOT NULL AND finished_at <= now() - $2 * interval '1 second'
+                     AND ($3::bigint[] IS NULL OR id = ANY ($3))";
         let results: Vec<(TaskId, String)> =
-            sqlx::query_as(sql).bind(&self.deployment).bind(age.as_secs_f64()).fetch_all(&self.pool).await?;
+            sqlx::query_as(sql).bind(&self.deployment).bind(age.as_secs_f64()).bind(only).fetch_all(&self.pool).await?;
         for (id, key) in &results {
             store.delete(key).await?;
             let sql =
@@ -65,30 +119,5 @@ impl Ledger {
             store.delete(key).await?;
         }
         Ok(orphans.len() as u64 + store.sweep_unfinished(age).await?)
-    }
-
-    /// Deletes the tasks that ended longer ago than `age`, with their details and files. A job's steps go with it.
-    pub async fn purge(&self, store: &Store, age: Duration, dry_run: bool) -> Result<u64> {
-        if !dry_run {
-            self.expire_inputs(store, age).await?;
-            self.expire_results(store, age).await?;
-        }
-        let sql =
-            "SELECT t.id FROM waybill.sys_task t JOIN waybill.sys_task whole ON whole.id = coalesce(t.job_id, t.id)
-                   WHERE t.deployment = $1 AND whole.finished_at <= now() - $2 * interval '1 second'
-                     AND ($3 OR NOT EXISTS (
-                         SELECT FROM waybill.sys_task part WHERE (part.id = whole.id OR part.job_id = whole.id)
-                           AND (NOT part.input_gone OR part.result_key IS NOT NULL)))
-                   ORDER BY t.id DESC";
-        let query = sqlx::query_scalar(sql).bind(&self.deployment).bind(age.as_secs_f64()).bind(dry_run);
-        let tasks: Vec<TaskId> = query.fetch_all(&self.pool).await?;
-        for id in tasks.iter().filter(|_| !dry_run) {
-            let sql = "WITH chunks AS (DELETE FROM waybill.sys_chunk WHERE task_id = $1),
-                            states AS (DELETE FROM waybill.sys_chunk_state WHERE task_id = $1),
-                            outcomes AS (DELETE FROM waybill.sys_outcome WHERE task_id = $1)
-                       DELETE FROM waybill.sys_task WHERE id = $1";
-            sqlx::query(sql).bind(id).execute(&self.pool).await?;
-        }
-        Ok(tasks.len() as u64)
     }
 }

@@ -1,7 +1,7 @@
 use temporalio_macros::activity_definitions;
 use temporalio_sdk::activities::ActivityError;
 
-use crate::{Check, Child, Run, Slice, SliceEnd, Standing};
+use crate::{Check, Firing, Run, Slice, SliceEnd, Standing};
 
 /// The activities' names and signatures. The macro turns each into a constant, and drops its body.
 pub struct Activities;
@@ -49,7 +49,7 @@ impl Activities {
     }
 
     #[activity(name = "create_scheduled_job")]
-    pub fn create_scheduled_job(job: String) -> Result<Child, ActivityError> {
+    pub fn create_scheduled_job(job: String) -> Result<Firing, ActivityError> {
         unimplemented!()
     }
 

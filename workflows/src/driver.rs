@@ -12,12 +12,14 @@ use temporalio_sdk::{
 };
 use waybill_api::Status;
 
-use crate::{Activities, Check, Child, Next, Progress, Run, Signal, Standing, TaskWorkflow, Work, lanes, policies};
+use crate::{
+    Activities, Check, Child, Next, Progress, Run, Signal, Standing, TaskWorkflow, Work, history, lanes, policies,
+};
 
-/// Far below Temporal's limit of 51,200 events, so that a replay stays quick.
-const MAX_HISTORY: u32 = 1000;
 /// How often a workflow that hears nothing reads its row anyway.
 const REREAD: Duration = Duration::from_secs(600);
+/// The same once the history is long, so that an activity can run for a year without filling it.
+const REREAD_SELDOM: Duration = Duration::from_secs(6 * 3600);
 
 pub(crate) struct Driver<'a> {
     pub(crate) ctx: &'a WorkflowContext<TaskWorkflow>,
@@ -27,18 +29,29 @@ pub(crate) struct Driver<'a> {
     cancel_request_seen: bool,
     /// The row was read while work was in flight, so that work's view of the row may be older than a signal.
     looked_meanwhile: bool,
+    /// How often in a row this run has found its step's workflow started by another.
+    looks_at_step: u64,
+}
+
+/// What is in flight, which decides how soon a long history ends the wait for it.
+#[derive(Clone, Copy)]
+pub(crate) enum Awaited {
+    /// It goes on when this workflow continues as new.
+    Child,
+    /// It would be lost, and have to run again.
+    Activities,
 }
 
 /// How a wait for work in flight ended.
 pub(crate) enum Watched<T> {
     Done(T),
-    /// The execution is over.
-    Over,
+    /// The execution is over, or the workflow must continue as new. The main loop goes on with this.
+    Left(Next),
 }
 
 impl<'a> Driver<'a> {
     pub(crate) fn new(ctx: &'a WorkflowContext<TaskWorkflow>, run: Run) -> Self {
-        Self { ctx, run, reread: None, cancel_request_seen: false, looked_meanwhile: false }
+        Self { ctx, run, reread: None, cancel_request_seen: false, looked_meanwhile: false, looks_at_step: 0 }
     }
 
     pub(crate) async fn drive(mut self) -> WorkflowResult<Option<Progress>> {
@@ -85,11 +98,16 @@ impl<'a> Driver<'a> {
     /// Waits for work in flight, and serves signals meanwhile.
     ///
     /// A cancel or a fault ends the task at once, since the work's worker may be dead. The fence makes that safe.
-    pub(crate) async fn watch<T>(&mut self, work: impl Future<Output = T>) -> WorkflowResult<Watched<T>> {
+    pub(crate) async fn watch<T>(
+        &mut self,
+        what: Awaited,
+        work: impl Future<Output = T>,
+    ) -> WorkflowResult<Watched<T>> {
         let mut work = pin!(work);
         loop {
             let mut reread = self.reread.take().unwrap_or_else(|| {
-                self.ctx.timer(policies::timer(REREAD, "read the row again")).map(drop).boxed_local()
+                let wait = if self.history_is_long() { REREAD_SELDOM } else { REREAD };
+                self.ctx.timer(policies::timer(wait, "read the row again")).map(drop).boxed_local()
             });
             let woken = match select(work.as_mut(), select(pin!(self.news()), reread.as_mut())).await {
                 Either::Left((done, _)) => Some(Some(done)),
@@ -102,20 +120,29 @@ impl<'a> Driver<'a> {
             }
             self.looked_meanwhile = true;
             match self.check().await? {
-                Next::Exit => return Ok(Watched::Over),
+                Next::Exit => return Ok(Watched::Left(Next::Exit)),
                 Next::End if matches!(self.end().await?, Next::Exit) => {
                     // Work that is alive notices within moments, and history then shows it as completed.
                     let patience = self.ctx.timer(policies::timer(Duration::from_secs(1), "let activities return"));
                     select(work, pin!(patience)).await;
-                    return Ok(Watched::Over);
+                    return Ok(Watched::Left(Next::Exit));
                 }
+                next if self.must_leave(what) => return Ok(Watched::Left(next)),
                 _ => {}
             }
         }
     }
 
     pub(crate) fn history_is_long(&self) -> bool {
-        self.ctx.history_length() > MAX_HISTORY || self.ctx.continue_as_new_suggested()
+        history::is_long(self.ctx)
+    }
+
+    fn must_leave(&self, what: Awaited) -> bool {
+        let is_due = match what {
+            Awaited::Child => history::is_long(self.ctx),
+            Awaited::Activities => history::is_full(self.ctx),
+        };
+        is_due && history::may_leave_wait(self.ctx)
     }
 
     pub(crate) fn set_progress(&self, progress: Option<Progress>) {
@@ -130,23 +157,26 @@ impl<'a> Driver<'a> {
         A: ActivityDefinition<Input = Run, Output = Standing>,
     {
         let running = self.ctx.execute_activity(activity, self.run, policies::processor(work, false));
-        match self.watch(running).await? {
+        match self.watch(Awaited::Activities, running).await? {
             Watched::Done(Ok(standing)) => Ok(self.note(standing)),
             // No worker took it in time.
             Watched::Done(Err(_)) => self.check().await,
-            Watched::Over => Ok(Next::Exit),
+            Watched::Left(next) => Ok(next),
         }
     }
 
     async fn run_step(&mut self, step: &Child) -> WorkflowResult<Next> {
         let Ok(child) = self.ctx.start_child_workflow(TaskWorkflow::run, step.run, policies::child(step)).await else {
-            // An earlier run of this workflow, or a reconciler, has started it.
-            return self.wait(Duration::from_secs(2), "wait for the step").await;
+            // An earlier run of this workflow, or a reconciler, has started it, so its end is not announced here.
+            self.looks_at_step += 1;
+            let seconds = (2 + self.looks_at_step / 2).min(30);
+            return self.wait(Duration::from_secs(seconds), "wait for the step").await;
         };
+        self.looks_at_step = 0;
         // However the child closes, the ledger says how the step ended.
-        match self.watch(child.result()).await? {
+        match self.watch(Awaited::Child, child.result()).await? {
             Watched::Done(_) => self.check().await,
-            Watched::Over => Ok(Next::Exit),
+            Watched::Left(next) => Ok(next),
         }
     }
 

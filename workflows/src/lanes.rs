@@ -8,7 +8,7 @@ use futures::FutureExt;
 use futures::future::{LocalBoxFuture, poll_fn};
 use temporalio_sdk::WorkflowResult;
 
-use crate::driver::{Driver, Watched};
+use crate::driver::{Awaited, Driver, Watched};
 use crate::{Activities, Next, Round, Slice, SliceEnd, policies};
 
 /// A slice's end, or `None` if no worker took it in time.
@@ -36,8 +36,9 @@ pub(crate) async fn process(driver: &mut Driver<'_>, round: &Round) -> WorkflowR
                 None => driver.check().await,
             };
         }
-        let Watched::Done((chunks, end)) = driver.watch(first_to_end(&mut lanes)).await? else {
-            return Ok(Next::Exit);
+        let (chunks, end) = match driver.watch(Awaited::Activities, first_to_end(&mut lanes)).await? {
+            Watched::Done(ended) => ended,
+            Watched::Left(next) => return Ok(next),
         };
         has_had_a_turn = true;
         draining |= driver.history_is_long() || end.as_ref().is_none_or(|end| end.next.is_some());

@@ -7,6 +7,7 @@
 
 mod activities;
 mod driver;
+mod history;
 mod lanes;
 mod messages;
 mod policies;
@@ -14,7 +15,7 @@ mod scheduled;
 mod task;
 
 pub use self::activities::{Activities, definitions};
-pub use self::messages::{Check, Child, Next, Progress, Round, Run, Signal, Slice, SliceEnd, Standing, Work};
+pub use self::messages::{Check, Child, Firing, Next, Progress, Round, Run, Signal, Slice, SliceEnd, Standing, Work};
 pub use self::policies::WORKFLOW_TASK_TIMEOUT;
 pub use self::scheduled::{RetentionWorkflow, ScheduledJobWorkflow};
 pub use self::task::TaskWorkflow;

@@ -123,3 +123,13 @@ pub struct Child {
     pub summary: String,
     pub details: String,
 }
+
+/// The job that a schedule's firing stands for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Firing {
+    #[serde(flatten)]
+    pub job: Child,
+    /// Where the job's workflow runs, if not on the firing's own queue.
+    #[serde(default)]
+    pub queue: Option<String>,
+}

@@ -6,7 +6,7 @@ use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{ContinueAsNewOptions, WorkflowContext, WorkflowResult};
 use waybill_api::TaskId;
 
-use crate::{Activities, TaskWorkflow, policies};
+use crate::{Activities, Firing, TaskWorkflow, history, policies};
 
 /// Creates a run of a job, and stays open until that has ended, so that the schedule skips overlapping runs.
 #[workflow]
@@ -18,13 +18,16 @@ impl ScheduledJobWorkflow {
     #[run(name = "waybill.scheduled_job")]
     pub async fn run(ctx: &mut WorkflowContext<Self>, name: String) -> WorkflowResult<TaskId> {
         // The workflow's id is the job's instance key, so a repeat finds the same job.
-        let job = ctx.execute_activity(Activities::create_scheduled_job, name.clone(), policies::ledger()).await?;
-        if let Ok(child) = ctx.start_child_workflow(TaskWorkflow::run, job.run, policies::child(&job)).await {
-            // The job's own workflow shows how it ended.
+        let Firing { job, queue } =
+            ctx.execute_activity(Activities::create_scheduled_job, name.clone(), policies::ledger()).await?;
+        let mut options = policies::child(&job);
+        options.task_queue = queue;
+        if let Ok(child) = ctx.start_child_workflow(TaskWorkflow::run, job.run, options).await {
+            // The job's own workflow shows how it ended. This wait adds nothing to the history, however long it is.
             let _ = child.result().await;
         }
         while !ctx.execute_activity(Activities::has_ended, job.run, policies::ledger()).await? {
-            if ctx.continue_as_new_suggested() {
+            if ctx.continue_as_new_suggested() || (history::is_long(ctx) && history::may_leave_wait(ctx)) {
                 ctx.continue_as_new(name.clone(), ContinueAsNewOptions::default())?;
             }
             ctx.timer(policies::timer(Duration::from_secs(10), "wait for the job")).await;

@@ -1,14 +1,15 @@
 //! The bytes of a file that is to be stored.
 
 use std::io;
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 use bytes::Bytes;
 use futures::stream::BoxStream;
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, stream};
 use tokio::io::AsyncRead;
 use tokio_util::io::ReaderStream;
-use waybill_ledger::{Error as LedgerError, Store, Stored};
+use waybill_ledger::{Error as LedgerError, Store, StoreTrouble, Stored};
 
 use crate::{Result, ServiceError};
 
@@ -27,14 +28,28 @@ impl<'a> Upload<'a> {
         Self::from_stream(ReaderStream::with_capacity(reader, 256 << 10))
     }
 
+    /// Refuses a pipe that ends with no bytes, which is all that shows of a program that failed before it.
+    pub async fn from_pipe(pipe: impl AsyncRead + Send + 'a, name: &str) -> Result<Self> {
+        let mut bytes = Self::from_reader(pipe).bytes;
+        let empty = || ServiceError::invalid(format!("{name} is empty; the program that writes it may have failed"));
+        let first = bytes.next().await.ok_or_else(empty)?;
+        Ok(Self::from_stream(stream::iter([first]).chain(bytes)))
+    }
+
     /// Opens a path, or a `file://` or `s3://` URL. A relative path starts at `base`.
     pub async fn open(location: &Path, base: &Path, store_settings: &[(String, String)]) -> Result<Self> {
         let unreadable = |cause: String| ServiceError::invalid(format!("cannot read {}: {cause}", location.display()));
         let url = location.to_str().and_then(|text| reqwest::Url::parse(text).ok());
         let path = match url {
             Some(url) if url.scheme() == "s3" => {
-                let found = Store::read_url(&url, store_settings).await?;
-                let (size, bytes) = found.ok_or_else(|| unreadable("there is no such object".into()))?;
+                let found = Store::read_url(&url, store_settings).await;
+                // It is the caller who named this object, so a refusal is their answer, and no outage.
+                if let Err(LedgerError::Store(cause)) = &found
+                    && let StoreTrouble::Setup(what) | StoreTrouble::Final(what) = StoreTrouble::of(cause)
+                {
+                    return Err(unreadable(format!("the store {what}")));
+                }
+                let (size, bytes) = found?.ok_or_else(|| unreadable("there is no such object".into()))?;
                 return Ok(Self { size: Some(size), bytes });
             }
             Some(url) if url.scheme() == "file" => {
@@ -46,6 +61,8 @@ impl<'a> Upload<'a> {
         let metadata = file.metadata().await?;
         if metadata.is_dir() {
             return Err(unreadable("it is a folder".into()));
+        } else if metadata.file_type().is_fifo() {
+            return Self::from_pipe(file, &location.to_string_lossy()).await;
         }
         Ok(Self { size: metadata.is_file().then_some(metadata.len()), ..Self::from_reader(file) })
     }

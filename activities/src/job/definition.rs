@@ -128,7 +128,8 @@ impl Job {
     }
 
     /// Runs the job for `owner` by a five-field cron expression, in a time zone such as `UTC` or `Asia/Shanghai`.
-    /// A run is skipped while the one before is unfinished.
+    /// As in cron, a day that matches either day field counts, and a change of the clocks neither drops a run nor
+    /// doubles it. A run is skipped while the one before is unfinished.
     #[must_use]
     pub fn schedule(mut self, cron: impl Into<String>, time_zone: impl Into<String>, owner: Owner) -> Self {
         self.schedule = Some(Schedule { cron: cron.into(), time_zone: time_zone.into(), owner });

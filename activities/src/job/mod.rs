@@ -5,4 +5,5 @@ mod placeholders;
 mod position;
 mod steps;
 
+pub(crate) use self::definition::Schedule;
 pub use self::definition::{Job, Step};

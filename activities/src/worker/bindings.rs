@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use waybill_ledger::Error as LedgerError;
-use waybill_workflows::{Check, Child, Next, Run, Slice, SliceEnd, Standing, definitions};
+use waybill_workflows::{Check, Firing, Next, Run, Slice, SliceEnd, Standing, definitions};
 
 use crate::standing::execution_id;
 use crate::stop::Stop;
@@ -107,7 +107,7 @@ impl Bindings {
     }
 
     #[activity(definition = definitions::CreateScheduledJob)]
-    async fn create_scheduled_job(self: Arc<Self>, ctx: ActivityContext, job: String) -> Result<Child, ActivityError> {
+    async fn create_scheduled_job(self: Arc<Self>, ctx: ActivityContext, job: String) -> Result<Firing, ActivityError> {
         let (key, attempt) = (ctx.info().workflow_id.clone().unwrap_or_default(), ctx.info().attempt);
         let created =
             self.attend(&ctx, 0, async move |engine, _| engine.create_scheduled_job(&job, &key).await).await?;

@@ -1,8 +1,10 @@
 //! The worker: Temporal's pollers, and the chores that keep the ledger and Temporal in step.
 
 mod bindings;
+mod cron;
 mod pollers;
 mod reconciler;
+mod retention;
 mod schedules;
 mod webhook;
 
@@ -18,7 +20,7 @@ const PULSE: Duration = Duration::from_secs(5);
 
 /// Works until `shutdown`, then lets the batches in flight commit, and returns within five seconds.
 ///
-/// Without `keeps_schedules` it leaves Temporal's Schedules alone, and applies retention once by itself.
+/// Without `keeps_schedules` it leaves Temporal's Schedules and their firings alone, and applies retention once by itself.
 pub async fn run_worker(engine: Arc<Engine>, shutdown: CancellationToken, keeps_schedules: bool) -> Result<()> {
     let id = Uuid::new_v4();
     engine.temporal.probe().await?;
@@ -46,7 +48,7 @@ pub async fn run_worker(engine: Arc<Engine>, shutdown: CancellationToken, keeps_
         outcome
     };
     let polling = async {
-        let outcome = pollers::run(engine.clone(), stop.clone()).await;
+        let outcome = pollers::run(engine.clone(), stop.clone(), keeps_schedules).await;
         stop.cancel();
         outcome
     };

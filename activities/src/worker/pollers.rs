@@ -24,7 +24,7 @@ const LEDGER_SLOTS: usize = 32;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
-pub(super) async fn run(engine: Arc<Engine>, shutdown: CancellationToken) -> Result<()> {
+pub(super) async fn run(engine: Arc<Engine>, shutdown: CancellationToken, keeps_schedules: bool) -> Result<()> {
     let bindings = Bindings { engine, runtime: Handle::current(), shutdown };
     let (done, outcome) = oneshot::channel();
     std::thread::Builder::new().name("waybill-pollers".into()).spawn(move || {
@@ -32,23 +32,27 @@ pub(super) async fn run(engine: Arc<Engine>, shutdown: CancellationToken) -> Res
             Ok(runtime) => runtime,
             Err(error) => return drop(done.send(Err(error.into()))),
         };
-        let _ = done.send(runtime.block_on(poll_all(bindings)));
+        let _ = done.send(runtime.block_on(poll_all(bindings, keeps_schedules)));
     })?;
     let stopped = |cause: Failure| ServiceError::new(ErrorKind::Internal, "the worker stopped").because(cause);
     outcome.await.map_err(|error| stopped(error.into()))?.map_err(stopped)
 }
 
-async fn poll_all(bindings: Bindings) -> Result<(), Failure> {
+async fn poll_all(bindings: Bindings, keeps_schedules: bool) -> Result<(), Failure> {
     let engine = &bindings.engine;
     // A connection of this thread's own, so that a busy main runtime cannot hold a heartbeat up.
     let client: Client = engine.temporal.connect().await?;
     let runtime = Runtime::from_current_tokio(Default::default())?;
     let mut tasks = options(engine.task_queue(), LEDGER_SLOTS, &bindings);
     tasks.register_workflow::<TaskWorkflow>()?;
+    // The firings that 0.1.0 started are on this queue.
     tasks.register_workflow::<ScheduledJobWorkflow>()?;
     tasks.register_workflow::<RetentionWorkflow>()?;
+    let mut firings = options(engine.schedule_queue(), LEDGER_SLOTS, &bindings);
+    firings.register_workflow::<ScheduledJobWorkflow>()?;
     let queues = engine.registry.processors().into_iter().map(|processor| engine.processor_queue(&processor));
     let all = queues.map(|queue| options(queue, engine.policy.slots as usize, &bindings)).chain([tasks]);
+    let all = all.chain(keeps_schedules.then_some(firings));
     let mut workers =
         all.map(|options| Worker::new(&runtime, client.clone(), options)).collect::<Result<Vec<_>, _>>()?;
 

@@ -4,36 +4,43 @@ use std::time::Duration;
 
 use futures::TryStreamExt;
 use temporalio_client::schedules::{
-    CreateScheduleOptions, ScheduleAction, ScheduleError, ScheduleOverlapPolicy, ScheduleSpec,
+    CreateScheduleOptions, ScheduleAction, ScheduleError, ScheduleOverlapPolicy, ScheduleSpec, ScheduleUpdate,
 };
 use temporalio_client::tonic::Code;
-use waybill_ledger::Error as LedgerError;
-use waybill_workflows::{Child, RetentionWorkflow, ScheduledJobWorkflow};
+use waybill_workflows::{Firing, RetentionWorkflow, ScheduledJobWorkflow};
 
 use crate::temporal::{call, child};
 use crate::{Engine, Result, ServiceError, Submission};
 
-/// An upload that has no task yet may still be on its way to one.
-const UPLOAD_GRACE: Duration = Duration::from_secs(24 * 3600);
+/// A firing that Temporal was down for is made up only so long after. Its own default is a year.
+const CATCH_UP: Duration = Duration::from_secs(600);
 /// How soon a Temporal that has lost its data gets the schedules back.
 const RESTORE_EVERY: Duration = Duration::from_secs(60);
 
 impl Engine {
-    /// Returns how many inputs, results and stray uploads it deleted.
-    pub async fn apply_retention(&self) -> Result<u64, LedgerError> {
-        let (ledger, store) = (&self.ledger, &self.store);
-        Ok(ledger.expire_inputs(store, self.policy.keep_inputs).await?
-            + ledger.expire_results(store, self.policy.keep_results).await?
-            + ledger.sweep_uploads(store, UPLOAD_GRACE).await?)
+    /// The queue of jobs' firings, which only lasting workers poll.
+    pub(super) fn schedule_queue(&self) -> String {
+        format!("{}.schedules", self.ledger.prefix())
     }
 
-    /// `key` names this firing of the schedule.
-    pub(super) async fn create_scheduled_job(&self, name: &str, key: &str) -> Result<Child> {
+    /// A repeat finds the job and leaves it as it is, even if it has failed or was cancelled.
+    pub(super) async fn create_scheduled_job(&self, name: &str, workflow_id: &str) -> Result<Firing> {
         let unscheduled = || ServiceError::setup(format!("the job {name} no longer has a schedule"));
         let schedule = self.registry.job(name)?.schedule.as_ref().ok_or_else(unscheduled)?;
-        let job = self.draft_job(&Submission::new(name).instance_key(key), &schedule.owner).await?;
-        Ok(child(&self.commit(&job).await?.0))
+        let (key, owner) = (schedule.instance_key(workflow_id), &schedule.owner);
+        let job = match self.ledger.instance(owner, name, &key).await? {
+            Some(job) => job,
+            None => self.commit(&self.draft_job(&Submission::new(name).instance_key(key), owner).await?).await?.0,
+        };
+        Ok(Firing { job: child(&job), queue: Some(self.task_queue()) })
     }
+}
+
+struct Wanted {
+    id: String,
+    action: ScheduleAction,
+    spec: ScheduleSpec,
+    catch_up: Option<Duration>,
 }
 
 /// Makes the deployment's schedules what this worker's configuration says. A pause set in Temporal stays.
@@ -43,7 +50,7 @@ pub(super) async fn sync(engine: &Engine) -> Result<()> {
     let (jobs, wanted) = (job_schedule_id(engine, ""), wanted(engine));
     let listed: Vec<_> = call(client.list_schedules(Default::default()).try_collect()).await?;
     for id in listed.iter().map(|entry| entry.schedule_id()).filter(|id| id.starts_with(&jobs)) {
-        if !wanted.iter().any(|(wanted, ..)| wanted == id) {
+        if !wanted.iter().any(|wanted| wanted.id == id) {
             let schedule = client.get_schedule_handle(id);
             // The list lags, and another worker may have been quicker.
             call(async { except(Code::NotFound, schedule.delete(Default::default()).await) }).await?;
@@ -63,14 +70,20 @@ pub(super) async fn keep(engine: &Engine) {
 
 async fn create_missing(engine: &Engine, update_others: bool) -> Result<()> {
     let client = engine.temporal.client().await?;
-    for (id, action, spec) in wanted(engine) {
-        let options = CreateScheduleOptions::builder().action(action).spec(spec.clone());
+    for Wanted { id, action, spec, catch_up } in wanted(engine) {
+        let options = CreateScheduleOptions::builder().action(action.clone()).spec(spec.clone());
         let options = options.overlap_policy(ScheduleOverlapPolicy::Skip).build();
         let write = async {
             let created = except(Code::AlreadyExists, client.create_schedule(&id, options).await)?;
-            if created.is_none() && update_others {
-                let schedule = client.get_schedule_handle(&id);
-                schedule.update(|update| _ = update.set_spec(spec), Default::default()).await?;
+            // The client can set a catch-up window only by an update.
+            if (created.is_some() && catch_up.is_some()) || (created.is_none() && update_others) {
+                let set = move |update: &mut ScheduleUpdate| {
+                    update.set_spec(spec).set_action(action);
+                    if let Some(window) = catch_up {
+                        update.set_catchup_window(window);
+                    }
+                };
+                client.get_schedule_handle(&id).update(set, Default::default()).await?;
             }
             Ok(())
         };
@@ -87,15 +100,16 @@ async fn create_missing(engine: &Engine, update_others: bool) -> Result<()> {
     Ok(())
 }
 
-fn wanted(engine: &Engine) -> Vec<(String, ScheduleAction, ScheduleSpec)> {
+fn wanted(engine: &Engine) -> Vec<Wanted> {
     let (id, queue) = (format!("{}.retention", engine.ledger.prefix()), engine.task_queue());
     let action = ScheduleAction::start_workflow(RetentionWorkflow::run, (), &queue, &id);
-    let mut wanted = vec![(id, action, ScheduleSpec::from_interval(engine.policy.sweep_every))];
+    let spec = ScheduleSpec::from_interval(engine.policy.sweep_every);
+    let mut wanted = vec![Wanted { id, action, spec, catch_up: None }];
     for (job, schedule) in engine.registry.jobs().filter_map(|job| Some((job, job.schedule.as_ref()?))) {
-        let id = job_schedule_id(engine, &job.name);
+        let (id, queue) = (job_schedule_id(engine, &job.name), engine.schedule_queue());
         let action = ScheduleAction::start_workflow(ScheduledJobWorkflow::run, job.name.clone(), &queue, &id);
-        let spec = ScheduleSpec::builder().cron_strings(vec![schedule.cron.clone()]).timezone_name(&schedule.time_zone);
-        wanted.push((id, action, spec.build()));
+        let spec = ScheduleSpec::builder().cron_strings(schedule.expressions()).timezone_name(&schedule.time_zone);
+        wanted.push(Wanted { id, action, spec: spec.build(), catch_up: Some(CATCH_UP) });
     }
     wanted
 }

@@ -2,8 +2,10 @@
 //!
 //! Keys are `batch/YYYYMM/LEDGER-UUID` for uploads and `task/LEDGER/TASK/…` for the rest, so ledgers can share a store.
 
+mod probe;
 mod sweep;
 mod transfer;
+mod trouble;
 
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
@@ -21,6 +23,7 @@ use uuid::Uuid;
 use waybill_api::TaskId;
 
 pub use self::transfer::{LocalFile, Stored};
+pub use self::trouble::StoreTrouble;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug)]
@@ -84,16 +87,6 @@ impl Store {
 
     pub async fn delete(&self, key: &str) -> Result<()> {
         found(self.objects.delete(&path(key)).await).map(drop)
-    }
-
-    /// Writes, reads and deletes a small file.
-    pub async fn probe(&self) -> Result<()> {
-        let key = self.upload_key();
-        self.put(&key, Bytes::from_static(b"probe")).await?;
-        self.get(&key)
-            .await?
-            .ok_or_else(|| Error::Damaged("the store lost a file that it had just accepted".into()))?;
-        self.delete(&key).await
     }
 
     pub(crate) async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {

@@ -20,7 +20,10 @@ use super::{Store, found, path};
 use crate::{Error, Result, ResultFile};
 
 /// S3 wants parts of at least 5 MiB, and takes 10,000 of them.
-const PART_BYTES: usize = 5 << 20;
+const LEAST_PART_BYTES: u64 = 5 << 20;
+const MOST_PARTS: u64 = 10_000;
+/// An upload's size is not known ahead, so its parts fit its limit. They are held in memory, hence this bound on S3.
+const MOST_UPLOAD_BYTES: u64 = MOST_PARTS * (64 << 20);
 const READ_BYTES: usize = 256 << 10;
 
 /// A complete upload.
@@ -56,6 +59,7 @@ impl LocalFile {
 impl Store {
     /// Stores an upload while hashing it. On any error nothing stays behind.
     pub async fn upload(&self, body: impl Stream<Item = io::Result<Bytes>>, max_bytes: u64) -> Result<Stored> {
+        let max_bytes = if self.is_local() { max_bytes } else { max_bytes.min(MOST_UPLOAD_BYTES) };
         let (key, mut hasher, mut size) = (self.upload_key(), Sha256::new(), 0);
         let measured = body.map(|bytes| {
             let bytes = bytes.map_err(Error::Upload)?;
@@ -66,7 +70,7 @@ impl Store {
             hasher.update(&bytes);
             Ok(bytes)
         });
-        self.write(&key, measured).await?;
+        self.write(&key, measured, max_bytes).await?;
         Ok(Stored { key, sha256: hex::encode(hasher.finalize()) })
     }
 
@@ -129,13 +133,18 @@ impl Store {
                 content.sync_all().await?;
                 self.objects.rename(&path(&format!("scratch/{scratch_name}")), &path(&key)).await?;
             }
-            None => self.write(&key, ReaderStream::with_capacity(content, READ_BYTES).err_into()).await?,
+            None => {
+                let size = content.metadata().await?.len();
+                self.write(&key, ReaderStream::with_capacity(content, READ_BYTES).err_into(), size).await?;
+            }
         }
         Ok(ResultFile { key, name: name.to_owned() })
     }
 
-    async fn write(&self, key: &str, body: impl Stream<Item = Result<Bytes>>) -> Result<()> {
-        let mut writer = BufWriter::with_capacity(self.objects.clone(), path(key), PART_BYTES).with_max_concurrency(3);
+    async fn write(&self, key: &str, body: impl Stream<Item = Result<Bytes>>, max_bytes: u64) -> Result<()> {
+        let fitting = if self.is_local() { 0 } else { max_bytes.div_ceil(MOST_PARTS) };
+        let part_bytes = fitting.max(LEAST_PART_BYTES) as usize;
+        let mut writer = BufWriter::with_capacity(self.objects.clone(), path(key), part_bytes).with_max_concurrency(3);
         let mut body = pin!(body);
         let written = async {
             while let Some(bytes) = body.try_next().await? {

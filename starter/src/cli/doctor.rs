@@ -7,11 +7,34 @@ use super::session::Session;
 use super::{Exit, show};
 use crate::TaskService;
 
+const FAIRNESS: &str = "owners take turns only if Temporal has matching.enableFairness=true; \
+                        it is off by default, and Temporal does not report it";
+
 #[derive(Serialize)]
 struct Finding {
     check: &'static str,
     ok: bool,
+    level: Level,
     message: String,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Level {
+    Ok,
+    /// It matters, and cannot be checked from here.
+    Note,
+    Failed,
+}
+
+impl Level {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Note => "note",
+            Self::Failed => "FAILED",
+        }
+    }
 }
 
 #[derive(Default)]
@@ -20,8 +43,14 @@ struct Findings(Vec<Finding>);
 impl Findings {
     fn add(&mut self, check: &'static str, found: Result<String>) -> bool {
         let ok = found.is_ok();
-        self.0.push(Finding { check, ok, message: found.unwrap_or_else(|error| show::causes(&*error)) });
+        let level = if ok { Level::Ok } else { Level::Failed };
+        self.0.push(Finding { check, ok, level, message: found.unwrap_or_else(|error| show::causes(&*error)) });
         ok
+    }
+
+    /// Adds a line that is no failure.
+    fn remark(&mut self, check: &'static str, level: Level, message: String) {
+        self.0.push(Finding { check, ok: true, level, message });
     }
 
     /// Notes a failure, on which the remaining checks depend.
@@ -36,9 +65,7 @@ pub(super) async fn run(session: &mut Session) -> Exit {
     if session.json {
         show::json(&findings.0)?;
     } else {
-        let row = |found: &Finding| {
-            vec![if found.ok { "ok" } else { "FAILED" }.into(), found.check.into(), found.message.clone()]
-        };
+        let row = |found: &Finding| vec![found.level.label().into(), found.check.into(), found.message.clone()];
         show::text(&show::table(findings.0.iter().map(row)))?;
     }
     Ok(findings.0.iter().any(|found| !found.ok).into())
@@ -65,6 +92,9 @@ async fn examine(session: &mut Session, findings: &mut Findings) -> Option<()> {
     findings.add("store", store.await);
     let address = session.settings.temporal_address().unwrap_or_default().to_owned();
     findings.add("temporal", session.require_temporal(&service).await.map(|()| address));
+    if !session.is_embedded {
+        findings.remark("fairness", Level::Note, FAIRNESS.into());
+    }
     findings.add("workers", workers(session, &service).await);
     Some(())
 }

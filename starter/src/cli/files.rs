@@ -17,7 +17,8 @@ fn is_standard(path: &Path) -> bool {
 /// A file's name for the task, and its bytes.
 pub(super) async fn open(location: &Path) -> Result<(String, Upload<'static>)> {
     if is_standard(location) {
-        return Ok(("standard input".into(), Upload::from_reader(tokio::io::stdin())));
+        let name = "standard input";
+        return Ok((name.into(), Upload::from_pipe(tokio::io::stdin(), name).await?));
     }
     let name = location.file_name().unwrap_or_default().to_string_lossy().into_owned();
     Ok((name, Upload::open(location, Path::new(""), &[]).await?))
@@ -100,7 +101,10 @@ impl Output {
 
 async fn copy(mut download: Download, mut to: impl AsyncWrite + Unpin) -> Result<()> {
     while let Some(bytes) = download.bytes.try_next().await? {
-        to.write_all(&bytes).await?;
+        if !show::has_reader(to.write_all(&bytes).await)? {
+            return Ok(());
+        }
     }
-    Ok(to.flush().await?)
+    show::has_reader(to.flush().await)?;
+    Ok(())
 }

@@ -1,7 +1,5 @@
 //! The commands that only read: `list`, `status`, `details` and `download`.
 
-use std::io::Write;
-
 use waybill_api::{Detail, TaskId};
 use waybill_ledger::{DetailFilter, TaskFilter};
 
@@ -95,9 +93,9 @@ pub(super) async fn details(session: &mut Session, args: Details) -> Exit {
             let lines = show::table(std::iter::once(head).chain(details.iter().map(row)));
             out.extend(lines.into_iter().skip(usize::from(printed > 0)).map(|line| line + "\n"));
         }
-        std::io::stdout().write_all(out.as_bytes())?;
+        let has_reader = show::print(out.as_bytes())?;
         printed += details.len();
-        if details.len() < size as usize {
+        if !has_reader || details.len() < size as usize {
             break;
         }
     }

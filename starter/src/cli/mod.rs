@@ -19,7 +19,6 @@ mod start;
 mod steer;
 mod users;
 
-use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -55,11 +54,6 @@ fn main(app: Waybill) -> ExitCode {
     });
     match outcome {
         Ok(code) => ExitCode::from(code),
-        Err(error)
-            if error.downcast_ref().is_some_and(|error: &std::io::Error| error.kind() == ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
         Err(error) => {
             show::note(format_args!("error: {}", show::causes(&*error)));
             ExitCode::FAILURE
@@ -71,16 +65,16 @@ async fn run(app: Waybill, Cli { command, global }: Cli) -> Exit {
     if let Command::Completions { shell } = command {
         let mut script = Vec::new();
         clap_complete::generate(shell, &mut Cli::command(), "waybill", &mut script);
-        std::io::stdout().write_all(&script)?;
+        show::print(&script)?;
         return Ok(0);
     }
     let mut session = Session::new(app, owner(&global), global.json);
-    let outcome = dispatch(&mut session, command).await;
+    let outcome = dispatch(&mut session, command, &global).await;
     session.close().await;
     outcome
 }
 
-async fn dispatch(session: &mut Session, command: Command) -> Exit {
+async fn dispatch(session: &mut Session, command: Command, global: &Global) -> Exit {
     match command {
         Command::Demo => demo::run(session).await,
         Command::Import(import) => start::import(session, import).await,
@@ -111,7 +105,9 @@ async fn dispatch(session: &mut Session, command: Command) -> Exit {
         Command::Worker(worker) if worker.until_idle => background::work_until_idle(session).await,
         Command::Worker(worker) => operate::worker(session, worker).await,
         Command::Doctor => doctor::run(session).await,
-        Command::Purge { older_than, dry_run } => operate::purge(session, older_than, dry_run).await,
+        Command::Purge { older_than, dry_run } => {
+            operate::purge(session, global.owner.as_deref(), older_than, dry_run).await
+        }
         Command::Completions { .. } => Ok(0),
     }
 }

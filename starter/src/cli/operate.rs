@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
+use waybill_ledger::{Purge, Purged};
 use waybill_migrations::VERSION;
 
 use super::args::{Listen, Worker};
@@ -87,15 +88,24 @@ pub(super) async fn migrate(session: &mut Session) -> Exit {
     Ok(0)
 }
 
-pub(super) async fn purge(session: &mut Session, older_than: Duration, dry_run: bool) -> Exit {
+/// `owner` is the one that `--owner` names, and never the OS user.
+pub(super) async fn purge(session: &mut Session, owner: Option<&str>, older_than: Duration, dry_run: bool) -> Exit {
     let engine = session.ledger().await?.engine;
     // Beyond this, PostgreSQL's timestamps would overflow, and no task is that old.
-    let tasks = engine.ledger.purge(&engine.store, older_than.min(Duration::from_secs(1 << 35)), dry_run).await?;
+    let (age, scope) = (older_than.min(Duration::from_secs(1 << 35)), &session.owner.scope);
+    let Purged { tasks, passed_over } =
+        engine.ledger.purge(&engine.store, Purge { age, owner, scope, dry_run }).await?;
     if session.json {
-        show::json(&json!({ "tasks": tasks, "dry_run": dry_run }))?;
-    } else {
-        let verb = if dry_run { "Would delete" } else { "Deleted" };
-        show::line(format_args!("{verb} {tasks} task{} of all owners.", if tasks == 1 { "" } else { "s" }))?;
+        show::json(&json!({ "tasks": tasks, "passed_over": passed_over, "dry_run": dry_run }))?;
+        return Ok(0);
+    }
+    let counted = |count| format!("{count} task{}", if count == 1 { "" } else { "s" });
+    let (delete, pass) = if dry_run { ("Would delete", "Would pass") } else { ("Deleted", "Passed") };
+    let values: Vec<_> = scope.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let within = if values.is_empty() { String::new() } else { format!(" with {}", values.join(", ")) };
+    show::line(format_args!("{delete} {} of {}{within}.", counted(tasks), owner.unwrap_or("all owners")))?;
+    if passed_over > 0 {
+        show::line(format_args!("{pass} over {} that a foreign key of another table needs.", counted(passed_over)))?;
     }
     Ok(0)
 }

@@ -12,8 +12,21 @@ use super::session::Session;
 
 const FAILURES_SHOWN: usize = 10;
 
+/// Returns whether stdout still has a reader.
+pub(super) fn print(bytes: &[u8]) -> io::Result<bool> {
+    has_reader(io::stdout().write_all(bytes))
+}
+
+/// A reader that has gone, as `head` does, is no error: the command goes on to its true exit code.
+pub(super) fn has_reader(written: io::Result<()>) -> io::Result<bool> {
+    match written {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        written => written.map(|()| true),
+    }
+}
+
 pub(super) fn line(line: impl Display) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", printable(&line.to_string()))
+    print(format!("{}\n", printable(&line.to_string())).as_bytes()).map(drop)
 }
 
 pub(super) fn text(lines: &[String]) -> io::Result<()> {
@@ -21,7 +34,7 @@ pub(super) fn text(lines: &[String]) -> io::Result<()> {
 }
 
 pub(super) fn json(value: &impl Serialize) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", serde_json::to_string(value)?)
+    print(format!("{}\n", serde_json::to_string(value)?).as_bytes()).map(drop)
 }
 
 /// The task as JSON, or else these lines.

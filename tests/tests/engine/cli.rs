@@ -162,6 +162,50 @@ async fn a_file_can_come_from_standard_input_and_its_text_never_controls_the_ter
 }
 
 #[tokio::test]
+async fn a_pipe_of_no_bytes_fails_and_an_empty_file_succeeds() {
+    let rig = with_orders(0).await;
+    let commands: [&[&str]; 4] = [
+        &["import", "-", "--table", "orders"],
+        &["import", "/dev/stdin", "--table", "orders"],
+        &["check", "-", "--table", "orders"],
+        &["submit", "table", "-"],
+    ];
+    for args in commands {
+        let mut command = rig.command(args);
+        let (reader, writer) = std::io::pipe().unwrap();
+        let running = Process::spawn(command.stdin(reader));
+        drop(writer);
+        running.output().await.exits(1).says("is empty; the program that writes it may have failed");
+    }
+    assert_eq!(rig.count("waybill.sys_task").await, 0);
+    rig.file("orders.csv", "");
+    rig.cli(&IMPORT).await.exits(0).says("warning");
+}
+
+#[tokio::test]
+async fn a_command_keeps_its_exit_code_when_its_reader_has_gone() {
+    let rig = with_orders(100).await;
+    rig.config("[kinds.broken]\ntable = 'nothing'");
+    let cases: [(&[&str], i32); 9] = [
+        (&["check", "orders.csv", "--table", "orders"], 3),
+        (&["check", "orders.csv", "--table", "orders", "--json"], 3),
+        (&["check", "orders.csv", "--table", "orders", "--errors", "-"], 3),
+        (&["import", "orders.csv", "--table", "orders", "--errors", "-"], 3),
+        (&["wait", "1"], 3),
+        (&["doctor"], 1),
+        (&["details", "1"], 0),
+        (&["download", "1", "--output", "-"], 0),
+        (&["completions", "bash"], 0),
+    ];
+    for (args, code) in cases {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let status = rig.command(args).stdout(writer).stderr(Stdio::null()).kill_on_drop(true).status();
+        assert_eq!(waybill_tests::within("the command", status).await.unwrap().code(), Some(code), "{args:?}");
+    }
+}
+
+#[tokio::test]
 async fn doctor_and_a_waiting_task_say_that_no_worker_runs() {
     let rig = Rig::new().await;
     assert!(rig.cli(&["doctor"]).await.exits(1).stdout.contains("waybill migrate"));
@@ -174,6 +218,8 @@ async fn doctor_and_a_waiting_task_say_that_no_worker_runs() {
     let worker = Process::spawn(rig.command(&["worker"]).env("WAYBILL_LOG_FORMAT", "json").env_remove("WAYBILL_LOG"));
     rig.cli(&["wait", "1"]).await.exits(0);
     until("a clean bill", async || rig.cli(&["doctor"]).await.code == 0).await;
+    let bill = rig.cli(&["doctor"]).await.stdout;
+    assert!(bill.lines().any(|line| line.starts_with("note") && line.contains("matching.enableFairness")), "{bill}");
     worker.signal(Signal::SIGTERM);
     let log = worker.output().await.exits(0).stderr;
     let lines: Vec<serde_json::Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();

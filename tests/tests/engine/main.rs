@@ -16,4 +16,5 @@ mod processing;
 mod queries;
 mod retention;
 mod s3;
+mod schedules;
 mod trial;

@@ -1,7 +1,8 @@
 use std::time::{Duration, SystemTime};
 
-use waybill::{ErrorKind, ResultFile, Submission};
-use waybill_tests::{scripted, until};
+use calamine::{Reader, Xlsx};
+use waybill::{ErrorKind, ResultFile, Submission, Waybill};
+use waybill_tests::{Rig, Worker, scripted, until};
 
 use crate::lab::{Lab, assert_refused, with_options};
 
@@ -66,4 +67,115 @@ async fn purge_removes_old_tasks_with_their_details_and_files() {
     assert_eq!(lab.cli(&["purge", "--older-than", "90d", "--json"]).await.exits(0).json()["tasks"], 1);
     assert_eq!(lab.rows("SELECT DISTINCT task_id FROM waybill.sys_task_detail").await, [young.id.to_string()]);
     assert_eq!((lab.count("waybill.sys_task").await, lab.stored("").len(), lab.count("script.sink").await), (1, 2, 2));
+}
+
+const PURGE: [&str; 4] = ["purge", "--older-than", "90d", "--json"];
+
+async fn left(rig: &Rig) -> String {
+    rig.row("SELECT string_agg(id::text, ' ' ORDER BY id) FROM waybill.sys_task").await
+}
+
+#[tokio::test]
+async fn an_owner_or_a_scope_confines_a_purge_and_with_neither_it_takes_all() {
+    let lab = Lab::new().await;
+    lab.file("a.txt", "ok");
+    for (owner, tenant) in [("ann", "t=1"), ("ann", "t=2"), ("bob", "t=1"), ("bob", "t=2"), ("cy", "t=3")] {
+        lab.cli(&["submit", "lines", "a.txt", "--owner", owner, "--scope", tenant, "--scope", "r=x"]).await.exits(0);
+    }
+    lab.sql("UPDATE waybill.sys_task SET finished_at = now() - interval '2 days'").await;
+    let cases: [(&[&str], &str); 5] = [
+        (&["--owner", "nobody"], "1 2 3 4 5"),
+        (&["--owner", "ann", "--scope", "t=1"], "2 3 4 5"),
+        (&["--scope", "t=2"], "3 5"),
+        (&["--owner", "bob"], "5"),
+        (&[], ""),
+    ];
+    for (flags, expected) in cases {
+        // The rig would name an owner.
+        let template = lab.command(&[]);
+        let mut purge = tokio::process::Command::new(waybill_tests::program());
+        purge.env_clear().envs(template.as_std().get_envs().filter_map(|(name, value)| Some((name, value?))));
+        purge.current_dir(lab.folder()).args(["purge", "--older-than", "1d"]).args(flags);
+        waybill_tests::Process::spawn(&mut purge).output().await.exits(0);
+        assert_eq!(left(&lab).await, expected);
+        assert_eq!(lab.stored("batch").len(), expected.split_whitespace().count());
+    }
+}
+
+#[tokio::test]
+async fn purge_passes_over_and_counts_the_tasks_that_a_foreign_key_needs() {
+    let lab = Lab::new().await;
+    for _ in 0..5 {
+        lab.run("lines", "ok\nreject").await;
+    }
+    for parent in [3, 4] {
+        lab.end(&lab.service.retry(parent, &lab.owner).await.unwrap().task).await;
+    }
+    lab.sql(
+        "CREATE TABLE loads (
+             plain bigint REFERENCES waybill.sys_task, strict bigint REFERENCES waybill.sys_task ON DELETE RESTRICT,
+             late bigint REFERENCES waybill.sys_task INITIALLY DEFERRED, loose bigint REFERENCES waybill.sys_task ON DELETE SET NULL);
+         INSERT INTO loads VALUES (1, 2, 6, 5);
+         UPDATE waybill.sys_task SET finished_at = now() - interval '2 days'",
+    )
+    .await;
+    for (flags, expected) in [(&["--dry-run"][..], "1 2 3 4 5 6 7"), (&[], "1 2 3 6")] {
+        let purged = lab.cli(&[&["purge", "--older-than", "1d", "--json"], flags].concat()).await.exits(0).json();
+        assert_eq!((purged["tasks"].as_i64(), purged["passed_over"].as_i64()), (Some(3), Some(4)));
+        assert_eq!(left(&lab).await, expected);
+    }
+    assert_eq!(lab.rows("SELECT DISTINCT task_id FROM waybill.sys_task_detail ORDER BY 1").await, ["1", "2", "3", "6"]);
+    assert_eq!((lab.stored("batch").len(), lab.row("TABLE loads").await.as_str()), (4, "1|2|6|"));
+    assert!(lab.cli(&["purge", "--older-than", "1d"]).await.exits(0).stdout.contains("Passed over 4 tasks"));
+}
+
+#[tokio::test]
+async fn a_task_and_its_retry_are_purged_only_together() {
+    let lab = Lab::new().await;
+    let first = lab.run("lines", "ok\nreject").await;
+    lab.end(&lab.service.retry(first.id, &lab.owner).await.unwrap().task).await;
+    for (days, expected) in [([100, 1], "1 2"), ([1, 100], "1 2"), ([100, 100], "")] {
+        age(&lab, 1, days[0]).await;
+        age(&lab, 2, days[1]).await;
+        lab.cli(&PURGE).await.exits(0);
+        assert_eq!(left(&lab).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn an_import_that_ended_with_no_summary_keeps_its_failed_rows_like_any_result() {
+    let lab = Lab::of(scripted(), "engine.sweep_every = '1s'").await;
+    lab.sql("CREATE TABLE t (n integer)").await;
+    lab.file("t.csv", "n\n1\nx\ny\n");
+    lab.cli(&["import", "t.csv", "--table", "t", "--max-errors", "1"]).await.exits(4);
+    lab.cli(&["import", "t.csv", "--table", "t", "--confirm"]).await.exits(0);
+    lab.cli(&["cancel", "2"]).await.exits(0);
+    lab.sql("UPDATE waybill.sys_task SET finished_at = now() - interval '8 days'").await;
+    until("the inputs to go", async || lab.count("waybill.sys_task WHERE input_gone").await == 2).await;
+    for id in ["1", "2"] {
+        lab.cli(&["download", id, "--output", "failed.xlsx"]).await.exits(0);
+        let mut workbook: Xlsx<_> = calamine::open_workbook(lab.folder().join("failed.xlsx")).unwrap();
+        let sheet = workbook.worksheet_range_at(0).unwrap().unwrap();
+        assert_eq!(sheet.rows().map(|row| row[0].to_string()).collect::<Vec<_>>(), ["n", "x", "y"]);
+    }
+    lab.sql("UPDATE waybill.sys_task SET finished_at = now() - interval '31 days'").await;
+    until("the results to go", async || lab.count("waybill.sys_task WHERE result_name IS NULL").await == 2).await;
+    assert_eq!(lab.stored("").len(), 0);
+}
+
+#[tokio::test]
+async fn a_worker_that_cannot_write_a_missing_result_leaves_its_input_for_as_long_as_results_are_kept() {
+    let rig = Rig::new().await;
+    rig.config("engine.sweep_every = '1s'");
+    let lab = Lab { service: rig.service(scripted()).await, rig };
+    let worker = Worker::start(&lab.service);
+    let (stopped, clean) = (lab.run("lines", "reject\nabort").await, lab.run("lines", "ok").await);
+    worker.stop().await;
+
+    lab.sql("UPDATE waybill.sys_task SET finished_at = now() - interval '8 days'").await;
+    lab.start(Waybill::new()).await;
+    lab.when(&clean, "a sweep", |task| task.input_deleted_at.is_some()).await;
+    assert_eq!(lab.get(&stopped).await.input_deleted_at, None);
+    age(&lab, stopped.id, 31).await;
+    lab.when(&stopped, "the input to go", |task| task.input_deleted_at.is_some()).await;
 }

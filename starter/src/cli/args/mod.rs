@@ -120,7 +120,11 @@ pub enum Command {
     /// Check the database, the schema, Temporal, the store, the templates and the workers
     Doctor,
     /// Delete tasks that ended long ago, with their receipts and files
-    #[command(after_help = "Example:\n  waybill purge --older-than 90d")]
+    #[command(after_help = "It takes the tasks of all owners and scopes, unless --owner or --scope is given.
+
+Examples:
+  waybill purge --older-than 90d
+  waybill purge --older-than 30d --scope tenant_id=7")]
     Purge {
         /// How long ago a task must have ended, such as 90d
         #[arg(long, value_name = "AGE", value_parser = humantime_serde::re::humantime::parse_duration)]

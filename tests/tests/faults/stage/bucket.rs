@@ -1,4 +1,4 @@
-//! A stand-in for S3 that can be unreachable or full. It keeps whole objects in memory.
+//! A stand-in for S3 that can be unreachable, full or short of rights. It keeps whole objects in memory.
 
 use std::collections::HashMap;
 use std::io;
@@ -16,12 +16,17 @@ pub enum Health {
     Unreachable,
     /// Reads work, and writes are refused.
     Full,
+    /// The key lacks this right, such as `ListBucket`. As on AWS, a missing object is then forbidden too.
+    Lacks(&'static str),
+    /// Objects and parts are refused as too large.
+    TooLarge,
 }
 
 #[derive(Default)]
 struct State {
     health: Health,
     refusals: u64,
+    largest_write: usize,
     objects: HashMap<String, Vec<u8>>,
 }
 
@@ -66,6 +71,11 @@ impl Bucket {
         self.state.lock().unwrap().refusals
     }
 
+    /// The most bytes that one request has brought.
+    pub fn largest_write(&self) -> usize {
+        self.state.lock().unwrap().largest_write
+    }
+
     async fn serve(self, client: TcpStream) -> io::Result<()> {
         client.set_nodelay(true)?;
         let mut client = BufReader::new(client);
@@ -93,7 +103,21 @@ impl Bucket {
 
     fn answer(&self, method: &str, path: &str, body: Vec<u8>) -> Option<(&'static str, Vec<u8>)> {
         let mut state = self.state.lock().unwrap();
+        state.largest_write = state.largest_write.max(body.len());
+        let refusal = |status, code| Some((status, format!("<Error><Code>{code}</Code></Error>").into_bytes()));
+        let is_listing = path.contains("list-type=");
+        let right = match method {
+            "POST" if path.contains("?delete") => "DeleteObject",
+            "POST" | "PUT" => "PutObject",
+            _ if state.objects.contains_key(path) => "GetObject",
+            _ => "ListBucket",
+        };
         match (state.health, method) {
+            (Health::Lacks(lacking), _) if lacking == right => refusal("403 Forbidden", "AccessDenied"),
+            (Health::TooLarge, "PUT") => refusal("400 Bad Request", "EntityTooLarge"),
+            (Health::TooLarge, "POST") if path.contains("?uploads") => {
+                Some(("200 OK", "<Result><UploadId>1</UploadId></Result>".into()))
+            }
             (Health::Unreachable, _) | (Health::Full, "PUT") => {
                 state.refusals += 1;
                 (state.health == Health::Full).then(|| ("507 Insufficient Storage", Vec::new()))
@@ -108,6 +132,8 @@ impl Bucket {
                 state.objects.remove(&format!("/files/{key}"));
                 Some(("200 OK", format!("<DeleteResult><Deleted><Key>{key}</Key></Deleted></DeleteResult>").into()))
             }
+            // Listings are empty.
+            _ if is_listing => Some(("200 OK", "<ListBucketResult></ListBucketResult>".into())),
             _ => {
                 Some(state.objects.get(path).map_or(("404 Not Found", Vec::new()), |object| ("200 OK", object.clone())))
             }

@@ -1,0 +1,124 @@
+//! Gives a schedule the meaning that cron gives it.
+//!
+//! Temporal's differs twice. It wants both the day of the month and the day of the week to match, where cron takes
+//! either. And it reads the clock literally, so a time that summer time skips is lost, and one that it repeats comes twice.
+
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp, ToSpan};
+
+use crate::job::Schedule;
+
+/// Each start of a worker looks this far ahead for skipped times.
+const HORIZON: SignedDuration = SignedDuration::from_hours(10 * 366 * 24);
+/// The end of a firing's workflow id, which Temporal appends.
+const STAMP_BYTES: usize = "2027-10-31T01:00:00Z".len();
+const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+const WEEKDAYS: [&str; 7] = ["su", "mo", "tu", "we", "th", "fr", "sa"];
+
+/// An expression in Temporal's longest form.
+#[derive(Clone, Copy)]
+struct Cron<'a> {
+    second: &'a str,
+    minute: &'a str,
+    hour: &'a str,
+    day: &'a str,
+    month: &'a str,
+    weekday: &'a str,
+    year: &'a str,
+}
+
+impl Schedule {
+    /// The expressions for Temporal, which fires when any of them matches. What cannot be read here is left to it.
+    pub(super) fn expressions(&self) -> Vec<String> {
+        let Some(cron) = Cron::parse(self) else { return vec![self.cron.clone()] };
+        let is_either_day = !cron.day.starts_with('*') && !cron.weekday.starts_with('*');
+        let crons =
+            if is_either_day { vec![Cron { day: "*", ..cron }, Cron { weekday: "*", ..cron }] } else { vec![cron] };
+        let mut expressions: Vec<_> = crons.iter().map(Cron::text).collect();
+        let Some(zone) = self.clock() else { return expressions };
+        let now = Timestamp::now();
+        for change in zone.following(now).take_while(|change| now.duration_until(change.timestamp()) < HORIZON) {
+            let before = zone.to_offset(change.timestamp() - SignedDuration::from_secs(1));
+            let (from, to) = (before.to_datetime(change.timestamp()), zone.to_datetime(change.timestamp()));
+            let mut skipped = from.series(1.minute()).take_while(|time| *time < to);
+            if let Some(lost) = skipped.find(|time| crons.iter().any(|cron| cron.matches(*time))) {
+                let instead = lost + from.duration_until(to);
+                expressions.push(format!("{} {}", cron.second, instead.strftime("%-M %-H %-d %-m * %Y")));
+            }
+        }
+        expressions
+    }
+
+    /// The instance key of a firing: its workflow's id, or that of the first firing at the same time on the clock.
+    pub(super) fn instance_key(&self, workflow_id: &str) -> String {
+        let of_first = || {
+            let (schedule, stamp) = workflow_id.split_at_checked(workflow_id.len().checked_sub(STAMP_BYTES)?)?;
+            let zone = self.clock()?;
+            let first = zone.to_ambiguous_timestamp(zone.to_datetime(stamp.parse().ok()?)).earlier().ok()?;
+            Some(format!("{schedule}{first}"))
+        };
+        of_first().unwrap_or_else(|| workflow_id.to_owned())
+    }
+
+    /// The zone, if the schedule names its hours. One that runs through all hours goes by the time that passes.
+    fn clock(&self) -> Option<TimeZone> {
+        Cron::parse(self).filter(|cron| !cron.hour.starts_with('*')).and_then(|_| TimeZone::get(&self.time_zone).ok())
+    }
+}
+
+impl<'a> Cron<'a> {
+    fn parse(schedule: &'a Schedule) -> Option<Self> {
+        let own_zone = format!("TZ={} ", schedule.time_zone);
+        let text = schedule.cron.split('#').next()?.trim();
+        let text = match text.trim_start_matches("CRON_").strip_prefix(&own_zone).unwrap_or(text).trim() {
+            "@yearly" | "@annually" => "0 0 1 1 *",
+            "@monthly" => "0 0 1 * *",
+            "@weekly" => "0 0 * * 0",
+            "@daily" | "@midnight" => "0 0 * * *",
+            text if text.contains('=') => return None,
+            text => text,
+        };
+        let (second, minute, hour, day, month, weekday, year) = match text.split_whitespace().collect::<Vec<_>>()[..] {
+            [minute, hour, day, month, weekday] => ("0", minute, hour, day, month, weekday, "*"),
+            [minute, hour, day, month, weekday, year] => ("0", minute, hour, day, month, weekday, year),
+            [second, minute, hour, day, month, weekday, year] => (second, minute, hour, day, month, weekday, year),
+            _ => return None,
+        };
+        Some(Self { second, minute, hour, day, month, weekday, year })
+    }
+
+    fn text(&self) -> String {
+        [self.second, self.minute, self.hour, self.day, self.month, self.weekday, self.year].join(" ")
+    }
+
+    fn matches(&self, time: DateTime) -> bool {
+        let weekday = time.weekday().to_sunday_zero_offset();
+        has(self.minute, time.minute(), 0, &[])
+            && has(self.hour, time.hour(), 0, &[])
+            && has(self.day, time.day(), 1, &[])
+            && has(self.month, time.month(), 1, &MONTHS)
+            && (has(self.weekday, weekday, 0, &WEEKDAYS) || (weekday == 0 && has(self.weekday, 7, 0, &WEEKDAYS)))
+            && has(self.year, time.year(), 2000, &[])
+    }
+}
+
+/// Whether a field such as `1-5/2,8` has the value. Its values, and their `names`, start at `least`.
+fn has(field: &str, value: impl Into<i32>, least: i32, names: &[&str]) -> bool {
+    let value = value.into();
+    let number = |word: &str| {
+        let named = (least..).zip(names).find(|(_, name)| word.to_lowercase().starts_with(**name));
+        named.map(|(number, _)| number).or_else(|| word.parse().ok())
+    };
+    let part_has = |part: &str| {
+        let (range, step) = part.split_once('/').map_or((part, None), |(range, step)| (range, Some(step)));
+        let (first, last) = match range.split_once('-') {
+            Some((first, last)) => (number(first)?, number(last)?),
+            None if range == "*" => (least, i32::MAX),
+            None => (number(range)?, if step.is_some() { i32::MAX } else { number(range)? }),
+        };
+        let step: i32 = step.map_or(Some(1), |step| step.parse().ok())?;
+        Some((first..=last).contains(&value) && (value - first).checked_rem(step)? == 0)
+    };
+    field.split(',').any(|part| part_has(part) == Some(true))
+}

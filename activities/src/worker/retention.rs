@@ -1,0 +1,53 @@
+//! Deleting what has expired, once the result files that can only be made from it are stored.
+
+use std::time::Duration;
+
+use waybill_api::TaskId;
+use waybill_api::engine::Reaction;
+use waybill_ledger::{Error as LedgerError, Record};
+
+use crate::stop::{Stop, classify, log_cause};
+use crate::{Engine, Policy};
+
+/// An upload that has no task yet may still be on its way to one.
+const UPLOAD_GRACE: Duration = Duration::from_secs(24 * 3600);
+
+impl Engine {
+    /// Returns how many inputs, results and stray uploads it deleted.
+    pub async fn apply_retention(&self) -> Result<u64, LedgerError> {
+        let (ledger, store, &Policy { keep_inputs, keep_results, .. }) = (&self.ledger, &self.store, &self.policy);
+        let mut deleted = ledger.expire_inputs(store, keep_inputs, keep_results).await?
+            + ledger.expire_results(store, keep_results, None).await?
+            + ledger.sweep_uploads(store, UPLOAD_GRACE).await?;
+        // Last, since it is slow, and a command's own worker may not live to finish it.
+        for id in ledger.unreported(keep_inputs, keep_results).await? {
+            if self.report_late(id).await? {
+                deleted += ledger.expire_inputs_of(store, keep_inputs, &[id]).await?;
+            }
+        }
+        Ok(deleted)
+    }
+
+    /// Stores the failed items of a task that ended with no summary. Returns false if a later sweep must try again.
+    async fn report_late(&self, id: TaskId) -> Result<bool, LedgerError> {
+        let task = match self.ledger.record(id).await {
+            Ok(task) if self.registry.code(&task.processor).is_ok() => task,
+            Ok(_) | Err(LedgerError::NotFound(_)) => return Ok(false),
+            Err(error) => return Err(error),
+        };
+        let Err(failure) = self.store_late_report(&task).await.map_err(classify) else { return Ok(true) };
+        log_cause(&failure, None);
+        tracing::warn!(task = id, "the result file could not be written: {}", failure.message);
+        Ok(!matches!(failure.reaction, Reaction::Outage | Reaction::Retry))
+    }
+
+    async fn store_late_report(&self, task: &Record) -> waybill_api::Result<()> {
+        let (scratch, source) = (self.store.scratch_file().map_err(Stop::from)?, self.source(task).await?);
+        let Some(name) = self.write_report(task, &source, &scratch, false, false).await? else { return Ok(()) };
+        let file = self.store.put_result(task.id, scratch, &name).await.map_err(Stop::from)?;
+        if !self.ledger.add_result(task.execution_id(), &file).await.map_err(Stop::from)? {
+            self.store.delete(&file.key).await.map_err(Stop::from)?;
+        }
+        Ok(())
+    }
+}

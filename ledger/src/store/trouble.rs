@@ -1,0 +1,54 @@
+//! What an error of the store means for the work, in words that hold no address or key.
+
+use std::error::Error;
+use std::io::{self, ErrorKind};
+
+/// S3's codes for a request that can never succeed as it is.
+const FINAL_CODES: [&str; 5] =
+    ["EntityTooLarge", "EntityTooSmall", "InvalidArgument", "KeyTooLongError", "MaxMessageLengthExceeded"];
+/// S3's codes that come with a status below 500, and pass all the same.
+const PASSING_CODES: [&str; 5] = ["BadDigest", "IncompleteBody", "NoSuchUpload", "OperationAborted", "RequestTimeout"];
+
+/// A text goes on from the words "the store".
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum StoreTrouble {
+    /// It is full or out of reach.
+    Down,
+    /// It refuses until an operator mends its rights or settings.
+    Setup(String),
+    /// It would refuse this file every time.
+    Final(String),
+}
+
+impl StoreTrouble {
+    pub fn of(error: &object_store::Error) -> Self {
+        let causes = || std::iter::successors(Some(error as &(dyn Error + 'static)), |cause| (*cause).source());
+        // The library keeps the type that has S3's answer to itself, and gives most refusals no variant.
+        let text = causes().map(ToString::to_string).collect::<Vec<_>>().join(" ");
+        let status = word_after("status code: ", &text).and_then(|status| status.parse::<u16>().ok());
+        let code = word_after("<Code>", &text).or_else(|| word_after("(code: ", &text));
+        let is_folder = matches!(error, object_store::Error::Generic { store: "LocalFileSystem", .. });
+        let on_disk = causes().find_map(|cause| cause.downcast_ref().map(io::Error::kind)).filter(|_| is_folder);
+        match (status, code, on_disk) {
+            (_, Some(code), _) if FINAL_CODES.contains(&code) => Self::Final(format!("refuses the file ({code})")),
+            (Some(413), ..) | (.., Some(ErrorKind::FileTooLarge)) => Self::Final("takes no file so large".into()),
+            (_, Some("AccessDenied"), _) | (Some(403), None, _) => Self::Setup(
+                "denies access (403): a right is missing, or else the file is, and s3:ListBucket is not granted".into(),
+            ),
+            (_, Some(code), _) if PASSING_CODES.contains(&code) => Self::Down,
+            (Some(408 | 429), ..) => Self::Down,
+            (Some(..500), Some(code), _) => Self::Setup(format!("refuses the request ({code})")),
+            (Some(status @ ..500), None, _) => Self::Setup(format!("refuses the request ({status})")),
+            (.., Some(ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)) => {
+                Self::Setup("denies access to its folder".into())
+            }
+            _ if text.contains("redirect without LOCATION") => Self::Setup("is in another region than is set".into()),
+            _ => Self::Down,
+        }
+    }
+}
+
+fn word_after<'a>(mark: &str, text: &'a str) -> Option<&'a str> {
+    let word = text.split_once(mark)?.1.split(|c: char| !c.is_ascii_alphanumeric()).next()?;
+    (1..=64).contains(&word.len()).then_some(word)
+}
