@@ -8,6 +8,7 @@ use waybill_ledger::{Ledger, Store};
 
 use crate::input::Downloads;
 use crate::metrics::Metrics;
+use crate::work::Slots;
 use crate::{Registry, Temporal};
 
 pub struct Engine {
@@ -19,6 +20,7 @@ pub struct Engine {
     pub pools: Pools,
     pub(crate) metrics: Metrics,
     pub(crate) downloads: Downloads,
+    pub(crate) slots: Slots,
 }
 
 impl Engine {
@@ -39,6 +41,7 @@ impl Engine {
             pools,
             metrics: Metrics::new(),
             downloads: Downloads::default(),
+            slots: Slots::default(),
         }
     }
 

@@ -21,7 +21,7 @@ impl Engine {
                 Next::Precheck(_) => self.precheck(id, &turn).await,
                 Next::Decide => self.decide(id).await,
                 Next::Process(round) => {
-                    self.process(Slice { run, lane: 0, chunks: round.chunks }, &turn).await;
+                    self.process(Slice { run, lane: 0, lanes: 1, chunks: round.chunks }, &turn).await;
                     Ok(())
                 }
                 Next::Summarize(_) => self.summarize(id, &turn).await,

@@ -92,6 +92,7 @@ impl Engine {
             reference: (task.input_mode == InputMode::Reference).then(|| key.clone()),
             // A precheck that runs again must find what the first one found.
             plan: task.total.and(task.plan.clone()),
+            is_offered: false,
         };
         let db = self.pools.business.clone();
         Ok(match task.input_mode {

@@ -74,6 +74,9 @@ pub struct Offer {
     pub options: Options,
     pub restartable: bool,
     pub allow: Vec<String>,
+    /// How many slices of a task may run at once, instead of the processor's own number.
+    #[serde(default)]
+    pub lanes: Option<u32>,
 }
 
 impl From<&Kind> for Offer {
@@ -88,6 +91,7 @@ impl From<&Kind> for Offer {
             options: kind.options.clone(),
             restartable: kind.restartable,
             allow: kind.allow.clone(),
+            lanes: None,
         }
     }
 }

@@ -75,7 +75,7 @@ impl Engine {
             Next::Decide
         } else {
             match self.ledger.pending_span(task.id).await? {
-                Some(chunks) => Next::Process(Round { work, chunks, lanes: task.lanes }),
+                Some(chunks) => Next::Process(Round { work, chunks, lanes: task.lanes_now() }),
                 None => Next::Summarize(work),
             }
         })

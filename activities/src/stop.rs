@@ -1,6 +1,8 @@
 //! Sorts errors by what the engine does next. Only safe text leaves here: causes go to the log.
 
 use serde_json::Value;
+use sqlx::postgres::PgDatabaseError;
+use waybill_api::Problem;
 use waybill_api::engine::{self, Failure, Reaction};
 use waybill_ledger::{Error as LedgerError, StoreTrouble, database_outage};
 
@@ -9,6 +11,7 @@ use crate::{ErrorKind, ServiceError};
 pub(crate) const UNEXPECTED: &str = "an unexpected error occurred; the worker's log has the cause";
 /// A write in a read-only transaction. In business code it is a mistake: a standby stops the engine's own writes first.
 const READ_ONLY: &str = "25006";
+const RAISED_CONFLICT: &str = "a trigger or function reported a serialization failure at every try";
 const DISK: &str = "waiting for the worker's disk, which is full or failing";
 
 /// Why an activity ends before its work does.
@@ -34,6 +37,11 @@ impl Stop {
 pub(crate) fn classify(error: waybill_api::Error) -> Failure {
     let mut failure = engine::failure(error);
     let Some(cause) = &failure.cause else { return failure };
+    if database_error(&failure).is_some_and(is_raised_conflict) {
+        (failure.reaction, failure.message) = (Reaction::Retry, RAISED_CONFLICT.to_owned());
+        failure.problems.push(Problem::new("refused"));
+        return failure;
+    }
     let outage = cause.chain().find_map(|cause| {
         let is_full =
             cause.downcast_ref::<std::io::Error>().is_some_and(|e| e.kind() == std::io::ErrorKind::StorageFull);
@@ -48,6 +56,17 @@ pub(crate) fn classify(error: waybill_api::Error) -> Failure {
     }
     failure.message = outage.unwrap_or(UNEXPECTED).to_owned();
     failure
+}
+
+/// The error of PostgreSQL that business code has passed on.
+pub(crate) fn database_error(failure: &Failure) -> Option<&sqlx::Error> {
+    failure.cause.as_ref()?.chain().find_map(|cause| cause.downcast_ref())
+}
+
+/// A serialization failure that a trigger or function has raised itself. It may do so for ever.
+fn is_raised_conflict(error: &sqlx::Error) -> bool {
+    let error = error.as_database_error().and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
+    error.is_some_and(|error| error.code() == "40001" && error.routine() == Some("exec_stmt_raise"))
 }
 
 pub(crate) fn log_cause(failure: &Failure, item_no: Option<i64>) {

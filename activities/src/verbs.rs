@@ -1,9 +1,9 @@
 //! What an owner asks of an existing task. The row is marked first, so a verb holds even while Temporal is down.
 
 use waybill_api::{Owner, Status, Task, TaskId};
-use waybill_ledger::{Ending, Record, Verb};
+use waybill_ledger::{Admission, Ending, Record, Verb};
 
-use crate::{Engine, Result};
+use crate::{Created, Engine, Result};
 
 impl Engine {
     /// The task, if it is this owner's.
@@ -31,14 +31,21 @@ impl Engine {
         if task.execution > 1 && matches!(task.status, Status::Queued | Status::Running) {
             return Ok(self.ledger.task(id, owner).await?);
         }
+        Ok(self.go_on(task, owner).await?.task)
+    }
+
+    /// Restarts a failed or cancelled task, or the newest of its chain.
+    pub(crate) async fn go_on(&self, task: Record, owner: &Owner) -> Result<Created> {
         if let Ok(code) = self.registry.code(&task.processor) {
             code.authorize(owner).await?;
         }
         let mut tx = self.ledger.begin().await?;
-        let restarted = self.ledger.restart(&mut tx, &task, self.policy.task_limit, None, true).await?;
+        let (task, admission) = self.ledger.go_on(&mut tx, task, self.policy.task_limit, true).await?;
         tx.commit().await?;
-        self.launch(&restarted).await;
-        Ok(restarted.task)
+        if admission == Admission::Restarted {
+            self.launch(&task).await;
+        }
+        Ok((task, admission).into())
     }
 
     /// Starts the workflow of a committed task. If that fails, a reconciler does it.

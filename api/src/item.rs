@@ -58,6 +58,15 @@ impl<T> Item<T> {
         self.raw.expected = outcome;
         self
     }
+
+    /// Writes the item after all of a lower rank, and in one transaction with those of the same. The default is 0,
+    /// which keeps no items together.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn rank(mut self, rank: u32) -> Self {
+        self.raw.rank = rank;
+        self
+    }
 }
 
 /// Where a precheck reports its items.

@@ -1,6 +1,6 @@
 use std::any::Any;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use futures::stream::BoxStream;
 use serde::de::DeserializeOwned;
@@ -20,6 +20,7 @@ pub(crate) struct Inner {
     pub input: Box<dyn Input>,
     pub plan: OnceLock<Box<dyn Any + Send + Sync>>,
     pub target: OnceLock<String>,
+    pub warnings: Mutex<Vec<String>>,
 }
 
 impl Source {
@@ -101,6 +102,18 @@ impl Source {
     #[doc(hidden)]
     pub fn set_target(&self, target: String) {
         self.0.target.get_or_init(|| target);
+    }
+
+    /// In `validate`, tells the operator of something in the template that is probably not meant.
+    #[doc(hidden)]
+    pub fn warn(&self, warning: String) {
+        self.0.warnings.lock().unwrap_or_else(PoisonError::into_inner).push(warning);
+    }
+
+    /// In `validate` of a template, whether callers over HTTP may use it.
+    #[doc(hidden)]
+    pub fn is_offered(&self) -> bool {
+        self.0.facts.is_offered
     }
 
     /// For an undo: what the undone task kept, last item first. Until it sets its own, `plan` is that task's.

@@ -6,9 +6,11 @@ use waybill_api::engine::RawItem;
 use waybill_api::{Outcome, TaskId};
 
 use crate::text::{MESSAGE_CHARS, NAME_CHARS, array_literal, clip, jsonb};
-use crate::{Attempt, Error, Ledger, Result};
+use crate::{Attempt, Error, Ledger, Place, Result};
 
 pub(crate) const PENDING: u8 = b'.';
+/// The mark of an item that failed the precheck.
+pub(crate) const REJECTED: u8 = b'x';
 
 /// Where a run of chunks is spooled.
 #[derive(Clone, Debug)]
@@ -26,9 +28,10 @@ pub struct ChunkState {
 }
 
 impl ChunkState {
-    /// The positions, from 0, of the pending items.
-    pub fn pending(&self) -> impl Iterator<Item = usize> + '_ {
-        self.marks.iter().enumerate().filter(|(_, mark)| **mark == PENDING).map(|(position, _)| position)
+    /// The places of the pending items.
+    pub fn pending(&self) -> impl Iterator<Item = Place> + '_ {
+        let pending = (0..=u8::MAX).zip(&self.marks).filter(|(_, mark)| **mark == PENDING);
+        pending.map(|(position, _)| Place { chunk_no: self.chunk_no, position })
     }
 }
 
@@ -74,7 +77,8 @@ impl Ledger {
             }))
             .bind(passed(|_| true))
             .bind(passed(|expected| expected == Outcome::Updated))
-            .bind(passed(|expected| matches!(expected, Outcome::Unchanged | Outcome::Filtered)));
+            .bind(passed(|expected| matches!(expected, Outcome::Unchanged | Outcome::Filtered)))
+            .bind(chunks.iter().flatten().any(|item| item.rank > 0));
         let mut tx = self.begin_fenced(attempt).await?;
         if query.execute(&mut *tx).await?.rows_affected() != 1 {
             return Err(Error::Overtaken);

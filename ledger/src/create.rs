@@ -4,13 +4,13 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use waybill_api::{InputMode, Link, Options, Params, Scope, Status, TaskId};
+use waybill_api::{InputMode, Link, Options, Params, Scope, TaskId};
 
 use crate::record::select_records;
 use crate::text::jsonb;
-use crate::{Error, Ledger, Record, Result, fence, record};
+use crate::{Error, Ledger, Record, Result, fence, lineage, record};
 
-/// The fields are columns of `sys_task`, but for `context`.
+/// The fields are columns of `sys_task`, but for `context` and `supersedes`.
 #[derive(Clone, Debug, Serialize)]
 pub struct NewTask {
     pub kind: String,
@@ -18,6 +18,7 @@ pub struct NewTask {
     pub is_job: bool,
     pub is_handler: bool,
     pub restartable: bool,
+    pub max_lanes: Option<u32>,
     pub source_name: String,
     pub source_key: Option<String>,
     pub input_mode: InputMode,
@@ -35,6 +36,8 @@ pub struct NewTask {
     pub step: Option<String>,
     pub job_execution: Option<i32>,
     pub context: Map<String, Value>,
+    /// The final task whose unwritten items this one takes over.
+    pub supersedes: Option<TaskId>,
 }
 
 /// What a creation came to.
@@ -59,7 +62,7 @@ impl Ledger {
         if new.job_id.is_none() {
             lock_owner(tx, &new.created_by).await?;
             if let Some(instance) = find_instance(tx, new).await? {
-                if !matches!(instance.status, Status::Failed | Status::Cancelled) {
+                if !instance.is_stopped() {
                     return Ok((instance, Admission::Existing));
                 }
                 if instance.input_fingerprint != new.input_fingerprint || instance.params != new.params {
@@ -69,7 +72,7 @@ impl Ledger {
                         instance.id, instance.status
                     )));
                 }
-                return Ok((self.restart(tx, &instance, task_limit, None, will_start).await?, Admission::Restarted));
+                return self.go_on(tx, instance, task_limit, will_start).await;
             }
             check_limit(tx, &new.created_by, task_limit).await?;
         }
@@ -88,6 +91,13 @@ impl Ledger {
                 return Err(Error::WrongState(format!("task {} has just been restarted or has expired", parent.id)));
             }
         }
+        let superseded = match new.supersedes {
+            Some(task) => lineage::lock_superseded(tx, task).await?,
+            None => Vec::new(),
+        };
+        if let (Some(parent), Some(Link::Retry)) = (new.parent_id, new.link) {
+            lineage::refuse_undone(tx, parent).await?;
+        }
         let id = sqlx::query_scalar(include_str!("sql/create.sql"))
             .bind(jsonb(new))
             .bind(&self.deployment)
@@ -95,10 +105,36 @@ impl Ledger {
             .bind(will_start)
             .fetch_one(&mut *tx)
             .await?;
+        if !superseded.is_empty() {
+            lineage::supersede(tx, &superseded, id).await?;
+        }
         Ok((record::read(tx, id).await?, Admission::Created))
     }
 
+    /// Restarts a failed or cancelled task. If it was retried, the newest task of its chain stands for it.
+    pub async fn go_on(
+        &self,
+        tx: &mut PgConnection,
+        task: Record,
+        task_limit: u32,
+        will_start: bool,
+    ) -> Result<(Record, Admission)> {
+        if !task.is_stopped() {
+            return Err(task.wrong_state("restarted"));
+        }
+        // A retry is created under this lock too, so the chain cannot grow meanwhile.
+        lock_owner(tx, &task.created_by).await?;
+        let current = record::read(&mut *tx, task.id).await?;
+        let newest = lineage::newest(tx, current).await?;
+        if !newest.is_stopped() {
+            return Ok((newest, Admission::Existing));
+        }
+        Ok((self.restart(tx, &newest, task_limit, None, will_start).await?, Admission::Restarted))
+    }
+
     /// Adds an execution to a failed or cancelled task. A step is restarted only by an execution of its job.
+    ///
+    /// A task that has not decided loses its verdicts, and checks its input afresh.
     pub async fn restart(
         &self,
         tx: &mut PgConnection,
@@ -114,12 +150,18 @@ impl Ledger {
         fence::close(tx, task.id).await?;
         let task = record::lock(&mut *tx, task.id).await?;
         check_restartable(&task, job_execution)?;
-        let sql = "SELECT max(id) FROM waybill.sys_task WHERE parent_id = $1 AND link = 'undo'";
-        if let Some(undo) = sqlx::query_scalar::<_, Option<TaskId>>(sql).bind(task.id).fetch_one(&mut *tx).await? {
-            return Err(Error::WrongState(format!("task {} was undone by task {undo}; submit it anew", task.id)));
-        }
-        if task.job_id.is_none() {
+        lineage::refuse_undone(tx, task.id).await?;
+        if job_execution.is_none() {
             check_limit(tx, &task.created_by, task_limit).await?;
+        }
+        if task.decided_at.is_none() && !task.is_job {
+            if let Some(retry) = lineage::retries(tx, &[task.id]).await?.pop() {
+                let (id, retry) = (task.id, retry.id);
+                return Err(Error::WrongState(format!(
+                    "task {retry} has a part of task {id}; retry task {id} for the rest"
+                )));
+            }
+            sqlx::query(include_str!("sql/forget_precheck.sql")).bind(task.id).execute(&mut *tx).await?;
         }
         let restart = sqlx::query(include_str!("sql/restart.sql")).bind(task.id).bind(job_execution);
         restart.bind(will_start && task.deployment == self.deployment).execute(&mut *tx).await?;
@@ -134,9 +176,9 @@ impl Ledger {
 
 fn check_restartable(task: &Record, job_execution: Option<i32>) -> Result<()> {
     let id = task.id;
-    let refusal = if job_execution.is_some() && task.job_execution == job_execution {
+    let refusal = if task.superseded_by.is_some() || (job_execution.is_some() && task.job_execution == job_execution) {
         return Err(Error::Overtaken);
-    } else if !matches!(task.status, Status::Failed | Status::Cancelled) {
+    } else if !task.is_stopped() {
         return Err(task.wrong_state("restarted"));
     } else if let (Some(job), None) = (task.job_id, job_execution) {
         format!("task {id} is a step of job {job}; restart the job")

@@ -9,6 +9,7 @@ use waybill_api::{Detail, DetailStatus, Stage, TaskId};
 use crate::{Error, Ledger, Record, Result};
 
 const CHUNKS_A_READ: i32 = 100;
+const UNDO_BYTES_A_READ: i64 = 4 << 20;
 
 /// The planner takes the view for far larger than it is, and would compile it first. And a plan that is kept from when the
 /// ledger was small must not scan it.
@@ -81,16 +82,18 @@ impl Ledger {
     /// What an undoable task kept, last item first.
     pub fn undo_records(&self, task: &Record) -> BoxStream<'static, Result<UndoRecord>> {
         let (pool, id) = (self.pool.clone(), task.id);
-        let read = move |first: i32| {
+        // Each read takes the rows of `sys_undo` before a chunk and position, up to so many bytes.
+        let read = move |before: (i32, i32)| {
             let pool = pool.clone();
             async move {
                 let query = sqlx::query_as(include_str!("sql/undo_records.sql")).bind(id);
-                let rows: Vec<(i64, String, Vec<u8>)> =
-                    query.bind(first).bind(first + CHUNKS_A_READ).fetch_all(&pool).await?;
-                let record = |(item_no, key, record)| Ok(UndoRecord { item_no, key, record });
-                Ok::<_, Error>(stream::iter(rows.into_iter().map(record)))
+                let rows: Vec<(i32, i32, i64, String, Vec<u8>)> =
+                    query.bind(before.0).bind(before.1).bind(UNDO_BYTES_A_READ).fetch_all(&pool).await?;
+                let next = rows.last().map(|(chunk, position, ..)| (*chunk, *position));
+                let record = |(_, _, item_no, key, record)| Ok(UndoRecord { item_no, key, record });
+                Ok::<_, Error>(next.map(|next| (stream::iter(rows.into_iter().map(record)), next)))
             }
         };
-        stream::iter((0..task.chunk_count).step_by(CHUNKS_A_READ as usize).rev()).then(read).try_flatten().boxed()
+        stream::try_unfold((i32::MAX, 0), read).try_flatten().boxed()
     }
 }

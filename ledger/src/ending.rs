@@ -5,7 +5,7 @@ use sqlx::PgConnection;
 use waybill_api::{Done, Status};
 
 use crate::text::{NAME_CHARS, clip, jsonb};
-use crate::{Attempt, ChunkState, Error, ExecutionId, Ledger, Receipts, Record, Result, record};
+use crate::{Attempt, ChunkState, Error, ExecutionId, Ledger, Marks, Place, Receipts, Record, Result, record};
 
 /// A result file that is in the store and not yet published.
 #[derive(Clone, Debug)]
@@ -121,7 +121,8 @@ async fn write_handler_receipt(
 ) -> Result<()> {
     sqlx::query("SELECT set_config('application_name', $1, true)").bind(attempt.label(0)).execute(&mut *tx).await?;
     let chunk = ChunkState { chunk_no: 0, marks: vec![crate::chunks::PENDING], result_type: None };
-    let item = waybill_api::engine::Spooled { no: 1, key: String::new(), payload: bytes::Bytes::new() };
-    let receipts = Receipts::succeeded(&chunk, &[0], &[item], vec![Done::inserted()]).with_context(context);
-    receipts.write(tx, attempt, &chunk).await
+    let (marks, place) = (Marks::from([(0, chunk)]), Place { chunk_no: 0, position: 0 });
+    let item = waybill_api::engine::Spooled { no: 1, key: String::new(), rank: 0, payload: bytes::Bytes::new() };
+    let receipts = Receipts::succeeded(&marks, &[place], &[item], vec![Done::inserted()]).with_context(context);
+    receipts.write(tx, attempt, 0, &marks).await
 }

@@ -68,16 +68,52 @@ pub fn is_pooler_mixup(error: &sqlx::Error) -> bool {
     matches!(sqlstate(error).as_deref(), Some("42P05" | "26000"))
 }
 
+/// A limit of the role or the database that a statement or a transaction has outlasted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timeout {
+    Lock,
+    Statement,
+    Transaction,
+    IdleTransaction,
+}
+
+impl Timeout {
+    pub fn of(error: &sqlx::Error) -> Option<Self> {
+        match sqlstate(error)?.as_str() {
+            "55P03" => Some(Self::Lock),
+            "57014" => Some(Self::Statement),
+            "25P04" => Some(Self::Transaction),
+            "25P03" => Some(Self::IdleTransaction),
+            _ => None,
+        }
+    }
+
+    /// Why a task waits that keeps meeting it.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Lock => "waiting for a lock in PostgreSQL",
+            Self::Statement => {
+                "waiting for PostgreSQL, which cancels a statement; its statement_timeout may be too short"
+            }
+            Self::Transaction => "waiting for PostgreSQL, whose transaction_timeout is too short for this work",
+            Self::IdleTransaction => {
+                "waiting for PostgreSQL, whose idle_in_transaction_session_timeout is too short for this work"
+            }
+        }
+    }
+}
+
 /// Why work must wait, if the error says nothing against the work itself.
 pub fn database_outage(error: &sqlx::Error) -> Option<&'static str> {
     const DOWN: &str = "waiting for PostgreSQL, which is not available";
     match error {
         _ if is_pooler_mixup(error) => Some("waiting for a connection pooler that keeps prepared statements"),
+        _ if let Some(timeout) = Timeout::of(error) => Some(timeout.reason()),
         sqlx::Error::Database(error) => match error.code()?.as_ref() {
-            "40001" | "40P01" | "55P03" => Some("waiting for a conflicting transaction in PostgreSQL"),
+            "40001" | "40P01" => Some("waiting for a conflicting transaction in PostgreSQL"),
             "53100" => Some("waiting for disk space in PostgreSQL"),
-            // A standby that is not promoted yet, a session that timed out, and a plan outdated by a migration.
-            "25006" | "25P03" | "25P04" => Some(DOWN),
+            // A standby that is not promoted yet, and a plan outdated by a migration.
+            "25006" => Some(DOWN),
             "0A000" if error.message().contains("cached plan") => Some(DOWN),
             code => ["08", "53", "57P", "58"].iter().any(|class| code.starts_with(class)).then_some(DOWN),
         },

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Postgres, Transaction};
 use waybill_api::TaskId;
+use waybill_api::engine::reader_label;
 
-use crate::error::sqlstate;
-use crate::{Error, Ledger, Result};
+use crate::{Error, Ledger, Result, Timeout};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ExecutionId {
@@ -21,6 +21,13 @@ pub struct Attempt {
     pub lane: i32,
     /// Higher for each later attempt.
     ticket: i64,
+}
+
+/// A wait for a lock, as process ids of PostgreSQL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Blocked {
+    pub backend: i32,
+    pub by: i32,
 }
 
 impl Attempt {
@@ -73,6 +80,34 @@ impl Ledger {
         Ok(())
     }
 
+    /// A backend of this attempt that waits for a lock, and one outside the task that stands in its way.
+    pub async fn blocked(&self, attempt: &Attempt) -> Result<Option<Blocked>> {
+        let task = attempt.id.task;
+        let found = sqlx::query_as(include_str!("sql/blocked.sql"))
+            .bind(format!("waybill:{task}:{}:%:{}", attempt.lane, attempt.ticket))
+            .bind(reader_label(task))
+            .bind(format!("waybill:{task}:%"))
+            .fetch_optional(&self.pool)
+            .await?;
+        Ok(found.map(|(backend, by)| Blocked { backend, by }))
+    }
+
+    /// Shows why the task waits, until it next makes progress. Nothing has gone wrong yet.
+    pub async fn show_lock_wait(&self, id: ExecutionId, reason: &str) -> Result<()> {
+        let sql = "UPDATE waybill.sys_task SET waiting = $3
+                   WHERE id = $1 AND execution = $2 AND finished_at IS NULL AND waiting IS DISTINCT FROM $3";
+        sqlx::query(sql).bind(id.task).bind(id.execution).bind(reason).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// Takes a blocked backend out of its lock's queue. Closing its connection would leave it there.
+    pub async fn abandon(&self, attempt: &Attempt, blocked: Blocked) -> Result<()> {
+        let sql = "SELECT waybill.terminate(pid) FROM pg_stat_get_activity($1) WHERE application_name LIKE $2";
+        let label = format!("waybill:{}:%", attempt.id.task);
+        sqlx::query(sql).bind(blocked.backend).bind(label).execute(&self.pool).await?;
+        Ok(())
+    }
+
     /// Begins a transaction that holds the fence exclusively. Batches in flight get five seconds to commit.
     pub(crate) async fn begin_exclusive(&self, id: ExecutionId) -> Result<Transaction<'static, Postgres>> {
         loop {
@@ -84,7 +119,8 @@ impl Ledger {
             match sqlx::query(sql).bind(id.task).bind(id.execution).fetch_optional(&mut *tx).await {
                 Ok(Some(_)) => return Ok(tx),
                 Ok(None) => return Err(Error::Fenced),
-                Err(error) if sqlstate(&error).as_deref() == Some("55P03") => tx.rollback().await?,
+                // The role may have a shorter timeout of its own.
+                Err(error) if Timeout::of(&error).is_some() => drop(tx),
                 Err(error) => return Err(error.into()),
             }
             let evict = sqlx::query(include_str!("sql/evict_all.sql"));

@@ -33,6 +33,8 @@ struct Item {
     /// The processor's item, as MessagePack with field names.
     #[prost(bytes = "bytes", tag = "3")]
     payload: Bytes,
+    #[prost(uint32, tag = "4")]
+    rank: u32,
 }
 
 impl Segment {
@@ -43,6 +45,7 @@ impl Segment {
                 Some(_) => Item::default(),
                 None => Item {
                     no: item.no,
+                    rank: item.rank,
                     key: std::mem::take(&mut item.key),
                     payload: std::mem::take(&mut item.payload).into(),
                 },
@@ -70,7 +73,7 @@ impl Segment {
         let index = chunk_no.checked_sub(self.first_chunk).and_then(|index| usize::try_from(index).ok());
         let encoded = index.and_then(|index| self.chunks.get(index)).ok_or_else(damaged)?;
         let chunk = Chunk::decode(encoded.clone()).map_err(|_| damaged())?;
-        Ok(chunk.items.into_iter().map(|Item { no, key, payload }| Spooled { no, key, payload }).collect())
+        Ok(chunk.items.into_iter().map(|Item { no, key, payload, rank }| Spooled { no, key, rank, payload }).collect())
     }
 }
 

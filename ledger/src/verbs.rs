@@ -71,14 +71,13 @@ impl Record {
         };
         let open = matches!(self.status, Status::Queued | Status::Running);
         let kept = self.status.is_final() && self.input_deleted_at.is_none();
-        let stopped = matches!(self.status, Status::Failed | Status::Cancelled);
         let verbs = [
             ("confirm", self.hold == Some(Hold::Confirmation)),
             ("resume", self.hold == Some(Hold::Paused)),
             ("pause", open && self.hold.is_none() && self.has_batches()),
             ("cancel", open),
             ("wait for", self.status == Status::CancelRequested),
-            ("restart", kept && stopped && self.restartable && self.job_id.is_none()),
+            ("restart", kept && self.is_stopped() && self.restartable && self.job_id.is_none()),
             ("retry", kept && self.failed > 0),
             ("undo", kept && self.options.undoable && self.inserted + self.updated > 0),
         ];

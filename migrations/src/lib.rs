@@ -8,6 +8,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("details", include_str!("../sql/0002_details.sql")),
     ("fence and gate", include_str!("../sql/0003_fence_and_gate.sql")),
     ("workers and users", include_str!("../sql/0004_workers_and_users.sql")),
+    ("retries and waits", include_str!("../sql/0005_retries_and_waits.sql")),
 ];
 
 /// The schema version that this build reads and writes.

@@ -26,7 +26,7 @@ pub(crate) async fn process(driver: &mut Driver<'_>, round: &Round) -> WorkflowR
             idle -= 1;
             let mut options = policies::processor(&round.work, has_had_a_turn);
             options.summary = Some(format!("lane {lane}, chunks {} to {}", chunks.start, chunks.end - 1));
-            let slice = Slice { run: driver.run, lane, chunks: chunks.clone() };
+            let slice = Slice { run: driver.run, lane, lanes: round.lanes, chunks: chunks.clone() };
             let running = driver.ctx.execute_activity(Activities::process, slice, options);
             *slot = Some(running.map(|end| (chunks, end.ok())).boxed_local());
         }

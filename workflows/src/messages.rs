@@ -103,6 +103,9 @@ pub struct Round {
 pub struct Slice {
     pub run: Run,
     pub lane: i32,
+    /// How many lanes its round has, or 0 if an older workflow does not say.
+    #[serde(default)]
+    pub lanes: u32,
     pub chunks: Range<i32>,
 }
 

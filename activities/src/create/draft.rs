@@ -63,6 +63,7 @@ impl Draft {
             processor: offer.processor.clone(),
             is_handler: code.as_handler().is_some(),
             restartable: offer.restartable,
+            max_lanes: offer.lanes,
             source_name: source_name(name, &offer.name),
             input_mode: input,
             instance_key: params::instance_key(submission.instance_key.as_deref(), &offer.params, &params)?,
@@ -85,11 +86,13 @@ impl Draft {
 }
 
 impl Offer {
-    /// Asks the processor, with no owner and no parameters, whether the template can work.
-    pub async fn validate_template(&self, registry: &Registry, db: &PgPool) -> Result<()> {
+    /// Asks the processor, with no owner and no parameters, whether the template can work. Returns its warnings.
+    pub async fn validate_template(&self, registry: &Registry, db: &PgPool) -> Result<Vec<String>> {
         let (kind, template, options) = (self.name.clone(), self.template.clone(), self.options.clone());
-        let source = engine::source(Facts { kind, template, options, ..Facts::default() }, db.clone(), ());
-        registry.code(&self.processor)?.validate(&source).await
+        let facts = Facts { kind, template, options, is_offered: !self.allow.is_empty(), ..Facts::default() };
+        let source = engine::source(facts, db.clone(), ());
+        registry.code(&self.processor)?.validate(&source).await?;
+        Ok(engine::warnings(&source))
     }
 }
 
@@ -101,6 +104,7 @@ pub(crate) fn blank_task(kind: &str, owner: &Owner) -> NewTask {
         is_job: false,
         is_handler: false,
         restartable: true,
+        max_lanes: None,
         source_name: kind.to_owned(),
         source_key: None,
         input_mode: InputMode::None,
@@ -118,6 +122,7 @@ pub(crate) fn blank_task(kind: &str, owner: &Owner) -> NewTask {
         step: None,
         job_execution: None,
         context: Map::new(),
+        supersedes: None,
     }
 }
 

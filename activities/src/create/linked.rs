@@ -7,13 +7,16 @@ use super::{Created, blank_task};
 use crate::{Engine, Result, ServiceError};
 
 impl Engine {
-    /// A task of the failed items, prechecked afresh.
+    /// A task of the items that this one did not write, prechecked afresh.
     pub async fn retry(&self, id: TaskId, owner: &Owner) -> Result<Created> {
         let parent = self.owned(id, owner).await?;
-        if !parent.status.is_final() || parent.failed == 0 || parent.total.is_none() {
+        if !parent.is_retryable() {
             return Err(parent.wrong_state("retried").into());
         }
-        self.follow(parent, Link::Retry, owner).await
+        match parent.superseded_by {
+            Some(successor) => self.repeat(self.ledger.record(successor).await?, owner).await,
+            None => self.follow(parent, Link::Retry, owner).await,
+        }
     }
 
     /// A task that takes back what an undoable import wrote.
@@ -26,22 +29,26 @@ impl Engine {
         } else if !parent.status.is_final() || parent.inserted + parent.updated == 0 {
             return Err(parent.wrong_state("undone").into());
         }
-        self.follow(parent, Link::Undo, owner).await
+        match self.ledger.child(id, Link::Undo).await? {
+            Some(undo) => self.repeat(undo, owner).await,
+            None => self.follow(parent, Link::Undo, owner).await,
+        }
     }
 
-    /// A repeat of the verb finds the task that the first one made. If all that task's items failed, they are retried.
-    async fn follow(&self, mut parent: Record, mut link: Link, owner: &Owner) -> Result<Created> {
-        while let Some(child) = self.ledger.child(parent.id, link).await? {
-            let is_current = child.instance_key == Some(instance_key(&parent, link));
-            if !(is_current
-                && child.status == Status::Failed
-                && child.processed > 0
-                && Some(child.failed) == child.total)
-            {
-                break;
-            }
-            (parent, link) = (child, Link::Retry);
+    /// A repeat of a verb finds the task that the first one made. If that has stopped short, its chain goes on.
+    async fn repeat(&self, mut task: Record, owner: &Owner) -> Result<Created> {
+        while let Some(successor) = task.superseded_by.filter(|_| task.is_stopped()) {
+            task = self.ledger.record(successor).await?;
         }
+        if !task.is_stopped() {
+            return Ok(Created { task: task.task, existing: true });
+        } else if task.status == Status::Failed && task.processed > 0 && Some(task.failed) == task.total {
+            return self.follow(task, Link::Retry, owner).await;
+        }
+        self.go_on(task, owner).await
+    }
+
+    async fn follow(&self, parent: Record, link: Link, owner: &Owner) -> Result<Created> {
         if parent.input_deleted_at.is_some() {
             return Err(ServiceError::wrong_state(format!("what task {} kept for a {link} has expired", parent.id)));
         }
@@ -52,6 +59,9 @@ impl Engine {
         let mut task = NewTask {
             processor: parent.processor.clone(),
             restartable: parent.restartable,
+            max_lanes: parent.max_lanes,
+            target: parent.target.clone(),
+            supersedes: (link == Link::Retry).then_some(parent.id),
             source_name: parent.source_name.clone(),
             source_key: parent.source_key.clone(),
             input_mode: parent.input_mode,
@@ -65,20 +75,18 @@ impl Engine {
             link: Some(link),
             ..blank_task(&parent.kind, owner)
         };
-        // Every item of a retry has failed once, so the limit that was meant for the whole file does not fit.
-        task.options.max_errors = None;
-        task.options.confirm = false;
         if link == Link::Undo {
             let cannot = || ServiceError::wrong_state(format!("the kind {} cannot be undone", parent.kind));
             task.processor = code?.kind.undone_by.clone().ok_or_else(cannot)?;
             task.kind.clone_from(&task.processor);
-            (task.input_mode, task.input_fingerprint) = (InputMode::Receipts, None);
+            (task.input_mode, task.input_fingerprint, task.target) = (InputMode::Receipts, None, None);
+            task.max_lanes = None;
             task.source_key = Some(parent.id.to_string());
             task.options = Options::default();
             (task.options.language, task.options.rate) = (parent.options.language, parent.options.rate);
-        } else if parent.decided_at.is_none() {
-            // Nobody has agreed to write anything of this input yet.
-            task.options.confirm = parent.options.confirm;
+        } else if parent.decided_at.is_some() {
+            // The limit and the confirmation were meant for the whole input, which has passed them.
+            (task.options.max_errors, task.options.confirm) = (None, false);
         }
         if let Some(key) = task.source_key.as_ref().filter(|_| task.input_mode == InputMode::File) {
             let missing =
@@ -89,6 +97,10 @@ impl Engine {
     }
 }
 
+/// Makes two calls at the same moment mean one task.
 fn instance_key(parent: &Record, link: Link) -> String {
-    format!("{link} of task {}, execution {}", parent.id, parent.execution)
+    match link {
+        Link::Retry => format!("retry of task {}", parent.id),
+        _ => format!("{link} of task {}, execution {}", parent.id, parent.execution),
+    }
 }

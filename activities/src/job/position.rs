@@ -31,15 +31,17 @@ pub(super) enum Position<'a> {
 }
 
 impl Snapshot {
-    /// Walks from the first step along the ways that the steps' endings chose. `tasks` are oldest first.
+    /// Walks from the first step along the ways that the steps' endings chose. `tasks` are the steps and
+    /// their retries, oldest first.
     pub(super) fn position<'a>(&self, job: &Record, tasks: &'a [Record]) -> Position<'a> {
         let steps: Vec<&Step> = self.steps.iter().map(|(step, _)| step).collect();
         let (mut at, mut previous, mut status) = (Some(0), None, Status::Succeeded);
         while let Some((index, step)) = at.and_then(|index| Some((index, *steps.get(index)?))) {
             let name = step.name();
-            let Some(task) = tasks.iter().rfind(|task| task.step.as_deref() == Some(name)) else {
+            let Some(first) = tasks.iter().rfind(|task| task.step.as_deref() == Some(name)) else {
                 return Position::Prepare { index, earlier: None, previous };
             };
+            let task = standing_for(first, job, tasks);
             let is_earlier = task.job_execution != Some(job.execution);
             let then = match task.status {
                 status if !status.is_final() => return Position::Running(task),
@@ -61,8 +63,19 @@ impl Snapshot {
             if task.status != Status::Succeeded {
                 status = Status::PartialFailed;
             }
-            (at, previous) = (successor(&steps, index, then), Some(task.id));
+            (at, previous) = (successor(&steps, index, then), Some(first.id));
         }
         Position::Over(status, None)
     }
+}
+
+/// The task whose ending counts for a step: one that stopped an earlier execution of the job may have been retried since.
+fn standing_for<'a>(mut task: &'a Record, job: &Record, tasks: &'a [Record]) -> &'a Record {
+    while task.is_stopped()
+        && task.job_execution != Some(job.execution)
+        && let Some(retry) = tasks.iter().find(|retry| Some(retry.id) == task.superseded_by)
+    {
+        task = retry;
+    }
+    task
 }

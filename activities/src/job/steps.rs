@@ -97,7 +97,7 @@ impl Engine {
         let (step, offer) = &snapshot.steps[index];
         let attempt = self.ledger.attempt(id, 0).await?;
         // A step that wrote nothing starts afresh, since its file may have been mended meanwhile.
-        if let Some(earlier) = earlier.filter(|earlier| earlier.succeeded > 0 || !earlier.restartable) {
+        if let Some(earlier) = earlier.filter(|earlier| has_written(earlier, &tasks) || !earlier.restartable) {
             let mut tx = self.ledger.begin_fenced(&attempt).await?;
             self.ledger.restart(&mut tx, earlier, 0, Some(job.execution), true).await?;
             return Ok(tx.commit().await?);
@@ -118,7 +118,8 @@ impl Engine {
         };
         let task = drafted.await.map_err(|error| of_step(step, error))?;
         let (job_id, step, job_execution) = (Some(job.id), Some(step.name().to_owned()), Some(job.execution));
-        let task = NewTask { job_id, step, job_execution, context, instance_key: None, ..task };
+        let supersedes = earlier.map(|earlier| earlier.id);
+        let task = NewTask { job_id, step, job_execution, context, supersedes, instance_key: None, ..task };
         // Behind the job's fence, so that no step begins once the job has ended. Retention removes an unused upload.
         let mut tx = self.ledger.begin_fenced(&attempt).await?;
         self.ledger.create(&mut tx, &task, 0, true).await?;
@@ -129,10 +130,10 @@ impl Engine {
         if job.execution != id.execution || job.status.is_final() {
             return Ok(());
         }
-        let tasks = self.ledger.steps(job.id).await?;
+        let tasks = self.tasks_of(job).await?;
         if job.status == Status::CancelRequested || job.error_message.is_some() {
             // The step ends first, so that a job which has ended writes nothing more.
-            for step in tasks.iter().filter(|step| !step.status.is_final()) {
+            for step in tasks.iter().filter(|step| step.job_execution.is_some() && !step.status.is_final()) {
                 self.ledger.apply(step.id, Some(step.execution), Verb::Cancel).await?;
                 self.finish(step.execution_id(), Ending::AsMarked).await?;
                 self.wake(step).await;
@@ -145,8 +146,26 @@ impl Engine {
     }
 
     async fn read_job(&self, job: &Record) -> Worked<(Snapshot, Vec<Record>)> {
-        Ok((snapshot(job)?, self.ledger.steps(job.id).await?))
+        Ok((snapshot(job)?, self.tasks_of(job).await?))
     }
+
+    /// The job's steps, and then their retries.
+    async fn tasks_of(&self, job: &Record) -> Worked<Vec<Record>> {
+        let mut tasks = self.ledger.steps(job.id).await?;
+        let stopped: Vec<_> = tasks.iter().filter(|step| step.is_stopped()).map(|step| step.id).collect();
+        if !stopped.is_empty() {
+            tasks.extend(self.ledger.retries(&stopped).await?);
+        }
+        Ok(tasks)
+    }
+}
+
+/// Whether the step of which this is the newest task has written anything, by itself or through a retry.
+fn has_written(newest: &Record, tasks: &[Record]) -> bool {
+    let step_of =
+        |task| std::iter::successors(Some(task), |task: &&Record| tasks.iter().find(|t| Some(t.id) == task.parent_id));
+    let step = |task| step_of(task).last().map(|step| step.id);
+    tasks.iter().any(|task| task.succeeded > 0 && step(task) == step(newest))
 }
 
 fn snapshot(job: &Record) -> Worked<Snapshot> {

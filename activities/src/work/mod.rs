@@ -1,13 +1,14 @@
 //! The activities that run business code, and what they all do first and meanwhile.
 
 mod handle;
+mod locks;
 mod precheck;
 mod process;
 mod summarize;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::time::Duration;
 
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
@@ -16,6 +17,8 @@ use waybill_api::engine::{Meter, Reaction};
 use waybill_api::{RetryPolicy, Source};
 use waybill_ledger::{Attempt, ExecutionId, Record};
 
+use self::locks::Slot;
+pub(crate) use self::locks::Slots;
 use crate::input::Verifier;
 use crate::stop::{Stop, Worked, classify};
 use crate::{Code, Engine};
@@ -45,11 +48,22 @@ pub(crate) struct Working<'a> {
     stop: CancellationToken,
     /// The same, in the form that a batch reads between items.
     stopping: Arc<AtomicBool>,
+    slot: Slot<'a>,
+    /// The backend that stood in this attempt's way at the last look, or 0.
+    blocker: AtomicI32,
 }
 
 impl Engine {
     async fn open(&self, id: ExecutionId, turn: &Turn, lane: i32, chunks: Range<i32>) -> Worked<Working<'_>> {
-        let mut task = self.start(id).await?;
+        let started = self.start(id).await;
+        // A frozen worker must not keep its locks for as long as the task is paused.
+        if matches!(started, Err(Stop::Yield))
+            && turn.attempt > 1
+            && self.ledger.record(id.task).await?.execution_id() == id
+        {
+            self.ledger.evict_predecessors(&self.ledger.attempt(id, lane).await?, chunks.clone()).await?;
+        }
+        let mut task = started?;
         let code = self.registry.code(&task.processor)?;
         let attempt = self.ledger.attempt(id, lane).await?;
         self.ledger.evict_predecessors(&attempt, chunks.clone()).await?;
@@ -71,7 +85,8 @@ impl Engine {
         }
         let source = self.source(&task).await?;
         let (stop, stopping) = (turn.shutdown.child_token(), Arc::default());
-        Ok(Working { engine: self, task, code, source, attempt, chunks, is_recovery, stop, stopping })
+        let (slot, blocker) = (self.slots.take(&task.processor), AtomicI32::default());
+        Ok(Working { engine: self, task, code, source, attempt, chunks, is_recovery, stop, stopping, slot, blocker })
     }
 }
 
@@ -87,7 +102,7 @@ impl Working<'_> {
     /// Runs work that is simply dropped when the task or the worker stops.
     async fn until_stopped<T>(&self, meter: Option<&Meter>, work: impl Future<Output = Worked<T>>) -> Worked<T> {
         tokio::select! {
-            worked = work => worked,
+            worked = self.unless_blocked(work) => worked,
             () = self.watch(meter) => Err(Stop::Yield),
         }
     }

@@ -21,6 +21,8 @@ type Call<'a, T> = BoxFuture<'a, Result<T>>;
 pub struct Spooled {
     pub no: i64,
     pub key: String,
+    /// See [`Item::rank`](crate::Item::rank).
+    pub rank: u32,
     pub payload: Bytes,
 }
 

@@ -6,7 +6,7 @@ mod sink;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
@@ -75,6 +75,8 @@ pub struct Facts {
     pub template: Value,
     pub reference: Option<String>,
     pub plan: Option<String>,
+    /// Whether callers over HTTP may use the kind. Known only while templates are checked.
+    pub is_offered: bool,
 }
 
 /// What a processor kept with an item's receipt, to undo it.
@@ -107,7 +109,18 @@ impl Input for PathBuf {
 }
 
 pub fn source(facts: Facts, db: PgPool, input: impl Input + 'static) -> Source {
-    Source(Arc::new(Inner { facts, db, input: Box::new(input), plan: OnceLock::new(), target: OnceLock::new() }))
+    let (plan, target, warnings) = (OnceLock::new(), OnceLock::new(), Mutex::default());
+    Source(Arc::new(Inner { facts, db, input: Box::new(input), plan, target, warnings }))
+}
+
+/// What `validate` has said with [`Source::warn`].
+pub fn warnings(source: &Source) -> Vec<String> {
+    source.0.warnings.lock().unwrap_or_else(PoisonError::into_inner).clone()
+}
+
+/// The `application_name` of the transactions in which a task reads, by which the engine sees what they wait for.
+pub fn reader_label(task: TaskId) -> String {
+    format!("waybill:{task}:read")
 }
 
 pub fn target(source: &Source) -> Option<&str> {

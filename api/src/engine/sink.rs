@@ -21,6 +21,7 @@ pub struct RawItem {
     pub message: Option<String>,
     pub problems: Vec<Problem>,
     pub expected: Outcome,
+    pub rank: u32,
     pub payload: Vec<u8>,
 }
 
@@ -28,7 +29,7 @@ impl RawItem {
     pub fn new(no: i64, key: String, message: Option<String>) -> Self {
         let (name, location, display) = (None, None, None);
         let (problems, payload) = (Vec::new(), Vec::new());
-        Self { no, key, name, location, display, message, problems, expected: Outcome::Inserted, payload }
+        Self { no, key, name, location, display, message, problems, expected: Outcome::Inserted, rank: 0, payload }
     }
 }
 

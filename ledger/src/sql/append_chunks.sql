@@ -9,7 +9,8 @@ WITH new AS (
 ), task AS (
     UPDATE waybill.sys_task t
     SET chunk_count = t.chunk_count + s.chunks, progress = t.progress + s.items, rejected = t.rejected + s.rejected,
-        failed = t.failed + s.rejected, plan = CASE WHEN $3 = 0 THEN $5 ELSE t.plan END, waiting = NULL
+        failed = t.failed + s.rejected, plan = CASE WHEN $3 = 0 THEN $5 ELSE t.plan END, waiting = NULL,
+        ranked = t.ranked OR $18
     FROM sums s
     WHERE t.id = $1 AND t.chunk_count = $3 AND t.total IS NULL
     RETURNING s.*

@@ -2,22 +2,13 @@ WITH task AS (
     INSERT INTO waybill.sys_task (
         id, kind, processor, is_job, is_handler, restartable, source_name, source_key, input_mode, input_fingerprint,
         created_by, scope, params, options, template, target, instance_key, parent_id, link, job_id, step,
-        job_execution, deployment, workflow_id, checked_at, warnings)
+        job_execution, max_lanes, deployment, workflow_id, checked_at, warnings)
     SELECT next.id, n.kind, n.processor, n.is_job, n.is_handler, n.restartable, n.source_name, n.source_key,
         n.input_mode, n.input_fingerprint, n.created_by, n.scope, n.params, n.options, n.template, n.target,
-        n.instance_key, n.parent_id, n.link, n.job_id, n.step, n.job_execution, $2,
+        n.instance_key, n.parent_id, n.link, n.job_id, n.step, n.job_execution, n.max_lanes, $2,
         format('%s.%s-%s.1', $3::text, CASE WHEN n.is_job THEN 'job' ELSE 'task' END, next.id),
         CASE WHEN $4 THEN now() END,
-        ARRAY(
-            SELECT format('the same file was already imported into %s on %s%s', n.target, to_char(e.created_at, 'YYYY-MM-DD'),
-                          CASE WHEN e.created_by = n.created_by THEN ', by task ' || e.id END)
-            FROM waybill.sys_task e
-            WHERE e.input_fingerprint = n.input_fingerprint AND e.target = n.target AND e.scope = n.scope
-              AND n.link IS NULL AND (e.succeeded > 0 OR e.finished_at IS NULL)
-              AND NOT EXISTS (
-                  SELECT FROM waybill.sys_task u WHERE u.parent_id = e.id AND u.link = 'undo' AND u.status = 'succeeded')
-            ORDER BY e.id DESC
-            LIMIT 1)
+        waybill.earlier_imports(n)
     FROM jsonb_populate_record(NULL::waybill.sys_task, $1) n,
          nextval('waybill.sys_task_id_seq') next (id)
     RETURNING id

@@ -1,5 +1,5 @@
 -- The label is waybill:TASK:LANE:CHUNK:TICKET.
-SELECT pg_terminate_backend(pid)
+SELECT waybill.terminate(pid)
 FROM pg_stat_activity, regexp_match(application_name, $1) label
 WHERE datname = current_database()
   AND label[3]::bigint < $5

@@ -1,4 +1,4 @@
-SELECT pg_terminate_backend(l.pid)
+SELECT waybill.terminate(l.pid)
 FROM pg_locks l
 JOIN pg_database d ON d.oid = l.database AND d.datname = current_database()
 JOIN waybill.sys_task t ON t.id = $1 AND t.execution = $2 AND t.finished_at IS NULL

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde_json::json;
 use waybill_api::{Error, Result};
 
+use super::sql;
 use super::target::Target;
-use super::{ImportMode, sql};
 use crate::problem::shorten;
 use crate::read::normalize;
 use crate::write::is_added_header;
@@ -34,7 +34,7 @@ impl<'t> Names<'t> {
     pub fn new(target: &'t Target) -> Result<Self> {
         let table = &target.table;
         let (mut templated, mut catalogued) = (HashMap::new(), [HashMap::new(), HashMap::new()]);
-        for (place, column) in table.columns.iter().enumerate() {
+        for (place, column) in table.columns.iter().enumerate().filter(|(place, _)| !target.is_barred(*place)) {
             for header in &target.rules[place].written.headers {
                 if let Some(other) = templated.insert(normalize(header), place).filter(|other| *other != place) {
                     let (one, other) = (&table.columns[other].name, &column.name);
@@ -49,7 +49,7 @@ impl<'t> Names<'t> {
         }
         let mut chosen = HashMap::new();
         for (header, column) in &target.settings.headers {
-            let column = (!column.is_empty()).then(|| table.column_named(column, "`headers`")).transpose()?;
+            let column = (!column.is_empty()).then(|| chosen_column(target, column)).transpose()?;
             chosen.insert(header.trim(), column);
         }
         Ok(Self { target, chosen, templated, catalogued })
@@ -61,6 +61,7 @@ impl<'t> Names<'t> {
         }
         let name = normalize(header);
         let exact = || self.target.table.position(header.strip_suffix(" *").unwrap_or(header));
+        let exact = || exact().filter(|column| !self.target.is_barred(*column));
         let catalogued = || self.catalogued.iter().find_map(|names| *names.get(&name)?);
         self.templated.get(&name).copied().or_else(exact).or_else(catalogued)
     }
@@ -94,7 +95,7 @@ impl<'t> Names<'t> {
         }
         let unfilled: Vec<usize> =
             (0..places.len()).filter(|column| places[*column].is_none() && target.is_read(*column)).collect();
-        let missing: Vec<usize> = unfilled.iter().copied().filter(|column| self.is_needed(*column)).collect();
+        let missing: Vec<usize> = unfilled.iter().copied().filter(|column| target.is_needed(*column)).collect();
         faults.extend(missing.iter().map(|column| self.lack(*column)));
         faults.extend(unknown.iter().filter_map(|header| self.misspelling(header, &unfilled)));
         if faults.is_empty() && places.iter().all(Option::is_none) {
@@ -104,16 +105,11 @@ impl<'t> Names<'t> {
             return Err(self.refusal(faults, headers, &missing));
         }
         if !unknown.is_empty() {
-            warnings.push(format!("not imported, as {table} has no such column: {}", listed(unknown)));
+            let lacks =
+                if target.template().only.is_some() { "this import takes".into() } else { format!("{table} has") };
+            warnings.push(format!("not imported, as {lacks} no such column: {}", listed(unknown)));
         }
         Ok(Mapping { places, warnings })
-    }
-
-    fn is_needed(&self, column: usize) -> bool {
-        let target = self.target;
-        // Without it no row could match, and each import would add them all again.
-        let matched = target.template().mode != ImportMode::Insert && target.key.contains(&column);
-        target.is_required(column) || (matched && target.table.columns[column].volatile)
     }
 
     fn lack(&self, column: usize) -> String {
@@ -151,6 +147,17 @@ impl<'t> Names<'t> {
         faults.truncate(LISTED_HEADERS);
         Error::abort(format!("{} (the file has {})", faults.join("; "), listed(found))).data(data)
     }
+}
+
+/// The column that the owner has chosen for a header. The refusal names none that the template bars.
+fn chosen_column(target: &Target, name: &str) -> Result<usize> {
+    let table = &target.table;
+    let open = || (0..table.columns.len()).filter(|column| !target.is_barred(*column));
+    let named = |name: &str| open().find(|column| table.columns[*column].name == name);
+    named(name).or_else(|| named(&name.to_lowercase())).ok_or_else(|| {
+        let known = sql::list(open().map(|column| &table.columns[column].name));
+        Error::reject(format!("`headers` names {name:?}, which is no column of {table}: it has {known}"))
+    })
 }
 
 /// How many slips of the hand part two names, if so few that one is probably meant as the other.

@@ -45,6 +45,7 @@ impl Processor for TableImport {
         if !source.owner().is_empty() {
             Confines::of(&mut tx, &target.table, &target.scope, source.scope()).await?;
         }
+        target.doubts(source.is_offered()).into_iter().for_each(|doubt| source.warn(doubt));
         source.set_target(target.table.to_string());
         Ok(tx.rollback().await?)
     }

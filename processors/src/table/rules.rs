@@ -62,7 +62,7 @@ impl Rules {
         let (default, min, max) =
             (one("default", &written.default)?, one("min", &written.min)?, one("max", &written.max)?);
         let allowed: Arc<[String]> =
-            written.allowed.iter().map(|text| spell("allowed", text)).collect::<Result<_>>()?;
+            written.choices().iter().map(|text| spell("allowed", text)).collect::<Result<_>>()?;
         let listed: sql::Texts<'_> = default.iter().chain(&*allowed).map(|text| Some(text.into())).collect();
         if !listed.is_empty() && typed.needs_database() && !sql::invalid(tx, typed, listed).await?.is_empty() {
             return Err(mistake(&format!(
@@ -103,7 +103,7 @@ impl Rules {
             let lower = value.to_lowercase();
             match self.allowed.iter().filter(|allowed| allowed.to_lowercase() == lower).collect::<Vec<_>>()[..] {
                 [allowed] => value.clone_from(allowed),
-                _ => unlisted = Some(Fault::NotAllowed { choices: self.written.allowed.as_slice().into() }),
+                _ => unlisted = Some(Fault::NotAllowed { choices: self.written.choices().into() }),
             }
         }
         let unmatched = self.pattern.as_ref().is_some_and(|pattern| !pattern.is_match(value));

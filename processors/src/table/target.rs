@@ -18,6 +18,8 @@ pub(super) struct Target {
     /// Whether every row needs a value in each column of the key.
     pub needs_key: bool,
     pub scope: Vec<usize>,
+    /// The columns to which the template limits a file, if it does.
+    only: Option<Vec<usize>>,
     /// For each column.
     pub rules: Vec<Rules>,
     pub values: ValueOptions,
@@ -34,6 +36,7 @@ impl Target {
         let undoable = source.options().undoable;
         check_access(&table, template.mode, undoable)?;
         let scope = columns_named(&table, &template.scope, "the scope")?;
+        let only = template.only.as_ref().map(|names| columns_named(&table, names, "`only`")).transpose()?;
         let key = key_of(&table, template, &scope)?;
         let needs_key = template.mode != ImportMode::Insert || (undoable && table.primary_key().is_none());
         if needs_key && key.is_empty() {
@@ -60,7 +63,39 @@ impl Target {
         for (place, written) in written.into_iter().enumerate() {
             rules.push(Rules::resolve(tx, written, &table, place, &scope, &values).await?);
         }
-        Ok(Self { settings, table, key, needs_key, scope, rules, values, time_zone })
+        let target = Self { settings, table, key, needs_key, scope, only, rules, values, time_zone };
+        target.check_only()?;
+        Ok(target)
+    }
+
+    /// Refuses an `only` that no file could satisfy.
+    fn check_only(&self) -> Result<()> {
+        let is_filled = |column: &usize| self.table.columns[*column].generated || self.scope.contains(column);
+        let mut barred = (0..self.table.columns.len()).filter(|column| self.is_barred(*column) && !is_filled(column));
+        match barred.find(|column| self.is_needed(*column)) {
+            Some(column) => Err(Error::reject(format!(
+                "`only` lacks {}, which every file must have: list it, or give it a `default`",
+                self.table.columns[column].name
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// What is legal in the template, and probably not meant. `is_offered` says that callers over HTTP may use it.
+    pub fn doubts(&self, is_offered: bool) -> Vec<String> {
+        let columns = || self.table.columns.iter().enumerate();
+        let unrestricted = columns().filter(|(place, _)| self.rules[*place].written.allowed == Some(Vec::new()));
+        let mut doubts: Vec<String> = unrestricted
+            .map(|(_, column)| format!("columns.{}: `allowed = []` allows every value", column.name))
+            .collect();
+        if is_offered && self.only.is_none() {
+            let writable = columns().filter(|(place, column)| {
+                self.is_read(*place) && !self.is_numbered(*place) && (column.can_insert || column.can_update)
+            });
+            let names = sql::list(writable.map(|(_, column)| &column.name));
+            doubts.push(format!("it has `allow` and no `only`, so an uploaded file can set any of: {names}"));
+        }
+        doubts
     }
 
     pub fn template(&self) -> &Template {
@@ -69,7 +104,19 @@ impl Target {
 
     /// Whether a file may have this column.
     pub fn is_read(&self, column: usize) -> bool {
-        !self.table.columns[column].generated && !self.scope.contains(&column)
+        !self.table.columns[column].generated && !self.scope.contains(&column) && !self.is_barred(column)
+    }
+
+    /// Whether the template's `only` leaves the column out. To a file it then does not exist.
+    pub fn is_barred(&self, column: usize) -> bool {
+        self.only.as_ref().is_some_and(|only| !only.contains(&column))
+    }
+
+    /// Whether a file must have this column.
+    pub fn is_needed(&self, column: usize) -> bool {
+        // Without it no row could match, and each import would add them all again.
+        let matched = self.template().mode != ImportMode::Insert && self.key.contains(&column);
+        self.is_required(column) || (matched && self.table.columns[column].volatile)
     }
 
     /// Whether a new row must leave the column to its sequence. One tenant must not use up a sequence that all share.

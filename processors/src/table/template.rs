@@ -25,6 +25,9 @@ pub struct Template {
     /// The columns that take their values from the owner's scope, never from the file.
     #[serde(default)]
     pub scope: Vec<String>,
+    /// The only columns that a file may set. The default is all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only: Option<Vec<String>>,
     /// What an empty cell does to a stored value on update.
     #[serde(default)]
     pub blank: BlankCells,
@@ -103,14 +106,20 @@ pub struct ColumnRules {
     /// The greatest value.
     #[serde(deserialize_with = "scalar")]
     pub max: Option<String>,
-    /// The only values accepted. Empty accepts any.
-    #[serde(deserialize_with = "scalars")]
-    pub allowed: Vec<String>,
+    /// The only values accepted. An empty list accepts any.
+    #[serde(deserialize_with = "scalars", skip_serializing_if = "Option::is_none")]
+    pub allowed: Option<Vec<String>>,
     /// Whether values are masked in messages, keys and display data.
     pub sensitive: bool,
     /// `table.column`: the cell is looked up there, and the key of the row found is stored.
     #[serde(deserialize_with = "lookup")]
     pub lookup: Option<String>,
+}
+
+impl ColumnRules {
+    pub(super) fn choices(&self) -> &[String] {
+        self.allowed.as_deref().unwrap_or_default()
+    }
 }
 
 /// Compiles a pattern that must match a whole value.
@@ -172,8 +181,8 @@ fn scalar<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Erro
     Ok(Option::<Scalar>::deserialize(input)?.map(|scalar| scalar.0))
 }
 
-fn scalars<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
-    Ok(Vec::<Scalar>::deserialize(input)?.into_iter().map(|scalar| scalar.0).collect())
+fn scalars<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<String>>, D::Error> {
+    Ok(Some(Vec::<Scalar>::deserialize(input)?.into_iter().map(|scalar| scalar.0).collect()))
 }
 
 /// A string, number, boolean or TOML date, as text.

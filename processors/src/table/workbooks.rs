@@ -40,7 +40,7 @@ pub(super) async fn blank(source: &Source, path: &Path) -> Result<()> {
             header: rules.written.headers.first().unwrap_or(&facts.name).clone(),
             column_type: rules.read_as.clone(),
             required: target.is_required(column),
-            choices: rules.written.allowed.clone(),
+            choices: rules.written.choices().to_vec(),
             hint: facts.comment.clone(),
         }
     };

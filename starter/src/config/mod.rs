@@ -120,7 +120,7 @@ impl Config {
     pub(crate) async fn check_template(&self, name: &str, registry: &Registry, db: &PgPool) -> Served<()> {
         let found = self.kinds.iter().find(|(_, kind)| kind.is_template() && kind.name == name.to_lowercase());
         let Some((place, _)) = found else { return Ok(()) };
-        registry.offer(name)?.validate_template(registry, db).await.map_err(|error| error.about(place))
+        registry.offer(name)?.validate_template(registry, db).await.map(drop).map_err(|error| error.about(place))
     }
 }
 

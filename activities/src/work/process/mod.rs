@@ -1,6 +1,8 @@
 //! One slice: batch after batch on one connection, for a few seconds.
 
 mod batch;
+mod pending;
+mod ranked;
 mod settle;
 
 use std::time::Duration;
@@ -9,10 +11,11 @@ use serde_json::{Map, Value};
 use sqlx::Postgres;
 use sqlx::pool::PoolConnection;
 use tokio::time::Instant;
-use waybill_api::engine::Spooled;
-use waybill_ledger::{ChunkState, Error as LedgerError};
+use waybill_ledger::Marks;
 use waybill_workflows::{Next, Slice, SliceEnd};
 
+use self::pending::{Group, Pending};
+use self::ranked::Ranked;
 use super::{Turn, Working};
 use crate::Engine;
 use crate::input::Verifier;
@@ -29,13 +32,16 @@ impl Engine {
         let mut resume_at = slice.chunks.start;
         let worked = self.run_slice(&slice, turn, &mut resume_at).await;
         let standing = self.conclude(slice.run, worked).await;
-        let next = Some(standing.next).filter(|next| !matches!(next, Next::Process(_)));
+        // Any answer ends the round, which is also how its number of lanes changes.
+        let goes_on = |next: &Next| matches!(next, Next::Process(round) if [0, round.lanes].contains(&slice.lanes));
+        let next = Some(standing.next).filter(|next| !goes_on(next));
         SliceEnd { resume_at, next, progress: standing.progress }
     }
 
     async fn run_slice(&self, slice: &Slice, turn: &Turn, resume_at: &mut i32) -> Worked {
         let working = self.open(execution_id(slice.run), turn, slice.lane, slice.chunks.clone()).await?;
-        if working.task.rest_until.is_some_and(|until| until > working.task.now) {
+        let is_spare = slice.lanes > working.task.lanes_now();
+        if is_spare || working.task.rest_until.is_some_and(|until| until > working.task.now) {
             return Ok(());
         }
         working.check_error_limit().await?;
@@ -46,7 +52,7 @@ impl Engine {
             tokio::time::sleep(LAST_BATCH_TIME).await;
         };
         let worked = tokio::select! {
-            worked = lane.run(resume_at) => worked,
+            worked = working.unless_blocked(lane.run(resume_at)) => worked,
             () = give_up => return Err(Stop::Yield),
         };
         let rollbacks = lane.close(&worked);
@@ -69,7 +75,10 @@ struct Lane<'a> {
     /// Until then the connection may be inside a batch, or a COPY, and must not go back to the pool.
     is_closed: bool,
     context: Map<String, Value>,
-    started: Instant,
+    /// The chunks at hand.
+    marks: Marks,
+    /// When the slice is to end.
+    deadline: Instant,
     settled: u32,
     rollbacks: i64,
     /// Passing faults in a row.
@@ -88,7 +97,8 @@ impl<'a> Lane<'a> {
             context: Map::new(),
             db: engine.pools.lanes.acquire().await?,
             is_closed: false,
-            started: Instant::now(),
+            marks: Marks::new(),
+            deadline: Instant::now() + SLICE_TIME,
             settled: 0,
             rollbacks: 0,
             faults: 0,
@@ -104,52 +114,64 @@ impl<'a> Lane<'a> {
 
     /// Works through the slice. `resume_at` is always the first chunk that may have a pending item.
     async fn run(&mut self, resume_at: &mut i32) -> Worked {
-        let (engine, task, end) = (self.working.engine, self.working.task.id, self.working.chunks.end);
+        let (engine, task, end) = (self.working.engine, &self.working.task, self.working.chunks.end);
+        if task.ranked {
+            return self.run_ranked(resume_at).await;
+        }
         while *resume_at < end {
-            let stored = engine.ledger.segment_of(task, *resume_at).await?;
-            let until = end.min(stored.chunks.end);
-            let chunks = engine.ledger.pending_chunks(task, *resume_at..until).await?;
-            if !chunks.is_empty() {
-                // Read after the marks: if an older attempt commits in between, the gate refuses the stale context too.
-                if self.working.code.kind.keeps_context || self.working.task.job_id.is_some() {
-                    self.context = engine.ledger.context(task).await?;
-                }
-                let segment = engine.store.get_segment(task, &stored).await?;
-                for mut chunk in chunks {
-                    *resume_at = chunk.chunk_no;
-                    let items = segment.items(chunk.chunk_no)?;
-                    if !self.run_chunk(&mut chunk, items).await? {
+            let mut pending = Pending::read(engine, task.id, *resume_at..end).await?;
+            // Read after the marks: if an older attempt commits in between, the gate refuses the stale context too.
+            if self.working.code.kind.keeps_context || task.job_id.is_some() {
+                self.context = engine.ledger.context(task.id).await?;
+            }
+            while let Some((chunk, items)) = pending.next_chunk()? {
+                *resume_at = chunk.chunk_no;
+                self.marks = Marks::from([(chunk.chunk_no, chunk)]);
+                for batch in items.as_group().split_every(self.batch_size()) {
+                    if !self.run_in_time(batch).await? {
                         return Ok(());
                     }
                 }
             }
-            *resume_at = until;
+            *resume_at = pending.end;
         }
         Ok(())
     }
 
-    /// Returns whether the chunk is done, which it is not if the slice's time is up.
-    async fn run_chunk(&mut self, chunk: &mut ChunkState, items: Vec<Spooled>) -> Worked<bool> {
-        let positions: Vec<usize> = chunk.pending().collect();
-        let is_pending = |(position, _): &(usize, Spooled)| positions.binary_search(position).is_ok();
-        let items: Vec<Spooled> = items.into_iter().enumerate().filter(is_pending).map(|(_, item)| item).collect();
-        if items.len() != positions.len() {
-            return Err(LedgerError::Damaged("the task's spool does not match its details".into()).into());
+    /// Works through all the task's items in the order of their ranks.
+    async fn run_ranked(&mut self, resume_at: &mut i32) -> Worked {
+        let (began, chunks) = (Instant::now(), self.working.chunks.clone());
+        let mut ranked;
+        (ranked, self.marks) = Ranked::read(self.working.engine, self.working.task.id, chunks.clone()).await?;
+        // Each slice reads all that is left, which must stay a small part of its work.
+        self.deadline += began.elapsed() * 10;
+        while let Some(batch) = ranked.next_batch(self.batch_size())? {
+            if !self.run_in_time(batch.as_group()).await? {
+                return Ok(());
+            }
         }
-        let rate = self.working.task.options.rate.map(|rate| rate.get());
+        *resume_at = chunks.end;
+        Ok(())
+    }
+
+    fn batch_size(&self) -> usize {
+        let task = &self.working.task;
         // Four batches a second keep a slow rate even.
-        let size = self.working.code.kind.batch_size.min(rate.map_or(usize::MAX, |rate| rate.div_ceil(4) as usize));
-        for (positions, items) in positions.chunks(size).zip(items.chunks(size)) {
-            if self.settled > 0 && self.faults == 0 && self.started.elapsed() > SLICE_TIME {
-                return Ok(false);
-            }
-            let began = Instant::now();
-            self.settle(chunk, positions, items).await?;
-            self.settled += 1;
-            if let Some(rate) = rate {
-                let share = Duration::from_secs(items.len() as u64) / rate;
-                self.sleep(share.saturating_sub(began.elapsed())).await?;
-            }
+        let by_rate = task.options.rate.map(|rate| rate.get().div_ceil(4) as usize);
+        by_rate.into_iter().chain(task.max_batch).fold(self.working.code.kind.batch_size, usize::min)
+    }
+
+    /// Settles a batch at the task's rate, or returns false if the slice's time is up.
+    async fn run_in_time(&mut self, batch: Group<'_>) -> Worked<bool> {
+        let began = Instant::now();
+        if self.settled > 0 && self.faults == 0 && began > self.deadline {
+            return Ok(false);
+        }
+        self.settle(batch).await?;
+        self.settled += 1;
+        if let Some(rate) = self.working.task.options.rate {
+            let share = Duration::from_secs(batch.len() as u64) / rate.get();
+            self.sleep(share.saturating_sub(began.elapsed())).await?;
         }
         Ok(true)
     }

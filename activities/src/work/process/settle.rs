@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use waybill_api::engine::{Failure, Reaction, Spooled};
-use waybill_ledger::ChunkState;
+use waybill_api::engine::{Failure, Reaction};
+use waybill_ledger::Timeout;
 
 use super::Lane;
-use crate::stop::{Stop, Worked, has_code, log_cause};
+use super::pending::Group;
+use crate::stop::{Stop, Worked, database_error, has_code, log_cause};
 use crate::work::backoff;
 
 /// Deadlocks and serialization failures that are tried again at once, before the task shows that it waits.
@@ -14,25 +15,32 @@ const QUICK_RETRIES: u32 = 5;
 
 impl Lane<'_> {
     /// Gives each of these pending items its receipt.
-    pub(super) async fn settle(&mut self, chunk: &mut ChunkState, positions: &[usize], items: &[Spooled]) -> Worked {
-        if items.len() > 1 {
-            if self.try_batch(chunk, positions, items).await?.is_none() {
+    pub(super) async fn settle(&mut self, batch: Group<'_>) -> Worked {
+        if batch.len() > 1 {
+            if self.try_batch(batch).await?.is_none() {
                 return self.went_through().await;
             }
             self.verifier.expire();
         }
-        for (position, item) in positions.iter().zip(items) {
-            self.settle_alone(chunk, *position, item).await?;
+        for rank in batch.split_by_rank() {
+            if (2..batch.len()).contains(&rank.len()) && self.try_batch(rank).await?.is_none() {
+                self.went_through().await?;
+                continue;
+            }
+            for item in rank.split_every(1) {
+                self.settle_alone(item).await?;
+            }
         }
         Ok(())
     }
 
-    async fn settle_alone(&mut self, chunk: &mut ChunkState, position: usize, item: &Spooled) -> Worked {
+    async fn settle_alone(&mut self, alone: Group<'_>) -> Worked {
+        let item = &alone.items[0];
         let (task, policy) = (&self.working.task, self.working.code.kind.retry);
         let mut attempts =
             if task.strain.is_empty() { 0 } else { *task.strain.get(&item.no.to_string()).unwrap_or(&0) };
         loop {
-            let Some(failure) = self.try_batch(chunk, &[position], std::slice::from_ref(item)).await? else {
+            let Some(failure) = self.try_batch(alone).await? else {
                 return self.went_through().await;
             };
             attempts += 1;
@@ -40,7 +48,7 @@ impl Lane<'_> {
             let is_spent = !is_passing || attempts >= policy.attempts;
             if is_spent {
                 log_cause(&failure, Some(item.no));
-                self.fail_item(chunk, position, item, &failure).await?;
+                self.fail_item(alone, &failure).await?;
                 self.working.check_error_limit().await?;
             }
             if !is_passing {
@@ -59,20 +67,26 @@ impl Lane<'_> {
     }
 
     /// Commits the batch, or returns a failure that is the items' own.
-    async fn try_batch(
-        &mut self,
-        chunk: &mut ChunkState,
-        positions: &[usize],
-        items: &[Spooled],
-    ) -> Worked<Option<Failure>> {
+    async fn try_batch(&mut self, batch: Group<'_>) -> Worked<Option<Failure>> {
         let mut conflicts = 0;
         loop {
-            let Some(failure) = self.run_batch(chunk, positions, items).await? else { return Ok(None) };
+            let Some(failure) = self.run_batch(batch).await? else { return Ok(None) };
+            let cause = database_error(&failure);
+            let is = |code| cause.is_some_and(|cause| has_code(cause, &[code]));
             match failure.reaction {
-                Reaction::Outage if conflicts < QUICK_RETRIES && is_conflict(&failure) => {
+                Reaction::Outage if let Some(timeout) = cause.and_then(Timeout::of) => {
+                    return Err(self.outlasted(timeout, batch.len()).await?);
+                }
+                // Lanes that have met once would meet again, and each deadlock takes a second to be found.
+                Reaction::Outage if is("40P01") && self.working.task.lanes > 1 => {
+                    self.working.engine.ledger.fall_back_to_one_lane(self.working.attempt.id).await?;
+                    tracing::info!("the task goes on in one lane, after a deadlock");
+                    return Err(Stop::Yield);
+                }
+                Reaction::Outage if conflicts < QUICK_RETRIES && is("40") => {
                     conflicts += 1;
                     self.working.engine.metrics.retry(&self.working.task.kind, "conflict");
-                    // Lanes that met once wait for different times.
+                    // Lanes that met wait for different times.
                     let lane = self.working.attempt.lane.unsigned_abs() % 8;
                     self.sleep(Duration::from_millis(u64::from(conflicts * (5 + 7 * lane)))).await?;
                 }
@@ -80,6 +94,18 @@ impl Lane<'_> {
                 _ => return Ok(Some(failure)),
             }
         }
+    }
+
+    /// How the slice ends whose batch of so many items has outlasted a timeout. No item is to blame for that.
+    async fn outlasted(&self, timeout: Timeout, items: usize) -> Worked<Stop> {
+        if let Some(lock_wait) = self.working.lock_wait() {
+            return Ok(lock_wait);
+        }
+        let smaller = Some(items / 2).filter(|smaller| *smaller > 0 && timeout != Timeout::Lock);
+        // A rank stays whole under any limit.
+        let smaller = smaller.filter(|smaller| self.working.task.max_batch.is_none_or(|most| *smaller < most));
+        self.working.engine.ledger.limit_batches(self.working.attempt.id, smaller).await?;
+        Ok(if smaller.is_some() { Stop::Yield } else { Stop::Outage(timeout.reason().into()) })
     }
 
     /// Whatever was failing has answered.
@@ -99,9 +125,4 @@ impl Lane<'_> {
         working.engine.ledger.rest(working.attempt.id, rest, &reason, item_no, attempts).await?;
         Err(Stop::Yield)
     }
-}
-
-fn is_conflict(failure: &Failure) -> bool {
-    let mut causes = failure.cause.iter().flat_map(|cause| cause.chain());
-    causes.any(|cause| cause.downcast_ref().is_some_and(|error| has_code(error, &["40"])))
 }

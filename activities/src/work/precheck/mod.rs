@@ -1,19 +1,20 @@
 //! Runs a processor's precheck, and stores its items: first a segment in the spool, then the chunks that point to it.
 
+mod remainder;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::mpsc::Receiver;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
+use waybill_api::Event;
 use waybill_api::engine::{Findings, Parcel, RawItem, Sink};
-use waybill_api::{Event, Link};
 use waybill_ledger::{ExecutionId, PrecheckEnd, Record, Segment};
 
+use self::remainder::Remainder;
 use super::{Turn, Working};
 use crate::Engine;
 use crate::input::Verifier;
@@ -44,7 +45,8 @@ impl Engine {
             };
             let kind = &working.code.kind;
             let in_order = findings.ordered || kind.keeps_context || working.task.options.rate.is_some();
-            let end = PrecheckEnd { chunk_count, lanes: if in_order { 1 } else { kind.lanes }, findings: &findings };
+            let lanes = if in_order { 1 } else { working.task.max_lanes.unwrap_or(kind.lanes) };
+            let end = PrecheckEnd { chunk_count, lanes, findings: &findings };
             Ok(self.ledger.end_precheck(&working.attempt, end).await?)
         };
         working.until_stopped(None, work).await
@@ -74,7 +76,10 @@ async fn read_once(working: &Working<'_>, verifier: &mut Verifier<'_>) -> Worked
     {
         return Err(unsteady(&format!("item {no} is missing")));
     }
-    Ok(findings.map(|findings| (findings, chunk_count)))
+    Ok(findings.map(|mut findings| {
+        findings.warnings.extend(intake.wanted.and_then(|wanted| wanted.warning()));
+        (findings, chunk_count)
+    }))
 }
 
 async fn store(
@@ -113,21 +118,13 @@ struct Intake<'a> {
     /// What an earlier attempt stored and this one has yet to meet, a page at a time.
     stored: VecDeque<(i64, String)>,
     next_stored_chunk: i32,
-    /// For a retry: the numbers of the parent's failed items, and the first one not yet passed.
-    wanted: Option<(BoxStream<'static, Worked<i64>>, i64)>,
+    /// For a retry: the items that it takes.
+    wanted: Option<Remainder>,
 }
 
 impl<'a> Intake<'a> {
     async fn new(engine: &'a Engine, task: &'a Record, parcels: Receiver<Parcel>) -> Worked<Self> {
-        let wanted = match (task.link, task.parent_id) {
-            (Some(Link::Retry), Some(parent)) => {
-                let failed = engine.ledger.verdicts(&engine.ledger.record(parent).await?, false);
-                let numbers = failed.map_ok(|detail| detail.item_no).err_into();
-                Some((numbers.chain(stream::repeat_with(|| Ok(i64::MAX))).boxed(), 0))
-            }
-            (Some(Link::Retry), None) => return Err(Stop::fault("the task that this one retries has been purged")),
-            _ => None,
-        };
+        let wanted = Remainder::of(&engine.ledger, task).await?;
         Ok(Self { engine, task, parcels, plan: None, stored: VecDeque::new(), next_stored_chunk: 0, wanted })
     }
 
@@ -164,13 +161,8 @@ impl<'a> Intake<'a> {
         }
         let mut fresh = Vec::new();
         for item in items {
-            if let Some((numbers, next)) = &mut self.wanted {
-                while *next < item.no {
-                    *next = numbers.try_next().await?.unwrap_or(i64::MAX);
-                }
-                if *next != item.no {
-                    continue;
-                }
+            if self.wanted.as_mut().is_some_and(|wanted| !wanted.takes(&item)) {
+                continue;
             }
             match self.next_stored().await? {
                 None => fresh.push(item),

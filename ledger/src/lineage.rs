@@ -1,0 +1,123 @@
+//! Chains of retries. A retry takes over whatever its task left unwritten, so each item belongs to one task at a time.
+
+use std::ops::Range;
+
+use sqlx::PgConnection;
+use sqlx::types::Json;
+use waybill_api::{Status, TaskId};
+
+use crate::chunks::{PENDING, REJECTED};
+use crate::record::select_records;
+use crate::{Error, Ledger, Record, Result, record};
+
+/// An item with its mark.
+#[derive(Debug)]
+pub struct Settled {
+    pub no: i64,
+    /// Its key and location, if they were asked for.
+    pub names: Option<(String, Option<String>)>,
+    mark: u8,
+}
+
+impl Settled {
+    pub fn has_failed(&self) -> bool {
+        matches!(self.mark, REJECTED | b'e')
+    }
+
+    pub fn is_written(&self) -> bool {
+        !self.has_failed() && self.mark != PENDING
+    }
+}
+
+impl Record {
+    /// Whether it failed or was cancelled, and so may have work left.
+    pub fn is_stopped(&self) -> bool {
+        matches!(self.status, Status::Failed | Status::Cancelled)
+    }
+
+    /// Whether it has ended with something that a retry could mend.
+    pub fn is_retryable(&self) -> bool {
+        self.status.is_final() && !self.is_job && !self.is_handler && (self.failed > 0 || self.decided_at.is_none())
+    }
+}
+
+impl Ledger {
+    /// The retries of these tasks, and theirs in turn, oldest first.
+    pub async fn retries(&self, tasks: &[TaskId]) -> Result<Vec<Record>> {
+        retries(&mut *self.pool.acquire().await?, tasks).await
+    }
+
+    /// The items of some of a task's chunks, in order.
+    pub async fn settled(&self, task: TaskId, chunks: Range<i32>, with_names: bool) -> Result<Vec<Settled>> {
+        type Chunk = (i64, Option<Vec<i64>>, String, Option<Vec<String>>, Option<Vec<Option<String>>>);
+        let sql = "SELECT first_item, item_nos, s.marks, CASE WHEN $4 THEN keys END, CASE WHEN $4 THEN locations END
+                   FROM waybill.sys_chunk c CROSS JOIN LATERAL (
+                       SELECT marks FROM waybill.sys_chunk_state WHERE (task_id, chunk_no) = ($1, c.chunk_no) OFFSET 0) s
+                   WHERE task_id = $1 AND chunk_no >= $2 AND chunk_no < $3 ORDER BY chunk_no";
+        let query = sqlx::query_as(sql).bind(task).bind(chunks.start).bind(chunks.end).bind(with_names);
+        let chunks: Vec<Chunk> = query.fetch_all(&self.pool).await?;
+        let mut items = Vec::new();
+        for (first, numbers, marks, keys, locations) in chunks {
+            let mut numbers = numbers.into_iter().flatten();
+            let (mut keys, mut locations) = (keys.into_iter().flatten(), locations.into_iter().flatten());
+            items.extend((first..).zip(marks.bytes()).map(|(no, mark)| Settled {
+                no: numbers.next().unwrap_or(no),
+                names: keys.next().map(|key| (key, locations.next().flatten())),
+                mark,
+            }));
+        }
+        Ok(items)
+    }
+}
+
+pub(crate) async fn retries(db: &mut PgConnection, tasks: &[TaskId]) -> Result<Vec<Record>> {
+    let sql = select_records!(
+        "WHERE id IN (
+             WITH RECURSIVE retry AS (
+                 SELECT id FROM waybill.sys_task WHERE parent_id = ANY ($1) AND link = 'retry'
+                 UNION ALL
+                 SELECT t.id FROM retry JOIN waybill.sys_task t ON t.parent_id = retry.id AND t.link = 'retry')
+             SELECT id FROM retry)
+         ORDER BY id"
+    );
+    let found: Vec<Json<Record>> = sqlx::query_scalar(sql).bind(tasks).fetch_all(db).await?;
+    Ok(found.into_iter().map(|task| task.0).collect())
+}
+
+/// The task that now has this one's unwritten items: itself, unless it was superseded.
+pub(crate) async fn newest(db: &mut PgConnection, mut task: Record) -> Result<Record> {
+    while let Some(successor) = task.superseded_by {
+        task = record::read(&mut *db, successor).await?;
+    }
+    Ok(task)
+}
+
+/// Locks a task that is about to be superseded, and returns it with the retries that go with it.
+///
+/// Only a ledger from before retries took over pending items has such retries.
+pub(crate) async fn lock_superseded(tx: &mut PgConnection, id: TaskId) -> Result<Vec<TaskId>> {
+    let task = record::lock(&mut *tx, id).await?;
+    if task.superseded_by.is_some() || !task.status.is_final() {
+        return Err(Error::Overtaken);
+    }
+    let retries = retries(tx, &[id]).await?;
+    if let Some(unfinished) = retries.iter().find(|retry| !retry.status.is_final()) {
+        return Err(Error::WrongState(format!("task {} retries task {id}; wait for it to end", unfinished.id)));
+    }
+    Ok(retries.iter().map(|retry| retry.id).chain([id]).collect())
+}
+
+pub(crate) async fn supersede(tx: &mut PgConnection, tasks: &[TaskId], successor: TaskId) -> Result<()> {
+    let sql = "UPDATE waybill.sys_task SET superseded_by = $2 WHERE id = ANY ($1) AND superseded_by IS NULL";
+    sqlx::query(sql).bind(tasks).bind(successor).execute(tx).await?;
+    Ok(())
+}
+
+/// Going on with a task that was taken back would leave the table with a part of its input.
+pub(crate) async fn refuse_undone(db: &mut PgConnection, id: TaskId) -> Result<()> {
+    let sql = "SELECT max(id) FROM waybill.sys_task WHERE parent_id = $1 AND link = 'undo'";
+    match sqlx::query_scalar::<_, Option<TaskId>>(sql).bind(id).fetch_one(db).await? {
+        Some(undo) => Err(Error::WrongState(format!("task {id} was undone by task {undo}; submit it anew"))),
+        None => Ok(()),
+    }
+}
