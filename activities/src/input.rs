@@ -72,7 +72,11 @@ struct Receipts {
 
 impl Input for Receipts {
     fn undo_records(&self) -> BoxStream<'static, waybill_api::Result<UndoRecord>> {
-        self.ledger.undo_records(&self.undone).map_err(|error| Stop::from(error).into()).boxed()
+        self.ledger.undo_records(self.undone.id).map_err(|error| Stop::from(error).into()).boxed()
+    }
+
+    fn later_undo_records(&self) -> BoxStream<'static, waybill_api::Result<UndoRecord>> {
+        self.ledger.later_undo_records(&self.undone).map_err(|error| Stop::from(error).into()).boxed()
     }
 }
 

@@ -103,7 +103,8 @@ impl<T: Serialize> Items<T> {
 
     /// Keeps what processing must know about the input as a whole, for [`Source::plan`](crate::Source::plan).
     ///
-    /// Call it before the first item. A precheck that runs again after a crash must set the same plan.
+    /// Call it before the first item. If a precheck that runs again after a crash sets another plan, the
+    /// earlier verdicts are dropped.
     pub fn set_plan(&mut self, plan: &impl Serialize) -> Result<()> {
         self.sink.plan = Some(serde_json::to_string(plan)?.into());
         Ok(())

@@ -121,4 +121,10 @@ impl Source {
     pub fn undo_records(&self) -> BoxStream<'static, Result<UndoRecord>> {
         self.0.input.undo_records()
     }
+
+    /// For an undo: what the undos of the same target have kept since the undone task began, oldest undo first.
+    #[doc(hidden)]
+    pub fn later_undo_records(&self) -> BoxStream<'static, Result<UndoRecord>> {
+        self.0.input.later_undo_records()
+    }
 }

@@ -79,9 +79,21 @@ impl Ledger {
         stream::iter((0..task.chunk_count).step_by(CHUNKS_A_READ as usize)).then(read).try_flatten().boxed()
     }
 
+    /// What the undos that were created after this task, and wrote to its target, have kept. Oldest undo first.
+    pub fn later_undo_records(&self, task: &Record) -> BoxStream<'static, Result<UndoRecord>> {
+        let (ledger, id, target) = (self.clone(), task.id, task.target.clone());
+        let read = async move {
+            let sql = "SELECT id FROM waybill.sys_task
+                       WHERE id > $1 AND target = $2 AND input_mode = 'receipts' AND updated > 0 ORDER BY id";
+            let undos: Vec<TaskId> = sqlx::query_scalar(sql).bind(id).bind(target).fetch_all(&ledger.pool).await?;
+            Ok::<_, Error>(stream::iter(undos).flat_map(move |undo| ledger.undo_records(undo)))
+        };
+        stream::once(read).try_flatten().boxed()
+    }
+
     /// What an undoable task kept, last item first.
-    pub fn undo_records(&self, task: &Record) -> BoxStream<'static, Result<UndoRecord>> {
-        let (pool, id) = (self.pool.clone(), task.id);
+    pub fn undo_records(&self, id: TaskId) -> BoxStream<'static, Result<UndoRecord>> {
+        let pool = self.pool.clone();
         // Each read takes the rows of `sys_undo` before a chunk and position, up to so many bytes.
         let read = move |before: (i32, i32)| {
             let pool = pool.clone();

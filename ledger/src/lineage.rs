@@ -37,7 +37,9 @@ impl Record {
 
     /// Whether it has ended with something that a retry could mend.
     pub fn is_retryable(&self) -> bool {
-        self.status.is_final() && !self.is_job && !self.is_handler && (self.failed > 0 || self.decided_at.is_none())
+        let is_cut_short = self.status == Status::Failed && Some(self.processed) != self.total;
+        let has_items = self.status.is_final() && !self.is_job && !self.is_handler;
+        has_items && (self.failed > 0 || self.decided_at.is_none() || is_cut_short)
     }
 }
 

@@ -51,6 +51,15 @@ impl Ledger {
         Ok(())
     }
 
+    /// Drops the verdicts of a precheck that has not ended, so that it begins again.
+    pub async fn forget_precheck(&self, attempt: &Attempt) -> Result<()> {
+        let mut tx = self.begin_fenced(attempt).await?;
+        if record::lock(&mut *tx, attempt.id.task).await?.total.is_none() {
+            sqlx::query(include_str!("sql/forget_precheck.sql")).bind(attempt.id.task).execute(&mut *tx).await?;
+        }
+        Ok(tx.commit().await?)
+    }
+
     /// Stores `total`, and the preview of a task that asks for confirmation.
     pub async fn end_precheck(&self, attempt: &Attempt, end: PrecheckEnd<'_>) -> Result<()> {
         let short = |text: &mut String| *text = clip(text, NAME_CHARS).into_owned();

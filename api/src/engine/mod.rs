@@ -96,6 +96,10 @@ pub trait Input: Send + Sync {
     fn undo_records(&self) -> BoxStream<'static, Result<UndoRecord>> {
         futures::stream::once(async { Err(Error::abort("this task is not an undo")) }).boxed()
     }
+
+    fn later_undo_records(&self) -> BoxStream<'static, Result<UndoRecord>> {
+        futures::stream::empty().boxed()
+    }
 }
 
 /// No input.

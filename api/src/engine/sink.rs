@@ -6,6 +6,7 @@ use crate::{Change, Error, Outcome, Problem, Result};
 
 const PARCEL_ITEMS: usize = 100;
 const PARCEL_BYTES: usize = 4 << 20;
+const PROBLEM_BYTES: usize = 128;
 const MAX_KEY_CHARS: usize = 512;
 const MAX_NOTES: usize = 20;
 
@@ -30,6 +31,15 @@ impl RawItem {
         let (name, location, display) = (None, None, None);
         let (problems, payload) = (Vec::new(), Vec::new());
         Self { no, key, name, location, display, message, problems, expected: Outcome::Inserted, rank: 0, payload }
+    }
+
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        let texts = [&self.name, &self.location, &self.display, &self.message].into_iter().flatten();
+        self.payload.len()
+            + self.key.len()
+            + texts.map(String::len).sum::<usize>()
+            + self.problems.len() * PROBLEM_BYTES
     }
 }
 
@@ -73,7 +83,7 @@ impl Sink {
         }
         self.check()?;
         self.last_no = item.no;
-        self.bytes += item.payload.len();
+        self.bytes += item.bytes();
         self.items.push(item);
         if self.items.len() == PARCEL_ITEMS || self.bytes >= PARCEL_BYTES {
             self.send().await?;

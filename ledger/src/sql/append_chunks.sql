@@ -12,7 +12,7 @@ WITH new AS (
         failed = t.failed + s.rejected, plan = CASE WHEN $3 = 0 THEN $5 ELSE t.plan END, waiting = NULL,
         ranked = t.ranked OR $18
     FROM sums s
-    WHERE t.id = $1 AND t.chunk_count = $3 AND t.total IS NULL
+    WHERE t.id = $1 AND t.chunk_count = $3 AND t.total IS NULL AND ($3 = 0 OR t.plan IS NOT DISTINCT FROM $5)
     RETURNING s.*
 ), chunks AS (
     INSERT INTO waybill.sys_chunk

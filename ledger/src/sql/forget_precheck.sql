@@ -2,6 +2,7 @@ WITH chunks AS (DELETE FROM waybill.sys_chunk WHERE task_id = $1),
      states AS (DELETE FROM waybill.sys_chunk_state WHERE task_id = $1),
      segments AS (DELETE FROM waybill.sys_segment WHERE task_id = $1)
 UPDATE waybill.sys_task t
-SET phase = 'uploading', total = NULL, chunk_count = 0, rejected = 0, failed = 0, progress = 0, stall_mark = 0,
+SET phase = CASE phase WHEN 'deciding' THEN 'validating' ELSE phase END,
+    total = NULL, chunk_count = 0, rejected = 0, failed = 0, progress = 0, stall_mark = 0,
     plan = NULL, ranked = false, preview = NULL, confirmed_at = NULL, warnings = waybill.earlier_imports(t)
 WHERE id = $1

@@ -42,13 +42,16 @@ pub(super) fn reason(fault: &Fault) -> String {
         Fault::Check { constraint, expression } => format!("breaks the rule {constraint}, which expects {expression}"),
         Fault::ForeignKey { table } => format!("there is no such row in {table}"),
         Fault::ParentMissing { table } => {
-            format!("there is no such row in {table} or above this one; if it comes further down, retry the import")
+            format!("there is no such row in {table}, and none among the file's good rows")
         }
         Fault::IdentityValue => "the database numbers this column; leave the cell empty".into(),
         Fault::NoPartition => "no partition of the table takes this row".into(),
         Fault::RowSecurity => "a row-level security policy refuses this row".into(),
         Fault::LookupNotFound { lookup } => format!("not found in {lookup}"),
         Fault::LookupAmbiguous { lookup } => format!("matches more than one row in {lookup}"),
+        Fault::LookupUnfit { lookup, type_name } => {
+            format!("its key in {lookup} does not fit the column, a {type_name}")
+        }
         Fault::KeyExists => "the table already has a row with this key".into(),
         Fault::KeyRepeated { first_row } => format!("repeats the key of row {first_row}"),
         Fault::OutsideScope => "this key is not available".into(),

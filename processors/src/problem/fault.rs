@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 /// What is wrong with a cell or a row. No variant holds the cell's value: [`Problem`](super::Problem) masks that.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Fault {
     /// The cell holds a spreadsheet error such as `#N/A`.
     ErrorCell,
@@ -98,7 +98,7 @@ pub enum Fault {
         /// The referenced table.
         table: String,
     },
-    /// A reference to the same table that neither a stored row nor an earlier one of the file satisfies.
+    /// A reference to the same table that neither a stored row nor one that the file loads satisfies.
     ParentMissing {
         /// The table.
         table: String,
@@ -118,6 +118,13 @@ pub enum Fault {
     LookupAmbiguous {
         /// Where it looked.
         lookup: String,
+    },
+    /// A lookup finds a key that the column cannot hold.
+    LookupUnfit {
+        /// Where it looked.
+        lookup: String,
+        /// The column's type as PostgreSQL prints it.
+        type_name: String,
     },
     /// The table already has a row with this key.
     KeyExists,
@@ -165,7 +172,7 @@ impl Fault {
             Self::NotABoolean => "not_a_boolean",
             Self::NotAUuid => "not_a_uuid",
             Self::NotJson => "not_json",
-            Self::InvalidValue { .. } | Self::NoUnit => "invalid_value",
+            Self::InvalidValue { .. } | Self::NoUnit | Self::LookupUnfit { .. } => "invalid_value",
             Self::Required => "required",
             Self::TooLong { .. } => "too_long",
             Self::OutOfRange { .. } => "out_of_range",

@@ -39,14 +39,14 @@ impl Field {
 }
 
 /// One reason why a row fails.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Problem {
     fault: Fault,
     cells: Vec<Subject>,
 }
 
 /// Holds the value as shown, so that a sensitive one is gone for good.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 struct Subject {
     name: String,
     label: String,

@@ -4,12 +4,16 @@ use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, Row};
 use waybill_api::{Error, Result};
 
+use super::equality::Equality;
 use super::sql::{self, ident};
 use crate::values::ColumnType;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Table {
     pub oid: i64,
+    /// Changes with the table's definition. The plan of an older release has none.
+    #[serde(default)]
+    pub stamp: Option<String>,
     pub schema: String,
     pub name: String,
     /// `pg_class.relkind`.
@@ -19,6 +23,25 @@ pub(super) struct Table {
     /// Whether this role may use the schema.
     pub usable: bool,
     pub deletable: bool,
+    /// Whether this role may `LOCK` it for writing.
+    #[serde(default)]
+    pub lockable: bool,
+    /// Whether it, or a partition of it, is UNLOGGED.
+    #[serde(default)]
+    pub unlogged: bool,
+    /// Whether other tables inherit from it, as a hypertable's chunks do. Its keys do not hold across them.
+    #[serde(default)]
+    pub inherited: bool,
+    /// Whether a row can lack a partition, or break a constraint of one partition alone.
+    #[serde(default)]
+    pub partition_rules: bool,
+    /// The constraints that look for overlaps.
+    #[serde(default)]
+    pub exclusions: Vec<String>,
+    #[serde(default)]
+    pub insert_triggers: Vec<String>,
+    #[serde(default)]
+    pub update_triggers: Vec<String>,
     pub rules: bool,
     pub triggers: bool,
     pub deferrable: bool,
@@ -52,8 +75,9 @@ pub(super) struct Column {
     /// An enum's labels.
     pub labels: Option<Vec<String>>,
     pub collation: Option<String>,
-    /// Its collation, if different texts can be equal under it.
-    pub loose_collation: Option<String>,
+    /// Its type's own equality, which need not be on the search path.
+    #[serde(default)]
+    pub operator: Option<String>,
     /// What `ADD COLUMN` gave the rows that were there.
     pub backfill: Option<String>,
     pub not_null: bool,
@@ -81,6 +105,9 @@ pub(super) struct Unique {
     pub nulls_equal: bool,
     /// What is indexed, as SQL.
     pub terms: Vec<String>,
+    /// For each term.
+    #[serde(default)]
+    pub equalities: Vec<Equality>,
     pub predicate: Option<String>,
     /// Every column that the terms and the predicate read.
     pub columns: Vec<String>,
@@ -103,6 +130,12 @@ pub(super) struct ForeignKey {
     pub to_self: bool,
     /// `MATCH FULL`.
     pub full: bool,
+    /// Whether an equal row there is not what it demands: it is `NOT ENFORCED`, or has a `PERIOD`.
+    #[serde(default)]
+    pub lax: bool,
+    /// For each column, with the other table's on the left.
+    #[serde(default)]
+    pub equalities: Vec<Equality>,
     pub columns: Vec<String>,
     pub other_columns: Vec<String>,
 }
@@ -112,6 +145,16 @@ const FIND: &str = "
     WHERE c.relname = ANY (ARRAY[$2, lower($2)]::name[]) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
       AND CASE WHEN $1 IS NULL THEN pg_table_is_visible(c.oid) ELSE n.nspname IN ($1, lower($1)) END
     ORDER BY c.relname = $2 DESC, n.nspname = $1 DESC LIMIT 1";
+
+/// SQL for the [stamp](Table::stamp) of the row `c` of `pg_class`.
+pub(super) const STAMP: &str = "md5(concat(
+    c.oid, ' ', c.xmin,
+    ARRAY(SELECT xmin FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
+    ARRAY(SELECT xmin FROM pg_attrdef WHERE adrelid = c.oid ORDER BY adnum),
+    ARRAY(SELECT xmin FROM pg_index WHERE indrelid = c.oid AND indisunique ORDER BY indexrelid),
+    ARRAY(SELECT xmin FROM pg_constraint WHERE conrelid = c.oid ORDER BY contypid, conname),
+    ARRAY(SELECT xmin FROM pg_trigger WHERE tgrelid = c.oid ORDER BY tgname),
+    ARRAY(SELECT xmin FROM pg_rewrite WHERE ev_class = c.oid ORDER BY rulename)))";
 
 impl Table {
     /// Finds `[name]` or `[schema, name]`, as written or else in lower case.
@@ -127,8 +170,10 @@ impl Table {
                 "the table {name:?} does not exist: create it first, or name it as schema.table"
             )));
         };
-        if matches!(&*table.schema, "waybill" | "information_schema") || table.schema.starts_with("pg_") {
-            let owner = if table.schema == "waybill" { "Waybill's own ledger" } else { "PostgreSQL itself" };
+        // A role that is named waybill creates its own tables in the ledger's schema.
+        let is_ledger = table.schema == "waybill" && table.name.starts_with("sys_");
+        if is_ledger || table.schema == "information_schema" || table.schema.starts_with("pg_") {
+            let owner = if is_ledger { "Waybill's own ledger" } else { "PostgreSQL itself" };
             return Err(Error::reject(format!("{table} belongs to {owner}: name one of your own tables")));
         }
         if !table.usable {
@@ -146,7 +191,8 @@ impl Table {
     }
 
     pub async fn load(db: &mut PgConnection, oid: i64) -> Result<Self> {
-        let row = sql::query(include_str!("catalog.sql")).bind(oid).fetch_one(db).await?;
+        let statement = include_str!("catalog.sql").replace("'{stamp}'", STAMP);
+        let row = sql::query(&statement).bind(oid).fetch_one(db).await?;
         Ok(serde_json::from_str(row.try_get(0)?)?)
     }
 
@@ -200,13 +246,17 @@ impl Table {
         format!("{}.{}", ident(&self.schema), ident(&self.name))
     }
 
-    /// The name for `FROM`. Keys do not hold across inheritance, so children other than partitions are left out.
+    /// The rows that its constraints speak of, for `FROM`: heirs other than partitions are left out.
     pub fn only(&self) -> String {
         if self.kind == 'r' { format!("ONLY {}", self.quoted()) } else { self.quoted() }
     }
 
     pub fn readable(&self) -> bool {
-        self.usable && self.columns.iter().all(|column| column.can_select)
+        self.can_read(0..self.columns.len())
+    }
+
+    pub fn can_read(&self, columns: impl IntoIterator<Item = usize>) -> bool {
+        self.usable && columns.into_iter().all(|column| self.columns[column].can_select)
     }
 }
 
@@ -217,6 +267,13 @@ impl std::fmt::Display for Table {
 }
 
 impl ForeignKey {
+    /// SQL for whether the row `o` of the other table is the one that these values refer to.
+    pub fn refers(&self, other: &Table, values: &[String]) -> String {
+        let referenced = other.positions(&self.other_columns).unwrap_or_default();
+        let pairs = self.equalities.iter().zip(referenced).zip(values);
+        sql::all(pairs.map(|((equality, column), value)| equality.sql(&other.columns[column].of("o"), value)))
+    }
+
     /// The column of the other table that this one of its own refers to.
     pub fn referenced_by(&self, column: &str) -> Option<&str> {
         self.other_columns.get(self.columns.iter().position(|own| own == column)?).map(String::as_str)
@@ -248,7 +305,12 @@ impl Column {
 
     /// SQL for whether this column of the row `alias` holds `text`.
     pub fn holds(&self, alias: &str, text: &str) -> String {
-        format!("{} = {}::text::{}", self.of(alias), sql::literal(text), self.base)
+        self.equality().sql(&self.of(alias), &format!("{}::text::{}", sql::literal(text), self.base))
+    }
+
+    /// How its values compare where no index says otherwise.
+    pub fn equality(&self) -> Equality {
+        Equality::of_type(self.operator.as_deref())
     }
 
     /// The default, where an empty cell stands for it.

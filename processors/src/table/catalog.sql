@@ -1,6 +1,7 @@
 -- One table as JSON, in the shape of `catalog::Table`. Columns are referred to by name.
 WITH RECURSIVE family AS (
-    SELECT $1::oid AS oid UNION SELECT relid FROM pg_partition_tree($1::oid)
+    -- The table with its partitions or heirs.
+    SELECT $1::oid AS oid UNION SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = family.oid
 ), layers AS (
     -- From each column's type down through its domains.
     SELECT attnum, atttypid AS typ, atttypmod AS typmod, false AS not_null, NULL::text AS fallback, NULL::text AS tree
@@ -11,17 +12,35 @@ WITH RECURSIVE family AS (
            coalesce(l.tree, t.typdefaultbin::text COLLATE "default")
     FROM layers l JOIN pg_type t ON t.oid = l.typ AND t.typtype = 'd'
 ), triggers AS (
-    SELECT tgtype, tgisinternal, tgdeferrable FROM pg_trigger
-    WHERE tgrelid IN (SELECT oid FROM family) AND tgenabled IN ('O', 'A')
+    SELECT tgname, tgtype, tgisinternal, tgdeferrable FROM pg_trigger
+    WHERE tgrelid = ANY (ARRAY(SELECT oid FROM family)) AND tgenabled IN ('O', 'A')
+), constraints AS (
+    -- Through JSON, since PostgreSQL has these two columns only from version 18.
+    SELECT k.*, (to_jsonb(k) -> 'conenforced') IS DISTINCT FROM 'false' AS enforced,
+           coalesce((to_jsonb(k) -> 'conperiod') = 'true', false) AS period
+    FROM pg_constraint k WHERE conrelid = $1::oid
 )
 SELECT json_build_object(
     'oid', c.oid::int8,
+    'stamp', '{stamp}',
     'schema', n.nspname,
     'name', c.relname,
     'kind', c.relkind,
     'row_security', row_security_active(c.oid),
     'usable', has_schema_privilege(n.oid, 'USAGE'),
     'deletable', has_table_privilege(c.oid, 'DELETE'),
+    'lockable', has_table_privilege(c.oid, 'INSERT'),
+    'unlogged', EXISTS (SELECT FROM pg_class WHERE oid = ANY (ARRAY(SELECT oid FROM family)) AND relpersistence = 'u'),
+    'inherited', c.relkind = 'r' AND (SELECT count(*) > 1 FROM family),
+    'partition_rules', c.relkind = 'p' AND (
+        EXISTS (SELECT FROM pg_partitioned_table
+                WHERE partrelid = ANY (ARRAY(SELECT oid FROM family)) AND partstrat <> 'h' AND partdefid = 0)
+        OR EXISTS (SELECT FROM pg_constraint
+                   WHERE conrelid = ANY (ARRAY(SELECT oid FROM family)) AND conrelid <> c.oid AND conislocal
+                     AND conparentid = 0 AND contype IN ('c', 'f', 'u', 'p', 'x'))),
+    'exclusions', ARRAY(SELECT conname FROM constraints WHERE contype = 'x' OR period ORDER BY 1),
+    'insert_triggers', ARRAY(SELECT DISTINCT tgname FROM triggers WHERE NOT tgisinternal AND tgtype & 4 = 4 ORDER BY 1),
+    'update_triggers', ARRAY(SELECT DISTINCT tgname FROM triggers WHERE NOT tgisinternal AND tgtype & 16 = 16 ORDER BY 1),
     'rules', EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid),
     'triggers', EXISTS (SELECT FROM triggers WHERE NOT tgisinternal),
     'deferrable', EXISTS (SELECT FROM triggers WHERE tgdeferrable),
@@ -51,8 +70,12 @@ SELECT json_build_object(
             'labels', CASE t.typtype WHEN 'e' THEN
                 ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder) END,
             'collation', CASE WHEN a.attcollation <> t.typcollation THEN a.attcollation::regcollation::text END,
-            'loose_collation', (SELECT oid::regcollation::text FROM pg_collation
-                                WHERE oid = a.attcollation AND NOT collisdeterministic),
+            'operator', (SELECT format('OPERATOR(%s.%s)', p.oprnamespace::regnamespace, p.oprname)
+                         FROM pg_opclass k JOIN pg_am m ON m.oid = k.opcmethod AND m.amname = 'btree'
+                         JOIN pg_amop o ON (o.amopfamily, o.amoplefttype, o.amoprighttype, o.amopstrategy)
+                                         = (k.opcfamily, k.opcintype, k.opcintype, 3)
+                         JOIN pg_operator p ON p.oid = o.amopopr
+                         WHERE k.opcintype = t.oid AND k.opcdefault),
             'backfill', array_to_string(a.attmissingval, ''),
             'not_null', a.attnotnull OR l.not_null,
             'default', CASE WHEN a.attidentity <> '' THEN format('nextval(%L)', s.sequence)
@@ -69,7 +92,8 @@ SELECT json_build_object(
                 ORDER BY r.attnum),
             'identity', a.attidentity <> '',
             'sequence', s.sequence,
-            'can_advance', coalesce(has_sequence_privilege(s.oid, 'UPDATE') AND has_sequence_privilege(s.oid, 'SELECT'), false),
+            'can_advance', coalesce(has_sequence_privilege(s.oid, 'UPDATE') AND has_sequence_privilege(s.oid, 'SELECT')
+                                    AND has_schema_privilege(s.relnamespace, 'USAGE'), false),
             'can_select', has_column_privilege(c.oid, a.attnum, 'SELECT'),
             'can_insert', has_column_privilege(c.oid, a.attnum, 'INSERT'),
             'can_update', has_column_privilege(c.oid, a.attnum, 'UPDATE'))
@@ -78,11 +102,22 @@ SELECT json_build_object(
         JOIN pg_type t ON t.oid = l.typ AND t.typtype <> 'd'
         LEFT JOIN pg_attrdef d ON d.adrelid = c.oid AND d.adnum = a.attnum
         LEFT JOIN LATERAL (
-            SELECT q.oid, q.oid::regclass::text AS sequence
-            FROM pg_depend e JOIN pg_class q ON q.oid = e.objid AND q.relkind = 'S'
-            WHERE e.classid = 'pg_class'::regclass AND e.refclassid = 'pg_class'::regclass
-              AND e.refobjid = c.oid AND e.refobjsubid = a.attnum AND t.typname IN ('int2', 'int4', 'int8')
-            ORDER BY q.oid LIMIT 1) s ON true
+            -- The sequence whose next value is the default, or else one that the column owns.
+            SELECT q.oid, q.relnamespace, q.oid::regclass::text AS sequence
+            FROM (
+                SELECT 1, e.refobjid FROM pg_depend e
+                WHERE (e.classid, e.objid) = (CASE WHEN d.oid IS NULL THEN 'pg_type' ELSE 'pg_attrdef' END::regclass::oid,
+                                              coalesce(d.oid, a.atttypid))
+                  AND e.refclassid = 'pg_class'::regclass
+                  AND coalesce(pg_get_expr(d.adbin, c.oid), l.fallback) ~ '^[(]*nextval[(][^()]+[)]+(::[a-z]+)?$'
+                UNION ALL
+                SELECT 2, e.objid FROM pg_depend e
+                WHERE e.classid = 'pg_class'::regclass AND e.refclassid = 'pg_class'::regclass
+                  AND e.refobjid = c.oid AND e.refobjsubid = a.attnum
+            ) found (preference, oid)
+            JOIN pg_class q ON q.oid = found.oid AND q.relkind = 'S'
+            WHERE t.typname IN ('int2', 'int4', 'int8', 'numeric')
+            ORDER BY preference, q.oid LIMIT 1) s ON true
         WHERE a.attrelid = c.oid ORDER BY a.attnum),
     'uniques', ARRAY(
         SELECT json_build_object(
@@ -91,6 +126,21 @@ SELECT json_build_object(
             'plain', i.indexprs IS NULL AND i.indpred IS NULL,
             'nulls_equal', i.indnullsnotdistinct,
             'terms', ARRAY(SELECT pg_get_indexdef(i.indexrelid, k, false) FROM generate_series(1, i.indnkeyatts) k),
+            'equalities', ARRAY(
+                SELECT json_build_object(
+                    'operator', format('OPERATOR(%s.%s)', coalesce(p.oprnamespace::regnamespace::text, 'pg_catalog'),
+                                       coalesce(p.oprname, '=')),
+                    'operand', (SELECT typname FROM pg_type WHERE oid = k.opcintype),
+                    'collation', l.oid::regcollation::text,
+                    'loose', coalesce(NOT l.collisdeterministic, false))
+                FROM generate_series(0, i.indnkeyatts - 1) place
+                JOIN pg_opclass k ON k.oid = i.indclass[place]
+                LEFT JOIN pg_collation l ON l.oid = i.indcollation[place]
+                LEFT JOIN pg_amop o ON (o.amopfamily, o.amoplefttype, o.amoprighttype, o.amopstrategy)
+                                     = (k.opcfamily, k.opcintype, k.opcintype, 3)
+                                   AND o.amopmethod = (SELECT oid FROM pg_am WHERE amname = 'btree')
+                LEFT JOIN pg_operator p ON p.oid = o.amopopr
+                ORDER BY place),
             'predicate', pg_get_expr(i.indpred, c.oid),
             'columns', ARRAY(
                 SELECT a.attname FROM pg_attribute a
@@ -108,7 +158,7 @@ SELECT json_build_object(
             'shown', pg_get_expr(k.conbin, c.oid, true),
             'columns', ARRAY(SELECT coalesce(a.attname, '') FROM unnest(k.conkey) u
                              LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = u))
-        FROM pg_constraint k WHERE k.conrelid = c.oid AND k.contype = 'c' ORDER BY k.conname),
+        FROM constraints k WHERE k.contype = 'c' AND k.enforced ORDER BY k.conname),
     'foreign_keys', ARRAY(
         SELECT json_build_object(
             'name', k.conname,
@@ -116,13 +166,22 @@ SELECT json_build_object(
             'other_name', (SELECT relname FROM pg_class WHERE oid = k.confrelid),
             'to_self', k.confrelid = c.oid,
             'full', k.confmatchtype = 'f',
-            'columns', ARRAY(SELECT a.attname FROM unnest(k.conkey) WITH ORDINALITY u(attnum, place)
+            'lax', k.period OR NOT k.enforced,
+            'equalities', ARRAY(
+                SELECT json_build_object(
+                    'operator', format('OPERATOR(%s.%s)', p.oprnamespace::regnamespace, p.oprname),
+                    'collation', nullif(a.attcollation, 0)::regcollation::text)
+                FROM unnest(k.conpfeqop[:width], k.confkey[:width]) WITH ORDINALITY u(operator, attnum, place)
+                JOIN pg_operator p ON p.oid = u.operator
+                JOIN pg_attribute a ON a.attrelid = k.confrelid AND a.attnum = u.attnum ORDER BY place),
+            'columns', ARRAY(SELECT a.attname FROM unnest(k.conkey[:width]) WITH ORDINALITY u(attnum, place)
                              JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = u.attnum ORDER BY place),
-            'other_columns', ARRAY(SELECT a.attname FROM unnest(k.confkey) WITH ORDINALITY u(attnum, place)
+            'other_columns', ARRAY(SELECT a.attname FROM unnest(k.confkey[:width]) WITH ORDINALITY u(attnum, place)
                                    JOIN pg_attribute a ON a.attrelid = k.confrelid AND a.attnum = u.attnum ORDER BY place))
-        FROM pg_constraint k
+        -- A period is a key's last column, and is not compared for equality.
+        FROM constraints k, LATERAL (SELECT cardinality(k.conkey) - k.period::integer AS width) w
         -- A key to a partitioned table has a copy for each partition there.
-        WHERE k.conrelid = c.oid AND k.contype = 'f'
+        WHERE k.contype = 'f'
           AND NOT EXISTS (SELECT FROM pg_constraint p WHERE p.oid = k.conparentid AND p.conrelid = c.oid)
         ORDER BY k.conname)
 )::text

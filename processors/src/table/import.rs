@@ -9,7 +9,7 @@ use super::headers::Names;
 use super::scope::Confines;
 use super::target::Target;
 use super::write::Pending;
-use super::{BATCH_ROWS, precheck, sql, undo, workbooks, write};
+use super::{BATCH_ROWS, precheck, retry_policy, sql, undo, workbooks, write};
 use crate::read::Limits;
 
 /// Loads the rows of a workbook or text file into the table that its [`Template`](super::Template) names.
@@ -32,13 +32,13 @@ impl Processor for TableImport {
     fn kind(&self) -> Kind {
         // Any extension is taken: a file's first bytes tell its format, and a pipe has no name.
         let kind = Kind::new("table").title("Import into a table").file(&[]).max_bytes(self.limits.file_bytes);
-        let mut kind = kind.batch_size(BATCH_ROWS).lanes(self.lanes);
+        let mut kind = kind.batch_size(BATCH_ROWS).lanes(self.lanes).retry(retry_policy());
         kind.undone_by = Some(undo::KIND.into());
         kind
     }
 
     async fn validate(&self, source: &Source) -> Result<()> {
-        let mut tx = sql::reading(source.db(), "UTC").await?;
+        let mut tx = sql::reading(source, "UTC").await?;
         let target = Target::resolve(&mut tx, source).await?;
         Names::new(&target)?;
         // At start-up templates are checked for no owner.

@@ -90,7 +90,6 @@ impl<'p> Incoming<'p> {
 
     /// Whether the stored row has the line's key, within the scope.
     pub fn same_key(&self) -> String {
-        let same = |column: &usize| format!("{} = {}", self.plan.column(*column).of("t"), self.inserted(*column, true));
-        sql::all(self.plan.key.iter().map(same))
+        self.plan.same_key("t", |column| self.inserted(column, true))
     }
 }

@@ -53,6 +53,16 @@ impl Lookup {
         &self.other.columns[self.searched]
     }
 
+    /// The fault of a name whose key this column cannot hold.
+    pub fn unfit_for(&self, column: &Column) -> Fault {
+        Fault::LookupUnfit { lookup: self.text.clone(), type_name: column.declared.clone() }
+    }
+
+    /// Whether this column holds every key that can be found.
+    pub fn always_fits(&self, column: &Column) -> bool {
+        self.other.columns[self.stored].declared == column.declared
+    }
+
     /// For each name, the key of the one row within the scope that has it.
     pub async fn find(
         &self,
@@ -63,12 +73,11 @@ impl Lookup {
     ) -> sqlx::Result<Vec<Result<String, Fault>>> {
         let (searched, stored) = (self.searched(), self.other.columns[self.stored].of("o"));
         let statement = format!(
-            "SELECT v.n, count(*), min(format('%s', {stored})) FROM {} JOIN {} o ON {} = v.c0::{}
+            "SELECT v.n, count(*), min(format('%s', {stored})) FROM {} JOIN {} o ON {}
              WHERE num_nulls({stored}) = 0 AND {} GROUP BY v.n",
             sql::unnest(1),
-            self.other.only(),
-            searched.of("o"),
-            searched.base,
+            self.other.quoted(),
+            searched.equality().sql(&searched.of("o"), &format!("v.c0::{}", searched.base)),
             confines.contain(table, &self.other, "o")
         );
         let mut keys = vec![Err(Fault::LookupNotFound { lookup: self.text.clone() }); names.len()];

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use waybill_api::{Error, Result};
 
 use super::catalog::{Column, Table};
+use super::equality::KeyMatch;
+use super::guard::Guard;
 use super::line;
 use super::sql;
 use super::target::Target;
@@ -35,6 +37,12 @@ pub(super) struct Plan {
     /// The options that open the same table in the file again.
     pub read: ReadOptions,
     pub values: ValueOptions,
+    /// What keeps written rows within the scope.
+    #[serde(default)]
+    pub guards: Vec<Guard>,
+    /// The columns whose old values an undo record holds. An older plan does not say.
+    #[serde(default)]
+    pub recorded: Option<Vec<usize>>,
 }
 
 /// One field of a line.
@@ -50,7 +58,7 @@ pub(super) struct Slot {
 }
 
 impl Plan {
-    /// The plan for a sheet that has each column at the header in `places`.
+    /// The plan for a sheet that has each column at the header in `places`. It has no guards yet.
     pub fn new(target: &Target, places: &[Option<usize>], sheet: &Sheet) -> Result<Self> {
         let (table, template) = (&target.table, target.template());
         let upsert = template.mode == ImportMode::Upsert;
@@ -82,7 +90,14 @@ impl Plan {
             let (read_as, looked_up) = (rules.read_as.clone(), rules.lookup.is_some());
             slots.push(Slot { column: place, header, read_as, looked_up, inserted, updated });
         }
+        // A trigger may change any column.
+        let recorded = table.columns.iter().enumerate().filter(|(place, column)| match table.triggers {
+            true => !column.generated && !column.identity,
+            false => slots.iter().any(|slot| slot.updated && slot.column == *place),
+        });
         Ok(Self {
+            guards: Vec::new(),
+            recorded: Some(recorded.map(|(place, _)| place).collect()),
             table: table.clone(),
             mode: template.mode,
             keep_blank: upsert && template.blank == BlankCells::Keep,
@@ -109,6 +124,22 @@ impl Plan {
         self.slots.iter().filter(|slot| slot.updated).map(|slot| slot.column)
     }
 
+    /// Whether the file has one of these columns.
+    pub fn reads_any(&self, columns: &[usize]) -> bool {
+        self.slots.iter().any(|slot| slot.header.is_some() && columns.contains(&slot.column))
+    }
+
+    /// SQL for whether the stored row `alias` has the key whose columns have these values.
+    pub fn same_key(&self, alias: &str, value: impl Fn(usize) -> String) -> String {
+        let pairs = self.key.iter().map(|column| (self.column(*column).of(alias), value(*column)));
+        self.key_match(&self.table, &self.key).sql(pairs)
+    }
+
+    /// How these of the plan's columns find a row in a table.
+    pub fn key_match(&self, table: &Table, columns: &[usize]) -> KeyMatch {
+        KeyMatch::new(table, columns.iter().map(|column| &self.column(*column).name))
+    }
+
     /// Whether an empty cell in one of these columns may stand for the stored value.
     pub fn keeps_blank_in(&self, columns: &[usize]) -> bool {
         self.keep_blank && self.updated().any(|column| columns.contains(&column))
@@ -130,9 +161,11 @@ impl Plan {
         self.table.primary_key().unwrap_or_else(|| self.key.clone())
     }
 
-    /// The columns that an undo puts back: those updated, or all where a trigger may have changed others.
-    pub fn restored(&self) -> Vec<usize> {
-        if !self.table.triggers {
+    /// The columns whose old values an undo record holds.
+    pub fn recorded(&self) -> Vec<usize> {
+        if let Some(recorded) = &self.recorded {
+            return recorded.clone();
+        } else if !self.table.triggers {
             return self.updated().collect();
         }
         let writable = |column: &Column| !column.generated && !column.identity && column.can_update;

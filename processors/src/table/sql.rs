@@ -5,12 +5,11 @@ use std::fmt::Display;
 
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::query::Query;
-use sqlx::{AssertSqlSafe, PgConnection, PgPool, Postgres, Row, Transaction};
-use waybill_api::Result;
+use sqlx::{AssertSqlSafe, PgConnection, Postgres, Row, Transaction};
+use waybill_api::engine::reader_label;
+use waybill_api::{Result, Source};
 
 use super::catalog::Column;
-
-const LARGE_BYTES: u32 = 8 << 20;
 
 /// The values of one column, as PostgreSQL's text.
 pub(super) type Texts<'a> = Vec<Option<Cow<'a, str>>>;
@@ -64,22 +63,19 @@ pub(super) fn settings(time_zone: &str) -> String {
     )
 }
 
-/// Applies the [`settings`], and tells in the same round trip whether the table is so large that any plan made now uses
-/// its indexes. Such a plan may be kept.
-pub(super) async fn settings_and_size(db: &mut PgConnection, time_zone: &str, table: &str) -> sqlx::Result<bool> {
-    let statements = format!("{}; SELECT pg_relation_size({}) > {LARGE_BYTES}", settings(time_zone), literal(table));
-    let rows = sqlx::Executor::fetch_all(db, sqlx::raw_sql(AssertSqlSafe(statements))).await?;
-    rows.first().map_or(Ok(false), |row| row.try_get(0))
-}
-
 pub(super) async fn run(db: &mut PgConnection, statements: &str) -> sqlx::Result<()> {
     sqlx::Executor::execute(db, sqlx::raw_sql(AssertSqlSafe(statements))).await.map(drop)
 }
 
 /// A short transaction that cannot write.
-pub(super) async fn reading(db: &PgPool, time_zone: &str) -> Result<Transaction<'static, Postgres>> {
-    let mut tx = db.begin().await?;
-    run(&mut tx, &format!("SET TRANSACTION READ ONLY; {}", settings(time_zone))).await?;
+pub(super) async fn reading(source: &Source, time_zone: &str) -> Result<Transaction<'static, Postgres>> {
+    begin(source, "SET TRANSACTION READ ONLY", time_zone).await
+}
+
+/// A short transaction outside the engine's, with the [`settings`]. The engine can see what it waits for.
+pub(super) async fn begin(source: &Source, first: &str, time_zone: &str) -> Result<Transaction<'static, Postgres>> {
+    let (mut tx, label) = (source.db().begin().await?, reader_label(source.task_id()));
+    run(&mut tx, &format!("{first}; SET LOCAL application_name = '{label}'; {}", settings(time_zone))).await?;
     Ok(tx)
 }
 

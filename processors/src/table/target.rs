@@ -4,6 +4,7 @@ use sqlx::PgConnection;
 use waybill_api::{Error, Result, Source};
 
 use super::catalog::Table;
+use super::equality::KeyMatch;
 use super::rules::Rules;
 use super::settings::Settings;
 use super::{ColumnRules, ImportMode, Template, name, sql, zone};
@@ -15,6 +16,7 @@ pub(super) struct Target {
     pub table: Table,
     /// The columns that find a stored row, the scope's among them. Empty if the table has no key.
     pub key: Vec<usize>,
+    key_match: KeyMatch,
     /// Whether every row needs a value in each column of the key.
     pub needs_key: bool,
     pub scope: Vec<usize>,
@@ -63,7 +65,8 @@ impl Target {
         for (place, written) in written.into_iter().enumerate() {
             rules.push(Rules::resolve(tx, written, &table, place, &scope, &values).await?);
         }
-        let target = Self { settings, table, key, needs_key, scope, only, rules, values, time_zone };
+        let key_match = KeyMatch::new(&table, key.iter().map(|column| &table.columns[*column].name));
+        let target = Self { settings, table, key, key_match, needs_key, scope, only, rules, values, time_zone };
         target.check_only()?;
         Ok(target)
     }
@@ -127,7 +130,8 @@ impl Target {
 
     /// Whether an empty cell fails even a row that is already stored.
     pub fn is_always_required(&self, column: usize) -> bool {
-        let keyed = self.needs_key && self.key.contains(&column);
+        let part = self.key.iter().position(|key| *key == column);
+        let keyed = self.needs_key && part.is_some_and(|part| !self.key_match.takes_null(part));
         self.rules[column].written.required || (keyed && self.table.columns[column].default_for_blank().is_none())
     }
 

@@ -15,6 +15,8 @@ mod lab;
 mod processing;
 mod queries;
 mod retention;
+mod retries;
 mod s3;
 mod schedules;
 mod trial;
+mod waits;

@@ -36,6 +36,15 @@ async fn a_check_that_raises_an_error_fails_only_its_row() {
     let case = Case::new("CREATE TABLE t (parts int CHECK (100 / parts > 1))").await;
     let load = case.import("", "parts\n1\n0\n2\n200\n0\n").await;
     assert_eq!(load.codes(), ["3 refused", "5 check", "6 refused"]);
+    assert_eq!(load.failures[0].message, r#"parts "0": the database refused the row: it leads to a division by zero"#);
+    case.sql(
+        "CREATE FUNCTION known(n int) RETURNS bool LANGUAGE plpgsql AS $$ BEGIN
+             IF n = 7 THEN RAISE 'no sevens' USING ERRCODE = 'ZZ007'; END IF; RETURN true; END $$;
+         ALTER TABLE t ADD n int CHECK (known(n))",
+    )
+    .await;
+    let load = case.check("", "parts,n\n1,7\n1,8\n").await;
+    assert_eq!(load.messages(), [(2, r#"n "7": the database refused the row: no sevens"#)]);
 }
 
 #[tokio::test]
@@ -74,7 +83,7 @@ async fn a_key_repeated_thousands_of_rows_later_is_found() {
 }
 
 #[tokio::test]
-async fn a_before_trigger_may_fill_a_row_so_constraints_wait_for_the_write() {
+async fn a_before_trigger_may_mend_a_row_so_a_trial_confirms_each_failure() {
     let case = Case::new(
         "CREATE TABLE t (id int PRIMARY KEY, slug text NOT NULL, qty int CHECK (qty > 0));
          CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
@@ -84,7 +93,8 @@ async fn a_before_trigger_may_fill_a_row_so_constraints_wait_for_the_write() {
     )
     .await;
     let load = case.import("", "id,qty\n1,-1\n2,0\n1,3\n5,1\n6,1\n").await;
-    assert_eq!(load.codes(), ["3 write:check", "4 write:key_exists", "5 write:refused"]);
+    assert_eq!(load.codes(), ["3 check", "4 key_repeated", "5 write:refused"]);
+    assert!(load.warnings().contains("cannot foresee what these triggers do (fill); whether a trigger fills (slug)"));
     assert_eq!(load.failures[2].message, "the database refused the row: five is reserved");
     assert_eq!(load.receipts.iter().map(|receipt| &receipt.outcome).collect::<Vec<_>>(), ["inserted", "filtered"]);
     assert_eq!(case.rows("TABLE t").await, ["1,n1,1"]);
@@ -105,20 +115,20 @@ async fn a_deferred_violation_fails_its_own_row_with_its_cause() {
     )
     .await;
     let load = case.import("", "id,site\n3,1\n4,2\n5,\n").await;
-    assert_eq!((load.messages(), load.codes()), (expected.into(), vec!["3 write:foreign_key".to_owned()]));
+    assert_eq!((load.messages(), load.codes()), (expected.into(), vec!["3 foreign_key".to_owned()]));
     assert_eq!(case.rows("SELECT id FROM t ORDER BY 1").await, ["1", "3", "5"]);
 }
 
 #[tokio::test]
-async fn a_row_may_refer_to_itself_to_one_above_it_or_to_one_of_its_batch() {
+async fn a_row_may_refer_to_any_row_of_the_file_that_loads() {
     let case =
         Case::new("CREATE TABLE t (id int PRIMARY KEY, boss bigint REFERENCES t, age int); INSERT INTO t VALUES (0)")
             .await;
     let chain: String = (10..2500).map(|id| format!("{id},{},\n", id - 1)).collect();
     let file = format!("id,boss,age\n0,9,\n1,1,\n2,3,\n3,2,\n4,5,\n5,6,\n6,,x\n7,2400,\n9,0,\n{chain}");
     let load = case.import("mode = 'upsert'", &file).await;
-    assert_eq!(load.codes(), ["6 foreign_key", "7 foreign_key", "8 not_an_integer", "9 foreign_key"]);
-    assert_eq!(load.counts(), [2494, 1, 0]);
+    assert_eq!(load.codes(), ["6 foreign_key", "7 foreign_key", "8 not_an_integer"]);
+    assert_eq!(load.counts(), [2495, 1, 0]);
 }
 
 #[tokio::test]

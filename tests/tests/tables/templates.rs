@@ -79,3 +79,38 @@ async fn what_cannot_work_is_refused_before_there_is_a_task() {
         assert!(refusal.contains(cause), "{template}: {refusal}");
     }
 }
+
+#[tokio::test]
+async fn a_file_sets_and_learns_of_no_column_outside_only() {
+    let case = Case::new(
+        "CREATE TABLE t (email text PRIMARY KEY, name text, is_admin bool NOT NULL DEFAULT false, plan text NOT NULL);
+         INSERT INTO t VALUES ('a', 'old', true, 'gold')",
+    )
+    .await;
+    let template = "mode = 'upsert'\nonly = ['email', 'name']\ncolumns.plan.default = 'free'";
+    let file = "email,name,is_admin,plan\na,new,no,x\nb,new,yes,x\n";
+    let held = case.import_with(template, file, &["--confirm"]).await;
+    assert_eq!(held.task["preview"]["changes"].as_array().unwrap().len(), 1);
+    assert_eq!(held.warnings(), r#"not imported, as this import takes no such column: "is_admin", "plan""#);
+    case.then("confirm", &held).await;
+    assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["a,new,t,gold", "b,new,f,free"]);
+
+    assert!(case.refusal(template, &["--header=a=is_admin"]).await.trim_end().ends_with("it has email, name"));
+    case.rig.cli(&["template", "rows", "--output=blank.xlsx"]).await.exits(0);
+    let mut blank = calamine::open_workbook_auto(case.rig.folder().join("blank.xlsx")).unwrap();
+    let sheet = calamine::Reader::worksheet_range_at(&mut blank, 0).unwrap().unwrap();
+    assert_eq!(sheet.headers().unwrap(), ["email *", "name"]);
+    assert!(case.refusal("only = ['email', 'name']", &[]).await.contains("`only` lacks plan"));
+}
+
+#[tokio::test]
+async fn a_lookup_whose_key_does_not_fit_fails_in_the_precheck() {
+    let case = Case::new(
+        "CREATE TABLE site (code text PRIMARY KEY, name text); INSERT INTO site VALUES ('ab', 'Short'), ('abcdef', 'Long');
+         CREATE TABLE t (site varchar(3))",
+    )
+    .await;
+    let load = case.check("columns.site.lookup = 'site.name'", "site\nShort\nLong\n").await;
+    let message = r#"site "Long": its key in site.name does not fit the column, a character varying(3)"#;
+    assert_eq!(load.messages(), [(3, message)]);
+}

@@ -124,3 +124,46 @@ async fn an_edit_or_a_reference_that_commits_while_the_undo_waits_for_its_row_is
     assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["a,7,edit", "b,2,", "c,7,"]);
     assert_eq!(case.rig.count("moves").await, 1);
 }
+
+#[tokio::test]
+async fn imports_are_undone_newest_first_behind_a_trigger_that_stamps_each_update() {
+    let case = Case::new(&format!(
+        "{STOCK}; ALTER TABLE t ADD updated_at timestamptz DEFAULT now();
+         CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.updated_at := now(); RETURN NEW; END $$;
+         CREATE TRIGGER touch BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION touch()"
+    ))
+    .await;
+    let mut loads = Vec::new();
+    for (qty, zone) in [(5, "--time-zone=UTC"), (6, "--time-zone=Asia/Tokyo"), (7, "--time-zone=UTC")] {
+        let file = format!("sku,qty\na,{qty}\nb,{qty}\nc,{qty}\n");
+        loads.push(case.import_with(UPSERT, &file, &["--undoable", zone]).await);
+    }
+    assert_eq!((left(&case.undo(&loads[2]).await), left(&case.undo(&loads[1]).await)), (vec![], vec![]));
+    case.sql("UPDATE t SET note = 'edit' WHERE sku = 'b'").await;
+    assert_eq!(left(&case.undo(&loads[0]).await), ["row 3 changed_since"]);
+    assert_eq!(case.rows("SELECT sku, qty, note FROM t ORDER BY 1").await, ["a,1,x", "b,5,edit"]);
+}
+
+#[tokio::test]
+async fn an_import_counts_as_earlier_only_while_its_rows_stand() {
+    let case = Case::new(STOCK).await;
+    let file = "sku,qty\nc,1\n";
+    case.import_with(UPSERT, file, &["--confirm"]).await;
+    let first = case.import_with(UPSERT, file, UNDOABLE).await;
+    assert_eq!(first.warnings(), "");
+    assert!(case.import(UPSERT, file).await.warnings().ends_with("by task 2"));
+    case.undo(&first).await;
+    assert_eq!(case.import(UPSERT, file).await.warnings(), "");
+}
+
+#[tokio::test]
+async fn rows_of_several_megabytes_are_all_restored() {
+    let case = Case::new(
+        "CREATE TABLE t (id int PRIMARY KEY, body text); INSERT INTO t SELECT n, repeat(n::text, 20000) FROM generate_series(1, 350) n",
+    )
+    .await;
+    let digest = "SELECT md5(string_agg(body, '' ORDER BY id)) FROM t";
+    let (before, rows) = (case.rows(digest).await, (1..=350).map(|id| format!("{id},x\n")).collect::<String>());
+    let load = case.import_with(UPSERT, &format!("id,body\n{rows}"), UNDOABLE).await;
+    assert_eq!((case.undo(&load).await.receipts.len(), case.rows(digest).await), (350, before));
+}

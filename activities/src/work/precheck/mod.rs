@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use waybill_api::Event;
 use waybill_api::engine::{Findings, Parcel, RawItem, Sink};
-use waybill_ledger::{ExecutionId, PrecheckEnd, Record, Segment};
+use waybill_ledger::{Attempt, ExecutionId, PrecheckEnd, Record, Segment};
 
 use self::remainder::Remainder;
 use super::{Turn, Working};
@@ -58,7 +58,7 @@ async fn read_once(working: &Working<'_>, verifier: &mut Verifier<'_>) -> Worked
     let processor = working.code.as_processor().ok_or(Stop::Yield)?.clone();
     let task = working.engine.ledger.record(working.task.id).await?;
     let (source, (sink, parcels)) = (working.source.clone(), Sink::new());
-    let mut intake = Intake::new(working.engine, &task, parcels).await?;
+    let mut intake = Intake::new(working, &task, parcels).await?;
     // A task of its own, so that reading and storing use two cores.
     let reading = async move { processor.precheck(&source, sink).await };
     let reading = AbortOnDropHandle::new(tokio::spawn(reading.in_current_span()));
@@ -112,6 +112,7 @@ async fn store(
 /// Gathers the processor's items into chunks, leaving out those that are stored already or are not the task's.
 struct Intake<'a> {
     engine: &'a Engine,
+    attempt: &'a Attempt,
     task: &'a Record,
     parcels: Receiver<Parcel>,
     plan: Option<Arc<str>>,
@@ -123,9 +124,10 @@ struct Intake<'a> {
 }
 
 impl<'a> Intake<'a> {
-    async fn new(engine: &'a Engine, task: &'a Record, parcels: Receiver<Parcel>) -> Worked<Self> {
+    async fn new(working: &'a Working<'_>, task: &'a Record, parcels: Receiver<Parcel>) -> Worked<Self> {
+        let (engine, attempt) = (working.engine, &working.attempt);
         let wanted = Remainder::of(&engine.ledger, task).await?;
-        Ok(Self { engine, task, parcels, plan: None, stored: VecDeque::new(), next_stored_chunk: 0, wanted })
+        Ok(Self { engine, attempt, task, parcels, plan: None, stored: VecDeque::new(), next_stored_chunk: 0, wanted })
     }
 
     /// The chunks of the next segment: none once the processor has returned.
@@ -138,13 +140,13 @@ impl<'a> Intake<'a> {
             };
             let Some(Parcel { items, plan }) = parcel else { break };
             if self.task.chunk_count > 0 && plan.as_deref() != self.task.plan.as_deref() {
-                return Err(unsteady("its plan differs"));
+                // The target or the program has changed since the first attempt, so its verdicts do not stand.
+                self.engine.ledger.forget_precheck(self.attempt).await?;
+                return Err(Stop::Yield);
             }
             self.plan = plan;
             let mut items = self.sift(items).await?;
-            let weight =
-                |item: &RawItem| item.payload.len() + item.key.len() + item.display.as_ref().map_or(0, String::len);
-            bytes += items.iter().map(weight).sum::<usize>();
+            bytes += items.iter().map(RawItem::bytes).sum::<usize>();
             match chunks.last_mut() {
                 _ if items.is_empty() => continue,
                 Some(last) if self.wanted.is_some() && last.len() + items.len() <= 100 => last.append(&mut items),

@@ -16,7 +16,7 @@ use crate::table::line::{self, Value};
 use crate::table::plan::{self, Plan};
 use crate::table::scope::Confines;
 use crate::table::target::Target;
-use crate::table::{BATCH_ROWS, CHUNK_BYTES, CHUNK_ROWS, ImportMode};
+use crate::table::{CHUNK_BYTES, CHUNK_ROWS, ImportMode};
 use crate::values::{Ambiguity, ColumnReader, Reading, settle};
 use crate::write::{is_added_header, undefuse};
 
@@ -85,8 +85,8 @@ impl LineReader {
         })
     }
 
-    pub fn plan(&self) -> Arc<Plan> {
-        self.plan.clone()
+    pub fn plan(&self) -> &Plan {
+        &self.plan
     }
 
     /// Sends every row, unless nobody listens any more, and returns the warnings.
@@ -95,12 +95,10 @@ impl LineReader {
         let mut empty = true;
         while self.sheet.read(&mut row).map_err(ReadError::abort)? {
             let draft = self.draft(&row, chunks)?;
-            bytes += draft.line.len() + draft.typed.iter().map(|(_, typed)| typed.len()).sum::<usize>();
+            bytes += draft.bytes();
             chunk.push(draft);
             empty = false;
-            // Chunks end where batches do, since rows of one batch may refer to each other.
-            let most_bytes = if chunk.len().is_multiple_of(BATCH_ROWS) { CHUNK_BYTES } else { 2 * CHUNK_BYTES };
-            if chunk.len() == CHUNK_ROWS || bytes > most_bytes {
+            if chunk.len() == CHUNK_ROWS || bytes > CHUNK_BYTES {
                 chunks
                     .blocking_send(std::mem::replace(&mut chunk, Vec::with_capacity(CHUNK_ROWS)))
                     .map_err(|_| stopped())?;
@@ -122,7 +120,8 @@ impl LineReader {
     }
 
     fn draft(&mut self, row: &Row, chunks: &Chunks) -> Result<Draft> {
-        let mut draft = Draft::new(row.number() as i64, row.fault().cloned());
+        let fault = row.fault().map(|fault| (fault.message(self.source.language()), fault.problem()));
+        let mut draft = Draft::new(row.number() as i64, fault);
         if self.holds_data(row) {
             self.line.clear();
             for slot in 0..self.readers.len() {
@@ -167,7 +166,7 @@ impl LineReader {
                 self.suspects.taken(column, &plan.fields[column], draft.no, &self.value);
                 if rules.restricts() {
                     for fault in rules.faults(&mut self.value) {
-                        draft.problems.push(plan.problem(&[column], |_| Some(self.value.as_str().into()), fault));
+                        draft.fail_value(plan, column, &self.value, fault);
                     }
                 }
                 Value::Text(self.value.as_str().into()).write(&mut self.line);

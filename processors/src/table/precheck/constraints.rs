@@ -9,9 +9,10 @@ use super::repeats::{Claim, Token};
 use crate::problem::Fault;
 use crate::table::ImportMode;
 use crate::table::catalog::{Column, ForeignKey, Table, Unique};
+use crate::table::equality::Equality;
 use crate::table::incoming::Incoming;
 use crate::table::plan::Plan;
-use crate::table::scope::Confines;
+use crate::table::scope::{Confines, counterpart};
 use crate::table::sql;
 use crate::table::target::Target;
 use crate::values::ColumnType;
@@ -19,11 +20,17 @@ use crate::values::ColumnType;
 /// A test's SQL gives one of these marks, or NULL where the row passes.
 pub(super) const FAILED: char = 'x';
 pub(super) const OUTSIDE_SCOPE: char = 'o';
+/// The row that is referred to was not found, and yet the write may succeed.
+pub(super) const UNSEEN: char = '?';
+
+const IS_WRITTEN: &str = "(s.changed OR NOT s.found)";
 
 pub(super) struct Test {
     pub columns: Vec<usize>,
     pub fault: Fault,
     pub sql: String,
+    /// Whether it is the table's, which a trigger may help a row to meet, and not the import's own.
+    pub is_constraint: bool,
     /// For a reference to the same table: the claim that may satisfy it, and the place of its own token.
     pub parent: Option<(usize, usize)>,
 }
@@ -36,6 +43,8 @@ pub(super) struct Constraints<'p> {
     /// SQL for values that are compared across the file.
     pub tokens: Vec<String>,
     pub claims: Vec<Claim>,
+    /// The tables whose rows this role cannot see all of, so that a foreign key to them is left to the write.
+    pub unseen: Vec<String>,
 }
 
 pub(super) async fn gather<'p>(
@@ -45,7 +54,7 @@ pub(super) async fn gather<'p>(
     confines: &Confines,
 ) -> Result<Constraints<'p>> {
     let table = &plan.table;
-    let any_row = format!("SELECT FROM {} LIMIT 1", table.only());
+    let any_row = format!("SELECT FROM {} LIMIT 1", table.quoted());
     let stored = table.readable() && sql::query(&any_row).fetch_optional(&mut *tx).await?.is_some();
     let matches = stored && plan.mode != ImportMode::Insert;
     // Only the columns that something is asked about are sent.
@@ -59,7 +68,14 @@ pub(super) async fn gather<'p>(
         ruled || lists.any(|names| table.sources(names).is_some_and(|sources| sources.contains(&column)))
     };
     let incoming = Incoming::new(plan, |column| (matches && plan.mode == ImportMode::Upsert) || asked(column));
-    let constraints = Constraints { incoming, matches, tests: Vec::new(), tokens: Vec::new(), claims: Vec::new() };
+    let constraints = Constraints {
+        incoming,
+        matches,
+        tests: Vec::new(),
+        tokens: Vec::new(),
+        claims: Vec::new(),
+        unseen: Vec::new(),
+    };
     let mut builder = Builder { plan, confines, constraints };
     builder.ranges(target);
     builder.numbered_columns();
@@ -82,7 +98,8 @@ struct Builder<'p, 'c> {
 
 impl Builder<'_, '_> {
     fn add(&mut self, columns: Vec<usize>, fault: Fault, sql: String) {
-        self.constraints.tests.push(Test { columns, fault, sql, parent: None });
+        let is_constraint = !matches!(fault, Fault::OutOfRange { .. } | Fault::IdentityValue);
+        self.constraints.tests.push(Test { columns, fault, sql, is_constraint, parent: None });
     }
 
     fn ranges(&mut self, target: &Target) {
@@ -123,7 +140,7 @@ impl Builder<'_, '_> {
             if let Some(columns) = self.foreseeable(&check.columns) {
                 let broken = failing(&format!("NOT {}", self.over(&check.columns, &check.expression)));
                 let fault = Fault::Check { constraint: check.name.clone(), expression: check.shown.clone() };
-                self.add(columns, fault, format!("CASE WHEN {} THEN {broken} END", self.meets_constraints()));
+                self.add(columns, fault, format!("CASE WHEN {IS_WRITTEN} THEN {broken} END"));
             }
         }
     }
@@ -133,37 +150,29 @@ impl Builder<'_, '_> {
         let Some(columns) = self.foreseeable(&unique.columns) else { return };
         let positions = table.positions(&unique.columns).unwrap_or_default();
         let matched = plan.mode != ImportMode::Insert && table.unique_within(&plan.key) == Some(place);
-        // Each term in the index, in the new row, and spelt for comparing.
-        let terms: Vec<(String, String, String)> = if unique.plain {
-            let term = |place: &usize| {
-                let (column, value) = (plan.column(*place), self.value(*place));
-                (column.of("o"), value.clone(), spelling(column, &value))
-            };
-            positions.iter().map(term).collect()
+        // Each term in the index, and in the new row.
+        let terms: Vec<(String, String)> = if unique.plain {
+            positions.iter().map(|place| (plan.column(*place).of("o"), self.value(*place))).collect()
         } else {
-            let term = |term: &String| {
-                (format!("({term})"), self.over(&unique.columns, term), self.over(&unique.columns, term))
-            };
-            unique.terms.iter().map(term).collect()
+            unique.terms.iter().map(|term| (term.clone(), self.over(&unique.columns, term))).collect()
         };
+        let compared = || terms.iter().zip(&unique.equalities);
         let indexed = unique.predicate.iter().map(|predicate| self.over(&unique.columns, predicate));
-        let filled =
-            terms.iter().filter(|_| !unique.nulls_equal).map(|(_, value, _)| format!("num_nulls({value}) = 0"));
+        let filled = terms.iter().filter(|_| !unique.nulls_equal).map(|(_, value)| format!("num_nulls({value}) = 0"));
         let indexed = sql::all(indexed.chain(filled));
 
         // A key that matched no row cannot collide with one, unless the index is wider than the scope.
         if stored && !(matched && positions.len() == plan.key.len()) {
-            let same = terms.iter().map(|(term, value, _)| match unique.nulls_equal {
-                true => format!("({term} = {value} OR ({term} IS NULL AND {value} IS NULL))"),
-                false => format!("{term} = {value}"),
+            let same = compared().map(|((term, value), equality)| match unique.nulls_equal {
+                true => equality.sql_with_nulls(term, value),
+                false => equality.sql(term, value),
             });
-            let own =
-                plan.key.iter().map(|key| format!("{} = {}", plan.column(*key).of("o"), plan.column(*key).of("t")));
-            let another = self.constraints.matches.then(|| format!("({}) IS NOT TRUE", sql::all(own)));
+            let another = self.constraints.matches.then(|| {
+                format!("(s.found AND {}) IS NOT TRUE", plan.same_key("o", |column| plan.column(column).of("t")))
+            });
             let sql = format!(
-                "CASE WHEN {} AND {indexed} THEN (
+                "CASE WHEN {IS_WRITTEN} AND {indexed} THEN (
                      SELECT CASE WHEN {} THEN '{FAILED}' ELSE '{OUTSIDE_SCOPE}' END FROM {} o WHERE {} LIMIT 1) END",
-                self.meets_constraints(),
                 self.confines.contain(table, table, "o"),
                 table.only(),
                 sql::all(same.chain(unique.predicate.iter().map(|predicate| format!("({predicate})"))).chain(another))
@@ -173,7 +182,8 @@ impl Builder<'_, '_> {
 
         let referenced =
             table.foreign_keys.iter().any(|key| key.to_self && is_same_set(&key.other_columns, &unique.columns));
-        let alone = unique.plain && !unique.nulls_equal && !referenced && (matched || !self.constraints.matches);
+        let is_strict = unique.plain && !unique.nulls_equal && !unique.equalities.iter().any(Equality::is_loose);
+        let alone = is_strict && !referenced && (matched || !self.constraints.matches);
         let slot = |column: &usize| {
             plan.slot(*column).filter(|_| plan.scope.contains(column) || has_one_spelling(plan.column(*column)))
         };
@@ -184,7 +194,9 @@ impl Builder<'_, '_> {
             .filter(|_| alone && !plan.keeps_blank_in(&positions))
         {
             Some(slots) => Token::Fields(slots),
-            None => Token::Spelt(self.token(&indexed, terms.into_iter().map(|(_, _, spelt)| spelt))),
+            None => {
+                Token::Spelt(self.token(&indexed, compared().map(|((_, value), equality)| equality.spelling(value))))
+            }
         };
         self.constraints.claims.push(Claim { unique: place, columns, token, matched });
     }
@@ -196,47 +208,53 @@ impl Builder<'_, '_> {
         else {
             return;
         };
-        if !other.readable()
-            || columns.iter().all(|column| plan.slot(*column).is_none() && plan.column(*column).default.is_none())
-        {
+        if columns.iter().all(|column| plan.slot(*column).is_none() && plan.column(*column).default.is_none()) {
+            return;
+        }
+        // PostgreSQL's own check sees the rows that a policy hides. A guard does not, and then fails the row.
+        let is_guarded = plan.guards.iter().any(|guard| guard.columns == own);
+        let scope = plan.scope.iter().filter_map(|column| counterpart(table, *column, other));
+        let is_readable = other.can_read(referenced.into_iter().chain(scope));
+        let is_unseen = !is_readable || (other.row_security && !is_guarded);
+        self.constraints.unseen.extend((is_unseen && !key.lax).then(|| key.other_name.clone()));
+        if !is_readable {
             return;
         }
         let values: Vec<String> = own.iter().map(|column| self.value(*column)).collect();
-        let same = referenced
-            .iter()
-            .zip(&values)
-            .map(|(column, value)| format!("{} = {value}", other.columns[*column].of("o")));
         let nulls = format!("num_nulls({})", sql::list(&values));
-        // PostgreSQL's own check sees the rows that a policy hides, and those that a trigger adds.
-        let unseen = other.row_security || (key.to_self && table.before_insert);
-        let absent = failing(&if unseen { "false".into() } else { self.meets_constraints() });
+        // A parent that is not seen may still be in the file, and must then be written first.
+        let absent = match (is_unseen || key.lax, key.to_self) {
+            (true, true) => format!("'{UNSEEN}'"),
+            (true, false) => "NULL".to_owned(),
+            (false, _) => format!("'{FAILED}'"),
+        };
         let changed = columns.iter().filter(|_| self.constraints.matches && plan.mode == ImportMode::Upsert);
         let changed = sql::any(changed.map(|column| self.constraints.incoming.changes(*column)));
         let sql = format!(
             "CASE WHEN s.found AND NOT ({changed}) THEN NULL
                   WHEN {nulls} = 0 THEN coalesce((
                       SELECT CASE WHEN NOT ({}) THEN '{FAILED}' ELSE '.' END FROM {} o WHERE {} LIMIT 1), {absent})
-                  WHEN {} AND {nulls} < {} THEN {absent} END",
+                  WHEN {} AND {nulls} < {} THEN '{FAILED}' END",
             self.confines.contain(table, other, "o"),
             other.only(),
-            sql::all(same),
-            key.full,
+            key.refers(other, &values),
+            key.full && !key.lax,
             values.len(),
         );
         let parent = if key.to_self { self.parent(key, &format!("{nulls} = 0")) } else { None };
-        let table = key.other_name.clone();
-        let fault = if parent.is_some() { Fault::ParentMissing { table } } else { Fault::ForeignKey { table } };
-        self.constraints.tests.push(Test { columns, fault, sql, parent });
+        let fault = Fault::ForeignKey { table: key.other_name.clone() };
+        self.constraints.tests.push(Test { columns, fault, sql, is_constraint: true, parent });
     }
 
     fn parent(&mut self, key: &ForeignKey, filled: &str) -> Option<(usize, usize)> {
         let table = &self.plan.table;
         let is_referenced = |unique: &Unique| unique.plain && is_same_set(&unique.columns, &key.other_columns);
         let claim = self.constraints.claims.iter().position(|claim| is_referenced(&table.uniques[claim.unique]))?;
-        let spelt = table.uniques[self.constraints.claims[claim].unique].columns.iter().map(|name| {
+        let unique = &table.uniques[self.constraints.claims[claim].unique];
+        let spelt = unique.columns.iter().zip(&unique.equalities).map(|(name, equality)| {
             let parent = &table.columns[table.position(name)?];
             let child = table.position(&key.columns[key.other_columns.iter().position(|other| other == name)?])?;
-            Some(spelling(parent, &format!("{}::{}", self.value(child), parent.base)))
+            Some(equality.spelling(&format!("{}::{}", self.value(child), parent.base)))
         });
         let spelt: Vec<String> = spelt.collect::<Option<_>>()?;
         Some((claim, self.token(filled, spelt)))
@@ -251,12 +269,6 @@ impl Builder<'_, '_> {
     fn foreseeable(&self, names: &[String]) -> Option<Vec<usize>> {
         let known = |column: &usize| self.plan.slot(*column).is_some() || !self.plan.column(*column).volatile;
         self.plan.table.sources(names).filter(|columns| columns.iter().all(known))
-    }
-
-    /// SQL for whether the row is written with no trigger before its constraints.
-    fn meets_constraints(&self) -> String {
-        let table = &self.plan.table;
-        format!("CASE WHEN s.found THEN s.changed AND {} ELSE {} END", !table.before_update, !table.before_insert)
     }
 
     /// SQL for a column of the row after the write.
@@ -297,22 +309,5 @@ fn is_same_set(one: &[String], other: &[String]) -> bool {
 fn has_one_spelling(column: &Column) -> bool {
     let varied = matches!(column.read_as(), ColumnType::Numeric(None) | ColumnType::TimestampTz(_));
     let constant_default = column.default_for_blank().is_some() && !column.volatile;
-    let loose = column.type_name == "citext" || column.loose_collation.is_some();
-    !(varied || constant_default || loose || column.read_as().needs_database())
-}
-
-/// SQL for a value in a form whose text is the same for equal values.
-fn spelling(column: &Column, value: &str) -> String {
-    match &*column.type_name {
-        // Equal texts have no common spelling under such a collation, but they hash alike.
-        _ if let Some(collation) = &column.loose_collation => {
-            let hash = |seed| format!("hashtextextended({value}::text COLLATE {collation}, {seed})");
-            format!("ARRAY[{}, {}]", hash(1), hash(2))
-        }
-        "interval" => format!("justify_interval({value})"),
-        "citext" => format!("lower({value}::text)"),
-        "numeric" => format!("trim_scale({value})"),
-        "bpchar" => format!("{value}::text"),
-        _ => value.to_owned(),
-    }
+    !(varied || constant_default || column.read_as().needs_database())
 }

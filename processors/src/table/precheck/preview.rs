@@ -1,14 +1,14 @@
 //! A sample of an import's updates, as old and new values.
 
-use sqlx::{PgConnection, Row};
-use waybill_api::{Change, Items, Outcome};
+use sqlx::Row;
+use waybill_api::{Change, Items, Outcome, Result, Source};
 
 use super::draft::Draft;
 use crate::problem::shorten;
 use crate::table::incoming::Incoming;
 use crate::table::plan::Plan;
-use crate::table::sql;
 use crate::table::write::Pending;
+use crate::table::{refusal, sql};
 
 const SAMPLED_ROWS: usize = 20;
 
@@ -22,13 +22,9 @@ impl<'p> Preview<'p> {
         Self { plan, rows_left: if wanted { SAMPLED_ROWS } else { 0 } }
     }
 
-    pub async fn sample(
-        &mut self,
-        tx: &mut PgConnection,
-        drafts: &[Draft],
-        items: &mut Items<Pending>,
-    ) -> sqlx::Result<()> {
-        let updates = drafts.iter().filter(|draft| draft.outcome == Outcome::Updated && draft.passes());
+    pub async fn sample(&mut self, source: &Source, drafts: &[(Draft, u32)], items: &mut Items<Pending>) -> Result<()> {
+        let updates =
+            drafts.iter().map(|(draft, _)| draft).filter(|draft| draft.outcome == Outcome::Updated && draft.passes());
         let updates: Vec<&Draft> = updates.take(self.rows_left).collect();
         if updates.is_empty() {
             return Ok(());
@@ -44,12 +40,14 @@ impl<'p> Preview<'p> {
             "SELECT v.n, c.place, c.old, c.new FROM {} JOIN {} t ON {}, LATERAL (VALUES {}) c (place, changed, old, new)
              WHERE c.changed ORDER BY v.n, c.place",
             incoming.relation(),
-            plan.table.only(),
+            plan.table.quoted(),
             incoming.same_key(),
             sql::list(values)
         );
         let arrays = incoming.arrays(updates.iter().map(|draft| draft.line.as_str()));
-        for row in sql::query_with(&statement, &arrays).fetch_all(tx).await? {
+        let mut tx = sql::reading(source, &plan.time_zone).await?;
+        let rows = sql::query_with(&statement, &arrays).fetch_all(&mut *tx).await;
+        for row in rows.map_err(|error| refusal::of_task(error, plan))? {
             let (draft, field) = (updates[sql::place(&row)?], &plan.fields[row.try_get::<i32, _>(1)? as usize]);
             let shown =
                 |text: Option<&str>| text.map(|text| if field.sensitive { field.show(text) } else { shorten(text) });
@@ -61,6 +59,6 @@ impl<'p> Preview<'p> {
                 shown(row.try_get(3)?),
             ));
         }
-        Ok(())
+        Ok(tx.rollback().await?)
     }
 }

@@ -4,7 +4,7 @@ use sqlx::postgres::PgRow;
 use sqlx::{PgConnection, Row};
 use waybill_api::Outcome;
 
-use super::constraints::{Constraints, FAILED, OUTSIDE_SCOPE};
+use super::constraints::{Constraints, FAILED, OUTSIDE_SCOPE, Test, UNSEEN};
 use super::draft::{Draft, Parent};
 use crate::problem::Fault;
 use crate::table::plan::Plan;
@@ -18,7 +18,7 @@ pub(super) struct Probe<'p> {
 
 impl<'p> Probe<'p> {
     pub fn new(plan: &'p Plan, constraints: Constraints<'p>) -> Self {
-        Self { plan, statement: statement(plan, &constraints), constraints }
+        Self { plan, statement: statement(plan, &constraints, &constraints.tests, &constraints.tokens), constraints }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -32,22 +32,43 @@ impl<'p> Probe<'p> {
         while let Some(span) = spans.pop() {
             let part = &mut drafts[span.clone()];
             let arrays = self.constraints.incoming.arrays(part.iter().map(|draft| draft.line.as_str()));
-            let error = match sql::query_with(&self.statement, &arrays).fetch_all(&mut *tx).await {
+            let fault = match sql::query_with(&self.statement, &arrays).fetch_all(&mut *tx).await {
                 Ok(rows) => {
                     rows.iter().try_for_each(|row| self.note(&mut part[sql::place(row)?], row))?;
                     continue;
                 }
-                Err(error) if sql::is_about_data(&error) => error,
-                Err(error) => return Err(error),
+                Err(error) => refusal::of_evaluation(&error, self.plan).ok_or(error)?,
             };
             sql::run(tx, "ROLLBACK TO probe").await?;
             match part {
-                [draft] if draft.passes() => draft.fail(self.plan, &[], refusal::unexplained(&error)),
+                [draft] if draft.passes() => self.blame(tx, draft, fault).await?,
                 [_] => {}
                 _ => spans.extend([span.start..span.start + span.len() / 2, span.start + span.len() / 2..span.end]),
             }
         }
         drafts.iter_mut().for_each(|draft| draft.settle_blanks(self.plan));
+        Ok(())
+    }
+
+    /// Finds the constraint that raises an error for this row.
+    async fn blame(&self, tx: &mut PgConnection, draft: &mut Draft, fault: Fault) -> sqlx::Result<()> {
+        let (plan, mut columns) = (self.plan, Vec::new());
+        for test in &self.constraints.tests {
+            let alone = statement(plan, &self.constraints, std::slice::from_ref(test), &[]);
+            let arrays = self.constraints.incoming.arrays([draft.line.as_str()]);
+            if let Err(error) = sql::query_with(&alone, &arrays).execute(&mut *tx).await {
+                refusal::of_evaluation(&error, plan).ok_or(error)?;
+                sql::run(tx, "ROLLBACK TO probe").await?;
+                columns.clone_from(&test.columns);
+                break;
+            }
+        }
+        // It is not known whether the row is stored, and so which triggers it meets.
+        if plan.table.before_insert || plan.table.before_update {
+            draft.doubts.push((columns, fault));
+        } else {
+            draft.fail(plan, &columns, fault);
+        }
         Ok(())
     }
 
@@ -63,11 +84,14 @@ impl<'p> Probe<'p> {
             let columns = &test.columns;
             match (mark, test.parent) {
                 _ if !draft.knows(columns) => {}
-                (FAILED, Some((claim, token))) => draft.parents.push(Parent { columns: columns.clone(), claim, token }),
+                (FAILED | UNSEEN, Some((claim, token))) => {
+                    draft.parents.push(Parent { columns: columns.clone(), claim, token, is_needed: mark == FAILED });
+                }
                 // With a bad key it is not known which stored row is the line's own.
                 (FAILED | OUTSIDE_SCOPE, _) if test.fault == Fault::KeyExists && self.lacks_key(draft) => {}
+                (FAILED, None) if test.is_constraint => draft.breaks(self.plan, columns, test.fault.clone()),
                 (FAILED, None) => draft.fail(self.plan, columns, test.fault.clone()),
-                (OUTSIDE_SCOPE, _) => draft.fail(self.plan, columns, Fault::OutsideScope),
+                (OUTSIDE_SCOPE, _) => draft.breaks(self.plan, columns, Fault::OutsideScope),
                 _ => {}
             }
         }
@@ -80,20 +104,20 @@ impl<'p> Probe<'p> {
 }
 
 /// It leaves out the lines of which there is nothing to tell.
-fn statement(plan: &Plan, constraints: &Constraints<'_>) -> String {
+fn statement(plan: &Plan, constraints: &Constraints<'_>, tests: &[Test], tokens: &[String]) -> String {
     let incoming = &constraints.incoming;
     let (mut stored, mut found, mut changed) = (String::new(), "false".to_owned(), "false".to_owned());
-    if let Some(key) = plan.key.first().filter(|_| constraints.matches) {
+    if constraints.matches {
         // LIMIT keeps the planner to the index: a hash join would read the whole table for each chunk.
-        let (table, same_key) = (plan.table.only(), incoming.same_key());
-        stored = format!("LEFT JOIN LATERAL (SELECT * FROM {table} t WHERE {same_key} LIMIT 1) t ON true");
-        found = format!("num_nulls({}) = 0", plan.column(*key).of("t"));
+        let (table, same_key) = (plan.table.quoted(), incoming.same_key());
+        stored = format!("LEFT JOIN LATERAL (SELECT *, tableoid FROM {table} t WHERE {same_key} LIMIT 1) t ON true");
+        found = "t.tableoid IS NOT NULL".to_owned();
         if plan.mode == ImportMode::Upsert {
             changed = format!("{found} AND ({})", sql::any(plan.updated().map(|column| incoming.changes(column))));
         }
     }
-    let marks = sql::text_array(constraints.tests.iter().map(|test| test.sql.clone()));
-    let tokens = sql::text_array(constraints.tokens.iter().cloned());
+    let marks = sql::text_array(tests.iter().map(|test| test.sql.clone()));
+    let tokens = sql::text_array(tokens.iter().cloned());
     format!(
         "SELECT * FROM (
              SELECT v.n, s.found, s.changed, array_to_string({marks}, '', '.') AS marks, {tokens} AS tokens

@@ -70,7 +70,7 @@ impl<'a> Values<'a> {
             }
         }
         for names in &mut self.lookups {
-            names.learn(tx, drafts, plan, self.confines).await.map_err(|error| refusal::of_task(error, plan))?;
+            names.learn(tx, drafts, plan, self.confines).await?;
             drafts.iter_mut().for_each(|draft| names.apply(draft, plan));
         }
         Ok(())
@@ -78,19 +78,22 @@ impl<'a> Values<'a> {
 }
 
 impl Names<'_> {
-    async fn learn(
-        &mut self,
-        tx: &mut PgConnection,
-        drafts: &[Draft],
-        plan: &Plan,
-        confines: &Confines,
-    ) -> sqlx::Result<()> {
+    async fn learn(&mut self, tx: &mut PgConnection, drafts: &[Draft], plan: &Plan, confines: &Confines) -> Result<()> {
         if self.bytes > REMEMBERED_BYTES {
             (self.known, self.bytes) = (HashMap::new(), 0);
         }
         let new = distinct(drafts, self.slot, |name| !self.known.contains_key(name));
         if !new.is_empty() {
-            let keys = self.lookup.find(tx, &new, &plan.table, confines).await?;
+            let found = self.lookup.find(tx, &new, &plan.table, confines).await;
+            let mut keys = found.map_err(|error| refusal::of_task(error, plan))?;
+            let column = plan.column(plan.slots[self.slot].column);
+            if !self.lookup.always_fits(column) {
+                let places: Vec<usize> = (0..keys.len()).filter(|place| keys[*place].is_ok()).collect();
+                let found = places.iter().map(|place| keys[*place].clone().ok().map(Into::into)).collect();
+                for unfit in sql::invalid(tx, column, found).await? {
+                    keys[places[unfit]] = Err(self.lookup.unfit_for(column));
+                }
+            }
             self.bytes += new.iter().map(|name| name.len() + BYTES_PER_NAME).sum::<usize>();
             self.known.extend(new.into_iter().zip(keys));
         }

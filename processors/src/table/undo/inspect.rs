@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::record::Records;
 use crate::problem::Fault;
 use crate::table::catalog::{Column, Table};
+use crate::table::equality::Equality;
 use crate::table::plan::Plan;
 use crate::table::scope::scope_value;
 use crate::table::sql::{self, ident};
@@ -22,7 +23,13 @@ const REFERRERS: &str = "
            c.oid = $1::oid,
            has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'),
            row_security_active(c.oid),
-           k.confdeltype NOT IN ('a', 'r') OR k.confupdtype NOT IN ('a', 'r')
+           k.confdeltype NOT IN ('a', 'r') OR k.confupdtype NOT IN ('a', 'r'),
+           array_to_json(ARRAY(
+               SELECT json_build_object('operator', format('OPERATOR(%s.%s)', p.oprnamespace::regnamespace, p.oprname),
+                                        'collation', nullif(a.attcollation, 0)::regcollation::text)
+               FROM unnest(k.conpfeqop, k.confkey) WITH ORDINALITY u(operator, attnum, place)
+               JOIN pg_operator p ON p.oid = u.operator
+               JOIN pg_attribute a ON a.attrelid = k.confrelid AND a.attnum = u.attnum ORDER BY place))::text
     FROM pg_constraint k JOIN pg_class c ON c.oid = k.conrelid JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE k.contype = 'f' AND k.conparentid = 0 AND k.confrelid IN (
         SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid) UNION SELECT pg_partition_ancestors($1::oid))
@@ -34,6 +41,7 @@ struct Referrer {
     from: String,
     columns: Vec<String>,
     referenced: Vec<String>,
+    equalities: Vec<Equality>,
     is_self: bool,
 }
 
@@ -67,9 +75,10 @@ impl<'p> Inspector<'p> {
                 lost.name
             )));
         }
-        let records = Records::new(plan);
+        let records = Records::new(plan, &now);
         let mut same_row = vec![records.same_id()];
-        for column in plan.scope.iter().map(|column| plan.column(*column)) {
+        for column in plan.scope.iter().filter_map(|column| now.position(&plan.column(*column).name)) {
+            let column = &now.columns[column];
             let missing = || Error::abort(format!("cannot undo: the task has no scope `{}`", column.name));
             same_row.push(column.holds("t", scope_value(scope, &column.name).ok_or_else(missing)?));
         }
@@ -86,8 +95,18 @@ impl<'p> Inspector<'p> {
             }
             if readable {
                 let (from, columns, referenced) = (row.try_get(1)?, row.try_get(2)?, row.try_get(3)?);
-                referrers.push(Referrer { name, from, columns, referenced, is_self: row.try_get(4)? });
+                let equalities = serde_json::from_str(row.try_get(8)?)?;
+                referrers.push(Referrer { name, from, columns, referenced, equalities, is_self: row.try_get(4)? });
             }
+        }
+        if now.inherited {
+            // Its key does not hold across its heirs, so only a row as the import left it is the import's.
+            same_row.push(format!(
+                "({} OR NOT EXISTS (SELECT FROM {} t WHERE {}))",
+                records.same_fingerprint(),
+                now.quoted(),
+                sql::all([records.same_id(), records.same_fingerprint()])
+            ));
         }
         Ok(Self { plan, records, now, referrers, same_row: sql::all(same_row) })
     }
@@ -118,8 +137,10 @@ impl<'p> Inspector<'p> {
         let untouched = format!("{} AND NOT ({inserted} AND ({filled}))", records.same_fingerprint());
         let (mut first_referrer, mut children) = (vec!["NULL::int".to_owned()], vec![sql::text_array([])]);
         for (place, referrer) in self.referrers.iter().enumerate() {
-            let pairs = referrer.columns.iter().zip(&referrer.referenced);
-            let refers = sql::all(pairs.map(|(child, parent)| format!("c.{} = t.{}", ident(child), ident(parent))));
+            let pairs = referrer.columns.iter().zip(&referrer.referenced).zip(&referrer.equalities);
+            let refers = sql::all(pairs.map(|((child, parent), equality)| {
+                equality.sql(&format!("t.{}", ident(parent)), &format!("c.{}", ident(child)))
+            }));
             let rows = format!("FROM {} c WHERE {refers}", referrer.from);
             let moves = sql::any(referrer.referenced.iter().filter_map(|name| {
                 let place = self.plan.table.position(name)?;
@@ -140,7 +161,7 @@ impl<'p> Inspector<'p> {
             sql::list(first_referrer),
             sql::join(children, " || "),
             records.relation(),
-            self.plan.table.only(),
+            self.plan.table.quoted(),
             self.same_row
         )
     }

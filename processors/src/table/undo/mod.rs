@@ -4,6 +4,7 @@ mod inspect;
 mod order;
 mod precheck;
 mod record;
+mod stamps;
 
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use self::order::ChildrenFirst;
 pub(super) use self::record::Record;
 use super::plan::Plan;
 use super::refusal::{self, Stop};
-use super::{BATCH_ROWS, sql};
+use super::{BATCH_ROWS, retry_policy, sql};
 use crate::problem::Fault;
 
 pub(super) const KIND: &str = "table_undo";
@@ -30,7 +31,7 @@ impl Processor for TableUndo {
     type Item = String;
 
     fn kind(&self) -> Kind {
-        let mut kind = Kind::new(KIND).title("Undo a table import").batch_size(BATCH_ROWS);
+        let mut kind = Kind::new(KIND).title("Undo a table import").batch_size(BATCH_ROWS).retry(retry_policy());
         kind.input = InputMode::Receipts;
         kind
     }
@@ -52,21 +53,27 @@ impl Processor for TableUndo {
         let source = batch.source();
         let plan: &Plan = source.plan()?;
         // The lock keeps out new foreign keys and columns between reading the catalog and writing.
-        let begin = format!("{}; LOCK {} IN ROW EXCLUSIVE MODE", sql::settings(&plan.time_zone), plan.table.only());
+        let begin = format!("{}; LOCK {} IN ROW EXCLUSIVE MODE", sql::settings(&plan.time_zone), plan.table.quoted());
         sql::run(tx, &begin).await.map_err(|error| refusal::of_task(error, plan))?;
         let inspector = Inspector::load(tx, plan, source.scope()).await?;
         let (inserted, updated): (Vec<&str>, Vec<&str>) =
             items.iter().map(|item| item.data.as_str()).partition(|line| record::is_inserted(line));
         // Updates go first, as they may have pointed an old row at a new one.
-        for records in [updated, inserted].into_iter().filter(|records| !records.is_empty()) {
-            undo(tx, plan, &inspector, &records).await.map_err(|stop| refusal::explain(stop, plan, "", source))?;
+        for records in [&updated, &inserted].into_iter().filter(|records| !records.is_empty()) {
+            undo(tx, plan, &inspector, records).await.map_err(|stop| refusal::explain(stop, plan, "", source))?;
         }
+        let mut notes = match inspector.now.triggers && !updated.is_empty() {
+            true => stamps::notes(tx, plan, &inspector, &updated).await?.into_iter(),
+            false => Vec::new().into_iter(),
+        };
         let table: Arc<str> = plan.table.name.as_str().into();
         let keyed = plan
             .key_slots()
             .is_some_and(|slots| !slots.is_empty() && slots.iter().all(|slot| !plan.slots[*slot].looked_up));
         let done = |item: Selected<String>| {
-            if keyed { Done::updated().result(table.clone(), item.key) } else { Done::updated() }
+            let note = if record::is_inserted(&item.data) { None } else { notes.next().flatten() };
+            let done = if keyed { Done::updated().result(table.clone(), item.key) } else { Done::updated() };
+            note.into_iter().fold(done, |done, note| done.undo(note.into_bytes()))
         };
         Ok(items.into_iter().map(done).collect())
     }
@@ -75,7 +82,7 @@ impl Processor for TableUndo {
 /// Undoes records that are all inserts or all updates, or none of them.
 async fn undo(tx: &mut PgConnection, plan: &Plan, inspector: &Inspector<'_>, records: &[&str]) -> Result<(), Stop> {
     let layout = &inspector.records;
-    let (table, relation, same_row) = (plan.table.only(), layout.relation(), &inspector.same_row);
+    let (table, relation, same_row) = (plan.table.quoted(), layout.relation(), &inspector.same_row);
     let arrays = layout.arrays(records.iter().copied());
     // Only a statement that starts after the lock is granted sees the references that it waited for.
     let lock = format!("SELECT FROM {relation} JOIN {table} t ON {same_row} FOR UPDATE OF t");
@@ -93,7 +100,7 @@ async fn undo(tx: &mut PgConnection, plan: &Plan, inspector: &Inspector<'_>, rec
         let set = |column: &usize| Some(format!("{} = {}", plan.column(*column).quoted(), layout.before(*column)?));
         format!(
             "UPDATE {table} t SET {} FROM {relation} WHERE {same_row}",
-            sql::list(layout.restored.iter().filter_map(set))
+            sql::list(layout.recorded.iter().filter(|column| plan.column(**column).can_update).filter_map(set))
         )
     };
     let written = async {

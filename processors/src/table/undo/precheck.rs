@@ -1,15 +1,15 @@
 //! Tells, without writing, which of an import's rows can be taken back.
 
-use std::collections::HashSet;
-
 use futures::stream::{BoxStream, Fuse};
 use futures::{StreamExt, TryStreamExt};
+use sqlx::PgConnection;
 use waybill_api::engine::UndoRecord;
 use waybill_api::{Item, Items, Outcome, Result, Source};
 
 use super::inspect::{Inspector, Standing};
 use super::order::{ChildrenFirst, Verdict};
 use super::record;
+use super::stamps::Notes;
 use crate::problem::{self, Fault, Problem};
 use crate::table::plan::Plan;
 use crate::table::{CHUNK_BYTES, CHUNK_ROWS, refusal, sql};
@@ -24,10 +24,10 @@ struct Kept {
 pub(super) async fn run(source: &Source, items: &mut Items<String>) -> Result<()> {
     let plan: &Plan = source.plan()?;
     items.set_plan(plan)?;
-    let mut tx = sql::reading(source.db(), &plan.time_zone).await?;
+    let mut tx = sql::reading(source, &plan.time_zone).await?;
     let inspector = Inspector::load(&mut tx, plan, source.scope()).await?;
     tx.rollback().await?;
-    let pass = || Pass { source, plan, inspector: &inspector, records: source.undo_records().fuse() };
+    let mut pass = Pass { source, plan, inspector: &inspector, records: source.undo_records().fuse(), notes: None };
     let mut no = 0;
     let mut item = |(Kept { row, key, line }, fault): Verdict<Kept>| {
         no += 1;
@@ -38,21 +38,9 @@ pub(super) async fn run(source: &Source, items: &mut Items<String>) -> Result<()
         item.location(format!("row {row}"))
     };
 
-    // A retry takes the numbers that failed. Where rows are put in order those are the last, so the rows that are
-    // gone must come first, for the ones that are left to have these numbers again.
-    let mut gone = HashSet::new();
-    if inspector.referenced_within().is_some() {
-        let mut pass = pass();
-        while let Some(chunk) = pass.next().await? {
-            for (kept, standing) in chunk.into_iter().filter(|(_, standing)| standing.fault == Some(Fault::GoneSince)) {
-                gone.insert(kept.row);
-                items.push(item((kept, standing.fault))).await?;
-            }
-        }
-    }
-    let (mut pass, mut order) = (pass(), ChildrenFirst::new(inspector.referenced_within()));
+    let mut order = ChildrenFirst::new(inspector.referenced_within());
     while let Some(chunk) = pass.next().await? {
-        for (kept, standing) in chunk.into_iter().filter(|(kept, _)| !gone.contains(&kept.row)) {
+        for (kept, standing) in chunk {
             if let Some(verdict) = order.offer(kept, standing) {
                 items.push(item(verdict)).await?;
             }
@@ -70,6 +58,8 @@ struct Pass<'a> {
     plan: &'a Plan,
     inspector: &'a Inspector<'a>,
     records: Fuse<BoxStream<'static, Result<UndoRecord>>>,
+    /// Read once a row is found changed.
+    notes: Option<Notes>,
 }
 
 impl Pass<'_> {
@@ -85,13 +75,32 @@ impl Pass<'_> {
         if chunk.is_empty() {
             return Ok(None);
         }
-        let of_task = |error| refusal::of_task(error, self.plan);
-        let mut tx = sql::reading(self.source.db(), &self.plan.time_zone).await?;
+        let plan = self.plan;
+        let of_task = |error| refusal::of_task(error, plan);
+        let mut tx = sql::reading(self.source, &self.plan.time_zone).await?;
         let lines = chunk.iter_mut().map(|kept| &mut kept.line).collect();
         record::fingerprint_lines(&mut tx, self.plan, lines).await.map_err(of_task)?;
-        let lines: Vec<&str> = chunk.iter().map(|kept| kept.line.as_str()).collect();
-        let standings = self.inspector.inspect(&mut tx, &lines).await.map_err(of_task)?;
+        let mut standings = inspect(&mut tx, self.inspector, &chunk).await.map_err(of_task)?;
         tx.rollback().await?;
+        let is_changed = |standing: &Standing| standing.fault == Some(Fault::ChangedSince);
+        if standings.iter().any(is_changed) {
+            if self.notes.is_none() {
+                self.notes = Some(Notes::read(self.source).await?);
+            }
+            let changed = chunk.iter_mut().zip(&standings).filter(|(_, standing)| is_changed(standing));
+            let mut changed: Vec<_> = changed.map(|(kept, standing)| (standing.id, &mut kept.line)).collect();
+            let mut tx = sql::reading(self.source, &self.plan.time_zone).await?;
+            if let Some(notes) = &self.notes
+                && notes.excuse(&mut tx, self.plan, self.inspector, &mut changed).await?
+            {
+                standings = inspect(&mut tx, self.inspector, &chunk).await.map_err(of_task)?;
+            }
+            tx.rollback().await?;
+        }
         Ok(Some(chunk.into_iter().zip(standings).collect()))
     }
+}
+
+async fn inspect(tx: &mut PgConnection, inspector: &Inspector<'_>, chunk: &[Kept]) -> sqlx::Result<Vec<Standing>> {
+    inspector.inspect(tx, &chunk.iter().map(|kept| kept.line.as_str()).collect::<Vec<_>>()).await
 }

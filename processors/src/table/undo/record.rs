@@ -2,6 +2,8 @@
 
 use sqlx::{PgConnection, Row};
 
+use crate::table::catalog::Table;
+use crate::table::equality::KeyMatch;
 use crate::table::incoming::Incoming;
 use crate::table::line::{self, Value};
 use crate::table::plan::Plan;
@@ -22,7 +24,7 @@ pub(in crate::table) enum Record {
     Row {
         /// The fingerprint of the row as written, then its id.
         after: Vec<Option<String>>,
-        /// The old values of [`Plan::restored`]; none for an inserted row.
+        /// The old values of [`Plan::recorded`]; none for an inserted row.
         before: Option<Vec<Option<String>>>,
     },
 }
@@ -61,8 +63,8 @@ impl Record {
     /// Takes the fingerprints again, since an AFTER trigger can change a row behind RETURNING.
     pub async fn refresh(tx: &mut PgConnection, plan: &Plan, mut records: Vec<&mut Self>) -> sqlx::Result<()> {
         let lines: Vec<String> = records.iter().map(|record| (**record).clone().into_line()).collect();
-        let layout = Records::new(plan);
-        let (relation, table, same_id) = (layout.relation(), plan.table.only(), layout.same_id());
+        let layout = Records::new(plan, &plan.table);
+        let (relation, table, same_id) = (layout.relation(), plan.table.quoted(), layout.same_id());
         let statement = format!("SELECT v.n, {} FROM {relation} JOIN {table} t ON {same_id}", plan.fingerprint());
         for row in sql::query_with(&statement, &layout.arrays(lines.iter().map(String::as_str))).fetch_all(tx).await? {
             if let Self::Row { after, .. } = &mut *records[sql::place(&row)?] {
@@ -104,20 +106,28 @@ pub(super) fn is_inserted(record: &str) -> bool {
     record.starts_with(INSERTED)
 }
 
+/// The record with another fingerprint.
+pub(super) fn with_fingerprint(record: &str, fingerprint: &str) -> String {
+    line::with_value(record, 1, &Value::Text(fingerprint.into()))
+}
+
 /// The relation `v` over many records. In its SQL, `t` is the stored row.
 pub(super) struct Records<'p> {
     plan: &'p Plan,
     id: Vec<usize>,
-    pub restored: Vec<usize>,
+    id_match: KeyMatch,
+    pub recorded: Vec<usize>,
 }
 
 impl<'p> Records<'p> {
-    pub fn new(plan: &'p Plan) -> Self {
-        Self { plan, id: plan.row_id(), restored: plan.restored() }
+    /// `now` is the table as it is now.
+    pub fn new(plan: &'p Plan, now: &Table) -> Self {
+        let id = plan.row_id();
+        Self { plan, id_match: plan.key_match(now, &id), id, recorded: plan.recorded() }
     }
 
-    fn width(&self) -> usize {
-        HEAD + self.id.len() + self.restored.len()
+    pub fn width(&self) -> usize {
+        HEAD + self.id.len() + self.recorded.len()
     }
 
     pub fn relation(&self) -> String {
@@ -142,9 +152,9 @@ impl<'p> Records<'p> {
     }
 
     pub fn same_id(&self) -> String {
-        sql::all(self.id.iter().enumerate().map(|(place, column)| {
+        self.id_match.sql(self.id.iter().enumerate().map(|(place, column)| {
             let column = self.plan.column(*column);
-            format!("{} = v.c{}::{}", column.of("t"), HEAD + place, column.base)
+            (column.of("t"), format!("v.c{}::{}", HEAD + place, column.base))
         }))
     }
 
@@ -153,9 +163,9 @@ impl<'p> Records<'p> {
         format!("ROW({})::text", sql::list(self.id.iter().map(|column| self.plan.column(*column).of(alias))))
     }
 
-    /// The old value of a column, if it is restored.
+    /// The old value of a column, if it is recorded.
     pub fn before(&self, column: usize) -> Option<String> {
-        let place = self.restored.iter().position(|restored| *restored == column)?;
+        let place = self.recorded.iter().position(|recorded| *recorded == column)?;
         Some(format!("v.c{}::{}", HEAD + self.id.len() + place, self.plan.column(column).base))
     }
 }

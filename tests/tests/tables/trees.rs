@@ -1,0 +1,42 @@
+//! The rows of a table that refers to itself load in any order.
+
+use crate::case::Case;
+
+const TREE: &str = "CREATE TABLE t (id int PRIMARY KEY, parent int REFERENCES t, age int)";
+
+/// Each row's parent is the next one.
+fn reversed_chain(ids: std::ops::Range<i32>) -> String {
+    ids.map(|id| format!("{id},{},\n", id + 1)).collect()
+}
+
+#[tokio::test]
+async fn a_reversed_chain_and_a_cycle_longer_than_a_batch_load_whole_and_keep_their_receipts() {
+    let case = Case::new(TREE).await;
+    let file = format!("id,parent,age\n{}2300,,\n{}5150,5000,\n", reversed_chain(1..2300), reversed_chain(5000..5150));
+    let load = case.import("", &file).await;
+    assert_eq!((load.counts(), load.messages()), ([2451, 0, 0], vec![]));
+    assert!(load.receipts.iter().all(|receipt| receipt.result_id.as_ref() == Some(&receipt.key)));
+}
+
+#[tokio::test]
+async fn a_row_fails_with_its_parent_unless_a_later_row_has_that_key() {
+    let case = Case::new(TREE).await;
+    let load = case.import("", "id,parent,age\n1,2,\n2,3,\n3,,x\n4,5,\n5,99,\n5,6,\n6,,\n6,,\n").await;
+    assert_eq!(load.codes(), ["2 foreign_key", "3 foreign_key", "4 not_an_integer", "6 foreign_key", "9 key_repeated"]);
+    assert_eq!(case.rows("SELECT id, parent FROM t ORDER BY 1").await, ["4,5", "5,6", "6,"]);
+}
+
+#[tokio::test]
+async fn a_row_that_the_write_refuses_takes_only_its_children_with_it_at_any_rate() {
+    let case = Case::new(&format!(
+        "{TREE}; CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'no'; END $$;
+         CREATE TRIGGER refuse AFTER INSERT ON t FOR EACH ROW WHEN (NEW.id = 3) EXECUTE FUNCTION refuse()"
+    ))
+    .await;
+    let file = format!("id,parent,age\n{}9,,\n20,21,\n21,20,\n", reversed_chain(1..9));
+    for args in [&["--undoable"][..], &["--undoable", "--rate=8"]] {
+        let load = case.import_with("", &file, args).await;
+        assert_eq!(load.codes(), ["2 write:foreign_key", "3 write:foreign_key", "4 write:refused"]);
+        assert_eq!((case.undo(&load).await.receipts.len(), case.rig.count("t").await), (8, 0));
+    }
+}
