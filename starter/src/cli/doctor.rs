@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::session::Session;
 use super::{Exit, show};
 use crate::TaskService;
+use crate::config::Review;
 
 const FAIRNESS: &str = "owners take turns only if Temporal has matching.enableFairness=true; \
                         it is off by default, and Temporal does not report it";
@@ -24,6 +25,7 @@ enum Level {
     Ok,
     /// It matters, and cannot be checked from here.
     Note,
+    Warning,
     Failed,
 }
 
@@ -32,6 +34,7 @@ impl Level {
         match self {
             Self::Ok => "ok",
             Self::Note => "note",
+            Self::Warning => "warning",
             Self::Failed => "FAILED",
         }
     }
@@ -80,11 +83,13 @@ async fn examine(session: &mut Session, findings: &mut Findings) -> Option<()> {
 
     let assembly = findings.need("database", session.assemble(true).await)?;
     findings.add("database", database(&assembly.pools.ledger).await);
-    let mistakes = assembly.config.check_templates(&assembly.registry, &assembly.pools.business).await;
+    let Review { mistakes, warnings } =
+        assembly.config.check_templates(&assembly.registry, &assembly.pools.business).await;
     if mistakes.is_empty() {
         findings.add("templates", Ok("each fits the database".into()));
     }
     mistakes.into_iter().for_each(|mistake| _ = findings.add("templates", Err(mistake.into())));
+    warnings.into_iter().for_each(|warning| findings.remark("templates", Level::Warning, warning));
 
     let service = findings.need("schema", session.open(assembly).await)?;
     findings.add("schema", Ok(format!("version {}", waybill_migrations::VERSION)));

@@ -72,9 +72,9 @@ pub(super) async fn worker(session: &mut Session, worker: Worker) -> Exit {
 /// A template whose table is missing is reported, and keeps no other kind from running.
 pub(super) async fn report_templates(service: &TaskService) {
     let engine = &service.engine;
-    for mistake in service.config.check_templates(&engine.registry, &engine.pools.business).await {
-        tracing::error!("{mistake}");
-    }
+    let review = service.config.check_templates(&engine.registry, &engine.pools.business).await;
+    review.mistakes.iter().for_each(|mistake| tracing::error!("{mistake}"));
+    review.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
 }
 
 pub(super) async fn migrate(session: &mut Session) -> Exit {

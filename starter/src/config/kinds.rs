@@ -15,8 +15,8 @@ use super::params::ParamsTable;
 use super::{Mistake, deserialize};
 use crate::{Served, ServiceError};
 
-const COMMON_KEYS: [&str; 9] =
-    ["title", "allow", "confirm", "undoable", "max_errors", "rate", "language", "restartable", "params"];
+const COMMON_KEYS: [&str; 10] =
+    ["title", "allow", "confirm", "undoable", "max_errors", "rate", "lanes", "language", "restartable", "params"];
 
 pub(super) struct KindTable {
     pub name: String,
@@ -34,10 +34,27 @@ struct Common {
     undoable: Option<bool>,
     max_errors: Option<ErrorLimit>,
     rate: Option<NonZeroU32>,
+    lanes: Option<Lanes>,
     language: Option<Language>,
     restartable: Option<bool>,
     #[serde(default)]
     params: ParamsTable,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "i64")]
+struct Lanes(u32);
+
+impl TryFrom<i64> for Lanes {
+    type Error = &'static str;
+
+    fn try_from(lanes: i64) -> Result<Self, Self::Error> {
+        u32::try_from(lanes)
+            .ok()
+            .filter(|lanes| (1..=64).contains(lanes))
+            .map(Self)
+            .ok_or("`lanes` must be from 1 to 64")
+    }
 }
 
 impl KindTable {
@@ -100,6 +117,7 @@ impl KindTable {
         offer.title = common.title.clone().unwrap_or_else(|| offer.title.clone());
         offer.allow = common.allow.clone().unwrap_or_else(|| offer.allow.clone());
         offer.restartable &= common.restartable.unwrap_or(true);
+        offer.lanes = common.lanes.map(|Lanes(lanes)| lanes);
         let options = &mut offer.options;
         options.confirm = common.confirm.unwrap_or(options.confirm);
         options.undoable = common.undoable.unwrap_or(options.undoable);

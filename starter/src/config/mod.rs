@@ -32,6 +32,14 @@ pub(crate) struct Config {
     jobs: Vec<(Place, Job)>,
 }
 
+/// What is wrong with the templates, each with its place.
+#[derive(Default)]
+pub(crate) struct Review {
+    pub mistakes: Vec<ServiceError>,
+    /// About templates that work, though perhaps not as they were meant to.
+    pub warnings: Vec<String>,
+}
+
 /// A file and a line in it, as `waybill.toml, line 12`.
 type Place = String;
 
@@ -106,14 +114,18 @@ impl Config {
     }
 
     /// What the database holds against the templates, such as a missing table or column.
-    pub(crate) async fn check_templates(&self, registry: &Registry, db: &PgPool) -> Vec<ServiceError> {
-        let mut mistakes = Vec::new();
+    pub(crate) async fn check_templates(&self, registry: &Registry, db: &PgPool) -> Review {
+        let mut review = Review::default();
         for (place, kind) in self.kinds.iter().filter(|(_, kind)| kind.is_template()) {
-            let checked = async { registry.offer(&kind.name)?.validate_template(registry, db).await };
-            mistakes
-                .extend(checked.await.err().map(|error| at(place, &error.about(&format!("the kind {}", kind.name)))));
+            let subject = format!("the kind {}", kind.name);
+            match async { registry.offer(&kind.name)?.validate_template(registry, db).await }.await {
+                Ok(warnings) => {
+                    review.warnings.extend(warnings.iter().map(|text| format!("{place}: {subject}: {text}")))
+                }
+                Err(error) => review.mistakes.push(at(place, &error.about(&subject))),
+            }
         }
-        mistakes
+        review
     }
 
     /// The same for one kind, which a command is about to use.

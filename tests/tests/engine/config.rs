@@ -1,7 +1,10 @@
-use waybill::{ErrorKind, Hold};
-use waybill_tests::{Rig, scripted};
+use std::process::Stdio;
 
-use crate::lab::{Lab, assert_refused, tally};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use waybill::{ErrorKind, Hold};
+use waybill_tests::{Rig, scripted, until, within};
+
+use crate::lab::{Lab, assert_refused, script, tally};
 
 #[tokio::test]
 async fn a_mistake_in_the_file_is_reported_with_its_line() {
@@ -19,6 +22,8 @@ async fn a_mistake_in_the_file_is_reported_with_its_line() {
         ("\n[kinds.a]\nquery = 'SELECT :since'", "line 2: the kind a: the query uses :since"),
         ("[kinds.a]\nexport = 't'\nparams.n = 'money'", "line 3: the parameter `n`"),
         ("\n[jobs.j]\nsteps = [{ kind = 'nothing' }]", "line 2: the job j: the step nothing"),
+        ("[kinds.a]\ntable = 't'\nlanes = 0", "line 3: `lanes` must be from 1 to 64"),
+        ("[kinds.lines]\nlanes = 65", "line 2: `lanes` must be from 1 to 64"),
         ("[engine]\nslots = 0", "line 2"),
         ("[engine]\n\nkeep_inputs = 'a while'", "line 3"),
         ("[limits]\nrows = -1", "line 2"),
@@ -37,6 +42,55 @@ async fn a_template_that_does_not_fit_the_database_is_reported_with_its_line() {
     rig.file("a.csv", "n\n1");
     rig.cli(&["submit", "orders", "a.csv"]).await.exits(1).says("waybill.toml, line 2").says("orders");
     assert!(rig.cli(&["doctor"]).await.exits(1).stdout.contains("waybill.toml, line 2"));
+}
+
+#[tokio::test]
+async fn a_template_that_allows_more_than_it_seems_to_is_warned_of_with_its_line() {
+    let rig = Rig::working().await;
+    rig.sql("CREATE TABLE people (name text, is_admin boolean)").await;
+    rig.config(
+        "kinds.any = { table = 'people', columns.name.allowed = [] }
+         kinds.limited = { table = 'people', allow = ['*'], only = ['name'] }
+         kinds.private = { table = 'people' }
+         kinds.wide = { table = 'people', allow = ['*'] }",
+    );
+    until("the worker", async || rig.count("waybill.sys_worker").await == 1).await;
+    let bill = rig.cli(&["doctor", "--json"]).await.exits(0).json();
+    let warnings = bill.as_array().unwrap().iter().filter(|line| line["level"] == "warning" && line["ok"] == true);
+    let warnings: Vec<_> = warnings.map(|line| line["message"].as_str().unwrap()).collect();
+    let [any, wide] = warnings[..] else { panic!("{bill}") };
+    assert!(any.starts_with("waybill.toml, line 1: the kind any: ") && any.contains("allowed"), "{any}");
+    assert!(wide.starts_with("waybill.toml, line 4: the kind wide: ") && wide.contains("is_admin"), "{wide}");
+    assert_eq!(
+        rig.cli(&["doctor"]).await.exits(0).stdout.lines().filter(|line| line.starts_with("warning")).count(),
+        2
+    );
+
+    for service in ["worker", "serve", "dev"] {
+        let mut command = rig.command(&[service, "--listen", "127.0.0.1:0"]);
+        command.env_remove("WAYBILL_LOG").stdout(Stdio::null()).stderr(Stdio::piped()).kill_on_drop(true);
+        let mut process = command.spawn().unwrap();
+        let mut log = BufReader::new(process.stderr.take().unwrap()).lines();
+        for warning in [any, wide] {
+            let expected = format!("WARN {warning}");
+            while !within("the warning", log.next_line()).await.unwrap().unwrap().ends_with(&expected) {}
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_file_sets_the_lanes_of_any_kind() {
+    let lab = Lab::of(scripted(), "kinds.batches.lanes = 3\nkinds.load = { table = 't', lanes = 1 }").await;
+    let gate = lab.gate().await;
+    let task = lab.submit("batches", &script(300, &[(1, "gate"), (101, "gate"), (201, "gate")])).await;
+    gate.reached_by(3).await;
+    gate.open().await;
+    assert_eq!(tally(&lab.end(&task).await), "succeeded 300 300 0");
+
+    lab.sql("CREATE TABLE t (n integer)").await;
+    lab.file("t.csv", format!("n\n{}", "1\n".repeat(1000)));
+    lab.cli(&["submit", "load", "t.csv"]).await.exits(0);
+    assert_eq!(lab.count("waybill.sys_lane WHERE task_id = 2").await, 1);
 }
 
 #[tokio::test]
