@@ -14,6 +14,9 @@ use super::rules::Rules;
 use super::text::{Text, TextFile};
 use super::{Cell, ReadError, Result};
 
+/// A member takes many times its bytes in memory. So many can only be repeats, or too many columns.
+const MOST_MEMBERS: usize = 1 << 18;
+
 pub(super) struct Json {
     text: Text,
     rules: Rules,
@@ -115,6 +118,7 @@ impl Records for Json {
             // In an array nothing says where the next record starts.
             Err(error) => return Err(damaged(self.number, &cause(&error))),
         };
+        let is_cut = members.len() > MOST_MEMBERS;
         for (Str(key), value) in members {
             let json = value.get();
             match json.as_bytes().first() {
@@ -133,7 +137,7 @@ impl Records for Json {
                 _ => field(&key, Cell::Decimal(json))?,
             }
         }
-        Ok(None)
+        Ok(is_cut.then(|| format!("it has over {MOST_MEMBERS} fields")))
     }
 }
 
@@ -195,7 +199,9 @@ impl<'de> Visitor<'de> for Members<'de> {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> std::result::Result<Self, A::Error> {
         while let Some(member) = map.next_entry()? {
-            self.0.push(member);
+            if self.0.len() <= MOST_MEMBERS {
+                self.0.push(member);
+            }
         }
         Ok(self)
     }

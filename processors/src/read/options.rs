@@ -73,9 +73,9 @@ impl ReadOptions {
 pub struct Limits {
     /// Bytes of a file, after gunzipping.
     pub file_bytes: u64,
-    /// Bytes of a workbook, unpacked.
+    /// Bytes of a workbook, unpacked, and of the cells that it expands to.
     pub workbook_bytes: u64,
-    /// Bytes of a workbook's shared strings, which are held in memory.
+    /// Bytes of a workbook's shared strings, and of all of an xls workbook, which are held in memory.
     pub shared_strings_bytes: u64,
     /// Cells of an xls or ods workbook.
     pub loaded_cells: u64,

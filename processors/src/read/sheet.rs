@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::delimited::{Delimited, check_row_count};
 use super::error::excerpt;
+use super::expansion::Expansion;
 use super::footer::{self, Sum};
 use super::format::{Format, detect};
 use super::json::Json;
@@ -17,6 +18,8 @@ use super::{Cell, Limits, ReadError, ReadOptions, Result, Row, RowFault, Rows, h
 
 /// How many further totals and notes may follow a totals row at the end.
 const FOOTER_ROWS: usize = 10;
+/// Rows that take more memory are no footer.
+const FOOTER_BYTES: usize = 1 << 20;
 /// The commas of a note may have split it into so many cells.
 const NOTE_CELLS: usize = 2;
 
@@ -34,6 +37,7 @@ pub struct Sheet {
     /// Whether people may have laid the table out, with totals and repeated headers. Not so in a dump.
     laid_out: bool,
     count: u64,
+    expansion: Expansion,
     /// The number of the row before, if it had values beyond its first column.
     wide_row: Option<u64>,
     has_inner_total: bool,
@@ -54,13 +58,16 @@ impl Sheet {
         is_column: &dyn Fn(&str) -> bool,
     ) -> Result<Self> {
         let rules = Rules::new(options, limits);
-        let mut sheet = match detect(path, name, options, limits)? {
+        let format = detect(path, name, options, limits)?;
+        let expansion = Expansion::new(path, name, matches!(format, Format::Workbook(_)), limits)?;
+        let mut sheet = match format {
             Format::Workbook(container) => Self::workbook(path, container, options, rules, is_column),
             Format::Delimited(file, usual) => Self::delimited(&file, usual, options, rules, is_column),
             Format::JsonArray(file) => Self::keyed(|| Json::array(&file, &rules), options, &rules, is_column),
             Format::JsonLines(file) => Self::keyed(|| Json::lines(&file, &rules), options, &rules, is_column),
             Format::Xml(file) => Self::keyed(|| Xml::open(&file, options, &rules), options, &rules, is_column),
         }?;
+        sheet.expansion = expansion;
         sheet.unheaded = (0..sheet.headers.len()).filter(|column| sheet.headers[*column].is_empty()).collect();
         Ok(sheet)
     }
@@ -94,11 +101,25 @@ impl Sheet {
         }
         self.count += 1;
         self.rules.check_rows(self.count)?;
+        self.expansion.add(row, self.headers.len())?;
+        if let Some((path, name)) = self.expansion.take_suspect() {
+            self.rehearse(&path, &name)?;
+        }
         if row.fault.is_none() {
             row.fault = self.fault_of(row);
         }
         self.wide_row = (row.slots.len() > 1).then_some(row.number);
         Ok(true)
+    }
+
+    /// Reads the whole file apart, so that one past a limit is refused before the caller has stored that much of it.
+    #[cold]
+    fn rehearse(&self, path: &Path, name: &str) -> Result<()> {
+        let (mut sheet, mut row) =
+            (Self::open(path, name, &self.options, &self.rules.limits, &|_| true)?, Row::default());
+        sheet.expansion.never_suspect();
+        while sheet.read(&mut row)? {}
+        Ok(())
     }
 
     fn new(rows: impl Rows + 'static, options: &ReadOptions, rules: Rules) -> Self {
@@ -111,6 +132,7 @@ impl Sheet {
             unheaded: Vec::new(),
             laid_out: !options.no_trim,
             count: 0,
+            expansion: Expansion::default(),
             wide_row: None,
             has_inner_total: false,
             warnings: Vec::new(),
@@ -268,7 +290,8 @@ impl Sheet {
                 }
             }
             let row = &self.ahead[index];
-            if footer::sum(row).is_none() && !footer::is_note(row) && row.filled() * 2 > width {
+            let is_data = footer::sum(row).is_none() && !footer::is_note(row) && row.filled() * 2 > width;
+            if is_data || row.text.len() > FOOTER_BYTES {
                 return false;
             }
         }

@@ -6,9 +6,13 @@ use quick_xml::{Reader, XmlVersion};
 
 use super::error::excerpt;
 use super::keyed::{Field, Records};
+use super::namespaces::Namespaces;
 use super::rules::Rules;
 use super::text::{Rationed, TextFile};
 use super::{Cell, ReadError, ReadOptions, Result};
+
+/// The parser holds the name of each open element.
+pub(super) const LONGEST_NAME: usize = 4096;
 
 pub(super) struct Xml {
     reader: Reader<Rationed>,
@@ -18,6 +22,7 @@ pub(super) struct Xml {
     /// The start tag of the record at hand.
     start: BytesStart<'static>,
     depth: usize,
+    namespaces: Namespaces,
     number: u64,
     /// The first few element names, to suggest when no record is found.
     seen: Vec<String>,
@@ -36,7 +41,17 @@ impl Xml {
         let mut reader = Reader::from_reader(Rationed { text: file.open()?, allowance: 0, fault: None });
         reader.config_mut().expand_empty_elements = true;
         let (rules, record, start) = (rules.clone(), options.record.clone(), BytesStart::new(""));
-        Ok(Self { reader, buffer: Vec::new(), rules, record, start, depth: 0, number: 0, seen: Vec::new() })
+        Ok(Self {
+            reader,
+            buffer: Vec::new(),
+            rules,
+            record,
+            start,
+            depth: 0,
+            namespaces: Namespaces::default(),
+            number: 0,
+            seen: Vec::new(),
+        })
     }
 
     fn event<'b>(&mut self, buffer: &'b mut Vec<u8>) -> Result<Event<'b>> {
@@ -49,9 +64,18 @@ impl Xml {
             return Err(self.rules.cell_too_large("a cell"));
         }
         let event = event.map_err(|error| self.damaged(&error.to_string()))?;
-        match event {
-            Event::Start(_) => self.depth += 1,
-            Event::End(_) => self.depth = self.depth.saturating_sub(1),
+        match &event {
+            Event::Start(element) if element.name().into_inner().len() > LONGEST_NAME => {
+                return Err(self.damaged(&format!("an element has a name of over {LONGEST_NAME} bytes")));
+            }
+            Event::Start(element) => {
+                self.depth += 1;
+                self.namespaces.enter(element)?;
+            }
+            Event::End(_) => {
+                self.depth = self.depth.saturating_sub(1);
+                self.namespaces.leave();
+            }
             Event::Eof if self.depth > 0 => return Err(self.damaged("it ends before its elements do")),
             _ => {}
         }
@@ -77,10 +101,10 @@ impl Xml {
             let value = attribute
                 .normalized_value(XmlVersion::Implicit1_0)
                 .map_err(|error| self.damaged(&error.to_string()))?;
-            let key: &str = attribute.key.as_ref();
-            is_nil |= key == "xsi:nil" && matches!(&*value, "true" | "1");
-            if !matches!(key.split(':').next(), Some("xmlns" | "xsi")) && !key.starts_with("xml:") {
-                let parent_path = descend(path, attribute.key.local_name().as_ref());
+            let name = self.namespaces.attribute(attribute.key);
+            is_nil |= name == ("xsi", "nil") && matches!(&*value, "true" | "1");
+            if !matches!(name, ("xmlns" | "xsi" | "xml", _) | ("", "xmlns")) {
+                let parent_path = descend(path, name.1);
                 field(path, Cell::Text(&value))?;
                 path.truncate(parent_path);
             }

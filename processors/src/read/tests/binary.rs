@@ -23,6 +23,24 @@ pub fn xls(globals: &[u8]) -> Vec<u8> {
 }
 
 fn xls_with_formula(globals: &[u8], formula: u16) -> Vec<u8> {
+    compound("Workbook", &xls_records(globals, formula, &[]))
+}
+
+/// The records of a workbook that has the last of these shared strings in so many further rows.
+pub fn xls_with_strings(strings: &[&str], rows: u16) -> Vec<u8> {
+    // Each string's second half is in a record of its own.
+    let mut table = biff(0xfc, &[&longs(&[0, strings.len() as u32])]);
+    for text in strings {
+        let (start, end) = text.as_bytes().split_at(text.len() / 2);
+        table.extend([biff(0x3c, &[&shorts(&[text.len() as u16]), &[0], start]), biff(0x3c, &[&[0], end])].concat());
+    }
+    let cell = |row| biff(0xfd, &[&shorts(&[row, 0, 0]), &longs(&[strings.len() as u32 - 1])]);
+    let numbers = biff(0xbd, &[&shorts(&[4, 0, 0, 6, 0, 0, 10, 0, 1])]);
+    xls_records(&table, 0x6, &[numbers, (5..5 + rows).flat_map(cell).collect()].concat())
+}
+
+/// `cells` are further records of the sheet.
+fn xls_records(globals: &[u8], formula: u16, cells: &[u8]) -> Vec<u8> {
     let begin = |part| biff(0x809, &[&shorts(&[0x600, part, 0, 0, 0, 0, 0, 0])]);
     let style = |format| biff(0xe0, &[&shorts(&[0, format]), &[0; 16]]);
     let label =
@@ -43,20 +61,45 @@ fn xls_with_formula(globals: &[u8], formula: u16) -> Vec<u8> {
         biff(formula, &[&shorts(&[3, 0, 0]), &2_f64.to_le_bytes(), &[0; 6], &shorts(&[3]), &[0x1e, 2, 0]]),
         biff(0x205, &[&shorts(&[3, 1, 0]), &[0x2a, 1]]),
         biff(0xe5, &[&shorts(&[1, 1, 2, 1, 1])]),
+        cells.to_vec(),
         biff(0xa, &[]),
     ];
-    compound("Workbook", &records.concat())
+    records.concat()
+}
+
+fn record(kind: u16, fields: &[&[u8]]) -> Vec<u8> {
+    let varint = |value: usize| {
+        let rests = std::iter::successors(Some(value), |rest| (*rest > 0x7f).then_some(rest >> 7));
+        rests.map(|rest| (rest & 0x7f) as u8 | if rest > 0x7f { 0x80 } else { 0 }).collect()
+    };
+    [varint(kind.into()), varint(fields.concat().len()), fields.concat()].concat()
+}
+
+fn wide(text: &str) -> Vec<u8> {
+    [longs(&[text.len() as u32]), shorts(&text.encode_utf16().collect::<Vec<_>>())].concat()
 }
 
 pub fn xlsb() -> Vec<u8> {
-    let record = |kind: u16, fields: &[&[u8]]| {
-        let kind = if kind < 0x80 { vec![kind as u8] } else { vec![kind as u8 | 0x80, (kind >> 7) as u8] };
-        [kind, vec![fields.concat().len() as u8], fields.concat()].concat()
-    };
-    let wide = |text: &str| [longs(&[text.len() as u32]), shorts(&text.encode_utf16().collect::<Vec<_>>())].concat();
+    xlsb_with("a", &[], &[])
+}
+
+/// A workbook that has this shared string in so many further rows.
+pub fn xlsb_with_string(shared: &str, rows: u32) -> Vec<u8> {
+    let row = |index| [record(0, &[&longs(&[index]), &[0; 21]]), record(7, &[&longs(&[0, 0, 0])])].concat();
+    xlsb_with(shared, &[], &(4..4 + rows).flat_map(row).collect::<Vec<_>>())
+}
+
+/// `names` are further records of the workbook, and `cells` of the sheet.
+fn xlsb_with(shared: &str, names: &[u8], cells: &[u8]) -> Vec<u8> {
+    let strings = [record(0x9f, &[&longs(&[1, 1])]), record(0x13, &[&[0], &wide(shared)])];
     let row = |index| record(0, &[&longs(&[index]), &[0; 21]]);
     let text = |column, text| record(6, &[&longs(&[column, 0]), &wide(text)]);
-    let book = [record(0x9c, &[&longs(&[0, 1]), &wide("r1"), &wide("Data")]), record(0x90, &[]), record(0x84, &[])];
+    let book = [
+        record(0x9c, &[&longs(&[0, 1]), &wide("r1"), &wide("Data")]),
+        record(0x90, &[]),
+        names.to_vec(),
+        record(0x84, &[]),
+    ];
     let sheet = [
         record(0x81, &[]),
         record(0x94, &[&longs(&[0, 2, 0, 1])]),
@@ -71,6 +114,7 @@ pub fn xlsb() -> Vec<u8> {
         record(9, &[&longs(&[0, 0]), &2_f64.to_le_bytes(), &[0, 0], &longs(&[3]), &[0x1e, 2, 0], &longs(&[0])]),
         row(3),
         record(11, &[&longs(&[0, 0]), &[0x2a, 0, 0], &longs(&[2]), &[0x1c, 0x2a], &longs(&[0])]),
+        cells.to_vec(),
         record(0x92, &[]),
         record(0xb1, &[&longs(&[1])]),
         record(0xb0, &[&longs(&[1, 2, 1, 1])]),
@@ -79,6 +123,7 @@ pub fn xlsb() -> Vec<u8> {
     ];
     zip(&[
         ("_rels/.rels", relation("officeDocument", "xl/workbook.bin").as_bytes()),
+        ("xl/sharedStrings.bin", &strings.concat()),
         ("xl/workbook.bin", &book.concat()),
         ("xl/_rels/workbook.bin.rels", relation("worksheet", "worksheets/sheet1.bin").as_bytes()),
         ("xl/worksheets/sheet1.bin", &sheet.concat()),
@@ -100,11 +145,8 @@ fn an_xls_formula_of_an_older_record_type_is_not_lost() {
 
 #[test]
 fn an_xls_formulas_text_of_several_records_is_never_cut_short() {
-    assert_refused(
-        "a.xls",
-        xls(&[biff(0x207, &[&[2, 0, 0, b'a']]), biff(0x3c, &[&[0, b'b']])].concat()),
-        "save it as xlsx",
-    );
+    let text = [biff(0x207, &[&[2, 0, 0, b'a']]), biff(0x3c, &[&[0, b'b']])].concat();
+    assert_refused("a.xls", compound("Workbook", &xls_records(&[], 0x6, &text)), "save it as xlsx");
 }
 
 #[test]
@@ -117,4 +159,23 @@ fn xls_with_any_encryption_is_refused_by_name() {
 #[test]
 fn xlsb_gives_numbers_formulas_errors_and_merged_values() {
     assert_eq!(read("a.xlsb", xlsb()).rows, ["2: <7> | a", "3: =2 | a", "4: <#N/A>"]);
+}
+
+/// The number 2 inside as many subexpressions as fit, each of which calamine would read by recursion.
+fn nested_formula() -> Vec<u8> {
+    let heads = (1..=21_000).rev().flat_map(|depth| [vec![0x29], shorts(&[3 * depth])].concat());
+    heads.chain([0x1e, 2, 0]).collect()
+}
+
+#[test]
+fn a_deeply_nested_formula_overflows_no_stack() {
+    let (tokens, value) = (nested_formula(), 2_f64.to_le_bytes());
+    let cell = biff(0x6, &[&shorts(&[4, 0, 0]), &value, &[0; 6], &shorts(&[tokens.len() as u16]), &tokens]);
+    assert_eq!(read("a.xls", compound("Workbook", &xls_records(&[], 0x6, &cell))).rows[3], "5: =2");
+
+    let tokens = [longs(&[tokens.len() as u32]), tokens].concat();
+    let cell = record(9, &[&longs(&[1, 0]), &value, &[0, 0], &tokens]);
+    assert_eq!(read("a.xlsb", xlsb_with("a", &[], &cell)).rows[2], "4: <#N/A> | =2");
+    let name = record(0x27, &[&[0; 9], &wide("name"), &tokens]);
+    assert_refused("a.xlsb", xlsb_with("a", &name, &[]), "names take too much memory");
 }

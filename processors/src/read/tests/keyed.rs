@@ -59,3 +59,14 @@ fn xml_that_is_cut_off_or_defines_entities_is_refused() {
         assert!(refusal("a.xml", xml, json!({ "record": "row" })).0.contains("the XML is damaged"), "{xml}");
     }
 }
+
+#[test]
+fn xml_knows_nil_by_its_namespace_and_not_by_its_prefix() {
+    let xml = r#"<all xmlns:i="http://www.w3.org/2001/XMLSchema-instance">
+        <row i:type="a"><id>1</id><name i:nil="true"/></row>
+        <row xmlns:i="urn:other" xmlns:xsi="urn:other"><id>2</id><name i:nil="true" xsi:type="b"/></row>
+        <row><id>3</id><name i:nil="1"/></row></all>"#;
+    let table = try_read("a.xml", xml, json!({ "record": "row", "no_trim": true })).unwrap();
+    assert_eq!(table.headers, ["id", "name", "name.nil", "name.type"]);
+    assert_eq!(table.rows, ["1: 1", "2: 2 |  | true | b", "3: 3"]);
+}

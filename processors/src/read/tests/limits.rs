@@ -11,7 +11,7 @@ fn assert_edge(name: &str, bytes: impl AsRef<[u8]>, limit: &str, enough: u64) {
 }
 
 #[track_caller]
-fn assert_passes(name: &str, bytes: impl AsRef<[u8]>, limit: &str, limits: Value) {
+pub fn assert_passes(name: &str, bytes: impl AsRef<[u8]>, limit: &str, limits: Value) {
     let (message, data) = refusal(name, bytes, settings(name, limits));
     assert_eq!(data, json!({ "code": "limit", "limit": limit }), "{name}: {message}");
     assert!(message.contains(&format!("limits.{limit}")), "{message}");

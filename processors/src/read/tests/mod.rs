@@ -1,7 +1,9 @@
 //! Each test builds its own file, and compares the rows as `number: cell | cell`.
 
 mod binary;
+mod bombs;
 mod build;
+mod damage;
 mod delimited;
 mod keyed;
 mod layout;
@@ -81,29 +83,4 @@ fn headers_compare_without_case_width_spaces_and_marks() {
         assert_eq!(normalize(header), "orderno");
     }
     assert_ne!(normalize("-"), normalize(""));
-}
-
-#[test]
-fn a_damaged_file_is_read_or_refused_and_never_panics() {
-    let files = [
-        ("a.csv.gz", build::gzip("id,name\n1,\"a\"\"b\"\n")),
-        ("a.csv", "sep=;\r\nid;name\r\n1;\"é\r\nb\"\r\n".into()),
-        ("a.json", r#"[{"id":1,"name":"é\n","note":[{}]}]"#.into()),
-        ("a.xml", "<a><row id='1'><name>é&amp;<![CDATA[x]]></name></row></a>".into()),
-        ("a.xlsx", build::xlsx(&[("Data", &[&["id", "name"], &["1", "a"]])])),
-        ("a.xls", binary::xls(&[])),
-        ("a.xlsb", binary::xlsb()),
-        ("a.ods", ods::book(&ods::sheet("Data", ""))),
-    ];
-    for (name, bytes) in files {
-        let settings = || if name == "a.xml" { json!({ "record": "row" }) } else { json!({}) };
-        try_read(name, &bytes, settings()).unwrap();
-        for at in (0..bytes.len()).step_by(bytes.len() / 60 + 1) {
-            let mut changed = bytes.clone();
-            changed[at] ^= 0x16;
-            for damaged in [&changed[..], &bytes[..at]] {
-                assert!(!matches!(try_read(name, damaged, settings()), Err(ReadError::Io(_))), "{name} at {at}");
-            }
-        }
-    }
 }

@@ -77,3 +77,19 @@ fn a_password_is_refused_by_name() {
     let bytes = zip(&[("mimetype", b""), ("META-INF/manifest.xml", manifest), ("content.xml", b"\x93\x01")]);
     assert_eq!(refusal("a.ods", bytes, json!({})).1["code"], "password");
 }
+
+#[test]
+fn names_count_by_their_namespace_and_not_by_their_prefix() {
+    let foreign = r#"<table:table-cell xmlns:table="urn:other"/>"#.to_owned();
+    let number = cell(r#"office:value-type="float" office:value="1" table:number-columns-repeated="2""#, "");
+    let rows = [row("", &[foreign, number]), row("", &[text(r#"a<text:s text:c="2"/>b"#)])];
+    let usual = format!("<office:spreadsheet>{}</office:spreadsheet>", sheet("Data", &rows.concat()));
+    // Two prefixes trade places, and the third is the default for elements.
+    let swapped = usual.replace("office:", "@").replace("table:", "office:").replace('@', "table:");
+    let swapped = swapped.replace("xmlns:table", "xmlns:office").replace("text:c", "t:c").replace("text:", "");
+    let bindings = [(":table", "office"), (":office", "table"), ("", "text"), (":t", "text")]
+        .map(|(prefix, name)| format!(r#"xmlns{prefix}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0""#));
+    for content in [usual, format!("<all {}>{swapped}</all>", bindings.join(" "))] {
+        assert_eq!(read("a.ods", zip(&[("content.xml", content.as_bytes())])).rows, ["2: <1> | <1>", "3: a  b"]);
+    }
+}

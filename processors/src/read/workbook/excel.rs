@@ -1,128 +1,53 @@
-//! xlsx and xlsb, streamed by calamine, and the values that it gives for all of Excel's formats.
+//! What Excel's formats share, and the values that calamine gives for all of them.
 
-use std::collections::HashMap;
-use std::fs::File;
-use std::io::BufReader;
-
-use calamine::{DataRef, DataType, Dimensions, Reader, Sheet, SheetType, SheetVisible, Xlsb, XlsbError, Xlsx};
+use calamine::{DataRef, Dimensions, Sheet, SheetType, SheetVisible};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound};
 
 use super::grid::Merge;
-use super::package::{Package, plain};
-use super::{Book, Tab, Visit, damaged};
-use crate::read::{CONTINUED_PROPERTY, Cell, Result};
+use super::package::Package;
+use super::{Tab, malformed};
+use crate::read::rules::Rules;
+use crate::read::{Cell, ReadError, Result};
 
-pub(super) fn open(mut package: Package) -> Result<Box<dyn Book>> {
-    if package.has("xl/workbook.bin") {
-        return Ok(Box::new(Xlsb::new(package.into_file()?).map_err(damaged)?));
-    }
-    let parts = sheet_parts(&mut package).unwrap_or_default().into_iter();
-    let merges = parts.filter_map(|(sheet, part)| Some((sheet, package.merges.remove(&part)?))).collect();
-    let uncalculated = is_uncalculated(&mut package);
-    Ok(Box::new(Xml { book: Xlsx::new(package.into_file()?).map_err(damaged)?, merges, uncalculated }))
+/// The most memory that calamine's copies of styles or names may take.
+pub(super) const MOST_HELD_BYTES: u64 = 512 << 20;
+/// What the shortest shared string counts for. However short, each takes memory.
+const STRING_BYTES: u64 = 16;
+/// calamine copies a part's name for each sheet.
+const LONGEST_TARGET: usize = 1024;
+
+/// A relationship, as it is written.
+pub(super) struct Link {
+    pub id: String,
+    pub kind: String,
+    pub target: String,
 }
 
-/// Whether it bears the mark of the libraries that save 0 for every formula, and leave the sums to a spreadsheet.
-fn is_uncalculated(package: &mut Package) -> bool {
-    package.elements("xl/workbook.xml", "calcPr").iter().any(|settings| {
-        let is = |name, value| settings.get(name).is_some_and(|found| found == value);
-        is("calcId", "124519") && is("fullCalcOnLoad", "1")
-    })
-}
-
-/// Each sheet's name with its part's, which calamine keeps to itself.
-fn sheet_parts(package: &mut Package) -> Option<Vec<(String, String)>> {
-    let mut targets = HashMap::new();
-    for mut relation in package.elements("xl/_rels/workbook.xml.rels", "Relationship") {
-        let target = relation.remove("Target")?;
-        targets.insert(
-            relation.remove("Id")?,
-            plain(&if target.starts_with('/') { target } else { format!("xl/{target}") }),
-        );
-    }
-    let sheets = package.elements("xl/workbook.xml", "sheet").into_iter();
-    sheets.map(|mut sheet| Some((sheet.remove("name")?, targets.remove(sheet.get("id")?)?))).collect()
-}
-
-struct Xml {
-    book: Xlsx<BufReader<File>>,
-    merges: HashMap<String, Vec<Merge>>,
-    uncalculated: bool,
-}
-
-impl Book for Xml {
-    fn tabs(&self) -> Vec<Tab> {
-        tabs(self.book.sheets_metadata())
-    }
-
-    fn cells(&mut self, tab: &str, visit: Visit<'_>) -> Result<()> {
-        let epoch_1904 = self.book.has_1904_epoch();
-        let mut cells = self.book.worksheet_cells_reader(tab).map_err(damaged)?;
-        let mut error = String::new();
-        while let Some(found) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
-            let computed = found.formula.is_some();
-            let cell = match &found.value {
-                value if computed && self.uncalculated && value.as_f64() == Some(0.0) => Cell::Unsaved,
-                value => cell_of(value, computed, epoch_1904, &mut error),
-            };
-            if !visit(found.pos.0, found.pos.1, cell)? {
-                break;
-            }
+/// The relationships that a part lists.
+pub(super) fn links(package: &mut Package, part: &str) -> Result<Vec<Link>> {
+    let mut links = Vec::new();
+    for [id, kind, target] in package.elements(part, "Relationship", ["Id", "Type", "Target"])? {
+        if target.len() > LONGEST_TARGET {
+            return Err(malformed("a part's name is too long"));
         }
-        Ok(())
+        links.push(Link { id, kind, target });
     }
-
-    fn merges(&mut self, tab: &str) -> Result<Vec<Merge>> {
-        match self.merges.remove(tab) {
-            Some(merges) => Ok(merges),
-            // Parts with unusual names cost a second parse.
-            None => self.book.merge_cells_by_sheet_name(tab).map(merges).map_err(damaged),
-        }
-    }
-
-    fn is_continued(&mut self) -> bool {
-        self.book.workbook_properties().is_ok_and(|found| found.custom_properties.contains_key(CONTINUED_PROPERTY))
-    }
+    Ok(links)
 }
 
-impl Book for Xlsb<BufReader<File>> {
-    fn tabs(&self) -> Vec<Tab> {
-        tabs(self.sheets_metadata())
-    }
+/// A small file could otherwise have one part read any number of times.
+pub(super) fn shared_part() -> ReadError {
+    malformed("two of its sheets have one part")
+}
 
-    fn cells(&mut self, tab: &str, visit: Visit<'_>) -> Result<()> {
-        // Values and formulas come in separate passes. A bit for each cell links them.
-        let mut formulas = HashMap::<(u32, u32), u64>::new();
-        let mut cells = self.worksheet_cells_reader(tab).map_err(damaged)?;
-        loop {
-            match cells.next_formula().map(|formula| formula.map(|formula| formula.get_position())) {
-                Ok(Some((row, column))) => *formulas.entry((row / 64, column)).or_default() |= 1 << (row % 64),
-                Ok(None) | Err(XlsbError::Io(_)) => break,
-                // A formula that calamine cannot spell out still has its value.
-                Err(_) => {}
-            }
+/// Refuses strings of so many bytes, or so many strings, as are not held in memory.
+pub(super) fn check_strings(bytes: u64, count: u64, rules: &Rules) -> Result<()> {
+    match rules.limits.shared_strings_bytes {
+        most if bytes.max(count * STRING_BYTES) <= most => Ok(()),
+        most => {
+            let what = format!("the workbook's shared strings have over {most} bytes");
+            Err(ReadError::limit("shared_strings_bytes", what))
         }
-        drop(cells);
-
-        let epoch_1904 = self.has_1904_epoch();
-        let mut cells = self.worksheet_cells_reader(tab).map_err(damaged)?;
-        let mut error = String::new();
-        while let Some(found) = cells.next_cell().map_err(damaged)? {
-            let (row, column) = found.get_position();
-            let computed = formulas.get(&(row / 64, column)).is_some_and(|bits| bits >> (row % 64) & 1 == 1);
-            if !visit(row, column, cell_of(found.get_value(), computed, epoch_1904, &mut error))? {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    fn merges(&mut self, tab: &str) -> Result<Vec<Merge>> {
-        self.merge_cells_by_sheet_name(tab).map(merges).map_err(damaged)
-    }
-
-    fn has_data(&mut self, tab: &str) -> bool {
-        self.worksheet_cells_reader(tab).and_then(|mut cells| cells.next_cell()).map_or(true, |cell| cell.is_some())
     }
 }
 

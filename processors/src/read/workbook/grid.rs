@@ -3,6 +3,7 @@
 use std::sync::mpsc::{Receiver, SyncSender};
 
 use super::Message;
+use crate::read::expansion::check_workbook;
 use crate::read::rules::Rules;
 use crate::read::{Cell, ReadError, Result, Row};
 
@@ -24,6 +25,8 @@ pub(super) struct Grid<'a> {
     spare: Vec<Row>,
     batch: Vec<Row>,
     batch_bytes: usize,
+    /// The text of all cells. What trimming takes from it reaches no row, and would cost time without limit.
+    text_bytes: u64,
     listened_to: bool,
     row: Row,
     row_index: Option<u32>,
@@ -45,6 +48,7 @@ impl<'a> Grid<'a> {
             spare: Vec::new(),
             batch: Vec::new(),
             batch_bytes: 0,
+            text_bytes: 0,
             listened_to: true,
             row: Row::default(),
             row_index: None,
@@ -66,6 +70,9 @@ impl<'a> Grid<'a> {
     pub fn put(&mut self, row: u32, column: u32, cell: Cell<'_>) -> Result<bool> {
         if cell.is_empty() {
             return Ok(self.listened_to);
+        } else if let Cell::Text(text) = cell {
+            self.text_bytes += text.len() as u64;
+            check_workbook(self.text_bytes, &self.rules.limits)?;
         }
         if self.row_index != Some(row) {
             if self.row_index > Some(row) {

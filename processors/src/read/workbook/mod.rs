@@ -1,10 +1,14 @@
 //! Workbooks. Each is parsed on a thread of its own, which contains a library's panic and overlaps with the caller.
 
+mod biff;
 mod excel;
 mod grid;
+mod markup;
 mod ods;
 mod package;
 mod xls;
+mod xlsb;
+mod xlsx;
 
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
@@ -15,6 +19,13 @@ use super::rules::Rules;
 use super::{Cell, ReadError, Result, Row, Rows};
 
 const SHEET_ROWS: u64 = 1 << 20;
+const MOST_MERGES: usize = 8 << 20;
+/// The most text that is looked at for a sheet's first row.
+const FIRST_ROW_BYTES: usize = 64 << 20;
+/// calamine reads a name's formula by recursion, and a stack overflow cannot be caught.
+const STACK_BYTES: usize = 16 << 20;
+/// What is said of a workbook on which a parser has panicked, and of no other.
+pub(super) const PANICKED: &str = "the workbook is damaged: open it in a spreadsheet and save it again";
 
 #[derive(Clone, Copy)]
 pub(super) enum Container {
@@ -50,10 +61,13 @@ trait Book {
     }
 
     fn first_row(&mut self, tab: &str) -> Result<Vec<(u32, String)>> {
-        let (mut first, mut cells) = (None, Vec::new());
+        let (mut first, mut cells, mut bytes) = (None, Vec::new(), 0);
         self.cells(tab, &mut |row, column, cell| {
             let text = cell.to_string();
-            if !text.trim().is_empty() && *first.get_or_insert(row) == row {
+            bytes += text.len();
+            if bytes > FIRST_ROW_BYTES {
+                return Err(ReadError::Format("a sheet's first row is too large".into()));
+            } else if !text.trim().is_empty() && *first.get_or_insert(row) == row {
                 cells.push((column, text));
             }
             Ok(first.is_none_or(|first| first == row) && cells.len() < 2048)
@@ -92,7 +106,11 @@ impl Workbook {
             // Nobody listens if the caller has stopped reading.
             let _ = out.send(Message::End(result));
         };
-        std::thread::Builder::new().name("workbook".into()).spawn(parse).map_err(ReadError::Io)?;
+        std::thread::Builder::new()
+            .name("workbook".into())
+            .stack_size(STACK_BYTES)
+            .spawn(parse)
+            .map_err(ReadError::Io)?;
         match messages.recv() {
             Ok(Message::Chosen(choice)) => {
                 Ok((Self { messages, spent, rows: Vec::new(), at: 0, ended: false }, choice))
@@ -128,7 +146,11 @@ impl Rows for Workbook {
 }
 
 fn panicked() -> ReadError {
-    ReadError::Format("the workbook is damaged: open it in a spreadsheet and save it again".into())
+    ReadError::Format(PANICKED.into())
+}
+
+fn malformed(how: &str) -> ReadError {
+    ReadError::Format(format!("the workbook is damaged: {how}"))
 }
 
 fn damaged(error: impl std::error::Error + 'static) -> ReadError {
@@ -137,6 +159,14 @@ fn damaged(error: impl std::error::Error + 'static) -> ReadError {
 
 fn too_many_cells(rules: &Rules) -> ReadError {
     ReadError::limit("loaded_cells", format!("the workbook has over {} cells", rules.limits.loaded_cells))
+}
+
+fn too_many_merges() -> ReadError {
+    ReadError::Format(format!("the workbook has over {MOST_MERGES} merged ranges"))
+}
+
+fn too_many_names() -> ReadError {
+    ReadError::Format("the workbook's styles or names take too much memory: copy the table to a new one".into())
 }
 
 fn parse(
@@ -151,7 +181,8 @@ fn parse(
         Container::Compound => xls::open(path, rules)?,
         Container::Zip => match Package::open(path, rules)? {
             package if package.has("mimetype") || package.has("content.xml") => ods::open(package, rules)?,
-            package => excel::open(package)?,
+            package if package.has("xl/workbook.bin") => xlsb::open(package, rules)?,
+            package => xlsx::open(package, rules)?,
         },
     };
     let tabs = book.tabs();

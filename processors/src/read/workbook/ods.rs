@@ -5,15 +5,21 @@ use std::io::BufRead;
 
 use chrono::{NaiveTime, TimeDelta};
 use quick_xml::events::{BytesStart, Event};
+use quick_xml::name::QName;
 use quick_xml::{Reader, XmlVersion};
 
 use super::excel::{iso_date, number};
 use super::grid::Merge;
-use super::package::Package;
-use super::{Book, Tab, Visit, damaged, too_many_cells};
+use super::package::{MOST_INDEX_BYTES, Package};
+use super::{Book, Tab, Visit, damaged, malformed, markup, too_many_cells, too_many_names};
+use crate::read::expansion::check_workbook;
+use crate::read::namespaces::Namespaces;
 use crate::read::rules::Rules;
 use crate::read::xml::push_entity;
 use crate::read::{Cell, ReadError, Result, Row};
+
+/// What is kept for a sheet or a style, besides its name.
+const ENTRY_BYTES: u64 = 128;
 
 struct Ods {
     package: Package,
@@ -51,9 +57,11 @@ struct Run {
 }
 
 pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>> {
-    if !package.elements("meta-inf/manifest.xml", "encryption-data").is_empty() {
+    if package.elements("meta-inf/manifest.xml", "encryption-data", []).is_ok_and(|found| !found.is_empty()) {
         return Err(ReadError::Password);
     }
+    package.survey("content.xml", |bytes| markup::scan(bytes, &[], rules))?;
+    package.verify()?;
     let (mut sheets, mut cells) = (Vec::<Surveyed>::new(), 0_u64);
     walk(package.xml("content.xml")?, rules, &mut |found| {
         match (found, sheets.last_mut()) {
@@ -61,8 +69,8 @@ pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>>
                 sheets.push(Surveyed { name, visible, has_data: false, merges: Vec::new() })
             }
             (Found::Rows { index, times, runs, .. }, Some(sheet)) => {
-                let width: u64 = runs.iter().map(|run| u64::from(run.times)).sum();
-                cells = cells.saturating_add(width.saturating_mul(times.into()));
+                let width: u64 = runs.iter().map(|run| u64::from(run.times.max(1))).sum();
+                cells = cells.saturating_add(width.saturating_mul(times.max(1).into()));
                 sheet.has_data = true;
                 sheet.merges.extend(runs.iter().filter(|run| run.rows_spanned > 1).map(|run| Merge {
                     column: run.column,
@@ -72,7 +80,7 @@ pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>>
             }
             (Found::Rows { .. }, None) => {}
         }
-        if cells.max(sheets.len() as u64) > rules.limits.loaded_cells { Err(too_many_cells(rules)) } else { Ok(true) }
+        if cells > rules.limits.loaded_cells { Err(too_many_cells(rules)) } else { Ok(true) }
     })?;
     Ok(Box::new(Ods { package, rules: rules.clone(), sheets }))
 }
@@ -120,63 +128,85 @@ fn walk(mut xml: Reader<impl BufRead>, rules: &Rules, take: &mut dyn FnMut(Found
     let (mut index, mut times, mut column) = (0_u32, 1, 0_u32);
     let (mut runs, mut values) = (Vec::new(), Row::default());
     let (mut depth, mut is_spreadsheet) = (0_usize, false);
+    let (mut names, mut name_bytes, mut text_bytes) = (Namespaces::default(), 0, 0_u64);
     loop {
         buffer.clear();
         let mut go_on = true;
-        match xml.read_event_into(&mut buffer).map_err(damaged)? {
-            Event::Start(element) if matches!(element.local_name().as_ref(), "table-cell" | "covered-table-cell") => {
-                let repeats = count(&element, "table:number-columns-repeated")?;
-                let is_shown = read_text(&mut xml, &mut inner_buffer, &mut text, rules)?;
+        let event = xml.read_event_into(&mut buffer).map_err(damaged)?;
+        if let Event::Start(element) = &event {
+            names.enter(element)?;
+        }
+        match event {
+            Event::Start(element)
+                if matches!(local(&names, element.name(), "table"), "table-cell" | "covered-table-cell") =>
+            {
+                let is_shown = read_text(&mut xml, &mut names, &mut inner_buffer, &mut text, rules)?;
+                // Spelling out a count of spaces takes time, even in a cell that is not read.
+                text_bytes += text.len() as u64;
+                check_workbook(text_bytes, &rules.limits)?;
+                let element = Tag { element: &element, names: &names };
+                let repeats = element.count("table", "number-columns-repeated")?;
                 let cell = cell_of(&element, &mut text, is_shown)?;
                 // What a merged range covers is hidden.
-                if !cell.is_empty() && element.local_name().as_ref() == "table-cell" {
+                if !cell.is_empty() && element.element.local_name().as_ref() == "table-cell" {
                     values.set(runs.len(), cell);
                     runs.push(Run {
                         column,
                         times: repeats,
-                        rows_spanned: count(&element, "table:number-rows-spanned")?,
+                        rows_spanned: element.count("table", "number-rows-spanned")?,
                     });
                     if values.text.len() > rules.row_bytes() || runs.len() > 1 << 16 {
                         return Err(rules.row_too_large(u64::from(index) + 1));
                     }
                 }
                 column = column.saturating_add(repeats);
+                names.leave();
             }
             Event::Start(element) => {
                 depth += 1;
-                rules.check_depth(depth.saturating_sub(16))?;
-                match element.local_name().as_ref() {
-                    "spreadsheet" => is_spreadsheet = true,
-                    "style" => style = attribute(&element, "style:name")?.unwrap_or_default(),
-                    "table-properties" if attribute(&element, "table:display")?.as_deref() == Some("false") => {
+                let (tag, (prefix, name)) = (Tag { element: &element, names: &names }, names.element(element.name()));
+                match (prefix, name) {
+                    ("office" | "", "spreadsheet") => is_spreadsheet = true,
+                    ("style" | "", "style") => style = tag.attribute("style", "name")?.unwrap_or_default(),
+                    ("style" | "", "table-properties")
+                        if tag.attribute("table", "display")?.as_deref() == Some("false") =>
+                    {
+                        name_bytes += ENTRY_BYTES + style.len() as u64;
                         hidden_styles.insert(style.clone());
                     }
                     // A chart's data, and a link's cached copy, are tables too.
-                    "shapes" | "dde-links" => {
+                    ("table" | "", "shapes" | "dde-links") => {
                         depth -= 1;
                         xml.read_to_end_into(element.name(), &mut inner_buffer).map_err(damaged)?;
+                        names.leave();
                     }
-                    "table" if is_spreadsheet => {
+                    ("table" | "", "table") if is_spreadsheet => {
                         index = 0;
-                        let name = attribute(&element, "table:name")?.unwrap_or_default();
-                        let visible = !attribute(&element, "table:style-name")?
-                            .is_some_and(|style| hidden_styles.contains(&style));
+                        let name = tag.attribute("table", "name")?.unwrap_or_default();
+                        let visible =
+                            !tag.attribute("table", "style-name")?.is_some_and(|style| hidden_styles.contains(&style));
+                        name_bytes += ENTRY_BYTES + name.len() as u64;
                         go_on = take(Found::Sheet { name, visible })?;
                     }
-                    "table-row" => {
-                        (times, column) = (count(&element, "table:number-rows-repeated")?, 0);
+                    ("table" | "", "table-row") => {
+                        (times, column) = (tag.count("table", "number-rows-repeated")?, 0);
                         runs.clear();
                         values.clear(0);
                     }
                     _ => {}
                 }
+                if name_bytes > MOST_INDEX_BYTES {
+                    return Err(too_many_names());
+                }
             }
             Event::End(element) => {
                 depth = depth.saturating_sub(1);
-                if element.local_name().as_ref() == "table-row" {
+                if local(&names, element.name(), "table") == "table-row" {
                     go_on = runs.is_empty() || take(Found::Rows { index, times, runs: &runs, values: &values })?;
                     index = index.saturating_add(times);
+                    runs.clear();
                 }
+                names.leave();
             }
             Event::Eof if depth > 0 => return Err(cut_off()),
             Event::Eof => go_on = false,
@@ -190,7 +220,13 @@ fn walk(mut xml: Reader<impl BufRead>, rules: &Rules, take: &mut dyn FnMut(Found
 
 /// Reads to the end of a cell, and keeps the text of its own paragraphs: not that of its comment or drawings.
 /// Says whether it has any.
-fn read_text(xml: &mut Reader<impl BufRead>, buffer: &mut Vec<u8>, text: &mut String, rules: &Rules) -> Result<bool> {
+fn read_text(
+    xml: &mut Reader<impl BufRead>,
+    names: &mut Namespaces,
+    buffer: &mut Vec<u8>,
+    text: &mut String,
+    rules: &Rules,
+) -> Result<bool> {
     text.clear();
     let (mut depth, mut paragraphs, mut in_paragraph) = (0, 0, false);
     loop {
@@ -199,14 +235,15 @@ fn read_text(xml: &mut Reader<impl BufRead>, buffer: &mut Vec<u8>, text: &mut St
             Event::Start(element) => {
                 depth += 1;
                 rules.check_depth(depth)?;
-                match element.local_name().as_ref() {
+                names.enter(&element)?;
+                match local(names, element.name(), "text") {
                     "p" | "h" if depth == 1 => {
                         text.extend((paragraphs > 0).then_some('\n'));
                         (paragraphs, in_paragraph) = (paragraphs + 1, true);
                     }
                     "s" if in_paragraph => {
-                        let spaces = (count(&element, "text:c")? as usize).min(rules.markup_bytes() + 1);
-                        text.extend(std::iter::repeat_n(' ', spaces));
+                        let spaces = Tag { element: &element, names }.count("text", "c")? as usize;
+                        text.push_str(&" ".repeat(spaces.min(rules.markup_bytes() + 1)));
                     }
                     "tab" if in_paragraph => text.push('\t'),
                     "line-break" if in_paragraph => text.push('\n'),
@@ -216,6 +253,7 @@ fn read_text(xml: &mut Reader<impl BufRead>, buffer: &mut Vec<u8>, text: &mut St
             Event::End(_) if depth == 0 => return Ok(paragraphs > 0),
             Event::End(_) => {
                 depth -= 1;
+                names.leave();
                 in_paragraph &= depth > 0;
             }
             Event::Text(part) if in_paragraph => text.push_str(&part.xml10_content()),
@@ -230,19 +268,19 @@ fn read_text(xml: &mut Reader<impl BufRead>, buffer: &mut Vec<u8>, text: &mut St
     }
 }
 
-fn cell_of<'a>(element: &BytesStart<'_>, text: &'a mut String, is_shown: bool) -> Result<Cell<'a>> {
-    if element.attributes_raw().is_empty() && text.is_empty() {
+fn cell_of<'a>(element: &Tag<'_>, text: &'a mut String, is_shown: bool) -> Result<Cell<'a>> {
+    if element.element.attributes_raw().is_empty() && text.is_empty() {
         return Ok(Cell::Empty);
     }
-    let computed = attribute(element, "table:formula")?.is_some();
-    if attribute(element, "calcext:value-type")?.as_deref() == Some("error") {
+    let computed = element.attribute("table", "formula")?.is_some();
+    if element.attribute("calcext", "value-type")?.as_deref() == Some("error") {
         return Ok(Cell::Error(text));
     }
-    let value_type = attribute(element, "office:value-type")?;
+    let value_type = element.attribute("office", "value-type")?;
     let stored = match value_type.as_deref() {
         Some("error") => return Ok(Cell::Error(text)),
-        Some("float" | "percentage" | "currency") => attribute(element, "office:value")?,
-        Some(other) => attribute(element, &format!("office:{other}-value"))?,
+        Some("float" | "percentage" | "currency") => element.attribute("office", "value")?,
+        Some(other) => element.attribute("office", &format!("{other}-value"))?,
         None => None,
     };
     let Some(stored) = stored else {
@@ -287,15 +325,34 @@ fn time_of(text: &str) -> Option<Cell<'static>> {
     })
 }
 
-fn attribute(element: &BytesStart<'_>, name: &str) -> Result<Option<String>> {
-    let Some(found) = element.try_get_attribute(name).map_err(damaged)? else { return Ok(None) };
-    Ok(Some(found.normalized_value(XmlVersion::Implicit1_0).map_err(damaged)?.into_owned()))
+/// An element's local name, if it is in the namespace with this usual prefix or in none. Otherwise it is empty.
+fn local<'a>(names: &Namespaces, name: QName<'a>, prefix: &str) -> &'a str {
+    let (found, local) = names.element(name);
+    if found == prefix || found.is_empty() { local } else { "" }
 }
 
-fn count(element: &BytesStart<'_>, name: &str) -> Result<u32> {
-    attribute(element, name)?.map_or(Ok(1), |count| count.trim().parse().map_err(damaged))
+/// A start tag, with the namespaces in its scope.
+struct Tag<'a> {
+    element: &'a BytesStart<'a>,
+    names: &'a Namespaces,
+}
+
+impl Tag<'_> {
+    fn attribute(&self, prefix: &str, name: &str) -> Result<Option<String>> {
+        for attribute in self.element.attributes().with_checks(false) {
+            let attribute = attribute.map_err(damaged)?;
+            if attribute.key.into_inner().ends_with(name) && self.names.attribute(attribute.key) == (prefix, name) {
+                return Ok(Some(attribute.normalized_value(XmlVersion::Implicit1_0).map_err(damaged)?.into_owned()));
+            }
+        }
+        Ok(None)
+    }
+
+    fn count(&self, prefix: &str, name: &str) -> Result<u32> {
+        self.attribute(prefix, name)?.map_or(Ok(1), |count| count.trim().parse().map_err(damaged))
+    }
 }
 
 fn cut_off() -> ReadError {
-    ReadError::Format("the workbook is damaged: its XML is not well formed".into())
+    malformed("its XML is not well formed")
 }

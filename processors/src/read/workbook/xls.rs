@@ -1,7 +1,7 @@
 //! The old binary format, which calamine loads whole.
 
 use std::fs::File;
-use std::io::{BufReader, Cursor, Read, Seek, SeekFrom, Write};
+use std::io::{BufReader, Cursor, Read, Seek, Write};
 use std::path::Path;
 
 use calamine::{Data, DataRef, Reader, Xls, XlsError, XlsOptions};
@@ -9,33 +9,25 @@ use cfb::{CompoundFile, Stream};
 
 use super::excel::{cell_of, merges, tabs};
 use super::grid::Merge;
-use super::{Book, Tab, Visit, damaged, too_many_cells};
+use super::{Book, Tab, Visit, biff, damaged, too_many_cells};
 use crate::read::rules::Rules;
 use crate::read::{Cell, ReadError, Result};
 
-const FILE_PASS: u16 = 0x2f;
-const FORMULA: u16 = 0x6;
-const FORMULA_TEXT: u16 = 0x207;
-const CONTINUE: u16 = 0x3c;
-/// Some programs give a formula's record these types. calamine would drop such a cell.
-const OLD_FORMULAS: [u16; 2] = [0x206, 0x406];
-
 pub(super) fn open(path: &Path, rules: &Rules) -> Result<Box<dyn Book>> {
     let file = || File::open(path).map(BufReader::new).map_err(ReadError::Io);
-    let old_formulas = survey(&mut CompoundFile::open(file()?).map_err(damaged)?)?;
-    if old_formulas.is_empty() {
+    let mut compound = CompoundFile::open(file()?).map_err(damaged)?;
+    let (mut records, mut stream) = (records(&mut compound)?, Vec::new());
+    biff::check_held(records.len(), rules)?;
+    records.read_to_end(&mut stream).map_err(damaged)?;
+    if !biff::prepare(&mut stream, rules)? {
+        drop(stream);
         return load(file()?, rules);
     }
-    let mut copy = CompoundFile::open(Cursor::new(std::fs::read(path).map_err(ReadError::Io)?)).map_err(damaged)?;
-    let mut records = records(&mut copy)?;
-    for place in old_formulas {
-        records
-            .seek(SeekFrom::Start(place))
-            .and_then(|_| records.write_all(&FORMULA.to_le_bytes()))
-            .map_err(damaged)?;
-    }
-    records.flush().map_err(damaged)?;
-    drop(records);
+    let mut copy = CompoundFile::create(Cursor::new(Vec::new())).map_err(damaged)?;
+    let written =
+        copy.create_stream("Workbook").and_then(|mut copy| copy.write_all(&stream).and_then(|()| copy.flush()));
+    written.map_err(damaged)?;
+    drop(stream);
     load(Cursor::new(copy.into_inner().into_inner()), rules)
 }
 
@@ -56,25 +48,6 @@ fn records<F: Read + Seek>(compound: &mut CompoundFile<F>) -> Result<Stream<F>> 
     }
     let stream = compound.open_stream("Workbook").or_else(|_| compound.open_stream("Book"));
     stream.map_err(|_| ReadError::Format("the file is an Office document, but not a workbook".into()))
-}
-
-/// Finds the places of old formula records, and refuses what calamine would misread.
-fn survey(compound: &mut CompoundFile<impl Read + Seek>) -> Result<Vec<u64>> {
-    let mut records = BufReader::new(records(compound)?);
-    let (mut old_formulas, mut place, mut head, mut previous) = (Vec::new(), 0, [0; 4], 0);
-    while records.read_exact(&mut head).is_ok() {
-        let (kind, length) = (u16::from_le_bytes([head[0], head[1]]), u16::from_le_bytes([head[2], head[3]]));
-        if kind == FILE_PASS {
-            return Err(ReadError::Password);
-        } else if (std::mem::replace(&mut previous, kind), kind) == (FORMULA_TEXT, CONTINUE) {
-            return Err(ReadError::Format("a formula's text is too long to be read from xls: save it as xlsx".into()));
-        } else if records.seek_relative(length.into()).is_err() {
-            break;
-        }
-        old_formulas.extend(OLD_FORMULAS.contains(&kind).then_some(place));
-        place += 4 + u64::from(length);
-    }
-    Ok(old_formulas)
 }
 
 impl<F: Read + Seek> Book for Xls<F> {

@@ -1,0 +1,195 @@
+//! The records of an xls workbook. calamine loads them whole and trusts them, so they are counted and checked first.
+
+use std::ops::Range;
+
+use super::excel::check_strings;
+use super::{MOST_MERGES, malformed, too_many_cells, too_many_merges};
+use crate::read::rules::Rules;
+use crate::read::{ReadError, Result};
+
+const FORMULA: u16 = 0x6;
+const END: u16 = 0xa;
+const NAME: u16 = 0x18;
+const FILE_PASS: u16 = 0x2f;
+const CONTINUE: u16 = 0x3c;
+const SHEET: u16 = 0x85;
+const NUMBERS: u16 = 0xbd;
+const RICH_LABEL: u16 = 0xd6;
+const MERGES: u16 = 0xe5;
+const STRINGS: u16 = 0xfc;
+const SHARED_LABEL: u16 = 0xfd;
+const LABEL: u16 = 0x204;
+const FORMULA_TEXT: u16 = 0x207;
+const BEGIN: u16 = 0x809;
+/// A number, a boolean or error, and a packed number.
+const PLAIN_CELLS: [u16; 3] = [0x203, 0x205, 0x27e];
+/// Some programs give a formula's record these types. calamine would drop such a cell.
+const OLD_FORMULAS: [u16; 2] = [0x206, 0x406];
+/// Where a formula's record has the length of its tokens, and then the tokens.
+const TOKENS: usize = 20;
+/// The formula `TRUE`, with its length.
+const SHORTEST_FORMULA: [u8; 4] = [2, 0, 0x1d, 1];
+/// The most that calamine keeps for a sheet's or a range's name.
+const NAME_BYTES: u64 = 2048;
+
+/// Refuses what calamine would misread or could not hold, and says whether it has changed the records.
+///
+/// Each formula is replaced by the shortest. Only its saved value is wanted, and calamine spells a formula out by
+/// recursion and at any length.
+pub(super) fn prepare(stream: &mut [u8], rules: &Rules) -> Result<bool> {
+    if !survey(stream, rules)? {
+        return Ok(false);
+    }
+    // One sheet's change may have rewritten another's records.
+    if survey(stream, rules)? { Err(malformed("its sheets overlap")) } else { Ok(true) }
+}
+
+/// The type and the body's place of the record at `at`.
+fn record(stream: &[u8], at: usize) -> Option<(u16, Range<usize>)> {
+    let (kind, length) = (short(stream, at).ok()?, short(stream, at + 2).ok()?);
+    Some((kind, at + 4..at + 4 + usize::from(length))).filter(|(_, body)| body.end <= stream.len())
+}
+
+fn survey(stream: &mut [u8], rules: &Rules) -> Result<bool> {
+    let (mut sheets, mut lengths, mut held, mut at) = (Vec::new(), Vec::new(), 0, 0);
+    while let Some((kind, body)) = record(stream, at).filter(|(kind, _)| *kind != END) {
+        at = body.end;
+        match kind {
+            FILE_PASS => return Err(ReadError::Password),
+            SHEET => sheets.push(long(&stream[body], 0)? as usize),
+            STRINGS => lengths = string_lengths(stream, body, rules)?,
+            _ => {}
+        }
+        held += if matches!(kind, SHEET | NAME) { NAME_BYTES } else { 16 };
+        check_held(held, rules)?;
+    }
+
+    let (mut cells, mut formulas, mut merges, mut walked, mut changed) = (0, 0, 0, 0, false);
+    for mut at in sheets {
+        // A chart on a sheet has a beginning and an end of its own.
+        let (mut depth, mut previous) = (0, 0);
+        while let Some((kind, place)) = record(stream, at) {
+            let body = &stream[place.clone()];
+            match kind {
+                BEGIN => depth += 1,
+                END if depth <= 1 => break,
+                END => depth -= 1,
+                CONTINUE if previous == FORMULA_TEXT => {
+                    let message = "a formula's text is too long to be read from xls: save it as xlsx";
+                    return Err(ReadError::Format(message.into()));
+                }
+                CONTINUE => held += 16,
+                _ if depth > 1 => {}
+                SHARED_LABEL => {
+                    cells += 1;
+                    held += lengths.get(long(body, 6)? as usize).map_or(0, |length| u64::from(*length));
+                }
+                LABEL | RICH_LABEL | FORMULA_TEXT => (cells, held) = (cells + 1, held + body.len() as u64),
+                NUMBERS => {
+                    let count = body.len().saturating_sub(6) / 6;
+                    let (first, last) = (short(body, 2)?, short(body, body.len().saturating_sub(2))?);
+                    if usize::from(first) + count != usize::from(last) + 1 || count == 0 {
+                        return Err(cut_short());
+                    }
+                    cells += count as u64;
+                }
+                MERGES => {
+                    let count = usize::from(short(body, 0)?);
+                    body.get(..2 + 8 * count).ok_or_else(cut_short)?;
+                    merges += count;
+                }
+                _ if PLAIN_CELLS.contains(&kind) => cells += 1,
+                _ if kind == FORMULA || OLD_FORMULAS.contains(&kind) => {
+                    formulas += 1;
+                    changed |= overwrite(&mut stream[at..place.end], 0, &FORMULA.to_le_bytes());
+                    if short(&stream[place.clone()], TOKENS).is_ok_and(|length| length > 0) {
+                        changed |= overwrite(&mut stream[place.clone()], TOKENS, &SHORTEST_FORMULA);
+                    }
+                }
+                _ => {}
+            }
+            (walked, at, previous) = (walked + place.end - at, place.end, kind);
+            if cells.max(formulas) > rules.limits.loaded_cells {
+                return Err(too_many_cells(rules));
+            } else if merges > MOST_MERGES {
+                return Err(too_many_merges());
+            } else if walked / 2 > stream.len() {
+                return Err(malformed("its sheets overlap"));
+            }
+            check_held(held, rules)?;
+        }
+    }
+    Ok(changed)
+}
+
+/// Refuses a workbook whose records, or whose text with a copy for each cell, take so many bytes.
+pub(super) fn check_held(bytes: u64, rules: &Rules) -> Result<()> {
+    match rules.limits.shared_strings_bytes {
+        most if bytes <= most => Ok(()),
+        most => {
+            let what = format!("the xls workbook, which is held in memory, expands to over {most} bytes");
+            Err(ReadError::limit("shared_strings_bytes", what))
+        }
+    }
+}
+
+/// Says whether the record had room for the bytes, and others in their place.
+fn overwrite(record: &mut [u8], at: usize, bytes: &[u8]) -> bool {
+    let old = record.get_mut(at..at + bytes.len()).filter(|old| **old != *bytes);
+    old.map(|old| old.copy_from_slice(bytes)).is_some()
+}
+
+/// The bytes of each shared string. They go on from record to record.
+fn string_lengths(stream: &[u8], body: Range<usize>, rules: &Rules) -> Result<Vec<u32>> {
+    let mut at = body.end;
+    let mut next = || {
+        let (_, body) = record(stream, at).filter(|(kind, _)| *kind == CONTINUE)?;
+        at = body.end;
+        Some(&stream[body])
+    };
+    let (mut rest, mut lengths) = (stream[body].get(8..).ok_or_else(cut_short)?, Vec::new());
+    loop {
+        check_strings(0, lengths.len() as u64, rules)?;
+        if rest.is_empty() {
+            let Some(more) = next() else { return Ok(lengths) };
+            rest = more;
+        }
+        if rest.is_empty() {
+            lengths.push(0);
+            continue;
+        }
+        let mut take = |count| rest.split_off(..count).ok_or_else(cut_short);
+        let (mut characters, flags) = (usize::from(short(take(2)?, 0)?), take(1)?[0]);
+        let runs = if flags & 8 != 0 { usize::from(short(take(2)?, 0)?) } else { 0 };
+        let extension = if flags & 4 != 0 { long(take(4)?, 0)? as usize } else { 0 };
+        let (mut width, mut length) = (1 + usize::from(flags & 1), 0);
+        loop {
+            let here = characters.min(rest.len() / width);
+            (characters, length, rest) = (characters - here, length + here * width, &rest[here * width..]);
+            if characters == 0 {
+                break;
+            }
+            let (flags, more) = next().and_then(<[u8]>::split_first).ok_or_else(cut_short)?;
+            (width, rest) = (1 + usize::from(flags & 1), more);
+        }
+        lengths.push(length as u32);
+        let mut skipped = extension.saturating_add(4 * runs);
+        while skipped > rest.len() {
+            skipped -= rest.len();
+            rest = next().ok_or_else(cut_short)?;
+        }
+        rest = &rest[skipped..];
+    }
+}
+
+fn short(bytes: &[u8], at: usize) -> Result<u16> {
+    bytes.get(at..).and_then(<[u8]>::first_chunk).map(|bytes| u16::from_le_bytes(*bytes)).ok_or_else(cut_short)
+}
+
+fn long(bytes: &[u8], at: usize) -> Result<u32> {
+    bytes.get(at..).and_then(<[u8]>::first_chunk).map(|bytes| u32::from_le_bytes(*bytes)).ok_or_else(cut_short)
+}
+
+fn cut_short() -> ReadError {
+    malformed("a record is cut short")
+}
