@@ -18,7 +18,8 @@ use super::{Destination, FileFormat, WriteError};
 use crate::read::{Cell, ReadError, Row, RowFault, Sheet};
 use crate::values::ColumnReader;
 
-const PARCEL_VERDICTS: usize = 500;
+/// Counts verdicts and their problems alike, since a row may have a problem in every column.
+const PARCEL_SIZE: usize = 1_000;
 /// A reason is for reading, and must not be what makes a row too long for a workbook.
 const MAX_REASON_CHARS: usize = 8_000;
 
@@ -54,11 +55,15 @@ pub async fn result_workbook(source: &Source, report: &mut Report, input: Result
         let _keep = keep;
         merge(feed, &from, to, input, layout)
     });
-    let mut parcel = Vec::new();
+    let (mut parcel, mut size) = (Vec::new(), 0);
     while let Some(verdict) = report.next().await? {
+        size += 1 + verdict.problems.len();
         parcel.push(verdict);
-        if parcel.len() == PARCEL_VERDICTS && !writer.send(std::mem::take(&mut parcel)).await {
-            break;
+        if size >= PARCEL_SIZE {
+            size = 0;
+            if !writer.send(std::mem::take(&mut parcel)).await {
+                break;
+            }
         }
     }
     writer.send(parcel).await;
@@ -109,9 +114,10 @@ fn merge(
             if let Some(RowFault::Unheaded(column)) = row.fault() {
                 bad.push(*column);
             }
+            bad.sort_unstable();
             let original = |column: usize| {
                 let cell = meanings.cell(&row, column, &respelt);
-                Entry { cell, bad: bad.contains(&column), number_text: meanings.as_text(column, cell) }
+                Entry { cell, bad: bad.binary_search(&column).is_ok(), number_text: meanings.as_text(column, cell) }
             };
 
             let reason: String = verdict.message.iter().flat_map(|text| text.chars()).take(MAX_REASON_CHARS).collect();
