@@ -11,8 +11,10 @@ mod request;
 mod statement;
 mod stream;
 mod template;
+mod timeouts;
 
 pub use self::handlers::{QueryExport, TableExport};
 pub use self::stream::Exported;
 pub use self::template::ExportTemplate;
+pub(crate) use self::timeouts::lift_timeouts;
 pub use crate::write::FileFormat;

@@ -8,7 +8,7 @@ use waybill_api::{Result, Run, Source};
 use super::file::ExportFile;
 use super::request::Request;
 use super::statement::{BEGIN, Statement};
-use super::{ExportTemplate, FileFormat, ledger, refusal};
+use super::{ExportTemplate, FileFormat, ledger, lift_timeouts, refusal};
 use crate::write::{Background, Destination, WriteError};
 
 const PARCEL_BYTES: usize = 256 << 10;
@@ -40,6 +40,7 @@ pub(super) async fn export(template: ExportTemplate, run: &mut Run) -> Result<Ex
     // Outside the pool: a cancel then closes it in mid-`COPY`, and a long export keeps no other work waiting.
     let mut db = source.db().acquire().await?.detach();
     db.execute(BEGIN).await?;
+    lift_timeouts(&mut db).await?;
     db.execute(END_WITH_CLIENT).await?;
     let Statement { copy, columns, name } = Statement::prepare(&mut db, &request).await?;
 

@@ -11,11 +11,14 @@ use waybill_api::{Error, Item, Items, Reader, Result, Source};
 
 use super::mistake;
 use super::table_writer::quoted;
+use crate::export::lift_timeouts;
 
 /// Streams a query from one read-only snapshot, and deserializes each row, as JSON, into a `T`.
 ///
 /// Items are numbered from 1, so give the query an `ORDER BY`: a precheck that is run again after a crash fails its
 /// task unless it finds the same keys in the same order. To keep all digits of a `numeric`, cast it to `text`.
+///
+/// The role's `statement_timeout` and its kin do not end the query, however long it takes.
 pub struct QueryReader<T> {
     sql: String,
     key: String,
@@ -72,6 +75,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Reader for QueryRe
         let query = self.arguments(source)?.into_iter().fold(query, |query, argument| query.bind(argument));
 
         let mut tx = source.db().begin_with("BEGIN READ ONLY").await?;
+        lift_timeouts(&mut tx).await?;
         let (mut rows, mut no) = (query.fetch(&mut *tx), 0);
         while let Some((key, json)) = rows.try_next().await? {
             no += 1;

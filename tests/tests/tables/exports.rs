@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use url::Url;
 use waybill::export::{FileFormat, QueryExport};
 use waybill::{Kind, Param, ParamType, Settings, Status, Waybill};
-use waybill_tests::{Gate, Rig, Worker, until};
+use waybill_tests::{Gate, Rig, Worker, scripted, until};
 
 /// Each type, with values as PostgreSQL reads them. A NULL of each is added.
 const TYPES: &[(&str, &[&str])] = &[
@@ -337,4 +337,27 @@ async fn an_export_written_in_rust_sees_only_what_row_security_allows() {
         rig.cli(&["download", &id.to_string(), "--output", "-"]).await.exits(0).stdout,
         "id,day\n2,2024-02-01\n"
     );
+}
+
+#[tokio::test]
+async fn an_export_outlasts_the_roles_timeouts_but_waits_no_longer_for_a_lock() {
+    let rig = Rig::new().await;
+    rig.sql(
+        "CREATE VIEW slow AS SELECT name, setting FROM pg_settings, pg_sleep(4)
+         WHERE name IN ('lock_timeout', 'statement_timeout', 'idle_in_transaction_session_timeout') ORDER BY name",
+    )
+    .await;
+    rig.sql(&format!(
+        "DO $$ DECLARE timeout text; BEGIN
+             FOR timeout IN SELECT name FROM pg_settings
+                 WHERE name IN ('statement_timeout', 'transaction_timeout', 'idle_in_transaction_session_timeout')
+             LOOP EXECUTE format('ALTER DATABASE {} SET %I = 3000', timeout); END LOOP;
+         END $$",
+        rig.row("SELECT current_database()").await
+    ))
+    .await;
+    rig.start(scripted()).await;
+    rig.cli(&["export", "--table", "slow", "--output", "out.csv"]).await.exits(0);
+    let expected = "name,setting\nidle_in_transaction_session_timeout,0\nlock_timeout,3000\nstatement_timeout,0\n";
+    assert_eq!(text(&rig, "out.csv"), expected);
 }
