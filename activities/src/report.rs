@@ -2,16 +2,21 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
+use tokio::sync::Semaphore;
 use tokio_util::io::ReaderStream;
 use waybill_api::{Owner, Source, TaskId, engine};
 use waybill_ledger::Record;
 
 use crate::stop::Stop;
 use crate::{Engine, ErrorKind, Result, ServiceError};
+
+/// A result that is written on request has its whole input parsed, so a process writes only a few at once.
+static WRITERS: Semaphore = Semaphore::const_new(4);
 
 /// A file on its way to its owner.
 #[non_exhaustive]
@@ -38,7 +43,7 @@ impl Download {
 
 impl Engine {
     /// A handler's file, or the verdicts of an import: on its failed items, or on `all_items`.
-    pub async fn download(&self, id: TaskId, owner: &Owner, all_items: bool, csv: bool) -> Result<Download> {
+    pub async fn download(self: &Arc<Self>, id: TaskId, owner: &Owner, all_items: bool, csv: bool) -> Result<Download> {
         let task = self.owned(id, owner).await?;
         let missing = |why: &str| ServiceError::new(ErrorKind::NotFound, format!("task {id} has no result file{why}"));
         if let (Some(key), Some(name)) = (&task.result_key, &task.result_name)
@@ -56,9 +61,17 @@ impl Engine {
         } else if task.total.is_none() || task.chunk_count == 0 {
             return Err(missing(": its precheck gave no verdicts"));
         }
+        let (turn, engine) = (WRITERS.acquire().await.map_err(io::Error::other)?, self.clone());
         let scratch = self.store.scratch_file()?;
-        let write = async { self.write_report(&task, &self.source(&task).await?, &scratch, all_items, csv).await };
-        let name = write.await.map_err(|error| ServiceError::from_processor(error, ErrorKind::WrongState))?;
+        // A parser cannot be stopped, so a caller who leaves must not free its turn.
+        let writing = tokio::spawn(async move {
+            let _turn = turn;
+            let write =
+                async { engine.write_report(&task, &engine.source(&task).await?, &scratch, all_items, csv).await };
+            (write.await, scratch)
+        });
+        let (written, scratch) = writing.await.map_err(io::Error::other)?;
+        let name = written.map_err(|error| ServiceError::from_processor(error, ErrorKind::WrongState))?;
         Download::of(&scratch, name.ok_or_else(|| missing(": its kind writes none"))?).await
     }
 
