@@ -11,6 +11,7 @@ mod ending;
 mod error;
 mod fence;
 mod gate;
+mod hold;
 mod lanes;
 mod lineage;
 mod phases;

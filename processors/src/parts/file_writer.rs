@@ -1,13 +1,15 @@
 //! Items as lines of a file.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use sqlx::Executor;
+use tokio::task::spawn_blocking;
 use waybill_api::{Batch, Done, Error, Kind, PgConnection, Result, Selected, Writer};
 
+use super::claim::Claim;
 use super::fields_of;
 use crate::write::needs_defusing;
 
@@ -17,7 +19,7 @@ const CONTEXT_KEY: &str = "waybill.file_writer";
 ///
 /// The file's length commits with each batch, and the next batch goes on from there, so a crash repeats no line. A
 /// task that is cancelled or fails may leave the lines of one uncommitted batch at the end. Every worker must see
-/// the same folder.
+/// the same folder, and its file locks, by which a worker that wakes late is kept from the file.
 #[derive(Clone, Debug)]
 pub struct FileWriter {
     folder: PathBuf,
@@ -43,7 +45,12 @@ impl FileWriter {
         Self { folder: folder.into(), csv: false }
     }
 
-    async fn append(&self, rows: Vec<Map<String, Value>>, batch: &mut Batch) -> Result<Vec<Done>> {
+    async fn append(
+        &self,
+        tx: &mut PgConnection,
+        rows: Vec<Map<String, Value>>,
+        batch: &mut Batch,
+    ) -> Result<Vec<Done>> {
         // A job's steps share their context.
         let (kind, task) = (batch.source().kind(), batch.source().task_id());
         let key = format!("{CONTEXT_KEY}.{task}");
@@ -52,13 +59,16 @@ impl FileWriter {
         let lines = if self.csv { csv_lines(&rows, &mut mark.headers)? } else { json_lines(&rows)? };
         let from = mark.length;
         mark.length += lines.len() as u64;
-        let intact = tokio::task::spawn_blocking(move || write_at(&path, from, &lines)).await?.map_err(|cause| {
+        let unwritable = |cause: io::Error| {
             tracing::warn!(%cause, folder = %self.folder.display(), "cannot write a task's file");
             Error::retry(format!("the worker cannot write the file: {}", cause.kind()))
-        })?;
-        if !intact {
-            return Err(Error::abort("the output file has lost lines: every worker must see the same folder"));
-        }
+        };
+        let claim = spawn_blocking(move || Claim::take(path, from)).await?.map_err(unwritable)?;
+        // While the transaction lives, no other worker has these items.
+        tx.execute("SELECT").await?;
+        let claim = claim
+            .ok_or_else(|| Error::abort("the output file has lost lines: every worker must see the same folder"))?;
+        spawn_blocking(move || claim.write(&lines)).await?.map_err(unwritable)?;
         batch.context().set(key, mark)?;
         Ok(vec![Done::inserted(); rows.len()])
     }
@@ -67,31 +77,17 @@ impl FileWriter {
 impl<T: Serialize> Writer<T> for FileWriter {
     fn write(
         &self,
-        _: &mut PgConnection,
+        tx: &mut PgConnection,
         items: Vec<Selected<T>>,
         batch: &mut Batch,
     ) -> impl Future<Output = Result<Vec<Done>>> + Send {
         let rows = items.iter().map(|item| fields_of(&item.data)).collect::<Result<Vec<_>>>();
-        async move { self.append(rows?, batch).await }
+        async move { self.append(tx, rows?, batch).await }
     }
 
     fn declare(&self, kind: Kind) -> Kind {
         kind.keeps_context()
     }
-}
-
-/// Writes over whatever an uncommitted batch left. Returns false if the file ends before `from`.
-fn write_at(path: &Path, from: u64, lines: &[u8]) -> io::Result<bool> {
-    path.parent().map(fs::create_dir_all).transpose()?;
-    let mut file = OpenOptions::new().write(true).create(true).truncate(false).open(path)?;
-    if file.metadata()?.len() < from {
-        return Ok(false);
-    }
-    file.set_len(from)?;
-    file.seek(SeekFrom::Start(from))?;
-    file.write_all(lines)?;
-    file.sync_data()?;
-    Ok(true)
 }
 
 fn json_lines(rows: &[Map<String, Value>]) -> Result<Vec<u8>> {

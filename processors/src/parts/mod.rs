@@ -1,6 +1,7 @@
 //! Ready parts of a processor: a base for imports, and readers and writers for a
 //! [`Pipeline`](waybill_api::Pipeline).
 
+mod claim;
 mod file_writer;
 mod import;
 mod query_reader;

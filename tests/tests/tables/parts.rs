@@ -1,16 +1,19 @@
 //! Processors that are put together from the supplied parts.
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use calamine::Reader;
 use serde::{Deserialize, Serialize};
+use sqlx::Connection;
 use tokio::io::AsyncReadExt;
+use tokio::sync::Semaphore;
 use waybill::parts::{FileReader, FileWriter, Import, QueryReader, TableWriter};
 use waybill::{
-    Done, Error, ErrorKind, Event, Kind, Param, ParamType, PgConnection, Pipeline, Processor, Result, ResultFile,
-    Source, Status, Submission, Task, TaskService, Waybill,
+    Batch, Done, Error, ErrorKind, Event, Items, Kind, Param, ParamType, PgConnection, Pipeline, Processor, Report,
+    Result, ResultFile, Selected, Source, Status, Submission, Task, TaskService, Waybill, Writer,
 };
-use waybill_tests::Rig;
+use waybill_tests::{Rig, until};
 
 const TABLE: &str =
     "CREATE TABLE parts (sku text PRIMARY KEY, qty integer CHECK (qty < 100), kept text DEFAULT 'default')";
@@ -194,4 +197,133 @@ async fn a_restarted_file_writer_repeats_no_line_and_drops_what_was_not_committe
     service.restart(task.id, &rig.owner).await.unwrap();
     assert_eq!(rig.ended(&service, task.id).await.status, Status::Succeeded);
     assert_eq!(std::fs::read_to_string(path).unwrap(), "sku,qty\na,\nb,\nc,\nd,\n");
+}
+
+#[tokio::test]
+async fn a_query_outlasts_the_roles_statement_timeout() {
+    let rig = Rig::new().await;
+    let database = rig.row("SELECT current_database()").await;
+    rig.sql(&format!("ALTER DATABASE {database} SET statement_timeout = '3s'")).await;
+    let reader = QueryReader::<Part>::new("SELECT 'a' AS sku FROM pg_sleep(4)", "sku");
+    let pipeline = Pipeline::new(Kind::new("slow"), reader).writer(FileWriter::csv(rig.folder()));
+    let service = rig.start(Waybill::new().processor(pipeline)).await;
+    let id = service.create(Submission::new("slow"), &rig.owner).await.unwrap().task.id;
+    assert_eq!(rig.ended(&service, id).await.succeeded, 1);
+}
+
+/// Loses its transaction before its second batch, as a frozen worker does, and finds the file gone on with.
+struct Evicted {
+    folder: PathBuf,
+    batches: AtomicUsize,
+}
+
+impl Writer<Part> for Evicted {
+    async fn write(&self, tx: &mut PgConnection, items: Vec<Selected<Part>>, batch: &mut Batch) -> Result<Vec<Done>> {
+        if self.batches.fetch_add(1, Ordering::Relaxed) != 1 {
+            return FileWriter::csv(&self.folder).write(tx, items, batch).await;
+        }
+        sqlx::raw_sql("SELECT pg_terminate_backend(pg_backend_pid())").execute(&mut *tx).await.unwrap_err();
+        let path = self.folder.join(format!("file-{}.csv", batch.source().task_id()));
+        std::fs::write(&path, "sku,qty\na,\nb,\nc,\n")?;
+        let written = FileWriter::csv(&self.folder).write(tx, items, batch).await;
+        std::fs::copy(path, self.folder.join("after waking"))?;
+        written
+    }
+
+    fn declare(&self, kind: Kind) -> Kind {
+        kind.keeps_context()
+    }
+}
+
+#[tokio::test]
+async fn a_file_writer_that_has_lost_its_transaction_leaves_the_file_alone() {
+    let rig = Rig::new().await;
+    let writer = Evicted { folder: rig.folder().into(), batches: AtomicUsize::new(0) };
+    let service =
+        rig.start(Waybill::new().processor(Pipeline::new(Kind::new("file"), FileReader::new()).writer(writer))).await;
+    let task = submit(&rig, &service, "file", "a.csv", "sku\na\nb\nc").await;
+    assert_eq!(task.succeeded, 3);
+    for name in ["after waking".to_owned(), format!("file-{}.csv", task.id)] {
+        assert_eq!(std::fs::read_to_string(rig.folder().join(name)).unwrap(), "sku,qty\na,\nb,\nc,\n");
+    }
+}
+
+#[tokio::test]
+async fn a_file_writer_that_was_overtaken_between_batches_leaves_the_file_alone() {
+    let rig = Rig::new().await;
+    let (url, folder, batches) = (rig.database_url.clone(), rig.folder().to_owned(), AtomicUsize::new(0));
+    // What another worker does while this one is frozen before its second batch.
+    let overtake = move |event: &Event<'_>| {
+        let Event::BatchStarted { task, .. } = event else { return };
+        if batches.fetch_add(1, Ordering::Relaxed) == 1 {
+            std::fs::write(folder.join(format!("file-{task}.csv")), "sku,qty\na,\nb,\nc,\n").unwrap();
+            let settle = async {
+                let sql = "UPDATE waybill.sys_chunk_state SET marks = 'iii', pending = 0";
+                sqlx::raw_sql(sql).execute(&mut PgConnection::connect(&url).await.unwrap()).await.unwrap();
+            };
+            std::thread::scope(|scope| drop(scope.spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(settle))));
+        }
+    };
+    let pipeline = Pipeline::new(Kind::new("file"), FileReader::<Part>::new()).writer(FileWriter::csv(rig.folder()));
+    let service = rig.start(Waybill::new().processor(pipeline).listener(overtake)).await;
+    let task = submit(&rig, &service, "file", "a.csv", "sku\na\nb\nc").await;
+    let path = rig.folder().join(format!("file-{}.csv", task.id));
+    assert_eq!(std::fs::read_to_string(path).unwrap(), "sku,qty\na,\nb,\nc,\n");
+}
+
+static REPORTS_BEGUN: AtomicUsize = AtomicUsize::new(0);
+static REPORTS_ALLOWED: Semaphore = Semaphore::const_new(0);
+
+/// Its results wait to be allowed.
+struct SlowReports(FileReader<Part>);
+
+impl waybill::Reader for SlowReports {
+    type Item = Part;
+
+    fn declare(&self, kind: Kind) -> Kind {
+        self.0.declare(kind)
+    }
+
+    async fn read(&self, source: &Source, items: &mut Items<Part>) -> Result<()> {
+        self.0.read(source, items).await
+    }
+
+    async fn report(&self, source: &Source, report: &mut Report) -> Result<()> {
+        if report.all_items() {
+            REPORTS_BEGUN.fetch_add(1, Ordering::Relaxed);
+            REPORTS_ALLOWED.acquire().await?.forget();
+        }
+        self.0.report(source, report).await
+    }
+}
+
+#[tokio::test]
+async fn results_that_are_written_on_request_queue_even_behind_those_whose_callers_left() {
+    let rig = Rig::new().await;
+    let pipeline =
+        Pipeline::new(Kind::new("slow"), SlowReports(FileReader::new())).writer(FileWriter::csv(rig.folder()));
+    let service = rig.start(Waybill::new().processor(pipeline)).await;
+    let id = submit(&rig, &service, "slow", "a.csv", "sku\na").await.id;
+    let ask = |_| {
+        let (service, owner, mut which) = (service.clone(), rig.owner.clone(), ResultFile::default());
+        which.all_items = true;
+        tokio::spawn(async move { service.download(id, &owner, which).await.map(|download| download.name) })
+    };
+    let begun = || REPORTS_BEGUN.load(Ordering::Relaxed);
+
+    let left: Vec<_> = (0..4).map(ask).collect();
+    until("four results to be begun", async || begun() == 4).await;
+    left.iter().for_each(tokio::task::JoinHandle::abort);
+    let queued: Vec<_> = (0..4).map(ask).collect();
+    for allowed in 1..=4 {
+        REPORTS_ALLOWED.add_permits(1);
+        until("the next result to be begun", async || begun() >= 4 + allowed).await;
+        // By now any request that did not queue has had its turn at the ledger.
+        service.get(id, &rig.owner).await.unwrap();
+        assert_eq!(begun(), 4 + allowed);
+    }
+    REPORTS_ALLOWED.add_permits(4);
+    for request in queued {
+        assert_eq!(request.await.unwrap().unwrap(), "a-result.xlsx");
+    }
 }

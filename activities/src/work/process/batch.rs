@@ -44,6 +44,9 @@ impl Lane<'_> {
         let mut batch =
             engine::batch(working.source.clone(), self.context.clone(), working.stopping.clone(), listeners);
         let mut tx = working.attempt.begin_batch(&mut self.db, group.label()).await?;
+        if let Some(first) = group.places.first().filter(|_| working.code.kind.keeps_context) {
+            working.attempt.hold_pending(&mut tx, *first).await?;
+        }
         let results = match processor.process(&mut tx, group.items, &mut batch).await {
             Ok(results) => results,
             Err(error) => return roll_back(tx, error).await.map(Err),
