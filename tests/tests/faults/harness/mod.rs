@@ -2,136 +2,170 @@
 //!
 //! | variable | meaning | when unset |
 //! |---|---|---|
-//! | `FAULTS` | how many must land | each kind once |
+//! | `FAULTS` | how many are planned, all of which must land | each kind, and each workload where it matters most |
 //! | `FAULTS_SEED` | decides the faults, their points and the files; the timing stays the machine's | 1 |
-//! | `FAULTS_AT_ONCE` | how many strike before the tasks may settle; 1 shows recovery times | 9 |
+//! | `FAULTS_AT_ONCE` | how many plots run side by side; with 1 each has one fault, which shows recovery times | 16 |
 
+mod check;
+mod client;
 mod deck;
+mod plot;
 mod report;
+mod sheet;
 mod strike;
+mod tamper;
+mod traps;
 
-use chrono::Utc;
-use nix::sys::signal::Signal;
+use std::cell::{Cell, RefCell};
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use rand::SeedableRng;
 use rand::rngs::StdRng;
-use rand::{RngExt, SeedableRng};
-use waybill::Status;
-use waybill_tests::DEADLINE;
+use tokio::sync::{Mutex, RwLock};
+use waybill::{Settings, TaskService};
+use waybill_tests::{Rig, scripted};
 
-use self::deck::Fault;
+use self::deck::{Card, Moment, Workload};
+use self::plot::Plot;
 use self::report::Report;
-use crate::stage::{Bucket, Caught, Crew, Imports, Point, Servers, WorkerProcess};
+use self::sheet::Sheet;
+use self::traps::Traps;
+use crate::stage::{Bucket, Crew, Point, Servers};
 
 const WORKERS: usize = 3;
-/// The harness kills on purpose, so no number of lost workers may fail a task.
-const ENGINE: &str = "lanes = 2\nlost_workers = 1000\ntask_limit = 1000";
+const FAULTS_A_PLOT: usize = 5;
+/// A fault that has missed so often fails the run.
+const MOST_MISSES: u32 = 12;
 
+/// The harness kills on purpose, so no number of lost workers may fail a task.
+const CONFIG: &str = r#"
+    engine = { lanes = 2, lost_workers = 1000 }
+    kinds.entries = { table = "entries" }
+    kinds.stock = { table = "stock", mode = "upsert" }
+
+    [kinds.report]
+    query = "SELECT plot, n, amount, repeat('x', 1500) AS filler FROM entries WHERE plot = :plot::integer ORDER BY n"
+    params.plot = "text"
+    format = "csv"
+
+    [jobs.nightly]
+    steps = [
+        { kind = "entries", file = "FOLDER/{plot}.entries.csv" },
+        { kind = "stock", file = "FOLDER/{plot}.stock.csv" },
+        { kind = "report" },
+    ]"#;
+
+/// What the plots share. They all run in one task, so cells suffice.
 struct Harness {
-    rng: StdRng,
-    crew: Crew,
-    frozen: Vec<(WorkerProcess, Caught)>,
-    imports: Imports,
-    bucket: Bucket,
-    servers: Servers,
-    report: Report,
+    seed: u64,
+    crew: RefCell<Crew>,
+    traps: Traps,
+    service: TaskService,
+    rig: Rig,
+    bucket: Mutex<Bucket>,
+    /// An outage takes it for writing, and whatever needs the servers to stay takes it for reading.
+    servers: RwLock<Servers>,
+    /// How often PostgreSQL has stopped or started. It is odd during a crash.
+    epoch: Cell<u32>,
+    report: RefCell<Report>,
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn every_row_lands_once_under_random_faults() {
     let setting = |name| std::env::var(name).ok().map(|value| value.parse::<usize>().expect(name));
-    let (seed, at_once) = (setting("FAULTS_SEED").unwrap_or(1), setting("FAULTS_AT_ONCE").unwrap_or(9));
-    let mut harness = Harness::start(seed as u64).await;
-    loop {
-        for round in deck::shuffled(&mut harness.rng).chunks(at_once) {
-            harness.play(round).await;
-        }
-        if harness.report.faults() >= setting("FAULTS").unwrap_or(1) {
-            break;
-        }
-    }
+    let (seed, at_once) = (setting("FAULTS_SEED").unwrap_or(1) as u64, setting("FAULTS_AT_ONCE").unwrap_or(16));
+    let cards = deck::deal(&mut StdRng::seed_from_u64(seed), setting("FAULTS").unwrap_or(0));
+    let (planned, started, harness) = (cards.len(), Instant::now(), Box::pin(Harness::start(seed)).await);
+    let sheets = tokio::select! {
+        biased;
+        () = harness.tend_traps() => unreachable!(),
+        () = harness.keep_crew() => unreachable!(),
+        sheets = harness.play(cards, at_once) => sheets,
+    };
+
     // Once more, after every worker that could still write has gone.
-    for worker in std::mem::take(&mut harness.crew.workers) {
-        worker.stop().await;
+    let workers = harness.crew.take().workers;
+    futures::future::join_all(workers.into_iter().map(|worker| worker.stop())).await;
+    for sheet in &sheets {
+        harness.check(*sheet, true).await;
     }
-    let tasks = harness.tasks("true").await;
-    for id in &tasks {
-        harness.imports.verify(*id).await;
+    let mut report = harness.report.take();
+    assert_eq!(report.landed.len(), planned);
+    for workload in Workload::ALL {
+        assert!(report.landed.iter().any(|(card, _)| card.workload == workload), "{workload:?} was never struck");
     }
-    let (faults, rows) = (harness.report.faults(), harness.imports.rig.count("target").await);
-    println!("seed {seed}: {faults} faults, {} tasks, {rows} rows, and the checker found nothing", tasks.len());
-    harness.report.print();
+    harness.prove_the_checker(&sheets).await;
+
+    report.print();
+    let (tasks, writes) = (harness.rig.count("waybill.sys_task").await, harness.rig.count("writes").await);
+    let seconds = started.elapsed().as_secs();
+    println!(
+        "seed {seed}: {planned} faults, {tasks} tasks, {writes} writes, {seconds} s, and the checker found nothing"
+    );
 }
 
 impl Harness {
     async fn start(seed: u64) -> Self {
         let (servers, bucket) = (Servers::start().await, Bucket::start().await);
-        let imports = Imports::storing_in(&bucket, servers.rig().await, ENGINE).await;
-        let (rng, crew) = (StdRng::seed_from_u64(seed), Crew::storing_in(&bucket));
-        Self { rng, crew, frozen: Vec::new(), imports, bucket, servers, report: Report::default() }
+        let rig = servers.rig().await;
+        rig.sql(include_str!("tables.sql")).await;
+        rig.config(&CONFIG.replace("FOLDER", rig.folder().to_str().unwrap()));
+        let set = |settings: Settings, (name, value): (&str, String)| settings.store_option(name.to_lowercase(), value);
+        let settings = bucket.options().into_iter().fold(rig.settings().store(Bucket::URL), set);
+        let service = scripted().connect(settings).await.unwrap();
+        let mut crew = Crew::storing_in(&bucket);
+        crew.fill(&rig, WORKERS).await;
+        Self {
+            seed,
+            crew: RefCell::new(crew),
+            traps: Traps::default(),
+            service,
+            rig,
+            bucket: Mutex::new(bucket),
+            servers: RwLock::new(servers),
+            epoch: Cell::new(0),
+            report: RefCell::default(),
+        }
     }
 
-    /// Each fault brings a new task, and strikes whichever task next comes to its point.
-    async fn play(&mut self, round: &[(Fault, Point)]) {
-        let (mut submitted, mut struck) = (Vec::new(), Vec::new());
-        for &(fault, point) in round {
-            self.crew.fill(&self.imports.rig, WORKERS).await;
-            let caught = self.crew.trap(point);
-            submitted.push(self.imports.submit(self.rng.random_range(200..1600)).await);
-            let caught = caught.await;
-            let (task, at) = (caught.task, Utc::now());
-            println!("{} {fault:?} at {point:?} of task {task}, on worker {}", at.format("%T%.3f"), caught.worker);
-            if self.strike(fault, point, caught).await {
-                struck.push((fault, task, at));
+    /// Plays plots until every card has landed, and returns their sheets.
+    async fn play(&self, mut cards: Vec<Card>, at_once: usize) -> Vec<Sheet> {
+        let (mut playing, mut sheets) = (FuturesUnordered::new(), Vec::new());
+        loop {
+            while playing.len() < at_once
+                && let Some(workload) = cards.first().map(|card| card.workload)
+            {
+                let most = if at_once == 1 { 1 } else { FAULTS_A_PLOT };
+                let hand = cards.extract_if(.., |card| card.workload == workload).take(most).collect();
+                let plot = Plot::new(self, sheets.len() as i32 + 1, hand);
+                sheets.push(plot.sheet);
+                playing.push(async move { Box::pin(plot.play()).await });
+            }
+            let Some(missed) = playing.next().await else { return sheets };
+            for card in missed {
+                println!("missed: {card:?}");
+                assert!(card.misses < MOST_MISSES, "this fault does not land: {card:?}");
+                // The workload may pass the point less often than the card counted on.
+                let passes = card.passes.min(u32::from(card.moment == Moment::At(Point::NextStep)));
+                cards.insert(0, Card { passes, misses: card.misses + 1, ..card });
             }
         }
-        self.crew.fill(&self.imports.rig, WORKERS).await;
-        for id in self.tasks("hold = 'paused'").await {
-            // Its terminated workflow may have ended it by now.
-            let _ = self.imports.service.resume(id, &self.imports.rig.owner).await;
-        }
-        self.settle(&submitted).await;
-        for (fault, task, at) in struck {
-            let ended = self.imports.task(task).await.finished_at.unwrap();
-            self.report.recoveries.entry(fault).or_default().push((ended - at).to_std().unwrap_or_default());
-        }
-        // The frozen workers wake to tasks that have ended, or have been restarted.
-        for id in self.tasks(&format!("status = 'cancelled' AND id >= {}", submitted[0])).await {
-            if self.rng.random_bool(0.5) {
-                self.restart(id).await;
+    }
+
+    /// Replaces the workers that faults have taken.
+    async fn keep_crew(&self) {
+        loop {
+            self.crew.borrow_mut().assert_alive();
+            if self.crew.borrow().workers.len() < WORKERS {
+                let _servers_stay = self.servers.read().await;
+                let mut recruits = self.crew.borrow().recruits();
+                recruits.fill(&self.rig, 1).await;
+                self.crew.borrow_mut().workers.append(&mut recruits.workers);
+            } else {
+                tokio::time::sleep(Duration::from_millis(50)).await;
             }
         }
-        for (worker, _released) in self.frozen.drain(..) {
-            worker.signal(Signal::SIGCONT);
-            self.crew.workers.push(worker);
-        }
-        self.settle(&submitted).await;
-    }
-
-    async fn restart(&self, id: i64) {
-        self.imports.set_stopped(id, false).await;
-        let restarted = self.imports.service.restart(id, &self.imports.rig.owner).await.unwrap();
-        assert_eq!(restarted.status, Status::Queued);
-    }
-
-    /// Waits until no task is left, and checks these.
-    async fn settle(&mut self, tasks: &[i64]) {
-        let deadline = tokio::time::Instant::now() + DEADLINE;
-        while let Some(id) = self.tasks("finished_at IS NULL").await.pop() {
-            self.crew.assert_alive();
-            if tokio::time::Instant::now() > deadline {
-                let task = self.imports.task(id).await;
-                let show = ["workflow", "describe", "--workflow-id", &task.workflow_id];
-                panic!("a task is stuck: {task:#?}\n{}", self.imports.rig.temporal(&show).await.stdout);
-            }
-            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-        }
-        for id in tasks {
-            self.imports.verify(*id).await;
-        }
-    }
-
-    async fn tasks(&self, condition: &str) -> Vec<i64> {
-        let ids =
-            self.imports.rig.rows(&format!("SELECT id FROM waybill.sys_task WHERE {condition} ORDER BY id")).await;
-        ids.iter().map(|id| id.parse().unwrap()).collect()
     }
 }

@@ -3,27 +3,33 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::deck::Fault;
+use super::deck::Card;
 
 #[derive(Default)]
 pub struct Report {
-    /// For each fault that landed, the time until the task that it struck had ended.
-    pub recoveries: BTreeMap<Fault, Vec<Duration>>,
+    /// Each fault that landed, with the time until the task that it struck had ended.
+    pub landed: Vec<(Card, Duration)>,
     /// From SIGTERM to the worker's exit.
     pub exits: Vec<Duration>,
 }
 
 impl Report {
-    pub fn faults(&self) -> usize {
-        self.recoveries.values().map(Vec::len).sum()
-    }
-
     pub fn print(&mut self) {
+        let (mut faults, mut workloads) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, BTreeMap<_, u32>>::new());
+        for (card, recovery) in &self.landed {
+            faults.entry(card.fault).or_default().push(*recovery);
+            *workloads.entry(card.workload).or_default().entry(card.moment).or_default() += 1;
+        }
+        for (workload, moments) in workloads {
+            println!("{workload:?}: {} faults, {moments:?}", moments.values().sum::<u32>());
+        }
+        let misses: u32 = self.landed.iter().map(|(card, _)| card.misses).sum();
+        println!("a fault missed and was staged again {misses} times");
         println!(
             "{:<20} {:>6} {:>8} {:>8}   (from the fault to its task's end)",
             "fault", "times", "median", "longest"
         );
-        for (fault, times) in &mut self.recoveries {
+        for (fault, times) in &mut faults {
             print_row(&format!("{fault:?}"), times);
         }
         print_row("Sigterm, to the exit", &mut self.exits);

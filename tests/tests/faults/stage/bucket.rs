@@ -89,6 +89,9 @@ impl Bucket {
             let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
             let mut body = vec![0; length.unwrap_or(0)];
             client.read_exact(&mut body).await?;
+            if let Some(source) = head.lines().find_map(|line| line.strip_prefix("x-amz-copy-source: ")) {
+                body.clone_from(&self.state.lock().unwrap().objects[&format!("/{source}")]);
+            }
             let mut words = head.split(' ');
             let (method, path) = (words.next().unwrap(), words.next().unwrap());
             let Some((status, body)) = self.answer(method, path, body) else { return Ok(()) };

@@ -1,10 +1,12 @@
 //! Worker processes, each behind its own relay to PostgreSQL.
 
-use std::process::ExitStatus;
+use std::process::{ExitStatus, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use tokio::process::{Child, Command};
+use tokio::process::{Child, ChildStdin, Command};
+use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use waybill_tests::{Rig, until, within};
 
@@ -15,6 +17,7 @@ use super::{Bucket, Caught, Imports, Point};
 pub struct WorkerProcess {
     number: usize,
     child: Child,
+    _lifeline: Option<ChildStdin>,
     _relay: AbortOnDropHandle<()>,
 }
 
@@ -43,13 +46,17 @@ pub struct Crew {
     pub workers: Vec<WorkerProcess>,
     bucket: Option<Bucket>,
     wire: Wire,
-    hired: usize,
 }
 
 impl Crew {
     /// Workers whose store is this bucket, and not the rig's folder.
     pub fn storing_in(bucket: &Bucket) -> Self {
         Self { bucket: Some(bucket.clone()), ..Self::default() }
+    }
+
+    /// An empty crew with the same store and traps, whose workers can join this one.
+    pub fn recruits(&self) -> Self {
+        Self { workers: Vec::new(), bucket: self.bucket.clone(), wire: self.wire.clone() }
     }
 
     /// Starts workers until there are so many. Their logs show with `WAYBILL_LOG`.
@@ -61,17 +68,21 @@ impl Crew {
 
     /// Starts a worker, and waits until it has reported to the ledger.
     pub async fn hire(&mut self, rig: &Rig, mut command: Command) {
+        static HIRED: AtomicUsize = AtomicUsize::new(1);
         let known = rig.row("SELECT coalesce(array_agg(id), '{}') FROM waybill.sys_worker").await;
-        self.hired += 1;
-        let (url, _relay) = self.wire.relay(self.hired, &rig.database_url).await;
+        let number = HIRED.fetch_add(1, Ordering::Relaxed);
+        let (url, _relay) = self.wire.relay(number, &rig.database_url).await;
         command
             .env("DATABASE_URL", url.as_str())
             .env("WAYBILL_LOG", std::env::var("WAYBILL_LOG").unwrap_or("off".into()));
         if let Some(bucket) = &self.bucket {
             command.env("WAYBILL_STORE", Bucket::URL).envs(bucket.options());
         }
-        let child = command.kill_on_drop(true).spawn().unwrap();
-        self.workers.push(WorkerProcess { number: self.hired, child, _relay });
+        // A process group with a stopped member gets SIGHUP when it is orphaned, so a frozen worker must be alone in
+        // its group. Ctrl-C then misses it, and it leaves when its input closes instead.
+        command.process_group(0).env("ENDS_WITH_STDIN", "1").stdin(Stdio::piped());
+        let mut child = command.kill_on_drop(true).spawn().unwrap();
+        self.workers.push(WorkerProcess { number, _lifeline: child.stdin.take(), child, _relay });
         until("a worker to start", async || {
             self.assert_alive();
             rig.count(&format!("waybill.sys_worker WHERE id <> ALL ('{known}')")).await > 0
@@ -91,6 +102,11 @@ impl Crew {
     pub fn trap(&self, point: Point) -> impl Future<Output = Caught> + use<> {
         let caught = self.wire.trap(point);
         async move { within(&format!("a worker to reach {point:?}"), caught).await.unwrap() }
+    }
+
+    /// Catches every connection at every point, from now on.
+    pub fn watch(&self) -> mpsc::UnboundedReceiver<Caught> {
+        self.wire.watch()
     }
 
     /// Takes the worker of this connection out of the crew, unless that has been done.

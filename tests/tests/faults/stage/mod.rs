@@ -7,7 +7,7 @@ mod servers;
 mod wire;
 
 pub use self::bucket::{Bucket, Health};
-pub use self::crew::{Crew, WorkerProcess};
+pub use self::crew::Crew;
 pub use self::imports::Imports;
 pub use self::servers::Servers;
 pub use self::wire::{Caught, Point};

@@ -1,0 +1,19 @@
+-- All that the checker knows of plot $1, whose owner is $2, in one snapshot: the targets and the two public relations.
+SELECT json_build_object(
+    'tasks', ARRAY(
+        SELECT json_build_object('receipts', ARRAY(
+            -- An import's item number counts the header, and an undo's location names that number.
+            SELECT json_build_array(
+                CASE WHEN t.link = 'undo' THEN substring(source_location FROM '\d+')::bigint ELSE item_no END - 1,
+                stage, status, outcome)
+            FROM waybill.sys_task_detail WHERE task_id = t.id), 'task', t)
+        FROM (SELECT id, kind, is_job, link, step, status, hold, total, selected_count, processed, succeeded, failed,
+                     inserted, updated, unchanged, preview, result, result_name, error_message, created_at, decided_at,
+                     finished_at
+              FROM waybill.sys_task WHERE created_by = $2) t
+        ORDER BY t.id),
+    'rows', ARRAY(
+        SELECT json_build_array('entries', n, amount) FROM entries WHERE plot = $1
+        UNION ALL
+        SELECT json_build_array('stock', n, amount) FROM stock WHERE plot = $1),
+    'writes', ARRAY(SELECT json_build_array(target, n, action) FROM writes WHERE plot = $1))

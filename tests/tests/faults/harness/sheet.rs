@@ -1,0 +1,81 @@
+//! How a plot's file and stored rows are made. The checker knows this, and nothing of the engine.
+
+use std::fmt::Write;
+
+use super::deck::Workload;
+
+/// The trigger in `tables.sql` refuses this line.
+const REFUSED: i64 = 301;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sheet {
+    pub plot: i32,
+    pub workload: Workload,
+    pub lines: i64,
+}
+
+impl Sheet {
+    /// Each plot has an owner of its own, by which its tasks are known.
+    pub fn owner(self) -> String {
+        format!("plot-{}", self.plot)
+    }
+
+    pub fn is_unreadable(n: i64) -> bool {
+        n % 97 == 0
+    }
+
+    pub fn is_good(n: i64) -> bool {
+        !Self::is_unreadable(n) && n != REFUSED
+    }
+
+    /// Whether the line refers to a shelf that only its retry will find.
+    pub fn lacks_shelf(self, n: i64) -> bool {
+        self.workload == Workload::Retry && n % 5 != 0
+    }
+
+    pub fn amount(n: i64) -> i64 {
+        n * 3
+    }
+
+    /// The amount that a table has for this line at the start. An upsert finds rows to insert, update and leave.
+    pub fn stored(self, table: &str, n: i64) -> Option<i64> {
+        match (table, self.workload) {
+            _ if n == REFUSED || !(1..=self.lines).contains(&n) => None,
+            ("entries", Workload::Export) => Self::is_good(n).then(|| Self::amount(n)),
+            ("stock", Workload::Upsert | Workload::Undo | Workload::Confirm | Workload::Job) => {
+                [None, Some(-n), Some(Self::amount(n))][n as usize % 3]
+            }
+            _ => None,
+        }
+    }
+
+    /// Statements that store the rows of the start, and can be repeated.
+    pub fn seed(self) -> String {
+        let (plot, mut sql) = (self.plot, String::new());
+        for table in ["entries", "stock"] {
+            let row = |n| Some(format!("({plot}, {n}, {}, 0)", self.stored(table, n)?));
+            let rows = (1..=self.lines).filter_map(row).collect::<Vec<_>>().join(", ");
+            if !rows.is_empty() {
+                write!(sql, "DELETE FROM {table} WHERE plot = {plot}; INSERT INTO {table} VALUES {rows};").unwrap();
+            }
+        }
+        format!("{sql} DELETE FROM writes WHERE plot = {plot}")
+    }
+
+    pub fn file(self) -> String {
+        let mut text = "plot,n,amount,shelf\n".to_owned();
+        for n in 1..=self.lines {
+            let amount = if Self::is_unreadable(n) { "many".to_owned() } else { Self::amount(n).to_string() };
+            let shelf = if self.lacks_shelf(n) { self.plot } else { 0 };
+            writeln!(text, "{},{n},{amount},{shelf}", self.plot).unwrap();
+        }
+        text
+    }
+
+    /// The lines of the export of `entries`.
+    pub fn exported(self) -> Vec<String> {
+        let line = |n| format!("{},{n},{},{}", self.plot, Self::amount(n), "x".repeat(1500));
+        let lines = (1..=self.lines).filter(|n| Self::is_good(*n)).map(line);
+        ["plot,n,amount,filler".to_owned()].into_iter().chain(lines).collect()
+    }
+}

@@ -1,0 +1,23 @@
+-- `entries` has no unique key to hide a repeat. `stock` has one, so only `writes` shows a row that is written twice.
+CREATE TABLE shelves (id integer PRIMARY KEY);
+INSERT INTO shelves VALUES (0);
+CREATE TABLE entries (
+    plot integer NOT NULL, n integer NOT NULL, amount integer NOT NULL, shelf integer NOT NULL REFERENCES shelves
+);
+CREATE INDEX ON entries (plot);
+CREATE TABLE stock (plot integer, n integer, amount integer NOT NULL, shelf integer NOT NULL, PRIMARY KEY (plot, n));
+
+CREATE TABLE writes (plot integer, target text, n integer, action text, began timestamptz DEFAULT now());
+CREATE INDEX ON writes (plot);
+
+-- Only the write shows that line 301 is refused.
+CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF NEW.n = 301 THEN
+        RAISE 'this row is refused';
+    END IF;
+    INSERT INTO public.writes VALUES (coalesce(NEW.plot, OLD.plot), TG_TABLE_NAME, coalesce(NEW.n, OLD.n), TG_OP);
+    RETURN NULL;
+END $$;
+CREATE TRIGGER audit AFTER INSERT OR UPDATE OR DELETE ON entries FOR EACH ROW EXECUTE FUNCTION audit();
+CREATE TRIGGER audit AFTER INSERT OR UPDATE OR DELETE ON stock FOR EACH ROW EXECUTE FUNCTION audit();
