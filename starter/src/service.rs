@@ -245,6 +245,12 @@ impl TaskService {
         self.engine.undo(id, owner).await
     }
 
+    /// For Waybill's own tests: runs a task's activities in this process, to its end or to a hold. No worker may have it.
+    #[doc(hidden)]
+    pub async fn drive(&self, task: &Task) {
+        self.engine.drive(task).await;
+    }
+
     /// Runs a worker in this process until `shutdown` resolves. The batches in flight then commit, and it returns
     /// within five seconds.
     pub async fn work(&self, shutdown: impl Future<Output = ()>) -> Served<()> {

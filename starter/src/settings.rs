@@ -44,6 +44,12 @@ impl Settings {
         Self { database_url: Some(database_url.into()), temporal, ..Self::default() }
     }
 
+    /// For Waybill's own tests, which drive each task themselves.
+    #[doc(hidden)]
+    pub fn without_temporal(database_url: impl Into<String>) -> Self {
+        Self { database_url: Some(database_url.into()), ..Self::default() }
+    }
+
     /// The settings that the command line reads: `DATABASE_URL`, `TEMPORAL_ADDRESS` and the SDK's other variables,
     /// `WAYBILL_STORE`, `WAYBILL_CONFIG` and `WAYBILL_DEPLOYMENT`.
     ///

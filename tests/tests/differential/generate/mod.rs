@@ -1,0 +1,105 @@
+//! Makes a case from a seed.
+
+mod rows;
+
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+
+use self::rows::Rows;
+use crate::case::{Action, Answer, Case, EXTRAS, Feature, Import, Key, Limit, Mode, Step, Table, Unique};
+
+struct Dice(StdRng);
+
+impl Dice {
+    fn chance(&mut self, percent: u32) -> bool {
+        self.0.random_ratio(percent, 100)
+    }
+
+    fn within(&mut self, least: usize, most: usize) -> usize {
+        self.0.random_range(least..=most)
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        *choices.choose(&mut self.0).unwrap()
+    }
+}
+
+pub fn case(seed: u64) -> Case {
+    let mut dice = Dice(StdRng::seed_from_u64(seed));
+    let table = table(&mut dice);
+    let (is_long, all_undoable) = (dice.chance(10), dice.chance(60));
+    let mut rows = Rows::new(&table, Dice(StdRng::seed_from_u64(dice.0.random())), is_long);
+    let stored = rows.stored();
+
+    let mut actions = Vec::new();
+    for _ in 0..dice.pick(&[1, 1, 2, 2, 3]) {
+        let length = if is_long && dice.chance(70) { dice.within(101, 230) } else { dice.within(1, 14) };
+        let mut import = import(&mut dice, &table, all_undoable);
+        import.rows = rows.file(import.mode, length);
+        actions.push(Action::Import(import));
+        for _ in 0..dice.pick(&[0, 0, 1, 2, 3, 5]) {
+            actions.push(follow_up(&mut dice));
+        }
+    }
+    actions.push(Action::Answer);
+    actions.extend(vec![Action::Undo; dice.pick(&[0, 9, 9])]);
+
+    let answers = [Answer::Confirm, Answer::Confirm, Answer::MendAndConfirm, Answer::Cancel, Answer::Leave];
+    let steps = actions.into_iter().map(|action| Step { action, answer: dice.pick(&answers) }).collect();
+    Case { table, stored, steps }
+}
+
+fn table(dice: &mut Dice) -> Table {
+    let key = if dice.chance(25) { Key::Integer } else { dice.pick(Key::ALL) };
+    // The only unique index of a table would be its key.
+    let unique = (key != Key::Absent && dice.chance(55)).then(|| dice.pick(Unique::ALL));
+    let extras = EXTRAS.iter().copied().filter(|_| dice.chance(12)).collect();
+    let mut table = Table { key, unique, features: Vec::new(), extras };
+    for &feature in Feature::ALL {
+        use Feature::*;
+        let percent = match feature {
+            Checks | ForeignKey | SelfReference | Partitions | TenantInKey => 50,
+            Scope | StampingTrigger | DeferredReferences | ColumnGrant | StrayingTrigger => 30,
+            GeneratedColumn | MendingTrigger | RefusingTrigger => 20,
+            RowSecurity | InsertOnlyRole | SwallowingTrigger | SpoilingTrigger => 12,
+        };
+        if table.admits(feature) && dice.chance(percent) {
+            table.features.push(feature);
+        }
+    }
+    table
+}
+
+fn import(dice: &mut Dice, table: &Table, all_undoable: bool) -> Import {
+    let only_inserts = table.has(Feature::InsertOnlyRole);
+    let finds_rows = !only_inserts && !table.key.columns().is_empty();
+    let modes = [Mode::Insert, Mode::Upsert, Mode::Upsert, Mode::SkipExisting];
+    let mode = if finds_rows { dice.pick(&modes) } else { Mode::Insert };
+    let limits = [Limit::Rows(0), Limit::Rows(1), Limit::Rows(3), Limit::Rows(12), Limit::Percent(25)];
+    // With no `code`, each new row would claim the one NULL that NULLS NOT DISTINCT allows.
+    let needs_code = table.unique == Some(Unique::NullsNotDistinct);
+    let is_needed = |name| matches!(name, "id" | "part" | "name" | "active") || (name == "code" && needs_code);
+    let names = table.columns().into_iter().map(|column| column.name);
+    Import {
+        mode,
+        blank_keeps: mode == Mode::Upsert && dice.chance(35),
+        confirm: dice.chance(40),
+        undoable: !only_inserts && table.key != Key::Absent && (all_undoable || dice.chance(30)),
+        limit: dice.chance(30).then(|| dice.pick(&limits)),
+        omitted: names.filter(|name| !is_needed(name) && dice.chance(12)).collect(),
+        rows: Vec::new(),
+    }
+}
+
+fn follow_up(dice: &mut Dice) -> Action {
+    let back = dice.pick(&[0, 0, 0, 1, 1, 2]);
+    match dice.within(1, 12) {
+        1..=2 => Action::Mend,
+        3..=6 => Action::Retry(back),
+        7..=8 => Action::Restart(back),
+        9..=10 => Action::Resubmit(back),
+        11 => Action::Answer,
+        _ => Action::Undo,
+    }
+}

@@ -1,0 +1,206 @@
+//! Stored rows, and the rows of files. Each stands for a numbered *thing*, from which its key and its own code follow.
+//!
+//! "One by one in file order" is what an import means only within two bounds, which these rows keep:
+//!
+//! - No row takes a unique value that another row of its task gives up. So a code is the thing's own, or that of a row
+//!   which no file changes, or one that only this file's rows compete for.
+//! - A row whose fate depends on the write, or on a row further down, competes with no other row of its file.
+
+use std::collections::BTreeMap;
+
+use rand::seq::SliceRandom;
+
+use super::Dice;
+use crate::case::{Feature, Key, Mode, Row, TENANT, Table};
+
+/// Stored things that no file changes. The first has no code.
+const FIXED: [usize; 2] = [700, 701];
+const OTHER_TENANTS: usize = 800;
+const HIDDEN: usize = 901;
+const NOWHERE: usize = 998;
+/// From here on no partition takes a thing.
+const UNPARTITIONED: usize = 1000;
+
+pub struct Rows<'a> {
+    table: &'a Table,
+    dice: Dice,
+    /// What each thing is usually like, so that files repeat what is stored.
+    usual: BTreeMap<usize, Row>,
+    /// The tenant's things that are stored from the start, and so are safe to refer to.
+    stored: Vec<usize>,
+    is_long: bool,
+    files: usize,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(table: &'a Table, dice: Dice, is_long: bool) -> Self {
+        Self { table, dice, usual: BTreeMap::new(), stored: Vec::new(), is_long, files: 0 }
+    }
+
+    pub fn stored(&mut self) -> Vec<Row> {
+        let last = if self.is_long { 120 } else { 16 };
+        let things: Vec<usize> = FIXED.into_iter().chain((2..=last).filter(|_| self.dice.chance(35))).collect();
+        let mut rows = Vec::new();
+        for thing in things {
+            rows.push(self.usual(thing));
+            self.stored.push(thing);
+        }
+        rows[0].set("code", "");
+        let strangers =
+            [(Feature::Scope, OTHER_TENANTS, "tenant_id", "2"), (Feature::RowSecurity, HIDDEN, "note", "hidden")];
+        for (feature, thing, column, cell) in strangers {
+            if self.table.has(feature) {
+                let mut row = self.usual(thing);
+                row.0.retain(|name, _| !matches!(*name, "parent" | "site"));
+                row.set("code", format!("theirs{thing}"));
+                row.set(column, cell);
+                rows.push(row);
+            }
+        }
+        rows
+    }
+
+    pub fn file(&mut self, mode: Mode, length: usize) -> Vec<Row> {
+        self.files += 1;
+        let mut unused: Vec<usize> = (2..length + 18).collect();
+        unused.shuffle(&mut self.dice.0);
+        let mut odd = vec![OTHER_TENANTS, HIDDEN, UNPARTITIONED + 1, UNPARTITIONED];
+        odd.shuffle(&mut self.dice.0);
+        let flaws = self.dice.pick(&[0, 5, 25, 40]);
+        // A role that cannot read leaves every row's fate to the write.
+        let rivals = if self.table.has(Feature::InsertOnlyRole) { 0 } else { self.dice.pick(&[10, 50, 70]) };
+
+        let (mut rows, mut things, mut repeatable, mut loners) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for place in 0..length {
+            let competes = self.dice.chance(rivals);
+            let repeats = competes && !repeatable.is_empty() && self.dice.chance(35);
+            let is_odd = !competes && !odd.is_empty() && self.dice.chance(10);
+            let thing = match (repeats, is_odd) {
+                (true, _) => self.dice.pick(&repeatable),
+                (_, true) => odd.remove(0),
+                _ => unused.remove(0),
+            };
+            let mut row = self.varied(thing);
+            if competes {
+                // In a retry, an upsert's repeated key could give up the code that its first row won.
+                let wants_code = self.dice.chance(35) && !(repeats && mode == Mode::Upsert);
+                if wants_code {
+                    row.set("code", format!("{}{}", self.dice.pick(&["prize", "PRIZE", "medal"]), self.files));
+                }
+                if !(wants_code && mode == Mode::Upsert) {
+                    repeatable.push(thing);
+                }
+            } else {
+                loners.push(place);
+                self.lay_trap(&mut row);
+            }
+            while self.dice.chance(flaws) {
+                self.spoil(&mut row);
+            }
+            rows.push(row);
+            things.push(thing);
+        }
+        self.link(&mut rows, &things, &loners);
+        rows
+    }
+
+    fn usual(&mut self, thing: usize) -> Row {
+        if let Some(row) = self.usual.get(&thing) {
+            return row.clone();
+        }
+        let mut row = Row::default();
+        for column in self.table.columns().iter().filter(|column| !column.good.is_empty()) {
+            row.set(column.name, self.dice.pick(column.good));
+        }
+        row.set("tenant_id", TENANT);
+        row.set("id", self.id(thing, false));
+        row.set("part", ["", "b"][thing % 2]);
+        row.set("code", format!("own{thing}"));
+        row.set("active", if thing.is_multiple_of(3) { "false" } else { "true" });
+        if !self.stored.is_empty() && self.dice.chance(50) {
+            let parent = self.dice.pick(&self.stored);
+            row.set("parent", self.id(parent, false));
+        }
+        self.usual.insert(thing, row.clone());
+        row
+    }
+
+    /// Neighbours differ as little as the key allows, and one thing's spellings as much.
+    fn id(&self, thing: usize, respelt: bool) -> String {
+        match self.table.key {
+            Key::Text | Key::ExactIndex => format!("{}{}", ["k", "K"][thing % 2], thing / 2),
+            Key::Citext | Key::CaselessColumn | Key::CaselessIndex => {
+                format!("{}{thing}", if respelt { "K" } else { "k" })
+            }
+            Key::Numeric if respelt => format!("{thing}.0"),
+            Key::NullPart => (thing / 2).to_string(),
+            _ => thing.to_string(),
+        }
+    }
+
+    fn varied(&mut self, thing: usize) -> Row {
+        let (mut row, respelt) = (self.usual(thing), self.dice.chance(30));
+        row.set("id", self.id(thing, respelt));
+        let changes = self.dice.pick(&[0, 15, 50]);
+        for column in self.table.columns().iter().filter(|column| !column.good.is_empty()) {
+            if self.dice.chance(changes) {
+                row.set(column.name, self.dice.pick(column.good));
+            }
+        }
+        if self.dice.chance(changes) {
+            row.set("code", self.dice.pick(&["", "OWN#", "new#"]).replace('#', &thing.to_string()));
+        }
+        row
+    }
+
+    /// Gives a row a problem that the precheck can see, if the table minds it.
+    fn spoil(&mut self, row: &mut Row) {
+        let column = self.dice.pick(&self.table.columns());
+        match column.name {
+            "id" if !row.cell("name").is_empty() => row.set("id", ""),
+            // A row of empty cells would be no item.
+            "name" if row.cell("id").is_empty() => {}
+            "code" => row.set("code", format!("{}{}", self.dice.pick(&["own", "OWN"]), FIXED[1])),
+            _ if !column.bad.is_empty() => row.set(column.name, self.dice.pick(column.bad)),
+            _ => {}
+        }
+    }
+
+    /// Perhaps gives a row a problem that only the write can show.
+    fn lay_trap(&mut self, row: &mut Row) {
+        let traps = [
+            (Feature::RefusingTrigger, "note", "refuse"),
+            (Feature::SwallowingTrigger, "note", "swallow"),
+            (Feature::SpoilingTrigger, "note", "spoil"),
+            (Feature::StrayingTrigger, "note", "stray"),
+            (Feature::StrayingTrigger, "note", "poach"),
+            (Feature::RowSecurity, "note", "hidden"),
+            (Feature::RowSecurity, "code", "theirs901"),
+            (Feature::Scope, "code", "theirs800"),
+        ];
+        for (feature, column, cell) in traps {
+            if self.table.has(feature) && self.dice.chance(if column == "note" { 15 } else { 4 }) {
+                row.set(column, cell);
+            }
+        }
+    }
+
+    /// Lets rows refer to rows of the file, in chains and cycles, and to rows that are missing or another tenant's.
+    fn link(&mut self, rows: &mut [Row], things: &[usize], loners: &[usize]) {
+        let (links, is_chain) = (self.dice.pick(&[20, 60, 100]), self.dice.chance(30));
+        for (index, &place) in loners.iter().enumerate() {
+            if self.dice.chance(links) {
+                let parent = match loners.get(index + 1) {
+                    Some(&next) if is_chain => things[next],
+                    _ if self.dice.chance(12) => self.dice.pick(&[NOWHERE, OTHER_TENANTS]),
+                    _ => self.dice.pick(things),
+                };
+                // Nobody can tell whether a row that the role may not read is in the scope.
+                if parent != HIDDEN || !self.table.has(Feature::Scope) {
+                    let respelt = self.dice.chance(30);
+                    rows[place].set("parent", self.id(parent, respelt));
+                }
+            }
+        }
+    }
+}

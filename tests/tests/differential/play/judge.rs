@@ -1,0 +1,144 @@
+//! Runs a task to its hold or its end, and judges its precheck, its preview and its write by the twin.
+
+use std::collections::BTreeMap;
+
+use waybill::{DetailQuery, DetailStatus, Stage, Status, Task, TaskId};
+
+use super::Play;
+use super::model::{Seen, contrast, count, ending};
+use crate::mismatch::{Checked, Mismatch, agree, require};
+use crate::twin::{Fates, Verdict};
+
+/// The changes that a preview shows.
+const SAMPLE: usize = 20;
+
+impl Play<'_> {
+    pub(super) async fn drive(&self, task: &Task) -> Checked<Seen> {
+        if tokio::time::timeout(waybill_tests::DEADLINE, self.service.drive(task)).await.is_err() {
+            return Err(Mismatch::new("a hang", format!("{:?}", self.service.get(task.id, &self.owner).await?)));
+        }
+        self.see(task.id).await
+    }
+
+    pub(super) async fn see(&self, id: TaskId) -> Checked<Seen> {
+        let task = self.service.get(id, &self.owner).await?;
+        let page = self.service.details(id, &self.owner, DetailQuery::default().page(1, 1000)).await?;
+        let receipts = page.details.into_iter().map(|detail| (detail.item_no, detail));
+        let (prechecked, processed): (BTreeMap<_, _>, BTreeMap<_, _>) =
+            receipts.partition(|(_, detail)| detail.stage == Stage::Validating);
+        agree("the number of receipts", page.total as usize, prechecked.len() + processed.len())?;
+        Ok(Seen { task, prechecked, processed })
+    }
+
+    /// Runs an execution that has just been created.
+    pub(super) async fn execute(&mut self, index: usize, task: &Task) -> Checked {
+        let seen = self.drive(task).await?;
+        if self.tasks[index].is_decided {
+            self.tally.note("restart after the decision");
+            return self.judge_write(index, &seen, 0, None).await;
+        }
+        let expected = &self.tasks[index];
+        let fates = self.twin.try_rows(expected.import, &expected.rows).await?;
+        self.judge_precheck(&seen, &fates)?;
+
+        let expected = &mut self.tasks[index];
+        expected.rejected = seen.rejected();
+        let rejected = expected.rejected.len();
+        expected.rejected.iter().for_each(|row| self.tally.note_verdict(fates[row].verdict));
+        if expected.passes_limit(rejected) {
+            self.tally.note("error limit in the precheck");
+            expected.status = Status::Failed;
+        } else if expected.confirm && rejected < expected.rows.len() {
+            expected.status = Status::Running;
+        } else {
+            return self.judge_write(index, &seen, rejected, Some(fates)).await;
+        }
+        expected.compare(&seen)?;
+        self.compare_tables(0).await
+    }
+
+    fn judge_precheck(&mut self, seen: &Seen, fates: &Fates) -> Checked {
+        let task = &seen.task;
+        require(seen.prechecked.keys().eq(fates.keys()), "the rows of a task", || {
+            format!("Waybill has {:?}, and should have {:?}: {}", seen.prechecked.keys(), fates.keys(), ending(task))
+        })?;
+        let is_warned = task.warnings.iter().any(|warning| warning.contains("cannot foresee"));
+        let is_exact = self.twin.table.is_foreseeable() || !is_warned;
+        for (detail, fate) in seen.prechecked.values().zip(fates.values()) {
+            let describe = || contrast(detail, Some(fate));
+            let is_rejected = detail.status == DetailStatus::Failed;
+            require(fate.is_failed() || !is_rejected, "a good row that the precheck fails", describe)?;
+            require(!fate.is_failed() || is_rejected || !is_exact, "a bad row that the precheck passes", describe)?;
+        }
+        let Some(preview) = &task.preview else {
+            return require(task.hold.is_none(), "the preview", || "a held task has none".into());
+        };
+        let shown = [preview.insert, preview.update, preview.unchanged, preview.fail].map(|count| count as usize);
+        agree(
+            "the preview's failures and total",
+            (shown[3], shown.iter().sum()),
+            (seen.rejected().len(), fates.len()),
+        )?;
+        let counts = [Verdict::Inserted, Verdict::Updated, Verdict::Unchanged].map(|verdict| count(fates, verdict));
+        if !is_exact {
+            self.tally.note("preview with a warning");
+            let covers = shown.iter().zip(counts).all(|(shown, count)| *shown >= count);
+            return require(covers, "the preview's counts", || format!("{shown:?} does not cover {counts:?}"));
+        }
+        self.tally.note("exact preview");
+        agree("the preview's counts", &shown[..3], &counts)?;
+        // A cast to text drops the padding of `char`, which a preview may show.
+        let unpadded = |value: &Option<String>| value.as_deref().map(|text| text.trim_end().to_owned());
+        let sample =
+            preview.changes.iter().map(|it| (it.item_no, (it.field.clone(), unpadded(&it.old), unpadded(&it.new))));
+        let changes = fates.iter().flat_map(|(row, fate)| fate.changes.iter().map(|change| (*row, change.clone())));
+        agree("the preview's changes", sample.collect::<Vec<_>>(), changes.take(SAMPLE).collect())
+    }
+
+    /// `failures` is how many this execution has counted already. `fates` may be given if the table is as it was then.
+    pub(super) async fn judge_write(
+        &mut self,
+        index: usize,
+        seen: &Seen,
+        mut failures: usize,
+        fates: Option<Fates>,
+    ) -> Checked {
+        let expected = &mut self.tasks[index];
+        expected.is_decided = true;
+        let (pending, written_before) = (expected.pending(), expected.written());
+        let mut fates = match fates {
+            Some(fates) => fates,
+            None => self.twin.try_rows(expected.import, &pending).await?,
+        };
+        // Where an error limit stops the write is the engine's choice. That it had cause to is checked below.
+        let is_left = |row: &i64| seen.processed.get(row).is_some_and(|detail| detail.status == DetailStatus::Pending);
+        fates.retain(|row, _| pending.contains(row) && !is_left(row));
+        failures += fates.values().filter(|fate| fate.is_failed()).count();
+        expected.settled.extend(fates.clone());
+        if expected.passes_limit(failures) {
+            self.tally.note("error limit at the write");
+            expected.status = Status::Failed;
+        } else {
+            require(expected.pending().is_empty(), "rows left pending", || ending(&seen.task))?;
+            expected.status = expected.status_by_counts();
+        }
+        expected.compare(seen)?;
+
+        fates.values().for_each(|fate| self.tally.note_verdict(fate.verdict));
+        if fates.len() > 100 {
+            self.tally.note("more than a batch");
+        }
+        self.twin.commit(fates.values()).await?;
+        let written = expected.written() - written_before;
+        let is_newest = self.history.last().is_some_and(|(newest, _)| *newest == index);
+        if written > 0 && !is_newest {
+            if expected.import.undoable && written_before == 0 {
+                self.history.push((index, self.rows.clone()));
+            } else {
+                // No order of undos leads back past these rows.
+                self.history.clear();
+            }
+        }
+        self.compare_tables(written).await
+    }
+}

@@ -1,0 +1,172 @@
+//! What a task should look like, by the contract's rules and the twin's verdicts.
+
+use std::collections::BTreeMap;
+
+use waybill::{Detail, DetailStatus, Outcome, Status, Task, TaskId};
+
+use crate::case::{Import, Limit};
+use crate::mismatch::{Checked, agree, require};
+use crate::twin::{Fate, Fates, Verdict};
+
+pub struct Expected<'a> {
+    pub id: TaskId,
+    pub import: &'a Import,
+    /// The first task of its chain of retries, and the next.
+    pub root: usize,
+    pub retry: Option<usize>,
+    /// The numbers of its rows.
+    pub rows: Vec<i64>,
+    pub confirm: bool,
+    pub limit: Option<Limit>,
+    pub status: Status,
+    pub execution: i32,
+    pub is_decided: bool,
+    pub is_undone: bool,
+    /// The rows that failed the precheck.
+    pub rejected: Vec<i64>,
+    /// The rows that were written, or failed at the write.
+    pub settled: Fates,
+}
+
+/// A task as Waybill shows it, with its receipts by row number.
+pub struct Seen {
+    pub task: Task,
+    pub prechecked: BTreeMap<i64, Detail>,
+    pub processed: BTreeMap<i64, Detail>,
+}
+
+impl<'a> Expected<'a> {
+    pub fn new(id: TaskId, import: &'a Import, root: usize) -> Self {
+        Self {
+            id,
+            import,
+            root,
+            retry: None,
+            rows: import.numbers(),
+            confirm: import.confirm,
+            limit: import.limit,
+            status: Status::Queued,
+            execution: 1,
+            is_decided: false,
+            is_undone: false,
+            rejected: Vec::new(),
+            settled: Fates::new(),
+        }
+    }
+
+    /// A retry takes every row that was not written. If nothing was decided, the limit and the confirmation still stand.
+    pub fn retried_as(&self, id: TaskId) -> Self {
+        Self {
+            rows: self.unwritten(),
+            confirm: self.confirm && !self.is_decided,
+            limit: self.limit.filter(|_| !self.is_decided),
+            ..Self::new(id, self.import, self.root)
+        }
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.status == Status::Running
+    }
+
+    pub fn is_restartable(&self) -> bool {
+        matches!(self.status, Status::Failed | Status::Cancelled)
+    }
+
+    pub fn passes_limit(&self, failures: usize) -> bool {
+        self.limit.is_some_and(|limit| limit.is_passed(failures, self.rows.len()))
+    }
+
+    pub fn unwritten(&self) -> Vec<i64> {
+        self.rows.iter().copied().filter(|row| self.settled.get(row).is_none_or(Fate::is_failed)).collect()
+    }
+
+    pub fn pending(&self) -> Vec<i64> {
+        self.selected().filter(|row| !self.settled.contains_key(row)).collect()
+    }
+
+    /// How many rows it inserted or updated.
+    pub fn written(&self) -> usize {
+        count(&self.settled, Verdict::Inserted) + count(&self.settled, Verdict::Updated)
+    }
+
+    /// The ending of a task that nothing stopped.
+    pub fn status_by_counts(&self) -> Status {
+        match self.unwritten().len() {
+            0 => Status::Succeeded,
+            failed if failed == self.rows.len() => Status::Failed,
+            _ => Status::PartialFailed,
+        }
+    }
+
+    fn selected(&self) -> impl Iterator<Item = i64> {
+        self.rows.iter().copied().filter(|row| self.is_decided && !self.rejected.contains(row))
+    }
+
+    pub fn compare(&self, seen: &Seen) -> Checked {
+        let task = &seen.task;
+        agree("the rows of a task", seen.prechecked.keys().collect::<Vec<_>>(), self.rows.iter().collect())?;
+        agree("the rows that failed the precheck", &seen.rejected(), &self.rejected)?;
+        agree("the selected rows", seen.processed.keys().copied().collect::<Vec<_>>(), self.selected().collect())?;
+        for (row, detail) in &seen.processed {
+            compare_receipt(detail, self.settled.get(row))?;
+        }
+        for detail in seen.prechecked.values().chain(seen.processed.values()) {
+            let is_explained = detail.message.is_some() && !detail.problems.is_empty();
+            require(is_explained == (detail.status == DetailStatus::Failed), "a reason", || format!("{detail:?}"))?;
+        }
+        require((task.status, task.hold.is_some()) == (self.status, self.is_held()), "the status", || {
+            format!("{}, and should be {:?}", ending(task), self.status)
+        })?;
+        agree("the execution", task.execution, self.execution)?;
+
+        let outcomes = [Verdict::Inserted, Verdict::Updated, Verdict::Unchanged, Verdict::Filtered];
+        let outcomes = outcomes.map(|verdict| count(&self.settled, verdict) as i64);
+        agree("the outcomes' counts", [task.inserted, task.updated, task.unchanged, task.filtered], outcomes)?;
+        let (succeeded, processed) = (outcomes.iter().sum(), (self.rejected.len() + self.settled.len()) as i64);
+        let counts = (Some(self.rows.len() as i64), processed, succeeded, processed - succeeded);
+        agree(
+            "total, processed, succeeded and failed",
+            (task.total, task.processed, task.succeeded, task.failed),
+            counts,
+        )
+    }
+}
+
+impl Seen {
+    pub fn rejected(&self) -> Vec<i64> {
+        self.prechecked.values().filter(|detail| detail.status == DetailStatus::Failed).map(|it| it.item_no).collect()
+    }
+}
+
+pub fn count(fates: &Fates, verdict: Verdict) -> usize {
+    fates.values().filter(|fate| fate.verdict == verdict).count()
+}
+
+/// What Waybill and the twin say of one row.
+pub fn contrast(detail: &Detail, fate: Option<&Fate>) -> String {
+    let twin = fate.map(|fate| (fate.verdict, &fate.key));
+    let Detail { item_no, status, outcome, result_id, message, .. } = detail;
+    format!("row {item_no} is {twin:?} in the twin, and {:?} in Waybill", (status, outcome, result_id, message))
+}
+
+/// What the counts and receipts leave unsaid.
+pub fn ending(task: &Task) -> String {
+    format!("task {} is {:?}, with {:?} and {:?}", task.id, task.status, task.error_message, task.warnings)
+}
+
+fn compare_receipt(detail: &Detail, fate: Option<&Fate>) -> Checked {
+    let expected = match fate.map(|fate| fate.verdict) {
+        None => (DetailStatus::Pending, None),
+        Some(Verdict::Failed(_)) => (DetailStatus::Failed, None),
+        Some(Verdict::Inserted) => (DetailStatus::Succeeded, Some(Outcome::Inserted)),
+        Some(Verdict::Updated) => (DetailStatus::Succeeded, Some(Outcome::Updated)),
+        Some(Verdict::Unchanged) => (DetailStatus::Succeeded, Some(Outcome::Unchanged)),
+        Some(Verdict::Filtered) => (DetailStatus::Succeeded, Some(Outcome::Filtered)),
+    };
+    let describe = || contrast(detail, fate);
+    require((detail.status, detail.outcome) == expected, "a receipt", describe)?;
+    // A key may be spelt as in the file or as in the table.
+    let plain = |key: &str| key.to_lowercase().replace(".0", "");
+    let key = fate.and_then(|fate| fate.key.as_deref()).map(plain);
+    require(key.is_none() || detail.result_id.as_deref().map(plain) == key, "a receipt's key", describe)
+}

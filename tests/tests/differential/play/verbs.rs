@@ -1,0 +1,165 @@
+//! What each verb should do, given the tasks so far. A verb that sets a task going returns its index.
+
+use waybill::{Created, ErrorKind, Options, ServiceError, Status, Submission, Task};
+
+use super::Play;
+use super::model::{Expected, ending};
+use crate::case::{Answer, Import};
+use crate::mismatch::{Checked, Mismatch, agree, require};
+
+type Served<T> = Result<T, ServiceError>;
+
+impl<'a> Play<'a> {
+    pub(super) async fn import(&mut self, import: &'a Import) -> Checked<usize> {
+        let index = self.tasks.len();
+        let task = self.submit(import, index).await?.task;
+        self.tally.note_import(import);
+        self.tasks.push(Expected::new(task.id, import, index));
+        self.execute(index, &task).await?;
+        Ok(index)
+    }
+
+    async fn submit(&self, import: &Import, root: usize) -> Served<Created> {
+        let mut options = Options::default();
+        (options.confirm, options.undoable) = (import.confirm, import.undoable);
+        options.max_errors = import.limit.map(|limit| limit.to_string().parse().unwrap());
+        let template = import.template(self.twin.table, self.schema);
+        let submission = Submission::new("table").template(template).options(options).instance_key(root.to_string());
+        self.service.create_file(submission, "rows.csv", import.file(self.twin.table).as_bytes(), &self.owner).await
+    }
+
+    pub(super) async fn mend(&mut self) -> Checked {
+        self.twin.db.run("INSERT INTO ext.sites VALUES (9, 1) ON CONFLICT DO NOTHING").await?;
+        Ok(())
+    }
+
+    pub(super) async fn answer(&mut self, index: usize, answer: Answer) -> Checked {
+        let id = self.tasks[index].id;
+        match answer {
+            Answer::Leave => return Ok(()),
+            Answer::Cancel => {
+                self.tally.note("cancel at the hold");
+                self.service.cancel(id, &self.owner).await?;
+                self.tasks[index].status = Status::Cancelled;
+                return self.tasks[index].compare(&self.see(id).await?);
+            }
+            Answer::MendAndConfirm => self.mend().await?,
+            Answer::Confirm => {}
+        }
+        self.tally.note("confirm");
+        let seen = self.drive(&self.service.confirm(id, &self.owner).await?).await?;
+        self.judge_write(index, &seen, self.tasks[index].rejected.len(), None).await
+    }
+
+    pub(super) async fn retry(&mut self, named: usize) -> Checked<Option<usize>> {
+        if self.is_unspecified(named) {
+            return Ok(None);
+        }
+        let answer = self.service.retry(self.tasks[named].id, &self.owner).await;
+        if self.tasks[named].is_undone {
+            return self.refused(answer.map(|created| created.task), "refusal after an undo");
+        }
+        let mut index = named;
+        while let Some(retry) = self.tasks[index].retry {
+            if !self.tasks[retry].is_restartable() {
+                return self.left_alone(retry, &answer?.task, "repeated retry");
+            }
+            index = retry;
+        }
+        if self.tasks[index].is_held() || self.tasks[index].unwritten().is_empty() {
+            return self.refused(answer.map(|created| created.task), "refusal of a verb that does not fit");
+        }
+        let Created { task, existing, .. } = answer?;
+        let is_new = !existing && self.tasks.iter().all(|known| known.id != task.id);
+        require(is_new, "a retry", || format!("it should be new, but {}", ending(&task)))?;
+        self.tally.note(if self.tasks[index].is_decided { "retry" } else { "retry before the decision" });
+        let retry = self.tasks.len();
+        self.tasks.push(self.tasks[index].retried_as(task.id));
+        self.tasks[index].retry = Some(retry);
+        self.execute(retry, &task).await?;
+        Ok(Some(retry))
+    }
+
+    pub(super) async fn restart(&mut self, named: usize) -> Checked<Option<usize>> {
+        let task = &self.tasks[named];
+        // A repeated restart finds the first under way.
+        let is_repeat = task.is_held() && task.execution > 1;
+        if self.is_unspecified(named) {
+            return Ok(None);
+        }
+        let answer = self.service.restart(task.id, &self.owner).await;
+        if task.is_undone {
+            self.refused(answer, "refusal after an undo")
+        } else if task.retry.is_none() && !task.is_restartable() && !is_repeat {
+            self.refused(answer, "refusal of a verb that does not fit")
+        } else {
+            self.go_on(named, &answer?).await
+        }
+    }
+
+    pub(super) async fn resubmit(&mut self, named: usize) -> Checked<Option<usize>> {
+        let Expected { import, root, .. } = self.tasks[named];
+        if self.is_unspecified(root) || self.tasks[root].is_undone {
+            return Ok(None);
+        }
+        self.tally.note("repeated submission");
+        let task = self.submit(import, root).await?.task;
+        self.go_on(root, &task).await
+    }
+
+    /// A restart and a repeated submission act on the newest task of the chain.
+    async fn go_on(&mut self, named: usize, task: &Task) -> Checked<Option<usize>> {
+        let index = self.tasks.iter().rposition(|other| other.root == self.tasks[named].root).unwrap_or(named);
+        if index != named {
+            self.tally.note("verb passed on to a retry");
+        }
+        let expected = &mut self.tasks[index];
+        if !expected.is_restartable() {
+            return self.left_alone(index, task, "task left as it is");
+        }
+        expected.execution += 1;
+        agree("the task that is restarted", (task.id, task.execution), (expected.id, expected.execution))?;
+        if !expected.is_decided {
+            self.tally.note("restart before the decision");
+        }
+        self.execute(index, task).await?;
+        Ok(Some(index))
+    }
+
+    pub(super) async fn undo(&mut self) -> Checked {
+        let Some((index, before)) = self.history.pop() else { return Ok(()) };
+        let (id, written) = (self.tasks[index].id, self.tasks[index].written());
+        let seen = self.drive(&self.service.undo(id, &self.owner).await?.task).await?;
+        let is_whole = (seen.task.status, seen.task.updated) == (Status::Succeeded, written as i64);
+        require(is_whole && seen.processed.len() == written, "an undo", || {
+            let failure = seen.prechecked.values().chain(seen.processed.values()).find(|it| it.message.is_some());
+            format!("it should take back {written} rows, but {}, and {failure:?}", ending(&seen.task))
+        })?;
+        let follows_another = self.tasks.iter().any(|task| task.is_undone);
+        self.tally.note(if follows_another { "undo of an older task" } else { "undo" });
+        self.tasks[index].is_undone = true;
+        self.twin.restore(&before).await?;
+        self.compare_tables(written).await
+    }
+
+    /// The manual does not say what a verb does to one task of a chain once a later one has been undone.
+    fn is_unspecified(&self, named: usize) -> bool {
+        let task = &self.tasks[named];
+        !task.is_undone && self.tasks[named..].iter().any(|other| other.root == task.root && other.is_undone)
+    }
+
+    fn refused(&mut self, answer: Served<Task>, event: &str) -> Checked<Option<usize>> {
+        self.tally.note(event);
+        match answer {
+            Ok(task) => Err(Mismatch::new("a verb that should be refused", format!("{event}: {}", ending(&task)))),
+            Err(error) => agree("the kind of a refusal", error.kind(), ErrorKind::WrongState).map(|()| None),
+        }
+    }
+
+    fn left_alone(&mut self, index: usize, task: &Task, event: &str) -> Checked<Option<usize>> {
+        self.tally.note(event);
+        let Expected { id, execution, status, .. } = self.tasks[index];
+        agree("the task that a verb finds", (task.id, task.execution, task.status), (id, execution, status))?;
+        Ok(None)
+    }
+}

@@ -1,0 +1,234 @@
+//! The reference: what the manual says of each row, as plain SQL on the table `twin`. It uses nothing of Waybill's.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::case::{Column, Feature, Import, Key, Mode, Row, TENANT, Table};
+use crate::lab::{Db, Texts};
+
+/// By row number.
+pub type Fates = BTreeMap<i64, Fate>;
+
+#[derive(Clone, Debug)]
+pub struct Fate {
+    pub verdict: Verdict,
+    /// The key of the row in the table, as a line of CSV.
+    pub key: Option<String>,
+    /// What an update changes: the column, and its old and new value.
+    pub changes: Vec<(String, Option<String>, Option<String>)>,
+    statement: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    Inserted,
+    Updated,
+    Unchanged,
+    Filtered,
+    Failed(&'static str),
+}
+
+pub const CAUSES: [&str; 11] = [
+    "value",
+    "not null",
+    "check",
+    "no partition",
+    "foreign key",
+    "unique",
+    "trigger",
+    "row security",
+    "repeated key",
+    "no parent",
+    "scope",
+];
+
+pub struct Twin<'a> {
+    pub db: &'a mut Db,
+    pub table: &'a Table,
+}
+
+pub fn literal(value: Option<&str>) -> String {
+    value.map_or("NULL".into(), |text| format!("'{}'", text.replace('\'', "''")))
+}
+
+impl Fate {
+    fn of(verdict: Verdict) -> Self {
+        Self { verdict, key: None, changes: Vec::new(), statement: None }
+    }
+
+    pub fn is_failed(&self) -> bool {
+        matches!(self.verdict, Verdict::Failed(_))
+    }
+}
+
+impl Twin<'_> {
+    /// Applies these rows one by one, notes what becomes of each, and rolls all back.
+    pub async fn try_rows(&mut self, import: &Import, numbers: &[i64]) -> sqlx::Result<Fates> {
+        self.db.run("BEGIN; SET LOCAL ROLE importer; SAVEPOINT row").await?;
+        let (mut fates, mut keys) = (Fates::new(), BTreeSet::new());
+        for &number in numbers {
+            let fate = match self.try_row(import, import.row(number), &keys).await {
+                Ok(fate) => fate,
+                Err(error) => Fate::of(Verdict::Failed(cause(&error).ok_or(error)?)),
+            };
+            self.db.run(if fate.is_failed() { "ROLLBACK TO row" } else { "RELEASE row; SAVEPOINT row" }).await?;
+            keys.extend(fate.key.clone());
+            fates.insert(number, fate);
+        }
+        if self.table.has(Feature::SelfReference) {
+            self.fail_orphans(&mut fates).await?;
+        }
+        self.db.run("ROLLBACK").await?;
+        Ok(fates)
+    }
+
+    /// Writes rows that were tried, for good.
+    pub async fn commit(&mut self, fates: impl Iterator<Item = &Fate>) -> sqlx::Result<()> {
+        let statements: Vec<&str> = fates.filter_map(|fate| fate.statement.as_deref()).collect();
+        self.db.run(&statements.join(";")).await.map(drop)
+    }
+
+    /// Gives the twin these rows again, which are records of the type `cells`.
+    pub async fn restore(&mut self, rows: &[String]) -> sqlx::Result<()> {
+        let rows = rows.iter().map(|row| literal(Some(row))).collect::<Vec<_>>().join(", ");
+        let columns = self.table.column_list();
+        let sql = format!(
+            "SET LOCAL session_replication_role = replica; DELETE FROM twin;
+             INSERT INTO twin ({columns}) SELECT * FROM unnest(ARRAY[{rows}]::cells[])"
+        );
+        self.db.run(&sql).await.map(drop)
+    }
+
+    async fn try_row(&mut self, import: &Import, row: &Row, keys: &BTreeSet<String>) -> sqlx::Result<Fate> {
+        let columns: Vec<Column> = self.table.columns().into_iter().filter(|column| import.has(column)).collect();
+        if import.mode == Mode::Insert {
+            return self.insert(&columns, row).await;
+        }
+        let (key, values) = self.find(&columns, row).await?;
+        let Some(key) = key else { return self.insert(&columns, row).await };
+        if keys.contains(&key) {
+            return Ok(Fate::of(Verdict::Failed("repeated key")));
+        }
+        let is_kept = |column: &Column| import.blank_keeps && row.cell(column.name).is_empty();
+        let is_key = |column: &Column| self.table.key.columns().contains(&column.name);
+        let changes: Vec<_> = (columns.iter().zip(values.chunks(2)))
+            .filter(|(column, pair)| pair[0] != pair[1] && !is_kept(column) && !is_key(column))
+            .map(|(column, pair)| (column.name.to_owned(), pair[0].clone(), pair[1].clone()))
+            .collect();
+        if import.mode == Mode::SkipExisting || changes.is_empty() {
+            return Ok(Fate { key: Some(key), ..Fate::of(Verdict::Unchanged) });
+        }
+        let set: Vec<_> =
+            changes.iter().map(|(name, _, new)| format!("{name} = {}", literal(new.as_deref()))).collect();
+        let update = format!("UPDATE twin SET {} WHERE {}", set.join(", "), self.has_key_of(row));
+        Ok(Fate { changes, ..self.write(update, Verdict::Updated).await? })
+    }
+
+    /// Reads the cells as their types. Gives the stored row's key, and for each column the stored and the new value.
+    async fn find(&mut self, columns: &[Column], row: &Row) -> sqlx::Result<(Option<String>, Texts)> {
+        let field = |column: &Column| match column.value(row) {
+            Some(text) if columns.iter().any(|present| present.name == column.name) => {
+                format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+            }
+            _ => String::new(),
+        };
+        let record = format!("({})", self.table.columns().iter().map(field).collect::<Vec<_>>().join(","));
+        let pairs: Vec<_> = columns.iter().map(|it| format!("stored.{0}::text, file.{0}::text", it.name)).collect();
+        let sql = format!(
+            "SELECT stored.key, {} FROM unnest(ARRAY[{}::cells]) file
+             LEFT JOIN (SELECT {} AS key, * FROM twin WHERE {}) stored ON true",
+            pairs.join(", "),
+            literal(Some(&record)),
+            self.key_text(),
+            self.has_key_of(row)
+        );
+        let mut values = self.db.run(&sql).await?.remove(0);
+        Ok((values.remove(0), values))
+    }
+
+    async fn insert(&mut self, columns: &[Column], row: &Row) -> sqlx::Result<Fate> {
+        let scope = self.table.has(Feature::Scope).then(|| ("tenant_id", TENANT.to_owned()));
+        let cells = columns.iter().map(|column| (column.name, literal(column.value(row))));
+        let (names, values): (Vec<_>, Vec<_>) = cells.chain(scope).unzip();
+        let insert = format!("INSERT INTO twin ({}) VALUES ({})", names.join(", "), values.join(", "));
+        self.write(insert, Verdict::Inserted).await
+    }
+
+    async fn write(&mut self, statement: String, verdict: Verdict) -> sqlx::Result<Fate> {
+        let in_scope = match (self.table.has(Feature::Scope), self.table.has(Feature::ForeignKey)) {
+            (false, _) => "true".to_owned(),
+            (true, false) => format!("tenant_id = {TENANT}"),
+            (true, true) => format!(
+                "tenant_id = {TENANT} AND NOT EXISTS (SELECT FROM ext.sites s WHERE s.id = site AND s.tenant_id <> {TENANT})"
+            ),
+        };
+        let written = self.db.run(&format!("{statement} RETURNING {}, {in_scope}", self.key_text())).await?;
+        Ok(match written.first().map(Vec::as_slice) {
+            None => Fate::of(Verdict::Filtered),
+            Some([key, Some(in_scope)]) if in_scope == "t" => {
+                Fate { key: key.clone(), statement: Some(statement), ..Fate::of(verdict) }
+            }
+            Some(_) => Fate::of(Verdict::Failed("scope")),
+        })
+    }
+
+    /// A row fails if its parent is neither stored nor a row that loads, and then so do its own children.
+    async fn fail_orphans(&mut self, fates: &mut Fates) -> sqlx::Result<()> {
+        let (key, scoped) = (self.key_text(), self.table.has(Feature::Scope));
+        let same_tenant = if scoped { "AND p.tenant_id = c.tenant_id" } else { "" };
+        let find = format!(
+            "RESET ROLE; SELECT {key} FROM twin c
+             WHERE parent IS NOT NULL AND NOT EXISTS (SELECT FROM twin p WHERE p.id = c.parent {same_tenant})"
+        );
+        loop {
+            let orphans = self.db.column(&find).await?;
+            let mut removed = Vec::new();
+            for fate in fates.values_mut().filter(|fate| fate.key.as_ref().is_some_and(|key| orphans.contains(key))) {
+                if fate.verdict == Verdict::Inserted {
+                    removed.push(literal(fate.key.as_deref()));
+                }
+                *fate = Fate::of(Verdict::Failed("no parent"));
+            }
+            if removed.is_empty() {
+                return Ok(());
+            }
+            self.db.run(&format!("DELETE FROM twin WHERE {key} IN ({})", removed.join(", "))).await?;
+        }
+    }
+
+    /// Keys compare as their index does, and only within the scope.
+    fn has_key_of(&self, row: &Row) -> String {
+        let cell = |name| literal(Some(row.cell(name)).filter(|cell| !cell.is_empty()));
+        let rest = match self.table.key {
+            Key::CaselessIndex => " COLLATE ext.nocase".to_owned(),
+            Key::ExactIndex => " COLLATE \"C\"".to_owned(),
+            Key::NullPart => format!(" AND part IS NOT DISTINCT FROM {}", cell("part")),
+            _ => String::new(),
+        };
+        let scope = if self.table.has(Feature::Scope) { format!(" AND tenant_id = {TENANT}") } else { String::new() };
+        format!("id = {}{rest}{scope}", cell("id"))
+    }
+
+    fn key_text(&self) -> &'static str {
+        match self.table.key {
+            Key::Generated | Key::Absent => "NULL",
+            Key::NullPart => "concat(id, ',', part)",
+            _ => "id::text COLLATE \"C\"",
+        }
+    }
+}
+
+/// Why PostgreSQL refused a row. Any other error is a mistake of this test.
+fn cause(error: &sqlx::Error) -> Option<&'static str> {
+    let error = error.as_database_error()?;
+    Some(match &*error.code()? {
+        "23502" => "not null",
+        "23503" => "foreign key",
+        "23505" => "unique",
+        "23514" if error.constraint().is_none() => "no partition",
+        "23514" => "check",
+        "P0001" => "trigger",
+        "42501" if error.message().contains("row-level security") => "row security",
+        code if code.starts_with("22") => "value",
+        _ => return None,
+    })
+}
