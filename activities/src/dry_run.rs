@@ -66,6 +66,7 @@ impl DryRun {
 
     /// Prechecks the file. With `report` (whether it is to be CSV), the failed items are also written to a result file.
     pub async fn check(mut self, file: &Path, report: Option<bool>) -> Result<(Checked, Option<Download>)> {
+        self.facts.repertoire = engine::Repertoire::of(&mut *self.db.acquire().await?).await?;
         let source = engine::source(self.facts.clone(), self.db.clone(), file.to_owned());
         let mut checked = Checked::new(&self.facts);
         // On disk, since every row of a large file may fail.

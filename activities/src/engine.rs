@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use sqlx::PgPool;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use waybill_ledger::{Ledger, Store};
+use waybill_ledger::{Ledger, Pools, Store};
 
 use crate::input::Downloads;
+use crate::losses::Life;
 use crate::metrics::Metrics;
 use crate::work::Slots;
 use crate::{Registry, Temporal};
@@ -21,6 +20,7 @@ pub struct Engine {
     pub(crate) metrics: Metrics,
     pub(crate) downloads: Downloads,
     pub(crate) slots: Slots,
+    pub(crate) life: Life,
 }
 
 impl Engine {
@@ -42,6 +42,7 @@ impl Engine {
             metrics: Metrics::new(),
             downloads: Downloads::default(),
             slots: Slots::default(),
+            life: Life::new(),
         }
     }
 
@@ -95,32 +96,4 @@ impl Default for Policy {
 pub struct Webhook {
     pub url: reqwest::Url,
     pub secret: String,
-}
-
-/// Separate pools, so that business code that holds its connections starves neither the ledger nor the batches.
-#[derive(Clone, Debug)]
-pub struct Pools {
-    pub ledger: PgPool,
-    /// One connection for each running slice.
-    pub lanes: PgPool,
-    /// What `Source::db` hands out.
-    pub business: PgPool,
-}
-
-impl Pools {
-    /// Connections are made when first needed. `activities` is how many may run at once.
-    pub fn new(options: &PgConnectOptions, activities: u32) -> Self {
-        let pool = |size: u32, wait: u64| {
-            PgPoolOptions::new()
-                .max_connections(size.max(2))
-                .acquire_timeout(Duration::from_secs(wait))
-                .idle_timeout(Duration::from_secs(60))
-                .connect_lazy_with(options.clone())
-        };
-        Self { ledger: pool(8, 5), lanes: pool(activities, 5), business: pool(activities, 10) }
-    }
-
-    pub async fn close(&self) {
-        futures::join!(self.ledger.close(), self.lanes.close(), self.business.close());
-    }
 }

@@ -1,7 +1,9 @@
 //! What a caller of the service is told.
 
 use waybill_api::engine::Reaction;
-use waybill_ledger::{Error as LedgerError, StoreTrouble, database_outage, is_pooler_mixup};
+use waybill_ledger::{
+    CONNECTION_LIMIT, Error as LedgerError, POOL_IN_USE, StoreTrouble, database_outage, is_pooler_mixup,
+};
 
 use crate::stop::classify;
 
@@ -15,7 +17,10 @@ pub struct ServiceError {
     message: String,
     #[source]
     cause: Option<Cause>,
+    is_lasting: bool,
 }
+
+const NO_FREE_CONNECTION: &str = "all of this process's connections to PostgreSQL are in use";
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
@@ -53,7 +58,7 @@ impl ServiceError {
 
     #[doc(hidden)]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), cause: None }
+        Self { kind, message: message.into(), cause: None, is_lasting: false }
     }
 
     #[doc(hidden)]
@@ -61,6 +66,22 @@ impl ServiceError {
     pub fn because(mut self, cause: impl Into<Cause>) -> Self {
         self.cause = Some(cause.into());
         self
+    }
+
+    /// Says that no wait will make the server available, as with a wrong password.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn lasting(mut self, is_lasting: bool) -> Self {
+        self.is_lasting = is_lasting;
+        self
+    }
+
+    pub(crate) fn is_lasting(&self) -> bool {
+        self.is_lasting
+    }
+
+    pub(crate) fn is_pool_timeout(&self) -> bool {
+        self.message == NO_FREE_CONNECTION
     }
 
     /// Says first what the error is about.
@@ -90,10 +111,22 @@ impl ServiceError {
         let (kind, message) = match failure.reaction {
             Reaction::Reject | Reaction::Abort => (refusal, failure.message),
             Reaction::Retry => (ErrorKind::Unavailable, failure.message),
-            Reaction::Outage => (ErrorKind::Unavailable, "PostgreSQL or the store is not available".into()),
+            Reaction::Outage => {
+                let message = lack_of_connections(&failure.message);
+                (ErrorKind::Unavailable, message.unwrap_or("PostgreSQL or the store is not available").into())
+            }
             Reaction::Unexpected => (ErrorKind::Internal, "the processor met an unexpected error".into()),
         };
-        Self { kind, message, cause: failure.cause.map(Into::into) }
+        Self { kind, message, cause: failure.cause.map(Into::into), is_lasting: false }
+    }
+}
+
+/// What a caller is told where a task would wait for this reason.
+fn lack_of_connections(reason: &str) -> Option<&'static str> {
+    match reason {
+        POOL_IN_USE => Some(NO_FREE_CONNECTION),
+        CONNECTION_LIMIT => Some("PostgreSQL's connection limit is reached"),
+        _ => None,
     }
 }
 
@@ -133,7 +166,10 @@ impl From<sqlx::Error> for ServiceError {
                  with max_prepared_statements = 200, or else use session mode",
             )
             .because(cause),
-            Some(_) => Self::new(ErrorKind::Unavailable, "PostgreSQL is not available").because(cause),
+            Some(reason) => {
+                let message = lack_of_connections(reason).unwrap_or("PostgreSQL is not available");
+                Self::new(ErrorKind::Unavailable, message).because(cause)
+            }
             None => Self::new(ErrorKind::Internal, "PostgreSQL refused a statement").because(cause),
         }
     }

@@ -85,6 +85,7 @@ impl Engine {
     pub(crate) async fn source(&self, task: &Record) -> Worked<Source> {
         let key = task.source_key.clone().unwrap_or_default();
         let mut facts = Facts {
+            repertoire: self.ledger.repertoire(),
             task_id: task.id,
             kind: task.kind.clone(),
             name: task.source_name.clone(),
@@ -149,7 +150,7 @@ impl<'a> Verifier<'a> {
     /// [`check`](Self::check), for a caller that holds no connection.
     pub(crate) async fn check_alone(&mut self) -> Worked {
         match self.task.input_mode {
-            InputMode::Reference => self.check_reference(&mut *self.engine.pools.lanes.acquire().await?).await,
+            InputMode::Reference => self.check_reference(&mut *self.engine.pools.lane().await?).await,
             InputMode::File => self.check_file().await,
             _ => Ok(()),
         }

@@ -11,6 +11,7 @@ mod error;
 mod inline;
 mod input;
 mod job;
+mod losses;
 mod metrics;
 mod registry;
 mod report;
@@ -21,14 +22,16 @@ mod verbs;
 mod work;
 mod worker;
 
+pub use waybill_ledger::Pools;
+
 pub use self::create::{Created, Draft, Request, Submission, Upload};
 pub use self::dry_run::{Checked, DryRun};
-pub use self::engine::{Engine, Policy, Pools, Webhook};
+pub use self::engine::{Engine, Policy, Webhook};
 pub use self::error::{ErrorKind, ServiceError};
 pub use self::job::{Job, Step};
 pub use self::registry::{Code, Offer, Registry};
 pub use self::report::Download;
 pub use self::temporal::Temporal;
-pub use self::worker::run_worker;
+pub use self::worker::{run_worker, when_available};
 
 type Result<T, E = ServiceError> = std::result::Result<T, E>;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 use waybill_api::{Status, Task};
-use waybill_ledger::{Error as LedgerError, ExecutionId, Record};
+use waybill_ledger::{Error as LedgerError, ExecutionId, POOL_IN_USE, Record, database_outage};
 use waybill_workflows::{Next, Progress, Round, Run, Standing, Work};
 
 use crate::Engine;
@@ -41,6 +41,10 @@ impl Engine {
         };
         let reason = match standing.await {
             Ok(standing) => return standing,
+            // Business code's pool times out in the same way whatever the cause.
+            Err(Stop::Outage(reason)) if reason == POOL_IN_USE => {
+                database_outage(&self.pools.shortage().await).map_or(reason, str::to_owned)
+            }
             Err(Stop::Outage(reason)) => reason,
             Err(_) => "waiting for the ledger; the worker's log says why".to_owned(),
         };

@@ -21,20 +21,21 @@ impl Ledger {
                        SELECT task_id, execution FROM waybill.sys_announcement WHERE deployment = $1 AND due_at <= now()
                        ORDER BY due_at LIMIT 20 FOR UPDATE SKIP LOCKED)
                    RETURNING task, attempts";
-        let rows: Vec<(Json<Task>, i32)> = sqlx::query_as(sql).bind(&self.deployment).fetch_all(&self.pool).await?;
-        Ok(rows.into_iter().map(|(task, attempt)| Announcement { task: task.0, attempt }).collect())
+        let rows: Vec<(Json<Task>, i32)> =
+            sqlx::query_as(sql).bind(&self.deployment).fetch_all(&mut *self.db().await?).await?;
+        Ok(rows.into_iter().map(|(task, attempt)| Announcement { task: self.restored(task.0), attempt }).collect())
     }
 
     pub async fn postpone_announcement(&self, task: &Task, seconds: i32) -> Result<()> {
         let sql = "UPDATE waybill.sys_announcement SET due_at = now() + $3 * interval '1 second'
                    WHERE task_id = $1 AND execution = $2";
-        sqlx::query(sql).bind(task.id).bind(task.execution).bind(seconds).execute(&self.pool).await?;
+        sqlx::query(sql).bind(task.id).bind(task.execution).bind(seconds).execute(&mut *self.db().await?).await?;
         Ok(())
     }
 
     pub async fn drop_announcement(&self, task: &Task) -> Result<()> {
         let sql = "DELETE FROM waybill.sys_announcement WHERE task_id = $1 AND execution = $2";
-        sqlx::query(sql).bind(task.id).bind(task.execution).execute(&self.pool).await?;
+        sqlx::query(sql).bind(task.id).bind(task.execution).execute(&mut *self.db().await?).await?;
         Ok(())
     }
 }

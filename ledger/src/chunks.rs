@@ -46,7 +46,7 @@ impl Ledger {
         plan: Option<&str>,
     ) -> Result<()> {
         let each = |column: &dyn Fn(&[RawItem]) -> Option<String>| -> Vec<Option<String>> {
-            chunks.iter().map(|items| column(items)).collect()
+            self.escaped(chunks.iter().map(|items| column(items)).collect())
         };
         let texts = |field: fn(&RawItem) -> &Option<String>, max_chars| {
             each(&|items| {
@@ -63,7 +63,7 @@ impl Ledger {
             .bind(attempt.id.execution)
             .bind(first_chunk)
             .bind(segment_sha256)
-            .bind(plan)
+            .bind(self.escaped(plan.map(std::borrow::Cow::from)))
             .bind(chunks.iter().map(|items| items.first().map(|item| item.no)).collect::<Vec<_>>())
             .bind(each(&|items| array_literal(items.iter().map(|item| Some(&item.key)))))
             .bind(each(&item_numbers))
@@ -91,13 +91,15 @@ impl Ledger {
         let sql = "SELECT coalesce(item_nos[n], first_item + n - 1), key
                    FROM waybill.sys_chunk, unnest(keys) WITH ORDINALITY AS item (key, n)
                    WHERE task_id = $1 AND chunk_no >= $2 AND chunk_no < $3 ORDER BY chunk_no, n";
-        Ok(sqlx::query_as(sql).bind(task).bind(chunks.start).bind(chunks.end).fetch_all(&self.pool).await?)
+        let items = sqlx::query_as(sql).bind(task).bind(chunks.start).bind(chunks.end);
+        Ok(self.restored(items.fetch_all(&mut *self.db().await?).await?))
     }
 
     /// The chunks from the first to the last that has a pending item.
     pub async fn pending_span(&self, task: TaskId) -> Result<Option<Range<i32>>> {
         let sql = "SELECT min(chunk_no), max(chunk_no) FROM waybill.sys_chunk_state WHERE task_id = $1 AND pending > 0";
-        let (first, last): (Option<i32>, Option<i32>) = sqlx::query_as(sql).bind(task).fetch_one(&self.pool).await?;
+        let (first, last): (Option<i32>, Option<i32>) =
+            sqlx::query_as(sql).bind(task).fetch_one(&mut *self.db().await?).await?;
         Ok(first.zip(last).map(|(first, last)| first..last + 1))
     }
 
@@ -105,7 +107,7 @@ impl Ledger {
     pub async fn segment_of(&self, task: TaskId, chunk: i32) -> Result<SegmentRef> {
         let sql = "SELECT first_chunk, end_chunk, sha256 FROM waybill.sys_segment
                    WHERE task_id = $1 AND end_chunk > $2 ORDER BY end_chunk LIMIT 1";
-        let found = sqlx::query_as(sql).bind(task).bind(chunk).fetch_optional(&self.pool).await?;
+        let found = sqlx::query_as(sql).bind(task).bind(chunk).fetch_optional(&mut *self.db().await?).await?;
         let (first, end, sha256) = found.ok_or_else(|| Error::Damaged("the task's spool is missing".into()))?;
         Ok(SegmentRef { chunks: first..end, sha256 })
     }
@@ -114,11 +116,15 @@ impl Ledger {
     pub async fn pending_chunks(&self, task: TaskId, chunks: Range<i32>) -> Result<Vec<ChunkState>> {
         let sql = "SELECT chunk_no, marks, result_type FROM waybill.sys_chunk_state
                    WHERE task_id = $1 AND chunk_no >= $2 AND chunk_no < $3 AND pending > 0 ORDER BY chunk_no";
-        let rows: Vec<(i32, String, Option<String>)> =
-            sqlx::query_as(sql).bind(task).bind(chunks.start).bind(chunks.end).fetch_all(&self.pool).await?;
+        let rows: Vec<(i32, String, Option<String>)> = sqlx::query_as(sql)
+            .bind(task)
+            .bind(chunks.start)
+            .bind(chunks.end)
+            .fetch_all(&mut *self.db().await?)
+            .await?;
         let state =
             |(chunk_no, marks, result_type): (_, String, _)| ChunkState { chunk_no, marks: marks.into(), result_type };
-        Ok(rows.into_iter().map(state).collect())
+        Ok(self.restored(rows).into_iter().map(state).collect())
     }
 }
 

@@ -60,8 +60,8 @@ impl Ledger {
         will_start: bool,
     ) -> Result<(Record, Admission)> {
         if new.job_id.is_none() {
-            lock_owner(tx, &new.created_by).await?;
-            if let Some(instance) = find_instance(tx, new).await? {
+            lock_owner(tx, &self.escaped(new.created_by.clone())).await?;
+            if let Some(instance) = find_instance(self, tx, new).await? {
                 if !instance.is_stopped() {
                     return Ok((instance, Admission::Existing));
                 }
@@ -74,13 +74,19 @@ impl Ledger {
                 }
                 return self.go_on(tx, instance, task_limit, will_start).await;
             }
-            check_limit(tx, &new.created_by, task_limit).await?;
+            check_limit(tx, &self.escaped(new.created_by.clone()), task_limit).await?;
         }
         if let Some(job) = new.job_id {
             // Of two attempts to start a step, the second waits here and then finds the first one's task.
             record::lock(&mut *tx, job).await?;
             let sql = "SELECT EXISTS (SELECT FROM waybill.sys_task WHERE (job_id, step, job_execution) = ($1, $2, $3))";
-            if sqlx::query_scalar(sql).bind(job).bind(&new.step).bind(new.job_execution).fetch_one(&mut *tx).await? {
+            if sqlx::query_scalar(sql)
+                .bind(job)
+                .bind(self.escaped(new.step.clone()))
+                .bind(new.job_execution)
+                .fetch_one(&mut *tx)
+                .await?
+            {
                 return Err(Error::Overtaken);
             }
         }
@@ -99,7 +105,7 @@ impl Ledger {
             lineage::refuse_undone(tx, parent).await?;
         }
         let id = sqlx::query_scalar(include_str!("sql/create.sql"))
-            .bind(jsonb(new))
+            .bind(self.escaped(jsonb(new)))
             .bind(&self.deployment)
             .bind(self.prefix())
             .bind(will_start)
@@ -123,7 +129,7 @@ impl Ledger {
             return Err(task.wrong_state("restarted"));
         }
         // A retry is created under this lock too, so the chain cannot grow meanwhile.
-        lock_owner(tx, &task.created_by).await?;
+        lock_owner(tx, &self.escaped(task.created_by.clone())).await?;
         let current = record::read(&mut *tx, task.id).await?;
         let newest = lineage::newest(tx, current).await?;
         if !newest.is_stopped() {
@@ -145,14 +151,14 @@ impl Ledger {
     ) -> Result<Record> {
         // Checked before the locks too: a running task's fence must not be waited for.
         check_restartable(task, job_execution)?;
-        lock_owner(tx, &task.created_by).await?;
+        lock_owner(tx, &self.escaped(task.created_by.clone())).await?;
         check_restartable(&record::read(&mut *tx, task.id).await?, job_execution)?;
         fence::close(tx, task.id).await?;
         let task = record::lock(&mut *tx, task.id).await?;
         check_restartable(&task, job_execution)?;
         lineage::refuse_undone(tx, task.id).await?;
         if job_execution.is_none() {
-            check_limit(tx, &task.created_by, task_limit).await?;
+            check_limit(tx, &self.escaped(task.created_by.clone()), task_limit).await?;
         }
         if task.decided_at.is_none() && !task.is_job {
             if let Some(retry) = lineage::retries(tx, &[task.id]).await?.pop() {
@@ -170,7 +176,7 @@ impl Ledger {
 
     /// Refuses early, before an upload is read, what [`create`](Self::create) would refuse for the limit.
     pub async fn check_limit(&self, owner: &str, task_limit: u32) -> Result<()> {
-        check_limit(&mut *self.pool.acquire().await?, owner, task_limit).await
+        check_limit(&mut *self.db().await?, &self.escaped(owner.to_owned()), task_limit).await
     }
 }
 
@@ -208,11 +214,12 @@ async fn check_limit(db: &mut PgConnection, owner: &str, limit: u32) -> Result<(
     Ok(())
 }
 
-async fn find_instance(tx: &mut PgConnection, new: &NewTask) -> Result<Option<Record>> {
+async fn find_instance(ledger: &Ledger, tx: &mut PgConnection, new: &NewTask) -> Result<Option<Record>> {
     let Some(key) = &new.instance_key else { return Ok(None) };
     let sql = select_records!(
         "WHERE created_by = $1 AND kind = $2 AND md5(scope::text) = md5($3::jsonb::text) AND instance_key = $4"
     );
-    let query = sqlx::query_scalar(sql).bind(&new.created_by).bind(&new.kind).bind(Json(&new.scope)).bind(key);
+    let (owner, scope, key) = ledger.escaped((new.created_by.clone(), new.scope.clone(), key.clone()));
+    let query = sqlx::query_scalar(sql).bind(owner).bind(&new.kind).bind(Json(scope)).bind(key);
     Ok(query.fetch_optional(tx).await?.map(|found: Json<Record>| found.0))
 }

@@ -33,7 +33,7 @@ impl Ledger {
     /// Details by item number, an item's precheck before its processing.
     pub async fn details(&self, task: TaskId, filter: DetailFilter, offset: u64, limit: u32) -> Result<DetailPage> {
         let (stage, status) = (filter.stage.map(Stage::as_str), filter.status.map(DetailStatus::as_str));
-        let mut tx = self.pool.begin_with(BEGIN_READ).await?;
+        let mut tx = self.begin_with(BEGIN_READ).await?;
         let weigh = sqlx::query_as(include_str!("sql/weigh_chunks.sql"));
         let (chunks, weights): (Option<Vec<i32>>, Option<Vec<i32>>) =
             weigh.bind(task).bind(stage).bind(status).fetch_one(&mut *tx).await?;
@@ -59,21 +59,21 @@ impl Ledger {
             .fetch_all(&mut *tx)
             .await?;
         tx.commit().await?;
-        Ok(DetailPage { details: details.into_iter().map(|detail| detail.0).collect(), total })
+        Ok(DetailPage { details: details.into_iter().map(|detail| self.restored(detail.0)).collect(), total })
     }
 
     /// The last word on each item, or on each failed one, in order.
     pub fn verdicts(&self, task: &Record, all_items: bool) -> BoxStream<'static, Result<Detail>> {
-        let (pool, id, decided) = (self.pool.clone(), task.id, task.decided_at.is_some());
+        let (ledger, id, decided) = (self.clone(), task.id, task.decided_at.is_some());
         let read = move |first: i32| {
-            let pool = pool.clone();
+            let ledger = ledger.clone();
             async move {
-                let mut tx = pool.begin_with(BEGIN_READ).await?;
+                let mut tx = ledger.begin_with(BEGIN_READ).await?;
                 let query = sqlx::query_scalar(include_str!("sql/verdicts.sql")).bind(id);
                 let query = query.bind(first).bind(first + CHUNKS_A_READ).bind(all_items).bind(decided);
                 let details: Vec<Json<Detail>> = query.fetch_all(&mut *tx).await?;
                 tx.commit().await?;
-                Ok::<_, Error>(stream::iter(details.into_iter().map(|detail| Ok(detail.0))))
+                Ok::<_, Error>(stream::iter(details.into_iter().map(move |detail| Ok(ledger.restored(detail.0)))))
             }
         };
         stream::iter((0..task.chunk_count).step_by(CHUNKS_A_READ as usize)).then(read).try_flatten().boxed()
@@ -81,11 +81,12 @@ impl Ledger {
 
     /// What the undos that were created after this task, and wrote to its target, have kept. Oldest undo first.
     pub fn later_undo_records(&self, task: &Record) -> BoxStream<'static, Result<UndoRecord>> {
-        let (ledger, id, target) = (self.clone(), task.id, task.target.clone());
+        let (ledger, id, target) = (self.clone(), task.id, self.escaped(task.target.clone()));
         let read = async move {
             let sql = "SELECT id FROM waybill.sys_task
                        WHERE id > $1 AND target = $2 AND input_mode = 'receipts' AND updated > 0 ORDER BY id";
-            let undos: Vec<TaskId> = sqlx::query_scalar(sql).bind(id).bind(target).fetch_all(&ledger.pool).await?;
+            let undos: Vec<TaskId> =
+                sqlx::query_scalar(sql).bind(id).bind(target).fetch_all(&mut *ledger.db().await?).await?;
             Ok::<_, Error>(stream::iter(undos).flat_map(move |undo| ledger.undo_records(undo)))
         };
         stream::once(read).try_flatten().boxed()
@@ -93,16 +94,21 @@ impl Ledger {
 
     /// What an undoable task kept, last item first.
     pub fn undo_records(&self, id: TaskId) -> BoxStream<'static, Result<UndoRecord>> {
-        let pool = self.pool.clone();
+        let ledger = self.clone();
         // Each read takes the rows of `sys_undo` before a chunk and position, up to so many bytes.
         let read = move |before: (i32, i32)| {
-            let pool = pool.clone();
+            let ledger = ledger.clone();
             async move {
                 let query = sqlx::query_as(include_str!("sql/undo_records.sql")).bind(id);
-                let rows: Vec<(i32, i32, i64, String, Vec<u8>)> =
-                    query.bind(before.0).bind(before.1).bind(UNDO_BYTES_A_READ).fetch_all(&pool).await?;
+                let rows: Vec<(i32, i32, i64, String, Vec<u8>)> = query
+                    .bind(before.0)
+                    .bind(before.1)
+                    .bind(UNDO_BYTES_A_READ)
+                    .fetch_all(&mut *ledger.db().await?)
+                    .await?;
                 let next = rows.last().map(|(chunk, position, ..)| (*chunk, *position));
-                let record = |(_, _, item_no, key, record)| Ok(UndoRecord { item_no, key, record });
+                let record =
+                    move |(_, _, item_no, key, record)| Ok(UndoRecord { item_no, key: ledger.restored(key), record });
                 Ok::<_, Error>(next.map(|next| (stream::iter(rows.into_iter().map(record)), next)))
             }
         };

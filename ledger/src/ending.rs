@@ -78,10 +78,10 @@ impl Ledger {
             .bind(counts)
             .bind(status.as_str())
             .bind(status.exit_code().map(i16::from))
-            .bind(message)
-            .bind(result)
+            .bind(self.escaped(message.map(str::to_owned)))
+            .bind(self.escaped(result))
             .bind(file.map(|file| &file.key))
-            .bind(file.map(|file| clip(&file.name, NAME_CHARS)))
+            .bind(self.escaped(file.map(|file| clip(&file.name, NAME_CHARS))))
             .bind(marked.is_none() && matches!(ending, Ending::Handled { .. } | Ending::Job(_, None)))
             .execute(&mut *tx)
             .await?;

@@ -103,12 +103,19 @@ impl Timeout {
     }
 }
 
+/// Why a task waits after a pool's timeout, unless a look at the server shows more.
+pub const POOL_IN_USE: &str = "waiting for a free connection to PostgreSQL; all of the worker's are in use";
+pub const CONNECTION_LIMIT: &str = "waiting for a connection to PostgreSQL, where the connection limit of the role, \
+                                    the database or the server is reached";
+
 /// Why work must wait, if the error says nothing against the work itself.
 pub fn database_outage(error: &sqlx::Error) -> Option<&'static str> {
     const DOWN: &str = "waiting for PostgreSQL, which is not available";
     match error {
         _ if is_pooler_mixup(error) => Some("waiting for a connection pooler that keeps prepared statements"),
         _ if let Some(timeout) = Timeout::of(error) => Some(timeout.reason()),
+        _ if crate::is_connection_limit(error) => Some(CONNECTION_LIMIT),
+        sqlx::Error::PoolTimedOut => Some(POOL_IN_USE),
         sqlx::Error::Database(error) => match error.code()?.as_ref() {
             "40001" | "40P01" => Some("waiting for a conflicting transaction in PostgreSQL"),
             "53100" => Some("waiting for disk space in PostgreSQL"),
@@ -117,7 +124,7 @@ pub fn database_outage(error: &sqlx::Error) -> Option<&'static str> {
             "0A000" if error.message().contains("cached plan") => Some(DOWN),
             code => ["08", "53", "57P", "58"].iter().any(|class| code.starts_with(class)).then_some(DOWN),
         },
-        sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => Some(DOWN),
+        sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolClosed => Some(DOWN),
         _ => None,
     }
 }

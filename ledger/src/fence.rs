@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Postgres, Transaction};
 use waybill_api::TaskId;
+use waybill_api::engine::Repertoire;
 use waybill_api::engine::reader_label;
 
-use crate::{Error, Ledger, Result, Timeout};
+use crate::{Error, LaneConnection, Ledger, Result, Timeout};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ExecutionId {
@@ -21,6 +22,7 @@ pub struct Attempt {
     pub lane: i32,
     /// Higher for each later attempt.
     ticket: i64,
+    pub(crate) repertoire: Repertoire,
 }
 
 /// A wait for a lock, as process ids of PostgreSQL.
@@ -41,29 +43,30 @@ impl Attempt {
     }
 
     /// Begins a batch's transaction and passes the fence, in one round trip.
-    pub async fn begin_batch<'c>(&self, db: &'c mut PgConnection, chunk: i32) -> Result<Transaction<'c, Postgres>> {
-        let sql = format!("BEGIN ISOLATION LEVEL READ COMMITTED; {}", self.enter(chunk));
+    pub async fn begin_batch<'c>(&self, db: &'c mut LaneConnection, chunk: i32) -> Result<Transaction<'c, Postgres>> {
+        let sql = format!("BEGIN ISOLATION LEVEL READ COMMITTED; {}{}", self.enter(chunk), db.enter_zone());
         Ok(db.begin_with(AssertSqlSafe(sql)).await?)
     }
 }
 
 impl Ledger {
     pub async fn attempt(&self, id: ExecutionId, lane: i32) -> Result<Attempt> {
-        let ticket = sqlx::query_scalar("SELECT nextval('waybill.sys_ticket')").fetch_one(&self.pool).await?;
-        Ok(Attempt { id, lane, ticket })
+        let ticket =
+            sqlx::query_scalar("SELECT nextval('waybill.sys_ticket')").fetch_one(&mut *self.db().await?).await?;
+        Ok(Attempt { id, lane, ticket, repertoire: self.repertoire })
     }
 
     /// Begins a short transaction of the engine's own behind the fence.
     pub async fn begin_fenced(&self, attempt: &Attempt) -> Result<Transaction<'static, Postgres>> {
         let sql = format!("{}; {}", crate::BEGIN, attempt.enter(-1));
-        Ok(self.pool.begin_with(AssertSqlSafe(sql)).await?)
+        self.begin_with(AssertSqlSafe(sql)).await
     }
 
     /// Whether the fence would let this execution through. Running activities ask a few times a second.
     pub async fn is_open(&self, id: ExecutionId) -> Result<bool> {
         let sql = "SELECT EXISTS (SELECT FROM waybill.sys_task
                    WHERE id = $1 AND execution = $2 AND status = 'running' AND hold IS NULL AND error_message IS NULL)";
-        Ok(sqlx::query_scalar(sql).bind(id.task).bind(id.execution).fetch_one(&self.pool).await?)
+        Ok(sqlx::query_scalar(sql).bind(id.task).bind(id.execution).fetch_one(&mut *self.db().await?).await?)
     }
 
     /// Ends the transactions of older attempts in this lane or these chunks. Temporal has given their work to this
@@ -75,7 +78,7 @@ impl Ledger {
             .bind(chunks.start)
             .bind(chunks.end)
             .bind(attempt.ticket)
-            .execute(&self.pool)
+            .execute(&mut *self.db().await?)
             .await?;
         Ok(())
     }
@@ -87,7 +90,7 @@ impl Ledger {
             .bind(format!("waybill:{task}:{}:%:{}", attempt.lane, attempt.ticket))
             .bind(reader_label(task))
             .bind(format!("waybill:{task}:%"))
-            .fetch_optional(&self.pool)
+            .fetch_optional(&mut *self.db().await?)
             .await?;
         Ok(found.map(|(backend, by)| Blocked { backend, by }))
     }
@@ -96,7 +99,7 @@ impl Ledger {
     pub async fn show_lock_wait(&self, id: ExecutionId, reason: &str) -> Result<()> {
         let sql = "UPDATE waybill.sys_task SET waiting = $3
                    WHERE id = $1 AND execution = $2 AND finished_at IS NULL AND waiting IS DISTINCT FROM $3";
-        sqlx::query(sql).bind(id.task).bind(id.execution).bind(reason).execute(&self.pool).await?;
+        sqlx::query(sql).bind(id.task).bind(id.execution).bind(reason).execute(&mut *self.db().await?).await?;
         Ok(())
     }
 
@@ -104,7 +107,7 @@ impl Ledger {
     pub async fn abandon(&self, attempt: &Attempt, blocked: Blocked) -> Result<()> {
         let sql = "SELECT waybill.terminate(pid) FROM pg_stat_get_activity($1) WHERE application_name LIKE $2";
         let label = format!("waybill:{}:%", attempt.id.task);
-        sqlx::query(sql).bind(blocked.backend).bind(label).execute(&self.pool).await?;
+        sqlx::query(sql).bind(blocked.backend).bind(label).execute(&mut *self.db().await?).await?;
         Ok(())
     }
 
@@ -124,7 +127,7 @@ impl Ledger {
                 Err(error) => return Err(error.into()),
             }
             let evict = sqlx::query(include_str!("sql/evict_all.sql"));
-            evict.bind(id.task).bind(id.execution).execute(&self.pool).await?;
+            evict.bind(id.task).bind(id.execution).execute(&mut *self.db().await?).await?;
         }
     }
 }

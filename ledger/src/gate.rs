@@ -8,6 +8,7 @@ use waybill_api::engine::{Failure, Spooled};
 use waybill_api::{Done, Outcome};
 
 use crate::chunks::REJECTED;
+use crate::escape::escaped;
 use crate::text::{MESSAGE_CHARS, NAME_CHARS, array_literal, clip, jsonb};
 use crate::{Attempt, ChunkState, Result};
 
@@ -123,6 +124,7 @@ impl Receipts {
         let undo_firsts = undos.iter().zip(&undo_lasts).map(|(run, last)| last - run.undo.len() as i32 + 1);
         let letters = |chunk: &ChunkState| String::from_utf8_lossy(&chunk.marks).into_owned();
         let (chunk_no, position) = (|run: &Run| run.first.chunk_no, |run: &Run| i32::from(run.first.position) + 1);
+        let texts = |texts: Vec<Option<String>>| escaped(attempt.repertoire, texts);
         sqlx::query(
             "SELECT waybill.settle($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)",
         )
@@ -134,19 +136,19 @@ impl Receipts {
         .bind(self.after.keys().collect::<Vec<_>>())
         .bind(self.after.keys().map(|chunk_no| letters(&marks[chunk_no])).collect::<Vec<_>>())
         .bind(self.after.values().map(letters).collect::<Vec<_>>())
-        .bind(self.after.values().map(|chunk| &chunk.result_type).collect::<Vec<_>>())
+        .bind(texts(self.after.values().map(|chunk| chunk.result_type.clone()).collect()))
         .bind(each(&outcomes, chunk_no))
         .bind(each(&outcomes, position))
-        .bind(each(&outcomes, |run| run.failure.as_ref().map(|(message, _)| message)))
-        .bind(each(&outcomes, |run| run.failure.as_ref().map(|(_, problems)| problems)))
-        .bind(each(&outcomes, Run::types_literal))
-        .bind(each(&outcomes, |run| array_literal(run.result_ids.iter().map(Option::as_ref))))
+        .bind(texts(each(&outcomes, |run| run.failure.as_ref().map(|(message, _)| message.clone()))))
+        .bind(escaped(attempt.repertoire, each(&outcomes, |run| run.failure.as_ref().map(|(_, problems)| problems.clone()))))
+        .bind(texts(each(&outcomes, Run::types_literal)))
+        .bind(texts(each(&outcomes, |run| array_literal(run.result_ids.iter().map(Option::as_ref)))))
         .bind(each(&undos, chunk_no))
         .bind(each(&undos, position))
         .bind(undo_firsts.collect::<Vec<_>>())
         .bind(&undo_lasts)
         .bind(undos.iter().flat_map(|run| &run.undo).collect::<Vec<_>>())
-        .bind(&self.context)
+        .bind(escaped(attempt.repertoire, self.context.clone()))
         .execute(tx)
         .await?;
         Ok(())

@@ -26,14 +26,14 @@ impl Ledger {
                    WHERE (l.task_id, l.execution, l.lane) = ($1, $2, $3)
                      AND (t.id, t.execution) = ($1, $2) AND t.finished_at IS NULL";
         let query = sqlx::query(sql).bind(attempt.id.task).bind(attempt.id.execution).bind(attempt.lane);
-        query.bind(rollbacks).execute(&self.pool).await?;
+        query.bind(rollbacks).execute(&mut *self.db().await?).await?;
         Ok(())
     }
 
     /// Copies the lanes' counts to the task's row, which no batch touches.
     pub async fn mirror_counts(&self, id: ExecutionId) -> Result<()> {
         let mirror = sqlx::query(include_str!("sql/mirror_counts.sql"));
-        mirror.bind(id.task).bind(id.execution).execute(&self.pool).await?;
+        mirror.bind(id.task).bind(id.execution).execute(&mut *self.db().await?).await?;
         Ok(())
     }
 
@@ -43,13 +43,13 @@ impl Ledger {
                        SELECT coalesce(sum(process_skips + write_skips), 0)::bigint
                        FROM waybill.sys_lane WHERE task_id = $1 AND execution = $2)
                    FROM waybill.sys_task WHERE id = $1";
-        Ok(sqlx::query_scalar(sql).bind(id.task).bind(id.execution).fetch_one(&self.pool).await?)
+        Ok(sqlx::query_scalar(sql).bind(id.task).bind(id.execution).fetch_one(&mut *self.db().await?).await?)
     }
 
     /// Runs the task in one lane from now on.
     pub async fn fall_back_to_one_lane(&self, id: ExecutionId) -> Result<()> {
         let sql = "UPDATE waybill.sys_task SET lanes = 1 WHERE id = $1 AND execution = $2 AND lanes > 1";
-        sqlx::query(sql).bind(id.task).bind(id.execution).execute(&self.pool).await?;
+        sqlx::query(sql).bind(id.task).bind(id.execution).execute(&mut *self.db().await?).await?;
         Ok(())
     }
 
@@ -57,7 +57,7 @@ impl Ledger {
     pub async fn limit_batches(&self, id: ExecutionId, items: Option<usize>) -> Result<()> {
         let sql = "UPDATE waybill.sys_task SET max_batch = $3 WHERE id = $1 AND execution = $2";
         let items = items.map(|items| items as i32);
-        sqlx::query(sql).bind(id.task).bind(id.execution).bind(items).execute(&self.pool).await?;
+        sqlx::query(sql).bind(id.task).bind(id.execution).bind(items).execute(&mut *self.db().await?).await?;
         Ok(())
     }
 }

@@ -46,7 +46,7 @@ impl Record {
 impl Ledger {
     /// The retries of these tasks, and theirs in turn, oldest first.
     pub async fn retries(&self, tasks: &[TaskId]) -> Result<Vec<Record>> {
-        retries(&mut *self.pool.acquire().await?, tasks).await
+        retries(&mut *self.db().await?, tasks).await
     }
 
     /// The items of some of a task's chunks, in order.
@@ -57,7 +57,7 @@ impl Ledger {
                        SELECT marks FROM waybill.sys_chunk_state WHERE (task_id, chunk_no) = ($1, c.chunk_no) OFFSET 0) s
                    WHERE task_id = $1 AND chunk_no >= $2 AND chunk_no < $3 ORDER BY chunk_no";
         let query = sqlx::query_as(sql).bind(task).bind(chunks.start).bind(chunks.end).bind(with_names);
-        let chunks: Vec<Chunk> = query.fetch_all(&self.pool).await?;
+        let chunks: Vec<Chunk> = self.restored(query.fetch_all(&mut *self.db().await?).await?);
         let mut items = Vec::new();
         for (first, numbers, marks, keys, locations) in chunks {
             let mut numbers = numbers.into_iter().flatten();

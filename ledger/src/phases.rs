@@ -21,7 +21,7 @@ impl Ledger {
     /// Marks a queued execution as running. Returns the task, and whether this call began the execution.
     pub async fn start(&self, id: ExecutionId) -> Result<(Record, bool)> {
         let start = sqlx::query(include_str!("sql/start.sql")).bind(id.task).bind(id.execution);
-        let began = start.execute(&self.pool).await?.rows_affected() == 1;
+        let began = start.execute(&mut *self.db().await?).await?.rows_affected() == 1;
         Ok((self.record(id.task).await?, began))
     }
 
@@ -30,8 +30,9 @@ impl Ledger {
         let mut tx = self.begin_fenced(attempt).await?;
         let sql =
             "UPDATE waybill.sys_task SET params = $2, options = $3, template = $4, restartable = $5 WHERE id = $1";
-        let adopt = sqlx::query(sql).bind(attempt.id.task).bind(jsonb(&task.params)).bind(jsonb(&task.options));
-        adopt.bind(&task.template).bind(restartable).execute(&mut *tx).await?;
+        let adopt =
+            sqlx::query(sql).bind(attempt.id.task).bind(self.escaped(jsonb(&task.params))).bind(jsonb(&task.options));
+        adopt.bind(self.escaped(task.template.clone())).bind(restartable).execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }
 
@@ -39,7 +40,7 @@ impl Ledger {
     pub async fn set_stamp(&self, attempt: &Attempt, stamp: &str) -> Result<()> {
         let mut tx = self.begin_fenced(attempt).await?;
         let sql = "UPDATE waybill.sys_task SET input_stamp = $2 WHERE id = $1";
-        sqlx::query(sql).bind(attempt.id.task).bind(stamp).execute(&mut *tx).await?;
+        sqlx::query(sql).bind(attempt.id.task).bind(self.escaped(stamp.to_owned())).execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }
 
@@ -47,7 +48,13 @@ impl Ledger {
         let sql = "UPDATE waybill.sys_task SET progress = $3, progress_total = $4, waiting = NULL
                    WHERE id = $1 AND execution = $2 AND status = 'running'
                      AND (progress, progress_total) IS DISTINCT FROM ($3, $4)";
-        sqlx::query(sql).bind(id.task).bind(id.execution).bind(done).bind(total).execute(&self.pool).await?;
+        sqlx::query(sql)
+            .bind(id.task)
+            .bind(id.execution)
+            .bind(done)
+            .bind(total)
+            .execute(&mut *self.db().await?)
+            .await?;
         Ok(())
     }
 
@@ -74,8 +81,8 @@ impl Ledger {
             .bind(attempt.id.task)
             .bind(end.chunk_count)
             .bind(end.lanes as i32)
-            .bind(warnings)
-            .bind(jsonb(&changes))
+            .bind(self.escaped(warnings))
+            .bind(self.escaped(jsonb(&changes)))
             .execute(&mut *tx)
             .await?;
         if ended.rows_affected() != 1 {
@@ -96,7 +103,7 @@ impl Ledger {
             let message = format!(
                 "{rejected} of {total} items failed the precheck, over the error limit of {limit}; nothing was written"
             );
-            fault(&mut tx, id, &message, None).await?;
+            self.fault_in(&mut tx, id, &message, None).await?;
         } else if task.options.confirm && task.confirmed_at.is_none() && task.rejected < total {
             let sql = "UPDATE waybill.sys_task SET hold = 'confirmation', hold_until = now() + $2 * interval '1 second'
                        WHERE id = $1";
@@ -120,20 +127,30 @@ impl Ledger {
     pub async fn warn(&self, attempt: &Attempt, warning: &str) -> Result<()> {
         let mut tx = self.begin_fenced(attempt).await?;
         let sql = "UPDATE waybill.sys_task SET warnings = warnings || $2::text WHERE id = $1 AND $2 <> ALL (warnings)";
-        sqlx::query(sql).bind(attempt.id.task).bind(clip(warning, MESSAGE_CHARS)).execute(&mut *tx).await?;
+        sqlx::query(sql)
+            .bind(attempt.id.task)
+            .bind(self.escaped(clip(warning, MESSAGE_CHARS)))
+            .execute(&mut *tx)
+            .await?;
         Ok(tx.commit().await?)
     }
 
     /// Records a task-level fault, which closes the fence. The first fault stands, and a cancel goes before it.
     pub async fn fault(&self, id: ExecutionId, message: &str, data: Option<&Value>) -> Result<()> {
-        fault(&mut *self.pool.acquire().await?, id, message, data).await
+        self.fault_in(&mut *self.db().await?, id, message, data).await
     }
-}
 
-async fn fault(db: &mut PgConnection, id: ExecutionId, message: &str, data: Option<&Value>) -> Result<()> {
-    let sql = "UPDATE waybill.sys_task SET error_message = $3, error_data = $4
-               WHERE id = $1 AND execution = $2 AND status IN ('queued', 'running') AND error_message IS NULL";
-    let query = sqlx::query(sql).bind(id.task).bind(id.execution).bind(clip(message, MESSAGE_CHARS));
-    query.bind(data.map(jsonb)).execute(db).await?;
-    Ok(())
+    async fn fault_in(
+        &self,
+        db: &mut PgConnection,
+        id: ExecutionId,
+        message: &str,
+        data: Option<&Value>,
+    ) -> Result<()> {
+        let sql = "UPDATE waybill.sys_task SET error_message = $3, error_data = $4
+                   WHERE id = $1 AND execution = $2 AND status IN ('queued', 'running') AND error_message IS NULL";
+        let query = sqlx::query(sql).bind(id.task).bind(id.execution).bind(self.escaped(clip(message, MESSAGE_CHARS)));
+        query.bind(self.escaped(data.map(jsonb))).execute(db).await?;
+        Ok(())
+    }
 }

@@ -33,8 +33,9 @@ impl Ledger {
     /// Deletes the tasks with their details and files.
     pub async fn purge(&self, store: &Store, Purge { age, owner, scope, dry_run }: Purge<'_>) -> Result<Purged> {
         let query = sqlx::query_scalar(include_str!("sql/old_families.sql")).bind(&self.deployment);
+        let (owner, scope) = self.escaped((owner.map(str::to_owned), scope.clone()));
         let families: Vec<Vec<TaskId>> =
-            query.bind(age.as_secs_f64()).bind(owner).bind(Json(scope)).fetch_all(&self.pool).await?;
+            query.bind(age.as_secs_f64()).bind(owner).bind(Json(scope)).fetch_all(&mut *self.db().await?).await?;
         let (has_referrers, mut purged) = (self.has_referrers().await?, Purged::default());
         for family in &families {
             // Asked first, so that a task which stays keeps its files too.
@@ -62,7 +63,7 @@ impl Ledger {
                        WHERE referrer.oid = k.conrelid AND referred.oid = k.confrelid
                          AND referred.relnamespace = 'waybill'::regnamespace
                          AND NOT (referrer.relnamespace = referred.relnamespace AND referrer.relname ^@ 'sys_'))";
-        Ok(sqlx::query_scalar(sql).fetch_one(&self.pool).await?)
+        Ok(sqlx::query_scalar(sql).fetch_one(&mut *self.db().await?).await?)
     }
 
     /// Tries the deletion and takes it back: the referring rows may be ones that this role cannot read.
@@ -85,7 +86,7 @@ impl Ledger {
                    states AS (DELETE FROM waybill.sys_chunk_state WHERE task_id IN (TABLE gone)),
                    outcomes AS (DELETE FROM waybill.sys_outcome WHERE task_id IN (TABLE gone))
                    TABLE gone";
-        Ok(unless_needed(sqlx::query(sql).bind(family).fetch_all(&self.pool).await)?.map(|gone| gone.len()))
+        Ok(unless_needed(sqlx::query(sql).bind(family).fetch_all(&mut *self.db().await?).await)?.map(|gone| gone.len()))
     }
 }
 

@@ -29,14 +29,14 @@ impl Ledger {
     /// Takes some of the tasks that are due, so that workers share the looking.
     pub async fn claim_unsettled(&self) -> Result<Vec<Unsettled>> {
         let claim = sqlx::query_scalar(include_str!("sql/claim_unsettled.sql")).bind(&self.deployment);
-        let tasks: Vec<Json<Unsettled>> = claim.fetch_all(&self.pool).await?;
+        let tasks: Vec<Json<Unsettled>> = claim.fetch_all(&mut *self.db().await?).await?;
         Ok(tasks.into_iter().map(|task| task.0).collect())
     }
 
     /// Called by the workflow before it reads the row, so that a later verb sets the flag again.
     pub async fn clear_wake(&self, id: ExecutionId) -> Result<()> {
         let sql = "UPDATE waybill.sys_task SET wake = false WHERE id = $1 AND execution = $2 AND wake";
-        sqlx::query(sql).bind(id.task).bind(id.execution).execute(&self.pool).await?;
+        sqlx::query(sql).bind(id.task).bind(id.execution).execute(&mut *self.db().await?).await?;
         Ok(())
     }
 
@@ -44,7 +44,13 @@ impl Ledger {
     pub async fn worker_alive(&self, worker: Uuid, processors: &[String], webhook: bool) -> Result<()> {
         let sql = "INSERT INTO waybill.sys_worker VALUES ($1, $2, $3, $4, now() + interval '15 seconds')
                    ON CONFLICT (id) DO UPDATE SET seen_until = excluded.seen_until";
-        sqlx::query(sql).bind(worker).bind(&self.deployment).bind(processors).bind(webhook).execute(&self.pool).await?;
+        sqlx::query(sql)
+            .bind(worker)
+            .bind(&self.deployment)
+            .bind(processors)
+            .bind(webhook)
+            .execute(&mut *self.db().await?)
+            .await?;
         Ok(())
     }
 
@@ -53,7 +59,7 @@ impl Ledger {
         let sql = "WITH old AS (DELETE FROM waybill.sys_worker WHERE id <> $1
                                 AND seen_until < now() - CASE WHEN webhook THEN interval '7 days' ELSE '1 hour' END)
                    UPDATE waybill.sys_worker SET seen_until = now() WHERE id = $1";
-        sqlx::query(sql).bind(worker).execute(&self.pool).await?;
+        sqlx::query(sql).bind(worker).execute(&mut *self.db().await?).await?;
         Ok(())
     }
 
@@ -61,7 +67,7 @@ impl Ledger {
     pub async fn staffed_processors(&self) -> Result<Vec<String>> {
         let sql =
             "SELECT DISTINCT unnest(processors) FROM waybill.sys_worker WHERE deployment = $1 AND seen_until > now()";
-        Ok(sqlx::query_scalar(sql).bind(&self.deployment).fetch_all(&self.pool).await?)
+        Ok(sqlx::query_scalar(sql).bind(&self.deployment).fetch_all(&mut *self.db().await?).await?)
     }
 
     /// Whether a worker with these processors has anything to do that does not wait for a person.
@@ -70,7 +76,7 @@ impl Ledger {
                        SELECT FROM waybill.sys_task t
                        WHERE deployment = $1 AND finished_at IS NULL AND hold IS NULL AND (is_job OR processor = ANY ($2))
                          AND NOT EXISTS (SELECT FROM waybill.sys_task WHERE job_id = t.id AND hold IS NOT NULL))";
-        Ok(sqlx::query_scalar(sql).bind(&self.deployment).bind(processors).fetch_one(&self.pool).await?)
+        Ok(sqlx::query_scalar(sql).bind(&self.deployment).bind(processors).fetch_one(&mut *self.db().await?).await?)
     }
 
     pub async fn backlog(&self) -> Result<Vec<Backlog>> {
@@ -78,7 +84,7 @@ impl Ledger {
                    FROM waybill.sys_task t JOIN waybill.sys_execution e ON (e.task_id, e.execution) = (t.id, t.execution)
                    WHERE t.deployment = $1 AND t.finished_at IS NULL GROUP BY 1, 2";
         let rows: Vec<(String, String, i64, f64)> =
-            sqlx::query_as(sql).bind(&self.deployment).fetch_all(&self.pool).await?;
+            sqlx::query_as(sql).bind(&self.deployment).fetch_all(&mut *self.db().await?).await?;
         let backlog = |(kind, status, tasks, oldest_seconds)| Backlog { kind, status, tasks, oldest_seconds };
         Ok(rows.into_iter().map(backlog).collect())
     }

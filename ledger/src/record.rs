@@ -10,10 +10,12 @@ use sqlx::PgExecutor;
 use sqlx::types::Json;
 use waybill_api::{Execution, Link, Owner, Task, TaskId};
 
+use crate::escape::unescaped;
 use crate::{Error, ExecutionId, Ledger, Result};
 
 /// A task with the columns that only the engine reads.
 #[derive(Clone, Debug, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Record {
     #[serde(flatten)]
     pub task: Task,
@@ -43,6 +45,23 @@ pub struct Record {
     pub result_key: Option<String>,
     /// The database's clock, against which the times above are judged.
     pub now: DateTime<Utc>,
+    pub(crate) lost_workers: Vec<String>,
+    /// When the last of them was listed, and the progress that the task had made then.
+    pub lost_at: Option<DateTime<Utc>>,
+    pub(crate) stall_mark: i64,
+    #[serde(default)]
+    is_escaped: bool,
+}
+
+impl<'de> Deserialize<'de> for Record {
+    fn deserialize<D: serde::Deserializer<'de>>(row: D) -> Result<Self, D::Error> {
+        let mut record = Self::deserialize(row)?;
+        if record.is_escaped {
+            let texts = (record.task, record.template, record.plan, record.target);
+            (record.task, record.template, record.plan, record.target) = unescaped(texts);
+        }
+        Ok(record)
+    }
 }
 
 impl Deref for Record {
@@ -75,7 +94,12 @@ pub struct TaskFilter<'a> {
 
 macro_rules! select_records {
     ($rest:literal) => {
-        concat!("SELECT to_json(t) FROM (SELECT *, clock_timestamp() AS now FROM waybill.sys_task ", $rest, ") t")
+        concat!(
+            "SELECT to_json(t) FROM (SELECT *, clock_timestamp() AS now, ",
+            "getdatabaseencoding() NOT IN ('UTF8', 'SQL_ASCII') AS is_escaped FROM waybill.sys_task ",
+            $rest,
+            ") t"
+        )
     };
 }
 pub(crate) use select_records;
@@ -96,28 +120,30 @@ async fn one(sql: &'static str, db: impl PgExecutor<'_>, id: TaskId) -> Result<R
 impl Ledger {
     /// Any task, whoever owns it.
     pub async fn record(&self, id: TaskId) -> Result<Record> {
-        read(&self.pool, id).await
+        read(&mut *self.db().await?, id).await
     }
 
     /// The steps that a job has started, oldest first.
     pub async fn steps(&self, job: TaskId) -> Result<Vec<Record>> {
         let sql = select_records!("WHERE job_id = $1 ORDER BY id");
-        let steps: Vec<Json<Record>> = sqlx::query_scalar(sql).bind(job).fetch_all(&self.pool).await?;
+        let steps: Vec<Json<Record>> = sqlx::query_scalar(sql).bind(job).fetch_all(&mut *self.db().await?).await?;
         Ok(steps.into_iter().map(|step| step.0).collect())
     }
 
     /// The latest retry or undo of a task.
     pub async fn child(&self, parent: TaskId, link: Link) -> Result<Option<Record>> {
         let sql = select_records!("WHERE parent_id = $1 AND link = $2 ORDER BY id DESC LIMIT 1");
-        let child = sqlx::query_scalar(sql).bind(parent).bind(link.as_str()).fetch_optional(&self.pool).await?;
+        let child =
+            sqlx::query_scalar(sql).bind(parent).bind(link.as_str()).fetch_optional(&mut *self.db().await?).await?;
         Ok(child.map(|child: Json<Record>| child.0))
     }
 
     /// The owner's task of this kind that has this instance key.
     pub async fn instance(&self, owner: &Owner, kind: &str, key: &str) -> Result<Option<Record>> {
         let sql = select_records!("WHERE created_by = $1 AND scope = $2 AND kind = $3 AND instance_key = $4");
-        let query = sqlx::query_scalar(sql).bind(&owner.id).bind(Json(&owner.scope)).bind(kind).bind(key);
-        Ok(query.fetch_optional(&self.pool).await?.map(|found: Json<Record>| found.0))
+        let (owner, scope, key) = self.escaped((owner.id.clone(), owner.scope.clone(), key.to_owned()));
+        let query = sqlx::query_scalar(sql).bind(owner).bind(Json(scope)).bind(kind).bind(key);
+        Ok(query.fetch_optional(&mut *self.db().await?).await?.map(|found: Json<Record>| found.0))
     }
 
     /// A task as its owner sees it. Another's is not found.
@@ -130,30 +156,31 @@ impl Ledger {
         let kinds: Vec<String> = filter.kinds.iter().map(|kind| kind.to_lowercase()).collect();
         let newest = filter.id.or(filter.before.map(|before| before.saturating_sub(1))).unwrap_or(TaskId::MAX);
         let tasks: Vec<Json<Task>> = sqlx::query_scalar(include_str!("sql/tasks.sql"))
-            .bind(&owner.id)
-            .bind(Json(&owner.scope))
+            .bind(self.escaped(owner.id.clone()))
+            .bind(Json(self.escaped(owner.scope.clone())))
             .bind(filter.id.or(filter.job_id).unwrap_or(0))
             .bind(newest)
             .bind(filter.job_id)
             .bind(filter.is_job)
-            .bind(kinds)
+            .bind(self.escaped(kinds))
             .bind(i64::from(filter.limit))
             .bind(filter.same_scope)
-            .fetch_all(&self.pool)
+            .fetch_all(&mut *self.db().await?)
             .await?;
-        Ok(tasks.into_iter().map(|task| task.0).collect())
+        Ok(tasks.into_iter().map(|task| self.restored(task.0)).collect())
     }
 
     pub async fn executions(&self, task: TaskId) -> Result<Vec<Execution>> {
         let sql = include_str!("sql/executions.sql");
-        let executions: Vec<Json<Execution>> = sqlx::query_scalar(sql).bind(task).fetch_all(&self.pool).await?;
-        Ok(executions.into_iter().map(|execution| execution.0).collect())
+        let executions: Vec<Json<Execution>> =
+            sqlx::query_scalar(sql).bind(task).fetch_all(&mut *self.db().await?).await?;
+        Ok(executions.into_iter().map(|execution| self.restored(execution.0)).collect())
     }
 
     /// The context as last committed.
     pub async fn context(&self, task: TaskId) -> Result<Map<String, Value>> {
         let sql = "SELECT data FROM waybill.sys_context WHERE task_id = $1";
-        let data: Option<Json<_>> = sqlx::query_scalar(sql).bind(task).fetch_optional(&self.pool).await?;
-        Ok(data.map(|data| data.0).unwrap_or_default())
+        let data: Option<Json<_>> = sqlx::query_scalar(sql).bind(task).fetch_optional(&mut *self.db().await?).await?;
+        Ok(data.map(|data| self.restored(data.0)).unwrap_or_default())
     }
 }

@@ -25,7 +25,7 @@ impl Ledger {
             " ORDER BY id"
         );
         let query = sqlx::query_scalar(sql).bind(&self.deployment).bind(keep_inputs.as_secs_f64());
-        Ok(query.bind(keep_results.as_secs_f64()).fetch_all(&self.pool).await?)
+        Ok(query.bind(keep_results.as_secs_f64()).fetch_all(&mut *self.db().await?).await?)
     }
 
     /// Gives a final execution its result file. Returns false if it has one by now, or the task has moved on.
@@ -34,7 +34,7 @@ impl Ledger {
                    WHERE id = $1 AND execution = $2 AND finished_at IS NOT NULL
                      AND result_key IS NULL AND input_deleted_at IS NULL";
         let query = sqlx::query(sql).bind(id.task).bind(id.execution).bind(&file.key);
-        Ok(query.bind(clip(&file.name, NAME_CHARS)).execute(&self.pool).await?.rows_affected() > 0)
+        Ok(query.bind(clip(&file.name, NAME_CHARS)).execute(&mut *self.db().await?).await?.rows_affected() > 0)
     }
 
     /// Deletes the managed file, spool and undo records of each task that ended longer ago than `age`.
@@ -87,7 +87,7 @@ impl Ledger {
                 let sql = "WITH undo AS (DELETE FROM waybill.sys_undo WHERE task_id = $1),
                                 spool AS (DELETE FROM waybill.sys_segment WHERE task_id = $1)
                            UPDATE waybill.sys_task SET input_gone = true WHERE id = $1";
-                sqlx::query(sql).bind(id).execute(&self.pool).await?;
+                sqlx::query(sql).bind(id).execute(&mut *self.db().await?).await?;
                 expired += 1;
             }
         }
@@ -98,13 +98,17 @@ impl Ledger {
         let sql = "SELECT id, result_key FROM waybill.sys_task
                    WHERE deployment = $1 AND result_key IS NOT NULL AND finished_at <= now() - $2 * interval '1 second'
                      AND ($3::bigint[] IS NULL OR id = ANY ($3))";
-        let results: Vec<(TaskId, String)> =
-            sqlx::query_as(sql).bind(&self.deployment).bind(age.as_secs_f64()).bind(only).fetch_all(&self.pool).await?;
+        let results: Vec<(TaskId, String)> = sqlx::query_as(sql)
+            .bind(&self.deployment)
+            .bind(age.as_secs_f64())
+            .bind(only)
+            .fetch_all(&mut *self.db().await?)
+            .await?;
         for (id, key) in &results {
             store.delete(key).await?;
             let sql =
                 "UPDATE waybill.sys_task SET result_key = NULL, result_name = NULL WHERE id = $1 AND result_key = $2";
-            sqlx::query(sql).bind(id).bind(key).execute(&self.pool).await?;
+            sqlx::query(sql).bind(id).bind(key).execute(&mut *self.db().await?).await?;
         }
         Ok(results.len() as u64)
     }
@@ -114,7 +118,7 @@ impl Ledger {
         let sql = "SELECT key FROM unnest($1::text[]) key WHERE NOT EXISTS (
                        SELECT FROM waybill.sys_task WHERE source_key = key AND input_mode = 'file' AND NOT input_gone)";
         let uploads = store.uploads_older_than(age).await?;
-        let orphans: Vec<String> = sqlx::query_scalar(sql).bind(uploads).fetch_all(&self.pool).await?;
+        let orphans: Vec<String> = sqlx::query_scalar(sql).bind(uploads).fetch_all(&mut *self.db().await?).await?;
         for key in &orphans {
             store.delete(key).await?;
         }

@@ -1,4 +1,4 @@
-use sqlx::{PgExecutor, PgPool};
+use sqlx::{PgConnection, PgExecutor, PgPool};
 use waybill_migrations::VERSION;
 
 use crate::error::sqlstate;
@@ -8,7 +8,7 @@ use crate::{Error, Result};
 pub async fn migrate(pool: &PgPool) -> Result<i64> {
     let found = version(pool).await?;
     if found >= VERSION {
-        return check(pool).await.map(|()| found);
+        return check(&mut *pool.acquire().await?).await.map(|()| found);
     }
     // One transaction under a transaction lock: the migrator's own session lock would not hold behind PgBouncer.
     let mut tx = pool.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
@@ -25,8 +25,8 @@ pub async fn migrate(pool: &PgPool) -> Result<i64> {
     Ok(found)
 }
 
-pub(crate) async fn check(pool: &PgPool) -> Result<()> {
-    match version(pool).await? {
+pub(crate) async fn check(db: &mut PgConnection) -> Result<()> {
+    match version(db).await? {
         found if found < VERSION => Err(Error::StaleSchema { found, needed: VERSION }),
         found if found > VERSION => Err(Error::NewerSchema { found, needed: VERSION }),
         _ => Ok(()),

@@ -1,4 +1,4 @@
-//! What slows a task without failing an item: outages, lost workers and the breaker.
+//! What slows a task without failing an item: outages and the breaker.
 
 use std::time::Duration;
 
@@ -10,24 +10,12 @@ impl Ledger {
     pub async fn set_waiting(&self, id: ExecutionId, reason: &str) -> Result<()> {
         let sql = "UPDATE waybill.sys_task SET waiting = $3
                    WHERE id = $1 AND execution = $2 AND finished_at IS NULL AND waiting IS DISTINCT FROM $3";
-        if sqlx::query(sql).bind(id.task).bind(id.execution).bind(reason).execute(&self.pool).await?.rows_affected() > 0
-        {
+        let show = sqlx::query(sql).bind(id.task).bind(id.execution).bind(self.escaped(reason.to_owned()));
+        let changed = show.execute(&mut *self.db().await?).await?.rows_affected();
+        if changed > 0 {
             self.note_failure(id, reason).await?;
         }
         Ok(())
-    }
-
-    /// Counts a lost worker. Returns how many were lost in a row while the task made no progress.
-    pub async fn count_stall(&self, id: ExecutionId) -> Result<u32> {
-        self.mirror_counts(id).await?;
-        self.note_failure(id, "a worker died or froze, and its work was taken over").await?;
-        // A handler starts from nothing each time, so its own measure of progress does not count.
-        let sql = "UPDATE waybill.sys_task
-                   SET stalls = CASE WHEN processed + chunk_count > stall_mark THEN 1 ELSE stalls + 1 END,
-                       stall_mark = processed + chunk_count
-                   WHERE id = $1 AND execution = $2 AND finished_at IS NULL RETURNING stalls";
-        let stalls = sqlx::query_scalar(sql).bind(id.task).bind(id.execution).fetch_optional(&self.pool).await?;
-        Ok(stalls.map_or(0, i32::unsigned_abs))
     }
 
     /// Rests the task, and remembers the attempts that the item at hand has had.
@@ -43,10 +31,10 @@ impl Ledger {
         .bind(id.task)
         .bind(id.execution)
         .bind(rest.as_secs_f64())
-        .bind(&reason)
+        .bind(self.escaped(reason.clone()))
         .bind(item_no)
         .bind(i64::from(attempts))
-        .execute(&self.pool)
+        .execute(&mut *self.db().await?)
         .await?;
         self.note_failure(id, &reason).await
     }
@@ -54,15 +42,16 @@ impl Ledger {
     /// Closes the breaker, once the first item after a rest has gone through.
     pub async fn end_rests(&self, id: ExecutionId) -> Result<()> {
         let sql = "UPDATE waybill.sys_task SET rests = 0 WHERE id = $1 AND execution = $2 AND finished_at IS NULL";
-        sqlx::query(sql).bind(id.task).bind(id.execution).execute(&self.pool).await?;
+        sqlx::query(sql).bind(id.task).bind(id.execution).execute(&mut *self.db().await?).await?;
         Ok(())
     }
 
-    async fn note_failure(&self, id: ExecutionId, failure: &str) -> Result<()> {
+    pub(crate) async fn note_failure(&self, id: ExecutionId, failure: &str) -> Result<()> {
         let sql = "UPDATE waybill.sys_execution
                    SET failures = failures[greatest(cardinality(failures) - 18, 1):] || $3::text, updated_at = now()
                    WHERE task_id = $1 AND execution = $2 AND finished_at IS NULL";
-        sqlx::query(sql).bind(id.task).bind(id.execution).bind(failure).execute(&self.pool).await?;
+        let failure = self.escaped(failure.to_owned());
+        sqlx::query(sql).bind(id.task).bind(id.execution).bind(failure).execute(&mut *self.db().await?).await?;
         Ok(())
     }
 }

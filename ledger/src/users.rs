@@ -12,24 +12,27 @@ impl Ledger {
     /// Returns false if the name is taken.
     pub async fn add_user(&self, user: &Owner, token: &str) -> Result<bool> {
         let sql = "INSERT INTO waybill.sys_user VALUES ($1, $2, $3, $4) ON CONFLICT (name) DO NOTHING";
-        let insert = sqlx::query(sql).bind(&user.id).bind(hash(token)).bind(&user.roles).bind(Json(&user.scope));
-        Ok(insert.execute(&self.pool).await?.rows_affected() == 1)
+        let (name, roles, scope) = self.escaped((user.id.clone(), user.roles.clone(), user.scope.clone()));
+        let insert = sqlx::query(sql).bind(name).bind(hash(token)).bind(roles).bind(Json(scope));
+        Ok(insert.execute(&mut *self.db().await?).await?.rows_affected() == 1)
     }
 
     /// Returns false if there is no such user. Their tasks stay.
     pub async fn remove_user(&self, name: &str) -> Result<bool> {
-        let delete = sqlx::query("DELETE FROM waybill.sys_user WHERE name = $1").bind(name);
-        Ok(delete.execute(&self.pool).await?.rows_affected() == 1)
+        let delete = sqlx::query("DELETE FROM waybill.sys_user WHERE name = $1").bind(self.escaped(name.to_owned()));
+        Ok(delete.execute(&mut *self.db().await?).await?.rows_affected() == 1)
     }
 
     pub async fn users(&self) -> Result<Vec<Owner>> {
         let sql = "SELECT name, roles, scope FROM waybill.sys_user ORDER BY name";
-        Ok(sqlx::query_as(sql).fetch_all(&self.pool).await?.into_iter().map(owner).collect())
+        let users = sqlx::query_as(sql).fetch_all(&mut *self.db().await?).await?;
+        Ok(self.restored(users).into_iter().map(owner).collect())
     }
 
     pub async fn user_by_token(&self, token: &str) -> Result<Option<Owner>> {
         let sql = "SELECT name, roles, scope FROM waybill.sys_user WHERE token_sha256 = $1";
-        Ok(sqlx::query_as(sql).bind(hash(token)).fetch_optional(&self.pool).await?.map(owner))
+        let user = sqlx::query_as(sql).bind(hash(token)).fetch_optional(&mut *self.db().await?).await?;
+        Ok(self.restored(user).map(owner))
     }
 }
 

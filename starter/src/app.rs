@@ -110,7 +110,7 @@ impl Assembly {
         if settings.migrate {
             waybill_ledger::migrate(&pools.ledger).await?;
         }
-        let ledger = Ledger::open(pools.ledger.clone(), settings.deployment_name()?).await?;
+        let ledger = Ledger::open(&pools, settings.deployment_name()?).await?;
         let store = Store::open(&settings.store_url()?, &settings.store_settings, ledger.id())?;
         let mut policy = config.policy.clone();
         policy.store_settings.clone_from(&settings.store_settings);

@@ -252,7 +252,7 @@ impl TaskService {
     }
 
     /// Runs a worker in this process until `shutdown` resolves. The batches in flight then commit, and it returns
-    /// within five seconds.
+    /// within five seconds. At its start it waits for a Temporal or a PostgreSQL that does not answer.
     pub async fn work(&self, shutdown: impl Future<Output = ()>) -> Served<()> {
         self.work_until(shutdown, true).await
     }

@@ -8,6 +8,7 @@ use sqlx::postgres::PgConnectOptions;
 use temporalio_client::{ClientOptions, ConnectionOptions};
 use url::Url;
 use waybill_activities::{Pools, Temporal};
+use waybill_ledger::{is_connection_limit, socket_folder};
 
 use crate::config::Config;
 use crate::environment::{home, path_variable, variable};
@@ -150,16 +151,40 @@ impl Settings {
         // PgBouncer refuses a connection that sets `extra_float_digits`.
         let options = options.extra_float_digits(None).application_name("waybill").disable_statement_logging();
         let pools = Pools::new(&options, activities);
-        let cause = match tokio::time::timeout(CONNECT_TIME, waybill_ledger::probe(&pools.ledger)).await {
+        let error = match tokio::time::timeout(CONNECT_TIME, pools.probe()).await {
             Ok(Ok(())) => return Ok(pools),
             Ok(Err(error)) if waybill_ledger::is_pooler_mixup(&error) => return Err(error.into()),
-            Ok(Err(sqlx::Error::Io(error))) => error.to_string(),
-            Ok(Err(sqlx::Error::Database(error))) => error.message().to_owned(),
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => format!("no answer in {} s", CONNECT_TIME.as_secs()),
+            Ok(Err(error)) => error,
+            Err(_) => std::io::Error::other(format!("no answer in {} s", CONNECT_TIME.as_secs())).into(),
+        };
+        let cause = match &error {
+            sqlx::Error::Io(error) => error.to_string(),
+            sqlx::Error::Database(error) => error.message().to_owned(),
+            error => error.to_string(),
         };
         let place = format!("{}:{}", options.get_host(), options.get_port());
-        let message = format!("cannot connect to PostgreSQL at {place}: {cause}; check DATABASE_URL and the server");
-        Err(ServiceError::new(ErrorKind::Unavailable, message))
+        let advice = if is_connection_limit(&error) { "the connection limit" } else { "DATABASE_URL and the server" };
+        let message = format!("cannot connect to PostgreSQL at {place}: {cause}; check {advice}");
+        Err(ServiceError::new(ErrorKind::Unavailable, message).lasting(!may_pass(&error, &options)))
+    }
+}
+
+/// Whether the same attempt to connect may work once the server is up and has room.
+fn may_pass(error: &sqlx::Error, options: &PgConnectOptions) -> bool {
+    use std::io::ErrorKind::{InvalidData, InvalidInput, NotFound, PermissionDenied};
+    match error {
+        sqlx::Error::Io(error) => match error.kind() {
+            // A socket appears with its server, but a certificate's file does not.
+            NotFound => socket_folder(options).is_some(),
+            InvalidData | InvalidInput | PermissionDenied => false,
+            _ => true,
+        },
+        // PgBouncer gives all its errors this code.
+        sqlx::Error::Database(error) if error.code().as_deref() == Some("08P01") => {
+            let refusals = ["authentication", "no such", "does not exist", "unsupported", "SSL required", "rejected"];
+            !refusals.iter().any(|words| error.message().contains(words))
+        }
+        sqlx::Error::Tls(_) => false,
+        error => waybill_ledger::database_outage(error).is_some(),
     }
 }

@@ -106,7 +106,7 @@ impl Trial {
         let pools = Pools::new(&self.db.connect_options(), 4);
         waybill_ledger::migrate(&pools.ledger).await?;
         // No worker has this deployment, so none takes the task.
-        let ledger = Ledger::open(pools.ledger.clone(), "waybill-trial").await?;
+        let ledger = Ledger::open(&pools, "waybill-trial").await?;
         let folder = tempfile::tempdir()?;
         let url = Url::from_directory_path(folder.path())
             .map_err(|()| ServiceError::setup("the temporary folder has a relative path"))?;

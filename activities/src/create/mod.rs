@@ -8,7 +8,7 @@ mod upload;
 
 use sqlx::PgConnection;
 use waybill_api::{InputMode, Owner, Task};
-use waybill_ledger::{Admission, Attempt, NewTask, Record, Stored};
+use waybill_ledger::{Admission, Attempt, NewTask, QUEUE_TIME, Record, Stored, is_connection_limit};
 
 pub use self::draft::{Draft, Request};
 pub(crate) use self::draft::{blank_task, check_owner};
@@ -39,9 +39,19 @@ impl From<(Record, Admission)> for Created {
 }
 
 impl Engine {
-    /// Checks a request against its kind. Nothing is stored yet.
+    /// Checks a request against its kind. Nothing is stored yet. It queues while the connections are in use.
     pub async fn draft(&self, request: Request<'_>) -> Result<Draft> {
-        Draft::new(&self.registry, &self.pools.business, request).await
+        let (began, mut has_made_room) = (tokio::time::Instant::now(), false);
+        loop {
+            match Draft::new(&self.registry, &self.pools.business, request).await {
+                Err(error) if error.is_pool_timeout() => match self.pools.shortage().await {
+                    sqlx::Error::PoolTimedOut if began.elapsed() < QUEUE_TIME => {}
+                    cause if is_connection_limit(&cause) && !has_made_room => has_made_room = true,
+                    cause => return Err(cause.into()),
+                },
+                draft => return draft,
+            }
+        }
     }
 
     /// Creates a task that has no input but its parameters.

@@ -13,7 +13,7 @@ use waybill_ledger::Blocked;
 use super::{WATCH_EVERY, Working};
 use crate::stop::{Stop, Worked};
 
-/// A shorter wait is not news. After it, work gives way if its worker has no slot to spare.
+/// A shorter wait is not news. After it, work gives way if its worker has no slot or connection to spare.
 const BRIEF_WAIT: Duration = Duration::from_secs(1);
 /// After this, a batch no longer keeps its task from pausing.
 const WAIT_WHILE_STOPPING: Duration = Duration::from_secs(3);
@@ -74,7 +74,7 @@ impl Working<'_> {
             let before = self.blocker.swap(blocked.map_or(0, |blocked| blocked.by), Ordering::Relaxed);
             let Some(blocked) = blocked else { continue };
             let since = *since.insert(since.filter(|_| before == blocked.by).unwrap_or_else(Instant::now));
-            let patience = if self.slot.taken() >= self.engine.policy.slots {
+            let patience = if self.slot.taken() >= self.engine.policy.slots || self.engine.pools.is_crowded() {
                 BRIEF_WAIT
             } else if self.stop.is_cancelled() {
                 WAIT_WHILE_STOPPING

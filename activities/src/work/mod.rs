@@ -20,6 +20,7 @@ use waybill_ledger::{Attempt, ExecutionId, Record};
 use self::locks::Slot;
 pub(crate) use self::locks::Slots;
 use crate::input::Verifier;
+use crate::losses::Isolation;
 use crate::stop::{Stop, Worked, classify};
 use crate::{Code, Engine};
 
@@ -44,6 +45,7 @@ pub(crate) struct Working<'a> {
     pub attempt: Attempt,
     chunks: Range<i32>,
     is_recovery: bool,
+    _isolation: Option<Isolation<'a>>,
     /// Cancelled when the fence closes or the worker shuts down.
     stop: CancellationToken,
     /// The same, in the form that a batch reads between items.
@@ -68,25 +70,33 @@ impl Engine {
         let attempt = self.ledger.attempt(id, lane).await?;
         self.ledger.evict_predecessors(&attempt, chunks.clone()).await?;
         let is_recovery = turn.attempt > 1;
-        if is_recovery {
-            self.metrics.retry(&task.kind, "lost_worker");
-            let (lost, most) = (self.ledger.count_stall(id).await?, self.policy.lost_workers);
-            // Several lanes are lost with one worker, and each of them counts it.
-            if lost >= most && turn.attempt > most {
-                let message = format!("{most} workers in a row died or froze on this task while it made no progress");
-                return Err(Stop::fault(message));
-            }
-        }
+        let _isolation = self.weigh_losses(&task, &attempt, is_recovery).await?;
         if task.input_mode != code.kind.input || task.is_handler != code.as_handler().is_some() {
             return Err(Stop::fault(format!("the kind {} no longer takes this task's form of input", task.kind)));
         }
         if task.template == crate::create::AWAITS_PROCESSOR {
             self.adopt(&mut task, code, &attempt).await?;
         }
+        if chunks.is_empty() {
+            self.pools.prepare_business().await?;
+        }
         let source = self.source(&task).await?;
         let (stop, stopping) = (turn.shutdown.child_token(), Arc::default());
         let (slot, blocker) = (self.slots.take(&task.processor), AtomicI32::default());
-        Ok(Working { engine: self, task, code, source, attempt, chunks, is_recovery, stop, stopping, slot, blocker })
+        Ok(Working {
+            engine: self,
+            task,
+            code,
+            source,
+            attempt,
+            chunks,
+            is_recovery,
+            _isolation,
+            stop,
+            stopping,
+            slot,
+            blocker,
+        })
     }
 }
 

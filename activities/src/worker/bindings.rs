@@ -144,11 +144,17 @@ impl Bindings {
         let mut work = AbortOnDropHandle::new(self.runtime.spawn(work(self.engine.clone(), turn).instrument(span)));
         loop {
             tokio::select! {
-                done = &mut work => return done.map_err(|_| ApplicationFailure::new("the activity stopped unexpectedly").into()),
+                done = &mut work => return done.map_err(|_| self.panicked()),
                 () = ctx.cancelled() => return Err(ActivityError::cancelled()),
                 () = tokio::time::sleep(HEARTBEAT) => ctx.record_heartbeat(()).await?,
             }
         }
+    }
+
+    /// A panic counts as a lost worker, so that it does not repeat for ever.
+    fn panicked(&self) -> ActivityError {
+        self.engine.life.begin_anew();
+        ApplicationFailure::new("the activity stopped unexpectedly").into()
     }
 }
 

@@ -6,6 +6,7 @@ mod pollers;
 mod reconciler;
 mod retention;
 mod schedules;
+mod start;
 mod webhook;
 
 use std::sync::Arc;
@@ -14,20 +15,20 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+pub use self::start::when_available;
 use crate::{Engine, ErrorKind, Result};
 
 const PULSE: Duration = Duration::from_secs(5);
 
-/// Works until `shutdown`, then lets the batches in flight commit, and returns within five seconds.
+/// Waits for its servers, works until `shutdown`, then lets the batches in flight commit, and returns within five seconds.
 ///
 /// Without `keeps_schedules` it leaves Temporal's Schedules and their firings alone, and applies retention once by itself.
 pub async fn run_worker(engine: Arc<Engine>, shutdown: CancellationToken, keeps_schedules: bool) -> Result<()> {
     let id = Uuid::new_v4();
-    engine.temporal.probe().await?;
-    if keeps_schedules {
-        schedules::sync(&engine).await?;
+    match shutdown.run_until_cancelled(when_available(|| get_ready(&engine, id, keeps_schedules))).await {
+        Some(ready) => ready?,
+        None => return Ok(()),
     }
-    say_alive(&engine, id).await?;
     let stop = shutdown.child_token();
     let _stop_on_drop = stop.clone().drop_guard();
     let chores = async {
@@ -38,7 +39,8 @@ pub async fn run_worker(engine: Arc<Engine>, shutdown: CancellationToken, keeps_
                 tracing::warn!("retention failed: {error}");
             }
         };
-        let endless = async { futures::join!(reconciler::run(&engine), webhook::run(&engine), upkeep) };
+        let endless =
+            async { futures::join!(reconciler::run(&engine), webhook::run(&engine), engine.prove_alive(), upkeep) };
         let outcome = tokio::select! {
             outdated = pulse(&engine, id) => outdated,
             _ = endless => Ok(()),
@@ -54,8 +56,20 @@ pub async fn run_worker(engine: Arc<Engine>, shutdown: CancellationToken, keeps_
     };
     let (chores, polling) = futures::join!(chores, polling);
     // Its mark runs out by itself.
-    let _ = tokio::time::timeout(Duration::from_millis(500), engine.ledger.worker_gone(id)).await;
+    let leave =
+        futures::future::join(engine.ledger.worker_gone(id), engine.ledger.clear_worker(engine.life.id(), true));
+    let _ = tokio::time::timeout(Duration::from_millis(500), leave).await;
     chores.and(polling)
+}
+
+async fn get_ready(engine: &Engine, id: Uuid, keeps_schedules: bool) -> Result<()> {
+    engine.temporal.probe().await?;
+    if keeps_schedules {
+        schedules::sync(engine).await?;
+    }
+    // Asking takes one more connection, which is easiest to get now.
+    engine.pools.time_zone(&mut *engine.ledger.db().await?).await?;
+    say_alive(engine, id).await
 }
 
 /// Returns only if the ledger has been migrated past this build.

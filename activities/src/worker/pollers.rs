@@ -41,7 +41,8 @@ pub(super) async fn run(engine: Arc<Engine>, shutdown: CancellationToken, keeps_
 async fn poll_all(bindings: Bindings, keeps_schedules: bool) -> Result<(), Failure> {
     let engine = &bindings.engine;
     // A connection of this thread's own, so that a busy main runtime cannot hold a heartbeat up.
-    let client: Client = engine.temporal.connect().await?;
+    let connected = bindings.shutdown.run_until_cancelled(super::when_available(|| engine.temporal.connect())).await;
+    let Some(client): Option<Client> = connected.transpose()? else { return Ok(()) };
     let runtime = Runtime::from_current_tokio(Default::default())?;
     let mut tasks = options(engine.task_queue(), LEDGER_SLOTS, &bindings);
     tasks.register_workflow::<TaskWorkflow>()?;

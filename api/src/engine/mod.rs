@@ -1,6 +1,7 @@
 //! The engine's side of these types. Not part of the public API: it may change in any release.
 
 mod erased;
+mod repertoire;
 mod sink;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -15,6 +16,7 @@ use serde_json::{Map, Value};
 use sqlx::PgPool;
 
 pub use self::erased::{AnyHandler, AnyProcessor, Spooled};
+pub use self::repertoire::Repertoire;
 pub use self::sink::{Findings, Parcel, RawItem, Sink};
 use crate::source::Inner;
 use crate::{
@@ -65,6 +67,7 @@ pub fn in_transform(mut error: Error) -> Error {
 /// What a [`Source`] tells.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
+    pub repertoire: Repertoire,
     pub task_id: TaskId,
     pub kind: String,
     pub name: String,
@@ -125,6 +128,11 @@ pub fn warnings(source: &Source) -> Vec<String> {
 /// The `application_name` of the transactions in which a task reads, by which the engine sees what they wait for.
 pub fn reader_label(task: TaskId) -> String {
     format!("waybill:{task}:read")
+}
+
+/// The characters that the source's database can store.
+pub fn repertoire(source: &Source) -> Repertoire {
+    source.0.facts.repertoire
 }
 
 pub fn target(source: &Source) -> Option<&str> {

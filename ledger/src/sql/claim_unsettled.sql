@@ -8,6 +8,6 @@ WITH due AS (
     FOR NO KEY UPDATE SKIP LOCKED
 ), claimed AS (
     UPDATE waybill.sys_task t SET checked_at = now() FROM due WHERE t.id = due.id
-    RETURNING t.*, due.unstarted, now() AS now
+    RETURNING t.*, due.unstarted, now() AS now, getdatabaseencoding() NOT IN ('UTF8', 'SQL_ASCII') AS is_escaped
 )
 SELECT to_json(claimed) FROM claimed

@@ -6,7 +6,7 @@ WITH task AS (
         result_key = NULL, result_name = NULL, job_execution = $2,
         -- With no stamp to compare, the next activity hashes the whole input.
         input_stamp = NULL,
-        rest_until = NULL, rests = 0, strain = '{}', stalls = 0, max_batch = NULL, wake = false,
+        rest_until = NULL, rests = 0, strain = '{}', lane_workers = '{}', lost_workers = '{}', max_batch = NULL, wake = false,
         checked_at = CASE WHEN $3 THEN now() END
     WHERE id = $1
     RETURNING id, execution

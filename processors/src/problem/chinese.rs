@@ -1,10 +1,14 @@
-use super::{Fault, list};
+use super::{Fault, list, named};
 
 pub(super) fn reason(fault: &Fault) -> String {
     match fault {
         Fault::ErrorCell => "单元格是错误值".into(),
         Fault::FormulaWithoutValue => "公式没有保存计算结果，请打开工作簿后重新保存".into(),
         Fault::NulCharacter => "含有无法保存的 NUL 字符".into(),
+        Fault::Unstorable { character, encoding } => {
+            let character = character.map(|character| format!(" {}", named(character))).unwrap_or_default();
+            format!("含有数据库编码 {encoding} 无法保存的字符{character}")
+        }
         Fault::DigitsLost => "数字单元格只保留 15 位，其余位数已丢失，请将该列设为文本后重新输入".into(),
         Fault::Abbreviated => "该数字已被电子表格缩写，请将该列设为文本后重新保存".into(),
         Fault::NoUnit => "应为带单位的时长，如 2 days 或 1:30:00".into(),

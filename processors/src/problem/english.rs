@@ -1,10 +1,14 @@
-use super::{Fault, list};
+use super::{Fault, list, named};
 
 pub(super) fn reason(fault: &Fault) -> String {
     match fault {
         Fault::ErrorCell => "the cell holds an error, not a value".into(),
         Fault::FormulaWithoutValue => "the formula has no saved value; open the workbook and save it again".into(),
         Fault::NulCharacter => "holds a NUL character, which cannot be stored".into(),
+        Fault::Unstorable { character, encoding } => {
+            let character = character.map_or("a character".into(), named);
+            format!("holds {character}, which the database's encoding {encoding} cannot store")
+        }
         Fault::DigitsLost => {
             "a number cell keeps only 15 digits, so the rest are lost; format the column as text and type it again"
                 .into()

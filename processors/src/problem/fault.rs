@@ -9,6 +9,13 @@ pub enum Fault {
     FormulaWithoutValue,
     /// The text holds U+0000, which PostgreSQL cannot store.
     NulCharacter,
+    /// The text holds a character that the database's encoding lacks.
+    Unstorable {
+        /// The first such character. [`Problem`](super::Problem) takes it out where the value is masked.
+        character: Option<char>,
+        /// The encoding's name.
+        encoding: String,
+    },
     /// A number cell of 16 or more digits, of which the spreadsheet kept 15.
     DigitsLost,
     /// Text such as `1.38001E+11` in a column of whole numbers.
@@ -158,6 +165,7 @@ impl Fault {
             Self::ErrorCell => "error_cell",
             Self::FormulaWithoutValue => "formula_without_value",
             Self::NulCharacter => "nul_character",
+            Self::Unstorable { .. } => "unstorable_character",
             Self::DigitsLost | Self::Abbreviated => "digits_lost",
             Self::NotAnInteger => "not_an_integer",
             Self::NotANumber => "not_a_number",

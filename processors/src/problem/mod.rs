@@ -65,13 +65,18 @@ impl Problem {
     }
 
     /// A problem of several cells together, such as a composite key.
-    pub fn cells<'a>(cells: impl IntoIterator<Item = (&'a Field, &'a str)>, fault: Fault) -> Self {
+    pub fn cells<'a>(cells: impl IntoIterator<Item = (&'a Field, &'a str)>, mut fault: Fault) -> Self {
+        let cells = cells.into_iter().inspect(|(field, _)| {
+            if let (true, Fault::Unstorable { character, .. }) = (field.sensitive, &mut fault) {
+                *character = None;
+            }
+        });
         let subject = |(field, value): (&Field, &str)| Subject {
             name: field.name.clone(),
             label: shorten(&field.label),
             shown: (!value.is_empty()).then(|| field.show(value)),
         };
-        Self { fault, cells: cells.into_iter().map(subject).collect() }
+        Self { cells: cells.map(subject).collect(), fault }
     }
 
     /// The problem in words, such as `qty "x": expected a whole number`.
@@ -136,6 +141,11 @@ pub fn shorten(text: &str) -> String {
         short.push('…');
     }
     short
+}
+
+/// With its number, since it may be invisible.
+fn named(character: char) -> String {
+    format!("\"{}\" (U+{:04X})", shorten(&character.to_string()), u32::from(character))
 }
 
 fn list(choices: &[String], comma: &str) -> String {

@@ -38,7 +38,7 @@ impl Processor for TableImport {
     }
 
     async fn validate(&self, source: &Source) -> Result<()> {
-        let mut tx = sql::reading(source, "UTC").await?;
+        let mut tx = sql::reading(source, sql::SESSION_ZONE).await?;
         let target = Target::resolve(&mut tx, source).await?;
         Names::new(&target)?;
         // At start-up templates are checked for no owner.

@@ -56,16 +56,22 @@ pub(super) fn unnest(arrays: usize) -> String {
 
 /// Fixes, for one transaction, every setting that changes how values are read and printed.
 pub(super) fn settings(time_zone: &str) -> String {
+    let zone = match time_zone {
+        SESSION_ZONE => String::new(),
+        zone => format!("SET LOCAL TimeZone = {}; ", literal(zone)),
+    };
     format!(
-        "SET LOCAL TimeZone = {}; SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL IntervalStyle = postgres; \
-         SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL jit = off",
-        literal(time_zone)
+        "{zone}SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL IntervalStyle = postgres; \
+         SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL jit = off"
     )
 }
 
 pub(super) async fn run(db: &mut PgConnection, statements: &str) -> sqlx::Result<()> {
     sqlx::Executor::execute(db, sqlx::raw_sql(AssertSqlSafe(statements))).await.map(drop)
 }
+
+/// Leaves a transaction in its session's zone, which is the default of tasks.
+pub(super) const SESSION_ZONE: &str = "";
 
 /// A short transaction that cannot write.
 pub(super) async fn reading(source: &Source, time_zone: &str) -> Result<Transaction<'static, Postgres>> {

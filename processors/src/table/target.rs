@@ -54,6 +54,7 @@ impl Target {
             date_order: template.date_order.as_deref().map(str::parse).transpose().map_err(Error::reject)?,
             decimal: template.decimal.as_deref().map(str::parse).transpose().map_err(Error::reject)?,
             time_zone: Some(zone),
+            repertoire: waybill_api::engine::repertoire(source),
         };
         let mut written = vec![ColumnRules::default(); table.columns.len()];
         for (place, rules) in

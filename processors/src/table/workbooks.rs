@@ -24,7 +24,7 @@ pub(super) async fn result(source: &Source, limits: Limits, report: &mut Report)
 }
 
 pub(super) async fn blank(source: &Source, path: &Path) -> Result<()> {
-    let mut tx = sql::reading(source, "UTC").await?;
+    let mut tx = sql::reading(source, sql::SESSION_ZONE).await?;
     let target = Target::resolve(&mut tx, source).await?;
     tx.rollback().await?;
     let is_typed = |column: &usize| {

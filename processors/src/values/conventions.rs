@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use waybill_api::engine::Repertoire;
 
 use super::ColumnReader;
 use crate::problem::{Field, shorten};
@@ -61,6 +62,9 @@ pub struct ValueOptions {
     pub decimal: Option<DecimalMark>,
     /// The zone of a `timestamptz` with no offset, from [`time_zone`](super::time_zone). Unset, it is UTC.
     pub time_zone: Option<String>,
+    /// The characters that the database can store. It is not saved, since cells are read only in the precheck.
+    #[serde(skip)]
+    pub repertoire: Repertoire,
 }
 
 /// A column that can be read in two ways. Pass it on with `map_err(Ambiguity::abort)`.

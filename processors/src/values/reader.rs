@@ -1,6 +1,7 @@
 use std::fmt::Write;
 
 use serde::de::IgnoredAny;
+use waybill_api::engine::Repertoire;
 
 use super::conventions::Evidence;
 use super::moment::{self, Clock};
@@ -38,6 +39,7 @@ pub struct ColumnReader {
     doubts_point: bool,
     currency: Option<String>,
     zone: String,
+    repertoire: Repertoire,
     keep_scale: bool,
     rounded: u64,
     number: Number,
@@ -59,6 +61,7 @@ impl ColumnReader {
                 None | Some("UTC" | "Etc/UTC" | "GMT") => "+00".into(),
                 Some(zone) => format!(" {zone}"),
             },
+            repertoire: options.repertoire,
             keep_scale: false,
             rounded: 0,
             number: Number::default(),
@@ -177,7 +180,14 @@ impl ColumnReader {
         if memchr::memchr(0, &out.as_bytes()[start..]).is_some() {
             return Err(Fault::NulCharacter.into());
         }
-        Ok(self.refine(start, out)?)
+        // Afterwards, since `是` is stored as `true`.
+        self.refine(start, out)?;
+        match self.repertoire.lacks(&out[start..]).zip(self.repertoire.narrow_encoding()) {
+            Some((character, encoding)) => {
+                Err(Fault::Unstorable { character: Some(character), encoding: encoding.into() }.into())
+            }
+            None => Ok(()),
+        }
     }
 
     fn append_text(&mut self, cell: Cell<'_>, out: &mut String) -> Result<(), Fault> {

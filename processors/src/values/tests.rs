@@ -205,7 +205,8 @@ fn booleans_labels_and_arrays_get_the_spelling_of_their_type() {
 
 #[test]
 fn a_value_that_its_column_settled_can_be_spelt_to_stand_alone() {
-    let options = ValueOptions { date_order: Some(DateOrder::Mdy), decimal: Some(DecimalMark::Comma), time_zone: None };
+    let options =
+        ValueOptions { date_order: Some(DateOrder::Mdy), decimal: Some(DecimalMark::Comma), ..ValueOptions::default() };
     let spell = |column_type, text| ColumnReader::new(column_type, &options).spell_out(text);
     assert_eq!(spell(ANY_NUMBER, "1.234 €").as_deref(), Some("1234 €"));
     assert_eq!(spell(ANY_NUMBER, "1,234").as_deref(), Some("1,2340"));

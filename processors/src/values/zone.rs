@@ -3,39 +3,18 @@
 use sqlx::PgConnection;
 use waybill_api::{Error, Result};
 
-/// The zone that `psql` would get on this database. The driver puts its own sessions in UTC, so `SHOW` cannot tell.
-///
-/// Only a superuser may read the server's files. For other roles `log_timezone` stands in, which `initdb` sets to the
-/// same zone.
-async fn database_time_zone(db: &mut PgConnection) -> sqlx::Result<String> {
-    let (set, reads_files, log_zone): (Option<String>, bool, String) = sqlx::query_as(
-        "SELECT (SELECT substr(entry, strpos(entry, '=') + 1)
-                 FROM pg_db_role_setting, unnest(setconfig) entry
-                 WHERE entry ILIKE 'timezone=%'
-                   AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
-                   AND setrole IN (0, (SELECT oid FROM pg_roles WHERE rolname = session_user))
-                 ORDER BY setrole DESC, setdatabase DESC LIMIT 1),
-                has_function_privilege('pg_show_all_file_settings()', 'execute'),
-                current_setting('log_timezone')",
-    )
-    .persistent(false)
-    .fetch_one(&mut *db)
-    .await?;
-    if set.is_some() || !reads_files {
-        return Ok(set.unwrap_or(log_zone));
-    }
-    let in_file = "SELECT setting FROM pg_show_all_file_settings()
-                   WHERE lower(name) = 'timezone' AND error IS NULL ORDER BY seqno DESC LIMIT 1";
-    Ok(sqlx::query_scalar(in_file).persistent(false).fetch_optional(db).await?.unwrap_or(log_zone))
-}
-
-/// The task's zone, or else the database's, spelt for [`ValueOptions`](super::ValueOptions). An unknown one is
+/// The task's zone, or else the session's, spelt for [`ValueOptions`](super::ValueOptions). An unknown one is
 /// rejected, which spoils an open transaction.
+///
+/// The sessions of `Source::db` start in the zone that `psql` gets.
 pub async fn time_zone(db: &mut PgConnection, wanted: Option<&str>) -> Result<String> {
     let zone = match wanted {
         Some(zone) => zone.trim().to_owned(),
-        None => database_time_zone(db).await?,
+        None => from_setting(sqlx::query_scalar("SELECT current_setting('TimeZone')").fetch_one(&mut *db).await?),
     };
+    if matches!(zone.as_str(), "UTC" | "Etc/UTC" | "GMT") {
+        return Ok(zone);
+    }
     let unknown = || {
         Error::reject(format!(
             "unknown time zone {zone:?}: give --time-zone a name such as Asia/Shanghai, or an offset such as +08:00"
@@ -52,6 +31,20 @@ pub async fn time_zone(db: &mut PgConnection, wanted: Option<&str>) -> Result<St
         Err(sqlx::Error::Database(error)) if error.code().is_some_and(|code| code.starts_with("22")) => Err(unknown()),
         Err(error) => Err(error.into()),
     }
+}
+
+/// As a setting, `UTC+8`, `+08:00` and `<-08>+08` are all west of Greenwich.
+fn from_setting(setting: String) -> String {
+    let offset = match setting.split_once('>') {
+        Some((_, offset)) => offset,
+        None => setting.trim_start_matches(|c: char| c.is_ascii_alphabetic()),
+    };
+    let (sign, digits) = match offset.strip_prefix('-') {
+        Some(digits) => ('+', digits),
+        None => ('-', offset.strip_prefix('+').unwrap_or(offset)),
+    };
+    let is_fixed = !digits.is_empty() && digits.bytes().all(|c| c.is_ascii_digit() || c == b':');
+    if is_fixed { format!("{sign}{digits}") } else { setting }
 }
 
 /// The zone as it must be written after a time.

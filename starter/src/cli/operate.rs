@@ -51,9 +51,12 @@ pub(super) async fn dev(session: &mut Session, Listen { listen }: Listen) -> Exi
 }
 
 pub(super) async fn worker(session: &mut Session, worker: Worker) -> Exit {
-    let stop = stop_signal()?;
+    let mut stop = std::pin::pin!(stop_signal()?);
     let site = if let Some(address) = worker.listen { Some(Site::at(address).await?) } else { None };
-    let service = session.service_with_temporal().await?;
+    let service = tokio::select! {
+        service = session.lasting_service(true) => service?,
+        () = &mut stop => return Ok(0),
+    };
     report_templates(&service).await;
     let (ledger, registry) = (&service.engine.ledger, &service.engine.registry);
     tracing::info!(

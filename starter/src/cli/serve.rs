@@ -23,9 +23,12 @@ const DEFAULT_PORT: u16 = 8080;
 const GRACE: Duration = Duration::from_secs(5);
 
 pub(super) async fn serve(session: &mut Session, Listen { listen }: Listen) -> Exit {
-    let signal = stop_signal()?;
+    let mut signal = std::pin::pin!(stop_signal()?);
     let site = Site::at(listen.unwrap_or(loopback(DEFAULT_PORT))).await?;
-    let service = session.service().await?;
+    let service = tokio::select! {
+        service = session.lasting_service(false) => service?,
+        () = &mut signal => return Ok(0),
+    };
     report_templates(&service).await;
     let router = site.api(&service, Tokens::from_env(&service, None)?);
     site.announce(session)?;

@@ -3,6 +3,8 @@
 use anyhow::{Context, Result, anyhow};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+use waybill_activities::when_available;
 use waybill_api::Owner;
 use waybill_dev_server::{Lease, Needs};
 
@@ -10,7 +12,7 @@ use super::{background, show};
 use crate::app::Assembly;
 use crate::environment::home;
 use crate::settings::TemporalAt;
-use crate::{Served, Settings, TaskService, Waybill};
+use crate::{Served, ServiceError, Settings, TaskService, Waybill};
 
 pub(super) struct Session {
     pub app: Waybill,
@@ -19,6 +21,8 @@ pub(super) struct Session {
     pub json: bool,
     /// Whether Temporal is the local one, so that this command brings its own worker.
     pub is_embedded: bool,
+    /// Whether the command waits for a PostgreSQL that is not available.
+    is_patient: bool,
     lease: Option<Lease>,
     worker: Option<(CancellationToken, JoinHandle<Served<()>>)>,
 }
@@ -26,7 +30,8 @@ pub(super) struct Session {
 impl Session {
     pub fn new(app: Waybill, owner: Owner, json: bool) -> Self {
         let settings = Settings::from_env();
-        Self { app, is_embedded: settings.temporal.is_none(), settings, owner, json, lease: None, worker: None }
+        let is_embedded = settings.temporal.is_none();
+        Self { app, is_embedded, settings, owner, json, is_patient: false, lease: None, worker: None }
     }
 
     /// The database and the kinds, with no ledger. With `temporal`, the local Temporal starts too if it is the one.
@@ -50,6 +55,10 @@ impl Session {
             }
             self.lease = Some(lease);
         }
+        if self.is_patient {
+            let (app, settings) = (&self.app, &self.settings);
+            return Ok(when_available(|| async { app.assemble(settings, settings.read_config()?).await }).await?);
+        }
         Ok(self.app.assemble(&self.settings, config).await?)
     }
 
@@ -72,14 +81,25 @@ impl Session {
         Ok(service)
     }
 
+    /// The service, for commands that last, once PostgreSQL and, if `temporal`, Temporal are there.
+    pub async fn lasting_service(&mut self, temporal: bool) -> Result<TaskService> {
+        self.is_patient = true;
+        let service = self.service().await?;
+        if temporal {
+            let span = tracing::warn_span!("temporal", address = self.settings.temporal_address());
+            let answered = when_available(|| service.engine.temporal.probe()).instrument(span).await;
+            answered.map_err(|error| self.unreachable(&error))?;
+        }
+        Ok(service)
+    }
+
     pub async fn require_temporal(&self, service: &TaskService) -> Result<()> {
-        let address = self.settings.temporal_address().unwrap_or_default();
-        service.engine.temporal.probe().await.map_err(|error| {
-            let cause = show::root_cause(&error);
-            anyhow!(
-                "cannot reach Temporal at {address}: {cause}; check TEMPORAL_ADDRESS, or unset it to use a local one"
-            )
-        })
+        service.engine.temporal.probe().await.map_err(|error| self.unreachable(&error))
+    }
+
+    fn unreachable(&self, error: &ServiceError) -> anyhow::Error {
+        let (address, cause) = (self.settings.temporal_address().unwrap_or_default(), show::root_cause(error));
+        anyhow!("cannot reach Temporal at {address}: {cause}; check TEMPORAL_ADDRESS, or unset it to use a local one")
     }
 
     pub async fn open(&self, assembly: Assembly) -> Result<TaskService> {

@@ -9,6 +9,7 @@ use url::Url;
 use waybill_tests::{Process, Rig, until};
 
 use crate::stage::{Crew, Imports, Point, Servers};
+use crate::zones;
 
 struct PgBouncer {
     url: String,
@@ -80,6 +81,21 @@ async fn everything_works_through_pgbouncer_in_transaction_mode() {
 }
 
 #[tokio::test]
+async fn the_servers_time_zone_holds_behind_pgbouncer() {
+    let mut servers = Servers::start().await;
+    servers.postgres.stop().await;
+    servers.postgres.set("timezone", "Asia/Shanghai").start().await.unwrap();
+    let mut rig = servers.rig().await;
+    zones::prepare(&rig).await;
+    let pooler = PgBouncer::start("pgbouncer", &rig, "max_prepared_statements = 200\nserver_round_robin = 1").await;
+    rig.database_url.clone_from(&pooler.url);
+    let _worker = rig.spawn(&["worker"]);
+    for _ in 0..3 {
+        assert_eq!(zones::imported_noon(&rig).await, "04:00");
+    }
+}
+
+#[tokio::test]
 async fn a_pooler_that_mixes_up_prepared_statements_is_refused_by_name() {
     for (program, settings) in [("pgbouncer-1.18", ""), ("pgbouncer", "max_prepared_statements = 0")] {
         let mut rig = Rig::new().await;
@@ -137,5 +153,41 @@ async fn tls_to_postgresql_carries_an_import_and_verifies_the_certificate() {
     for (url, cause) in [(trusting("stranger"), "certificate"), (format!("{plain}?sslmode=disable"), "no encryption")] {
         let refused = Process::spawn(imports.rig.command(&["list"]).env("DATABASE_URL", url)).output().await;
         refused.exits(1).says("cannot connect to PostgreSQL").says(cause);
+    }
+}
+
+#[tokio::test]
+async fn the_servers_time_zone_holds_with_a_client_certificate_and_on_a_unix_socket() {
+    let (mut servers, folder, sockets) = (Servers::start().await, TempDir::new().unwrap(), TempDir::new().unwrap());
+    issue_certificate(&folder, "trusted").await;
+    let mut rig = servers.rig().await;
+    zones::prepare(&rig).await;
+    let postgres = &mut servers.postgres;
+    postgres.stop().await;
+    for name in ["server.crt", "server.key", "trusted.crt"] {
+        postgres.write_file(name, &std::fs::read(folder.path().join(name)).unwrap()).unwrap();
+    }
+    let rules = "hostssl all app 127.0.0.1/32 scram-sha-256 clientcert=verify-ca
+                 local all app scram-sha-256
+                 host all postgres 127.0.0.1/32 scram-sha-256";
+    postgres.write_file("pg_hba.conf", rules.as_bytes()).unwrap();
+    std::fs::set_permissions(&sockets, std::os::unix::fs::PermissionsExt::from_mode(0o777)).unwrap();
+    let (files, sockets) = (folder.path().display(), sockets.path().to_str().unwrap());
+    postgres.set("ssl", "on").set("ssl_ca_file", "trusted.crt").set("unix_socket_directories", sockets);
+    postgres.set("timezone", "Asia/Shanghai").start().await.unwrap();
+
+    // The server's own certificate serves as the client's too.
+    let certificates = format!("sslrootcert={files}/trusted.crt&sslcert={files}/server.crt&sslkey={files}/server.key");
+    for (host, query) in [
+        ("127.0.0.1", format!("sslmode=verify-full&{certificates}")),
+        ("localhost", format!("sslmode=verify-ca&hostaddr=127.0.0.1&{certificates}")),
+        ("127.0.0.1", format!("sslmode=require&{certificates}")),
+        ("localhost", format!("host={sockets}")),
+    ] {
+        rig.database_url = format!("postgres://app:a%20p%40ss@{host}:{}/postgres?{query}", postgres.port());
+        let worker = rig.spawn(&["worker"]);
+        assert_eq!(zones::imported_noon(&rig).await, "04:00", "{query}");
+        worker.signal(Signal::SIGTERM);
+        worker.output().await.exits(0);
     }
 }

@@ -2,13 +2,18 @@
 
 #[cfg(feature = "connections")]
 mod connections;
+mod encodings;
 mod fuzz;
 mod harness;
+mod limits;
 mod load;
 mod long_waits;
+mod losses;
 mod outages;
 mod stage;
+mod start;
 mod stores;
 mod upgrades;
 mod workers;
 mod workflows;
+mod zones;

@@ -72,6 +72,7 @@ fn read(column_type: &ColumnType, cell: Cell<'_>) -> Option<String> {
         date_order: Some(DateOrder::Dmy),
         decimal: Some(DecimalMark::Point),
         time_zone: Some(ZONE.into()),
+        ..ValueOptions::default()
     };
     let mut value = String::new();
     let reading = ColumnReader::new(column_type.clone(), &options).keep_scale().read(cell, &mut value);

@@ -8,10 +8,8 @@ mod settle;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
-use sqlx::Postgres;
-use sqlx::pool::PoolConnection;
 use tokio::time::Instant;
-use waybill_ledger::Marks;
+use waybill_ledger::{LaneConnection, Marks};
 use waybill_workflows::{Next, Slice, SliceEnd};
 
 use self::pending::{Group, Pending};
@@ -71,7 +69,7 @@ impl Engine {
 struct Lane<'a> {
     working: &'a Working<'a>,
     verifier: Verifier<'a>,
-    db: PoolConnection<Postgres>,
+    db: LaneConnection,
     /// Until then the connection may be inside a batch, or a COPY, and must not go back to the pool.
     is_closed: bool,
     context: Map<String, Value>,
@@ -95,7 +93,7 @@ impl<'a> Lane<'a> {
             working,
             verifier: working.verifier(),
             context: Map::new(),
-            db: engine.pools.lanes.acquire().await?,
+            db: engine.pools.lane_in_zone().await?,
             is_closed: false,
             marks: Marks::new(),
             deadline: Instant::now() + SLICE_TIME,

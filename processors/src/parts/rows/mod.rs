@@ -95,7 +95,8 @@ impl<T> FileReader<T> {
 
 impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> FileReader<T> {
     pub(super) async fn open(&self, source: &Source) -> Result<Records<T>> {
-        let (settings, path) = (self.settings(source)?, source.file().await?.to_owned());
+        let (mut settings, path) = (self.settings(source)?, source.file().await?.to_owned());
+        settings.values.repertoire = waybill_api::engine::repertoire(source);
         Ok(Scan { source: source.clone(), path, settings, key: self.key.clone(), check: self.check.clone() }.start())
     }
 

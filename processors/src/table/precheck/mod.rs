@@ -35,7 +35,7 @@ use super::write::Pending;
 use crate::read::Limits;
 
 pub(super) async fn run(source: &Source, limits: Limits, items: &mut Items<Pending>) -> Result<()> {
-    let mut tx = sql::reading(source, "UTC").await?;
+    let mut tx = sql::reading(source, sql::SESSION_ZONE).await?;
     let target = Arc::new(Target::resolve(&mut tx, source).await?);
     let confines = Confines::of(&mut tx, &target.table, &target.scope, source.scope()).await?;
     tx.rollback().await?;

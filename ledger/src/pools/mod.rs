@@ -1,0 +1,213 @@
+//! A process's connections to PostgreSQL.
+
+mod bare;
+mod room;
+mod tls;
+mod zone;
+
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use futures::{FutureExt, TryFutureExt};
+use sqlx::pool::PoolConnection;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{Connection, PgConnection, PgPool, Postgres};
+use tokio::time::{Instant, sleep};
+
+pub use self::bare::socket_folder;
+pub use self::room::is_connection_limit;
+use self::room::{Place, Room};
+use self::zone::DefaultZone;
+
+/// How long a caller stays in the queue of a pool whose connections are all in use.
+pub const QUEUE_TIME: Duration = Duration::from_secs(60);
+/// How long a connection is waited for, before the cause is looked into.
+const ACQUIRE_TIME: Duration = Duration::from_secs(5);
+/// A wait this long is worth a look at whether PostgreSQL refuses connections.
+const SUSPICIOUS_WAIT: Duration = Duration::from_millis(300);
+const POLL_EVERY: Duration = Duration::from_millis(10);
+
+/// Separate pools, so that business code that holds its connections starves neither the ledger nor the batches.
+#[derive(Clone, Debug)]
+pub struct Pools {
+    pub ledger: PgPool,
+    /// One connection for each running slice. Its session stays in UTC, in which fingerprints are made.
+    lanes: PgPool,
+    /// What `Source::db` hands out. Its sessions are in the default time zone.
+    pub business: PgPool,
+    room: Arc<Room>,
+    zone: Arc<DefaultZone>,
+}
+
+/// A connection that counts against the lanes' share.
+pub struct LaneConnection {
+    db: PoolConnection<Postgres>,
+    _place: Place,
+    enter_zone: String,
+}
+
+impl Pools {
+    /// Connections are made when first needed. `activities` is how many may run at once.
+    pub fn new(options: &PgConnectOptions, activities: u32) -> Self {
+        let zone = Arc::new(DefaultZone::new(options));
+        let room = Arc::new_cyclic(|room: &Weak<Room>| {
+            let pool = |size: u32, keeps: fn(&Room) -> bool| {
+                let room = room.clone();
+                PgPoolOptions::new()
+                    .max_connections(size.max(2))
+                    .acquire_timeout(ACQUIRE_TIME)
+                    .idle_timeout(Duration::from_secs(60))
+                    .after_release(move |_, _| {
+                        std::future::ready(Ok(room.upgrade().is_some_and(|room| keeps(&room)))).boxed()
+                    })
+            };
+            let (on_connect, on_acquire) = (zone.clone(), zone.clone());
+            let business = pool(activities, Room::has_plenty)
+                .acquire_timeout(2 * ACQUIRE_TIME)
+                // The look at the zone shows a dead connection too.
+                .test_before_acquire(false)
+                .after_connect(move |db, _| on_connect.clone().enter(db).boxed())
+                .before_acquire(move |db, _| on_acquire.clone().enter(db).map_ok(|()| true).boxed());
+            let pools = [pool(8, Room::ledger_keeps), pool(activities, Room::lanes_keep), business];
+            Room::new(pools.map(|pool| pool.connect_lazy_with(options.clone())))
+        });
+        let [ledger, lanes, business] = room.pools.clone();
+        Self { ledger, lanes, business, room, zone }
+    }
+
+    /// Connects once without a pool, which would hide the cause of a failure behind its timeout.
+    ///
+    /// Two connections then prepare a statement under the same name, which shows a pooler that would mix them up.
+    pub async fn probe(&self) -> sqlx::Result<()> {
+        let mut first = PgConnection::connect_with(&self.ledger.connect_options()).await?;
+        sqlx::query("SELECT 1").execute(&mut first).await?;
+        self.zone.check_variable(&mut first).await?;
+        first.close().await?;
+        sqlx::query("SELECT 1").execute(&mut *self.acquire(&self.ledger).await?).await.map(drop)
+    }
+
+    /// Queues while the pool's connections are in use. Otherwise the error says why there is none.
+    pub(crate) async fn acquire(&self, pool: &PgPool) -> sqlx::Result<PoolConnection<Postgres>> {
+        let began = Instant::now();
+        // A connection in use is worth a short wait, where a new one would be refused.
+        while !self.room.has_plenty() && pool.size() > 0 && began.elapsed() < SUSPICIOUS_WAIT {
+            match pool.try_acquire() {
+                Some(db) => return Ok(db),
+                None => sleep(POLL_EVERY / 5).await,
+            }
+        }
+        loop {
+            let acquired = tokio::select! {
+                biased;
+                acquired = pool.acquire() => acquired,
+                freed = self.freed(pool) => Ok(freed),
+            };
+            match acquired {
+                Err(sqlx::Error::PoolTimedOut) => match self.shortage().await {
+                    sqlx::Error::PoolTimedOut if began.elapsed() < QUEUE_TIME => {}
+                    cause => return Err(cause),
+                },
+                acquired => return acquired,
+            }
+        }
+    }
+
+    /// Once sqlx has begun to connect it tries until its timeout, and does not see a connection that comes free.
+    async fn freed(&self, pool: &PgPool) -> PoolConnection<Postgres> {
+        let began = Instant::now();
+        loop {
+            sleep(POLL_EVERY).await;
+            if !self.room.has_plenty()
+                && let Some(db) = pool.try_acquire()
+            {
+                return db;
+            }
+            if began.elapsed() > SUSPICIOUS_WAIT {
+                self.room.look_meanwhile();
+            }
+        }
+    }
+
+    /// A connection for a slice, whose batches run in the default time zone.
+    pub async fn lane_in_zone(&self) -> sqlx::Result<LaneConnection> {
+        let mut lane = self.lane().await?;
+        let zone = self.time_zone(&mut lane).await?;
+        if zone != "UTC" {
+            lane.enter_zone = format!("; SET LOCAL TimeZone = E'{}'", zone.replace('\\', r"\\").replace('\'', "''"));
+        }
+        Ok(lane)
+    }
+
+    /// A connection of the lanes' pool.
+    pub async fn lane(&self) -> sqlx::Result<LaneConnection> {
+        let (began, _waiting) = (Instant::now(), self.room.waiting_lanes.clone());
+        while began.elapsed() < ACQUIRE_TIME {
+            if self.room.has_place() {
+                let db = self.acquire(&self.lanes).await?;
+                if let Some(_place) = self.room.take_place() {
+                    return Ok(LaneConnection { db, _place, enter_zone: String::new() });
+                }
+            }
+            sleep(POLL_EVERY).await;
+        }
+        Err(room::limit_error("the lanes have their share of the connections"))
+    }
+
+    /// Opens business code's first connection, since a wait inside its own pool is noticed only at the timeout.
+    pub async fn prepare_business(&self) -> sqlx::Result<()> {
+        if self.business.size() == 0 && self.room.has_plenty() {
+            self.acquire(&self.business).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether PostgreSQL has lately refused a connection, so that one which is held keeps others waiting.
+    pub fn is_crowded(&self) -> bool {
+        !self.room.has_plenty()
+    }
+
+    /// Why a pool has timed out. It is `PoolTimedOut` again if PostgreSQL takes connections.
+    pub async fn shortage(&self) -> sqlx::Error {
+        self.room.shortage().await
+    }
+
+    /// The time zone that `psql` gets, as `SET TimeZone` takes it.
+    pub async fn time_zone(&self, db: &mut PgConnection) -> sqlx::Result<String> {
+        let mut looked = self.zone.look(db).await;
+        if looked.as_ref().is_err_and(is_connection_limit) {
+            self.room.make_room().await;
+            looked = self.zone.look(db).await;
+        }
+        Ok(looked?.default)
+    }
+
+    pub async fn close(&self) {
+        futures::join!(self.ledger.close(), self.lanes.close(), self.business.close());
+    }
+}
+
+impl LaneConnection {
+    /// What follows the statements that begin a batch.
+    pub(crate) fn enter_zone(&self) -> &str {
+        &self.enter_zone
+    }
+
+    pub fn close_on_drop(&mut self) {
+        self.db.close_on_drop();
+    }
+}
+
+impl Deref for LaneConnection {
+    type Target = PgConnection;
+
+    fn deref(&self) -> &PgConnection {
+        &self.db
+    }
+}
+
+impl DerefMut for LaneConnection {
+    fn deref_mut(&mut self) -> &mut PgConnection {
+        &mut self.db
+    }
+}
