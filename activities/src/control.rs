@@ -1,7 +1,7 @@
 //! The activities that need only the ledger: applying signals, deciding and ending.
 
-use waybill_api::{Event, Status};
-use waybill_ledger::{Ending, Error as LedgerError, ExecutionId, Record, Verb};
+use waybill_api::{Action, Event, Status};
+use waybill_ledger::{Ending, Error as LedgerError, ExecutionId, Record};
 use waybill_workflows::{Check, Signal};
 
 use crate::Engine;
@@ -12,14 +12,14 @@ impl Engine {
     pub(crate) async fn apply_signals(&self, check: &Check) -> Worked {
         self.ledger.clear_wake(execution_id(check.run)).await?;
         for signal in &check.signals {
-            let verb = match signal {
-                Signal::Cancel => Verb::Cancel,
-                Signal::Confirm => Verb::Confirm,
-                Signal::Pause => Verb::Pause,
-                Signal::Resume => Verb::Resume,
+            let action = match signal {
+                Signal::Cancel => Action::Cancel,
+                Signal::Confirm => Action::Confirm,
+                Signal::Pause => Action::Pause,
+                Signal::Resume => Action::Resume,
                 Signal::Wake => continue,
             };
-            match self.ledger.apply(check.run.task, Some(check.run.execution), verb).await {
+            match self.ledger.apply(check.run.task, Some(check.run.execution), action).await {
                 // A signal has no way to answer its sender.
                 Err(LedgerError::WrongState(refusal)) => tracing::warn!("a signal was ignored: {refusal}"),
                 applied => drop(applied?),

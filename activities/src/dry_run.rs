@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::{Value, json};
 use sqlx::PgPool;
-use waybill_api::engine::{self, AnyProcessor, Facts, RawItem, Reaction, Sink};
+use waybill_api::engine::{self, AnyProcessor, CountedIn, Facts, RawItem, Reaction, Sink, judge_error_limit};
 use waybill_api::{Change, Detail, Outcome, Owner, Status};
 use waybill_ledger::clip;
 
@@ -167,9 +167,9 @@ impl Checked {
     fn conclude(&mut self, facts: &Facts) {
         let total = self.succeeded + self.failed;
         self.total = Some(total);
-        if let Some(limit) = facts.options.max_errors.filter(|limit| self.failed > limit.allowed(total)) {
-            self.error_message =
-                Some(format!("{} of {total} items fail, over the error limit of {limit}", self.failed));
+        self.error_message = judge_error_limit(&facts.options, CountedIn::DryRun, self.failed, total);
+        if self.error_message.is_some() {
+            self.status = Status::Failed;
         } else if self.failed == 0 {
             self.status = Status::Succeeded;
         } else if self.succeeded > 0 {

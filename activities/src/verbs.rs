@@ -1,7 +1,7 @@
-//! What an owner asks of an existing task. The row is marked first, so a verb holds even while Temporal is down.
+//! What an owner asks of an existing task. The row is marked first, so an action holds even while Temporal is down.
 
-use waybill_api::{Owner, Status, Task, TaskId};
-use waybill_ledger::{Admission, Ending, Record, Verb};
+use waybill_api::{Action, Owner, Status, Task, TaskId};
+use waybill_ledger::{Admission, Ending, Record};
 
 use crate::{Created, Engine, Result};
 
@@ -12,11 +12,11 @@ impl Engine {
         Ok(self.ledger.record(id).await?)
     }
 
-    pub async fn apply(&self, id: TaskId, owner: &Owner, verb: Verb) -> Result<Task> {
+    pub async fn apply(&self, id: TaskId, owner: &Owner, action: Action) -> Result<Task> {
         self.ledger.task(id, owner).await?;
-        let before = self.ledger.apply(id, None, verb).await?;
+        let before = self.ledger.apply(id, None, action).await?;
         // Nothing is in flight, so no worker is needed to end it.
-        if verb == Verb::Cancel && (before.status == Status::Queued || before.hold.is_some()) {
+        if action == Action::Cancel && (before.status == Status::Queued || before.hold.is_some()) {
             self.finish(before.execution_id(), Ending::AsMarked).await?;
         }
         if !before.status.is_final() {
@@ -27,8 +27,8 @@ impl Engine {
 
     pub async fn restart(&self, id: TaskId, owner: &Owner) -> Result<Task> {
         let task = self.owned(id, owner).await?;
-        // A repeat of the verb finds the restart under way.
-        if task.execution > 1 && matches!(task.status, Status::Queued | Status::Running) {
+        // A repeat finds the restart under way.
+        if !task.status.is_final() && task.permit(Action::Restart).is_ok() {
             return Ok(self.ledger.task(id, owner).await?);
         }
         Ok(self.go_on(task, owner).await?.task)

@@ -38,7 +38,7 @@ pub use processor::Processor;
 pub use report::Report;
 pub use source::Source;
 pub use sqlx::{self, PgConnection, PgPool};
-pub use task::{Change, Execution, Hold, InputMode, Link, Phase, Preview, Status, Task, TaskId};
+pub use task::{Action, Change, Execution, Hold, InputMode, Link, Phase, Preview, Status, Task, TaskId};
 
 /// Declares an enum whose variants are stored, printed and parsed as fixed words.
 ///

@@ -101,6 +101,26 @@ crate::words! {
     }
 }
 
+crate::words! {
+    /// What an owner can ask of a task.
+    Action {
+        /// Go on from the preview.
+        Confirm = "confirm",
+        /// Go on from a pause.
+        Resume = "resume",
+        /// Hold between batches.
+        Pause = "pause",
+        /// Stop. What was committed stays.
+        Cancel = "cancel",
+        /// Go on with what is pending, in a new execution.
+        Restart = "restart",
+        /// Try the failed items again, as a new task.
+        Retry = "retry",
+        /// Take the writes back, as a new task.
+        Undo = "undo",
+    }
+}
+
 /// A task or a job: a row of `waybill.sys_task`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -141,6 +161,10 @@ pub struct Task {
     pub hold: Option<Hold>,
     /// Why it waits for something else, such as a worker or the store.
     pub waiting: Option<String>,
+    /// What its owner can do with it now. A repeat of an earlier action is accepted too, and is not listed.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub actions: Vec<Action>,
     /// The number of items, once the precheck has ended.
     pub total: Option<i64>,
     /// The number of items that passed the precheck, once decided.

@@ -3,6 +3,7 @@
 use sqlx::types::Json;
 use waybill_api::Task;
 
+use crate::rules::TaskRow;
 use crate::{Ledger, Result};
 
 #[derive(Debug)]
@@ -21,9 +22,12 @@ impl Ledger {
                        SELECT task_id, execution FROM waybill.sys_announcement WHERE deployment = $1 AND due_at <= now()
                        ORDER BY due_at LIMIT 20 FOR UPDATE SKIP LOCKED)
                    RETURNING task, attempts";
-        let rows: Vec<(Json<Task>, i32)> =
+        let rows: Vec<(Json<TaskRow>, i32)> =
             sqlx::query_as(sql).bind(&self.deployment).fetch_all(&mut *self.db().await?).await?;
-        Ok(rows.into_iter().map(|(task, attempt)| Announcement { task: self.restored(task.0), attempt }).collect())
+        Ok(rows
+            .into_iter()
+            .map(|(row, attempt)| Announcement { task: self.restored(row.0.into_task()), attempt })
+            .collect())
     }
 
     pub async fn postpone_announcement(&self, task: &Task, seconds: i32) -> Result<()> {

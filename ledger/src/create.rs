@@ -4,11 +4,12 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use waybill_api::{InputMode, Link, Options, Params, Scope, TaskId};
+use waybill_api::{Action, InputMode, Link, Options, Params, Scope, TaskId};
 
 use crate::record::select_records;
+use crate::rules::{State, wrong_state};
 use crate::text::jsonb;
-use crate::{Error, Ledger, Record, Result, fence, lineage, record};
+use crate::{Effect, Error, Ledger, Record, Result, fence, lineage, record};
 
 /// The fields are columns of `sys_task`, but for `context` and `supersedes`.
 #[derive(Clone, Debug, Serialize)]
@@ -90,19 +91,20 @@ impl Ledger {
                 return Err(Error::Overtaken);
             }
         }
-        if let Some(parent) = new.parent_id {
-            // The lock keeps retention and a restart away until the new task is visible.
-            let parent = record::lock(&mut *tx, parent).await?;
-            if !parent.status.is_final() || parent.input_deleted_at.is_some() {
-                return Err(Error::WrongState(format!("task {} has just been restarted or has expired", parent.id)));
-            }
+        // The lock keeps retention and a restart away until the new task is visible.
+        let parent = if let Some(id) = new.parent_id { Some(record::lock(&mut *tx, id).await?) } else { None };
+        if let Some(parent) = &parent
+            && (!parent.status.is_final() || parent.input_deleted_at.is_some())
+        {
+            return Err(Error::WrongState(format!("task {} has just been restarted or has expired", parent.id)));
         }
         let superseded = match new.supersedes {
             Some(task) => lineage::lock_superseded(tx, task).await?,
             None => Vec::new(),
         };
-        if let (Some(parent), Some(Link::Retry)) = (new.parent_id, new.link) {
-            lineage::refuse_undone(tx, parent).await?;
+        if let (Some(parent), Some(Link::Retry)) = (&parent, new.link) {
+            // An undo is created under the owner's lock too, so none can slip in after this.
+            parent.permit(Action::Retry)?;
         }
         let id = sqlx::query_scalar(include_str!("sql/create.sql"))
             .bind(self.escaped(jsonb(new)))
@@ -125,9 +127,7 @@ impl Ledger {
         task_limit: u32,
         will_start: bool,
     ) -> Result<(Record, Admission)> {
-        if !task.is_stopped() {
-            return Err(task.wrong_state("restarted"));
-        }
+        task.permit(Action::Restart)?;
         // A retry is created under this lock too, so the chain cannot grow meanwhile.
         lock_owner(tx, &self.escaped(task.created_by.clone())).await?;
         let current = record::read(&mut *tx, task.id).await?;
@@ -156,7 +156,6 @@ impl Ledger {
         fence::close(tx, task.id).await?;
         let task = record::lock(&mut *tx, task.id).await?;
         check_restartable(&task, job_execution)?;
-        lineage::refuse_undone(tx, task.id).await?;
         if job_execution.is_none() {
             check_limit(tx, &self.escaped(task.created_by.clone()), task_limit).await?;
         }
@@ -181,21 +180,13 @@ impl Ledger {
 }
 
 fn check_restartable(task: &Record, job_execution: Option<i32>) -> Result<()> {
-    let id = task.id;
-    let refusal = if task.superseded_by.is_some() || (job_execution.is_some() && task.job_execution == job_execution) {
+    if task.superseded_by.is_some() || (job_execution.is_some() && task.job_execution == job_execution) {
         return Err(Error::Overtaken);
-    } else if !task.is_stopped() {
-        return Err(task.wrong_state("restarted"));
-    } else if let (Some(job), None) = (task.job_id, job_execution) {
-        format!("task {id} is a step of job {job}; restart the job")
-    } else if !task.restartable {
-        format!("task {id} cannot be restarted: the kind {} forbids it", task.kind)
-    } else if task.input_deleted_at.is_some() {
-        format!("task {id} cannot be restarted: its input has expired; submit it anew")
-    } else {
-        return Ok(());
-    };
-    Err(Error::WrongState(refusal))
+    }
+    match (State { job_asks: job_execution.is_some(), ..task.state() }).permit(task, Action::Restart)? {
+        Effect::New => Ok(()),
+        Effect::Repeat => Err(wrong_state(task, Action::Restart)),
+    }
 }
 
 /// An update, not a bare lock: a caller at REPEATABLE READ then gets a serialization failure, not a stale count.

@@ -9,7 +9,7 @@ pub enum Error {
     NotFound(TaskId),
     #[error("{owner} already has {limit} unfinished tasks; wait for one to end, or cancel one")]
     TooManyTasks { owner: String, limit: u32 },
-    /// The verb does not apply to the task as it stands.
+    /// The action does not apply to the task as it stands.
     #[error("{0}")]
     WrongState(String),
     #[error("the execution is held, stopping or over")]

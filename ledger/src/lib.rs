@@ -3,6 +3,7 @@
 //! Lock order: owner, fence, task row or chunk, target. An internal crate of `waybill`, with no stable API.
 #![allow(missing_docs, reason = "internal: an item is documented where its name is not enough")]
 
+mod actions;
 mod announcements;
 mod chunks;
 mod create;
@@ -22,13 +23,13 @@ mod purge;
 mod reconcile;
 mod record;
 mod retention;
+mod rules;
 mod schema;
 mod setbacks;
 mod spool;
 mod store;
 mod text;
 mod users;
-mod verbs;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -50,11 +51,11 @@ pub use self::pools::{LaneConnection, Pools, QUEUE_TIME, is_connection_limit, so
 pub use self::purge::{Purge, Purged};
 pub use self::reconcile::{Backlog, Unsettled};
 pub use self::record::{Record, TaskFilter};
+pub use self::rules::Effect;
 pub use self::schema::migrate;
 pub use self::spool::Segment;
 pub use self::store::{LocalFile, Store, StoreTrouble, Stored, choose_tls_provider};
 pub use self::text::clip;
-pub use self::verbs::Verb;
 
 /// A frozen client must not keep the locks of the engine's own short transactions.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'";

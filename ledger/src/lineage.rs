@@ -34,13 +34,6 @@ impl Record {
     pub fn is_stopped(&self) -> bool {
         matches!(self.status, Status::Failed | Status::Cancelled)
     }
-
-    /// Whether it has ended with something that a retry could mend.
-    pub fn is_retryable(&self) -> bool {
-        let is_cut_short = self.status == Status::Failed && Some(self.processed) != self.total;
-        let has_items = self.status.is_final() && !self.is_job && !self.is_handler;
-        has_items && (self.failed > 0 || self.decided_at.is_none() || is_cut_short)
-    }
 }
 
 impl Ledger {
@@ -113,13 +106,4 @@ pub(crate) async fn supersede(tx: &mut PgConnection, tasks: &[TaskId], successor
     let sql = "UPDATE waybill.sys_task SET superseded_by = $2 WHERE id = ANY ($1) AND superseded_by IS NULL";
     sqlx::query(sql).bind(tasks).bind(successor).execute(tx).await?;
     Ok(())
-}
-
-/// Going on with a task that was taken back would leave the table with a part of its input.
-pub(crate) async fn refuse_undone(db: &mut PgConnection, id: TaskId) -> Result<()> {
-    let sql = "SELECT max(id) FROM waybill.sys_task WHERE parent_id = $1 AND link = 'undo'";
-    match sqlx::query_scalar::<_, Option<TaskId>>(sql).bind(id).fetch_one(db).await? {
-        Some(undo) => Err(Error::WrongState(format!("task {id} was undone by task {undo}; submit it anew"))),
-        None => Ok(()),
-    }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 use sqlx::PgConnection;
 use waybill_api::Status;
-use waybill_api::engine::Findings;
+use waybill_api::engine::{CountedIn, Findings, judge_error_limit};
 
 use crate::text::{MESSAGE_CHARS, NAME_CHARS, clip, jsonb};
 use crate::{Attempt, Error, ExecutionId, Ledger, Record, Result, record};
@@ -98,11 +98,7 @@ impl Ledger {
         let is_open = task.status == Status::Running && task.hold.is_none() && task.error_message.is_none();
         let Some(total) = task.total.filter(|_| is_open && task.decided_at.is_none()) else { return Ok(()) };
 
-        if let Some(limit) = task.options.max_errors.filter(|limit| task.rejected > limit.allowed(total)) {
-            let rejected = task.rejected;
-            let message = format!(
-                "{rejected} of {total} items failed the precheck, over the error limit of {limit}; nothing was written"
-            );
+        if let Some(message) = judge_error_limit(&task.options, CountedIn::Precheck, task.rejected, total) {
             self.fault_in(&mut tx, id, &message, None).await?;
         } else if task.options.confirm && task.confirmed_at.is_none() && task.rejected < total {
             let sql = "UPDATE waybill.sys_task SET hold = 'confirmation', hold_until = now() + $2 * interval '1 second'

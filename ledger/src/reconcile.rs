@@ -11,7 +11,7 @@ pub struct Unsettled {
     pub task: Record,
     /// Nobody has tried to start its workflow.
     pub unstarted: bool,
-    /// Its workflow has yet to see a verb.
+    /// Its workflow has yet to see an action.
     pub wake: bool,
 }
 
@@ -33,7 +33,7 @@ impl Ledger {
         Ok(tasks.into_iter().map(|task| task.0).collect())
     }
 
-    /// Called by the workflow before it reads the row, so that a later verb sets the flag again.
+    /// Called by the workflow before it reads the row, so that a later action sets the flag again.
     pub async fn clear_wake(&self, id: ExecutionId) -> Result<()> {
         let sql = "UPDATE waybill.sys_task SET wake = false WHERE id = $1 AND execution = $2 AND wake";
         sqlx::query(sql).bind(id.task).bind(id.execution).execute(&mut *self.db().await?).await?;

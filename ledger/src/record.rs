@@ -8,10 +8,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use sqlx::PgExecutor;
 use sqlx::types::Json;
-use waybill_api::{Execution, Link, Owner, Task, TaskId};
+use waybill_api::{Action, Execution, Owner, Task, TaskId};
 
 use crate::escape::unescaped;
-use crate::{Error, ExecutionId, Ledger, Result};
+use crate::rules::{State, TaskRow};
+use crate::{Effect, Error, ExecutionId, Ledger, Result};
 
 /// A task with the columns that only the engine reads.
 #[derive(Clone, Debug, Deserialize)]
@@ -32,6 +33,8 @@ pub struct Record {
     pub max_batch: Option<usize>,
     pub ranked: bool,
     pub superseded_by: Option<TaskId>,
+    /// The latest undo of this task.
+    pub undo_id: Option<TaskId>,
     pub chunk_count: i32,
     /// Items that failed the precheck.
     pub rejected: i64,
@@ -60,6 +63,7 @@ impl<'de> Deserialize<'de> for Record {
             let texts = (record.task, record.template, record.plan, record.target);
             (record.task, record.template, record.plan, record.target) = unescaped(texts);
         }
+        record.task.actions = record.state().actions(&record);
         Ok(record)
     }
 }
@@ -75,6 +79,16 @@ impl Deref for Record {
 impl Record {
     pub fn execution_id(&self) -> ExecutionId {
         ExecutionId { task: self.id, execution: self.execution }
+    }
+
+    /// Refuses an action that the task does not allow as it stands.
+    pub fn permit(&self, action: Action) -> Result<Effect> {
+        self.state().permit(self, action)
+    }
+
+    pub(crate) fn state(&self) -> State {
+        let Self { is_handler, restartable, confirmed_at, superseded_by, undo_id, .. } = *self;
+        State { is_handler, restartable, confirmed_at, superseded_by, undo_id, job_asks: false }
     }
 }
 
@@ -96,6 +110,7 @@ macro_rules! select_records {
     ($rest:literal) => {
         concat!(
             "SELECT to_json(t) FROM (SELECT *, clock_timestamp() AS now, ",
+            "(SELECT max(u.id) FROM waybill.sys_task u WHERE u.parent_id = sys_task.id AND u.link = 'undo') AS undo_id, ",
             "getdatabaseencoding() NOT IN ('UTF8', 'SQL_ASCII') AS is_escaped FROM waybill.sys_task ",
             $rest,
             ") t"
@@ -130,14 +145,6 @@ impl Ledger {
         Ok(steps.into_iter().map(|step| step.0).collect())
     }
 
-    /// The latest retry or undo of a task.
-    pub async fn child(&self, parent: TaskId, link: Link) -> Result<Option<Record>> {
-        let sql = select_records!("WHERE parent_id = $1 AND link = $2 ORDER BY id DESC LIMIT 1");
-        let child =
-            sqlx::query_scalar(sql).bind(parent).bind(link.as_str()).fetch_optional(&mut *self.db().await?).await?;
-        Ok(child.map(|child: Json<Record>| child.0))
-    }
-
     /// The owner's task of this kind that has this instance key.
     pub async fn instance(&self, owner: &Owner, kind: &str, key: &str) -> Result<Option<Record>> {
         let sql = select_records!("WHERE created_by = $1 AND scope = $2 AND kind = $3 AND instance_key = $4");
@@ -155,7 +162,7 @@ impl Ledger {
     pub async fn tasks(&self, owner: &Owner, filter: TaskFilter<'_>) -> Result<Vec<Task>> {
         let kinds: Vec<String> = filter.kinds.iter().map(|kind| kind.to_lowercase()).collect();
         let newest = filter.id.or(filter.before.map(|before| before.saturating_sub(1))).unwrap_or(TaskId::MAX);
-        let tasks: Vec<Json<Task>> = sqlx::query_scalar(include_str!("sql/tasks.sql"))
+        let tasks: Vec<Json<TaskRow>> = sqlx::query_scalar(include_str!("sql/tasks.sql"))
             .bind(self.escaped(owner.id.clone()))
             .bind(Json(self.escaped(owner.scope.clone())))
             .bind(filter.id.or(filter.job_id).unwrap_or(0))
@@ -167,7 +174,7 @@ impl Ledger {
             .bind(filter.same_scope)
             .fetch_all(&mut *self.db().await?)
             .await?;
-        Ok(tasks.into_iter().map(|task| self.restored(task.0)).collect())
+        Ok(tasks.into_iter().map(|row| self.restored(row.0.into_task())).collect())
     }
 
     pub async fn executions(&self, task: TaskId) -> Result<Vec<Execution>> {

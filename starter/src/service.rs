@@ -7,8 +7,8 @@ use sqlx::PgConnection;
 use tokio::io::AsyncRead;
 use tokio_util::sync::CancellationToken;
 use waybill_activities::{Engine, Request, Upload, run_worker};
-use waybill_api::{Detail, DetailStatus, Execution, InputMode, Owner, Stage, Task, TaskId};
-use waybill_ledger::{DetailFilter, TaskFilter, Verb};
+use waybill_api::{Action, Detail, DetailStatus, Execution, InputMode, Owner, Stage, Task, TaskId};
+use waybill_ledger::{DetailFilter, TaskFilter};
 
 use crate::config::Config;
 use crate::{Created, Download, ErrorKind, Served, ServiceError, Submission};
@@ -212,22 +212,22 @@ impl TaskService {
 
     /// Stops a task between items. What was committed stays. On a final task it changes nothing.
     pub async fn cancel(&self, id: TaskId, owner: &Owner) -> Served<Task> {
-        self.engine.apply(id, owner, Verb::Cancel).await
+        self.engine.apply(id, owner, Action::Cancel).await
     }
 
     /// Lets a task that holds with its preview go on.
     pub async fn confirm(&self, id: TaskId, owner: &Owner) -> Served<Task> {
-        self.engine.apply(id, owner, Verb::Confirm).await
+        self.engine.apply(id, owner, Action::Confirm).await
     }
 
     /// Holds a task between batches, and frees its worker.
     pub async fn pause(&self, id: TaskId, owner: &Owner) -> Served<Task> {
-        self.engine.apply(id, owner, Verb::Pause).await
+        self.engine.apply(id, owner, Action::Pause).await
     }
 
     /// Lets a paused task go on.
     pub async fn resume(&self, id: TaskId, owner: &Owner) -> Served<Task> {
-        self.engine.apply(id, owner, Verb::Resume).await
+        self.engine.apply(id, owner, Action::Resume).await
     }
 
     /// Starts a new execution of a failed or cancelled task or job, which goes on with what is pending.

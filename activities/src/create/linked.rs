@@ -1,6 +1,6 @@
 //! Retry and undo: new tasks that are linked to a final one.
 
-use waybill_api::{InputMode, Link, Options, Owner, Status, TaskId};
+use waybill_api::{Action, InputMode, Link, Options, Owner, Status, TaskId};
 use waybill_ledger::{NewTask, Record};
 
 use super::{Created, blank_task};
@@ -10,9 +10,7 @@ impl Engine {
     /// A task of the items that this one did not write, prechecked afresh.
     pub async fn retry(&self, id: TaskId, owner: &Owner) -> Result<Created> {
         let parent = self.owned(id, owner).await?;
-        if !parent.is_retryable() {
-            return Err(parent.wrong_state("retried").into());
-        }
+        parent.permit(Action::Retry)?;
         match parent.superseded_by {
             Some(successor) => self.repeat(self.ledger.record(successor).await?, owner).await,
             None => self.follow(parent, Link::Retry, owner).await,
@@ -22,20 +20,14 @@ impl Engine {
     /// A task that takes back what an undoable import wrote.
     pub async fn undo(&self, id: TaskId, owner: &Owner) -> Result<Created> {
         let parent = self.owned(id, owner).await?;
-        if !parent.options.undoable {
-            return Err(ServiceError::wrong_state(format!(
-                "task {id} cannot be undone: it was not created as undoable"
-            )));
-        } else if !parent.status.is_final() || parent.inserted + parent.updated == 0 {
-            return Err(parent.wrong_state("undone").into());
-        }
-        match self.ledger.child(id, Link::Undo).await? {
-            Some(undo) => self.repeat(undo, owner).await,
+        parent.permit(Action::Undo)?;
+        match parent.undo_id {
+            Some(undo) => self.repeat(self.ledger.record(undo).await?, owner).await,
             None => self.follow(parent, Link::Undo, owner).await,
         }
     }
 
-    /// A repeat of a verb finds the task that the first one made. If that has stopped short, its chain goes on.
+    /// A repeat of an action finds the task that the first one made. If that has stopped short, its chain goes on.
     async fn repeat(&self, mut task: Record, owner: &Owner) -> Result<Created> {
         while let Some(successor) = task.superseded_by.filter(|_| task.is_stopped()) {
             task = self.ledger.record(successor).await?;
@@ -43,15 +35,13 @@ impl Engine {
         if !task.is_stopped() {
             return Ok(Created { task: task.task, existing: true });
         } else if task.status == Status::Failed && task.processed > 0 && Some(task.failed) == task.total {
+            task.permit(Action::Retry)?;
             return self.follow(task, Link::Retry, owner).await;
         }
         self.go_on(task, owner).await
     }
 
     async fn follow(&self, parent: Record, link: Link, owner: &Owner) -> Result<Created> {
-        if parent.input_deleted_at.is_some() {
-            return Err(ServiceError::wrong_state(format!("what task {} kept for a {link} has expired", parent.id)));
-        }
         let code = self.registry.code(&parent.processor);
         if let Ok(code) = code {
             code.authorize(owner).await?;

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use waybill_api::{InputMode, Options, Owner, Params, Status};
-use waybill_ledger::{Ending, ExecutionId, NewTask, Record, Verb};
+use waybill_api::{Action, InputMode, Options, Owner, Params, Status};
+use waybill_ledger::{Ending, ExecutionId, NewTask, Record};
 use waybill_workflows::Next;
 
 use super::definition::Step;
@@ -134,7 +134,7 @@ impl Engine {
         if job.status == Status::CancelRequested || job.error_message.is_some() {
             // The step ends first, so that a job which has ended writes nothing more.
             for step in tasks.iter().filter(|step| step.job_execution.is_some() && !step.status.is_final()) {
-                self.ledger.apply(step.id, Some(step.execution), Verb::Cancel).await?;
+                self.ledger.apply(step.id, Some(step.execution), Action::Cancel).await?;
                 self.finish(step.execution_id(), Ending::AsMarked).await?;
                 self.wake(step).await;
             }

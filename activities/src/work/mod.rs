@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 use tokio_util::sync::CancellationToken;
-use waybill_api::engine::{Meter, Reaction};
+use waybill_api::engine::{CountedIn, Meter, Reaction, judge_error_limit};
 use waybill_api::{RetryPolicy, Source};
 use waybill_ledger::{Attempt, ExecutionId, Record};
 
@@ -161,13 +161,10 @@ impl Working<'_> {
 
     /// Fails the task if more items have failed than its limit allows.
     async fn check_error_limit(&self) -> Worked {
-        let Some((limit, total)) = self.task.options.max_errors.zip(self.task.total) else { return Ok(()) };
-        match self.engine.ledger.skips(self.attempt.id).await? {
-            skips if skips > limit.allowed(total) => Err(Stop::fault(format!(
-                "more items failed than the error limit of {limit} allows; what was written stays"
-            ))),
-            _ => Ok(()),
-        }
+        let options = &self.task.options;
+        let Some(total) = options.max_errors.and(self.task.total) else { return Ok(()) };
+        let failed = self.engine.ledger.skips(self.attempt.id).await?;
+        judge_error_limit(options, CountedIn::Processing, failed, total).map(Stop::fault).map_or(Ok(()), Err)
     }
 }
 

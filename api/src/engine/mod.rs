@@ -1,6 +1,7 @@
 //! The engine's side of these types. Not part of the public API: it may change in any release.
 
 mod erased;
+mod error_limit;
 mod repertoire;
 mod sink;
 
@@ -16,6 +17,7 @@ use serde_json::{Map, Value};
 use sqlx::PgPool;
 
 pub use self::erased::{AnyHandler, AnyProcessor, Spooled};
+pub use self::error_limit::{CountedIn, judge_error_limit};
 pub use self::repertoire::Repertoire;
 pub use self::sink::{Findings, Parcel, RawItem, Sink};
 use crate::source::Inner;

@@ -3,7 +3,8 @@ SELECT to_jsonb(t) - 'plan' - 'template' || jsonb_build_object('waiting', CASE
         SELECT FROM waybill.sys_worker w
         WHERE w.deployment = t.deployment AND w.seen_until > now() AND (t.is_job OR t.processor = ANY (w.processors)))
     THEN format('waiting for a worker of the deployment %s that runs %s', t.deployment, t.kind)
-    ELSE t.waiting END)
+    ELSE t.waiting END,
+    'undo_id', (SELECT max(u.id) FROM waybill.sys_task u WHERE u.parent_id = t.id AND u.link = 'undo'))
 FROM waybill.sys_task t
 WHERE t.created_by = $1
   AND CASE WHEN $9 THEN t.scope = $2::jsonb ELSE $2::jsonb = '{}' OR t.scope <@ $2::jsonb END

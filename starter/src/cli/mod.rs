@@ -23,11 +23,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
-use waybill_api::Owner;
+use waybill_api::{Action, Owner};
 
 use self::args::{Cli, Command, Global, JobCommand};
 use self::session::Session;
-use self::steer::Verb;
 use crate::Waybill;
 use crate::environment::variable;
 
@@ -91,13 +90,13 @@ async fn dispatch(session: &mut Session, command: Command, global: &Global) -> E
         Command::Wait { id } => steer::wait(session, id).await,
         Command::Cancel { id } | Command::Job(JobCommand::Cancel { id }) => steer::cancel(session, id).await,
         Command::Pause { id } => steer::pause(session, id).await,
-        Command::Confirm(task) => steer::go_on(session, Verb::Confirm, task).await,
-        Command::Resume(task) => steer::go_on(session, Verb::Resume, task).await,
+        Command::Confirm(task) => steer::go_on(session, Action::Confirm, task).await,
+        Command::Resume(task) => steer::go_on(session, Action::Resume, task).await,
         Command::Restart(task) | Command::Job(JobCommand::Restart(task)) => {
-            steer::go_on(session, Verb::Restart, task).await
+            steer::go_on(session, Action::Restart, task).await
         }
-        Command::Retry(task) => steer::go_on(session, Verb::Retry, task).await,
-        Command::Undo(task) => steer::go_on(session, Verb::Undo, task).await,
+        Command::Retry(task) => steer::go_on(session, Action::Retry, task).await,
+        Command::Undo(task) => steer::go_on(session, Action::Undo, task).await,
         Command::Dev(listen) => operate::dev(session, listen).await,
         Command::Serve(listen) => serve::serve(session, listen).await,
         Command::User(command) => users::run(session, command).await,

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use indicatif::HumanCount;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
-use waybill_api::{Detail, Execution, Hold, Phase, Status, Task};
+use waybill_api::{Action, Detail, Execution, Hold, Phase, Status, Task};
 
 use super::session::Session;
 
@@ -184,7 +184,7 @@ pub(super) fn messages(task: &Task) {
 /// What to do next.
 pub(super) fn advice(task: &Task, has_file: bool) {
     let id = task.id;
-    if task.hold == Some(Hold::Confirmation) {
+    if task.actions.contains(&Action::Confirm) {
         note(format_args!(
             "Nothing is written yet. Go on with `waybill confirm {id}`, or stop with `waybill cancel {id}`."
         ));
@@ -194,7 +194,7 @@ pub(super) fn advice(task: &Task, has_file: bool) {
     } else if task.failed > FAILURES_SHOWN as i64 && !has_file {
         note(format_args!("See all failures with `waybill details {id} --status failed`."));
     }
-    if task.options.undoable && task.status.is_final() && task.inserted + task.updated > 0 {
+    if task.actions.contains(&Action::Undo) {
         note(format_args!("Take it back with `waybill undo {id}`."));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use waybill_api::TaskId;
+use waybill_api::{Action, TaskId};
 
 use super::args::Continue;
 use super::follow::{Follow, follow, follow_created, summary};
@@ -12,30 +12,21 @@ use super::{Exit, show};
 /// Long enough for a live worker to end the task.
 const CANCEL_TIME: Duration = Duration::from_secs(8);
 
-#[derive(Clone, Copy)]
-pub(super) enum Verb {
-    Confirm,
-    Resume,
-    Restart,
-    Retry,
-    Undo,
-}
-
 pub(super) async fn wait(session: &mut Session, id: TaskId) -> Exit {
     let service = session.service().await?;
     let task = service.get(id, &session.owner).await?;
     follow(session, &service, task, Follow { detach: false, output: None }).await
 }
 
-pub(super) async fn go_on(session: &mut Session, verb: Verb, Continue { id, detach }: Continue) -> Exit {
+pub(super) async fn go_on(session: &mut Session, action: Action, Continue { id, detach }: Continue) -> Exit {
     let service = session.service_with_temporal().await?;
     let (owner, how) = (&session.owner.clone(), Follow { detach, output: None });
-    let task = match verb {
-        Verb::Confirm => service.confirm(id, owner).await?,
-        Verb::Resume => service.resume(id, owner).await?,
-        Verb::Restart => service.restart(id, owner).await?,
-        Verb::Retry => return follow_created(session, &service, service.retry(id, owner).await?, how).await,
-        Verb::Undo => return follow_created(session, &service, service.undo(id, owner).await?, how).await,
+    let task = match action {
+        Action::Confirm => service.confirm(id, owner).await?,
+        Action::Resume => service.resume(id, owner).await?,
+        Action::Retry => return follow_created(session, &service, service.retry(id, owner).await?, how).await,
+        Action::Undo => return follow_created(session, &service, service.undo(id, owner).await?, how).await,
+        _ => service.restart(id, owner).await?,
     };
     follow(session, &service, task, how).await
 }

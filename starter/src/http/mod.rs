@@ -27,6 +27,7 @@
 //! ```
 
 mod access;
+mod actions;
 mod auth;
 mod create;
 mod events;
@@ -41,7 +42,6 @@ mod pages;
 mod refusal;
 mod tasks;
 mod tokens;
-mod verbs;
 
 use std::sync::Arc;
 
@@ -98,13 +98,13 @@ pub(crate) fn router_until(
         .routes(routes!(tasks::executions))
         .routes(routes!(events::events))
         .routes(routes!(files::result))
-        .routes(routes!(verbs::cancel))
-        .routes(routes!(verbs::confirm))
-        .routes(routes!(verbs::pause))
-        .routes(routes!(verbs::resume))
-        .routes(routes!(verbs::restart))
-        .routes(routes!(verbs::retry))
-        .routes(routes!(verbs::undo));
+        .routes(routes!(actions::cancel))
+        .routes(routes!(actions::confirm))
+        .routes(routes!(actions::pause))
+        .routes(routes!(actions::resume))
+        .routes(routes!(actions::restart))
+        .routes(routes!(actions::retry))
+        .routes(routes!(actions::undo));
     let (api, document) = OpenApiRouter::with_openapi(openapi::outline()).nest(PREFIX, api).split_for_parts();
     api.route("/metrics", get(health::guarded_metrics))
         // Everything above has a caller.

@@ -57,9 +57,9 @@ export class Api {
     return (await this.#send(path)).json();
   }
 
-  /** @param {number} id @param {Verb} verb @returns {Promise<Task>} */
-  async apply(id, verb) {
-    return (await this.#send(`/${id}/${verb}`, { method: "POST" })).json();
+  /** @param {number} id @param {Action} action @returns {Promise<Task>} */
+  async apply(id, action) {
+    return (await this.#send(`/${id}/${action}`, { method: "POST" })).json();
   }
 
   /**

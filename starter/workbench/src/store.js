@@ -31,7 +31,7 @@ export class Store {
   watch = null;
   /** What each task was sent, so that a second try need not ask for it again. @type {Map<number, File>} */
   files = new Map();
-  /** The verb that awaits a yes. @type {"undo" | "cancel" | null} */
+  /** The action that awaits a yes. @type {"undo" | "cancel" | null} */
   question = null;
   /** What has been clicked and has had no answer yet. @type {Set<string>} */
   busy = new Set();
@@ -158,11 +158,11 @@ export class Store {
     this.changed();
   }
 
-  /** @param {number} id @param {Verb} verb */
-  apply(id, verb) {
+  /** @param {number} id @param {Action} action */
+  apply(id, action) {
     this.question = null;
-    return this.click(verb, async () => {
-      const task = await this.api.apply(id, verb);
+    return this.click(action, async () => {
+      const task = await this.api.apply(id, action);
       this.remember(task);
       if (task.id !== id) this.open(task.id);
       else if (this.watch?.id === id) {

@@ -1,7 +1,7 @@
 // The parts of the API's JSON that the workbench reads. /openapi.json has them all.
 
 type Status = "queued" | "running" | "cancel_requested" | "succeeded" | "partial_failed" | "failed" | "cancelled";
-type Verb = "cancel" | "confirm" | "pause" | "resume" | "restart" | "retry" | "undo";
+type Action = "cancel" | "confirm" | "pause" | "resume" | "restart" | "retry" | "undo";
 type Values = Record<string, string>;
 
 interface TaskOptions {
@@ -24,6 +24,7 @@ interface Task {
   phase: string;
   hold: "confirmation" | "paused" | null;
   waiting: string | null;
+  actions: Action[];
   total: number | null;
   processed: number;
   succeeded: number;

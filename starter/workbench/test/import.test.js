@@ -22,7 +22,7 @@ for (const device of [DESK, PHONE]) {
     assert.deepEqual(stored(order), []);
     await inspect("preview");
 
-    await button(t.verbs.confirm).click();
+    await button(t.actions.confirm).click();
     await reaches("partial_failed");
     assert.deepEqual(await figures(), ["3", "2", "1"]);
     assert.match(stored("SO-10001")[0], /Renamed Ltd/);
@@ -46,9 +46,9 @@ for (const device of [DESK, PHONE]) {
     await inspect("succeeded");
 
     await page.locator(".entry", { hasText: "orders.csv" }).click();
-    await button(t.verbs.undo).click();
+    await button(t.actions.undo).click();
     await inspect("undo-question");
-    await page.getByRole("dialog").getByRole("button", { name: t.verbs.undo }).click();
+    await page.getByRole("dialog").getByRole("button", { name: t.actions.undo }).click();
     await page.getByText(t.undone).waitFor();
     await inspect("undone");
     assert.deepEqual(stored(order), [`${order}-2,Sample Foods,Tape,12,1.99,2024-04-02`]);
@@ -67,7 +67,7 @@ for (const device of [DESK, PHONE]) {
     await page.getByRole("combobox", { name: "Buyer" }).selectOption({ label: "customer" });
     await inspect("fix-headers");
     await button(t.sendAgain).click();
-    await button(t.verbs.confirm).click();
+    await button(t.actions.confirm).click();
     await reaches("succeeded");
     assert.deepEqual(stored(`FIX-${device.name}`), [line]);
 
@@ -102,18 +102,18 @@ for (const device of [DESK, PHONE]) {
     assert.deepEqual(await page.locator(".rows .number").allTextContents(), ["42", "43", "44", "45", "46"]);
     await inspect("running");
 
-    await button(t.verbs.pause).click();
+    await button(t.actions.pause).click();
     await reaches("paused");
     await page.reload();
     await reaches("paused");
     await page.locator(".rows").getByRole("button", { name: t.filters.written }).click();
     await page.locator(".rows").getByText(t.outcomes.inserted).first().waitFor();
     await inspect("paused");
-    await button(t.verbs.resume).click();
+    await button(t.actions.resume).click();
     await reaches("running");
-    await button(t.verbs.cancel).click();
-    await page.getByRole("dialog").getByRole("button", { name: t.verbs.cancel }).click();
+    await button(t.actions.cancel).click();
+    await page.getByRole("dialog").getByRole("button", { name: t.actions.cancel }).click();
     await reaches("cancelled");
-    await button(t.verbs.restart).waitFor();
+    await button(t.actions.restart).waitFor();
   });
 }

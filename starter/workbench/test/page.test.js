@@ -23,7 +23,7 @@ test("a user signs in and imports with the keyboard, and is signed out when thei
   await tabTo(page.locator("input[type=file]"));
   const [chooser] = await Promise.all([page.waitForEvent("filechooser"), page.keyboard.press("Space")]);
   await chooser.setFiles(csv("keys.csv", HEADER, "KEYS-1,Example Hardware,Tape,3,1.99,2024-04-01"));
-  for (const label of [t.checkFile, t.verbs.confirm]) {
+  for (const label of [t.checkFile, t.actions.confirm]) {
     await tabTo(button(label));
     await page.keyboard.press("Enter");
   }
@@ -144,7 +144,7 @@ test("another site's page embeds the element, gives it tokens and hears of an en
   await page.goto("http://localhost:5173/");
   assert.equal((await download(t.blankTemplate)).name, "customer_orders.xlsx");
   await upload(csv("host.csv", HEADER, "HOST-1,Example Hardware,Tape,3,1.99,2024-04-01"));
-  await button(t.verbs.confirm).click();
+  await button(t.actions.confirm).click();
   await page.waitForFunction(() => document.title === "succeeded");
 });
 

@@ -1,5 +1,6 @@
 //! What a task does, through the service and the command line, on real servers.
 
+mod actions;
 mod cancel;
 mod cli;
 mod config;

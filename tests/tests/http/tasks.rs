@@ -29,8 +29,10 @@ async fn an_import_is_previewed_confirmed_read_retried_and_undone() {
     let (id, preview) = (held.id, held.preview.unwrap());
     assert_eq!((held.hold, preview.insert, preview.fail), (Some(Hold::Confirmation), 2, 1));
     assert_eq!(ann.apply(id, "undo").await.refuses(409, "you can confirm").json()["code"], "wrong_state");
+    assert_eq!(ann.get(&format!("/{id}")).await.json()["actions"], json!(["confirm", "cancel"]));
     ann.apply(id, "confirm").await.is(200);
     assert_eq!(ann.settled(id).await.status, Status::PartialFailed);
+    assert_eq!(ann.get(&format!("/{id}")).await.json()["actions"], json!(["retry", "undo"]));
 
     let from_cli = site.rig.cli(&["list", "--json", "--owner", "ann"]).await.exits(0).json();
     assert_eq!(ann.get("").await.json(), from_cli);

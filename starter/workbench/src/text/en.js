@@ -135,7 +135,7 @@ export const en = {
     job: "Step of",
   },
   temporal: "Workflow in Temporal",
-  verbs: {
+  actions: {
     cancel: "Cancel task",
     confirm: "Confirm and import",
     pause: "Pause",

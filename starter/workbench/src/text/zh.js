@@ -136,7 +136,7 @@ export const zh = {
     job: "所属作业",
   },
   temporal: "在 Temporal 中查看",
-  verbs: {
+  actions: {
     cancel: "取消任务",
     confirm: "确认导入",
     pause: "暂停",

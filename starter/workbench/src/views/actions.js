@@ -1,4 +1,4 @@
-// The verbs that fit a task as it stands.
+// The buttons for the actions that a task lists.
 
 import { h } from "../dom.js";
 import { isFinal } from "../watch.js";
@@ -7,38 +7,37 @@ import { action } from "./parts.js";
 
 /** @typedef {import("../store.js").Store} Store */
 
+/** A preview has its own buttons to confirm and to cancel. @type {[Action, import("./icons.js").Icon][]} */
+const BUTTONS = [
+  ["pause", "pause"],
+  ["resume", "play"],
+  ["cancel", "cross"],
+  ["restart", "play"],
+  ["retry", "repeat"],
+  ["undo", "undo"],
+];
+
 /** @param {Store} store @param {Task} task */
 export function actions(store, task) {
-  const kind = store.kindOf(task);
-  const isOpen = task.status === "queued" || task.status === "running";
-  const canWrite = isFinal(task) && !task.input_deleted_at && (kind !== undefined || task.input_mode === "receipts");
-  const isUndone = [...store.tasks.values()].some((other) => other.link === "undo" && other.parent_id === task.id);
-  const hasStopped = task.status === "cancelled" || (task.status === "failed" && task.processed !== task.total);
-  const canRestart = hasStopped && kind?.restartable !== false && task.job_id === null && !store.watch?.fix;
-  const hasItems = kind?.has_items ?? task.input_mode !== "none";
-  /** @type {[Verb, import("./icons.js").Icon, boolean][]} */
-  const verbs = [
-    ["pause", "pause", isOpen && !task.hold && hasItems],
-    ["resume", "play", task.hold === "paused"],
-    ["cancel", "cross", isOpen && task.hold !== "confirmation"],
-    ["restart", "play", canWrite && canRestart && !isUndone],
-    ["retry", "repeat", canWrite && hasItems && task.failed > 0 && task.total !== null && task.decided_at !== null],
-    ["undo", "undo", canWrite && task.options.undoable && task.inserted + task.updated > 0 && !isUndone],
-  ];
-  const choose = (/** @type {Verb} */ verb) =>
-    verb === "undo" || verb === "cancel" ? store.set(() => (store.question = verb)) : store.apply(task.id, verb);
-  const button = (/** @type {typeof verbs[0]} */ [verb, sign]) =>
-    action(store, verb, verb === "resume" ? "primary" : "", () => choose(verb), icon(sign), store.t.verbs[verb]);
-  return h("div.actions", {}, verbs.filter(([, , fits]) => fits).map(button));
+  // Setting an ended task to write again needs a kind that the caller may use.
+  const isForbidden = isFinal(task) && !store.kindOf(task) && task.input_mode !== "receipts";
+  if (isForbidden || task.hold === "confirmation") return h("div.actions", {});
+  // Where the page offers a fix, a restart would only meet the same fault.
+  const shown = BUTTONS.filter(([name]) => task.actions.includes(name) && !(name === "restart" && store.watch?.fix));
+  const choose = (/** @type {Action} */ name) =>
+    name === "undo" || name === "cancel" ? store.set(() => (store.question = name)) : store.apply(task.id, name);
+  const button = (/** @type {typeof BUTTONS[0]} */ [name, sign]) =>
+    action(store, name, name === "resume" ? "primary" : "", () => choose(name), icon(sign), store.t.actions[name]);
+  return h("div.actions", {}, shown.map(button));
 }
 
 /** Asks before what cannot be taken back. @param {Store} store @param {Task} task */
 export function question(store, task) {
-  const { t, question: verb } = store;
-  if (!verb) return null;
+  const { t, question: name } = store;
+  if (!name) return null;
   /** @param {{ target: HTMLDialogElement }} event */
   const onclose = ({ target }) =>
-    target.returnValue === "yes" ? store.apply(task.id, verb) : store.set(() => (store.question = null));
+    target.returnValue === "yes" ? store.apply(task.id, name) : store.set(() => (store.question = null));
   const mounted = (/** @type {HTMLDialogElement} */ dialog) => dialog.showModal();
   return h(
     "dialog.card",
@@ -46,9 +45,9 @@ export function question(store, task) {
     h(
       "form.section",
       { method: "dialog" },
-      h("h2", { id: "question" }, t.questions[verb]),
-      h("p.muted", {}, t.consequences[verb]),
-      h("div.actions", {}, h("button", { value: "no" }, t.keep), h("button.danger", { value: "yes" }, t.verbs[verb])),
+      h("h2", { id: "question" }, t.questions[name]),
+      h("p.muted", {}, t.consequences[name]),
+      h("div.actions", {}, h("button", { value: "no" }, t.keep), h("button.danger", { value: "yes" }, t.actions[name])),
     ),
   );
 }

@@ -66,7 +66,7 @@ export function preview(store, task) {
           {},
           action(store, "cancel", "", () => store.apply(task.id, "cancel"), t.discard),
           store.kindOf(task) &&
-            action(store, "confirm", "primary", () => store.apply(task.id, "confirm"), icon("check"), t.verbs.confirm),
+            action(store, "confirm", "primary", () => store.apply(task.id, "confirm"), icon("check"), t.actions.confirm),
         ),
       ),
       h(

@@ -1,4 +1,4 @@
-//! Steering a task. Repeating a verb changes nothing more.
+//! Steering a task. Repeating an action changes nothing more.
 
 use axum::Json;
 use axum::extract::State;

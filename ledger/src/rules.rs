@@ -1,0 +1,153 @@
+//! Which actions a task allows. Its `actions`, each refusal and each refusal's advice come from [`State::rule`].
+
+use chrono::{DateTime, Utc};
+use serde::Deserialize;
+use waybill_api::{Action, Hold, Status, Task, TaskId};
+
+use crate::{Error, Result};
+
+const ACTIONS: [Action; 7] =
+    [Action::Confirm, Action::Resume, Action::Pause, Action::Cancel, Action::Restart, Action::Retry, Action::Undo];
+
+/// What the rules need of a task's row besides the [`Task`].
+#[derive(Clone, Copy, Deserialize)]
+pub(crate) struct State {
+    pub is_handler: bool,
+    pub restartable: bool,
+    pub confirmed_at: Option<DateTime<Utc>>,
+    pub superseded_by: Option<TaskId>,
+    pub undo_id: Option<TaskId>,
+    /// The task is a step, and it is its job that asks.
+    #[serde(skip)]
+    pub job_asks: bool,
+}
+
+/// A task's row, read for its owner.
+#[derive(Deserialize)]
+pub(crate) struct TaskRow {
+    #[serde(flatten)]
+    task: Task,
+    #[serde(flatten)]
+    state: State,
+}
+
+/// What an action that is allowed comes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    New,
+    /// The task is already as the action wants it, or has handed its work to a task that stands for it.
+    Repeat,
+}
+
+enum Ruling {
+    /// Only those that are of use are listed: a restart with nothing pending is not.
+    Allowed {
+        is_listed: bool,
+    },
+    Repeat,
+    WrongState,
+    Refused(String),
+}
+
+impl TaskRow {
+    pub fn into_task(mut self) -> Task {
+        self.task.actions = self.state.actions(&self.task);
+        self.task
+    }
+}
+
+impl State {
+    pub fn actions(self, task: &Task) -> Vec<Action> {
+        let is_listed = |action: &Action| matches!(self.rule(task, *action), Ruling::Allowed { is_listed: true });
+        ACTIONS.into_iter().filter(is_listed).collect()
+    }
+
+    pub fn permit(self, task: &Task, action: Action) -> Result<Effect> {
+        match self.rule(task, action) {
+            Ruling::Allowed { .. } => Ok(Effect::New),
+            Ruling::Repeat => Ok(Effect::Repeat),
+            Ruling::WrongState => Err(wrong_state(task, action)),
+            Ruling::Refused(reason) => Err(Error::WrongState(reason)),
+        }
+    }
+
+    /// The first line that fits decides.
+    fn rule(self, task: &Task, action: Action) -> Ruling {
+        use Action::{Cancel, Confirm, Pause, Restart, Resume, Retry, Undo};
+        use Ruling::{Allowed, Refused, Repeat, WrongState};
+        use Status::{Cancelled, Failed, PartialFailed, Queued, Running, Succeeded};
+        const LISTED: Ruling = Allowed { is_listed: true };
+
+        let Task { id, status, hold, .. } = *task;
+        let (is_open, has_expired) = (matches!(status, Queued | Running), task.input_deleted_at.is_some());
+        let has_items = !self.is_handler && !task.is_job;
+        let is_cut_short = status == Failed && Some(task.processed) != task.total;
+        let has_unwritten = task.failed > 0 || task.decided_at.is_none() || is_cut_short;
+        match action {
+            Cancel if is_open => LISTED,
+            Cancel => Repeat,
+
+            Confirm if status == Running && hold == Some(Hold::Confirmation) => LISTED,
+            Confirm if self.confirmed_at.is_some() => Repeat,
+            Pause if is_open && hold.is_none() && has_items => LISTED,
+            Pause if status == Running && hold == Some(Hold::Paused) => Repeat,
+            Resume if status == Running && hold == Some(Hold::Paused) => LISTED,
+            Resume if (is_open && hold.is_none()) || matches!(status, Succeeded | PartialFailed) => Repeat,
+
+            Restart if is_open && task.execution > 1 => Repeat,
+            Restart if !matches!(status, Failed | Cancelled) => WrongState,
+            Retry if !(status.is_final() && has_items && has_unwritten) => WrongState,
+            Restart | Retry if self.superseded_by.is_some() => Repeat,
+            Restart if let Some(job) = task.job_id.filter(|_| !self.job_asks) => {
+                Refused(format!("task {id} is a step of job {job}; restart the job"))
+            }
+            Restart if !self.restartable => {
+                Refused(format!("task {id} cannot be restarted: the kind {} forbids it", task.kind))
+            }
+            Restart if has_expired => {
+                Refused(format!("task {id} cannot be restarted: its input has expired; submit it anew"))
+            }
+
+            Undo if !task.options.undoable => {
+                Refused(format!("task {id} cannot be undone: it was not created as undoable"))
+            }
+            Undo if !status.is_final() || task.inserted + task.updated == 0 => WrongState,
+            Undo if self.undo_id.is_some() => Repeat,
+            Retry | Undo if has_expired => Refused(format!("what task {id} kept for a {action} has expired")),
+            Undo => LISTED,
+
+            // Going on with a task that was taken back would leave the table with a part of its input.
+            Restart | Retry if let Some(undo) = self.undo_id => {
+                Refused(format!("task {id} was undone by task {undo}; submit it anew"))
+            }
+            Restart => Allowed { is_listed: status == Cancelled || is_cut_short || task.error_message.is_some() },
+            Retry => Allowed { is_listed: task.failed > 0 && task.decided_at.is_some() },
+            _ => WrongState,
+        }
+    }
+}
+
+/// The refusal of an action, which says how the task stands and what can be done with it.
+pub(crate) fn wrong_state(task: &Task, action: Action) -> Error {
+    let state = match task.hold {
+        Some(Hold::Confirmation) => "waiting for confirmation",
+        Some(_) => "paused",
+        None => task.status.as_str(),
+    };
+    let done = match action {
+        Action::Confirm => "confirmed",
+        Action::Resume => "resumed",
+        Action::Pause => "paused",
+        Action::Restart => "restarted",
+        Action::Retry => "retried",
+        Action::Undo => "undone",
+        _ => "cancelled",
+    };
+    let advice = match task.actions.iter().map(|action| action.as_str()).collect::<Vec<_>>().join(" or ") {
+        _ if task.status == Status::CancelRequested => "you can wait for it".into(),
+        actions if actions.is_empty() => "nothing is left to do".into(),
+        actions => format!("you can {actions} it"),
+    };
+    let noun = if task.is_job { "job" } else { "task" };
+    Error::WrongState(format!("{noun} {} is {state} and cannot be {done}; {advice}", task.id))
+}
