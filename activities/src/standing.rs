@@ -5,7 +5,7 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 use waybill_api::{Status, Task};
 use waybill_ledger::{Error as LedgerError, ExecutionId, POOL_IN_USE, Record, database_outage};
-use waybill_workflows::{Next, Progress, Round, Run, Standing, Work};
+use waybill_workflows::{Next, NextStep, Progress, Round, Run, Work};
 
 use crate::Engine;
 use crate::stop::{Stop, Worked};
@@ -18,7 +18,7 @@ pub(crate) fn execution_id(run: Run) -> ExecutionId {
 
 impl Engine {
     /// Records how an activity's work ended, and answers the workflow. An outage is an answer, never a failure.
-    pub(crate) async fn conclude(&self, run: Run, worked: Worked) -> Standing {
+    pub(crate) async fn conclude(&self, run: Run, worked: Worked) -> NextStep {
         let id = execution_id(run);
         let standing = async {
             match worked {
@@ -28,7 +28,7 @@ impl Engine {
             }
             let task = match self.ledger.record(run.task).await {
                 Ok(task) if task.execution == run.execution => task,
-                Ok(_) | Err(LedgerError::NotFound(_)) => return Ok(Standing { next: Next::Exit, progress: None }),
+                Ok(_) | Err(LedgerError::NotFound(_)) => return Ok(NextStep { next: Next::Exit, progress: None }),
                 Err(error) => return Err(error.into()),
             };
             let next = match self.next(&task).await {
@@ -37,7 +37,7 @@ impl Engine {
                 }
                 next => next?,
             };
-            Ok(Standing { next, progress: Some(Progress::from(&task.task)) })
+            Ok(NextStep { next, progress: Some(Progress::from(&task.task)) })
         };
         let reason = match standing.await {
             Ok(standing) => return standing,
@@ -50,7 +50,7 @@ impl Engine {
         };
         // Where PostgreSQL itself is down, only the workflow can show the reason.
         let _ = tokio::time::timeout(OUTAGE_WAIT, self.ledger.set_waiting(id, &reason)).await;
-        Standing { next: Next::Wait { millis: OUTAGE_WAIT.as_millis() as u64, reason }, progress: None }
+        NextStep { next: Next::Wait { millis: OUTAGE_WAIT.as_millis() as u64, reason }, progress: None }
     }
 
     async fn next(&self, task: &Record) -> Worked<Next> {

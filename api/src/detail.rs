@@ -1,8 +1,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::TaskId;
+use crate::words::words;
 
-crate::words! {
+words! {
     /// Which step a detail speaks of.
     Stage {
         /// The precheck.
@@ -12,7 +13,7 @@ crate::words! {
     }
 }
 
-crate::words! {
+words! {
     /// How an item fared in a stage.
     DetailStatus {
         /// Selected, and not yet written.
@@ -24,7 +25,7 @@ crate::words! {
     }
 }
 
-crate::words! {
+words! {
     /// What a succeeded item did to the target.
     Outcome {
         /// Something new was written.

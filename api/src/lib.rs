@@ -21,6 +21,7 @@ mod processor;
 mod report;
 mod source;
 mod task;
+mod words;
 
 pub use batch::{Batch, Done, Selected};
 pub use context::Context;
@@ -39,45 +40,3 @@ pub use report::Report;
 pub use source::Source;
 pub use sqlx::{self, PgConnection, PgPool};
 pub use task::{Action, Change, Execution, Hold, InputMode, Link, Phase, Preview, Status, Task, TaskId};
-
-/// Declares an enum whose variants are stored, printed and parsed as fixed words.
-///
-/// A word is a `tt`, because utoipa overlooks a `rename` whose value is a `literal` fragment.
-macro_rules! words {
-    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:tt,)+ }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-        $(#[$meta])*
-        #[non_exhaustive]
-        pub enum $name {
-            $($(#[$doc])* #[serde(rename = $word)] $variant,)+
-        }
-
-        impl $name {
-            /// The word that stands for this value in SQL, in JSON and on the command line.
-            pub fn as_str(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $word,)+
-                }
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
-
-        impl std::str::FromStr for $name {
-            type Err = String;
-
-            fn from_str(word: &str) -> std::result::Result<Self, String> {
-                match word {
-                    $($word => Ok(Self::$variant),)+
-                    _ => Err(format!("expected one of: {}", [$($word),+].join(", "))),
-                }
-            }
-        }
-    };
-}
-pub(crate) use words;

@@ -1,3 +1,6 @@
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
 use crate::{Outcome, Task, TaskId};
 
 /// Hears what the engine does, in the process where it happens.
@@ -40,4 +43,26 @@ pub enum Event<'a> {
     ItemWritten { task: TaskId, item_no: i64, outcome: Outcome },
     /// An item failed, in the precheck or in processing.
     ItemSkipped { task: TaskId, item_no: i64, message: &'a str },
+}
+
+/// The registered listeners.
+#[derive(Clone, Default)]
+pub struct Listeners(Arc<Vec<Arc<dyn Listener>>>);
+
+#[doc(hidden)]
+impl Listeners {
+    pub fn add(&mut self, listener: impl Listener) {
+        Arc::make_mut(&mut self.0).push(Arc::new(listener));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn emit(&self, event: &Event<'_>) {
+        for listener in self.0.iter() {
+            // The panic hook has already logged it.
+            let _ = catch_unwind(AssertUnwindSafe(|| listener.on(event)));
+        }
+    }
 }

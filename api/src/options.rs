@@ -4,7 +4,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-crate::words! {
+use crate::words::words;
+
+words! {
     /// The language of row messages.
     #[derive(Default)]
     Language {

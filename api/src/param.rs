@@ -2,10 +2,12 @@ use chrono::{DateTime, NaiveDate};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::words::words;
+
 /// A task's parameters, by name.
 pub type Params = serde_json::Map<String, Value>;
 
-crate::words! {
+words! {
     /// What a parameter holds. Text from a command line or a form is converted to it.
     #[derive(Default)]
     ParamType {

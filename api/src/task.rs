@@ -2,12 +2,13 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::words::words;
 use crate::{Options, Params, Scope};
 
 /// The id of a task or a job.
 pub type TaskId = i64;
 
-crate::words! {
+words! {
     /// Whether a task is under way, and how it ended.
     Status {
         /// No worker has begun it.
@@ -45,7 +46,7 @@ impl Status {
     }
 }
 
-crate::words! {
+words! {
     /// How far a task has come. It keeps the phase in which it ended.
     Phase {
         /// The input is being stored, or is stored and waits for a worker.
@@ -67,7 +68,7 @@ crate::words! {
     }
 }
 
-crate::words! {
+words! {
     /// Why a running task waits for a person.
     Hold {
         /// The preview awaits `confirm`.
@@ -77,7 +78,7 @@ crate::words! {
     }
 }
 
-crate::words! {
+words! {
     /// What a task reads.
     InputMode {
         /// A file that the engine stores.
@@ -91,7 +92,7 @@ crate::words! {
     }
 }
 
-crate::words! {
+words! {
     /// How a task came from its parent.
     Link {
         /// It tries the parent's failed items again.
@@ -101,7 +102,7 @@ crate::words! {
     }
 }
 
-crate::words! {
+words! {
     /// What an owner can ask of a task.
     Action {
         /// Go on from the preview.

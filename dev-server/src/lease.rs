@@ -8,6 +8,7 @@ use std::{
     thread,
 };
 
+use futures::future::BoxFuture;
 use tokio::sync::oneshot;
 
 use crate::{
@@ -45,16 +46,23 @@ pub struct Lease {
 ///
 /// `program` is a binary that calls [`supervise_if_asked`](crate::supervise_if_asked). `notice` gets lines for the user,
 /// such as that a program is being installed.
-pub async fn acquire(home: &Path, needs: Needs, program: &Path, notice: &(dyn Fn(&str) + Sync)) -> Result<Lease> {
-    let tools = Tools::new(home, program)?;
-    let mut lease = Lease::join(Home::open(home)?).await?;
-    match lease.start(needs, &tools, notice).await {
-        Ok(()) => Ok(lease),
-        Err(error) => {
-            lease.release().await;
-            Err(error)
+pub fn acquire<'a>(
+    home: &'a Path,
+    needs: Needs,
+    program: &'a Path,
+    notice: &'a (dyn Fn(&str) + Sync),
+) -> BoxFuture<'a, Result<Lease>> {
+    Box::pin(async move {
+        let tools = Tools::new(home, program)?;
+        let mut lease = Lease::join(Home::open(home)?).await?;
+        match lease.start(needs, &tools, notice).await {
+            Ok(()) => Ok(lease),
+            Err(error) => {
+                lease.release().await;
+                Err(error)
+            }
         }
-    }
+    })
 }
 
 impl Lease {
@@ -79,10 +87,12 @@ impl Lease {
     }
 
     /// Gives the lease up. If it was the last, this returns only once the servers and the supervisor are gone.
-    pub async fn release(self) {
-        if let Err(error) = self.leave().await {
-            tracing::warn!("the local servers may still be stopping: {error}");
-        }
+    pub fn release(self) -> BoxFuture<'static, ()> {
+        Box::pin(async move {
+            if let Err(error) = self.leave().await {
+                tracing::warn!("the local servers may still be stopping: {error}");
+            }
+        })
     }
 
     async fn join(home: Home) -> Result<Self> {

@@ -6,7 +6,7 @@ use waybill_api::engine::RawItem;
 use waybill_api::{Outcome, TaskId};
 
 use crate::text::{MESSAGE_CHARS, NAME_CHARS, array_literal, clip, jsonb};
-use crate::{Attempt, Error, Ledger, Place, Result};
+use crate::{Attempt, Error, Ledger, Result};
 
 pub(crate) const PENDING: u8 = b'.';
 /// The mark of an item that failed the precheck.
@@ -17,6 +17,14 @@ pub(crate) const REJECTED: u8 = b'x';
 pub struct SegmentRef {
     pub chunks: Range<i32>,
     pub sha256: String,
+}
+
+/// Where an item's mark is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub chunk_no: i32,
+    /// From 0.
+    pub position: u8,
 }
 
 /// Which items of a chunk are still pending.

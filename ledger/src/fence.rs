@@ -7,6 +7,7 @@ use waybill_api::TaskId;
 use waybill_api::engine::Repertoire;
 use waybill_api::engine::reader_label;
 
+use crate::handle::BEGIN;
 use crate::{Error, LaneConnection, Ledger, Result, Timeout};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +59,7 @@ impl Ledger {
 
     /// Begins a short transaction of the engine's own behind the fence.
     pub async fn begin_fenced(&self, attempt: &Attempt) -> Result<Transaction<'static, Postgres>> {
-        let sql = format!("{}; {}", crate::BEGIN, attempt.enter(-1));
+        let sql = format!("{BEGIN}; {}", attempt.enter(-1));
         self.begin_with(AssertSqlSafe(sql)).await
     }
 

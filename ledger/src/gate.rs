@@ -10,15 +10,7 @@ use waybill_api::{Done, Outcome};
 use crate::chunks::REJECTED;
 use crate::escape::escaped;
 use crate::text::{MESSAGE_CHARS, NAME_CHARS, array_literal, clip, jsonb};
-use crate::{Attempt, ChunkState, Result};
-
-/// Where an item's mark is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
-    pub chunk_no: i32,
-    /// From 0.
-    pub position: u8,
-}
+use crate::{Attempt, ChunkState, Place, Result};
 
 /// A lane's copy of the marks of some chunks, by their numbers.
 pub type Marks = BTreeMap<i32, ChunkState>;
@@ -38,10 +30,16 @@ pub struct Receipts {
 struct Run {
     first: Place,
     last: u8,
-    failure: Option<(String, Value)>,
+    failure: Option<Failed>,
     result_types: Vec<Option<String>>,
     result_ids: Vec<Option<String>>,
     undo: Vec<Option<Vec<u8>>>,
+}
+
+#[derive(Debug)]
+struct Failed {
+    message: String,
+    problems: Value,
 }
 
 impl Receipts {
@@ -80,7 +78,8 @@ impl Receipts {
         let mut receipts = Self::default();
         receipts.counts[if failure.in_transform { 4 } else { 5 }] = 1;
         let (_, run) = receipts.mark(marks, place, b'e');
-        run.failure = Some((clip(&failure.message, MESSAGE_CHARS).into_owned(), jsonb(&failure.problems)));
+        let message = clip(&failure.message, MESSAGE_CHARS).into_owned();
+        run.failure = Some(Failed { message, problems: jsonb(&failure.problems) });
         receipts
     }
 
@@ -139,8 +138,8 @@ impl Receipts {
         .bind(texts(self.after.values().map(|chunk| chunk.result_type.clone()).collect()))
         .bind(each(&outcomes, chunk_no))
         .bind(each(&outcomes, position))
-        .bind(texts(each(&outcomes, |run| run.failure.as_ref().map(|(message, _)| message.clone()))))
-        .bind(escaped(attempt.repertoire, each(&outcomes, |run| run.failure.as_ref().map(|(_, problems)| problems.clone()))))
+        .bind(texts(each(&outcomes, |run| run.failure.as_ref().map(|failed| failed.message.clone()))))
+        .bind(escaped(attempt.repertoire, each(&outcomes, |run| run.failure.as_ref().map(|failed| failed.problems.clone()))))
         .bind(texts(each(&outcomes, Run::types_literal)))
         .bind(texts(each(&outcomes, |run| array_literal(run.result_ids.iter().map(Option::as_ref)))))
         .bind(each(&undos, chunk_no))

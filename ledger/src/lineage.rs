@@ -12,14 +12,14 @@ use crate::{Error, Ledger, Record, Result, record};
 
 /// An item with its mark.
 #[derive(Debug)]
-pub struct Settled {
+pub struct MarkedItem {
     pub no: i64,
     /// Its key and location, if they were asked for.
     pub names: Option<(String, Option<String>)>,
     mark: u8,
 }
 
-impl Settled {
+impl MarkedItem {
     pub fn has_failed(&self) -> bool {
         matches!(self.mark, REJECTED | b'e')
     }
@@ -30,8 +30,8 @@ impl Settled {
 }
 
 impl Record {
-    /// Whether it failed or was cancelled, and so may have work left.
-    pub fn is_stopped(&self) -> bool {
+    /// Such a task may have work left.
+    pub fn is_failed_or_cancelled(&self) -> bool {
         matches!(self.status, Status::Failed | Status::Cancelled)
     }
 }
@@ -43,7 +43,7 @@ impl Ledger {
     }
 
     /// The items of some of a task's chunks, in order.
-    pub async fn settled(&self, task: TaskId, chunks: Range<i32>, with_names: bool) -> Result<Vec<Settled>> {
+    pub async fn marked_items(&self, task: TaskId, chunks: Range<i32>, with_names: bool) -> Result<Vec<MarkedItem>> {
         type Chunk = (i64, Option<Vec<i64>>, String, Option<Vec<String>>, Option<Vec<Option<String>>>);
         let sql = "SELECT first_item, item_nos, s.marks, CASE WHEN $4 THEN keys END, CASE WHEN $4 THEN locations END
                    FROM waybill.sys_chunk c CROSS JOIN LATERAL (
@@ -55,7 +55,7 @@ impl Ledger {
         for (first, numbers, marks, keys, locations) in chunks {
             let mut numbers = numbers.into_iter().flatten();
             let (mut keys, mut locations) = (keys.into_iter().flatten(), locations.into_iter().flatten());
-            items.extend((first..).zip(marks.bytes()).map(|(no, mark)| Settled {
+            items.extend((first..).zip(marks.bytes()).map(|(no, mark)| MarkedItem {
                 no: numbers.next().unwrap_or(no),
                 names: keys.next().map(|key| (key, locations.next().flatten())),
                 mark,

@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use sqlx::types::Json;
 use waybill_api::{Scope, TaskId};
 
@@ -31,29 +32,35 @@ pub struct Purged {
 
 impl Ledger {
     /// Deletes the tasks with their details and files.
-    pub async fn purge(&self, store: &Store, Purge { age, owner, scope, dry_run }: Purge<'_>) -> Result<Purged> {
-        let query = sqlx::query_scalar(include_str!("sql/old_families.sql")).bind(&self.deployment);
-        let (owner, scope) = self.escaped((owner.map(str::to_owned), scope.clone()));
-        let families: Vec<Vec<TaskId>> =
-            query.bind(age.as_secs_f64()).bind(owner).bind(Json(scope)).fetch_all(&mut *self.db().await?).await?;
-        let (has_referrers, mut purged) = (self.has_referrers().await?, Purged::default());
-        for family in &families {
-            // Asked first, so that a task which stays keeps its files too.
-            let deleted = if has_referrers && self.is_needed(family).await? {
-                None
-            } else if dry_run {
-                Some(family.len())
-            } else {
-                self.expire_inputs_of(store, age, family).await?;
-                self.expire_results(store, age, Some(family)).await?;
-                self.delete(family).await?
-            };
-            match deleted {
-                Some(tasks) => purged.tasks += tasks,
-                None => purged.passed_over += family.len(),
+    pub fn purge<'a>(
+        &'a self,
+        store: &'a Store,
+        Purge { age, owner, scope, dry_run }: Purge<'a>,
+    ) -> BoxFuture<'a, Result<Purged>> {
+        Box::pin(async move {
+            let query = sqlx::query_scalar(include_str!("sql/old_families.sql")).bind(&self.deployment);
+            let (owner, scope) = self.escaped((owner.map(str::to_owned), scope.clone()));
+            let families: Vec<Vec<TaskId>> =
+                query.bind(age.as_secs_f64()).bind(owner).bind(Json(scope)).fetch_all(&mut *self.db().await?).await?;
+            let (has_referrers, mut purged) = (self.has_referrers().await?, Purged::default());
+            for family in &families {
+                // Asked first, so that a task which stays keeps its files too.
+                let deleted = if has_referrers && self.is_needed(family).await? {
+                    None
+                } else if dry_run {
+                    Some(family.len())
+                } else {
+                    self.expire_inputs_of(store, age, family).await?;
+                    self.expire_results(store, age, Some(family)).await?;
+                    self.delete(family).await?
+                };
+                match deleted {
+                    Some(tasks) => purged.tasks += tasks,
+                    None => purged.passed_over += family.len(),
+                }
             }
-        }
-        Ok(purged)
+            Ok(purged)
+        })
     }
 
     /// Whether a table that is not the ledger's has a foreign key to it.

@@ -1,12 +1,13 @@
 //! The task row as an outbox for Temporal, and which workers are alive.
 
+use futures::future::BoxFuture;
 use sqlx::types::{Json, Uuid};
 
 use crate::{ExecutionId, Ledger, Record, Result};
 
 /// An unfinished task whose workflow is due for a look.
 #[derive(Debug, serde::Deserialize)]
-pub struct Unsettled {
+pub struct DueTask {
     #[serde(flatten)]
     pub task: Record,
     /// Nobody has tried to start its workflow.
@@ -27,9 +28,9 @@ pub struct Backlog {
 
 impl Ledger {
     /// Takes some of the tasks that are due, so that workers share the looking.
-    pub async fn claim_unsettled(&self) -> Result<Vec<Unsettled>> {
-        let claim = sqlx::query_scalar(include_str!("sql/claim_unsettled.sql")).bind(&self.deployment);
-        let tasks: Vec<Json<Unsettled>> = claim.fetch_all(&mut *self.db().await?).await?;
+    pub async fn claim_due(&self) -> Result<Vec<DueTask>> {
+        let claim = sqlx::query_scalar(include_str!("sql/claim_due.sql")).bind(&self.deployment);
+        let tasks: Vec<Json<DueTask>> = claim.fetch_all(&mut *self.db().await?).await?;
         Ok(tasks.into_iter().map(|task| task.0).collect())
     }
 
@@ -64,19 +65,26 @@ impl Ledger {
     }
 
     /// The processors that some live worker has.
-    pub async fn staffed_processors(&self) -> Result<Vec<String>> {
-        let sql =
-            "SELECT DISTINCT unnest(processors) FROM waybill.sys_worker WHERE deployment = $1 AND seen_until > now()";
-        Ok(sqlx::query_scalar(sql).bind(&self.deployment).fetch_all(&mut *self.db().await?).await?)
+    pub fn staffed_processors(&self) -> BoxFuture<'_, Result<Vec<String>>> {
+        Box::pin(async move {
+            let sql = "SELECT DISTINCT unnest(processors) FROM waybill.sys_worker WHERE deployment = $1 AND seen_until > now()";
+            Ok(sqlx::query_scalar(sql).bind(&self.deployment).fetch_all(&mut *self.db().await?).await?)
+        })
     }
 
     /// Whether a worker with these processors has anything to do that does not wait for a person.
-    pub async fn has_work(&self, processors: &[String]) -> Result<bool> {
-        let sql = "SELECT EXISTS (
+    pub fn has_work<'a>(&'a self, processors: &'a [String]) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(async move {
+            let sql = "SELECT EXISTS (
                        SELECT FROM waybill.sys_task t
                        WHERE deployment = $1 AND finished_at IS NULL AND hold IS NULL AND (is_job OR processor = ANY ($2))
                          AND NOT EXISTS (SELECT FROM waybill.sys_task WHERE job_id = t.id AND hold IS NOT NULL))";
-        Ok(sqlx::query_scalar(sql).bind(&self.deployment).bind(processors).fetch_one(&mut *self.db().await?).await?)
+            Ok(sqlx::query_scalar(sql)
+                .bind(&self.deployment)
+                .bind(processors)
+                .fetch_one(&mut *self.db().await?)
+                .await?)
+        })
     }
 
     pub async fn backlog(&self) -> Result<Vec<Backlog>> {

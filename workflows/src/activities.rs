@@ -1,7 +1,7 @@
 use temporalio_macros::activity_definitions;
 use temporalio_sdk::activities::ActivityError;
 
-use crate::{Check, Firing, Run, Slice, SliceEnd, Standing};
+use crate::{Check, Firing, NextStep, Run, Slice, SliceEnd};
 
 /// The activities' names and signatures. The macro turns each into a constant, and drops its body.
 pub struct Activities;
@@ -9,17 +9,17 @@ pub struct Activities;
 #[activity_definitions]
 impl Activities {
     #[activity(name = "check")]
-    pub fn check(check: Check) -> Result<Standing, ActivityError> {
+    pub fn check(check: Check) -> Result<NextStep, ActivityError> {
         unimplemented!()
     }
 
     #[activity(name = "precheck")]
-    pub fn precheck(run: Run) -> Result<Standing, ActivityError> {
+    pub fn precheck(run: Run) -> Result<NextStep, ActivityError> {
         unimplemented!()
     }
 
     #[activity(name = "decide")]
-    pub fn decide(run: Run) -> Result<Standing, ActivityError> {
+    pub fn decide(run: Run) -> Result<NextStep, ActivityError> {
         unimplemented!()
     }
 
@@ -29,22 +29,22 @@ impl Activities {
     }
 
     #[activity(name = "summarize")]
-    pub fn summarize(run: Run) -> Result<Standing, ActivityError> {
+    pub fn summarize(run: Run) -> Result<NextStep, ActivityError> {
         unimplemented!()
     }
 
     #[activity(name = "handle")]
-    pub fn handle(run: Run) -> Result<Standing, ActivityError> {
+    pub fn handle(run: Run) -> Result<NextStep, ActivityError> {
         unimplemented!()
     }
 
     #[activity(name = "prepare_step")]
-    pub fn prepare_step(run: Run) -> Result<Standing, ActivityError> {
+    pub fn prepare_step(run: Run) -> Result<NextStep, ActivityError> {
         unimplemented!()
     }
 
     #[activity(name = "end")]
-    pub fn end(run: Run) -> Result<Standing, ActivityError> {
+    pub fn end(run: Run) -> Result<NextStep, ActivityError> {
         unimplemented!()
     }
 

@@ -1,23 +1,20 @@
-//! The main loop of a task's workflow.
+//! What a task's workflow does between and during its activities: reading the row, waiting, and serving signals.
 
 use std::pin::pin;
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{Either, LocalBoxFuture, pending, select};
-use temporalio_common::ActivityDefinition;
 use temporalio_sdk::{
-    ApplicationFailure, CancellableFuture, ContinueAsNewOptions, WaitConditionOptions, WorkflowCancellationToken,
-    WorkflowContext, WorkflowResult, WorkflowTermination,
+    ApplicationFailure, CancellableFuture, WaitConditionOptions, WorkflowCancellationToken, WorkflowContext,
+    WorkflowResult, WorkflowTermination,
 };
 use waybill_api::Status;
 
-use crate::{
-    Activities, Check, Child, Next, Progress, Run, Signal, Standing, TaskWorkflow, Work, history, lanes, policies,
-};
+use crate::{Activities, Check, Next, NextStep, Progress, Run, Signal, TaskWorkflow, history, policies};
 
 /// How often a workflow that hears nothing reads its row anyway.
-const REREAD: Duration = Duration::from_secs(600);
+pub(crate) const REREAD: Duration = Duration::from_secs(600);
 /// The same once the history is long, so that an activity can run for a year without filling it.
 const REREAD_SELDOM: Duration = Duration::from_secs(6 * 3600);
 
@@ -28,9 +25,9 @@ pub(crate) struct Driver<'a> {
     reread: Option<LocalBoxFuture<'a, ()>>,
     cancel_request_seen: bool,
     /// The row was read while work was in flight, so that work's view of the row may be older than a signal.
-    looked_meanwhile: bool,
+    pub(crate) read_meanwhile: bool,
     /// How often in a row this run has found its step's workflow started by another.
-    looks_at_step: u64,
+    pub(crate) waits_for_step: u64,
 }
 
 /// What is in flight, which decides how soon a long history ends the wait for it.
@@ -51,36 +48,7 @@ pub(crate) enum Watched<T> {
 
 impl<'a> Driver<'a> {
     pub(crate) fn new(ctx: &'a WorkflowContext<TaskWorkflow>, run: Run) -> Self {
-        Self { ctx, run, reread: None, cancel_request_seen: false, looked_meanwhile: false, looks_at_step: 0 }
-    }
-
-    pub(crate) async fn drive(mut self) -> WorkflowResult<Option<Progress>> {
-        let mut next = self.check().await?;
-        loop {
-            let is_stale = std::mem::take(&mut self.looked_meanwhile) && matches!(next, Next::Hold { .. });
-            next = match next {
-                Next::Exit => return self.close(),
-                _ if is_stale || self.has_news() => self.check().await?,
-                Next::End => self.end().await?,
-                _ if self.history_is_long() => {
-                    match self.ctx.continue_as_new(self.run, ContinueAsNewOptions::default())? {}
-                }
-                Next::Precheck(work) => self.work(Activities::precheck, &work).await?,
-                Next::Decide => {
-                    self.note(self.ctx.execute_activity(Activities::decide, self.run, policies::ledger()).await?)
-                }
-                Next::Process(round) => lanes::process(&mut self, &round).await?,
-                Next::Summarize(work) => self.work(Activities::summarize, &work).await?,
-                Next::Handle(work) => self.work(Activities::handle, &work).await?,
-                Next::PrepareStep(work) => self.work(Activities::prepare_step, &work).await?,
-                Next::RunStep(step) => self.run_step(&step).await?,
-                Next::Hold { seconds } => self.wait(Duration::from_secs(seconds).min(REREAD), "on hold").await?,
-                Next::Wait { millis, reason } => {
-                    self.show(Some(&reason));
-                    self.wait(Duration::from_millis(millis), &reason).await?
-                }
-            };
-        }
+        Self { ctx, run, reread: None, cancel_request_seen: false, read_meanwhile: false, waits_for_step: 0 }
     }
 
     /// Marks the row with the signals received so far, and reads it.
@@ -118,7 +86,7 @@ impl<'a> Driver<'a> {
             if let Some(done) = woken.flatten() {
                 return Ok(Watched::Done(done));
             }
-            self.looked_meanwhile = true;
+            self.read_meanwhile = true;
             match self.check().await? {
                 Next::Exit => return Ok(Watched::Left(Next::Exit)),
                 Next::End if matches!(self.end().await?, Next::Exit) => {
@@ -152,35 +120,7 @@ impl<'a> Driver<'a> {
         }
     }
 
-    async fn work<A>(&mut self, activity: A, work: &Work) -> WorkflowResult<Next>
-    where
-        A: ActivityDefinition<Input = Run, Output = Standing>,
-    {
-        let running = self.ctx.execute_activity(activity, self.run, policies::processor(work, false));
-        match self.watch(Awaited::Activities, running).await? {
-            Watched::Done(Ok(standing)) => Ok(self.note(standing)),
-            // No worker took it in time.
-            Watched::Done(Err(_)) => self.check().await,
-            Watched::Left(next) => Ok(next),
-        }
-    }
-
-    async fn run_step(&mut self, step: &Child) -> WorkflowResult<Next> {
-        let Ok(child) = self.ctx.start_child_workflow(TaskWorkflow::run, step.run, policies::child(step)).await else {
-            // An earlier run of this workflow, or a reconciler, has started it, so its end is not announced here.
-            self.looks_at_step += 1;
-            let seconds = (2 + self.looks_at_step / 2).min(30);
-            return self.wait(Duration::from_secs(seconds), "wait for the step").await;
-        };
-        self.looks_at_step = 0;
-        // However the child closes, the ledger says how the step ended.
-        match self.watch(Awaited::Child, child.result()).await? {
-            Watched::Done(_) => self.check().await,
-            Watched::Left(next) => Ok(next),
-        }
-    }
-
-    async fn wait(&mut self, duration: Duration, summary: &str) -> WorkflowResult<Next> {
+    pub(crate) async fn wait(&mut self, duration: Duration, summary: &str) -> WorkflowResult<Next> {
         let timer = pin!(self.ctx.timer(policies::timer(duration.max(Duration::from_millis(1)), summary)));
         if let Either::Right((_, timer)) = select(timer, pin!(self.news())).await {
             timer.cancel();
@@ -188,7 +128,7 @@ impl<'a> Driver<'a> {
         self.check().await
     }
 
-    async fn end(&self) -> WorkflowResult<Next> {
+    pub(crate) async fn end(&self) -> WorkflowResult<Next> {
         Ok(self.note(self.ctx.execute_activity(Activities::end, self.run, policies::ledger()).await?))
     }
 
@@ -196,7 +136,7 @@ impl<'a> Driver<'a> {
         !self.cancel_request_seen && self.ctx.cancellation_token().is_cancelled()
     }
 
-    fn has_news(&self) -> bool {
+    pub(crate) fn has_news(&self) -> bool {
         self.has_cancel_request() || self.ctx.state(|workflow| !workflow.signals.is_empty())
     }
 
@@ -211,13 +151,13 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn note(&self, standing: Standing) -> Next {
-        self.set_progress(standing.progress);
-        standing.next
+    pub(crate) fn note(&self, step: NextStep) -> Next {
+        self.set_progress(step.progress);
+        step.next
     }
 
     /// Sets what Temporal's web UI shows as the current details.
-    fn show(&self, waiting: Option<&str>) {
+    pub(crate) fn show(&self, waiting: Option<&str>) {
         let mut details = String::new();
         if let Some(progress) = self.ctx.state(|workflow| workflow.progress.clone()) {
             let Progress { status, phase, hold, total, processed, succeeded, failed } = progress;
@@ -232,7 +172,7 @@ impl<'a> Driver<'a> {
     }
 
     /// Closes the workflow as the task ended, so that Temporal's list reads true.
-    fn close(&self) -> WorkflowResult<Option<Progress>> {
+    pub(crate) fn close(&self) -> WorkflowResult<Option<Progress>> {
         let progress = self.ctx.state(|workflow| workflow.progress.clone());
         match progress.as_ref().map(|progress| progress.status) {
             Some(Status::Failed) => {

@@ -12,10 +12,11 @@ mod lanes;
 mod messages;
 mod policies;
 mod scheduled;
+mod state;
 mod task;
 
 pub use self::activities::{Activities, definitions};
-pub use self::messages::{Check, Child, Firing, Next, Progress, Round, Run, Signal, Slice, SliceEnd, Standing, Work};
+pub use self::messages::{Check, Child, Firing, Next, NextStep, Progress, Round, Run, Signal, Slice, SliceEnd, Work};
 pub use self::policies::WORKFLOW_TASK_TIMEOUT;
 pub use self::scheduled::{RetentionWorkflow, ScheduledJobWorkflow};
-pub use self::task::TaskWorkflow;
+pub use self::state::TaskWorkflow;

@@ -30,9 +30,9 @@ pub struct Check {
     pub signals: Vec<Signal>,
 }
 
-/// How a task stands after an activity.
+/// An activity's answer: what comes next, and how far the task is.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Standing {
+pub struct NextStep {
     pub next: Next,
     /// Missing while the ledger cannot be read.
     pub progress: Option<Progress>,

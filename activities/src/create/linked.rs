@@ -29,10 +29,10 @@ impl Engine {
 
     /// A repeat of an action finds the task that the first one made. If that has stopped short, its chain goes on.
     async fn repeat(&self, mut task: Record, owner: &Owner) -> Result<Created> {
-        while let Some(successor) = task.superseded_by.filter(|_| task.is_stopped()) {
+        while let Some(successor) = task.superseded_by.filter(|_| task.is_failed_or_cancelled()) {
             task = self.ledger.record(successor).await?;
         }
-        if !task.is_stopped() {
+        if !task.is_failed_or_cancelled() {
             return Ok(Created { task: task.task, existing: true });
         } else if task.status == Status::Failed && task.processed > 0 && Some(task.failed) == task.total {
             task.permit(Action::Retry)?;

@@ -71,7 +71,7 @@ impl Snapshot {
 
 /// The task whose ending counts for a step: one that stopped an earlier execution of the job may have been retried since.
 fn standing_for<'a>(mut task: &'a Record, job: &Record, tasks: &'a [Record]) -> &'a Record {
-    while task.is_stopped()
+    while task.is_failed_or_cancelled()
         && task.job_execution != Some(job.execution)
         && let Some(retry) = tasks.iter().find(|retry| Some(retry.id) == task.superseded_by)
     {

@@ -152,7 +152,7 @@ impl Engine {
     /// The job's steps, and then their retries.
     async fn tasks_of(&self, job: &Record) -> Worked<Vec<Record>> {
         let mut tasks = self.ledger.steps(job.id).await?;
-        let stopped: Vec<_> = tasks.iter().filter(|step| step.is_stopped()).map(|step| step.id).collect();
+        let stopped: Vec<_> = tasks.iter().filter(|step| step.is_failed_or_cancelled()).map(|step| step.id).collect();
         if !stopped.is_empty() {
             tasks.extend(self.ledger.retries(&stopped).await?);
         }

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use waybill_ledger::Error as LedgerError;
-use waybill_workflows::{Check, Firing, Next, Run, Slice, SliceEnd, Standing, definitions};
+use waybill_workflows::{Check, Firing, Next, NextStep, Run, Slice, SliceEnd, definitions};
 
 use crate::standing::execution_id;
 use crate::stop::Stop;
@@ -38,7 +38,7 @@ pub(super) struct Bindings {
 #[activities]
 impl Bindings {
     #[activity(definition = definitions::Check)]
-    async fn check(self: Arc<Self>, ctx: ActivityContext, check: Check) -> Result<Standing, ActivityError> {
+    async fn check(self: Arc<Self>, ctx: ActivityContext, check: Check) -> Result<NextStep, ActivityError> {
         let checked = self.attend(&ctx, check.run.task, async move |engine, _| {
             // Signals are delivered once, so until they are in the row this must fail and be tried again.
             match engine.apply_signals(&check).await {
@@ -50,7 +50,7 @@ impl Bindings {
     }
 
     #[activity(definition = definitions::Precheck)]
-    async fn precheck(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<Standing, ActivityError> {
+    async fn precheck(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<NextStep, ActivityError> {
         let work = async move |engine: Arc<Engine>, turn| {
             engine.conclude(run, engine.precheck(execution_id(run), &turn).await).await
         };
@@ -58,7 +58,7 @@ impl Bindings {
     }
 
     #[activity(definition = definitions::Decide)]
-    async fn decide(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<Standing, ActivityError> {
+    async fn decide(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<NextStep, ActivityError> {
         let work =
             async move |engine: Arc<Engine>, _| engine.conclude(run, engine.decide(execution_id(run)).await).await;
         self.attend(&ctx, run.task, work).await
@@ -70,7 +70,7 @@ impl Bindings {
     }
 
     #[activity(definition = definitions::Summarize)]
-    async fn summarize(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<Standing, ActivityError> {
+    async fn summarize(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<NextStep, ActivityError> {
         let work = async move |engine: Arc<Engine>, turn| {
             engine.conclude(run, engine.summarize(execution_id(run), &turn).await).await
         };
@@ -78,7 +78,7 @@ impl Bindings {
     }
 
     #[activity(definition = definitions::Handle)]
-    async fn handle(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<Standing, ActivityError> {
+    async fn handle(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<NextStep, ActivityError> {
         let work = async move |engine: Arc<Engine>, turn| {
             engine.conclude(run, engine.handle(execution_id(run), &turn).await).await
         };
@@ -86,7 +86,7 @@ impl Bindings {
     }
 
     #[activity(definition = definitions::PrepareStep)]
-    async fn prepare_step(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<Standing, ActivityError> {
+    async fn prepare_step(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<NextStep, ActivityError> {
         let work = async move |engine: Arc<Engine>, turn: Turn| {
             let prepared = turn.shutdown.run_until_cancelled(engine.prepare_step(execution_id(run))).await;
             engine.conclude(run, prepared.unwrap_or(Err(Stop::Yield))).await
@@ -95,7 +95,7 @@ impl Bindings {
     }
 
     #[activity(definition = definitions::End)]
-    async fn end(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<Standing, ActivityError> {
+    async fn end(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<NextStep, ActivityError> {
         let work = async move |engine: Arc<Engine>, _| engine.conclude(run, engine.end(execution_id(run)).await).await;
         self.attend(&ctx, run.task, work).await
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use temporalio_client::WorkflowExecutionStatus as Workflow;
 use waybill_api::Status;
-use waybill_ledger::{Ending, Unsettled};
+use waybill_ledger::{DueTask, Ending};
 
 use crate::{Engine, Result};
 
@@ -14,18 +14,18 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 pub(super) async fn run(engine: &Engine) {
     loop {
         // The pulse reports an outage of PostgreSQL.
-        let due = engine.ledger.claim_unsettled().await.unwrap_or_default();
-        let settle = |unsettled: Unsettled| async move {
-            if let Err(error) = settle(engine, &unsettled).await {
-                tracing::warn!(task = unsettled.task.id, "{error}");
+        let claimed = engine.ledger.claim_due().await.unwrap_or_default();
+        let reconcile = |due: DueTask| async move {
+            if let Err(error) = reconcile(engine, &due).await {
+                tracing::warn!(task = due.task.id, "{error}");
             }
         };
-        stream::iter(due).for_each_concurrent(8, settle).await;
+        stream::iter(claimed).for_each_concurrent(8, reconcile).await;
         tokio::time::sleep(LOOK_EVERY).await;
     }
 }
 
-async fn settle(engine: &Engine, Unsettled { task, unstarted, wake }: &Unsettled) -> Result<()> {
+async fn reconcile(engine: &Engine, DueTask { task, unstarted, wake }: &DueTask) -> Result<()> {
     let workflow = if *unstarted { None } else { engine.temporal.status(&task.workflow_id).await? };
     let ending = match workflow {
         None | Some(Workflow::Completed) => {

@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use futures::future::BoxFuture;
 use sqlx::{PgConnection, Row};
 
 /// There are few encodings, and none ever changes.
@@ -20,22 +21,24 @@ struct Characters {
 
 impl Repertoire {
     /// PostgreSQL's own conversions are asked, once in a process for each encoding.
-    pub async fn of(db: &mut PgConnection) -> sqlx::Result<Self> {
-        let encoding: String = sqlx::query_scalar("SELECT getdatabaseencoding()::text").fetch_one(&mut *db).await?;
-        // SQL_ASCII stores any bytes.
-        if matches!(encoding.as_str(), "UTF8" | "SQL_ASCII") {
-            return Ok(Self(None));
-        }
-        let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(characters) = known().iter().find(|known| known.encoding == encoding) {
-            return Ok(Self(Some(characters)));
-        }
-        let row = sqlx::raw_sql(include_str!("repertoire.sql")).fetch_one(db).await?;
-        let mut held: Vec<char> = row.try_get::<&str, _>(0)?.chars().collect();
-        held.sort_unstable();
-        let characters = &*Box::leak(Box::new(Characters { encoding, held }));
-        known().push(characters);
-        Ok(Self(Some(characters)))
+    pub fn of(db: &mut PgConnection) -> BoxFuture<'_, sqlx::Result<Self>> {
+        Box::pin(async move {
+            let encoding: String = sqlx::query_scalar("SELECT getdatabaseencoding()::text").fetch_one(&mut *db).await?;
+            // SQL_ASCII stores any bytes.
+            if matches!(encoding.as_str(), "UTF8" | "SQL_ASCII") {
+                return Ok(Self(None));
+            }
+            let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Some(characters) = known().iter().find(|known| known.encoding == encoding) {
+                return Ok(Self(Some(characters)));
+            }
+            let row = sqlx::raw_sql(include_str!("repertoire.sql")).fetch_one(db).await?;
+            let mut held: Vec<char> = row.try_get::<&str, _>(0)?.chars().collect();
+            held.sort_unstable();
+            let characters = &*Box::leak(Box::new(Characters { encoding, held }));
+            known().push(characters);
+            Ok(Self(Some(characters)))
+        })
     }
 
     /// The encoding's name, unless it holds all characters.

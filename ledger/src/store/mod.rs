@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::future::BoxFuture;
 use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
@@ -22,7 +23,7 @@ use url::Url;
 use uuid::Uuid;
 use waybill_api::TaskId;
 
-pub use self::transfer::{LocalFile, Stored};
+pub use self::transfer::{LocalFile, ResultFile, Stored};
 pub use self::trouble::StoreTrouble;
 use crate::{Error, Result};
 
@@ -85,8 +86,8 @@ impl Store {
         Ok(found(self.objects.copy(&path(key), &path(&copy)).await)?.map(|()| copy))
     }
 
-    pub async fn delete(&self, key: &str) -> Result<()> {
-        found(self.objects.delete(&path(key)).await).map(drop)
+    pub fn delete<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move { found(self.objects.delete(&path(key)).await).map(drop) })
     }
 
     pub(crate) async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::pin::pin;
 
 use bytes::Bytes;
+use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
 use object_store::buffered::BufWriter;
@@ -17,7 +18,7 @@ use uuid::Uuid;
 use waybill_api::TaskId;
 
 use super::{Store, found, path};
-use crate::{Error, Result, ResultFile};
+use crate::{Error, Result};
 
 /// S3 wants parts of at least 5 MiB, and takes 10,000 of them.
 const LEAST_PART_BYTES: u64 = 5 << 20;
@@ -31,6 +32,13 @@ const READ_BYTES: usize = 256 << 10;
 pub struct Stored {
     pub key: String,
     pub sha256: String,
+}
+
+/// A result file that is in the store and not yet published.
+#[derive(Clone, Debug)]
+pub struct ResultFile {
+    pub key: String,
+    pub name: String,
 }
 
 /// A stored file at a local path.
@@ -58,20 +66,26 @@ impl LocalFile {
 
 impl Store {
     /// Stores an upload while hashing it. On any error nothing stays behind.
-    pub async fn upload(&self, body: impl Stream<Item = io::Result<Bytes>>, max_bytes: u64) -> Result<Stored> {
-        let max_bytes = if self.is_local() { max_bytes } else { max_bytes.min(MOST_UPLOAD_BYTES) };
-        let (key, mut hasher, mut size) = (self.upload_key(), Sha256::new(), 0);
-        let measured = body.map(|bytes| {
-            let bytes = bytes.map_err(Error::Upload)?;
-            size += bytes.len() as u64;
-            if size > max_bytes {
-                return Err(Error::TooLarge(max_bytes));
-            }
-            hasher.update(&bytes);
-            Ok(bytes)
-        });
-        self.write(&key, measured, max_bytes).await?;
-        Ok(Stored { key, sha256: hex::encode(hasher.finalize()) })
+    pub fn upload<'a>(
+        &'a self,
+        body: BoxStream<'a, io::Result<Bytes>>,
+        max_bytes: u64,
+    ) -> BoxFuture<'a, Result<Stored>> {
+        Box::pin(async move {
+            let max_bytes = if self.is_local() { max_bytes } else { max_bytes.min(MOST_UPLOAD_BYTES) };
+            let (key, mut hasher, mut size) = (self.upload_key(), Sha256::new(), 0);
+            let measured = body.map(|bytes| {
+                let bytes = bytes.map_err(Error::Upload)?;
+                size += bytes.len() as u64;
+                if size > max_bytes {
+                    return Err(Error::TooLarge(max_bytes));
+                }
+                hasher.update(&bytes);
+                Ok(bytes)
+            });
+            self.write(&key, measured, max_bytes).await?;
+            Ok(Stored { key, sha256: hex::encode(hasher.finalize()) })
+        })
     }
 
     /// A file's size and bytes, or `None` if it is missing.

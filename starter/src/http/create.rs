@@ -4,7 +4,7 @@ use axum::extract::{Request, State};
 use axum::http::header::CONTENT_LENGTH;
 use axum::http::{HeaderMap, StatusCode};
 use axum::{Extension, Json};
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use waybill_activities::{Draft, Job};
 use waybill_api::{ErrorLimit, InputMode, Options, Owner, Params, Task};
 use waybill_ledger::{Error as LedgerError, Stored};
@@ -136,7 +136,8 @@ impl Creation {
             engine.ledger.check_limit(&self.owner.id, engine.policy.task_limit).await?;
         }
         let mut size = 0;
-        match engine.store.upload(part.bytes().inspect_ok(|bytes| size += bytes.len() as u64), max_bytes).await {
+        match engine.store.upload(part.bytes().inspect_ok(|bytes| size += bytes.len() as u64).boxed(), max_bytes).await
+        {
             Ok(stored) => Ok(File { name, size, stored }),
             Err(LedgerError::Upload(cause)) => Err(broken(cause)),
             Err(error) => Err(error.into()),

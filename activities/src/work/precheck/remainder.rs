@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use waybill_api::engine::RawItem;
 use waybill_api::{InputMode, Link};
-use waybill_ledger::{Ledger, Record, Settled};
+use waybill_ledger::{Ledger, MarkedItem, Record};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::CHUNKS_A_READ;
@@ -43,7 +43,7 @@ impl Remainder {
         let mut remainder =
             Self { input: task.input_mode, left: None, written: Ids::default(), namesakes: HashSet::new() };
         if base.decided_at.is_some() || !takes_pending {
-            let is_left = |item: &Settled| if takes_pending { !item.is_written() } else { item.has_failed() };
+            let is_left = |item: &MarkedItem| if takes_pending { !item.is_written() } else { item.has_failed() };
             let mut left = Ids::default();
             each_item(ledger, &base, |item, name| left.add_if(is_left(item), item.no, name)).await?;
             if !left.names.is_empty() {
@@ -117,10 +117,10 @@ fn name(input: InputMode, key: &str, location: Option<&str>) -> Option<u128> {
     }
 }
 
-async fn each_item(ledger: &Ledger, task: &Record, mut note: impl FnMut(&Settled, Option<u128>)) -> Worked {
+async fn each_item(ledger: &Ledger, task: &Record, mut note: impl FnMut(&MarkedItem, Option<u128>)) -> Worked {
     let with_names = name(task.input_mode, "", None).is_some();
     for first in (0..task.chunk_count).step_by(CHUNKS_A_READ as usize) {
-        for item in ledger.settled(task.id, first..first + CHUNKS_A_READ, with_names).await? {
+        for item in ledger.marked_items(task.id, first..first + CHUNKS_A_READ, with_names).await? {
             note(
                 &item,
                 item.names.as_ref().and_then(|(key, location)| name(task.input_mode, key, location.as_deref())),

@@ -38,7 +38,7 @@ impl Lane<'_> {
         let item = &alone.items[0];
         let (task, policy) = (&self.working.task, self.working.code.kind.retry);
         let mut attempts =
-            if task.strain.is_empty() { 0 } else { *task.strain.get(&item.no.to_string()).unwrap_or(&0) };
+            if task.item_attempts.is_empty() { 0 } else { *task.item_attempts.get(&item.no.to_string()).unwrap_or(&0) };
         loop {
             let Some(failure) = self.try_batch(alone).await? else {
                 return self.went_through().await;

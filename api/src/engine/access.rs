@@ -1,0 +1,86 @@
+//! Makes and opens the types whose insides business code does not see.
+
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use futures::stream::BoxStream;
+use serde_json::{Map, Value};
+use sqlx::PgPool;
+
+use super::{Facts, Failure, Input, Listeners, Meter, OutputFile, Reaction, Repertoire};
+use crate::source::Inner;
+use crate::{Batch, Context, Detail, Error, Report, Result, Run, Source, TaskId};
+
+pub fn failure(error: Error) -> Failure {
+    *error.0
+}
+
+pub fn reaction(error: &Error) -> Reaction {
+    error.0.reaction
+}
+
+pub fn outage(message: impl Into<String>) -> Error {
+    Error::new(Reaction::Outage, message.into())
+}
+
+/// Marks an error as a transform's, which executions count apart from a write's.
+pub fn in_transform(mut error: Error) -> Error {
+    error.0.in_transform = true;
+    error
+}
+
+pub fn source(facts: Facts, db: PgPool, input: impl Input + 'static) -> Source {
+    let (plan, target, warnings) = (OnceLock::new(), OnceLock::new(), Mutex::default());
+    Source(Arc::new(Inner { facts, db, input: Box::new(input), plan, target, warnings }))
+}
+
+/// What `validate` has said with [`Source::warn`].
+pub fn warnings(source: &Source) -> Vec<String> {
+    source.0.warnings.lock().unwrap_or_else(PoisonError::into_inner).clone()
+}
+
+/// The `application_name` of the transactions in which a task reads, by which the engine sees what they wait for.
+pub fn reader_label(task: TaskId) -> String {
+    format!("waybill:{task}:read")
+}
+
+/// The characters that the source's database can store.
+pub fn repertoire(source: &Source) -> Repertoire {
+    source.0.facts.repertoire
+}
+
+pub fn target(source: &Source) -> Option<&str> {
+    source.0.target.get().map(String::as_str)
+}
+
+pub fn batch(source: Source, context: Map<String, Value>, stopping: Arc<AtomicBool>, listeners: Listeners) -> Batch {
+    Batch { source, context: Context { values: context, changed: false }, stopping, listeners }
+}
+
+/// The context's values, if any was set.
+pub fn changed(context: &Context) -> Option<&Map<String, Value>> {
+    context.changed.then_some(&context.values)
+}
+
+pub fn run(source: Source, context: Map<String, Value>, meter: Arc<Meter>, path: PathBuf) -> Run {
+    Run { source, context: Context { values: context, changed: false }, meter, output: OutputFile { path, name: None } }
+}
+
+pub fn run_file(run: &Run) -> Option<&str> {
+    run.output.name.as_deref()
+}
+
+pub fn report(
+    verdicts: BoxStream<'static, Result<Detail>>,
+    count: u64,
+    all_items: bool,
+    csv: bool,
+    path: PathBuf,
+) -> Report {
+    Report { verdicts, count, all_items, csv, output: OutputFile { path, name: None } }
+}
+
+pub fn report_file(report: &Report) -> Option<&str> {
+    report.output.name.as_deref()
+}

@@ -1,0 +1,62 @@
+//! What stands behind a [`Source`](crate::Source).
+
+use std::path::{Path, PathBuf};
+
+use futures::future::BoxFuture;
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
+use serde_json::Value;
+
+use super::Repertoire;
+use crate::{Error, Options, Params, Result, Scope, TaskId};
+
+/// What a source tells.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub repertoire: Repertoire,
+    pub task_id: TaskId,
+    pub kind: String,
+    pub name: String,
+    pub owner: String,
+    pub scope: Scope,
+    pub params: Params,
+    pub options: Options,
+    pub template: Value,
+    pub reference: Option<String>,
+    pub plan: Option<String>,
+    /// Whether callers over HTTP may use the kind. Known only while templates are checked.
+    pub is_offered: bool,
+}
+
+/// What a processor kept with an item's receipt, to undo it.
+#[derive(Clone, Debug)]
+pub struct UndoRecord {
+    pub item_no: i64,
+    pub key: String,
+    pub record: Vec<u8>,
+}
+
+/// Where a source gets its data.
+pub trait Input: Send + Sync {
+    fn file(&self) -> BoxFuture<'_, Result<&Path>> {
+        async { Err(Error::abort("this task's input is not a file")) }.boxed()
+    }
+
+    fn undo_records(&self) -> BoxStream<'static, Result<UndoRecord>> {
+        futures::stream::once(async { Err(Error::abort("this task is not an undo")) }).boxed()
+    }
+
+    fn later_undo_records(&self) -> BoxStream<'static, Result<UndoRecord>> {
+        futures::stream::empty().boxed()
+    }
+}
+
+/// No input.
+impl Input for () {}
+
+/// A local file.
+impl Input for PathBuf {
+    fn file(&self) -> BoxFuture<'_, Result<&Path>> {
+        async { Ok(self.as_path()) }.boxed()
+    }
+}

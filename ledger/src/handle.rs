@@ -1,0 +1,82 @@
+//! The handle to which the other files add their statements.
+
+use futures::future::BoxFuture;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::pool::PoolConnection;
+use sqlx::{Postgres, SqlSafeStr, Transaction};
+use waybill_api::engine::Repertoire;
+
+use crate::{Pools, Result, escape, schema};
+
+/// A frozen client must not keep the locks of the engine's own short transactions.
+pub(crate) const BEGIN: &str =
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'";
+
+/// One deployment's handle on a migrated ledger.
+#[derive(Clone, Debug)]
+pub struct Ledger {
+    pools: Pools,
+    pub(crate) repertoire: Repertoire,
+    id: String,
+    pub(crate) deployment: String,
+}
+
+impl Ledger {
+    /// Refuses a schema that is older or newer than this build.
+    pub fn open<'a>(pools: &'a Pools, deployment: &'a str) -> BoxFuture<'a, Result<Self>> {
+        Box::pin(async move {
+            let mut db = pools.acquire(&pools.ledger).await?;
+            schema::check(&mut db).await?;
+            let id = sqlx::query_scalar("SELECT id FROM waybill.sys_ledger").fetch_one(&mut *db).await?;
+            let repertoire = Repertoire::of(&mut db).await?;
+            Ok(Self { pools: pools.clone(), repertoire, id, deployment: deployment.to_owned() })
+        })
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn repertoire(&self) -> Repertoire {
+        self.repertoire
+    }
+
+    pub fn deployment(&self) -> &str {
+        &self.deployment
+    }
+
+    /// What starts the name of every workflow, queue and schedule.
+    pub fn prefix(&self) -> String {
+        format!("{}.{}", self.deployment, self.id)
+    }
+
+    /// Whether PostgreSQL answers, and the schema is still this build's.
+    pub fn check(&self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move { schema::check(&mut *self.db().await?).await })
+    }
+
+    /// A short transaction of the engine's own.
+    pub fn begin(&self) -> BoxFuture<'_, Result<Transaction<'static, Postgres>>> {
+        Box::pin(async move { self.begin_with(BEGIN).await })
+    }
+
+    pub(crate) async fn begin_with(&self, sql: impl SqlSafeStr) -> Result<Transaction<'static, Postgres>> {
+        let sql = sql.into_sql_str();
+        Ok(Transaction::begin(self.db().await?, Some(sql)).await?)
+    }
+
+    /// The pool may have only this one, so nobody asks for a second while holding it.
+    pub fn db(&self) -> BoxFuture<'_, Result<PoolConnection<Postgres>>> {
+        Box::pin(async move { Ok(self.pools.acquire(&self.pools.ledger).await?) })
+    }
+
+    /// Each text that is not the engine's own is bound through this, and read through [`restored`](Self::restored).
+    pub(crate) fn escaped<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
+        escape::escaped(self.repertoire, value)
+    }
+
+    pub(crate) fn restored<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
+        escape::restored(self.repertoire, value)
+    }
+}
