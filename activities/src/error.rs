@@ -1,11 +1,8 @@
 //! What a caller of the service is told.
 
-use waybill_api::engine::Reaction;
 use waybill_ledger::{
     CONNECTION_LIMIT, Error as LedgerError, POOL_IN_USE, StoreTrouble, database_outage, is_pooler_mixup,
 };
-
-use crate::stop::classify;
 
 /// Why the service refused a request, or could not serve it.
 ///
@@ -19,6 +16,8 @@ pub struct ServiceError {
     cause: Option<Cause>,
     is_lasting: bool,
 }
+
+pub(crate) type Result<T, E = ServiceError> = std::result::Result<T, E>;
 
 const NO_FREE_CONNECTION: &str = "all of this process's connections to PostgreSQL are in use";
 
@@ -104,25 +103,10 @@ impl ServiceError {
     pub(crate) fn wrong_state(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::WrongState, message)
     }
-
-    /// An error of business code, where a rejection means `refusal`.
-    pub(crate) fn from_processor(error: waybill_api::Error, refusal: ErrorKind) -> Self {
-        let failure = classify(error);
-        let (kind, message) = match failure.reaction {
-            Reaction::Reject | Reaction::Abort => (refusal, failure.message),
-            Reaction::Retry => (ErrorKind::Unavailable, failure.message),
-            Reaction::Outage => {
-                let message = lack_of_connections(&failure.message);
-                (ErrorKind::Unavailable, message.unwrap_or("PostgreSQL or the store is not available").into())
-            }
-            Reaction::Unexpected => (ErrorKind::Internal, "the processor met an unexpected error".into()),
-        };
-        Self { kind, message, cause: failure.cause.map(Into::into), is_lasting: false }
-    }
 }
 
 /// What a caller is told where a task would wait for this reason.
-fn lack_of_connections(reason: &str) -> Option<&'static str> {
+pub(crate) fn lack_of_connections(reason: &str) -> Option<&'static str> {
     match reason {
         POOL_IN_USE => Some(NO_FREE_CONNECTION),
         CONNECTION_LIMIT => Some("PostgreSQL's connection limit is reached"),

@@ -1,37 +1,30 @@
-//! Waybill's engine: the registry, the creation of tasks, the activities, and the worker that runs them.
+//! Waybill's engine: the [`Service`] that creates tasks and acts on them, and the [`Worker`] that runs them. Neither
+//! uses the other, and the remaining modules use neither.
 //!
 //! An internal crate of `waybill`, with no stable API but for the items that crate re-exports.
+//!
+//! What `waybill` calls, and what is large and has several callers, returns a boxed future. An `async fn` would be
+//! compiled again in each crate, and each codegen unit, that awaits it.
 #![allow(missing_docs, reason = "internal: an item is documented where its name is not enough")]
 
-mod control;
-mod create;
-mod dry_run;
+mod availability;
 mod engine;
 mod error;
-mod inline;
-mod input;
+mod failure;
 mod job;
-mod losses;
-mod metrics;
 mod registry;
-mod report;
-mod standing;
-mod stop;
+mod request;
+mod service;
 mod temporal;
-mod verbs;
-mod work;
+mod text;
 mod worker;
 
-pub use waybill_ledger::Pools;
-
-pub use self::create::{Created, Draft, Request, Submission, Upload};
-pub use self::dry_run::{Checked, DryRun};
+pub use self::availability::when_available;
 pub use self::engine::{Engine, Policy, Webhook};
 pub use self::error::{ErrorKind, ServiceError};
 pub use self::job::{Job, Step};
-pub use self::registry::{Code, Offer, Registry};
-pub use self::report::Download;
+pub use self::registry::{KindConfig, Registry};
+pub use self::request::{Draft, Request, Submission, Upload};
+pub use self::service::{Checked, Created, Download, DryRun, Service};
 pub use self::temporal::Temporal;
-pub use self::worker::{run_worker, when_available};
-
-type Result<T, E = ServiceError> = std::result::Result<T, E>;
+pub use self::worker::Worker;

@@ -75,7 +75,7 @@ impl Ledger {
                             instance.id, instance.status
                         )));
                     }
-                    return self.go_on(tx, instance, task_limit, will_start).await;
+                    return self.restart_chain(tx, instance, task_limit, will_start).await;
                 }
                 check_limit(tx, &self.escaped(new.created_by.clone()), task_limit).await?;
             }
@@ -124,7 +124,7 @@ impl Ledger {
     }
 
     /// Restarts a failed or cancelled task. If it was retried, the newest task of its chain stands for it.
-    pub async fn go_on(
+    pub async fn restart_chain(
         &self,
         tx: &mut PgConnection,
         task: Record,

@@ -45,10 +45,10 @@ struct Failed {
 impl Receipts {
     /// Receipts for the `items` at these `places`, as far as there are `results`.
     pub fn succeeded(marks: &Marks, places: &[Place], items: &[Spooled], results: Vec<Done>) -> Self {
-        let mut settled: Vec<_> = places.iter().zip(items).zip(results).collect();
-        settled.sort_by_key(|((place, _), _)| **place);
+        let mut in_order: Vec<_> = places.iter().zip(items).zip(results).collect();
+        in_order.sort_by_key(|((place, _), _)| **place);
         let mut receipts = Self::default();
-        for ((place, item), done) in settled {
+        for ((place, item), done) in in_order {
             let (mark, count) = match done.outcome {
                 Outcome::Updated => (b'u', 1),
                 Outcome::Unchanged => (b'n', 2),

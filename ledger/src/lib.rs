@@ -46,7 +46,7 @@ pub use self::gate::{Marks, Receipts};
 pub use self::handle::Ledger;
 pub use self::lineage::MarkedItem;
 pub use self::phases::PrecheckEnd;
-pub use self::pools::{LaneConnection, Pools, QUEUE_TIME, is_connection_limit, socket_folder};
+pub use self::pools::{LaneConnection, Pools, QUEUE_TIME, ServerInfo, is_connection_limit, socket_folder};
 pub use self::purge::{Purge, Purged};
 pub use self::reconcile::{Backlog, DueTask};
 pub use self::record::{Record, TaskFilter};

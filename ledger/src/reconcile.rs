@@ -87,13 +87,15 @@ impl Ledger {
         })
     }
 
-    pub async fn backlog(&self) -> Result<Vec<Backlog>> {
-        let sql = "SELECT t.kind, t.status, count(*), extract(epoch FROM now() - min(e.created_at))::float8
+    pub fn backlog(&self) -> BoxFuture<'_, Result<Vec<Backlog>>> {
+        Box::pin(async move {
+            let sql = "SELECT t.kind, t.status, count(*), extract(epoch FROM now() - min(e.created_at))::float8
                    FROM waybill.sys_task t JOIN waybill.sys_execution e ON (e.task_id, e.execution) = (t.id, t.execution)
                    WHERE t.deployment = $1 AND t.finished_at IS NULL GROUP BY 1, 2";
-        let rows: Vec<(String, String, i64, f64)> =
-            sqlx::query_as(sql).bind(&self.deployment).fetch_all(&mut *self.db().await?).await?;
-        let backlog = |(kind, status, tasks, oldest_seconds)| Backlog { kind, status, tasks, oldest_seconds };
-        Ok(rows.into_iter().map(backlog).collect())
+            let rows: Vec<(String, String, i64, f64)> =
+                sqlx::query_as(sql).bind(&self.deployment).fetch_all(&mut *self.db().await?).await?;
+            let backlog = |(kind, status, tasks, oldest_seconds)| Backlog { kind, status, tasks, oldest_seconds };
+            Ok(rows.into_iter().map(backlog).collect())
+        })
     }
 }

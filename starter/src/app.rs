@@ -1,16 +1,12 @@
 //! Puts business code, the built-in kinds and the configuration together.
 
-use std::sync::Arc;
-
-use waybill_activities::{Code, Draft, Engine, ErrorKind, Job, Pools, Registry, Request};
-use waybill_api::engine::Listeners;
+use waybill_activities::{Draft, Engine, ErrorKind, Job, Registry, Request};
+use waybill_api::engine::{Implementation, Listeners};
 use waybill_api::{Handler, Listener, Processor};
-use waybill_ledger::{Ledger, Store};
-use waybill_processors::export::TableExport;
-use waybill_processors::table::{TableImport, TableUndo};
+use waybill_ledger::{Ledger, Pools, Store};
 
 use crate::config::Config;
-use crate::{Served, Settings, TaskService};
+use crate::{Served, Settings, TaskService, built_in};
 
 /// The processors, handlers, jobs and listeners of a program. Table imports and exports are always there.
 ///
@@ -19,7 +15,7 @@ use crate::{Served, Settings, TaskService};
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Waybill {
-    code: Vec<Code>,
+    implementations: Vec<Implementation>,
     jobs: Vec<Job>,
     listeners: Listeners,
 }
@@ -39,13 +35,13 @@ impl Waybill {
 
     /// Adds a kind whose tasks have items.
     pub fn processor(mut self, processor: impl Processor) -> Self {
-        self.code.push(Code::processor(processor));
+        self.implementations.push(Implementation::processor(processor));
         self
     }
 
     /// Adds a kind whose tasks are one function call.
     pub fn handler(mut self, handler: impl Handler) -> Self {
-        self.code.push(Code::handler(handler));
+        self.implementations.push(Implementation::handler(handler));
         self
     }
 
@@ -70,16 +66,11 @@ impl Waybill {
     pub(crate) fn registry(&self, config: &Config) -> Served<Registry> {
         let mut registry = Registry::default();
         registry.listeners = self.listeners.clone();
-        let built_in = [
-            Code::processor(TableImport::new(config.limits, config.lanes)),
-            Code::processor(TableUndo),
-            Code::handler(TableExport::default()),
-            #[cfg(feature = "demo-processors")]
-            Code::processor(waybill_processors::demo::DemoExcel),
-            #[cfg(feature = "demo-processors")]
-            Code::processor(waybill_processors::demo::DemoZip),
-        ];
-        built_in.into_iter().chain(self.code.iter().cloned()).try_for_each(|code| registry.add_code(code))?;
+        let built_in = built_in::implementations(config.limits, config.lanes);
+        built_in
+            .into_iter()
+            .chain(self.implementations.iter().cloned())
+            .try_for_each(|code| registry.add_implementation(code))?;
         config.register(&mut registry)?;
         self.jobs.iter().try_for_each(|job| registry.add_job(job.clone()))?;
         Ok(registry)
@@ -115,10 +106,6 @@ impl Assembly {
         let mut policy = config.policy.clone();
         policy.store_settings.clone_from(&settings.store_settings);
         let engine = Engine::new(ledger, store, registry, settings.temporal()?, policy, pools);
-        Ok(TaskService {
-            engine: Arc::new(engine),
-            config: Arc::new(config),
-            temporal_ui: settings.temporal_ui.clone(),
-        })
+        Ok(TaskService::new(engine, config, settings.temporal_ui.clone()))
     }
 }

@@ -33,6 +33,7 @@
 //! ```
 
 mod app;
+mod built_in;
 mod cli;
 mod config;
 mod environment;
@@ -42,7 +43,12 @@ mod settings;
 pub mod testing;
 
 pub use waybill_activities::{Created, Download, ErrorKind, Job, ServiceError, Step, Submission};
-pub use waybill_api::*;
+pub use waybill_api::{
+    Action, Batch, Change, Context, Detail, DetailStatus, Done, Error, ErrorLimit, Event, Execution, Handler, Hold,
+    InputMode, Item, Items, Kind, Language, Link, Listener, Options, Outcome, Owner, Param, ParamType, Params,
+    PgConnection, PgPool, Phase, Pipeline, Preview, Problem, Processor, Reader, Report, Result, RetryPolicy, Run,
+    Scope, Selected, Source, Stage, Status, Task, TaskId, Transform, Writer, sqlx,
+};
 pub use waybill_processors::parts;
 
 pub use self::app::Waybill;

@@ -7,8 +7,8 @@ use sqlx::ConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 use temporalio_client::{ClientOptions, ConnectionOptions};
 use url::Url;
-use waybill_activities::{Pools, Temporal};
-use waybill_ledger::{is_connection_limit, socket_folder};
+use waybill_activities::Temporal;
+use waybill_ledger::{Pools, is_connection_limit, socket_folder};
 
 use crate::config::Config;
 use crate::environment::{home, path_variable, variable};

@@ -16,10 +16,10 @@ use futures::future::BoxFuture;
 use futures::{FutureExt, TryStreamExt};
 use sqlx::{PgConnection, PgPool};
 use url::Url;
-use waybill_activities::{Code, Engine, Policy, Pools, Registry, Request, Temporal, Upload};
-use waybill_api::engine::{self, AnyProcessor, Findings, Sink, Spooled};
+use waybill_activities::{Engine, Policy, Registry, Request, Service, Temporal, Upload, Worker};
+use waybill_api::engine::{self, AnyProcessor, Findings, Implementation, Sink, Spooled};
 use waybill_api::{Batch, Detail, Done, InputMode, Kind, Owner, Processor, Report, Result, Source, Task};
-use waybill_ledger::{Ledger, Store};
+use waybill_ledger::{Ledger, Pools, Store};
 
 use crate::{Served, ServiceError, Submission};
 
@@ -102,7 +102,7 @@ impl Trial {
         let state = Mutex::new(Interruptions::default());
         let interrupter = Arc::new(Interrupter { inner: self.processor, every: self.interrupt_every, state });
         let mut registry = Registry::default();
-        registry.add_code(Code::erased(self.kind, interrupter.clone()))?;
+        registry.add_implementation(Implementation::erased(self.kind, interrupter.clone()))?;
         let pools = Pools::new(&self.db.connect_options(), 4);
         waybill_ledger::migrate(&pools.ledger).await?;
         // No worker has this deployment, so none takes the task.
@@ -112,22 +112,23 @@ impl Trial {
             .map_err(|()| ServiceError::setup("the temporary folder has a relative path"))?;
         let store = Store::open(url.as_str(), &[], ledger.id())?;
         let policy = Policy { task_limit: u32::MAX, ..Policy::default() };
-        let engine = Engine::new(ledger, store, registry, Temporal::none(), policy, pools);
+        let engine = Arc::new(Engine::new(ledger, store, registry, Temporal::none(), policy, pools));
+        let service = Service::new(engine.clone());
 
         let request = Request { submission: &self.submission, owner: &self.owner, input: self.input, name: &self.name };
         let created = match self.input {
             InputMode::File => {
-                engine.create_from(engine.draft(request).await?, Upload::from_reader(&*self.content)).await?
+                service.create_from(service.draft(request).await?, Upload::from_reader(&*self.content)).await?
             }
             InputMode::Reference => {
                 let mut tx = engine.ledger.begin().await?;
-                let created = engine.create_reference(&mut tx, request, &self.name, None).await?;
+                let created = service.create_reference(&mut tx, request, &self.name, None).await?;
                 tx.commit().await?;
                 created
             }
-            _ => engine.create(engine.draft(request).await?).await?,
+            _ => service.create(service.draft(request).await?).await?,
         };
-        engine.drive(&created.task).await;
+        Worker::new(engine.clone()).drive(&created.task).await;
         let record = engine.ledger.record(created.task.id).await?;
         let details = engine.ledger.verdicts(&record, true).try_collect().await?;
         engine.pools.close().await;

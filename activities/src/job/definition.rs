@@ -7,8 +7,8 @@ use serde_json::Value;
 use waybill_api::{InputMode, Owner, Param, ParamType, Params, Status};
 
 use super::placeholders::{self, CONTEXT};
-use crate::Registry;
-use crate::registry::kind_name;
+use crate::error::Result;
+use crate::text::kind_name;
 
 pub(super) const NEXT: &str = "next";
 pub(super) const END: &str = "end";
@@ -87,7 +87,7 @@ impl Step {
         self
     }
 
-    pub(super) fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         self.name.as_deref().unwrap_or(&self.kind)
     }
 
@@ -99,10 +99,13 @@ impl Step {
         self.on.get(status.as_str()).map_or(if status == Status::Failed { FAIL } else { NEXT }, String::as_str)
     }
 
-    fn texts(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn texts(&self) -> impl Iterator<Item = &str> {
         self.file.as_deref().into_iter().chain(self.params.values().filter_map(Value::as_str))
     }
 }
+
+/// Finds the input that a kind takes.
+type InputOf<'a> = &'a dyn Fn(&str) -> Result<InputMode>;
 
 const ENDINGS: [Status; 3] = [Status::Succeeded, Status::PartialFailed, Status::Failed];
 
@@ -144,13 +147,13 @@ impl Job {
     }
 
     /// Finds the mistakes in the definition, and declares the parameters that only placeholders name.
-    pub(crate) fn check(&mut self, registry: &Registry) -> Result<(), String> {
+    pub(crate) fn check(&mut self, input_of: InputOf<'_>) -> Result<(), String> {
         if self.steps.is_empty() {
             return Err("it has no steps".into());
         }
         for (index, step) in self.steps.iter().enumerate() {
             let mistake = |mistake| format!("the step {}: {mistake}", step.name());
-            self.check_step(index, step, registry).map_err(mistake)?;
+            self.check_step(index, step, input_of).map_err(mistake)?;
             for text in step.texts() {
                 for name in placeholders::names(text).map_err(mistake)? {
                     if !name.starts_with(CONTEXT) && !self.params.iter().any(|param| param.name == name) {
@@ -165,15 +168,14 @@ impl Job {
         self.check_for_loops()
     }
 
-    fn check_step(&self, index: usize, step: &Step, registry: &Registry) -> Result<(), String> {
+    fn check_step(&self, index: usize, step: &Step, input_of: InputOf<'_>) -> Result<(), String> {
         kind_name(step.name())?;
         if [NEXT, END, FAIL].contains(&step.name())
             || self.steps[..index].iter().any(|other| other.name() == step.name())
         {
             return Err("its name is taken; give it another `name`".into());
         }
-        let code = registry.offer(&step.kind).and_then(|offer| registry.code(&offer.processor));
-        match (code.map_err(|error| error.to_string())?.kind.input, &step.file) {
+        match (input_of(&step.kind).map_err(|error| error.to_string())?, &step.file) {
             (InputMode::File, Some(_)) | (InputMode::None, None) => {}
             (InputMode::File, None) => return Err("its kind needs a `file`".into()),
             (InputMode::None, Some(_)) => return Err("its kind takes no file".into()),

@@ -1,9 +1,11 @@
 //! Jobs: named lists of steps, each of them a task.
 
-mod definition;
+pub(crate) mod definition;
+mod draft;
 mod placeholders;
 mod position;
-mod steps;
 
 pub(crate) use self::definition::Schedule;
 pub use self::definition::{Job, Step};
+pub(crate) use self::draft::of_step;
+pub(crate) use self::position::{Position, Snapshot};

@@ -7,19 +7,19 @@ use waybill_api::{Status, TaskId};
 use waybill_ledger::Record;
 
 use super::definition::{FAIL, NEXT, Step, successor};
-use crate::Offer;
+use crate::registry::KindConfig;
 
 /// What a job keeps of its definition, so that editing that never changes a running job.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Snapshot {
-    pub steps: Vec<(Step, Offer)>,
+pub(crate) struct Snapshot {
+    pub steps: Vec<(Step, KindConfig)>,
     /// The creator's roles, for the steps' `authorize`.
     pub roles: Vec<String>,
     /// Where relative paths start.
     pub folder: PathBuf,
 }
 
-pub(super) enum Position<'a> {
+pub(crate) enum Position<'a> {
     /// The step at this index needs a task, or a restart of its `earlier` one.
     Prepare {
         index: usize,
@@ -33,7 +33,7 @@ pub(super) enum Position<'a> {
 impl Snapshot {
     /// Walks from the first step along the ways that the steps' endings chose. `tasks` are the steps and
     /// their retries, oldest first.
-    pub(super) fn position<'a>(&self, job: &Record, tasks: &'a [Record]) -> Position<'a> {
+    pub(crate) fn position<'a>(&self, job: &Record, tasks: &'a [Record]) -> Position<'a> {
         let steps: Vec<&Step> = self.steps.iter().map(|(step, _)| step).collect();
         let (mut at, mut previous, mut status) = (Some(0), None, Status::Succeeded);
         while let Some((index, step)) = at.and_then(|index| Some((index, *steps.get(index)?))) {
@@ -41,7 +41,7 @@ impl Snapshot {
             let Some(first) = tasks.iter().rfind(|task| task.step.as_deref() == Some(name)) else {
                 return Position::Prepare { index, earlier: None, previous };
             };
-            let task = standing_for(first, job, tasks);
+            let task = deciding_task(first, job, tasks);
             let is_earlier = task.job_execution != Some(job.execution);
             let then = match task.status {
                 status if !status.is_final() => return Position::Running(task),
@@ -70,7 +70,7 @@ impl Snapshot {
 }
 
 /// The task whose ending counts for a step: one that stopped an earlier execution of the job may have been retried since.
-fn standing_for<'a>(mut task: &'a Record, job: &Record, tasks: &'a [Record]) -> &'a Record {
+fn deciding_task<'a>(mut task: &'a Record, job: &Record, tasks: &'a [Record]) -> &'a Record {
     while task.is_failed_or_cancelled()
         && task.job_execution != Some(job.execution)
         && let Some(retry) = tasks.iter().find(|retry| Some(retry.id) == task.superseded_by)

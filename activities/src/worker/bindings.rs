@@ -1,4 +1,4 @@
-//! Ties the activities' definitions to the engine, with heartbeats around each.
+//! Ties the activities' definitions to the worker, with heartbeats around each.
 
 #![allow(
     dead_code,
@@ -8,6 +8,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
@@ -18,10 +19,11 @@ use tracing::Instrument;
 use waybill_ledger::Error as LedgerError;
 use waybill_workflows::{Check, Firing, Next, NextStep, Run, Slice, SliceEnd, definitions};
 
-use crate::standing::execution_id;
-use crate::stop::Stop;
-use crate::work::Turn;
-use crate::{Engine, ErrorKind, ServiceError};
+use super::next_step::execution_id;
+use super::state::Worker;
+use super::work::Invocation;
+use crate::error::{ErrorKind, ServiceError};
+use crate::failure::WorkError;
 
 const HEARTBEAT: Duration = Duration::from_millis(500);
 /// A worker of the deployment that lacks a scheduled job leaves it to the others for so many attempts.
@@ -29,7 +31,7 @@ const ATTEMPTS_AT_UNKNOWN_JOB: u32 = 30;
 
 #[derive(Clone)]
 pub(super) struct Bindings {
-    pub engine: Arc<Engine>,
+    pub worker: Arc<Worker>,
     /// Where the work runs.
     pub runtime: Handle,
     pub shutdown: CancellationToken,
@@ -39,11 +41,11 @@ pub(super) struct Bindings {
 impl Bindings {
     #[activity(definition = definitions::Check)]
     async fn check(self: Arc<Self>, ctx: ActivityContext, check: Check) -> Result<NextStep, ActivityError> {
-        let checked = self.attend(&ctx, check.run.task, async move |engine, _| {
+        let checked = self.with_heartbeats(&ctx, check.run.task, async move |worker, _| {
             // Signals are delivered once, so until they are in the row this must fail and be tried again.
-            match engine.apply_signals(&check).await {
-                Err(Stop::Outage(reason)) if !check.signals.is_empty() => Err(reason),
-                applied => Ok(engine.conclude(check.run, applied).await),
+            match worker.apply_signals(&check).await {
+                Err(WorkError::Outage(reason)) if !check.signals.is_empty() => Err(reason),
+                applied => Ok(worker.conclude(check.run, applied).await),
             }
         });
         checked.await?.map_err(|reason| ApplicationFailure::new(reason).into())
@@ -51,66 +53,69 @@ impl Bindings {
 
     #[activity(definition = definitions::Precheck)]
     async fn precheck(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<NextStep, ActivityError> {
-        let work = async move |engine: Arc<Engine>, turn| {
-            engine.conclude(run, engine.precheck(execution_id(run), &turn).await).await
+        let work = async move |worker: Arc<Worker>, invocation| {
+            worker.conclude(run, worker.precheck(execution_id(run), &invocation).await).await
         };
-        self.attend(&ctx, run.task, work).await
+        self.with_heartbeats(&ctx, run.task, work).await
     }
 
     #[activity(definition = definitions::Decide)]
     async fn decide(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<NextStep, ActivityError> {
         let work =
-            async move |engine: Arc<Engine>, _| engine.conclude(run, engine.decide(execution_id(run)).await).await;
-        self.attend(&ctx, run.task, work).await
+            async move |worker: Arc<Worker>, _| worker.conclude(run, worker.decide(execution_id(run)).await).await;
+        self.with_heartbeats(&ctx, run.task, work).await
     }
 
     #[activity(definition = definitions::Process)]
     async fn process(self: Arc<Self>, ctx: ActivityContext, slice: Slice) -> Result<SliceEnd, ActivityError> {
-        self.attend(&ctx, slice.run.task, async move |engine, turn| engine.process(slice, &turn).await).await
+        self.with_heartbeats(&ctx, slice.run.task, async move |worker, invocation| {
+            worker.process(slice, &invocation).await
+        })
+        .await
     }
 
     #[activity(definition = definitions::Summarize)]
     async fn summarize(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<NextStep, ActivityError> {
-        let work = async move |engine: Arc<Engine>, turn| {
-            engine.conclude(run, engine.summarize(execution_id(run), &turn).await).await
+        let work = async move |worker: Arc<Worker>, invocation| {
+            worker.conclude(run, worker.summarize(execution_id(run), &invocation).await).await
         };
-        self.attend(&ctx, run.task, work).await
+        self.with_heartbeats(&ctx, run.task, work).await
     }
 
     #[activity(definition = definitions::Handle)]
     async fn handle(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<NextStep, ActivityError> {
-        let work = async move |engine: Arc<Engine>, turn| {
-            engine.conclude(run, engine.handle(execution_id(run), &turn).await).await
+        let work = async move |worker: Arc<Worker>, invocation| {
+            worker.conclude(run, worker.handle(execution_id(run), &invocation).await).await
         };
-        self.attend(&ctx, run.task, work).await
+        self.with_heartbeats(&ctx, run.task, work).await
     }
 
     #[activity(definition = definitions::PrepareStep)]
     async fn prepare_step(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<NextStep, ActivityError> {
-        let work = async move |engine: Arc<Engine>, turn: Turn| {
-            let prepared = turn.shutdown.run_until_cancelled(engine.prepare_step(execution_id(run))).await;
-            engine.conclude(run, prepared.unwrap_or(Err(Stop::Yield))).await
+        let work = async move |worker: Arc<Worker>, invocation: Invocation| {
+            let prepared = invocation.shutdown.run_until_cancelled(worker.prepare_step(execution_id(run))).await;
+            worker.conclude(run, prepared.unwrap_or(Err(WorkError::Yield))).await
         };
-        self.attend(&ctx, run.task, work).await
+        self.with_heartbeats(&ctx, run.task, work).await
     }
 
     #[activity(definition = definitions::End)]
     async fn end(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<NextStep, ActivityError> {
-        let work = async move |engine: Arc<Engine>, _| engine.conclude(run, engine.end(execution_id(run)).await).await;
-        self.attend(&ctx, run.task, work).await
+        let work = async move |worker: Arc<Worker>, _| worker.conclude(run, worker.end(execution_id(run)).await).await;
+        self.with_heartbeats(&ctx, run.task, work).await
     }
 
     #[activity(definition = definitions::HasEnded)]
     async fn has_ended(self: Arc<Self>, ctx: ActivityContext, run: Run) -> Result<bool, ActivityError> {
-        let work = async move |engine: Arc<Engine>, _| matches!(engine.conclude(run, Ok(())).await.next, Next::Exit);
-        self.attend(&ctx, run.task, work).await
+        let work = async move |worker: Arc<Worker>, _| matches!(worker.conclude(run, Ok(())).await.next, Next::Exit);
+        self.with_heartbeats(&ctx, run.task, work).await
     }
 
     #[activity(definition = definitions::CreateScheduledJob)]
     async fn create_scheduled_job(self: Arc<Self>, ctx: ActivityContext, job: String) -> Result<Firing, ActivityError> {
         let (key, attempt) = (ctx.info().workflow_id.clone().unwrap_or_default(), ctx.info().attempt);
         let created =
-            self.attend(&ctx, 0, async move |engine, _| engine.create_scheduled_job(&job, &key).await).await?;
+            self.with_heartbeats(&ctx, 0, async move |worker, _| worker.create_scheduled_job(&job, &key).await).await?;
         created.map_err(|error| {
             let may_pass = error.kind() == ErrorKind::UnknownKind && attempt < ATTEMPTS_AT_UNKNOWN_JOB;
             failure(&error, may_pass || error.kind() == ErrorKind::Unavailable)
@@ -119,29 +124,31 @@ impl Bindings {
 
     #[activity(definition = definitions::ApplyRetention)]
     async fn apply_retention(self: Arc<Self>, ctx: ActivityContext) -> Result<u64, ActivityError> {
-        let work = async move |engine: Arc<Engine>, turn: Turn| {
-            turn.shutdown.run_until_cancelled(engine.apply_retention()).await.unwrap_or(Ok(0))
+        let work = async move |worker: Arc<Worker>, invocation: Invocation| {
+            invocation.shutdown.run_until_cancelled(worker.apply_retention()).await.unwrap_or(Ok(0))
         };
         // The schedule's next run goes on where this one failed.
-        self.attend(&ctx, 0, work).await?.map_err(|error: LedgerError| failure(&error.into(), false))
+        self.with_heartbeats(&ctx, 0, work).await?.map_err(|error: LedgerError| failure(&error.into(), false))
     }
 }
 
 impl Bindings {
     /// Runs work on the main runtime and heartbeats for it. If Temporal takes the work away, it is dropped.
-    async fn attend<T, F>(
+    async fn with_heartbeats<T, F>(
         &self,
         ctx: &ActivityContext,
         task: i64,
-        work: impl FnOnce(Arc<Engine>, Turn) -> F,
+        work: impl FnOnce(Arc<Worker>, Invocation) -> F,
     ) -> Result<T, ActivityError>
     where
         T: Send + 'static,
         F: Future<Output = T> + Send + 'static,
     {
-        let turn = Turn { attempt: ctx.info().attempt, shutdown: self.shutdown.clone() };
+        let invocation = Invocation { attempt: ctx.info().attempt, shutdown: self.shutdown.clone() };
         let span = tracing::error_span!(parent: None, "activity", task, name = ctx.info().activity_type);
-        let mut work = AbortOnDropHandle::new(self.runtime.spawn(work(self.engine.clone(), turn).instrument(span)));
+        // Boxed, so that the runtime's task is compiled once for each result, and not for each activity.
+        let work = work(self.worker.clone(), invocation).boxed();
+        let mut work = AbortOnDropHandle::new(self.runtime.spawn(work.instrument(span)));
         loop {
             tokio::select! {
                 done = &mut work => return done.map_err(|_| self.panicked()),
@@ -153,7 +160,7 @@ impl Bindings {
 
     /// A panic counts as a lost worker, so that it does not repeat for ever.
     fn panicked(&self) -> ActivityError {
-        self.engine.life.begin_anew();
+        self.worker.identity.begin_anew();
         ApplicationFailure::new("the activity stopped unexpectedly").into()
     }
 }

@@ -1,91 +1,21 @@
-//! The worker: Temporal's pollers, and the chores that keep the ledger and Temporal in step.
+//! What runs tasks: Temporal's pollers, the activities, and the chores that keep the ledger and Temporal in step.
 
 mod bindings;
+mod control;
 mod cron;
+mod identity;
+mod inline;
+mod jobs;
+mod losses;
+mod next_step;
 mod pollers;
 mod reconciler;
 mod retention;
+mod run;
 mod schedules;
-mod start;
+mod slots;
+mod state;
 mod webhook;
+mod work;
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use tokio_util::sync::CancellationToken;
-use uuid::Uuid;
-
-pub use self::start::when_available;
-use crate::{Engine, ErrorKind, Result};
-
-const PULSE: Duration = Duration::from_secs(5);
-
-/// Waits for its servers, works until `shutdown`, then lets the batches in flight commit, and returns within five seconds.
-///
-/// Without `keeps_schedules` it leaves Temporal's Schedules and their firings alone, and applies retention once by itself.
-pub async fn run_worker(engine: Arc<Engine>, shutdown: CancellationToken, keeps_schedules: bool) -> Result<()> {
-    let id = Uuid::new_v4();
-    match shutdown.run_until_cancelled(when_available(|| get_ready(&engine, id, keeps_schedules))).await {
-        Some(ready) => ready?,
-        None => return Ok(()),
-    }
-    let stop = shutdown.child_token();
-    let _stop_on_drop = stop.clone().drop_guard();
-    let chores = async {
-        let upkeep = async {
-            if keeps_schedules {
-                schedules::keep(&engine).await;
-            } else if let Err(error) = engine.apply_retention().await {
-                tracing::warn!("retention failed: {error}");
-            }
-        };
-        let endless =
-            async { futures::join!(reconciler::run(&engine), webhook::run(&engine), engine.prove_alive(), upkeep) };
-        let outcome = tokio::select! {
-            outdated = pulse(&engine, id) => outdated,
-            _ = endless => Ok(()),
-            () = stop.cancelled() => Ok(()),
-        };
-        stop.cancel();
-        outcome
-    };
-    let polling = async {
-        let outcome = pollers::run(engine.clone(), stop.clone(), keeps_schedules).await;
-        stop.cancel();
-        outcome
-    };
-    let (chores, polling) = futures::join!(chores, polling);
-    // Its mark runs out by itself.
-    let leave =
-        futures::future::join(engine.ledger.worker_gone(id), engine.ledger.clear_worker(engine.life.id(), true));
-    let _ = tokio::time::timeout(Duration::from_millis(500), leave).await;
-    chores.and(polling)
-}
-
-async fn get_ready(engine: &Engine, id: Uuid, keeps_schedules: bool) -> Result<()> {
-    engine.temporal.probe().await?;
-    if keeps_schedules {
-        schedules::sync(engine).await?;
-    }
-    // Asking takes one more connection, which is easiest to get now.
-    engine.pools.time_zone(&mut *engine.ledger.db().await?).await?;
-    say_alive(engine, id).await
-}
-
-/// Returns only if the ledger has been migrated past this build.
-async fn pulse(engine: &Engine, id: Uuid) -> Result<()> {
-    loop {
-        tokio::time::sleep(PULSE).await;
-        engine.downloads.drop_unused();
-        match say_alive(engine, id).await {
-            Err(error) if error.kind() == ErrorKind::Setup => return Err(error),
-            Err(error) => tracing::warn!("{error}"),
-            Ok(()) => {}
-        }
-    }
-}
-
-async fn say_alive(engine: &Engine, id: Uuid) -> Result<()> {
-    engine.ledger.check().await?;
-    Ok(engine.ledger.worker_alive(id, &engine.registry.processors(), engine.policy.webhook.is_some()).await?)
-}
+pub use self::state::Worker;

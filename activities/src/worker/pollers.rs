@@ -10,22 +10,24 @@ use temporalio_client::Client;
 use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_sdk::runtime::PollerBehavior;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
-use temporalio_sdk::{Runtime, Worker, WorkerOptions};
+use temporalio_sdk::{Runtime, Worker as SdkWorker, WorkerOptions};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use waybill_workflows::{RetentionWorkflow, ScheduledJobWorkflow, TaskWorkflow};
 
 use super::bindings::Bindings;
-use crate::{Engine, ErrorKind, Result, ServiceError};
+use super::state::Worker;
+use crate::availability::when_available;
+use crate::error::{ErrorKind, Result, ServiceError};
 
 const SHUTDOWN_TIME: Duration = Duration::from_secs(4);
 const LEDGER_SLOTS: usize = 32;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
-pub(super) async fn run(engine: Arc<Engine>, shutdown: CancellationToken, keeps_schedules: bool) -> Result<()> {
-    let bindings = Bindings { engine, runtime: Handle::current(), shutdown };
+pub(super) async fn run(worker: Arc<Worker>, shutdown: CancellationToken, keeps_schedules: bool) -> Result<()> {
+    let bindings = Bindings { worker, runtime: Handle::current(), shutdown };
     let (done, outcome) = oneshot::channel();
     std::thread::Builder::new().name("waybill-pollers".into()).spawn(move || {
         let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
@@ -39,9 +41,9 @@ pub(super) async fn run(engine: Arc<Engine>, shutdown: CancellationToken, keeps_
 }
 
 async fn poll_all(bindings: Bindings, keeps_schedules: bool) -> Result<(), Failure> {
-    let engine = &bindings.engine;
+    let engine = &bindings.worker.engine;
     // A connection of this thread's own, so that a busy main runtime cannot hold a heartbeat up.
-    let connected = bindings.shutdown.run_until_cancelled(super::when_available(|| engine.temporal.connect())).await;
+    let connected = bindings.shutdown.run_until_cancelled(when_available(|| engine.temporal.connect())).await;
     let Some(client): Option<Client> = connected.transpose()? else { return Ok(()) };
     let runtime = Runtime::from_current_tokio(Default::default())?;
     let mut tasks = options(engine.task_queue(), LEDGER_SLOTS, &bindings);
@@ -55,16 +57,16 @@ async fn poll_all(bindings: Bindings, keeps_schedules: bool) -> Result<(), Failu
     let all = queues.map(|queue| options(queue, engine.policy.slots as usize, &bindings)).chain([tasks]);
     let all = all.chain(keeps_schedules.then_some(firings));
     let mut workers =
-        all.map(|options| Worker::new(&runtime, client.clone(), options)).collect::<Result<Vec<_>, _>>()?;
+        all.map(|options| SdkWorker::new(&runtime, client.clone(), options)).collect::<Result<Vec<_>, _>>()?;
 
-    let stoppers: Vec<_> = workers.iter().map(Worker::shutdown_handle).collect();
+    let stoppers: Vec<_> = workers.iter().map(SdkWorker::shutdown_handle).collect();
     let out_of_time = async {
         bindings.shutdown.cancelled().await;
         stoppers.iter().for_each(|stop| stop());
         tokio::time::sleep(SHUTDOWN_TIME).await;
     };
     tokio::select! {
-        ran = try_join_all(workers.iter_mut().map(Worker::run)) => drop(ran?),
+        ran = try_join_all(workers.iter_mut().map(SdkWorker::run)) => drop(ran?),
         () = out_of_time => tracing::warn!("the worker leaves without Temporal's acknowledgement"),
     }
     Ok(())

@@ -7,9 +7,10 @@ use temporalio_client::WorkflowExecutionStatus as Workflow;
 use waybill_api::Status;
 use waybill_ledger::{DueTask, Ending};
 
-use crate::{Engine, Result};
+use crate::engine::Engine;
+use crate::error::Result;
 
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const POLL_EVERY: Duration = Duration::from_millis(500);
 
 pub(super) async fn run(engine: &Engine) {
     loop {
@@ -21,7 +22,7 @@ pub(super) async fn run(engine: &Engine) {
             }
         };
         stream::iter(claimed).for_each_concurrent(8, reconcile).await;
-        tokio::time::sleep(LOOK_EVERY).await;
+        tokio::time::sleep(POLL_EVERY).await;
     }
 }
 
@@ -31,7 +32,11 @@ async fn reconcile(engine: &Engine, DueTask { task, unstarted, wake }: &DueTask)
         None | Some(Workflow::Completed) => {
             // The execution may have ended since it was claimed.
             let now = engine.ledger.record(task.id).await?;
-            return if now.status.is_final() { Ok(()) } else { engine.start_workflow(&now).await };
+            return if now.status.is_final() {
+                Ok(())
+            } else {
+                engine.temporal.start_workflow(&now, engine.task_queue()).await
+            };
         }
         Some(Workflow::Terminated | Workflow::Canceled) => {
             Ending::Abandoned(Status::Cancelled, "its workflow was terminated in Temporal")

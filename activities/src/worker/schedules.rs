@@ -9,30 +9,33 @@ use temporalio_client::schedules::{
 use temporalio_client::tonic::Code;
 use waybill_workflows::{Firing, RetentionWorkflow, ScheduledJobWorkflow};
 
+use super::state::Worker;
+use crate::engine::Engine;
+use crate::error::{Result, ServiceError};
+use crate::request::Submission;
 use crate::temporal::{call, child};
-use crate::{Engine, Result, ServiceError, Submission};
 
 /// A firing that Temporal was down for is made up only so long after. Its own default is a year.
 const CATCH_UP: Duration = Duration::from_secs(600);
 /// How soon a Temporal that has lost its data gets the schedules back.
 const RESTORE_EVERY: Duration = Duration::from_secs(60);
 
-impl Engine {
-    /// The queue of jobs' firings, which only lasting workers poll.
-    pub(super) fn schedule_queue(&self) -> String {
-        format!("{}.schedules", self.ledger.prefix())
-    }
-
+impl Worker {
     /// A repeat finds the job and leaves it as it is, even if it has failed or was cancelled.
     pub(super) async fn create_scheduled_job(&self, name: &str, workflow_id: &str) -> Result<Firing> {
         let unscheduled = || ServiceError::setup(format!("the job {name} no longer has a schedule"));
-        let schedule = self.registry.job(name)?.schedule.as_ref().ok_or_else(unscheduled)?;
+        let schedule = self.engine.registry.job(name)?.schedule.as_ref().ok_or_else(unscheduled)?;
         let (key, owner) = (schedule.instance_key(workflow_id), &schedule.owner);
-        let job = match self.ledger.instance(owner, name, &key).await? {
+        let job = match self.engine.ledger.instance(owner, name, &key).await? {
             Some(job) => job,
-            None => self.commit(&self.draft_job(&Submission::new(name).instance_key(key), owner).await?).await?.0,
+            None => {
+                self.engine
+                    .commit(&self.engine.draft_job(&Submission::new(name).instance_key(key), owner).await?)
+                    .await?
+                    .0
+            }
         };
-        Ok(Firing { job: child(&job), queue: Some(self.task_queue()) })
+        Ok(Firing { job: child(&job), queue: Some(self.engine.task_queue()) })
     }
 }
 

@@ -10,9 +10,9 @@ use serde_json::json;
 use sha2::Sha256;
 use waybill_ledger::{Announcement, Error as LedgerError, choose_tls_provider};
 
-use crate::{Engine, Webhook};
+use crate::engine::{Engine, Webhook};
 
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const POLL_EVERY: Duration = Duration::from_millis(500);
 /// With waits that double from a second up to an hour, these last about three days.
 const ATTEMPTS: i32 = 84;
 
@@ -28,7 +28,7 @@ pub(super) async fn run(engine: &Engine) {
         // An announcement whose outcome cannot be recorded comes due again.
         join_all(due.iter().map(|announcement| deliver(engine, &client, webhook, announcement))).await;
         if due.is_empty() {
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(POLL_EVERY).await;
         }
     }
 }

@@ -4,6 +4,7 @@ mod access;
 mod erased;
 mod error_limit;
 mod failure;
+mod implementation;
 mod input;
 mod output;
 mod repertoire;
@@ -16,6 +17,7 @@ pub use self::access::{
 pub use self::erased::{AnyHandler, AnyProcessor, Spooled};
 pub use self::error_limit::{CountedIn, judge_error_limit};
 pub use self::failure::{Failure, Reaction};
+pub use self::implementation::Implementation;
 pub use self::input::{Facts, Input, UndoRecord};
 pub use self::output::Meter;
 pub(crate) use self::output::OutputFile;

@@ -2,6 +2,7 @@
 
 mod bare;
 mod room;
+mod server;
 mod tls;
 mod zone;
 
@@ -9,6 +10,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use futures::{FutureExt, TryFutureExt};
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
@@ -18,6 +20,7 @@ use tokio::time::{Instant, sleep};
 pub use self::bare::socket_folder;
 pub use self::room::is_connection_limit;
 use self::room::{Place, Room};
+pub use self::server::ServerInfo;
 use self::zone::DefaultZone;
 
 /// How long a caller stays in the queue of a pool whose connections are all in use.
@@ -79,12 +82,14 @@ impl Pools {
     /// Connects once without a pool, which would hide the cause of a failure behind its timeout.
     ///
     /// Two connections then prepare a statement under the same name, which shows a pooler that would mix them up.
-    pub async fn probe(&self) -> sqlx::Result<()> {
-        let mut first = PgConnection::connect_with(&self.ledger.connect_options()).await?;
-        sqlx::query("SELECT 1").execute(&mut first).await?;
-        self.zone.check_variable(&mut first).await?;
-        first.close().await?;
-        sqlx::query("SELECT 1").execute(&mut *self.acquire(&self.ledger).await?).await.map(drop)
+    pub fn probe(&self) -> BoxFuture<'_, sqlx::Result<()>> {
+        Box::pin(async move {
+            let mut first = PgConnection::connect_with(&self.ledger.connect_options()).await?;
+            sqlx::query("SELECT 1").execute(&mut first).await?;
+            self.zone.check_variable(&mut first).await?;
+            first.close().await?;
+            sqlx::query("SELECT 1").execute(&mut *self.acquire(&self.ledger).await?).await.map(drop)
+        })
     }
 
     /// Queues while the pool's connections are in use. Otherwise the error says why there is none.
@@ -168,16 +173,16 @@ impl Pools {
     }
 
     /// Why a pool has timed out. It is `PoolTimedOut` again if PostgreSQL takes connections.
-    pub async fn shortage(&self) -> sqlx::Error {
-        self.room.shortage().await
+    pub fn shortage(&self) -> BoxFuture<'_, sqlx::Error> {
+        Box::pin(async move { self.room.shortage().await })
     }
 
     /// The time zone that `psql` gets, as `SET TimeZone` takes it.
     pub async fn time_zone(&self, db: &mut PgConnection) -> sqlx::Result<String> {
-        let mut looked = self.zone.look(db).await;
+        let mut looked = self.zone.query(db).await;
         if looked.as_ref().is_err_and(is_connection_limit) {
             self.room.make_room().await;
-            looked = self.zone.look(db).await;
+            looked = self.zone.query(db).await;
         }
         Ok(looked?.default)
     }

@@ -14,8 +14,8 @@ use tokio::time::{Instant, timeout};
 use crate::error::sqlstate;
 
 const CROWDED_FOR: Duration = Duration::from_secs(60);
-/// How long one look answers for all who wait.
-const LOOK_LIFE: Duration = Duration::from_secs(1);
+/// How long one probe answers for all who wait.
+const PROBE_LIFE: Duration = Duration::from_secs(1);
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
@@ -97,13 +97,13 @@ impl Room {
         }
     }
 
-    /// Starts a look that outlives its caller's wait, unless one is running or fresh.
+    /// Starts a probe that outlives its caller's wait, unless one is running or fresh.
     pub fn look_meanwhile(self: &Arc<Self>) {
         if let Ok(mut last) = self.last_look.clone().try_lock_owned()
             && fresh(&last).is_none()
         {
             let room = self.clone();
-            tokio::spawn(async move { room.look(&mut last).await });
+            tokio::spawn(async move { room.probe(&mut last).await });
         }
     }
 
@@ -111,7 +111,7 @@ impl Room {
         let mut last = self.last_look.lock().await;
         let answer = match fresh(&last) {
             Some(answer) => answer,
-            None => self.look(&mut last).await,
+            None => self.probe(&mut last).await,
         };
         match answer {
             Answer::Taken => sqlx::Error::PoolTimedOut,
@@ -120,7 +120,7 @@ impl Room {
         }
     }
 
-    async fn look(&self, last: &mut Option<(Instant, Answer)>) -> Answer {
+    async fn probe(&self, last: &mut Option<(Instant, Answer)>) -> Answer {
         let connect = async { PgConnection::connect_with(&self.pools[0].connect_options()).await?.close().await };
         let answer = match timeout(CONNECT_TIME, connect).await {
             Ok(Ok(())) => Answer::Taken,
@@ -140,8 +140,8 @@ impl Room {
     }
 }
 
-fn fresh(look: &Option<(Instant, Answer)>) -> Option<Answer> {
-    look.as_ref().filter(|(at, _)| at.elapsed() < LOOK_LIFE).map(|(_, answer)| answer.clone())
+fn fresh(last: &Option<(Instant, Answer)>) -> Option<Answer> {
+    last.as_ref().filter(|(at, _)| at.elapsed() < PROBE_LIFE).map(|(_, answer)| answer.clone())
 }
 
 impl Lanes {

@@ -17,7 +17,7 @@ use super::bare;
 /// A pooler goes on giving its old zone until it reconnects, and no setting shows when it has.
 const ANSWER_LIFE: Duration = Duration::from_secs(600);
 
-const LOOK: &str = "
+const QUERY: &str = "
     SELECT current_setting('TimeZone'), pg_conf_load_time(), extract(epoch FROM pg_postmaster_start_time()) || ARRAY(
         SELECT format(' %s %s %s', setdatabase, setrole, entry)
         FROM pg_catalog.pg_db_role_setting, unnest(setconfig) entry
@@ -62,12 +62,12 @@ impl DefaultZone {
 
     /// Puts the session in the default zone.
     pub async fn enter(self: Arc<Self>, db: &mut PgConnection) -> sqlx::Result<()> {
-        let Zones { session, default } = self.look(db).await?;
+        let Zones { session, default } = self.query(db).await?;
         if session.eq_ignore_ascii_case(&default) { Ok(()) } else { set(db, &default).await }
     }
 
-    pub async fn look(&self, db: &mut PgConnection) -> sqlx::Result<Zones> {
-        let (session, loaded, settings): (String, DateTime<Utc>, String) = sqlx::query_as(LOOK).fetch_one(db).await?;
+    pub async fn query(&self, db: &mut PgConnection) -> sqlx::Result<Zones> {
+        let (session, loaded, settings): (String, DateTime<Utc>, String) = sqlx::query_as(QUERY).fetch_one(db).await?;
         if let Some(zone) = &self.variable {
             return Ok(Zones { session, default: zone.clone() });
         }

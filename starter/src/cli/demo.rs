@@ -31,8 +31,11 @@ const SETUP: &str = "
     TRUNCATE waybill_demo.orders";
 
 pub(super) async fn run(session: &mut Session) -> Exit {
-    let service = session.service_with_temporal().await?;
-    sqlx::raw_sql(SETUP).execute(&service.engine.pools.business).await.context("cannot create the demo's table")?;
+    let assembly = session.assemble(true).await?;
+    let pools = assembly.pools.clone();
+    let service = session.open(assembly).await?;
+    session.require_temporal(&service).await?;
+    pools.run_script(SETUP).await.context("cannot create the demo's table")?;
     let file = home()?.join("demo").join("orders.xlsx");
     write_workbook(&file).with_context(|| format!("cannot write {}", file.display()))?;
     show::note(format_args!("Importing {}, which has a few bad rows, into the new table {TABLE}.", file.display()));
@@ -44,7 +47,7 @@ pub(super) async fn run(session: &mut Session) -> Exit {
     let created =
         service.create_file(import, "orders.xlsx", tokio::fs::File::open(&file).await?, &session.owner).await?;
     let Some(task) = wait(session, &service, created.task).await? else { return Ok(1) };
-    show::outcome(session, &task, &summary(session, &service, &task).await?)?;
+    show::outcome(session.json, &task, &summary(session, &service, &task).await?)?;
     let fault = task.error_message.as_deref().unwrap_or("it did not end as it should");
     ensure!(task.status == Status::PartialFailed, "the demo's import failed: {fault}");
 
@@ -93,5 +96,5 @@ fn write_workbook(path: &Path) -> Result<()> {
     sheet.write(17, 3, "twelve")?.write(311, 5, "2024-02-30")?.write(1203, 0, "SO-10008")?.write(4095, 3, -5)?;
     sheet.clear_cell(2749, 1);
     std::fs::create_dir_all(path.parent().unwrap_or(path))?;
-    Ok(workbook.save(path)?)
+    Ok(std::fs::write(path, workbook.save_to_buffer()?)?)
 }

@@ -2,34 +2,34 @@
 
 use anyhow::Result;
 use serde_json::json;
-use waybill_activities::Offer;
+use waybill_activities::KindConfig;
 use waybill_api::{Owner, Param, ParamType};
 
 use super::demo::TABLE;
 use crate::app::Assembly;
+use crate::built_in;
 
 /// Adds none unless `waybill demo` has made the table.
-pub(super) async fn offer(assembly: &mut Assembly, owner: &Owner) -> Result<()> {
-    let sql = "SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname || '.' || tablename = $1)";
-    if !sqlx::query_scalar::<_, bool>(sql).bind(TABLE).fetch_one(&assembly.pools.business).await? {
+pub(super) async fn register(assembly: &mut Assembly, owner: &Owner) -> Result<()> {
+    if !assembly.pools.has_table(TABLE).await? {
         return Ok(());
     }
     let registry = &mut assembly.registry;
-    let import = Offer {
+    let import = KindConfig {
         name: "demo.orders".into(),
         title: "Demo orders".into(),
         template: json!({ "table": TABLE, "mode": "upsert" }),
         allow: vec![owner.id.clone()],
-        ..Offer::from(&registry.code("table")?.kind)
+        ..KindConfig::from(&registry.implementation(built_in::IMPORT)?.kind)
     };
-    let export = Offer {
+    let export = KindConfig {
         name: "demo.orders_export".into(),
         title: "Demo orders report".into(),
         template: json!({ "export": TABLE, "order_by": ["order_no"] }),
         params: vec![Param::new("format", ParamType::Text).optional()],
         open_params: false,
         allow: vec![owner.id.clone()],
-        ..Offer::from(&registry.code("export")?.kind)
+        ..KindConfig::from(&registry.implementation(built_in::EXPORT)?.kind)
     };
-    Ok([import, export].into_iter().try_for_each(|offer| registry.add_offer(offer))?)
+    Ok([import, export].into_iter().try_for_each(|kind| registry.add_kind(kind))?)
 }

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
+use waybill_ledger::{Pools, ServerInfo};
 
 use super::session::Session;
 use super::{Exit, show};
@@ -82,7 +83,7 @@ async fn examine(session: &mut Session, findings: &mut Findings) -> Option<()> {
         .add("configuration", Ok(file.map_or_else(|| "there is no file".into(), |file| file.display().to_string())));
 
     let assembly = findings.need("database", session.assemble(true).await)?;
-    findings.add("database", database(&assembly.pools.ledger).await);
+    findings.add("database", database(&assembly.pools).await);
     let Review { mistakes, warnings } =
         assembly.config.check_templates(&assembly.registry, &assembly.pools.business).await;
     if mistakes.is_empty() {
@@ -93,7 +94,7 @@ async fn examine(session: &mut Session, findings: &mut Findings) -> Option<()> {
 
     let service = findings.need("schema", session.open(assembly).await)?;
     findings.add("schema", Ok(format!("version {}", waybill_migrations::VERSION)));
-    let store = async { anyhow::Ok((service.engine.store.probe().await?, session.settings.store_url()?).1) };
+    let store = async { anyhow::Ok((service.probe_store().await?, session.settings.store_url()?).1) };
     findings.add("store", store.await);
     let address = session.settings.temporal_address().unwrap_or_default().to_owned();
     findings.add("temporal", session.require_temporal(&service).await.map(|()| address));
@@ -104,24 +105,18 @@ async fn examine(session: &mut Session, findings: &mut Findings) -> Option<()> {
     Some(())
 }
 
-async fn database(db: &sqlx::PgPool) -> Result<String> {
-    let sql = "SELECT current_setting('server_version'), current_setting('server_version_num')::integer,
-                      current_database()::text, current_setting('fsync')::boolean";
-    let (version, number, name, fsync): (String, i32, String, bool) = sqlx::query_as(sql).fetch_one(db).await?;
-    ensure!(number >= 150_000, "PostgreSQL {version} is too old; Waybill needs 15 or later");
+async fn database(pools: &Pools) -> Result<String> {
+    let ServerInfo { version, version_number, database, fsync } = pools.server_info().await?;
+    ensure!(version_number >= 150_000, "PostgreSQL {version} is too old; Waybill needs 15 or later");
     ensure!(fsync, "PostgreSQL runs with fsync off, so a crash can lose rows and their receipts");
-    Ok(format!("{name} on PostgreSQL {version}"))
+    Ok(format!("{database} on PostgreSQL {version}"))
 }
 
 async fn workers(session: &Session, service: &TaskService) -> Result<String> {
     if session.is_embedded {
         return Ok("each command runs its own".into());
     }
-    let (ledger, registry) = (&service.engine.ledger, &service.engine.registry);
-    let staffed = ledger.staffed_processors().await?;
-    let idle = registry.offers().filter(|offer| !staffed.contains(&offer.processor));
-    let idle: Vec<_> = idle.map(|offer| offer.name.as_str()).collect();
-    let deployment = ledger.deployment();
+    let (idle, deployment) = (service.kinds_without_worker().await?, service.deployment());
     match idle.is_empty() {
         true => Ok(format!("every kind has one, in the deployment {deployment}")),
         false => {

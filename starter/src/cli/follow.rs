@@ -38,7 +38,7 @@ pub(super) async fn follow(session: &mut Session, service: &TaskService, task: T
     let id = task.id;
     if how.detach {
         session.work_in_background().await?;
-        show::outcome(session, &task, &[show::headline(&task)])?;
+        show::outcome(session.json, &task, &[show::headline(&task)])?;
         let save =
             how.output.map(|output| format!(", then `waybill download {id} --output {}`", output.path().display()));
         show::note(format_args!("Follow it with `waybill wait {id}`{}.", save.unwrap_or_default()));
@@ -60,7 +60,7 @@ pub(super) async fn follow(session: &mut Session, service: &TaskService, task: T
     };
     if !how.output.is_some_and(|output| output.is_stdout()) {
         // A reader that has closed the pipe still gets the task's exit code.
-        let _ = show::outcome(session, &task, &summary(session, service, &task).await?);
+        let _ = show::outcome(session.json, &task, &summary(session, service, &task).await?);
     }
     show::messages(&task);
     show::advice(&task, saved.is_some());
@@ -94,7 +94,7 @@ pub(super) async fn wait(session: &mut Session, service: &TaskService, mut task:
         }
         progress.clear();
         if is_embedded {
-            service.engine.let_workflow_close(&task).await;
+            service.let_workflow_close(&task).await;
         }
         Ok(task)
     };

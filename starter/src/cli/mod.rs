@@ -8,13 +8,14 @@ mod demo_kinds;
 mod doctor;
 mod files;
 mod follow;
+mod idle_worker;
 mod inspect;
 mod logging;
 mod operate;
 mod progress;
-mod serve;
 mod session;
 mod show;
+mod site;
 mod start;
 mod steer;
 mod users;
@@ -23,6 +24,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
 use waybill_api::{Action, Owner};
 
 use self::args::{Cli, Command, Global, JobCommand};
@@ -73,41 +76,42 @@ async fn run(app: Waybill, Cli { command, global }: Cli) -> Exit {
     outcome
 }
 
-async fn dispatch(session: &mut Session, command: Command, global: &Global) -> Exit {
+/// Each command is boxed, since one future of them all is slow to optimize.
+fn dispatch<'a>(session: &'a mut Session, command: Command, global: &'a Global) -> LocalBoxFuture<'a, Exit> {
     match command {
-        Command::Demo => demo::run(session).await,
-        Command::Import(import) => start::import(session, import).await,
-        Command::Export(export) => start::export(session, export).await,
-        Command::Submit(submit) => start::submit(session, submit).await,
-        Command::Job(JobCommand::Run { name, param, start }) => start::job(session, &name, param, start).await,
-        Command::Check(check) => check::check(session, check).await,
-        Command::Template(blank) => check::blank(session, blank).await,
-        Command::List(list) => inspect::list(session, list, None).await,
-        Command::Job(JobCommand::List(list)) => inspect::list(session, list, Some(true)).await,
-        Command::Status { id } | Command::Job(JobCommand::Status { id }) => inspect::status(session, id).await,
-        Command::Details(details) => inspect::details(session, details).await,
-        Command::Download(download) => inspect::download(session, download).await,
-        Command::Wait { id } => steer::wait(session, id).await,
-        Command::Cancel { id } | Command::Job(JobCommand::Cancel { id }) => steer::cancel(session, id).await,
-        Command::Pause { id } => steer::pause(session, id).await,
-        Command::Confirm(task) => steer::go_on(session, Action::Confirm, task).await,
-        Command::Resume(task) => steer::go_on(session, Action::Resume, task).await,
+        Command::Demo => demo::run(session).boxed_local(),
+        Command::Import(import) => start::import(session, import).boxed_local(),
+        Command::Export(export) => start::export(session, export).boxed_local(),
+        Command::Submit(submit) => start::submit(session, submit).boxed_local(),
+        Command::Job(JobCommand::Run { name, param, start }) => start::job(session, name, param, start).boxed_local(),
+        Command::Check(check) => check::check(session, check).boxed_local(),
+        Command::Template(blank) => check::blank(session, blank).boxed_local(),
+        Command::List(list) => inspect::list(session, list, None).boxed_local(),
+        Command::Job(JobCommand::List(list)) => inspect::list(session, list, Some(true)).boxed_local(),
+        Command::Status { id } | Command::Job(JobCommand::Status { id }) => inspect::status(session, id).boxed_local(),
+        Command::Details(details) => inspect::details(session, details).boxed_local(),
+        Command::Download(download) => inspect::download(session, download).boxed_local(),
+        Command::Wait { id } => steer::wait(session, id).boxed_local(),
+        Command::Cancel { id } | Command::Job(JobCommand::Cancel { id }) => steer::cancel(session, id).boxed_local(),
+        Command::Pause { id } => steer::pause(session, id).boxed_local(),
+        Command::Confirm(task) => steer::proceed(session, Action::Confirm, task).boxed_local(),
+        Command::Resume(task) => steer::proceed(session, Action::Resume, task).boxed_local(),
         Command::Restart(task) | Command::Job(JobCommand::Restart(task)) => {
-            steer::go_on(session, Action::Restart, task).await
+            steer::proceed(session, Action::Restart, task).boxed_local()
         }
-        Command::Retry(task) => steer::go_on(session, Action::Retry, task).await,
-        Command::Undo(task) => steer::go_on(session, Action::Undo, task).await,
-        Command::Dev(listen) => operate::dev(session, listen).await,
-        Command::Serve(listen) => serve::serve(session, listen).await,
-        Command::User(command) => users::run(session, command).await,
-        Command::Migrate => operate::migrate(session).await,
-        Command::Worker(worker) if worker.until_idle => background::work_until_idle(session).await,
-        Command::Worker(worker) => operate::worker(session, worker).await,
-        Command::Doctor => doctor::run(session).await,
+        Command::Retry(task) => steer::proceed(session, Action::Retry, task).boxed_local(),
+        Command::Undo(task) => steer::proceed(session, Action::Undo, task).boxed_local(),
+        Command::Dev(listen) => operate::dev(session, listen).boxed_local(),
+        Command::Serve(listen) => operate::serve(session, listen).boxed_local(),
+        Command::User(command) => users::run(session, command).boxed_local(),
+        Command::Migrate => operate::migrate(session).boxed_local(),
+        Command::Worker(worker) if worker.until_idle => idle_worker::run(session).boxed_local(),
+        Command::Worker(worker) => operate::worker(session, worker).boxed_local(),
+        Command::Doctor => doctor::run(session).boxed_local(),
         Command::Purge { older_than, dry_run } => {
-            operate::purge(session, global.owner.as_deref(), older_than, dry_run).await
+            operate::purge(session, global.owner.as_deref(), older_than, dry_run).boxed_local()
         }
-        Command::Completions { .. } => Ok(0),
+        Command::Completions { .. } => async { Ok(0) }.boxed_local(),
     }
 }
 

@@ -1,4 +1,4 @@
-//! The operator's commands: `dev`, `worker`, `migrate` and `purge`.
+//! The operator's commands: `dev`, `serve`, `worker`, `migrate` and `purge`.
 
 use std::time::Duration;
 
@@ -7,20 +7,19 @@ use waybill_ledger::{Purge, Purged};
 use waybill_migrations::VERSION;
 
 use super::args::{Listen, Worker};
-use super::serve::Site;
 use super::session::Session;
+use super::site::{DEFAULT_ADDRESS, Site};
 use super::{Exit, demo_kinds, show, stop_signal};
-use crate::TaskService;
 use crate::http::{Tokens, new_token, worker_router};
 
 pub(super) async fn dev(session: &mut Session, Listen { listen }: Listen) -> Exit {
     let stop = stop_signal()?;
     let site = if let Some(address) = listen { Site::at(address).await? } else { Site::anywhere().await? };
     let mut assembly = session.assemble(true).await?;
-    demo_kinds::offer(&mut assembly, &session.owner).await?;
+    demo_kinds::register(&mut assembly, &session.owner).await?;
     let service = session.open(assembly).await?;
     session.require_temporal(&service).await?;
-    report_templates(&service).await;
+    service.log_template_faults().await;
     let token = new_token();
     let router = site.api(&service, Tokens::from_env(&service, Some((token.clone(), session.owner.clone())))?);
     // In the fragment, which a browser sends to no server.
@@ -29,7 +28,7 @@ pub(super) async fn dev(session: &mut Session, Listen { listen }: Listen) -> Exi
     let variables = [
         ("DATABASE_URL", settings.database_url.clone()),
         ("TEMPORAL_ADDRESS", settings.temporal_address().map(str::to_owned)),
-        ("WAYBILL_DEPLOYMENT", Some(service.engine.ledger.deployment().to_owned())),
+        ("WAYBILL_DEPLOYMENT", Some(service.deployment().to_owned())),
         ("WAYBILL_STORE", Some(settings.store_url()?)),
         ("WAYBILL_TEMPORAL_UI", settings.temporal_ui.clone()),
     ];
@@ -50,6 +49,19 @@ pub(super) async fn dev(session: &mut Session, Listen { listen }: Listen) -> Exi
     site.run(router, Some(&service), stop).await
 }
 
+pub(super) async fn serve(session: &mut Session, Listen { listen }: Listen) -> Exit {
+    let mut signal = std::pin::pin!(stop_signal()?);
+    let site = Site::at(listen.unwrap_or(DEFAULT_ADDRESS)).await?;
+    let service = tokio::select! {
+        service = session.lasting_service(false) => service?,
+        () = &mut signal => return Ok(0),
+    };
+    service.log_template_faults().await;
+    let router = site.api(&service, Tokens::from_env(&service, None)?);
+    site.announce(session)?;
+    site.run(router, session.is_embedded.then_some(&service), signal).await
+}
+
 pub(super) async fn worker(session: &mut Session, worker: Worker) -> Exit {
     let mut stop = std::pin::pin!(stop_signal()?);
     let site = if let Some(address) = worker.listen { Some(Site::at(address).await?) } else { None };
@@ -57,11 +69,10 @@ pub(super) async fn worker(session: &mut Session, worker: Worker) -> Exit {
         service = session.lasting_service(true) => service?,
         () = &mut stop => return Ok(0),
     };
-    report_templates(&service).await;
-    let (ledger, registry) = (&service.engine.ledger, &service.engine.registry);
+    service.log_template_faults().await;
     tracing::info!(
-        deployment = ledger.deployment(),
-        processors = registry.processors().join(", "),
+        deployment = service.deployment(),
+        processors = service.registry().processors().join(", "),
         "the worker is ready"
     );
     if let Some(site) = site {
@@ -70,14 +81,6 @@ pub(super) async fn worker(session: &mut Session, worker: Worker) -> Exit {
     }
     service.work(stop).await?;
     Ok(0)
-}
-
-/// A template whose table is missing is reported, and keeps no other kind from running.
-pub(super) async fn report_templates(service: &TaskService) {
-    let engine = &service.engine;
-    let review = service.config.check_templates(&engine.registry, &engine.pools.business).await;
-    review.mistakes.iter().for_each(|mistake| tracing::error!("{mistake}"));
-    review.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
 }
 
 pub(super) async fn migrate(session: &mut Session) -> Exit {
@@ -93,11 +96,10 @@ pub(super) async fn migrate(session: &mut Session) -> Exit {
 
 /// `owner` is the one that `--owner` names, and never the OS user.
 pub(super) async fn purge(session: &mut Session, owner: Option<&str>, older_than: Duration, dry_run: bool) -> Exit {
-    let engine = session.ledger().await?.engine;
+    let service = session.ledger().await?;
     // Beyond this, PostgreSQL's timestamps would overflow, and no task is that old.
     let (age, scope) = (older_than.min(Duration::from_secs(1 << 35)), &session.owner.scope);
-    let Purged { tasks, passed_over } =
-        engine.ledger.purge(&engine.store, Purge { age, owner, scope, dry_run }).await?;
+    let Purged { tasks, passed_over } = service.purge(Purge { age, owner, scope, dry_run }).await?;
     if session.json {
         show::json(&json!({ "tasks": tasks, "passed_over": passed_over, "dry_run": dry_run }))?;
         return Ok(0);

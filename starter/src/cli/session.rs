@@ -87,14 +87,14 @@ impl Session {
         let service = self.service().await?;
         if temporal {
             let span = tracing::warn_span!("temporal", address = self.settings.temporal_address());
-            let answered = when_available(|| service.engine.temporal.probe()).instrument(span).await;
+            let answered = when_available(|| service.probe_temporal()).instrument(span).await;
             answered.map_err(|error| self.unreachable(&error))?;
         }
         Ok(service)
     }
 
     pub async fn require_temporal(&self, service: &TaskService) -> Result<()> {
-        service.engine.temporal.probe().await.map_err(|error| self.unreachable(&error))
+        service.probe_temporal().await.map_err(|error| self.unreachable(&error))
     }
 
     fn unreachable(&self, error: &ServiceError) -> anyhow::Error {

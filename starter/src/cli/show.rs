@@ -6,9 +6,7 @@ use std::io::{self, Write};
 use indicatif::HumanCount;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
-use waybill_api::{Action, Detail, Execution, Hold, Phase, Status, Task};
-
-use super::session::Session;
+use waybill_api::{Action, Detail, Execution, Hold, InputMode, Phase, Status, Task};
 
 const FAILURES_SHOWN: usize = 10;
 
@@ -38,8 +36,8 @@ pub(super) fn json(value: &impl Serialize) -> io::Result<()> {
 }
 
 /// The task as JSON, or else these lines.
-pub(super) fn outcome(session: &Session, task: &Task, lines: &[String]) -> io::Result<()> {
-    if session.json { json(task) } else { text(lines) }
+pub(super) fn outcome(as_json: bool, task: &Task, lines: &[String]) -> io::Result<()> {
+    if as_json { json(task) } else { text(lines) }
 }
 
 pub(super) fn note(line: impl Display) {
@@ -108,7 +106,7 @@ pub(super) fn counts(task: &Task) -> Option<String> {
         (task.failed, "failed"),
         (pending, if task.status.is_final() { "not processed" } else { "to go" }),
     ];
-    let is_undo = task.link == Some(waybill_api::Link::Undo) || task.kind == "table_undo";
+    let is_undo = task.input_mode == InputMode::Receipts;
     let undone = [(task.succeeded, "undone"), parts[4], parts[5]];
     let parts = if is_undo { &undone[..] } else { &parts[..] };
     let said: Vec<_> = parts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{} {what}", count(*n))).collect();

@@ -11,7 +11,7 @@ use super::args::{Control, Export, Import, Matching, Reading, Start, Submit, Ver
 use super::files::{self, Output};
 use super::follow::{Follow, follow_created};
 use super::session::Session;
-use crate::Submission;
+use crate::{Submission, built_in};
 
 pub(super) async fn import(session: &mut Session, import: Import) -> Exit {
     let Import { file, table, matching, verdicts, control, reading } = import;
@@ -23,7 +23,7 @@ pub(super) async fn import(session: &mut Session, import: Import) -> Exit {
 
 pub(super) async fn export(session: &mut Session, export: Export) -> Exit {
     let scope: Vec<_> = session.owner.scope.keys().collect();
-    let mut submission = Submission::new("export").template(json!({ "export": export.table, "scope": scope }));
+    let mut submission = Submission::new(built_in::EXPORT).template(json!({ "export": export.table, "scope": scope }));
     if let Some(format) = export.format.or_else(|| export.output.as_deref().and_then(format_of)) {
         submission = submission.param("format", format);
     }
@@ -36,7 +36,7 @@ pub(super) async fn submit(session: &mut Session, submit: Submit) -> Exit {
     let mut submission = with_reading(Submission::new(&kind), reading).options(options(&verdicts, Some(&control)));
     if let Some(format) = output.as_deref().and_then(format_of) {
         let registry = session.app.registry(&session.settings.read_config()?)?;
-        if registry.offer(&kind)?.params.iter().any(|param| param.name == "format") {
+        if registry.kind(&kind)?.params.iter().any(|param| param.name == "format") {
             submission = submission.param("format", format);
         }
     }
@@ -44,8 +44,9 @@ pub(super) async fn submit(session: &mut Session, submit: Submit) -> Exit {
     run(session, with_params(submission, param), file.as_deref(), control.start, output).await
 }
 
-pub(super) async fn job(session: &mut Session, name: &str, params: Vec<(String, String)>, start: Start) -> Exit {
-    let submission = start.instance_key.into_iter().fold(with_params(name.into(), params), Submission::instance_key);
+pub(super) async fn job(session: &mut Session, name: String, params: Vec<(String, String)>, start: Start) -> Exit {
+    let submission =
+        start.instance_key.into_iter().fold(with_params(Submission::new(name), params), Submission::instance_key);
     let service = session.service_with_temporal().await?;
     let created = service.run_job(submission, &session.owner).await?;
     follow_created(session, &service, created, Follow { detach: start.detach, output: None }).await
@@ -73,10 +74,7 @@ async fn run(
     if !start.detach {
         session.work_here(&service);
     }
-    let created = match upload {
-        Some(upload) => service.engine.create_from(draft, upload).await?,
-        None => service.engine.create(draft).await?,
-    };
+    let created = service.create_drafted(draft, upload).await?;
     follow_created(session, &service, created, Follow { detach: start.detach, output }).await
 }
 
@@ -84,7 +82,7 @@ async fn run(
 pub(super) fn table_import(table: &str, matching: Matching, owner: &Owner) -> Submission {
     let Matching { mode, key, identity } = matching;
     let (mode, scope) = (mode.as_deref().unwrap_or("insert"), owner.scope.keys().collect::<Vec<_>>());
-    Submission::new("table")
+    Submission::new(built_in::IMPORT)
         .template(json!({ "table": table, "mode": mode, "key": key, "identity": identity, "scope": scope }))
 }
 

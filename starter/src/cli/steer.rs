@@ -18,7 +18,7 @@ pub(super) async fn wait(session: &mut Session, id: TaskId) -> Exit {
     follow(session, &service, task, Follow { detach: false, output: None }).await
 }
 
-pub(super) async fn go_on(session: &mut Session, action: Action, Continue { id, detach }: Continue) -> Exit {
+pub(super) async fn proceed(session: &mut Session, action: Action, Continue { id, detach }: Continue) -> Exit {
     let service = session.service_with_temporal().await?;
     let (owner, how) = (&session.owner.clone(), Follow { detach, output: None });
     let task = match action {
@@ -40,12 +40,12 @@ pub(super) async fn cancel(session: &mut Session, id: TaskId) -> Exit {
             task = ended?;
         }
     }
-    show::outcome(session, &task, &summary(session, &service, &task).await?)?;
+    show::outcome(session.json, &task, &summary(session, &service, &task).await?)?;
     Ok(0)
 }
 
 pub(super) async fn pause(session: &mut Session, id: TaskId) -> Exit {
     let task = session.service().await?.pause(id, &session.owner).await?;
-    show::outcome(session, &task, &[show::headline(&task)])?;
+    show::outcome(session.json, &task, &[show::headline(&task)])?;
     Ok(0)
 }

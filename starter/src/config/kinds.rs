@@ -6,14 +6,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 use toml::de::DeTable;
-use waybill_activities::{Offer, Registry};
+use waybill_activities::{KindConfig, Registry};
 use waybill_api::{ErrorLimit, Language, Param, ParamType};
 use waybill_processors::export::ExportTemplate;
 use waybill_processors::table::Template;
 
 use super::params::ParamsTable;
 use super::{Mistake, deserialize};
-use crate::{Served, ServiceError};
+use crate::{Served, ServiceError, built_in};
 
 const COMMON_KEYS: [&str; 10] =
     ["title", "allow", "confirm", "undoable", "max_errors", "rate", "lanes", "language", "restartable", "params"];
@@ -75,13 +75,13 @@ impl KindTable {
             }
             params.push(Param::new("format", ParamType::Text).optional());
             params.push(Param::new("raw", ParamType::Boolean).optional());
-            Some(("export", serde_json::to_value(template)))
+            Some((built_in::EXPORT, serde_json::to_value(template)))
         } else if !common.params.0.is_empty() {
             return Err(mistake("only an export or a job declares `params` here".into()));
         } else if own.get_ref().is_empty() {
             None
         } else {
-            Some(("table", serde_json::to_value(deserialize::<Template>(own)?)))
+            Some((built_in::IMPORT, serde_json::to_value(deserialize::<Template>(own)?)))
         };
         let base = base.map(|(processor, template)| template.map(|template| (processor, template))).transpose();
         Ok(Self { name: name.to_lowercase(), common, base: base.map_err(|error| mistake(error.to_string()))? })
@@ -95,15 +95,15 @@ impl KindTable {
         let name = &self.name;
         if let Some((processor, template)) = &self.base {
             let params = self.common.params.0.clone();
-            registry.add_offer(Offer {
+            registry.add_kind(KindConfig {
                 name: name.clone(),
                 title: name.clone(),
                 template: template.clone(),
                 open_params: params.is_empty(),
                 params,
-                ..Offer::from(&registry.code(processor)?.kind)
+                ..KindConfig::from(&registry.implementation(processor)?.kind)
             })?;
-        } else if ["table", "table_undo", "export"].contains(&name.as_str()) {
+        } else if built_in::NAMES.contains(&name.as_str()) {
             return Err(ServiceError::setup(format!(
                 "the built-in kind {name} takes no settings; give a template a name of its own"
             )));
@@ -113,7 +113,7 @@ impl KindTable {
                 "the kind {name} is not in this program, and has no `table`, `export` or `query`"
             ))
         };
-        let (offer, common) = (registry.offer_mut(name).ok_or_else(unknown)?, &self.common);
+        let (offer, common) = (registry.kind_mut(name).ok_or_else(unknown)?, &self.common);
         offer.title = common.title.clone().unwrap_or_else(|| offer.title.clone());
         offer.allow = common.allow.clone().unwrap_or_else(|| offer.allow.clone());
         offer.restartable &= common.restartable.unwrap_or(true);
@@ -124,7 +124,7 @@ impl KindTable {
         options.max_errors = common.max_errors.or(options.max_errors);
         options.rate = common.rate.or(options.rate);
         options.language = common.language.or(options.language);
-        if options.undoable && offer.processor != "table" {
+        if options.undoable && offer.processor != built_in::IMPORT {
             return Err(ServiceError::setup(format!("the kind {name} cannot be `undoable`: only table imports can")));
         }
         Ok(())

@@ -17,7 +17,7 @@ use waybill_activities::{Job, Policy, Registry};
 use waybill_processors::read::Limits;
 
 use self::engine::{EngineTable, WebhookTable};
-use self::http::HttpTable;
+pub(crate) use self::http::HttpTable;
 use self::jobs::JobTable;
 use self::kinds::KindTable;
 use crate::{Served, ServiceError};
@@ -118,7 +118,7 @@ impl Config {
         let mut review = Review::default();
         for (place, kind) in self.kinds.iter().filter(|(_, kind)| kind.is_template()) {
             let subject = format!("the kind {}", kind.name);
-            match async { registry.offer(&kind.name)?.validate_template(registry, db).await }.await {
+            match async { registry.kind(&kind.name)?.validate_template(registry, db).await }.await {
                 Ok(warnings) => {
                     review.warnings.extend(warnings.iter().map(|text| format!("{place}: {subject}: {text}")))
                 }
@@ -132,7 +132,7 @@ impl Config {
     pub(crate) async fn check_template(&self, name: &str, registry: &Registry, db: &PgPool) -> Served<()> {
         let found = self.kinds.iter().find(|(_, kind)| kind.is_template() && kind.name == name.to_lowercase());
         let Some((place, _)) = found else { return Ok(()) };
-        registry.offer(name)?.validate_template(registry, db).await.map(drop).map_err(|error| error.about(place))
+        registry.kind(name)?.validate_template(registry, db).await.map(drop).map_err(|error| error.about(place))
     }
 }
 

@@ -1,37 +1,34 @@
 //! Which kinds and jobs a caller may use.
 
-use waybill_activities::{Job, Offer};
-use waybill_api::{Kind, Owner, Task};
+use waybill_activities::{Job, KindConfig};
+use waybill_api::{InputMode, Kind, Owner, Task};
 use waybill_ledger::clip;
 
 use super::{Answer, Refusal, Server};
 
-pub(super) const TABLE: &str = "table";
-const UNDO: &str = "table_undo";
-/// These take their table from the caller.
-const BUILT_IN: [&str; 3] = [TABLE, UNDO, "export"];
-
 #[derive(Clone, Copy)]
 pub(super) enum Usable<'a> {
     /// A kind, and what its processor declares.
-    Kind(&'a Offer, &'a Kind),
+    Kind(&'a KindConfig, &'a Kind),
     Job(&'a Job),
 }
 
 impl<'a> Usable<'a> {
     pub fn name(self) -> &'a str {
         match self {
-            Self::Kind(offer, _) => &offer.name,
+            Self::Kind(config, _) => &config.name,
             Self::Job(job) => &job.name,
         }
     }
 }
 
 impl Server {
+    /// The built-in kinds, which would take their table from the caller, allow nobody.
     pub(super) fn usable<'a>(&'a self, owner: &'a Owner) -> impl Iterator<Item = Usable<'a>> {
-        let registry = &self.service.engine.registry;
-        let offers = registry.offers().filter(|offer| !BUILT_IN.contains(&&*offer.name) && allows(&offer.allow, owner));
-        let kinds = offers.filter_map(|offer| Some(Usable::Kind(offer, &registry.code(&offer.processor).ok()?.kind)));
+        let registry = self.service.registry();
+        let configs = registry.kinds().filter(|config| allows(&config.allow, owner));
+        let kinds = configs
+            .filter_map(|config| Some(Usable::Kind(config, &registry.implementation(&config.processor).ok()?.kind)));
         kinds.chain(registry.jobs().filter(|job| allows(&job.allow, owner)).map(Usable::Job))
     }
 
@@ -45,7 +42,7 @@ impl Server {
     /// Setting a task to write again needs what creating it would. An undo goes by the import that it takes back.
     pub(super) async fn require_kind_of(&self, task: &Task, owner: &Owner) -> Answer<()> {
         let mut task = task.clone();
-        while let Some(parent) = task.parent_id.filter(|_| task.kind == UNDO) {
+        while let Some(parent) = task.parent_id.filter(|_| task.input_mode == InputMode::Receipts) {
             task = self.task(parent, owner).await?;
         }
         let refusal = |_| Refusal::forbidden(format!("the kind {} does not allow you over HTTP", task.kind));

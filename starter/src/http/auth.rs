@@ -20,7 +20,7 @@ pub trait Authenticator: Send + Sync + 'static {
     fn authenticate(&self, request: &Parts) -> impl Future<Output = Result<Option<Owner>, BoxError>> + Send;
 }
 
-pub(super) trait AnyAuthenticator: Send + Sync {
+pub(crate) trait AnyAuthenticator: Send + Sync {
     fn authenticate<'a>(&'a self, request: &'a Parts) -> BoxFuture<'a, Result<Option<Owner>, BoxError>>;
 }
 

@@ -79,16 +79,14 @@ impl Creation {
             self.read(parts).await?;
             self.plan().await
         };
-        let (plan, engine) = (plan.await, &self.server.service.engine);
+        let (plan, service) = (plan.await, &self.server.service);
         match (plan, self.file) {
-            (Ok(Plan::Task(draft)), Some(file)) => Ok(engine.create_stored(*draft, file.stored).await?),
-            (Ok(Plan::Task(draft)), None) => Ok(engine.create(*draft).await?),
-            (Ok(Plan::Job(job)), _) => Ok(engine.create_job(&job, &self.owner).await?),
+            (Ok(Plan::Task(draft)), Some(file)) => Ok(service.create_stored(*draft, file.stored).await?),
+            (Ok(Plan::Task(draft)), None) => Ok(service.create_drafted(*draft, None).await?),
+            (Ok(Plan::Job(job)), _) => Ok(service.run_job(*job, &self.owner).await?),
             (Err(refusal), file) => {
-                if let Some(file) = file
-                    && let Err(error) = engine.store.delete(&file.stored.key).await
-                {
-                    tracing::warn!("a refused upload stays until retention removes it: {error}");
+                if let Some(file) = file {
+                    service.discard(file.stored).await;
                 }
                 Err(refusal)
             }
@@ -116,11 +114,11 @@ impl Creation {
         };
         let (mut max_bytes, mut may_exist) = (None, self.instance_key.is_some());
         for usable in candidates {
-            if let Usable::Kind(offer, kind) = usable
+            if let Usable::Kind(config, kind) = usable
                 && kind.input == InputMode::File
             {
                 max_bytes = max_bytes.max(Some(kind.max_bytes));
-                may_exist |= offer.params.iter().any(|param| param.identifying);
+                may_exist |= config.params.iter().any(|param| param.identifying);
             }
         }
         let max_bytes = max_bytes.ok_or_else(|| match &self.fields.kind {
@@ -130,14 +128,13 @@ impl Creation {
         if self.length.is_some_and(|length| length.saturating_sub(OVERHEAD_BYTES as u64) > max_bytes) {
             return Err(LedgerError::TooLarge(max_bytes).into());
         }
-        let engine = &self.server.service.engine;
+        let service = &self.server.service;
         // A task that exists needs no slot.
         if !may_exist {
-            engine.ledger.check_limit(&self.owner.id, engine.policy.task_limit).await?;
+            service.check_task_limit(&self.owner).await?;
         }
         let mut size = 0;
-        match engine.store.upload(part.bytes().inspect_ok(|bytes| size += bytes.len() as u64).boxed(), max_bytes).await
-        {
+        match service.upload(part.bytes().inspect_ok(|bytes| size += bytes.len() as u64).boxed(), max_bytes).await {
             Ok(stored) => Ok(File { name, size, stored }),
             Err(LedgerError::Upload(cause)) => Err(broken(cause)),
             Err(error) => Err(error.into()),
@@ -153,12 +150,12 @@ impl Creation {
         match self.server.permitted(kind, &self.owner)? {
             Usable::Job(_) if self.file.is_some() => Err(takes_no_file(kind)),
             Usable::Job(job) => refuse_paths(job, params).map(|()| Plan::Job(submission.into())),
-            Usable::Kind(offer, _) => {
-                refuse_loosening(&offer.options, options)?;
+            Usable::Kind(config, _) => {
+                refuse_loosening(&config.options, options)?;
                 let (input, name) =
                     self.file.as_ref().map_or((InputMode::None, ""), |file| (InputMode::File, &file.name));
                 let request = waybill_activities::Request { submission: &submission, owner: &self.owner, input, name };
-                let draft = self.server.service.engine.draft(request).await?;
+                let draft = self.server.service.draft(request).await?;
                 if self.file.as_ref().is_some_and(|file| file.size > draft.max_bytes) {
                     return Err(LedgerError::TooLarge(draft.max_bytes).into());
                 }

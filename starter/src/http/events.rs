@@ -13,8 +13,8 @@ use waybill_api::{Owner, Task};
 use super::owned::{Id, Owned};
 use super::{Answer, Server};
 
-const LOOK_EVERY: Duration = Duration::from_millis(200);
-const LOOK_ON_HOLD: Duration = Duration::from_secs(1);
+const POLL_EVERY: Duration = Duration::from_millis(200);
+const POLL_ON_HOLD: Duration = Duration::from_secs(1);
 /// How long a stream can outlast its token.
 const TRUST_FOR: Duration = Duration::from_secs(3);
 
@@ -51,7 +51,7 @@ struct Watch {
 impl Watch {
     async fn change(mut self) -> Option<(Task, Self)> {
         while !self.task.status.is_final() {
-            sleep(if self.task.hold.is_some() { LOOK_ON_HOLD } else { LOOK_EVERY }).await;
+            sleep(if self.task.hold.is_some() { POLL_ON_HOLD } else { POLL_EVERY }).await;
             if self.trusted_at.elapsed() > TRUST_FOR {
                 (self.owner, self.trusted_at) = (self.server.caller(&self.request).await.ok()?, Instant::now());
             }

@@ -9,7 +9,6 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use waybill_activities::DryRun;
 use waybill_api::{InputMode, Language, Options, Owner};
 
 use super::access::Usable;
@@ -65,8 +64,7 @@ pub(super) async fn template(
     }
     let mut options = Options::default();
     options.language = language;
-    let (submission, engine) = (Submission::new(name).options(options), &server.service.engine);
-    Ok(attachment(DryRun::blank(&engine.registry, &engine.pools.business, &submission, &owner).await?))
+    Ok(attachment(server.service.blank_workbook(&Submission::new(name).options(options), &owner).await?))
 }
 
 /// A browser saves it and never shows it, whatever a handler has written.

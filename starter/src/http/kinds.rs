@@ -6,12 +6,13 @@ use axum::extract::State;
 use axum::{Extension, Json};
 use serde::Serialize;
 use utoipa::ToSchema;
-use waybill_activities::{Job, Offer};
+use waybill_activities::{Job, KindConfig};
 use waybill_api::{InputMode, Kind, Options, Owner, Param, ParamType};
 
 use super::Server;
-use super::access::{TABLE, Usable};
+use super::access::Usable;
 use super::form::READING;
+use crate::built_in;
 
 /// A kind or a job that the caller may use.
 #[derive(Serialize, ToSchema)]
@@ -44,8 +45,8 @@ pub(super) struct Listed {
 }
 
 impl Listed {
-    fn kind(offer: &Offer, kind: &Kind, has_items: bool) -> Self {
-        let reading = READING.iter().filter(|_| offer.processor == TABLE);
+    fn kind(offer: &KindConfig, kind: &Kind, has_items: bool) -> Self {
+        let reading = READING.iter().filter(|_| offer.processor == built_in::IMPORT);
         let reading = reading.map(|name| Param::new(*name, ParamType::Text).optional());
         Self {
             name: offer.name.clone(),
@@ -68,7 +69,7 @@ impl Listed {
         let paths = job.path_params();
         let (paths, params): (Vec<_>, _) = job.params.iter().cloned().partition(|param| paths.contains(&param.name));
         let kind = Kind::new(&job.name).title(&job.title);
-        let listed = Self { is_job: true, params, ..Self::kind(&Offer::from(&kind), &kind, false) };
+        let listed = Self { is_job: true, params, ..Self::kind(&KindConfig::from(&kind), &kind, false) };
         paths.iter().all(|path| !path.required).then_some(listed)
     }
 }
@@ -76,8 +77,8 @@ impl Listed {
 /// List the kinds and jobs that the caller may use
 #[utoipa::path(get, path = "/kinds", tag = "Kinds", responses((status = OK, description = "The kinds, then the jobs", body = [Listed])))]
 pub(super) async fn kinds(State(server): State<Server>, Extension(owner): Extension<Owner>) -> Json<Vec<Listed>> {
-    let registry = &server.service.engine.registry;
-    let has_items = |kind: &Kind| registry.code(&kind.name).is_ok_and(|code| code.as_processor().is_some());
+    let registry = server.service.registry();
+    let has_items = |kind: &Kind| registry.implementation(&kind.name).is_ok_and(|code| code.as_processor().is_some());
     let listed = server.usable(&owner).filter_map(|usable| match usable {
         Usable::Kind(offer, kind) => Some(Listed::kind(offer, kind, has_items(kind))),
         Usable::Job(job) => Listed::job(job),
@@ -104,8 +105,5 @@ pub(super) async fn me(
     State(Server { service, .. }): State<Server>,
     Extension(owner): Extension<Owner>,
 ) -> Json<Caller> {
-    let place = service.temporal_ui.as_deref().zip(service.engine.temporal.namespace());
-    let workflows_url =
-        place.map(|(ui, namespace)| format!("{}/namespaces/{namespace}/workflows/", ui.trim_end_matches('/')));
-    Json(Caller { id: owner.id, roles: owner.roles, scope: owner.scope, workflows_url })
+    Json(Caller { id: owner.id, roles: owner.roles, scope: owner.scope, workflows_url: service.workflows_url() })
 }

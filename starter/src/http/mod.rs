@@ -78,15 +78,16 @@ struct Server {
 ///
 /// It has `/` and a fallback of its own, so [`nest`](Router::nest) it under a path.
 pub fn router(service: TaskService, authenticator: impl Authenticator) -> Router {
-    router_until(service, authenticator, CancellationToken::new())
+    router_until(service, Arc::new(authenticator), CancellationToken::new())
 }
 
+/// Not generic, so that the handlers are compiled once, and not again in a host's program.
 pub(crate) fn router_until(
     service: TaskService,
-    authenticator: impl Authenticator,
+    authenticator: Arc<dyn AnyAuthenticator>,
     stopping: CancellationToken,
 ) -> Router {
-    let server = Server { service, authenticator: Arc::new(authenticator), stopping };
+    let server = Server { service, authenticator, stopping };
     let api = OpenApiRouter::new()
         .routes(routes!(create::create, tasks::list))
         .routes(routes!(kinds::kinds))

@@ -46,5 +46,5 @@ pub(super) fn refuse_forgery(server: &Server, request: &Parts) -> Answer<()> {
 }
 
 fn trusted_origin<'a>(server: &Server, headers: &'a HeaderMap) -> Option<&'a HeaderValue> {
-    headers.get(ORIGIN).filter(|origin| server.service.config.http.trusts(origin.as_bytes()))
+    headers.get(ORIGIN).filter(|origin| server.service.http_settings().trusts(origin.as_bytes()))
 }

@@ -1,69 +1,41 @@
 //! The workbench and the API's reference, served from the binary.
 
 use axum::Router;
-use axum::extract::OriginalUri;
+use axum::extract::{OriginalUri, Path};
 use axum::http::header::{
     CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use rust_embed::Embed;
 
-use super::Server;
+use super::{Answer, Server, refusal};
 
 const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'self'";
 const PAGE: &str = include_str!("../../workbench/src/page.html");
 
-macro_rules! assets {
-    ($($name:literal),+ $(,)?) => {
-        [$((concat!("/workbench/", $name), include_str!(concat!("../../workbench/src/", $name)))),+]
-    };
-}
-
-const ASSETS: &[(&str, &str)] = &assets![
-    "api.js",
-    "dom.js",
-    "draft.js",
-    "element.js",
-    "icon.svg",
-    "page.js",
-    "reference.js",
-    "store.js",
-    "styles.js",
-    "styles/base.css",
-    "styles/page.css",
-    "styles/start.css",
-    "styles/task.css",
-    "styles/workbench.css",
-    "text/en.js",
-    "text/text.js",
-    "text/zh.js",
-    "views/actions.js",
-    "views/fields.js",
-    "views/fix.js",
-    "views/icons.js",
-    "views/outcome.js",
-    "views/parts.js",
-    "views/progress.js",
-    "views/recent.js",
-    "views/rows.js",
-    "views/start.js",
-    "views/task.js",
-    "views/workbench.js",
-    "watch.js",
-];
+#[derive(Embed)]
+#[folder = "workbench/src"]
+struct Assets;
 
 pub(super) fn router() -> Router<Server> {
-    let pages = Router::new()
+    Router::new()
         .route("/", get(async |OriginalUri(uri)| page(&folder(uri.path()), "page.js")))
-        .route("/docs", get(async || page("./", "reference.js")));
-    ASSETS.iter().fold(pages, |router, &(path, text)| {
-        let media_type = match path.rsplit('.').next() {
-            Some("css") => "text/css; charset=utf-8",
-            Some("svg") => "image/svg+xml",
-            _ => "text/javascript; charset=utf-8",
-        };
-        router.route(path, get(async move || serve(media_type, text)))
-    })
+        .route("/docs", get(async || page("./", "reference.js")))
+        .route("/workbench/{*name}", get(asset))
+}
+
+async fn asset(Path(name): Path<String>) -> Answer<Response> {
+    let media_type = match name.rsplit('.').next() {
+        Some("css") => Some("text/css; charset=utf-8"),
+        Some("svg") => Some("image/svg+xml"),
+        Some("js") => Some("text/javascript; charset=utf-8"),
+        _ => None,
+    };
+    match media_type.zip(Assets::get(&name)) {
+        Some((media_type, file)) => Ok(serve(media_type, file.data)),
+        None => Err(refusal::no_route().await),
+    }
 }
 
 /// A page at `/imports` has its files in `imports/`. Links are relative, since a proxy may add a prefix of its own.

@@ -73,7 +73,7 @@ impl Authenticator for Tokens {
         Ok(match &self.own {
             // Hashed, so that the time a comparison takes says nothing of the token.
             Some((own, owner)) if Sha256::digest(own) == Sha256::digest(token) => Some(owner.clone()),
-            _ if token.starts_with(TOKEN_PREFIX) => self.service.engine.ledger.user_by_token(token).await?,
+            _ if token.starts_with(TOKEN_PREFIX) => self.service.user_by_token(token).await?,
             _ => self.owner_of_jwt(token),
         })
     }

@@ -4,7 +4,7 @@ use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
-use waybill::engine::{self, AnyProcessor, Facts, Failure, RawItem, Reaction, Sink};
+use waybill_api::engine::{self, AnyProcessor, Facts, Failure, RawItem, Reaction, Sink};
 use waybill_ledger::{Error, Segment, SegmentRef, Store};
 use waybill_processors::read::Limits;
 use waybill_processors::table::TableImport;

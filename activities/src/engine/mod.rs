@@ -1,0 +1,11 @@
+//! What the service and the worker share: the servers, and the steps in a task's life that either may take.
+
+mod file_cache;
+mod handle;
+mod lifecycle;
+mod metrics;
+mod report;
+mod source;
+
+pub use self::handle::{Engine, Policy, Webhook};
+pub(crate) use self::source::{FILE_CHANGED, FILE_MISSING};

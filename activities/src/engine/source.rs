@@ -1,0 +1,96 @@
+//! Hands a stored task's input to business code.
+
+use std::path::Path;
+
+use futures::future::BoxFuture;
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use waybill_api::engine::{self, Facts, Input, UndoRecord};
+use waybill_api::{InputMode, Source};
+use waybill_ledger::{Error as LedgerError, Ledger, LocalFile, Record, Store};
+
+use super::file_cache::CachedFile;
+use super::handle::Engine;
+use crate::failure::{WorkError, WorkResult};
+
+pub(crate) const FILE_MISSING: &str = "the task's file is missing from the store";
+pub(crate) const FILE_CHANGED: &str = "the task's file has changed in the store since it was uploaded";
+
+struct StoredFile {
+    store: Store,
+    key: String,
+    sha256: Option<String>,
+    local: CachedFile,
+}
+
+impl Input for StoredFile {
+    fn file(&self) -> BoxFuture<'_, waybill_api::Result<&Path>> {
+        let fetch = || async {
+            let file = self.store.fetch(&self.key).await?.ok_or_else(|| WorkError::fault(FILE_MISSING))?;
+            if matches!(file, LocalFile::Copy(_)) && Some(file.sha256().await?) != self.sha256 {
+                return Err(WorkError::fault(FILE_CHANGED));
+            }
+            Ok(file)
+        };
+        async move { Ok(self.local.get_or_try_init(fetch).await?.path()) }.boxed()
+    }
+}
+
+struct Receipts {
+    ledger: Ledger,
+    undone: Record,
+}
+
+impl Input for Receipts {
+    fn undo_records(&self) -> BoxStream<'static, waybill_api::Result<UndoRecord>> {
+        self.ledger.undo_records(self.undone.id).map_err(|error| WorkError::from(error).into()).boxed()
+    }
+
+    fn later_undo_records(&self) -> BoxStream<'static, waybill_api::Result<UndoRecord>> {
+        self.ledger.later_undo_records(&self.undone).map_err(|error| WorkError::from(error).into()).boxed()
+    }
+}
+
+impl Engine {
+    /// The task as business code sees it.
+    pub(crate) fn source<'a>(&'a self, task: &'a Record) -> BoxFuture<'a, WorkResult<Source>> {
+        Box::pin(async move {
+            let key = task.source_key.clone().unwrap_or_default();
+            let mut facts = Facts {
+                repertoire: self.ledger.repertoire(),
+                task_id: task.id,
+                kind: task.kind.clone(),
+                name: task.source_name.clone(),
+                owner: task.created_by.clone(),
+                scope: task.scope.clone(),
+                params: task.params.clone(),
+                options: task.options.clone(),
+                template: task.template.clone(),
+                reference: (task.input_mode == InputMode::Reference).then(|| key.clone()),
+                // A precheck that runs again must find what the first one found.
+                plan: task.total.and(task.plan.clone()),
+                is_offered: false,
+            };
+            let db = self.pools.business.clone();
+            Ok(match task.input_mode {
+                InputMode::File => {
+                    let local = if self.store.is_local() { CachedFile::default() } else { self.file_cache.get(&key) };
+                    let sha256 = task.input_fingerprint.clone();
+                    engine::source(facts, db, StoredFile { store: self.store.clone(), key, sha256, local })
+                }
+                InputMode::Receipts => {
+                    let undone = match self.ledger.record(key.parse().unwrap_or_default()).await {
+                        Ok(undone) if undone.input_deleted_at.is_none() || task.total.is_some() => undone,
+                        Ok(_) | Err(LedgerError::NotFound(_)) => {
+                            return Err(WorkError::fault(format!("what task {key} kept for an undo has expired")));
+                        }
+                        Err(error) => return Err(error.into()),
+                    };
+                    facts.plan = facts.plan.or(undone.plan.clone());
+                    engine::source(facts, db, Receipts { ledger: self.ledger.clone(), undone })
+                }
+                _ => engine::source(facts, db, ()),
+            })
+        })
+    }
+}

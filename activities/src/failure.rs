@@ -1,0 +1,182 @@
+//! Sorts errors by what the engine does next. Only safe text leaves here: causes go to the log.
+
+use serde_json::Value;
+use sqlx::postgres::PgDatabaseError;
+use waybill_api::Problem;
+use waybill_api::engine::{self, Failure, Reaction};
+use waybill_ledger::{Error as LedgerError, StoreTrouble, database_outage};
+
+use crate::error::{ErrorKind, ServiceError, lack_of_connections};
+
+pub(crate) const UNEXPECTED: &str = "an unexpected error occurred; the worker's log has the cause";
+/// A write in a read-only transaction. In business code it is a mistake: a standby stops the engine's own writes first.
+const READ_ONLY: &str = "25006";
+const RAISED_CONFLICT: &str = "a trigger or function reported a serialization failure at every try";
+const DISK: &str = "waiting for the worker's disk, which is full or failing";
+
+/// Why an activity ends before its work does.
+#[derive(Debug)]
+pub(crate) enum WorkError {
+    /// The fence has closed, another attempt has got ahead, or the worker is shutting down. The row says what is next.
+    Yield,
+    /// Something that the work needs is down.
+    Outage(String),
+    /// The task fails.
+    Fault(String, Option<Value>),
+}
+
+pub(crate) type WorkResult<T = ()> = Result<T, WorkError>;
+
+impl WorkError {
+    pub(crate) fn fault(message: impl Into<String>) -> Self {
+        Self::Fault(message.into(), None)
+    }
+}
+
+/// Opens an error of business code, and tells the outages among the unexpected ones.
+pub(crate) fn classify(error: waybill_api::Error) -> Failure {
+    let mut failure = engine::failure(error);
+    let Some(cause) = &failure.cause else { return failure };
+    if database_error(&failure).is_some_and(is_raised_conflict) {
+        (failure.reaction, failure.message) = (Reaction::Retry, RAISED_CONFLICT.to_owned());
+        failure.problems.push(Problem::new("refused"));
+        return failure;
+    }
+    let outage = cause.chain().find_map(|cause| {
+        let is_full =
+            cause.downcast_ref::<std::io::Error>().is_some_and(|e| e.kind() == std::io::ErrorKind::StorageFull);
+        cause
+            .downcast_ref()
+            .filter(|error| !has_code(error, &[READ_ONLY]))
+            .and_then(database_outage)
+            .or(is_full.then_some(DISK))
+    });
+    if outage.is_some() {
+        failure.reaction = Reaction::Outage;
+    }
+    failure.message = outage.unwrap_or(UNEXPECTED).to_owned();
+    failure
+}
+
+/// The error of PostgreSQL that business code has passed on.
+pub(crate) fn database_error(failure: &Failure) -> Option<&sqlx::Error> {
+    failure.cause.as_ref()?.chain().find_map(|cause| cause.downcast_ref())
+}
+
+/// A serialization failure that a trigger or function has raised itself. It may do so for ever.
+fn is_raised_conflict(error: &sqlx::Error) -> bool {
+    let error = error.as_database_error().and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
+    error.is_some_and(|error| error.code() == "40001" && error.routine() == Some("exec_stmt_raise"))
+}
+
+pub(crate) fn log_cause(failure: &Failure, item_no: Option<i64>) {
+    if let Some(cause) = &failure.cause {
+        tracing::warn!(item_no, "{cause:#}");
+    }
+}
+
+impl ServiceError {
+    /// An error of business code, where a rejection means `refusal`.
+    pub(crate) fn from_processor(error: waybill_api::Error, refusal: ErrorKind) -> Self {
+        let failure = classify(error);
+        let (kind, message) = match failure.reaction {
+            Reaction::Reject | Reaction::Abort => (refusal, failure.message),
+            Reaction::Retry => (ErrorKind::Unavailable, failure.message),
+            Reaction::Outage => {
+                let message = lack_of_connections(&failure.message);
+                (ErrorKind::Unavailable, message.unwrap_or("PostgreSQL or the store is not available").into())
+            }
+            Reaction::Unexpected => (ErrorKind::Internal, "the processor met an unexpected error".into()),
+        };
+        failure.cause.into_iter().fold(Self::new(kind, message), Self::because)
+    }
+}
+
+/// An error of a kind's `authorize`.
+pub(crate) fn forbidden(error: waybill_api::Error) -> ServiceError {
+    ServiceError::from_processor(error, ErrorKind::Forbidden)
+}
+
+/// An error of business code that judges a request.
+pub(crate) fn refused(error: waybill_api::Error) -> ServiceError {
+    ServiceError::from_processor(error, ErrorKind::Invalid)
+}
+
+impl From<Failure> for WorkError {
+    fn from(failure: Failure) -> Self {
+        log_cause(&failure, None);
+        match failure.reaction {
+            Reaction::Outage => Self::Outage(failure.message),
+            _ => Self::Fault(failure.message, failure.data),
+        }
+    }
+}
+
+impl From<waybill_api::Error> for WorkError {
+    fn from(error: waybill_api::Error) -> Self {
+        classify(error).into()
+    }
+}
+
+impl From<WorkError> for waybill_api::Error {
+    fn from(error: WorkError) -> Self {
+        match error {
+            WorkError::Yield => engine::outage("the task has stopped"),
+            WorkError::Outage(reason) => engine::outage(reason),
+            WorkError::Fault(message, _) => Self::abort(message),
+        }
+    }
+}
+
+impl From<LedgerError> for WorkError {
+    fn from(error: LedgerError) -> Self {
+        let reason = match &error {
+            LedgerError::Fenced | LedgerError::Overtaken | LedgerError::NotFound(_) => return Self::Yield,
+            LedgerError::Database(cause) => match database_outage(cause) {
+                Some(reason) => reason,
+                // What PostgreSQL holds against the data itself, no wait will mend.
+                None if has_code(cause, &["22", "23", "54"]) => {
+                    tracing::error!("{error}");
+                    return Self::fault(UNEXPECTED);
+                }
+                None => "waiting for PostgreSQL, which refuses a statement of the engine; the worker's log says why",
+            },
+            LedgerError::Store(cause) => {
+                tracing::warn!("{error}");
+                return match StoreTrouble::of(cause) {
+                    StoreTrouble::Down => Self::Outage("waiting for the store, which is full or not available".into()),
+                    StoreTrouble::Setup(what) => Self::Outage(format!("waiting for the store, which {what}")),
+                    StoreTrouble::Final(what) => Self::fault(format!("the store {what}")),
+                };
+            }
+            LedgerError::Io(_) => DISK,
+            _ => return Self::fault(error.to_string()),
+        };
+        tracing::warn!("{error}");
+        Self::Outage(reason.to_owned())
+    }
+}
+
+impl From<sqlx::Error> for WorkError {
+    fn from(error: sqlx::Error) -> Self {
+        LedgerError::from(error).into()
+    }
+}
+
+impl From<ServiceError> for WorkError {
+    fn from(error: ServiceError) -> Self {
+        if let Some(cause) = std::error::Error::source(&error) {
+            tracing::warn!("{error}: {cause}");
+        }
+        match error.kind() {
+            ErrorKind::Unavailable => Self::Outage(format!("waiting, because {error}")),
+            _ => Self::fault(error.to_string()),
+        }
+    }
+}
+
+/// Whether PostgreSQL's SQLSTATE starts with one of these.
+pub(crate) fn has_code(error: &sqlx::Error, prefixes: &[&str]) -> bool {
+    let code = error.as_database_error().and_then(|error| error.code());
+    code.is_some_and(|code| prefixes.iter().any(|prefix| code.starts_with(prefix)))
+}

@@ -1,0 +1,189 @@
+//! Checks a request against its kind. This needs the target database, but no ledger.
+
+use futures::future::BoxFuture;
+use serde_json::{Map, Value};
+use sqlx::PgPool;
+use waybill_api::engine::{self, Facts, Implementation};
+use waybill_api::{InputMode, Kind, Options, Owner, Params};
+use waybill_ledger::{NewTask, clip};
+
+use super::params;
+use super::submission::Submission;
+use crate::error::{Result, ServiceError};
+use crate::failure::{forbidden, refused};
+use crate::registry::{KindConfig, Registry};
+use crate::text::check_text;
+
+/// Stands in the `template` of a task that was queued by a process without its processor.
+pub(crate) const AWAITS_PROCESSOR: &str = "awaits its processor";
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub submission: &'a Submission,
+    pub owner: &'a Owner,
+    /// The input that the caller brings.
+    pub input: InputMode,
+    /// The file's name, or the name that goes with the reference.
+    pub name: &'a str,
+}
+
+impl Request<'_> {
+    pub fn kind(&self) -> &str {
+        &self.submission.kind
+    }
+}
+
+/// A task that its kind has accepted, and that lacks only its input.
+pub struct Draft {
+    pub(crate) task: NewTask,
+    pub max_bytes: u64,
+}
+
+impl Draft {
+    pub async fn new(registry: &Registry, db: &PgPool, request: Request<'_>) -> Result<Self> {
+        Self::with_reference(registry, db, request, None).await
+    }
+
+    pub(crate) async fn with_reference(
+        registry: &Registry,
+        db: &PgPool,
+        request: Request<'_>,
+        reference: Option<&str>,
+    ) -> Result<Self> {
+        let config = registry.kind(&request.submission.kind)?;
+        Self::of_kind(config, registry.implementation(&config.processor)?, db, request, reference).await
+    }
+
+    pub(crate) fn of_kind<'a>(
+        config: &'a KindConfig,
+        code: &'a Implementation,
+        db: &'a PgPool,
+        request: Request<'a>,
+        reference: Option<&'a str>,
+    ) -> BoxFuture<'a, Result<Self>> {
+        Box::pin(async move {
+            let Request { submission, owner, input, name } = request;
+            check_owner(owner)?;
+            code.authorize(owner).await.map_err(forbidden)?;
+            let name = if input == InputMode::File { name.rsplit(['/', '\\']).next().unwrap_or(name) } else { name };
+            check_input(&config.name, &code.kind, input, name)?;
+            let params = params::resolve(&config.params, config.open_params, &submission.params)?;
+            let task = NewTask {
+                processor: config.processor.clone(),
+                is_handler: code.as_handler().is_some(),
+                restartable: config.restartable,
+                max_lanes: config.lanes,
+                source_name: source_name(name, &config.name),
+                input_mode: input,
+                instance_key: params::instance_key(submission.instance_key.as_deref(), &config.params, &params)?,
+                params,
+                options: merge_options(&config.options, &submission.options, code)?,
+                template: submission.template.clone().unwrap_or_else(|| config.template.clone()),
+                ..blank_task(&config.name, owner)
+            };
+            let mut draft = Self { task, max_bytes: code.kind.max_bytes };
+            let source =
+                engine::source(Facts { reference: reference.map(str::to_owned), ..draft.facts() }, db.clone(), ());
+            code.validate(&source).await.map_err(refused)?;
+            draft.task.target = engine::target(&source).map(str::to_owned);
+            Ok(draft)
+        })
+    }
+
+    pub(crate) fn facts(&self) -> Facts {
+        let NewTask { kind, source_name, created_by, scope, params, options, template, .. } = self.task.clone();
+        Facts { kind, name: source_name, owner: created_by, scope, params, options, template, ..Facts::default() }
+    }
+}
+
+impl KindConfig {
+    /// Asks the processor, with no owner and no parameters, whether the template can work. Returns its warnings.
+    pub fn validate_template<'a>(
+        &'a self,
+        registry: &'a Registry,
+        db: &'a PgPool,
+    ) -> BoxFuture<'a, Result<Vec<String>>> {
+        Box::pin(async move {
+            let (kind, template, options) = (self.name.clone(), self.template.clone(), self.options.clone());
+            let facts = Facts { kind, template, options, is_offered: !self.allow.is_empty(), ..Facts::default() };
+            let source = engine::source(facts, db.clone(), ());
+            registry.implementation(&self.processor)?.validate(&source).await.map_err(refused)?;
+            Ok(engine::warnings(&source))
+        })
+    }
+}
+
+/// A task of this kind and owner, with no input and no parameters.
+pub(crate) fn blank_task(kind: &str, owner: &Owner) -> NewTask {
+    NewTask {
+        kind: kind.to_owned(),
+        processor: kind.to_owned(),
+        is_job: false,
+        is_handler: false,
+        restartable: true,
+        max_lanes: None,
+        source_name: kind.to_owned(),
+        source_key: None,
+        input_mode: InputMode::None,
+        input_fingerprint: None,
+        created_by: owner.id.clone(),
+        scope: owner.scope.clone(),
+        params: Params::new(),
+        options: Options::default(),
+        template: Value::Null,
+        target: None,
+        instance_key: None,
+        parent_id: None,
+        link: None,
+        job_id: None,
+        step: None,
+        job_execution: None,
+        context: Map::new(),
+        supersedes: None,
+    }
+}
+
+pub(crate) fn source_name(name: &str, kind: &str) -> String {
+    if name.is_empty() { kind.to_owned() } else { clip(name, 255).replace(char::is_control, "\u{fffd}") }
+}
+
+pub(crate) fn merge_options(kind: &Options, given: &Options, code: &Implementation) -> Result<Options> {
+    let mut options = given.clone();
+    options.max_errors = given.max_errors.or(kind.max_errors);
+    options.confirm |= kind.confirm;
+    options.undoable |= kind.undoable;
+    options.rate = given.rate.or(kind.rate);
+    options.language = given.language.or(kind.language);
+    if options.undoable && code.kind.undone_by.is_none() {
+        return Err(ServiceError::invalid(format!(
+            "the kind {} cannot be undone: only table imports can",
+            code.kind.name
+        )));
+    }
+    Ok(options)
+}
+
+pub(crate) fn check_owner(owner: &Owner) -> Result<()> {
+    check_text("the owner's id", &owner.id, 255)?;
+    owner.scope.iter().try_for_each(|(name, value)| {
+        check_text("a scope's name", name, 255).and_then(|()| check_text("a scope's value", value, 1024))
+    })
+}
+
+fn check_input(kind_name: &str, kind: &Kind, given: InputMode, name: &str) -> Result<()> {
+    let has_ending = |ending: &String| name.to_lowercase().ends_with(&format!(".{ending}"));
+    let needs = match kind.input {
+        InputMode::File if given == InputMode::File => {
+            if kind.extensions.is_empty() || kind.extensions.iter().any(has_ending) {
+                return Ok(());
+            }
+            format!("takes files that end in .{}, and {name:?} does not", kind.extensions.join(", ."))
+        }
+        input if input == given => return Ok(()),
+        InputMode::File => "needs a file".into(),
+        InputMode::Reference => "takes a reference, which business code gives it with `create_reference`".into(),
+        InputMode::Receipts => "is started by undoing a task".into(),
+        _ => "takes only parameters, and no file or reference".into(),
+    };
+    Err(ServiceError::invalid(format!("the kind {kind_name} {needs}")))
+}

@@ -1,0 +1,61 @@
+//! Parameters and instance keys.
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use waybill_api::{Param, Params};
+
+use crate::error::{Result, ServiceError};
+use crate::text::check_text;
+
+const MAX_BYTES: usize = 64 << 10;
+const MAX_KEY_CHARS: usize = 255;
+
+/// The given parameters in their declared types, with the defaults. Others are refused, unless the kind is `open`.
+pub(crate) fn resolve(declared: &[Param], open: bool, given: &Params) -> Result<Params> {
+    let mut params = given.clone();
+    params.retain(|_, value| !value.is_null());
+    if let Some(name) = params.keys().find(|name| !open && !declared.iter().any(|param| param.name == **name)) {
+        let names: Vec<_> = declared.iter().map(|param| param.name.as_str()).collect();
+        let known = if names.is_empty() { "none is taken".into() } else { format!("there are: {}", names.join(", ")) };
+        return Err(ServiceError::invalid(format!("there is no parameter `{name}`; {known}")));
+    }
+    for param in declared {
+        match params.get(&param.name).or(param.default.as_ref()) {
+            Some(value) => drop(params.insert(param.name.clone(), param.coerce(value).map_err(ServiceError::invalid)?)),
+            None if param.required => {
+                return Err(ServiceError::invalid(format!("the parameter `{}` is missing", param.name)));
+            }
+            None => {}
+        }
+    }
+    let whole = Value::Object(params.clone());
+    if whole.to_string().len() > MAX_BYTES || has_nul(&whole) {
+        return Err(ServiceError::invalid("parameters may take at most 64 KiB, and hold no NUL"));
+    }
+    Ok(params)
+}
+
+/// The key that was given, or else the one that the identifying parameters make.
+pub(crate) fn instance_key(given: Option<&str>, declared: &[Param], params: &Params) -> Result<Option<String>> {
+    if let Some(key) = given {
+        return check_text("the instance key", key, MAX_KEY_CHARS).map(|()| Some(key.to_owned()));
+    }
+    let mut identifying: Vec<_> = declared.iter().filter(|param| param.identifying).map(|param| &param.name).collect();
+    identifying.sort();
+    let pair = |name: &&String| format!("{name}={}", params.get(*name).unwrap_or(&Value::Null));
+    let key = identifying.iter().map(pair).collect::<Vec<_>>().join(",");
+    Ok(match key.chars().count() {
+        0 => None,
+        1..=MAX_KEY_CHARS => Some(key),
+        _ => Some(hex::encode(Sha256::digest(key))),
+    })
+}
+
+fn has_nul(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains('\0'),
+        Value::Array(values) => values.iter().any(has_nul),
+        Value::Object(fields) => fields.iter().any(|(name, value)| name.contains('\0') || has_nul(value)),
+        _ => false,
+    }
+}

@@ -1,0 +1,84 @@
+//! The bytes of a file that is to be stored.
+
+use std::io;
+use std::os::unix::fs::FileTypeExt;
+use std::path::Path;
+
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt, stream};
+use tokio::io::AsyncRead;
+use tokio_util::io::ReaderStream;
+use waybill_ledger::{Error as LedgerError, Store, StoreTrouble, Stored};
+
+use crate::error::{Result, ServiceError};
+
+pub struct Upload<'a> {
+    /// Where it is known, a file over the limit is refused unread.
+    size: Option<u64>,
+    pub bytes: BoxStream<'a, io::Result<Bytes>>,
+}
+
+impl<'a> Upload<'a> {
+    pub fn from_stream(bytes: impl Stream<Item = io::Result<Bytes>> + Send + 'a) -> Self {
+        Self { size: None, bytes: bytes.boxed() }
+    }
+
+    pub fn from_reader(reader: impl AsyncRead + Send + 'a) -> Self {
+        Self::from_stream(ReaderStream::with_capacity(reader, 256 << 10))
+    }
+
+    /// Refuses a pipe that ends with no bytes, which is all that shows of a program that failed before it.
+    pub async fn from_pipe(pipe: impl AsyncRead + Send + 'a, name: &str) -> Result<Self> {
+        let mut bytes = Self::from_reader(pipe).bytes;
+        let empty = || ServiceError::invalid(format!("{name} is empty; the program that writes it may have failed"));
+        let first = bytes.next().await.ok_or_else(empty)?;
+        Ok(Self::from_stream(stream::iter([first]).chain(bytes)))
+    }
+
+    /// Opens a path, or a `file://` or `s3://` URL. A relative path starts at `base`.
+    pub fn open<'b>(
+        location: &'b Path,
+        base: &'b Path,
+        store_settings: &'b [(String, String)],
+    ) -> BoxFuture<'b, Result<Upload<'static>>> {
+        Box::pin(async move {
+            let unreadable =
+                |cause: String| ServiceError::invalid(format!("cannot read {}: {cause}", location.display()));
+            let url = location.to_str().and_then(|text| reqwest::Url::parse(text).ok());
+            let path = match url {
+                Some(url) if url.scheme() == "s3" => {
+                    let found = Store::read_url(&url, store_settings).await;
+                    // It is the caller who named this object, so a refusal is their answer, and no outage.
+                    if let Err(LedgerError::Store(cause)) = &found
+                        && let StoreTrouble::Setup(what) | StoreTrouble::Final(what) = StoreTrouble::of(cause)
+                    {
+                        return Err(unreadable(format!("the store {what}")));
+                    }
+                    let (size, bytes) = found?.ok_or_else(|| unreadable("there is no such object".into()))?;
+                    return Ok(Upload { size: Some(size), bytes });
+                }
+                Some(url) if url.scheme() == "file" => {
+                    url.to_file_path().map_err(|()| unreadable("it names no path".into()))?
+                }
+                _ => base.join(location),
+            };
+            let file = tokio::fs::File::open(path).await.map_err(|error| unreadable(error.to_string()))?;
+            let metadata = file.metadata().await?;
+            if metadata.is_dir() {
+                return Err(unreadable("it is a folder".into()));
+            } else if metadata.file_type().is_fifo() {
+                return Upload::from_pipe(file, &location.to_string_lossy()).await;
+            }
+            Ok(Upload { size: metadata.is_file().then_some(metadata.len()), ..Upload::from_reader(file) })
+        })
+    }
+
+    pub(crate) async fn store(self, store: &Store, max_bytes: u64) -> Result<Stored> {
+        if self.size.is_some_and(|size| size > max_bytes) {
+            return Err(LedgerError::TooLarge(max_bytes).into());
+        }
+        Ok(store.upload(self.bytes, max_bytes).await?)
+    }
+}

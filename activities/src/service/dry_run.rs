@@ -1,0 +1,193 @@
+//! What a processor can do with no task, no ledger and no Temporal: the precheck alone, and a blank template.
+
+use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use futures::{StreamExt, stream};
+use serde::Serialize;
+use serde_json::{Value, json};
+use sqlx::PgPool;
+use waybill_api::engine::{self, AnyProcessor, CountedIn, Facts, RawItem, Reaction, Sink, judge_error_limit};
+use waybill_api::{Change, Detail, Outcome, Owner, Status};
+use waybill_ledger::clip;
+
+use super::download::Download;
+use crate::error::{ErrorKind, Result, ServiceError};
+use crate::failure::{classify, forbidden, log_cause, refused};
+use crate::registry::Registry;
+use crate::request::{Draft, Submission};
+
+const FAILURES_SHOWN: usize = 100;
+
+/// What an import of a file would come to. The fields that a task also has are named as there.
+#[derive(Debug, Serialize)]
+pub struct Checked {
+    pub kind: String,
+    pub source_name: String,
+    pub status: Status,
+    pub total: Option<i64>,
+    pub succeeded: i64,
+    pub failed: i64,
+    pub inserted: i64,
+    pub updated: i64,
+    pub unchanged: i64,
+    pub warnings: Vec<String>,
+    pub error_message: Option<String>,
+    pub error_data: Option<Value>,
+    pub changes: Vec<Change>,
+    /// The first of the failed items.
+    pub failures: Vec<Detail>,
+}
+
+pub struct DryRun {
+    processor: Arc<dyn AnyProcessor>,
+    facts: Facts,
+    db: PgPool,
+}
+
+impl DryRun {
+    pub fn new(registry: &Registry, db: &PgPool, draft: &Draft) -> Result<Self> {
+        let no_items = || ServiceError::invalid(format!("the kind {} is a handler, and has no items", draft.task.kind));
+        let processor = registry.implementation(&draft.task.processor)?.as_processor().ok_or_else(no_items)?.clone();
+        Ok(Self { processor, facts: draft.facts(), db: db.clone() })
+    }
+
+    /// A blank workbook. It holds nobody's data, so it needs no scope and no parameters.
+    pub fn blank<'a>(
+        registry: &'a Registry,
+        db: &'a PgPool,
+        submission: &'a Submission,
+        owner: &'a Owner,
+    ) -> BoxFuture<'a, Result<Download>> {
+        Box::pin(async move {
+            let config = registry.kind(&submission.kind)?;
+            let code = registry.implementation(&config.processor)?;
+            code.authorize(owner).await.map_err(forbidden)?;
+            let processor =
+                code.as_processor().ok_or_else(|| ServiceError::invalid("this kind has no blank template"))?;
+            let template = submission.template.as_ref().unwrap_or(&config.template).clone();
+            let mut facts = Facts { kind: config.name.clone(), template, ..Facts::default() };
+            facts.options.language = submission.options.language.or(config.options.language);
+            let file = tempfile::NamedTempFile::new()?;
+            processor.blank(&engine::source(facts, db.clone(), ()), file.path()).await.map_err(refused)?;
+            Download::of(file.path(), format!("{}.xlsx", config.name)).await
+        })
+    }
+
+    /// Prechecks the file. With `report` (whether it is to be CSV), the failed items are also written to a result file.
+    pub fn check(mut self, file: &Path, report: Option<bool>) -> BoxFuture<'_, Result<(Checked, Option<Download>)>> {
+        Box::pin(async move {
+            self.facts.repertoire = engine::Repertoire::of(&mut *self.db.acquire().await?).await?;
+            let source = engine::source(self.facts.clone(), self.db.clone(), file.to_owned());
+            let mut checked = Checked::new(&self.facts);
+            // On disk, since every row of a large file may fail.
+            let mut failures = BufWriter::new(tempfile::tempfile()?);
+            let (sink, mut parcels) = Sink::new();
+            let tally = async {
+                let (mut plan, mut written) = (None, Ok(()));
+                while let Some(parcel) = parcels.recv().await {
+                    plan = parcel.plan;
+                    for detail in parcel.items.into_iter().filter_map(|item| checked.count(item)) {
+                        if report.is_some() && written.is_ok() {
+                            written = writeln!(failures, "{detail}");
+                        }
+                    }
+                }
+                written.map(|()| plan)
+            };
+            let (findings, plan) = futures::join!(self.processor.precheck(&source, sink), tally);
+            self.facts.plan = plan?.map(|plan| plan.to_string());
+            match findings.map_err(classify) {
+                Ok(findings) => (checked.warnings, checked.changes) = (findings.warnings, findings.changes),
+                Err(failure) if failure.reaction == Reaction::Outage => {
+                    log_cause(&failure, None);
+                    return Err(ServiceError::new(ErrorKind::Unavailable, "PostgreSQL is not available"));
+                }
+                Err(failure) => {
+                    log_cause(&failure, None);
+                    let (error_message, error_data) = (Some(failure.message), failure.data);
+                    return Ok((Checked { error_message, error_data, ..Checked::new(&self.facts) }, None));
+                }
+            }
+            checked.conclude(&self.facts);
+            let Some(csv) = report.filter(|_| checked.failed > 0) else { return Ok((checked, None)) };
+
+            let mut failures = failures.into_inner().map_err(std::io::Error::from)?;
+            failures.rewind()?;
+            let verdicts = stream::iter(BufReader::new(failures).lines()).map(|line| Ok(serde_json::from_str(&line?)?));
+            let output = tempfile::NamedTempFile::new()?;
+            let mut report =
+                engine::report(verdicts.boxed(), checked.failed.unsigned_abs(), false, csv, output.path().into());
+            let source = engine::source(self.facts, self.db, file.to_owned());
+            self.processor.report(&source, &mut report).await.map_err(refused)?;
+            let Some(name) = engine::report_file(&report) else { return Ok((checked, None)) };
+            Ok((checked, Some(Download::of(output.path(), name.to_owned()).await?)))
+        })
+    }
+}
+
+impl Checked {
+    fn new(facts: &Facts) -> Self {
+        Self {
+            kind: facts.kind.clone(),
+            source_name: facts.name.clone(),
+            status: Status::Failed,
+            total: None,
+            succeeded: 0,
+            failed: 0,
+            inserted: 0,
+            updated: 0,
+            unchanged: 0,
+            warnings: Vec::new(),
+            error_message: None,
+            error_data: None,
+            changes: Vec::new(),
+            failures: Vec::new(),
+        }
+    }
+
+    /// Returns the detail of an item that failed, as JSON.
+    fn count(&mut self, item: RawItem) -> Option<Value> {
+        let Some(message) = &item.message else {
+            self.succeeded += 1;
+            match item.expected {
+                Outcome::Inserted => self.inserted += 1,
+                Outcome::Updated => self.updated += 1,
+                _ => self.unchanged += 1,
+            }
+            return None;
+        };
+        self.failed += 1;
+        let detail = json!({
+            "task_id": 0,
+            "stage": "validating",
+            "item_no": item.no,
+            "item_name": item.name.as_ref().unwrap_or(&item.key),
+            "status": "failed",
+            "source_location": item.location.clone().unwrap_or_else(|| format!("row {}", item.no)),
+            "idempotency_key": item.key,
+            "message": clip(message, 2048),
+            "display_data": item.display.as_ref().map(|text| clip(text, 2048)),
+            "problems": item.problems,
+        });
+        if self.failures.len() < FAILURES_SHOWN {
+            self.failures.extend(serde_json::from_value(detail.clone()).ok());
+        }
+        Some(detail)
+    }
+
+    fn conclude(&mut self, facts: &Facts) {
+        let total = self.succeeded + self.failed;
+        self.total = Some(total);
+        self.error_message = judge_error_limit(&facts.options, CountedIn::DryRun, self.failed, total);
+        if self.error_message.is_some() {
+            self.status = Status::Failed;
+        } else if self.failed == 0 {
+            self.status = Status::Succeeded;
+        } else if self.succeeded > 0 {
+            self.status = Status::PartialFailed;
+        }
+    }
+}

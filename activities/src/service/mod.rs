@@ -1,0 +1,25 @@
+//! What callers ask for: creating tasks, acting on them and reading their files. It runs no task.
+
+mod actions;
+mod create;
+mod download;
+mod dry_run;
+mod linked;
+
+use std::sync::Arc;
+
+pub use self::create::Created;
+pub use self::download::Download;
+pub use self::dry_run::{Checked, DryRun};
+use crate::engine::Engine;
+
+#[derive(Clone)]
+pub struct Service {
+    engine: Arc<Engine>,
+}
+
+impl Service {
+    pub fn new(engine: Arc<Engine>) -> Self {
+        Self { engine }
+    }
+}

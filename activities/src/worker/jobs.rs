@@ -1,0 +1,110 @@
+//! A job's activities: creating the tasks of its steps, and its ending.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use waybill_api::{Action, Owner, Status};
+use waybill_ledger::{Ending, ExecutionId, NewTask, Record};
+use waybill_workflows::Next;
+
+use super::state::Worker;
+use crate::failure::{WorkError, WorkResult};
+use crate::job::{Position, Snapshot, of_step};
+use crate::request::{Draft, Upload};
+use crate::temporal::child;
+
+impl Worker {
+    pub(super) async fn next_of_job(&self, job: &Record) -> WorkResult<Next> {
+        let (snapshot, tasks) = self.read_job(job).await?;
+        Ok(match snapshot.position(job, &tasks) {
+            Position::Prepare { index, .. } => {
+                Next::PrepareStep(self.work_for(job, &snapshot.steps[index].1.processor))
+            }
+            Position::Running(task) => Next::RunStep(child(task)),
+            Position::Over(..) => Next::End,
+        })
+    }
+
+    /// Creates or restarts the task of the job's next step.
+    pub(super) async fn prepare_step(&self, id: ExecutionId) -> WorkResult {
+        let job = self.start(id).await?;
+        let (snapshot, tasks) = self.read_job(&job).await?;
+        let Position::Prepare { index, earlier, previous } = snapshot.position(&job, &tasks) else { return Ok(()) };
+        let (step, config) = &snapshot.steps[index];
+        let attempt = self.engine.ledger.attempt(id, 0).await?;
+        // A step that wrote nothing starts afresh, since its file may have been mended meanwhile.
+        if let Some(earlier) = earlier.filter(|earlier| has_written(earlier, &tasks) || !earlier.restartable) {
+            let mut tx = self.engine.ledger.begin_fenced(&attempt).await?;
+            self.engine.ledger.restart(&mut tx, earlier, 0, Some(job.execution), true).await?;
+            return Ok(tx.commit().await?);
+        }
+
+        let context = self.engine.ledger.context(previous.unwrap_or(job.id)).await?;
+        let mut owner = Owner::new(&job.created_by);
+        (owner.roles, owner.scope) = (snapshot.roles.clone(), job.scope.clone());
+        let drafted = async {
+            let (draft, file) = self.engine.draft_step(step, config, &job.params, &context, &owner).await?;
+            let Draft { mut task, max_bytes } = draft;
+            if let Some(file) = file {
+                let upload =
+                    Upload::open(Path::new(&file), &snapshot.folder, &self.engine.policy.store_settings).await?;
+                let stored = upload.store(&self.engine.store, max_bytes).await?;
+                (task.source_key, task.input_fingerprint) = (Some(stored.key), Some(stored.sha256));
+            }
+            Ok(task)
+        };
+        let task = drafted.await.map_err(|error| of_step(step, error))?;
+        let (job_id, step, job_execution) = (Some(job.id), Some(step.name().to_owned()), Some(job.execution));
+        let supersedes = earlier.map(|earlier| earlier.id);
+        let task = NewTask { job_id, step, job_execution, context, supersedes, instance_key: None, ..task };
+        // Behind the job's fence, so that no step begins once the job has ended. Retention removes an unused upload.
+        let mut tx = self.engine.ledger.begin_fenced(&attempt).await?;
+        self.engine.ledger.create(&mut tx, &task, 0, true).await?;
+        Ok(tx.commit().await?)
+    }
+
+    pub(super) async fn end_job(&self, job: &Record, id: ExecutionId) -> WorkResult {
+        if job.execution != id.execution || job.status.is_final() {
+            return Ok(());
+        }
+        let tasks = self.tasks_of(job).await?;
+        if job.status == Status::CancelRequested || job.error_message.is_some() {
+            // The step ends first, so that a job which has ended writes nothing more.
+            for step in tasks.iter().filter(|step| step.job_execution.is_some() && !step.status.is_final()) {
+                self.engine.ledger.apply(step.id, Some(step.execution), Action::Cancel).await?;
+                self.engine.finish(step.execution_id(), Ending::AsMarked).await?;
+                self.engine.wake(step).await;
+            }
+            self.engine.finish(id, Ending::AsMarked).await?;
+        } else if let Position::Over(status, message) = snapshot(job)?.position(job, &tasks) {
+            self.engine.finish(id, Ending::Job(status, message.as_deref())).await?;
+        }
+        Ok(())
+    }
+
+    async fn read_job(&self, job: &Record) -> WorkResult<(Snapshot, Vec<Record>)> {
+        Ok((snapshot(job)?, self.tasks_of(job).await?))
+    }
+
+    /// The job's steps, and then their retries.
+    async fn tasks_of(&self, job: &Record) -> WorkResult<Vec<Record>> {
+        let mut tasks = self.engine.ledger.steps(job.id).await?;
+        let stopped: Vec<_> = tasks.iter().filter(|step| step.is_failed_or_cancelled()).map(|step| step.id).collect();
+        if !stopped.is_empty() {
+            tasks.extend(self.engine.ledger.retries(&stopped).await?);
+        }
+        Ok(tasks)
+    }
+}
+
+/// Whether the step of which this is the newest task has written anything, by itself or through a retry.
+fn has_written(newest: &Record, tasks: &[Record]) -> bool {
+    let step_of =
+        |task| std::iter::successors(Some(task), |task: &&Record| tasks.iter().find(|t| Some(t.id) == task.parent_id));
+    let step = |task| step_of(task).last().map(|step| step.id);
+    tasks.iter().any(|task| task.succeeded > 0 && step(task) == step(newest))
+}
+
+fn snapshot(job: &Record) -> WorkResult<Snapshot> {
+    Snapshot::deserialize(&job.template).map_err(|_| WorkError::fault("the job's stored steps cannot be read"))
+}

@@ -1,0 +1,67 @@
+//! Fails a task that keeps killing its workers, and no task that only ran beside it or whose worker lost Temporal.
+
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use waybill_ledger::{Attempt, Record};
+
+use super::identity::Isolation;
+use super::state::Worker;
+use crate::failure::{WorkError, WorkResult};
+
+const CLEAR_EVERY: Duration = Duration::from_secs(2);
+/// By then a worker that is alive has taken itself off the list.
+const TIME_TO_CLEAR: TimeDelta = TimeDelta::seconds(6);
+/// A process that stands still for so long misses its heartbeats.
+const FREEZE: Duration = Duration::from_secs(5);
+/// One crash says little, and must not make all its tasks take turns.
+const LOSSES_OF_A_SUSPECT: usize = 2;
+
+impl Worker {
+    /// Decides whether an attempt may run business code here. `is_recovery` says that Temporal gave up an earlier one.
+    pub(super) async fn check_losses(
+        &self,
+        task: &Record,
+        attempt: &Attempt,
+        is_recovery: bool,
+    ) -> WorkResult<Option<Isolation<'_>>> {
+        let worker = self.identity.id();
+        let reread;
+        let task = if is_recovery {
+            self.engine.metrics.retry(&task.kind, "lost_worker");
+            self.engine.ledger.note_loss(attempt, worker).await?;
+            reread = self.engine.ledger.record(task.id).await?;
+            &reread
+        } else {
+            task
+        };
+        let (lost, most) = (task.losses(), self.engine.policy.lost_workers as usize);
+        if lost >= most {
+            if task.lost_at.is_some_and(|at| task.now - at < TIME_TO_CLEAR) {
+                return Err(WorkError::Outage("waiting to see whether the task's last worker is still alive".into()));
+            }
+            self.engine.ledger.blame(attempt.id).await?;
+            let message = format!("{most} workers in a row died or froze on this task while it made no progress");
+            return Err(WorkError::fault(message));
+        }
+        let is_suspect = lost > 0 && lost >= LOSSES_OF_A_SUSPECT.min(most - 1);
+        let taken =
+            || WorkError::Outage("waiting for a worker that runs no other task on which workers were lost".into());
+        let isolation = is_suspect.then(|| self.identity.isolate(task.id).ok_or_else(taken)).transpose()?;
+        self.engine.ledger.take_lane(attempt, worker).await?;
+        Ok(isolation)
+    }
+
+    /// Keeps this worker off the lists of lost ones, for as long as it does not freeze.
+    pub(super) async fn prove_alive(&self) {
+        loop {
+            let due = tokio::time::Instant::now() + CLEAR_EVERY;
+            tokio::time::sleep_until(due).await;
+            if due.elapsed() > FREEZE {
+                self.identity.begin_anew();
+            }
+            // The pulse reports an outage of PostgreSQL.
+            let _ = self.engine.ledger.clear_worker(self.identity.id(), false).await;
+        }
+    }
+}

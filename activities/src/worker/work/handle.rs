@@ -1,0 +1,76 @@
+//! Runs a handler, as a task of one item. No transaction is open while it runs.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use waybill_api::engine::{self, Findings, Meter, RawItem};
+use waybill_ledger::{Ending, ExecutionId, PrecheckEnd};
+
+use super::{Invocation, Working};
+use crate::failure::{WorkError, WorkResult};
+use crate::worker::state::Worker;
+
+const MAX_RESULT_BYTES: usize = 1 << 20;
+
+impl Worker {
+    pub(crate) fn handle<'a>(&'a self, id: ExecutionId, invocation: &'a Invocation) -> BoxFuture<'a, WorkResult> {
+        Box::pin(async move {
+            let working = self.open(id, invocation, 0, 0..0).await?;
+            let handler = working.code.as_handler().ok_or(WorkError::Yield)?;
+            select_the_item(&working).await?;
+            let (meter, context) = (Arc::<Meter>::default(), self.engine.ledger.context(id.task).await?);
+            let work = async {
+                let mut verifier = working.verifier();
+                verifier.check_alone().await?;
+                let mut faults = 0;
+                loop {
+                    let scratch = self.engine.store.scratch_file()?;
+                    let mut run =
+                        engine::run(working.source.clone(), context.clone(), meter.clone(), scratch.to_path_buf());
+                    let result = match handler.run(&mut run).await {
+                        Ok(result) => result,
+                        Err(error) => {
+                            working.back_off_or_fail(error, &mut faults).await?;
+                            continue;
+                        }
+                    };
+                    if result.to_string().len() > MAX_RESULT_BYTES {
+                        return Err(WorkError::fault(
+                            "the handler's result is larger than 1 MiB; it should write a file",
+                        ));
+                    }
+                    verifier.check_alone().await?;
+                    let file = match engine::run_file(&run) {
+                        Some(name) => Some(self.engine.store.put_result(id.task, scratch, name).await?),
+                        None => None,
+                    };
+                    return Ok((result, file, run));
+                }
+            };
+            let (result, file, mut run) = working.until_stopped(Some(&meter), work).await?;
+            let (done, total) = meter.read();
+            self.engine.ledger.set_progress(id, done, total).await?;
+            let (attempt, context) = (&working.attempt, engine::changed(run.context()));
+            self.publish(id, Ending::Handled { attempt, result: &result, file: file.as_ref(), context }, file.as_ref())
+                .await
+        })
+    }
+}
+
+/// Takes the one item through the precheck and the decision, as far as no earlier attempt has.
+async fn select_the_item(working: &Working<'_>) -> WorkResult {
+    let (ledger, task, attempt) = (&working.engine.ledger, &working.task, &working.attempt);
+    if task.chunk_count == 0 {
+        let mut item = RawItem::new(1, format!("task-{}", task.id), None);
+        (item.name, item.location) = (Some(task.source_name.clone()), Some("the whole task".into()));
+        ledger.append_chunks(attempt, 0, &[vec![item]], None, None).await?;
+    }
+    if task.total.is_none() {
+        ledger.end_precheck(attempt, PrecheckEnd { chunk_count: 1, lanes: 1, findings: &Findings::default() }).await?;
+    }
+    if task.decided_at.is_none() {
+        ledger.decide(attempt.id, working.engine.policy.confirm_within).await?;
+    }
+    // Yields if the decision was to wait for confirmation.
+    Ok(ledger.open_lane(attempt).await?)
+}

@@ -1,0 +1,66 @@
+//! Work that waits for a lock in PostgreSQL: saying who holds it, and making room for other tasks.
+//!
+//! The wait is watched from outside, and not limited by `lock_timeout`, so that no processor can take it for an item's fault.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use waybill_ledger::Blocked;
+
+use super::{WATCH_EVERY, Working};
+use crate::failure::{WorkError, WorkResult};
+
+/// A shorter wait is not news. After it, work gives way if its worker has no slot or connection to spare.
+const BRIEF_WAIT: Duration = Duration::from_secs(1);
+/// After this, a batch no longer keeps its task from pausing.
+const WAIT_WHILE_STOPPING: Duration = Duration::from_secs(3);
+/// After this it gives way in any case, since it holds locks of its own.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+impl Working<'_> {
+    /// Runs work, and drops it if it waits too long for a lock.
+    pub(super) async fn unless_blocked<T>(&self, work: impl Future<Output = WorkResult<T>>) -> WorkResult<T> {
+        let blocked = tokio::select! {
+            worked = work => return worked,
+            blocked = self.watch_locks() => blocked,
+        };
+        self.engine.ledger.abandon(&self.attempt, blocked).await?;
+        Err(WorkError::Outage(reason(blocked.by)))
+    }
+
+    /// Shows what the work waits for, and returns once it should stop waiting.
+    async fn watch_locks(&self) -> Blocked {
+        let ledger = &self.engine.ledger;
+        let mut since = None;
+        loop {
+            tokio::time::sleep(WATCH_EVERY).await;
+            // The work itself meets and reports an outage.
+            let blocked = ledger.blocked(&self.attempt).await.ok().flatten();
+            let before = self.blocker.swap(blocked.map_or(0, |blocked| blocked.by), Ordering::Relaxed);
+            let Some(blocked) = blocked else { continue };
+            let since = *since.insert(since.filter(|_| before == blocked.by).unwrap_or_else(Instant::now));
+            let patience = if self.slot.taken() >= self.engine.policy.slots || self.engine.pools.is_crowded() {
+                BRIEF_WAIT
+            } else if self.stop.is_cancelled() {
+                WAIT_WHILE_STOPPING
+            } else {
+                LONGEST_WAIT
+            };
+            if since.elapsed() >= patience {
+                return blocked;
+            } else if since.elapsed() >= BRIEF_WAIT {
+                let _ = ledger.show_lock_wait(self.attempt.id, &reason(blocked.by)).await;
+            }
+        }
+    }
+
+    /// Why the work has just waited, if it was for a lock.
+    pub(super) fn lock_wait(&self) -> Option<WorkError> {
+        Some(self.blocker.load(Ordering::Relaxed)).filter(|by| *by != 0).map(|by| WorkError::Outage(reason(by)))
+    }
+}
+
+fn reason(blocker: i32) -> String {
+    format!("waiting for a lock that the PostgreSQL backend with pid {blocker} holds")
+}

@@ -1,0 +1,136 @@
+//! Which items of its input a retry takes: those that the tasks before it left unwritten.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use waybill_api::engine::RawItem;
+use waybill_api::{InputMode, Link};
+use waybill_ledger::{Ledger, MarkedItem, Record};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::CHUNKS_A_READ;
+use crate::failure::{WorkError, WorkResult};
+
+pub(super) struct Remainder {
+    input: InputMode,
+    /// `None` takes all, since no task before it has decided.
+    left: Option<Ids>,
+    /// What a sibling has written meanwhile.
+    written: Ids,
+    /// Where several items share a name: the numbers of those that are written.
+    namesakes: HashSet<(u128, i64)>,
+}
+
+/// Items by number where the input cannot change, and else by name.
+#[derive(Default)]
+struct Ids {
+    numbers: Vec<Range<i64>>,
+    names: HashMap<u128, u32>,
+}
+
+impl Remainder {
+    /// `None` for a task that is no retry.
+    pub async fn of(ledger: &Ledger, task: &Record) -> WorkResult<Option<Self>> {
+        if task.link != Some(Link::Retry) {
+            return Ok(None);
+        }
+        let mut base = parent(ledger, task).await?;
+        // A retry that was made before retries superseded their tasks must leave the pending items to its task.
+        let takes_pending = base.superseded_by.is_some();
+        while takes_pending && base.decided_at.is_none() && base.link == Some(Link::Retry) {
+            base = parent(ledger, &base).await?;
+        }
+        let mut remainder =
+            Self { input: task.input_mode, left: None, written: Ids::default(), namesakes: HashSet::new() };
+        if base.decided_at.is_some() || !takes_pending {
+            let is_left = |item: &MarkedItem| if takes_pending { !item.is_written() } else { item.has_failed() };
+            let mut left = Ids::default();
+            each_item(ledger, &base, |item, name| left.add_if(is_left(item), item.no, name)).await?;
+            if !left.names.is_empty() {
+                each_item(ledger, &base, |item, name| {
+                    let namesake = name.filter(|name| item.is_written() && left.names.contains_key(name));
+                    remainder.namesakes.extend(namesake.map(|name| (name, item.no)));
+                })
+                .await?;
+            }
+            remainder.left = Some(left);
+        }
+        for sibling in ledger.retries(&[base.id]).await?.iter().filter(|sibling| sibling.succeeded > 0) {
+            each_item(ledger, sibling, |item, name| remainder.written.add_if(item.is_written(), item.no, name)).await?;
+        }
+        remainder.written.sort();
+        Ok(Some(remainder))
+    }
+
+    /// Ask once for each item of the input, in order.
+    pub fn takes(&mut self, item: &RawItem) -> bool {
+        let name = name(self.input, &item.key, item.location.as_deref());
+        !name.is_some_and(|name| self.namesakes.contains(&(name, item.no)))
+            && self.left.as_mut().is_none_or(|left| left.take(item.no, name))
+            && !self.written.take(item.no, name)
+    }
+
+    /// Says how many of the items that were left the input no longer has.
+    pub fn warning(&self) -> Option<String> {
+        let gone: u64 = self.left.as_ref()?.names.values().map(|count| u64::from(*count)).sum();
+        (gone > 0).then(|| format!("items that were not tried again, since the input no longer has them: {gone}"))
+    }
+}
+
+impl Ids {
+    fn add_if(&mut self, wanted: bool, no: i64, name: Option<u128>) {
+        match (name, self.numbers.last_mut()) {
+            _ if !wanted => {}
+            (Some(name), _) => *self.names.entry(name).or_default() += 1,
+            (None, Some(last)) if last.end == no => last.end += 1,
+            (None, _) => self.numbers.push(no..no.saturating_add(1)),
+        }
+    }
+
+    /// Puts in order the numbers that came from several tasks.
+    fn sort(&mut self) {
+        self.numbers.sort_by_key(|range| range.start);
+        self.numbers.dedup_by(|next, kept| {
+            let overlaps = next.start <= kept.end;
+            kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+            overlaps
+        });
+    }
+
+    fn take(&mut self, no: i64, name: Option<u128>) -> bool {
+        match name {
+            Some(name) => self.names.get_mut(&name).filter(|count| **count > 0).map(|count| *count -= 1).is_some(),
+            None => {
+                let nearest = self.numbers.partition_point(|range| range.end <= no);
+                self.numbers.get(nearest).is_some_and(|range| range.contains(&no))
+            }
+        }
+    }
+}
+
+/// What finds an item again where its number does not: a query's key, or the row that an undo takes back.
+fn name(input: InputMode, key: &str, location: Option<&str>) -> Option<u128> {
+    match input {
+        InputMode::File | InputMode::Reference => None,
+        InputMode::Receipts => Some(xxh3_128(location.unwrap_or(key).as_bytes())),
+        _ => Some(xxh3_128(key.as_bytes())),
+    }
+}
+
+async fn each_item(ledger: &Ledger, task: &Record, mut note: impl FnMut(&MarkedItem, Option<u128>)) -> WorkResult {
+    let with_names = name(task.input_mode, "", None).is_some();
+    for first in (0..task.chunk_count).step_by(CHUNKS_A_READ as usize) {
+        for item in ledger.marked_items(task.id, first..first + CHUNKS_A_READ, with_names).await? {
+            note(
+                &item,
+                item.names.as_ref().and_then(|(key, location)| name(task.input_mode, key, location.as_deref())),
+            );
+        }
+    }
+    Ok(())
+}
+
+async fn parent(ledger: &Ledger, retry: &Record) -> WorkResult<Record> {
+    let parent = retry.parent_id.ok_or_else(|| WorkError::fault("the task that this one retries has been purged"))?;
+    Ok(ledger.record(parent).await?)
+}

@@ -1,0 +1,108 @@
+//! One transaction: the fence, the processor's writes, the gate, the commit.
+
+use sqlx::{Postgres, Transaction};
+use waybill_api::engine::{self, Failure};
+use waybill_api::{Error, Event, Outcome};
+use waybill_ledger::{Error as LedgerError, Receipts, Timeout};
+
+use super::Lane;
+use super::pending::Group;
+use crate::failure::{WorkError, WorkResult, classify, database_error, has_code};
+
+impl Lane<'_> {
+    /// Commits the items with their receipts, or rolls all of them back and returns why.
+    pub(super) async fn run_batch(&mut self, group: Group<'_>) -> WorkResult<Option<Failure>> {
+        let (engine, task, items) = (self.working.engine, self.working.task.id, group.items);
+        let listeners = &engine.registry.listeners;
+        if self.working.stop.is_cancelled() {
+            return Err(WorkError::Yield);
+        }
+        self.verifier.check(&mut self.db).await?;
+        listeners.emit(&Event::BatchStarted { task, items: items.len() });
+        let written = self.write(group).await;
+        listeners.emit(&Event::BatchEnded { task, items: items.len(), committed: matches!(written, Ok(Ok(_))) });
+        let outcomes = match written? {
+            Ok(outcomes) => outcomes,
+            Err(failure) => {
+                self.rollbacks += 1;
+                return Ok(Some(failure));
+            }
+        };
+        engine.metrics.items(&self.working.task.kind, "succeeded", outcomes.len());
+        for (item, outcome) in items.iter().zip(&outcomes) {
+            listeners.emit(&Event::ItemWritten { task, item_no: item.no, outcome: *outcome });
+        }
+        // Fewer results than items mean that the processor saw the stop.
+        if outcomes.len() < items.len() { Err(WorkError::Yield) } else { Ok(None) }
+    }
+
+    /// The inner error is one that the processor's writes caused.
+    async fn write(&mut self, group: Group<'_>) -> WorkResult<Result<Vec<Outcome>, Failure>> {
+        let working = self.working;
+        let processor = working.code.as_processor().ok_or(WorkError::Yield)?;
+        let listeners = working.engine.registry.listeners.clone();
+        let mut batch =
+            engine::batch(working.source.clone(), self.context.clone(), working.stopping.clone(), listeners);
+        let mut tx = working.attempt.begin_batch(&mut self.db, group.label()).await?;
+        if let Some(first) = group.places.first().filter(|_| working.code.kind.keeps_context) {
+            working.attempt.hold_pending(&mut tx, *first).await?;
+        }
+        let results = match processor.process(&mut tx, group.items, &mut batch).await {
+            Ok(results) => results,
+            Err(error) => return roll_back(tx, error).await.map(Err),
+        };
+        let context = engine::changed(batch.context());
+        if context.is_some() && !working.code.kind.keeps_context {
+            return Err(WorkError::fault(
+                "the processor made a mistake: it sets the context, but its kind lacks `keeps_context`",
+            ));
+        }
+        let outcomes = results.iter().map(|done| done.outcome).collect();
+        let receipts = Receipts::succeeded(&self.marks, group.places, group.items, results).with_context(context);
+        match receipts.write(&mut tx, &working.attempt, group.label(), &self.marks).await {
+            // The processor swallowed an error of PostgreSQL, which has doomed the transaction, or it took too long.
+            Err(LedgerError::Database(error))
+                if has_code(&error, &["25P02", "40"]) || Timeout::of(&error).is_some() =>
+            {
+                return roll_back(tx, error.into()).await.map(Err);
+            }
+            written => written?,
+        }
+        match tx.commit().await {
+            // A deferred constraint or trigger has refused the writes.
+            Err(error) if error.as_database_error().is_some() => return Ok(Err(classify(error.into()))),
+            // With any other error the result is unknown, and the next slice reads the gate again.
+            committed => committed?,
+        }
+        receipts.apply(&mut self.marks);
+        if let Some(context) = context {
+            self.context = context.clone();
+        }
+        Ok(Ok(outcomes))
+    }
+
+    /// Gives the group's one item the receipt of a failure.
+    pub(super) async fn fail_item(&mut self, group: Group<'_>, failure: &Failure) -> WorkResult {
+        let (engine, attempt) = (self.working.engine, &self.working.attempt);
+        let receipts = Receipts::failed(&self.marks, group.places[0], failure);
+        let mut tx = attempt.begin_batch(&mut self.db, group.label()).await?;
+        receipts.write(&mut tx, attempt, group.label(), &self.marks).await?;
+        tx.commit().await?;
+        receipts.apply(&mut self.marks);
+        engine.metrics.items(&self.working.task.kind, "failed", 1);
+        let (task, item_no) = (attempt.id.task, group.items[0].no);
+        engine.registry.listeners.emit(&Event::ItemSkipped { task, item_no, message: &failure.message });
+        Ok(())
+    }
+}
+
+/// A lost connection shows here even if the processor has disguised its error.
+async fn roll_back(tx: Transaction<'_, Postgres>, error: Error) -> WorkResult<Failure> {
+    let failure = classify(error);
+    match tx.rollback().await {
+        // Some timeouts end the session. The slice then ends too.
+        Err(_) if database_error(&failure).and_then(Timeout::of).is_some() => Ok(failure),
+        Err(error) if Timeout::of(&error).is_some() => Ok(classify(error.into())),
+        rolled_back => Ok(rolled_back.map(|()| failure)?),
+    }
+}

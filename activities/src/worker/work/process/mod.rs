@@ -1,0 +1,191 @@
+//! One slice: batch after batch on one connection, for a few seconds.
+
+mod batch;
+mod pending;
+mod ranked;
+mod retries;
+
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use serde_json::{Map, Value};
+use tokio::time::Instant;
+use waybill_ledger::{LaneConnection, Marks};
+use waybill_workflows::{Next, Slice, SliceEnd};
+
+use self::pending::{Group, Pending};
+use self::ranked::Ranked;
+use super::verifier::Verifier;
+use super::{Invocation, Working};
+use crate::failure::{WorkError, WorkResult};
+use crate::worker::next_step::execution_id;
+use crate::worker::state::Worker;
+
+/// Long enough to dwarf Temporal's round trip, and short enough for other tasks to get their turn.
+const SLICE_TIME: Duration = Duration::from_secs(3);
+/// How long a batch may go on once its worker shuts down. Then it is rolled back.
+const LAST_BATCH_TIME: Duration = Duration::from_secs(3);
+
+impl Worker {
+    pub(crate) fn process<'a>(&'a self, slice: Slice, invocation: &'a Invocation) -> BoxFuture<'a, SliceEnd> {
+        Box::pin(async move {
+            let mut resume_at = slice.chunks.start;
+            let worked = self.run_slice(&slice, invocation, &mut resume_at).await;
+            let step = self.conclude(slice.run, worked).await;
+            // Any answer ends the round, which is also how its number of lanes changes.
+            let goes_on = |next: &Next| matches!(next, Next::Process(round) if [0, round.lanes].contains(&slice.lanes));
+            let next = Some(step.next).filter(|next| !goes_on(next));
+            SliceEnd { resume_at, next, progress: step.progress }
+        })
+    }
+
+    async fn run_slice(&self, slice: &Slice, invocation: &Invocation, resume_at: &mut i32) -> WorkResult {
+        let working = self.open(execution_id(slice.run), invocation, slice.lane, slice.chunks.clone()).await?;
+        let is_spare = slice.lanes > working.task.lanes_now();
+        if is_spare || working.task.rest_until.is_some_and(|until| until > working.task.now) {
+            return Ok(());
+        }
+        working.check_error_limit().await?;
+        let mut lane = Lane::open(&working).await?;
+        let give_up = async {
+            working.watch(None).await;
+            invocation.shutdown.cancelled().await;
+            tokio::time::sleep(LAST_BATCH_TIME).await;
+        };
+        let worked = tokio::select! {
+            worked = working.unless_blocked(lane.run(resume_at)) => worked,
+            () = give_up => return Err(WorkError::Yield),
+        };
+        let rollbacks = lane.close(&worked);
+        if matches!(worked, Err(WorkError::Outage(_))) {
+            self.engine.metrics.retry(&working.task.kind, "outage");
+            return worked;
+        }
+        if rollbacks > 0 {
+            self.engine.ledger.count_rollbacks(&working.attempt, rollbacks).await?;
+        }
+        self.engine.ledger.mirror_counts(working.attempt.id).await?;
+        worked
+    }
+}
+
+struct Lane<'a> {
+    working: &'a Working<'a>,
+    verifier: Verifier<'a>,
+    db: LaneConnection,
+    /// Until then the connection may be inside a batch, or a COPY, and must not go back to the pool.
+    is_closed: bool,
+    context: Map<String, Value>,
+    /// The chunks at hand.
+    marks: Marks,
+    /// When the slice is to end.
+    deadline: Instant,
+    batches: u32,
+    rollbacks: i64,
+    /// Passing faults in a row.
+    faults: u32,
+    /// The task has rested, and no item has gone through since.
+    on_probation: bool,
+}
+
+impl<'a> Lane<'a> {
+    async fn open(working: &'a Working<'a>) -> WorkResult<Self> {
+        let (engine, task) = (working.engine, &working.task);
+        engine.ledger.open_lane(&working.attempt).await?;
+        Ok(Self {
+            working,
+            verifier: working.verifier(),
+            context: Map::new(),
+            db: engine.pools.lane_in_zone().await?,
+            is_closed: false,
+            marks: Marks::new(),
+            deadline: Instant::now() + SLICE_TIME,
+            batches: 0,
+            rollbacks: 0,
+            faults: 0,
+            on_probation: task.rests > 0,
+        })
+    }
+
+    /// Gives the connection back, and returns the rollbacks seen.
+    fn close(mut self, worked: &WorkResult) -> i64 {
+        self.is_closed = worked.is_ok();
+        self.rollbacks
+    }
+
+    /// Works through the slice. `resume_at` is always the first chunk that may have a pending item.
+    async fn run(&mut self, resume_at: &mut i32) -> WorkResult {
+        let (engine, task, end) = (self.working.engine, &self.working.task, self.working.chunks.end);
+        if task.ranked {
+            return self.run_ranked(resume_at).await;
+        }
+        while *resume_at < end {
+            let mut pending = Pending::read(engine, task.id, *resume_at..end).await?;
+            // Read after the marks: if an older attempt commits in between, the gate refuses the stale context too.
+            if self.working.code.kind.keeps_context || task.job_id.is_some() {
+                self.context = engine.ledger.context(task.id).await?;
+            }
+            while let Some((chunk, items)) = pending.next_chunk()? {
+                *resume_at = chunk.chunk_no;
+                self.marks = Marks::from([(chunk.chunk_no, chunk)]);
+                for batch in items.as_group().split_every(self.batch_size()) {
+                    if !self.run_in_time(batch).await? {
+                        return Ok(());
+                    }
+                }
+            }
+            *resume_at = pending.end;
+        }
+        Ok(())
+    }
+
+    /// Works through all the task's items in the order of their ranks.
+    async fn run_ranked(&mut self, resume_at: &mut i32) -> WorkResult {
+        let (began, chunks) = (Instant::now(), self.working.chunks.clone());
+        let mut ranked;
+        (ranked, self.marks) = Ranked::read(self.working.engine, self.working.task.id, chunks.clone()).await?;
+        // Each slice reads all that is left, which must stay a small part of its work.
+        self.deadline += began.elapsed() * 10;
+        while let Some(batch) = ranked.next_batch(self.batch_size())? {
+            if !self.run_in_time(batch.as_group()).await? {
+                return Ok(());
+            }
+        }
+        *resume_at = chunks.end;
+        Ok(())
+    }
+
+    fn batch_size(&self) -> usize {
+        let task = &self.working.task;
+        // Four batches a second keep a slow rate even.
+        let by_rate = task.options.rate.map(|rate| rate.get().div_ceil(4) as usize);
+        by_rate.into_iter().chain(task.max_batch).fold(self.working.code.kind.batch_size, usize::min)
+    }
+
+    /// Writes a batch at the task's rate, or returns false if the slice's time is up.
+    async fn run_in_time(&mut self, batch: Group<'_>) -> WorkResult<bool> {
+        let began = Instant::now();
+        if self.batches > 0 && self.faults == 0 && began > self.deadline {
+            return Ok(false);
+        }
+        self.write_with_retries(batch).await?;
+        self.batches += 1;
+        if let Some(rate) = self.working.task.options.rate {
+            let share = Duration::from_secs(batch.len() as u64) / rate.get();
+            self.sleep(share.saturating_sub(began.elapsed())).await?;
+        }
+        Ok(true)
+    }
+
+    async fn sleep(&self, duration: Duration) -> WorkResult {
+        self.working.stop.run_until_cancelled(tokio::time::sleep(duration)).await.ok_or(WorkError::Yield)
+    }
+}
+
+impl Drop for Lane<'_> {
+    fn drop(&mut self) {
+        if !self.is_closed {
+            self.db.close_on_drop();
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! What follows a batch that failed: item by item, the retry policy, and the breaker.
+
+use std::time::Duration;
+
+use waybill_api::engine::{Failure, Reaction};
+use waybill_ledger::Timeout;
+
+use super::Lane;
+use super::pending::Group;
+use crate::failure::{WorkError, WorkResult, database_error, has_code, log_cause};
+use crate::worker::work::backoff;
+
+/// Deadlocks and serialization failures that are tried again at once, before the task shows that it waits.
+const QUICK_RETRIES: u32 = 5;
+
+impl Lane<'_> {
+    /// Gives each of these pending items its receipt.
+    pub(super) async fn write_with_retries(&mut self, batch: Group<'_>) -> WorkResult {
+        if batch.len() > 1 {
+            if self.try_batch(batch).await?.is_none() {
+                return self.went_through().await;
+            }
+            self.verifier.expire();
+        }
+        for rank in batch.split_by_rank() {
+            if (2..batch.len()).contains(&rank.len()) && self.try_batch(rank).await?.is_none() {
+                self.went_through().await?;
+                continue;
+            }
+            for item in rank.split_every(1) {
+                self.write_alone(item).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn write_alone(&mut self, alone: Group<'_>) -> WorkResult {
+        let item = &alone.items[0];
+        let (task, policy) = (&self.working.task, self.working.code.kind.retry);
+        let mut attempts =
+            if task.item_attempts.is_empty() { 0 } else { *task.item_attempts.get(&item.no.to_string()).unwrap_or(&0) };
+        loop {
+            let Some(failure) = self.try_batch(alone).await? else {
+                return self.went_through().await;
+            };
+            attempts += 1;
+            let is_passing = failure.reaction == Reaction::Retry;
+            let is_spent = !is_passing || attempts >= policy.attempts;
+            if is_spent {
+                log_cause(&failure, Some(item.no));
+                self.fail_item(alone, &failure).await?;
+                self.working.check_error_limit().await?;
+            }
+            if !is_passing {
+                return self.went_through().await;
+            }
+            self.working.engine.metrics.retry(&task.kind, "passing_fault");
+            self.faults += 1;
+            if self.on_probation || self.faults >= policy.breaker_faults {
+                return self.rest(&failure, item.no, attempts).await;
+            }
+            if is_spent {
+                return Ok(());
+            }
+            self.sleep(backoff(policy, attempts)).await?;
+        }
+    }
+
+    /// Commits the batch, or returns a failure that is the items' own.
+    async fn try_batch(&mut self, batch: Group<'_>) -> WorkResult<Option<Failure>> {
+        let mut conflicts = 0;
+        loop {
+            let Some(failure) = self.run_batch(batch).await? else { return Ok(None) };
+            let cause = database_error(&failure);
+            let is = |code| cause.is_some_and(|cause| has_code(cause, &[code]));
+            match failure.reaction {
+                Reaction::Outage if let Some(timeout) = cause.and_then(Timeout::of) => {
+                    return Err(self.outlasted(timeout, batch.len()).await?);
+                }
+                // Lanes that have met once would meet again, and each deadlock takes a second to be found.
+                Reaction::Outage if is("40P01") && self.working.task.lanes > 1 => {
+                    self.working.engine.ledger.fall_back_to_one_lane(self.working.attempt.id).await?;
+                    tracing::info!("the task goes on in one lane, after a deadlock");
+                    return Err(WorkError::Yield);
+                }
+                Reaction::Outage if conflicts < QUICK_RETRIES && is("40") => {
+                    conflicts += 1;
+                    self.working.engine.metrics.retry(&self.working.task.kind, "conflict");
+                    // Lanes that met wait for different times.
+                    let lane = self.working.attempt.lane.unsigned_abs() % 8;
+                    self.sleep(Duration::from_millis(u64::from(conflicts * (5 + 7 * lane)))).await?;
+                }
+                Reaction::Outage | Reaction::Abort => return Err(failure.into()),
+                _ => return Ok(Some(failure)),
+            }
+        }
+    }
+
+    /// How the slice ends whose batch of so many items has outlasted a timeout. No item is to blame for that.
+    async fn outlasted(&self, timeout: Timeout, items: usize) -> WorkResult<WorkError> {
+        if let Some(lock_wait) = self.working.lock_wait() {
+            return Ok(lock_wait);
+        }
+        let smaller = Some(items / 2).filter(|smaller| *smaller > 0 && timeout != Timeout::Lock);
+        // A rank stays whole under any limit.
+        let smaller = smaller.filter(|smaller| self.working.task.max_batch.is_none_or(|most| *smaller < most));
+        self.working.engine.ledger.limit_batches(self.working.attempt.id, smaller).await?;
+        Ok(if smaller.is_some() { WorkError::Yield } else { WorkError::Outage(timeout.reason().into()) })
+    }
+
+    /// Whatever was failing has answered.
+    async fn went_through(&mut self) -> WorkResult {
+        self.faults = 0;
+        if std::mem::take(&mut self.on_probation) {
+            self.working.engine.ledger.end_rests(self.working.attempt.id).await?;
+        }
+        Ok(())
+    }
+
+    async fn rest(&mut self, failure: &Failure, item_no: i64, attempts: u32) -> WorkResult {
+        let (working, policy) = (self.working, self.working.code.kind.retry);
+        let rests_in_a_row = if self.on_probation { working.task.rests } else { 0 };
+        let rest = policy.breaker_rest.saturating_mul(1 << rests_in_a_row.min(5));
+        let reason = format!("resting after passing faults in a row: {}", failure.message);
+        working.engine.ledger.rest(working.attempt.id, rest, &reason, item_no, attempts).await?;
+        Err(WorkError::Yield)
+    }
+}

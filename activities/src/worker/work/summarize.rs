@@ -1,0 +1,55 @@
+//! The last activity of a task: verifies the input once more, writes the result file, and ends the execution.
+
+use futures::future::BoxFuture;
+use waybill_api::engine::Reaction;
+use waybill_ledger::{Ending, ExecutionId, Record, ResultFile};
+
+use super::{Invocation, Working};
+use crate::failure::{WorkError, WorkResult, classify, log_cause};
+use crate::worker::state::Worker;
+
+impl Worker {
+    pub(crate) fn summarize<'a>(&'a self, id: ExecutionId, invocation: &'a Invocation) -> BoxFuture<'a, WorkResult> {
+        Box::pin(async move {
+            let working = self.open(id, invocation, 0, 0..0).await?;
+            let prepare = async {
+                working.check_error_limit().await?;
+                self.engine.ledger.begin_summary(&working.attempt).await?;
+                let mut verifier = working.verifier();
+                verifier.distrust();
+                verifier.check_alone().await?;
+                self.engine.ledger.mirror_counts(id).await?;
+                let task = self.engine.ledger.record(id.task).await?;
+                if task.failed == 0 { Ok(None) } else { store_report(&working, &task).await }
+            };
+            let file = working.until_stopped(None, prepare).await?;
+            self.publish(id, Ending::Complete(file.as_ref()), file.as_ref()).await
+        })
+    }
+
+    /// Ends the execution. A file that this ending does not publish is deleted.
+    pub(super) async fn publish(&self, id: ExecutionId, ending: Ending<'_>, file: Option<&ResultFile>) -> WorkResult {
+        let published = self.engine.finish(id, ending).await?.and_then(|task| task.result_key);
+        if let Some(file) = file.filter(|file| Some(&file.key) != published.as_ref()) {
+            self.engine.store.delete(&file.key).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn store_report(working: &Working<'_>, task: &Record) -> WorkResult<Option<ResultFile>> {
+    let engine = working.engine;
+    let scratch = engine.store.scratch_file()?;
+    let failure = match engine.write_report(task, &working.source, &scratch, false, false).await {
+        Ok(Some(name)) => return Ok(Some(engine.store.put_result(task.id, scratch, &name).await?)),
+        Ok(None) => return Ok(None),
+        Err(error) => classify(error),
+    };
+    if failure.reaction == Reaction::Outage {
+        return Err(WorkError::from(failure));
+    }
+    // The items have their receipts, so the task's status must not depend on this file.
+    log_cause(&failure, None);
+    engine.ledger.warn(&working.attempt, &format!("the result file could not be written: {}", failure.message)).await?;
+    Ok(None)
+}

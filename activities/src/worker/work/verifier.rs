@@ -1,0 +1,107 @@
+//! Verifies that a task's input has not changed.
+
+use std::time::{Duration, Instant};
+
+use futures::future::BoxFuture;
+use sqlx::PgConnection;
+use waybill_api::InputMode;
+use waybill_api::engine::{Implementation, Reaction};
+use waybill_ledger::{Attempt, Record};
+
+use crate::engine::{Engine, FILE_CHANGED, FILE_MISSING};
+use crate::failure::{WorkError, WorkResult, classify};
+
+/// How long one comparison of a stamp serves on a remote store.
+const REMOTE_STAMP_LIFE: Duration = Duration::from_millis(250);
+
+/// Compares the input with what the task was created from.
+pub(super) struct Verifier<'a> {
+    engine: &'a Engine,
+    task: &'a Record,
+    code: &'a Implementation,
+    attempt: Attempt,
+    stamp: Option<String>,
+    compared: Option<Instant>,
+}
+
+impl<'a> Verifier<'a> {
+    pub(super) fn new(engine: &'a Engine, task: &'a Record, code: &'a Implementation, attempt: Attempt) -> Self {
+        Self { engine, task, code, attempt, stamp: task.input_stamp.clone(), compared: None }
+    }
+
+    /// Makes the next check hash the whole input.
+    pub(super) fn distrust(&mut self) {
+        (self.stamp, self.compared) = (None, None);
+    }
+
+    /// Makes the next check ask even a remote store.
+    pub(super) fn expire(&mut self) {
+        self.compared = None;
+    }
+
+    /// [`check`](Self::check), for a caller that holds no connection.
+    pub(super) fn check_alone(&mut self) -> BoxFuture<'_, WorkResult> {
+        Box::pin(async move {
+            match self.task.input_mode {
+                InputMode::Reference => self.check_reference(&mut *self.engine.pools.lane().await?).await,
+                InputMode::File => self.check_file().await,
+                _ => Ok(()),
+            }
+        })
+    }
+
+    /// Compares the stamp, and hashes the whole input only if that has changed.
+    pub(super) async fn check(&mut self, db: &mut PgConnection) -> WorkResult {
+        match self.task.input_mode {
+            InputMode::Reference => self.check_reference(db).await,
+            InputMode::File => self.check_file().await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn check_file(&mut self) -> WorkResult {
+        let (store, key) = (&self.engine.store, self.task.source_key.as_deref().unwrap_or_default());
+        if !store.is_local() && self.compared.is_some_and(|at| at.elapsed() < REMOTE_STAMP_LIFE) {
+            return Ok(());
+        }
+        self.compared = Some(Instant::now());
+        let stamp = store.stamp(key).await?.ok_or_else(|| WorkError::fault(FILE_MISSING))?;
+        if self.stamp.as_ref() == Some(&stamp) {
+            return Ok(());
+        }
+        let sha256 = store.sha256(key).await?.ok_or_else(|| WorkError::fault(FILE_MISSING))?;
+        self.accept(stamp, &sha256, FILE_CHANGED).await
+    }
+
+    async fn check_reference(&mut self, db: &mut PgConnection) -> WorkResult {
+        let Some(processor) = self.code.as_processor() else { return Ok(()) };
+        let reference = self.task.source_key.as_deref().unwrap_or_default();
+        let stamp = processor.stamp(db, reference).await.map_err(unverifiable)?;
+        if self.stamp.as_ref() == Some(&stamp) {
+            return Ok(());
+        }
+        let fingerprint = processor.fingerprint(db, reference).await.map_err(unverifiable)?;
+        self.accept(stamp, &fingerprint, "the task's input has changed since the task was created").await
+    }
+
+    async fn accept(&mut self, stamp: String, fingerprint: &str, changed: &str) -> WorkResult {
+        if !self.task.input_fingerprint.as_ref().is_some_and(|stored| stored.eq_ignore_ascii_case(fingerprint)) {
+            return Err(WorkError::fault(changed));
+        }
+        if self.task.input_stamp.as_ref() != Some(&stamp) {
+            self.engine.ledger.set_stamp(&self.attempt, &stamp).await?;
+        }
+        self.stamp = Some(stamp);
+        Ok(())
+    }
+}
+
+fn unverifiable(error: waybill_api::Error) -> WorkError {
+    let mut failure = classify(error);
+    match failure.reaction {
+        Reaction::Retry => return WorkError::Outage("waiting for the task's input, which cannot be read now".into()),
+        Reaction::Unexpected => failure.message = "the task's input is missing or cannot be read".into(),
+        _ => {}
+    }
+    failure.into()
+}

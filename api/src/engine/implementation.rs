@@ -1,0 +1,59 @@
+//! A kind's business code, with its types erased.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+
+use super::erased::{AnyHandler, AnyProcessor};
+use crate::{Handler, Kind, Owner, Processor, Result, Source};
+
+/// Business code, and what it declares.
+///
+/// The code's futures are compiled in the crate that calls [`processor`](Self::processor) or [`handler`](Self::handler).
+#[derive(Clone)]
+pub struct Implementation {
+    pub kind: Kind,
+    body: Body,
+}
+
+#[derive(Clone)]
+enum Body {
+    Processor(Arc<dyn AnyProcessor>),
+    Handler(Arc<dyn AnyHandler>),
+}
+
+impl Implementation {
+    pub fn processor(processor: impl Processor) -> Self {
+        Self::erased(processor.kind(), Arc::new(processor))
+    }
+
+    pub fn erased(kind: Kind, processor: Arc<dyn AnyProcessor>) -> Self {
+        Self { kind, body: Body::Processor(processor) }
+    }
+
+    pub fn handler(handler: impl Handler) -> Self {
+        Self { kind: handler.kind(), body: Body::Handler(Arc::new(handler)) }
+    }
+
+    pub fn as_processor(&self) -> Option<&Arc<dyn AnyProcessor>> {
+        if let Body::Processor(processor) = &self.body { Some(processor) } else { None }
+    }
+
+    pub fn as_handler(&self) -> Option<&Arc<dyn AnyHandler>> {
+        if let Body::Handler(handler) = &self.body { Some(handler) } else { None }
+    }
+
+    pub fn authorize<'a>(&'a self, owner: &'a Owner) -> BoxFuture<'a, Result<()>> {
+        match &self.body {
+            Body::Processor(processor) => processor.authorize(owner),
+            Body::Handler(handler) => handler.authorize(owner),
+        }
+    }
+
+    pub fn validate<'a>(&'a self, source: &'a Source) -> BoxFuture<'a, Result<()>> {
+        match &self.body {
+            Body::Processor(processor) => processor.validate(source),
+            Body::Handler(handler) => handler.validate(source),
+        }
+    }
+}

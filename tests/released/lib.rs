@@ -1,0 +1,14 @@
+//! A program written against a release keeps compiling. Each folder holds a release's examples and the Rust blocks of
+//! its manual, and is never edited.
+#![allow(dead_code, deprecated, clippy::all, reason = "the programs stay as they were released, and are not run")]
+
+#[rustfmt::skip]
+#[path = "0.1.0/examples"]
+mod examples_0_1_0 {
+    mod contacts;
+    mod payouts;
+}
+
+#[cfg(doctest)]
+#[doc = include_str!("0.1.0/manual.md")]
+struct Manual0_1_0;
