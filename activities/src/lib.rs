@@ -3,7 +3,7 @@
 //!
 //! An internal crate of `waybill`, with no stable API but for the items that crate re-exports.
 //!
-//! What `waybill` calls, and what is large and has several callers, returns a boxed future. An `async fn` would be
+//! What `waybill` calls, and what is large and has several callers, is `#[boxed]`. A plain `async fn` would be
 //! compiled again in each crate, and each codegen unit, that awaits it.
 #![allow(missing_docs, reason = "internal: an item is documented where its name is not enough")]
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use temporalio_client::errors::{WorkflowInteractionError, WorkflowStartError};
 use temporalio_client::{
     Client, ClientOptions, ConnectionOptions, WorkflowExecutionStatus, WorkflowHandle, WorkflowStartOptions,
@@ -41,72 +41,63 @@ impl Temporal {
         self.client.get_or_try_init(|| self.connect()).await
     }
 
-    pub(crate) fn connect(&self) -> BoxFuture<'_, Result<Client>> {
-        Box::pin(async move {
-            let (connection, client) =
-                self.options.clone().ok_or_else(|| ServiceError::setup("no Temporal is set up"))?;
-            call(Client::connect(connection, client)).await
-        })
+    #[boxed]
+    pub(crate) async fn connect(&self) -> Result<Client> {
+        let (connection, client) = self.options.clone().ok_or_else(|| ServiceError::setup("no Temporal is set up"))?;
+        call(Client::connect(connection, client)).await
     }
 
     /// Whether Temporal answers now, and has the namespace.
-    pub fn probe(&self) -> BoxFuture<'_, Result<()>> {
-        Box::pin(async move {
-            call(self.client().await?.count_workflows("WorkflowId = 'waybill.probe'", Default::default()))
-                .await
-                .map(drop)
-        })
+    #[boxed]
+    pub async fn probe(&self) -> Result<()> {
+        call(self.client().await?.count_workflows("WorkflowId = 'waybill.probe'", Default::default())).await.map(drop)
     }
 
     /// Tells a workflow that its row has changed. One that is not running has nothing to hear.
-    pub(crate) fn wake<'a>(&'a self, workflow_id: &'a str) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move {
-            let workflow = self.workflow(workflow_id).await?;
-            let signal = workflow.signal(TaskWorkflow::wake, RawValue::empty(), Default::default());
-            call(async { found(signal.await) }).await.map(drop)
-        })
+    #[boxed]
+    pub(crate) async fn wake(&self, workflow_id: &str) -> Result<()> {
+        let workflow = self.workflow(workflow_id).await?;
+        let signal = workflow.signal(TaskWorkflow::wake, RawValue::empty(), Default::default());
+        call(async { found(signal.await) }).await.map(drop)
     }
 
     /// The status of the latest run, or `None` if Temporal knows no such workflow.
-    pub(crate) fn status<'a>(&'a self, workflow_id: &'a str) -> BoxFuture<'a, Result<Option<WorkflowExecutionStatus>>> {
-        Box::pin(async move {
-            let workflow = self.workflow(workflow_id).await?;
-            let description = call(async { found(workflow.describe(Default::default()).await) }).await?;
-            Ok(description.map(|description| description.status()))
-        })
+    #[boxed]
+    pub(crate) async fn status(&self, workflow_id: &str) -> Result<Option<WorkflowExecutionStatus>> {
+        let workflow = self.workflow(workflow_id).await?;
+        let description = call(async { found(workflow.describe(Default::default()).await) }).await?;
+        Ok(description.map(|description| description.status()))
     }
 
     /// For a worker that is about to stop: gives the workflow of a final task a moment to close.
-    pub fn let_workflow_close<'a>(&'a self, task: &'a Task) -> BoxFuture<'a, ()> {
-        Box::pin(async move {
-            let closed = async {
-                while matches!(self.status(&task.workflow_id).await, Ok(Some(WorkflowExecutionStatus::Running))) {
-                    tokio::time::sleep(Duration::from_millis(10)).await;
-                }
-            };
-            if task.status.is_final() {
-                let _ = tokio::time::timeout(Duration::from_secs(2), closed).await;
+    #[boxed]
+    pub async fn let_workflow_close(&self, task: &Task) {
+        let closed = async {
+            while matches!(self.status(&task.workflow_id).await, Ok(Some(WorkflowExecutionStatus::Running))) {
+                tokio::time::sleep(Duration::from_millis(10)).await;
             }
-        })
+        };
+        if task.status.is_final() {
+            let _ = tokio::time::timeout(Duration::from_secs(2), closed).await;
+        }
     }
 
     /// Starts the workflow of the task's execution, unless it is running.
-    pub(crate) fn start_workflow<'a>(&'a self, task: &'a Task, queue: String) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move {
-            let Child { run, workflow_id, summary, details } = child(task);
-            let options = WorkflowStartOptions::new(queue, workflow_id)
-                .task_timeout(WORKFLOW_TASK_TIMEOUT)
-                .static_summary(summary)
-                .static_details(details);
-            let start = self.client().await?.start_workflow(TaskWorkflow::run, run, options.build());
-            call(async {
-                match start.await {
-                    Ok(_) | Err(WorkflowStartError::AlreadyStarted { .. }) => Ok(()),
-                    Err(error) => Err(error),
-                }
-            })
-            .await
+    #[boxed]
+    pub(crate) async fn start_workflow(&self, task: &Task, queue: String) -> Result<()> {
+        let Child { run, workflow_id, summary, details } = child(task);
+        let options = WorkflowStartOptions::new(queue, workflow_id)
+            .task_timeout(WORKFLOW_TASK_TIMEOUT)
+            .static_summary(summary)
+            .static_details(details);
+        let start = self.client().await?.start_workflow(TaskWorkflow::run, run, options.build());
+        call(async {
+            match start.await {
+                Ok(_) | Err(WorkflowStartError::AlreadyStarted { .. }) => Ok(()),
+                Err(error) => Err(error),
+            }
         })
+        .await
     }
 
     async fn workflow(&self, workflow_id: &str) -> Result<WorkflowHandle<Client, TaskWorkflow>> {

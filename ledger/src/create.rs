@@ -1,6 +1,6 @@
 //! Creating and restarting tasks, in the caller's transaction. A refusal leaves that transaction usable.
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use sqlx::PgConnection;
@@ -54,73 +54,71 @@ pub enum Admission {
 
 impl Ledger {
     /// Creates a task, or finds its instance. Unless `will_start`, a reconciler starts its workflow after the commit.
-    pub fn create<'a>(
-        &'a self,
-        tx: &'a mut PgConnection,
-        new: &'a NewTask,
+    #[boxed]
+    pub async fn create(
+        &self,
+        tx: &mut PgConnection,
+        new: &NewTask,
         task_limit: u32,
         will_start: bool,
-    ) -> BoxFuture<'a, Result<(Record, Admission)>> {
-        Box::pin(async move {
-            if new.job_id.is_none() {
-                lock_owner(tx, &self.escaped(new.created_by.clone())).await?;
-                if let Some(instance) = find_instance(self, tx, new).await? {
-                    if !instance.is_failed_or_cancelled() {
-                        return Ok((instance, Admission::Existing));
-                    }
-                    if instance.input_fingerprint != new.input_fingerprint || instance.params != new.params {
-                        return Err(Error::WrongState(format!(
-                            "the instance key belongs to task {}, which is {} and has another input; \
-                         restart that task, or use a new key",
-                            instance.id, instance.status
-                        )));
-                    }
-                    return self.restart_chain(tx, instance, task_limit, will_start).await;
+    ) -> Result<(Record, Admission)> {
+        if new.job_id.is_none() {
+            lock_owner(tx, &self.escaped(new.created_by.clone())).await?;
+            if let Some(instance) = find_instance(self, tx, new).await? {
+                if !instance.is_failed_or_cancelled() {
+                    return Ok((instance, Admission::Existing));
                 }
-                check_limit(tx, &self.escaped(new.created_by.clone()), task_limit).await?;
-            }
-            if let Some(job) = new.job_id {
-                // Of two attempts to start a step, the second waits here and then finds the first one's task.
-                record::lock(&mut *tx, job).await?;
-                let sql =
-                    "SELECT EXISTS (SELECT FROM waybill.sys_task WHERE (job_id, step, job_execution) = ($1, $2, $3))";
-                if sqlx::query_scalar(sql)
-                    .bind(job)
-                    .bind(self.escaped(new.step.clone()))
-                    .bind(new.job_execution)
-                    .fetch_one(&mut *tx)
-                    .await?
-                {
-                    return Err(Error::Overtaken);
+                if instance.input_fingerprint != new.input_fingerprint || instance.params != new.params {
+                    return Err(Error::WrongState(format!(
+                        "the instance key belongs to task {}, which is {} and has another input; \
+                     restart that task, or use a new key",
+                        instance.id, instance.status
+                    )));
                 }
+                return self.restart_chain(tx, instance, task_limit, will_start).await;
             }
-            // The lock keeps retention and a restart away until the new task is visible.
-            let parent = if let Some(id) = new.parent_id { Some(record::lock(&mut *tx, id).await?) } else { None };
-            if let Some(parent) = &parent
-                && (!parent.status.is_final() || parent.input_deleted_at.is_some())
-            {
-                return Err(Error::WrongState(format!("task {} has just been restarted or has expired", parent.id)));
-            }
-            let superseded = match new.supersedes {
-                Some(task) => lineage::lock_superseded(tx, task).await?,
-                None => Vec::new(),
-            };
-            if let (Some(parent), Some(Link::Retry)) = (&parent, new.link) {
-                // An undo is created under the owner's lock too, so none can slip in after this.
-                parent.permit(Action::Retry)?;
-            }
-            let id = sqlx::query_scalar(include_str!("sql/create.sql"))
-                .bind(self.escaped(jsonb(new)))
-                .bind(&self.deployment)
-                .bind(self.prefix())
-                .bind(will_start)
+            check_limit(tx, &self.escaped(new.created_by.clone()), task_limit).await?;
+        }
+        if let Some(job) = new.job_id {
+            // Of two attempts to start a step, the second waits here and then finds the first one's task.
+            record::lock(&mut *tx, job).await?;
+            let sql = "SELECT EXISTS (SELECT FROM waybill.sys_task WHERE (job_id, step, job_execution) = ($1, $2, $3))";
+            if sqlx::query_scalar(sql)
+                .bind(job)
+                .bind(self.escaped(new.step.clone()))
+                .bind(new.job_execution)
                 .fetch_one(&mut *tx)
-                .await?;
-            if !superseded.is_empty() {
-                lineage::supersede(tx, &superseded, id).await?;
+                .await?
+            {
+                return Err(Error::Overtaken);
             }
-            Ok((record::read(tx, id).await?, Admission::Created))
-        })
+        }
+        // The lock keeps retention and a restart away until the new task is visible.
+        let parent = if let Some(id) = new.parent_id { Some(record::lock(&mut *tx, id).await?) } else { None };
+        if let Some(parent) = &parent
+            && (!parent.status.is_final() || parent.input_deleted_at.is_some())
+        {
+            return Err(Error::WrongState(format!("task {} has just been restarted or has expired", parent.id)));
+        }
+        let superseded = match new.supersedes {
+            Some(task) => lineage::lock_superseded(tx, task).await?,
+            None => Vec::new(),
+        };
+        if let (Some(parent), Some(Link::Retry)) = (&parent, new.link) {
+            // An undo is created under the owner's lock too, so none can slip in after this.
+            parent.permit(Action::Retry)?;
+        }
+        let id = sqlx::query_scalar(include_str!("sql/create.sql"))
+            .bind(self.escaped(jsonb(new)))
+            .bind(&self.deployment)
+            .bind(self.prefix())
+            .bind(will_start)
+            .fetch_one(&mut *tx)
+            .await?;
+        if !superseded.is_empty() {
+            lineage::supersede(tx, &superseded, id).await?;
+        }
+        Ok((record::read(tx, id).await?, Admission::Created))
     }
 
     /// Restarts a failed or cancelled task. If it was retried, the newest task of its chain stands for it.
@@ -145,43 +143,43 @@ impl Ledger {
     /// Adds an execution to a failed or cancelled task. A step is restarted only by an execution of its job.
     ///
     /// A task that has not decided loses its verdicts, and checks its input afresh.
-    pub fn restart<'a>(
-        &'a self,
-        tx: &'a mut PgConnection,
-        task: &'a Record,
+    #[boxed]
+    pub async fn restart(
+        &self,
+        tx: &mut PgConnection,
+        task: &Record,
         task_limit: u32,
         job_execution: Option<i32>,
         will_start: bool,
-    ) -> BoxFuture<'a, Result<Record>> {
-        Box::pin(async move {
-            // Checked before the locks too: a running task's fence must not be waited for.
-            check_restartable(task, job_execution)?;
-            lock_owner(tx, &self.escaped(task.created_by.clone())).await?;
-            check_restartable(&record::read(&mut *tx, task.id).await?, job_execution)?;
-            fence::close(tx, task.id).await?;
-            let task = record::lock(&mut *tx, task.id).await?;
-            check_restartable(&task, job_execution)?;
-            if job_execution.is_none() {
-                check_limit(tx, &self.escaped(task.created_by.clone()), task_limit).await?;
+    ) -> Result<Record> {
+        // Checked before the locks too: a running task's fence must not be waited for.
+        check_restartable(task, job_execution)?;
+        lock_owner(tx, &self.escaped(task.created_by.clone())).await?;
+        check_restartable(&record::read(&mut *tx, task.id).await?, job_execution)?;
+        fence::close(tx, task.id).await?;
+        let task = record::lock(&mut *tx, task.id).await?;
+        check_restartable(&task, job_execution)?;
+        if job_execution.is_none() {
+            check_limit(tx, &self.escaped(task.created_by.clone()), task_limit).await?;
+        }
+        if task.decided_at.is_none() && !task.is_job {
+            if let Some(retry) = lineage::retries(tx, &[task.id]).await?.pop() {
+                let (id, retry) = (task.id, retry.id);
+                return Err(Error::WrongState(format!(
+                    "task {retry} has a part of task {id}; retry task {id} for the rest"
+                )));
             }
-            if task.decided_at.is_none() && !task.is_job {
-                if let Some(retry) = lineage::retries(tx, &[task.id]).await?.pop() {
-                    let (id, retry) = (task.id, retry.id);
-                    return Err(Error::WrongState(format!(
-                        "task {retry} has a part of task {id}; retry task {id} for the rest"
-                    )));
-                }
-                sqlx::query(include_str!("sql/forget_precheck.sql")).bind(task.id).execute(&mut *tx).await?;
-            }
-            let restart = sqlx::query(include_str!("sql/restart.sql")).bind(task.id).bind(job_execution);
-            restart.bind(will_start && task.deployment == self.deployment).execute(&mut *tx).await?;
-            record::read(tx, task.id).await
-        })
+            sqlx::query(include_str!("sql/forget_precheck.sql")).bind(task.id).execute(&mut *tx).await?;
+        }
+        let restart = sqlx::query(include_str!("sql/restart.sql")).bind(task.id).bind(job_execution);
+        restart.bind(will_start && task.deployment == self.deployment).execute(&mut *tx).await?;
+        record::read(tx, task.id).await
     }
 
     /// Refuses early, before an upload is read, what [`create`](Self::create) would refuse for the limit.
-    pub fn check_limit<'a>(&'a self, owner: &'a str, task_limit: u32) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move { check_limit(&mut *self.db().await?, &self.escaped(owner.to_owned()), task_limit).await })
+    #[boxed]
+    pub async fn check_limit(&self, owner: &str, task_limit: u32) -> Result<()> {
+        check_limit(&mut *self.db().await?, &self.escaped(owner.to_owned()), task_limit).await
     }
 }
 

@@ -1,6 +1,6 @@
 //! Reading details, by the chunks' counts, so that a deep page costs what the first does.
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use sqlx::types::Json;
@@ -32,43 +32,36 @@ pub struct DetailPage {
 
 impl Ledger {
     /// Details by item number, an item's precheck before its processing.
-    pub fn details(
-        &self,
-        task: TaskId,
-        filter: DetailFilter,
-        offset: u64,
-        limit: u32,
-    ) -> BoxFuture<'_, Result<DetailPage>> {
-        Box::pin(async move {
-            let (stage, status) = (filter.stage.map(Stage::as_str), filter.status.map(DetailStatus::as_str));
-            let mut tx = self.begin_with(BEGIN_READ).await?;
-            let weigh = sqlx::query_as(include_str!("sql/weigh_chunks.sql"));
-            let (chunks, weights): (Option<Vec<i32>>, Option<Vec<i32>>) =
-                weigh.bind(task).bind(stage).bind(status).fetch_one(&mut *tx).await?;
-            let mut weighed: Vec<_> = chunks.into_iter().flatten().zip(weights.into_iter().flatten()).collect();
-            weighed.sort_unstable();
+    #[boxed]
+    pub async fn details(&self, task: TaskId, filter: DetailFilter, offset: u64, limit: u32) -> Result<DetailPage> {
+        let (stage, status) = (filter.stage.map(Stage::as_str), filter.status.map(DetailStatus::as_str));
+        let mut tx = self.begin_with(BEGIN_READ).await?;
+        let weigh = sqlx::query_as(include_str!("sql/weigh_chunks.sql"));
+        let (chunks, weights): (Option<Vec<i32>>, Option<Vec<i32>>) =
+            weigh.bind(task).bind(stage).bind(status).fetch_one(&mut *tx).await?;
+        let mut weighed: Vec<_> = chunks.into_iter().flatten().zip(weights.into_iter().flatten()).collect();
+        weighed.sort_unstable();
 
-            let (mut total, mut skip, mut wanted) = (0, 0, Vec::new());
-            for (chunk, weight) in weighed {
-                let end = total + u64::from(weight.unsigned_abs());
-                if end > total.max(offset) && total < offset.saturating_add(limit.into()) {
-                    skip = skip.max(offset.saturating_sub(total));
-                    wanted.push(chunk);
-                }
-                total = end;
+        let (mut total, mut skip, mut wanted) = (0, 0, Vec::new());
+        for (chunk, weight) in weighed {
+            let end = total + u64::from(weight.unsigned_abs());
+            if end > total.max(offset) && total < offset.saturating_add(limit.into()) {
+                skip = skip.max(offset.saturating_sub(total));
+                wanted.push(chunk);
             }
-            let details: Vec<Json<Detail>> = sqlx::query_scalar(include_str!("sql/details.sql"))
-                .bind(task)
-                .bind(wanted)
-                .bind(stage)
-                .bind(status)
-                .bind(skip as i64)
-                .bind(i64::from(limit))
-                .fetch_all(&mut *tx)
-                .await?;
-            tx.commit().await?;
-            Ok(DetailPage { details: details.into_iter().map(|detail| self.restored(detail.0)).collect(), total })
-        })
+            total = end;
+        }
+        let details: Vec<Json<Detail>> = sqlx::query_scalar(include_str!("sql/details.sql"))
+            .bind(task)
+            .bind(wanted)
+            .bind(stage)
+            .bind(status)
+            .bind(skip as i64)
+            .bind(i64::from(limit))
+            .fetch_all(&mut *tx)
+            .await?;
+        tx.commit().await?;
+        Ok(DetailPage { details: details.into_iter().map(|detail| self.restored(detail.0)).collect(), total })
     }
 
     /// The last word on each item, or on each failed one, in order.

@@ -1,6 +1,6 @@
 //! Ending an execution, with counts rebuilt from the details.
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use serde_json::{Map, Value};
 use sqlx::PgConnection;
 use waybill_api::{Done, Status};
@@ -41,54 +41,50 @@ struct Tally {
 
 impl Ledger {
     /// Ends the execution and returns the task. Returns `None` if it is over already, or the ending does not apply.
-    pub fn end<'a>(&'a self, id: ExecutionId, ending: Ending<'a>) -> BoxFuture<'a, Result<Option<Record>>> {
-        Box::pin(async move {
-            let mut tx = match self.begin_exclusive(id).await {
-                Err(Error::Fenced) => return Ok(None),
-                tx => tx?,
-            };
-            let task = record::lock(&mut *tx, id.task).await?;
-            if task.execution != id.execution || task.status.is_final() {
-                return Ok(None);
-            }
-            let marked = match (&task.error_message, task.status) {
-                (Some(message), _) => Some((Status::Failed, Some(message.as_str()))),
-                (None, Status::CancelRequested) => Some((Status::Cancelled, None)),
-                (None, _) => None,
-            };
-            if let (None, Ending::Handled { attempt, context, .. }) = (marked, ending) {
-                write_handler_receipt(&mut tx, attempt, context).await?;
-            }
-            let counts: Value =
-                sqlx::query_scalar(include_str!("sql/recount.sql")).bind(id.task).fetch_one(&mut *tx).await?;
-            let tally: Tally =
-                serde_json::from_value(counts.clone()).map_err(|error| sqlx::Error::Decode(error.into()))?;
-            let Some((status, message)) = marked.or_else(|| verdict(&task, &tally, ending)) else { return Ok(None) };
+    #[boxed]
+    pub async fn end<'a>(&'a self, id: ExecutionId, ending: Ending<'a>) -> Result<Option<Record>> {
+        let mut tx = match self.begin_exclusive(id).await {
+            Err(Error::Fenced) => return Ok(None),
+            tx => tx?,
+        };
+        let task = record::lock(&mut *tx, id.task).await?;
+        if task.execution != id.execution || task.status.is_final() {
+            return Ok(None);
+        }
+        let marked = match (&task.error_message, task.status) {
+            (Some(message), _) => Some((Status::Failed, Some(message.as_str()))),
+            (None, Status::CancelRequested) => Some((Status::Cancelled, None)),
+            (None, _) => None,
+        };
+        if let (None, Ending::Handled { attempt, context, .. }) = (marked, ending) {
+            write_handler_receipt(&mut tx, attempt, context).await?;
+        }
+        let counts: Value =
+            sqlx::query_scalar(include_str!("sql/recount.sql")).bind(id.task).fetch_one(&mut *tx).await?;
+        let tally: Tally = serde_json::from_value(counts.clone()).map_err(|error| sqlx::Error::Decode(error.into()))?;
+        let Some((status, message)) = marked.or_else(|| verdict(&task, &tally, ending)) else { return Ok(None) };
 
-            let (result, file) = match (message, status, ending) {
-                (Some(_), ..) | (_, Status::Cancelled, _) => (None, None),
-                (.., Ending::Complete(file)) => (None, file),
-                (.., Ending::Handled { result, file, .. }) => {
-                    (Some(jsonb(result)).filter(|value| !value.is_null()), file)
-                }
-                _ => (None, None),
-            };
-            sqlx::query(include_str!("sql/end.sql"))
-                .bind(id.task)
-                .bind(counts)
-                .bind(status.as_str())
-                .bind(status.exit_code().map(i16::from))
-                .bind(self.escaped(message.map(str::to_owned)))
-                .bind(self.escaped(result))
-                .bind(file.map(|file| &file.key))
-                .bind(self.escaped(file.map(|file| clip(&file.name, NAME_CHARS))))
-                .bind(marked.is_none() && matches!(ending, Ending::Handled { .. } | Ending::Job(_, None)))
-                .execute(&mut *tx)
-                .await?;
-            let task = record::read(&mut *tx, id.task).await?;
-            tx.commit().await?;
-            Ok(Some(task))
-        })
+        let (result, file) = match (message, status, ending) {
+            (Some(_), ..) | (_, Status::Cancelled, _) => (None, None),
+            (.., Ending::Complete(file)) => (None, file),
+            (.., Ending::Handled { result, file, .. }) => (Some(jsonb(result)).filter(|value| !value.is_null()), file),
+            _ => (None, None),
+        };
+        sqlx::query(include_str!("sql/end.sql"))
+            .bind(id.task)
+            .bind(counts)
+            .bind(status.as_str())
+            .bind(status.exit_code().map(i16::from))
+            .bind(self.escaped(message.map(str::to_owned)))
+            .bind(self.escaped(result))
+            .bind(file.map(|file| &file.key))
+            .bind(self.escaped(file.map(|file| clip(&file.name, NAME_CHARS))))
+            .bind(marked.is_none() && matches!(ending, Ending::Handled { .. } | Ending::Job(_, None)))
+            .execute(&mut *tx)
+            .await?;
+        let task = record::read(&mut *tx, id.task).await?;
+        tx.commit().await?;
+        Ok(Some(task))
     }
 }
 

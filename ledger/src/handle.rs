@@ -1,6 +1,6 @@
 //! The handle to which the other files add their statements.
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::pool::PoolConnection;
@@ -24,14 +24,13 @@ pub struct Ledger {
 
 impl Ledger {
     /// Refuses a schema that is older or newer than this build.
-    pub fn open<'a>(pools: &'a Pools, deployment: &'a str) -> BoxFuture<'a, Result<Self>> {
-        Box::pin(async move {
-            let mut db = pools.acquire(&pools.ledger).await?;
-            schema::check(&mut db).await?;
-            let id = sqlx::query_scalar("SELECT id FROM waybill.sys_ledger").fetch_one(&mut *db).await?;
-            let repertoire = Repertoire::of(&mut db).await?;
-            Ok(Self { pools: pools.clone(), repertoire, id, deployment: deployment.to_owned() })
-        })
+    #[boxed]
+    pub async fn open(pools: &Pools, deployment: &str) -> Result<Self> {
+        let mut db = pools.acquire(&pools.ledger).await?;
+        schema::check(&mut db).await?;
+        let id = sqlx::query_scalar("SELECT id FROM waybill.sys_ledger").fetch_one(&mut *db).await?;
+        let repertoire = Repertoire::of(&mut db).await?;
+        Ok(Self { pools: pools.clone(), repertoire, id, deployment: deployment.to_owned() })
     }
 
     pub fn id(&self) -> &str {
@@ -52,13 +51,15 @@ impl Ledger {
     }
 
     /// Whether PostgreSQL answers, and the schema is still this build's.
-    pub fn check(&self) -> BoxFuture<'_, Result<()>> {
-        Box::pin(async move { schema::check(&mut *self.db().await?).await })
+    #[boxed]
+    pub async fn check(&self) -> Result<()> {
+        schema::check(&mut *self.db().await?).await
     }
 
     /// A short transaction of the engine's own.
-    pub fn begin(&self) -> BoxFuture<'_, Result<Transaction<'static, Postgres>>> {
-        Box::pin(async move { self.begin_with(BEGIN).await })
+    #[boxed]
+    pub async fn begin(&self) -> Result<Transaction<'static, Postgres>> {
+        self.begin_with(BEGIN).await
     }
 
     pub(crate) async fn begin_with(&self, sql: impl SqlSafeStr) -> Result<Transaction<'static, Postgres>> {
@@ -67,8 +68,9 @@ impl Ledger {
     }
 
     /// The pool may have only this one, so nobody asks for a second while holding it.
-    pub fn db(&self) -> BoxFuture<'_, Result<PoolConnection<Postgres>>> {
-        Box::pin(async move { Ok(self.pools.acquire(&self.pools.ledger).await?) })
+    #[boxed]
+    pub async fn db(&self) -> Result<PoolConnection<Postgres>> {
+        Ok(self.pools.acquire(&self.pools.ledger).await?)
     }
 
     /// Each text that is not the engine's own is bound through this, and read through [`restored`](Self::restored).

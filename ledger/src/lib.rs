@@ -2,7 +2,7 @@
 //!
 //! Lock order: owner, fence, task row or chunk, target. An internal crate of `waybill`, with no stable API.
 //!
-//! What `waybill` calls, and what is large and has many callers, returns a boxed future. An `async fn` would be compiled
+//! What `waybill` calls, and what is large and has many callers, is `#[boxed]`. A plain `async fn` would be compiled
 //! again in each crate, and each codegen unit, that awaits it.
 #![allow(missing_docs, reason = "internal: an item is documented where its name is not enough")]
 

@@ -1,6 +1,6 @@
 //! The task row as an outbox for Temporal, and which workers are alive.
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use sqlx::types::{Json, Uuid};
 
 use crate::{ExecutionId, Ledger, Record, Result};
@@ -65,37 +65,31 @@ impl Ledger {
     }
 
     /// The processors that some live worker has.
-    pub fn staffed_processors(&self) -> BoxFuture<'_, Result<Vec<String>>> {
-        Box::pin(async move {
-            let sql = "SELECT DISTINCT unnest(processors) FROM waybill.sys_worker WHERE deployment = $1 AND seen_until > now()";
-            Ok(sqlx::query_scalar(sql).bind(&self.deployment).fetch_all(&mut *self.db().await?).await?)
-        })
+    #[boxed]
+    pub async fn staffed_processors(&self) -> Result<Vec<String>> {
+        let sql =
+            "SELECT DISTINCT unnest(processors) FROM waybill.sys_worker WHERE deployment = $1 AND seen_until > now()";
+        Ok(sqlx::query_scalar(sql).bind(&self.deployment).fetch_all(&mut *self.db().await?).await?)
     }
 
     /// Whether a worker with these processors has anything to do that does not wait for a person.
-    pub fn has_work<'a>(&'a self, processors: &'a [String]) -> BoxFuture<'a, Result<bool>> {
-        Box::pin(async move {
-            let sql = "SELECT EXISTS (
-                       SELECT FROM waybill.sys_task t
-                       WHERE deployment = $1 AND finished_at IS NULL AND hold IS NULL AND (is_job OR processor = ANY ($2))
-                         AND NOT EXISTS (SELECT FROM waybill.sys_task WHERE job_id = t.id AND hold IS NOT NULL))";
-            Ok(sqlx::query_scalar(sql)
-                .bind(&self.deployment)
-                .bind(processors)
-                .fetch_one(&mut *self.db().await?)
-                .await?)
-        })
+    #[boxed]
+    pub async fn has_work(&self, processors: &[String]) -> Result<bool> {
+        let sql = "SELECT EXISTS (
+                   SELECT FROM waybill.sys_task t
+                   WHERE deployment = $1 AND finished_at IS NULL AND hold IS NULL AND (is_job OR processor = ANY ($2))
+                     AND NOT EXISTS (SELECT FROM waybill.sys_task WHERE job_id = t.id AND hold IS NOT NULL))";
+        Ok(sqlx::query_scalar(sql).bind(&self.deployment).bind(processors).fetch_one(&mut *self.db().await?).await?)
     }
 
-    pub fn backlog(&self) -> BoxFuture<'_, Result<Vec<Backlog>>> {
-        Box::pin(async move {
-            let sql = "SELECT t.kind, t.status, count(*), extract(epoch FROM now() - min(e.created_at))::float8
+    #[boxed]
+    pub async fn backlog(&self) -> Result<Vec<Backlog>> {
+        let sql = "SELECT t.kind, t.status, count(*), extract(epoch FROM now() - min(e.created_at))::float8
                    FROM waybill.sys_task t JOIN waybill.sys_execution e ON (e.task_id, e.execution) = (t.id, t.execution)
                    WHERE t.deployment = $1 AND t.finished_at IS NULL GROUP BY 1, 2";
-            let rows: Vec<(String, String, i64, f64)> =
-                sqlx::query_as(sql).bind(&self.deployment).fetch_all(&mut *self.db().await?).await?;
-            let backlog = |(kind, status, tasks, oldest_seconds)| Backlog { kind, status, tasks, oldest_seconds };
-            Ok(rows.into_iter().map(backlog).collect())
-        })
+        let rows: Vec<(String, String, i64, f64)> =
+            sqlx::query_as(sql).bind(&self.deployment).fetch_all(&mut *self.db().await?).await?;
+        let backlog = |(kind, status, tasks, oldest_seconds)| Backlog { kind, status, tasks, oldest_seconds };
+        Ok(rows.into_iter().map(backlog).collect())
     }
 }

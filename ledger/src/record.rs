@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Deref;
 
+use async_recursion::async_recursion as boxed;
 use chrono::{DateTime, Utc};
-use futures::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use sqlx::PgExecutor;
@@ -136,8 +136,9 @@ async fn one(sql: &'static str, db: impl PgExecutor<'_>, id: TaskId) -> Result<R
 
 impl Ledger {
     /// Any task, whoever owns it.
-    pub fn record(&self, id: TaskId) -> BoxFuture<'_, Result<Record>> {
-        Box::pin(async move { read(&mut *self.db().await?, id).await })
+    #[boxed]
+    pub async fn record(&self, id: TaskId) -> Result<Record> {
+        read(&mut *self.db().await?, id).await
     }
 
     /// The steps that a job has started, oldest first.
@@ -156,40 +157,37 @@ impl Ledger {
     }
 
     /// A task as its owner sees it. Another's is not found.
-    pub fn task<'a>(&'a self, id: TaskId, owner: &'a Owner) -> BoxFuture<'a, Result<Task>> {
-        Box::pin(async move {
-            let filter = TaskFilter { id: Some(id), limit: 1, ..TaskFilter::default() };
-            self.tasks(owner, filter).await?.pop().ok_or(Error::NotFound(id))
-        })
+    #[boxed]
+    pub async fn task(&self, id: TaskId, owner: &Owner) -> Result<Task> {
+        let filter = TaskFilter { id: Some(id), limit: 1, ..TaskFilter::default() };
+        self.tasks(owner, filter).await?.pop().ok_or(Error::NotFound(id))
     }
 
-    pub fn tasks<'a>(&'a self, owner: &'a Owner, filter: TaskFilter<'a>) -> BoxFuture<'a, Result<Vec<Task>>> {
-        Box::pin(async move {
-            let kinds: Vec<String> = filter.kinds.iter().map(|kind| kind.to_lowercase()).collect();
-            let newest = filter.id.or(filter.before.map(|before| before.saturating_sub(1))).unwrap_or(TaskId::MAX);
-            let tasks: Vec<Json<TaskRow>> = sqlx::query_scalar(include_str!("sql/tasks.sql"))
-                .bind(self.escaped(owner.id.clone()))
-                .bind(Json(self.escaped(owner.scope.clone())))
-                .bind(filter.id.or(filter.job_id).unwrap_or(0))
-                .bind(newest)
-                .bind(filter.job_id)
-                .bind(filter.is_job)
-                .bind(self.escaped(kinds))
-                .bind(i64::from(filter.limit))
-                .bind(filter.same_scope)
-                .fetch_all(&mut *self.db().await?)
-                .await?;
-            Ok(tasks.into_iter().map(|row| self.restored(row.0.into_task())).collect())
-        })
+    #[boxed]
+    pub async fn tasks<'a>(&'a self, owner: &'a Owner, filter: TaskFilter<'a>) -> Result<Vec<Task>> {
+        let kinds: Vec<String> = filter.kinds.iter().map(|kind| kind.to_lowercase()).collect();
+        let newest = filter.id.or(filter.before.map(|before| before.saturating_sub(1))).unwrap_or(TaskId::MAX);
+        let tasks: Vec<Json<TaskRow>> = sqlx::query_scalar(include_str!("sql/tasks.sql"))
+            .bind(self.escaped(owner.id.clone()))
+            .bind(Json(self.escaped(owner.scope.clone())))
+            .bind(filter.id.or(filter.job_id).unwrap_or(0))
+            .bind(newest)
+            .bind(filter.job_id)
+            .bind(filter.is_job)
+            .bind(self.escaped(kinds))
+            .bind(i64::from(filter.limit))
+            .bind(filter.same_scope)
+            .fetch_all(&mut *self.db().await?)
+            .await?;
+        Ok(tasks.into_iter().map(|row| self.restored(row.0.into_task())).collect())
     }
 
-    pub fn executions(&self, task: TaskId) -> BoxFuture<'_, Result<Vec<Execution>>> {
-        Box::pin(async move {
-            let sql = include_str!("sql/executions.sql");
-            let executions: Vec<Json<Execution>> =
-                sqlx::query_scalar(sql).bind(task).fetch_all(&mut *self.db().await?).await?;
-            Ok(executions.into_iter().map(|execution| self.restored(execution.0)).collect())
-        })
+    #[boxed]
+    pub async fn executions(&self, task: TaskId) -> Result<Vec<Execution>> {
+        let sql = include_str!("sql/executions.sql");
+        let executions: Vec<Json<Execution>> =
+            sqlx::query_scalar(sql).bind(task).fetch_all(&mut *self.db().await?).await?;
+        Ok(executions.into_iter().map(|execution| self.restored(execution.0)).collect())
     }
 
     /// The context as last committed.

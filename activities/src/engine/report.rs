@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use futures::{StreamExt, TryStreamExt};
 use waybill_api::{Source, engine};
 use waybill_ledger::Record;
@@ -12,22 +12,21 @@ use crate::failure::WorkError;
 
 impl Engine {
     /// Returns the file's name, if the processor wrote one.
-    pub(crate) fn write_report<'a>(
-        &'a self,
-        task: &'a Record,
-        source: &'a Source,
-        path: &'a Path,
+    #[boxed]
+    pub(crate) async fn write_report(
+        &self,
+        task: &Record,
+        source: &Source,
+        path: &Path,
         all_items: bool,
         csv: bool,
-    ) -> BoxFuture<'a, waybill_api::Result<Option<String>>> {
-        Box::pin(async move {
-            let code = self.registry.implementation(&task.processor).map_err(WorkError::from)?;
-            let Some(processor) = code.as_processor() else { return Ok(None) };
-            let verdicts = self.ledger.verdicts(task, all_items).map_err(|error| WorkError::from(error).into()).boxed();
-            let count = if all_items { task.total.unwrap_or(0) } else { task.failed };
-            let mut report = engine::report(verdicts, count.unsigned_abs(), all_items, csv, path.to_owned());
-            processor.report(source, &mut report).await?;
-            Ok(engine::report_file(&report).map(str::to_owned))
-        })
+    ) -> waybill_api::Result<Option<String>> {
+        let code = self.registry.implementation(&task.processor).map_err(WorkError::from)?;
+        let Some(processor) = code.as_processor() else { return Ok(None) };
+        let verdicts = self.ledger.verdicts(task, all_items).map_err(|error| WorkError::from(error).into()).boxed();
+        let count = if all_items { task.total.unwrap_or(0) } else { task.failed };
+        let mut report = engine::report(verdicts, count.unsigned_abs(), all_items, csv, path.to_owned());
+        processor.report(source, &mut report).await?;
+        Ok(engine::report_file(&report).map(str::to_owned))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use async_recursion::async_recursion as boxed;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt};
@@ -53,44 +54,43 @@ impl Input for Receipts {
 
 impl Engine {
     /// The task as business code sees it.
-    pub(crate) fn source<'a>(&'a self, task: &'a Record) -> BoxFuture<'a, WorkResult<Source>> {
-        Box::pin(async move {
-            let key = task.source_key.clone().unwrap_or_default();
-            let mut facts = Facts {
-                repertoire: self.ledger.repertoire(),
-                task_id: task.id,
-                kind: task.kind.clone(),
-                name: task.source_name.clone(),
-                owner: task.created_by.clone(),
-                scope: task.scope.clone(),
-                params: task.params.clone(),
-                options: task.options.clone(),
-                template: task.template.clone(),
-                reference: (task.input_mode == InputMode::Reference).then(|| key.clone()),
-                // A precheck that runs again must find what the first one found.
-                plan: task.total.and(task.plan.clone()),
-                is_offered: false,
-            };
-            let db = self.pools.business.clone();
-            Ok(match task.input_mode {
-                InputMode::File => {
-                    let local = if self.store.is_local() { CachedFile::default() } else { self.file_cache.get(&key) };
-                    let sha256 = task.input_fingerprint.clone();
-                    engine::source(facts, db, StoredFile { store: self.store.clone(), key, sha256, local })
-                }
-                InputMode::Receipts => {
-                    let undone = match self.ledger.record(key.parse().unwrap_or_default()).await {
-                        Ok(undone) if undone.input_deleted_at.is_none() || task.total.is_some() => undone,
-                        Ok(_) | Err(LedgerError::NotFound(_)) => {
-                            return Err(WorkError::fault(format!("what task {key} kept for an undo has expired")));
-                        }
-                        Err(error) => return Err(error.into()),
-                    };
-                    facts.plan = facts.plan.or(undone.plan.clone());
-                    engine::source(facts, db, Receipts { ledger: self.ledger.clone(), undone })
-                }
-                _ => engine::source(facts, db, ()),
-            })
+    #[boxed]
+    pub(crate) async fn source(&self, task: &Record) -> WorkResult<Source> {
+        let key = task.source_key.clone().unwrap_or_default();
+        let mut facts = Facts {
+            repertoire: self.ledger.repertoire(),
+            task_id: task.id,
+            kind: task.kind.clone(),
+            name: task.source_name.clone(),
+            owner: task.created_by.clone(),
+            scope: task.scope.clone(),
+            params: task.params.clone(),
+            options: task.options.clone(),
+            template: task.template.clone(),
+            reference: (task.input_mode == InputMode::Reference).then(|| key.clone()),
+            // A precheck that runs again must find what the first one found.
+            plan: task.total.and(task.plan.clone()),
+            is_offered: false,
+        };
+        let db = self.pools.business.clone();
+        Ok(match task.input_mode {
+            InputMode::File => {
+                let local = if self.store.is_local() { CachedFile::default() } else { self.file_cache.get(&key) };
+                let sha256 = task.input_fingerprint.clone();
+                engine::source(facts, db, StoredFile { store: self.store.clone(), key, sha256, local })
+            }
+            InputMode::Receipts => {
+                let undone = match self.ledger.record(key.parse().unwrap_or_default()).await {
+                    Ok(undone) if undone.input_deleted_at.is_none() || task.total.is_some() => undone,
+                    Ok(_) | Err(LedgerError::NotFound(_)) => {
+                        return Err(WorkError::fault(format!("what task {key} kept for an undo has expired")));
+                    }
+                    Err(error) => return Err(error.into()),
+                };
+                facts.plan = facts.plan.or(undone.plan.clone());
+                engine::source(facts, db, Receipts { ledger: self.ledger.clone(), undone })
+            }
+            _ => engine::source(facts, db, ()),
         })
     }
 }

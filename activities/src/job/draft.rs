@@ -1,6 +1,6 @@
 //! Checks a job's submission, and drafts the tasks of its steps.
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use serde_json::{Map, Value};
 use waybill_api::{InputMode, Options, Owner, Params};
 use waybill_ledger::NewTask;
@@ -15,32 +15,27 @@ use crate::registry::KindConfig;
 use crate::request::{Draft, Request, Submission, blank_task, check_owner, params};
 
 impl Engine {
-    pub(crate) fn draft_job<'a>(
-        &'a self,
-        submission: &'a Submission,
-        owner: &'a Owner,
-    ) -> BoxFuture<'a, Result<NewTask>> {
-        Box::pin(async move {
-            check_owner(owner)?;
-            let job = self.registry.job(&submission.kind)?;
-            if submission.options != Options::default() {
-                return Err(ServiceError::invalid("a job takes no options; set them on the kinds of its steps"));
-            }
-            let params = params::resolve(&job.params, false, &submission.params)?;
-            let mut steps = Vec::new();
-            for step in &job.steps {
-                let config = self.registry.kind(step.kind())?;
-                self.check_step(step, config, &params, owner).await.map_err(|error| of_step(step, error))?;
-                steps.push((step.clone(), config.clone()));
-            }
-            let snapshot = Snapshot { steps, roles: owner.roles.clone(), folder: std::env::current_dir()? };
-            Ok(NewTask {
-                is_job: true,
-                instance_key: params::instance_key(submission.instance_key.as_deref(), &job.params, &params)?,
-                params,
-                template: serde_json::to_value(snapshot).map_err(|error| ServiceError::invalid(error.to_string()))?,
-                ..blank_task(&job.name, owner)
-            })
+    #[boxed]
+    pub(crate) async fn draft_job(&self, submission: &Submission, owner: &Owner) -> Result<NewTask> {
+        check_owner(owner)?;
+        let job = self.registry.job(&submission.kind)?;
+        if submission.options != Options::default() {
+            return Err(ServiceError::invalid("a job takes no options; set them on the kinds of its steps"));
+        }
+        let params = params::resolve(&job.params, false, &submission.params)?;
+        let mut steps = Vec::new();
+        for step in &job.steps {
+            let config = self.registry.kind(step.kind())?;
+            self.check_step(step, config, &params, owner).await.map_err(|error| of_step(step, error))?;
+            steps.push((step.clone(), config.clone()));
+        }
+        let snapshot = Snapshot { steps, roles: owner.roles.clone(), folder: std::env::current_dir()? };
+        Ok(NewTask {
+            is_job: true,
+            instance_key: params::instance_key(submission.instance_key.as_deref(), &job.params, &params)?,
+            params,
+            template: serde_json::to_value(snapshot).map_err(|error| ServiceError::invalid(error.to_string()))?,
+            ..blank_task(&job.name, owner)
         })
     }
 

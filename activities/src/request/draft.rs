@@ -1,6 +1,6 @@
 //! Checks a request against its kind. This needs the target database, but no ledger.
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use serde_json::{Map, Value};
 use sqlx::PgPool;
 use waybill_api::engine::{self, Facts, Implementation};
@@ -54,40 +54,38 @@ impl Draft {
         Self::of_kind(config, registry.implementation(&config.processor)?, db, request, reference).await
     }
 
-    pub(crate) fn of_kind<'a>(
+    #[boxed]
+    pub(crate) async fn of_kind<'a>(
         config: &'a KindConfig,
         code: &'a Implementation,
         db: &'a PgPool,
         request: Request<'a>,
         reference: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<Self>> {
-        Box::pin(async move {
-            let Request { submission, owner, input, name } = request;
-            check_owner(owner)?;
-            code.authorize(owner).await.map_err(forbidden)?;
-            let name = if input == InputMode::File { name.rsplit(['/', '\\']).next().unwrap_or(name) } else { name };
-            check_input(&config.name, &code.kind, input, name)?;
-            let params = params::resolve(&config.params, config.open_params, &submission.params)?;
-            let task = NewTask {
-                processor: config.processor.clone(),
-                is_handler: code.as_handler().is_some(),
-                restartable: config.restartable,
-                max_lanes: config.lanes,
-                source_name: source_name(name, &config.name),
-                input_mode: input,
-                instance_key: params::instance_key(submission.instance_key.as_deref(), &config.params, &params)?,
-                params,
-                options: merge_options(&config.options, &submission.options, code)?,
-                template: submission.template.clone().unwrap_or_else(|| config.template.clone()),
-                ..blank_task(&config.name, owner)
-            };
-            let mut draft = Self { task, max_bytes: code.kind.max_bytes };
-            let source =
-                engine::source(Facts { reference: reference.map(str::to_owned), ..draft.facts() }, db.clone(), ());
-            code.validate(&source).await.map_err(refused)?;
-            draft.task.target = engine::target(&source).map(str::to_owned);
-            Ok(draft)
-        })
+    ) -> Result<Self> {
+        let Request { submission, owner, input, name } = request;
+        check_owner(owner)?;
+        code.authorize(owner).await.map_err(forbidden)?;
+        let name = if input == InputMode::File { name.rsplit(['/', '\\']).next().unwrap_or(name) } else { name };
+        check_input(&config.name, &code.kind, input, name)?;
+        let params = params::resolve(&config.params, config.open_params, &submission.params)?;
+        let task = NewTask {
+            processor: config.processor.clone(),
+            is_handler: code.as_handler().is_some(),
+            restartable: config.restartable,
+            max_lanes: config.lanes,
+            source_name: source_name(name, &config.name),
+            input_mode: input,
+            instance_key: params::instance_key(submission.instance_key.as_deref(), &config.params, &params)?,
+            params,
+            options: merge_options(&config.options, &submission.options, code)?,
+            template: submission.template.clone().unwrap_or_else(|| config.template.clone()),
+            ..blank_task(&config.name, owner)
+        };
+        let mut draft = Self { task, max_bytes: code.kind.max_bytes };
+        let source = engine::source(Facts { reference: reference.map(str::to_owned), ..draft.facts() }, db.clone(), ());
+        code.validate(&source).await.map_err(refused)?;
+        draft.task.target = engine::target(&source).map(str::to_owned);
+        Ok(draft)
     }
 
     pub(crate) fn facts(&self) -> Facts {
@@ -98,18 +96,13 @@ impl Draft {
 
 impl KindConfig {
     /// Asks the processor, with no owner and no parameters, whether the template can work. Returns its warnings.
-    pub fn validate_template<'a>(
-        &'a self,
-        registry: &'a Registry,
-        db: &'a PgPool,
-    ) -> BoxFuture<'a, Result<Vec<String>>> {
-        Box::pin(async move {
-            let (kind, template, options) = (self.name.clone(), self.template.clone(), self.options.clone());
-            let facts = Facts { kind, template, options, is_offered: !self.allow.is_empty(), ..Facts::default() };
-            let source = engine::source(facts, db.clone(), ());
-            registry.implementation(&self.processor)?.validate(&source).await.map_err(refused)?;
-            Ok(engine::warnings(&source))
-        })
+    #[boxed]
+    pub async fn validate_template(&self, registry: &Registry, db: &PgPool) -> Result<Vec<String>> {
+        let (kind, template, options) = (self.name.clone(), self.template.clone(), self.options.clone());
+        let facts = Facts { kind, template, options, is_offered: !self.allow.is_empty(), ..Facts::default() };
+        let source = engine::source(facts, db.clone(), ());
+        registry.implementation(&self.processor)?.validate(&source).await.map_err(refused)?;
+        Ok(engine::warnings(&source))
     }
 }
 

@@ -4,8 +4,8 @@ use std::io;
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
+use async_recursion::async_recursion as boxed;
 use bytes::Bytes;
-use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, stream};
 use tokio::io::AsyncRead;
@@ -38,41 +38,35 @@ impl<'a> Upload<'a> {
     }
 
     /// Opens a path, or a `file://` or `s3://` URL. A relative path starts at `base`.
-    pub fn open<'b>(
-        location: &'b Path,
-        base: &'b Path,
-        store_settings: &'b [(String, String)],
-    ) -> BoxFuture<'b, Result<Upload<'static>>> {
-        Box::pin(async move {
-            let unreadable =
-                |cause: String| ServiceError::invalid(format!("cannot read {}: {cause}", location.display()));
-            let url = location.to_str().and_then(|text| reqwest::Url::parse(text).ok());
-            let path = match url {
-                Some(url) if url.scheme() == "s3" => {
-                    let found = Store::read_url(&url, store_settings).await;
-                    // It is the caller who named this object, so a refusal is their answer, and no outage.
-                    if let Err(LedgerError::Store(cause)) = &found
-                        && let StoreTrouble::Setup(what) | StoreTrouble::Final(what) = StoreTrouble::of(cause)
-                    {
-                        return Err(unreadable(format!("the store {what}")));
-                    }
-                    let (size, bytes) = found?.ok_or_else(|| unreadable("there is no such object".into()))?;
-                    return Ok(Upload { size: Some(size), bytes });
+    #[boxed]
+    pub async fn open(location: &Path, base: &Path, store_settings: &[(String, String)]) -> Result<Upload<'static>> {
+        let unreadable = |cause: String| ServiceError::invalid(format!("cannot read {}: {cause}", location.display()));
+        let url = location.to_str().and_then(|text| reqwest::Url::parse(text).ok());
+        let path = match url {
+            Some(url) if url.scheme() == "s3" => {
+                let found = Store::read_url(&url, store_settings).await;
+                // It is the caller who named this object, so a refusal is their answer, and no outage.
+                if let Err(LedgerError::Store(cause)) = &found
+                    && let StoreTrouble::Setup(what) | StoreTrouble::Final(what) = StoreTrouble::of(cause)
+                {
+                    return Err(unreadable(format!("the store {what}")));
                 }
-                Some(url) if url.scheme() == "file" => {
-                    url.to_file_path().map_err(|()| unreadable("it names no path".into()))?
-                }
-                _ => base.join(location),
-            };
-            let file = tokio::fs::File::open(path).await.map_err(|error| unreadable(error.to_string()))?;
-            let metadata = file.metadata().await?;
-            if metadata.is_dir() {
-                return Err(unreadable("it is a folder".into()));
-            } else if metadata.file_type().is_fifo() {
-                return Upload::from_pipe(file, &location.to_string_lossy()).await;
+                let (size, bytes) = found?.ok_or_else(|| unreadable("there is no such object".into()))?;
+                return Ok(Upload { size: Some(size), bytes });
             }
-            Ok(Upload { size: metadata.is_file().then_some(metadata.len()), ..Upload::from_reader(file) })
-        })
+            Some(url) if url.scheme() == "file" => {
+                url.to_file_path().map_err(|()| unreadable("it names no path".into()))?
+            }
+            _ => base.join(location),
+        };
+        let file = tokio::fs::File::open(path).await.map_err(|error| unreadable(error.to_string()))?;
+        let metadata = file.metadata().await?;
+        if metadata.is_dir() {
+            return Err(unreadable("it is a folder".into()));
+        } else if metadata.file_type().is_fifo() {
+            return Upload::from_pipe(file, &location.to_string_lossy()).await;
+        }
+        Ok(Upload { size: metadata.is_file().then_some(metadata.len()), ..Upload::from_reader(file) })
     }
 
     pub(crate) async fn store(self, store: &Store, max_bytes: u64) -> Result<Stored> {

@@ -1,6 +1,6 @@
 //! What an owner asks of an existing task. The row is marked first, so an action holds even while Temporal is down.
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use waybill_api::{Action, Owner, Status, Task, TaskId};
 use waybill_ledger::{Admission, Ending, Record};
 
@@ -16,46 +16,43 @@ impl Service {
         Ok(self.engine.ledger.record(id).await?)
     }
 
-    pub fn apply<'a>(&'a self, id: TaskId, owner: &'a Owner, action: Action) -> BoxFuture<'a, Result<Task>> {
-        Box::pin(async move {
-            self.engine.ledger.task(id, owner).await?;
-            let before = self.engine.ledger.apply(id, None, action).await?;
-            // Nothing is in flight, so no worker is needed to end it.
-            if action == Action::Cancel && (before.status == Status::Queued || before.hold.is_some()) {
-                self.engine.finish(before.execution_id(), Ending::AsMarked).await?;
-            }
-            if !before.status.is_final() {
-                self.engine.wake(&before).await;
-            }
-            Ok(self.engine.ledger.task(id, owner).await?)
-        })
+    #[boxed]
+    pub async fn apply(&self, id: TaskId, owner: &Owner, action: Action) -> Result<Task> {
+        self.engine.ledger.task(id, owner).await?;
+        let before = self.engine.ledger.apply(id, None, action).await?;
+        // Nothing is in flight, so no worker is needed to end it.
+        if action == Action::Cancel && (before.status == Status::Queued || before.hold.is_some()) {
+            self.engine.finish(before.execution_id(), Ending::AsMarked).await?;
+        }
+        if !before.status.is_final() {
+            self.engine.wake(&before).await;
+        }
+        Ok(self.engine.ledger.task(id, owner).await?)
     }
 
-    pub fn restart<'a>(&'a self, id: TaskId, owner: &'a Owner) -> BoxFuture<'a, Result<Task>> {
-        Box::pin(async move {
-            let task = self.owned(id, owner).await?;
-            // A repeat finds the restart under way.
-            if !task.status.is_final() && task.permit(Action::Restart).is_ok() {
-                return Ok(self.engine.ledger.task(id, owner).await?);
-            }
-            Ok(self.restart_chain(task, owner).await?.task)
-        })
+    #[boxed]
+    pub async fn restart(&self, id: TaskId, owner: &Owner) -> Result<Task> {
+        let task = self.owned(id, owner).await?;
+        // A repeat finds the restart under way.
+        if !task.status.is_final() && task.permit(Action::Restart).is_ok() {
+            return Ok(self.engine.ledger.task(id, owner).await?);
+        }
+        Ok(self.restart_chain(task, owner).await?.task)
     }
 
     /// Restarts a failed or cancelled task, or the newest of its chain.
-    pub(super) fn restart_chain<'a>(&'a self, task: Record, owner: &'a Owner) -> BoxFuture<'a, Result<Created>> {
-        Box::pin(async move {
-            if let Ok(code) = self.engine.registry.implementation(&task.processor) {
-                code.authorize(owner).await.map_err(forbidden)?;
-            }
-            let mut tx = self.engine.ledger.begin().await?;
-            let (task, admission) =
-                self.engine.ledger.restart_chain(&mut tx, task, self.engine.policy.task_limit, true).await?;
-            tx.commit().await?;
-            if admission == Admission::Restarted {
-                self.launch(&task).await;
-            }
-            Ok((task, admission).into())
-        })
+    #[boxed]
+    pub(super) async fn restart_chain(&self, task: Record, owner: &Owner) -> Result<Created> {
+        if let Ok(code) = self.engine.registry.implementation(&task.processor) {
+            code.authorize(owner).await.map_err(forbidden)?;
+        }
+        let mut tx = self.engine.ledger.begin().await?;
+        let (task, admission) =
+            self.engine.ledger.restart_chain(&mut tx, task, self.engine.policy.task_limit, true).await?;
+        tx.commit().await?;
+        if admission == Admission::Restarted {
+            self.launch(&task).await;
+        }
+        Ok((task, admission).into())
     }
 }

@@ -1,6 +1,6 @@
 //! Creating tasks: from a file, from parameters alone, or from a reference in the caller's transaction.
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use sqlx::PgConnection;
 use waybill_api::engine::Implementation;
 use waybill_api::{InputMode, Owner, Task};
@@ -32,20 +32,19 @@ impl From<(Record, Admission)> for Created {
 
 impl Service {
     /// Checks a request against its kind. Nothing is stored yet. It queues while the connections are in use.
-    pub fn draft<'a>(&'a self, request: Request<'a>) -> BoxFuture<'a, Result<Draft>> {
-        Box::pin(async move {
-            let (began, mut has_made_room) = (tokio::time::Instant::now(), false);
-            loop {
-                match Draft::new(&self.engine.registry, &self.engine.pools.business, request).await {
-                    Err(error) if error.is_pool_timeout() => match self.engine.pools.shortage().await {
-                        sqlx::Error::PoolTimedOut if began.elapsed() < QUEUE_TIME => {}
-                        cause if is_connection_limit(&cause) && !has_made_room => has_made_room = true,
-                        cause => return Err(cause.into()),
-                    },
-                    draft => return draft,
-                }
+    #[boxed]
+    pub async fn draft<'a>(&'a self, request: Request<'a>) -> Result<Draft> {
+        let (began, mut has_made_room) = (tokio::time::Instant::now(), false);
+        loop {
+            match Draft::new(&self.engine.registry, &self.engine.pools.business, request).await {
+                Err(error) if error.is_pool_timeout() => match self.engine.pools.shortage().await {
+                    sqlx::Error::PoolTimedOut if began.elapsed() < QUEUE_TIME => {}
+                    cause if is_connection_limit(&cause) && !has_made_room => has_made_room = true,
+                    cause => return Err(cause.into()),
+                },
+                draft => return draft,
             }
-        })
+        }
     }
 
     /// Creates a task that has no input but its parameters.
@@ -54,15 +53,14 @@ impl Service {
     }
 
     /// Stores the file, then creates its task.
-    pub fn create_from<'a>(&'a self, draft: Draft, upload: Upload<'a>) -> BoxFuture<'a, Result<Created>> {
-        Box::pin(async move {
-            // With a key the request may name a task that exists, which needs no slot.
-            if draft.task.instance_key.is_none() {
-                self.engine.ledger.check_limit(&draft.task.created_by, self.engine.policy.task_limit).await?;
-            }
-            let stored = upload.store(&self.engine.store, draft.max_bytes).await?;
-            self.create_stored(draft, stored).await
-        })
+    #[boxed]
+    pub async fn create_from<'a>(&'a self, draft: Draft, upload: Upload<'a>) -> Result<Created> {
+        // With a key the request may name a task that exists, which needs no slot.
+        if draft.task.instance_key.is_none() {
+            self.engine.ledger.check_limit(&draft.task.created_by, self.engine.policy.task_limit).await?;
+        }
+        let stored = upload.store(&self.engine.store, draft.max_bytes).await?;
+        self.create_stored(draft, stored).await
     }
 
     /// Creates the task of a file that is in the store. Unless it becomes a task's, the file is deleted.
@@ -72,49 +70,44 @@ impl Service {
     }
 
     /// `claimed` is the fingerprint that trusted code gives with a queued reference.
-    pub fn create_reference<'a>(
+    #[boxed]
+    pub async fn create_reference<'a>(
         &'a self,
         tx: &'a mut PgConnection,
         request: Request<'a>,
         reference: &'a str,
         claimed: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<Created>> {
-        Box::pin(async move {
-            check_text("the reference", reference, 2048)?;
-            let claimed = claimed.map(checked_fingerprint).transpose()?;
-            let mut task = match (self.engine.registry.kind(&request.submission.kind), &claimed) {
-                (Err(_), Some(_)) => queued_task(&request)?,
-                _ => {
-                    Draft::with_reference(&self.engine.registry, &self.engine.pools.business, request, Some(reference))
-                        .await?
-                        .task
-                }
-            };
-            task.input_fingerprint = match self
-                .engine
-                .registry
-                .implementation(&task.processor)
-                .ok()
-                .and_then(Implementation::as_processor)
-            {
+    ) -> Result<Created> {
+        check_text("the reference", reference, 2048)?;
+        let claimed = claimed.map(checked_fingerprint).transpose()?;
+        let mut task = match (self.engine.registry.kind(&request.submission.kind), &claimed) {
+            (Err(_), Some(_)) => queued_task(&request)?,
+            _ => {
+                Draft::with_reference(&self.engine.registry, &self.engine.pools.business, request, Some(reference))
+                    .await?
+                    .task
+            }
+        };
+        task.input_fingerprint =
+            match self.engine.registry.implementation(&task.processor).ok().and_then(Implementation::as_processor) {
                 Some(processor) => {
                     let found = processor.fingerprint(tx, reference).await.map_err(refused)?;
                     Some(checked_fingerprint(&found)?)
                 }
                 None => claimed.clone(),
             };
-            if claimed.is_some() && claimed != task.input_fingerprint {
-                return Err(ServiceError::invalid(
-                    "the fingerprint is not the one that the processor finds for this reference",
-                ));
-            }
-            task.source_key = Some(reference.to_owned());
-            Ok(self.engine.ledger.create(tx, &task, self.engine.policy.task_limit, false).await?.into())
-        })
+        if claimed.is_some() && claimed != task.input_fingerprint {
+            return Err(ServiceError::invalid(
+                "the fingerprint is not the one that the processor finds for this reference",
+            ));
+        }
+        task.source_key = Some(reference.to_owned());
+        Ok(self.engine.ledger.create(tx, &task, self.engine.policy.task_limit, false).await?.into())
     }
 
-    pub fn create_job<'a>(&'a self, submission: &'a Submission, owner: &'a Owner) -> BoxFuture<'a, Result<Created>> {
-        Box::pin(async move { self.admit(&self.engine.draft_job(submission, owner).await?).await })
+    #[boxed]
+    pub async fn create_job(&self, submission: &Submission, owner: &Owner) -> Result<Created> {
+        self.admit(&self.engine.draft_job(submission, owner).await?).await
     }
 
     /// Starts the workflow of a committed task. If that fails, a reconciler does it.
@@ -127,14 +120,13 @@ impl Service {
         }
     }
 
-    pub(super) fn admit<'a>(&'a self, new: &'a NewTask) -> BoxFuture<'a, Result<Created>> {
-        Box::pin(async move {
-            let (record, admission) = self.engine.commit(new).await?;
-            if admission != Admission::Existing {
-                self.launch(&record).await;
-            }
-            Ok((record, admission).into())
-        })
+    #[boxed]
+    pub(super) async fn admit(&self, new: &NewTask) -> Result<Created> {
+        let (record, admission) = self.engine.commit(new).await?;
+        if admission != Admission::Existing {
+            self.launch(&record).await;
+        }
+        Ok((record, admission).into())
     }
 }
 

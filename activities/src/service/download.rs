@@ -3,9 +3,9 @@
 use std::io;
 use std::path::Path;
 
+use async_recursion::async_recursion as boxed;
 use bytes::Bytes;
 use futures::StreamExt;
-use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use tokio::sync::Semaphore;
 use tokio_util::io::ReaderStream;
@@ -42,44 +42,36 @@ impl Download {
 
 impl Service {
     /// A handler's file, or the verdicts of an import: on its failed items, or on `all_items`.
-    pub fn download<'a>(
-        &'a self,
-        id: TaskId,
-        owner: &'a Owner,
-        all_items: bool,
-        csv: bool,
-    ) -> BoxFuture<'a, Result<Download>> {
-        Box::pin(async move {
-            let task = self.owned(id, owner).await?;
-            let missing =
-                |why: &str| ServiceError::new(ErrorKind::NotFound, format!("task {id} has no result file{why}"));
-            if let (Some(key), Some(name)) = (&task.result_key, &task.result_name)
-                && (task.is_handler || !(all_items || csv))
-                && let Some((size, bytes)) = self.engine.store.read(key).await?
-            {
-                return Ok(Download { name: name.clone(), size, bytes });
-            }
-            if !task.status.is_final() && task.hold.is_none() {
-                return Err(ServiceError::wrong_state(format!("task {id} is {}; wait for it to end", task.status)));
-            } else if task.is_handler || task.is_job {
-                return Err(missing(&format!(": it is {}, and wrote none or the file has expired", task.status)));
-            } else if task.input_deleted_at.is_some() {
-                return Err(missing(": its input has expired"));
-            } else if task.total.is_none() || task.chunk_count == 0 {
-                return Err(missing(": its precheck gave no verdicts"));
-            }
-            let (turn, engine) = (WRITERS.acquire().await.map_err(io::Error::other)?, self.engine.clone());
-            let scratch = self.engine.store.scratch_file()?;
-            // A parser cannot be stopped, so a caller who leaves must not free its turn.
-            let writing = tokio::spawn(async move {
-                let _turn = turn;
-                let write =
-                    async { engine.write_report(&task, &engine.source(&task).await?, &scratch, all_items, csv).await };
-                (write.await, scratch)
-            });
-            let (written, scratch) = writing.await.map_err(io::Error::other)?;
-            let name = written.map_err(|error| ServiceError::from_processor(error, ErrorKind::WrongState))?;
-            Download::of(&scratch, name.ok_or_else(|| missing(": its kind writes none"))?).await
-        })
+    #[boxed]
+    pub async fn download(&self, id: TaskId, owner: &Owner, all_items: bool, csv: bool) -> Result<Download> {
+        let task = self.owned(id, owner).await?;
+        let missing = |why: &str| ServiceError::new(ErrorKind::NotFound, format!("task {id} has no result file{why}"));
+        if let (Some(key), Some(name)) = (&task.result_key, &task.result_name)
+            && (task.is_handler || !(all_items || csv))
+            && let Some((size, bytes)) = self.engine.store.read(key).await?
+        {
+            return Ok(Download { name: name.clone(), size, bytes });
+        }
+        if !task.status.is_final() && task.hold.is_none() {
+            return Err(ServiceError::wrong_state(format!("task {id} is {}; wait for it to end", task.status)));
+        } else if task.is_handler || task.is_job {
+            return Err(missing(&format!(": it is {}, and wrote none or the file has expired", task.status)));
+        } else if task.input_deleted_at.is_some() {
+            return Err(missing(": its input has expired"));
+        } else if task.total.is_none() || task.chunk_count == 0 {
+            return Err(missing(": its precheck gave no verdicts"));
+        }
+        let (turn, engine) = (WRITERS.acquire().await.map_err(io::Error::other)?, self.engine.clone());
+        let scratch = self.engine.store.scratch_file()?;
+        // A parser cannot be stopped, so a caller who leaves must not free its turn.
+        let writing = tokio::spawn(async move {
+            let _turn = turn;
+            let write =
+                async { engine.write_report(&task, &engine.source(&task).await?, &scratch, all_items, csv).await };
+            (write.await, scratch)
+        });
+        let (written, scratch) = writing.await.map_err(io::Error::other)?;
+        let name = written.map_err(|error| ServiceError::from_processor(error, ErrorKind::WrongState))?;
+        Download::of(&scratch, name.ok_or_else(|| missing(": its kind writes none"))?).await
     }
 }

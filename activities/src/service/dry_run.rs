@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use futures::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -55,76 +55,68 @@ impl DryRun {
     }
 
     /// A blank workbook. It holds nobody's data, so it needs no scope and no parameters.
-    pub fn blank<'a>(
-        registry: &'a Registry,
-        db: &'a PgPool,
-        submission: &'a Submission,
-        owner: &'a Owner,
-    ) -> BoxFuture<'a, Result<Download>> {
-        Box::pin(async move {
-            let config = registry.kind(&submission.kind)?;
-            let code = registry.implementation(&config.processor)?;
-            code.authorize(owner).await.map_err(forbidden)?;
-            let processor =
-                code.as_processor().ok_or_else(|| ServiceError::invalid("this kind has no blank template"))?;
-            let template = submission.template.as_ref().unwrap_or(&config.template).clone();
-            let mut facts = Facts { kind: config.name.clone(), template, ..Facts::default() };
-            facts.options.language = submission.options.language.or(config.options.language);
-            let file = tempfile::NamedTempFile::new()?;
-            processor.blank(&engine::source(facts, db.clone(), ()), file.path()).await.map_err(refused)?;
-            Download::of(file.path(), format!("{}.xlsx", config.name)).await
-        })
+    #[boxed]
+    pub async fn blank(registry: &Registry, db: &PgPool, submission: &Submission, owner: &Owner) -> Result<Download> {
+        let config = registry.kind(&submission.kind)?;
+        let code = registry.implementation(&config.processor)?;
+        code.authorize(owner).await.map_err(forbidden)?;
+        let processor = code.as_processor().ok_or_else(|| ServiceError::invalid("this kind has no blank template"))?;
+        let template = submission.template.as_ref().unwrap_or(&config.template).clone();
+        let mut facts = Facts { kind: config.name.clone(), template, ..Facts::default() };
+        facts.options.language = submission.options.language.or(config.options.language);
+        let file = tempfile::NamedTempFile::new()?;
+        processor.blank(&engine::source(facts, db.clone(), ()), file.path()).await.map_err(refused)?;
+        Download::of(file.path(), format!("{}.xlsx", config.name)).await
     }
 
     /// Prechecks the file. With `report` (whether it is to be CSV), the failed items are also written to a result file.
-    pub fn check(mut self, file: &Path, report: Option<bool>) -> BoxFuture<'_, Result<(Checked, Option<Download>)>> {
-        Box::pin(async move {
-            self.facts.repertoire = engine::Repertoire::of(&mut *self.db.acquire().await?).await?;
-            let source = engine::source(self.facts.clone(), self.db.clone(), file.to_owned());
-            let mut checked = Checked::new(&self.facts);
-            // On disk, since every row of a large file may fail.
-            let mut failures = BufWriter::new(tempfile::tempfile()?);
-            let (sink, mut parcels) = Sink::new();
-            let tally = async {
-                let (mut plan, mut written) = (None, Ok(()));
-                while let Some(parcel) = parcels.recv().await {
-                    plan = parcel.plan;
-                    for detail in parcel.items.into_iter().filter_map(|item| checked.count(item)) {
-                        if report.is_some() && written.is_ok() {
-                            written = writeln!(failures, "{detail}");
-                        }
+    #[boxed]
+    pub async fn check(mut self, file: &Path, report: Option<bool>) -> Result<(Checked, Option<Download>)> {
+        self.facts.repertoire = engine::Repertoire::of(&mut *self.db.acquire().await?).await?;
+        let source = engine::source(self.facts.clone(), self.db.clone(), file.to_owned());
+        let mut checked = Checked::new(&self.facts);
+        // On disk, since every row of a large file may fail.
+        let mut failures = BufWriter::new(tempfile::tempfile()?);
+        let (sink, mut parcels) = Sink::new();
+        let tally = async {
+            let (mut plan, mut written) = (None, Ok(()));
+            while let Some(parcel) = parcels.recv().await {
+                plan = parcel.plan;
+                for detail in parcel.items.into_iter().filter_map(|item| checked.count(item)) {
+                    if report.is_some() && written.is_ok() {
+                        written = writeln!(failures, "{detail}");
                     }
                 }
-                written.map(|()| plan)
-            };
-            let (findings, plan) = futures::join!(self.processor.precheck(&source, sink), tally);
-            self.facts.plan = plan?.map(|plan| plan.to_string());
-            match findings.map_err(classify) {
-                Ok(findings) => (checked.warnings, checked.changes) = (findings.warnings, findings.changes),
-                Err(failure) if failure.reaction == Reaction::Outage => {
-                    log_cause(&failure, None);
-                    return Err(ServiceError::new(ErrorKind::Unavailable, "PostgreSQL is not available"));
-                }
-                Err(failure) => {
-                    log_cause(&failure, None);
-                    let (error_message, error_data) = (Some(failure.message), failure.data);
-                    return Ok((Checked { error_message, error_data, ..Checked::new(&self.facts) }, None));
-                }
             }
-            checked.conclude(&self.facts);
-            let Some(csv) = report.filter(|_| checked.failed > 0) else { return Ok((checked, None)) };
+            written.map(|()| plan)
+        };
+        let (findings, plan) = futures::join!(self.processor.precheck(&source, sink), tally);
+        self.facts.plan = plan?.map(|plan| plan.to_string());
+        match findings.map_err(classify) {
+            Ok(findings) => (checked.warnings, checked.changes) = (findings.warnings, findings.changes),
+            Err(failure) if failure.reaction == Reaction::Outage => {
+                log_cause(&failure, None);
+                return Err(ServiceError::new(ErrorKind::Unavailable, "PostgreSQL is not available"));
+            }
+            Err(failure) => {
+                log_cause(&failure, None);
+                let (error_message, error_data) = (Some(failure.message), failure.data);
+                return Ok((Checked { error_message, error_data, ..Checked::new(&self.facts) }, None));
+            }
+        }
+        checked.conclude(&self.facts);
+        let Some(csv) = report.filter(|_| checked.failed > 0) else { return Ok((checked, None)) };
 
-            let mut failures = failures.into_inner().map_err(std::io::Error::from)?;
-            failures.rewind()?;
-            let verdicts = stream::iter(BufReader::new(failures).lines()).map(|line| Ok(serde_json::from_str(&line?)?));
-            let output = tempfile::NamedTempFile::new()?;
-            let mut report =
-                engine::report(verdicts.boxed(), checked.failed.unsigned_abs(), false, csv, output.path().into());
-            let source = engine::source(self.facts, self.db, file.to_owned());
-            self.processor.report(&source, &mut report).await.map_err(refused)?;
-            let Some(name) = engine::report_file(&report) else { return Ok((checked, None)) };
-            Ok((checked, Some(Download::of(output.path(), name.to_owned()).await?)))
-        })
+        let mut failures = failures.into_inner().map_err(std::io::Error::from)?;
+        failures.rewind()?;
+        let verdicts = stream::iter(BufReader::new(failures).lines()).map(|line| Ok(serde_json::from_str(&line?)?));
+        let output = tempfile::NamedTempFile::new()?;
+        let mut report =
+            engine::report(verdicts.boxed(), checked.failed.unsigned_abs(), false, csv, output.path().into());
+        let source = engine::source(self.facts, self.db, file.to_owned());
+        self.processor.report(&source, &mut report).await.map_err(refused)?;
+        let Some(name) = engine::report_file(&report) else { return Ok((checked, None)) };
+        Ok((checked, Some(Download::of(output.path(), name.to_owned()).await?)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Retry and undo: new tasks that are linked to a final one.
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use waybill_api::{Action, InputMode, Link, Options, Owner, Status, TaskId};
 use waybill_ledger::{NewTask, Record};
 
@@ -12,27 +12,25 @@ use crate::request::blank_task;
 
 impl Service {
     /// A task of the items that this one did not write, prechecked afresh.
-    pub fn retry<'a>(&'a self, id: TaskId, owner: &'a Owner) -> BoxFuture<'a, Result<Created>> {
-        Box::pin(async move {
-            let parent = self.owned(id, owner).await?;
-            parent.permit(Action::Retry)?;
-            match parent.superseded_by {
-                Some(successor) => self.repeat(self.engine.ledger.record(successor).await?, owner).await,
-                None => self.follow(parent, Link::Retry, owner).await,
-            }
-        })
+    #[boxed]
+    pub async fn retry(&self, id: TaskId, owner: &Owner) -> Result<Created> {
+        let parent = self.owned(id, owner).await?;
+        parent.permit(Action::Retry)?;
+        match parent.superseded_by {
+            Some(successor) => self.repeat(self.engine.ledger.record(successor).await?, owner).await,
+            None => self.follow(parent, Link::Retry, owner).await,
+        }
     }
 
     /// A task that takes back what an undoable import wrote.
-    pub fn undo<'a>(&'a self, id: TaskId, owner: &'a Owner) -> BoxFuture<'a, Result<Created>> {
-        Box::pin(async move {
-            let parent = self.owned(id, owner).await?;
-            parent.permit(Action::Undo)?;
-            match parent.undo_id {
-                Some(undo) => self.repeat(self.engine.ledger.record(undo).await?, owner).await,
-                None => self.follow(parent, Link::Undo, owner).await,
-            }
-        })
+    #[boxed]
+    pub async fn undo(&self, id: TaskId, owner: &Owner) -> Result<Created> {
+        let parent = self.owned(id, owner).await?;
+        parent.permit(Action::Undo)?;
+        match parent.undo_id {
+            Some(undo) => self.repeat(self.engine.ledger.record(undo).await?, owner).await,
+            None => self.follow(parent, Link::Undo, owner).await,
+        }
     }
 
     /// A repeat of an action finds the task that the first one made. If that has stopped short, its chain goes on.
@@ -49,50 +47,49 @@ impl Service {
         self.restart_chain(task, owner).await
     }
 
-    fn follow<'a>(&'a self, parent: Record, link: Link, owner: &'a Owner) -> BoxFuture<'a, Result<Created>> {
-        Box::pin(async move {
-            let code = self.engine.registry.implementation(&parent.processor);
-            if let Ok(code) = code {
-                code.authorize(owner).await.map_err(forbidden)?;
-            }
-            let mut task = NewTask {
-                processor: parent.processor.clone(),
-                restartable: parent.restartable,
-                max_lanes: parent.max_lanes,
-                target: parent.target.clone(),
-                supersedes: (link == Link::Retry).then_some(parent.id),
-                source_name: parent.source_name.clone(),
-                source_key: parent.source_key.clone(),
-                input_mode: parent.input_mode,
-                input_fingerprint: parent.input_fingerprint.clone(),
-                scope: parent.scope.clone(),
-                params: parent.params.clone(),
-                options: parent.options.clone(),
-                template: parent.template.clone(),
-                instance_key: Some(instance_key(&parent, link)),
-                parent_id: Some(parent.id),
-                link: Some(link),
-                ..blank_task(&parent.kind, owner)
-            };
-            if link == Link::Undo {
-                let cannot = || ServiceError::wrong_state(format!("the kind {} cannot be undone", parent.kind));
-                task.processor = code?.kind.undone_by.clone().ok_or_else(cannot)?;
-                task.kind.clone_from(&task.processor);
-                (task.input_mode, task.input_fingerprint, task.max_lanes) = (InputMode::Receipts, None, None);
-                task.source_key = Some(parent.id.to_string());
-                task.options = Options::default();
-                (task.options.language, task.options.rate) = (parent.options.language, parent.options.rate);
-            } else if parent.decided_at.is_some() {
-                // The limit and the confirmation were meant for the whole input, which has passed them.
-                (task.options.max_errors, task.options.confirm) = (None, false);
-            }
-            if let Some(key) = task.source_key.as_ref().filter(|_| task.input_mode == InputMode::File) {
-                let missing =
-                    || ServiceError::wrong_state(format!("the file of task {} is missing from the store", parent.id));
-                task.source_key = Some(self.engine.store.copy_upload(key).await?.ok_or_else(missing)?);
-            }
-            self.admit(&task).await
-        })
+    #[boxed]
+    async fn follow(&self, parent: Record, link: Link, owner: &Owner) -> Result<Created> {
+        let code = self.engine.registry.implementation(&parent.processor);
+        if let Ok(code) = code {
+            code.authorize(owner).await.map_err(forbidden)?;
+        }
+        let mut task = NewTask {
+            processor: parent.processor.clone(),
+            restartable: parent.restartable,
+            max_lanes: parent.max_lanes,
+            target: parent.target.clone(),
+            supersedes: (link == Link::Retry).then_some(parent.id),
+            source_name: parent.source_name.clone(),
+            source_key: parent.source_key.clone(),
+            input_mode: parent.input_mode,
+            input_fingerprint: parent.input_fingerprint.clone(),
+            scope: parent.scope.clone(),
+            params: parent.params.clone(),
+            options: parent.options.clone(),
+            template: parent.template.clone(),
+            instance_key: Some(instance_key(&parent, link)),
+            parent_id: Some(parent.id),
+            link: Some(link),
+            ..blank_task(&parent.kind, owner)
+        };
+        if link == Link::Undo {
+            let cannot = || ServiceError::wrong_state(format!("the kind {} cannot be undone", parent.kind));
+            task.processor = code?.kind.undone_by.clone().ok_or_else(cannot)?;
+            task.kind.clone_from(&task.processor);
+            (task.input_mode, task.input_fingerprint, task.max_lanes) = (InputMode::Receipts, None, None);
+            task.source_key = Some(parent.id.to_string());
+            task.options = Options::default();
+            (task.options.language, task.options.rate) = (parent.options.language, parent.options.rate);
+        } else if parent.decided_at.is_some() {
+            // The limit and the confirmation were meant for the whole input, which has passed them.
+            (task.options.max_errors, task.options.confirm) = (None, false);
+        }
+        if let Some(key) = task.source_key.as_ref().filter(|_| task.input_mode == InputMode::File) {
+            let missing =
+                || ServiceError::wrong_state(format!("the file of task {} is missing from the store", parent.id));
+            task.source_key = Some(self.engine.store.copy_upload(key).await?.ok_or_else(missing)?);
+        }
+        self.admit(&task).await
     }
 }
 

@@ -1,6 +1,6 @@
 //! The activities that need only the ledger: applying signals, deciding and ending.
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use waybill_api::{Action, Event, Status};
 use waybill_ledger::{Ending, Error as LedgerError, ExecutionId, Record};
 use waybill_workflows::{Check, Signal};
@@ -30,20 +30,19 @@ impl Worker {
     }
 
     /// Marks the execution as running. Yields unless it is open for work.
-    pub(super) fn start(&self, id: ExecutionId) -> BoxFuture<'_, WorkResult<Record>> {
-        Box::pin(async move {
-            let (task, began) = self.engine.ledger.start(id).await?;
-            if began {
-                tracing::info!(kind = task.kind, "started");
-                self.engine.registry.listeners.emit(&if task.is_job {
-                    Event::JobStarted(&task)
-                } else {
-                    Event::TaskStarted(&task)
-                });
-            }
-            let is_open = task.status == Status::Running && task.hold.is_none() && task.error_message.is_none();
-            if task.execution == id.execution && is_open { Ok(task) } else { Err(WorkError::Yield) }
-        })
+    #[boxed]
+    pub(super) async fn start(&self, id: ExecutionId) -> WorkResult<Record> {
+        let (task, began) = self.engine.ledger.start(id).await?;
+        if began {
+            tracing::info!(kind = task.kind, "started");
+            self.engine.registry.listeners.emit(&if task.is_job {
+                Event::JobStarted(&task)
+            } else {
+                Event::TaskStarted(&task)
+            });
+        }
+        let is_open = task.status == Status::Running && task.hold.is_none() && task.error_message.is_none();
+        if task.execution == id.execution && is_open { Ok(task) } else { Err(WorkError::Yield) }
     }
 
     pub(super) async fn decide(&self, id: ExecutionId) -> WorkResult {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use tokio_util::sync::CancellationToken;
 use waybill_api::Task;
 use waybill_workflows::{Next, Run, Slice};
@@ -13,29 +13,28 @@ use super::work::Invocation;
 
 impl Worker {
     /// Returns once the task has ended or is on hold. It is not for jobs.
-    pub fn drive<'a>(&'a self, task: &'a Task) -> BoxFuture<'a, ()> {
-        Box::pin(async move {
-            let run = Run { task: task.id, execution: task.execution };
-            let (id, invocation) = (execution_id(run), Invocation { attempt: 1, shutdown: CancellationToken::new() });
-            let mut worked = Ok(());
-            loop {
-                worked = match self.conclude(run, worked).await.next {
-                    Next::Precheck(_) => self.precheck(id, &invocation).await,
-                    Next::Decide => self.decide(id).await,
-                    Next::Process(round) => {
-                        self.process(Slice { run, lane: 0, lanes: 1, chunks: round.chunks }, &invocation).await;
-                        Ok(())
-                    }
-                    Next::Summarize(_) => self.summarize(id, &invocation).await,
-                    Next::Handle(_) => self.handle(id, &invocation).await,
-                    Next::End => self.end(id).await,
-                    Next::Wait { .. } => {
-                        tokio::time::sleep(Duration::from_millis(10)).await;
-                        Ok(())
-                    }
-                    Next::PrepareStep(_) | Next::RunStep(_) | Next::Hold { .. } | Next::Exit => return,
-                };
-            }
-        })
+    #[boxed]
+    pub async fn drive(&self, task: &Task) {
+        let run = Run { task: task.id, execution: task.execution };
+        let (id, invocation) = (execution_id(run), Invocation { attempt: 1, shutdown: CancellationToken::new() });
+        let mut worked = Ok(());
+        loop {
+            worked = match self.conclude(run, worked).await.next {
+                Next::Precheck(_) => self.precheck(id, &invocation).await,
+                Next::Decide => self.decide(id).await,
+                Next::Process(round) => {
+                    self.process(Slice { run, lane: 0, lanes: 1, chunks: round.chunks }, &invocation).await;
+                    Ok(())
+                }
+                Next::Summarize(_) => self.summarize(id, &invocation).await,
+                Next::Handle(_) => self.handle(id, &invocation).await,
+                Next::End => self.end(id).await,
+                Next::Wait { .. } => {
+                    tokio::time::sleep(Duration::from_millis(10)).await;
+                    Ok(())
+                }
+                Next::PrepareStep(_) | Next::RunStep(_) | Next::Hold { .. } | Next::Exit => return,
+            };
+        }
     }
 }

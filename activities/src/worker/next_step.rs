@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use sha2::{Digest, Sha256};
 use waybill_api::{Status, Task};
 use waybill_ledger::{Error as LedgerError, ExecutionId, POOL_IN_USE, Record, database_outage};
@@ -19,43 +19,40 @@ pub(super) fn execution_id(run: Run) -> ExecutionId {
 
 impl Worker {
     /// Records how an activity's work ended, and answers the workflow. An outage is an answer, never a failure.
-    pub(super) fn conclude(&self, run: Run, worked: WorkResult) -> BoxFuture<'_, NextStep> {
-        Box::pin(async move {
-            let id = execution_id(run);
-            let step = async {
-                match worked {
-                    Err(outage @ WorkError::Outage(_)) => return Err(outage),
-                    Err(WorkError::Fault(message, data)) => {
-                        self.engine.ledger.fault(id, &message, data.as_ref()).await?
-                    }
-                    Ok(()) | Err(WorkError::Yield) => {}
-                }
-                let task = match self.engine.ledger.record(run.task).await {
-                    Ok(task) if task.execution == run.execution => task,
-                    Ok(_) | Err(LedgerError::NotFound(_)) => return Ok(NextStep { next: Next::Exit, progress: None }),
-                    Err(error) => return Err(error.into()),
-                };
-                let next = match self.next(&task).await {
-                    Err(WorkError::Fault(message, data)) => {
-                        self.engine.ledger.fault(id, &message, data.as_ref()).await.map(|()| Next::End)?
-                    }
-                    next => next?,
-                };
-                Ok(NextStep { next, progress: Some(Progress::from(&task.task)) })
+    #[boxed]
+    pub(super) async fn conclude(&self, run: Run, worked: WorkResult) -> NextStep {
+        let id = execution_id(run);
+        let step = async {
+            match worked {
+                Err(outage @ WorkError::Outage(_)) => return Err(outage),
+                Err(WorkError::Fault(message, data)) => self.engine.ledger.fault(id, &message, data.as_ref()).await?,
+                Ok(()) | Err(WorkError::Yield) => {}
+            }
+            let task = match self.engine.ledger.record(run.task).await {
+                Ok(task) if task.execution == run.execution => task,
+                Ok(_) | Err(LedgerError::NotFound(_)) => return Ok(NextStep { next: Next::Exit, progress: None }),
+                Err(error) => return Err(error.into()),
             };
-            let reason = match step.await {
-                Ok(step) => return step,
-                // Business code's pool times out in the same way whatever the cause.
-                Err(WorkError::Outage(reason)) if reason == POOL_IN_USE => {
-                    database_outage(&self.engine.pools.shortage().await).map_or(reason, str::to_owned)
+            let next = match self.next(&task).await {
+                Err(WorkError::Fault(message, data)) => {
+                    self.engine.ledger.fault(id, &message, data.as_ref()).await.map(|()| Next::End)?
                 }
-                Err(WorkError::Outage(reason)) => reason,
-                Err(_) => "waiting for the ledger; the worker's log says why".to_owned(),
+                next => next?,
             };
-            // Where PostgreSQL itself is down, only the workflow can show the reason.
-            let _ = tokio::time::timeout(OUTAGE_WAIT, self.engine.ledger.set_waiting(id, &reason)).await;
-            NextStep { next: Next::Wait { millis: OUTAGE_WAIT.as_millis() as u64, reason }, progress: None }
-        })
+            Ok(NextStep { next, progress: Some(Progress::from(&task.task)) })
+        };
+        let reason = match step.await {
+            Ok(step) => return step,
+            // Business code's pool times out in the same way whatever the cause.
+            Err(WorkError::Outage(reason)) if reason == POOL_IN_USE => {
+                database_outage(&self.engine.pools.shortage().await).map_or(reason, str::to_owned)
+            }
+            Err(WorkError::Outage(reason)) => reason,
+            Err(_) => "waiting for the ledger; the worker's log says why".to_owned(),
+        };
+        // Where PostgreSQL itself is down, only the workflow can show the reason.
+        let _ = tokio::time::timeout(OUTAGE_WAIT, self.engine.ledger.set_waiting(id, &reason)).await;
+        NextStep { next: Next::Wait { millis: OUTAGE_WAIT.as_millis() as u64, reason }, progress: None }
     }
 
     async fn next(&self, task: &Record) -> WorkResult<Next> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use waybill_api::TaskId;
 use waybill_api::engine::Reaction;
 use waybill_ledger::{Error as LedgerError, Record};
@@ -16,21 +16,20 @@ const UPLOAD_GRACE: Duration = Duration::from_secs(24 * 3600);
 
 impl Worker {
     /// Returns how many inputs, results and stray uploads it deleted.
-    pub(super) fn apply_retention(&self) -> BoxFuture<'_, Result<u64, LedgerError>> {
-        Box::pin(async move {
-            let (ledger, store, &Policy { keep_inputs, keep_results, .. }) =
-                (&self.engine.ledger, &self.engine.store, &self.engine.policy);
-            let mut deleted = ledger.expire_inputs(store, keep_inputs, keep_results).await?
-                + ledger.expire_results(store, keep_results, None).await?
-                + ledger.sweep_uploads(store, UPLOAD_GRACE).await?;
-            // Last, since it is slow, and a command's own worker may not live to finish it.
-            for id in ledger.unreported(keep_inputs, keep_results).await? {
-                if self.report_late(id).await? {
-                    deleted += ledger.expire_inputs_of(store, keep_inputs, &[id]).await?;
-                }
+    #[boxed]
+    pub(super) async fn apply_retention(&self) -> Result<u64, LedgerError> {
+        let (ledger, store, &Policy { keep_inputs, keep_results, .. }) =
+            (&self.engine.ledger, &self.engine.store, &self.engine.policy);
+        let mut deleted = ledger.expire_inputs(store, keep_inputs, keep_results).await?
+            + ledger.expire_results(store, keep_results, None).await?
+            + ledger.sweep_uploads(store, UPLOAD_GRACE).await?;
+        // Last, since it is slow, and a command's own worker may not live to finish it.
+        for id in ledger.unreported(keep_inputs, keep_results).await? {
+            if self.report_late(id).await? {
+                deleted += ledger.expire_inputs_of(store, keep_inputs, &[id]).await?;
             }
-            Ok(deleted)
-        })
+        }
+        Ok(deleted)
     }
 
     /// Stores the failed items of a task that ended with no summary. Returns false if a later sweep must try again.

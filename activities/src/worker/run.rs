@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -16,50 +16,47 @@ use crate::error::{ErrorKind, Result};
 const PULSE: Duration = Duration::from_secs(5);
 
 impl Worker {
-    /// Waits for its servers and works until `shutdown`. Then it lets the batches in flight commit, within five seconds.
+    /// Waits for its servers and works until `shutdown`. The batches in flight then commit, within five seconds.
     ///
     /// Without `keeps_schedules` it leaves Temporal's Schedules and their firings alone, and applies retention once.
-    pub fn run(self: Arc<Self>, shutdown: CancellationToken, keeps_schedules: bool) -> BoxFuture<'static, Result<()>> {
-        Box::pin(async move {
-            let (engine, id) = (&*self.engine, Uuid::new_v4());
-            match shutdown.run_until_cancelled(when_available(|| get_ready(engine, id, keeps_schedules))).await {
-                Some(ready) => ready?,
-                None => return Ok(()),
-            }
-            let stop = shutdown.child_token();
-            let _stop_on_drop = stop.clone().drop_guard();
-            let chores = async {
-                let upkeep = async {
-                    if keeps_schedules {
-                        schedules::keep(engine).await;
-                    } else if let Err(error) = self.apply_retention().await {
-                        tracing::warn!("retention failed: {error}");
-                    }
-                };
-                let endless =
-                    async { futures::join!(reconciler::run(engine), webhook::run(engine), self.prove_alive(), upkeep) };
-                let outcome = tokio::select! {
-                    outdated = pulse(engine, id) => outdated,
-                    _ = endless => Ok(()),
-                    () = stop.cancelled() => Ok(()),
-                };
-                stop.cancel();
-                outcome
+    #[boxed]
+    pub async fn run(self: Arc<Self>, shutdown: CancellationToken, keeps_schedules: bool) -> Result<()> {
+        let (engine, id) = (&*self.engine, Uuid::new_v4());
+        match shutdown.run_until_cancelled(when_available(|| get_ready(engine, id, keeps_schedules))).await {
+            Some(ready) => ready?,
+            None => return Ok(()),
+        }
+        let stop = shutdown.child_token();
+        let _stop_on_drop = stop.clone().drop_guard();
+        let chores = async {
+            let upkeep = async {
+                if keeps_schedules {
+                    schedules::keep(engine).await;
+                } else if let Err(error) = self.apply_retention().await {
+                    tracing::warn!("retention failed: {error}");
+                }
             };
-            let polling = async {
-                let outcome = pollers::run(self.clone(), stop.clone(), keeps_schedules).await;
-                stop.cancel();
-                outcome
+            let endless =
+                async { futures::join!(reconciler::run(engine), webhook::run(engine), self.prove_alive(), upkeep) };
+            let outcome = tokio::select! {
+                outdated = pulse(engine, id) => outdated,
+                _ = endless => Ok(()),
+                () = stop.cancelled() => Ok(()),
             };
-            let (chores, polling) = futures::join!(chores, polling);
-            // Its mark runs out by itself.
-            let leave = futures::future::join(
-                engine.ledger.worker_gone(id),
-                engine.ledger.clear_worker(self.identity.id(), true),
-            );
-            let _ = tokio::time::timeout(Duration::from_millis(500), leave).await;
-            chores.and(polling)
-        })
+            stop.cancel();
+            outcome
+        };
+        let polling = async {
+            let outcome = pollers::run(self.clone(), stop.clone(), keeps_schedules).await;
+            stop.cancel();
+            outcome
+        };
+        let (chores, polling) = futures::join!(chores, polling);
+        // Its mark runs out by itself.
+        let leave =
+            futures::future::join(engine.ledger.worker_gone(id), engine.ledger.clear_worker(self.identity.id(), true));
+        let _ = tokio::time::timeout(Duration::from_millis(500), leave).await;
+        chores.and(polling)
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{Handler, Kind, Owner, Processor, Result, Source};
 
 /// Business code, and what it declares.
 ///
-/// The code's futures are compiled in the crate that calls [`processor`](Self::processor) or [`handler`](Self::handler).
+/// Its futures are compiled in the crate that calls [`processor`](Self::processor) or [`handler`](Self::handler).
 #[derive(Clone)]
 pub struct Implementation {
     pub kind: Kind,

@@ -10,7 +10,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use futures::{FutureExt, TryFutureExt};
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
@@ -82,14 +82,13 @@ impl Pools {
     /// Connects once without a pool, which would hide the cause of a failure behind its timeout.
     ///
     /// Two connections then prepare a statement under the same name, which shows a pooler that would mix them up.
-    pub fn probe(&self) -> BoxFuture<'_, sqlx::Result<()>> {
-        Box::pin(async move {
-            let mut first = PgConnection::connect_with(&self.ledger.connect_options()).await?;
-            sqlx::query("SELECT 1").execute(&mut first).await?;
-            self.zone.check_variable(&mut first).await?;
-            first.close().await?;
-            sqlx::query("SELECT 1").execute(&mut *self.acquire(&self.ledger).await?).await.map(drop)
-        })
+    #[boxed]
+    pub async fn probe(&self) -> sqlx::Result<()> {
+        let mut first = PgConnection::connect_with(&self.ledger.connect_options()).await?;
+        sqlx::query("SELECT 1").execute(&mut first).await?;
+        self.zone.check_variable(&mut first).await?;
+        first.close().await?;
+        sqlx::query("SELECT 1").execute(&mut *self.acquire(&self.ledger).await?).await.map(drop)
     }
 
     /// Queues while the pool's connections are in use. Otherwise the error says why there is none.
@@ -173,8 +172,9 @@ impl Pools {
     }
 
     /// Why a pool has timed out. It is `PoolTimedOut` again if PostgreSQL takes connections.
-    pub fn shortage(&self) -> BoxFuture<'_, sqlx::Error> {
-        Box::pin(async move { self.room.shortage().await })
+    #[boxed]
+    pub async fn shortage(&self) -> sqlx::Error {
+        self.room.shortage().await
     }
 
     /// The time zone that `psql` gets, as `SET TimeZone` takes it.

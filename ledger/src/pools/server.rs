@@ -1,6 +1,6 @@
 //! Statements that need no ledger.
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 
 use super::Pools;
 
@@ -13,23 +13,24 @@ pub struct ServerInfo {
 }
 
 impl Pools {
-    pub fn server_info(&self) -> BoxFuture<'_, sqlx::Result<ServerInfo>> {
+    #[boxed]
+    pub async fn server_info(&self) -> sqlx::Result<ServerInfo> {
         let sql = "SELECT current_setting('server_version'), current_setting('server_version_num')::integer,
                           current_database()::text, current_setting('fsync')::boolean";
-        Box::pin(async move {
-            let (version, version_number, database, fsync) = sqlx::query_as(sql).fetch_one(&self.ledger).await?;
-            Ok(ServerInfo { version, version_number, database, fsync })
-        })
+        let (version, version_number, database, fsync) = sqlx::query_as(sql).fetch_one(&self.ledger).await?;
+        Ok(ServerInfo { version, version_number, database, fsync })
     }
 
     /// `name` is `SCHEMA.TABLE`, with no quotes.
-    pub fn has_table(&self, name: &'static str) -> BoxFuture<'_, sqlx::Result<bool>> {
+    #[boxed]
+    pub async fn has_table(&self, name: &str) -> sqlx::Result<bool> {
         let sql = "SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname || '.' || tablename = $1)";
-        Box::pin(sqlx::query_scalar(sql).bind(name).fetch_one(&self.business))
+        sqlx::query_scalar(sql).bind(name).fetch_one(&self.business).await
     }
 
     /// Runs statements on a connection of business code.
-    pub fn run_script(&self, sql: &'static str) -> BoxFuture<'_, sqlx::Result<()>> {
-        Box::pin(async move { sqlx::raw_sql(sql).execute(&self.business).await.map(drop) })
+    #[boxed]
+    pub async fn run_script(&self, sql: &'static str) -> sqlx::Result<()> {
+        sqlx::raw_sql(sql).execute(&self.business).await.map(drop)
     }
 }

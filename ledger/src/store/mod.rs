@@ -12,8 +12,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_recursion::async_recursion as boxed;
 use bytes::Bytes;
-use futures::future::BoxFuture;
 use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
@@ -86,8 +86,9 @@ impl Store {
         Ok(found(self.objects.copy(&path(key), &path(&copy)).await)?.map(|()| copy))
     }
 
-    pub fn delete<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move { found(self.objects.delete(&path(key)).await).map(drop) })
+    #[boxed]
+    pub async fn delete(&self, key: &str) -> Result<()> {
+        found(self.objects.delete(&path(key)).await).map(drop)
     }
 
     pub(crate) async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {

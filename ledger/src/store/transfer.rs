@@ -4,8 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 
+use async_recursion::async_recursion as boxed;
 use bytes::Bytes;
-use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
 use object_store::buffered::BufWriter;
@@ -66,26 +66,21 @@ impl LocalFile {
 
 impl Store {
     /// Stores an upload while hashing it. On any error nothing stays behind.
-    pub fn upload<'a>(
-        &'a self,
-        body: BoxStream<'a, io::Result<Bytes>>,
-        max_bytes: u64,
-    ) -> BoxFuture<'a, Result<Stored>> {
-        Box::pin(async move {
-            let max_bytes = if self.is_local() { max_bytes } else { max_bytes.min(MOST_UPLOAD_BYTES) };
-            let (key, mut hasher, mut size) = (self.upload_key(), Sha256::new(), 0);
-            let measured = body.map(|bytes| {
-                let bytes = bytes.map_err(Error::Upload)?;
-                size += bytes.len() as u64;
-                if size > max_bytes {
-                    return Err(Error::TooLarge(max_bytes));
-                }
-                hasher.update(&bytes);
-                Ok(bytes)
-            });
-            self.write(&key, measured, max_bytes).await?;
-            Ok(Stored { key, sha256: hex::encode(hasher.finalize()) })
-        })
+    #[boxed]
+    pub async fn upload<'a>(&'a self, body: BoxStream<'a, io::Result<Bytes>>, max_bytes: u64) -> Result<Stored> {
+        let max_bytes = if self.is_local() { max_bytes } else { max_bytes.min(MOST_UPLOAD_BYTES) };
+        let (key, mut hasher, mut size) = (self.upload_key(), Sha256::new(), 0);
+        let measured = body.map(|bytes| {
+            let bytes = bytes.map_err(Error::Upload)?;
+            size += bytes.len() as u64;
+            if size > max_bytes {
+                return Err(Error::TooLarge(max_bytes));
+            }
+            hasher.update(&bytes);
+            Ok(bytes)
+        });
+        self.write(&key, measured, max_bytes).await?;
+        Ok(Stored { key, sha256: hex::encode(hasher.finalize()) })
     }
 
     /// A file's size and bytes, or `None` if it is missing.

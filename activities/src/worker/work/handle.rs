@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use waybill_api::engine::{self, Findings, Meter, RawItem};
 use waybill_ledger::{Ending, ExecutionId, PrecheckEnd};
 
@@ -13,47 +13,44 @@ use crate::worker::state::Worker;
 const MAX_RESULT_BYTES: usize = 1 << 20;
 
 impl Worker {
-    pub(crate) fn handle<'a>(&'a self, id: ExecutionId, invocation: &'a Invocation) -> BoxFuture<'a, WorkResult> {
-        Box::pin(async move {
-            let working = self.open(id, invocation, 0, 0..0).await?;
-            let handler = working.code.as_handler().ok_or(WorkError::Yield)?;
-            select_the_item(&working).await?;
-            let (meter, context) = (Arc::<Meter>::default(), self.engine.ledger.context(id.task).await?);
-            let work = async {
-                let mut verifier = working.verifier();
-                verifier.check_alone().await?;
-                let mut faults = 0;
-                loop {
-                    let scratch = self.engine.store.scratch_file()?;
-                    let mut run =
-                        engine::run(working.source.clone(), context.clone(), meter.clone(), scratch.to_path_buf());
-                    let result = match handler.run(&mut run).await {
-                        Ok(result) => result,
-                        Err(error) => {
-                            working.back_off_or_fail(error, &mut faults).await?;
-                            continue;
-                        }
-                    };
-                    if result.to_string().len() > MAX_RESULT_BYTES {
-                        return Err(WorkError::fault(
-                            "the handler's result is larger than 1 MiB; it should write a file",
-                        ));
+    #[boxed]
+    pub(crate) async fn handle(&self, id: ExecutionId, invocation: &Invocation) -> WorkResult {
+        let working = self.open(id, invocation, 0, 0..0).await?;
+        let handler = working.code.as_handler().ok_or(WorkError::Yield)?;
+        select_the_item(&working).await?;
+        let (meter, context) = (Arc::<Meter>::default(), self.engine.ledger.context(id.task).await?);
+        let work = async {
+            let mut verifier = working.verifier();
+            verifier.check_alone().await?;
+            let mut faults = 0;
+            loop {
+                let scratch = self.engine.store.scratch_file()?;
+                let mut run =
+                    engine::run(working.source.clone(), context.clone(), meter.clone(), scratch.to_path_buf());
+                let result = match handler.run(&mut run).await {
+                    Ok(result) => result,
+                    Err(error) => {
+                        working.back_off_or_fail(error, &mut faults).await?;
+                        continue;
                     }
-                    verifier.check_alone().await?;
-                    let file = match engine::run_file(&run) {
-                        Some(name) => Some(self.engine.store.put_result(id.task, scratch, name).await?),
-                        None => None,
-                    };
-                    return Ok((result, file, run));
+                };
+                if result.to_string().len() > MAX_RESULT_BYTES {
+                    return Err(WorkError::fault("the handler's result is larger than 1 MiB; it should write a file"));
                 }
-            };
-            let (result, file, mut run) = working.until_stopped(Some(&meter), work).await?;
-            let (done, total) = meter.read();
-            self.engine.ledger.set_progress(id, done, total).await?;
-            let (attempt, context) = (&working.attempt, engine::changed(run.context()));
-            self.publish(id, Ending::Handled { attempt, result: &result, file: file.as_ref(), context }, file.as_ref())
-                .await
-        })
+                verifier.check_alone().await?;
+                let file = match engine::run_file(&run) {
+                    Some(name) => Some(self.engine.store.put_result(id.task, scratch, name).await?),
+                    None => None,
+                };
+                return Ok((result, file, run));
+            }
+        };
+        let (result, file, mut run) = working.until_stopped(Some(&meter), work).await?;
+        let (done, total) = meter.read();
+        self.engine.ledger.set_progress(id, done, total).await?;
+        let (attempt, context) = (&working.attempt, engine::changed(run.context()));
+        self.publish(id, Ending::Handled { attempt, result: &result, file: file.as_ref(), context }, file.as_ref())
+            .await
     }
 }
 

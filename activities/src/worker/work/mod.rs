@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 use tokio_util::sync::CancellationToken;
 use waybill_api::engine::{CountedIn, Implementation, Meter, Reaction, judge_error_limit};
@@ -59,60 +59,53 @@ pub(crate) struct Working<'a> {
 }
 
 impl Worker {
-    fn open<'a>(
+    #[boxed]
+    async fn open<'a>(
         &'a self,
         id: ExecutionId,
         invocation: &'a Invocation,
         lane: i32,
         chunks: Range<i32>,
-    ) -> BoxFuture<'a, WorkResult<Working<'a>>> {
-        Box::pin(async move {
-            let started = self.start(id).await;
-            // A frozen worker must not keep its locks for as long as the task is paused.
-            if matches!(started, Err(WorkError::Yield))
-                && invocation.attempt > 1
-                && self.engine.ledger.record(id.task).await?.execution_id() == id
-            {
-                self.engine
-                    .ledger
-                    .evict_predecessors(&self.engine.ledger.attempt(id, lane).await?, chunks.clone())
-                    .await?;
-            }
-            let mut task = started?;
-            let code = self.engine.registry.implementation(&task.processor)?;
-            let attempt = self.engine.ledger.attempt(id, lane).await?;
-            self.engine.ledger.evict_predecessors(&attempt, chunks.clone()).await?;
-            let is_recovery = invocation.attempt > 1;
-            let _isolation = self.check_losses(&task, &attempt, is_recovery).await?;
-            if task.input_mode != code.kind.input || task.is_handler != code.as_handler().is_some() {
-                return Err(WorkError::fault(format!(
-                    "the kind {} no longer takes this task's form of input",
-                    task.kind
-                )));
-            }
-            if task.template == AWAITS_PROCESSOR {
-                self.adopt(&mut task, code, &attempt).await?;
-            }
-            if chunks.is_empty() {
-                self.engine.pools.prepare_business().await?;
-            }
-            let source = self.engine.source(&task).await?;
-            let (stop, stopping) = (invocation.shutdown.child_token(), Arc::default());
-            let (slot, blocker) = (self.slots.take(&task.processor), AtomicI32::default());
-            Ok(Working {
-                engine: &self.engine,
-                task,
-                code,
-                source,
-                attempt,
-                chunks,
-                is_recovery,
-                _isolation,
-                stop,
-                stopping,
-                slot,
-                blocker,
-            })
+    ) -> WorkResult<Working<'a>> {
+        let started = self.start(id).await;
+        // A frozen worker must not keep its locks for as long as the task is paused.
+        if matches!(started, Err(WorkError::Yield))
+            && invocation.attempt > 1
+            && self.engine.ledger.record(id.task).await?.execution_id() == id
+        {
+            self.engine.ledger.evict_predecessors(&self.engine.ledger.attempt(id, lane).await?, chunks.clone()).await?;
+        }
+        let mut task = started?;
+        let code = self.engine.registry.implementation(&task.processor)?;
+        let attempt = self.engine.ledger.attempt(id, lane).await?;
+        self.engine.ledger.evict_predecessors(&attempt, chunks.clone()).await?;
+        let is_recovery = invocation.attempt > 1;
+        let _isolation = self.check_losses(&task, &attempt, is_recovery).await?;
+        if task.input_mode != code.kind.input || task.is_handler != code.as_handler().is_some() {
+            return Err(WorkError::fault(format!("the kind {} no longer takes this task's form of input", task.kind)));
+        }
+        if task.template == AWAITS_PROCESSOR {
+            self.adopt(&mut task, code, &attempt).await?;
+        }
+        if chunks.is_empty() {
+            self.engine.pools.prepare_business().await?;
+        }
+        let source = self.engine.source(&task).await?;
+        let (stop, stopping) = (invocation.shutdown.child_token(), Arc::default());
+        let (slot, blocker) = (self.slots.take(&task.processor), AtomicI32::default());
+        Ok(Working {
+            engine: &self.engine,
+            task,
+            code,
+            source,
+            attempt,
+            chunks,
+            is_recovery,
+            _isolation,
+            stop,
+            stopping,
+            slot,
+            blocker,
         })
     }
 

@@ -1,6 +1,6 @@
 //! The last activity of a task: verifies the input once more, writes the result file, and ends the execution.
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use waybill_api::engine::Reaction;
 use waybill_ledger::{Ending, ExecutionId, Record, ResultFile};
 
@@ -9,22 +9,21 @@ use crate::failure::{WorkError, WorkResult, classify, log_cause};
 use crate::worker::state::Worker;
 
 impl Worker {
-    pub(crate) fn summarize<'a>(&'a self, id: ExecutionId, invocation: &'a Invocation) -> BoxFuture<'a, WorkResult> {
-        Box::pin(async move {
-            let working = self.open(id, invocation, 0, 0..0).await?;
-            let prepare = async {
-                working.check_error_limit().await?;
-                self.engine.ledger.begin_summary(&working.attempt).await?;
-                let mut verifier = working.verifier();
-                verifier.distrust();
-                verifier.check_alone().await?;
-                self.engine.ledger.mirror_counts(id).await?;
-                let task = self.engine.ledger.record(id.task).await?;
-                if task.failed == 0 { Ok(None) } else { store_report(&working, &task).await }
-            };
-            let file = working.until_stopped(None, prepare).await?;
-            self.publish(id, Ending::Complete(file.as_ref()), file.as_ref()).await
-        })
+    #[boxed]
+    pub(crate) async fn summarize(&self, id: ExecutionId, invocation: &Invocation) -> WorkResult {
+        let working = self.open(id, invocation, 0, 0..0).await?;
+        let prepare = async {
+            working.check_error_limit().await?;
+            self.engine.ledger.begin_summary(&working.attempt).await?;
+            let mut verifier = working.verifier();
+            verifier.distrust();
+            verifier.check_alone().await?;
+            self.engine.ledger.mirror_counts(id).await?;
+            let task = self.engine.ledger.record(id.task).await?;
+            if task.failed == 0 { Ok(None) } else { store_report(&working, &task).await }
+        };
+        let file = working.until_stopped(None, prepare).await?;
+        self.publish(id, Ending::Complete(file.as_ref()), file.as_ref()).await
     }
 
     /// Ends the execution. A file that this ending does not publish is deleted.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use sqlx::PgConnection;
 use waybill_api::InputMode;
 use waybill_api::engine::{Implementation, Reaction};
@@ -40,14 +40,13 @@ impl<'a> Verifier<'a> {
     }
 
     /// [`check`](Self::check), for a caller that holds no connection.
-    pub(super) fn check_alone(&mut self) -> BoxFuture<'_, WorkResult> {
-        Box::pin(async move {
-            match self.task.input_mode {
-                InputMode::Reference => self.check_reference(&mut *self.engine.pools.lane().await?).await,
-                InputMode::File => self.check_file().await,
-                _ => Ok(()),
-            }
-        })
+    #[boxed]
+    pub(super) async fn check_alone(&mut self) -> WorkResult {
+        match self.task.input_mode {
+            InputMode::Reference => self.check_reference(&mut *self.engine.pools.lane().await?).await,
+            InputMode::File => self.check_file().await,
+            _ => Ok(()),
+        }
     }
 
     /// Compares the stamp, and hashes the whole input only if that has changed.

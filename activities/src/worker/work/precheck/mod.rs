@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use tokio::sync::mpsc::Receiver;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
@@ -29,31 +29,30 @@ const SEGMENT_AGE: Duration = Duration::from_secs(1);
 const CHUNKS_A_READ: i32 = 100;
 
 impl Worker {
-    pub(crate) fn precheck<'a>(&'a self, id: ExecutionId, invocation: &'a Invocation) -> BoxFuture<'a, WorkResult> {
-        Box::pin(async move {
-            let working = self.open(id, invocation, 0, 0..0).await?;
-            if working.task.total.is_some() {
-                return Ok(());
-            }
-            let work = async {
-                let mut verifier = working.verifier();
-                verifier.distrust();
-                verifier.check_alone().await?;
-                let mut faults = 0;
-                let (findings, chunk_count) = loop {
-                    match read_once(&working, &mut verifier).await? {
-                        Ok(read) => break read,
-                        Err(error) => working.back_off_or_fail(error, &mut faults).await?,
-                    }
-                };
-                let kind = &working.code.kind;
-                let in_order = findings.ordered || kind.keeps_context || working.task.options.rate.is_some();
-                let lanes = if in_order { 1 } else { working.task.max_lanes.unwrap_or(kind.lanes) };
-                let end = PrecheckEnd { chunk_count, lanes, findings: &findings };
-                Ok(self.engine.ledger.end_precheck(&working.attempt, end).await?)
+    #[boxed]
+    pub(crate) async fn precheck(&self, id: ExecutionId, invocation: &Invocation) -> WorkResult {
+        let working = self.open(id, invocation, 0, 0..0).await?;
+        if working.task.total.is_some() {
+            return Ok(());
+        }
+        let work = async {
+            let mut verifier = working.verifier();
+            verifier.distrust();
+            verifier.check_alone().await?;
+            let mut faults = 0;
+            let (findings, chunk_count) = loop {
+                match read_once(&working, &mut verifier).await? {
+                    Ok(read) => break read,
+                    Err(error) => working.back_off_or_fail(error, &mut faults).await?,
+                }
             };
-            working.until_stopped(None, work).await
-        })
+            let kind = &working.code.kind;
+            let in_order = findings.ordered || kind.keeps_context || working.task.options.rate.is_some();
+            let lanes = if in_order { 1 } else { working.task.max_lanes.unwrap_or(kind.lanes) };
+            let end = PrecheckEnd { chunk_count, lanes, findings: &findings };
+            Ok(self.engine.ledger.end_precheck(&working.attempt, end).await?)
+        };
+        working.until_stopped(None, work).await
     }
 }
 

@@ -7,7 +7,7 @@ mod retries;
 
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use async_recursion::async_recursion as boxed;
 use serde_json::{Map, Value};
 use tokio::time::Instant;
 use waybill_ledger::{LaneConnection, Marks};
@@ -27,16 +27,15 @@ const SLICE_TIME: Duration = Duration::from_secs(3);
 const LAST_BATCH_TIME: Duration = Duration::from_secs(3);
 
 impl Worker {
-    pub(crate) fn process<'a>(&'a self, slice: Slice, invocation: &'a Invocation) -> BoxFuture<'a, SliceEnd> {
-        Box::pin(async move {
-            let mut resume_at = slice.chunks.start;
-            let worked = self.run_slice(&slice, invocation, &mut resume_at).await;
-            let step = self.conclude(slice.run, worked).await;
-            // Any answer ends the round, which is also how its number of lanes changes.
-            let goes_on = |next: &Next| matches!(next, Next::Process(round) if [0, round.lanes].contains(&slice.lanes));
-            let next = Some(step.next).filter(|next| !goes_on(next));
-            SliceEnd { resume_at, next, progress: step.progress }
-        })
+    #[boxed]
+    pub(crate) async fn process(&self, slice: Slice, invocation: &Invocation) -> SliceEnd {
+        let mut resume_at = slice.chunks.start;
+        let worked = self.run_slice(&slice, invocation, &mut resume_at).await;
+        let step = self.conclude(slice.run, worked).await;
+        // Any answer ends the round, which is also how its number of lanes changes.
+        let goes_on = |next: &Next| matches!(next, Next::Process(round) if [0, round.lanes].contains(&slice.lanes));
+        let next = Some(step.next).filter(|next| !goes_on(next));
+        SliceEnd { resume_at, next, progress: step.progress }
     }
 
     async fn run_slice(&self, slice: &Slice, invocation: &Invocation, resume_at: &mut i32) -> WorkResult {
