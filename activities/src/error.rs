@@ -1,8 +1,7 @@
 //! What a caller of the service is told.
 
-use waybill_ledger::{
-    CONNECTION_LIMIT, Error as LedgerError, POOL_IN_USE, StoreTrouble, database_outage, is_pooler_mixup,
-};
+use waybill_api::engine::SqlState;
+use waybill_ledger::{CONNECTION_LIMIT, Error as LedgerError, POOL_IN_USE, StoreTrouble, database_outage};
 
 /// Why the service refused a request, or could not serve it.
 ///
@@ -145,7 +144,7 @@ impl From<LedgerError> for ServiceError {
 impl From<sqlx::Error> for ServiceError {
     fn from(cause: sqlx::Error) -> Self {
         match database_outage(&cause) {
-            _ if is_pooler_mixup(&cause) => Self::setup(
+            _ if SqlState::of(&cause) == SqlState::PoolerMixup => Self::setup(
                 "the connection pooler mixes up prepared statements; in transaction mode use PgBouncer 1.21 or later \
                  with max_prepared_statements = 200, or else use session mode",
             )

@@ -1,16 +1,14 @@
 //! Sorts errors by what the engine does next. Only safe text leaves here: causes go to the log.
 
 use serde_json::Value;
-use sqlx::postgres::PgDatabaseError;
 use waybill_api::Problem;
-use waybill_api::engine::{self, Failure, Reaction};
+use waybill_api::engine::sqlstate::{details, is_raised};
+use waybill_api::engine::{self, Failure, Reaction, SqlState};
 use waybill_ledger::{Error as LedgerError, StoreTrouble, database_outage};
 
 use crate::error::{ErrorKind, ServiceError, lack_of_connections};
 
 pub(crate) const UNEXPECTED: &str = "an unexpected error occurred; the worker's log has the cause";
-/// A write in a read-only transaction. In business code it is a mistake: a standby stops the engine's own writes first.
-const READ_ONLY: &str = "25006";
 const RAISED_CONFLICT: &str = "a trigger or function reported a serialization failure at every try";
 const DISK: &str = "waiting for the worker's disk, which is full or failing";
 
@@ -47,7 +45,8 @@ pub(crate) fn classify(error: waybill_api::Error) -> Failure {
             cause.downcast_ref::<std::io::Error>().is_some_and(|e| e.kind() == std::io::ErrorKind::StorageFull);
         cause
             .downcast_ref()
-            .filter(|error| !has_code(error, &[READ_ONLY]))
+            // In business code that is a mistake: a standby stops the engine's own writes first.
+            .filter(|error| SqlState::of(error) != SqlState::ReadOnly)
             .and_then(database_outage)
             .or(is_full.then_some(DISK))
     });
@@ -65,8 +64,7 @@ pub(crate) fn database_error(failure: &Failure) -> Option<&sqlx::Error> {
 
 /// A serialization failure that a trigger or function has raised itself. It may do so for ever.
 fn is_raised_conflict(error: &sqlx::Error) -> bool {
-    let error = error.as_database_error().and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
-    error.is_some_and(|error| error.code() == "40001" && error.routine() == Some("exec_stmt_raise"))
+    SqlState::of(error) == SqlState::SerializationFailure && details(error).is_some_and(is_raised)
 }
 
 pub(crate) fn log_cause(failure: &Failure, item_no: Option<i64>) {
@@ -135,7 +133,7 @@ impl From<LedgerError> for WorkError {
             LedgerError::Database(cause) => match database_outage(cause) {
                 Some(reason) => reason,
                 // What PostgreSQL holds against the data itself, no wait will mend.
-                None if has_code(cause, &["22", "23", "54"]) => {
+                None if SqlState::of(cause).blames_row() => {
                     tracing::error!("{error}");
                     return Self::fault(UNEXPECTED);
                 }
@@ -173,10 +171,4 @@ impl From<ServiceError> for WorkError {
             _ => Self::fault(error.to_string()),
         }
     }
-}
-
-/// Whether PostgreSQL's SQLSTATE starts with one of these.
-pub(crate) fn has_code(error: &sqlx::Error, prefixes: &[&str]) -> bool {
-    let code = error.as_database_error().and_then(|error| error.code());
-    code.is_some_and(|code| prefixes.iter().any(|prefix| code.starts_with(prefix)))
 }

@@ -43,12 +43,15 @@ pub struct Param {
     pub default: Option<Value>,
     /// Whether it is part of the instance key.
     pub identifying: bool,
+    /// Whether it is one of the options that say how a file is read, which Waybill adds to an import.
+    #[serde(default)]
+    pub reading: bool,
 }
 
 impl Param {
     /// A required parameter.
     pub fn new(name: impl Into<String>, value_type: ParamType) -> Self {
-        Self { name: name.into(), value_type, required: true, default: None, identifying: false }
+        Self { name: name.into(), value_type, required: true, default: None, identifying: false, reading: false }
     }
 
     /// It may be left out.
@@ -72,12 +75,19 @@ impl Param {
         self
     }
 
+    /// A reading option.
+    #[doc(hidden)]
+    pub fn reading(name: impl Into<String>) -> Self {
+        Self { reading: true, ..Self::new(name, ParamType::Text).optional() }
+    }
+
     /// The value in its one spelling, so that equal values make equal instance keys.
     #[doc(hidden)]
     pub fn coerce(&self, value: &Value) -> Result<Value, String> {
         let text = match value {
             Value::String(text) => text.clone(),
             Value::Number(_) | Value::Bool(_) => value.to_string(),
+            _ if self.reading => value.to_string(),
             _ => return Err(format!("the parameter `{}` must be a single value", self.name)),
         };
         let trimmed = text.trim();

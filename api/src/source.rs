@@ -98,6 +98,12 @@ impl Source {
         &self.0.facts.template
     }
 
+    /// Whether the kind declares this parameter for its own ends.
+    #[doc(hidden)]
+    pub fn is_own_param(&self, name: &str) -> bool {
+        self.0.facts.own_params.iter().any(|own| own == name)
+    }
+
     /// In `validate`, names what the task writes to, so that a second load of the same bytes gets a warning.
     #[doc(hidden)]
     pub fn set_target(&self, target: String) {

@@ -1,4 +1,5 @@
 use waybill_api::TaskId;
+use waybill_api::engine::SqlState;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -50,56 +51,20 @@ impl From<std::io::Error> for Error {
 
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
-        match sqlstate(&error).as_deref() {
-            Some("WB001") => Self::Fenced,
-            Some("WB002") => Self::Overtaken,
-            Some("WB003") => Self::TransactionEnded,
+        match SqlState::of(&error) {
+            SqlState::Fenced => Self::Fenced,
+            SqlState::Overtaken => Self::Overtaken,
+            SqlState::TransactionEnded => Self::TransactionEnded,
             _ => Self::Database(error),
         }
     }
 }
 
-pub(crate) fn sqlstate(error: &sqlx::Error) -> Option<String> {
-    Some(error.as_database_error()?.code()?.into_owned())
-}
-
-/// Whether a prepared statement is missing or is there already, as behind a pooler that does not keep track of them.
-pub fn is_pooler_mixup(error: &sqlx::Error) -> bool {
-    matches!(sqlstate(error).as_deref(), Some("42P05" | "26000"))
-}
-
-/// A limit of the role or the database that a statement or a transaction has outlasted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Timeout {
-    Lock,
-    Statement,
-    Transaction,
-    IdleTransaction,
-}
-
-impl Timeout {
-    pub fn of(error: &sqlx::Error) -> Option<Self> {
-        match sqlstate(error)?.as_str() {
-            "55P03" => Some(Self::Lock),
-            "57014" => Some(Self::Statement),
-            "25P04" => Some(Self::Transaction),
-            "25P03" => Some(Self::IdleTransaction),
-            _ => None,
-        }
-    }
-
-    /// Why a task waits that keeps meeting it.
-    pub fn reason(self) -> &'static str {
-        match self {
-            Self::Lock => "waiting for a lock in PostgreSQL",
-            Self::Statement => {
-                "waiting for PostgreSQL, which cancels a statement; its statement_timeout may be too short"
-            }
-            Self::Transaction => "waiting for PostgreSQL, whose transaction_timeout is too short for this work",
-            Self::IdleTransaction => {
-                "waiting for PostgreSQL, whose idle_in_transaction_session_timeout is too short for this work"
-            }
-        }
+/// Whether the role, the database or the server has as many connections as it may.
+pub fn is_connection_limit(error: &sqlx::Error) -> bool {
+    match error {
+        sqlx::Error::Io(error) => error.kind() == std::io::ErrorKind::QuotaExceeded,
+        error => SqlState::of(error) == SqlState::TooManyConnections,
     }
 }
 
@@ -111,20 +76,14 @@ pub const CONNECTION_LIMIT: &str = "waiting for a connection to PostgreSQL, wher
 /// Why work must wait, if the error says nothing against the work itself.
 pub fn database_outage(error: &sqlx::Error) -> Option<&'static str> {
     const DOWN: &str = "waiting for PostgreSQL, which is not available";
-    match error {
-        _ if is_pooler_mixup(error) => Some("waiting for a connection pooler that keeps prepared statements"),
-        _ if let Some(timeout) = Timeout::of(error) => Some(timeout.reason()),
-        _ if crate::is_connection_limit(error) => Some(CONNECTION_LIMIT),
-        sqlx::Error::PoolTimedOut => Some(POOL_IN_USE),
-        sqlx::Error::Database(error) => match error.code()?.as_ref() {
-            "40001" | "40P01" => Some("waiting for a conflicting transaction in PostgreSQL"),
-            "53100" => Some("waiting for disk space in PostgreSQL"),
-            // A standby that is not promoted yet, and a plan outdated by a migration.
-            "25006" => Some(DOWN),
-            "0A000" if error.message().contains("cached plan") => Some(DOWN),
-            code => ["08", "53", "57P", "58"].iter().any(|class| code.starts_with(class)).then_some(DOWN),
-        },
-        sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolClosed => Some(DOWN),
-        _ => None,
+    match (error, SqlState::of(error)) {
+        _ if is_connection_limit(error) => Some(CONNECTION_LIMIT),
+        (sqlx::Error::PoolTimedOut, _) => Some(POOL_IN_USE),
+        (sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolClosed, _) => Some(DOWN),
+        (_, SqlState::PoolerMixup) => Some("waiting for a connection pooler that keeps prepared statements"),
+        (_, SqlState::Timeout(timeout)) => Some(timeout.reason()),
+        (_, SqlState::DiskFull) => Some("waiting for disk space in PostgreSQL"),
+        (_, state) if state.is_conflict() => Some("waiting for a conflicting transaction in PostgreSQL"),
+        (_, state) => (state.is_passing() || state == SqlState::ReadOnly).then_some(DOWN),
     }
 }

@@ -4,11 +4,10 @@ use std::ops::Range;
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Postgres, Transaction};
 use waybill_api::TaskId;
-use waybill_api::engine::Repertoire;
-use waybill_api::engine::reader_label;
+use waybill_api::engine::{Repertoire, Timeout, reader_label};
 
 use crate::handle::BEGIN;
-use crate::{Error, LaneConnection, Ledger, Result, Timeout};
+use crate::{Error, LaneConnection, Ledger, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ExecutionId {

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use sqlx::types::Json;
+use waybill_api::engine::SqlState;
 use waybill_api::{Scope, TaskId};
 
-use crate::error::sqlstate;
 use crate::{Ledger, Result, Store};
 
 /// Which tasks of the deployment to delete.
@@ -100,7 +100,7 @@ impl Ledger {
 /// The whole class counts: `RESTRICT` has a code of its own, and `SET NULL` can break another constraint.
 fn unless_needed<T>(deleted: sqlx::Result<T>) -> Result<Option<T>> {
     match deleted {
-        Err(error) if sqlstate(&error).is_some_and(|code| code.starts_with("23")) => Ok(None),
+        Err(error) if SqlState::of(&error).is_violation() => Ok(None),
         deleted => Ok(Some(deleted?)),
     }
 }

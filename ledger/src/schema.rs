@@ -1,8 +1,8 @@
 use async_recursion::async_recursion as boxed;
 use sqlx::{PgConnection, PgExecutor, PgPool};
+use waybill_api::engine::SqlState;
 use waybill_migrations::VERSION;
 
-use crate::error::sqlstate;
 use crate::{Error, Result};
 
 /// Creates or upgrades the ledger, and returns the version that it found: 0 if there was none.
@@ -37,7 +37,7 @@ pub(crate) async fn check(db: &mut PgConnection) -> Result<()> {
 
 async fn version(db: impl PgExecutor<'_>) -> Result<i64> {
     match sqlx::query_scalar("SELECT coalesce(max(version), 0) FROM waybill.sys_migration").fetch_one(db).await {
-        Err(error) if sqlstate(&error).as_deref() == Some("42P01") => Ok(0),
+        Err(error) if SqlState::of(&error) == SqlState::UndefinedTable => Ok(0),
         version => Ok(version?),
     }
 }

@@ -57,7 +57,7 @@ pub use self::settings::Settings;
 
 /// The base of an export.
 pub mod export {
-    pub use waybill_processors::export::{Exported, FileFormat, QueryExport};
+    pub use waybill_tables::export::{Exported, FileFormat, QueryExport};
 }
 
 type Served<T> = std::result::Result<T, ServiceError>;

@@ -8,6 +8,7 @@ use sqlx::postgres::PgConnectOptions;
 use temporalio_client::{ClientOptions, ConnectionOptions};
 use url::Url;
 use waybill_activities::Temporal;
+use waybill_api::engine::SqlState;
 use waybill_ledger::{Pools, is_connection_limit, socket_folder};
 
 use crate::config::Config;
@@ -153,7 +154,7 @@ impl Settings {
         let pools = Pools::new(&options, activities);
         let error = match tokio::time::timeout(CONNECT_TIME, pools.probe()).await {
             Ok(Ok(())) => return Ok(pools),
-            Ok(Err(error)) if waybill_ledger::is_pooler_mixup(&error) => return Err(error.into()),
+            Ok(Err(error)) if SqlState::of(&error) == SqlState::PoolerMixup => return Err(error.into()),
             Ok(Err(error)) => error,
             Err(_) => std::io::Error::other(format!("no answer in {} s", CONNECT_TIME.as_secs())).into(),
         };
@@ -179,10 +180,9 @@ fn may_pass(error: &sqlx::Error, options: &PgConnectOptions) -> bool {
             InvalidData | InvalidInput | PermissionDenied => false,
             _ => true,
         },
-        // PgBouncer gives all its errors this code.
-        sqlx::Error::Database(error) if error.code().as_deref() == Some("08P01") => {
+        sqlx::Error::Database(refusal) if SqlState::of(error) == SqlState::ProtocolViolation => {
             let refusals = ["authentication", "no such", "does not exist", "unsupported", "SSL required", "rejected"];
-            !refusals.iter().any(|words| error.message().contains(words))
+            !refusals.iter().any(|words| refusal.message().contains(words))
         }
         sqlx::Error::Tls(_) => false,
         error => waybill_ledger::database_outage(error).is_some(),

@@ -65,6 +65,7 @@ impl Engine {
             owner: task.created_by.clone(),
             scope: task.scope.clone(),
             params: task.params.clone(),
+            own_params: self.registry.kind(&task.kind).map(|kind| kind.own_params()).unwrap_or_default(),
             options: task.options.clone(),
             template: task.template.clone(),
             reference: (task.input_mode == InputMode::Reference).then(|| key.clone()),

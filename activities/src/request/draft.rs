@@ -37,6 +37,7 @@ impl Request<'_> {
 pub struct Draft {
     pub(crate) task: NewTask,
     pub max_bytes: u64,
+    own_params: Vec<String>,
 }
 
 impl Draft {
@@ -81,7 +82,7 @@ impl Draft {
             template: submission.template.clone().unwrap_or_else(|| config.template.clone()),
             ..blank_task(&config.name, owner)
         };
-        let mut draft = Self { task, max_bytes: code.kind.max_bytes };
+        let mut draft = Self { task, max_bytes: code.kind.max_bytes, own_params: config.own_params() };
         let source = engine::source(Facts { reference: reference.map(str::to_owned), ..draft.facts() }, db.clone(), ());
         code.validate(&source).await.map_err(refused)?;
         draft.task.target = engine::target(&source).map(str::to_owned);
@@ -90,11 +91,26 @@ impl Draft {
 
     pub(crate) fn facts(&self) -> Facts {
         let NewTask { kind, source_name, created_by, scope, params, options, template, .. } = self.task.clone();
-        Facts { kind, name: source_name, owner: created_by, scope, params, options, template, ..Facts::default() }
+        let own_params = self.own_params.clone();
+        Facts {
+            own_params,
+            kind,
+            name: source_name,
+            owner: created_by,
+            scope,
+            params,
+            options,
+            template,
+            ..Facts::default()
+        }
     }
 }
 
 impl KindConfig {
+    pub(crate) fn own_params(&self) -> Vec<String> {
+        self.params.iter().filter(|param| !param.reading).map(|param| param.name.clone()).collect()
+    }
+
     /// Asks the processor, with no owner and no parameters, whether the template can work. Returns its warnings.
     #[boxed]
     pub async fn validate_template(&self, registry: &Registry, db: &PgPool) -> Result<Vec<String>> {

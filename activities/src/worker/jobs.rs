@@ -44,7 +44,7 @@ impl Worker {
         (owner.roles, owner.scope) = (snapshot.roles.clone(), job.scope.clone());
         let drafted = async {
             let (draft, file) = self.engine.draft_step(step, config, &job.params, &context, &owner).await?;
-            let Draft { mut task, max_bytes } = draft;
+            let Draft { mut task, max_bytes, .. } = draft;
             if let Some(file) = file {
                 let upload =
                     Upload::open(Path::new(&file), &snapshot.folder, &self.engine.policy.store_settings).await?;

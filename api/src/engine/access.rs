@@ -16,6 +16,11 @@ pub fn failure(error: Error) -> Failure {
     *error.0
 }
 
+/// The error that business code has passed on with `?`.
+pub fn cause(error: &Error) -> Option<&anyhow::Error> {
+    error.0.cause.as_ref()
+}
+
 pub fn reaction(error: &Error) -> Reaction {
     error.0.reaction
 }

@@ -20,6 +20,8 @@ pub struct Facts {
     pub owner: String,
     pub scope: Scope,
     pub params: Params,
+    /// The names of the parameters that the kind declares for its own ends.
+    pub own_params: Vec<String>,
     pub options: Options,
     pub template: Value,
     pub reference: Option<String>,

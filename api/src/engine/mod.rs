@@ -9,9 +9,10 @@ mod input;
 mod output;
 mod repertoire;
 mod sink;
+pub mod sqlstate;
 
 pub use self::access::{
-    batch, changed, failure, in_transform, outage, reaction, reader_label, repertoire, report, report_file, run,
+    batch, cause, changed, failure, in_transform, outage, reaction, reader_label, repertoire, report, report_file, run,
     run_file, source, target, warnings,
 };
 pub use self::erased::{AnyHandler, AnyProcessor, Spooled};
@@ -23,4 +24,5 @@ pub use self::output::Meter;
 pub(crate) use self::output::OutputFile;
 pub use self::repertoire::Repertoire;
 pub use self::sink::{Findings, Parcel, RawItem, Sink};
+pub use self::sqlstate::{SqlState, Timeout};
 pub use crate::listener::Listeners;

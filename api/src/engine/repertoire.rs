@@ -50,9 +50,8 @@ impl Repertoire {
         character.is_ascii() || self.0.is_none_or(|characters| characters.held.binary_search(&character).is_ok())
     }
 
-    /// The first character of the text that cannot be stored.
-    #[inline]
-    pub fn lacks(self, text: &str) -> Option<char> {
-        self.0.and_then(|_| text.chars().find(|character| !self.holds(*character)))
+    /// The encoding's name and its characters beyond ASCII, in order, unless it holds all.
+    pub fn characters(self) -> Option<(&'static str, &'static [char])> {
+        self.0.map(|characters| (characters.encoding.as_str(), characters.held.as_slice()))
     }
 }

@@ -18,10 +18,10 @@ use sqlx::{Connection, PgConnection, PgPool, Postgres};
 use tokio::time::{Instant, sleep};
 
 pub use self::bare::socket_folder;
-pub use self::room::is_connection_limit;
 use self::room::{Place, Room};
 pub use self::server::ServerInfo;
 use self::zone::DefaultZone;
+use crate::is_connection_limit;
 
 /// How long a caller stays in the queue of a pool whose connections are all in use.
 pub const QUEUE_TIME: Duration = Duration::from_secs(60);

@@ -11,7 +11,7 @@ use std::time::Duration;
 use sqlx::{Connection, PgConnection, PgPool};
 use tokio::time::{Instant, timeout};
 
-use crate::error::sqlstate;
+use crate::is_connection_limit;
 
 const CROWDED_FOR: Duration = Duration::from_secs(60);
 /// How long one probe answers for all who wait.
@@ -162,12 +162,4 @@ impl Drop for Place {
 
 pub(super) fn limit_error(cause: &str) -> sqlx::Error {
     io::Error::new(io::ErrorKind::QuotaExceeded, cause).into()
-}
-
-/// Whether the role, the database or the server has as many connections as it may.
-pub fn is_connection_limit(error: &sqlx::Error) -> bool {
-    match error {
-        sqlx::Error::Io(error) => error.kind() == io::ErrorKind::QuotaExceeded,
-        error => sqlstate(error).as_deref() == Some("53300"),
-    }
 }

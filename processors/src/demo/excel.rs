@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use waybill_api::{
-    Batch, Done, Items, Kind, Language, PgConnection, Processor, Reader, Report, Result, Selected, Source,
-};
+use waybill_api::{Batch, Done, Items, Kind, PgConnection, Processor, Reader, Report, Result, Selected, Source};
+use waybill_sheets::Language;
+use waybill_sheets::problem::{Fault, Field, Problem};
+use waybill_tables::files::{self, rejection};
 
 use super::table;
 use crate::parts::FileReader;
-use crate::problem::{Fault, Field, Problem, rejection};
 
 const MAX_CHARS: usize = 255;
 
@@ -37,7 +37,7 @@ impl Processor for DemoExcel {
     }
 
     async fn precheck(&self, source: &Source, items: &mut Items<DemoRow>) -> Result<()> {
-        let language = source.language();
+        let language = files::language(source);
         reader().check(move |row| check_lengths(row, language)).read(source, items).await
     }
 

@@ -8,10 +8,10 @@ use serde_json::{Map, Value};
 use sqlx::Executor;
 use tokio::task::spawn_blocking;
 use waybill_api::{Batch, Done, Error, Kind, PgConnection, Result, Selected, Writer};
+use waybill_sheets::write::needs_defusing;
 
 use super::claim::Claim;
-use super::fields_of;
-use crate::write::needs_defusing;
+use super::fields::fields_of;
 
 const CONTEXT_KEY: &str = "waybill.file_writer";
 

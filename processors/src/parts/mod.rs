@@ -2,31 +2,16 @@
 //! [`Pipeline`](waybill_api::Pipeline).
 
 mod claim;
+mod fields;
 mod file_writer;
 mod import;
 mod query_reader;
 mod rows;
 mod table_writer;
 
-use serde::Serialize;
-use serde_json::{Map, Value};
-use waybill_api::{Error, Result};
-
 pub use self::file_writer::FileWriter;
 pub use self::import::Import;
 pub use self::query_reader::QueryReader;
 pub use self::rows::FileReader;
 pub use self::table_writer::TableWriter;
-pub use crate::read::Limits;
-
-/// An item's values by name, which the writers take as its columns.
-fn fields_of(item: &impl Serialize) -> Result<Map<String, Value>> {
-    match serde_json::to_value(item)? {
-        Value::Object(fields) if !fields.is_empty() => Ok(fields),
-        _ => Err(mistake("a writer takes a struct or a map with at least one field")),
-    }
-}
-
-fn mistake(what: &str) -> Error {
-    Error::abort(format!("the processor made a mistake: {what}"))
-}
+pub use waybill_sheets::read::Limits;

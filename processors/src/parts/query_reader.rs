@@ -8,10 +8,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sqlx::AssertSqlSafe;
 use waybill_api::{Error, Item, Items, Reader, Result, Source};
+use waybill_tables::export::lift_timeouts;
 
-use super::mistake;
+use super::fields::mistake;
 use super::table_writer::quoted;
-use crate::export::lift_timeouts;
 
 /// Streams a query from one read-only snapshot, and deserializes each row, as JSON, into a `T`.
 ///

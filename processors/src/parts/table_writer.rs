@@ -3,11 +3,14 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 use sqlx::AssertSqlSafe;
-use sqlx::postgres::PgDatabaseError;
-use waybill_api::{Batch, Done, Error, Language, PgConnection, Result, Selected, Writer};
+use waybill_api::engine::SqlState;
+use waybill_api::engine::sqlstate::details;
+use waybill_api::{Batch, Done, Error, PgConnection, Result, Selected, Writer};
+use waybill_sheets::Language;
+use waybill_sheets::problem::{Fault, Field, Problem};
+use waybill_tables::files::{self, rejection};
 
-use super::fields_of;
-use crate::problem::{Fault, Field, Problem, rejection};
+use super::fields::fields_of;
 
 /// Writes each item's serialized fields to the columns of the same names, a batch in one statement.
 ///
@@ -92,21 +95,18 @@ impl TableWriter {
 
     /// PostgreSQL's own text can quote other rows, so the owner gets a message made of the error's code and names.
     fn explain(&self, error: sqlx::Error, language: Language) -> Error {
-        let Some(refusal) = error.as_database_error().and_then(|error| error.try_downcast_ref::<PgDatabaseError>())
-        else {
-            return error.into();
-        };
-        let problem = match (refusal.code(), refusal.column(), refusal.constraint()) {
-            ("23505", ..) => Problem::row(Fault::KeyExists),
-            ("23502", Some(column), _) => Problem::cell(&Field::new(column), "", Fault::Required),
-            (code, _, Some(constraint)) if code.starts_with("23") => {
+        let Some(refusal) = details(&error) else { return error.into() };
+        let problem = match (SqlState::of_details(refusal), refusal.column(), refusal.constraint()) {
+            (SqlState::UniqueViolation, ..) => Problem::row(Fault::KeyExists),
+            (SqlState::NotNullViolation, Some(column), _) => Problem::cell(&Field::new(column), "", Fault::Required),
+            (state, _, Some(constraint)) if state.is_violation() => {
                 Problem::row(Fault::Check { constraint: constraint.to_owned(), expression: String::new() })
             }
-            // 21000 is a key that the batch repeats. Its items then come one by one.
-            (code, ..) if ["21", "22", "23"].iter().any(|class| code.starts_with(class)) => {
-                Problem::row(Fault::Refused { reason: format!("SQLSTATE {code}") })
+            // Several rows are a key that the batch repeats. Its items then come one by one.
+            (state, ..) if state.is_violation() || state.is_bad_value() || state == SqlState::SeveralRows => {
+                Problem::row(Fault::Refused { reason: format!("SQLSTATE {}", refusal.code()) })
             }
-            (code, ..) if code.starts_with("42") && refusal.routine() != Some("ExecWithCheckOptions") => {
+            (state, ..) if state.is_lasting() => {
                 return Error::abort(format!("cannot write to {}: {}", self.table, refusal.message()));
             }
             _ => return error.into(),
@@ -123,7 +123,7 @@ impl<T: Serialize + Send> Writer<T> for TableWriter {
         batch: &mut Batch,
     ) -> impl Future<Output = Result<Vec<Done>>> + Send {
         let rows = items.iter().map(|item| fields_of(&item.data)).collect::<Result<Vec<_>>>();
-        let language = batch.source().language();
+        let language = files::language(batch.source());
         async move {
             let (rows, mut results) = (rows?, Vec::new());
             let runs: Vec<_> = rows.chunk_by(|a, b| a.keys().eq(b.keys())).collect();

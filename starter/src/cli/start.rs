@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use waybill_activities::Request;
 use waybill_api::{InputMode, Options, Owner};
+use waybill_sheets::ReadOptions;
 
 use super::Exit;
-use super::args::{Control, Export, Import, Matching, Reading, Start, Submit, Verdicts};
+use super::args::{Control, Export, Import, Matching, Start, Submit, Verdicts};
 use super::files::{self, Output};
 use super::follow::{Follow, follow_created};
 use super::session::Session;
@@ -86,13 +87,8 @@ pub(super) fn table_import(table: &str, matching: Matching, owner: &Owner) -> Su
         .template(json!({ "table": table, "mode": mode, "key": key, "identity": identity, "scope": scope }))
 }
 
-pub(super) fn with_reading(submission: Submission, reading: Reading) -> Submission {
-    let Ok(Value::Object(mut params)) = serde_json::to_value(&reading) else { return submission };
-    if !reading.headers.is_empty() {
-        let headers: Map<_, _> = reading.headers.into_iter().map(|(header, column)| (header, column.into())).collect();
-        params.insert("headers".into(), headers.into());
-    }
-    with_params(submission, params)
+pub(super) fn with_reading(submission: Submission, reading: ReadOptions) -> Submission {
+    with_params(submission, reading.params())
 }
 
 pub(super) fn options(verdicts: &Verdicts, control: Option<&Control>) -> Options {

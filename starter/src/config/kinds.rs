@@ -8,8 +8,8 @@ use toml::Spanned;
 use toml::de::DeTable;
 use waybill_activities::{KindConfig, Registry};
 use waybill_api::{ErrorLimit, Language, Param, ParamType};
-use waybill_processors::export::ExportTemplate;
-use waybill_processors::table::Template;
+use waybill_tables::export::ExportTemplate;
+use waybill_tables::import::Template;
 
 use super::params::ParamsTable;
 use super::{Mistake, deserialize};
@@ -81,7 +81,7 @@ impl KindTable {
         } else if own.get_ref().is_empty() {
             None
         } else {
-            Some((built_in::IMPORT, serde_json::to_value(deserialize::<Template>(own)?)))
+            Some((built_in::IMPORT, import_template(own)?.to_json()))
         };
         let base = base.map(|(processor, template)| template.map(|template| (processor, template))).transpose();
         Ok(Self { name: name.to_lowercase(), common, base: base.map_err(|error| mistake(error.to_string()))? })
@@ -113,20 +113,34 @@ impl KindTable {
                 "the kind {name} is not in this program, and has no `table`, `export` or `query`"
             ))
         };
-        let (offer, common) = (registry.kind_mut(name).ok_or_else(unknown)?, &self.common);
-        offer.title = common.title.clone().unwrap_or_else(|| offer.title.clone());
-        offer.allow = common.allow.clone().unwrap_or_else(|| offer.allow.clone());
-        offer.restartable &= common.restartable.unwrap_or(true);
-        offer.lanes = common.lanes.map(|Lanes(lanes)| lanes);
-        let options = &mut offer.options;
+        let (config, common) = (registry.kind_mut(name).ok_or_else(unknown)?, &self.common);
+        config.title = common.title.clone().unwrap_or_else(|| config.title.clone());
+        config.allow = common.allow.clone().unwrap_or_else(|| config.allow.clone());
+        config.restartable &= common.restartable.unwrap_or(true);
+        config.lanes = common.lanes.map(|Lanes(lanes)| lanes);
+        let options = &mut config.options;
         options.confirm = common.confirm.unwrap_or(options.confirm);
         options.undoable = common.undoable.unwrap_or(options.undoable);
         options.max_errors = common.max_errors.or(options.max_errors);
         options.rate = common.rate.or(options.rate);
         options.language = common.language.or(options.language);
-        if options.undoable && offer.processor != built_in::IMPORT {
+        if options.undoable && config.processor != built_in::IMPORT {
             return Err(ServiceError::setup(format!("the kind {name} cannot be `undoable`: only table imports can")));
         }
         Ok(())
     }
+}
+
+/// Each half is read from the TOML itself, so that a mistake keeps its line.
+fn import_template(table: Spanned<DeTable<'_>>) -> Result<Template, Mistake> {
+    let (span, mut own, mut reading) = (table.span(), DeTable::new(), DeTable::new());
+    for (key, value) in table.into_inner() {
+        match Template::reading_option(key.get_ref()).map(str::to_owned) {
+            Some(option) => reading.insert(Spanned::new(key.span(), option.into()), value),
+            None => own.insert(key, value),
+        };
+    }
+    let mut template: Template = deserialize(Spanned::new(span.clone(), own))?;
+    template.reading = deserialize(Spanned::new(span, reading))?;
+    Ok(template)
 }

@@ -14,7 +14,7 @@ use sqlx::PgPool;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 use waybill_activities::{Job, Policy, Registry};
-use waybill_processors::read::Limits;
+use waybill_sheets::read::Limits;
 
 use self::engine::{EngineTable, WebhookTable};
 pub(crate) use self::http::HttpTable;

@@ -15,24 +15,10 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use waybill_api::{Options, Params};
 use waybill_ledger::clip;
+use waybill_sheets::ReadOptions;
 
 use super::{Answer, Refusal};
 
-/// The fields that become the parameter of their name.
-pub(super) const READING: [&str; 12] = [
-    "sheet",
-    "encoding",
-    "separator",
-    "header_row",
-    "date_order",
-    "decimal",
-    "time_zone",
-    "columns",
-    "null",
-    "no_trim",
-    "record",
-    "headers",
-];
 const TEXT_BYTES: usize = 64 << 10;
 /// More than all that a form has beside its file.
 pub(super) const OVERHEAD_BYTES: usize = 2 << 20;
@@ -126,13 +112,13 @@ impl Fields {
             "rate" => options.rate = parse(&name, &text)?,
             "language" => options.language = parse(&name, &text)?,
             "params" => self.add(parse(&name, &text)?.unwrap_or_default())?,
-            _ if READING.contains(&&*name) => {
+            _ if ReadOptions::names().contains(&name) => {
                 self.add(parse::<String>(&name, &text)?.map(|text| (name, text.into())).into_iter().collect())?
             }
             _ => {
                 let known = format!(
                     "kind, file, params, confirm, undoable, max_errors, rate, language, {}",
-                    READING.join(", ")
+                    ReadOptions::names().join(", ")
                 );
                 return Err(Refusal::invalid(format!("there is no field `{name}`; there are: {known}")));
             }

@@ -7,11 +7,11 @@ use axum::{Extension, Json};
 use serde::Serialize;
 use utoipa::ToSchema;
 use waybill_activities::{Job, KindConfig};
-use waybill_api::{InputMode, Kind, Options, Owner, Param, ParamType};
+use waybill_api::{InputMode, Kind, Options, Owner, Param};
+use waybill_sheets::ReadOptions;
 
 use super::Server;
 use super::access::Usable;
-use super::form::READING;
 use crate::built_in;
 
 /// A kind or a job that the caller may use.
@@ -45,22 +45,22 @@ pub(super) struct Listed {
 }
 
 impl Listed {
-    fn kind(offer: &KindConfig, kind: &Kind, has_items: bool) -> Self {
-        let reading = READING.iter().filter(|_| offer.processor == built_in::IMPORT);
-        let reading = reading.map(|name| Param::new(*name, ParamType::Text).optional());
+    fn kind(config: &KindConfig, kind: &Kind, has_items: bool) -> Self {
+        let reading = ReadOptions::names().into_iter().filter(|_| config.processor == built_in::IMPORT);
+        let reading = reading.map(Param::reading);
         Self {
-            name: offer.name.clone(),
-            title: offer.title.clone(),
+            name: config.name.clone(),
+            title: config.title.clone(),
             labels: kind.labels.clone(),
             is_job: false,
             input: kind.input,
             extensions: kind.extensions.clone(),
             max_bytes: (kind.input == InputMode::File).then_some(kind.max_bytes),
-            params: offer.params.iter().cloned().chain(reading).collect(),
-            options: offer.options.clone(),
+            params: config.params.iter().cloned().chain(reading).collect(),
+            options: config.options.clone(),
             has_items,
             can_undo: kind.undone_by.is_some(),
-            restartable: offer.restartable,
+            restartable: config.restartable,
         }
     }
 
@@ -80,7 +80,7 @@ pub(super) async fn kinds(State(server): State<Server>, Extension(owner): Extens
     let registry = server.service.registry();
     let has_items = |kind: &Kind| registry.implementation(&kind.name).is_ok_and(|code| code.as_processor().is_some());
     let listed = server.usable(&owner).filter_map(|usable| match usable {
-        Usable::Kind(offer, kind) => Some(Listed::kind(offer, kind, has_items(kind))),
+        Usable::Kind(config, kind) => Some(Listed::kind(config, kind, has_items(kind))),
         Usable::Job(job) => Listed::job(job),
     });
     Json(listed.collect())

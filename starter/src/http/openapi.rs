@@ -1,9 +1,12 @@
 //! What the OpenAPI document says beside what the routes say of themselves.
 
+use std::any::TypeId;
+
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
+use utoipa::openapi::{Content, ObjectBuilder, OpenApi, Ref, RefOr, ResponseBuilder, Schema, Type};
 use utoipa::{OpenApi as _, ToSchema};
 use waybill_api::Language;
+use waybill_sheets::ReadOptions;
 
 use super::refusal::{MEDIA_TYPE, Refusal};
 
@@ -24,7 +27,13 @@ pub(super) fn outline() -> OpenApi {
 /// Adds what all routes have in common.
 pub(super) fn complete(mut document: OpenApi) -> OpenApi {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
+    let components = document.components.get_or_insert_default();
+    components.add_security_scheme("bearer", bearer);
+    if let Some(RefOr::T(Schema::Object(form))) = components.schemas.get_mut(&*CreationForm::name()) {
+        for option in ReadOptions::described() {
+            form.properties.insert(option.get_id().to_string(), reading_field(&option).into());
+        }
+    }
     let problem = Content::new(Some(Ref::from_schema_name(Refusal::name())));
     let refusal = ResponseBuilder::new().description("A refusal").content(MEDIA_TYPE, problem).build();
     for operation in document.paths.paths.values_mut().flat_map(|path| path.get.iter_mut().chain(&mut path.post)) {
@@ -67,40 +76,15 @@ pub(super) struct CreationForm {
     /// The language of row messages.
     #[schema(required = false)]
     language: Language,
-    /// The sheet of a workbook.
-    #[schema(required = false)]
-    sheet: String,
-    /// The encoding of a text file, such as `gbk`.
-    #[schema(required = false)]
-    encoding: String,
-    /// A JSON object from a header of the file to a column, or to `""` to leave it out.
-    #[schema(required = false)]
-    headers: String,
-    /// One character, or `tab`.
-    #[schema(required = false)]
-    separator: String,
-    /// The header's row number.
-    #[schema(required = false, minimum = 1)]
-    header_row: u64,
-    /// The columns of a file that has no header, parted by commas.
-    #[schema(required = false)]
-    columns: String,
-    /// The text that stands for NULL.
-    #[schema(required = false)]
-    null: String,
-    /// Keep the white space around text.
-    #[schema(required = false)]
-    no_trim: bool,
-    /// The XML element that holds one row.
-    #[schema(required = false)]
-    record: String,
-    /// How 03/04/2024 is read.
-    #[schema(required = false, pattern = "^(dmy|mdy)$")]
-    date_order: String,
-    /// The decimal mark.
-    #[schema(required = false, pattern = "^(point|comma)$")]
-    decimal: String,
-    /// The zone of times that name none, such as `Asia/Shanghai`.
-    #[schema(required = false)]
-    time_zone: String,
+}
+
+/// The form's field for a reading option, as its flag describes it.
+fn reading_field(option: &clap::Arg) -> ObjectBuilder {
+    let field = ObjectBuilder::new().description(option.get_help().map(ToString::to_string));
+    let choices: Vec<String> = option.get_possible_values().iter().map(|choice| choice.get_name().to_owned()).collect();
+    match option.get_value_parser().type_id() {
+        taken if taken == TypeId::of::<bool>() => field.schema_type(Type::Boolean),
+        taken if taken == TypeId::of::<u64>() => field.schema_type(Type::Integer).minimum(Some(1)),
+        _ => field.schema_type(Type::String).enum_values((!choices.is_empty()).then_some(choices)),
+    }
 }

@@ -85,6 +85,7 @@ interface Param {
   type: "text" | "integer" | "number" | "boolean" | "date" | "timestamp";
   required: boolean;
   identifying: boolean;
+  reading: boolean;
   default: unknown;
 }
 

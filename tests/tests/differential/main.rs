@@ -32,6 +32,8 @@ use self::tally::Tally;
 /// Enough for every feature and verdict to occur.
 const QUICK_RUN: u64 = 200;
 const AT_ONCE: usize = 3;
+/// Without optimization, a case and the worker beneath it outgrow the usual stack.
+const STACK_BYTES: usize = 32 << 20;
 
 /// What the threads share.
 struct Run {
@@ -53,7 +55,8 @@ fn imports_agree_with_plain_sql() {
     let run = Mutex::new(Run { seeds: first..first + cases, tally: Tally::default(), mismatches: BTreeMap::new() });
     std::thread::scope(|threads| {
         for _ in 0..AT_ONCE {
-            threads.spawn(|| runtime().block_on(take_cases(&server, &run, setting("CASES_FAILING").unwrap_or(1))));
+            let work = || runtime().block_on(take_cases(&server, &run, setting("CASES_FAILING").unwrap_or(1)));
+            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(threads, work).unwrap();
         }
     });
     let Run { tally, mismatches, .. } = run.into_inner().unwrap();

@@ -6,8 +6,8 @@ use rand::{RngExt, SeedableRng};
 use serde_json::json;
 use waybill_api::engine::{self, AnyProcessor, Facts, Failure, RawItem, Reaction, Sink};
 use waybill_ledger::{Error, Segment, SegmentRef, Store};
-use waybill_processors::read::Limits;
-use waybill_processors::table::TableImport;
+use waybill_sheets::read::Limits;
+use waybill_tables::import::TableImport;
 use waybill_tests::Rig;
 
 fn cases(count: u64) -> impl Iterator<Item = (u64, StdRng)> {

@@ -83,13 +83,13 @@ async fn retry_loads_the_rows_whose_cause_is_gone() {
     )
     .await;
     let filler: String = (3..=200).map(|n| format!("{n},,\n")).collect();
-    let file = format!("n,customer,parent\n1,Acme,\n2,,200\n{filler}x,,\n");
+    let file = format!("n,customer,parent\n1,Acme,\n2,,500\n{filler}x,,\n");
     let load = case.import("columns.customer.lookup = 'customers.name'", &file).await;
     assert_eq!(load.codes(), ["2 lookup_not_found", "3 foreign_key", "202 not_an_integer"]);
-    case.sql("INSERT INTO customers (name) VALUES ('Acme')").await;
+    case.sql("INSERT INTO customers (name) VALUES ('Acme'); INSERT INTO t VALUES (500)").await;
     let retry = case.then("retry", &load).await;
     assert_eq!((retry.counts(), retry.codes()), ([2, 0, 0], vec!["202 not_an_integer".to_owned()]));
-    assert_eq!(case.rows("SELECT * FROM t WHERE n < 3 ORDER BY 1").await, ["1,1,", "2,,200"]);
+    assert_eq!(case.rows("SELECT * FROM t WHERE n < 3 ORDER BY 1").await, ["1,1,", "2,,500"]);
 }
 
 #[tokio::test]

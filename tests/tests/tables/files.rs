@@ -143,7 +143,8 @@ async fn each_limit_is_refused_by_name_under_a_memory_cap() {
     let rig = Rig::new().await;
     rig.sql(TABLE).await;
     let claiming = |parts: &[&str], size: u32| {
-        let bytes = archive(parts.iter().map(|part| (format!("xl/{part}.xml"), &[b' '; 54_321][..])));
+        let parts = parts.iter().map(|part| (format!("xl/{part}.xml"), &[b' '; 54_321][..]));
+        let bytes = archive(parts.chain([("xl/workbook.xml".to_owned(), &b""[..])]));
         patched(bytes, &54_321_u32.to_le_bytes(), &size.to_le_bytes())
     };
     let cells = "<table:table-cell table:number-columns-repeated='1000'><text:p>a</text:p></table:table-cell>";

@@ -6,9 +6,11 @@ use proptest::strategy::ValueTree;
 use proptest::string::string_regex;
 use proptest::test_runner::TestRunner;
 use sqlx::{AssertSqlSafe, PgPool};
-use waybill_processors::problem::Field;
-use waybill_processors::read::Cell;
-use waybill_processors::values::{ColumnReader, ColumnType, DateOrder, DecimalMark, Reading, ValueOptions, settle};
+use waybill_sheets::problem::Field;
+use waybill_sheets::read::Cell;
+use waybill_sheets::values::{
+    ColumnReader, ColumnType, DateOrder, DecimalMark, LonePoint, Reading, ValueOptions, settle,
+};
 use waybill_tests::Rig;
 
 const CASES: usize = 600;
@@ -180,7 +182,7 @@ fn no_cell_makes_a_reader_panic_or_stay_unsettled() {
             let (mut reader, mut out) =
                 (ColumnReader::new(column_type.clone(), &ValueOptions::default()), "é".to_owned());
             reader.survey(2, *cell);
-            if settle([(&Field::new("v"), &mut reader)]).is_ok() {
+            if settle([(&Field::new("v"), &mut reader)], LonePoint::Decimal).is_ok() {
                 let reading = reader.read(*cell, &mut out);
                 assert_ne!(reading, Reading::Unsettled, "{column_type:?}: {cell:?}");
                 assert!(reading == Reading::Value || out == "é", "{column_type:?}: {cell:?} left {out:?}");

@@ -6,11 +6,10 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 use sha2::{Digest, Sha256};
+use waybill_sheets::problem::shorten;
+use waybill_sheets::read::{ReadError, open_zip};
 use zip::ZipArchive;
 use zip::result::ZipError;
-
-use crate::problem::shorten;
-use crate::read::{ReadError, open_zip};
 
 const MAX_FILES: usize = 1_000;
 /// Files, with their folders and what macOS adds for each.

@@ -10,10 +10,11 @@ use serde_json::Value;
 use waybill_api::{
     Batch, Done, Error, Item, Items, Kind, Param, ParamType, PgConnection, Problem, Processor, Result, Selected, Source,
 };
+use waybill_sheets::read::{ReadError, encoding_named};
+use waybill_tables::files::boundary;
 
 use self::archive::{Archive, Entry};
 use super::table;
-use crate::read::{ReadError, encoding_named};
 
 const TYPES: [&str; 12] = ["txt", "csv", "pdf", "png", "jpg", "jpeg", "doc", "docx", "xls", "xlsx", "ppt", "pptx"];
 
@@ -75,7 +76,7 @@ async fn with_archive<T: Send + 'static>(
     work: impl FnOnce(&mut Archive) -> Result<T, ReadError> + Send + 'static,
 ) -> Result<T> {
     let path = source.file().await?.to_owned();
-    tokio::task::spawn_blocking(move || work(&mut Archive::open(&path)?)).await?.map_err(ReadError::abort)
+    boundary(async { Ok(tokio::task::spawn_blocking(move || work(&mut Archive::open(&path)?)).await??) }).await
 }
 
 /// Why a file is not taken: a code and a message.

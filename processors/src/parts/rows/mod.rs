@@ -1,28 +1,30 @@
 //! The rows of a file as values of a struct.
 
-mod columns;
 mod fill;
-mod question;
+mod introspect;
+mod members;
 mod record;
 mod scan;
-mod schema;
 mod settings;
+mod shape;
 #[cfg(test)]
 mod tests;
 
 use std::path::Path;
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use waybill_api::{Error, InputMode, Items, Kind, Reader, Report, Result, Source};
+use waybill_api::{InputMode, Items, Kind, Reader, Report, Result, Source};
+use waybill_sheets::read::{EXTENSIONS, Limits};
+use waybill_sheets::rows::ColumnSpec;
+use waybill_sheets::write::{BlankColumn, blank_template};
+use waybill_tables::files::{self, boundary};
 
-use self::columns::Columns;
-use self::scan::{Records, Scan};
-use self::schema::Schema;
+use self::members::Members;
+use self::scan::{Check, Key, Records, Scan};
 use self::settings::Settings;
-use crate::read::{EXTENSIONS, Limits, ReadError};
-use crate::write::{BlankColumn, ResultInput, WriteError, blank_template, result_workbook};
 
 /// Reads the table in a workbook, CSV, JSON or XML file, and deserializes each row into a `T`.
 ///
@@ -31,8 +33,8 @@ use crate::write::{BlankColumn, ResultInput, WriteError, blank_template, result_
 /// import: text, numbers, booleans, enums, decimals, and dates and times with no zone. A list or a nested struct is
 /// read from JSON. An empty cell is an absent field, so it needs an `Option` or a `default`.
 ///
-/// An item's number is its row's. Tasks may set the parameters `sheet`, `encoding`, `separator`, `header_row`,
-/// `columns`, `null`, `no_trim`, `date_order` and `decimal`.
+/// An item's number is its row's. Tasks may set every reading option of a table import as a parameter, such as
+/// `sheet`, `encoding` or `headers`. With `time_zone`, a field that takes an RFC 3339 time also takes a local one.
 pub struct FileReader<T> {
     record: Option<String>,
     limits: Limits,
@@ -40,9 +42,6 @@ pub struct FileReader<T> {
     key: Option<Arc<Key<T>>>,
     check: Option<Arc<Check<T>>>,
 }
-
-type Key<T> = dyn Fn(&T) -> String + Send + Sync;
-type Check<T> = dyn Fn(&T) -> Result<()> + Send + Sync;
 
 impl<T> Default for FileReader<T> {
     fn default() -> Self {
@@ -95,13 +94,14 @@ impl<T> FileReader<T> {
 
 impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> FileReader<T> {
     pub(super) async fn open(&self, source: &Source) -> Result<Records<T>> {
-        let (mut settings, path) = (self.settings(source)?, source.file().await?.to_owned());
-        settings.values.repertoire = waybill_api::engine::repertoire(source);
-        Ok(Scan { source: source.clone(), path, settings, key: self.key.clone(), check: self.check.clone() }.start())
+        let settings = self.settings(source)?;
+        let (rows, cancel) = boundary(settings.open(source)).await?;
+        let (source, key, check) = (source.clone(), self.key.clone(), self.check.clone());
+        Ok(Scan { source, rows, settings, key, check }.start(cancel))
     }
 
     fn settings(&self, source: &Source) -> Result<Settings> {
-        Settings::new(source, Schema::of::<T>(&self.sensitive)?, self.record.clone(), self.limits)
+        Settings::new(source, Members::of::<T>(&self.sensitive)?, self.record.clone(), self.limits)
     }
 }
 
@@ -129,25 +129,29 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Reader for FileRea
     }
 
     async fn report(&self, source: &Source, report: &mut Report) -> Result<()> {
-        let (settings, path) = (self.settings(source)?, source.file().await?.to_owned());
-        let input = tokio::task::spawn_blocking(move || {
-            let sheet = settings.open(&path).map_err(ReadError::abort)?;
-            let columns = Columns::find(sheet.headers(), &settings)?;
-            let (positions, readers) = (columns.positions(), columns.into_readers());
-            Ok::<_, Error>(ResultInput { open: Box::new(move |path| settings.open(path)), positions, readers })
-        });
-        result_workbook(source, report, input.await??).await
+        result(source, self.settings(source)?, report).await
     }
 
     async fn blank(&self, source: &Source, path: &Path) -> Result<()> {
-        let column = |member: schema::Member| BlankColumn {
-            header: member.name.to_owned(),
-            column_type: member.shape.column_type(),
-            required: member.required,
-            choices: Vec::new(),
-            hint: None,
-        };
-        let columns: Vec<_> = Schema::of::<T>(&self.sensitive)?.members.into_iter().map(column).collect();
-        blank_template(path, source.kind(), &columns, source.language()).map_err(WriteError::abort)
+        blank(source, Members::of::<T>(&self.sensitive)?, path).await
     }
+}
+
+fn result<'a>(source: &'a Source, settings: Settings, report: &'a mut Report) -> BoxFuture<'a, Result<()>> {
+    boundary(async move {
+        let (rows, _) = settings.open(source).await?;
+        files::write_result(source, report, rows.into_result_input()).await
+    })
+}
+
+fn blank<'a>(source: &'a Source, members: Members, path: &'a Path) -> BoxFuture<'a, Result<()>> {
+    let column = |column: ColumnSpec| BlankColumn {
+        header: column.name,
+        column_type: column.column_type,
+        required: column.presence.is_needed(),
+        choices: Vec::new(),
+        hint: None,
+    };
+    let columns: Vec<_> = members.schema(false).columns.into_iter().map(column).collect();
+    boundary(async move { Ok(blank_template(path, source.kind(), &columns, files::language(source))?) })
 }

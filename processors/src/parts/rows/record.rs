@@ -1,9 +1,10 @@
 //! A row with the verdict on it.
 
 use waybill_api::engine::{self, Reaction};
-use waybill_api::{Item, Language, Result};
-
-use crate::problem::{self, Problem};
+use waybill_api::{Item, Result};
+use waybill_sheets::Language;
+use waybill_sheets::problem::{self, Problem};
+use waybill_tables::files::receipt_problems;
 
 pub(in crate::parts) struct Record<T> {
     pub(super) no: i64,
@@ -20,7 +21,7 @@ pub(in crate::parts) struct Refusal {
 impl Refusal {
     pub(super) fn of(problems: &[Problem], language: Language) -> Self {
         let message = problem::message(problems, language);
-        Self { message, problems: problems.iter().flat_map(Problem::to_api).collect() }
+        Self { message, problems: receipt_problems(problems).collect() }
     }
 }
 

@@ -1,8 +1,5 @@
 //! Reads the rows on a blocking thread, and hands them over in parcels.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -10,17 +7,14 @@ use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use waybill_api::{Items, Result, Source};
-use xxhash_rust::xxh3::xxh3_128;
+use waybill_sheets::problem::{Fault, Field, Problem, shorten};
+use waybill_sheets::read::Cell;
+use waybill_sheets::rows::{Digest, FirstRows, RowReader, Value};
+use waybill_tables::files::{self, CancelOnDrop, boundary};
 
-use super::columns::{Columns, lacking, listed};
 use super::fill::{Misfit, fill};
 use super::record::{Record, Refusal};
 use super::settings::Settings;
-use super::{Check, Key};
-use crate::problem::{Fault, Field, Problem, shorten};
-use crate::read::{Cell, ReadError, Row};
-use crate::values::{Ambiguity, Reading, settle};
-use crate::write::undefuse;
 
 const PARCEL_ROWS: usize = 200;
 const PARCEL_BYTES: usize = 1 << 20;
@@ -31,9 +25,10 @@ pub(in crate::parts) struct Records<T> {
     parcels: mpsc::Receiver<Vec<Record<T>>>,
     parcel: std::vec::IntoIter<Record<T>>,
     warnings: JoinHandle<Result<Vec<String>>>,
+    _cancel: CancelOnDrop,
 }
 
-impl<T: Serialize> Records<T> {
+impl<T: Serialize + Send> Records<T> {
     /// The next row. At the end, `items` gets the file's warnings.
     pub async fn next(&mut self, items: &mut Items<T>) -> Result<Option<Record<T>>> {
         loop {
@@ -43,76 +38,69 @@ impl<T: Serialize> Records<T> {
             let Some(parcel) = self.parcels.recv().await else { break };
             self.parcel = parcel.into_iter();
         }
-        (&mut self.warnings).await??.into_iter().for_each(|warning| items.warn(warning));
+        boundary(async { (&mut self.warnings).await? }).await?.into_iter().for_each(|warning| items.warn(warning));
         Ok(None)
     }
 }
 
+pub(super) type Key<T> = dyn Fn(&T) -> String + Send + Sync;
+pub(super) type Check<T> = dyn Fn(&T) -> Result<()> + Send + Sync;
+
 pub(super) struct Scan<T> {
     pub source: Source,
-    pub path: PathBuf,
+    pub rows: RowReader,
     pub settings: Settings,
     pub key: Option<Arc<Key<T>>>,
     pub check: Option<Arc<Check<T>>>,
 }
 
 impl<T: DeserializeOwned + Send + 'static> Scan<T> {
-    pub fn start(self) -> Records<T> {
+    pub fn start(self, cancel: CancelOnDrop) -> Records<T> {
         let (out, parcels) = mpsc::channel(4);
         let warnings = tokio::task::spawn_blocking(move || self.run(&out));
-        Records { parcels, parcel: Vec::new().into_iter(), warnings }
+        Records { parcels, parcel: Vec::new().into_iter(), warnings, _cancel: cancel }
     }
 
-    fn run(&self, out: &mpsc::Sender<Vec<Record<T>>>) -> Result<Vec<String>> {
-        let mut sheet = self.settings.open(&self.path).map_err(ReadError::abort)?;
-        let mut columns = Columns::find(sheet.headers(), &self.settings)?;
-        let (mut row, mut parcel, mut bytes, mut keys) = (Row::default(), Vec::new(), 0, HashMap::new());
-        while !out.is_closed() && sheet.read(&mut row).map_err(ReadError::abort)? {
-            let no = row.number() as i64;
-            let data = self.deserialize(&row, &mut columns, sheet.headers())?;
-            let mut record = Record { no, key: format!("{}:{no}", self.source.task_id()), data };
+    fn run(mut self, out: &mpsc::Sender<Vec<Record<T>>>) -> Result<Vec<String>> {
+        let (mut parcel, mut bytes, mut keys) = (Vec::new(), 0, FirstRows::default());
+        while self.rows.advance()? {
+            let no = self.rows.row().number() as i64;
+            let mut record = Record { no, key: format!("{}:{no}", self.source.task_id()), data: self.deserialize()? };
             if let (Some(check), Ok(data)) = (&self.check, &record.data) {
                 record.apply(check(data))?;
             }
             self.give_key(&mut record, &mut keys);
             parcel.push(record);
-            bytes += row.bytes();
+            bytes += self.rows.row().bytes();
             if parcel.len() == PARCEL_ROWS || bytes >= PARCEL_BYTES {
                 let _ = out.blocking_send(std::mem::take(&mut parcel));
                 bytes = 0;
             }
         }
         let _ = out.blocking_send(parcel);
-
-        let mut warnings = sheet.warnings().to_vec();
-        if !columns.unknown.is_empty() {
-            warnings.push(format!("these columns are unknown, and were not read: {:?}", listed(&columns.unknown)));
-        }
-        for column in columns.filled.iter().filter(|column| column.reader.rounded() > 0) {
-            let (label, count) = (shorten(&column.field.label), column.reader.rounded());
-            warnings.push(format!("column {label}: {count} computed values were rounded to whole numbers"));
-        }
-        Ok(warnings)
+        Ok(self.rows.finish())
     }
 
-    fn deserialize(&self, row: &Row, columns: &mut Columns, headers: &[String]) -> Result<Result<T, Refusal>> {
-        let language = self.source.language();
-        if let Some(fault) = row.fault() {
-            return Ok(Err(Refusal { message: fault.message(language), problems: vec![fault.problem()] }));
+    fn deserialize(&mut self) -> Result<Result<T, Refusal>> {
+        let (rows, members, language) = (&mut self.rows, &self.settings.members, files::language(&self.source));
+        if let Some(fault) = rows.row().fault() {
+            let problems = vec![waybill_api::Problem::new(fault.code())];
+            return Ok(Err(Refusal { message: fault.message(language), problems }));
         }
-        let (mut values, mut problems) = (Vec::with_capacity(columns.filled.len()), Vec::new());
-        for column in &mut columns.filled {
-            let cell = row.cell(column.position);
-            let cell = if columns.is_result { undefuse(cell) } else { cell };
-            match column.read(cell) {
-                Ok(value) => values.push((column.name, value)),
-                Err(Reading::Fault(fault)) => problems.push(Problem::cell(&column.field, &cell.to_string(), fault)),
-                Err(Reading::Unsettled) => {
-                    self.survey(columns)?;
-                    return self.deserialize(row, columns, headers);
+        let (mut values, mut problems) = (Vec::with_capacity(members.members.len()), Vec::new());
+        for (column, member) in members.members.iter().enumerate() {
+            let mut text = String::new();
+            let value = match rows.read(column, &mut text)? {
+                Value::Text => member.shape.value(text, rows.cell(column), self.settings.zone.as_ref()),
+                Value::Fault(fault) => Err(fault),
+                Value::Empty if member.required => Err(Fault::Required),
+                Value::Empty => continue,
+            };
+            match value {
+                Ok(value) => values.push((member.name, value)),
+                Err(fault) => {
+                    problems.push(Problem::cell(rows.field(column), rows.cell(column).to_string().trim(), fault))
                 }
-                Err(_) if column.required => problems.push(Problem::cell(&column.field, "", Fault::Required)),
-                Err(_) => {}
             }
         }
         if !problems.is_empty() {
@@ -121,50 +109,34 @@ impl<T: DeserializeOwned + Send + 'static> Scan<T> {
         let invalid = waybill_api::Problem::new("invalid_value");
         Ok(Err(match fill(values) {
             Ok(data) => return Ok(Ok(data)),
-            Err(Misfit::Missing(name)) => {
-                let schema = &self.settings.schema;
-                let column = schema.find(name).and_then(|index| columns.get(schema.members[index].name));
-                let column = column.ok_or_else(|| lacking(&[name], headers))?;
-                Refusal::of(&[Problem::cell(&column.field, "", Fault::Required)], language)
+            Err(Misfit::Missing(name)) if let Some(column) = members.position(name) => {
+                rows.place(column).ok_or_else(|| rows.lacking(column))?;
+                Refusal::of(&[Problem::cell(rows.field(column), "", Fault::Required)], language)
             }
-            Err(Misfit::Value { field, reason }) => {
-                let column = columns.get(field).ok_or_else(|| lacking(&[field], headers))?;
-                let message = objection(&column.field, row.cell(column.position), &reason);
+            Err(Misfit::Value { field, reason }) if let Some(column) = members.position(field) => {
+                let message = objection(rows.field(column), rows.cell(column), &reason);
                 Refusal { message, problems: vec![invalid.field(field)] }
             }
             Err(misfit) => Refusal { message: misfit.to_string(), problems: vec![invalid] },
         }))
     }
 
-    /// Settles, for each whole column, what its cells alone leave open.
-    fn survey(&self, columns: &mut Columns) -> Result<()> {
-        let (mut sheet, mut row) = (self.settings.open(&self.path).map_err(ReadError::abort)?, Row::default());
-        while sheet.read(&mut row).map_err(ReadError::abort)? {
-            for column in columns.filled.iter_mut().filter(|_| row.fault().is_none()) {
-                column.reader.survey(row.number(), row.cell(column.position));
-            }
-        }
-        settle(columns.filled.iter_mut().map(|column| (&column.field, &mut column.reader))).map_err(Ambiguity::abort)
-    }
-
-    /// `keys` holds the first row of each key, by its hash.
-    fn give_key(&self, record: &mut Record<T>, keys: &mut HashMap<u128, i64>) {
+    fn give_key(&self, record: &mut Record<T>, keys: &mut FirstRows) {
         let (Some(key), Ok(data)) = (&self.key, &record.data) else { return };
         let key = key(data);
-        let fault = match key.chars().count() {
-            0 => Fault::Required,
-            length if length > MAX_KEY_CHARS => Fault::TooLong { max: MAX_KEY_CHARS, length },
+        let digest = Digest::of(&key, 0);
+        let fault = match (key.chars().count(), keys.get(digest)) {
+            (0, _) => Fault::Required,
+            (length, _) if length > MAX_KEY_CHARS => Fault::TooLong { max: MAX_KEY_CHARS, length },
             _ if key.contains('\0') => Fault::NulCharacter,
-            _ => match keys.entry(xxh3_128(key.as_bytes())) {
-                Entry::Occupied(first) => Fault::KeyRepeated { first_row: *first.get() },
-                Entry::Vacant(place) => {
-                    place.insert(record.no);
-                    record.key = key;
-                    return;
-                }
-            },
+            (_, Some(first_row)) => Fault::KeyRepeated { first_row: first_row.into() },
+            (_, None) => {
+                keys.claim(digest, u32::try_from(record.no).unwrap_or(u32::MAX));
+                record.key = key;
+                return;
+            }
         };
-        let message = Problem::cell(&Field::new("key"), &key, fault.clone()).message(self.source.language());
+        let message = Problem::cell(&Field::new("key"), &key, fault.clone()).message(files::language(&self.source));
         record.data = Err(Refusal { message, problems: vec![waybill_api::Problem::new(fault.code())] });
     }
 }

@@ -1,52 +1,63 @@
 //! How one task's file is read.
 
-use std::path::Path;
+use jiff::fmt::temporal::DateTimeParser;
+use jiff::tz::TimeZone;
+use waybill_api::{Error, Kind, Param, Result, Source};
+use waybill_sheets::ReadOptions;
+use waybill_sheets::read::Limits;
+use waybill_sheets::rows::{Matcher, RowReader};
+use waybill_tables::files;
 
-use serde_json::Value;
-use waybill_api::{Error, Kind, Param, ParamType, Result, Source};
+use super::members::Members;
+use super::shape::LOCAL;
 
-use super::schema::Schema;
-use crate::read::{Limits, ReadError, ReadOptions, Sheet};
-use crate::values::ValueOptions;
+/// The options that a kind may declare itself, to give them a default. Under any other name, a parameter that it
+/// declares is its own, so that a new option takes no name away from a program.
+const DECLARABLE: [&str; 9] =
+    ["sheet", "encoding", "separator", "header_row", "columns", "null", "no_trim", "date_order", "decimal"];
 
-const READING: [&str; 7] = ["sheet", "encoding", "separator", "header_row", "columns", "null", "no_trim"];
-const DATE_ORDER: &str = "date_order";
-const DECIMAL: &str = "decimal";
-
-/// Adds the parameters that settle how a file is read. One that the kind declares itself keeps its default.
+/// Adds the parameters that settle how a file is read.
 pub(super) fn declare(mut kind: Kind) -> Kind {
-    for name in READING.into_iter().chain([DATE_ORDER, DECIMAL]) {
+    for name in ReadOptions::names() {
         if kind.params.iter().all(|param| param.name != name) {
-            kind = kind.param(Param::new(name, ParamType::Text).optional());
+            kind = kind.param(Param::reading(name));
         }
     }
     kind
 }
 
 pub(super) struct Settings {
-    pub schema: Schema,
-    pub values: ValueOptions,
-    name: String,
+    pub members: Members,
+    pub zone: Option<TimeZone>,
     read: ReadOptions,
     limits: Limits,
 }
 
 impl Settings {
-    pub fn new(source: &Source, schema: Schema, record: Option<String>, limits: Limits) -> Result<Self> {
-        let mut read = ReadOptions { record, ..ReadOptions::default() };
-        for (name, value) in source.params().iter().filter(|(name, _)| READING.contains(&name.as_str())) {
-            read.set(name, value).map_err(Error::reject)?;
-        }
-        let word = |name| source.params().get(name).and_then(Value::as_str);
-        let values = ValueOptions {
-            date_order: word(DATE_ORDER).map(str::parse).transpose().map_err(Error::reject)?,
-            decimal: word(DECIMAL).map(str::parse).transpose().map_err(Error::reject)?,
-            ..ValueOptions::default()
-        };
-        Ok(Self { schema, values, name: source.name().to_owned(), read, limits })
+    pub fn new(source: &Source, members: Members, record: Option<String>, limits: Limits) -> Result<Self> {
+        let names = ReadOptions::names();
+        let is_option =
+            |name: &String| DECLARABLE.contains(&&**name) || (names.contains(name) && !source.is_own_param(name));
+        let given = source.params().iter().filter(|(name, _)| is_option(name));
+        let read = ReadOptions { record, ..ReadOptions::default() }.with(given).map_err(Error::reject)?;
+        let zone = read.time_zone.as_deref().map(|zone| {
+            let unknown =
+                format!("unknown time zone {zone:?}: give a name such as Asia/Shanghai, or an offset such as +08:00");
+            // `UTC+8` is refused: people mean east of Greenwich by it, and POSIX means west.
+            let is_offset = zone.starts_with(['+', '-']);
+            let found =
+                if is_offset { DateTimeParser::new().parse_time_zone(zone) } else { TimeZone::get(zone.trim()) };
+            found.or(Err(Error::reject(unknown)))
+        });
+        Matcher::new(&members.schema(false), &read).map_err(Error::reject)?;
+        Ok(Self { members, zone: zone.transpose()?, read, limits })
     }
 
-    pub fn open(&self, path: &Path) -> Result<Sheet, ReadError> {
-        Sheet::open(path, &self.name, &self.read, &self.limits, &|header| self.schema.find(header).is_some())
+    pub async fn open(&self, source: &Source) -> Result<(RowReader, files::CancelOnDrop)> {
+        let input = files::input(source, self.read.clone(), self.limits).await?;
+        let cancel = files::CancelOnDrop(input.cancellation.clone());
+        let schema = self.members.schema(self.zone.is_some());
+        let values = files::value_options(source, &self.read, Some(LOCAL.into()));
+        Ok((tokio::task::spawn_blocking(move || RowReader::open(input, schema, &values)).await??, cancel))
     }
 }

@@ -163,3 +163,42 @@ async fn a_row_type_without_named_fields_is_the_processors_mistake() {
     let error = precheck(FileReader::<HashMap<String, String>>::new(), "a\n1", json!({})).await.unwrap_err();
     assert!(error.to_string().contains("the processor made a mistake"));
 }
+
+#[tokio::test]
+async fn a_point_between_semicolons_is_read_as_decimal_with_a_warning() {
+    #[derive(Serialize, Deserialize)]
+    struct Row {
+        name: String,
+        weight: f64,
+    }
+    let csv = "name;weight\na;1.234\n";
+    let lines = precheck(showing::<Row>(), csv, json!({})).await.unwrap();
+    assert_eq!(lines[0], r#"0:2 {"name":"a","weight":1.234}"#);
+    assert!(lines[1].contains(r#"the mark of "1.234" in row 2"#), "{lines:?}");
+    let settled = precheck(showing::<Row>(), csv, json!({ "decimal": "comma" })).await.unwrap();
+    assert_eq!(settled, [r#"0:2 {"name":"a","weight":1234.0}"#]);
+}
+
+#[tokio::test]
+async fn a_refusal_of_the_headers_says_how_to_map_them() {
+    let csv = "Nr,quantity,Remark\na,1,x\n";
+    let hint = engine::failure(orders(csv).await.unwrap_err()).data.unwrap();
+    assert_eq!((&hint["found"], &hint["missing"]), (&json!(["Nr", "quantity", "Remark"]), &json!(["order_no"])));
+    assert_eq!(hint["columns"], json!(["order_no", "quantity", "placed", "urgent"]));
+    let params = json!({ "headers": { "Nr": "order_no" }, "ignore": "remark" });
+    assert_eq!(precheck(FileReader::<Order>::new(), csv, params).await.unwrap(), ["0:2 ok"]);
+}
+
+#[tokio::test]
+async fn a_local_time_becomes_an_instant_in_the_zone_that_is_named() {
+    #[derive(Serialize, Deserialize)]
+    struct Row {
+        at: chrono::DateTime<chrono::Utc>,
+    }
+    let csv = "at\n2024-01-31 08:00\n2024-01-31T08:00:00+01:00\n";
+    for zone in ["Asia/Shanghai", "+08:00"] {
+        let lines = precheck(showing::<Row>(), csv, json!({ "time_zone": zone })).await.unwrap();
+        assert_eq!(lines, [r#"0:2 {"at":"2024-01-31T00:00:00Z"}"#, r#"0:3 {"at":"2024-01-31T07:00:00Z"}"#]);
+    }
+    assert!(precheck(showing::<Row>(), csv, json!({ "time_zone": "UTC+8" })).await.is_err());
+}

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use waybill_api::{DetailStatus, ErrorLimit, Language, Stage, TaskId};
+use waybill_sheets::ReadOptions;
 
 use super::pair;
 
@@ -23,7 +24,7 @@ pub struct Import {
     #[command(flatten)]
     pub control: Control,
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadOptions,
 }
 
 #[derive(Args)]
@@ -37,7 +38,7 @@ pub struct Check {
     #[command(flatten)]
     pub verdicts: Verdicts,
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadOptions,
 }
 
 #[derive(Args)]
@@ -117,50 +118,6 @@ pub struct Start {
     pub detach: bool,
 }
 
-/// Each of these becomes the parameter of its name.
-#[derive(Args, serde::Serialize)]
-#[command(next_help_heading = "How the file is read")]
-pub struct Reading {
-    /// The sheet [default: the first visible one]
-    #[arg(long, value_name = "NAME")]
-    sheet: Option<String>,
-    /// The encoding of text, such as gbk or windows-1252 [default: UTF-8]
-    #[arg(long, value_name = "LABEL")]
-    encoding: Option<String>,
-    /// The separator: one character, or tab [default: the one under which the columns are found]
-    #[arg(long, value_name = "CHAR")]
-    separator: Option<String>,
-    /// The header's row number [default: the row in which the columns are found]
-    #[arg(long, value_name = "N")]
-    header_row: Option<u64>,
-    /// The columns of a file that has no header
-    #[arg(long, value_name = "COL,..")]
-    columns: Option<String>,
-    /// The text that stands for NULL
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    null: Option<String>,
-    /// Keep the white space around text
-    #[arg(long)]
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    no_trim: bool,
-    /// The XML element that holds one row
-    #[arg(long, value_name = "NAME")]
-    record: Option<String>,
-    /// How 03/04/2024 is read
-    #[arg(long, value_parser = ["dmy", "mdy"])]
-    date_order: Option<String>,
-    /// The decimal mark
-    #[arg(long, value_parser = ["point", "comma"])]
-    decimal: Option<String>,
-    /// The zone of times that name none [default: the database's]
-    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
-    time_zone: Option<String>,
-    /// Read the file's HEADER as this COLUMN, or leave it out with HEADER=
-    #[arg(long = "header", value_name = "HEADER=COLUMN", value_parser = pair)]
-    #[serde(skip)]
-    pub headers: Vec<(String, String)>,
-}
-
 #[derive(Args)]
 pub struct Export {
     /// The table or view: NAME or SCHEMA.NAME
@@ -195,7 +152,7 @@ pub struct Submit {
     #[command(flatten)]
     pub control: Control,
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadOptions,
 }
 
 #[derive(Args)]

@@ -10,8 +10,6 @@ import { download, heading } from "./parts.js";
 
 /** Parameters that most files do without. */
 const RARE = ["sheet", "encoding", "separator", "header_row", "date_order", "decimal", "time_zone", "raw"];
-/** Parameters for database dumps, and those that are asked for only when a file needs them. */
-const UNASKED = ["columns", "null", "no_trim", "record", "headers"];
 const ICONS = /** @type {const} */ ({ import: "upload", export: "download", job: "job", task: "play" });
 
 /** @param {Store} store */
@@ -20,7 +18,8 @@ export function start(store) {
   if (!draft) return noKinds(store);
   const { kind } = draft;
   const takesFile = kind.input === "file";
-  const params = kind.params.filter((param) => param.required || !takesFile || !UNASKED.includes(param.name));
+  // The other reading options are for database dumps, or are asked for only when a file needs them.
+  const params = kind.params.filter((param) => !param.reading || RARE.includes(param.name));
   const rare = params.filter((param) => !param.required && RARE.includes(param.name));
   const usual = params.filter((param) => !rare.includes(param));
   const limits = kind.has_items ? /** @type {const} */ (["max_errors", "rate"]) : [];

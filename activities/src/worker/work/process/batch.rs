@@ -1,13 +1,13 @@
 //! One transaction: the fence, the processor's writes, the gate, the commit.
 
 use sqlx::{Postgres, Transaction};
-use waybill_api::engine::{self, Failure};
+use waybill_api::engine::{self, Failure, SqlState, Timeout};
 use waybill_api::{Error, Event, Outcome};
-use waybill_ledger::{Error as LedgerError, Receipts, Timeout};
+use waybill_ledger::{Error as LedgerError, Receipts};
 
 use super::Lane;
 use super::pending::Group;
-use crate::failure::{WorkError, WorkResult, classify, database_error, has_code};
+use crate::failure::{WorkError, WorkResult, classify, database_error};
 
 impl Lane<'_> {
     /// Commits the items with their receipts, or rolls all of them back and returns why.
@@ -62,7 +62,9 @@ impl Lane<'_> {
         match receipts.write(&mut tx, &working.attempt, group.label(), &self.marks).await {
             // The processor swallowed an error of PostgreSQL, which has doomed the transaction, or it took too long.
             Err(LedgerError::Database(error))
-                if has_code(&error, &["25P02", "40"]) || Timeout::of(&error).is_some() =>
+                if let state = SqlState::of(&error)
+                    && (state.is_conflict()
+                        || matches!(state, SqlState::InFailedTransaction | SqlState::Timeout(_))) =>
             {
                 return roll_back(tx, error.into()).await.map(Err);
             }

@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use waybill_api::engine::{Failure, Reaction};
-use waybill_ledger::Timeout;
+use waybill_api::engine::{Failure, Reaction, SqlState, Timeout};
 
 use super::Lane;
 use super::pending::Group;
-use crate::failure::{WorkError, WorkResult, database_error, has_code, log_cause};
+use crate::failure::{WorkError, WorkResult, database_error, log_cause};
 use crate::worker::work::backoff;
 
 /// Deadlocks and serialization failures that are tried again at once, before the task shows that it waits.
@@ -71,19 +70,18 @@ impl Lane<'_> {
         let mut conflicts = 0;
         loop {
             let Some(failure) = self.run_batch(batch).await? else { return Ok(None) };
-            let cause = database_error(&failure);
-            let is = |code| cause.is_some_and(|cause| has_code(cause, &[code]));
+            let state = database_error(&failure).map_or(SqlState::Other, SqlState::of);
             match failure.reaction {
-                Reaction::Outage if let Some(timeout) = cause.and_then(Timeout::of) => {
+                Reaction::Outage if let SqlState::Timeout(timeout) = state => {
                     return Err(self.outlasted(timeout, batch.len()).await?);
                 }
                 // Lanes that have met once would meet again, and each deadlock takes a second to be found.
-                Reaction::Outage if is("40P01") && self.working.task.lanes > 1 => {
+                Reaction::Outage if state == SqlState::Deadlock && self.working.task.lanes > 1 => {
                     self.working.engine.ledger.fall_back_to_one_lane(self.working.attempt.id).await?;
                     tracing::info!("the task goes on in one lane, after a deadlock");
                     return Err(WorkError::Yield);
                 }
-                Reaction::Outage if conflicts < QUICK_RETRIES && is("40") => {
+                Reaction::Outage if conflicts < QUICK_RETRIES && state.is_conflict() => {
                     conflicts += 1;
                     self.working.engine.metrics.retry(&self.working.task.kind, "conflict");
                     // Lanes that met wait for different times.

@@ -1,0 +1,22 @@
+//! Turns files, as people really save them, into typed rows, and writes rows to files. Everything here blocks, and
+//! nothing knows a database.
+//!
+//! [`read`] finds the cells in a file, [`values`] gives a cell the meaning that its column's type asks for, and
+//! [`rows`] does both for a list of columns. It is internal to Waybill, and may change in any release.
+
+#![allow(missing_docs)]
+
+mod cancellation;
+mod hint;
+mod language;
+mod options;
+pub mod problem;
+pub mod read;
+pub mod rows;
+pub mod values;
+pub mod write;
+
+pub use self::cancellation::{Cancellation, Cancelled};
+pub use self::hint::Hint;
+pub use self::language::Language;
+pub use self::options::ReadOptions;

@@ -1,0 +1,172 @@
+//! How a file is read.
+
+mod spelling;
+
+use clap::{Arg, Args, Command};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::values::{DateOrder, DecimalMark};
+
+// Each field is a flag, a field of the HTTP form, a parameter of a task and a key of a template, all at once. Its
+// comment is its help. A doc comment on the struct would replace the help of the commands that take it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Args)]
+#[serde(default, deny_unknown_fields)]
+#[command(next_help_heading = "How the file is read")]
+pub struct ReadOptions {
+    /// The sheet [default: the first visible one]
+    #[arg(long, value_name = "NAME")]
+    #[serde(deserialize_with = "spelling::text")]
+    pub sheet: Option<String>,
+
+    /// The encoding of text, such as gbk or windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "LABEL")]
+    #[serde(deserialize_with = "spelling::encoding")]
+    pub encoding: Option<String>,
+
+    /// The separator: one character, or tab [default: the one under which the columns are found]
+    #[arg(long, value_name = "CHAR")]
+    #[serde(deserialize_with = "spelling::separator")]
+    pub separator: Option<String>,
+
+    /// The header's row number [default: the row in which the columns are found]
+    #[arg(long, value_name = "N")]
+    #[serde(deserialize_with = "spelling::row_number")]
+    pub header_row: Option<u64>,
+
+    /// How 03/04/2024 is read
+    #[arg(long)]
+    #[serde(deserialize_with = "spelling::choice")]
+    pub date_order: Option<DateOrder>,
+
+    /// The decimal mark
+    #[arg(long)]
+    #[serde(deserialize_with = "spelling::choice")]
+    pub decimal: Option<DecimalMark>,
+
+    /// The zone of times that name none, such as Asia/Shanghai [default: the database's]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    #[serde(deserialize_with = "spelling::text")]
+    pub time_zone: Option<String>,
+
+    /// The columns of a file that has no header, parted by commas
+    #[arg(long, value_name = "COL,..", value_parser = spelling::split_names)]
+    #[serde(deserialize_with = "spelling::optional_names", serialize_with = "spelling::join_names")]
+    pub columns: Option<spelling::Names>,
+
+    /// The text that stands for NULL
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[serde(deserialize_with = "spelling::text")]
+    pub null: Option<String>,
+
+    /// Keep the white space around text
+    #[arg(long)]
+    #[serde(deserialize_with = "spelling::switch")]
+    pub no_trim: bool,
+
+    /// The XML element that holds one row
+    #[arg(long, value_name = "NAME")]
+    #[serde(deserialize_with = "spelling::text")]
+    pub record: Option<String>,
+
+    /// Read a header of the file as this column, or as none with an empty name (as a parameter: a JSON object)
+    #[arg(long = "header", value_name = "HEADER=COLUMN", value_parser = spelling::split_pair)]
+    #[serde(deserialize_with = "spelling::pairs", serialize_with = "spelling::as_object")]
+    pub headers: Vec<(String, String)>,
+
+    /// A header to pass over with no warning (as a parameter: a JSON list, or names parted by commas)
+    #[arg(long, value_name = "HEADER")]
+    #[serde(deserialize_with = "spelling::names")]
+    pub ignore: Vec<String>,
+}
+
+impl ReadOptions {
+    /// Each option with its help and its type. The id is its name as a parameter.
+    pub fn described() -> Vec<Arg> {
+        Self::augment_args(Command::new("")).get_arguments().cloned().collect()
+    }
+
+    pub fn names() -> Vec<String> {
+        Self::default().to_object().into_iter().map(|(name, _)| name).collect()
+    }
+
+    /// The options that are set, as a task's parameters.
+    pub fn params(&self) -> Map<String, Value> {
+        let (mut params, unset) = (self.to_object(), Self::default().to_object());
+        params.retain(|name, value| unset.get(name) != Some(value));
+        params
+    }
+
+    /// These options with some parameters laid over them. A parameter is text, or JSON of the option's type.
+    pub fn with<'p>(&self, params: impl IntoIterator<Item = (&'p String, &'p Value)>) -> Result<Self, String> {
+        let mut merged = self.params();
+        for (name, value) in params.into_iter().filter(|(_, value)| !value.is_null()) {
+            let alone = Self::deserialize(Value::from_iter([(name.clone(), value.clone())]));
+            let given = alone.map_err(|error| format!("`{name}`: {error}"))?.to_object().remove(name);
+            match (merged.entry(name).or_insert(Value::Null), given.unwrap_or_default()) {
+                (Value::Object(pairs), Value::Object(more)) => pairs.extend(more),
+                (place, given) => *place = given,
+            }
+        }
+        Self::deserialize(merged).map_err(|error| error.to_string())
+    }
+
+    pub fn separator(&self) -> Option<char> {
+        self.separator.as_deref().and_then(spelling::separator_char)
+    }
+
+    fn to_object(&self) -> Map<String, Value> {
+        match serde_json::to_value(self) {
+            Ok(Value::Object(options)) => options,
+            _ => Map::new(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn with(options: &ReadOptions, params: Value) -> Result<ReadOptions, String> {
+        options.with(params.as_object().unwrap())
+    }
+
+    #[test]
+    fn an_option_means_the_same_as_text_and_as_json() {
+        let texts = json!({
+            "header_row": "3", "no_trim": "true", "separator": "tab", "columns": "a, b", "ignore": "x,y",
+            "headers": r#"{"A": "a"}"#, "date_order": "mdy", "sheet": "2024",
+        });
+        let typed = json!({
+            "header_row": 3, "no_trim": true, "separator": "\t", "columns": ["a", "b"], "ignore": ["x", "y"],
+            "headers": { "A": "a" }, "date_order": "mdy", "sheet": 2024,
+        });
+        let options = with(&ReadOptions::default(), texts).unwrap();
+        assert_eq!(options, with(&ReadOptions::default(), typed).unwrap());
+        assert_eq!((options.separator(), options.header_row), (Some('\t'), Some(3)));
+        assert_eq!(options, ReadOptions::default().with(&options.params()).unwrap());
+    }
+
+    #[test]
+    fn parameters_replace_options_and_add_to_the_mapping() {
+        let template = json!({ "no_trim": true, "columns": ["a,b"], "headers": { "A": "a", "B": "b" } });
+        let template = with(&ReadOptions::default(), template).unwrap();
+        let options = with(&template, json!({ "no_trim": false, "headers": { "B": "" }, "columns": null })).unwrap();
+        assert_eq!(json!(options.params()), json!({ "columns": ["a,b"], "headers": { "A": "a", "B": "" } }));
+    }
+
+    #[test]
+    fn a_wrong_value_is_refused_under_its_name() {
+        let refusal = |params| with(&ReadOptions::default(), params).unwrap_err();
+        assert_eq!(refusal(json!({ "decimal": "dot" })), r#"`decimal`: expected point or comma, not "dot""#);
+        assert_eq!(refusal(json!({ "header_row": 0 })), r#"`header_row`: expected a row number from 1, not "0""#);
+    }
+
+    #[test]
+    fn every_flag_is_a_parameter() {
+        let flags: Vec<String> = ReadOptions::described().iter().map(|arg| arg.get_id().to_string()).collect();
+        assert_eq!(flags, ReadOptions::names());
+    }
+}

@@ -1,0 +1,61 @@
+use super::Fault;
+use super::quote::{list, named};
+
+pub(super) fn reason(fault: &Fault) -> String {
+    match fault {
+        Fault::ErrorCell => "单元格是错误值".into(),
+        Fault::FormulaWithoutValue => "公式没有保存计算结果，请打开工作簿后重新保存".into(),
+        Fault::NulCharacter => "含有无法保存的 NUL 字符".into(),
+        Fault::Unstorable { character, encoding } => {
+            let character = character.map(|character| format!(" {}", named(character))).unwrap_or_default();
+            format!("含有数据库编码 {encoding} 无法保存的字符{character}")
+        }
+        Fault::DigitsLost => "数字单元格只保留 15 位，其余位数已丢失，请将该列设为文本后重新输入".into(),
+        Fault::Abbreviated => "该数字已被电子表格缩写，请将该列设为文本后重新保存".into(),
+        Fault::NoUnit => "应为带单位的时长，如 2 days 或 1:30:00".into(),
+        Fault::Inexact { type_name } => format!("{type_name} 无法完整保存该值，会被舍入或截断"),
+        Fault::NotAnInteger => "应为整数".into(),
+        Fault::NotANumber => "应为数字".into(),
+        Fault::TooManyDecimals { scale: 0 } => "不能有小数".into(),
+        Fault::TooManyDecimals { scale: scale @ ..0 } => format!("应为 1e{} 的整数倍", -scale),
+        Fault::TooManyDecimals { scale } => format!("最多 {scale} 位小数"),
+        Fault::MixedCurrency { expected } => format!("货币符号应与上方一致（{expected}）"),
+        Fault::NotADate => "应为日期，如 2024-01-31".into(),
+        Fault::DateHasTime => "应为不带时间的日期".into(),
+        Fault::NotATime => "应为时间，如 14:30:00".into(),
+        Fault::NotATimestamp => "应为日期和时间，如 2024-01-31 14:30:00".into(),
+        Fault::UnexpectedOffset => "该列不保存时区，应为不带时区的时间".into(),
+        Fault::TooPrecise { digits: 0 } => "秒数不能有小数".into(),
+        Fault::TooPrecise { digits } => format!("秒数最多 {digits} 位小数"),
+        Fault::NotABoolean => "应为 是/否、true/false 或 1/0".into(),
+        Fault::NotAUuid => "应为 32 位十六进制的 UUID".into(),
+        Fault::NotJson => "应为 JSON".into(),
+        Fault::InvalidValue { type_name } => format!("应为有效的 {type_name}"),
+        Fault::Required => "不能为空".into(),
+        Fault::TooLong { max, length } => format!("最多 {max} 个字符，实际 {length} 个"),
+        Fault::OutOfRange { min: Some(min), max: Some(max) } => format!("应在 {min} 到 {max} 之间"),
+        Fault::OutOfRange { min: Some(min), max: None } => format!("不能小于 {min}"),
+        Fault::OutOfRange { min: None, max: Some(max) } => format!("不能大于 {max}"),
+        Fault::OutOfRange { min: None, max: None } => "超出该列类型的范围".into(),
+        Fault::Pattern { pattern } => format!("应符合格式 {pattern}"),
+        Fault::NotAllowed { choices } => format!("应为以下之一：{}", list(choices, "、")),
+        Fault::Check { constraint, expression } if expression.is_empty() => format!("不符合规则 {constraint}"),
+        Fault::Check { constraint, expression } => format!("不符合规则 {constraint}，应满足 {expression}"),
+        Fault::ForeignKey { table } => format!("{table} 中没有对应的记录"),
+        Fault::ParentMissing { table } => format!("{table} 和文件中可导入的行里都没有对应的记录"),
+        Fault::IdentityValue => "该列由数据库自动编号，请留空".into(),
+        Fault::NoPartition => "表中没有能容纳该行的分区".into(),
+        Fault::RowSecurity => "行级安全策略不允许写入该行".into(),
+        Fault::LookupNotFound { lookup } => format!("在 {lookup} 中未找到"),
+        Fault::LookupAmbiguous { lookup } => format!("在 {lookup} 中匹配到多条记录"),
+        Fault::LookupUnfit { lookup, type_name } => format!("在 {lookup} 中找到的键值无法存入 {type_name} 类型的列"),
+        Fault::KeyExists => "表中已有相同键值的记录".into(),
+        Fault::KeyRepeated { first_row } => format!("与第 {first_row} 行的键值重复"),
+        Fault::OutsideScope => "该键值不可用".into(),
+        Fault::Refused { reason } if reason.is_empty() => "数据库拒绝写入该行".into(),
+        Fault::Refused { reason } => format!("数据库拒绝写入该行：{reason}"),
+        Fault::ChangedSince => "该记录在导入后已被修改，保持不变".into(),
+        Fault::ReferencedSince { table } => format!("该记录已被 {table} 引用，保持不变"),
+        Fault::GoneSince => "该记录在导入后已被删除".into(),
+    }
+}

@@ -1,0 +1,135 @@
+//! Why a row fails: one type, with a stable code for programs and a sentence for people.
+
+mod chinese;
+mod english;
+mod fault;
+mod quote;
+
+use std::fmt::Write;
+
+pub use self::fault::Fault;
+pub use self::quote::shorten;
+use crate::Language;
+
+const MASK: &str = "***";
+
+/// A column as messages speak of it.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Field {
+    /// The column's name in the table, which programs get.
+    pub name: String,
+    /// What people know it by: its header in the file.
+    pub label: String,
+    /// Whether its values are masked.
+    pub sensitive: bool,
+}
+
+impl Field {
+    /// A column that is labelled with its name, and not masked.
+    pub fn new(name: impl Into<String>) -> Self {
+        let name = name.into();
+        Self { label: name.clone(), name, sensitive: false }
+    }
+
+    /// A value of this column as a message may show it: masked, or quoted and shortened.
+    pub fn show(&self, value: &str) -> String {
+        if self.sensitive { MASK.to_owned() } else { format!("\"{}\"", shorten(value)) }
+    }
+}
+
+/// One reason why a row fails.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Problem {
+    fault: Fault,
+    cells: Vec<Subject>,
+}
+
+/// Holds the value as shown, so that a sensitive one is gone for good.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+struct Subject {
+    name: String,
+    label: String,
+    shown: Option<String>,
+}
+
+impl Problem {
+    /// A problem of the row as a whole.
+    pub fn row(fault: Fault) -> Self {
+        Self { fault, cells: Vec::new() }
+    }
+
+    /// A problem of one cell. An empty value is not shown.
+    pub fn cell(field: &Field, value: &str, fault: Fault) -> Self {
+        Self::cells([(field, value)], fault)
+    }
+
+    /// A problem of several cells together, such as a composite key.
+    pub fn cells<'a>(cells: impl IntoIterator<Item = (&'a Field, &'a str)>, mut fault: Fault) -> Self {
+        let cells = cells.into_iter().inspect(|(field, _)| {
+            if let (true, Fault::Unstorable { character, .. }) = (field.sensitive, &mut fault) {
+                *character = None;
+            }
+        });
+        let subject = |(field, value): (&Field, &str)| Subject {
+            name: field.name.clone(),
+            label: shorten(&field.label),
+            shown: (!value.is_empty()).then(|| field.show(value)),
+        };
+        Self { cells: cells.map(subject).collect(), fault }
+    }
+
+    /// The problem in words, such as `qty "x": expected a whole number`.
+    pub fn message(&self, language: Language) -> String {
+        let (comma, colon, reason) = match language {
+            Language::Chinese => ("、", "：", chinese::reason(&self.fault)),
+            Language::English => (", ", ": ", english::reason(&self.fault)),
+        };
+        let mut message = String::new();
+        for (index, cell) in self.cells.iter().enumerate() {
+            message.push_str(if index > 0 { comma } else { "" });
+            message.push_str(&cell.label);
+            if let Some(shown) = &cell.shown {
+                let _ = write!(message, " {shown}");
+            }
+        }
+        message.push_str(if self.cells.is_empty() { "" } else { colon });
+        message + &reason
+    }
+
+    /// For programs: its code with each column at fault, or once with none.
+    pub fn codes(&self) -> impl Iterator<Item = (&'static str, Option<&str>)> {
+        let columns = self.cells.iter().map(|cell| Some(cell.name.as_str()));
+        columns.chain(self.cells.is_empty().then_some(None)).map(|column| (self.fault.code(), column))
+    }
+}
+
+/// All of a row's problems as its message.
+pub fn message(problems: &[Problem], language: Language) -> String {
+    let separator = if language == Language::Chinese { "；" } else { "; " };
+    problems.iter().map(|problem| problem.message(language)).collect::<Vec<_>>().join(separator)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_names_the_header_the_value_and_what_was_expected() {
+        let field = Field { label: "Qty".into(), ..Field::new("quantity") };
+        let problems = [Problem::cell(&field, "x\0", Fault::NotAnInteger), Problem::cell(&field, "", Fault::Required)];
+        let english = r#"Qty "x\0": expected a whole number; Qty: a value is required"#;
+        assert_eq!(message(&problems, Language::English), english);
+        assert_eq!(message(&problems, Language::Chinese), r#"Qty "x\0"：应为整数；Qty：不能为空"#);
+        assert_eq!(Vec::from_iter(problems[0].codes()), [("not_an_integer", Some("quantity"))]);
+    }
+
+    #[test]
+    fn a_sensitive_value_is_masked_and_a_long_one_shortened() {
+        let (secret, note) = (Field { sensitive: true, ..Field::new("card") }, Field::new("note"));
+        let long = "长".repeat(500);
+        let problem = Problem::cells([(&secret, "4111"), (&note, long.as_str())], Fault::KeyRepeated { first_row: 7 });
+        let expected = format!("card ***, note \"{}…\": repeats the key of row 7", "长".repeat(60));
+        assert_eq!(problem.message(Language::English), expected);
+        assert!(!format!("{problem:?}").contains("4111"));
+    }
+}

@@ -1,0 +1,59 @@
+//! Turns a file, as people really save it, into headers and rows of cells.
+
+mod archive;
+mod cell;
+mod delimited;
+mod error;
+mod expansion;
+mod footer;
+mod format;
+mod header;
+mod input;
+mod json;
+mod keyed;
+mod limits;
+mod name;
+mod namespaces;
+mod row;
+mod rules;
+mod sheet;
+#[cfg(test)]
+mod tests;
+mod text;
+mod workbook;
+mod xml;
+
+pub use archive::open_zip;
+pub use cell::Cell;
+pub use error::ReadError;
+pub use input::Input;
+pub use limits::Limits;
+pub use name::normalize;
+pub use row::{Row, RowFault};
+pub use sheet::Sheet;
+pub use text::encoding_named;
+
+type Result<T> = std::result::Result<T, ReadError>;
+
+/// A format's rows that are not blank, in ascending order.
+trait Rows: Send {
+    fn next(&mut self, row: &mut Row) -> Result<bool>;
+
+    /// Moves out the warnings that came up while reading.
+    fn take_warnings(&mut self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// The file name endings of the formats that are read.
+pub const EXTENSIONS: &[&str] =
+    &["xlsx", "xlsm", "xlsb", "xls", "et", "ods", "csv", "tsv", "tab", "txt", "jsonl", "ndjson", "json", "xml", "gz"];
+
+/// The custom document property, of any value, that marks an xlsx workbook whose table goes on over further sheets.
+///
+/// Each following sheet that starts with the same header is then read too. Row `r` of the `n`th further sheet has the
+/// number `n * 1,048,576 + r`.
+pub const CONTINUED_PROPERTY: &str = "WaybillContinued";
+
+/// The sheet that holds a blank template's drop-down lists, which are nobody's data.
+pub(crate) const CHOICES_SHEET: &str = "Waybill choices";

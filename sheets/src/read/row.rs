@@ -1,0 +1,177 @@
+//! A row's cells, in buffers that are used again for the next row.
+
+use super::Cell;
+use crate::Language;
+
+/// One row of a file. Pass the same one to each [`Sheet::read`](super::Sheet::read), and nothing is allocated.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Row {
+    pub(super) number: u64,
+    pub(super) fault: Option<RowFault>,
+    pub(super) text: String,
+    pub(super) slots: Vec<Slot>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Slot {
+    Value(Cell<'static>),
+    Span(Kind, usize, usize),
+}
+
+/// The cells that hold text.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    Text,
+    Decimal,
+    Error,
+    Json,
+}
+
+impl Row {
+    /// A row of these cells.
+    pub fn new<'a>(number: u64, cells: impl IntoIterator<Item = Cell<'a>>) -> Self {
+        let mut row = Self { number, ..Self::default() };
+        cells.into_iter().enumerate().for_each(|(column, cell)| row.set(column, cell));
+        row
+    }
+
+    /// The row number that a spreadsheet shows; the line in JSON Lines; the record's position in JSON and XML.
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    /// Why the row must fail, whatever its cells are.
+    pub fn fault(&self) -> Option<&RowFault> {
+        self.fault.as_ref()
+    }
+
+    /// The cell under the header with this index. Past the row's end it is empty.
+    #[inline]
+    pub fn cell(&self, column: usize) -> Cell<'_> {
+        match self.slots.get(column) {
+            None => Cell::Empty,
+            Some(&Slot::Value(cell)) => cell,
+            Some(&Slot::Span(kind, start, end)) => {
+                let text = &self.text[start..end];
+                match kind {
+                    Kind::Text => Cell::Text(text),
+                    Kind::Decimal => Cell::Decimal(text),
+                    Kind::Error => Cell::Error(text),
+                    Kind::Json => Cell::Json(text),
+                }
+            }
+        }
+    }
+
+    /// The cells from the first column on. There may be fewer or more of them than headers.
+    pub fn cells(&self) -> impl ExactSizeIterator<Item = Cell<'_>> {
+        (0..self.slots.len()).map(|column| self.cell(column))
+    }
+
+    /// About how much memory its cells take.
+    pub fn bytes(&self) -> usize {
+        self.text.len() + size_of_val(self.slots.as_slice())
+    }
+
+    pub(super) fn clear(&mut self, number: u64) {
+        self.number = number;
+        self.fault = None;
+        self.text.clear();
+        self.slots.clear();
+    }
+
+    pub(super) fn filled(&self) -> usize {
+        self.cells().filter(|cell| !cell.is_empty()).count()
+    }
+
+    pub(super) fn is_blank(&self) -> bool {
+        self.fault.is_none() && self.cells().all(|cell| cell.is_empty())
+    }
+
+    /// Adds a text cell whose bytes are already in `text`, at or after the row's end.
+    #[inline]
+    pub(super) fn push_span(&mut self, column: usize, start: usize, end: usize) {
+        if self.slots.len() < column {
+            self.slots.resize(column, Slot::Value(Cell::Empty));
+        }
+        self.slots.push(Slot::Span(Kind::Text, start, end));
+    }
+
+    pub(super) fn set(&mut self, column: usize, cell: Cell<'_>) {
+        let mut span = |kind, text: &str| {
+            self.text.push_str(text);
+            Slot::Span(kind, self.text.len() - text.len(), self.text.len())
+        };
+        let slot = match cell {
+            Cell::Empty if column >= self.slots.len() => return,
+            Cell::Empty => Slot::Value(Cell::Empty),
+            Cell::Text(text) => span(Kind::Text, text),
+            Cell::Decimal(text) => span(Kind::Decimal, text),
+            Cell::Error(text) => span(Kind::Error, text),
+            Cell::Json(text) => span(Kind::Json, text),
+            Cell::Number { value, computed } => Slot::Value(Cell::Number { value, computed }),
+            Cell::Bool(value) => Slot::Value(Cell::Bool(value)),
+            Cell::DateTime(moment) => Slot::Value(Cell::DateTime(moment)),
+            Cell::Time(time) => Slot::Value(Cell::Time(time)),
+            Cell::Duration(span) => Slot::Value(Cell::Duration(span)),
+            Cell::BadDate(serial) => Slot::Value(Cell::BadDate(serial)),
+            Cell::Unsaved => Slot::Value(Cell::Unsaved),
+        };
+        if column >= self.slots.len() {
+            self.slots.resize(column + 1, Slot::Value(Cell::Empty));
+        }
+        self.slots[column] = slot;
+    }
+}
+
+/// What is wrong with a row as a whole.
+#[derive(Clone, Debug, PartialEq)]
+pub enum RowFault {
+    /// It is a totals row at the end of the table, or a subtotal.
+    Totals,
+    /// It is a note below the table.
+    Footnote,
+    /// It repeats the header, as where files were joined or pages printed.
+    RepeatedHeader,
+    /// It has a value under no header, in the column with this index.
+    Unheaded(usize),
+    /// The record cannot be split into cells, for this reason.
+    Malformed(String),
+}
+
+impl RowFault {
+    /// The reason for programs.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Totals => "totals_row",
+            Self::Footnote => "footnote",
+            Self::RepeatedHeader => "repeated_header",
+            Self::Unheaded(_) => "no_header",
+            Self::Malformed(_) => "malformed_row",
+        }
+    }
+
+    /// The reason for people.
+    pub fn message(&self, language: Language) -> String {
+        match (self, language == Language::Chinese) {
+            (Self::Totals, false) => "this looks like a totals row, which is not imported".into(),
+            (Self::Totals, true) => "此行像是合计行，不会导入".into(),
+            (Self::Footnote, false) => "this looks like a note below the table, which is not imported".into(),
+            (Self::Footnote, true) => "此行像是表格下方的备注，不会导入".into(),
+            (Self::RepeatedHeader, false) => "this row repeats the header, and is not imported".into(),
+            (Self::RepeatedHeader, true) => "此行与表头重复，不会导入".into(),
+            (Self::Unheaded(column), false) => {
+                format!("column {} has a value but no header: give it one, or remove the value", letters(*column))
+            }
+            (Self::Unheaded(column), true) => format!("{} 列有值，但没有表头，请补上表头或删除该值", letters(*column)),
+            (Self::Malformed(cause), false) => format!("the record cannot be read: {cause}"),
+            (Self::Malformed(cause), true) => format!("无法读取此记录：{cause}"),
+        }
+    }
+}
+
+/// A column's name in a spreadsheet: A for 0, AA for 26.
+pub(super) fn letters(column: usize) -> String {
+    let last = char::from(b'A' + (column % 26) as u8);
+    if column < 26 { last.into() } else { format!("{}{last}", letters(column / 26 - 1)) }
+}

@@ -1,0 +1,89 @@
+//! What every format does to a cell: trimming, the `null` text and the limits.
+
+use super::row::letters;
+use super::{Cell, Limits, ReadError, Result, Row};
+use crate::ReadOptions;
+
+#[derive(Clone)]
+pub(super) struct Rules {
+    pub null: Option<String>,
+    pub no_trim: bool,
+    pub limits: Limits,
+}
+
+impl Rules {
+    pub fn new(options: &ReadOptions, limits: &Limits) -> Self {
+        Self { null: options.null.clone(), no_trim: options.no_trim, limits: *limits }
+    }
+
+    pub fn tidy<'a>(&self, cell: Cell<'a>) -> Cell<'a> {
+        let Cell::Text(text) = cell else { return cell };
+        let text = if self.no_trim { text } else { text.trim() };
+        let is_null = (text.is_empty() && !self.no_trim) || self.null.as_deref() == Some(text);
+        if is_null { Cell::Empty } else { Cell::Text(text) }
+    }
+
+    pub fn put(&self, row: &mut Row, column: usize, cell: Cell<'_>) -> Result<()> {
+        let cell = self.tidy(cell);
+        if let Cell::Text(text) | Cell::Json(text) | Cell::Decimal(text) | Cell::Error(text) = cell {
+            self.check_size(row, column, text.len())?;
+        }
+        if !cell.is_empty() {
+            self.check_column(column)?;
+            row.set(column, cell);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn check_size(&self, row: &Row, column: usize, bytes: usize) -> Result<()> {
+        if bytes > self.limits.cell_bytes {
+            Err(self.cell_too_large(&format!("cell {}{}", letters(column), row.number)))
+        } else if row.text.len() > self.row_bytes() {
+            Err(self.row_too_large(row.number))
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline]
+    pub fn check_column(&self, column: usize) -> Result<()> {
+        match self.limits.columns {
+            most if column < most => Ok(()),
+            most => Err(ReadError::limit("columns", format!("the file has over {most} columns"))),
+        }
+    }
+
+    pub fn check_rows(&self, count: u64) -> Result<()> {
+        match self.limits.rows {
+            most if count <= most => Ok(()),
+            most => Err(ReadError::limit("rows", format!("the file has over {most} rows"))),
+        }
+    }
+
+    pub fn check_depth(&self, depth: usize) -> Result<()> {
+        match self.limits.depth {
+            most if depth <= most => Ok(()),
+            most => Err(ReadError::limit("depth", format!("the file is nested over {most} levels deep"))),
+        }
+    }
+
+    /// A row is held whole, so its cells cannot all be of the largest size.
+    #[inline]
+    pub fn row_bytes(&self) -> usize {
+        self.limits.cell_bytes.max(1 << 20).saturating_mul(64)
+    }
+
+    /// The most markup that one cell of the largest size can take, with its escapes.
+    pub fn markup_bytes(&self) -> usize {
+        self.limits.cell_bytes.max(1 << 20).saturating_mul(8)
+    }
+
+    pub fn cell_too_large(&self, cell: &str) -> ReadError {
+        ReadError::limit("cell_bytes", format!("{cell} has over {} bytes", self.limits.cell_bytes))
+    }
+
+    pub fn row_too_large(&self, number: u64) -> ReadError {
+        ReadError::limit("cell_bytes", format!("row {number} has over {} bytes in its cells", self.row_bytes()))
+    }
+}

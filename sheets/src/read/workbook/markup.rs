@@ -1,0 +1,160 @@
+//! One cheap pass over a workbook's XML, which bounds what a parser will hold of it.
+//!
+//! It ends each tag where quick-xml does, at a fraction of the cost, and leaves comments, CDATA and the like to it.
+
+use std::io::Read;
+
+use quick_xml::events::BytesStart;
+
+use super::grid::Merge;
+use super::{MOST_MERGES, damaged, malformed, too_many_merges};
+use crate::read::namespaces::LONGEST_NAME;
+use crate::read::rules::Rules;
+use crate::read::{ReadError, Result};
+
+const BLOCK: usize = 128 << 10;
+/// The levels that lie around a workbook's cells, which `limits.depth` does not count.
+const OUTER_LEVELS: usize = 16;
+
+/// What a part holds.
+#[derive(Default)]
+pub(super) struct Found {
+    /// How many units there are, and the bytes of the longest.
+    pub units: u64,
+    pub longest_unit: u64,
+    pub merges: Vec<Merge>,
+}
+
+struct Scan<'a> {
+    rules: &'a Rules,
+    units: &'a [&'a str],
+    found: Found,
+    /// The names of the open elements, end to end, and where each starts.
+    names: Vec<u8>,
+    open: Vec<usize>,
+    /// The depth of the open unit, and its offset in the part.
+    unit: Option<(usize, u64)>,
+}
+
+/// `units` are the local names of the elements that a parser holds whole, such as a cell with all its runs.
+pub(super) fn scan(part: &mut dyn Read, units: &[&str], rules: &Rules) -> Result<Found> {
+    let mut scan = Scan { rules, units, found: Found::default(), names: Vec::new(), open: Vec::new(), unit: None };
+    let (mut block, mut offset) = (Vec::new(), 0);
+    loop {
+        // A token that is cut is scanned again with the next block, which is at least as long.
+        let wanted = BLOCK.max(block.len().min(rules.markup_bytes() + 1 - block.len()));
+        if part.take(wanted as u64).read_to_end(&mut block).map_err(damaged)? == 0 {
+            return Ok(scan.found);
+        } else if offset == 0 && matches!(block[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'<', 0, ..]) {
+            return Err(ReadError::Format("the workbook's XML is UTF-16: save it again in a spreadsheet".into()));
+        }
+        let whole = scan.tokens(&block, offset)?;
+        let end = offset + block.len() as u64;
+        block.drain(..whole);
+        offset += whole as u64;
+        scan.check_length(end - scan.unit.map_or(offset, |(_, start)| start))?;
+    }
+}
+
+impl Scan<'_> {
+    /// Takes in the whole tokens of a block that starts at `offset`, and gives their length.
+    fn tokens(&mut self, block: &[u8], offset: u64) -> Result<usize> {
+        let mut at = 0;
+        while let Some(text) = block[at..].iter().position(|byte| *byte == b'<') {
+            at += text;
+            let rest = &block[at..];
+            let is_tag = !matches!(rest.get(1), Some(b'!' | b'?'));
+            let Some(length) = (if is_tag { tag_length(rest) } else { other_length(rest) }) else { break };
+            if is_tag {
+                self.tag(&rest[1..length - 1], offset + at as u64)?;
+            }
+            at += length;
+        }
+        Ok(at)
+    }
+
+    /// `inside` is what stands between the brackets.
+    #[inline]
+    fn tag(&mut self, inside: &[u8], start: u64) -> Result<()> {
+        let end = start + inside.len() as u64 + 2;
+        if let [b'/', name @ ..] = inside {
+            let opened = self.open.pop().unwrap_or(0);
+            // Inside a unit calamine would read on to the right end tag, whatever lies between.
+            if self.unit.is_some() && self.names[opened..] != *name.trim_ascii_end() {
+                return Err(malformed("its XML is not well formed"));
+            }
+            self.names.truncate(opened);
+            return self.close(end);
+        }
+        let (inside, is_empty) = inside.strip_suffix(b"/").map_or((inside, false), |inside| (inside, true));
+        let is_space = |byte: &u8| matches!(byte, b' ' | b'\t' | b'\r' | b'\n');
+        let name = &inside[..inside.iter().position(is_space).unwrap_or(inside.len())];
+        let local = &name[name.iter().position(|byte| *byte == b':').map_or(0, |colon| colon + 1)..];
+        if name.len() > LONGEST_NAME {
+            return Err(malformed("its XML is not well formed"));
+        } else if self.units.iter().any(|unit| unit.as_bytes() == local) {
+            self.found.units += 1;
+            self.unit.get_or_insert((self.open.len(), start));
+        } else if local == b"mergeCell" {
+            self.found.merges.extend(merge_in(inside, name.len()));
+            if self.found.merges.len() > MOST_MERGES {
+                return Err(too_many_merges());
+            }
+        }
+        if is_empty {
+            return self.close(end);
+        }
+        self.open.push(self.names.len());
+        self.names.extend_from_slice(name);
+        self.rules.check_depth(self.open.len().saturating_sub(OUTER_LEVELS))
+    }
+
+    #[inline]
+    fn close(&mut self, end: u64) -> Result<()> {
+        let Some((_, start)) = self.unit.take_if(|(depth, _)| *depth == self.open.len()) else { return Ok(()) };
+        self.found.longest_unit = self.found.longest_unit.max(end - start);
+        self.check_length(end - start)
+    }
+
+    #[inline]
+    fn check_length(&self, bytes: u64) -> Result<()> {
+        if bytes > self.rules.markup_bytes() as u64 { Err(self.rules.cell_too_large("a cell")) } else { Ok(()) }
+    }
+}
+
+/// The length of the tag that starts here, if it is whole. A quoted `>` does not end it.
+#[inline]
+fn tag_length(bytes: &[u8]) -> Option<usize> {
+    let mut at = 1;
+    loop {
+        at += bytes[at..].iter().position(|byte| matches!(byte, b'>' | b'"' | b'\''))? + 1;
+        match bytes[at - 1] {
+            b'>' => return Some(at),
+            quote => at += bytes[at..].iter().position(|byte| *byte == quote)? + 1,
+        }
+    }
+}
+
+/// The same for a comment, CDATA, a DOCTYPE or a processing instruction.
+#[cold]
+fn other_length(bytes: &[u8]) -> Option<usize> {
+    let mut xml = quick_xml::Reader::from_reader(bytes);
+    xml.read_event().ok()?;
+    usize::try_from(xml.buffer_position()).ok().filter(|length| (1..=bytes.len()).contains(length))
+}
+
+/// Reads `mergeCell ref="A2:B4"`.
+fn merge_in(tag: &[u8], name_length: usize) -> Option<Merge> {
+    let tag = BytesStart::from_content(str::from_utf8(tag).ok()?, name_length);
+    let range = tag.try_get_attribute("ref").ok()??.value;
+    let (first, last) = range.split_once(':')?;
+    let ((first_row, column), (last_row, _)) = (position(first)?, position(last)?);
+    Some(Merge { column, first_row, last_row })
+}
+
+fn position(reference: &str) -> Option<(u32, u32)> {
+    let reference = reference.replace('$', "").to_ascii_uppercase();
+    let (letters, digits) = reference.split_at(reference.find(|c: char| !c.is_ascii_uppercase()).filter(|at| *at < 4)?);
+    let column = letters.bytes().fold(0, |column, letter| column * 26 + u32::from(letter - b'A' + 1));
+    Some((digits.parse::<u32>().ok()?.checked_sub(1)?, column.checked_sub(1)?))
+}

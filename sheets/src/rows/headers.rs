@@ -1,0 +1,151 @@
+//! Which header of a file stands for which column.
+
+use std::collections::{HashMap, HashSet};
+
+use super::mismatch::{self, Mismatch};
+use super::{ColumnSpec, Presence, Schema, Subject};
+use crate::ReadOptions;
+use crate::problem::shorten;
+use crate::read::{ReadError, normalize};
+use crate::write::is_added_header;
+
+/// The names under which the columns are known.
+pub struct Matcher<'s> {
+    schema: &'s Schema,
+    /// The owner's own choices. `None` passes a header over.
+    chosen: HashMap<String, Option<usize>>,
+    ignored: HashSet<String>,
+    aliases: HashMap<String, usize>,
+    /// From names, then from comments. `None` where several columns share one.
+    names: [HashMap<String, Option<usize>>; 2],
+}
+
+/// What a file's headers mean.
+pub(super) struct Mapping {
+    /// For each column, the place of its header.
+    pub places: Vec<Option<usize>>,
+    pub warnings: Vec<String>,
+}
+
+impl<'s> Matcher<'s> {
+    /// Refuses names that cannot work, whatever a file holds.
+    pub fn new(schema: &'s Schema, options: &ReadOptions) -> Result<Self, String> {
+        let (mut aliases, mut names) = (HashMap::new(), [HashMap::new(), HashMap::new()]);
+        for (place, column) in known(schema) {
+            for header in &column.aliases {
+                let first = *aliases.entry(normalize(header)).or_insert(place);
+                if first != place && !schema.subject.is_lenient() {
+                    let (one, other) = (&schema.columns[first].name, &column.name);
+                    return Err(format!("the header {header:?} is given to both `{one}` and `{other}`"));
+                }
+            }
+            for (names, name) in names.iter_mut().zip([Some(&column.name), column.comment.as_ref()]) {
+                if let Some(name) = name {
+                    names.entry(normalize(name)).and_modify(|shared| *shared = None).or_insert(Some(place));
+                }
+            }
+        }
+        let mut chosen = HashMap::new();
+        for (header, column) in &options.headers {
+            let column = (!column.is_empty()).then(|| chosen_column(schema, column)).transpose()?;
+            chosen.insert(header.trim().to_owned(), column);
+        }
+        let ignored = options.ignore.iter().map(|header| normalize(header)).collect();
+        Ok(Self { schema, chosen, ignored, aliases, names })
+    }
+
+    pub(super) fn column(&self, header: &str) -> Option<usize> {
+        let name = normalize(header);
+        if let Some(chosen) = self.chosen.get(header) {
+            return *chosen;
+        } else if self.ignored.contains(&name) {
+            return None;
+        }
+        let (alias, exact) = (self.aliases.get(&name).copied(), named(self.schema, header.trim_end_matches(" *")));
+        let first = if self.schema.subject.is_lenient() { exact.or(alias) } else { alias.or(exact) };
+        first.or_else(|| self.names.iter().find_map(|names| *names.get(&name)?))
+    }
+
+    pub(super) fn map(&self, headers: &[String]) -> Result<Mapping, ReadError> {
+        let Schema { subject, columns } = self.schema;
+        let mut places: Vec<Option<usize>> = vec![None; columns.len()];
+        let (mut mismatches, mut warnings, mut unknown) = (Vec::new(), Vec::new(), Vec::<&String>::new());
+        for (place, header) in headers.iter().enumerate().filter(|(_, header)| !header.is_empty()) {
+            match self.column(header) {
+                None if self.is_passed_over(header) => {}
+                None if unknown.contains(&header) && !subject.is_lenient() => {
+                    mismatches.push(Mismatch::Repeated(header))
+                }
+                None => unknown.push(header),
+                Some(column) if let Presence::FilledBy(filler) = columns[column].presence => {
+                    let shown = shorten(header);
+                    warnings.push(format!("the column \"{shown}\" was not read: its values come from {filler}"));
+                }
+                Some(column) => {
+                    let first = places[column].replace(place).map(|first| &headers[first]);
+                    mismatches.extend(first.map(|first| Mismatch::Shared(first, header, &columns[column])));
+                }
+            }
+        }
+        let unfilled =
+            columns.iter().zip(&places).filter(|(column, place)| place.is_none() && column.presence.is_read());
+        let unfilled: Vec<&ColumnSpec> = unfilled.map(|(column, _)| column).collect();
+        let missing: Vec<&ColumnSpec> = unfilled.iter().copied().filter(|column| column.presence.is_needed()).collect();
+        mismatches.extend((!missing.is_empty()).then_some(Mismatch::Missing(missing)));
+        mismatches.extend(unknown.iter().filter_map(|header| misspelling(subject, header, &unfilled)));
+        if mismatches.is_empty() && places.iter().all(Option::is_none) {
+            mismatches.push(Mismatch::Nothing);
+        }
+        // A file with nothing in it has no rows to lack anything.
+        if !mismatches.is_empty() && !headers.is_empty() {
+            return Err(mismatch::refusal(self.schema, headers, &mismatches));
+        }
+        warnings.extend((!unknown.is_empty()).then(|| mismatch::unknown(subject, &unknown)));
+        Ok(Mapping { places, warnings })
+    }
+
+    fn is_passed_over(&self, header: &str) -> bool {
+        is_added_header(header) || self.chosen.contains_key(header) || self.ignored.contains(&normalize(header))
+    }
+}
+
+fn known(schema: &Schema) -> impl Iterator<Item = (usize, &ColumnSpec)> {
+    schema.columns.iter().enumerate().filter(|(_, column)| column.presence != Presence::Barred)
+}
+
+fn named(schema: &Schema, name: &str) -> Option<usize> {
+    known(schema).find(|(_, column)| column.name == name).map(|(place, _)| place)
+}
+
+/// The column that the owner has chosen for a header. The refusal names none that is barred.
+fn chosen_column(schema: &Schema, name: &str) -> Result<usize, String> {
+    named(schema, name).or_else(|| named(schema, &name.to_lowercase())).ok_or_else(|| {
+        let known = known(schema).map(|(_, column)| column.name.as_str()).collect::<Vec<_>>().join(", ");
+        let subject = match &schema.subject {
+            Subject::Table { name, .. } => name,
+            Subject::Struct => "this import",
+        };
+        format!("`headers` names {name:?}, which is no column of {subject}: it has {known}")
+    })
+}
+
+fn misspelling<'a>(subject: &Subject, header: &'a str, unfilled: &[&'a ColumnSpec]) -> Option<Mismatch<'a>> {
+    let found = normalize(header);
+    let columns = unfilled.iter().filter(|column| column.presence != Presence::Numbered);
+    let names = columns.flat_map(|column| column.aliases.iter().chain([&column.name]).chain(&column.comment));
+    let (_, name) = names.filter_map(|name| Some((slips(subject, &found, &normalize(name))?, name))).min()?;
+    Some(Mismatch::Misspelt(header, name))
+}
+
+/// How many slips of the hand part a header from a name, if so few that it is probably meant as that name.
+fn slips(subject: &Subject, header: &str, name: &str) -> Option<usize> {
+    let (header_length, length) = (header.chars().count(), name.chars().count());
+    let tolerated = (if subject.is_lenient() { length } else { length.max(header_length) } / 4).min(2);
+    let number = |name: &str| name.chars().filter(char::is_ascii_digit).collect::<String>();
+    // `phone2` is no misspelling of `phone3`.
+    let numbered_apart = !number(header).is_empty() && !number(name).is_empty() && number(header) != number(name);
+    if numbered_apart || length.abs_diff(header_length) > tolerated {
+        return None;
+    }
+    Some(strsim::osa_distance(header, name)).filter(|slips| *slips <= tolerated)
+}

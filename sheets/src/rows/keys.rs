@@ -1,0 +1,75 @@
+//! Finds the keys that repeat within a file.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hash, Hasher};
+
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
+/// Many small maps grow one at a time, where a single one would briefly need half as much memory again.
+const SHARDS: usize = 64;
+
+/// The row that first had each key, in 16 bytes an entry.
+pub struct FirstRows(Vec<DigestMap<u32>>);
+
+impl Default for FirstRows {
+    fn default() -> Self {
+        Self(vec![DigestMap::default(); SHARDS])
+    }
+}
+
+impl FirstRows {
+    pub fn get(&self, digest: Digest) -> Option<u32> {
+        self.0[digest.shard()].get(&digest).copied()
+    }
+
+    pub fn claim(&mut self, digest: Digest, row: u32) {
+        self.0[digest.shard()].insert(digest, row);
+    }
+
+    pub fn release(&mut self, digest: Digest) {
+        self.0[digest.shard()].remove(&digest);
+    }
+}
+
+pub type DigestMap<T> = HashMap<Digest, T, BuildHasherDefault<Unhashed>>;
+
+/// 96 bits of a value's hash. Among 50 million values, two share one in fewer than one file in 10^13.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Digest([u32; 3]);
+
+impl Digest {
+    /// `key` tells a table's keys apart.
+    pub fn of(token: &str, key: usize) -> Self {
+        let hash = xxh3_128_with_seed(token.as_bytes(), key as u64);
+        Self([hash as u32, (hash >> 32) as u32, (hash >> 64) as u32])
+    }
+
+    /// Chosen by bits that the maps do not use.
+    fn shard(self) -> usize {
+        self.0[2] as usize % SHARDS
+    }
+}
+
+impl Hash for Digest {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(u64::from(self.0[0]) << 32 | u64::from(self.0[1]));
+    }
+}
+
+/// Takes a digest as the hash that it is.
+#[derive(Default)]
+pub struct Unhashed(u64);
+
+impl Hasher for Unhashed {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.iter().fold(self.0, |hash, byte| hash.rotate_left(8) ^ u64::from(*byte));
+    }
+
+    fn write_u64(&mut self, hash: u64) {
+        self.0 = hash;
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}

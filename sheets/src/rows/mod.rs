@@ -1,0 +1,13 @@
+//! A file's rows as values of given columns. Table imports and Rust imports both read through here.
+
+mod cell_warnings;
+mod headers;
+mod keys;
+mod mismatch;
+mod reader;
+mod schema;
+
+pub use self::headers::Matcher;
+pub use self::keys::{Digest, DigestMap, FirstRows};
+pub use self::reader::{RowReader, Value};
+pub use self::schema::{ColumnSpec, Presence, Schema, Subject};

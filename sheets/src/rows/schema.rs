@@ -1,0 +1,68 @@
+//! The columns that a file is read into.
+
+use crate::values::ColumnType;
+
+#[derive(Clone, Debug)]
+pub struct Schema {
+    pub subject: Subject,
+    pub columns: Vec<ColumnSpec>,
+}
+
+/// What the columns belong to.
+#[derive(Clone, Debug)]
+pub enum Subject {
+    Table {
+        name: String,
+        /// Whether some of its columns are [barred](Presence::Barred) by a list.
+        is_limited: bool,
+    },
+    /// It takes a few files that a table refuses, since programs rely on that: see [`Subject::is_lenient`].
+    Struct,
+}
+
+#[derive(Clone, Debug)]
+pub struct ColumnSpec {
+    pub name: String,
+    /// Further headers that stand for it, and come before any column's name.
+    pub aliases: Vec<String>,
+    /// A header that stands for it, and comes after any column's name.
+    pub comment: Option<String>,
+    pub column_type: ColumnType,
+    pub presence: Presence,
+    /// Whether its values are masked in messages.
+    pub sensitive: bool,
+    /// See [`ColumnReader::keep_scale`](crate::values::ColumnReader::keep_scale).
+    pub keeps_scale: bool,
+}
+
+/// Whether a file has a column.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Presence {
+    Required,
+    /// Required, as rows are found by it.
+    Key,
+    Optional,
+    /// Optional, and normally left to the database's numbering. No header is taken for a misspelling of it.
+    Numbered,
+    /// A file's values are passed over, since they come from what this names.
+    FilledBy(&'static str),
+    /// To a file it does not exist.
+    Barred,
+}
+
+impl Subject {
+    /// Whether an unknown header may repeat, and a doubtful `1.234` is read with a warning.
+    pub(super) fn is_lenient(&self) -> bool {
+        matches!(self, Self::Struct)
+    }
+}
+
+impl Presence {
+    pub fn is_read(self) -> bool {
+        !matches!(self, Self::FilledBy(_) | Self::Barred)
+    }
+
+    pub fn is_needed(self) -> bool {
+        matches!(self, Self::Required | Self::Key)
+    }
+}

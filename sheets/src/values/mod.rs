@@ -1,0 +1,26 @@
+//! Reads cells as the values of PostgreSQL columns.
+//!
+//! Make a [`ColumnReader`] for each column and call [`read`](ColumnReader::read) on its cells. The first time one
+//! answers [`Reading::Unsettled`], open the file again, give every cell to its reader's
+//! [`survey`](ColumnReader::survey), call [`settle`] once, and read that cell again. A clean file is read once.
+
+mod column_type;
+mod conventions;
+mod evidence;
+mod moment;
+mod moment_text;
+mod number;
+mod number_text;
+mod options;
+mod reader;
+mod structured;
+#[cfg(test)]
+mod tests;
+mod width;
+mod words;
+
+pub use self::column_type::ColumnType;
+pub use self::conventions::{LonePoint, settle};
+pub(crate) use self::number_text::is_abbreviated;
+pub use self::options::{DateOrder, DecimalMark, Repertoire, ValueOptions};
+pub use self::reader::{ColumnReader, Reading};

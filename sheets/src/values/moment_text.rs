@@ -1,0 +1,279 @@
+//! Dates and times as people type them.
+
+use super::moment::{Clock, Day};
+use super::width::narrow;
+use super::words;
+
+const AM: [&str; 2] = ["am", "a.m."];
+const PM: [&str; 2] = ["pm", "p.m."];
+
+/// A date with an optional time.
+pub(super) struct Typed {
+    /// If `unordered`, as it reads with the day first.
+    pub day: Day,
+    /// Whether day and month could be the other way round.
+    pub unordered: bool,
+    pub clock: Clock,
+    /// Seconds east of UTC.
+    pub offset: Option<i32>,
+}
+
+/// The text with full-width characters made ASCII, in `scratch` if it has any.
+pub(super) fn narrowed<'a>(text: &'a str, scratch: &'a mut String) -> &'a str {
+    if text.is_ascii() {
+        return text;
+    }
+    scratch.clear();
+    scratch.extend(text.chars().map(narrow));
+    scratch
+}
+
+pub(super) fn date_and_time(text: &str) -> Option<Typed> {
+    let mut rest = Rest(text.as_bytes());
+    let before_christ = rest.0.len() > 3 && rest.0[rest.0.len() - 3..].eq_ignore_ascii_case(b" bc");
+    if before_christ {
+        rest.0 = &rest.0[..rest.0.len() - 3];
+    }
+    if rest.word(|word| words::is_weekday(word).then_some(())).is_some() {
+        rest.gap();
+    }
+    let (mut day, unordered) = rest.day()?;
+    if day.year == 0 {
+        return None;
+    }
+    if before_christ {
+        day.year = 1 - day.year;
+    }
+    let (mut clock, mut offset) = (Clock::default(), None);
+    if !rest.0.is_empty() {
+        let _ = rest.eat("t") || rest.eat(",");
+        rest.unit(&["at "]);
+        (clock, offset) = rest.clock_and_offset()?;
+    }
+    Some(Typed { day, unordered: unordered && day.day != day.month, clock, offset })
+}
+
+pub(super) fn time(text: &str) -> Option<(Clock, Option<i32>)> {
+    Rest(text.as_bytes()).clock_and_offset()
+}
+
+/// What is left to read.
+struct Rest<'a>(&'a [u8]);
+
+impl Rest<'_> {
+    #[inline]
+    fn eat(&mut self, word: &str) -> bool {
+        let found = self.0.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()));
+        if found {
+            self.0 = &self.0[word.len()..];
+        }
+        found
+    }
+
+    #[inline]
+    fn need(&mut self, word: &str) -> Option<()> {
+        self.eat(word).then_some(())
+    }
+
+    fn spaces(&mut self) {
+        while self.eat(" ") {}
+    }
+
+    /// The digits that stand here.
+    fn run(&self) -> usize {
+        self.0.iter().take_while(|byte| byte.is_ascii_digit()).count()
+    }
+
+    /// The next so many bytes, at most nine, as a number.
+    fn take(&mut self, count: usize) -> Option<u32> {
+        let (digits, rest) = self.0.split_at_checked(count)?;
+        self.0 = rest;
+        digits.iter().try_fold(0, |sum, byte| byte.is_ascii_digit().then(|| sum * 10 + u32::from(byte - b'0')))
+    }
+
+    fn number(&mut self, least: usize, most: usize) -> Option<u32> {
+        let count = self.run();
+        (least..=most).contains(&count).then(|| self.take(count))?
+    }
+
+    /// The letters that stand here, if they are a word with a meaning.
+    fn word<T>(&mut self, meaning: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+        let is_letter = |byte: &&u8| byte.is_ascii_alphabetic() || !byte.is_ascii();
+        let (word, rest) = self.0.split_at(self.0.iter().take_while(is_letter).count());
+        let meaning = meaning(str::from_utf8(word).ok().filter(|word| !word.is_empty())?)?;
+        self.0 = rest;
+        Some(meaning)
+    }
+
+    fn month_name(&mut self) -> Option<u32> {
+        self.word(words::month)
+    }
+
+    /// Passes over the ending of `31st` or `1er`.
+    fn ordinal(&mut self) {
+        self.word(|word| ["st", "nd", "rd", "th", "er"].contains(&word).then_some(()));
+    }
+
+    /// What follows the year in `2024年1月31日(水)`.
+    fn month_and_day(&mut self, year: u32) -> Option<(u32, u32, u32)> {
+        self.unit(&["年", "년"]).then_some(())?;
+        let month = self.number(1, 2).filter(|_| self.unit(&["月", "월"]))?;
+        let day = self.number(1, 2).filter(|_| self.unit(&["日", "号", "일"]))?;
+        if self.unit(&["星期", "周"]) {
+            self.unit(&["一", "二", "三", "四", "五", "六", "日", "天"]).then_some(())?;
+        } else {
+            self.unit(&["(月)", "(火)", "(水)", "(木)", "(金)", "(土)", "(日)"]);
+        }
+        Some((year, month, day))
+    }
+
+    /// What stands between the parts of a date with a month's name.
+    fn gap(&mut self) {
+        let _ = self.eat("-") || self.eat("/") || self.eat(".") || self.eat(",");
+        self.spaces();
+    }
+
+    fn separator(&mut self) -> Option<&'static str> {
+        ["-", "/", "."].into_iter().find(|mark| self.eat(mark))
+    }
+
+    /// A year of two digits is never read, since its century would be a guess.
+    fn day(&mut self) -> Option<(Day, bool)> {
+        let mut unordered = false;
+        let (year, month, day) = match self.run() {
+            8 | 14 => (self.take(4)?, self.take(2)?, self.take(2)?),
+            count @ 4..=7 => {
+                let year = self.take(count)?;
+                match self.separator() {
+                    Some(mark) if count == 4 || mark == "-" => {
+                        let month = self.number(1, 2).or_else(|| self.month_name())?;
+                        self.need(mark)?;
+                        (year, month, self.number(1, 2)?)
+                    }
+                    None if count == 4 => self.month_and_day(year)?,
+                    _ => return None,
+                }
+            }
+            count @ (1 | 2) => {
+                let day = self.take(count)?;
+                self.ordinal();
+                let mark = self.separator();
+                self.spaces();
+                let month = if let Some(month) = self.month_name() {
+                    self.gap();
+                    month
+                } else {
+                    unordered = true;
+                    let month = self.number(1, 2)?;
+                    self.need(mark?)?;
+                    self.spaces();
+                    month
+                };
+                (self.number(4, 4)?, month, day)
+            }
+            0 if let Some((_, origin)) = words::ERAS.iter().find(|(era, _)| self.eat(era)) => {
+                let year = if self.eat("元") { 1 } else { self.number(1, 2).filter(|year| *year > 0)? };
+                self.month_and_day(origin + year)?
+            }
+            0 => {
+                let month = self.month_name()?;
+                self.gap();
+                let day = self.number(1, 2)?;
+                self.ordinal();
+                self.gap();
+                (self.number(4, 4)?, month, day)
+            }
+            _ => return None,
+        };
+        Some((Day { year: year as i32, month, day }, unordered))
+    }
+
+    /// One of these words, with any spaces around it.
+    fn unit(&mut self, names: &[&str]) -> bool {
+        self.spaces();
+        let found = names.iter().any(|name| self.eat(name));
+        self.spaces();
+        found
+    }
+
+    fn clock_and_offset(&mut self) -> Option<(Clock, Option<i32>)> {
+        let clock = self.clock()?;
+        let offset = if self.0.is_empty() { None } else { Some(self.offset()?) };
+        self.0.is_empty().then_some((clock, offset))
+    }
+
+    fn clock(&mut self) -> Option<Clock> {
+        self.spaces();
+        let mut afternoon = if self.run_starts() {
+            None
+        } else {
+            self.half(&["上午", "午前", "오전"], &["下午", "午後", "오후"])
+        };
+        // Japan counts each half of the day from 0.
+        let first_hour = u32::from(afternoon.is_none());
+        let (mut hour, minute, second);
+        let mut has_seconds = self.run() == 6;
+        if has_seconds {
+            (hour, minute, second) = (self.take(2)?, self.take(2)?, self.take(2)?);
+        } else {
+            hour = self.number(1, 2)?;
+            if self.eat(":") {
+                minute = self.number(2, 2)?;
+                has_seconds = self.eat(":");
+                second = if has_seconds { self.number(2, 2)? } else { 0 };
+            } else if self.eat("h") {
+                (minute, second) = (self.number(2, 2)?, 0);
+            } else if afternoon.is_none()
+                && let Some(half) = self.half(&AM, &PM)
+            {
+                (afternoon, minute, second) = (Some(half), 0, 0);
+            } else {
+                self.unit(&["时", "点", "時"]).then_some(())?;
+                minute = self.number(1, 2).filter(|_| self.unit(&["分"]))?;
+                second = if self.run() > 0 { self.number(1, 2).filter(|_| self.unit(&["秒"]))? } else { 0 };
+            }
+        }
+        let (mut micros, mut finer) = (0, false);
+        // `12:34.5` is how a spreadsheet shows minutes and seconds.
+        if has_seconds && (self.eat(".") || self.eat(",")) {
+            let count = Some(self.run().min(6)).filter(|count| *count > 0)?;
+            micros = self.take(count)? * 10_u32.pow(6 - count as u32);
+            while self.run_starts() {
+                finer |= self.take(1)? != 0;
+            }
+        }
+        self.spaces();
+        if afternoon.is_none() && !self.0.is_empty() && !self.eat("uhr") {
+            afternoon = self.half(&AM, &PM);
+        }
+        if let Some(afternoon) = afternoon {
+            (first_hour..=12).contains(&hour).then_some(())?;
+            hour = hour % 12 + if afternoon { 12 } else { 0 };
+        }
+        let valid = (hour < 24 && minute < 60 && second < 60) || (hour, minute, second, micros) == (24, 0, 0, 0);
+        valid.then_some(Clock { seconds: hour * 3600 + minute * 60 + second, micros, finer })
+    }
+
+    /// Whether the half of the day that is named here is the second.
+    fn half(&mut self, first: &[&str], second: &[&str]) -> Option<bool> {
+        if self.unit(first) { Some(false) } else { self.unit(second).then_some(true) }
+    }
+
+    fn run_starts(&self) -> bool {
+        self.0.first().is_some_and(u8::is_ascii_digit)
+    }
+
+    /// `UTC+8` is not read: people mean east of Greenwich by it, and PostgreSQL means west.
+    fn offset(&mut self) -> Option<i32> {
+        if self.eat("z") || self.eat("utc") || self.eat("gmt") {
+            return Some(0);
+        }
+        let sign = if self.eat("-") { -1 } else { self.need("+").map(|()| 1)? };
+        let (hours, minutes) = match self.run() {
+            4 => (self.take(2)?, self.take(2)?),
+            _ => (self.number(1, 2)?, if self.eat(":") { self.number(2, 2)? } else { 0 }),
+        };
+        let seconds = if self.eat(":") { self.number(2, 2)? } else { 0 };
+        (hours < 16 && minutes < 60 && seconds < 60).then(|| sign * (hours * 3600 + minutes * 60 + seconds) as i32)
+    }
+}

@@ -1,0 +1,109 @@
+//! An empty workbook for people to fill in.
+
+use std::path::Path;
+
+use rust_xlsxwriter::{Color, DataValidation, Formula, Workbook, Worksheet, column_number_to_name};
+
+use super::WriteError;
+use super::cell_format::{self, CellFormat};
+use super::xlsx::SHEET_ROWS;
+use crate::Language;
+use crate::read::CHOICES_SHEET;
+use crate::values::ColumnType;
+
+/// The longest hint that a spreadsheet accepts, in UTF-16 units.
+const MAX_HINT: usize = 255;
+
+/// A column of a blank template.
+#[derive(Clone, Debug)]
+pub struct BlankColumn {
+    /// Its header.
+    pub header: String,
+    /// What is typed into it. For a lookup, the type of the column that is searched.
+    pub column_type: ColumnType,
+    /// Whether the header gets a `*`.
+    pub required: bool,
+    /// The values of its drop-down. Left empty, an enum offers its labels and a boolean its two values.
+    pub choices: Vec<String>,
+    /// What is shown while one of its cells is selected, such as the column's comment.
+    pub hint: Option<String>,
+}
+
+/// Writes a workbook whose first sheet, called `name`, has these headers and no rows. It blocks, but briefly.
+pub fn blank_template(path: &Path, name: &str, columns: &[BlankColumn], language: Language) -> Result<(), WriteError> {
+    let (mut sheet, mut lists) = (Worksheet::new(), Worksheet::new());
+    cell_format::prepare_sheet(&mut sheet, if name.eq_ignore_ascii_case(CHOICES_SHEET) { "" } else { name }, "")?;
+    lists.set_name(CHOICES_SHEET)?.set_hidden(true);
+    let mut has_lists = false;
+    for (place, column) in (0..=u16::MAX).zip(columns) {
+        let (look, choices) = (CellFormat::of(&column.column_type), choices(column, language));
+        let (header, format) = match column.required {
+            true => (format!("{} *", column.header), cell_format::header().set_font_color(Color::RGB(0xC0_0000))),
+            false => (column.header.clone(), cell_format::header()),
+        };
+        let widths =
+            choices.iter().chain([&header]).map(|text| cell_format::text_width(text)).chain([look.width(), 12]);
+        sheet.set_column_width(place, cell_format::column_width(widths.max().unwrap_or(0)))?;
+        sheet.set_column_format(place, &look.format())?.write_string_with_format(0, place, header, &format)?;
+
+        let mut rule = DataValidation::new().allow_any_value();
+        if !choices.is_empty() {
+            // A list within the rule could hold neither commas nor more than 255 characters.
+            lists.write_column(0, place, &choices)?;
+            let letters = column_number_to_name(place);
+            let range = format!("'{CHOICES_SHEET}'!${letters}$1:${letters}${}", choices.len());
+            rule = rule.allow_list_formula(Formula::new(range));
+            has_lists = true;
+        }
+        let hint = hint(column, language);
+        if !hint.is_empty() || !choices.is_empty() {
+            sheet.add_data_validation(1, place, SHEET_ROWS, place, &rule.set_input_message(hint)?)?;
+        }
+    }
+    let mut workbook = Workbook::new();
+    workbook.push_worksheet(sheet);
+    if has_lists {
+        workbook.push_worksheet(lists);
+    }
+    Ok(workbook.save(path)?)
+}
+
+fn choices(column: &BlankColumn, language: Language) -> Vec<String> {
+    match &column.column_type {
+        _ if !column.choices.is_empty() => column.choices.clone(),
+        ColumnType::Enum(labels) => labels.to_vec(),
+        ColumnType::Boolean if language == Language::Chinese => vec!["是".into(), "否".into()],
+        ColumnType::Boolean => vec!["yes".into(), "no".into()],
+        _ => Vec::new(),
+    }
+}
+
+fn hint(column: &BlankColumn, language: Language) -> String {
+    let say = |english: &str, chinese: &str| (if language == Language::Chinese { chinese } else { english }).to_owned();
+    let expected = match column.column_type {
+        ColumnType::Text { max: Some(max), .. } => {
+            say(&format!("At most {max} characters"), &format!("最多 {max} 个字符"))
+        }
+        ColumnType::Integer { .. } | ColumnType::Numeric(Some((_, 0))) => say("A whole number", "整数"),
+        ColumnType::Numeric(Some((_, scale @ 1..))) => say(
+            &format!("A number such as 12.{}", "5".repeat(scale.min(20) as usize)),
+            &format!("数字，最多 {scale} 位小数"),
+        ),
+        ColumnType::Numeric(_) | ColumnType::Real | ColumnType::Double => say("A number", "数字"),
+        ColumnType::Date => say("A date such as 2024-01-31", "日期，如 2024-01-31"),
+        ColumnType::Time(_) => say("A time such as 14:30", "时间，如 14:30"),
+        ColumnType::Timestamp(_) | ColumnType::TimestampTz(_) => {
+            say("A date and time such as 2024-01-31 14:30", "日期和时间，如 2024-01-31 14:30")
+        }
+        _ => String::new(),
+    };
+    let required = if column.required { say("Required", "必填") } else { String::new() };
+    let lines = [required, expected, column.hint.clone().unwrap_or_default()];
+    let hint = lines.into_iter().filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+    let mut length = 0;
+    let fits = |c: &char| {
+        length += c.len_utf16();
+        length <= MAX_HINT
+    };
+    hint.chars().filter(|c| *c == '\n' || !c.is_control()).take_while(fits).collect()
+}

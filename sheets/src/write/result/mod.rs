@@ -1,0 +1,113 @@
+//! The result of an import: the input's rows with their verdicts, in a file that imports as it is once it is fixed.
+
+mod files;
+mod respell;
+mod words;
+
+use std::collections::HashMap;
+
+use self::files::{Entry, Files};
+use self::respell::Respeller;
+pub use self::words::{RowStatus, is_added_header};
+use super::{Destination, FileFormat, WriteError};
+use crate::Language;
+use crate::read::{Cell, Input, ReadError, Row, RowFault, Sheet};
+use crate::values::ColumnReader;
+
+/// A reason is for reading, and must not be what makes a row too long for a workbook.
+const MAX_REASON_CHARS: usize = 8_000;
+
+/// The input of an import, as its precheck read it.
+pub struct ResultInput {
+    /// With settled options.
+    pub file: Input,
+    /// Each imported column's name, its index among the headers, and a new reader for it. With the readers, a value
+    /// that only the whole file gave a meaning, such as `1.234` or `03/04/2024`, keeps it among the failed rows alone.
+    pub columns: Vec<(String, usize, ColumnReader)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct ResultLayout {
+    pub language: Language,
+    /// Whether there is a column for the status, as not every row has failed.
+    pub status: bool,
+    pub csv: bool,
+}
+
+pub struct Verdict {
+    pub row: u64,
+    pub status: RowStatus,
+    pub reason: String,
+    /// The names of the columns at fault.
+    pub columns: Vec<String>,
+}
+
+/// Writes rows under their original headers, each followed by its number and its verdict.
+///
+/// It makes a workbook with the bad cells marked, or CSV if that is asked for or if xlsx cannot hold the rows.
+pub struct ResultWriter {
+    input: Input,
+    layout: ResultLayout,
+    sheet: Sheet,
+    row: Row,
+    /// The input's columns, but for those that an earlier result added.
+    kept: Vec<usize>,
+    positions: HashMap<String, usize>,
+    respeller: Respeller,
+    files: Files,
+}
+
+impl ResultWriter {
+    pub fn create(to: Destination, input: ResultInput, layout: ResultLayout) -> Result<Self, WriteError> {
+        let ResultInput { file: input, columns } = input;
+        let sheet = input.reopen()?;
+        let found = sheet.headers();
+        let kept: Vec<usize> = (0..found.len()).filter(|column| !is_added_header(&found[*column])).collect();
+        let mut headers: Vec<String> = kept.iter().map(|column| found[*column].clone()).collect();
+        headers.extend(words::added_headers(layout.language, layout.status));
+        let name = input.options.sheet.as_deref().unwrap_or_default();
+        let files = Files::create(to, name, &headers, layout.csv, &input.cancellation)?;
+        let positions = columns.iter().map(|(name, place, _)| (name.clone(), *place)).collect();
+        let readers = columns.into_iter().map(|(_, place, reader)| (place, reader)).collect();
+        let respeller = Respeller::new(readers, kept.len() < found.len());
+        Ok(Self { input, layout, sheet, row: Row::default(), kept, positions, respeller, files })
+    }
+
+    /// The verdicts must come in the order of their rows.
+    pub fn write(&mut self, verdict: &Verdict) -> Result<(), WriteError> {
+        while self.row.number() < verdict.row && self.sheet.read(&mut self.row)? {
+            self.input.cancellation.check().map_err(ReadError::from)?;
+        }
+        let (row, layout) = (&self.row, self.layout);
+        if row.number() != verdict.row {
+            return Err(WriteError::NoSuchRow(verdict.row));
+        }
+        let respelt = self.respeller.respell(row, &self.input)?;
+        let mut bad: Vec<usize> = verdict.columns.iter().filter_map(|name| self.positions.get(name)).copied().collect();
+        if let Some(RowFault::Unheaded(column)) = row.fault() {
+            bad.push(*column);
+        }
+        bad.sort_unstable();
+        let original = |column: usize| {
+            let cell = self.respeller.cell(row, column, &respelt);
+            Entry { cell, bad: bad.binary_search(&column).is_ok(), number_text: self.respeller.as_text(column, cell) }
+        };
+
+        let reason: String = verdict.reason.chars().take(MAX_REASON_CHARS).collect();
+        let added = [
+            Some(Cell::Number { value: verdict.row as f64, computed: false }),
+            layout.status.then(|| Cell::Text(verdict.status.word(layout.language))),
+            Some(if reason.is_empty() { Cell::Empty } else { Cell::Text(&reason) }),
+        ];
+        // Values beyond the last header stay under none.
+        let cells: Vec<_> = (self.kept.iter().copied().map(original))
+            .chain(added.into_iter().flatten().map(|cell| Entry { cell, bad: false, number_text: None }))
+            .chain((self.sheet.headers().len()..row.cells().len()).map(original))
+            .collect();
+        self.files.write(&cells)
+    }
+
+    pub fn finish(self) -> Result<FileFormat, WriteError> {
+        self.files.finish()
+    }
+}

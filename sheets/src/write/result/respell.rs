@@ -1,0 +1,80 @@
+//! Keeps the meaning of cells that are taken out of their file.
+
+use crate::problem::Field;
+use crate::read::{Cell, Input, ReadError, Row};
+use crate::values::{ColumnReader, LonePoint, Reading, settle};
+use crate::write::undefuse;
+
+pub(super) struct Respeller {
+    readers: Vec<(usize, ColumnReader)>,
+    /// Whether the input is itself a result file.
+    defused: bool,
+    surveyed: bool,
+}
+
+impl Respeller {
+    pub(super) fn new(mut readers: Vec<(usize, ColumnReader)>, defused: bool) -> Self {
+        readers.retain(|(_, reader)| reader.column_type().is_number() || reader.column_type().has_date());
+        Self { readers, defused, surveyed: false }
+    }
+
+    /// New text, by column, for the cells that would be read otherwise in a result file: those with two meanings, and
+    /// those that were rounded because a formula computed them.
+    pub(super) fn respell(&mut self, row: &Row, input: &Input) -> Result<Vec<(usize, String)>, ReadError> {
+        let (mut respelt, mut value) = (Vec::new(), String::new());
+        for index in 0..self.readers.len() {
+            let column = self.readers[index].0;
+            let (cell, rounded) = (row.cell(column), self.readers[index].1.rounded());
+            value.clear();
+            let reading = self.readers[index].1.read(cell, &mut value);
+            if reading == Reading::Unsettled && !self.surveyed {
+                self.survey(input)?;
+            }
+            let reader = &mut self.readers[index].1;
+            let text = match cell {
+                Cell::Text(text) => reader.spell_out(text),
+                _ => (reading == Reading::Value && reader.rounded() > rounded).then(|| value.clone()),
+            };
+            respelt.extend(text.map(|text| (column, text)));
+        }
+        Ok(respelt)
+    }
+
+    /// The cell that the result file gets.
+    pub(super) fn cell<'a>(&self, row: &'a Row, column: usize, respelt: &'a [(usize, String)]) -> Cell<'a> {
+        match (row.cell(column), respelt.iter().find(|(place, _)| *place == column)) {
+            (Cell::Text(_), Some((_, text))) => Cell::Text(text),
+            (_, Some((_, text))) => Cell::Decimal(text),
+            // A number cell would forget these zeros and this exponent, which a text column keeps.
+            (Cell::Decimal(text), _) if text.contains(['e', 'E']) || (text.contains('.') && text.ends_with('0')) => {
+                if self.readers.iter().any(|(place, _)| *place == column) {
+                    Cell::Decimal(text)
+                } else {
+                    Cell::Text(text)
+                }
+            }
+            (cell, _) if self.defused => undefuse(cell),
+            (cell, _) => cell,
+        }
+    }
+
+    /// What CSV, which has no number cells, gets in place of one.
+    pub(super) fn as_text(&self, column: usize, cell: Cell<'_>) -> Option<String> {
+        self.readers.iter().find(|(place, _)| *place == column)?.1.spell_number(cell)
+    }
+
+    fn survey(&mut self, input: &Input) -> Result<(), ReadError> {
+        let (mut sheet, mut row) = (input.reopen()?, Row::default());
+        while sheet.read(&mut row)? {
+            input.cancellation.check()?;
+            for (column, reader) in &mut self.readers {
+                reader.survey(row.number(), row.cell(*column));
+            }
+        }
+        // A file that cannot be settled has failed its task, and its cells stay as they are.
+        let field = Field::new("");
+        let _ = settle(self.readers.iter_mut().map(|(_, reader)| (&field, reader)), LonePoint::Decimal);
+        self.surveyed = true;
+        Ok(())
+    }
+}

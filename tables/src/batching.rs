@@ -1,0 +1,16 @@
+//! How many rows go to the database at once, and how a row is tried again.
+
+use std::time::Duration;
+
+use waybill_api::RetryPolicy;
+
+/// The rows of one transaction.
+pub(crate) const BATCH_ROWS: usize = 100;
+/// The rows that a precheck asks the database about at once, unless they pass `BLOCK_BYTES` first.
+pub(crate) const BLOCK_ROWS: usize = 20 * BATCH_ROWS;
+pub(crate) const BLOCK_BYTES: usize = 4 << 20;
+
+/// The only passing fault of a row is a trigger that asks for another try. That is no outage, so no breaker rests the task.
+pub(crate) fn retry_policy() -> RetryPolicy {
+    RetryPolicy::new(4, Duration::from_millis(50)).breaker(u32::MAX, Duration::ZERO)
+}

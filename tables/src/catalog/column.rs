@@ -1,0 +1,98 @@
+//! What PostgreSQL's catalog says about a column.
+
+use serde::{Deserialize, Serialize};
+use waybill_sheets::values::ColumnType;
+
+use super::Equality;
+use crate::sql::{self, ident};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Column {
+    pub name: String,
+    pub comment: Option<String>,
+    /// The type as it was declared.
+    pub declared: String,
+    /// The type under all domains, with its length or precision.
+    pub sized: String,
+    /// The same without them. A cast to `sized` would cut a long value; assigning from `base` refuses it.
+    pub base: String,
+    /// `pg_type.typname` of `base`.
+    pub type_name: String,
+    pub typmod: i32,
+    /// If PostgreSQL rounds or cuts values to fit the column, and its reader cannot tell: a type that keeps them whole.
+    pub exact: Option<String>,
+    /// For `money`: its decimals, and whether a comma stands before them.
+    pub money: Option<(i32, bool)>,
+    pub domain: bool,
+    /// An enum's labels.
+    pub labels: Option<Vec<String>>,
+    pub collation: Option<String>,
+    /// Its type's own equality, which need not be on the search path.
+    #[serde(default)]
+    pub operator: Option<String>,
+    /// What `ADD COLUMN` gave the rows that were there.
+    pub backfill: Option<String>,
+    pub not_null: bool,
+    pub default: Option<String>,
+    /// Whether evaluating the default may write, or give another value each time.
+    pub volatile: bool,
+    pub generated: bool,
+    /// A generated column's expression, and the columns that it reads.
+    pub formula: Option<String>,
+    pub reads: Vec<String>,
+    pub identity: bool,
+    pub sequence: Option<String>,
+    pub can_advance: bool,
+    pub can_select: bool,
+    pub can_insert: bool,
+    pub can_update: bool,
+}
+
+impl Column {
+    pub fn read_as(&self) -> ColumnType {
+        if let Some((scale, comma)) = self.money {
+            return ColumnType::Money { scale, comma };
+        }
+        ColumnType::new(&self.type_name, self.typmod, self.labels.as_deref().unwrap_or_default())
+    }
+
+    /// Whether PostgreSQL may refuse a value that the column's reader took.
+    pub fn needs_database(&self) -> bool {
+        self.domain || self.exact.is_some() || self.read_as().needs_database()
+    }
+
+    pub fn quoted(&self) -> String {
+        ident(&self.name)
+    }
+
+    /// SQL for this column of the row `alias`. A domain over an enum has no operators of its own.
+    pub fn of(&self, alias: &str) -> String {
+        let column = format!("{alias}.{}", self.quoted());
+        if self.domain { format!("{column}::{}", self.base) } else { column }
+    }
+
+    /// SQL for whether this column of the row `alias` holds `text`.
+    pub fn holds(&self, alias: &str, text: &str) -> String {
+        self.equality().sql(&self.of(alias), &format!("{}::text::{}", sql::literal(text), self.base))
+    }
+
+    /// How its values compare where no index says otherwise.
+    pub fn equality(&self) -> Equality {
+        Equality::of_type(self.operator.as_deref())
+    }
+
+    /// The default, where an empty cell stands for it.
+    pub fn default_for_blank(&self) -> Option<&str> {
+        self.default.as_deref().filter(|_| self.not_null)
+    }
+
+    /// SQL for whether two values of this column differ. Text serves types that have no equality, such as `json`.
+    pub fn differs(&self, old: &str, new: &str) -> String {
+        match &*self.type_name {
+            "int2" | "int4" | "int8" | "numeric" | "bool" | "date" | "timestamp" | "timestamptz" | "uuid" | "jsonb" => {
+                format!("{old} IS DISTINCT FROM ({new})::{}", self.sized)
+            }
+            _ => format!("{old}::text COLLATE \"C\" IS DISTINCT FROM ({new})::{}::text COLLATE \"C\"", self.sized),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The kinds that export.
+
+use serde::Deserialize;
+use waybill_api::{Error, Handler, Kind, Owner, Param, ParamType, Params, Result, Run, Source};
+
+use super::{ExportTemplate, Exported, FileFormat, stream};
+
+/// The built-in kind `export`, which runs `waybill export` and the exports of `waybill.toml`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct TableExport {}
+
+impl Handler for TableExport {
+    type Params = Params;
+    type Output = Exported;
+
+    fn kind(&self) -> Kind {
+        Kind::new("export").title("Export a table")
+    }
+
+    async fn validate(&self, source: &Source) -> Result<()> {
+        stream::check(template_of(source)?, source).await
+    }
+
+    async fn run(&self, _: Params, run: &mut Run) -> Result<Exported> {
+        stream::export(template_of(run.source())?, run).await
+    }
+}
+
+fn template_of(source: &Source) -> Result<ExportTemplate> {
+    if source.template().is_null() {
+        return Err(Error::reject("no table is named: use `waybill export --table`, or a kind of waybill.toml"));
+    }
+    ExportTemplate::deserialize(source.template()).map_err(|error| Error::reject(error.to_string()))
+}
+
+/// A [`Handler`] that exports the rows of one query.
+///
+/// ```
+/// use waybill_api::{Kind, Param, ParamType};
+/// use waybill_processors::export::QueryExport;
+///
+/// let kind = Kind::new("open_invoices").param(Param::new("due", ParamType::Date));
+/// let export = QueryExport::new(kind, "SELECT * FROM invoices WHERE NOT paid AND due <= :due").scope("tenant_id");
+/// ```
+pub struct QueryExport {
+    kind: Kind,
+    template: ExportTemplate,
+    authorize: Box<Authorize>,
+}
+
+type Authorize = dyn Fn(&Owner) -> Result<()> + Send + Sync;
+
+impl QueryExport {
+    /// `:name` in the query stands for the kind's parameter of that name. The kind also gets the optional parameters
+    /// `format` and `raw`.
+    pub fn new(mut kind: Kind, query: impl Into<String>) -> Self {
+        for (name, value_type) in [("format", ParamType::Text), ("raw", ParamType::Boolean)] {
+            if kind.params.iter().all(|param| param.name != name) {
+                kind = kind.param(Param::new(name, value_type).optional());
+            }
+        }
+        let template = ExportTemplate { query: Some(query.into()), ..ExportTemplate::default() };
+        Self { kind, template, authorize: Box::new(|_| Ok(())) }
+    }
+
+    /// ScopeFilter the export by this value of the owner's scope. See [`ExportTemplate::scope`].
+    #[must_use]
+    pub fn scope(mut self, name: impl Into<String>) -> Self {
+        self.template.scope.push(name.into());
+        self
+    }
+
+    /// Sets the format of a task that names none. The default is xlsx.
+    #[must_use]
+    pub fn format(mut self, format: FileFormat) -> Self {
+        self.template.format = format;
+        self
+    }
+
+    /// Sets the zone in which `timestamptz` values are shown. The default is the database's.
+    #[must_use]
+    pub fn time_zone(mut self, zone: impl Into<String>) -> Self {
+        self.template.time_zone = Some(zone.into());
+        self
+    }
+
+    /// Does the work of [`Handler::authorize`] with this function.
+    #[must_use]
+    pub fn authorize_with(mut self, authorize: impl Fn(&Owner) -> Result<()> + Send + Sync + 'static) -> Self {
+        self.authorize = Box::new(authorize);
+        self
+    }
+}
+
+impl Handler for QueryExport {
+    type Params = Params;
+    type Output = Exported;
+
+    fn kind(&self) -> Kind {
+        self.kind.clone()
+    }
+
+    async fn authorize(&self, owner: &Owner) -> Result<()> {
+        (self.authorize)(owner)
+    }
+
+    async fn validate(&self, source: &Source) -> Result<()> {
+        let is_declared = |name: &String| self.kind.params.iter().any(|param| param.name == *name);
+        if let Some(name) = self.template.parameters().into_iter().find(|name| !is_declared(name)) {
+            return Err(Error::reject(format!("the query uses :{name}, which is neither a parameter nor the scope")));
+        }
+        stream::check(self.template.clone(), source).await
+    }
+
+    async fn run(&self, _: Params, run: &mut Run) -> Result<Exported> {
+        stream::export(self.template.clone(), run).await
+    }
+}

@@ -1,0 +1,20 @@
+//! Streams the rows of a table or a query to a file.
+
+mod columns;
+mod file;
+mod handlers;
+mod ledger;
+mod placeholders;
+mod records;
+mod refusal;
+mod request;
+mod statement;
+mod stream;
+mod template;
+mod timeouts;
+
+pub use self::handlers::{QueryExport, TableExport};
+pub use self::stream::Exported;
+pub use self::template::ExportTemplate;
+pub use self::timeouts::lift_timeouts;
+pub use waybill_sheets::write::FileFormat;

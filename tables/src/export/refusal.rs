@@ -1,0 +1,39 @@
+//! What the owner of an export is told when PostgreSQL refuses it.
+
+use sqlx::postgres::PgDatabaseError;
+use waybill_api::Error;
+use waybill_api::engine::sqlstate::details;
+use waybill_api::engine::{SqlState, Timeout};
+
+/// PostgreSQL's own words, after `what`.
+pub(super) fn explained(what: &str, error: sqlx::Error) -> Error {
+    match lasting(&error) {
+        Some(refusal) => Error::reject(format!("{what}: {}", refusal.message())),
+        None => error.into(),
+    }
+}
+
+/// For a query that fails on a row. Under a scope that row may be another's, so what quotes its values is only logged.
+pub(super) fn on_a_row(error: sqlx::Error, scoped: bool) -> Error {
+    match lasting(&error) {
+        Some(refusal) if scoped && SqlState::of(&error).is_about_data() => {
+            let (code, message) = (refusal.code(), refusal.message());
+            tracing::warn!(code, message, "an export's query failed on a row");
+            Error::reject(format!("the query failed on a row with SQLSTATE {code}; the worker's log has the cause"))
+        }
+        _ => explained("the query failed", error),
+    }
+}
+
+/// The slot, from 0, for which PostgreSQL finds no type or two. Its message calls it `$1`.
+pub(super) fn untyped_slot(error: &sqlx::Error) -> Option<usize> {
+    let message = details(error).filter(|_| SqlState::of(error) == SqlState::UntypedParameter)?.message();
+    let digits = message.split_once('$')?.1.split(|c: char| !c.is_ascii_digit()).next()?;
+    digits.parse::<usize>().ok()?.checked_sub(1)
+}
+
+/// None for what the engine waits out. The role's own timeouts are lifted, so a cancelled query is somebody's doing.
+fn lasting(error: &sqlx::Error) -> Option<&PgDatabaseError> {
+    let state = SqlState::of(error);
+    details(error).filter(|_| !state.is_passing() || state == SqlState::Timeout(Timeout::Statement))
+}

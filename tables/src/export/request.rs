@@ -1,0 +1,48 @@
+//! A template with a task's own parameters and scope.
+
+use serde_json::Value;
+use waybill_api::{Error, Result, Source};
+use waybill_sheets::problem::shorten;
+
+use super::ExportTemplate;
+
+pub(super) struct Request<'a> {
+    pub template: ExportTemplate,
+    pub source: &'a Source,
+    /// Whether the kind is only being checked, at start-up, with no owner and no parameters.
+    trial: bool,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(mut template: ExportTemplate, source: &'a Source) -> Result<Self> {
+        if let Some(format) = text(source, "format") {
+            template.format = format.parse().map_err(Error::reject)?;
+        }
+        if let Some(raw) = text(source, "raw") {
+            let wrong = |_| Error::reject(format!("`raw` must be true or false, not \"{}\"", shorten(&raw)));
+            template.raw = raw.parse().map_err(wrong)?;
+        }
+        Ok(Self { template, source, trial: source.owner().is_empty() && source.task_id() == 0 })
+    }
+
+    /// What a name stands for. A parameter that was left out is NULL, and none can stand in for the scope.
+    pub fn value(&self, name: &str) -> Result<Option<String>> {
+        if !self.template.scope.iter().any(|scoped| scoped == name) {
+            return Ok(text(self.source, name));
+        }
+        match self.source.scope().get(name) {
+            None if !self.trial => Err(Error::reject(format!(
+                "this export is confined by `{name}`, which the owner's scope lacks: give it with --scope {name}=VALUE"
+            ))),
+            value => Ok(value.cloned()),
+        }
+    }
+}
+
+fn text(source: &Source, name: &str) -> Option<String> {
+    match source.params().get(name)? {
+        Value::Null => None,
+        Value::String(text) => Some(text.clone()),
+        value => Some(value.to_string()),
+    }
+}

@@ -1,0 +1,128 @@
+//! The `COPY` statement of an export.
+//!
+//! `COPY` takes no parameters. So each value is bound to a setting of the transaction, which the statement reads.
+
+use sqlx::{AssertSqlSafe, Executor, PgConnection, Row};
+use waybill_api::{Error, Result};
+use waybill_sheets::problem::shorten;
+
+use super::columns::{self, Column};
+use super::placeholders::{Query, Slot};
+use super::refusal::{explained, untyped_slot};
+use super::request::Request;
+use super::{FileFormat, ledger};
+use crate::catalog::name;
+use crate::zone;
+
+/// At READ COMMITTED the snapshot is the one of `COPY`, taken once the tables are locked. An earlier one would see no
+/// rows in a table that was rewritten in between. The settings fix how values are printed.
+pub(super) const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; SET LOCAL DateStyle = 'ISO, YMD'; \
+    SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; \
+    SET LOCAL standard_conforming_strings = on; SET LOCAL synchronize_seqscans = off";
+
+const UNUSABLE: &str = "the export cannot run";
+
+pub(super) struct Statement {
+    /// Gives CSV with no header. For JSON Lines each record is one field, which holds the row as an object.
+    pub copy: String,
+    pub columns: Vec<Column>,
+    /// What the file is called.
+    pub name: String,
+}
+
+impl Statement {
+    /// Checks all that can be checked without reading a row. It holds for this transaction, started with [`BEGIN`].
+    pub async fn prepare(db: &mut PgConnection, request: &Request<'_>) -> Result<Self> {
+        let template = &request.template;
+        let zone = zone::resolve(db, template.time_zone.as_deref()).await?;
+        zone::setting(db, &zone).await?;
+
+        let (sql, table_name) = match (&template.export, &template.query) {
+            (Some(name), None) => {
+                name::locate(db, name).await.map(|(sql, name)| (format!("TABLE {sql}"), Some(name)))?
+            }
+            (None, Some(sql)) => (sql.clone(), None),
+            _ => return Err(Error::reject("an export needs either `export`, which names a table, or `query`")),
+        };
+        let query = Query::parse(&sql).map_err(Error::reject)?;
+        let rows = bind(db, &query, request).await?;
+        let all = columns::describe(db, &rows).await.map_err(|error| explained(UNUSABLE, error))?;
+        ledger::refuse_if_read(db).await?;
+        columns::check(&all)?;
+
+        let mut from = format!("FROM ({rows}) q WHERE true");
+        let unused = template.scope.iter().filter(|name| query.slots().iter().all(|slot| slot.name != **name));
+        for (index, name) in unused.enumerate() {
+            let column = columns::named(&all, name, "scope")?.sql();
+            let type_name = base_type(db, &rows, &column).await.map_err(|error| explained(UNUSABLE, error))?;
+            let value = set(db, &format!("s{index}"), name, request.value(name)?, &type_name).await?;
+            // As a subquery it is read once, not for each row.
+            from += &format!(" AND {column}::{type_name} = (SELECT {value})");
+        }
+        let order = template.order_by.iter().map(|name| columns::named(&all, name, "order_by").map(Column::sql));
+        let order = order.collect::<Result<Vec<_>>>()?.join(", ");
+        if !order.is_empty() {
+            from += &format!(" ORDER BY {order}");
+        }
+
+        let chosen = template.columns.iter().map(|name| columns::named(&all, name, "columns").cloned());
+        let columns = if template.columns.is_empty() { all.clone() } else { chosen.collect::<Result<_>>()? };
+        columns::check(&columns)?;
+        let list = |sql: fn(&Column) -> String| columns.iter().map(sql).collect::<Vec<_>>().join(", ");
+        let select = match template.format {
+            FileFormat::Xlsx => format!("SELECT {} {from}", list(Column::sql_for_workbook)),
+            FileFormat::Csv => format!("SELECT {} {from}", list(Column::sql)),
+            _ => format!("SELECT row_to_json(r.*) FROM (SELECT {} {from}) r", list(Column::sql)),
+        };
+        let trial = format!("{select} LIMIT 0");
+        db.execute(sqlx::raw_sql(AssertSqlSafe(trial))).await.map_err(|error| explained(UNUSABLE, error))?;
+        let name = table_name.unwrap_or_else(|| request.source.kind().to_owned());
+        Ok(Self { copy: format!("COPY ({select}) TO STDOUT (FORMAT csv)"), columns, name })
+    }
+}
+
+/// The query with a setting in place of each placeholder.
+async fn bind(db: &mut PgConnection, query: &Query, request: &Request<'_>) -> Result<String> {
+    let types = slot_types(db, query).await.map_err(|error| {
+        match untyped_slot(&error).and_then(|slot| query.slots().get(slot)) {
+            Some(Slot { name, .. }) => {
+                Error::reject(format!("the type of :{name} is unclear: cast it, as in :{name}::text"))
+            }
+            None => explained(UNUSABLE, error),
+        }
+    })?;
+    let mut values = Vec::new();
+    for (index, (slot, type_name)) in query.slots().iter().zip(&types).enumerate() {
+        values.push(set(db, &format!("q{index}"), &slot.name, request.value(&slot.name)?, type_name).await?);
+    }
+    Ok(query.fill(|slot| values[slot].clone()))
+}
+
+/// The type that PostgreSQL infers for each slot, with no length that could cut a value.
+async fn slot_types(db: &mut PgConnection, query: &Query) -> sqlx::Result<Vec<String>> {
+    let numbered =
+        query.fill(|slot| format!("${}{}", slot + 1, if query.slots()[slot].null_test { "::text" } else { "" }));
+    // One message, so that no pooled session is left with the prepared statement.
+    let ask = format!(
+        "PREPARE waybill_export AS SELECT FROM ({numbered}) q;
+         SELECT format_type(t, -1) FROM pg_prepared_statements, unnest(parameter_types) WITH ORDINALITY u(t, place)
+         WHERE name = 'waybill_export' ORDER BY place;
+         DEALLOCATE waybill_export"
+    );
+    db.fetch_all(sqlx::raw_sql(AssertSqlSafe(ask))).await?.iter().map(|row| row.try_get(0)).collect()
+}
+
+/// The column's type under any domain, which `COALESCE` with an untyped NULL gives.
+async fn base_type(db: &mut PgConnection, rows: &str, column: &str) -> sqlx::Result<String> {
+    let ask = format!("SELECT format_type(pg_typeof(COALESCE((SELECT {column} FROM ({rows}) q LIMIT 0), NULL)), -1)");
+    db.fetch_one(sqlx::raw_sql(AssertSqlSafe(ask))).await?.try_get(0)
+}
+
+/// Binds a value to a setting, and gives the SQL that reads it as this type.
+async fn set(db: &mut PgConnection, key: &str, name: &str, value: Option<String>, type_name: &str) -> Result<String> {
+    let Some(value) = value else { return Ok(format!("(NULL::{type_name})")) };
+    let store = format!("SELECT set_config('waybill.export_{key}', $1, true)::{type_name} IS NULL");
+    let stored = sqlx::query(AssertSqlSafe(store)).persistent(false).bind(&value).execute(db).await;
+    stored.map_err(|error| explained(&format!("`{name}` cannot be \"{}\"", shorten(&value)), error))?;
+    Ok(format!("(current_setting('waybill.export_{key}')::{type_name})"))
+}

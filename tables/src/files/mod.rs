@@ -1,0 +1,13 @@
+//! Joins `waybill_sheets`, which blocks and knows no task, to the engine. Rust imports use it too.
+
+mod background;
+mod boundary;
+mod problems;
+mod result;
+mod task;
+
+pub use self::background::{Background, CancelOnDrop};
+pub use self::boundary::boundary;
+pub use self::problems::{failed_item, receipt_problems, rejection};
+pub use self::result::write_result;
+pub use self::task::{input, language, value_options};

@@ -1,0 +1,108 @@
+//! Holds a plan against the table as it is now. Either the write follows a change, or the task stops.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::Deserialize;
+use sqlx::{AssertSqlSafe, PgConnection};
+use waybill_api::{Error, Result, Source};
+
+use super::guard::Guard;
+use super::plan::Plan;
+use super::scope::ScopeFilter;
+use super::{ImportMode, refusal};
+use crate::catalog::{Column, STAMP, Table};
+use crate::sql;
+
+/// Above this size any query plan uses the table's indexes, and so may be kept.
+const LARGE_BYTES: i64 = 8 << 20;
+
+/// The precheck's plan, and the latest that was made from it.
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Plans {
+    stored: Arc<Plan>,
+    #[serde(skip)]
+    latest: Mutex<Option<Arc<Plan>>>,
+}
+
+/// What a batch writes by.
+pub(crate) struct Current {
+    pub plan: Arc<Plan>,
+    pub is_large: bool,
+}
+
+/// Applies the task's settings, and keeps the table's definition from changing until the transaction ends.
+pub(crate) async fn lock(tx: &mut PgConnection, plan: &Plan) -> Result<()> {
+    let table = plan.table.quoted();
+    let lock = match plan.table.lockable {
+        true => format!("LOCK ONLY {table} IN ROW EXCLUSIVE MODE"),
+        // This takes the same lock, and needs a right to no more than one column.
+        false => format!("EXPLAIN INSERT INTO {table} DEFAULT VALUES"),
+    };
+    let statements = format!("{}; {lock}", sql::settings(&plan.time_zone));
+    sql::run(tx, &statements).await.map_err(|error| refusal::of_task(error, plan))
+}
+
+/// Begins a batch's work on the table.
+pub(crate) async fn current(tx: &mut PgConnection, source: &Source) -> Result<Current> {
+    let plans: &Plans = source.plan()?;
+    let latest = || plans.latest.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut plan = latest().clone().unwrap_or_else(|| plans.stored.clone());
+    lock(tx, &plan).await?;
+    let look = format!(
+        "SELECT {STAMP}, pg_relation_size(c.oid) > {LARGE_BYTES} FROM pg_class c WHERE c.oid = $1::text::regclass"
+    );
+    let (stamp, is_large): (String, bool) =
+        sqlx::query_as(AssertSqlSafe(look)).bind(plan.table.quoted()).fetch_one(&mut *tx).await?;
+    if plan.table.stamp != Some(stamp) {
+        plan = Arc::new(refresh(tx, &plans.stored, source).await?);
+        *latest() = Some(plan.clone());
+    }
+    Ok(Current { plan, is_large })
+}
+
+async fn refresh(tx: &mut PgConnection, stored: &Plan, source: &Source) -> Result<Plan> {
+    let (then, undoable) = (&stored.table, source.options().undoable);
+    let changed = |how: String| {
+        Error::abort(format!(
+            "{then} has changed since the precheck, as {how}; retry the task to check the remaining rows against it"
+        ))
+    };
+    let now = Table::named(tx, Some(&then.schema), &then.name).await?;
+    // The plan of an older release may come from a dump, whose restoring gives each table a new number.
+    let mut now = now
+        .filter(|now| now.oid == then.oid || then.stamp.is_none())
+        .ok_or_else(|| changed("another table has taken its name".into()))?;
+    // The plan names columns by their places, and leaves new ones to their defaults.
+    let mut columns = Vec::new();
+    for (place, old) in then.columns.iter().enumerate() {
+        let is_used = undoable || stored.slot(place).is_some() || stored.key.contains(&place);
+        columns.push(match now.position(&old.name).map(|place| &now.columns[place]) {
+            Some(new) if !is_used || holds_the_same(old, new) => new.clone(),
+            Some(new) => {
+                return Err(changed(format!("its column {} is no longer the same {}", new.name, old.declared)));
+            }
+            None if is_used => return Err(changed(format!("it has lost its column {}", old.name))),
+            None => Column { default: None, sequence: None, ..old.clone() },
+        });
+    }
+    now.columns = columns;
+    let mut plan = Plan { table: now, recorded: Some(stored.recorded()), ..stored.clone() };
+    let (now, key) = (&plan.table, &plan.key);
+    let compares_otherwise = then.stamp.is_some() && plan.key_match(now, key) != plan.key_match(then, key);
+    if plan.mode != ImportMode::Insert && (now.unique_within(key).is_none() || compares_otherwise) {
+        return Err(changed("the unique index of its key is gone".into()));
+    } else if undoable && (plan.row_id() != stored.row_id() || now.unique_within(&plan.row_id()).is_none()) {
+        return Err(changed("the key by which an undo finds its rows is gone".into()));
+    } else if undoable && now.triggers && !then.triggers && plan.updated().next().is_some() {
+        return Err(changed("it has a new trigger, whose changes an undo could not take back".into()));
+    }
+    let scope_filter = ScopeFilter::of(tx, now, &plan.scope, source.scope()).await?;
+    plan.guards = Guard::all(tx, &plan, &scope_filter).await?;
+    Ok(plan)
+}
+
+/// Whether values that were checked for the one column mean the same in the other.
+fn holds_the_same(old: &Column, new: &Column) -> bool {
+    (&old.declared, &old.sized, old.generated, old.identity) == (&new.declared, &new.sized, new.generated, new.identity)
+}

@@ -1,0 +1,189 @@
+//! A row as a line of COPY's text format, which is how items are stored.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+/// Starts a field whose cell was empty. COPY's format never holds a bare carriage return.
+const BLANK: char = '\r';
+
+/// A row that passed the precheck: its line, and whether the table then had no row with its key.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "(String, bool)", into = "(String, bool)")]
+pub struct CheckedRow {
+    pub(crate) line: String,
+    pub(crate) is_new: bool,
+}
+
+impl From<(String, bool)> for CheckedRow {
+    fn from((line, is_new): (String, bool)) -> Self {
+        Self { line, is_new }
+    }
+}
+
+impl From<CheckedRow> for (String, bool) {
+    fn from(row: CheckedRow) -> Self {
+        (row.line, row.is_new)
+    }
+}
+
+/// One field of a line.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Value<'a> {
+    Null,
+    /// An empty cell that takes the column's default.
+    Default,
+    /// An empty cell that takes this text on insert, and leaves a stored value alone.
+    Fallback(Cow<'a, str>),
+    Text(Cow<'a, str>),
+}
+
+impl<'a> Value<'a> {
+    pub fn parse(field: &'a str) -> Self {
+        match field.strip_prefix(BLANK) {
+            Some("") => Self::Default,
+            Some(rest) => Self::Fallback(unescape(&rest[1..])),
+            None if field == "\\N" => Self::Null,
+            None => Self::Text(unescape(field)),
+        }
+    }
+
+    pub fn write(&self, line: &mut String) {
+        match self {
+            Self::Null => line.push_str("\\N"),
+            Self::Default => line.push(BLANK),
+            Self::Fallback(text) => {
+                line.extend([BLANK, '=']);
+                escape(text, line);
+            }
+            Self::Text(text) => escape(text, line),
+        }
+    }
+
+    /// How statements learn what kind of value it is.
+    pub fn flag(&self) -> char {
+        match self {
+            Self::Null | Self::Fallback(_) => 'e',
+            Self::Default => 'd',
+            Self::Text(_) => 't',
+        }
+    }
+
+    pub fn text(self) -> Option<Cow<'a, str>> {
+        match self {
+            Self::Null | Self::Default => None,
+            Self::Fallback(text) | Self::Text(text) => Some(text),
+        }
+    }
+}
+
+pub(crate) fn values(line: &str) -> impl Iterator<Item = Value<'_>> {
+    line.split('\t').map(Value::parse)
+}
+
+/// The field at this place. Past the line's end it is NULL.
+pub(crate) fn value(line: &str, place: usize) -> Value<'_> {
+    field(line, place).map_or(Value::Null, Value::parse)
+}
+
+fn field(line: &str, place: usize) -> Option<&str> {
+    line.split('\t').nth(place)
+}
+
+pub(crate) fn with_value(line: &str, place: usize, value: &Value<'_>) -> String {
+    let mut changed = String::with_capacity(line.len());
+    for (index, field) in line.split('\t').enumerate() {
+        if index == place {
+            value.write(&mut changed)
+        } else {
+            changed.push_str(field)
+        }
+        changed.push('\t');
+    }
+    changed.pop();
+    changed
+}
+
+/// These fields as one text, if each has a value.
+pub(crate) fn filled_fields<'s>(line: &str, places: &[usize], scratch: &'s mut String) -> Option<&'s str> {
+    scratch.clear();
+    for place in places {
+        scratch.push_str(field(line, *place).filter(|field| *field != "\\N" && !field.starts_with(BLANK))?);
+        scratch.push('\t');
+    }
+    Some(scratch)
+}
+
+pub(crate) fn from_texts<'a>(texts: impl IntoIterator<Item = Option<&'a str>>) -> String {
+    let mut line = String::new();
+    for text in texts {
+        text.map_or(Value::Null, |text| Value::Text(text.into())).write(&mut line);
+        line.push('\t');
+    }
+    line.pop();
+    line
+}
+
+/// Whether COPY can take the line as it is.
+pub(crate) fn is_plain(line: &str) -> bool {
+    !line.contains(BLANK)
+}
+
+fn needs_escape(text: &str) -> bool {
+    text.bytes().any(|byte| matches!(byte, b'\\' | b'\t' | b'\n' | b'\r'))
+}
+
+fn escape(text: &str, line: &mut String) {
+    if !needs_escape(text) {
+        return line.push_str(text);
+    }
+    for char in text.chars() {
+        match char {
+            '\\' => line.push_str("\\\\"),
+            '\t' => line.push_str("\\t"),
+            '\n' => line.push_str("\\n"),
+            '\r' => line.push_str("\\r"),
+            _ => line.push(char),
+        }
+    }
+}
+
+fn unescape(field: &str) -> Cow<'_, str> {
+    if !field.contains('\\') {
+        return field.into();
+    }
+    let mut text = String::with_capacity(field.len());
+    let mut chars = field.chars();
+    while let Some(char) = chars.next() {
+        text.push(match char {
+            '\\' => match chars.next() {
+                Some('t') => '\t',
+                Some('n') => '\n',
+                Some('r') => '\r',
+                _ => '\\',
+            },
+            _ => char,
+        });
+    }
+    text.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_that_looks_like_a_mark_stays_text() {
+        for text in ["", "\\N", "\\.", "\r", "\r=x", "a\tb\nc\\t", "\\", "宽\\"] {
+            let written = [Value::Text(text.into()), Value::Default, Value::Fallback(text.into()), Value::Null];
+            let mut line = String::new();
+            for value in &written {
+                value.write(&mut line);
+                line.push('\t');
+            }
+            line.pop();
+            assert_eq!(values(&line).collect::<Vec<_>>(), written);
+            assert!(is_plain(&from_texts([Some(text), None])));
+        }
+    }
+}

@@ -1,0 +1,312 @@
+//! The table's constraints and the template's ranges, as SQL about the row that a line would become.
+//!
+//! In that SQL `v` is the line, `t` the stored row with its key, and `s` says whether that was `found` and `changed`.
+
+use sqlx::PgConnection;
+use waybill_api::Result;
+use waybill_sheets::problem::Fault;
+use waybill_sheets::values::ColumnType;
+
+use super::repeats::{Claim, Token};
+use crate::catalog::{Column, Equality, ForeignKey, Table, Unique};
+use crate::import::ImportMode;
+use crate::import::incoming::Incoming;
+use crate::import::plan::Plan;
+use crate::import::scope::{ScopeFilter, counterpart};
+use crate::import::target::Target;
+use crate::sql;
+
+/// A test's SQL gives one of these marks, or NULL where the row passes.
+pub(super) const FAILED: char = 'x';
+pub(super) const OUTSIDE_SCOPE: char = 'o';
+/// The row that is referred to was not found, and yet the write may succeed.
+pub(super) const UNSEEN: char = '?';
+
+const IS_WRITTEN: &str = "(s.changed OR NOT s.found)";
+
+pub(super) struct Test {
+    pub columns: Vec<usize>,
+    pub fault: Fault,
+    pub sql: String,
+    /// Whether it is the table's, which a trigger may help a row to meet, and not the import's own.
+    pub is_constraint: bool,
+    /// For a reference to the same table: the claim that may satisfy it, and the place of its own token.
+    pub parent: Option<(usize, usize)>,
+}
+
+pub(super) struct Constraints<'p> {
+    pub incoming: Incoming<'p>,
+    /// Whether lines are matched with stored rows.
+    pub matches: bool,
+    pub tests: Vec<Test>,
+    /// SQL for values that are compared across the file.
+    pub tokens: Vec<String>,
+    pub claims: Vec<Claim>,
+    /// The tables whose rows this role cannot see all of, so that a foreign key to them is left to the write.
+    pub unseen: Vec<String>,
+}
+
+pub(super) async fn gather<'p>(
+    tx: &mut PgConnection,
+    target: &Target,
+    plan: &'p Plan,
+    scope_filter: &ScopeFilter,
+) -> Result<Constraints<'p>> {
+    let table = &plan.table;
+    let any_row = format!("SELECT FROM {} LIMIT 1", table.quoted());
+    let stored = table.readable() && sql::query(&any_row).fetch_optional(&mut *tx).await?.is_some();
+    let matches = stored && plan.mode != ImportMode::Insert;
+    // Only the columns that something is asked about are sent.
+    let asked = |column: usize| {
+        let lists =
+            table.uniques.iter().map(|unique| &unique.columns).chain(table.checks.iter().map(|check| &check.columns));
+        let mut lists = lists.chain(table.foreign_keys.iter().map(|key| &key.columns));
+        let rules = &target.rules[column];
+        let ruled =
+            rules.min.is_some() || rules.max.is_some() || plan.key.contains(&column) || target.is_numbered(column);
+        ruled || lists.any(|names| table.sources(names).is_some_and(|sources| sources.contains(&column)))
+    };
+    let incoming = Incoming::new(plan, |column| (matches && plan.mode == ImportMode::Upsert) || asked(column));
+    let constraints = Constraints {
+        incoming,
+        matches,
+        tests: Vec::new(),
+        tokens: Vec::new(),
+        claims: Vec::new(),
+        unseen: Vec::new(),
+    };
+    let mut builder = Builder { plan, scope_filter, constraints };
+    builder.ranges(target);
+    builder.numbered_columns();
+    builder.checks();
+    for (place, unique) in table.uniques.iter().enumerate() {
+        builder.unique(place, unique, stored);
+    }
+    for key in &table.foreign_keys {
+        let other = Table::load(tx, key.other).await?;
+        builder.foreign_key(key, &other);
+    }
+    Ok(builder.constraints)
+}
+
+struct Builder<'p, 'c> {
+    plan: &'p Plan,
+    scope_filter: &'c ScopeFilter,
+    constraints: Constraints<'p>,
+}
+
+impl Builder<'_, '_> {
+    fn add(&mut self, columns: Vec<usize>, fault: Fault, sql: String) {
+        let is_constraint = !matches!(fault, Fault::OutOfRange { .. } | Fault::IdentityValue);
+        self.constraints.tests.push(Test { columns, fault, sql, is_constraint, parent: None });
+    }
+
+    fn ranges(&mut self, target: &Target) {
+        for column in self.plan.slots.iter().map(|slot| slot.column) {
+            let (rules, base) = (&target.rules[column], &self.plan.column(column).base);
+            let given = self.constraints.incoming.given(column);
+            let beyond = |(sign, end): (char, &Option<String>)| {
+                Some(format!("{given} {sign} {}::{base}", sql::literal(end.as_ref()?)))
+            };
+            let outside: Vec<String> = [('<', &rules.min), ('>', &rules.max)].into_iter().filter_map(beyond).collect();
+            if !outside.is_empty() {
+                let fault = Fault::OutOfRange { min: rules.written.min.clone(), max: rules.written.max.clone() };
+                self.add(vec![column], fault, failing(&sql::any(outside)));
+            }
+        }
+    }
+
+    /// A new row may not bring a number that the database hands out, and a stored row may not change it.
+    fn numbered_columns(&mut self) {
+        let plan = self.plan;
+        for slot in plan.slots.iter().filter(|slot| slot.header.is_some() && plan.mode != ImportMode::Insert) {
+            let (column, given) = (plan.column(slot.column), self.constraints.incoming.given(slot.column));
+            let mut wrong = Vec::new();
+            if !slot.inserted {
+                wrong.push(format!("(NOT s.found AND {given} IS NOT NULL)"));
+            }
+            if (column.identity || !slot.inserted) && self.constraints.matches && plan.mode == ImportMode::Upsert {
+                wrong.push(format!("{given} <> {}", column.of("t")));
+            }
+            if !wrong.is_empty() {
+                self.add(vec![slot.column], Fault::IdentityValue, failing(&sql::any(wrong)));
+            }
+        }
+    }
+
+    fn checks(&mut self) {
+        for check in &self.plan.table.checks {
+            if let Some(columns) = self.foreseeable(&check.columns) {
+                let broken = failing(&format!("NOT {}", self.over(&check.columns, &check.expression)));
+                let fault = Fault::Check { constraint: check.name.clone(), expression: check.shown.clone() };
+                self.add(columns, fault, format!("CASE WHEN {IS_WRITTEN} THEN {broken} END"));
+            }
+        }
+    }
+
+    fn unique(&mut self, place: usize, unique: &Unique, stored: bool) {
+        let (plan, table) = (self.plan, &self.plan.table);
+        let Some(columns) = self.foreseeable(&unique.columns) else { return };
+        let positions = table.positions(&unique.columns).unwrap_or_default();
+        let matched = plan.mode != ImportMode::Insert && table.unique_within(&plan.key) == Some(place);
+        // Each term in the index, and in the new row.
+        let terms: Vec<(String, String)> = if unique.plain {
+            positions.iter().map(|place| (plan.column(*place).of("o"), self.value(*place))).collect()
+        } else {
+            unique.terms.iter().map(|term| (term.clone(), self.over(&unique.columns, term))).collect()
+        };
+        let compared = || terms.iter().zip(&unique.equalities);
+        let indexed = unique.predicate.iter().map(|predicate| self.over(&unique.columns, predicate));
+        let filled = terms.iter().filter(|_| !unique.nulls_equal).map(|(_, value)| format!("num_nulls({value}) = 0"));
+        let indexed = sql::all(indexed.chain(filled));
+
+        // A key that matched no row cannot collide with one, unless the index is wider than the scope.
+        if stored && !(matched && positions.len() == plan.key.len()) {
+            let same = compared().map(|((term, value), equality)| match unique.nulls_equal {
+                true => equality.sql_with_nulls(term, value),
+                false => equality.sql(term, value),
+            });
+            let another = self.constraints.matches.then(|| {
+                format!("(s.found AND {}) IS NOT TRUE", plan.same_key("o", |column| plan.column(column).of("t")))
+            });
+            let sql = format!(
+                "CASE WHEN {IS_WRITTEN} AND {indexed} THEN (
+                     SELECT CASE WHEN {} THEN '{FAILED}' ELSE '{OUTSIDE_SCOPE}' END FROM {} o WHERE {} LIMIT 1) END",
+                self.scope_filter.contain(table, table, "o"),
+                table.only(),
+                sql::all(same.chain(unique.predicate.iter().map(|predicate| format!("({predicate})"))).chain(another))
+            );
+            self.add(columns.clone(), Fault::KeyExists, sql);
+        }
+
+        let referenced =
+            table.foreign_keys.iter().any(|key| key.to_self && is_same_set(&key.other_columns, &unique.columns));
+        let is_strict = unique.plain && !unique.nulls_equal && !unique.equalities.iter().any(Equality::is_loose);
+        let alone = is_strict && !referenced && (matched || !self.constraints.matches);
+        let slot = |column: &usize| {
+            plan.slot(*column).filter(|_| plan.scope.contains(column) || has_one_spelling(plan.column(*column)))
+        };
+        let token = match positions
+            .iter()
+            .map(slot)
+            .collect::<Option<Vec<usize>>>()
+            .filter(|_| alone && !plan.keeps_blank_in(&positions))
+        {
+            Some(slots) => Token::Fields(slots),
+            None => {
+                Token::Spelt(self.token(&indexed, compared().map(|((_, value), equality)| equality.spelling(value))))
+            }
+        };
+        self.constraints.claims.push(Claim { unique: place, columns, token, matched });
+    }
+
+    fn foreign_key(&mut self, key: &ForeignKey, other: &Table) {
+        let (plan, table) = (self.plan, &self.plan.table);
+        let (Some(columns), Some(own), Some(referenced)) =
+            (self.foreseeable(&key.columns), table.positions(&key.columns), other.positions(&key.other_columns))
+        else {
+            return;
+        };
+        if columns.iter().all(|column| plan.slot(*column).is_none() && plan.column(*column).default.is_none()) {
+            return;
+        }
+        // PostgreSQL's own check sees the rows that a policy hides. A guard does not, and then fails the row.
+        let is_guarded = plan.guards.iter().any(|guard| guard.columns == own);
+        let scope = plan.scope.iter().filter_map(|column| counterpart(table, *column, other));
+        let is_readable = other.can_read(referenced.into_iter().chain(scope));
+        let is_unseen = !is_readable || (other.row_security && !is_guarded);
+        self.constraints.unseen.extend((is_unseen && !key.lax).then(|| key.other_name.clone()));
+        if !is_readable {
+            return;
+        }
+        let values: Vec<String> = own.iter().map(|column| self.value(*column)).collect();
+        let nulls = format!("num_nulls({})", sql::list(&values));
+        // A parent that is not seen may still be in the file, and must then be written first.
+        let absent = match (is_unseen || key.lax, key.to_self) {
+            (true, true) => format!("'{UNSEEN}'"),
+            (true, false) => "NULL".to_owned(),
+            (false, _) => format!("'{FAILED}'"),
+        };
+        let changed = columns.iter().filter(|_| self.constraints.matches && plan.mode == ImportMode::Upsert);
+        let changed = sql::any(changed.map(|column| self.constraints.incoming.changes(*column)));
+        let sql = format!(
+            "CASE WHEN s.found AND NOT ({changed}) THEN NULL
+                  WHEN {nulls} = 0 THEN coalesce((
+                      SELECT CASE WHEN NOT ({}) THEN '{FAILED}' ELSE '.' END FROM {} o WHERE {} LIMIT 1), {absent})
+                  WHEN {} AND {nulls} < {} THEN '{FAILED}' END",
+            self.scope_filter.contain(table, other, "o"),
+            other.only(),
+            key.refers(other, &values),
+            key.full && !key.lax,
+            values.len(),
+        );
+        let parent = if key.to_self { self.parent(key, &format!("{nulls} = 0")) } else { None };
+        let fault = Fault::ForeignKey { table: key.other_name.clone() };
+        self.constraints.tests.push(Test { columns, fault, sql, is_constraint: true, parent });
+    }
+
+    fn parent(&mut self, key: &ForeignKey, filled: &str) -> Option<(usize, usize)> {
+        let table = &self.plan.table;
+        let is_referenced = |unique: &Unique| unique.plain && is_same_set(&unique.columns, &key.other_columns);
+        let claim = self.constraints.claims.iter().position(|claim| is_referenced(&table.uniques[claim.unique]))?;
+        let unique = &table.uniques[self.constraints.claims[claim].unique];
+        let spelt = unique.columns.iter().zip(&unique.equalities).map(|(name, equality)| {
+            let parent = &table.columns[table.position(name)?];
+            let child = table.position(&key.columns[key.other_columns.iter().position(|other| other == name)?])?;
+            Some(equality.spelling(&format!("{}::{}", self.value(child), parent.base)))
+        });
+        let spelt: Vec<String> = spelt.collect::<Option<_>>()?;
+        Some((claim, self.token(filled, spelt)))
+    }
+
+    fn token(&mut self, condition: &str, values: impl IntoIterator<Item = String>) -> usize {
+        self.constraints.tokens.push(format!("CASE WHEN {condition} THEN ROW({})::text END", sql::list(values)));
+        self.constraints.tokens.len() - 1
+    }
+
+    /// The columns that these are made from, unless one is made up afresh for each row.
+    fn foreseeable(&self, names: &[String]) -> Option<Vec<usize>> {
+        let known = |column: &usize| self.plan.slot(*column).is_some() || !self.plan.column(*column).volatile;
+        self.plan.table.sources(names).filter(|columns| columns.iter().all(known))
+    }
+
+    /// SQL for a column of the row after the write.
+    fn value(&self, place: usize) -> String {
+        let (column, incoming) = (self.plan.column(place), &self.constraints.incoming);
+        let value = match &column.formula {
+            Some(formula) => self.over(&column.reads, formula),
+            None if self.constraints.matches => {
+                let stored =
+                    if self.plan.mode == ImportMode::Upsert { incoming.updated(place) } else { column.of("t") };
+                format!("CASE WHEN s.found THEN {stored} ELSE {} END", incoming.inserted(place, true))
+            }
+            None => incoming.inserted(place, true),
+        };
+        format!("({value})::{}", column.sized)
+    }
+
+    /// SQL for an expression from the catalog, which reads these columns, in the row after the write.
+    fn over(&self, names: &[String], expression: &str) -> String {
+        let named = self.plan.table.positions(names).unwrap_or_default().into_iter().map(|place| {
+            let column = self.plan.column(place);
+            let collation = column.collation.as_ref().map(|name| format!(" COLLATE {name}")).unwrap_or_default();
+            format!("{}{collation} AS {}", self.value(place), column.quoted())
+        });
+        format!("(SELECT {expression} FROM (SELECT {}) r)", sql::list(named))
+    }
+}
+
+fn failing(condition: &str) -> String {
+    format!("CASE WHEN {condition} THEN '{FAILED}' END")
+}
+
+fn is_same_set(one: &[String], other: &[String]) -> bool {
+    one.len() == other.len() && one.iter().all(|name| other.contains(name))
+}
+
+/// Whether equal values of the column are equal fields of a line.
+fn has_one_spelling(column: &Column) -> bool {
+    let varied = matches!(column.read_as(), ColumnType::Numeric(None) | ColumnType::TimestampTz(_));
+    let constant_default = column.default_for_blank().is_some() && !column.volatile;
+    !(varied || constant_default || column.read_as().needs_database())
+}

@@ -1,0 +1,201 @@
+//! A row on its way to a verdict.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use waybill_api::{Item, Outcome};
+use waybill_sheets::Language;
+use waybill_sheets::problem::{self, Fault, Problem};
+use waybill_sheets::rows::Digest;
+
+use crate::files::receipt_problems;
+use crate::import::ImportMode;
+use crate::import::line::{self, CheckedRow, Value};
+use crate::import::plan::Plan;
+
+const DISPLAY_BYTES: usize = 8 << 10;
+/// The most problems that are told of one row.
+const MAX_PROBLEMS: usize = 100;
+/// About what a problem and a typed cell take in memory, besides the cell's text.
+const PROBLEM_BYTES: usize = 320;
+const CELL_BYTES: usize = 64;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Draft {
+    pub no: i64,
+    pub key: String,
+    /// A cell that gave no value is NULL in it.
+    pub line: String,
+    /// What is wrong with the row as the file has it, in words and for programs.
+    pub row_fault: Option<(String, waybill_api::Problem)>,
+    problems: Vec<Problem>,
+    /// The constraints that the row breaks as it is, where a trigger may yet mend it.
+    pub doubts: Vec<(Vec<usize>, Fault)>,
+    /// The columns whose values cannot be foreseen, so that no constraint on them is judged.
+    pub unknown: Vec<usize>,
+    /// NOT NULL columns with an empty cell, which a stored row may make up for.
+    pub blanks: Vec<usize>,
+    /// What the file has, for the columns where the line has something else.
+    pub typed: Vec<(usize, String)>,
+    pub outcome: Outcome,
+    /// The values that the database spelt for [`Repeats`](super::repeats::Repeats).
+    pub tokens: Vec<Option<String>>,
+    /// References to the same table that no stored row satisfies.
+    pub parents: Vec<Parent>,
+}
+
+/// A row that the file itself must bring.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Parent {
+    pub columns: Vec<usize>,
+    pub claim: usize,
+    pub token: usize,
+    /// Whether the row fails without it.
+    pub is_needed: bool,
+}
+
+impl Draft {
+    pub fn new(no: i64, row_fault: Option<(String, waybill_api::Problem)>) -> Self {
+        Self {
+            no,
+            key: String::new(),
+            line: String::new(),
+            row_fault,
+            problems: Vec::new(),
+            doubts: Vec::new(),
+            unknown: Vec::new(),
+            blanks: Vec::new(),
+            typed: Vec::new(),
+            outcome: Outcome::Inserted,
+            tokens: Vec::new(),
+            parents: Vec::new(),
+        }
+    }
+
+    /// Its number, as the tables of a whole file's keys hold it.
+    pub fn row(&self) -> u32 {
+        u32::try_from(self.no).unwrap_or(u32::MAX)
+    }
+
+    /// The value that it refers to. One with a NULL in it is no row's.
+    pub fn digest_of(&self, parent: &Parent) -> Digest {
+        Digest::of(self.tokens[parent.token].as_deref().unwrap_or_default(), parent.claim)
+    }
+
+    pub fn passes(&self) -> bool {
+        self.row_fault.is_none() && self.problems.is_empty()
+    }
+
+    pub fn knows(&self, columns: &[usize]) -> bool {
+        !self.unknown.iter().any(|column| columns.contains(column))
+    }
+
+    pub fn is_written(&self) -> bool {
+        matches!(self.outcome, Outcome::Inserted | Outcome::Updated)
+    }
+
+    /// Whether a trigger stands between this row and the table's constraints.
+    pub fn is_triggered(&self, plan: &Plan) -> bool {
+        match self.outcome {
+            Outcome::Inserted => plan.table.before_insert,
+            Outcome::Updated => plan.table.before_update,
+            _ => false,
+        }
+    }
+
+    pub fn fail(&mut self, plan: &Plan, columns: &[usize], fault: Fault) {
+        if self.problems.len() < MAX_PROBLEMS {
+            self.problems.push(plan.problem(columns, |column| self.shown(plan, column), fault));
+        }
+    }
+
+    /// Fails a value that breaks a rule of the template, before it is in the line.
+    pub fn fail_value(&mut self, plan: &Plan, column: usize, value: &str, fault: Fault) {
+        if self.problems.len() < MAX_PROBLEMS {
+            self.problems.push(plan.problem(&[column], |_| Some(value.into()), fault));
+        }
+    }
+
+    /// Notes that the row breaks a constraint of the table.
+    ///
+    /// Behind a trigger that is only a doubt. And what the file has no hand in is left to the trigger.
+    pub fn breaks(&mut self, plan: &Plan, columns: &[usize], fault: Fault) {
+        if !self.is_triggered(plan) {
+            self.fail(plan, columns, fault);
+        } else if plan.reads_any(columns) {
+            self.doubts.push((columns.to_vec(), fault));
+        }
+    }
+
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        let typed: usize = self.typed.iter().map(|(_, typed)| typed.len() + CELL_BYTES).sum();
+        self.line.len() + typed + self.problems.len() * PROBLEM_BYTES + self.blanks.len() * size_of::<usize>()
+    }
+
+    /// Fails a cell that gives no value.
+    pub fn fail_cell(&mut self, plan: &Plan, column: usize, typed: String, fault: Fault) {
+        self.typed.push((column, typed));
+        self.unknown.push(column);
+        self.fail(plan, &[column], fault);
+    }
+
+    /// Fails the empty cells that would leave a NOT NULL column NULL, now that the outcome is known.
+    pub fn settle_blanks(&mut self, plan: &Plan) {
+        let erases = plan.mode == ImportMode::Upsert && !plan.keep_blank;
+        if self.is_written() && (self.outcome == Outcome::Inserted || erases) {
+            for column in std::mem::take(&mut self.blanks) {
+                self.unknown.push(column);
+                self.breaks(plan, &[column], Fault::Required);
+            }
+        }
+    }
+
+    pub fn set(&mut self, slot: usize, value: &Value<'_>) {
+        self.line = line::with_value(&self.line, slot, value);
+    }
+
+    pub fn into_item(self, plan: &Plan, language: Language) -> Item<CheckedRow> {
+        if self.passes() {
+            return Item::pass(
+                self.no,
+                self.key,
+                CheckedRow { line: self.line, is_new: self.outcome == Outcome::Inserted },
+            )
+            .expect(self.outcome);
+        }
+        let display = self.display(plan);
+        let of_row = self.row_fault.iter().map(|(message, _)| message.clone());
+        let of_cells = (!self.problems.is_empty()).then(|| problem::message(&self.problems, language));
+        let separator = if language == Language::Chinese { "；" } else { "; " };
+        let message = of_row.chain(of_cells).collect::<Vec<_>>().join(separator);
+        let problems =
+            self.row_fault.iter().map(|(_, problem)| problem.clone()).chain(receipt_problems(&self.problems));
+        let item = problems.fold(Item::fail(self.no, self.key, message), Item::problem);
+        if display.is_empty() { item } else { item.display(display) }
+    }
+
+    fn shown(&self, plan: &Plan, column: usize) -> Option<Cow<'_, str>> {
+        match self.typed.iter().find(|(place, _)| *place == column) {
+            Some((_, typed)) => Some(typed.into()),
+            None => plan.value(&self.line, column),
+        }
+    }
+
+    fn display(&self, plan: &Plan) -> String {
+        let mut display = String::new();
+        for (slot, value) in plan.slots.iter().zip(line::values(&self.line)) {
+            if display.len() >= DISPLAY_BYTES {
+                break;
+            }
+            let typed = self.typed.iter().find(|(column, _)| *column == slot.column).map(|(_, typed)| typed.into());
+            let value = typed.or(value.text()).filter(|value| slot.header.is_some() && !value.is_empty());
+            if let Some(value) = value {
+                let field = &plan.fields[slot.column];
+                let comma = if display.is_empty() { "" } else { ", " };
+                display += &format!("{comma}{}={}", problem::shorten(&field.label), field.show(&value));
+            }
+        }
+        display
+    }
+}

@@ -1,0 +1,208 @@
+//! Takes the rows of a file to their verdicts, a block at a time.
+
+use waybill_api::{Items, Outcome, Result, Source};
+use waybill_sheets::problem::Fault;
+use waybill_sheets::rows::Digest;
+
+use super::constraints::Constraints;
+use super::draft::Draft;
+use super::preview::Preview;
+use super::probe::Probe;
+use super::repeats::Repeats;
+use super::trial::Trial;
+use super::values::Values;
+use super::waiting::{Fate, Waiting};
+use crate::batching::BLOCK_ROWS;
+use crate::import::line::CheckedRow;
+use crate::import::plan::Plan;
+use crate::import::refusal;
+use crate::{files, sql};
+
+pub(super) struct Judge<'a> {
+    source: &'a Source,
+    plan: &'a Plan,
+    values: Values<'a>,
+    probe: Probe<'a>,
+    repeats: Repeats,
+    trial: Trial<'a>,
+    preview: Preview<'a>,
+    waiting: Option<Waiting>,
+    /// Whether a trigger may mend a repeated key.
+    tries_repeats: bool,
+    /// Those of the row at hand.
+    digests: Vec<(usize, Digest)>,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(source: &'a Source, plan: &'a Plan, values: Values<'a>, constraints: Constraints<'a>) -> Self {
+        let has_triggers = plan.table.before_insert || plan.table.before_update;
+        Self {
+            source,
+            plan,
+            values,
+            tries_repeats: has_triggers && constraints.claims.iter().any(|claim| !claim.matched),
+            repeats: Repeats::new(constraints.claims.clone()),
+            probe: Probe::new(plan, constraints),
+            trial: Trial::new(source, plan),
+            preview: Preview::new(plan, source.options().confirm),
+            waiting: None,
+            digests: Vec::new(),
+        }
+    }
+
+    pub async fn judge(&mut self, mut drafts: Vec<Draft>, items: &mut Items<CheckedRow>) -> Result<()> {
+        if self.values.is_idle() && self.probe.is_idle() {
+            drafts.iter_mut().for_each(|draft| draft.settle_blanks(self.plan));
+        } else {
+            // One short transaction for each block holds back neither vacuum nor DDL.
+            let mut tx = sql::reading(self.source, &self.plan.time_zone).await?;
+            self.values.check(&mut tx, &mut drafts).await?;
+            self.probe.check(&mut tx, &mut drafts).await.map_err(|error| refusal::of_task(error, self.plan))?;
+            tx.rollback().await?;
+        }
+        self.trial.try_together(&mut drafts).await?;
+        let mut judged = Vec::with_capacity(drafts.len());
+        for mut draft in drafts {
+            let has_claimed = self.claim(&mut draft).await?;
+            if self.waiting.is_none() && !self.has_parents(&draft, true) {
+                self.waiting = Some(Waiting::new()?);
+            }
+            match &mut self.waiting {
+                Some(waiting) => waiting.push(&draft, self.digests.iter().map(|(_, digest)| *digest), has_claimed)?,
+                None if has_claimed => judged.push((draft, 0)),
+                None => judged.push((self.fail_repeats(draft), 0)),
+            }
+        }
+        self.report(judged, items).await
+    }
+
+    /// Judges the rows that had to wait for the end of the file.
+    pub async fn finish(mut self, items: &mut Items<CheckedRow>) -> Result<()> {
+        let mut judged = Vec::new();
+        let waited = self.waiting.take().map(|waiting| waiting.settle(&mut self.repeats)).transpose()?;
+        for waited in waited.into_iter().flatten() {
+            judged.push(match waited? {
+                (draft, Fate::Loads { rank }) => (draft, rank),
+                (draft, Fate::Orphaned) => (self.fail_orphan(draft).await?, u32::MAX),
+                (draft, Fate::Fails) => (self.fail_repeats(draft), 0),
+            });
+            if judged.len() == BLOCK_ROWS / 10 {
+                self.report(std::mem::take(&mut judged), items).await?;
+            }
+        }
+        self.report(judged, items).await?;
+        if self.trial.untried > 0 {
+            items.warn(format!(
+                "the precheck cannot foresee whether a trigger mends some rows that break a constraint, \
+                 as the table was locked or cannot be written here: {}",
+                self.trial.untried
+            ));
+        }
+        Ok(())
+    }
+
+    /// Settles the row's doubts, and lets it claim its keys unless it fails or an earlier row has one of them.
+    async fn claim(&mut self, draft: &mut Draft) -> Result<bool> {
+        self.repeats.digests(draft, &mut self.digests);
+        let (mut rivals, mut is_repeat) = (Vec::new(), false);
+        for (claim, digest) in &self.digests {
+            let Some(first_row) = self.repeats.first_rows.get(*digest) else { continue };
+            let claim = &self.repeats.claims[*claim];
+            if claim.matched || !draft.is_triggered(self.plan) {
+                is_repeat = true;
+            } else if self.plan.reads_any(&claim.columns) {
+                draft.doubts.push((claim.columns.clone(), Fault::KeyRepeated { first_row: first_row.into() }));
+                rivals.extend(Some(first_row).filter(|row| !rivals.contains(row)));
+            }
+        }
+        if draft.passes() && !draft.doubts.is_empty() {
+            self.trial.settle(draft, &rivals).await?;
+        }
+        if is_repeat || !draft.passes() {
+            return Ok(false);
+        }
+        // What a trigger makes of a repeated key is not known, and a row that it drops has none.
+        let repeats = &mut self.repeats;
+        let is_dropped = draft.outcome == Outcome::Filtered;
+        let is_triggered = is_dropped || draft.is_triggered(self.plan);
+        self.digests.retain(|(claim, digest)| {
+            (!is_dropped || repeats.claims[*claim].matched)
+                && (!is_triggered || repeats.first_rows.get(*digest).is_none())
+        });
+        self.digests.iter().for_each(|(_, digest)| repeats.first_rows.claim(*digest, draft.row()));
+        if self.tries_repeats {
+            self.trial.remember(draft)?;
+        }
+        Ok(true)
+    }
+
+    /// Whether the parents that the row needs, or `all` that it names, are among the rows that have claimed their keys.
+    fn has_parents(&mut self, draft: &Draft, all: bool) -> bool {
+        let mut parents = draft.parents.iter().filter(|parent| all || parent.is_needed);
+        parents.all(|parent| self.repeats.first_rows.get(draft.digest_of(parent)).is_some())
+    }
+
+    /// Adds the repeated keys and the missing parents to the problems of a row that does not load.
+    fn fail_repeats(&mut self, mut draft: Draft) -> Draft {
+        self.repeats.digests(&draft, &mut self.digests);
+        let is_triggered = draft.is_triggered(self.plan);
+        for (claim, digest) in &self.digests {
+            let first_row = self.repeats.first_rows.get(*digest).filter(|first_row| *first_row != draft.row());
+            let claim = &self.repeats.claims[*claim];
+            if let Some(first_row) = first_row.filter(|_| claim.matched || !is_triggered) {
+                draft.fail(self.plan, &claim.columns, Fault::KeyRepeated { first_row: first_row.into() });
+            }
+        }
+        if !is_triggered {
+            self.fail_parents(&mut draft);
+        }
+        if draft.passes() {
+            // Its rival was orphaned after this row had been passed over for another.
+            draft.fail(self.plan, &[], Fault::Refused { reason: "it shares its keys with rows that fail".into() });
+        }
+        draft
+    }
+
+    async fn fail_orphan(&mut self, mut draft: Draft) -> Result<Draft> {
+        let table = || self.plan.table.name.clone();
+        if draft.is_triggered(self.plan) {
+            let parents = std::mem::take(&mut draft.parents);
+            let missing = parents.into_iter().map(|parent| (parent.columns, Fault::ParentMissing { table: table() }));
+            draft.doubts.extend(missing);
+            self.trial.settle(&mut draft, &[]).await?;
+            return Ok(draft);
+        }
+        self.fail_parents(&mut draft);
+        if draft.passes() {
+            // Its parent's key was free when this row's turn came.
+            let columns = draft.parents.first().map(|parent| parent.columns.clone()).unwrap_or_default();
+            draft.fail(self.plan, &columns, Fault::ParentMissing { table: self.plan.table.name.clone() });
+        }
+        Ok(draft)
+    }
+
+    fn fail_parents(&mut self, draft: &mut Draft) {
+        if self.has_parents(draft, false) {
+            return;
+        }
+        self.repeats.digests(draft, &mut self.digests);
+        let is_missing = |digest: Digest| {
+            self.repeats.first_rows.get(digest).is_none() && self.digests.iter().all(|(_, own)| *own != digest)
+        };
+        let missing = draft.parents.iter().filter(|parent| parent.is_needed && is_missing(draft.digest_of(parent)));
+        for columns in missing.map(|parent| parent.columns.clone()).collect::<Vec<_>>() {
+            draft.fail(self.plan, &columns, Fault::ParentMissing { table: self.plan.table.name.clone() });
+        }
+    }
+
+    /// Hands the engine these verdicts, each with its rank.
+    async fn report(&mut self, judged: Vec<(Draft, u32)>, items: &mut Items<CheckedRow>) -> Result<()> {
+        self.trial.rest().await?;
+        self.preview.sample(self.source, &judged, items).await?;
+        for (draft, rank) in judged {
+            let rank = if draft.passes() { rank } else { 0 };
+            items.push(draft.into_item(self.plan, files::language(self.source)).rank(rank)).await?;
+        }
+        Ok(())
+    }
+}

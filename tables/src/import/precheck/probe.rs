@@ -1,0 +1,129 @@
+//! Asks the database, in one statement for a block of lines, which are stored already and which break a constraint.
+
+use sqlx::postgres::PgRow;
+use sqlx::{PgConnection, Row};
+use waybill_api::Outcome;
+use waybill_sheets::problem::Fault;
+
+use super::constraints::{Constraints, FAILED, OUTSIDE_SCOPE, Test, UNSEEN};
+use super::draft::{Draft, Parent};
+use crate::import::plan::Plan;
+use crate::import::{ImportMode, refusal};
+use crate::sql;
+
+pub(super) struct Probe<'p> {
+    plan: &'p Plan,
+    constraints: Constraints<'p>,
+    statement: String,
+}
+
+impl<'p> Probe<'p> {
+    pub fn new(plan: &'p Plan, constraints: Constraints<'p>) -> Self {
+        Self { plan, statement: statement(plan, &constraints, &constraints.tests, &constraints.tokens), constraints }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        !self.constraints.matches && self.constraints.tests.is_empty() && self.constraints.tokens.is_empty()
+    }
+
+    pub async fn check(&self, tx: &mut PgConnection, drafts: &mut [Draft]) -> sqlx::Result<()> {
+        let mut spans = Vec::from_iter((!self.is_idle()).then_some(0..drafts.len()));
+        sql::run(tx, "SAVEPOINT probe").await?;
+        // A constraint may raise an error for a row, such as a division by zero. Halving finds those rows.
+        while let Some(span) = spans.pop() {
+            let part = &mut drafts[span.clone()];
+            let arrays = self.constraints.incoming.arrays(part.iter().map(|draft| draft.line.as_str()));
+            let fault = match sql::query_with(&self.statement, &arrays).fetch_all(&mut *tx).await {
+                Ok(rows) => {
+                    rows.iter().try_for_each(|row| self.note(&mut part[sql::place(row)?], row))?;
+                    continue;
+                }
+                Err(error) => refusal::of_evaluation(&error, self.plan).ok_or(error)?,
+            };
+            sql::run(tx, "ROLLBACK TO probe").await?;
+            match part {
+                [draft] if draft.passes() => self.blame(tx, draft, fault).await?,
+                [_] => {}
+                _ => spans.extend([span.start..span.start + span.len() / 2, span.start + span.len() / 2..span.end]),
+            }
+        }
+        drafts.iter_mut().for_each(|draft| draft.settle_blanks(self.plan));
+        Ok(())
+    }
+
+    /// Finds the constraint that raises an error for this row.
+    async fn blame(&self, tx: &mut PgConnection, draft: &mut Draft, fault: Fault) -> sqlx::Result<()> {
+        let (plan, mut columns) = (self.plan, Vec::new());
+        for test in &self.constraints.tests {
+            let alone = statement(plan, &self.constraints, std::slice::from_ref(test), &[]);
+            let arrays = self.constraints.incoming.arrays([draft.line.as_str()]);
+            if let Err(error) = sql::query_with(&alone, &arrays).execute(&mut *tx).await {
+                refusal::of_evaluation(&error, plan).ok_or(error)?;
+                sql::run(tx, "ROLLBACK TO probe").await?;
+                columns.clone_from(&test.columns);
+                break;
+            }
+        }
+        // It is not known whether the row is stored, and so which triggers it meets.
+        if plan.table.before_insert || plan.table.before_update {
+            draft.doubts.push((columns, fault));
+        } else {
+            draft.fail(plan, &columns, fault);
+        }
+        Ok(())
+    }
+
+    fn note(&self, draft: &mut Draft, row: &PgRow) -> sqlx::Result<()> {
+        draft.outcome = match (row.try_get(1)?, row.try_get(2)?) {
+            (false, _) => Outcome::Inserted,
+            (true, true) => Outcome::Updated,
+            (true, false) => Outcome::Unchanged,
+        };
+        draft.settle_blanks(self.plan);
+        draft.tokens = row.try_get(4)?;
+        for (test, mark) in self.constraints.tests.iter().zip(row.try_get::<&str, _>(3)?.chars()) {
+            let columns = &test.columns;
+            match (mark, test.parent) {
+                _ if !draft.knows(columns) => {}
+                (FAILED | UNSEEN, Some((claim, token))) => {
+                    draft.parents.push(Parent { columns: columns.clone(), claim, token, is_needed: mark == FAILED });
+                }
+                // With a bad key it is not known which stored row is the line's own.
+                (FAILED | OUTSIDE_SCOPE, _) if test.fault == Fault::KeyExists && self.lacks_key(draft) => {}
+                (FAILED, None) if test.is_constraint => draft.breaks(self.plan, columns, test.fault.clone()),
+                (FAILED, None) => draft.fail(self.plan, columns, test.fault.clone()),
+                (OUTSIDE_SCOPE, _) => draft.breaks(self.plan, columns, Fault::OutsideScope),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn lacks_key(&self, draft: &Draft) -> bool {
+        self.constraints.matches && !draft.passes() && !draft.knows(&self.plan.key)
+    }
+}
+
+/// It leaves out the lines of which there is nothing to tell.
+fn statement(plan: &Plan, constraints: &Constraints<'_>, tests: &[Test], tokens: &[String]) -> String {
+    let incoming = &constraints.incoming;
+    let (mut stored, mut found, mut changed) = (String::new(), "false".to_owned(), "false".to_owned());
+    if constraints.matches {
+        // LIMIT keeps the planner to the index: a hash join would read the whole table for each block.
+        let (table, same_key) = (plan.table.quoted(), incoming.same_key());
+        stored = format!("LEFT JOIN LATERAL (SELECT *, tableoid FROM {table} t WHERE {same_key} LIMIT 1) t ON true");
+        found = "t.tableoid IS NOT NULL".to_owned();
+        if plan.mode == ImportMode::Upsert {
+            changed = format!("{found} AND ({})", sql::any(plan.updated().map(|column| incoming.changes(column))));
+        }
+    }
+    let marks = sql::text_array(tests.iter().map(|test| test.sql.clone()));
+    let tokens = sql::text_array(tokens.iter().cloned());
+    format!(
+        "SELECT * FROM (
+             SELECT v.n, s.found, s.changed, array_to_string({marks}, '', '.') AS marks, {tokens} AS tokens
+             FROM {} {stored} CROSS JOIN LATERAL (SELECT {found} AS found, {changed} AS changed OFFSET 0) s OFFSET 0
+         ) verdicts WHERE found OR ltrim(marks, '.') <> '' OR cardinality(tokens) > 0",
+        incoming.relation()
+    )
+}

@@ -1,0 +1,54 @@
+//! The values by which a file's rows compete for the table's unique indexes.
+
+use waybill_sheets::rows::{Digest, FirstRows};
+
+use super::draft::Draft;
+use crate::import::line;
+
+/// A unique index, whose values the first row that passes claims.
+#[derive(Clone)]
+pub(super) struct Claim {
+    /// Its place among the table's.
+    pub unique: usize,
+    pub columns: Vec<usize>,
+    pub token: Token,
+    /// Whether stored rows are found by it. A row then claims its value even if it is not written.
+    pub matched: bool,
+}
+
+/// Where a row's value for an index is.
+#[derive(Clone)]
+pub(super) enum Token {
+    /// In these fields of its line.
+    Fields(Vec<usize>),
+    /// Among its tokens.
+    Spelt(usize),
+}
+
+pub(super) struct Repeats {
+    pub claims: Vec<Claim>,
+    /// The row that claimed each value.
+    pub first_rows: FirstRows,
+    scratch: String,
+}
+
+impl Repeats {
+    pub fn new(claims: Vec<Claim>) -> Self {
+        Self { claims, first_rows: FirstRows::default(), scratch: String::new() }
+    }
+
+    /// The row's values in the unique indexes, each with the place of its claim.
+    pub fn digests(&mut self, draft: &Draft, digests: &mut Vec<(usize, Digest)>) {
+        digests.clear();
+        for (place, claim) in self.claims.iter().enumerate() {
+            if !draft.knows(&claim.columns) || !(claim.matched || draft.is_written()) {
+                continue;
+            }
+            let token = match &claim.token {
+                Token::Spelt(token) => draft.tokens.get(*token).and_then(Option::as_deref),
+                Token::Fields(slots) => line::filled_fields(&draft.line, slots, &mut self.scratch),
+            };
+            digests.extend(token.map(|token| (place, Digest::of(token, place))));
+        }
+    }
+}

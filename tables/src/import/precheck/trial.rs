@@ -1,0 +1,181 @@
+//! Finds out whether a trigger mends a row that breaks a constraint, by writing the row and rolling that back.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::os::unix::fs::FileExt;
+
+use sqlx::{Postgres, Transaction};
+use waybill_api::engine::SqlState;
+use waybill_api::{Outcome, Result, Source};
+use waybill_sheets::problem::Fault;
+
+use super::draft::Draft;
+use crate::batching::BATCH_ROWS;
+use crate::import::plan::Plan;
+use crate::import::refusal::{self, Refusal};
+use crate::import::write::Writer;
+use crate::sql;
+
+/// A trial must not queue behind the application's locks, or make it queue for long.
+const LOCK_TIMEOUT: &str = "SET LOCAL lock_timeout = '250ms'";
+/// Trials that were refused an answer, after which the rest of a block's rows get none.
+const REFUSALS_A_BLOCK: u32 = 4;
+
+pub(super) struct Trial<'a> {
+    source: &'a Source,
+    plan: &'a Plan,
+    /// Begun when it is first needed.
+    tx: Option<Transaction<'static, Postgres>>,
+    refusals: u32,
+    /// The rows that were let through because no trial could be made.
+    pub untried: u64,
+    /// The lines of the rows that have passed, where a later row may have to be tried beside one.
+    passed: Option<Lines>,
+}
+
+enum Verdict {
+    Written(Vec<Outcome>),
+    Refused(Vec<usize>, Fault),
+    /// A lock, a timeout or a read-only database stood in the way.
+    Unknown,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(source: &'a Source, plan: &'a Plan) -> Self {
+        Self { source, plan, tx: None, refusals: 0, untried: 0, passed: None }
+    }
+
+    /// Keeps the line of a row that has claimed its keys.
+    pub fn remember(&mut self, draft: &Draft) -> Result<()> {
+        let lines = match &mut self.passed {
+            Some(lines) => lines,
+            None => self.passed.insert(Lines::new()?),
+        };
+        Ok(lines.push(draft.row(), &draft.line)?)
+    }
+
+    /// Lifts the doubts of many rows at once, as far as triggers mend all of them.
+    pub async fn try_together(&mut self, drafts: &mut [Draft]) -> Result<()> {
+        let is_doubted = |draft: &&mut Draft| draft.passes() && !draft.doubts.is_empty() && draft.parents.is_empty();
+        let mut doubted: Vec<&mut Draft> = drafts.iter_mut().filter(is_doubted).collect();
+        for group in doubted.chunks_mut(BATCH_ROWS).filter(|group| group.len() > 1) {
+            let lines: Vec<&str> = group.iter().map(|draft| draft.line.as_str()).collect();
+            if let Verdict::Written(outcomes) = self.write(&[], &lines).await? {
+                group.iter_mut().zip(outcomes).for_each(|(draft, outcome)| mend(draft, outcome));
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails the row or lifts its doubts. It is tried after the `rivals`, the earlier rows whose keys it repeats.
+    pub async fn settle(&mut self, draft: &mut Draft, rivals: &[u32]) -> Result<()> {
+        let mut first = Vec::new();
+        if let Some(lines) = &mut self.passed {
+            first = rivals.iter().filter_map(|row| lines.get(*row).transpose()).collect::<Result<_, _>>()?;
+        }
+        match self.write(&first, &[&draft.line]).await? {
+            Verdict::Written(outcomes) => outcomes.into_iter().for_each(|outcome| mend(draft, outcome)),
+            // Its parent is a row of the file. A foreign key is checked last, so the row has met all the rest.
+            Verdict::Refused(columns, Fault::ForeignKey { .. }) if awaits_parent(self.plan, draft, &columns) => {}
+            Verdict::Refused(columns, fault) => {
+                let is_repeat = |(doubted, doubt): &&(Vec<usize>, Fault)| {
+                    matches!((doubt, &fault), (Fault::KeyRepeated { .. }, Fault::KeyExists | Fault::OutsideScope))
+                        && (*doubted == columns || columns.is_empty())
+                };
+                let is_same = |(_, doubt): &&(Vec<usize>, Fault)| *doubt == fault && columns.is_empty();
+                let foreseen = draft.doubts.iter().find(|doubt| is_repeat(doubt) || is_same(doubt)).cloned();
+                let (columns, fault) = foreseen.unwrap_or((columns, fault));
+                draft.fail(self.plan, &columns, fault);
+            }
+            Verdict::Unknown => self.untried += 1,
+        }
+        draft.doubts.clear();
+        Ok(())
+    }
+
+    /// Gives the connection back, until the next block needs one.
+    pub async fn rest(&mut self) -> Result<()> {
+        self.refusals = 0;
+        match self.tx.take() {
+            Some(tx) => Ok(tx.rollback().await?),
+            None => Ok(()),
+        }
+    }
+
+    /// Writes each of the `first` lines and then the `lines` together, and takes it all back.
+    async fn write(&mut self, first: &[String], lines: &[&str]) -> Result<Verdict> {
+        if self.refusals >= REFUSALS_A_BLOCK {
+            return Ok(Verdict::Unknown);
+        }
+        let tx = match &mut self.tx {
+            Some(tx) => tx,
+            None => {
+                let mut tx = sql::begin(self.source, LOCK_TIMEOUT, &self.plan.time_zone).await?;
+                sql::run(&mut tx, "SAVEPOINT trial").await?;
+                self.tx.insert(tx)
+            }
+        };
+        let writer = Writer::for_trial(self.plan);
+        let mut reached = false;
+        let written = async {
+            for line in first {
+                writer.write(tx, &[line], &[false]).await?;
+            }
+            reached = true;
+            writer.write(tx, lines, &vec![false; lines.len()]).await
+        };
+        let written = written.await;
+        sql::run(tx, "ROLLBACK TO trial").await?;
+        Ok(match written.map_err(|refused: Refusal| refused.into_fault(self.plan)) {
+            Ok(written) => Verdict::Written(written.iter().map(|written| written.outcome).collect()),
+            Err(Ok((columns, fault))) if reached => Verdict::Refused(columns, fault),
+            Err(Ok(_)) => Verdict::Unknown,
+            Err(Err(error)) if SqlState::of(&error).is_lasting() => return Err(refusal::of_task(error, self.plan)),
+            Err(Err(_)) => {
+                self.refusals += 1;
+                Verdict::Unknown
+            }
+        })
+    }
+}
+
+fn mend(draft: &mut Draft, outcome: Outcome) {
+    draft.doubts.clear();
+    draft.outcome = outcome;
+}
+
+fn awaits_parent(plan: &Plan, draft: &Draft, columns: &[usize]) -> bool {
+    let names: Vec<String> = columns.iter().map(|column| plan.column(*column).name.clone()).collect();
+    let sources = plan.table.sources(&names).unwrap_or_default();
+    draft.parents.iter().any(|parent| parent.columns == sources)
+}
+
+/// Lines on disk, by their rows' numbers.
+struct Lines {
+    file: BufWriter<File>,
+    /// Each row, ascending, with the end of its line.
+    ends: Vec<(u32, u64)>,
+}
+
+impl Lines {
+    fn new() -> std::io::Result<Self> {
+        Ok(Self { file: BufWriter::new(tempfile::tempfile()?), ends: Vec::new() })
+    }
+
+    fn push(&mut self, row: u32, line: &str) -> std::io::Result<()> {
+        self.ends.push((row, self.start(self.ends.len()) + line.len() as u64));
+        self.file.write_all(line.as_bytes())
+    }
+
+    fn start(&self, place: usize) -> u64 {
+        place.checked_sub(1).map_or(0, |before| self.ends[before].1)
+    }
+
+    fn get(&mut self, row: u32) -> std::io::Result<Option<String>> {
+        let Ok(place) = self.ends.binary_search_by_key(&row, |(row, _)| *row) else { return Ok(None) };
+        let mut line = vec![0; (self.ends[place].1 - self.start(place)) as usize];
+        self.file.flush()?;
+        self.file.get_ref().read_exact_at(&mut line, self.start(place))?;
+        Ok(String::from_utf8(line).ok())
+    }
+}

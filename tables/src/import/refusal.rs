@@ -1,0 +1,135 @@
+//! Turns what PostgreSQL refuses at the write into something that the owner may read.
+//!
+//! PostgreSQL's own text can quote SQL and other rows, so messages are made from the error's code and names.
+
+use sqlx::postgres::PgDatabaseError;
+use waybill_api::engine::SqlState;
+use waybill_api::engine::sqlstate::{details, is_raised};
+use waybill_api::{Error, Source};
+use waybill_sheets::problem::Fault;
+
+use super::plan::Plan;
+use crate::catalog::Unique;
+use crate::files;
+
+const REASON_CHARS: usize = 300;
+
+/// Why a batch is not written.
+pub(crate) enum Refusal {
+    Database(sqlx::Error),
+    /// A fault of these columns.
+    Fault(Vec<usize>, Fault),
+}
+
+impl From<sqlx::Error> for Refusal {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(error)
+    }
+}
+
+impl Refusal {
+    /// Whether another writer may have inserted or deleted the row's key at that moment.
+    pub fn may_be_a_race(&self) -> bool {
+        match self {
+            Self::Database(error) => SqlState::of(error) == SqlState::UniqueViolation,
+            Self::Fault(_, fault) => matches!(fault, Fault::Refused { reason } if reason.is_empty()),
+        }
+    }
+
+    /// What is wrong with the row and in which columns, or else the error that is not the row's.
+    pub fn into_fault(self, plan: &Plan) -> Result<(Vec<usize>, Fault), sqlx::Error> {
+        match self {
+            Self::Fault(columns, fault) => Ok((columns, fault)),
+            Self::Database(error) => details(&error).and_then(|refusal| fault_of_row(refusal, plan)).ok_or(error),
+        }
+    }
+}
+
+/// The error for the engine. It speaks of `line` alone: a batch of several is tried again item by item.
+pub(crate) fn explain(refused: Refusal, plan: &Plan, line: &str, source: &Source) -> Error {
+    let (columns, fault) = match refused.into_fault(plan) {
+        Ok(fault) => fault,
+        Err(error) => return of_task(error, plan),
+    };
+    files::rejection(&[plan.problem(&columns, |column| plan.value(line, column), fault)], files::language(source))
+}
+
+/// Aborts for what would fail every row alike, and leaves the rest, such as outages, to the engine.
+pub(crate) fn of_task(error: sqlx::Error, plan: &Plan) -> Error {
+    match details(&error).filter(|_| SqlState::of(&error).is_lasting()) {
+        Some(refusal) => Error::abort(format!("cannot use {}: {}", plan.table, refusal.message())),
+        None => error.into(),
+    }
+}
+
+/// The fault of a row for which evaluating a constraint raised this error, unless the error is not the row's.
+pub(crate) fn of_evaluation(error: &sqlx::Error, plan: &Plan) -> Option<Fault> {
+    let refusal = details(error).filter(|refusal| is_raised(refusal) || SqlState::of(error).is_about_data())?;
+    Some(Fault::Refused { reason: reason(refusal, plan) })
+}
+
+/// Why PostgreSQL refused a row, in words that are safe to show.
+fn reason(refusal: &PgDatabaseError, plan: &Plan) -> String {
+    if is_raised(refusal) {
+        // A trigger's author writes for users, but knows nothing of scopes and masks.
+        let open = plan.scope.is_empty() && plan.fields.iter().all(|field| !field.sensitive);
+        return refusal.message().chars().take(if open { REASON_CHARS } else { 0 }).collect();
+    }
+    let words = match SqlState::of_details(refusal) {
+        SqlState::TooLong => "a value is too long",
+        SqlState::OutOfRange => "a value is out of range",
+        SqlState::NullValue | SqlState::NotNullViolation => "a value that is needed is missing",
+        SqlState::Unreadable => "a text cannot be read as the type that is needed",
+        SqlState::DivisionByZero => "it leads to a division by zero",
+        SqlState::NoRows => "a function finds no row where it needs one",
+        SqlState::SeveralRows => "a function finds several rows where it needs one",
+        _ => return format!("a rule of the table cannot be evaluated for it (SQLSTATE {})", refusal.code()),
+    };
+    words.to_owned()
+}
+
+fn fault_of_row(refusal: &PgDatabaseError, plan: &Plan) -> Option<(Vec<usize>, Fault)> {
+    let table = &plan.table;
+    let (state, constraint) = (SqlState::of_details(refusal), refusal.constraint().unwrap_or_default());
+    let of = |columns: &[String], fault| Some((table.positions(columns).unwrap_or_default(), fault));
+    let refused = |reason| of(&[], Fault::Refused { reason });
+    // The engine tries a serialization failure again, whoever raised it.
+    if is_raised(refusal) && state != SqlState::SerializationFailure {
+        return refused(reason(refusal, plan));
+    }
+    let own = table.kind == 'p' || refusal.table() == Some(&table.name);
+    match state {
+        SqlState::UniqueViolation if own => {
+            // A partition's index has a name of its own.
+            let only = table.uniques.first().filter(|_| table.uniques.len() == 1);
+            let unique = table.uniques.iter().find(|unique| unique.name == constraint).or(only);
+            let scoped =
+                |unique: &Unique| plan.scope.iter().all(|column| unique.columns.contains(&plan.column(*column).name));
+            let fault = if plan.scope.is_empty() || unique.is_some_and(scoped) {
+                Fault::KeyExists
+            } else {
+                Fault::OutsideScope
+            };
+            of(unique.map_or(&[], |unique| &unique.columns), fault)
+        }
+        SqlState::NotNullViolation if own => of(&[refusal.column().unwrap_or_default().to_owned()], Fault::Required),
+        SqlState::ForeignKeyViolation
+            if let Some(key) = table.foreign_keys.iter().find(|key| own && key.name == constraint) =>
+        {
+            of(&key.columns, Fault::ForeignKey { table: key.other_name.clone() })
+        }
+        SqlState::CheckViolation if own && constraint.is_empty() => of(&[], Fault::NoPartition),
+        SqlState::CheckViolation
+            if let Some(check) = table.checks.iter().find(|check| own && check.name == constraint) =>
+        {
+            of(&check.columns, Fault::Check { constraint: check.name.clone(), expression: check.shown.clone() })
+        }
+        SqlState::RowSecurity => of(&[], Fault::RowSecurity),
+        SqlState::TooLarge => refused("a value is too large for the table or one of its indexes".into()),
+        _ if state.is_violation() && !constraint.is_empty() => {
+            of(&[], Fault::Check { constraint: constraint.to_owned(), expression: String::new() })
+        }
+        _ if state.blames_row() => refused(reason(refusal, plan)),
+        _ => None,
+    }
+}

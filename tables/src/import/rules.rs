@@ -1,0 +1,131 @@
+//! What a template asks of one column, checked against the table and ready to apply.
+
+use std::sync::Arc;
+
+use regex::Regex;
+use sqlx::PgConnection;
+use waybill_api::{Error, Result};
+use waybill_sheets::problem::{Fault, Field, Problem};
+use waybill_sheets::read::Cell;
+use waybill_sheets::values::{ColumnReader, ColumnType, DecimalMark, Reading, ValueOptions};
+
+use super::ColumnRules;
+use super::lookup::Lookup;
+use super::template::whole_match;
+use crate::catalog::{Column, Table, validity};
+use crate::sql;
+
+/// Values are spelt as the column's reader spells them.
+#[derive(Clone, Debug)]
+pub(crate) struct Rules {
+    pub written: ColumnRules,
+    /// The column's type, or that of the column which its lookup searches.
+    pub read_as: ColumnType,
+    pub lookup: Option<Lookup>,
+    pub default: Option<String>,
+    pub min: Option<String>,
+    pub max: Option<String>,
+    allowed: Arc<[String]>,
+    pattern: Option<Regex>,
+}
+
+impl Rules {
+    pub async fn resolve(
+        tx: &mut PgConnection,
+        written: ColumnRules,
+        table: &Table,
+        place: usize,
+        scope: &[usize],
+        options: &ValueOptions,
+    ) -> Result<Self> {
+        let column = &table.columns[place];
+        let mistake = |cause: &str| Error::reject(format!("columns.{}: {cause}", column.name));
+        if written != ColumnRules::default() && (column.generated || scope.contains(&place)) {
+            return Err(mistake("a generated or scope column is never read from the file, so it takes no rules"));
+        }
+        let lookup = match &written.lookup {
+            Some(text) => Some(Lookup::resolve(tx, text, table, place, scope).await?),
+            None => None,
+        };
+        let typed = lookup.as_ref().map_or(column, Lookup::searched);
+        let read_as = typed.read_as();
+        let ordered = read_as.is_number() || read_as.has_date() || matches!(read_as, ColumnType::Time(_));
+        if (written.min.is_some() || written.max.is_some()) && (!ordered || lookup.is_some()) {
+            return Err(mistake("`min` and `max` are for numbers, dates and times that are not looked up"));
+        }
+        let spell = |setting: &str, text: &String| {
+            spell(&read_as, text, options).map_err(|fault| {
+                let problem = Problem::cell(&Field::new(setting), text, fault);
+                mistake(&problem.message(Default::default()))
+            })
+        };
+        let one = |setting: &str, text: &Option<String>| text.as_ref().map(|text| spell(setting, text)).transpose();
+        let (default, min, max) =
+            (one("default", &written.default)?, one("min", &written.min)?, one("max", &written.max)?);
+        let allowed: Arc<[String]> =
+            written.choices().iter().map(|text| spell("allowed", text)).collect::<Result<_>>()?;
+        let listed: sql::Texts<'_> = default.iter().chain(&*allowed).map(|text| Some(text.into())).collect();
+        if !listed.is_empty() && typed.needs_database() && !validity::invalid(tx, typed, listed).await?.is_empty() {
+            return Err(mistake(&format!(
+                "its `default` and `allowed` values must each be a valid {}",
+                typed.declared
+            )));
+        }
+        let pattern = written.pattern.as_deref().map(whole_match).transpose()?;
+        let mut rules = Self { written, read_as, lookup, default: None, min, max, allowed, pattern };
+        if let Some(mut default) = default {
+            if let Some(fault) = rules.faults(&mut default).next() {
+                return Err(mistake(
+                    &Problem::cell(&Field::new("default"), &default, fault).message(Default::default()),
+                ));
+            }
+            rules.default = Some(default);
+        }
+        if !rules.is_in_order(tx, column).await? {
+            return Err(mistake("`min`, `default` and `max` must ascend in this order"));
+        }
+        Ok(rules)
+    }
+
+    /// Whether [`faults`](Self::faults) can find any.
+    pub fn restricts(&self) -> bool {
+        self.pattern.is_some() || !self.allowed.is_empty()
+    }
+
+    /// The rules that a value breaks. One that is allowed but for its case takes the template's spelling.
+    pub fn faults(&self, value: &mut String) -> impl Iterator<Item = Fault> + use<> {
+        let mut unlisted = None;
+        if !self.allowed.is_empty() && !self.allowed.contains(value) {
+            let lower = value.to_lowercase();
+            match self.allowed.iter().filter(|allowed| allowed.to_lowercase() == lower).collect::<Vec<_>>()[..] {
+                [allowed] => value.clone_from(allowed),
+                _ => unlisted = Some(Fault::NotAllowed { choices: self.written.choices().into() }),
+            }
+        }
+        let unmatched = self.pattern.as_ref().is_some_and(|pattern| !pattern.is_match(value));
+        let pattern = self.written.pattern.as_ref().filter(|_| unmatched);
+        unlisted.into_iter().chain(pattern.map(|pattern| Fault::Pattern { pattern: pattern.clone() }))
+    }
+
+    async fn is_in_order(&self, tx: &mut PgConnection, column: &Column) -> Result<bool> {
+        let values = [&self.min, &self.default, &self.max].into_iter().flatten();
+        let values: Vec<String> = values.map(|text| format!("{}::{}", sql::literal(text), column.base)).collect();
+        if values.len() < 2 {
+            return Ok(true);
+        }
+        let ascending = sql::all(values.windows(2).map(|pair| sql::join(pair, " <= ")));
+        Ok(sql::query(&format!("SELECT WHERE {ascending}")).fetch_optional(tx).await?.is_some())
+    }
+}
+
+/// A template means the same whichever way a file spells its numbers and dates.
+fn spell(read_as: &ColumnType, text: &str, options: &ValueOptions) -> Result<String, Fault> {
+    let options = ValueOptions { decimal: Some(DecimalMark::Point), date_order: None, ..options.clone() };
+    let mut value = String::new();
+    match ColumnReader::new(read_as.clone(), &options).read(Cell::Text(text), &mut value) {
+        Reading::Value => Ok(value),
+        Reading::Null => Err(Fault::Required),
+        Reading::Fault(fault) => Err(fault),
+        Reading::Unsettled => Err(Fault::NotADate),
+    }
+}

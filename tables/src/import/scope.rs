@@ -1,0 +1,63 @@
+//! The trusted values that confine an import to one tenant.
+
+use sqlx::PgConnection;
+use waybill_api::{Error, Result, Scope};
+
+use crate::catalog::{ForeignKey, Table, validity};
+use crate::sql;
+
+/// The scope's columns with their values.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ScopeFilter(Vec<(usize, String)>);
+
+impl ScopeFilter {
+    /// Refuses a scope that lacks one of the columns, or whose value does not fit it.
+    pub async fn of(tx: &mut PgConnection, table: &Table, columns: &[usize], scope: &Scope) -> Result<Self> {
+        let mut values = Vec::new();
+        for place in columns {
+            let column = &table.columns[*place];
+            let name = &column.name;
+            let Some(value) = scope_value(scope, name) else {
+                return Err(Error::reject(format!(
+                    "this import needs the scope `{name}`, which the owner lacks: give it with --scope {name}=VALUE"
+                )));
+            };
+            if value.contains('\0') || !validity::invalid(tx, column, vec![Some(value.into())]).await?.is_empty() {
+                return Err(Error::reject(format!("the scope `{name}` must be a valid {}", column.declared)));
+            }
+            values.push((*place, value.to_owned()));
+        }
+        Ok(Self(values))
+    }
+
+    pub fn value(&self, column: usize) -> Option<&str> {
+        self.0.iter().find(|(place, _)| *place == column).map(|(_, value)| value.as_str())
+    }
+
+    /// SQL for whether the row `alias` of `other` is within the scope. A table with no scope column is shared.
+    pub fn contain(&self, table: &Table, other: &Table, alias: &str) -> String {
+        sql::all(
+            self.0.iter().filter_map(|(column, value)| {
+                Some(other.columns[counterpart(table, *column, other)?].holds(alias, value))
+            }),
+        )
+    }
+}
+
+pub(crate) fn scope_value<'s>(scope: &'s Scope, column: &str) -> Option<&'s str> {
+    let in_other_case = || scope.iter().find(|(name, _)| name.to_lowercase() == column).map(|(_, value)| value);
+    scope.get(column).or_else(in_other_case).map(String::as_str).filter(|value| !value.is_empty())
+}
+
+/// The column of `other` that means what a scope column of `table` does: by a foreign key between the two, by its
+/// name, or by a foreign key to the same place.
+pub(crate) fn counterpart(table: &Table, column: usize, other: &Table) -> Option<usize> {
+    let name = &table.columns[column].name;
+    let paired = |key: &ForeignKey| other.position(key.referenced_by(name)?);
+    let to_other = table.foreign_keys.iter().filter(|key| key.other == other.oid && !key.to_self).find_map(paired);
+    to_other.or_else(|| other.position(name)).or_else(|| {
+        let own = table.foreign_keys.iter().find(|key| key.columns == [name.as_str()])?;
+        let alike = |key: &&ForeignKey| key.other == own.other && key.other_columns == own.other_columns;
+        other.position(other.foreign_keys.iter().find(alike)?.columns.first()?)
+    })
+}

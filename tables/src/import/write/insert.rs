@@ -1,0 +1,141 @@
+//! Writes new rows: by COPY, or by INSERT where something is needed back.
+
+use std::borrow::Cow;
+
+use sqlx::{PgConnection, Row};
+use waybill_api::Outcome;
+use waybill_sheets::problem::Fault;
+
+use super::{Writer, Written};
+use crate::import::guarding::{Guarded, guarded};
+use crate::import::incoming::Incoming;
+use crate::import::refusal::Refusal;
+use crate::import::undo_record::Record;
+use crate::import::{line, plan};
+use crate::sql;
+
+/// The first half of the advisory lock on a sequence.
+const SEQUENCE_LOCKS: i32 = 0x5742_5351;
+
+impl Writer<'_> {
+    pub(super) async fn insert(&self, tx: &mut PgConnection, lines: &[&str]) -> Result<Vec<Written>, Refusal> {
+        let plan = self.plan;
+        for (place, slot) in plan.slots.iter().enumerate().filter(|(_, slot)| !slot.inserted) {
+            if lines.iter().any(|line| line::value(line, place).text().is_some()) {
+                return Err(Refusal::Fault(vec![slot.column], Fault::IdentityValue));
+            }
+        }
+        let plain = lines.iter().all(|line| line::is_plain(line));
+        let key = plan.shown_key();
+        let wants_key = !key.is_empty()
+            && (!plain || self.key_slots.is_none())
+            && key.iter().all(|column| plan.column(*column).can_select);
+        // Lines tell the guarded values unless the database has a hand in them. A role that may not read has no more.
+        let guarded = guarded(plan);
+        let is_made = |column: &usize| {
+            let facts = plan.column(*column);
+            plan.slot(*column).is_none() && (facts.default.is_some() || facts.generated)
+        };
+        let wants_guarded = !guarded.is_empty()
+            && (plan.table.before_insert || !plain || guarded.iter().any(is_made))
+            && plan.table.can_read(guarded.iter().copied());
+        let mut written = if self.can_copy(lines) && !wants_key && !wants_guarded {
+            let count = self.copy(tx, lines).await?;
+            let undo = |line: &str| self.undoable.then(|| Record::Line(line.to_owned()));
+            lines.iter().take(count).map(|line| Written { undo: undo(line), ..Outcome::Inserted.into() }).collect()
+        } else {
+            self.insert_rows(tx, lines, if wants_key { &key } else { &[] }, if wants_guarded { &guarded } else { &[] })
+                .await?
+        };
+        for (written, line) in written.iter_mut().zip(lines).filter(|_| !guarded.is_empty() && !wants_guarded) {
+            let new = guarded.iter().map(|column| plan.value(line, *column).map(Cow::into_owned)).collect();
+            written.guarded = Some(Guarded { new, old: None });
+        }
+        match written.len() {
+            0 => Ok(vec![Outcome::Filtered.into(); lines.len()]),
+            count if count == lines.len() => Ok(written),
+            // A trigger swallowed some. Only writing them one by one tells which.
+            _ => Err(Refusal::Fault(Vec::new(), Fault::Refused { reason: String::new() })),
+        }
+    }
+
+    async fn copy(&self, tx: &mut PgConnection, lines: &[&str]) -> sqlx::Result<usize> {
+        let columns = sql::list(self.plan.slots.iter().map(|slot| self.plan.column(slot.column).quoted()));
+        let mut data = lines.join("\n");
+        data.push('\n');
+        let mut copy = tx.copy_in_raw(&format!("COPY {} ({columns}) FROM STDIN", self.plan.table.quoted())).await?;
+        copy.send(data.as_bytes()).await?;
+        Ok(copy.finish().await? as usize)
+    }
+
+    async fn insert_rows(
+        &self,
+        tx: &mut PgConnection,
+        lines: &[&str],
+        key: &[usize],
+        guarded: &[usize],
+    ) -> sqlx::Result<Vec<Written>> {
+        let plan = self.plan;
+        let incoming = Incoming::new(plan, |_| true);
+        let columns = || plan.slots.iter().filter(|slot| slot.inserted).map(|slot| slot.column);
+        let names = sql::list(columns().map(|column| plan.column(column).quoted()));
+        let names = if names.is_empty() { names } else { format!("({names})") };
+        let values = sql::list(columns().map(|column| incoming.inserted(column, false)));
+        let (table, relation) = (plan.table.quoted(), incoming.relation());
+        let mut statement = format!(
+            "INSERT INTO {table} AS t {names} OVERRIDING SYSTEM VALUE SELECT {values} FROM {relation} ORDER BY v.n"
+        );
+        // RETURNING needs the right to read the row, so it is left out where nothing is wanted back.
+        let returns = self.undoable || !key.is_empty() || !guarded.is_empty();
+        if returns {
+            let [key, guarded] = [key, guarded].map(|columns| sql::text_array(plan.texts(columns)));
+            statement += &format!(" RETURNING {key}, {}, {guarded}", self.undo_returning());
+        }
+        let arrays = incoming.arrays(lines.iter().copied());
+        let query = sql::query_with(&statement, &arrays);
+        if !returns {
+            return Ok(vec![Outcome::Inserted.into(); query.execute(tx).await?.rows_affected() as usize]);
+        }
+        let written = |row: sqlx::postgres::PgRow| {
+            let key: Vec<Option<String>> = row.try_get(0)?;
+            let key = plan::key_text(key.into_iter().map(|part| part.map(Cow::Owned)));
+            let undo = if self.undoable { Some(Record::new(row.try_get(1)?, None)) } else { None };
+            Ok(Written {
+                outcome: Outcome::Inserted,
+                key,
+                undo,
+                guarded: Some(Guarded { new: row.try_get(2)?, old: None }),
+            })
+        };
+        query.fetch_all(tx).await?.into_iter().map(written).collect()
+    }
+
+    /// Moves a column's sequence past the lines' values, and never back.
+    pub(super) async fn advance(&self, tx: &mut PgConnection, column: usize, lines: &[&str]) -> sqlx::Result<()> {
+        let (Some(slot), Some(sequence)) = (self.plan.slot(column), &self.plan.column(column).sequence) else {
+            return Ok(());
+        };
+        let name = sql::literal(sequence);
+        let values = sql::list(lines.iter().filter_map(|line| line::value(line, slot).text()?.parse::<i64>().ok()));
+        // The lock keeps another lane from setting a lower value after this one. Rolling back frees it at once, and
+        // leaves the sequence as it was set.
+        let statements = format!(
+            "SAVEPOINT advance; SELECT pg_advisory_xact_lock({SEQUENCE_LOCKS}, {name}::regclass::oid::int4);
+             SELECT setval({name}, x.value) FROM {sequence} s, pg_sequence q, unnest('{{{values}}}'::int8[]) x(value)
+             WHERE q.seqrelid = {name}::regclass AND x.value BETWEEN q.seqmin AND q.seqmax
+               AND (x.value::numeric - s.last_value) * q.seqincrement >= 0
+             ORDER BY x.value::numeric * q.seqincrement DESC LIMIT 1;
+             ROLLBACK TO advance; RELEASE advance"
+        );
+        sql::run(tx, &statements).await
+    }
+
+    /// Whether COPY can write these lines, with nothing needed back.
+    fn can_copy(&self, lines: &[&str]) -> bool {
+        let (plan, table) = (self.plan, &self.plan.table);
+        !(table.row_security || table.rules)
+            && plan.slots.iter().all(|slot| slot.inserted)
+            && lines.iter().all(|line| line::is_plain(line))
+            && (!self.undoable || Record::lines_suffice(plan, lines))
+    }
+}

@@ -1,0 +1,12 @@
+//! Waybill's built-in kinds on PostgreSQL's tables. It is internal to Waybill, and may change in any release.
+
+#![allow(missing_docs)]
+
+mod batching;
+mod catalog;
+pub mod export;
+pub mod files;
+pub mod import;
+mod sql;
+pub mod undo;
+mod zone;

@@ -1,0 +1,98 @@
+//! Building and running statements whose names come from the catalog.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use sqlx::postgres::{PgArguments, PgRow};
+use sqlx::query::Query;
+use sqlx::{AssertSqlSafe, PgConnection, Postgres, Row, Transaction};
+use waybill_api::engine::reader_label;
+use waybill_api::{Result, Source};
+
+/// The values of one column, as PostgreSQL's text.
+pub(crate) type Texts<'a> = Vec<Option<Cow<'a, str>>>;
+
+pub(crate) fn ident(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+pub(crate) fn literal(text: &str) -> String {
+    format!("E'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
+}
+
+pub(crate) fn join(parts: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    parts.into_iter().map(|part| part.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+pub(crate) fn list(parts: impl IntoIterator<Item = impl Display>) -> String {
+    join(parts, ", ")
+}
+
+pub(crate) fn all(conditions: impl IntoIterator<Item = String>) -> String {
+    Some(join(conditions, " AND ")).filter(|sql| !sql.is_empty()).unwrap_or_else(|| "true".into())
+}
+
+pub(crate) fn any(conditions: impl IntoIterator<Item = String>) -> String {
+    Some(join(conditions, " OR ")).filter(|sql| !sql.is_empty()).unwrap_or_else(|| "false".into())
+}
+
+/// A statement that is planned afresh each time: a plan kept from when the table was small would scan all of it.
+pub(crate) fn query(sql: &str) -> Query<'static, Postgres, PgArguments> {
+    sqlx::query(AssertSqlSafe(sql)).persistent(false)
+}
+
+/// The same, with the arrays of an [`unnest`] bound.
+pub(crate) fn query_with(sql: &str, arrays: &[Texts<'_>]) -> Query<'static, Postgres, PgArguments> {
+    arrays.iter().fold(query(sql), |query, array| query.bind(array))
+}
+
+/// The relation `v(c0, c1, .., n)` over so many text arrays. `n` counts from 1.
+pub(crate) fn unnest(arrays: usize) -> String {
+    let parameters = list((1..=arrays).map(|place| format!("${place}::text[]")));
+    format!("unnest({parameters}) WITH ORDINALITY v({}, n)", list((0..arrays).map(|place| format!("c{place}"))))
+}
+
+/// Fixes, for one transaction, every setting that changes how values are read and printed.
+pub(crate) fn settings(time_zone: &str) -> String {
+    let zone = match time_zone {
+        SESSION_ZONE => String::new(),
+        zone => format!("SET LOCAL TimeZone = {}; ", literal(zone)),
+    };
+    format!(
+        "{zone}SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL IntervalStyle = postgres; \
+         SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL jit = off"
+    )
+}
+
+pub(crate) async fn run(db: &mut PgConnection, statements: &str) -> sqlx::Result<()> {
+    sqlx::Executor::execute(db, sqlx::raw_sql(AssertSqlSafe(statements))).await.map(drop)
+}
+
+/// Leaves a transaction in its session's zone, which is the default of tasks.
+pub(crate) const SESSION_ZONE: &str = "";
+
+/// A short transaction that cannot write.
+pub(crate) async fn reading(source: &Source, time_zone: &str) -> Result<Transaction<'static, Postgres>> {
+    begin(source, "SET TRANSACTION READ ONLY", time_zone).await
+}
+
+/// A short transaction outside the engine's, with the [`settings`]. The engine can see what it waits for.
+pub(crate) async fn begin(source: &Source, first: &str, time_zone: &str) -> Result<Transaction<'static, Postgres>> {
+    let (mut tx, label) = (source.db().begin().await?, reader_label(source.task_id()));
+    run(&mut tx, &format!("{first}; SET LOCAL application_name = '{label}'; {}", settings(time_zone))).await?;
+    Ok(tx)
+}
+
+/// SQL for a value as its type prints it. A cast would cut the padding of `char` and add a mask to `inet`.
+pub(crate) fn as_text(value: &str) -> String {
+    format!("CASE WHEN num_nulls({value}) = 0 THEN format('%s', {value}) END")
+}
+
+pub(crate) fn text_array(texts: impl IntoIterator<Item = String>) -> String {
+    format!("ARRAY[{}]::text[]", list(texts))
+}
+
+/// The place, from 0, of the line that a result row with `v.n` in front speaks of.
+pub(crate) fn place(row: &PgRow) -> sqlx::Result<usize> {
+    Ok(row.try_get::<i64, _>(0)? as usize - 1)
+}

@@ -1,0 +1,78 @@
+//! Puts the rows of a table that refers to itself in an order in which they can go: children first.
+
+use std::collections::{HashMap, HashSet};
+
+use waybill_sheets::problem::Fault;
+
+use super::inspect::RowState;
+
+/// A record, and why its row must be left as it is.
+pub(super) type Verdict<T> = (T, Option<Fault>);
+
+pub(super) struct ChildrenFirst<T> {
+    /// The fault of a row whose children stay. `None` for a table that has no such rows, so that nothing is kept.
+    referenced: Option<Fault>,
+    undone: HashSet<u128>,
+    held: Vec<(T, RowState)>,
+    failed: Vec<Verdict<T>>,
+}
+
+impl<T> ChildrenFirst<T> {
+    pub fn new(referenced: Option<Fault>) -> Self {
+        Self { referenced, undone: HashSet::new(), held: Vec::new(), failed: Vec::new() }
+    }
+
+    /// The verdict, unless it must wait for records that are yet to come.
+    pub fn offer(&mut self, record: T, mut state: RowState) -> Option<Verdict<T>> {
+        state.children.retain(|child| *child != state.id && !self.undone.contains(child));
+        match state.fault {
+            _ if self.referenced.is_none() => return Some((record, state.fault)),
+            Some(_) => self.failed.push((record, state.fault)),
+            None if state.children.is_empty() => {
+                self.undone.insert(state.id);
+                return Some((record, None));
+            }
+            None => self.held.push((record, state)),
+        }
+        None
+    }
+
+    /// The verdicts that were held back, with the failures last.
+    pub fn finish(self) -> impl Iterator<Item = Verdict<T>> {
+        let Self { referenced, undone, held, failed } = self;
+        let ids: HashSet<u128> = held.iter().map(|(_, state)| state.id).collect();
+        let (mut parents, mut waits) = (HashMap::<u128, Vec<usize>>::new(), vec![0_usize; held.len()]);
+        for (place, (_, state)) in held.iter().enumerate() {
+            for child in state.children.iter().filter(|child| !undone.contains(child)) {
+                parents.entry(*child).or_default().push(place);
+                waits[place] += 1;
+            }
+        }
+        let parents_of = |place: usize| parents.get(&held[place].1.id).into_iter().flatten().copied();
+
+        let mut stays = vec![false; held.len()];
+        let outsiders = parents.iter().filter(|(child, _)| !ids.contains(child));
+        let mut staying: Vec<usize> = outsiders.flat_map(|(_, places)| places).copied().collect();
+        while let Some(place) = staying.pop() {
+            if !std::mem::replace(&mut stays[place], true) {
+                staying.extend(parents_of(place));
+            }
+        }
+
+        let mut order: Vec<usize> = (0..held.len()).filter(|place| waits[*place] == 0).collect();
+        let mut next = 0;
+        while let Some(place) = order.get(next).copied() {
+            for parent in parents_of(place) {
+                waits[parent] -= 1;
+                order.extend((waits[parent] == 0).then_some(parent));
+            }
+            next += 1;
+        }
+        // What is left stays, or is a cycle, which goes if it falls into one batch.
+        order.extend((0..held.len()).filter(|place| waits[*place] > 0));
+        order.sort_by_key(|place| stays[*place]);
+        let mut records: Vec<Option<T>> = held.into_iter().map(|(record, _)| Some(record)).collect();
+        let verdict = move |place: usize| Some((records[place].take()?, referenced.clone().filter(|_| stays[place])));
+        order.into_iter().filter_map(verdict).chain(failed)
+    }
+}

@@ -1,0 +1,113 @@
+//! Tells, without writing, which of an import's rows can be taken back.
+
+use futures::future::BoxFuture;
+use futures::stream::{BoxStream, Fuse};
+use futures::{StreamExt, TryStreamExt};
+use sqlx::PgConnection;
+use waybill_api::engine::UndoRecord;
+use waybill_api::{Item, Items, Outcome, Result, Source};
+use waybill_sheets::problem::{Fault, Problem};
+
+use super::inspect::{Inspector, RowState};
+use super::order::{ChildrenFirst, Verdict};
+use super::stamps::Notes;
+use crate::batching::{BLOCK_BYTES, BLOCK_ROWS};
+use crate::files::{self, boundary};
+use crate::import::plan::Plan;
+use crate::import::{refusal, undo_record};
+use crate::sql;
+
+/// What the import kept about one row.
+struct Kept {
+    row: i64,
+    key: String,
+    line: String,
+}
+
+pub(super) fn run<'a>(source: &'a Source, items: &'a mut Items<String>) -> BoxFuture<'a, Result<()>> {
+    boundary(precheck(source, items))
+}
+
+async fn precheck(source: &Source, items: &mut Items<String>) -> Result<()> {
+    let plan: &Plan = source.plan()?;
+    items.set_plan(plan)?;
+    let mut tx = sql::reading(source, &plan.time_zone).await?;
+    let inspector = Inspector::load(&mut tx, plan, source.scope()).await?;
+    tx.rollback().await?;
+    let mut pass = Pass { source, plan, inspector: &inspector, records: source.undo_records().fuse(), notes: None };
+    let mut no = 0;
+    let mut item = |(Kept { row, key, line }, fault): Verdict<Kept>| {
+        no += 1;
+        let item = match fault {
+            Some(fault) => files::failed_item(no, key, &[Problem::row(fault)], files::language(source)),
+            None => Item::pass(no, key, line).expect(Outcome::Updated),
+        };
+        item.location(format!("row {row}"))
+    };
+
+    let mut order = ChildrenFirst::new(inspector.referenced_within());
+    while let Some(block) = pass.next().await? {
+        for (kept, state) in block {
+            if let Some(verdict) = order.offer(kept, state) {
+                items.push(item(verdict)).await?;
+            }
+        }
+    }
+    for verdict in order.finish() {
+        items.push(item(verdict)).await?;
+    }
+    Ok(())
+}
+
+/// One reading of all the records.
+struct Pass<'a> {
+    source: &'a Source,
+    plan: &'a Plan,
+    inspector: &'a Inspector<'a>,
+    records: Fuse<BoxStream<'static, Result<UndoRecord>>>,
+    /// Read once a row is found changed.
+    notes: Option<Notes>,
+}
+
+impl Pass<'_> {
+    async fn next(&mut self) -> Result<Option<Vec<(Kept, RowState)>>> {
+        let (mut block, mut bytes) = (Vec::new(), 0);
+        while block.len() < BLOCK_ROWS
+            && bytes < BLOCK_BYTES
+            && let Some(UndoRecord { item_no, key, record }) = self.records.try_next().await?
+        {
+            bytes += record.len();
+            block.push(Kept { row: item_no, key, line: String::from_utf8(record)? });
+        }
+        if block.is_empty() {
+            return Ok(None);
+        }
+        let plan = self.plan;
+        let of_task = |error| refusal::of_task(error, plan);
+        let mut tx = sql::reading(self.source, &self.plan.time_zone).await?;
+        let lines = block.iter_mut().map(|kept| &mut kept.line).collect();
+        undo_record::fingerprint_lines(&mut tx, self.plan, lines).await.map_err(of_task)?;
+        let mut states = inspect(&mut tx, self.inspector, &block).await.map_err(of_task)?;
+        tx.rollback().await?;
+        let is_changed = |state: &RowState| state.fault == Some(Fault::ChangedSince);
+        if states.iter().any(is_changed) {
+            if self.notes.is_none() {
+                self.notes = Some(Notes::read(self.source).await?);
+            }
+            let changed = block.iter_mut().zip(&states).filter(|(_, state)| is_changed(state));
+            let mut changed: Vec<_> = changed.map(|(kept, state)| (state.id, &mut kept.line)).collect();
+            let mut tx = sql::reading(self.source, &self.plan.time_zone).await?;
+            if let Some(notes) = &self.notes
+                && notes.excuse(&mut tx, self.plan, self.inspector, &mut changed).await?
+            {
+                states = inspect(&mut tx, self.inspector, &block).await.map_err(of_task)?;
+            }
+            tx.rollback().await?;
+        }
+        Ok(Some(block.into_iter().zip(states).collect()))
+    }
+}
+
+async fn inspect(tx: &mut PgConnection, inspector: &Inspector<'_>, block: &[Kept]) -> sqlx::Result<Vec<RowState>> {
+    inspector.inspect(tx, &block.iter().map(|kept| kept.line.as_str()).collect::<Vec<_>>()).await
+}
