@@ -114,3 +114,14 @@ async fn a_lookup_whose_key_does_not_fit_fails_in_the_precheck() {
     let message = r#"site "Long": its key in site.name does not fit the column, a character varying(3)"#;
     assert_eq!(load.messages(), [(3, message)]);
 }
+
+#[tokio::test]
+async fn a_template_takes_every_reading_option_and_a_task_overrides_it() {
+    let case = Case::new("CREATE TABLE t (no text, qty int)").await;
+    let template = "separator = ':'\nheader_row = 2\nheaders = { Nr = 'no' }\nignore = ['row id']";
+    let load = case.import(template, "no:qty\nRow ID:Nr:qty\n1:A:2\n").await;
+    assert_eq!((load.counts(), load.task["warnings"].as_array().unwrap().len()), ([1, 0, 0], 0));
+    let headless = "separator = ':'\ncolumn_names = ['qty', 'no']";
+    assert_eq!(case.import_with(headless, "3\tB\n", &["--separator=tab"]).await.counts(), [1, 0, 0]);
+    assert_eq!(case.rows("SELECT * FROM t ORDER BY 1").await, ["A,2", "B,3"]);
+}
