@@ -1,20 +1,12 @@
 //! One Temporal development server.
 
 use std::{
-    net::Ipv4Addr,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use nix::sys::signal::Signal;
-use temporalio_client::{
-    Connection, ConnectionOptions, RetryOptions, Url,
-    tonic::{Code, IntoRequest},
-};
-use temporalio_common::protos::temporal::api::{
-    common::v1::WorkflowExecution, workflowservice::v1::DescribeWorkflowExecutionRequest,
-};
-use tokio::net::TcpStream;
+use reqwest::StatusCode;
 
 use crate::{
     Tools,
@@ -154,19 +146,14 @@ impl Temporal {
         })
     }
 
+    /// The ports open before the services behind them work. To deny knowing a workflow takes the web UI, the front end,
+    /// the history service and the database.
     async fn is_ready(&self) -> bool {
-        TcpStream::connect((Ipv4Addr::LOCALHOST, self.ui_port)).await.is_ok()
-            && tokio::time::timeout(PROBE_PATIENCE, self.answers()).await == Ok(Some(true))
-    }
-
-    /// The gRPC port opens before the services behind it work. To deny knowing a workflow takes the front end, the
-    /// history service and the database.
-    async fn answers(&self) -> Option<bool> {
-        let url = Url::parse(&format!("http://{}", self.address())).ok()?;
-        let options = ConnectionOptions::new(url).retry_options(RetryOptions::no_retries()).build();
-        let execution = Some(WorkflowExecution { workflow_id: "waybill-readiness-probe".into(), ..Default::default() });
-        let request = DescribeWorkflowExecutionRequest { namespace: "default".into(), execution };
-        let mut service = Connection::connect(options).await.ok()?.workflow_service();
-        Some(service.describe_workflow_execution(request.into_request()).await.err()?.code() == Code::NotFound)
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let Ok(client) = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PROBE_PATIENCE).build() else {
+            return false;
+        };
+        let probe = format!("{}/api/v1/namespaces/default/workflows/waybill-readiness-probe", self.ui());
+        client.get(probe).send().await.is_ok_and(|answer| answer.status() == StatusCode::NOT_FOUND)
     }
 }
