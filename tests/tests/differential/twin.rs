@@ -62,17 +62,22 @@ impl Fate {
 
 impl Twin<'_> {
     /// Applies these rows one by one, notes what becomes of each, and rolls all back.
-    pub async fn try_rows(&mut self, import: &Import, numbers: &[i64]) -> sqlx::Result<Fates> {
+    ///
+    /// The `others` are rows of the file that are not applied. A retry must still not repeat the key of one.
+    pub async fn try_rows(&mut self, import: &Import, numbers: &[i64], others: &[i64]) -> sqlx::Result<Fates> {
         self.db.run("BEGIN; SET LOCAL ROLE importer; SAVEPOINT row").await?;
         let (mut fates, mut keys) = (Fates::new(), BTreeSet::new());
-        for &number in numbers {
+        for &number in numbers.iter().chain(others).collect::<BTreeSet<_>>() {
             let fate = match self.try_row(import, import.row(number), &keys).await {
                 Ok(fate) => fate,
                 Err(error) => Fate::of(Verdict::Failed(cause(&error).ok_or(error)?)),
             };
-            self.db.run(if fate.is_failed() { "ROLLBACK TO row" } else { "RELEASE row; SAVEPOINT row" }).await?;
+            let is_own = !others.contains(&number);
+            self.db
+                .run(if is_own && !fate.is_failed() { "RELEASE row; SAVEPOINT row" } else { "ROLLBACK TO row" })
+                .await?;
             keys.extend(fate.key.clone());
-            fates.insert(number, fate);
+            fates.extend(is_own.then_some((number, fate)));
         }
         if self.table.has(Feature::SelfReference) {
             self.fail_orphans(&mut fates).await?;
@@ -102,6 +107,9 @@ impl Twin<'_> {
         let columns: Vec<Column> = self.table.columns().into_iter().filter(|column| import.has(column)).collect();
         if import.mode == Mode::Insert {
             return self.insert(&columns, row).await;
+        } else if row.cell("id").is_empty() {
+            // With no key no stored row can be looked for, whatever a trigger would make of the row.
+            return Ok(Fate::of(Verdict::Failed("not null")));
         }
         let (key, values) = self.find(&columns, row).await?;
         let Some(key) = key else { return self.insert(&columns, row).await };
@@ -117,8 +125,8 @@ impl Twin<'_> {
         if import.mode == Mode::SkipExisting || changes.is_empty() {
             return Ok(Fate { key: Some(key), ..Fate::of(Verdict::Unchanged) });
         }
-        let set: Vec<_> =
-            changes.iter().map(|(name, _, new)| format!("{name} = {}", literal(new.as_deref()))).collect();
+        let written = columns.iter().filter(|column| !is_kept(column) && !is_key(column));
+        let set: Vec<_> = written.map(|column| format!("{} = {}", column.name, literal(column.value(row)))).collect();
         let update = format!("UPDATE twin SET {} WHERE {}", set.join(", "), self.has_key_of(row));
         Ok(Fate { changes, ..self.write(update, Verdict::Updated).await? })
     }
@@ -132,7 +140,16 @@ impl Twin<'_> {
             _ => String::new(),
         };
         let record = format!("({})", self.table.columns().iter().map(field).collect::<Vec<_>>().join(","));
-        let pairs: Vec<_> = columns.iter().map(|it| format!("stored.{0}::text, file.{0}::text", it.name)).collect();
+        let pair = |Column { name, sql_type, .. }: &Column| match *sql_type {
+            // Numbers compare by value, whatever their scale.
+            "numeric" | "jsonb" => {
+                format!(
+                    "stored.{name}::text, CASE file.{name} WHEN stored.{name} THEN stored.{name} ELSE file.{name} END::text"
+                )
+            }
+            _ => format!("stored.{name}::text, file.{name}::text"),
+        };
+        let pairs: Vec<_> = columns.iter().map(pair).collect();
         let sql = format!(
             "SELECT stored.key, {} FROM unnest(ARRAY[{}::cells]) file
              LEFT JOIN (SELECT {} AS key, * FROM twin WHERE {}) stored ON true",

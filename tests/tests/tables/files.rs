@@ -142,9 +142,12 @@ async fn a_task_that_needs_a_sheet_or_an_encoding_says_what_to_choose() {
 async fn each_limit_is_refused_by_name_under_a_memory_cap() {
     let rig = Rig::new().await;
     rig.sql(TABLE).await;
+    let link =
+        "<Relationships><Relationship Type='/relationships/officeDocument' Target='xl/workbook.xml'/></Relationships>";
+    let workbook = || [("_rels/.rels".to_owned(), link.as_bytes()), ("xl/workbook.xml".to_owned(), &b""[..])];
     let claiming = |parts: &[&str], size: u32| {
         let parts = parts.iter().map(|part| (format!("xl/{part}.xml"), &[b' '; 54_321][..]));
-        let bytes = archive(parts.chain([("xl/workbook.xml".to_owned(), &b""[..])]));
+        let bytes = archive(parts.chain(workbook()));
         patched(bytes, &54_321_u32.to_le_bytes(), &size.to_le_bytes())
     };
     let cells = "<table:table-cell table:number-columns-repeated='1000'><text:p>a</text:p></table:table-cell>";
@@ -162,7 +165,7 @@ async fn each_limit_is_refused_by_name_under_a_memory_cap() {
         ("a.xml.gz", swollen("<all><item name='", "a", 300), "cell_bytes"),
         (
             "a.xlsx",
-            archive([("xl/workbook.xml".into(), &b""[..]), ("xl/sharedStrings.xml".into(), long_text.as_bytes())]),
+            archive(workbook().into_iter().chain([("xl/sharedStrings.xml".into(), long_text.as_bytes())])),
             "cell_bytes",
         ),
         ("a.json.gz", swollen("[{\"name\":", "[", 300), "depth"),

@@ -29,7 +29,9 @@ struct Table {
 fn try_read(name: &str, bytes: impl AsRef<[u8]>, mut settings: Value) -> Result<Table> {
     let limits = settings.as_object_mut().unwrap().remove("limits").unwrap_or(json!({}));
     let limits: Limits = serde_json::from_value(limits).unwrap();
-    let options: ReadOptions = serde_json::from_value(settings).unwrap();
+    // As a flag gives it, unchecked.
+    let encoding = settings.as_object_mut().unwrap().remove("encoding").map(|label| label.as_str().unwrap().to_owned());
+    let options = ReadOptions { encoding, ..serde_json::from_value(settings).unwrap() };
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
     let mut sheet =

@@ -28,13 +28,13 @@ impl Dice {
 pub fn case(seed: u64) -> Case {
     let mut dice = Dice(StdRng::seed_from_u64(seed));
     let table = table(&mut dice);
-    let (is_long, all_undoable) = (dice.chance(10), dice.chance(60));
+    let (is_long, all_undoable) = (dice.chance(4), dice.chance(60));
     let mut rows = Rows::new(&table, Dice(StdRng::seed_from_u64(dice.0.random())), is_long);
     let stored = rows.stored();
 
     let mut actions = Vec::new();
     for _ in 0..dice.pick(&[1, 1, 2, 2, 3]) {
-        let length = if is_long && dice.chance(70) { dice.within(101, 230) } else { dice.within(1, 14) };
+        let length = if is_long && dice.chance(70) { dice.within(101, 260) } else { dice.within(1, 14) };
         let mut import = import(&mut dice, &table, all_undoable);
         import.rows = rows.file(import.mode, length);
         actions.push(Action::Import(import));

@@ -6,6 +6,7 @@ use waybill::{DetailQuery, DetailStatus, Stage, Status, Task, TaskId};
 
 use super::Play;
 use super::model::{Seen, contrast, count, ending};
+use crate::case::Mode;
 use crate::mismatch::{Checked, Mismatch, agree, require};
 use crate::twin::{Fates, Verdict};
 
@@ -38,7 +39,9 @@ impl Play<'_> {
             return self.judge_write(index, &seen, 0, None).await;
         }
         let expected = &self.tasks[index];
-        let fates = self.twin.try_rows(expected.import, &expected.rows).await?;
+        let mut others = expected.import.numbers();
+        others.retain(|row| expected.import.mode != Mode::Insert && !expected.rows.contains(row));
+        let fates = self.twin.try_rows(expected.import, &expected.rows, &others).await?;
         self.judge_precheck(&seen, &fates)?;
 
         let expected = &mut self.tasks[index];
@@ -87,11 +90,15 @@ impl Play<'_> {
         }
         self.tally.note("exact preview");
         agree("the preview's counts", &shown[..3], &counts)?;
-        // A cast to text drops the padding of `char`, which a preview may show.
+        // A cast to text drops the padding of `char`, which a preview may show. It spells control characters out.
         let unpadded = |value: &Option<String>| value.as_deref().map(|text| text.trim_end().to_owned());
+        let spelt =
+            |value: &Option<String>| value.as_deref().map(|text| text.replace('\n', "\\n").replace('\t', "\\t"));
         let sample =
             preview.changes.iter().map(|it| (it.item_no, (it.field.clone(), unpadded(&it.old), unpadded(&it.new))));
-        let changes = fates.iter().flat_map(|(row, fate)| fate.changes.iter().map(|change| (*row, change.clone())));
+        let changes = fates.iter().flat_map(|(row, fate)| {
+            fate.changes.iter().map(|(column, old, new)| (*row, (column.clone(), spelt(old), spelt(new))))
+        });
         agree("the preview's changes", sample.collect::<Vec<_>>(), changes.take(SAMPLE).collect())
     }
 
@@ -108,7 +115,7 @@ impl Play<'_> {
         let (pending, written_before) = (expected.pending(), expected.written());
         let mut fates = match fates {
             Some(fates) => fates,
-            None => self.twin.try_rows(expected.import, &pending).await?,
+            None => self.twin.try_rows(expected.import, &pending, &[]).await?,
         };
         // Where an error limit stops the write is the engine's choice. That it had cause to is checked below.
         let is_left = |row: &i64| seen.processed.get(row).is_some_and(|detail| detail.status == DetailStatus::Pending);

@@ -72,6 +72,11 @@ impl<'a> Expected<'a> {
         matches!(self.status, Status::Failed | Status::Cancelled)
     }
 
+    pub fn has_only_failures(&self) -> bool {
+        let failed = self.rejected.len() + self.settled.values().filter(|fate| fate.is_failed()).count();
+        self.status == Status::Failed && failed == self.rows.len()
+    }
+
     pub fn passes_limit(&self, failures: usize) -> bool {
         self.limit.is_some_and(|limit| limit.is_passed(failures, self.rows.len()))
     }
@@ -165,8 +170,8 @@ fn compare_receipt(detail: &Detail, fate: Option<&Fate>) -> Checked {
     };
     let describe = || contrast(detail, fate);
     require((detail.status, detail.outcome) == expected, "a receipt", describe)?;
-    // A key may be spelt as in the file or as in the table.
+    // A key may be spelt as in the file or as in the table. One with a NULL part is not shown.
     let plain = |key: &str| key.to_lowercase().replace(".0", "");
-    let key = fate.and_then(|fate| fate.key.as_deref()).map(plain);
+    let key = fate.and_then(|fate| fate.key.as_deref()).filter(|key| !key.ends_with(',')).map(plain);
     require(key.is_none() || detail.result_id.as_deref().map(plain) == key, "a receipt's key", describe)
 }

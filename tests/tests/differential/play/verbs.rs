@@ -66,6 +66,10 @@ impl<'a> Play<'a> {
             }
             index = retry;
         }
+        // A repeat goes on with a retry that has stopped short.
+        if index != named && !self.tasks[index].has_only_failures() {
+            return self.go_on(index, &answer?.task).await;
+        }
         if self.tasks[index].is_held() || self.tasks[index].unwritten().is_empty() {
             return self.refused(answer.map(|created| created.task), "refusal of a verb that does not fit");
         }
@@ -90,7 +94,7 @@ impl<'a> Play<'a> {
         let answer = self.service.restart(task.id, &self.owner).await;
         if task.is_undone {
             self.refused(answer, "refusal after an undo")
-        } else if task.retry.is_none() && !task.is_restartable() && !is_repeat {
+        } else if !task.is_restartable() && !is_repeat {
             self.refused(answer, "refusal of a verb that does not fit")
         } else {
             self.go_on(named, &answer?).await
@@ -107,9 +111,10 @@ impl<'a> Play<'a> {
         self.go_on(root, &task).await
     }
 
-    /// A restart and a repeated submission act on the newest task of the chain.
+    /// A restart and a repeated submission pass from a task that has failed or was cancelled on to the newest of its chain.
     async fn go_on(&mut self, named: usize, task: &Task) -> Checked<Option<usize>> {
-        let index = self.tasks.iter().rposition(|other| other.root == self.tasks[named].root).unwrap_or(named);
+        let newest = self.tasks.iter().rposition(|other| other.root == self.tasks[named].root);
+        let index = newest.filter(|_| self.tasks[named].is_restartable()).unwrap_or(named);
         if index != named {
             self.tally.note("verb passed on to a retry");
         }
