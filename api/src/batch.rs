@@ -1,8 +1,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::engine::Listeners;
-use crate::{Context, Event, Outcome, Source};
+use crate::engine::{Failure, Listeners, Rejection};
+use crate::{Context, Error, Event, Outcome, Source};
 
 /// An item that passed the precheck and is still pending.
 #[derive(Clone, Debug)]
@@ -29,6 +29,7 @@ pub struct Batch {
     pub(crate) context: Context,
     pub(crate) stopping: Arc<AtomicBool>,
     pub(crate) listeners: Listeners,
+    pub(crate) may_end_early: bool,
 }
 
 impl Batch {
@@ -63,6 +64,8 @@ pub struct Done {
     pub result: Option<(Arc<str>, String)>,
     #[doc(hidden)]
     pub undo: Option<Vec<u8>>,
+    #[doc(hidden)]
+    pub rejection: Option<Box<Rejection>>,
 }
 
 impl Done {
@@ -86,6 +89,13 @@ impl Done {
         Outcome::Filtered.into()
     }
 
+    /// The item fails, while the rest of its batch commits. Nothing of it may have been written.
+    #[doc(hidden)]
+    pub fn rejected(error: Error) -> Self {
+        let Failure { message, problems, .. } = *error.0;
+        Self { rejection: Some(Box::new(Rejection { message, problems })), ..Self::filtered() }
+    }
+
     /// Links the receipt to what was written, as its `result_type` and `result_id`.
     ///
     /// An id that equals the item's key takes no room in the ledger.
@@ -106,6 +116,6 @@ impl Done {
 
 impl From<Outcome> for Done {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, result: None, undo: None }
+        Self { outcome, result: None, undo: None, rejection: None }
     }
 }

@@ -72,6 +72,8 @@ impl<T> Item<T> {
 /// Where a precheck reports its items.
 pub struct Items<T> {
     pub(crate) sink: Sink,
+    /// Of the last item.
+    pub(crate) payload_bytes: usize,
     pub(crate) item: PhantomData<fn(T)>,
 }
 
@@ -80,8 +82,11 @@ impl<T: Serialize> Items<T> {
     pub async fn push(&mut self, item: Item<T>) -> Result<()> {
         let Item { mut raw, data } = item;
         if let Some(data) = data {
-            raw.payload = rmp_serde::to_vec_named(&data)
+            // Neighbours are of like size, so the buffer seldom has to grow.
+            raw.payload.reserve(self.payload_bytes + 32);
+            rmp_serde::encode::write_named(&mut raw.payload, &data)
                 .map_err(|_| Error::abort(format!("the processor's item {} cannot be serialized", raw.no)))?;
+            self.payload_bytes = raw.payload.len().min(512);
         }
         self.sink.push(raw).await
     }

@@ -38,6 +38,10 @@ pub struct Kind {
     /// The kind that undoes this one.
     #[doc(hidden)]
     pub undone_by: Option<String>,
+    /// Whether batches grow beyond `batch_size` while they are quick. Such a processor may answer for only the first
+    /// items of a batch.
+    #[doc(hidden)]
+    pub grows_batches: bool,
 }
 
 impl Kind {
@@ -60,6 +64,7 @@ impl Kind {
             keeps_context: false,
             allow: Vec::new(),
             undone_by: None,
+            grows_batches: false,
         }
     }
 

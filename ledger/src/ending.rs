@@ -7,7 +7,7 @@ use waybill_api::{Done, Status};
 
 use crate::text::{NAME_CHARS, clip, jsonb};
 use crate::{
-    Attempt, ChunkState, Error, ExecutionId, Ledger, Marks, Place, Receipts, Record, Result, ResultFile, record,
+    Attempt, ChunkState, Error, ExecutionId, Ledger, Marks, Place, Receipts, Record, Result, ResultFile, Span, record,
 };
 
 /// Why an execution ends. A cancel or a fault that the row already holds goes before any of these.
@@ -116,10 +116,13 @@ async fn write_handler_receipt(
     attempt: &Attempt,
     context: Option<&Map<String, Value>>,
 ) -> Result<()> {
-    sqlx::query("SELECT set_config('application_name', $1, true)").bind(attempt.label(0)).execute(&mut *tx).await?;
+    sqlx::query("SELECT set_config('application_name', $1, true)")
+        .bind(attempt.label(Span::default()))
+        .execute(&mut *tx)
+        .await?;
     let chunk = ChunkState { chunk_no: 0, marks: vec![crate::chunks::PENDING], result_type: None };
     let (marks, place) = (Marks::from([(0, chunk)]), Place { chunk_no: 0, position: 0 });
     let item = waybill_api::engine::Spooled { no: 1, key: String::new(), rank: 0, payload: bytes::Bytes::new() };
-    let receipts = Receipts::succeeded(&marks, &[place], &[item], vec![Done::inserted()]).with_context(context);
-    receipts.write(tx, attempt, 0, &marks).await
+    let receipts = Receipts::new(&marks, &[place], &[item], vec![Done::inserted()]).with_context(context);
+    receipts.write(tx, attempt, Span::default(), &marks).await
 }

@@ -25,6 +25,10 @@ pub struct Attempt {
     pub(crate) repertoire: Repertoire,
 }
 
+/// The first and the last chunk of a transaction's items.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Span(pub i32, pub i32);
+
 /// A wait for a lock, as process ids of PostgreSQL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Blocked {
@@ -34,17 +38,22 @@ pub struct Blocked {
 
 impl Attempt {
     /// The transaction's `application_name`, by which a successor finds it.
-    pub(crate) fn label(&self, chunk: i32) -> String {
-        format!("waybill:{}:{}:{chunk}:{}", self.id.task, self.lane, self.ticket)
+    pub(crate) fn label(&self, Span(first, last): Span) -> String {
+        format!("waybill:{}:{}:{first}:{last}:{}", self.id.task, self.lane, self.ticket)
     }
 
-    fn enter(&self, chunk: i32) -> String {
-        format!("SELECT waybill.enter({}, {}, '{}')", self.id.task, self.id.execution, self.label(chunk))
+    /// All its labels, as a pattern for `LIKE`.
+    fn labels(&self) -> String {
+        format!("waybill:{}:{}:%:{}", self.id.task, self.lane, self.ticket)
+    }
+
+    fn enter(&self, span: Span) -> String {
+        format!("SELECT waybill.enter({}, {}, '{}')", self.id.task, self.id.execution, self.label(span))
     }
 
     /// Begins a batch's transaction and passes the fence, in one round trip.
-    pub async fn begin_batch<'c>(&self, db: &'c mut LaneConnection, chunk: i32) -> Result<Transaction<'c, Postgres>> {
-        let sql = format!("BEGIN ISOLATION LEVEL READ COMMITTED; {}{}", self.enter(chunk), db.enter_zone());
+    pub async fn begin_batch<'c>(&self, db: &'c mut LaneConnection, span: Span) -> Result<Transaction<'c, Postgres>> {
+        let sql = format!("BEGIN ISOLATION LEVEL READ COMMITTED; {}{}", self.enter(span), db.enter_zone());
         Ok(db.begin_with(AssertSqlSafe(sql)).await?)
     }
 }
@@ -58,7 +67,7 @@ impl Ledger {
 
     /// Begins a short transaction of the engine's own behind the fence.
     pub async fn begin_fenced(&self, attempt: &Attempt) -> Result<Transaction<'static, Postgres>> {
-        let sql = format!("{BEGIN}; {}", attempt.enter(-1));
+        let sql = format!("{BEGIN}; {}", attempt.enter(Span(-1, -1)));
         self.begin_with(AssertSqlSafe(sql)).await
     }
 
@@ -73,7 +82,7 @@ impl Ledger {
     /// attempt, and no timeout frees a client that is frozen inside COPY.
     pub async fn evict_predecessors(&self, attempt: &Attempt, chunks: Range<i32>) -> Result<()> {
         sqlx::query(include_str!("sql/evict.sql"))
-            .bind(format!(r"^waybill:{}:(\d+):(-?\d+):(\d+)$", attempt.id.task))
+            .bind(format!(r"^waybill:{}:(\d+):(-?\d+):(-?\d+):(\d+)$", attempt.id.task))
             .bind(attempt.lane)
             .bind(chunks.start)
             .bind(chunks.end)
@@ -87,7 +96,7 @@ impl Ledger {
     pub async fn blocked(&self, attempt: &Attempt) -> Result<Option<Blocked>> {
         let task = attempt.id.task;
         let found = sqlx::query_as(include_str!("sql/blocked.sql"))
-            .bind(format!("waybill:{task}:{}:%:{}", attempt.lane, attempt.ticket))
+            .bind(attempt.labels())
             .bind(reader_label(task))
             .bind(format!("waybill:{task}:%"))
             .fetch_optional(&mut *self.db().await?)
@@ -108,6 +117,14 @@ impl Ledger {
         let sql = "SELECT waybill.terminate(pid) FROM pg_stat_get_activity($1) WHERE application_name LIKE $2";
         let label = format!("waybill:{}:%", attempt.id.task);
         sqlx::query(sql).bind(blocked.backend).bind(label).execute(&mut *self.db().await?).await?;
+        Ok(())
+    }
+
+    /// Ends this attempt's own batch, whose statement would go on if its connection were only closed.
+    pub async fn abandon_batch(&self, attempt: &Attempt) -> Result<()> {
+        let sql = "SELECT waybill.terminate(pid) FROM pg_stat_activity
+                   WHERE datname = current_database() AND application_name LIKE $1";
+        sqlx::query(sql).bind(attempt.labels()).execute(&mut *self.db().await?).await?;
         Ok(())
     }
 

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 use sqlx::PgConnection;
 use waybill_api::engine::{Failure, Spooled};
-use waybill_api::{Done, Outcome};
+use waybill_api::{Done, Outcome, Problem};
 
 use crate::chunks::REJECTED;
 use crate::escape::escaped;
 use crate::text::{MESSAGE_CHARS, NAME_CHARS, array_literal, clip, jsonb};
-use crate::{Attempt, ChunkState, Place, Result};
+use crate::{Attempt, ChunkState, Place, Result, Span};
+
+const FAILED: u8 = b'e';
 
 /// A lane's copy of the marks of some chunks, by their numbers.
 pub type Marks = BTreeMap<i32, ChunkState>;
@@ -30,6 +32,7 @@ pub struct Receipts {
 struct Run {
     first: Place,
     last: u8,
+    /// A failed item is a run of its own.
     failure: Option<Failed>,
     result_types: Vec<Option<String>>,
     result_ids: Vec<Option<String>>,
@@ -44,11 +47,17 @@ struct Failed {
 
 impl Receipts {
     /// Receipts for the `items` at these `places`, as far as there are `results`.
-    pub fn succeeded(marks: &Marks, places: &[Place], items: &[Spooled], results: Vec<Done>) -> Self {
+    pub fn new(marks: &Marks, places: &[Place], items: &[Spooled], results: Vec<Done>) -> Self {
         let mut in_order: Vec<_> = places.iter().zip(items).zip(results).collect();
-        in_order.sort_by_key(|((place, _), _)| **place);
+        if !places.is_sorted() {
+            in_order.sort_by_key(|((place, _), _)| **place);
+        }
         let mut receipts = Self::default();
         for ((place, item), done) in in_order {
+            if let Some(rejection) = done.rejection {
+                receipts.fail(marks, *place, &rejection.message, &rejection.problems, false);
+                continue;
+            }
             let (mark, count) = match done.outcome {
                 Outcome::Updated => (b'u', 1),
                 Outcome::Unchanged => (b'n', 2),
@@ -76,11 +85,14 @@ impl Receipts {
 
     pub fn failed(marks: &Marks, place: Place, failure: &Failure) -> Self {
         let mut receipts = Self::default();
-        receipts.counts[if failure.in_transform { 4 } else { 5 }] = 1;
-        let (_, run) = receipts.mark(marks, place, b'e');
-        let message = clip(&failure.message, MESSAGE_CHARS).into_owned();
-        run.failure = Some(Failed { message, problems: jsonb(&failure.problems) });
+        receipts.fail(marks, place, &failure.message, &failure.problems, failure.in_transform);
         receipts
+    }
+
+    fn fail(&mut self, marks: &Marks, place: Place, message: &str, problems: &[Problem], in_transform: bool) {
+        self.counts[if in_transform { 4 } else { 5 }] += 1;
+        let (_, run) = self.mark(marks, place, FAILED);
+        run.failure = Some(Failed { message: clip(message, MESSAGE_CHARS).into_owned(), problems: jsonb(&problems) });
     }
 
     #[must_use]
@@ -96,7 +108,8 @@ impl Receipts {
         // An item's details are read from the nearest run before it, so a run must span no item of another batch.
         let adjoins = |run: &Run| {
             let between = || &chunk.marks[usize::from(run.last) + 1..usize::from(place.position)];
-            run.first.chunk_no == place.chunk_no && between().iter().all(|mark| *mark == REJECTED)
+            let has_failure = mark == FAILED || run.failure.is_some();
+            run.first.chunk_no == place.chunk_no && !has_failure && between().iter().all(|mark| *mark == REJECTED)
         };
         if !self.runs.last().is_some_and(adjoins) {
             let (result_types, result_ids, undo) = Default::default();
@@ -109,7 +122,7 @@ impl Receipts {
     }
 
     /// Writes the receipts, or fails with [`Overtaken`](crate::Error::Overtaken) unless the chunks still have these marks.
-    pub async fn write(&self, tx: &mut PgConnection, attempt: &Attempt, label: i32, marks: &Marks) -> Result<()> {
+    pub async fn write(&self, tx: &mut PgConnection, attempt: &Attempt, span: Span, marks: &Marks) -> Result<()> {
         let outcomes: Vec<&Run> =
             self.runs.iter().filter(|run| run.failure.is_some() || !run.result_ids.is_empty()).collect();
         let undos: Vec<&Run> = self.runs.iter().filter(|run| !run.undo.is_empty()).collect();
@@ -130,7 +143,7 @@ impl Receipts {
         .bind(attempt.id.task)
         .bind(attempt.id.execution)
         .bind(attempt.lane)
-        .bind(attempt.label(label))
+        .bind(attempt.label(span))
         .bind(self.counts)
         .bind(self.after.keys().collect::<Vec<_>>())
         .bind(self.after.keys().map(|chunk_no| letters(&marks[chunk_no])).collect::<Vec<_>>())

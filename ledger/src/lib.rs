@@ -41,7 +41,7 @@ pub use self::create::{Admission, NewTask};
 pub use self::details::{DetailFilter, DetailPage};
 pub use self::ending::Ending;
 pub use self::error::{CONNECTION_LIMIT, Error, POOL_IN_USE, Result, database_outage, is_connection_limit};
-pub use self::fence::{Attempt, Blocked, ExecutionId};
+pub use self::fence::{Attempt, Blocked, ExecutionId, Span};
 pub use self::gate::{Marks, Receipts};
 pub use self::handle::Ledger;
 pub use self::lineage::MarkedItem;

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use prost::Message;
-use sha2::{Digest, Sha256};
+use ring::digest::{SHA256, digest};
 use waybill_api::TaskId;
 use waybill_api::engine::{RawItem, Spooled};
 
@@ -81,14 +81,14 @@ impl Store {
     /// Stores a segment durably, and returns its SHA-256.
     pub async fn put_segment(&self, task: TaskId, segment: &Segment) -> Result<String> {
         let bytes = segment.to_bytes();
-        let sha256 = hex::encode(Sha256::digest(&bytes));
+        let sha256 = hex::encode(digest(&SHA256, &bytes));
         self.put(&self.segment_key(task, &sha256), bytes).await?;
         Ok(sha256)
     }
 
     pub async fn get_segment(&self, task: TaskId, segment: &SegmentRef) -> Result<Segment> {
         let bytes = self.get(&self.segment_key(task, &segment.sha256)).await?.ok_or_else(damaged)?;
-        if hex::encode(Sha256::digest(&bytes)) != segment.sha256 {
+        if hex::encode(digest(&SHA256, &bytes)) != segment.sha256 {
             return Err(damaged());
         }
         Segment::from_bytes(bytes)

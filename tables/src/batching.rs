@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use waybill_api::RetryPolicy;
 
-/// The rows of one transaction.
+/// The rows of a lane's first transaction. Later ones grow while they are quick.
 pub(crate) const BATCH_ROWS: usize = 100;
 /// The rows that a precheck asks the database about at once, unless they pass `BLOCK_BYTES` first.
 pub(crate) const BLOCK_ROWS: usize = 20 * BATCH_ROWS;

@@ -7,6 +7,7 @@ mod catalog;
 pub mod export;
 pub mod files;
 pub mod import;
+mod isolation;
 mod sql;
 pub mod undo;
 mod zone;

@@ -48,7 +48,8 @@ pub(crate) fn query_with(sql: &str, arrays: &[Texts<'_>]) -> Query<'static, Post
 
 /// The relation `v(c0, c1, .., n)` over so many text arrays. `n` counts from 1.
 pub(crate) fn unnest(arrays: usize) -> String {
-    let parameters = list((1..=arrays).map(|place| format!("${place}::text[]")));
+    // A subquery hides the length from the planner, which would otherwise scan a whole table for each large batch.
+    let parameters = list((1..=arrays).map(|place| format!("(SELECT ${place}::text[])")));
     format!("unnest({parameters}) WITH ORDINALITY v({}, n)", list((0..arrays).map(|place| format!("c{place}"))))
 }
 

@@ -59,8 +59,14 @@ pub fn target(source: &Source) -> Option<&str> {
     source.0.target.get().map(String::as_str)
 }
 
-pub fn batch(source: Source, context: Map<String, Value>, stopping: Arc<AtomicBool>, listeners: Listeners) -> Batch {
-    Batch { source, context: Context { values: context, changed: false }, stopping, listeners }
+pub fn batch(
+    source: Source,
+    context: Map<String, Value>,
+    stopping: Arc<AtomicBool>,
+    listeners: Listeners,
+    may_end_early: bool,
+) -> Batch {
+    Batch { source, context: Context { values: context, changed: false }, stopping, listeners, may_end_early }
 }
 
 /// The context's values, if any was set.

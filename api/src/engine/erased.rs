@@ -72,7 +72,7 @@ impl<P: Processor> AnyProcessor for P {
 
     fn precheck<'a>(&'a self, source: &'a Source, sink: Sink) -> Call<'a, Findings> {
         caught(async move {
-            let mut items = Items { sink, item: PhantomData };
+            let mut items = Items { sink, payload_bytes: 0, item: PhantomData };
             Processor::precheck(self, source, &mut items).await?;
             items.sink.finish().await
         })
@@ -85,8 +85,9 @@ impl<P: Processor> AnyProcessor for P {
         batch: &'a mut Batch,
     ) -> Call<'a, Vec<Done>> {
         caught(async move {
-            let results = self.process_batch(tx, items.iter().map(decode).collect::<Result<_>>()?, batch).await?;
-            let stopped_early = batch.is_stopping() && (1..items.len()).contains(&results.len());
+            let results = self.process_batch(tx, decode_all(items)?, batch).await?;
+            let stopped_early =
+                (batch.may_end_early || batch.is_stopping()) && (1..items.len()).contains(&results.len());
             if results.len() != items.len() && !stopped_early {
                 let (results, items) = (results.len(), items.len());
                 return Err(Error::abort(format!("the processor made a mistake: {results} results for {items} items")));
@@ -102,6 +103,14 @@ impl<P: Processor> AnyProcessor for P {
     fn blank<'a>(&'a self, source: &'a Source, path: &'a Path) -> Call<'a, ()> {
         caught(async move { Processor::blank(self, source, path).await })
     }
+}
+
+fn decode_all<T: serde::de::DeserializeOwned>(items: &[Spooled]) -> Result<Vec<Selected<T>>> {
+    let mut decoded = Vec::with_capacity(items.len());
+    for item in items {
+        decoded.push(decode(item)?);
+    }
+    Ok(decoded)
 }
 
 fn decode<T: serde::de::DeserializeOwned>(item: &Spooled) -> Result<Selected<T>> {

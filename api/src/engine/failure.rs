@@ -23,3 +23,10 @@ pub struct Failure {
     pub cause: Option<anyhow::Error>,
     pub in_transform: bool,
 }
+
+/// Why an item fails within a batch that commits.
+#[derive(Clone, Debug)]
+pub struct Rejection {
+    pub message: String,
+    pub problems: Vec<Problem>,
+}

@@ -17,7 +17,7 @@ pub use self::access::{
 };
 pub use self::erased::{AnyHandler, AnyProcessor, Spooled};
 pub use self::error_limit::{CountedIn, judge_error_limit};
-pub use self::failure::{Failure, Reaction};
+pub use self::failure::{Failure, Reaction, Rejection};
 pub use self::implementation::Implementation;
 pub use self::input::{Facts, Input, UndoRecord};
 pub use self::output::Meter;

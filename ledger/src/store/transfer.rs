@@ -10,7 +10,7 @@ use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
 use object_store::buffered::BufWriter;
 use object_store::{GetResultPayload, ObjectStoreExt};
-use sha2::{Digest, Sha256};
+use ring::digest::{Context, SHA256};
 use tempfile::TempPath;
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::ReaderStream;
@@ -69,7 +69,7 @@ impl Store {
     #[boxed]
     pub async fn upload<'a>(&'a self, body: BoxStream<'a, io::Result<Bytes>>, max_bytes: u64) -> Result<Stored> {
         let max_bytes = if self.is_local() { max_bytes } else { max_bytes.min(MOST_UPLOAD_BYTES) };
-        let (key, mut hasher, mut size) = (self.upload_key(), Sha256::new(), 0);
+        let (key, mut hasher, mut size) = (self.upload_key(), Context::new(&SHA256), 0);
         let measured = body.map(|bytes| {
             let bytes = bytes.map_err(Error::Upload)?;
             size += bytes.len() as u64;
@@ -80,7 +80,7 @@ impl Store {
             Ok(bytes)
         });
         self.write(&key, measured, max_bytes).await?;
-        Ok(Stored { key, sha256: hex::encode(hasher.finalize()) })
+        Ok(Stored { key, sha256: hex::encode(hasher.finish()) })
     }
 
     /// A file's size and bytes, or `None` if it is missing.
@@ -170,7 +170,11 @@ impl Store {
     }
 }
 
-async fn sha256(bytes: BoxStream<'_, io::Result<Bytes>>) -> Result<String> {
-    let hash = |hasher: Sha256, bytes: Bytes| async move { Ok(hasher.chain_update(bytes)) };
-    Ok(hex::encode(bytes.try_fold(Sha256::new(), hash).await?.finalize()))
+/// `ring` is about twice as fast as `sha2` on a processor that has no SHA instructions.
+async fn sha256(mut bytes: BoxStream<'_, io::Result<Bytes>>) -> Result<String> {
+    let mut hasher = Context::new(&SHA256);
+    while let Some(bytes) = bytes.try_next().await? {
+        hasher.update(&bytes);
+    }
+    Ok(hex::encode(hasher.finish()))
 }

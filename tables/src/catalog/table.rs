@@ -208,6 +208,12 @@ impl Table {
         if self.kind == 'r' { format!("ONLY {}", self.quoted()) } else { self.quoted() }
     }
 
+    /// Statements after which a join finds its rows by index. The planner charges each lookup for all partitions,
+    /// though only one is searched, so rows that are scanned must be made dear.
+    pub fn favour_lookups(&self) -> &'static str {
+        if self.kind == 'p' { "SET LOCAL cpu_tuple_cost = 1; " } else { "" }
+    }
+
     pub fn readable(&self) -> bool {
         self.can_read(0..self.columns.len())
     }

@@ -38,7 +38,7 @@ fn template_of(source: &Source) -> Result<ExportTemplate> {
 ///
 /// ```
 /// use waybill_api::{Kind, Param, ParamType};
-/// use waybill_processors::export::QueryExport;
+/// use waybill_tables::export::QueryExport;
 ///
 /// let kind = Kind::new("open_invoices").param(Param::new("due", ParamType::Date));
 /// let export = QueryExport::new(kind, "SELECT * FROM invoices WHERE NOT paid AND due <= :due").scope("tenant_id");

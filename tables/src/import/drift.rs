@@ -39,7 +39,7 @@ pub(crate) async fn lock(tx: &mut PgConnection, plan: &Plan) -> Result<()> {
         // This takes the same lock, and needs a right to no more than one column.
         false => format!("EXPLAIN INSERT INTO {table} DEFAULT VALUES"),
     };
-    let statements = format!("{}; {lock}", sql::settings(&plan.time_zone));
+    let statements = format!("{}{}; {lock}", plan.table.favour_lookups(), sql::settings(&plan.time_zone));
     sql::run(tx, &statements).await.map_err(|error| refusal::of_task(error, plan))
 }
 

@@ -1,6 +1,6 @@
 //! Lines as a relation that statements can join, and the row that each would become.
 
-use super::line::Value;
+use super::line::{self, Value};
 use super::plan::Plan;
 use crate::sql::{self, Texts};
 
@@ -31,7 +31,7 @@ impl<'p> Incoming<'p> {
         let mut arrays = vec![Texts::new(); self.width()];
         for line in lines {
             let mut flags = String::with_capacity(self.slots.len());
-            let mut fields = line.split('\t').enumerate();
+            let mut fields = line::fields(line).enumerate();
             for (array, slot) in arrays.iter_mut().zip(&self.slots) {
                 let value =
                     fields.find(|(place, _)| place == slot).map_or(Value::Null, |(_, field)| Value::parse(field));

@@ -2,28 +2,26 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 /// Starts a field whose cell was empty. COPY's format never holds a bare carriage return.
 const BLANK: char = '\r';
 
-/// A row that passed the precheck: its line, and whether the table then had no row with its key.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(from = "(String, bool)", into = "(String, bool)")]
+/// A row that passed the precheck.
+#[derive(Clone, Debug, Deserialize)]
 pub struct CheckedRow {
     pub(crate) line: String,
+    /// Whether the table then had no row with its key.
     pub(crate) is_new: bool,
+    /// Whether that row held its values already. An older spool does not say.
+    #[serde(default)]
+    pub(crate) is_unchanged: bool,
 }
 
-impl From<(String, bool)> for CheckedRow {
-    fn from((line, is_new): (String, bool)) -> Self {
-        Self { line, is_new }
-    }
-}
-
-impl From<CheckedRow> for (String, bool) {
-    fn from(row: CheckedRow) -> Self {
-        (row.line, row.is_new)
+/// As a list, since the fields' names would be stored with every row.
+impl Serialize for CheckedRow {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        (&self.line, self.is_new, self.is_unchanged).serialize(out)
     }
 }
 
@@ -78,7 +76,7 @@ impl<'a> Value<'a> {
 }
 
 pub(crate) fn values(line: &str) -> impl Iterator<Item = Value<'_>> {
-    line.split('\t').map(Value::parse)
+    fields(line).map(Value::parse)
 }
 
 /// The field at this place. Past the line's end it is NULL.
@@ -87,7 +85,18 @@ pub(crate) fn value(line: &str, place: usize) -> Value<'_> {
 }
 
 fn field(line: &str, place: usize) -> Option<&str> {
-    line.split('\t').nth(place)
+    fields(line).nth(place)
+}
+
+/// Faster than `split` on such short pieces.
+pub(crate) fn fields(line: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(line);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let end = text.bytes().position(|byte| byte == b'\t');
+        rest = end.map(|end| &text[end + 1..]);
+        Some(&text[..end.unwrap_or(text.len())])
+    })
 }
 
 pub(crate) fn with_value(line: &str, place: usize, value: &Value<'_>) -> String {
@@ -130,7 +139,8 @@ pub(crate) fn is_plain(line: &str) -> bool {
 }
 
 fn needs_escape(text: &str) -> bool {
-    text.bytes().any(|byte| matches!(byte, b'\\' | b'\t' | b'\n' | b'\r'))
+    // With no early exit, many bytes are compared at once.
+    text.bytes().fold(false, |needs, byte| needs | matches!(byte, b'\\' | b'\t' | b'\n' | b'\r'))
 }
 
 fn escape(text: &str, line: &mut String) {

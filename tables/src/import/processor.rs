@@ -38,6 +38,7 @@ impl Processor for TableImport {
         // Any extension is taken: a file's first bytes tell its format, and a pipe has no name.
         let kind = Kind::new("table").title("Import into a table").file(&[]).max_bytes(self.limits.file_bytes);
         let mut kind = kind.batch_size(BATCH_ROWS).lanes(self.lanes).retry(retry_policy());
+        kind.grows_batches = true;
         kind.undone_by = Some(UNDO_KIND.into());
         kind
     }
@@ -51,7 +52,10 @@ impl Processor for TableImport {
     }
 
     async fn process(&self, tx: &mut PgConnection, item: Selected<CheckedRow>, batch: &mut Batch) -> Result<Done> {
-        write::batch(tx, &[item], batch.source()).await?.pop().ok_or_else(|| Error::abort("the row has no result"))
+        write::batch::write(tx, &[item], batch.source())
+            .await?
+            .pop()
+            .ok_or_else(|| Error::abort("the row has no result"))
     }
 
     async fn process_batch(
@@ -60,7 +64,7 @@ impl Processor for TableImport {
         items: Vec<Selected<CheckedRow>>,
         batch: &mut Batch,
     ) -> Result<Vec<Done>> {
-        write::batch(tx, &items, batch.source()).await
+        write::batch::write(tx, &items, batch.source()).await
     }
 
     async fn report(&self, source: &Source, report: &mut Report) -> Result<()> {

@@ -11,6 +11,7 @@ use waybill_sheets::problem::Fault;
 use super::plan::Plan;
 use crate::catalog::Unique;
 use crate::files;
+use crate::isolation::Refused;
 
 const REASON_CHARS: usize = 300;
 
@@ -19,6 +20,8 @@ pub(crate) enum Refusal {
     Database(sqlx::Error),
     /// A fault of these columns.
     Fault(Vec<usize>, Fault),
+    /// The same, where the row at this place is probably the one at fault.
+    At(usize, Box<Refusal>),
 }
 
 impl From<sqlx::Error> for Refusal {
@@ -28,11 +31,34 @@ impl From<sqlx::Error> for Refusal {
 }
 
 impl Refusal {
+    /// An error of COPY, whose context names the line where the server speaks English.
+    pub fn of_copy(error: sqlx::Error) -> Self {
+        let place = details(&error).and_then(|refusal| {
+            let (_, line) =
+                refusal.r#where()?.lines().rev().find_map(|line| line.strip_prefix("COPY "))?.split_once(", line ")?;
+            line.split(|c: char| !c.is_ascii_digit()).next()?.parse::<usize>().ok()?.checked_sub(1)
+        });
+        place.into_iter().fold(error.into(), Self::at)
+    }
+
+    pub fn at(self, place: usize) -> Self {
+        Self::At(place, Box::new(self))
+    }
+
+    /// The same for a batch, of which the rows at these places were being written.
+    pub fn among(self, places: &[usize]) -> Self {
+        match self {
+            Self::At(place, refusal) => Self::At(places.get(place).copied().unwrap_or(usize::MAX), refusal),
+            other => other,
+        }
+    }
+
     /// Whether another writer may have inserted or deleted the row's key at that moment.
     pub fn may_be_a_race(&self) -> bool {
         match self {
             Self::Database(error) => SqlState::of(error) == SqlState::UniqueViolation,
             Self::Fault(_, fault) => matches!(fault, Fault::Refused { reason } if reason.is_empty()),
+            Self::At(_, refusal) => refusal.may_be_a_race(),
         }
     }
 
@@ -41,17 +67,22 @@ impl Refusal {
         match self {
             Self::Fault(columns, fault) => Ok((columns, fault)),
             Self::Database(error) => details(&error).and_then(|refusal| fault_of_row(refusal, plan)).ok_or(error),
+            Self::At(_, refusal) => refusal.into_fault(plan),
         }
     }
 }
 
-/// The error for the engine. It speaks of `line` alone: a batch of several is tried again item by item.
-pub(crate) fn explain(refused: Refusal, plan: &Plan, line: &str, source: &Source) -> Error {
-    let (columns, fault) = match refused.into_fault(plan) {
-        Ok(fault) => fault,
-        Err(error) => return of_task(error, plan),
+/// The error for the engine. It speaks of `line` alone: where there are several, each is tried again.
+pub(crate) fn explain(refused: Refusal, plan: &Plan, line: &str, source: &Source) -> Refused {
+    let suspect = if let Refusal::At(place, _) = refused { Some(place) } else { None };
+    let error = match refused.into_fault(plan) {
+        Ok((columns, fault)) => files::rejection(
+            &[plan.problem(&columns, |column| plan.value(line, column), fault)],
+            files::language(source),
+        ),
+        Err(error) => of_task(error, plan),
     };
-    files::rejection(&[plan.problem(&columns, |column| plan.value(line, column), fault)], files::language(source))
+    Refused { error, suspect }
 }
 
 /// Aborts for what would fail every row alike, and leaves the rest, such as outages, to the engine.

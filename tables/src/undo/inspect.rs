@@ -127,13 +127,23 @@ impl<'p> Inspector<'p> {
         Ok(states)
     }
 
-    fn statement(&self) -> String {
-        let records = &self.records;
-        let inserted = records.is_inserted();
+    /// SQL for whether `t` is as the import left it.
+    pub fn untouched(&self) -> String {
+        let (records, inserted) = (&self.records, self.records.is_inserted());
         // A value put into a column that was added since is an edit too, and a delete would destroy it.
         let added = self.now.columns.iter().filter(|column| self.plan.table.position(&column.name).is_none());
         let filled = sql::any(added.filter(|column| !column.generated).map(is_filled));
-        let untouched = format!("{} AND NOT ({inserted} AND ({filled}))", records.same_fingerprint());
+        format!("{} AND NOT ({inserted} AND ({filled}))", records.same_fingerprint())
+    }
+
+    pub fn is_referenced(&self) -> bool {
+        !self.referrers.is_empty()
+    }
+
+    fn statement(&self) -> String {
+        let records = &self.records;
+        let inserted = records.is_inserted();
+        let untouched = self.untouched();
         let (mut first_referrer, mut children) = (vec!["NULL::int".to_owned()], vec![sql::text_array([])]);
         for (place, referrer) in self.referrers.iter().enumerate() {
             let pairs = referrer.columns.iter().zip(&referrer.referenced).zip(&referrer.equalities);

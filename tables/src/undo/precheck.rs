@@ -85,6 +85,7 @@ impl Pass<'_> {
         let plan = self.plan;
         let of_task = |error| refusal::of_task(error, plan);
         let mut tx = sql::reading(self.source, &self.plan.time_zone).await?;
+        sql::run(&mut tx, plan.table.favour_lookups()).await?;
         let lines = block.iter_mut().map(|kept| &mut kept.line).collect();
         undo_record::fingerprint_lines(&mut tx, self.plan, lines).await.map_err(of_task)?;
         let mut states = inspect(&mut tx, self.inspector, &block).await.map_err(of_task)?;

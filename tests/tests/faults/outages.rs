@@ -29,7 +29,7 @@ async fn a_commit_whose_answer_is_lost_is_not_repeated() {
     let (id, next_batch) = (caught.task, crew.trap(Point::BatchBegin));
     caught.cut_after();
     let next_batch = next_batch.await;
-    assert_eq!(imports.rig.count("target").await, 99);
+    assert_eq!(imports.rig.count("target").await, 100);
     drop(next_batch);
     imports.verify(id).await;
 }
@@ -64,7 +64,7 @@ async fn holds_survive_every_worker_and_temporal_and_queries_answer_meanwhile() 
         drop(caught);
         let unconfirmed = imports.submit_with(300, |options| options.confirm = true).await;
         imports.until(unconfirmed, "the preview", |task| task.hold.is_some()).await;
-        imports.until(paused, "the batch in flight", |task| task.succeeded == 99).await;
+        imports.until(paused, "the batch in flight", |task| task.succeeded == 100).await;
         let rows = rig.count("target").await;
 
         crew.workers.clear();

@@ -102,7 +102,7 @@ async fn sigterm_rolls_back_a_batch_that_does_not_end() {
     gate.reached().await;
     crew.workers.remove(0).stop().await;
     gate.open().await;
-    assert_eq!(imports.rig.count("target").await, 99);
+    assert_eq!(imports.rig.count("target").await, 100);
 
     crew.fill(&imports.rig, 1).await;
     imports.verify(id).await;

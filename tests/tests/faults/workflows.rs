@@ -11,7 +11,7 @@ use crate::stage::{Crew, Imports, Point};
 #[tokio::test]
 async fn a_terminated_workflow_cancels_its_task_and_a_restart_finishes_it() {
     let (imports, mut crew) = (Imports::new(Rig::new().await, "lanes = 1").await, Crew::default());
-    let gate = imports.rig.gate_rows("target", "NEW.n = 250").await;
+    let gate = imports.rig.gate_rows("target", "NEW.n = 150").await;
     let id = imports.submit(500).await;
     crew.fill(&imports.rig, 1).await;
     gate.reached().await;
@@ -19,7 +19,7 @@ async fn a_terminated_workflow_cancels_its_task_and_a_restart_finishes_it() {
     let workflow = imports.task(id).await.workflow_id;
     imports.rig.temporal(&["workflow", "terminate", "--workflow-id", &workflow]).await.exits(0);
     let task = imports.verify(id).await;
-    assert_eq!((task.status, task.succeeded), (Status::Cancelled, 198));
+    assert_eq!((task.status, task.succeeded), (Status::Cancelled, 100));
     assert_eq!(task.error_message.unwrap(), "its workflow was terminated in Temporal");
 
     gate.open().await;

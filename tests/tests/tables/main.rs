@@ -1,5 +1,6 @@
 //! Imports into tables, exports from them, and the files of both.
 
+mod batches;
 mod case;
 mod changes;
 mod constraints;

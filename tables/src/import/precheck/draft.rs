@@ -38,6 +38,8 @@ pub(super) struct Draft {
     /// What the file has, for the columns where the line has something else.
     pub typed: Vec<(usize, String)>,
     pub outcome: Outcome,
+    /// Whether the probe had anything to tell of it.
+    pub is_marked: bool,
     /// The values that the database spelt for [`Repeats`](super::repeats::Repeats).
     pub tokens: Vec<Option<String>>,
     /// References to the same table that no stored row satisfies.
@@ -67,6 +69,7 @@ impl Draft {
             blanks: Vec::new(),
             typed: Vec::new(),
             outcome: Outcome::Inserted,
+            is_marked: false,
             tokens: Vec::new(),
             parents: Vec::new(),
         }
@@ -84,6 +87,11 @@ impl Draft {
 
     pub fn passes(&self) -> bool {
         self.row_fault.is_none() && self.problems.is_empty()
+    }
+
+    /// Whether the probe has tried every test on it, and found nothing.
+    pub fn is_clean(&self) -> bool {
+        self.passes() && !self.is_marked && self.doubts.is_empty()
     }
 
     pub fn knows(&self, columns: &[usize]) -> bool {
@@ -157,12 +165,9 @@ impl Draft {
 
     pub fn into_item(self, plan: &Plan, language: Language) -> Item<CheckedRow> {
         if self.passes() {
-            return Item::pass(
-                self.no,
-                self.key,
-                CheckedRow { line: self.line, is_new: self.outcome == Outcome::Inserted },
-            )
-            .expect(self.outcome);
+            let (is_new, is_unchanged) = (self.outcome == Outcome::Inserted, self.outcome == Outcome::Unchanged);
+            let row = CheckedRow { line: self.line, is_new, is_unchanged };
+            return Item::pass(self.no, self.key, row).expect(self.outcome);
         }
         let display = self.display(plan);
         let of_row = self.row_fault.iter().map(|(message, _)| message.clone());

@@ -15,7 +15,6 @@ use super::waiting::{Fate, Waiting};
 use crate::batching::BLOCK_ROWS;
 use crate::import::line::CheckedRow;
 use crate::import::plan::Plan;
-use crate::import::refusal;
 use crate::{files, sql};
 
 pub(super) struct Judge<'a> {
@@ -50,16 +49,23 @@ impl<'a> Judge<'a> {
         }
     }
 
-    pub async fn judge(&mut self, mut drafts: Vec<Draft>, items: &mut Items<CheckedRow>) -> Result<()> {
-        if self.values.is_idle() && self.probe.is_idle() {
-            drafts.iter_mut().for_each(|draft| draft.settle_blanks(self.plan));
-        } else {
-            // One short transaction for each block holds back neither vacuum nor DDL.
-            let mut tx = sql::reading(self.source, &self.plan.time_zone).await?;
-            self.values.check(&mut tx, &mut drafts).await?;
-            self.probe.check(&mut tx, &mut drafts).await.map_err(|error| refusal::of_task(error, self.plan))?;
-            tx.rollback().await?;
+    pub async fn judge(&mut self, mut blocks: Vec<Vec<Draft>>, items: &mut Items<CheckedRow>) -> Result<()> {
+        // Short transactions hold back neither vacuum nor DDL, and none waits for a second connection.
+        for drafts in &mut blocks {
+            if !self.values.is_idle() {
+                let mut tx = sql::reading(self.source, &self.plan.time_zone).await?;
+                self.values.check(&mut tx, drafts).await?;
+                tx.rollback().await?;
+            }
         }
+        self.probe.check(self.source, &mut blocks).await?;
+        for drafts in blocks {
+            self.judge_block(drafts, items).await?;
+        }
+        Ok(())
+    }
+
+    async fn judge_block(&mut self, mut drafts: Vec<Draft>, items: &mut Items<CheckedRow>) -> Result<()> {
         self.trial.try_together(&mut drafts).await?;
         let mut judged = Vec::with_capacity(drafts.len());
         for mut draft in drafts {

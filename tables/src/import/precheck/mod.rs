@@ -8,6 +8,7 @@ mod constraints;
 mod draft;
 mod judge;
 mod lines;
+mod passed;
 mod preview;
 mod probe;
 mod repeats;
@@ -37,6 +38,9 @@ use super::target::Target;
 use crate::files::{self, CancelOnDrop, boundary};
 use crate::sql;
 
+/// The blocks that are probed side by side, each on a connection of its own, where reading is ahead of the database.
+const BLOCKS_AT_ONCE: usize = 4;
+
 pub(super) fn run<'a>(
     source: &'a Source,
     limits: Limits,
@@ -57,7 +61,7 @@ async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>
     let rows = spawn_blocking(move || RowReader::open(input, schema, &values)).await??;
     let mut plan = Plan::new(&target, &rows)?;
     let reader = LineReader::new(rows, target.clone(), plan.clone(), &scope_filter, files::language(source));
-    let (sender, mut blocks) = mpsc::channel(2);
+    let (sender, mut blocks) = mpsc::channel(BLOCKS_AT_ONCE);
     let reading = spawn_blocking(move || reader.send_all(&sender));
 
     let mut tx = sql::reading(source, &plan.time_zone).await?;
@@ -72,8 +76,9 @@ async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>
     caveats(&plan, &constraints.unseen).into_iter().for_each(|caveat| items.warn(caveat));
 
     let mut judge = Judge::new(source, &plan, Values::new(&target, &plan, &scope_filter), constraints);
-    while let Some(drafts) = blocks.recv().await {
-        judge.judge(drafts, items).await?;
+    let mut ready = Vec::new();
+    while blocks.recv_many(&mut ready, BLOCKS_AT_ONCE).await > 0 {
+        judge.judge(std::mem::take(&mut ready), items).await?;
     }
     reading.await??.into_iter().for_each(|warning| items.warn(warning));
     judge.finish(items).await

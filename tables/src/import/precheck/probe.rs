@@ -2,11 +2,13 @@
 
 use sqlx::postgres::PgRow;
 use sqlx::{PgConnection, Row};
-use waybill_api::Outcome;
+use waybill_api::{Outcome, Result, Source};
 use waybill_sheets::problem::Fault;
 
 use super::constraints::{Constraints, FAILED, OUTSIDE_SCOPE, Test, UNSEEN};
 use super::draft::{Draft, Parent};
+use super::passed::Passed;
+use crate::batching::BLOCK_ROWS;
 use crate::import::plan::Plan;
 use crate::import::{ImportMode, refusal};
 use crate::sql;
@@ -15,27 +17,56 @@ pub(super) struct Probe<'p> {
     plan: &'p Plan,
     constraints: Constraints<'p>,
     statement: String,
+    passed: Option<Passed>,
 }
 
 impl<'p> Probe<'p> {
     pub fn new(plan: &'p Plan, constraints: Constraints<'p>) -> Self {
-        Self { plan, statement: statement(plan, &constraints, &constraints.tests, &constraints.tokens), constraints }
+        let statement = statement(plan, &constraints, &constraints.tests, &constraints.tokens);
+        Self { plan, statement, passed: Passed::new(plan, &constraints), constraints }
     }
 
-    pub fn is_idle(&self) -> bool {
-        !self.constraints.matches && self.constraints.tests.is_empty() && self.constraints.tokens.is_empty()
+    /// Asks about the blocks side by side.
+    pub async fn check(&mut self, source: &Source, blocks: &mut [Vec<Draft>]) -> Result<()> {
+        let mut asked: Vec<Vec<&mut Draft>> = Vec::new();
+        for drafts in blocks.iter_mut() {
+            let is_open = |draft: &&mut Draft| !self.passed.as_mut().is_some_and(|passed| passed.covers(&draft.line));
+            let open: Vec<&mut Draft> = drafts.iter_mut().filter(is_open).collect();
+            match asked.last_mut() {
+                _ if open.is_empty() => {}
+                Some(last) if last.len() + open.len() <= BLOCK_ROWS / 4 => last.extend(open),
+                _ => asked.push(open),
+            }
+        }
+        let mut queries = Vec::new();
+        for drafts in &mut asked {
+            queries.push(self.check_block(source, drafts));
+        }
+        futures::future::try_join_all(queries).await?;
+        if let Some(passed) = &mut self.passed {
+            asked.iter().flatten().filter(|draft| draft.is_clean()).for_each(|draft| passed.add(&draft.line));
+        }
+        blocks.iter_mut().flatten().for_each(|draft| draft.settle_blanks(self.plan));
+        Ok(())
     }
 
-    pub async fn check(&self, tx: &mut PgConnection, drafts: &mut [Draft]) -> sqlx::Result<()> {
-        let mut spans = Vec::from_iter((!self.is_idle()).then_some(0..drafts.len()));
+    async fn check_block(&self, source: &Source, drafts: &mut [&mut Draft]) -> Result<()> {
+        let mut tx = sql::reading(source, &self.plan.time_zone).await?;
+        self.ask(&mut tx, drafts).await.map_err(|error| refusal::of_task(error, self.plan))?;
+        Ok(tx.rollback().await?)
+    }
+
+    async fn ask(&self, tx: &mut PgConnection, drafts: &mut [&mut Draft]) -> sqlx::Result<()> {
+        let mut spans = Vec::from_iter(Some(0..drafts.len()));
         sql::run(tx, "SAVEPOINT probe").await?;
         // A constraint may raise an error for a row, such as a division by zero. Halving finds those rows.
         while let Some(span) = spans.pop() {
             let part = &mut drafts[span.clone()];
-            let arrays = self.constraints.incoming.arrays(part.iter().map(|draft| draft.line.as_str()));
-            let fault = match sql::query_with(&self.statement, &arrays).fetch_all(&mut *tx).await {
+            let lines: Vec<&str> = part.iter().map(|draft| draft.line.as_str()).collect();
+            let query = sql::query_with(&self.statement, &self.constraints.incoming.arrays(lines));
+            let fault = match query.fetch_all(&mut *tx).await {
                 Ok(rows) => {
-                    rows.iter().try_for_each(|row| self.note(&mut part[sql::place(row)?], row))?;
+                    rows.iter().try_for_each(|row| self.note(part[sql::place(row)?], row))?;
                     continue;
                 }
                 Err(error) => refusal::of_evaluation(&error, self.plan).ok_or(error)?,
@@ -47,7 +78,6 @@ impl<'p> Probe<'p> {
                 _ => spans.extend([span.start..span.start + span.len() / 2, span.start + span.len() / 2..span.end]),
             }
         }
-        drafts.iter_mut().for_each(|draft| draft.settle_blanks(self.plan));
         Ok(())
     }
 
@@ -81,6 +111,7 @@ impl<'p> Probe<'p> {
         };
         draft.settle_blanks(self.plan);
         draft.tokens = row.try_get(4)?;
+        draft.is_marked = true;
         for (test, mark) in self.constraints.tests.iter().zip(row.try_get::<&str, _>(3)?.chars()) {
             let columns = &test.columns;
             match (mark, test.parent) {

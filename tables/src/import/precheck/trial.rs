@@ -13,7 +13,7 @@ use super::draft::Draft;
 use crate::batching::BATCH_ROWS;
 use crate::import::plan::Plan;
 use crate::import::refusal::{self, Refusal};
-use crate::import::write::Writer;
+use crate::import::write::{Forecast, Writer};
 use crate::sql;
 
 /// A trial must not queue behind the application's locks, or make it queue for long.
@@ -119,10 +119,10 @@ impl<'a> Trial<'a> {
         let mut reached = false;
         let written = async {
             for line in first {
-                writer.write(tx, &[line], &[false]).await?;
+                writer.write(tx, &[line], &[Forecast::Changed]).await?;
             }
             reached = true;
-            writer.write(tx, lines, &vec![false; lines.len()]).await
+            writer.write(tx, lines, &vec![Forecast::Changed; lines.len()]).await
         };
         let written = written.await;
         sql::run(tx, "ROLLBACK TO trial").await?;

@@ -14,6 +14,8 @@ use crate::import::undo_record::Record;
 use crate::import::{line, plan};
 use crate::sql;
 
+/// PostgreSQL starts on a message of COPY only when it has all of it.
+const MESSAGE_BYTES: usize = 64 << 10;
 /// The first half of the advisory lock on a sequence.
 const SEQUENCE_LOCKS: i32 = 0x5742_5351;
 
@@ -40,7 +42,7 @@ impl Writer<'_> {
             && (plan.table.before_insert || !plain || guarded.iter().any(is_made))
             && plan.table.can_read(guarded.iter().copied());
         let mut written = if self.can_copy(lines) && !wants_key && !wants_guarded {
-            let count = self.copy(tx, lines).await?;
+            let count = self.copy(tx, lines).await.map_err(Refusal::of_copy)?;
             let undo = |line: &str| self.undoable.then(|| Record::Line(line.to_owned()));
             lines.iter().take(count).map(|line| Written { undo: undo(line), ..Outcome::Inserted.into() }).collect()
         } else {
@@ -61,10 +63,17 @@ impl Writer<'_> {
 
     async fn copy(&self, tx: &mut PgConnection, lines: &[&str]) -> sqlx::Result<usize> {
         let columns = sql::list(self.plan.slots.iter().map(|slot| self.plan.column(slot.column).quoted()));
-        let mut data = lines.join("\n");
-        data.push('\n');
         let mut copy = tx.copy_in_raw(&format!("COPY {} ({columns}) FROM STDIN", self.plan.table.quoted())).await?;
-        copy.send(data.as_bytes()).await?;
+        let mut data = Vec::with_capacity(2 * MESSAGE_BYTES);
+        for line in lines {
+            data.extend_from_slice(line.as_bytes());
+            data.push(b'\n');
+            if data.len() >= MESSAGE_BYTES {
+                copy.send(data.as_slice()).await?;
+                data.clear();
+            }
+        }
+        copy.send(data).await?;
         Ok(copy.finish().await? as usize)
     }
 

@@ -1,23 +1,19 @@
-//! Writes a batch of lines to the table.
+//! Writes lines to the table.
 
+pub(super) mod batch;
 mod insert;
 mod update;
 
-use std::sync::Arc;
-
-use futures::future::BoxFuture;
 use sqlx::PgConnection;
-use waybill_api::{Done, Outcome, Result, Selected, Source};
+use waybill_api::Outcome;
 use waybill_sheets::problem::Fault;
 
 use super::ImportMode;
-use super::drift::{self, Current};
 use super::guarding::Guarded;
 use super::line::CheckedRow;
-use super::plan::{self, Plan};
-use super::refusal::{self, Refusal};
+use super::plan::Plan;
+use super::refusal::Refusal;
 use super::undo_record::Record;
-use crate::files::boundary;
 use crate::sql;
 
 /// What became of one line.
@@ -36,39 +32,22 @@ impl From<Outcome> for Written {
     }
 }
 
-pub(super) fn batch<'a>(
-    tx: &'a mut PgConnection,
-    items: &'a [Selected<CheckedRow>],
-    source: &'a Source,
-) -> BoxFuture<'a, Result<Vec<Done>>> {
-    boundary(write_batch(tx, items, source))
+/// What the precheck expects of a line. It only chooses the first statement that is tried.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Forecast {
+    New,
+    Changed,
+    Unchanged,
 }
 
-async fn write_batch(tx: &mut PgConnection, items: &[Selected<CheckedRow>], source: &Source) -> Result<Vec<Done>> {
-    let Current { plan, is_large } = drift::current(tx, source).await?;
-    let (plan, undoable) = (&*plan, source.options().undoable);
-    let lines: Vec<&str> = items.iter().map(|item| item.data.line.as_str()).collect();
-    let expected_new: Vec<bool> = items.iter().map(|item| item.data.is_new).collect();
-    let writer = Writer { plan, key_slots: plan.key_slots(), undoable, is_large, is_trial: false };
-    let written = match writer.write(tx, &lines, &expected_new).await {
-        Ok(written) => written,
-        Err(refused) => {
-            return Err(refusal::explain(refused, plan, lines.first().copied().unwrap_or_default(), source));
+impl Forecast {
+    fn of(row: &CheckedRow) -> Self {
+        match row {
+            CheckedRow { is_new: true, .. } => Self::New,
+            CheckedRow { is_unchanged: true, .. } => Self::Unchanged,
+            _ => Self::Changed,
         }
-    };
-    let table: Arc<str> = plan.table.name.as_str().into();
-    let done = |(written, line): (Written, &str)| {
-        let mut done = Done::from(written.outcome);
-        let supplied = writer.key_slots.as_ref().and_then(|slots| plan::key_in(line, slots));
-        if let Some(key) = supplied.or(written.key).filter(|_| written.outcome != Outcome::Filtered) {
-            done = done.result(table.clone(), key);
-        }
-        match written.undo {
-            Some(record) => done.undo(record.into_line().into_bytes()),
-            None => done,
-        }
-    };
-    Ok(written.into_iter().zip(lines).map(done).collect())
+    }
 }
 
 pub(super) struct Writer<'p> {
@@ -86,36 +65,36 @@ impl<'p> Writer<'p> {
         Self { plan, key_slots: plan.key_slots(), undoable: false, is_large: false, is_trial: true }
     }
 
-    /// `expected_new` says of each line whether the precheck found no row for it.
     pub async fn write(
         &self,
         tx: &mut PgConnection,
         lines: &[&str],
-        expected_new: &[bool],
+        forecasts: &[Forecast],
     ) -> Result<Vec<Written>, Refusal> {
         if lines.len() > 1 || self.plan.mode == ImportMode::Insert || self.is_trial {
-            return self.write_once(tx, lines, expected_new).await;
+            return self.write_once(tx, lines, forecasts).await;
         }
         // Somebody may insert or delete this key between looking for it and writing. A second look then sees that.
         sql::run(tx, "SAVEPOINT line").await?;
-        match self.write_once(tx, lines, expected_new).await {
+        match self.write_once(tx, lines, forecasts).await {
             Err(refused) if refused.may_be_a_race() => sql::run(tx, "ROLLBACK TO line").await?,
             written => return written,
         }
-        self.write_once(tx, lines, expected_new).await
+        self.write_once(tx, lines, forecasts).await
     }
 
     async fn write_once(
         &self,
         tx: &mut PgConnection,
         lines: &[&str],
-        expected_new: &[bool],
+        forecasts: &[Forecast],
     ) -> Result<Vec<Written>, Refusal> {
         let (plan, table) = (self.plan, &self.plan.table);
         // If such a row has appeared since, its key fails the batch, and each line is then looked for alone.
         let trusts = lines.len() > 1 && !table.triggers && !table.rules && !table.inherited;
-        let is_sought = |place: &usize| plan.mode != ImportMode::Insert && !(trusts && expected_new[*place]);
-        let sought: Vec<usize> = (0..lines.len()).filter(is_sought).collect();
+        let is_sought =
+            |place: &usize| plan.mode != ImportMode::Insert && !(trusts && forecasts[*place] == Forecast::New);
+        let mut sought: Vec<usize> = (0..lines.len()).filter(is_sought).collect();
         for column in plan.advanced.iter().filter(|_| !self.is_trial) {
             self.advance(tx, *column, lines).await?;
         }
@@ -123,16 +102,33 @@ impl<'p> Writer<'p> {
         let updates = plan.updated().next().is_some();
         // A stored row may come to refer to a new one, which must then be there first.
         let updates_last = updates && table.refers_to_itself();
+        let mut written = vec![None; lines.len()];
+        if updates && !updates_last && lines.len() > 1 {
+            // What these two statements leave open is looked at under a lock.
+            let expecting =
+                |forecast| Vec::from_iter(sought.iter().copied().filter(|place| forecasts[*place] == forecast));
+            let (unchanged, changed) = (expecting(Forecast::Unchanged), expecting(Forecast::Changed));
+            if !unchanged.is_empty() && !table.row_security && !table.inherited {
+                for place in self.find_equal(tx, &lines_at(&unchanged)).await? {
+                    written[unchanged[place]] = Some(Outcome::Unchanged.into());
+                }
+            }
+            if !changed.is_empty() && trusts && !self.undoable && plan.guards.is_empty() {
+                for place in self.update_blindly(tx, &lines_at(&changed)).await? {
+                    written[changed[place]] = Some(Outcome::Updated.into());
+                }
+            }
+            sought.retain(|place| written[*place].is_none());
+        }
         let found = match lines_at(&sought) {
             sought if sought.is_empty() => Vec::new(),
             sought if updates && !updates_last => self.update(tx, &sought).await?,
             sought => self.find(tx, &sought).await?,
         };
-        let mut written = vec![None; lines.len()];
         sought.iter().zip(found).for_each(|(place, found)| written[*place] = found);
         let (stored, new): (Vec<usize>, Vec<usize>) = (0..lines.len()).partition(|place| written[*place].is_some());
         if !new.is_empty() {
-            let inserted = self.insert(tx, &lines_at(&new)).await?;
+            let inserted = self.insert(tx, &lines_at(&new)).await.map_err(|refused| refused.among(&new))?;
             new.iter().zip(inserted).for_each(|(place, inserted)| written[*place] = Some(inserted));
         }
         if updates_last && !stored.is_empty() {

@@ -25,6 +25,29 @@ impl Writer<'_> {
         Ok(written)
     }
 
+    /// The places of the lines that a stored row equals. Nothing is written to those, so they need no lock.
+    pub(super) async fn find_equal(&self, tx: &mut PgConnection, lines: &[&str]) -> sqlx::Result<Vec<usize>> {
+        let incoming = Incoming::new(self.plan, |_| true);
+        let (relation, table, same_key) = (incoming.relation(), self.plan.table.quoted(), incoming.same_key());
+        let changed = sql::any(self.plan.updated().map(|column| incoming.changes(column)));
+        let found = format!(
+            "SELECT v.n FROM {relation} WHERE (SELECT NOT ({changed}) FROM {table} t WHERE {same_key} LIMIT 1)"
+        );
+        places(tx, &found, &incoming, lines).await
+    }
+
+    /// Updates the stored rows that differ, with no look at them first, and returns their lines' places.
+    pub(super) async fn update_blindly(&self, tx: &mut PgConnection, lines: &[&str]) -> sqlx::Result<Vec<usize>> {
+        let (plan, incoming) = (self.plan, Incoming::new(self.plan, |_| true));
+        let (relation, table, same_key) = (incoming.relation(), plan.table.quoted(), incoming.same_key());
+        let changed = sql::any(plan.updated().map(|column| incoming.changes(column)));
+        let set = |column: usize| format!("{} = {}", plan.column(column).quoted(), incoming.updated(column));
+        let set = sql::list(plan.updated().map(set));
+        let updated =
+            format!("UPDATE {table} t SET {set} FROM {relation} WHERE {same_key} AND ({changed}) RETURNING v.n");
+        places(tx, &updated, &incoming, lines).await
+    }
+
     /// Updates the stored rows that differ from their lines.
     ///
     /// `ON CONFLICT` would spend a sequence number and fire insert triggers for each, and cannot return the old row.
@@ -39,6 +62,7 @@ impl Writer<'_> {
         let found = plan.same_key("t", |column| format!("found.c{column}"));
         let before = sql::text_array(plan.texts(&if self.undoable { plan.recorded() } else { Vec::new() }));
         let (after, guarded) = (self.undo_returning(), sql::text_array(plan.texts(&guarded(plan))));
+        // Grouped and not joined, since the planner takes both for a few rows and would pair each with each.
         let statement = format!(
             "WITH found AS (
                  SELECT v.n, {changed} AS changed, {before} AS before, {guarded} AS old, {carried}
@@ -47,7 +71,10 @@ impl Writer<'_> {
                  UPDATE {table} t SET {set} FROM found WHERE found.changed AND {found}
                  RETURNING found.n, {after} AS after, {guarded} AS new
              )
-             SELECT n, changed, after, before, new, old FROM found LEFT JOIN updated USING (n)"
+             SELECT n, bool_or(changed), min(after), min(before), min(new), min(old), count(changed) FROM (
+                 SELECT n, changed, NULL::text[] AS after, before, NULL::text[] AS new, old FROM found
+                 UNION ALL SELECT n, NULL, after, NULL, new, NULL FROM updated
+             ) both_sides GROUP BY n"
         );
         let mut written = vec![None; lines.len()];
         // sqlx finds a kept statement by its text, and this one must not serve once the table has been emptied.
@@ -63,11 +90,24 @@ impl Writer<'_> {
                     Written { outcome: Outcome::Updated, key: None, undo, guarded }
                 }
             };
-            if written[sql::place(&row)?].replace(outcome).is_some() {
+            written[sql::place(&row)?] = Some(outcome);
+            if row.try_get::<i64, _>(6)? > 1 {
                 let reason = "tables that inherit from this one hold several rows with this key".into();
                 return Err(Refusal::Fault(plan.key.clone(), Fault::Refused { reason }));
             }
         }
         Ok(written)
     }
+}
+
+/// Runs a statement that gives `v.n`, and fetches those as one value.
+async fn places(
+    tx: &mut PgConnection,
+    statement: &str,
+    incoming: &Incoming<'_>,
+    lines: &[&str],
+) -> sqlx::Result<Vec<usize>> {
+    let statement = format!("WITH hit AS ({statement}) SELECT ARRAY(SELECT n FROM hit)");
+    let row = sql::query_with(&statement, &incoming.arrays(lines.iter().copied())).fetch_one(tx).await?;
+    Ok(row.try_get::<Vec<i64>, _>(0)?.into_iter().map(|n| n as usize - 1).collect())
 }

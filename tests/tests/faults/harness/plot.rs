@@ -52,7 +52,7 @@ struct Standing {
 impl<'a> Plot<'a> {
     pub fn new(harness: &'a Harness, plot: i32, cards: Vec<Card>) -> Self {
         let mut rng = StdRng::seed_from_u64((harness.seed << 32) + u64::from(plot.unsigned_abs()));
-        let sheet = Sheet { plot, workload: cards[0].workload, lines: rng.random_range(210..320) };
+        let sheet = Sheet { plot, workload: cards[0].workload, lines: rng.random_range(420..720) };
         Self {
             harness,
             sheet,

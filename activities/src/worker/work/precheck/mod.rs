@@ -52,7 +52,9 @@ impl Worker {
             let end = PrecheckEnd { chunk_count, lanes, findings: &findings };
             Ok(self.engine.ledger.end_precheck(&working.attempt, end).await?)
         };
-        working.until_stopped(None, work).await
+        working.until_stopped(None, work).await?;
+        // It spares the task an activity. After a crash in between, the row asks for that one.
+        Ok(self.engine.ledger.decide(id, self.engine.policy.confirm_within).await?)
     }
 }
 

@@ -1,7 +1,9 @@
 //! One transaction: the fence, the processor's writes, the gate, the commit.
 
+use std::time::Duration;
+
 use sqlx::{Postgres, Transaction};
-use waybill_api::engine::{self, Failure, SqlState, Timeout};
+use waybill_api::engine::{self, Failure, Rejection, SqlState, Timeout};
 use waybill_api::{Error, Event, Outcome};
 use waybill_ledger::{Error as LedgerError, Receipts};
 
@@ -9,9 +11,14 @@ use super::Lane;
 use super::pending::Group;
 use crate::failure::{WorkError, WorkResult, classify, database_error};
 
+/// How long a batch that has grown may go on once its task stops.
+const GROWN_BATCH_GRACE: Duration = Duration::from_millis(400);
+
+type Outcomes = Vec<Result<Outcome, Box<Rejection>>>;
+
 impl Lane<'_> {
-    /// Commits the items with their receipts, or rolls all of them back and returns why.
-    pub(super) async fn run_batch(&mut self, group: Group<'_>) -> WorkResult<Option<Failure>> {
+    /// Commits the first items with their receipts and counts them, or rolls all of them back and returns why.
+    pub(super) async fn run_batch(&mut self, group: Group<'_>) -> WorkResult<Result<usize, Failure>> {
         let (engine, task, items) = (self.working.engine, self.working.task.id, group.items);
         let listeners = &engine.registry.listeners;
         if self.working.stop.is_cancelled() {
@@ -19,31 +26,58 @@ impl Lane<'_> {
         }
         self.verifier.check(&mut self.db).await?;
         listeners.emit(&Event::BatchStarted { task, items: items.len() });
-        let written = self.write(group).await;
+        let written = self.write_unless_stopped(group).await;
         listeners.emit(&Event::BatchEnded { task, items: items.len(), committed: matches!(written, Ok(Ok(_))) });
         let outcomes = match written? {
             Ok(outcomes) => outcomes,
             Err(failure) => {
                 self.rollbacks += 1;
-                return Ok(Some(failure));
+                return Ok(Err(failure));
             }
         };
-        engine.metrics.items(&self.working.task.kind, "succeeded", outcomes.len());
-        for (item, outcome) in items.iter().zip(&outcomes) {
-            listeners.emit(&Event::ItemWritten { task, item_no: item.no, outcome: *outcome });
+        for (item, outcome) in items.iter().zip(&outcomes).take_while(|_| !listeners.is_empty()) {
+            listeners.emit(&match outcome {
+                Ok(outcome) => Event::ItemWritten { task, item_no: item.no, outcome: *outcome },
+                Err(rejection) => Event::ItemSkipped { task, item_no: item.no, message: &rejection.message },
+            });
         }
-        // Fewer results than items mean that the processor saw the stop.
-        if outcomes.len() < items.len() { Err(WorkError::Yield) } else { Ok(None) }
+        let failed = outcomes.iter().filter(|outcome| outcome.is_err()).count();
+        engine.metrics.items(&self.working.task.kind, "succeeded", outcomes.len() - failed);
+        if failed > 0 {
+            engine.metrics.items(&self.working.task.kind, "failed", failed);
+            self.working.check_error_limit().await?;
+        }
+        Ok(Ok(outcomes.len()))
+    }
+
+    /// A batch that has grown may have met slow rows, and must not hold up a cancel or a pause for long.
+    async fn write_unless_stopped(&mut self, group: Group<'_>) -> WorkResult<Result<Outcomes, Failure>> {
+        let (working, has_grown) = (self.working, self.has_grown(group));
+        let overdue = async {
+            working.stop.cancelled().await;
+            tokio::time::sleep(GROWN_BATCH_GRACE).await;
+        };
+        tokio::select! {
+            written = self.write(group) => return written,
+            () = overdue, if has_grown => {}
+        }
+        working.engine.ledger.abandon_batch(&working.attempt).await?;
+        Err(WorkError::Yield)
     }
 
     /// The inner error is one that the processor's writes caused.
-    async fn write(&mut self, group: Group<'_>) -> WorkResult<Result<Vec<Outcome>, Failure>> {
+    async fn write(&mut self, group: Group<'_>) -> WorkResult<Result<Outcomes, Failure>> {
         let working = self.working;
         let processor = working.code.as_processor().ok_or(WorkError::Yield)?;
         let listeners = working.engine.registry.listeners.clone();
-        let mut batch =
-            engine::batch(working.source.clone(), self.context.clone(), working.stopping.clone(), listeners);
-        let mut tx = working.attempt.begin_batch(&mut self.db, group.label()).await?;
+        let mut batch = engine::batch(
+            working.source.clone(),
+            self.context.clone(),
+            working.stopping.clone(),
+            listeners,
+            working.code.kind.grows_batches,
+        );
+        let mut tx = working.attempt.begin_batch(&mut self.db, group.span()).await?;
         if let Some(first) = group.places.first().filter(|_| working.code.kind.keeps_context) {
             working.attempt.hold_pending(&mut tx, *first).await?;
         }
@@ -57,9 +91,9 @@ impl Lane<'_> {
                 "the processor made a mistake: it sets the context, but its kind lacks `keeps_context`",
             ));
         }
-        let outcomes = results.iter().map(|done| done.outcome).collect();
-        let receipts = Receipts::succeeded(&self.marks, group.places, group.items, results).with_context(context);
-        match receipts.write(&mut tx, &working.attempt, group.label(), &self.marks).await {
+        let outcomes = results.iter().map(|done| done.rejection.clone().map_or(Ok(done.outcome), Err)).collect();
+        let receipts = Receipts::new(&self.marks, group.places, group.items, results).with_context(context);
+        match receipts.write(&mut tx, &working.attempt, group.span(), &self.marks).await {
             // The processor swallowed an error of PostgreSQL, which has doomed the transaction, or it took too long.
             Err(LedgerError::Database(error))
                 if let state = SqlState::of(&error)
@@ -87,8 +121,8 @@ impl Lane<'_> {
     pub(super) async fn fail_item(&mut self, group: Group<'_>, failure: &Failure) -> WorkResult {
         let (engine, attempt) = (self.working.engine, &self.working.attempt);
         let receipts = Receipts::failed(&self.marks, group.places[0], failure);
-        let mut tx = attempt.begin_batch(&mut self.db, group.label()).await?;
-        receipts.write(&mut tx, attempt, group.label(), &self.marks).await?;
+        let mut tx = attempt.begin_batch(&mut self.db, group.span()).await?;
+        receipts.write(&mut tx, attempt, group.span(), &self.marks).await?;
         tx.commit().await?;
         receipts.apply(&mut self.marks);
         engine.metrics.items(&self.working.task.kind, "failed", 1);

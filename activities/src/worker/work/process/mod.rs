@@ -4,6 +4,7 @@ mod batch;
 mod pending;
 mod ranked;
 mod retries;
+mod sizing;
 
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use waybill_workflows::{Next, Slice, SliceEnd};
 
 use self::pending::{Group, Pending};
 use self::ranked::Ranked;
+use self::sizing::Sizing;
 use super::verifier::Verifier;
 use super::{Invocation, Working};
 use crate::failure::{WorkError, WorkResult};
@@ -80,6 +82,7 @@ struct Lane<'a> {
     /// When the slice is to end.
     deadline: Instant,
     batches: u32,
+    sizing: Sizing,
     rollbacks: i64,
     /// Passing faults in a row.
     faults: u32,
@@ -100,6 +103,7 @@ impl<'a> Lane<'a> {
             marks: Marks::new(),
             deadline: Instant::now() + SLICE_TIME,
             batches: 0,
+            sizing: Sizing::new(working.code.kind.batch_size),
             rollbacks: 0,
             faults: 0,
             on_probation: task.rests > 0,
@@ -124,13 +128,14 @@ impl<'a> Lane<'a> {
             if self.working.code.kind.keeps_context || task.job_id.is_some() {
                 self.context = engine.ledger.context(task.id).await?;
             }
-            while let Some((chunk, items)) = pending.next_chunk()? {
-                *resume_at = chunk.chunk_no;
-                self.marks = Marks::from([(chunk.chunk_no, chunk)]);
-                for batch in items.as_group().split_every(self.batch_size()) {
-                    if !self.run_in_time(batch).await? {
-                        return Ok(());
-                    }
+            let at_once = if self.working.code.kind.grows_batches { usize::MAX } else { 1 };
+            while let Some((marks, items)) = pending.next_chunks(at_once)? {
+                self.marks = marks;
+                let mut rest = items.as_group();
+                while rest.len() > 0 {
+                    *resume_at = rest.places[0].chunk_no;
+                    let Some(done) = self.run_in_time(rest.take(self.batch_size())).await? else { return Ok(()) };
+                    rest = rest.skip(done);
                 }
             }
             *resume_at = pending.end;
@@ -146,8 +151,10 @@ impl<'a> Lane<'a> {
         // Each slice reads all that is left, which must stay a small part of its work.
         self.deadline += began.elapsed() * 10;
         while let Some(batch) = ranked.next_batch(self.batch_size())? {
-            if !self.run_in_time(batch.as_group()).await? {
-                return Ok(());
+            let mut rest = batch.as_group();
+            while rest.len() > 0 {
+                let Some(done) = self.run_in_time(rest).await? else { return Ok(()) };
+                rest = rest.skip(done);
             }
         }
         *resume_at = chunks.end;
@@ -158,22 +165,34 @@ impl<'a> Lane<'a> {
         let task = &self.working.task;
         // Four batches a second keep a slow rate even.
         let by_rate = task.options.rate.map(|rate| rate.get().div_ceil(4) as usize);
-        by_rate.into_iter().chain(task.max_batch).fold(self.working.code.kind.batch_size, usize::min)
+        by_rate.into_iter().chain(task.max_batch).fold(self.sizing.size(), usize::min)
     }
 
-    /// Writes a batch at the task's rate, or returns false if the slice's time is up.
-    async fn run_in_time(&mut self, batch: Group<'_>) -> WorkResult<bool> {
+    /// Writes at the task's rate, and returns how many of the first items are done, or `None` if the slice's time is up.
+    async fn run_in_time(&mut self, batch: Group<'_>) -> WorkResult<Option<usize>> {
         let began = Instant::now();
         if self.batches > 0 && self.faults == 0 && began > self.deadline {
-            return Ok(false);
+            return Ok(None);
         }
-        self.write_with_retries(batch).await?;
+        let done = self.write_with_retries(batch).await?;
         self.batches += 1;
+        if self.may_grow() {
+            self.sizing.note(batch.len(), done, began.elapsed());
+        }
         if let Some(rate) = self.working.task.options.rate {
-            let share = Duration::from_secs(batch.len() as u64) / rate.get();
+            let share = Duration::from_secs(done as u64) / rate.get();
             self.sleep(share.saturating_sub(began.elapsed())).await?;
         }
-        Ok(true)
+        Ok(Some(done))
+    }
+
+    fn may_grow(&self) -> bool {
+        self.working.code.kind.grows_batches && !self.working.task.ranked
+    }
+
+    /// Whether the batch is larger than the kind's own size.
+    fn has_grown(&self, batch: Group<'_>) -> bool {
+        self.may_grow() && batch.len() > self.working.code.kind.batch_size
     }
 
     async fn sleep(&self, duration: Duration) -> WorkResult {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use waybill_api::TaskId;
 use waybill_api::engine::Spooled;
-use waybill_ledger::{ChunkState, Error as LedgerError, Place, Segment};
+use waybill_ledger::{ChunkState, Error as LedgerError, Marks, Place, Segment, Span};
 
 use crate::engine::Engine;
 use crate::failure::WorkResult;
@@ -43,8 +43,15 @@ impl Pending {
         Ok(Self { chunks: chunks.into_iter(), segment, end })
     }
 
-    pub fn next_chunk(&mut self) -> WorkResult<Option<(ChunkState, Placed)>> {
-        let Some(chunk) = self.chunks.next() else { return Ok(None) };
+    /// Up to so many of the chunks, with their pending items.
+    pub fn next_chunks(&mut self, most: usize) -> WorkResult<Option<(Marks, Placed)>> {
+        let marks: Marks = self.chunks.by_ref().take(most).map(|chunk| (chunk.chunk_no, chunk)).collect();
+        let mut placed = Placed::default();
+        marks.values().try_for_each(|chunk| self.add(chunk, &mut placed))?;
+        Ok((!marks.is_empty()).then_some((marks, placed)))
+    }
+
+    fn add(&self, chunk: &ChunkState, placed: &mut Placed) -> WorkResult {
         let places: Vec<Place> = chunk.pending().collect();
         let mut items = self.segment.items(chunk.chunk_no)?;
         let (mut wanted, mut positions) = (places.iter().peekable(), 0..=u8::MAX);
@@ -55,7 +62,9 @@ impl Pending {
         if items.len() != places.len() {
             return Err(LedgerError::Damaged("the task's spool does not match its details".into()).into());
         }
-        Ok(Some((chunk, Placed { places, items })))
+        placed.places.extend(places);
+        placed.items.extend(items);
+        Ok(())
     }
 }
 
@@ -70,9 +79,19 @@ impl<'a> Group<'a> {
         self.items.len()
     }
 
-    /// The chunk by which a later attempt finds the transaction.
-    pub fn label(self) -> i32 {
-        self.places.first().map_or(0, |place| place.chunk_no)
+    /// The chunks by which a later attempt finds the transaction.
+    pub fn span(self) -> Span {
+        let chunks = || self.places.iter().map(|place| place.chunk_no);
+        Span(chunks().min().unwrap_or(0), chunks().max().unwrap_or(0))
+    }
+
+    pub fn take(self, count: usize) -> Self {
+        let count = count.min(self.len());
+        Self { places: &self.places[..count], items: &self.items[..count] }
+    }
+
+    pub fn skip(self, count: usize) -> Self {
+        Self { places: &self.places[count..], items: &self.items[count..] }
     }
 
     pub fn split_every(self, size: usize) -> impl Iterator<Item = Self> {

@@ -35,8 +35,8 @@ impl Ranked {
         let (mut entries, mut marks, mut offset) = (Vec::new(), Marks::new(), 0);
         while !chunks.is_empty() {
             let mut pending = Pending::read(engine, task, chunks.clone()).await?;
-            while let Some((chunk, Placed { places, items })) = pending.next_chunk()? {
-                marks.insert(chunk.chunk_no, chunk);
+            while let Some((chunk, Placed { places, items })) = pending.next_chunks(1)? {
+                marks.extend(chunk);
                 for (place, Spooled { no, key, rank, payload }) in places.into_iter().zip(items) {
                     data.write_all(key.as_bytes()).and_then(|()| data.write_all(&payload)).map_err(LedgerError::Io)?;
                     let (key_bytes, payload_bytes) = (key.len() as u32, payload.len() as u32);

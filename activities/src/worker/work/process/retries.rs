@@ -13,24 +13,30 @@ use crate::worker::work::backoff;
 const QUICK_RETRIES: u32 = 5;
 
 impl Lane<'_> {
-    /// Gives each of these pending items its receipt.
-    pub(super) async fn write_with_retries(&mut self, batch: Group<'_>) -> WorkResult {
+    /// Gives the first of these pending items their receipts, and returns how many.
+    pub(super) async fn write_with_retries(&mut self, batch: Group<'_>) -> WorkResult<usize> {
         if batch.len() > 1 {
-            if self.try_batch(batch).await?.is_none() {
-                return self.went_through().await;
+            if let Ok(done) = self.try_batch(batch).await? {
+                return self.went_through().await.map(|()| done);
             }
             self.verifier.expire();
+            // It comes again in smaller batches, of which only the one at fault goes item by item.
+            if self.has_grown(batch) {
+                return Ok(0);
+            }
         }
-        for rank in batch.split_by_rank() {
-            if (2..batch.len()).contains(&rank.len()) && self.try_batch(rank).await?.is_none() {
+        for mut rank in batch.split_by_rank() {
+            if (2..batch.len()).contains(&rank.len())
+                && let Ok(done) = self.try_batch(rank).await?
+            {
                 self.went_through().await?;
-                continue;
+                rank = rank.skip(done);
             }
             for item in rank.split_every(1) {
                 self.write_alone(item).await?;
             }
         }
-        Ok(())
+        Ok(batch.len())
     }
 
     async fn write_alone(&mut self, alone: Group<'_>) -> WorkResult {
@@ -39,7 +45,7 @@ impl Lane<'_> {
         let mut attempts =
             if task.item_attempts.is_empty() { 0 } else { *task.item_attempts.get(&item.no.to_string()).unwrap_or(&0) };
         loop {
-            let Some(failure) = self.try_batch(alone).await? else {
+            let Err(failure) = self.try_batch(alone).await? else {
                 return self.went_through().await;
             };
             attempts += 1;
@@ -66,10 +72,13 @@ impl Lane<'_> {
     }
 
     /// Commits the batch, or returns a failure that is the items' own.
-    async fn try_batch(&mut self, batch: Group<'_>) -> WorkResult<Option<Failure>> {
+    async fn try_batch(&mut self, batch: Group<'_>) -> WorkResult<Result<usize, Failure>> {
         let mut conflicts = 0;
         loop {
-            let Some(failure) = self.run_batch(batch).await? else { return Ok(None) };
+            let failure = match self.run_batch(batch).await? {
+                Ok(done) => return Ok(Ok(done)),
+                Err(failure) => failure,
+            };
             let state = database_error(&failure).map_or(SqlState::Other, SqlState::of);
             match failure.reaction {
                 Reaction::Outage if let SqlState::Timeout(timeout) = state => {
@@ -89,7 +98,7 @@ impl Lane<'_> {
                     self.sleep(Duration::from_millis(u64::from(conflicts * (5 + 7 * lane)))).await?;
                 }
                 Reaction::Outage | Reaction::Abort => return Err(failure.into()),
-                _ => return Ok(Some(failure)),
+                _ => return Ok(Err(failure)),
             }
         }
     }
