@@ -10,9 +10,14 @@ from .figures import Figure
 
 CASES: list[Callable[[stack.Stack], Iterator[Figure]]] = [
     imports.insert,
+    imports.guarded,
     imports.pgloader,
     imports.bad_rows,
+    imports.on_error_ignore,
+    imports.undo,
     imports.upsert,
+    imports.unchanged,
+    imports.partitions,
     imports.workbook,
     imports.django,
     imports.ten_million,
@@ -44,7 +49,7 @@ def main() -> None:
             for figure in cases[name](running):
                 print(f"  {figure.row()}", flush=True)
                 figures.append(figure)
-    print("\n| case | result | target | medians |\n|---|---|---|---|")
+    print("\n| case | result | medians, with processor seconds in brackets |\n|---|---|---|")
     print("\n".join(figure.row() for figure in figures))
     if options.plot:
         plot.draw(figures, options.plot)

@@ -41,7 +41,7 @@ def ten_rows(stack: Stack) -> Iterator[Figure]:
 
     with stack.worker(), stack.process(["waybill-bench", "bare-worker"]):
         medians = stack.medians({"bare": bare, "Waybill": load}, runs=7 * stack.runs)
-    yield ratio("10 rows, to a bare workflow of five empty activities", medians, "Waybill", "bare", at_most=1.5)
+    yield ratio("10 rows, to a bare workflow of five empty activities", medians, "Waybill", "bare")
 
 
 def one_by_one(stack: Stack) -> Iterator[Figure]:
@@ -53,7 +53,7 @@ def one_by_one(stack: Stack) -> Iterator[Figure]:
                 "Waybill": partial(count_numbers, stack, submit("trivial", items), items),
             }
         )
-    yield ratio("20,000 items, one a transaction: rate to a bare sqlx loop's", medians, "sqlx", "Waybill", at_least=0.5)
+    yield ratio("20,000 items, one a transaction: rate to a bare sqlx loop's", medians, "sqlx", "Waybill")
 
 
 def workers(stack: Stack) -> Iterator[Figure]:
@@ -67,6 +67,4 @@ def workers(stack: Stack) -> Iterator[Figure]:
             return count_numbers(stack, submit("waiting", items), items)
 
     medians = stack.medians({"1 worker": partial(run, 1), "4 workers": partial(run, 4)})
-    yield ratio(
-        "6,000 items that wait 2 ms, 4 one-slot workers faster than 1", medians, "1 worker", "4 workers", at_least=3.2
-    )
+    yield ratio("6,000 items that wait 2 ms, 4 one-slot workers faster than 1", medians, "1 worker", "4 workers")

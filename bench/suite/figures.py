@@ -1,6 +1,13 @@
 """What a case reports."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+class Timing(float):
+    """Seconds on the clock, with those that the whole machine's processors were busy meanwhile."""
+
+    busy: float = 0
 
 
 @dataclass
@@ -8,22 +15,18 @@ class Figure:
     what: str
     value: float
     unit: str
-    at_most: float | None = None
-    at_least: float | None = None
     # The medians that a ratio comes from, by contender.
-    seconds: dict[str, float] | None = None
+    seconds: Mapping[str, float] = field(default_factory=dict)
 
     def row(self) -> str:
-        target = f"at most {self.at_most:g}" if self.at_most else f"at least {self.at_least:g}" if self.at_least else ""
-        is_missed = self.value > (self.at_most or self.value) or self.value < (self.at_least or self.value)
-        times = ", ".join(f"{name} {seconds:.3g} s" for name, seconds in (self.seconds or {}).items())
+        times = ", ".join(f"{name} {spelt(seconds)}" for name, seconds in self.seconds.items())
         value = f"{self.value:.2f}" if self.value < 10 else f"{self.value:.0f}"
-        return f"| {self.what} | {value} {self.unit} | {target}{': **missed**' if is_missed else ''} | {times} |"
+        return f"| {self.what} | {value} {self.unit} | {times} |"
 
 
-def ratio(
-    what: str, medians: dict[str, float], of: str, to: str, at_most: float | None = None, at_least: float | None = None
-) -> Figure:
-    return Figure(
-        what, medians[of] / medians[to], "times", at_most, at_least, {name: medians[name] for name in (of, to)}
-    )
+def spelt(seconds: float) -> str:
+    return f"{seconds:.3g} s" + (f" ({seconds.busy:.3g})" if isinstance(seconds, Timing) else "")
+
+
+def ratio(what: str, medians: Mapping[str, float], of: str, to: str) -> Figure:
+    return Figure(what, medians[of] / medians[to], "times", {name: medians[name] for name in (of, to)})

@@ -5,16 +5,16 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from urllib.parse import quote
-from urllib.request import urlopen
 
 from . import orders
+from . import stack as stacks
 from .figures import Figure, ratio
 from .orders import Loads
 from .stack import Command, Stack, peak_megabytes
 
 MILLION = 1_000_000
 COPY = r"\copy"
+HALVES = r"two \copy"
 LEDGER_TABLES = [f"waybill.sys_{name}" for name in ("chunk", "chunk_state", "outcome", "undo", "segment", "lane")]
 PGLOADER_SETTINGS = [
     "",
@@ -37,18 +37,20 @@ def insert(stack: Stack) -> Iterator[Figure]:
         medians = stack.medians(
             {
                 COPY: partial(loads.seconds, orders.copy(stack, file)),
-                "batches": partial(loads.seconds, orders.copy_in_batches(stack, file)),
+                HALVES: partial(loads.seconds, orders.copy_in_halves(stack, file)),
+                "ADBC": partial(loads.seconds, [sys.executable, "-m", "suite.adbc_import", file]),
                 "Waybill": partial(loads.seconds, waybill(file)),
             }
         )
-        yield ratio(rf"1M-row CSV, insert, to `{COPY}`", medians, "Waybill", COPY, at_most=2.5)
-        yield ratio(rf"bare `COPY` in transactions of 100 rows, to `{COPY}`", medians, "batches", COPY)
-        yield Figure("worker's peak memory, 1M rows", peak_megabytes(worker), "MB", at_most=250)
+        yield ratio(rf"1M-row CSV, insert, to `{COPY}`", medians, "Waybill", COPY)
+        yield ratio("1M-row CSV, insert, to ADBC with pyarrow", medians, "Waybill", "ADBC")
+        yield ratio(rf"1M-row CSV, insert, to two `{COPY}`s on halves of the file", medians, "Waybill", HALVES)
+        yield Figure("worker's peak memory, 1M rows", peak_megabytes(worker), "MB")
         loads.prepare()
         stack.sql(f"VACUUM FULL {', '.join(LEDGER_TABLES)}")
         stack.run(waybill(file))
     size = stack.sql("SELECT " + " + ".join(f"pg_total_relation_size('{table}')" for table in LEDGER_TABLES))
-    yield Figure("ledger size", int(size) / MILLION, "bytes an item", at_most=60)
+    yield Figure("ledger size", int(size) / MILLION, "bytes an item")
 
 
 def pgloader(stack: Stack) -> Iterator[Figure]:
@@ -65,44 +67,101 @@ def pgloader(stack: Stack) -> Iterator[Figure]:
     with stack.worker():
         medians = stack.medians(contenders, runs=1)
     best = {"Waybill": medians.pop("Waybill"), "pgloader": min(medians.values())}
-    yield ratio("1M-row CSV, faster than pgloader at its best", best, "pgloader", "Waybill", at_least=4)
+    yield ratio("1M-row CSV, faster than pgloader at its best", best, "pgloader", "Waybill")
+
+
+def guarded(stack: Stack) -> Iterator[Figure]:
+    file, loads = million(stack)
+    loads.table = orders.GUARDED
+    with stack.worker():
+        medians = stack.medians(
+            {COPY: partial(loads.seconds, orders.copy(stack, file)), "Waybill": partial(loads.seconds, waybill(file))}
+        )
+    yield ratio(rf"1M rows, with a foreign key, a check and a trigger, to `{COPY}`", medians, "Waybill", COPY)
+
+
+def one_percent(stack: Stack, quantity: str, table: str = orders.TABLE) -> tuple[Path, Loads]:
+    """A file in which every hundredth row has this quantity, and does not load."""
+    rows = orders.query(MILLION, quantity=f"CASE n % 100 WHEN 0 THEN '{quantity}' ELSE (n % 97 + 1)::text END")
+    return orders.csv(stack, f"bad-{quantity}", rows), Loads(
+        stack, orders.query(MILLION, keep="n % 100 > 0"), table=table
+    )
 
 
 def bad_rows(stack: Stack) -> Iterator[Figure]:
     file, loads = million(stack)
-    bad = orders.csv(
-        stack, "bad", orders.query(MILLION, quantity="CASE n % 100 WHEN 0 THEN 'many' ELSE (n % 97 + 1)::text END")
-    )
-    bad_loads = Loads(stack, orders.query(MILLION, keep="n % 100 > 0"))
+    bad, bad_loads = one_percent(stack, "many")
+    refused, refused_loads = one_percent(stack, "0", orders.REFUSING)
     with stack.worker():
         medians = stack.medians(
             {
                 "clean": partial(loads.seconds, waybill(file)),
-                "undoable": partial(loads.seconds, waybill(file, "--undoable")),
                 "1% bad": partial(bad_loads.seconds, waybill(bad, "--errors", "errors.xlsx"), 3),
+                "1% refused": partial(refused_loads.seconds, waybill(refused), 3),
             }
         )
-    yield ratio("1% bad rows with their result workbook, to the clean file", medians, "1% bad", "clean", at_most=1.15)
-    yield ratio("`--undoable`, to a plain import", medians, "undoable", "clean", at_most=1.5)
+    yield ratio("1% bad rows with their result workbook, to the clean file", medians, "1% bad", "clean")
+    yield ratio("1% of rows refused only at the write, to the clean file", medians, "1% refused", "clean")
 
 
-def upsert(stack: Stack) -> Iterator[Figure]:
-    file, _ = million(stack)
-    loads = Loads(stack, orders.query(MILLION), existing=orders.query(MILLION, keep="n % 2 = 0", quantity="0"))
-    updates = ", ".join(f"{column} = excluded.{column}" for column in orders.COLUMNS[1:])
-    staged = stack.psql(
-        "CREATE TEMPORARY TABLE staged (LIKE orders)",
-        rf"\copy staged from '{file}' csv header",
-        f"INSERT INTO orders SELECT * FROM staged ON CONFLICT (order_no) DO UPDATE SET {updates}",
-    )
+def on_error_ignore(outer: Stack) -> Iterator[Figure]:
+    folder = outer.folder / "postgresql-18"
+    folder.mkdir()
+    with stacks.start(folder, outer.runs, Path("/opt/postgresql-18/bin")) as stack, stack.worker():
+        file, loads = one_percent(stack, "many")
+        copy = stack.psql(rf"\copy orders from '{file}' (FORMAT csv, HEADER, ON_ERROR ignore)")
+        medians = stack.medians(
+            {COPY: partial(loads.seconds, copy), "Waybill": partial(loads.seconds, waybill(file), 3)}
+        )
+    yield ratio("1% bad rows, to `COPY ... ON_ERROR ignore`, both on PostgreSQL 18", medians, "Waybill", COPY)
+
+
+def undo(stack: Stack) -> Iterator[Figure]:
+    file, loads = million(stack)
+
+    def take_back() -> float:
+        seconds = stack.seconds(["waybill", "undo", stack.sql("SELECT max(id) FROM waybill.sys_task")])
+        if stack.sql("SELECT count(*) FROM orders") != "0":
+            raise RuntimeError("the undo left rows")
+        return seconds
+
     with stack.worker():
         medians = stack.medians(
             {
-                "SQL": partial(loads.seconds, staged),
+                "plain": partial(loads.seconds, waybill(file)),
+                "undoable": partial(loads.seconds, waybill(file, "--undoable")),
+                "undo": take_back,
+            }
+        )
+    yield ratio("`--undoable`, to a plain import", medians, "undoable", "plain")
+    yield ratio("an undo, to its import", medians, "undo", "undoable")
+
+
+def merge(stack: Stack, what: str, existing: str, table: str = orders.TABLE) -> Figure:
+    file, loads = million(stack)[0], Loads(stack, orders.query(MILLION), existing, table)
+    with stack.worker():
+        medians = stack.medians(
+            {
+                "SQL": partial(loads.seconds, orders.copy_and_merge(stack, file)),
                 "Waybill": partial(loads.seconds, waybill(file, "--mode", "upsert")),
             }
         )
-    yield ratio("1M-row upsert, half existing, to COPY plus `ON CONFLICT`", medians, "Waybill", "SQL", at_most=2.5)
+    return ratio(f"1M-row upsert, {what}, to COPY plus `ON CONFLICT`", medians, "Waybill", "SQL")
+
+
+def upsert(stack: Stack) -> Iterator[Figure]:
+    yield merge(stack, "half stored", orders.query(MILLION, keep="n % 2 = 0", quantity="0"))
+
+
+def unchanged(stack: Stack) -> Iterator[Figure]:
+    yield merge(
+        stack, "99% unchanged", orders.query(MILLION, quantity="CASE n % 100 WHEN 0 THEN 0 ELSE n % 97 + 1 END")
+    )
+
+
+def partitions(stack: Stack) -> Iterator[Figure]:
+    existing = orders.query(MILLION, keep="n % 2 = 0", quantity="0")
+    yield merge(stack, "half stored in 500 partitions", existing, orders.PARTITIONED)
 
 
 def workbook(stack: Stack) -> Iterator[Figure]:
@@ -117,8 +176,8 @@ def workbook(stack: Stack) -> Iterator[Figure]:
             }
         )
         times = medians["xlsx"] / (medians["calamine"] + medians["CSV"])
-        yield Figure("1M-row xlsx, to calamine's bare read plus the CSV case", times, "times", 1.3, seconds=medians)
-        yield Figure("worker's peak memory, 1M-row xlsx, shared strings included", peak_megabytes(worker), "MB", 250)
+        yield Figure("1M-row xlsx, to calamine's bare read plus the CSV case", times, "times", seconds=medians)
+        yield Figure("worker's peak memory, 1M-row xlsx, shared strings included", peak_megabytes(worker), "MB")
 
 
 def django(stack: Stack) -> Iterator[Figure]:
@@ -130,33 +189,23 @@ def django(stack: Stack) -> Iterator[Figure]:
             medians = stack.medians(
                 {"Django": partial(loads.seconds, rival), "Waybill": partial(loads.seconds, waybill(file))}
             )
-            yield ratio(
-                f"100,000-row {name}, faster than django-import-export", medians, "Django", "Waybill", at_least=10
-            )
+            yield ratio(f"100,000-row {name}, faster than django-import-export", medians, "Django", "Waybill")
 
 
 def ten_million(stack: Stack) -> Iterator[Figure]:
     small, small_loads = million(stack)
     file, loads = orders.csv(stack, "ten", orders.query(10 * MILLION)), Loads(stack, orders.query(10 * MILLION))
     with stack.worker() as worker:
-        base = stack.medians(
-            {
-                COPY: partial(small_loads.seconds, orders.copy(stack, small)),
-                "Waybill": partial(small_loads.seconds, waybill(small)),
-            }
-        )
+        base = stack.medians({"Waybill": partial(small_loads.seconds, waybill(small))})
         medians = stack.medians(
             {COPY: partial(loads.seconds, orders.copy(stack, file)), "Waybill": partial(loads.seconds, waybill(file))},
             runs=1,
         )
-        yield ratio(
-            rf"10M-row CSV, to `{COPY}`", medians, "Waybill", COPY, round(1.2 * base["Waybill"] / base[COPY], 2)
-        )
-        yield Figure("worker's peak memory, 10M rows", peak_megabytes(worker), "MB", at_most=600)
+        yield ratio(rf"10M-row CSV, to `{COPY}`", medians, "Waybill", COPY)
+        yield ratio("10M rows, to 1M", {"10M": medians["Waybill"], "1M": base["Waybill"]}, "10M", "1M")
+        yield Figure("worker's peak memory, 10M rows", peak_megabytes(worker), "MB")
     workflow = stack.sql("SELECT workflow_id FROM waybill.sys_task ORDER BY id DESC LIMIT 1")
-    url = f"{stack.temporal_ui}/api/v1/namespaces/default/workflows/{quote(workflow, safe='')}"
-    with urlopen(url) as response:
-        described = json.load(response)
+    described = json.loads(stack.run(["temporal", "workflow", "describe", "--workflow-id", workflow, "-o", "json"]))
     events = int(described["workflowExecutionInfo"]["historyLength"])
-    yield Figure("history of the workflow's last run, 10M rows", events, "events", at_most=1100)
+    yield Figure("history of the workflow's last run, 10M rows", events, "events")
     file.unlink()

@@ -1,11 +1,26 @@
 """The rows that every tool loads: 8 columns and a text key."""
 
 from pathlib import Path
+from zlib import crc32
 
 from .stack import Command, Stack
 
 TABLE = """CREATE TABLE orders (order_no text PRIMARY KEY, customer text NOT NULL, email text NOT NULL,
     quantity integer NOT NULL, price numeric(10, 2) NOT NULL, ordered_on date NOT NULL, paid boolean NOT NULL, note text)"""
+GUARDED = f"""{TABLE};
+    CREATE TABLE customers AS SELECT 'Customer ' || n AS name FROM generate_series(0, 20010) n;
+    ALTER TABLE customers ADD PRIMARY KEY (name);
+    ALTER TABLE orders ADD FOREIGN KEY (customer) REFERENCES customers, ADD CHECK (quantity > 0), ADD updated_at timestamptz;
+    CREATE OR REPLACE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.updated_at := now(); RETURN NEW; END';
+    CREATE TRIGGER touch BEFORE INSERT OR UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION touch();
+    ANALYZE customers"""
+REFUSING = f"""{TABLE};
+    CREATE OR REPLACE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'refused'; END $$;
+    CREATE TRIGGER refuse BEFORE INSERT ON orders FOR EACH ROW WHEN (NEW.quantity = 0) EXECUTE FUNCTION refuse()"""
+PARTITIONED = f"{TABLE} PARTITION BY RANGE (order_no);" + "".join(
+    f"CREATE TABLE orders_{n} PARTITION OF orders FOR VALUES FROM ('SO-{n * 2000 + 1:09}') TO ('SO-{n * 2000 + 2001:09}');"
+    for n in range(500)
+)
 COLUMNS = ["order_no", "customer", "email", "quantity", "price", "ordered_on", "paid", "note"]
 
 
@@ -32,18 +47,26 @@ def xlsx(stack: Stack, source: Path) -> Path:
 
 
 def copy(stack: Stack, file: Path) -> Command:
-    return stack.psql(rf"\copy orders from '{file}' csv header")
+    return stack.psql(rf"\copy orders ({', '.join(COLUMNS)}) from '{file}' csv header")
 
 
-def copy_in_batches(stack: Stack, file: Path, connections: int = 4) -> Command:
-    """What transactions of 100 rows cost with no ledger, no precheck and no engine."""
-    scripts = [stack.folder / f"batches-{index}.sql" for index in range(connections)]
+def copy_in_halves(stack: Stack, file: Path) -> Command:
+    """Two at once. The file is cut beforehand, outside the time."""
     rows = file.read_text().splitlines(keepends=True)[1:]
-    share = len(rows) // connections
-    for index, script in enumerate(scripts):
-        batches = ("".join(rows[start : start + 100]) for start in range(index * share, (index + 1) * share, 100))
-        script.write_text("".join(f"BEGIN;\nCOPY orders FROM STDIN csv;\n{batch}\\.\nCOMMIT;\n" for batch in batches))
-    return ["sh", "-c", 'for script; do psql "$DATABASE_URL" -Xq --file "$script" & done; wait', "sh", *scripts]
+    halves = [stack.folder / f"half-{index}.csv" for index in range(2)]
+    halves[0].write_text("".join(rows[: len(rows) // 2]))
+    halves[1].write_text("".join(rows[len(rows) // 2 :]))
+    script = 'for half; do psql "$DATABASE_URL" -Xq --command "\\copy orders from $half csv" & done; wait'
+    return ["sh", "-c", script, "sh", *(f"'{half}'" for half in halves)]
+
+
+def copy_and_merge(stack: Stack, file: Path) -> Command:
+    updates = ", ".join(f"{column} = excluded.{column}" for column in COLUMNS[1:])
+    return stack.psql(
+        "CREATE TEMPORARY TABLE staged (LIKE orders)",
+        rf"\copy staged from '{file}' csv header",
+        f"INSERT INTO orders SELECT * FROM staged ON CONFLICT (order_no) DO UPDATE SET {updates}",
+    )
 
 
 def digest(stack: Stack, rows: str) -> str:
@@ -54,14 +77,15 @@ def digest(stack: Stack, rows: str) -> str:
 class Loads:
     """Times loads into a new table, and checks that each leaves exactly the expected rows."""
 
-    def __init__(self, stack: Stack, expected: str, existing: str | None = None) -> None:
+    def __init__(self, stack: Stack, expected: str, existing: str | None = None, table: str = TABLE) -> None:
         self.stack = stack
+        self.table = table
         self.expected = digest(stack, expected)
-        self.existing = existing and csv(stack, "existing", existing)
+        self.existing = existing and csv(stack, f"existing-{crc32(existing.encode())}", existing)
 
     def prepare(self) -> None:
         self.stack.run(["waybill", "purge", "--older-than", "0s"])
-        self.stack.sql("DROP TABLE IF EXISTS orders", TABLE)
+        self.stack.sql("DROP TABLE IF EXISTS orders, customers", self.table)
         if isinstance(self.existing, Path):
             self.stack.run(copy(self.stack, self.existing))
             self.stack.sql("ANALYZE orders")

@@ -13,10 +13,10 @@ def draw(figures: list[Figure], path: Path) -> None:
     rates: dict[str, float] = {}
     for start, rows in (("1M-row CSV,", 1_000_000), ("100,000-row CSV", 100_000)):
         for figure in (figure for figure in figures if figure.what.startswith(start)):
-            for name, seconds in (figure.seconds or {}).items():
+            for name, seconds in figure.seconds.items():
                 rates.setdefault(NAMES.get(name, name), rows / seconds)
     names = sorted(rates, key=lambda name: rates[name])
-    canvas = Canvas(figsize=(7, 2.2), layout="constrained")
+    canvas = Canvas(figsize=(7, 2.6), layout="constrained")
     axes = canvas.subplots()
     bars = axes.barh(
         names, [rates[name] for name in names], color=["#1f6f5c" if name == "Waybill" else "#aab2b8" for name in names]

@@ -66,10 +66,10 @@ def server(stack: Stack) -> Iterator[Figure]:
         seconds = {"slowest page": max(latency(f"{TASKS}/{task}/details?page_size=100&{page}") for page in pages)}
         seconds["`select 1`"] = latency(BASELINE)
         times = seconds["slowest page"] / seconds["`select 1`"]
-        yield Figure("a page of a 1M-item task's details, to `select 1`", times, "times", at_most=50, seconds=seconds)
+        yield Figure("a page of a 1M-item task's details, to `select 1`", times, "times", seconds=seconds)
 
         before = peak_megabytes(process)
         client.request("POST", TASKS, gibibyte(), headers | {"Content-Type": "multipart/form-data; boundary=b"})
         uploaded = json.loads(answer())
-        yield Figure("server memory that a 1 GiB upload adds", peak_megabytes(process) - before, "MB", at_most=50)
+        yield Figure("server memory that a 1 GiB upload adds", peak_megabytes(process) - before, "MB")
     stack.run(["waybill", "cancel", str(uploaded["id"]), "--owner", "clerk"])

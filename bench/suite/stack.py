@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import statistics
 import subprocess
 import time
@@ -9,6 +10,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+from .figures import Timing
 
 Command = Sequence[str | Path]
 
@@ -20,7 +23,6 @@ class Stack:
     folder: Path
     env: dict[str, str]
     runs: int
-    temporal_ui: str
 
     def run(self, command: Command, code: int = 0) -> str:
         done = subprocess.run(command, env=self.env, cwd=self.folder, capture_output=True, text=True, check=False)
@@ -37,9 +39,11 @@ class Stack:
 
     def seconds(self, command: Command, code: int = 0) -> float:
         """The whole command, from its start to its exit."""
-        started = time.perf_counter()
+        started, busy = time.perf_counter(), busy_seconds()
         self.run(command, code)
-        return time.perf_counter() - started
+        timing = Timing(time.perf_counter() - started)
+        timing.busy = busy_seconds() - busy
+        return timing
 
     @contextmanager
     def process(self, command: Command, **env: str) -> Iterator[subprocess.Popen[bytes]]:
@@ -69,10 +73,10 @@ class Stack:
                 times[name].append(contender())
         for name, seconds in times.items():
             print(
-                f"  {name}: median {statistics.median(seconds):.3f} s, {min(seconds):.3f} to {max(seconds):.3f}",
+                f"  {name}: median {statistics.median_high(seconds):.3f} s, {min(seconds):.3f} to {max(seconds):.3f}",
                 flush=True,
             )
-        return {name: statistics.median(seconds) for name, seconds in times.items()}
+        return {name: statistics.median_high(seconds) for name, seconds in times.items()}
 
 
 def until(holds: Callable[[], bool]) -> None:
@@ -83,27 +87,46 @@ def until(holds: Callable[[], bool]) -> None:
         time.sleep(0.05)
 
 
+def busy_seconds() -> float:
+    user, nice, system, _idle, _waiting, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+
+
 def peak_megabytes(process: subprocess.Popen[bytes]) -> float:
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
 @contextmanager
-def start(folder: Path, runs: int) -> Iterator[Stack]:
+def start(folder: Path, runs: int, programs: Path | None = None) -> Iterator[Stack]:
+    """Temporal is its dev server as it comes. PostgreSQL is that of `waybill dev`, from `programs` if they are named."""
     own = ("WAYBILL_", "TEMPORAL_", "DATABASE_URL", "PG")
     env = {name: value for name, value in os.environ.items() if not name.startswith(own)}
-    env["WAYBILL_HOME"] = str(folder / "home")
+    port = free_port()
+    env |= {"WAYBILL_HOME": str(folder / "home"), "TEMPORAL_ADDRESS": f"127.0.0.1:{port}"}
+    if programs:
+        env["PATH"] = f"{programs}:{env['PATH']}"
+    stack = Stack(folder, env, runs)
+    temporal = f"temporal server start-dev --headless --ip 127.0.0.1 --port {port} --db-filename temporal.db".split()
+    health = ["temporal", "operator", "cluster", "health"]
     command = ["waybill", "dev", "--json", "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, env=env, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as dev:
-        try:
-            assert dev.stdout
-            servers = json.loads(dev.stdout.readline())
-            # In the default deployment, which the worker of `waybill dev` leaves alone.
-            env |= {"DATABASE_URL": servers["database_url"], "TEMPORAL_ADDRESS": servers["temporal_address"]}
-            stack = Stack(folder, env, runs, servers["waybill_temporal_ui"])
-            stack.sql("CREATE DATABASE bench")
-            env["DATABASE_URL"] = env["DATABASE_URL"].rsplit("/", 1)[0] + "/bench"
-            stack.run(["waybill", "migrate"])
-            yield stack
-        finally:
-            dev.terminate()
+    with stack.process(temporal):
+        until(lambda: subprocess.run(health, env=env, capture_output=True, check=False).returncode == 0)
+        # In a deployment of its own, so that its worker takes none of the benchmark's tasks.
+        apart = env | {"WAYBILL_DEPLOYMENT": "idle"}
+        with subprocess.Popen(command, env=apart, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as dev:
+            try:
+                assert dev.stdout
+                env["DATABASE_URL"] = json.loads(dev.stdout.readline())["database_url"]
+                stack.sql("CREATE DATABASE bench")
+                env["DATABASE_URL"] = env["DATABASE_URL"].rsplit("/", 1)[0] + "/bench"
+                stack.run(["waybill", "migrate"])
+                yield stack
+            finally:
+                dev.terminate()
