@@ -119,8 +119,7 @@ async fn download_postgres(major: u32, prefix: &Path) -> Result<(), Failure> {
 
 /// The SDK downloads only on the way to starting a server, so one is started and stopped.
 async fn download_temporal(prefix: &Path) -> Result<(), Failure> {
-    #[allow(deprecated, reason = "the Temporal SDK brings ring, and a process has one provider")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    choose_tls_provider();
     let bin = prefix.join("bin");
     files::own_folder(&bin, 0o755)?;
     let exe = EphemeralExe::CachedDownload {
@@ -131,4 +130,10 @@ async fn download_temporal(prefix: &Path) -> Result<(), Failure> {
     let config = TemporalDevServerConfig::builder().exe(exe).build();
     config.start_server_with_output(Stdio::null(), Stdio::null()).await?.shutdown().await?;
     Ok(fs::rename(bin.join(format!("temporal-{TEMPORAL_VERSION}")), bin.join("temporal"))?)
+}
+
+/// An HTTP client cannot be built before this, even for plain HTTP.
+pub(crate) fn choose_tls_provider() {
+    #[allow(deprecated, reason = "the Temporal SDK brings ring, and a process has one provider")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
 }

@@ -149,8 +149,9 @@ impl Temporal {
     /// The ports open before the services behind them work. To deny knowing a workflow takes the web UI, the front end,
     /// the history service and the database.
     async fn is_ready(&self) -> bool {
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let Ok(client) = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PROBE_PATIENCE).build() else {
+        crate::install::choose_tls_provider();
+        let Ok(client) = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PROBE_PATIENCE).build()
+        else {
             return false;
         };
         let probe = format!("{}/api/v1/namespaces/default/workflows/waybill-readiness-probe", self.ui());

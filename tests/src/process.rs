@@ -3,6 +3,7 @@
 use std::process::Stdio;
 
 use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::Pid;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -37,8 +38,13 @@ impl Process {
         self.child.id().expect("the process has ended")
     }
 
+    /// After `SIGSTOP` it returns once every thread has stopped, which takes a while on a busy machine.
     pub fn signal(&self, signal: Signal) {
-        kill(Pid::from_raw(self.id() as i32), signal).unwrap();
+        let pid = Pid::from_raw(self.id() as i32);
+        kill(pid, signal).unwrap();
+        if signal == Signal::SIGSTOP {
+            waitid(Id::Pid(pid), WaitPidFlag::WSTOPPED | WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT).unwrap();
+        }
     }
 
     pub async fn output(mut self) -> Output {

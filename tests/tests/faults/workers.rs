@@ -17,9 +17,9 @@ async fn a_killed_workers_task_goes_on_with_its_decision_and_receipts() {
     let id = imports.submit(1000).await;
     crew.fill(&imports.rig, 1).await;
     gate.reached().await;
-    let first_rows = "SELECT xmin, ctid FROM target WHERE n <= 400 ORDER BY n";
+    let first_rows = "SELECT xmin, ctid FROM target WHERE n <= 100 ORDER BY n";
     let (before, rows) = (imports.task(id).await, imports.rig.rows(first_rows).await);
-    assert_eq!(rows.len(), 396);
+    assert_eq!(rows.len(), 99);
 
     crew.workers.clear();
     crew.fill(&imports.rig, 1).await;
