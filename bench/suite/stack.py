@@ -118,8 +118,8 @@ def start(folder: Path, runs: int, programs: Path | None = None) -> Iterator[Sta
     command = ["waybill", "dev", "--json", "--listen", "127.0.0.1:0"]
     with stack.process(temporal):
         until(lambda: subprocess.run(health, env=env, capture_output=True, check=False).returncode == 0)
-        # In a deployment of its own, so that its worker takes none of the benchmark's tasks.
-        apart = env | {"WAYBILL_DEPLOYMENT": "idle"}
+        # With a Temporal of its own, so that its worker takes none of the benchmark's tasks.
+        apart = {name: value for name, value in env.items() if name != "TEMPORAL_ADDRESS"}
         with subprocess.Popen(command, env=apart, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as dev:
             try:
                 assert dev.stdout
