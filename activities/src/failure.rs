@@ -3,12 +3,12 @@
 use serde_json::Value;
 use waybill_api::Problem;
 use waybill_api::engine::sqlstate::{details, is_raised};
-use waybill_api::engine::{self, Failure, Reaction, SqlState};
+use waybill_api::engine::{self, Bilingual, Failure, Reaction, SqlState};
 use waybill_ledger::{Error as LedgerError, StoreTrouble, database_outage};
 
 use crate::error::{ErrorKind, ServiceError, lack_of_connections};
+use crate::faults::{self, UNEXPECTED};
 
-pub(crate) const UNEXPECTED: &str = "an unexpected error occurred; the worker's log has the cause";
 const RAISED_CONFLICT: &str = "a trigger or function reported a serialization failure at every try";
 const DISK: &str = "waiting for the worker's disk, which is full or failing";
 
@@ -20,14 +20,29 @@ pub(crate) enum WorkError {
     /// Something that the work needs is down.
     Outage(String),
     /// The task fails.
-    Fault(String, Option<Value>),
+    Fault(Bilingual, Option<Value>),
 }
 
 pub(crate) type WorkResult<T = ()> = Result<T, WorkError>;
 
 impl WorkError {
-    pub(crate) fn fault(message: impl Into<String>) -> Self {
-        Self::Fault(message.into(), None)
+    pub(crate) fn fault(error: Bilingual) -> Self {
+        Self::Fault(error, None)
+    }
+
+    /// See [`faults::technical`].
+    pub(crate) fn technical(code: &str, cause: impl Into<String>) -> Self {
+        Self::fault(faults::technical(code, cause))
+    }
+}
+
+/// What the owner is told of a failure of business code that fails the task.
+pub(crate) fn notice(failure: &Failure) -> Bilingual {
+    let code = failure.data.as_ref().and_then(|data| data["code"].as_str()).unwrap_or("processor");
+    match &failure.notice {
+        Some(notice) => notice.clone(),
+        None if failure.message == UNEXPECTED => faults::unexpected(),
+        None => Bilingual::verbatim(code, &failure.message),
     }
 }
 
@@ -105,7 +120,7 @@ impl From<Failure> for WorkError {
         log_cause(&failure, None);
         match failure.reaction {
             Reaction::Outage => Self::Outage(failure.message),
-            _ => Self::Fault(failure.message, failure.data),
+            _ => Self::Fault(notice(&failure), failure.data),
         }
     }
 }
@@ -121,7 +136,7 @@ impl From<WorkError> for waybill_api::Error {
         match error {
             WorkError::Yield => engine::outage("the task has stopped"),
             WorkError::Outage(reason) => engine::outage(reason),
-            WorkError::Fault(message, _) => Self::abort(message),
+            WorkError::Fault(error, _) => engine::told(Reaction::Abort, error),
         }
     }
 }
@@ -135,7 +150,7 @@ impl From<LedgerError> for WorkError {
                 // What PostgreSQL holds against the data itself, no wait will mend.
                 None if SqlState::of(cause).blames_row() => {
                     tracing::error!("{error}");
-                    return Self::fault(UNEXPECTED);
+                    return Self::fault(faults::unexpected());
                 }
                 None => "waiting for PostgreSQL, which refuses a statement of the engine; the worker's log says why",
             },
@@ -144,11 +159,11 @@ impl From<LedgerError> for WorkError {
                 return match StoreTrouble::of(cause) {
                     StoreTrouble::Down => Self::Outage("waiting for the store, which is full or not available".into()),
                     StoreTrouble::Setup(what) => Self::Outage(format!("waiting for the store, which {what}")),
-                    StoreTrouble::Final(what) => Self::fault(format!("the store {what}")),
+                    StoreTrouble::Final(what) => Self::technical("store", format!("the store {what}")),
                 };
             }
             LedgerError::Io(_) => DISK,
-            _ => return Self::fault(error.to_string()),
+            _ => return Self::technical("ledger", error.to_string()),
         };
         tracing::warn!("{error}");
         Self::Outage(reason.to_owned())
@@ -168,7 +183,7 @@ impl From<ServiceError> for WorkError {
         }
         match error.kind() {
             ErrorKind::Unavailable => Self::Outage(format!("waiting, because {error}")),
-            _ => Self::fault(error.to_string()),
+            _ => Self::technical("refused", error.to_string()),
         }
     }
 }

@@ -11,6 +11,7 @@ mod availability;
 mod engine;
 mod error;
 mod failure;
+mod faults;
 mod job;
 mod registry;
 mod request;

@@ -50,6 +50,7 @@ impl Error {
         Self(Box::new(Failure {
             reaction,
             message,
+            notice: None,
             problems: Vec::new(),
             data: None,
             cause: None,

@@ -2,7 +2,7 @@ use std::marker::PhantomData;
 
 use serde::Serialize;
 
-use crate::engine::{RawItem, Sink};
+use crate::engine::{Bilingual, Cause, RawItem, Sink};
 use crate::{Change, Error, Outcome, Problem, Result};
 
 /// One unit of work with the precheck's verdict on it. Several rows of the input may form one item.
@@ -52,6 +52,14 @@ impl<T> Item<T> {
         self
     }
 
+    /// Gives one of its problems words of its own, for the task's `failure_groups`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn cause(mut self, cause: Cause) -> Self {
+        self.raw.causes.push(cause);
+        self
+    }
+
     /// What processing will probably do, for the preview. The default is to insert.
     #[must_use]
     pub fn expect(mut self, outcome: Outcome) -> Self {
@@ -93,7 +101,13 @@ impl<T: Serialize> Items<T> {
 
     /// Adds a line to the task's `warnings`.
     pub fn warn(&mut self, message: impl Into<String>) {
-        self.sink.warn(message.into());
+        self.tell(Bilingual::verbatim("processor", message));
+    }
+
+    /// Adds a warning with a code of its own.
+    #[doc(hidden)]
+    pub fn tell(&mut self, warning: Bilingual) {
+        self.sink.warn(warning);
     }
 
     /// Offers an example of an update for the preview. The first 20 are kept.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::words::words;
 
 words! {
-    /// The language of row messages.
+    /// The language of row messages, warnings and errors.
     #[derive(Default)]
     Language {
         /// English.
@@ -34,7 +34,7 @@ pub struct Options {
     /// Process at most this many items a second.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<u32>))]
     pub rate: Option<NonZeroU32>,
-    /// The language of row messages.
+    /// The language of row messages, warnings and errors.
     pub language: Option<Language>,
 }
 

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::words::words;
-use crate::{Options, Params, Scope};
+use crate::{FailureGroup, Notice, Options, Params, Scope};
 
 /// The id of a task or a job.
 pub type TaskId = i64;
@@ -192,6 +192,17 @@ pub struct Task {
     pub preview: Option<Preview>,
     /// What the owner should know, though nothing failed for it.
     pub warnings: Vec<String>,
+    /// The same with their codes, in the same order.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub notices: Vec<Notice>,
+    /// The commonest causes of its failed items: those of the precheck once that is over, and all once the task has ended.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub failure_groups: Vec<FailureGroup>,
+    /// `error_message` with its code.
+    #[serde(default)]
+    pub error: Option<Notice>,
     /// The task-level fault, or why the engine cancelled the task.
     pub error_message: Option<String>,
     /// What a client needs to offer a fix for that fault.

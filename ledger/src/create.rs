@@ -113,6 +113,7 @@ impl Ledger {
             .bind(&self.deployment)
             .bind(self.prefix())
             .bind(will_start)
+            .bind(self.same_file_words(new.options.language))
             .fetch_one(&mut *tx)
             .await?;
         if !superseded.is_empty() {
@@ -169,7 +170,7 @@ impl Ledger {
                     "task {retry} has a part of task {id}; retry task {id} for the rest"
                 )));
             }
-            sqlx::query(include_str!("sql/forget_precheck.sql")).bind(task.id).execute(&mut *tx).await?;
+            self.drop_verdicts(tx, task).await?;
         }
         let restart = sqlx::query(include_str!("sql/restart.sql")).bind(task.id).bind(job_execution);
         restart.bind(will_start && task.deployment == self.deployment).execute(&mut *tx).await?;

@@ -3,7 +3,9 @@
 use async_recursion::async_recursion as boxed;
 use serde_json::{Map, Value};
 use sqlx::PgConnection;
-use waybill_api::{Done, Status};
+use sqlx::types::Json;
+use waybill_api::engine::{Bilingual, GROUPS_KEPT};
+use waybill_api::{Done, FailureGroup, Stage, Status};
 
 use crate::text::{NAME_CHARS, clip, jsonb};
 use crate::{
@@ -25,11 +27,11 @@ pub enum Ending<'a> {
         context: Option<&'a Map<String, Value>>,
     },
     /// A job ran to its end, or to a step that fails it.
-    Job(Status, Option<&'a str>),
+    Job(Status, Option<&'a Bilingual>),
     /// Nobody confirmed in time.
     Expired,
     /// The workflow closed without ending the execution.
-    Abandoned(Status, &'a str),
+    Abandoned(Status, &'a Bilingual),
 }
 
 #[derive(Default, serde::Deserialize)]
@@ -52,19 +54,31 @@ impl Ledger {
             return Ok(None);
         }
         let marked = match (&task.error_message, task.status) {
-            (Some(message), _) => Some((Status::Failed, Some(message.as_str()))),
+            // A worker of an older release gives its faults no code.
+            (Some(message), _) => {
+                let uncoded = || Bilingual::verbatim("other", message).get(None).clone();
+                Some((Status::Failed, Some(task.error.clone().unwrap_or_else(uncoded))))
+            }
             (None, Status::CancelRequested) => Some((Status::Cancelled, None)),
             (None, _) => None,
         };
-        if let (None, Ending::Handled { attempt, context, .. }) = (marked, ending) {
+        if let (None, Ending::Handled { attempt, context, .. }) = (&marked, ending) {
             write_handler_receipt(&mut tx, attempt, context).await?;
         }
         let counts: Value =
             sqlx::query_scalar(include_str!("sql/recount.sql")).bind(id.task).fetch_one(&mut *tx).await?;
         let tally: Tally = serde_json::from_value(counts.clone()).map_err(|error| sqlx::Error::Decode(error.into()))?;
-        let Some((status, message)) = marked.or_else(|| verdict(&task, &tally, ending)) else { return Ok(None) };
+        let is_summed_up = marked.is_none() && matches!(ending, Ending::Handled { .. } | Ending::Job(_, None));
+        let told = |(status, error): (_, Option<Bilingual>)| {
+            (status, error.map(|error| error.get(task.options.language).clone()))
+        };
+        let Some((status, error)) = marked.or_else(|| verdict(&task, &tally, ending).map(told)) else {
+            return Ok(None);
+        };
+        let (message, error) = error.map(|error| self.stored_as_is(error)).unzip();
+        let groups = self.failure_groups(&mut tx, &task, tally.failed).await?;
 
-        let (result, file) = match (message, status, ending) {
+        let (result, file) = match (&message, status, ending) {
             (Some(_), ..) | (_, Status::Cancelled, _) => (None, None),
             (.., Ending::Complete(file)) => (None, file),
             (.., Ending::Handled { result, file, .. }) => (Some(jsonb(result)).filter(|value| !value.is_null()), file),
@@ -75,32 +89,52 @@ impl Ledger {
             .bind(counts)
             .bind(status.as_str())
             .bind(status.exit_code().map(i16::from))
-            .bind(self.escaped(message.map(str::to_owned)))
+            .bind(message)
             .bind(self.escaped(result))
             .bind(file.map(|file| &file.key))
             .bind(self.escaped(file.map(|file| clip(&file.name, NAME_CHARS))))
-            .bind(marked.is_none() && matches!(ending, Ending::Handled { .. } | Ending::Job(_, None)))
+            .bind(is_summed_up)
+            .bind(error)
+            .bind(self.escaped(jsonb(&groups)))
             .execute(&mut *tx)
             .await?;
         let task = record::read(&mut *tx, id.task).await?;
         tx.commit().await?;
         Ok(Some(task))
     }
+
+    /// The precheck's groups, and those of the write as they are now.
+    async fn failure_groups(&self, tx: &mut PgConnection, task: &Record, failed: i64) -> Result<Vec<FailureGroup>> {
+        let mut groups = task.failure_groups.clone();
+        groups.retain(|group| group.stage == Stage::Validating && task.total.is_some());
+        if failed > task.rejected {
+            let query =
+                sqlx::query_scalar(include_str!("sql/write_failures.sql")).bind(task.id).bind(GROUPS_KEPT as i64);
+            let Json(written): Json<Vec<FailureGroup>> = query.fetch_one(tx).await?;
+            groups.extend(self.restored(written));
+            groups.sort_by_key(|group| (std::cmp::Reverse(group.count), group.item_no));
+            groups.truncate(GROUPS_KEPT);
+        }
+        Ok(groups)
+    }
 }
 
-fn verdict<'a>(task: &Record, tally: &Tally, ending: Ending<'a>) -> Option<(Status, Option<&'a str>)> {
+fn verdict(task: &Record, tally: &Tally, ending: Ending<'_>) -> Option<(Status, Option<Bilingual>)> {
     match ending {
         Ending::AsMarked => None,
-        Ending::Job(status, message) => Some((status, message)),
-        Ending::Abandoned(status, message) => Some((status, Some(message))),
+        Ending::Job(status, message) => Some((status, message.cloned())),
+        Ending::Abandoned(status, message) => Some((status, Some(message.clone()))),
         Ending::Expired => {
             let expired = task.hold_until.is_some_and(|until| until <= task.now);
-            expired.then_some((Status::Cancelled, Some("nobody confirmed the task in time")))
+            let error =
+                Bilingual::new("not_confirmed", "nobody confirmed the task in time", "任务没有在期限内得到确认");
+            expired.then_some((Status::Cancelled, Some(error)))
         }
         Ending::Complete(_) | Ending::Handled { .. } if task.decided_at.is_none() => None,
         Ending::Complete(_) | Ending::Handled { .. } => match tally {
             Tally { items, .. } if task.total != Some(*items) => {
-                Some((Status::Failed, Some("the ledger is damaged: the number of details is not the task's total")))
+                let english = "the ledger is damaged: the number of details is not the task's total";
+                Some((Status::Failed, Some(Bilingual::new("ledger", english, "任务记录已损坏：明细数与总数不符"))))
             }
             Tally { pending: 1.., .. } => None,
             Tally { failed: 0, .. } => Some((Status::Succeeded, None)),

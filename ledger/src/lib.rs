@@ -22,6 +22,7 @@ mod interruptions;
 mod lanes;
 mod lineage;
 mod losses;
+mod notices;
 mod phases;
 mod pools;
 mod purge;

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 use sqlx::PgConnection;
-use waybill_api::Status;
-use waybill_api::engine::{CountedIn, Findings, judge_error_limit};
+use waybill_api::engine::{Bilingual, CountedIn, Findings, judge_error_limit};
+use waybill_api::{Language, Status};
 
-use crate::text::{MESSAGE_CHARS, NAME_CHARS, clip, jsonb};
+use crate::text::{NAME_CHARS, clip, jsonb};
 use crate::{Attempt, Error, ExecutionId, Ledger, Record, Result, record};
 
 /// What a complete precheck leaves.
@@ -15,6 +15,7 @@ pub struct PrecheckEnd<'a> {
     pub chunk_count: i32,
     pub lanes: u32,
     pub findings: &'a Findings,
+    pub language: Option<Language>,
 }
 
 impl Ledger {
@@ -61,10 +62,17 @@ impl Ledger {
     /// Drops the verdicts of a precheck that has not ended, so that it begins again.
     pub async fn forget_precheck(&self, attempt: &Attempt) -> Result<()> {
         let mut tx = self.begin_fenced(attempt).await?;
-        if record::lock(&mut *tx, attempt.id.task).await?.total.is_none() {
-            sqlx::query(include_str!("sql/forget_precheck.sql")).bind(attempt.id.task).execute(&mut *tx).await?;
+        let task = record::lock(&mut *tx, attempt.id.task).await?;
+        if task.total.is_none() {
+            self.drop_verdicts(&mut tx, &task).await?;
         }
         Ok(tx.commit().await?)
+    }
+
+    pub(crate) async fn drop_verdicts(&self, tx: &mut PgConnection, task: &Record) -> Result<()> {
+        let forget = sqlx::query(include_str!("sql/forget_precheck.sql")).bind(task.id);
+        forget.bind(self.same_file_words(task.options.language)).execute(tx).await?;
+        Ok(())
     }
 
     /// Stores `total`, and the preview of a task that asks for confirmation.
@@ -74,15 +82,17 @@ impl Ledger {
         for change in &mut changes {
             change.old.iter_mut().chain(&mut change.new).chain([&mut change.item_name]).for_each(short);
         }
-        let warnings: Vec<_> =
-            end.findings.warnings.iter().map(|text| clip(text, MESSAGE_CHARS).into_owned()).collect();
+        let (warnings, notices): (Vec<String>, Vec<Value>) =
+            end.findings.warnings.iter().map(|warning| self.stored(warning, end.language)).unzip();
         let mut tx = self.begin_fenced(attempt).await?;
         let ended = sqlx::query(include_str!("sql/end_precheck.sql"))
             .bind(attempt.id.task)
             .bind(end.chunk_count)
             .bind(end.lanes as i32)
-            .bind(self.escaped(warnings))
+            .bind(warnings)
             .bind(self.escaped(jsonb(&changes)))
+            .bind(Value::from(notices))
+            .bind(self.escaped(jsonb(&end.findings.failure_groups)))
             .execute(&mut *tx)
             .await?;
         if ended.rows_affected() != 1 {
@@ -120,33 +130,37 @@ impl Ledger {
         Ok(tx.commit().await?)
     }
 
-    pub async fn warn(&self, attempt: &Attempt, warning: &str) -> Result<()> {
+    pub async fn warn(&self, attempt: &Attempt, warning: &Bilingual, language: Option<Language>) -> Result<()> {
         let mut tx = self.begin_fenced(attempt).await?;
-        let sql = "UPDATE waybill.sys_task SET warnings = warnings || $2::text WHERE id = $1 AND $2 <> ALL (warnings)";
-        sqlx::query(sql)
-            .bind(attempt.id.task)
-            .bind(self.escaped(clip(warning, MESSAGE_CHARS)))
-            .execute(&mut *tx)
-            .await?;
+        let sql = "UPDATE waybill.sys_task SET warnings = warnings || $2::text, notices = notices || $3::jsonb
+                   WHERE id = $1 AND $2 <> ALL (warnings)";
+        let (line, notice) = self.stored(warning, language);
+        sqlx::query(sql).bind(attempt.id.task).bind(line).bind(notice).execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }
 
     /// Records a task-level fault, which closes the fence. The first fault stands, and a cancel goes before it.
-    pub async fn fault(&self, id: ExecutionId, message: &str, data: Option<&Value>) -> Result<()> {
-        self.fault_in(&mut *self.db().await?, id, message, data).await
+    pub async fn fault(&self, id: ExecutionId, error: &Bilingual, data: Option<&Value>) -> Result<()> {
+        self.fault_in(&mut *self.db().await?, id, error, data).await
     }
 
     async fn fault_in(
         &self,
         db: &mut PgConnection,
         id: ExecutionId,
-        message: &str,
+        error: &Bilingual,
         data: Option<&Value>,
     ) -> Result<()> {
-        let sql = "UPDATE waybill.sys_task SET error_message = $3, error_data = $4
+        let sql = "UPDATE waybill.sys_task
+                   SET error_data = $3, error_message = CASE options ->> 'language' WHEN 'zh' THEN $6 ELSE $4 END,
+                       error = CASE options ->> 'language' WHEN 'zh' THEN $7 ELSE $5 END
                    WHERE id = $1 AND execution = $2 AND status IN ('queued', 'running') AND error_message IS NULL";
-        let query = sqlx::query(sql).bind(id.task).bind(id.execution).bind(self.escaped(clip(message, MESSAGE_CHARS)));
-        query.bind(self.escaped(data.map(jsonb))).execute(db).await?;
+        let mut query = sqlx::query(sql).bind(id.task).bind(id.execution).bind(self.escaped(data.map(jsonb)));
+        for language in [Language::English, Language::Chinese] {
+            let (line, notice) = self.stored(error, Some(language));
+            query = query.bind(line).bind(notice);
+        }
+        query.execute(db).await?;
         Ok(())
     }
 }

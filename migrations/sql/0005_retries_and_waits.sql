@@ -84,25 +84,3 @@ BEGIN
         INSERT INTO waybill.sys_context VALUES (task, context) ON CONFLICT (task_id) DO UPDATE SET data = excluded.data;
     END IF;
 END $$;
-
--- The warning for a task whose file another has loaded into the same target, or is loading.
-CREATE FUNCTION waybill.earlier_imports(new waybill.sys_task) RETURNS text[]
-LANGUAGE sql STABLE AS $$
-    SELECT ARRAY(
-        SELECT CASE WHEN e.inserted + e.updated > 0
-                    THEN format('the same file was already imported into %s on %s', new.target, to_char(e.created_at, 'YYYY-MM-DD'))
-                    ELSE format('the same file is being imported into %s', new.target) END
-               || CASE WHEN e.created_by = new.created_by THEN ', by task ' || e.id ELSE '' END
-        FROM waybill.sys_task e
-        WHERE e.input_fingerprint = new.input_fingerprint AND e.target = new.target AND e.scope = new.scope
-          AND new.link IS NULL AND e.id IS DISTINCT FROM new.id
-          AND CASE WHEN e.finished_at IS NULL THEN e.confirmed_at IS NOT NULL OR e.options -> 'confirm' IS DISTINCT FROM 'true'
-                   ELSE e.inserted + e.updated > (
-                       WITH RECURSIVE undo AS (
-                           SELECT id, succeeded FROM waybill.sys_task WHERE parent_id = e.id AND link = 'undo'
-                           UNION ALL
-                           SELECT t.id, t.succeeded FROM undo JOIN waybill.sys_task t ON t.parent_id = undo.id)
-                       SELECT coalesce(sum(succeeded), 0) FROM undo) END
-        ORDER BY e.id DESC
-        LIMIT 1)
-$$;

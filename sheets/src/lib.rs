@@ -8,7 +8,9 @@
 
 mod cancellation;
 mod hint;
+pub mod infer;
 mod language;
+mod notice;
 mod options;
 pub mod problem;
 pub mod read;
@@ -19,4 +21,5 @@ pub mod write;
 pub use self::cancellation::{Cancellation, Cancelled};
 pub use self::hint::Hint;
 pub use self::language::Language;
-pub use self::options::ReadOptions;
+pub use self::notice::{Notice, Words};
+pub use self::options::{Absent, Escape, Quote, ReadOptions};

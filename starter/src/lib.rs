@@ -44,10 +44,10 @@ pub mod testing;
 
 pub use waybill_activities::{Created, Download, ErrorKind, Job, ServiceError, Step, Submission};
 pub use waybill_api::{
-    Action, Batch, Change, Context, Detail, DetailStatus, Done, Error, ErrorLimit, Event, Execution, Handler, Hold,
-    InputMode, Item, Items, Kind, Language, Link, Listener, Options, Outcome, Owner, Param, ParamType, Params,
-    PgConnection, PgPool, Phase, Pipeline, Preview, Problem, Processor, Reader, Report, Result, RetryPolicy, Run,
-    Scope, Selected, Source, Stage, Status, Task, TaskId, Transform, Writer, sqlx,
+    Action, Batch, Change, Context, Detail, DetailStatus, Done, Error, ErrorLimit, Event, Execution, FailureGroup,
+    Handler, Hold, InputMode, Item, Items, Kind, Language, Link, Listener, Notice, Options, Outcome, Owner, Param,
+    ParamType, Params, PgConnection, PgPool, Phase, Pipeline, Preview, Problem, Processor, Reader, Report, Result,
+    RetryPolicy, Run, Scope, Selected, Source, Stage, Status, Task, TaskId, Transform, Writer, sqlx,
 };
 pub use waybill_processors::parts;
 

@@ -4,6 +4,7 @@
 
 mod batching;
 mod catalog;
+pub mod create;
 pub mod export;
 pub mod files;
 pub mod import;

@@ -8,4 +8,3 @@ mod report;
 mod source;
 
 pub use self::handle::{Engine, Policy, Webhook};
-pub(crate) use self::source::{FILE_CHANGED, FILE_MISSING};

@@ -13,9 +13,8 @@ use waybill_ledger::{Error as LedgerError, Ledger, LocalFile, Record, Store};
 use super::file_cache::CachedFile;
 use super::handle::Engine;
 use crate::failure::{WorkError, WorkResult};
-
-pub(crate) const FILE_MISSING: &str = "the task's file is missing from the store";
-pub(crate) const FILE_CHANGED: &str = "the task's file has changed in the store since it was uploaded";
+use crate::faults;
+use waybill_api::engine::Bilingual;
 
 struct StoredFile {
     store: Store,
@@ -27,9 +26,9 @@ struct StoredFile {
 impl Input for StoredFile {
     fn file(&self) -> BoxFuture<'_, waybill_api::Result<&Path>> {
         let fetch = || async {
-            let file = self.store.fetch(&self.key).await?.ok_or_else(|| WorkError::fault(FILE_MISSING))?;
+            let file = self.store.fetch(&self.key).await?.ok_or_else(|| WorkError::fault(faults::file_missing()))?;
             if matches!(file, LocalFile::Copy(_)) && Some(file.sha256().await?) != self.sha256 {
-                return Err(WorkError::fault(FILE_CHANGED));
+                return Err(WorkError::fault(faults::file_changed()));
             }
             Ok(file)
         };
@@ -84,7 +83,11 @@ impl Engine {
                 let undone = match self.ledger.record(key.parse().unwrap_or_default()).await {
                     Ok(undone) if undone.input_deleted_at.is_none() || task.total.is_some() => undone,
                     Ok(_) | Err(LedgerError::NotFound(_)) => {
-                        return Err(WorkError::fault(format!("what task {key} kept for an undo has expired")));
+                        return Err(WorkError::fault(Bilingual::new(
+                            "undo_expired",
+                            format!("what task {key} kept for an undo has expired"),
+                            format!("任务 {key} 为撤销保留的数据已过期"),
+                        )));
                     }
                     Err(error) => return Err(error.into()),
                 };

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use waybill_api::engine::Bilingual;
 use waybill_api::{Status, TaskId};
 use waybill_ledger::Record;
 
@@ -27,7 +28,7 @@ pub(crate) enum Position<'a> {
         previous: Option<TaskId>,
     },
     Running(&'a Record),
-    Over(Status, Option<String>),
+    Over(Status, Option<Bilingual>),
 }
 
 impl Snapshot {
@@ -49,16 +50,19 @@ impl Snapshot {
                     return Position::Prepare { index, earlier: Some(task), previous };
                 }
                 Status::Cancelled => {
-                    return Position::Over(Status::Cancelled, Some(format!("the step {name} was cancelled")));
+                    let error = Bilingual::new(
+                        "step_cancelled",
+                        format!("the step {name} was cancelled"),
+                        format!("步骤 {name} 已取消"),
+                    );
+                    return Position::Over(Status::Cancelled, Some(error));
                 }
                 // A restart passes over a completed step, even the one that stopped the job.
                 Status::PartialFailed if is_earlier && step.after(task.status) == FAIL => NEXT,
                 status => step.after(status),
             };
             if then == FAIL {
-                let cause = task.error_message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
-                let message = format!("the step {name} (task {}) ended as {}{cause}", task.id, task.status);
-                return Position::Over(Status::Failed, Some(message));
+                return Position::Over(Status::Failed, Some(failed_step(name, task)));
             }
             if task.status != Status::Succeeded {
                 status = Status::PartialFailed;
@@ -78,4 +82,14 @@ fn deciding_task<'a>(mut task: &'a Record, job: &Record, tasks: &'a [Record]) ->
         task = retry;
     }
     task
+}
+
+fn failed_step(name: &str, task: &Record) -> Bilingual {
+    let cause = task.error.as_ref().map(|error| format!(": {}", error.message)).unwrap_or_default();
+    let english = format!("the step {name} (task {}) ended as {}{cause}", task.id, task.status);
+    let error = Bilingual::new("step_failed", english, format!("步骤 {name}（任务 {}）没有成功{cause}", task.id));
+    task.error
+        .iter()
+        .filter_map(|error| error.advice.as_ref())
+        .fold(error, |error, advice| error.advise(advice, advice))
 }

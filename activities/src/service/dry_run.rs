@@ -9,13 +9,15 @@ use futures::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::{Value, json};
 use sqlx::PgPool;
-use waybill_api::engine::{self, AnyProcessor, CountedIn, Facts, RawItem, Reaction, Sink, judge_error_limit};
-use waybill_api::{Change, Detail, Outcome, Owner, Status};
+use waybill_api::engine::{
+    self, AnyProcessor, Bilingual, CountedIn, Facts, RawItem, Reaction, Sink, Tally, judge_error_limit,
+};
+use waybill_api::{Change, Detail, FailureGroup, Notice, Outcome, Owner, Status};
 use waybill_ledger::clip;
 
 use super::download::Download;
 use crate::error::{ErrorKind, Result, ServiceError};
-use crate::failure::{classify, forbidden, log_cause, refused};
+use crate::failure::{classify, forbidden, log_cause, notice, refused};
 use crate::registry::Registry;
 use crate::request::{Draft, Submission};
 
@@ -34,6 +36,9 @@ pub struct Checked {
     pub updated: i64,
     pub unchanged: i64,
     pub warnings: Vec<String>,
+    pub notices: Vec<Notice>,
+    pub failure_groups: Vec<FailureGroup>,
+    pub error: Option<Notice>,
     pub error_message: Option<String>,
     pub error_data: Option<Value>,
     pub changes: Vec<Change>,
@@ -78,10 +83,12 @@ impl DryRun {
         // On disk, since every row of a large file may fail.
         let mut failures = BufWriter::new(tempfile::tempfile()?);
         let (sink, mut parcels) = Sink::new();
+        let mut causes = Tally::default();
         let tally = async {
             let (mut plan, mut written) = (None, Ok(()));
             while let Some(parcel) = parcels.recv().await {
                 plan = parcel.plan;
+                parcel.items.iter().for_each(|item| causes.add(item));
                 for detail in parcel.items.into_iter().filter_map(|item| checked.count(item)) {
                     if report.is_some() && written.is_ok() {
                         written = writeln!(failures, "{detail}");
@@ -93,15 +100,21 @@ impl DryRun {
         let (findings, plan) = futures::join!(self.processor.precheck(&source, sink), tally);
         self.facts.plan = plan?.map(|plan| plan.to_string());
         match findings.map_err(classify) {
-            Ok(findings) => (checked.warnings, checked.changes) = (findings.warnings, findings.changes),
+            Ok(findings) => {
+                checked.notices =
+                    findings.warnings.iter().map(|warning| warning.get(self.facts.options.language).clone()).collect();
+                checked.warnings = checked.notices.iter().map(Notice::to_string).collect();
+                (checked.changes, checked.failure_groups) = (findings.changes, causes.into_groups());
+            }
             Err(failure) if failure.reaction == Reaction::Outage => {
                 log_cause(&failure, None);
                 return Err(ServiceError::new(ErrorKind::Unavailable, "PostgreSQL is not available"));
             }
             Err(failure) => {
                 log_cause(&failure, None);
-                let (error_message, error_data) = (Some(failure.message), failure.data);
-                return Ok((Checked { error_message, error_data, ..Checked::new(&self.facts) }, None));
+                let mut checked = Checked::new(&self.facts);
+                checked.fail(&notice(&failure), &self.facts);
+                return Ok((Checked { error_data: failure.data, ..checked }, None));
             }
         }
         checked.conclude(&self.facts);
@@ -133,6 +146,9 @@ impl Checked {
             updated: 0,
             unchanged: 0,
             warnings: Vec::new(),
+            notices: Vec::new(),
+            failure_groups: Vec::new(),
+            error: None,
             error_message: None,
             error_data: None,
             changes: Vec::new(),
@@ -170,12 +186,16 @@ impl Checked {
         Some(detail)
     }
 
+    fn fail(&mut self, error: &Bilingual, facts: &Facts) {
+        let error = error.get(facts.options.language);
+        (self.status, self.error_message, self.error) = (Status::Failed, Some(error.to_string()), Some(error.clone()));
+    }
+
     fn conclude(&mut self, facts: &Facts) {
         let total = self.succeeded + self.failed;
         self.total = Some(total);
-        self.error_message = judge_error_limit(&facts.options, CountedIn::DryRun, self.failed, total);
-        if self.error_message.is_some() {
-            self.status = Status::Failed;
+        if let Some(error) = judge_error_limit(&facts.options, CountedIn::DryRun, self.failed, total) {
+            self.fail(&error, facts);
         } else if self.failed == 0 {
             self.status = Status::Succeeded;
         } else if self.succeeded > 0 {

@@ -77,7 +77,7 @@ impl Worker {
             }
             self.engine.finish(id, Ending::AsMarked).await?;
         } else if let Position::Over(status, message) = snapshot(job)?.position(job, &tasks) {
-            self.engine.finish(id, Ending::Job(status, message.as_deref())).await?;
+            self.engine.finish(id, Ending::Job(status, message.as_ref())).await?;
         }
         Ok(())
     }
@@ -106,5 +106,6 @@ fn has_written(newest: &Record, tasks: &[Record]) -> bool {
 }
 
 fn snapshot(job: &Record) -> WorkResult<Snapshot> {
-    Snapshot::deserialize(&job.template).map_err(|_| WorkError::fault("the job's stored steps cannot be read"))
+    Snapshot::deserialize(&job.template)
+        .map_err(|_| WorkError::technical("ledger", "the job's stored steps cannot be read"))
 }

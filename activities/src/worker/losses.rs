@@ -42,7 +42,7 @@ impl Worker {
             }
             self.engine.ledger.blame(attempt.id).await?;
             let message = format!("{most} workers in a row died or froze on this task while it made no progress");
-            return Err(WorkError::fault(message));
+            return Err(WorkError::technical("workers_lost", message));
         }
         let is_suspect = lost > 0 && lost >= LOSSES_OF_A_SUSPECT.min(most - 1);
         let taken =

@@ -5,6 +5,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use temporalio_client::WorkflowExecutionStatus as Workflow;
 use waybill_api::Status;
+use waybill_api::engine::Bilingual;
 use waybill_ledger::{DueTask, Ending};
 
 use crate::engine::Engine;
@@ -28,7 +29,7 @@ pub(super) async fn run(engine: &Engine) {
 
 async fn reconcile(engine: &Engine, DueTask { task, unstarted, wake }: &DueTask) -> Result<()> {
     let workflow = if *unstarted { None } else { engine.temporal.status(&task.workflow_id).await? };
-    let ending = match workflow {
+    let (status, error) = match workflow {
         None | Some(Workflow::Completed) => {
             // The execution may have ended since it was claimed.
             let now = engine.ledger.record(task.id).await?;
@@ -38,15 +39,17 @@ async fn reconcile(engine: &Engine, DueTask { task, unstarted, wake }: &DueTask)
                 engine.temporal.start_workflow(&now, engine.task_queue()).await
             };
         }
-        Some(Workflow::Terminated | Workflow::Canceled) => {
-            Ending::Abandoned(Status::Cancelled, "its workflow was terminated in Temporal")
-        }
-        Some(Workflow::Failed | Workflow::TimedOut) => {
-            Ending::Abandoned(Status::Failed, "its workflow failed in Temporal")
-        }
+        Some(Workflow::Terminated | Workflow::Canceled) => (
+            Status::Cancelled,
+            Bilingual::new("terminated", "its workflow was terminated in Temporal", "它的工作流已在 Temporal 中被终止"),
+        ),
+        Some(Workflow::Failed | Workflow::TimedOut) => (
+            Status::Failed,
+            Bilingual::new("workflow_failed", "its workflow failed in Temporal", "它的工作流在 Temporal 中失败"),
+        ),
         Some(_) if *wake => return engine.temporal.wake(&task.workflow_id).await,
         Some(_) => return Ok(()),
     };
-    engine.finish(task.execution_id(), ending).await?;
+    engine.finish(task.execution_id(), Ending::Abandoned(status, &error)).await?;
     Ok(())
 }

@@ -8,7 +8,7 @@ use futures::stream::BoxStream;
 use serde_json::{Map, Value};
 use sqlx::PgPool;
 
-use super::{Facts, Failure, Input, Listeners, Meter, OutputFile, Reaction, Repertoire};
+use super::{Bilingual, Facts, Failure, Input, Listeners, Meter, OutputFile, Reaction, Repertoire};
 use crate::source::Inner;
 use crate::{Batch, Context, Detail, Error, Report, Result, Run, Source, TaskId};
 
@@ -27,6 +27,13 @@ pub fn reaction(error: &Error) -> Reaction {
 
 pub fn outage(message: impl Into<String>) -> Error {
     Error::new(Reaction::Outage, message.into())
+}
+
+/// An error with a code and a translation, for the case that it fails the task.
+pub fn told(reaction: Reaction, notice: Bilingual) -> Error {
+    let mut error = Error::new(reaction, notice.get(None).to_string());
+    error.0.notice = Some(notice);
+    error
 }
 
 /// Marks an error as a transform's, which executions count apart from a write's.

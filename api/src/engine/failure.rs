@@ -1,5 +1,6 @@
 use serde_json::Value;
 
+use super::Bilingual;
 use crate::Problem;
 
 /// What the engine does about an error.
@@ -18,6 +19,8 @@ pub enum Reaction {
 pub struct Failure {
     pub reaction: Reaction,
     pub message: String,
+    /// The message, where the engine has more to say of it.
+    pub notice: Option<Bilingual>,
     pub problems: Vec<Problem>,
     pub data: Option<Value>,
     pub cause: Option<anyhow::Error>,

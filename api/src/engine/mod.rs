@@ -1,6 +1,7 @@
 //! The engine's side of these types. Not part of the public API: it may change in any release.
 
 mod access;
+mod bilingual;
 mod erased;
 mod error_limit;
 mod failure;
@@ -10,11 +11,13 @@ mod output;
 mod repertoire;
 mod sink;
 pub mod sqlstate;
+mod tally;
 
 pub use self::access::{
     batch, cause, changed, failure, in_transform, outage, reaction, reader_label, repertoire, report, report_file, run,
-    run_file, source, target, warnings,
+    run_file, source, target, told, warnings,
 };
+pub use self::bilingual::Bilingual;
 pub use self::erased::{AnyHandler, AnyProcessor, Spooled};
 pub use self::error_limit::{CountedIn, judge_error_limit};
 pub use self::failure::{Failure, Reaction, Rejection};
@@ -23,6 +26,7 @@ pub use self::input::{Facts, Input, UndoRecord};
 pub use self::output::Meter;
 pub(crate) use self::output::OutputFile;
 pub use self::repertoire::Repertoire;
-pub use self::sink::{Findings, Parcel, RawItem, Sink};
+pub use self::sink::{Cause, Findings, Parcel, RawItem, Sink};
 pub use self::sqlstate::{SqlState, Timeout};
+pub use self::tally::{GROUPS_KEPT, Tally};
 pub use crate::listener::Listeners;

@@ -2,13 +2,24 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
-use crate::{Change, Error, Outcome, Problem, Result};
+use super::Bilingual;
+use crate::{Change, Error, FailureGroup, Outcome, Problem, Result};
 
 const PARCEL_ITEMS: usize = 100;
 const PARCEL_BYTES: usize = 4 << 20;
 const PROBLEM_BYTES: usize = 128;
 const MAX_KEY_CHARS: usize = 512;
-const MAX_NOTES: usize = 20;
+const MAX_WARNINGS: usize = 50;
+const MAX_CHANGES: usize = 20;
+
+/// One of an item's problems, in words of its own.
+#[derive(Clone, Debug)]
+pub struct Cause {
+    pub problem: Problem,
+    /// With no value of the item in it.
+    pub message: String,
+    pub value: Option<String>,
+}
 
 /// An item with its data encoded.
 #[derive(Clone, Debug)]
@@ -21,6 +32,7 @@ pub struct RawItem {
     /// Why it failed; `None` if it passed.
     pub message: Option<String>,
     pub problems: Vec<Problem>,
+    pub causes: Vec<Cause>,
     pub expected: Outcome,
     pub rank: u32,
     pub payload: Vec<u8>,
@@ -29,8 +41,20 @@ pub struct RawItem {
 impl RawItem {
     pub fn new(no: i64, key: String, message: Option<String>) -> Self {
         let (name, location, display) = (None, None, None);
-        let (problems, payload) = (Vec::new(), Vec::new());
-        Self { no, key, name, location, display, message, problems, expected: Outcome::Inserted, rank: 0, payload }
+        let (problems, causes, payload) = Default::default();
+        Self {
+            no,
+            key,
+            name,
+            location,
+            display,
+            message,
+            problems,
+            causes,
+            expected: Outcome::Inserted,
+            rank: 0,
+            payload,
+        }
     }
 
     /// About how much memory it takes.
@@ -39,7 +63,7 @@ impl RawItem {
         self.payload.len()
             + self.key.len()
             + texts.map(String::len).sum::<usize>()
-            + self.problems.len() * PROBLEM_BYTES
+            + (self.problems.len() + 2 * self.causes.len()) * PROBLEM_BYTES
     }
 }
 
@@ -53,7 +77,9 @@ pub struct Parcel {
 /// What a precheck found besides its items.
 #[derive(Debug, Default)]
 pub struct Findings {
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Bilingual>,
+    /// The engine adds them, since it knows which items are the task's.
+    pub failure_groups: Vec<FailureGroup>,
     pub changes: Vec<Change>,
     pub ordered: bool,
 }
@@ -91,14 +117,14 @@ impl Sink {
         Ok(())
     }
 
-    pub(crate) fn warn(&mut self, message: String) {
-        if self.findings.warnings.len() < MAX_NOTES && !self.findings.warnings.contains(&message) {
+    pub(crate) fn warn(&mut self, message: Bilingual) {
+        if self.findings.warnings.len() < MAX_WARNINGS && !self.findings.warnings.contains(&message) {
             self.findings.warnings.push(message);
         }
     }
 
     pub(crate) fn show_change(&mut self, change: Change) {
-        if self.findings.changes.len() < MAX_NOTES {
+        if self.findings.changes.len() < MAX_CHANGES {
             self.findings.changes.push(change);
         }
     }

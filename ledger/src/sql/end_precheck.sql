@@ -1,5 +1,6 @@
 UPDATE waybill.sys_task t
 SET total = s.items, phase = 'deciding', lanes = $3, warnings = t.warnings || $4::text[], waiting = NULL,
+    notices = t.notices || $6::jsonb, failure_groups = $7,
     preview = CASE WHEN t.options -> 'confirm' = 'true' THEN jsonb_build_object(
         'insert', s.passed - s.would_update - s.would_keep, 'update', s.would_update, 'unchanged', s.would_keep,
         'fail', s.items - s.passed, 'changes', $5::jsonb) END

@@ -4,5 +4,6 @@ WITH chunks AS (DELETE FROM waybill.sys_chunk WHERE task_id = $1),
 UPDATE waybill.sys_task t
 SET phase = CASE phase WHEN 'deciding' THEN 'validating' ELSE phase END,
     total = NULL, chunk_count = 0, rejected = 0, failed = 0, progress = 0, stall_mark = 0,
-    plan = NULL, ranked = false, preview = NULL, confirmed_at = NULL, warnings = waybill.earlier_imports(t)
+    plan = NULL, ranked = false, preview = NULL, failure_groups = '[]', confirmed_at = NULL,
+    (warnings, notices) = (SELECT waybill.messages(said), said FROM waybill.earlier_imports(t, $2) said)
 WHERE id = $1

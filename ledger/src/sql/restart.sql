@@ -2,7 +2,7 @@ WITH task AS (
     UPDATE waybill.sys_task
     SET execution = execution + 1,
         workflow_id = regexp_replace(workflow_id, '\d+$', (execution + 1)::text),
-        status = 'queued', finished_at = NULL, error_message = NULL, error_data = NULL, waiting = NULL,
+        status = 'queued', finished_at = NULL, error_message = NULL, error_data = NULL, error = NULL, waiting = NULL,
         result_key = NULL, result_name = NULL, job_execution = $2,
         -- With no stamp to compare, the next activity hashes the whole input.
         input_stamp = NULL,

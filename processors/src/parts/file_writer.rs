@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use sqlx::Executor;
 use tokio::task::spawn_blocking;
 use waybill_api::{Batch, Done, Error, Kind, PgConnection, Result, Selected, Writer};
-use waybill_sheets::write::needs_defusing;
+use waybill_sheets::read::needs_defusing;
 
 use super::claim::Claim;
 use super::fields::fields_of;

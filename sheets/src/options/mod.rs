@@ -2,11 +2,11 @@
 
 mod spelling;
 
-use clap::{Arg, Args, Command};
+use clap::{Arg, Args, Command, ValueEnum};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::values::{DateOrder, DecimalMark};
+use crate::values::{DateOrder, DecimalMark, ValueOptions};
 
 // Each field is a flag, a field of the HTTP form, a parameter of a task and a key of a template, all at once. Its
 // comment is its help. A doc comment on the struct would replace the help of the commands that take it.
@@ -19,6 +19,11 @@ pub struct ReadOptions {
     #[serde(deserialize_with = "spelling::text")]
     pub sheet: Option<String>,
 
+    /// The file to read in a ZIP archive [default: its only data file]
+    #[arg(long, value_name = "NAME")]
+    #[serde(deserialize_with = "spelling::text")]
+    pub entry: Option<String>,
+
     /// The encoding of text, such as gbk or windows-1252 [default: UTF-8]
     #[arg(long, value_name = "LABEL")]
     #[serde(deserialize_with = "spelling::encoding")]
@@ -28,6 +33,16 @@ pub struct ReadOptions {
     #[arg(long, value_name = "CHAR")]
     #[serde(deserialize_with = "spelling::separator")]
     pub separator: Option<String>,
+
+    /// What encloses a cell; with none, quotes are plain text [default: double]
+    #[arg(long)]
+    #[serde(deserialize_with = "spelling::choice")]
+    pub quote: Option<Quote>,
+
+    /// How a quote is written inside quotes: as "" or as \" [default: double]
+    #[arg(long)]
+    #[serde(deserialize_with = "spelling::choice")]
+    pub escape: Option<Escape>,
 
     /// The header's row number [default: the row in which the columns are found]
     #[arg(long, value_name = "N")]
@@ -39,17 +54,27 @@ pub struct ReadOptions {
     #[serde(deserialize_with = "spelling::choice")]
     pub date_order: Option<DateOrder>,
 
+    /// How dates are written, such as YY/MM/DD or %y/%m/%d
+    #[arg(long, value_name = "PATTERN")]
+    #[serde(deserialize_with = "spelling::date_format")]
+    pub date_format: Option<String>,
+
     /// The decimal mark
     #[arg(long)]
     #[serde(deserialize_with = "spelling::choice")]
     pub decimal: Option<DecimalMark>,
 
-    /// The zone of times that name none, such as Asia/Shanghai [default: the database's]
+    /// Round numbers and seconds to the decimals that their columns keep
+    #[arg(long)]
+    #[serde(deserialize_with = "spelling::switch")]
+    pub round: bool,
+
+    /// The zone of local times, such as Asia/Shanghai [default: the database's]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     #[serde(deserialize_with = "spelling::text")]
     pub time_zone: Option<String>,
 
-    /// The columns of a file that has no header, parted by commas
+    /// The columns of a file that has no header, or in place of the row --header-row, parted by commas
     #[arg(long, value_name = "COL,..", value_parser = spelling::split_names)]
     #[serde(deserialize_with = "spelling::optional_names", serialize_with = "spelling::join_names")]
     pub columns: Option<spelling::Names>,
@@ -64,12 +89,17 @@ pub struct ReadOptions {
     #[serde(deserialize_with = "spelling::switch")]
     pub no_trim: bool,
 
-    /// The XML element that holds one row
+    /// What a key that a JSON or XML record lacks does to a stored value [default: erase]
+    #[arg(long)]
+    #[serde(deserialize_with = "spelling::choice")]
+    pub absent: Option<Absent>,
+
+    /// The XML element that holds one row, or the JSON key that holds the rows
     #[arg(long, value_name = "NAME")]
     #[serde(deserialize_with = "spelling::text")]
     pub record: Option<String>,
 
-    /// Read a header of the file as this column, or as none with an empty name (as a parameter: a JSON object)
+    /// Read a header of the file, or a column letter, as this column, or as none with an empty name (as a parameter: a JSON object)
     #[arg(long = "header", value_name = "HEADER=COLUMN", value_parser = spelling::split_pair)]
     #[serde(deserialize_with = "spelling::pairs", serialize_with = "spelling::as_object")]
     pub headers: Vec<(String, String)>,
@@ -78,6 +108,27 @@ pub struct ReadOptions {
     #[arg(long, value_name = "HEADER")]
     #[serde(deserialize_with = "spelling::names")]
     pub ignore: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Quote {
+    Double,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Escape {
+    Double,
+    Backslash,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Absent {
+    Erase,
+    Keep,
 }
 
 impl ReadOptions {
@@ -109,6 +160,18 @@ impl ReadOptions {
             }
         }
         Self::deserialize(merged).map_err(|error| error.to_string())
+    }
+
+    /// What they say about values.
+    pub fn values(&self) -> ValueOptions {
+        ValueOptions {
+            date_order: self.date_order,
+            decimal: self.decimal,
+            local_zone: self.time_zone.clone(),
+            date_format: self.date_format.clone(),
+            round: self.round,
+            ..ValueOptions::default()
+        }
     }
 
     pub fn separator(&self) -> Option<char> {

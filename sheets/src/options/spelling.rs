@@ -6,6 +6,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::problem::shorten;
+use crate::values::DateFormat;
 
 /// Under this name clap takes the list for one value.
 pub type Names = Vec<String>;
@@ -44,6 +45,12 @@ pub fn choice<'de, D: Deserializer<'de>, T: ValueEnum>(input: D) -> Result<Optio
 pub fn encoding<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     parsed(input, "an encoding such as utf-8, gbk or windows-1252", |label, _| {
         encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).map(|_| label.to_owned())
+    })
+}
+
+pub fn date_format<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    parsed(input, "a pattern with a year and a month, such as DD.MM.YY or %d.%m.%y", |pattern, _| {
+        DateFormat::new(pattern).map(|_| pattern.to_owned())
     })
 }
 

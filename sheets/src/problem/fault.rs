@@ -43,6 +43,17 @@ pub enum Fault {
     },
     /// Not a calendar date.
     NotADate,
+    /// Written like a date, but the calendar has no such day.
+    NoSuchDay,
+    /// A number cell in a column of dates.
+    NumberForDate,
+    /// Not written as the task's date format says.
+    UnlikeDateFormat {
+        /// A day in that format.
+        example: String,
+    },
+    /// A list whose items cannot be told apart.
+    UnclearList,
     /// A time of day in a column of dates.
     DateHasTime,
     /// Not a time of day.
@@ -69,6 +80,8 @@ pub enum Fault {
     },
     /// Empty where a value is needed.
     Required,
+    /// A new row needs a column that the file lacks.
+    ColumnLacking,
     /// More characters than the column takes.
     TooLong {
         /// The most that it takes.
@@ -85,8 +98,8 @@ pub enum Fault {
     },
     /// It does not match the template's pattern.
     Pattern {
-        /// The regular expression.
-        pattern: String,
+        /// The template's words for it.
+        hint: Option<String>,
     },
     /// Not among an enum's labels or a template's allowed values.
     NotAllowed {
@@ -171,7 +184,7 @@ impl Fault {
             Self::NotANumber => "not_a_number",
             Self::TooManyDecimals { .. } => "too_many_decimals",
             Self::MixedCurrency { .. } => "mixed_currency",
-            Self::NotADate => "not_a_date",
+            Self::NotADate | Self::NoSuchDay | Self::NumberForDate | Self::UnlikeDateFormat { .. } => "not_a_date",
             Self::DateHasTime => "date_has_time",
             Self::NotATime => "not_a_time",
             Self::NotATimestamp => "not_a_timestamp",
@@ -180,8 +193,8 @@ impl Fault {
             Self::NotABoolean => "not_a_boolean",
             Self::NotAUuid => "not_a_uuid",
             Self::NotJson => "not_json",
-            Self::InvalidValue { .. } | Self::NoUnit | Self::LookupUnfit { .. } => "invalid_value",
-            Self::Required => "required",
+            Self::InvalidValue { .. } | Self::NoUnit | Self::UnclearList | Self::LookupUnfit { .. } => "invalid_value",
+            Self::Required | Self::ColumnLacking => "required",
             Self::TooLong { .. } => "too_long",
             Self::OutOfRange { .. } => "out_of_range",
             Self::Pattern { .. } => "pattern",

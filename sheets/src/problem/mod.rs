@@ -80,6 +80,21 @@ impl Problem {
 
     /// The problem in words, such as `qty "x": expected a whole number`.
     pub fn message(&self, language: Language) -> String {
+        self.sentence(language, true)
+    }
+
+    /// The same without the values, which other rows may share: `qty: expected a whole number`.
+    pub fn cause(&self, language: Language) -> String {
+        self.sentence(language, false)
+    }
+
+    /// The values, as they may be shown.
+    pub fn values(&self) -> Option<String> {
+        let shown: Vec<&str> = self.cells.iter().filter_map(|cell| cell.shown.as_deref()).collect();
+        (!shown.is_empty()).then(|| shown.join(", "))
+    }
+
+    fn sentence(&self, language: Language, with_values: bool) -> String {
         let (comma, colon, reason) = match language {
             Language::Chinese => ("、", "：", chinese::reason(&self.fault)),
             Language::English => (", ", ": ", english::reason(&self.fault)),
@@ -88,7 +103,7 @@ impl Problem {
         for (index, cell) in self.cells.iter().enumerate() {
             message.push_str(if index > 0 { comma } else { "" });
             message.push_str(&cell.label);
-            if let Some(shown) = &cell.shown {
+            if let Some(shown) = cell.shown.as_ref().filter(|_| with_values) {
                 let _ = write!(message, " {shown}");
             }
         }

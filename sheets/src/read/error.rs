@@ -2,74 +2,76 @@
 
 use std::io;
 
-use crate::{Cancelled, Hint};
+use crate::{Cancelled, Hint, Notice, Words, words};
 
-/// A fault of the file as a whole.
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
     /// This machine failed to read; the file may be fine.
     #[error(transparent)]
     Io(io::Error),
-    /// The bytes are not text in the encoding used.
-    #[error("the file is not {encoding} text: name its encoding with --encoding, such as gbk or windows-1252")]
-    Encoding {
-        /// The encoding that was tried.
-        encoding: &'static str,
-    },
-    /// The workbook has no such sheet.
-    #[error("the workbook has no sheet {wanted:?}: name one of {sheets:?} with --sheet")]
-    Sheet {
-        /// The sheet asked for.
-        wanted: String,
-        /// The sheets that it has.
-        sheets: Vec<String>,
-    },
-    /// The columns are not on the sheet that is read by default, and other sheets have data.
-    #[error("sheet {read:?} has none of the columns (found: {found:?}): name one of {sheets:?} with --sheet")]
-    WrongSheet {
-        /// The sheet that was read.
-        read: String,
-        /// Its likeliest header.
-        found: Vec<String>,
-        /// The sheets with data.
-        sheets: Vec<String>,
-    },
-    /// The workbook is encrypted.
-    #[error("the workbook is protected by a password: save a copy without one")]
-    Password,
-    /// A limit was passed.
-    #[error("{what}, which is the limit (`limits.{setting}`)")]
-    Limit {
-        /// The field of [`Limits`](super::Limits).
-        setting: &'static str,
-        /// What is too large, and the limit's value.
-        what: String,
-    },
-    /// An option is wrong, or is needed to settle how the file is read.
-    #[error("{message}")]
-    Option {
-        /// The field of [`ReadOptions`](crate::ReadOptions).
-        option: &'static str,
-        /// What to do.
-        message: String,
-    },
-    /// The file is damaged, or in no format that is read.
-    #[error("{0}")]
-    Format(String),
-    /// The file can be split into cells, but they do not fit the columns or have two meanings.
-    #[error("{message}")]
-    Unfit { message: String, hint: Hint },
+    /// A fault of the file as a whole.
+    #[error("{}", .0.notice)]
+    Refused(Box<Refusal>),
     #[error(transparent)]
     Cancelled(#[from] Cancelled),
 }
 
+#[derive(Debug)]
+pub struct Refusal {
+    pub notice: Notice,
+    pub hint: Hint,
+}
+
 impl ReadError {
-    pub(super) fn limit(setting: &'static str, what: String) -> Self {
-        Self::Limit { setting, what }
+    pub fn refused(notice: Notice, hint: Hint) -> Self {
+        Self::Refused(Box::new(Refusal { notice, hint }))
     }
 
-    pub(super) fn option(option: &'static str, message: impl Into<String>) -> Self {
-        Self::Option { option, message: message.into() }
+    /// An option is wrong, or is needed to settle how the file is read.
+    pub fn option(option: &'static str, message: Words, advice: Words) -> Self {
+        let notice = Notice::new(option, message).settled_by(option, advice);
+        Self::refused(notice, Hint::Option { code: option, column: None })
+    }
+
+    /// The file is in no format that is read, or breaks that format's rules.
+    pub(super) fn format(message: Words) -> Self {
+        Self::refused(Notice::new("format", message), Hint::Format)
+    }
+
+    /// The same, for a cause that only a programmer could use.
+    pub fn unreadable(cause: impl Into<String>) -> Self {
+        let cause = cause.into();
+        Self::format(words!("{cause}", "文件已损坏或无法读取，请重新保存或导出（{cause}）"))
+    }
+
+    /// `setting` is the field of [`Limits`](super::Limits), and `what` says what is too large.
+    pub(super) fn limit(setting: &'static str, what: String) -> Self {
+        let notice = Notice::new("limit", words!("{what}, which is the limit", "文件超出了大小限制（{what}）"));
+        let advice = words!("split the file, or raise `limits.{setting}`", "请拆分文件，或调高 `limits.{setting}`");
+        Self::refused(notice.advise(advice), Hint::Limit { limit: setting })
+    }
+
+    pub(super) fn encoding(tried: &str) -> Self {
+        let notice = Notice::new("encoding", words!("the file is not {tried} text", "文件不是 {tried} 编码的文本"));
+        let advice = words!(
+            "name its encoding with --encoding, such as gbk or windows-1252",
+            "请用 --encoding 指定编码，如 gbk 或 windows-1252"
+        );
+        Self::refused(notice.settled_by("encoding", advice), Hint::Encoding)
+    }
+
+    /// The wanted table is on none of the sheets that were tried.
+    pub(super) fn sheet(message: Words, sheets: Vec<String>) -> Self {
+        let advice = words!("name one of {sheets:?} with --sheet", "请用 --sheet 指定 {sheets:?} 之一");
+        Self::refused(Notice::new("sheet", message).settled_by("sheet", advice), Hint::Sheet { sheets })
+    }
+
+    pub(super) fn password() -> Self {
+        let message = words!(
+            "the file is protected by a password: save a copy without one",
+            "文件有密码保护，请另存一份不带密码的副本"
+        );
+        Self::refused(Notice::new("password", message), Hint::Password)
     }
 
     /// Blames the file for a library's error, unless the operating system is behind it.
@@ -77,22 +79,16 @@ impl ReadError {
         let mut causes = std::iter::successors(Some(error), |error| error.source());
         match causes.find_map(|cause| cause.downcast_ref::<io::Error>()?.raw_os_error()) {
             Some(code) => Self::Io(io::Error::from_raw_os_error(code)),
-            None => Self::Format(format!("the {what} is damaged: {}", excerpt(&error.to_string()))),
+            None => Self::unreadable(format!("the {what} is damaged: {}", excerpt(&error.to_string()))),
         }
     }
 
     /// None where the file is not at fault.
-    pub fn hint(&self) -> Option<Hint> {
-        Some(match self {
-            Self::Io(_) | Self::Cancelled(_) => return None,
-            Self::Encoding { .. } => Hint::Encoding,
-            Self::Sheet { sheets, .. } | Self::WrongSheet { sheets, .. } => Hint::Sheet { sheets: sheets.clone() },
-            Self::Password => Hint::Password,
-            Self::Limit { setting, .. } => Hint::Limit { limit: setting },
-            Self::Option { option, .. } => Hint::Option { code: option, column: None },
-            Self::Format(_) => Hint::Format,
-            Self::Unfit { hint, .. } => hint.clone(),
-        })
+    pub fn hint(&self) -> Option<&Hint> {
+        match self {
+            Self::Refused(refusal) => Some(&refusal.hint),
+            _ => None,
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::text::{TextFile, encoding_named, file_too_large};
 use super::workbook::Container;
 use super::{Limits, ReadError, Result};
-use crate::ReadOptions;
+use crate::{ReadOptions, words};
 
 /// Files that would otherwise be taken for text in the wrong encoding.
 const FOREIGN: [(&[u8], &str); 8] = [
@@ -68,7 +68,7 @@ pub(super) fn detect(path: &Path, name: &str, options: &ReadOptions, limits: &Li
     } else if is_html {
         return Err(disguised("an HTML page"));
     } else if matches!(extension, "xlsx" | "xlsm" | "xlsb" | "ods") && (magic.is_empty() || start.contains('\0')) {
-        return Err(ReadError::Format(format!("the file is damaged, or is not an {extension} workbook")));
+        return Err(ReadError::unreadable(format!("the file is damaged, or is not an {extension} workbook")));
     }
     let named_json = matches!(extension, "json" | "jsonl" | "ndjson");
     Ok(match extension {
@@ -84,5 +84,8 @@ pub(super) fn detect(path: &Path, name: &str, options: &ReadOptions, limits: &Li
 }
 
 fn disguised(what: &str) -> ReadError {
-    ReadError::Format(format!("the file is {what}, whatever its name says: save its table as xlsx or CSV"))
+    ReadError::format(words!(
+        "the file is {what}, whatever its name says: save its table as xlsx or CSV",
+        "文件的实际格式无法读取（{what}），请将表格另存为 xlsx 或 CSV"
+    ))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Cell, ReadError, Row, Rows, normalize};
+use super::{Cell, ReadError, Row, Rows, normalize, trim};
 use crate::ReadOptions;
 
 /// How many rows with something in them are searched.
@@ -58,7 +58,9 @@ pub(super) fn find(rows: &[Row], is_column: &dyn Fn(&str) -> bool) -> Candidate 
         let short = row.cells().filter(|cell| !matches!(cell, Cell::Text(text) if text.len() > LONGEST_HEADER));
         let headers = short.map(text_of).filter(|header| !header.is_empty() && is_column(header));
         let matches = headers.map(|header| normalize(&header)).collect::<HashSet<_>>().len();
-        let filled = row.filled();
+        // A row counter has no header.
+        let filled = row.filled()
+            + usize::from(row.cell(0).is_empty() && row.filled() + 1 == row.slots.len() && row.filled() > 1);
         // A title of one cell may be a column's name too.
         let is_fuller = filled > best.filled && (matches == 0 || best.filled == 1);
         if matches > best.matches || (matches == best.matches && is_fuller) {
@@ -66,6 +68,36 @@ pub(super) fn find(rows: &[Row], is_column: &dyn Fn(&str) -> bool) -> Candidate 
         }
     }
     best
+}
+
+/// The headers that two rows make together, if they name more columns than the one row `best`, and all of its.
+pub(super) fn join(upper: &Row, lower: &Row, best: &Row, is_column: &dyn Fn(&str) -> bool) -> Option<Vec<String>> {
+    let (own, mut group) = (texts_of(best), String::new());
+    let mut joined = Vec::new();
+    for column in 0..upper.slots.len().max(lower.slots.len()) {
+        let (above, below) = (text_of(upper.cell(column)), text_of(lower.cell(column)));
+        if above.len().max(below.len()) > LONGEST_HEADER {
+            return None;
+        }
+        // A group's name stands over the first of its columns.
+        if !above.is_empty() {
+            group.clone_from(&above);
+        }
+        let both = format!("{group} {below}");
+        joined.push(match () {
+            _ if below.is_empty() || below == above => {
+                group.clear();
+                above
+            }
+            _ if group.is_empty() || (!is_column(&both) && is_column(&below)) => below,
+            _ => both,
+        });
+    }
+    let names = |header: &&String| !header.is_empty() && is_column(header);
+    let count =
+        |headers: &[String]| headers.iter().filter(names).map(|header| normalize(header)).collect::<HashSet<_>>().len();
+    let keeps_all = own.iter().zip(&joined).all(|(own, joined)| !names(&own) || names(&joined));
+    (upper.number + 1 == lower.number && keeps_all && count(&joined) > count(&own)).then_some(joined)
 }
 
 pub(super) fn texts_of(row: &Row) -> Vec<String> {
@@ -76,5 +108,5 @@ pub(super) fn texts_of(row: &Row) -> Vec<String> {
 
 /// Headers end up in messages, where PostgreSQL takes no NUL.
 pub(super) fn text_of(cell: Cell<'_>) -> String {
-    cell.to_string().trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').replace('\0', "\u{fffd}")
+    trim(&cell.to_string()).replace('\0', "\u{fffd}")
 }

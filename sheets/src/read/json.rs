@@ -1,4 +1,4 @@
-//! JSON Lines, and a JSON array of objects. One record is in memory at a time.
+//! JSON Lines, and a JSON array of objects, which may stand under a key. One record is in memory at a time.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -13,6 +13,7 @@ use super::keyed::{Field, Records, not_records};
 use super::rules::Rules;
 use super::text::{Text, TextFile};
 use super::{Cell, ReadError, Result};
+use crate::{Words, words};
 
 /// A member takes many times its bytes in memory. So many can only be repeats, or too many columns.
 const MOST_MEMBERS: usize = 1 << 18;
@@ -21,6 +22,8 @@ pub(super) struct Json {
     text: Text,
     rules: Rules,
     layout: Layout,
+    /// Whether the array stands inside a document, whose rest is known to be whole.
+    is_wrapped: bool,
     record: String,
     number: u64,
 }
@@ -34,11 +37,17 @@ enum Layout {
 
 impl Json {
     pub fn lines(file: &TextFile, rules: &Rules) -> Result<Self> {
-        Ok(Self { text: file.open()?, rules: rules.clone(), layout: Layout::Lines, record: String::new(), number: 0 })
+        let (text, record) = (file.open()?, String::new());
+        Ok(Self { text, rules: rules.clone(), layout: Layout::Lines, is_wrapped: false, record, number: 0 })
     }
 
-    pub fn array(file: &TextFile, rules: &Rules) -> Result<Self> {
-        let mut json = Self::lines(file, rules)?;
+    /// The array starts so many bytes into the decoded text.
+    pub fn array(file: &TextFile, mut offset: u64, rules: &Rules) -> Result<Self> {
+        let mut json = Self { is_wrapped: offset > 0, ..Self::lines(file, rules)? };
+        while let skipped @ 1.. = offset.min(json.text.rest()?.len() as u64) {
+            json.text.skip(skipped as usize);
+            offset -= skipped;
+        }
         json.text.peek_past_space()?;
         json.text.eat(b'[')?;
         json.text.peek_past_space()?;
@@ -92,21 +101,23 @@ impl Json {
 }
 
 impl Records for Json {
+    const IS_JSON: bool = true;
+
     fn advance(&mut self) -> Result<Option<u64>> {
         let found = match self.layout {
             Layout::Lines => self.next_line()?,
             Layout::Array => self.next_element()?,
-            Layout::ClosedArray if self.text.peek_past_space()?.is_none() => false,
+            Layout::ClosedArray if self.is_wrapped || self.text.peek_past_space()?.is_none() => false,
             Layout::ClosedArray => return Err(damaged(self.number, "text follows the end of the array")),
         };
         Ok(found.then_some(self.number))
     }
 
-    fn fields(&mut self, field: Field<'_>) -> Result<Option<String>> {
+    fn fields(&mut self, field: Field<'_>) -> Result<Option<Words>> {
         let members = match serde_json::from_str::<Members>(self.record.trim()) {
             Ok(Members(members)) => members,
             // The library's message would quote the value, which may be sensitive.
-            Err(error) if error.is_data() => return Ok(Some("it is not a JSON object".into())),
+            Err(error) if error.is_data() => return Ok(Some(words!("it is not a JSON object", "它不是 JSON 对象"))),
             // The inner lines of an indented document would pass for records.
             Err(error) if error.is_eof() && self.number == 1 && self.record.trim_end().ends_with(['{', '[', ',']) => {
                 return Err(not_records("its first object goes on over several lines"));
@@ -116,7 +127,7 @@ impl Records for Json {
                 return Err(damaged(self.number, "a comma has no record after it"));
             }
             // In an array nothing says where the next record starts.
-            Err(error) => return Err(damaged(self.number, &cause(&error))),
+            Err(error) => return Err(damaged(self.number, &cause(&error).english)),
         };
         let is_cut = members.len() > MOST_MEMBERS;
         for (Str(key), value) in members {
@@ -137,18 +148,19 @@ impl Records for Json {
                 _ => field(&key, Cell::Decimal(json))?,
             }
         }
-        Ok(is_cut.then(|| format!("it has over {MOST_MEMBERS} fields")))
+        Ok(is_cut.then(|| words!("it has over {MOST_MEMBERS} fields", "它有超过 {MOST_MEMBERS} 个字段")))
     }
 }
 
 fn damaged(number: u64, cause: &str) -> ReadError {
-    ReadError::Format(format!("the JSON is damaged at record {number}: {cause}"))
+    ReadError::unreadable(format!("the JSON is damaged at record {number}: {cause}"))
 }
 
 /// The library counts lines from the record's start, which would mislead.
-fn cause(error: &serde_json::Error) -> String {
+fn cause(error: &serde_json::Error) -> Words {
     let message = error.to_string();
-    format!("invalid JSON ({})", excerpt(message.split(" at line ").next().unwrap_or(&message)))
+    let cause = excerpt(message.split(" at line ").next().unwrap_or(&message));
+    words!("invalid JSON ({cause})", "JSON 无效（{cause}）")
 }
 
 /// Follows brackets and strings, byte by byte.

@@ -5,16 +5,20 @@ use std::collections::HashMap;
 use super::error::excerpt;
 use super::header::text_of;
 use super::rules::Rules;
-use super::{Cell, ReadError, Result, Row, RowFault, Rows};
+use super::{Cell, Mark, ReadError, Result, Row, RowFault, Rows};
+use crate::{Words, words};
 
 pub(super) type Field<'a> = &'a mut dyn FnMut(&str, Cell<'_>) -> Result<()>;
 
 pub(super) trait Records: Send + 'static {
+    /// Whether text stands in quotes, and so differs from `null`.
+    const IS_JSON: bool;
+
     /// Moves to the next record and gives its number.
     fn advance(&mut self) -> Result<Option<u64>>;
 
     /// Passes on that record's fields. If it is malformed, says how.
-    fn fields(&mut self, field: Field<'_>) -> Result<Option<String>>;
+    fn fields(&mut self, field: Field<'_>) -> Result<Option<Words>>;
 }
 
 pub(super) struct Keyed<R> {
@@ -57,7 +61,7 @@ impl<R: Records> Keyed<R> {
                 if keys.find(key).is_none() {
                     rules.check_column(keys.names.len())?;
                     if key.len() > 4096 {
-                        return Err(ReadError::Format(format!("record {number} has a name of over 4096 bytes")));
+                        return Err(ReadError::unreadable(format!("record {number} has a name of over 4096 bytes")));
                     }
                     keys.columns.insert(key.to_owned(), keys.names.len());
                     keys.names.push(key.to_owned());
@@ -67,7 +71,7 @@ impl<R: Records> Keyed<R> {
             first_fault = first_fault.or(fault);
         }
         if let Some(fault) = first_fault.filter(|_| keys.names.is_empty()) {
-            return Err(not_records(&fault));
+            return Err(not_records(&fault.english));
         }
         let headers: Vec<String> = keys.names.iter().map(|key| text_of(Cell::Text(key))).collect();
         let wanted = headers.iter().map(|header| is_column(header)).collect();
@@ -80,13 +84,21 @@ impl<R: Records> Rows for Keyed<R> {
         while let Some(number) = self.records.advance()? {
             row.clear(number);
             let fault = self.records.fields(&mut |key, cell| {
-                let changed = || ReadError::Format("the file changed while it was read".into());
+                let changed = || ReadError::unreadable("the file changed while it was read");
                 let column = self.keys.find(key).ok_or_else(changed)?;
                 if std::mem::replace(&mut self.seen_in[column], number) != number {
+                    if R::IS_JSON && matches!(cell, Cell::Text(_) | Cell::Empty) {
+                        row.add_mark(column, Mark::Json, "");
+                    }
+                    if R::IS_JSON && cell == Cell::Text("") {
+                        row.add_mark(column, Mark::Quoted, "");
+                    }
                     return self.rules.put(row, column, cell);
                 }
                 if self.wanted[column] {
-                    row.fault = Some(RowFault::Malformed(format!("it has `{}` more than once", excerpt(key))));
+                    let key = excerpt(key);
+                    row.fault =
+                        Some(RowFault::Malformed(words!("it has `{key}` more than once", "`{key}` 出现了不止一次")));
                 }
                 Ok(())
             })?;
@@ -95,6 +107,8 @@ impl<R: Records> Rows for Keyed<R> {
             }
             // In a dump, a record of NULLs is a row.
             if !row.is_blank() || self.rules.no_trim {
+                let absent = (0..self.seen_in.len()).filter(|column| self.seen_in[*column] != number);
+                absent.for_each(|column| row.add_mark(column, Mark::Absent, ""));
                 return Ok(true);
             }
         }
@@ -103,5 +117,5 @@ impl<R: Records> Rows for Keyed<R> {
 }
 
 pub(super) fn not_records(cause: &str) -> ReadError {
-    ReadError::Format(format!("the file is neither a JSON array of objects nor one JSON object a line: {cause}"))
+    ReadError::unreadable(format!("the file is neither a JSON array of objects nor one JSON object a line: {cause}"))
 }

@@ -7,6 +7,7 @@ mod error;
 mod expansion;
 mod footer;
 mod format;
+mod guards;
 mod header;
 mod input;
 mod json;
@@ -18,18 +19,20 @@ mod row;
 mod rules;
 mod sheet;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod text;
 mod workbook;
+mod wrapper;
 mod xml;
 
 pub use archive::open_zip;
 pub use cell::Cell;
-pub use error::ReadError;
+pub use error::{ReadError, Refusal};
+pub use guards::{needs_defusing, unguarded};
 pub use input::Input;
 pub use limits::Limits;
-pub use name::normalize;
-pub use row::{Row, RowFault};
+pub use name::{normalize, trim};
+pub use row::{Mark, Row, RowFault, letters, position};
 pub use sheet::Sheet;
 pub use text::encoding_named;
 
@@ -40,14 +43,16 @@ trait Rows: Send {
     fn next(&mut self, row: &mut Row) -> Result<bool>;
 
     /// Moves out the warnings that came up while reading.
-    fn take_warnings(&mut self) -> Vec<String> {
+    fn take_warnings(&mut self) -> Vec<crate::Notice> {
         Vec::new()
     }
 }
 
 /// The file name endings of the formats that are read.
-pub const EXTENSIONS: &[&str] =
-    &["xlsx", "xlsm", "xlsb", "xls", "et", "ods", "csv", "tsv", "tab", "txt", "jsonl", "ndjson", "json", "xml", "gz"];
+pub const EXTENSIONS: &[&str] = &[
+    "xlsx", "xlsm", "xlsb", "xls", "et", "ods", "csv", "tsv", "tab", "txt", "jsonl", "ndjson", "json", "xml", "gz",
+    "zip",
+];
 
 /// The custom document property, of any value, that marks an xlsx workbook whose table goes on over further sheets.
 ///

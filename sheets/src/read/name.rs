@@ -1,4 +1,4 @@
-//! The spelling under which headers and column names are compared.
+//! What is left out of a header when it is compared, and of any text at its ends.
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -8,4 +8,19 @@ pub fn normalize(header: &str) -> String {
     let name: String = header.nfkc().filter(|c| !ignored(*c)).flat_map(char::to_lowercase).collect();
     // A name made only of such marks must not equal a missing header.
     if name.is_empty() { header.trim().to_owned() } else { name }
+}
+
+/// The text without the white space and the invisible marks at its ends.
+pub fn trim(text: &str) -> &str {
+    let is_invisible = |c: char| {
+        c.is_whitespace()
+            || matches!(c, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+            || matches!(c, '\u{2060}' | '\u{feff}' | '\u{61c}' | '\u{180e}')
+    };
+    let text = text.trim_start_matches(is_invisible);
+    let trimmed = text.trim_end_matches(is_invisible);
+    // In India's scripts a joiner shapes the last letter of a word.
+    let is_shaped = trimmed.ends_with(|c| ('\u{900}'..='\u{dff}').contains(&c))
+        && text[trimmed.len()..].starts_with(['\u{200c}', '\u{200d}']);
+    &text[..trimmed.len() + if is_shaped { '\u{200d}'.len_utf8() } else { 0 }]
 }

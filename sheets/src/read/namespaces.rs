@@ -54,7 +54,7 @@ impl Namespaces {
             let had_meaning = now.is_empty() || KNOWN.iter().any(|(usual, _)| *usual == now);
             if now != usual && (known.is_some() || had_meaning || usual.is_empty()) {
                 if self.bindings.len() == MOST_BINDINGS || prefix.len() > LONGEST_NAME {
-                    return Err(ReadError::Format("the XML declares too many namespaces".into()));
+                    return Err(ReadError::unreadable("the XML declares too many namespaces"));
                 }
                 self.bindings.push((self.depth, prefix.to_owned(), usual));
             }

@@ -1,7 +1,7 @@
 //! A row's cells, in buffers that are used again for the next row.
 
 use super::Cell;
-use crate::Language;
+use crate::{Language, Words};
 
 /// One row of a file. Pass the same one to each [`Sheet::read`](super::Sheet::read), and nothing is allocated.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -10,6 +10,25 @@ pub struct Row {
     pub(super) fault: Option<RowFault>,
     pub(super) text: String,
     pub(super) slots: Vec<Slot>,
+    /// What else is known of some cells, by column, each with a span of `text`. Most rows have none.
+    pub(super) marks: Vec<(usize, Mark, usize, usize)>,
+}
+
+/// Something about a cell that its value does not tell.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mark {
+    /// Its text before it was trimmed, or lost a spreadsheet's guard.
+    Original,
+    /// Its text as the sheet shows it, where the format carries meaning.
+    Shown,
+    /// It stood in quotes. Noted only where it matters: for `""`, and for the word `NULL`.
+    Quoted,
+    /// A JSON string, or JSON's `null`.
+    Json,
+    /// The record lacks the key.
+    Absent,
+    /// Its value is that of a merged range above it.
+    Merged,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,9 +87,38 @@ impl Row {
         (0..self.slots.len()).map(|column| self.cell(column))
     }
 
+    /// The text of the cell's mark, if it has that mark.
+    #[inline]
+    pub fn mark(&self, column: usize, mark: Mark) -> Option<&str> {
+        let first = self.marks.partition_point(|found| found.0 < column);
+        let (.., start, end) =
+            self.marks[first..].iter().take_while(|found| found.0 == column).find(|found| found.1 == mark)?;
+        Some(&self.text[*start..*end])
+    }
+
+    #[inline]
+    pub fn has_marks(&self) -> bool {
+        !self.marks.is_empty()
+    }
+
+    /// The cell for a column of text, which gets what the sheet shows.
+    #[inline]
+    pub fn shown(&self, column: usize) -> Cell<'_> {
+        self.mark(column, Mark::Shown).map_or_else(|| self.cell(column), Cell::Text)
+    }
+
+    pub(super) fn add_mark(&mut self, column: usize, mark: Mark, text: &str) {
+        self.text.push_str(text);
+        self.mark_span(column, mark, self.text.len() - text.len(), self.text.len());
+    }
+
+    pub(super) fn mark_span(&mut self, column: usize, mark: Mark, start: usize, end: usize) {
+        self.marks.insert(self.marks.partition_point(|found| found.0 <= column), (column, mark, start, end));
+    }
+
     /// About how much memory its cells take.
     pub fn bytes(&self) -> usize {
-        self.text.len() + size_of_val(self.slots.as_slice())
+        self.text.len() + size_of_val(self.slots.as_slice()) + size_of_val(self.marks.as_slice())
     }
 
     pub(super) fn clear(&mut self, number: u64) {
@@ -78,6 +126,7 @@ impl Row {
         self.fault = None;
         self.text.clear();
         self.slots.clear();
+        self.marks.clear();
     }
 
     pub(super) fn filled(&self) -> usize {
@@ -136,7 +185,7 @@ pub enum RowFault {
     /// It has a value under no header, in the column with this index.
     Unheaded(usize),
     /// The record cannot be split into cells, for this reason.
-    Malformed(String),
+    Malformed(Words),
 }
 
 impl RowFault {
@@ -164,14 +213,20 @@ impl RowFault {
                 format!("column {} has a value but no header: give it one, or remove the value", letters(*column))
             }
             (Self::Unheaded(column), true) => format!("{} 列有值，但没有表头，请补上表头或删除该值", letters(*column)),
-            (Self::Malformed(cause), false) => format!("the record cannot be read: {cause}"),
-            (Self::Malformed(cause), true) => format!("无法读取此记录：{cause}"),
+            (Self::Malformed(cause), false) => format!("the record cannot be read: {}", cause.english),
+            (Self::Malformed(cause), true) => format!("无法读取此记录：{}", cause.chinese),
         }
     }
 }
 
 /// A column's name in a spreadsheet: A for 0, AA for 26.
-pub(super) fn letters(column: usize) -> String {
+pub fn letters(column: usize) -> String {
     let last = char::from(b'A' + (column % 26) as u8);
     if column < 26 { last.into() } else { format!("{}{last}", letters(column / 26 - 1)) }
+}
+
+/// The column with these capital [`letters`].
+pub fn position(letters: &str) -> Option<usize> {
+    let is_name = (1..=3).contains(&letters.len()) && letters.bytes().all(|letter| letter.is_ascii_uppercase());
+    is_name.then(|| letters.bytes().fold(0, |column, letter| column * 26 + usize::from(letter - b'A' + 1)) - 1)
 }

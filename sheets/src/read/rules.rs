@@ -1,30 +1,46 @@
 //! What every format does to a cell: trimming, the `null` text and the limits.
 
 use super::row::letters;
-use super::{Cell, Limits, ReadError, Result, Row};
-use crate::ReadOptions;
+use super::{Cell, Limits, Mark, ReadError, Result, Row, trim};
+use crate::{Escape, Quote, ReadOptions};
 
 #[derive(Clone)]
 pub(super) struct Rules {
     pub null: Option<String>,
     pub no_trim: bool,
+    pub quotes: bool,
+    pub backslashes: bool,
     pub limits: Limits,
 }
 
 impl Rules {
     pub fn new(options: &ReadOptions, limits: &Limits) -> Self {
-        Self { null: options.null.clone(), no_trim: options.no_trim, limits: *limits }
+        Self {
+            null: options.null.clone(),
+            no_trim: options.no_trim,
+            quotes: options.quote != Some(Quote::None),
+            backslashes: options.escape == Some(Escape::Backslash),
+            limits: *limits,
+        }
     }
 
     pub fn tidy<'a>(&self, cell: Cell<'a>) -> Cell<'a> {
         let Cell::Text(text) = cell else { return cell };
-        let text = if self.no_trim { text } else { text.trim() };
+        let text = if self.no_trim { text } else { trim(text) };
         let is_null = (text.is_empty() && !self.no_trim) || self.null.as_deref() == Some(text);
         if is_null { Cell::Empty } else { Cell::Text(text) }
     }
 
-    pub fn put(&self, row: &mut Row, column: usize, cell: Cell<'_>) -> Result<()> {
-        let cell = self.tidy(cell);
+    pub fn put(&self, row: &mut Row, column: usize, original: Cell<'_>) -> Result<()> {
+        let cell = self.tidy(original);
+        if let Cell::Text(text) = original
+            && !matches!(cell, Cell::Text(tidy) if tidy.len() == text.len())
+            && self.null.as_deref() != Some(text)
+            && text.len() <= self.limits.cell_bytes
+            && column < self.limits.columns
+        {
+            row.add_mark(column, Mark::Original, text);
+        }
         if let Cell::Text(text) | Cell::Json(text) | Cell::Decimal(text) | Cell::Error(text) = cell {
             self.check_size(row, column, text.len())?;
         }

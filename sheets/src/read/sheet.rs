@@ -3,6 +3,9 @@
 use std::collections::VecDeque;
 use std::path::Path;
 
+use tempfile::TempPath;
+
+use super::archive;
 use super::delimited::{Delimited, check_row_count};
 use super::error::excerpt;
 use super::expansion::Expansion;
@@ -14,8 +17,8 @@ use super::rules::Rules;
 use super::text::{TextFile, encoding_named};
 use super::workbook::{Container, Workbook};
 use super::xml::Xml;
-use super::{Cell, Limits, ReadError, Result, Row, RowFault, Rows, header};
-use crate::ReadOptions;
+use super::{Cell, Limits, ReadError, Result, Row, RowFault, Rows, header, position, wrapper};
+use crate::{Notice, ReadOptions, words};
 
 /// How many further totals and notes may follow a totals row at the end.
 const FOOTER_ROWS: usize = 10;
@@ -42,8 +45,12 @@ pub struct Sheet {
     /// The number of the row before, if it had values beyond its first column.
     wide_row: Option<u64>,
     has_inner_total: bool,
-    warnings: Vec<String>,
+    /// Whether the first column numbers the rows under no header. The first row decides.
+    has_counter: Option<bool>,
+    warnings: Vec<Notice>,
     options: ReadOptions,
+    /// The file, if it came out of an archive.
+    _unpacked: Option<TempPath>,
 }
 
 impl Sheet {
@@ -59,16 +66,22 @@ impl Sheet {
         is_column: &dyn Fn(&str) -> bool,
     ) -> Result<Self> {
         let rules = Rules::new(options, limits);
-        let format = detect(path, name, options, limits)?;
+        let unpacked = archive::unpack(path, options.entry.as_deref(), limits)?;
+        let (inner, inner_name) = unpacked.as_ref().map_or((path, name), |file| (&file.path, &file.name));
+        let format = detect(inner, inner_name, options, limits)?;
         let expansion = Expansion::new(path, name, matches!(format, Format::Workbook(_)), limits)?;
         let mut sheet = match format {
-            Format::Workbook(container) => Self::workbook(path, container, options, rules, is_column),
+            Format::Workbook(container) => Self::workbook(inner, container, options, rules, is_column),
             Format::Delimited(file, usual) => Self::delimited(&file, usual, options, rules, is_column),
-            Format::JsonArray(file) => Self::keyed(|| Json::array(&file, &rules), options, &rules, is_column),
-            Format::JsonLines(file) => Self::keyed(|| Json::lines(&file, &rules), options, &rules, is_column),
+            Format::JsonArray(file) => Self::keyed(|| Json::array(&file, 0, &rules), options, &rules, is_column),
+            Format::JsonLines(file) => Self::json(&file, options, &rules, is_column),
             Format::Xml(file) => Self::keyed(|| Xml::open(&file, options, &rules), options, &rules, is_column),
         }?;
         sheet.expansion = expansion;
+        if let Some(file) = unpacked {
+            sheet.warnings.extend(file.warning);
+            sheet._unpacked = Some(file.path);
+        }
         sheet.unheaded = (0..sheet.headers.len()).filter(|column| sheet.headers[*column].is_empty()).collect();
         Ok(sheet)
     }
@@ -81,7 +94,7 @@ impl Sheet {
     }
 
     /// What the owner should know about how the file was read. Reading the rows can add to them.
-    pub fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[Notice] {
         &self.warnings
     }
 
@@ -106,11 +119,30 @@ impl Sheet {
         if let Some((path, name)) = self.expansion.take_suspect() {
             self.rehearse(&path, &name)?;
         }
+        if self.unheaded.first() == Some(&0) && self.laid_out {
+            self.pass_over_counter(row);
+        }
         if row.fault.is_none() {
             row.fault = self.fault_of(row);
         }
         self.wide_row = (row.slots.len() > 1).then_some(row.number);
         Ok(true)
+    }
+
+    /// Empties the cell in which a program such as pandas or R has numbered the row.
+    fn pass_over_counter(&mut self, row: &mut Row) {
+        let number = row.cell(0).to_string().parse::<u64>().ok();
+        if self.has_counter.is_none() && matches!(number, Some(0 | 1)) {
+            let message = words!(
+                "column A has no header and numbers the rows, so it was not read",
+                "A 列没有表头，只是行号，因此没有读取"
+            );
+            let advice = words!("to read it, name it with --header A=COLUMN", "如需读取，请用 --header A=列名 指定");
+            self.warnings.push(Notice::new("row_counter", message).settled_by("headers", advice));
+        }
+        if *self.has_counter.get_or_insert(matches!(number, Some(0 | 1))) && number.is_some() {
+            row.set(0, Cell::Empty);
+        }
     }
 
     /// Reads the whole file apart, so that one past a limit is refused before the caller has stored that much of it.
@@ -136,8 +168,10 @@ impl Sheet {
             expansion: Expansion::default(),
             wide_row: None,
             has_inner_total: false,
+            has_counter: None,
             warnings: Vec::new(),
             options: options.clone(),
+            _unpacked: None,
         }
     }
 
@@ -152,13 +186,20 @@ impl Sheet {
         let mut sheet = Self::new(rows, options, rules);
         let found = sheet.find_header(is_column)?;
         if !choice.others.is_empty() {
+            let (name, others) = (&choice.name, &choice.others);
             if !found && options.sheet.is_none() {
-                let found = sheet.headers.iter().take(20).map(|header| excerpt(header)).collect();
-                return Err(ReadError::WrongSheet { read: choice.name, found, sheets: choice.others });
+                let found: Vec<String> = sheet.headers.iter().take(20).map(|header| excerpt(header)).collect();
+                let message = words!(
+                    "sheet {name:?} has none of the columns (found: {found:?})",
+                    "工作表 {name:?} 中没有所需的列（找到：{found:?}）"
+                );
+                return Err(ReadError::sheet(message, others.iter().chain([name]).cloned().collect()));
             }
-            sheet
-                .warnings
-                .push(format!("only sheet {:?} was read; there is also data in {:?}", choice.name, choice.others));
+            let message = words!(
+                "only sheet {name:?} was read; there is also data in {others:?}",
+                "只读取了工作表 {name:?}，{others:?} 中也有数据"
+            );
+            sheet.warnings.push(Notice::new("other_sheets", message));
         }
         sheet.options.sheet = Some(choice.name);
         Ok(sheet)
@@ -166,22 +207,28 @@ impl Sheet {
 
     fn delimited(file: &TextFile, usual: u8, options: &ReadOptions, rules: Rules, is_column: IsColumn) -> Result<Self> {
         let rows = Delimited::open(file, usual, options, &rules, is_column)?;
-        let separator = rows.separator;
+        let separator = rows.separator();
         let mut sheet = Self::new(rows, options, rules);
         // UTF-16 without a BOM is valid UTF-8, full of NULs.
         if !sheet.find_header(is_column)? && sheet.headers.iter().any(|header| header.contains('\u{fffd}')) {
-            return Err(ReadError::Encoding { encoding: encoding_named(options.encoding.as_deref())?.name() });
+            return Err(ReadError::encoding(encoding_named(options.encoding.as_deref())?.name()));
         }
         sheet.options.separator = Some(char::from(separator).into());
         let header_row = sheet.options.header_row.unwrap_or(0);
         check_row_count(file, separator, &sheet.rules, header_row)?;
 
         // The rows that were searched are read again, now that the table's width is known.
-        let (mut rows, mut row) = (Delimited::new(file, separator, &sheet.rules)?, Row::default());
-        while row.number < header_row && rows.next(&mut row)? {}
-        rows.width = sheet.headers.len();
-        rows.rule_row = if sheet.laid_out && header_row > 0 { header_row + 1 } else { 0 };
+        let rows = Delimited::below(file, separator, &sheet.rules, header_row, sheet.headers.len())?;
         Ok(Self { rows: Box::new(rows), ahead: VecDeque::new(), error_ahead: None, ..sheet })
+    }
+
+    fn json(file: &TextFile, options: &ReadOptions, rules: &Rules, is_column: IsColumn) -> Result<Self> {
+        let array = wrapper::find(file, options.record.as_deref(), rules, is_column)?;
+        let open =
+            || array.as_ref().map_or_else(|| Json::lines(file, rules), |array| Json::array(file, array.offset, rules));
+        let mut sheet = Self::keyed(open, options, rules, is_column)?;
+        sheet.options.record = Some(array.map(|array| array.path).unwrap_or_default());
+        Ok(sheet)
     }
 
     fn keyed<R: Records>(
@@ -191,7 +238,11 @@ impl Sheet {
         is_column: IsColumn,
     ) -> Result<Self> {
         if options.columns.is_some() {
-            return Err(ReadError::option("columns", "--columns is for files with no header, not for JSON or XML"));
+            return Err(ReadError::option(
+                "columns",
+                words!("JSON and XML name their own columns", "JSON 和 XML 自带列名"),
+                words!("--columns is for files with no header", "--columns 只用于没有表头的文件"),
+            ));
         }
         let (rows, headers) = Keyed::open(open, rules, is_column)?;
         Ok(Self { headers, laid_out: false, ..Self::new(rows, options, rules.clone()) })
@@ -199,14 +250,26 @@ impl Sheet {
 
     /// Takes the headers from the options or the first rows, and says whether they name any column.
     fn find_header(&mut self, is_column: IsColumn) -> Result<bool> {
+        let is_headless = self.options.columns.is_some() && self.options.header_row.is_none();
+        let found = is_headless || self.read_header(is_column)?;
         if let Some(columns) = &self.options.columns {
-            if self.options.header_row.is_some() {
-                return Err(ReadError::option("columns", "a file read with --columns has no header row to name"));
-            }
             self.rules.check_column(columns.len().saturating_sub(1))?;
             self.headers = columns.iter().map(|column| column.trim().to_owned()).collect();
-            return Ok(true);
         }
+        // A column with no header goes by its letter, once that is mapped.
+        for (letters, _) in self.options.headers.iter().filter(|_| !self.headers.is_empty()).collect::<Vec<_>>() {
+            let column = position(letters).filter(|column| *column < self.headers.len().max(26));
+            if let Some(column) = column.filter(|_| !self.headers.contains(letters)) {
+                self.headers.resize(self.headers.len().max(column + 1), String::new());
+                if self.headers[column].is_empty() {
+                    self.headers[column].clone_from(letters);
+                }
+            }
+        }
+        Ok(found || self.options.columns.is_some())
+    }
+
+    fn read_header(&mut self, is_column: IsColumn) -> Result<bool> {
         let (mut head, error) = header::head(self.rows.as_mut(), &self.options);
         let best = header::find(&head, is_column);
         match error {
@@ -215,17 +278,41 @@ impl Sheet {
         }
         let number = head.get(best.index).map(Row::number);
         if let Some(named) = self.options.header_row.filter(|named| number != Some(*named)) {
-            return Err(ReadError::option("header_row", format!("row {named}, named as the header, is empty")));
+            return Err(ReadError::option(
+                "header_row",
+                words!("row {named}, named as the header, is empty", "指定为表头的第 {named} 行是空行"),
+                words!("name another with --header-row", "请用 --header-row 另行指定"),
+            ));
         }
         let Some(number) = number else { return Ok(false) };
-        self.ahead = head.split_off(best.index + 1).into();
         self.headers = header::texts_of(&head[best.index]);
-        self.options.header_row = Some(number);
-        if best.index > 0
-            && head[..best.index].iter().filter(|row| row.filled() >= best.filled).count()
-                > usize::from(best.filled == 1) * 3
-        {
-            self.warnings.push(format!("the header is in row {number}; the rows above it were not read"));
+        let joined = |upper: usize| {
+            Some((upper, header::join(&head[upper], head.get(upper + 1)?, &head[best.index], is_column)?))
+        };
+        // With no column in any one row, the fullest may be data below a header of two rows.
+        let mut uppers =
+            [best.index.checked_sub(1), Some(best.index), best.index.checked_sub(2).filter(|_| best.matches == 0)]
+                .into_iter()
+                .flatten();
+        let (mut first, mut last) = (best.index, best.index);
+        if let Some((upper, headers)) = uppers.find_map(joined) {
+            (first, last) = (upper, upper + 1);
+            let (upper, lower) = (head[first].number, head[last].number);
+            let message = words!(
+                "rows {upper} and {lower} were read as one header",
+                "第 {upper} 行和第 {lower} 行已合并为一个表头"
+            );
+            self.warnings.push(Notice::new("two_header_rows", message));
+            self.options.columns = Some(headers);
+        }
+        self.options.header_row = Some(head[last].number);
+        self.ahead = head.split_off(last + 1).into();
+        if head[..first].iter().filter(|row| row.filled() >= best.filled).count() > usize::from(best.filled == 1) * 3 {
+            let message = words!(
+                "the header is in row {number}; the rows above it were not read",
+                "表头在第 {number} 行，其上各行没有读取"
+            );
+            self.warnings.push(Notice::new("rows_above_header", message));
         }
         Ok(best.matches > 0)
     }
@@ -268,7 +355,12 @@ impl Sheet {
             return Some(RowFault::Totals);
         }
         if !std::mem::replace(&mut self.has_inner_total, true) {
-            self.warnings.push(format!("row {} starts like a totals row, but was read as data", row.number));
+            let number = row.number;
+            let message = words!(
+                "row {number} starts like a totals row, but was read as data",
+                "第 {number} 行像是合计行，但已按数据读取"
+            );
+            self.warnings.push(Notice::new("inner_total", message));
         }
         None
     }

@@ -8,6 +8,7 @@ use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
 
 use super::{Limits, ReadError, Result};
+use crate::words;
 
 const BLOCK: usize = 64 << 10;
 
@@ -17,12 +18,14 @@ pub fn encoding_named(label: Option<&str>) -> Result<&'static Encoding> {
     Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
         ReadError::option(
             "encoding",
-            format!("{label:?} is not an encoding: try utf-8, gbk, shift_jis or windows-1252"),
+            words!("{label:?} is not an encoding", "{label:?} 不是编码名称"),
+            words!("try utf-8, gbk, shift_jis or windows-1252", "可用 utf-8、gbk、shift_jis 或 windows-1252"),
         )
     })
 }
 
 /// A text file that can be read any number of times.
+#[derive(Clone)]
 pub(super) struct TextFile {
     path: PathBuf,
     gzipped: bool,
@@ -134,7 +137,7 @@ impl Text {
         self.decoded.reserve(decoder.max_utf8_buffer_length_without_replacement(BLOCK).unwrap_or(4 * BLOCK));
         let (result, _) = decoder.decode_to_string_without_replacement(&self.block, &mut self.decoded, last);
         if result != DecoderResult::InputEmpty {
-            return Err(ReadError::Encoding { encoding: decoder.encoding().name() });
+            return Err(ReadError::encoding(decoder.encoding().name()));
         }
         if last {
             self.decoder = None;

@@ -10,7 +10,7 @@ use super::namespaces::{LONGEST_NAME, Namespaces};
 use super::rules::Rules;
 use super::text::{Rationed, TextFile};
 use super::{Cell, ReadError, Result};
-use crate::ReadOptions;
+use crate::{ReadOptions, Words, words};
 
 pub(super) struct Xml {
     reader: Reader<Rationed>,
@@ -82,13 +82,21 @@ impl Xml {
     }
 
     fn damaged(&self, cause: &str) -> ReadError {
-        ReadError::Format(format!("the XML is damaged near record {}: {}", self.number.max(1), excerpt(cause)))
+        ReadError::unreadable(format!("the XML is damaged near record {}: {}", self.number.max(1), excerpt(cause)))
     }
 
     fn no_record(&self) -> ReadError {
-        let problem = self.record.as_ref().map_or_else(String::new, |record| format!("the XML has no <{record}>: "));
-        let message = format!("{problem}name the element that holds one row with --record (found: {:?})", self.seen);
-        ReadError::option("record", message)
+        let seen = &self.seen;
+        let message = match &self.record {
+            Some(record) => {
+                words!("the XML has no <{record}> (found: {seen:?})", "XML 中没有 <{record}>（找到：{seen:?}）")
+            }
+            None => words!(
+                "it is not known which element of the XML holds one row (found: {seen:?})",
+                "无法确定 XML 中哪个元素是一行（找到：{seen:?}）"
+            ),
+        };
+        ReadError::option("record", message, words!("name it with --record", "请用 --record 指定该元素"))
     }
 
     /// Passes on an element's attributes, and says whether one marks it as nil.
@@ -112,6 +120,8 @@ impl Xml {
 }
 
 impl Records for Xml {
+    const IS_JSON: bool = false;
+
     fn advance(&mut self) -> Result<Option<u64>> {
         let mut buffer = std::mem::take(&mut self.buffer);
         loop {
@@ -138,7 +148,7 @@ impl Records for Xml {
         }
     }
 
-    fn fields(&mut self, field: Field<'_>) -> Result<Option<String>> {
+    fn fields(&mut self, field: Field<'_>) -> Result<Option<Words>> {
         let mut buffer = std::mem::take(&mut self.buffer);
         let (mut path, mut text, mut open) = (String::new(), String::new(), Vec::<Open>::new());
         let mut fault = None;
@@ -159,7 +169,8 @@ impl Records for Xml {
                     if !element.has_children {
                         field(&path, if element.is_nil { Cell::Empty } else { Cell::Text(own) })?;
                     } else if !own.trim().is_empty() {
-                        fault = Some(format!("`{}` mixes text with elements", excerpt(&path)));
+                        let path = excerpt(&path);
+                        fault = Some(words!("`{path}` mixes text with elements", "`{path}` 中混有文字和元素"));
                     }
                     text.truncate(element.text_start);
                     path.truncate(element.parent_path);

@@ -1,56 +1,219 @@
-//! Text that is read as it stands, though it probably meant something else before the file was saved.
+//! What the owner should know about how the cells of a column were read, each said once.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 
-use crate::problem::{Field, shorten};
-use crate::values::is_abbreviated;
+use crate::problem::{Fault, Field, shorten};
+use crate::read::{Cell, Mark, Row};
+use crate::values::{ColumnReader, ColumnType, Remark, Witnesses, is_abbreviated};
+use crate::{Notice, Words, words};
 
 const ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
 const NULLS: [&str; 7] = ["\\N", "NULL", "null", "NA", "N/A", "nan", "None"];
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Doubt {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Sort {
     Error,
     Abbreviated,
     Null,
+    Shown,
+    Unguarded,
+    MergedAmount,
+    Read(Remark),
+    /// These fail their rows, and an option would settle them.
+    TooFine,
+    Offset,
+    NoDate,
 }
 
-/// The first cell of each sort in each column.
-#[derive(Default)]
-pub(super) struct CellWarnings {
-    met: HashSet<(usize, Doubt)>,
-    pub warnings: Vec<String>,
+/// One cell, as a column's reader has had it.
+pub(super) struct Read<'a> {
+    pub column: usize,
+    pub field: &'a Field,
+    pub row: &'a Row,
+    /// Among the file's headers.
+    pub place: usize,
+    pub cell: Cell<'a>,
 }
+
+#[derive(Default)]
+pub(super) struct CellWarnings(BTreeMap<(usize, Sort), Witnesses>);
 
 impl CellWarnings {
-    /// Notes a text that its column takes.
+    /// Notes a cell that has given this value.
     #[inline]
-    pub fn taken(&mut self, column: usize, field: &Field, row: i64, text: &str) {
-        let doubt = match text.as_bytes() {
-            [b'#', ..] if ERRORS.contains(&text) => Doubt::Error,
-            [_, b'.' | b',', .., b'E', b'+', _, _] if is_abbreviated(text) => Doubt::Abbreviated,
-            b"\\N" => Doubt::Null,
-            _ => return,
-        };
-        self.note(column, field, row, text, doubt);
-    }
-
-    /// Notes a text that fails its row.
-    pub fn refused(&mut self, column: usize, field: &Field, row: i64, text: &str) {
-        if NULLS.contains(&text) {
-            self.note(column, field, row, text, Doubt::Null);
+    pub fn taken(&mut self, read: &Read<'_>, reader: &ColumnReader, value: &str) {
+        match value.as_bytes() {
+            [b'#', ..] if ERRORS.contains(&value) => self.note(read, Sort::Error),
+            [_, b'.' | b',', .., b'E', b'+', _, _] if is_abbreviated(value) => self.note(read, Sort::Abbreviated),
+            b"\\N" | b"NULL" if read.row.mark(read.place, Mark::Quoted).is_none() => self.note(read, Sort::Null),
+            _ => {}
+        }
+        reader.remarks().iter().for_each(|remark| self.note(read, Sort::Read(*remark)));
+        if read.row.has_marks() {
+            self.note_marks(read, reader.column_type());
         }
     }
 
-    fn note(&mut self, column: usize, field: &Field, row: i64, text: &str, doubt: Doubt) {
-        if !self.met.insert((column, doubt)) {
-            return;
+    /// Notes a cell that fails its row.
+    pub fn refused(&mut self, read: &Read<'_>, fault: &Fault) {
+        let text = read.cell.to_string();
+        let is_fraction = || text.replace(',', ".").parse::<f64>().is_ok_and(f64::is_finite);
+        match fault {
+            _ if NULLS.contains(&text.as_str()) => self.note(read, Sort::Null),
+            Fault::TooManyDecimals { .. } | Fault::TooPrecise { .. } => self.note(read, Sort::TooFine),
+            Fault::NotAnInteger if is_fraction() => self.note(read, Sort::TooFine),
+            Fault::UnexpectedOffset => self.note(read, Sort::Offset),
+            Fault::NotADate | Fault::NotATimestamp if text.contains(|c: char| c.is_ascii_digit()) => {
+                self.note(read, Sort::NoDate)
+            }
+            _ => {}
         }
-        let words = match doubt {
-            Doubt::Error => "was read as text, but looks like a spreadsheet's error",
-            Doubt::Abbreviated => "was read as it stands, but looks like a long number that a spreadsheet cut short",
-            Doubt::Null => "is not NULL, unless --null names it",
-        };
-        self.warnings.push(format!("column {}: {} in row {row} {words}", shorten(&field.label), field.show(text)));
     }
+
+    fn note_marks(&mut self, read: &Read<'_>, column_type: &ColumnType) {
+        let mark = |mark| read.row.mark(read.place, mark);
+        if matches!(column_type, ColumnType::Text { .. }) {
+            if mark(Mark::Shown).is_some_and(|shown| shown != read.row.cell(read.place).to_string()) {
+                self.note(read, Sort::Shown);
+            }
+            // White space has always been trimmed.
+            if mark(Mark::Original).is_some_and(|original| Cell::Text(original.trim()) != read.cell) {
+                self.note(read, Sort::Unguarded);
+            }
+        } else if column_type.is_number() && mark(Mark::Merged).is_some() && !read.field.name.ends_with("_id") {
+            self.note(read, Sort::MergedAmount);
+        }
+    }
+
+    fn note(&mut self, read: &Read<'_>, sort: Sort) {
+        let cells = self.0.entry((read.column, sort)).or_default();
+        match (sort, read.row.mark(read.place, Mark::Original)) {
+            _ if cells.any() => cells.count += 1,
+            (Sort::Unguarded, Some(original)) => cells.add(read.row.number(), original),
+            _ => cells.add(read.row.number(), &read.cell.to_string()),
+        }
+    }
+
+    pub fn warnings<'f>(&self, field: impl Fn(usize) -> (&'f Field, &'f ColumnType)) -> Vec<Notice> {
+        let warning = |((column, sort), cells): (&(usize, Sort), &Witnesses)| {
+            let has = |remark| self.0.contains_key(&(*column, Sort::Read(remark)));
+            let (field, column_type) = field(*column);
+            let is_said = match sort {
+                Sort::Read(Remark::SwappableDateCell) => {
+                    has(Remark::UnswappableDateText) && !has(Remark::UnswappedDate)
+                }
+                Sort::Offset => column_type.has_date(),
+                _ => true,
+            };
+            warning(*sort, field, cells).filter(|_| is_said)
+        };
+        self.0.iter().filter_map(warning).collect()
+    }
+}
+
+fn warning(sort: Sort, field: &Field, cells: &Witnesses) -> Option<Notice> {
+    let (Words { english: cell, chinese: cell_zh }, count) = (cells.cite(field), cells.count);
+    let were = if count == 1 { "cell was" } else { "cells were" };
+    let (code, Words { english, chinese }) = match sort {
+        Sort::Error => (
+            "error_text",
+            words!(
+                "{cell} was read as text, but looks like a spreadsheet's error",
+                "{cell_zh} 已按文本读取，但像是电子表格的错误值"
+            ),
+        ),
+        Sort::Abbreviated => (
+            "abbreviated_number",
+            words!(
+                "{cell} was read as it stands, but looks like a long number that a spreadsheet cut short",
+                "{cell_zh} 已按原样读取，但像是被电子表格缩写的长数字"
+            ),
+        ),
+        Sort::Null => ("null_word", words!("{cell} is not read as an empty value", "{cell_zh} 没有被当作空值")),
+        Sort::Shown => {
+            ("shown_text", words!("{cell} was read as the sheet shows it", "{cell_zh} 已按表格显示的内容读取"))
+        }
+        Sort::Unguarded => (
+            "marks_removed",
+            words!(
+                "{cell} was read without its invisible marks, or its guard against spreadsheets",
+                "{cell_zh} 中的不可见字符或防转换符号已被去除"
+            ),
+        ),
+        Sort::MergedAmount => (
+            "merged_amount",
+            words!(
+                "{cell} is merged with the row above, so each of these rows stores the whole amount",
+                "{cell_zh} 与上一行合并，因此这几行都会保存完整的数额"
+            ),
+        ),
+        Sort::Read(Remark::RoundedResult) => (
+            "rounded",
+            words!("{count} computed {were} rounded to the column's scale", "{count} 个公式结果已按该列的小数位数舍入"),
+        ),
+        Sort::Read(Remark::Rounded) => {
+            ("rounded", words!("{count} {were} rounded, such as {cell}", "{count} 个单元格已舍入，如{cell_zh}"))
+        }
+        Sort::Read(Remark::RoundedSeconds) => (
+            "rounded",
+            words!(
+                "{count} {were} rounded to six decimals of a second, such as {cell}",
+                "{count} 个单元格的秒数已舍入到六位小数，如{cell_zh}"
+            ),
+        ),
+        Sort::Read(Remark::Percent) => (
+            "percent",
+            words!("{cell} was read as a share of one, so that 12% is 0.12", "{cell_zh} 已按比例读取，即 12% 为 0.12"),
+        ),
+        Sort::Read(Remark::ShortYear) => (
+            "short_year",
+            words!(
+                "the year has two digits, as in {cell}, and was read as one from 1970 to 2069",
+                "年份只有两位，如{cell_zh}，已按 1970 至 2069 年读取"
+            ),
+        ),
+        Sort::Read(Remark::SwappableDateCell) => (
+            "swapped_dates",
+            words!(
+                "a spreadsheet may have swapped day and month in its date cells, such as {cell}, since it left \
+                 only the dates after the 12th as text: check them against their source",
+                "电子表格可能对调了日期单元格的日和月，如{cell_zh}，因为只有 12 日之后的日期仍是文本，请与原始数据核对"
+            ),
+        ),
+        Sort::Read(Remark::UnswappedDate | Remark::UnswappableDateText) => return None,
+        Sort::TooFine => (
+            "needs_rounding",
+            words!("{cell} has more decimals than the column keeps", "{cell_zh} 的小数位数超过该列的上限"),
+        ),
+        Sort::Offset => (
+            "needs_time_zone",
+            words!("{cell} has a time zone, and the column keeps none", "{cell_zh} 带有时区，而该列不保存时区"),
+        ),
+        Sort::NoDate => ("needs_date_format", words!("{cell} is written in no known way", "{cell_zh} 的写法无法识别")),
+    };
+    let label = shorten(&field.label);
+    let notice = Notice::new(code, words!("column {label}: {english}", "{label} 列：{chinese}"));
+    Some(match sort {
+        Sort::Null => notice.settled_by(
+            "null",
+            words!("if it stands for NULL, name it with --null", "如果它表示 NULL，请用 --null 指定"),
+        ),
+        Sort::Unguarded => notice.settled_by("no_trim", words!("--no-trim keeps them", "--no-trim 可保留它们")),
+        Sort::TooFine => notice.settled_by("round", words!("--round rounds such values", "--round 可舍入这类值")),
+        Sort::Offset => notice.settled_by(
+            "time_zone",
+            words!(
+                "name the zone of the column's times with --time-zone, such as UTC",
+                "请用 --time-zone 指定该列时间所用的时区，如 UTC"
+            ),
+        ),
+        Sort::NoDate => notice.settled_by(
+            "date_format",
+            words!(
+                "if it is a date, give its pattern with --date-format, such as YY/MM/DD",
+                "如果它是日期，请用 --date-format 指定格式，如 YY/MM/DD"
+            ),
+        ),
+        _ => notice,
+    })
 }

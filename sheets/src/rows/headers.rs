@@ -1,13 +1,14 @@
 //! Which header of a file stands for which column.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::loose::{Header, Name, STEPS};
 use super::mismatch::{self, Mismatch};
 use super::{ColumnSpec, Presence, Schema, Subject};
-use crate::ReadOptions;
 use crate::problem::shorten;
-use crate::read::{ReadError, normalize};
+use crate::read::{ReadError, letters, normalize};
 use crate::write::is_added_header;
+use crate::{Notice, ReadOptions, words};
 
 /// The names under which the columns are known.
 pub struct Matcher<'s> {
@@ -18,13 +19,15 @@ pub struct Matcher<'s> {
     aliases: HashMap<String, usize>,
     /// From names, then from comments. `None` where several columns share one.
     names: [HashMap<String, Option<usize>>; 2],
+    /// Every name, alias and comment of the columns that are read, for the looser steps.
+    loose_names: Vec<(usize, Name)>,
 }
 
 /// What a file's headers mean.
 pub(super) struct Mapping {
     /// For each column, the place of its header.
     pub places: Vec<Option<usize>>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Notice>,
 }
 
 impl<'s> Matcher<'s> {
@@ -51,10 +54,22 @@ impl<'s> Matcher<'s> {
             chosen.insert(header.trim().to_owned(), column);
         }
         let ignored = options.ignore.iter().map(|header| normalize(header)).collect();
-        Ok(Self { schema, chosen, ignored, aliases, names })
+        let read = known(schema).filter(|(_, column)| column.presence.is_read());
+        let loose_names =
+            read.flat_map(|(place, column)| column.names().filter_map(move |name| Some((place, Name::new(name)?))));
+        Ok(Self { schema, chosen, ignored, aliases, names, loose_names: loose_names.collect() })
     }
 
-    pub(super) fn column(&self, header: &str) -> Option<usize> {
+    /// Whether the header may turn out to stand for a column.
+    pub(super) fn is_column(&self, header: &str) -> bool {
+        let is_alike = || {
+            let header = Header::new(header);
+            self.loose_names.iter().any(|(_, name)| STEPS.iter().any(|step| step(&header, name)))
+        };
+        self.column(header).is_some() || (!self.is_passed_over(header) && is_alike())
+    }
+
+    pub(crate) fn column(&self, header: &str) -> Option<usize> {
         let name = normalize(header);
         if let Some(chosen) = self.chosen.get(header) {
             return *chosen;
@@ -69,29 +84,45 @@ impl<'s> Matcher<'s> {
     pub(super) fn map(&self, headers: &[String]) -> Result<Mapping, ReadError> {
         let Schema { subject, columns } = self.schema;
         let mut places: Vec<Option<usize>> = vec![None; columns.len()];
-        let (mut mismatches, mut warnings, mut unknown) = (Vec::new(), Vec::new(), Vec::<&String>::new());
+        let (mut mismatches, mut warnings, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
         for (place, header) in headers.iter().enumerate().filter(|(_, header)| !header.is_empty()) {
-            match self.column(header) {
-                None if self.is_passed_over(header) => {}
-                None if unknown.contains(&header) && !subject.is_lenient() => {
-                    mismatches.push(Mismatch::Repeated(header))
-                }
-                None => unknown.push(header),
+            let letters = letters(place);
+            let by_letter = self.chosen.get(&letters).filter(|_| !headers.contains(&letters));
+            match by_letter.copied().unwrap_or_else(|| self.column(header)) {
+                None if by_letter.is_some() || self.is_passed_over(header) => {}
+                None => unknown.push(place),
                 Some(column) if let Presence::FilledBy(filler) = columns[column].presence => {
                     let shown = shorten(header);
-                    warnings.push(format!("the column \"{shown}\" was not read: its values come from {filler}"));
+                    let (filler, filler_zh) = filler.words();
+                    let message = words!(
+                        "the column \"{shown}\" was not read: its values come from {filler}",
+                        "“{shown}”列没有读取，它的值来自{filler_zh}"
+                    );
+                    warnings.push(Notice::new("column_not_read", message));
                 }
                 Some(column) => {
                     let first = places[column].replace(place).map(|first| &headers[first]);
-                    mismatches.extend(first.map(|first| Mismatch::Shared(first, header, &columns[column])));
+                    mismatches.extend(first.map(|first| Mismatch::Shared(first, header, place, &columns[column])));
                 }
             }
         }
+        warnings.extend(self.match_loosely(headers, &mut unknown, &mut places));
+        let mut unknown: Vec<&String> = unknown.into_iter().map(|place| &headers[place]).collect();
+        let mut listed = HashSet::new();
+        unknown.retain(|header| listed.insert(*header));
         let unfilled =
             columns.iter().zip(&places).filter(|(column, place)| place.is_none() && column.presence.is_read());
         let unfilled: Vec<&ColumnSpec> = unfilled.map(|(column, _)| column).collect();
-        let missing: Vec<&ColumnSpec> = unfilled.iter().copied().filter(|column| column.presence.is_needed()).collect();
-        mismatches.extend((!missing.is_empty()).then_some(Mismatch::Missing(missing)));
+        let lacking = |column: &&ColumnSpec| column.presence.is_needed() || column.presence == Presence::RequiredIfNew;
+        let missing: Vec<&ColumnSpec> = unfilled.iter().copied().filter(lacking).collect();
+        // A file of keys alone could update nothing.
+        if missing.iter().any(|column| column.presence.is_needed())
+            || (!missing.is_empty() && places.iter().flatten().count() < 2)
+        {
+            mismatches.push(Mismatch::Missing(missing));
+        } else if !missing.is_empty() {
+            warnings.push(mismatch::updates_only(&missing));
+        }
         mismatches.extend(unknown.iter().filter_map(|header| misspelling(subject, header, &unfilled)));
         if mismatches.is_empty() && places.iter().all(Option::is_none) {
             mismatches.push(Mismatch::Nothing);
@@ -102,6 +133,37 @@ impl<'s> Matcher<'s> {
         }
         warnings.extend((!unknown.is_empty()).then(|| mismatch::unknown(subject, &unknown)));
         Ok(Mapping { places, warnings })
+    }
+
+    /// Gives unfilled columns to unknown headers, where a step finds just one for the other.
+    fn match_loosely(&self, headers: &[String], unknown: &mut Vec<usize>, places: &mut [Option<usize>]) -> Vec<Notice> {
+        let mut open: Vec<(usize, Header)> =
+            unknown.iter().map(|place| (*place, Header::new(&headers[*place]))).collect();
+        let mut warnings = Vec::new();
+        for step in STEPS {
+            let names = self.loose_names.iter().filter(|(column, _)| places[*column].is_none());
+            let alike = |(column, name): &'_ (usize, Name)| {
+                open.iter()
+                    .filter(|(_, header)| step(header, name))
+                    .map(|(place, _)| (*place, *column))
+                    .collect::<Vec<_>>()
+            };
+            let pairs: BTreeSet<(usize, usize)> = names.flat_map(alike).collect();
+            for &(place, column) in &pairs {
+                if pairs.iter().filter(|other| other.0 == place || other.1 == column).count() == 1 {
+                    places[column] = Some(place);
+                    let (header, name) = (shorten(&headers[place]), &self.schema.columns[column].name);
+                    let message = words!(
+                        "the header \"{header}\" was read as the column {name}",
+                        "表头“{header}”已按 {name} 列读取"
+                    );
+                    warnings.push(Notice::new("loose_header", message));
+                }
+            }
+            open.retain(|(place, _)| !places.contains(&Some(*place)));
+        }
+        *unknown = open.into_iter().map(|(place, _)| place).collect();
+        warnings
     }
 
     fn is_passed_over(&self, header: &str) -> bool {
@@ -132,7 +194,7 @@ fn chosen_column(schema: &Schema, name: &str) -> Result<usize, String> {
 fn misspelling<'a>(subject: &Subject, header: &'a str, unfilled: &[&'a ColumnSpec]) -> Option<Mismatch<'a>> {
     let found = normalize(header);
     let columns = unfilled.iter().filter(|column| column.presence != Presence::Numbered);
-    let names = columns.flat_map(|column| column.aliases.iter().chain([&column.name]).chain(&column.comment));
+    let names = columns.flat_map(|column| column.names());
     let (_, name) = names.filter_map(|name| Some((slips(subject, &found, &normalize(name))?, name))).min()?;
     Some(Mismatch::Misspelt(header, name))
 }

@@ -18,8 +18,14 @@ impl Default for FirstRows {
 }
 
 impl FirstRows {
+    #[inline]
     pub fn get(&self, digest: Digest) -> Option<u32> {
         self.0[digest.shard()].get(&digest).copied()
+    }
+
+    /// Brings these keys' places into the processor's cache. In a loop so tight, it waits for many at once.
+    pub fn warm(&self, digests: impl Iterator<Item = Digest>) {
+        std::hint::black_box(digests.filter(|digest| self.get(*digest).is_some()).count());
     }
 
     pub fn claim(&mut self, digest: Digest, row: u32) {

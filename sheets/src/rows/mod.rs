@@ -3,11 +3,14 @@
 mod cell_warnings;
 mod headers;
 mod keys;
+mod loose;
 mod mismatch;
 mod reader;
 mod schema;
+#[cfg(test)]
+mod tests;
 
 pub use self::headers::Matcher;
 pub use self::keys::{Digest, DigestMap, FirstRows};
 pub use self::reader::{RowReader, Value};
-pub use self::schema::{ColumnSpec, Presence, Schema, Subject};
+pub use self::schema::{ColumnSpec, Filler, Presence, Schema, Subject};

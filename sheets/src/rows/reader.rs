@@ -1,12 +1,13 @@
 //! Reads a file row by row, and each row column by column.
 
-use super::cell_warnings::CellWarnings;
+use super::cell_warnings::{CellWarnings, Read};
 use super::mismatch::{self, Mismatch};
 use super::{Matcher, Schema, Subject};
-use crate::problem::{Fault, Field, shorten};
-use crate::read::{Cell, Input, ReadError, Row, RowFault, Sheet};
-use crate::values::{ColumnReader, LonePoint, Reading, ValueOptions, settle};
+use crate::problem::{Fault, Field};
+use crate::read::{Cell, Input, Mark, ReadError, Row, RowFault, Sheet};
+use crate::values::{ColumnReader, ColumnType, LonePoint, Reading, ValueOptions, settle};
 use crate::write::{ResultInput, is_added_header, undefuse};
+use crate::{Notice, Words, words};
 
 /// What a cell gives its column.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,7 +30,7 @@ pub struct RowReader {
     /// Whether the file is the result of an earlier import.
     is_result: bool,
     has_rows: bool,
-    warnings: Vec<String>,
+    warnings: Vec<Notice>,
     cell_warnings: CellWarnings,
 }
 
@@ -44,8 +45,10 @@ impl RowReader {
     /// Finds the table in the file, and matches its headers to the columns.
     pub fn open(mut input: Input, schema: Schema, values: &ValueOptions) -> Result<Self, ReadError> {
         let matcher = Matcher::new(&schema, &input.options);
-        let matcher = matcher.map_err(|message| ReadError::Option { option: "headers", message })?;
-        let sheet = input.open(&|header| matcher.column(header).is_some())?;
+        let matcher = matcher.map_err(|cause| {
+            ReadError::option("headers", Words::verbatim(cause), words!("change --header", "请修改 --header"))
+        })?;
+        let sheet = input.open(&|header| matcher.is_column(header))?;
         let mapping = matcher.map(sheet.headers())?;
         let columns = schema.columns.iter().zip(mapping.places).map(|(spec, place)| {
             let label = place.map_or(spec.name.as_str(), |place| sheet.headers()[place].trim_end_matches(" *"));
@@ -102,20 +105,26 @@ impl RowReader {
         self.columns[column].cell(&self.row, self.is_result)
     }
 
+    /// See [`Row::mark`].
+    #[inline]
+    pub fn mark(&self, column: usize, mark: Mark) -> Option<&str> {
+        self.row.mark(self.columns[column].place?, mark)
+    }
+
     /// Reads the row's cell in this column. The first cell that can be read in two ways has the whole file surveyed.
     #[inline]
     pub fn read(&mut self, column: usize, out: &mut String) -> Result<Value, ReadError> {
-        let (start, number) = (out.len(), self.row.number() as i64);
-        let cell = self.columns[column].cell(&self.row, self.is_result);
-        let Column { field, reader, .. } = &mut self.columns[column];
+        let (start, cell) = (out.len(), self.columns[column].cell(&self.row, self.is_result));
+        let Column { field, reader, place: Some(place) } = &mut self.columns[column] else { return Ok(Value::Empty) };
+        let read = Read { column, field, row: &self.row, place: *place, cell };
         Ok(match reader.read(cell, out) {
             Reading::Value => {
-                self.cell_warnings.taken(column, field, number, &out[start..]);
+                self.cell_warnings.taken(&read, reader, &out[start..]);
                 Value::Text
             }
             Reading::Null => Value::Empty,
             Reading::Fault(fault) => {
-                self.cell_warnings.refused(column, field, number, &cell.to_string());
+                self.cell_warnings.refused(&read, &fault);
                 Value::Fault(fault)
             }
             Reading::Unsettled => return self.survey().and_then(|()| self.read(column, out)),
@@ -128,15 +137,13 @@ impl RowReader {
     }
 
     /// What the owner should know about how the file was read.
-    pub fn finish(mut self) -> Vec<String> {
+    pub fn finish(mut self) -> Vec<Notice> {
         self.warnings.extend_from_slice(self.sheet.warnings());
-        self.warnings.append(&mut self.cell_warnings.warnings);
-        self.warnings.extend((!self.has_rows).then(|| "the file has no rows".to_owned()));
-        for Column { field, reader, .. } in self.columns.iter().filter(|column| column.reader.rounded() > 0) {
-            let (label, count) = (shorten(&field.label), reader.rounded());
-            let cells = if count == 1 { "cell was" } else { "cells were" };
-            self.warnings.push(format!("column {label}: {count} computed {cells} rounded to the column's scale"));
-        }
+        let column = |column: usize| (&self.columns[column].field, self.columns[column].reader.column_type());
+        self.warnings.extend(self.cell_warnings.warnings(column));
+        self.warnings.extend(
+            (!self.has_rows).then(|| Notice::new("no_rows", words!("the file has no rows", "文件中没有数据行"))),
+        );
         self.warnings
     }
 
@@ -186,7 +193,13 @@ impl RowReader {
 impl Column {
     #[inline]
     fn cell<'r>(&self, row: &'r Row, is_result: bool) -> Cell<'r> {
-        let cell = self.place.map_or(Cell::Empty, |place| row.cell(place));
+        let cell = match self.place {
+            None => Cell::Empty,
+            Some(place) if row.has_marks() && matches!(self.reader.column_type(), ColumnType::Text { .. }) => {
+                row.shown(place)
+            }
+            Some(place) => row.cell(place),
+        };
         if is_result { undefuse(cell) } else { cell }
     }
 }

@@ -41,17 +41,42 @@ pub enum Presence {
     Required,
     /// Required, as rows are found by it.
     Key,
+    /// Required of a row that the table does not have yet.
+    RequiredIfNew,
     Optional,
     /// Optional, and normally left to the database's numbering. No header is taken for a misspelling of it.
     Numbered,
-    /// A file's values are passed over, since they come from what this names.
-    FilledBy(&'static str),
+    /// A file's values are passed over, since they come from elsewhere.
+    FilledBy(Filler),
     /// To a file it does not exist.
     Barred,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Filler {
+    Database,
+    Scope,
+}
+
+impl Filler {
+    /// In English and in Chinese.
+    pub(super) fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Database => ("the database", "数据库"),
+            Self::Scope => ("the task's scope", "任务的范围"),
+        }
+    }
+}
+
+impl ColumnSpec {
+    /// Every header that stands for it.
+    pub(super) fn names(&self) -> impl Iterator<Item = &String> {
+        self.aliases.iter().chain([&self.name]).chain(&self.comment)
+    }
+}
+
 impl Subject {
-    /// Whether an unknown header may repeat, and a doubtful `1.234` is read with a warning.
+    /// Whether a doubtful `1.234` is read with a warning, and a field's own name comes before another's alias.
     pub(super) fn is_lenient(&self) -> bool {
         matches!(self, Self::Struct)
     }

@@ -2,11 +2,9 @@
 
 use super::evidence::{Evidence, Witnesses};
 use super::{ColumnReader, DateOrder, DecimalMark};
-use crate::Hint;
 use crate::problem::{Field, shorten};
 use crate::read::ReadError;
-
-const MARKS: &str = "--decimal point or --decimal comma";
+use crate::{Hint, Notice, Words, words};
 
 /// What becomes of `1.234` in a column that proves no decimal mark.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,7 +21,7 @@ pub enum LonePoint {
 pub fn settle<'a>(
     columns: impl IntoIterator<Item = (&'a Field, &'a mut ColumnReader)>,
     lone_point: LonePoint,
-) -> Result<Vec<String>, ReadError> {
+) -> Result<Vec<Notice>, ReadError> {
     let mut warnings = Vec::new();
     let mut columns: Vec<_> = columns.into_iter().collect();
     let file = FileMarks {
@@ -31,6 +29,7 @@ pub fn settle<'a>(
         comma: columns.iter().any(|(_, reader)| reader.evidence.comma.any()),
     };
     for (field, reader) in &mut columns {
+        reader.cross = Some(!reader.evidence.opposes_cross);
         if reader.date_order.is_none() {
             reader.date_order = Some(date_order(field, &reader.evidence)?);
         }
@@ -39,11 +38,15 @@ pub fn settle<'a>(
             let seen = &reader.evidence;
             let is_unproven = !file.point && !seen.comma.any() && reader.decimal == Some(DecimalMark::Point);
             if lone_point != LonePoint::Decimal && seen.lone_point.any() && is_unproven {
-                let doubt = ambiguity(field, "decimal", &either_mark(field, &seen.lone_point), MARKS);
-                match lone_point {
-                    LonePoint::Asked => return Err(doubt),
-                    _ => warnings.push(format!("{doubt}; it was read as a decimal point")),
+                let Words { english, chinese } = either_mark(field, &seen.lone_point);
+                if lone_point == LonePoint::Asked {
+                    return Err(ambiguity(field, "decimal", Words { english, chinese }));
                 }
+                warnings.push(doubt(
+                    field,
+                    "decimal",
+                    words!("{english}; it was read as a decimal point", "{chinese}，已按小数点读取"),
+                ));
             }
         }
     }
@@ -58,17 +61,29 @@ struct FileMarks {
 }
 
 fn date_order(field: &Field, seen: &Evidence) -> Result<DateOrder, ReadError> {
+    // A column tends to have more days than years.
+    let [first_numbers, last_numbers] = seen.end_numbers.map(u32::count_ones);
+    if !seen.has_year_last && last_numbers > first_numbers {
+        let Words { english, chinese } = seen.either_end.cite(field);
+        let cause = words!("{english} may have the year first or last", "{chinese} 的年份可能在前，也可能在后");
+        return Err(ambiguity(field, "date_format", cause));
+    }
     let cause = match (seen.day_first.any(), seen.month_first.any()) {
         (true, true) => {
-            format!("{} has the day first, but {} the month", seen.day_first.cite(field), seen.month_first.cite(field))
+            let (day, month) = (seen.day_first.cite(field), seen.month_first.cite(field));
+            Words {
+                english: format!("{} has the day first, but {} the month", day.english, month.english),
+                chinese: format!("{} 是日在前，而{} 是月在前", day.chinese, month.chinese),
+            }
         }
         (false, false) if seen.either_order.any() => {
-            format!("{} may have the day or the month first", seen.either_order.cite(field))
+            let Words { english, chinese } = seen.either_order.cite(field);
+            words!("{english} may have the day or the month first", "{chinese} 可能是日在前，也可能是月在前")
         }
         (false, true) => return Ok(DateOrder::Mdy),
         (_, false) => return Ok(DateOrder::Dmy),
     };
-    Err(ambiguity(field, "date_order", &cause, "--date-order dmy or --date-order mdy"))
+    Err(ambiguity(field, "date_order", cause))
 }
 
 fn decimal_mark(field: &Field, reader: &ColumnReader, file: FileMarks) -> Result<DecimalMark, ReadError> {
@@ -78,12 +93,19 @@ fn decimal_mark(field: &Field, reader: &ColumnReader, file: FileMarks) -> Result
     // `1,000` may be a quantity of one with three decimals, but `1,250` cannot be in a column of whole numbers.
     let commas_group = !seen.lone_point.any() && (file.point || (whole && seen.lone_comma_splits));
     let cause = match (seen.point.any(), seen.comma.any()) {
-        (true, true) if doubtful.any() => format!(
-            "{} has a decimal point and {} a decimal comma, so {} has two meanings",
-            seen.point.cite(field),
-            seen.comma.cite(field),
-            doubtful.cite(field)
-        ),
+        (true, true) if doubtful.any() => {
+            let [point, comma, doubtful] = [&seen.point, &seen.comma, doubtful].map(|cells| cells.cite(field));
+            Words {
+                english: format!(
+                    "{} has a decimal point and {} a decimal comma, so {} has two meanings",
+                    point.english, comma.english, doubtful.english
+                ),
+                chinese: format!(
+                    "{} 用点作小数点，{} 用逗号，因此{} 有两种读法",
+                    point.chinese, comma.chinese, doubtful.chinese
+                ),
+            }
+        }
         // No value has two meanings here, so those of the rarer spelling fail alone.
         (_, true) if seen.comma.count > seen.point.count => return Ok(DecimalMark::Comma),
         (false, false) if whole && file.comma && !file.point && !seen.lone_comma.any() => {
@@ -95,14 +117,28 @@ fn decimal_mark(field: &Field, reader: &ColumnReader, file: FileMarks) -> Result
         (false, false) if seen.padded_point.any() && !file.point => either_mark(field, &seen.padded_point),
         _ => return Ok(DecimalMark::Point),
     };
-    Err(ambiguity(field, "decimal", &cause, MARKS))
+    Err(ambiguity(field, "decimal", cause))
 }
 
-fn either_mark(field: &Field, cells: &Witnesses) -> String {
-    format!("the mark of {} may stand before decimals or group thousands", cells.cite(field))
+fn either_mark(field: &Field, cells: &Witnesses) -> Words {
+    let Words { english, chinese } = cells.cite(field);
+    words!(
+        "the mark of {english} may stand before decimals or group thousands",
+        "{chinese} 中的符号可能是小数点，也可能是千位分隔符"
+    )
 }
 
-fn ambiguity(field: &Field, option: &'static str, cause: &str, choices: &str) -> ReadError {
-    let message = format!("column {}: {cause}; say how to read it with {choices}", shorten(&field.label));
-    ReadError::Unfit { message, hint: Hint::Option { code: option, column: Some(field.name.clone()) } }
+fn ambiguity(field: &Field, option: &'static str, cause: Words) -> ReadError {
+    ReadError::refused(doubt(field, option, cause), Hint::Option { code: option, column: Some(field.name.clone()) })
+}
+
+fn doubt(field: &Field, option: &'static str, Words { english, chinese }: Words) -> Notice {
+    let [one, other] = match option {
+        "decimal" => ["--decimal point", "--decimal comma"],
+        "date_order" => ["--date-order dmy", "--date-order mdy"],
+        _ => ["--date-format YY/MM/DD", "--date-format DD/MM/YY"],
+    };
+    let label = shorten(&field.label);
+    Notice::new(option, words!("column {label}: {english}", "{label} 列：{chinese}"))
+        .settled_by(option, words!("say how to read it with {one} or {other}", "请用 {one} 或 {other} 指定读法"))
 }

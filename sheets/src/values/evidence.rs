@@ -1,10 +1,11 @@
 //! What a survey of a column's cells has met.
 
 use crate::problem::Field;
+use crate::{Words, words};
 
 /// The cells of one sort that a survey has met.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Witnesses {
+pub(crate) struct Witnesses {
     pub count: u64,
     first: Option<(u64, String)>,
 }
@@ -19,8 +20,9 @@ impl Witnesses {
         self.count > 0
     }
 
-    pub fn cite(&self, field: &Field) -> String {
-        self.first.as_ref().map(|(row, text)| format!("{} in row {row}", field.show(text))).unwrap_or_default()
+    pub fn cite(&self, field: &Field) -> Words {
+        let (row, shown) = self.first.as_ref().map(|(row, text)| (*row, field.show(text))).unwrap_or_default();
+        words!("{shown} in row {row}", "第 {row} 行的 {shown}")
     }
 }
 
@@ -30,6 +32,14 @@ pub(super) struct Evidence {
     pub day_first: Witnesses,
     pub month_first: Witnesses,
     pub either_order: Witnesses,
+    /// Dates such as `25/03/14`, which could have the year first too.
+    pub either_end: Witnesses,
+    /// A bit for each first and each last number of those.
+    pub end_numbers: [u32; 2],
+    /// Whether some date with a short year cannot have it first.
+    pub has_year_last: bool,
+    /// Whether a column of booleans has a mark beside which a cross means no.
+    pub opposes_cross: bool,
     pub point: Witnesses,
     pub comma: Witnesses,
     /// Such as `1.234`.

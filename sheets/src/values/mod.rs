@@ -6,6 +6,7 @@
 
 mod column_type;
 mod conventions;
+mod date_format;
 mod evidence;
 mod moment;
 mod moment_text;
@@ -13,14 +14,19 @@ mod number;
 mod number_text;
 mod options;
 mod reader;
+mod spelling;
 mod structured;
 #[cfg(test)]
 mod tests;
 mod width;
 mod words;
+mod zone;
 
 pub use self::column_type::ColumnType;
 pub use self::conventions::{LonePoint, settle};
+pub(crate) use self::date_format::DateFormat;
+pub(crate) use self::evidence::Witnesses;
 pub(crate) use self::number_text::is_abbreviated;
 pub use self::options::{DateOrder, DecimalMark, Repertoire, ValueOptions};
-pub use self::reader::{ColumnReader, Reading};
+pub use self::reader::{ColumnReader, Reading, Remark};
+pub use self::zone::zone_named;

@@ -64,19 +64,29 @@ impl From<NaiveDate> for Day {
 pub(super) struct Clock {
     pub seconds: u32,
     pub micros: u32,
-    /// Whether it was typed with more than microseconds.
-    pub finer: bool,
+    /// What was typed beyond the microseconds.
+    pub nanos: u32,
 }
 
 impl Clock {
     pub(super) fn from_millis(millis: i64) -> Option<Self> {
         let millis = u32::try_from(millis).ok().filter(|millis| *millis <= DAY_SECONDS * 1000)?;
-        Some(Self { seconds: millis / 1000, micros: millis % 1000 * 1000, finer: false })
+        Some(Self { seconds: millis / 1000, micros: millis % 1000 * 1000, nanos: 0 })
+    }
+
+    /// Rounds it to so many decimals of a second, as PostgreSQL does. Says whether it has changed.
+    pub(super) fn round(&mut self, digits: u32) -> bool {
+        let (unit, nanos) = (10_u32.pow(9 - digits.min(6)), self.micros * 1000 + self.nanos);
+        let (units, rest) = (nanos / unit, nanos % unit);
+        let is_up = rest * 2 > unit || (rest * 2 == unit && (digits < 6 || units % 2 == 1));
+        let micros = (units + u32::from(is_up)) * (unit / 1000);
+        *self = Self { seconds: self.seconds + micros / 1_000_000, micros: micros % 1_000_000, nanos: 0 };
+        rest > 0
     }
 
     /// Appends it, if so many decimals of a second hold it.
     pub(super) fn write(self, digits: u32, out: &mut String) -> Result<(), Fault> {
-        if self.finer || !self.micros.is_multiple_of(10_u32.pow(6 - digits.min(6))) {
+        if !self.micros.is_multiple_of(10_u32.pow(6 - digits.min(6))) {
             return Err(Fault::TooPrecise { digits });
         }
         pair(self.seconds / 3600, out);
@@ -94,7 +104,11 @@ impl Clock {
 
 impl From<NaiveTime> for Clock {
     fn from(time: NaiveTime) -> Self {
-        Self { seconds: time.num_seconds_from_midnight(), micros: time.nanosecond() / 1000 % 1_000_000, finer: false }
+        Self {
+            seconds: time.num_seconds_from_midnight(),
+            micros: time.nanosecond() / 1000 % 1_000_000,
+            nanos: time.nanosecond() % 1000,
+        }
     }
 }
 
@@ -121,6 +135,7 @@ pub(super) fn write(
     out: &mut String,
 ) -> Result<(), Fault> {
     let (digits, last_year) = match *column {
+        _ if !day.exists() && *column == ColumnType::Date => return Err(Fault::NoSuchDay),
         _ if !day.exists() => return Err(unreadable(column)),
         ColumnType::Timestamp(_) if offset.is_some() => return Err(Fault::UnexpectedOffset),
         ColumnType::Timestamp(digits) | ColumnType::TimestampTz(digits) => (Some(digits), LAST_TIMESTAMP_YEAR),

@@ -13,6 +13,10 @@ pub(super) struct Typed {
     pub day: Day,
     /// Whether day and month could be the other way round.
     pub unordered: bool,
+    /// Whether the year was written with two digits.
+    pub short_year: bool,
+    /// The bytes of the text up to the date's end.
+    pub date_length: usize,
     pub clock: Clock,
     /// Seconds east of UTC.
     pub offset: Option<i32>,
@@ -37,8 +41,9 @@ pub(super) fn date_and_time(text: &str) -> Option<Typed> {
     if rest.word(|word| words::is_weekday(word).then_some(())).is_some() {
         rest.gap();
     }
-    let (mut day, unordered) = rest.day()?;
-    if day.year == 0 {
+    let (mut day, unordered, short_year) = rest.day()?;
+    let date_length = text.len() - rest.0.len() - if before_christ { 3 } else { 0 };
+    if day.year == 0 || (short_year && before_christ) {
         return None;
     }
     if before_christ {
@@ -50,7 +55,7 @@ pub(super) fn date_and_time(text: &str) -> Option<Typed> {
         rest.unit(&["at "]);
         (clock, offset) = rest.clock_and_offset()?;
     }
-    Some(Typed { day, unordered: unordered && day.day != day.month, clock, offset })
+    Some(Typed { day, unordered: unordered && day.day != day.month, short_year, date_length, clock, offset })
 }
 
 pub(super) fn time(text: &str) -> Option<(Clock, Option<i32>)> {
@@ -137,9 +142,16 @@ impl Rest<'_> {
         ["-", "/", "."].into_iter().find(|mark| self.eat(mark))
     }
 
-    /// A year of two digits is never read, since its century would be a guess.
-    fn day(&mut self) -> Option<(Day, bool)> {
-        let mut unordered = false;
+    /// A year that ends a date. As in PostgreSQL, one of two digits lies between 1970 and 2069.
+    fn last_year(&mut self, is_short: &mut bool) -> Option<u32> {
+        // In `Jan 31 14:30` no year follows the day.
+        *is_short = self.run() == 2 && self.0.get(2) != Some(&b':');
+        if *is_short { self.take(2).map(|year| year + if year < 70 { 2000 } else { 1900 }) } else { self.number(4, 4) }
+    }
+
+    /// With whether day and month could be swapped, and whether the year has two digits.
+    fn day(&mut self) -> Option<(Day, bool, bool)> {
+        let (mut unordered, mut short_year) = (false, false);
         let (year, month, day) = match self.run() {
             8 | 14 => (self.take(4)?, self.take(2)?, self.take(2)?),
             count @ 4..=7 => {
@@ -169,7 +181,7 @@ impl Rest<'_> {
                     self.spaces();
                     month
                 };
-                (self.number(4, 4)?, month, day)
+                (self.last_year(&mut short_year)?, month, day)
             }
             0 if let Some((_, origin)) = words::ERAS.iter().find(|(era, _)| self.eat(era)) => {
                 let year = if self.eat("元") { 1 } else { self.number(1, 2).filter(|year| *year > 0)? };
@@ -181,11 +193,11 @@ impl Rest<'_> {
                 let day = self.number(1, 2)?;
                 self.ordinal();
                 self.gap();
-                (self.number(4, 4)?, month, day)
+                (self.last_year(&mut short_year)?, month, day)
             }
             _ => return None,
         };
-        Some((Day { year: year as i32, month, day }, unordered))
+        Some((Day { year: year as i32, month, day }, unordered, short_year))
     }
 
     /// One of these words, with any spaces around it.
@@ -233,13 +245,13 @@ impl Rest<'_> {
                 second = if self.run() > 0 { self.number(1, 2).filter(|_| self.unit(&["秒"]))? } else { 0 };
             }
         }
-        let (mut micros, mut finer) = (0, false);
+        let (mut micros, mut nanos) = (0, 0);
         // `12:34.5` is how a spreadsheet shows minutes and seconds.
         if has_seconds && (self.eat(".") || self.eat(",")) {
             let count = Some(self.run().min(6)).filter(|count| *count > 0)?;
             micros = self.take(count)? * 10_u32.pow(6 - count as u32);
-            while self.run_starts() {
-                finer |= self.take(1)? != 0;
+            for place in [100, 10, 1].into_iter().chain(std::iter::repeat(0)).take(self.run()) {
+                nanos += self.take(1)? * place;
             }
         }
         self.spaces();
@@ -251,7 +263,7 @@ impl Rest<'_> {
             hour = hour % 12 + if afternoon { 12 } else { 0 };
         }
         let valid = (hour < 24 && minute < 60 && second < 60) || (hour, minute, second, micros) == (24, 0, 0, 0);
-        valid.then_some(Clock { seconds: hour * 3600 + minute * 60 + second, micros, finer })
+        valid.then_some(Clock { seconds: hour * 3600 + minute * 60 + second, micros, nanos })
     }
 
     /// Whether the half of the day that is named here is the second.

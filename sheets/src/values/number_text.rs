@@ -11,6 +11,7 @@ pub(super) struct Typed<'a> {
     /// Digits and marks.
     pub body: &'a [u8],
     pub exponent: i64,
+    pub percent: bool,
 }
 
 /// The decimal marks under which a text is a number.
@@ -30,6 +31,7 @@ pub(super) fn split<'a>(text: &'a str, scratch: &'a mut String) -> Option<Typed<
         scratch.clear();
         scratch.extend(text.chars().map(|c| match c {
             '\u{2019}' => '\'',
+            '\u{2014}' => '-',
             '\u{ffe5}' | '元' | '円' => '¥',
             '\u{ffe1}' => '£',
             _ => narrow(c),
@@ -37,12 +39,25 @@ pub(super) fn split<'a>(text: &'a str, scratch: &'a mut String) -> Option<Typed<
         text = scratch;
     }
     let is_bare = [text.bytes().next(), text.bytes().next_back()].iter().flatten().all(u8::is_ascii_digit);
+    let has_dash = !is_bare && text.contains('-');
+    let mut percent = !is_bare && take_percent(&mut text);
     let (negative, currency) = if is_bare { (false, None) } else { undress(&mut text) };
+    percent = percent || (!is_bare && take_percent(&mut text));
+    match currency {
+        Some(_) if percent => return None,
+        // The accounting format's zero.
+        Some(_) if text.is_empty() && has_dash => text = "0",
+        _ => {}
+    }
     let (body, exponent) = match text.bytes().position(|byte| byte | 0x20 == b'e') {
         Some(at) => (&text[..at], i64::from(text[at + 1..].parse::<i32>().ok()?)),
         None => (text, 0),
     };
-    Some(Typed { negative, currency, body: body.as_bytes(), exponent })
+    Some(Typed { negative, currency, body: body.as_bytes(), exponent, percent })
+}
+
+fn take_percent(text: &mut &str) -> bool {
+    text.strip_suffix('%').map(|rest| *text = rest.trim_end_matches(' ')).is_some()
 }
 
 /// Takes off one sign and one currency, in either order.

@@ -26,6 +26,13 @@ pub struct ValueOptions {
     pub decimal: Option<DecimalMark>,
     /// The zone of a `timestamptz` with no offset, as PostgreSQL takes it after a time. Unset, it is UTC.
     pub time_zone: Option<String>,
+    /// The zone that the owner has named, into which a `timestamp` with an offset is moved.
+    #[serde(default)]
+    pub local_zone: Option<String>,
+    #[serde(default)]
+    pub date_format: Option<String>,
+    #[serde(default)]
+    pub round: bool,
     /// Set where the values go to a place that cannot hold all characters. Only a precheck needs it, so it is not saved.
     #[serde(skip)]
     pub repertoire: Option<Repertoire>,

@@ -1,15 +1,16 @@
 use std::fmt::Write;
 
+use jiff::tz::TimeZone;
 use serde::de::IgnoredAny;
 
 use super::evidence::Evidence;
-use super::moment::{self, Clock};
+use super::moment::{self, Clock, Day};
+use super::moment_text::Typed;
 use super::number::{self, Number};
 use super::number_text::{self, Marks};
-use super::width::narrow;
-use super::{ColumnType, DateOrder, DecimalMark, Repertoire, ValueOptions, moment_text, structured};
+use super::{ColumnType, DateFormat, DateOrder, DecimalMark, Repertoire, ValueOptions, moment_text, structured, zone};
 use crate::problem::Fault;
-use crate::read::Cell;
+use crate::read::{Cell, trim};
 
 /// What became of a cell. Only with [`Value`](Self::Value) has the buffer changed.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +24,25 @@ pub enum Reading {
     Fault(Fault),
     /// Its meaning depends on the column's other values: survey the file, then read it again.
     Unsettled,
+}
+
+/// Something about a cell that was read, which its owner may have to know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Remark {
+    /// A formula's result was rounded to the column's scale.
+    RoundedResult,
+    /// It was rounded, as the task asks.
+    Rounded,
+    /// It had more than six decimals of a second.
+    RoundedSeconds,
+    Percent,
+    ShortYear,
+    /// A date cell that is another date with day and month swapped.
+    SwappableDateCell,
+    /// A date cell with a day after the 12th, or a date's text that could be swapped. A spreadsheet that swaps makes neither.
+    UnswappedDate,
+    /// Text such as `14/03/2024`, which a spreadsheet of the other order leaves as text.
+    UnswappableDateText,
 }
 
 /// Why a cell gave no value.
@@ -41,19 +61,24 @@ impl From<Fault> for NoValue {
 /// [needs the database](ColumnType::needs_database) or only one of two `timestamptz` values has an offset.
 #[derive(Clone, Debug)]
 pub struct ColumnReader {
-    column_type: ColumnType,
+    pub(super) column_type: ColumnType,
     pub(super) date_order: Option<DateOrder>,
     pub(super) decimal: Option<DecimalMark>,
+    /// Whether a cross is true.
+    pub(super) cross: Option<bool>,
+    pub(super) date_format: Option<DateFormat>,
     pub(super) evidence: Box<Evidence>,
     /// Some value such as `12.5` was read, so a survey could only find a point or fail.
     met_point: bool,
     currency: Option<String>,
     zone: String,
+    local_zone: Option<TimeZone>,
     repertoire: Option<Repertoire>,
     keep_scale: bool,
-    rounded: u64,
+    round: bool,
+    remarks: Vec<Remark>,
     number: Number,
-    scratch: String,
+    pub(super) scratch: String,
 }
 
 impl ColumnReader {
@@ -63,6 +88,10 @@ impl ColumnReader {
             column_type,
             date_order: options.date_order,
             decimal: options.decimal,
+            cross: None,
+            date_format: options.date_format.as_deref().and_then(DateFormat::new),
+            local_zone: options.local_zone.as_deref().and_then(zone::zone_named),
+            round: options.round,
             evidence: Box::default(),
             met_point: false,
             currency: None,
@@ -72,7 +101,7 @@ impl ColumnReader {
             },
             repertoire: options.repertoire,
             keep_scale: false,
-            rounded: 0,
+            remarks: Vec::new(),
             number: Number::default(),
             scratch: String::new(),
         }
@@ -91,18 +120,24 @@ impl ColumnReader {
         &self.column_type
     }
 
-    /// How many computed cells were rounded to the column's scale, for a warning.
-    pub fn rounded(&self) -> u64 {
-        self.rounded
+    /// About the cell that last gave a value.
+    #[inline]
+    pub fn remarks(&self) -> &[Remark] {
+        &self.remarks
     }
 
     /// Appends the cell's value to `out`, as text that PostgreSQL reads the same under any session settings.
     #[inline]
     pub fn read(&mut self, cell: Cell<'_>, out: &mut String) -> Reading {
         let takes_space = matches!(self.column_type, ColumnType::Text { .. });
+        self.remarks.clear();
         match cell {
             Cell::Empty => return Reading::Null,
-            Cell::Text(text) if !takes_space && text.trim_start().is_empty() => return Reading::Null,
+            Cell::Text(text)
+                if !takes_space && !text.starts_with(|c: char| c.is_ascii_graphic()) && trim(text).is_empty() =>
+            {
+                return Reading::Null;
+            }
             _ => {}
         }
         let start = out.len();
@@ -120,7 +155,8 @@ impl ColumnReader {
     /// Notes what the cell in this row says about the column's conventions, for [`settle`](super::settle).
     pub fn survey(&mut self, row: u64, cell: Cell<'_>) {
         let Cell::Text(text) = cell else { return };
-        let (text, seen) = (text.trim(), &mut self.evidence);
+        let (text, seen) = (trim(text), &mut self.evidence);
+        seen.opposes_cross |= self.column_type == ColumnType::Boolean && structured::opposes_cross(text);
         if self.column_type.is_number() && self.decimal.is_none() {
             let Some(typed) = number_text::split(text, &mut self.scratch) else { return };
             match typed.marks() {
@@ -139,8 +175,21 @@ impl ColumnReader {
                 }
                 Some(Marks::Any) | None => {}
             }
-        } else if self.column_type.has_date() && self.date_order.is_none() {
+        } else if self.column_type.has_date() && self.date_order.is_none() && self.date_format.is_none() {
             let typed = moment_text::date_and_time(moment_text::narrowed(text, &mut self.scratch));
+            if let Some(Typed { day, short_year: true, .. }) = typed {
+                let reversed = Day { year: 2000 + day.day as i32, month: day.month, day: day.year as u32 % 100 };
+                let is_padded = text
+                    .as_bytes()
+                    .get(..8)
+                    .is_some_and(|date| [0, 1, 3, 4].iter().all(|at| date[*at].is_ascii_digit()));
+                if is_padded && day.day < 32 && reversed.exists() {
+                    seen.either_end.add(row, text);
+                    seen.end_numbers = [seen.end_numbers[0] | 1 << day.day, seen.end_numbers[1] | 1 << reversed.day];
+                } else {
+                    seen.has_year_last = true;
+                }
+            }
             match typed.filter(|typed| typed.unordered).map(|typed| (typed.day.exists(), typed.day.swapped().exists()))
             {
                 Some((true, true)) => seen.either_order.add(row, text),
@@ -161,10 +210,11 @@ impl ColumnReader {
         }
         let start = out.len();
         if let ColumnType::Time(digits) = self.column_type {
-            return Ok(self.clock(cell)?.write(digits, out)?);
+            let clock = self.clock(cell)?;
+            return Ok(self.rounded(clock, digits).write(digits, out)?);
         }
         match (&self.column_type, cell) {
-            (ColumnType::Uuid, Cell::Text(text)) => structured::uuid(text.trim(), out).ok_or(Fault::NotAUuid)?,
+            (ColumnType::Uuid, Cell::Text(text)) => structured::uuid(trim(text), out).ok_or(Fault::NotAUuid)?,
             (ColumnType::Uuid, _) => return Err(Fault::NotAUuid.into()),
             // PostgreSQL would take it for seconds, and a spreadsheet for days.
             (ColumnType::Interval, Cell::Number { value, .. }) if value != 0.0 => return Err(Fault::NoUnit.into()),
@@ -174,6 +224,17 @@ impl ColumnReader {
                     out.truncate(start);
                     out.push_str(text);
                 }
+            }
+            (ColumnType::Array, _) => {
+                let mut text = String::new();
+                self.append_text(cell, &mut text)?;
+                match trim(&text).starts_with(['{', '[']) {
+                    true => out.push_str(&text),
+                    false => structured::list(&text, out).ok_or(Fault::UnclearList)?,
+                }
+            }
+            (ColumnType::Boolean, Cell::Text(text)) if structured::is_cross(trim(text)) => {
+                out.push_str(if self.cross.ok_or(NoValue::Unsettled)? { "true" } else { text });
             }
             _ => self.append_text(cell, out)?,
         }
@@ -220,7 +281,7 @@ impl ColumnReader {
                 return Ok(());
             }
             ColumnType::Json => return serde_json::from_str::<IgnoredAny>(text).map(drop).or(Err(Fault::NotJson)),
-            ColumnType::Boolean => match structured::boolean(text.trim()).ok_or(Fault::NotABoolean)? {
+            ColumnType::Boolean => match structured::boolean(trim(text)).ok_or(Fault::NotABoolean)? {
                 true => "true",
                 false => "false",
             },
@@ -258,16 +319,21 @@ impl ColumnReader {
                 out.push_str(if word == "inf" { "Infinity" } else { "-Infinity" });
                 return Ok(());
             }
-            Cell::Text(text) => self.set_typed(text.trim(), None)?.ok_or(unreadable)?,
+            Cell::Text(text) => self.set_typed(trim(text), None)?.ok_or(unreadable)?,
             Cell::Decimal(text) => self.set_typed(text, Some(DecimalMark::Point))?.ok_or(unreadable)?,
             Cell::Number { value, computed } => {
                 self.number.set_cell(value, &mut self.scratch);
                 if self.number.outgrows_a_cell() && !matches!(self.column_type, ColumnType::Real | ColumnType::Double) {
                     return Err(Fault::DigitsLost.into());
                 }
-                self.rounded += u64::from(computed && scale.is_some_and(|scale| self.number.round(scale)));
+                if computed && scale.is_some_and(|scale| self.number.round(scale)) {
+                    self.remarks.push(Remark::RoundedResult);
+                }
             }
             _ => return Err(unreadable.into()),
+        }
+        if self.round && scale.is_some_and(|scale| self.number.round(scale)) {
+            self.remarks.push(Remark::Rounded);
         }
         Ok(self.number.write(&self.column_type, self.keep_scale, out)?)
     }
@@ -307,40 +373,93 @@ impl ColumnReader {
                 return Err(Fault::MixedCurrency { expected: expected.clone() }.into());
             }
         }
-        self.number.set(typed.negative, whole, fraction, typed.exponent);
+        self.number.set(typed.negative, whole, fraction, typed.exponent - if typed.percent { 2 } else { 0 });
+        self.remarks.extend(typed.percent.then_some(Remark::Percent));
         Ok(Some(()))
     }
 
     fn append_moment(&mut self, cell: Cell<'_>, out: &mut String) -> Result<(), NoValue> {
-        let mut digits = itoa::Buffer::new();
-        let text = match cell {
+        let (mut day, clock, mut offset) = match cell {
             Cell::DateTime(moment) => {
-                let moment = (moment.date().into(), moment.time().into(), None);
-                return Ok(moment::write(&self.column_type, moment, &self.zone, out)?);
+                let day = Day::from(moment.date());
+                self.remarks.push(if day.day > 12 { Remark::UnswappedDate } else { Remark::SwappableDateCell });
+                (day, moment.time().into(), None)
             }
             Cell::Text(word @ ("infinity" | "-infinity" | "Infinity" | "-Infinity")) => {
                 out.push_str(&word.to_ascii_lowercase());
                 return Ok(());
             }
-            Cell::Text(text) | Cell::Decimal(text) => moment_text::narrowed(text.trim(), &mut self.scratch),
-            // A spreadsheet makes a number of `20240131`.
-            Cell::Number { value, .. } if value.fract() == 0.0 => digits.format(value as i64),
+            _ => {
+                let typed = self.typed_moment(cell)?;
+                (self.ordered(&typed)?, typed.clock, typed.offset)
+            }
+        };
+        let mut clock = match self.column_type {
+            ColumnType::Timestamp(digits) | ColumnType::TimestampTz(digits) => self.rounded(clock, digits),
+            _ => clock,
+        };
+        if let (ColumnType::Timestamp(_), Some(zone), Some(east)) = (&self.column_type, &self.local_zone, offset)
+            && let Some(local) = zone::local(zone, day, clock, east)
+        {
+            ((day, clock), offset) = (local, None);
+        }
+        Ok(moment::write(&self.column_type, (day, clock, offset), &self.zone, out)?)
+    }
+
+    fn typed_moment(&mut self, cell: Cell<'_>) -> Result<Typed, Fault> {
+        let digits;
+        let text = match cell {
+            Cell::Text(text) | Cell::Decimal(text) => moment_text::narrowed(trim(text), &mut self.scratch),
+            // A spreadsheet makes a number of `20240131`, and drops the zero of `010224`.
+            Cell::Number { value, .. } if value.fract() == 0.0 => {
+                let width = self.date_format.as_ref().map_or(0, |format| format.example.len());
+                let is_short = value.to_string().len() + 1 == width;
+                digits = format!("{}{value}", if is_short { "0" } else { "" });
+                &digits
+            }
             _ => "",
         };
-        let typed = moment_text::date_and_time(text).ok_or_else(|| moment::unreadable(&self.column_type))?;
-        let day = match self.date_order {
-            None if typed.unordered && (typed.day.exists() || typed.day.swapped().exists()) => {
-                return Err(NoValue::Unsettled);
-            }
-            Some(DateOrder::Mdy) if typed.unordered => typed.day.swapped(),
-            _ => typed.day,
+        let Some(format) = &self.date_format else {
+            let is_number = matches!(cell, Cell::Number { .. }) && self.column_type == ColumnType::Date;
+            let unreadable = || if is_number { Fault::NumberForDate } else { moment::unreadable(&self.column_type) };
+            return moment_text::date_and_time(text).ok_or_else(unreadable);
         };
-        Ok(moment::write(&self.column_type, (day, typed.clock, typed.offset), &self.zone, out)?)
+        // The task's other columns may be written in a way that has one meaning.
+        let plain = || moment_text::date_and_time(text).filter(|typed| !typed.unordered && !typed.short_year);
+        format.read(text).or_else(plain).ok_or_else(|| Fault::UnlikeDateFormat { example: format.example.clone() })
+    }
+
+    /// The day, in the column's order.
+    fn ordered(&mut self, typed: &Typed) -> Result<Day, NoValue> {
+        self.remarks.extend(typed.short_year.then_some(Remark::ShortYear));
+        if !typed.unordered {
+            return Ok(typed.day);
+        }
+        let (day, swapped) = (typed.day, typed.day.swapped());
+        self.remarks.push(if day.exists() && swapped.exists() {
+            Remark::UnswappedDate
+        } else {
+            Remark::UnswappableDateText
+        });
+        match self.date_order {
+            None if day.exists() || swapped.exists() => Err(NoValue::Unsettled),
+            Some(DateOrder::Mdy) => Ok(swapped),
+            _ => Ok(day),
+        }
+    }
+
+    fn rounded(&mut self, mut clock: Clock, digits: u32) -> Clock {
+        if self.round && clock.round(digits) {
+            self.remarks.push(Remark::Rounded);
+        } else if clock.nanos > 0 && clock.round(6) {
+            self.remarks.push(Remark::RoundedSeconds);
+        }
+        clock
     }
 
     fn clock(&mut self, cell: Cell<'_>) -> Result<Clock, Fault> {
         let clock = match cell {
-            Cell::Text(text) => match moment_text::time(moment_text::narrowed(text.trim(), &mut self.scratch)) {
+            Cell::Text(text) => match moment_text::time(moment_text::narrowed(trim(text), &mut self.scratch)) {
                 Some((_, Some(_))) => return Err(Fault::UnexpectedOffset),
                 typed => typed.map(|(clock, _)| clock),
             },
@@ -352,41 +471,5 @@ impl ColumnReader {
             _ => None,
         };
         clock.ok_or(Fault::NotATime)
-    }
-
-    /// For a number cell, which has one meaning: text that has only that meaning among this column's texts.
-    pub fn spell_number(&self, cell: Cell<'_>) -> Option<String> {
-        if !self.column_type.is_number() || !matches!(cell, Cell::Number { .. } | Cell::Decimal(_)) {
-            return None;
-        }
-        let text = cell.to_string();
-        let (whole, fraction) = text.split_once('.')?;
-        let mark = if self.decimal == Some(DecimalMark::Comma) { ',' } else { '.' };
-        let like_a_group = fraction.len() == 3 && fraction.bytes().all(|byte| byte.is_ascii_digit());
-        Some(format!("{whole}{mark}{fraction}{}", if like_a_group { "0" } else { "" }))
-    }
-
-    /// For a text that the settled column reads in one of two ways: a spelling with only that meaning.
-    pub fn spell_out(&mut self, text: &str) -> Option<String> {
-        if self.column_type.is_number() {
-            let Marks::Lone(used) = number_text::split(text.trim(), &mut self.scratch)?.marks()? else { return None };
-            let is_mark = |c: char| matches!(narrow(c), '.' | ',');
-            let end = text.char_indices().rfind(|(_, c)| c.is_numeric()).map(|(at, c)| at + c.len_utf8())?;
-            return Some(match self.decimal? {
-                mark if mark != used => text.replace(is_mark, ""),
-                // It has to be typed again, so its owner should see what they typed.
-                DecimalMark::Point if self.read(Cell::Text(text), &mut String::new()) != Reading::Value => return None,
-                _ => format!("{}0{}", &text[..end], &text[end..]),
-            });
-        }
-        let narrow = moment_text::narrowed(text.trim(), &mut self.scratch);
-        let typed =
-            moment_text::date_and_time(narrow).filter(|typed| typed.unordered && self.column_type.has_date())?;
-        let day = if self.date_order? == DateOrder::Mdy { typed.day.swapped() } else { typed.day };
-        let year = format!("{:04}", day.year);
-        let time = &narrow[narrow.find(&year).filter(|_| day.exists())? + year.len()..];
-        let mut spelt = String::new();
-        day.write(&mut spelt);
-        Some(spelt + time)
     }
 }

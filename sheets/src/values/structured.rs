@@ -3,19 +3,54 @@
 use serde_json::value::RawValue;
 
 use super::width::narrow;
+use crate::read::trim;
 
 /// The most dimensions of a PostgreSQL array.
 const MAX_DIMENSIONS: usize = 6;
 
 /// With what spreadsheets save in German, French and Spanish, and pandas for a column with gaps.
-const TRUE: [&str; 14] =
-    ["true", "t", "1", "yes", "y", "是", "on", "1.0", "wahr", "ja", "vrai", "oui", "verdadero", "はい"];
-const FALSE: [&str; 14] =
-    ["false", "f", "0", "no", "n", "否", "off", "0.0", "falsch", "nein", "faux", "non", "falso", "いいえ"];
+const TRUE: [&str; 16] =
+    ["true", "t", "1", "yes", "y", "是", "on", "1.0", "wahr", "ja", "vrai", "oui", "verdadero", "はい", "checked", "☑"];
+const FALSE: [&str; 16] = [
+    "false",
+    "f",
+    "0",
+    "no",
+    "n",
+    "否",
+    "off",
+    "0.0",
+    "falsch",
+    "nein",
+    "faux",
+    "non",
+    "falso",
+    "いいえ",
+    "unchecked",
+    "☐",
+];
+const LIST_MARKS: [char; 7] = [',', ';', '|', '\n', '，', '；', '、'];
+
+pub(super) fn is_tick(text: &str) -> bool {
+    // The last is the mark that asks for an emoji's colours.
+    matches!(text.trim_end_matches('\u{fe0f}'), "✓" | "✔" | "✅" | "☑" | "√" | "🗸" | "🗹")
+}
+
+/// A cross is a tick, unless its column has a mark beside which it means no.
+pub(super) fn is_cross(text: &str) -> bool {
+    matches!(text, "x" | "X" | "ｘ" | "Ｘ")
+}
+
+pub(super) fn opposes_cross(text: &str) -> bool {
+    is_tick(text) || matches!(text, "o" | "O" | "○" | "v" | "V")
+}
 
 pub(super) fn boolean(text: &str) -> Option<bool> {
     let is = |word: &&str| text.chars().map(|c| narrow(c).to_ascii_lowercase()).eq(word.chars());
-    TRUE.iter().zip(&FALSE).find_map(|(yes, no)| if is(yes) { Some(true) } else { is(no).then_some(false) })
+    TRUE.iter()
+        .zip(&FALSE)
+        .find_map(|(yes, no)| if is(yes) { Some(true) } else { is(no).then_some(false) })
+        .or_else(|| is_tick(text).then_some(true))
 }
 
 /// The label that is this text, or else the only one that differs from it in case or in the space around it.
@@ -61,6 +96,22 @@ pub(super) fn array(json: &str, depth: usize, out: &mut String) -> Option<()> {
             b'"' => quote(&serde_json::from_str::<String>(element).ok()?, out),
             _ => quote(element, out),
         }
+    }
+    out.push('}');
+    Some(())
+}
+
+/// Appends a list such as `a, b` as an array literal, unless it is unclear where its items end.
+pub(super) fn list(text: &str, out: &mut String) -> Option<()> {
+    let mut marks = LIST_MARKS.into_iter().filter(|mark| text.contains(*mark));
+    let mark = marks.next().unwrap_or(',');
+    if marks.next().is_some() || text.contains('"') {
+        return None;
+    }
+    out.push('{');
+    for (index, item) in text.split(mark).map(trim).filter(|item| !item.is_empty()).enumerate() {
+        out.push_str(if index > 0 { "," } else { "" });
+        quote(item, out);
     }
     out.push('}');
     Some(())

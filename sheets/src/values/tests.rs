@@ -80,7 +80,7 @@ fn numbers_are_read_as_people_type_them() {
 fn amounts_are_read_as_accountants_write_them() {
     texts(MONEY, &[("(12.50)", "-12.5"), ("12,50-", "-12.5"), ("$ (1,234.50)", "-1234.5"), ("($3)", "-3")]);
     texts(MONEY, &[("1,5 EUR", "1.5"), ("CHF 1'234.50", "1234.5"), ("Rs. 1,23,456.50", "123456.5"), ("–5", "-5")]);
-    texts(MONEY, &["(-1)", "-1-", "$ -", "(1", "1 KGS", "$1 EUR"].map(|text| (text, "!not_a_number")));
+    texts(MONEY, &["(-1)", "-1-", "-", "(1", "1 KGS", "$1 EUR"].map(|text| (text, "!not_a_number")));
     assert_eq!(column(MONEY, &["1 JPY", "1 CNY"]).unwrap(), ["1", "!mixed_currency"]);
     texts(ColumnType::Money { scale: 2, comma: true }, &[("$1,234.50", "1234,5"), ("1.0051", "!too_many_decimals")]);
 }
@@ -126,9 +126,9 @@ fn a_number_cell_has_fifteen_digits_and_only_a_computed_one_is_rounded() {
     let (mut reader, mut out) = (ColumnReader::new(MONEY, &ValueOptions::default()), String::new());
     for value in [1.005, -9.999, 0.0001, 2.5] {
         assert_eq!(reader.read(Cell::Number { value, computed: true }, &mut out), Reading::Value);
-        out.push(' ');
+        out.push_str(if reader.remarks() == [Remark::RoundedResult] { "~ " } else { " " });
     }
-    assert_eq!((out.as_str(), reader.rounded()), ("1.01 -10 0 2.5 ", 3));
+    assert_eq!(out, "1.01~ -10~ 0~ 2.5 ");
 }
 
 #[test]
@@ -164,7 +164,7 @@ fn every_spelling_of_a_date_gives_the_same_day() {
 
 #[test]
 fn what_is_no_whole_date_fails() {
-    texts(ColumnType::Date, &["2023-02-29", "31/1/24", "today", "2024-01"].map(|text| (text, "!not_a_date")));
+    texts(ColumnType::Date, &["2023-02-29", "31/1/4", "today", "2024-01"].map(|text| (text, "!not_a_date")));
     texts(ColumnType::Date, &[("2024-01-31 08:00", "!date_has_time")]);
     let serials = [Cell::from_serial(0.0, false), Cell::from_serial(60.0, false), number(45322.0)];
     cells(ColumnType::Date, &serials.map(|cell| (cell, "!not_a_date")));

@@ -11,7 +11,7 @@ mod text;
 mod xlsx;
 
 pub use self::blank::{BlankColumn, blank_template};
-pub use self::defuse::{needs_defusing, undefuse};
+pub use self::defuse::undefuse;
 pub use self::destination::Destination;
 pub use self::error::WriteError;
 pub use self::format::FileFormat;

@@ -3,8 +3,7 @@
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
-use super::needs_defusing;
-use crate::read::Cell;
+use crate::read::{Cell, needs_defusing};
 
 /// Without it, spreadsheets read CSV in the machine's own encoding. It also overrules a template's `encoding`.
 pub const BOM: &[u8] = b"\xef\xbb\xbf";

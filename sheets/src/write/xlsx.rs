@@ -266,7 +266,7 @@ mod tests {
             read.push(format!("{}:{}", row.number(), row.cell(0)));
         }
         assert_eq!(read, ["2:1", "3:2", "4:3", "1048578:4", "1048579:5", "1048580:6", "2097154:7"]);
-        assert_eq!(sheet.warnings(), [""; 0]);
+        assert_eq!(sheet.warnings(), []);
     }
 
     #[test]

@@ -3,14 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use futures::TryStreamExt;
-use tokio::io::AsyncWriteExt;
-use waybill_activities::{Checked, DryRun, Request, Upload};
+use waybill_activities::{Checked, DryRun, Request};
 use waybill_api::{InputMode, Options};
 
 use super::Exit;
 use super::args::{Blank, Check, Matching, Target};
-use super::files::{self, Output};
+use super::files::{self, LocalFile, Output};
 use super::session::Session;
 use super::show::{self, count};
 use super::start::{options, table_import, with_reading};
@@ -24,12 +22,10 @@ pub(super) async fn check(session: &mut Session, check: Check) -> Exit {
     let assembly = session.assemble(false).await?;
     let request = Request { submission: &submission, owner: &session.owner, input: InputMode::File, name: &name };
     let draft = assembly.draft(request).await?;
-    let (dry_run, max_bytes) = (DryRun::new(&assembly.registry, &assembly.pools.business, &draft)?, draft.max_bytes);
-    let copy = if file.is_file() { None } else { Some(spill(upload, max_bytes).await?) };
-    let path = copy.as_deref().unwrap_or(&file);
-    ensure!(path.metadata()?.len() <= max_bytes, "the file is larger than the limit of {max_bytes} bytes");
+    let dry_run = DryRun::new(&assembly.registry, &assembly.pools.business, &draft)?;
+    let file = LocalFile::keep(&file, name, upload, draft.max_bytes).await?;
 
-    let (checked, report) = dry_run.check(path, output.as_ref().map(Output::wants_csv)).await?;
+    let (checked, report) = dry_run.check(file.path(), output.as_ref().map(Output::wants_csv)).await?;
     checked.warnings.iter().for_each(|warning| show::note(format_args!("warning: {warning}")));
     if let Some((output, report)) = output.as_ref().zip(report) {
         output.save(report).await?;
@@ -72,24 +68,11 @@ fn submission(session: &Session, target: Target, matching: Matching) -> Result<S
     }
 }
 
-/// Copies a stream to a file, since a precheck reads its input more than once. It stops just past `max_bytes`.
-async fn spill(mut upload: Upload<'_>, max_bytes: u64) -> Result<tempfile::TempPath> {
-    let path = tempfile::NamedTempFile::new()?.into_temp_path();
-    let (mut file, mut size) = (tokio::fs::File::create(&path).await?, 0);
-    while size <= max_bytes
-        && let Some(bytes) = upload.bytes.try_next().await?
-    {
-        size += bytes.len() as u64;
-        file.write_all(&bytes).await?;
-    }
-    file.flush().await?;
-    Ok(path)
-}
-
 fn summary(checked: &Checked) -> Vec<String> {
     let Some(total) = checked.total else { return vec![format!("{} cannot be imported", checked.source_name)] };
     let prediction = show::prediction(checked.inserted, checked.updated, checked.unchanged, checked.failed);
     let mut lines = vec![format!("{}: {} rows; {prediction}", checked.source_name, count(total))];
+    lines.extend(show::failure_groups(&checked.failure_groups));
     lines.extend(show::failures(&checked.failures, checked.failed));
     lines
 }

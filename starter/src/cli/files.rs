@@ -3,7 +3,7 @@
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use futures::TryStreamExt;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use waybill_activities::{Download, Upload};
@@ -22,6 +22,42 @@ pub(super) async fn open(location: &Path) -> Result<(String, Upload<'static>)> {
     }
     let name = location.file_name().unwrap_or_default().to_string_lossy().into_owned();
     Ok((name, Upload::open(location, Path::new(""), &[]).await?))
+}
+
+/// An input at a path of this machine, since some commands read it more than once.
+pub(super) struct LocalFile {
+    pub name: String,
+    location: PathBuf,
+    /// Of a stream or an object.
+    copy: Option<tempfile::TempPath>,
+}
+
+impl LocalFile {
+    pub async fn open(location: &Path, max_bytes: u64) -> Result<Self> {
+        let (name, upload) = open(location).await?;
+        Self::keep(location, name, upload, max_bytes).await
+    }
+
+    pub async fn keep(location: &Path, name: String, mut upload: Upload<'_>, max_bytes: u64) -> Result<Self> {
+        let mut local = Self { name, location: location.to_owned(), copy: None };
+        if !location.is_file() {
+            let path = local.copy.insert(tempfile::NamedTempFile::new()?.into_temp_path());
+            let (mut file, mut size) = (tokio::fs::File::create(&path).await?, 0);
+            while size <= max_bytes
+                && let Some(bytes) = upload.bytes.try_next().await?
+            {
+                size += bytes.len() as u64;
+                file.write_all(&bytes).await?;
+            }
+            file.flush().await?;
+        }
+        ensure!(local.path().metadata()?.len() <= max_bytes, "the file is larger than the limit of {max_bytes} bytes");
+        Ok(local)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.copy.as_deref().unwrap_or(&self.location)
+    }
 }
 
 pub(super) fn extension(path: &Path) -> String {

@@ -133,6 +133,7 @@ pub(super) async fn summary(session: &Session, service: &TaskService, task: &Tas
     }
     if task.failed > 0 {
         let first = DetailQuery::default().status(DetailStatus::Failed).page(1, 10);
+        lines.extend(show::failure_groups(&task.failure_groups));
         lines.extend(show::failures(&service.details(task.id, &session.owner, first).await?.details, task.failed));
     }
     Ok(lines)

@@ -3,6 +3,7 @@
 mod args;
 mod background;
 mod check;
+mod create;
 mod demo;
 mod demo_kinds;
 mod doctor;
@@ -85,6 +86,7 @@ fn dispatch<'a>(session: &'a mut Session, command: Command, global: &'a Global) 
         Command::Submit(submit) => start::submit(session, submit).boxed_local(),
         Command::Job(JobCommand::Run { name, param, start }) => start::job(session, name, param, start).boxed_local(),
         Command::Check(check) => check::check(session, check).boxed_local(),
+        Command::Schema(schema) => create::schema(session, schema).boxed_local(),
         Command::Template(blank) => check::blank(session, blank).boxed_local(),
         Command::List(list) => inspect::list(session, list, None).boxed_local(),
         Command::Job(JobCommand::List(list)) => inspect::list(session, list, Some(true)).boxed_local(),

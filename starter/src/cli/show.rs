@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use indicatif::HumanCount;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
-use waybill_api::{Action, Detail, Execution, Hold, InputMode, Phase, Status, Task};
+use waybill_api::{Action, Detail, Execution, FailureGroup, Hold, InputMode, Phase, Status, Task};
 
 const FAILURES_SHOWN: usize = 10;
 
@@ -130,6 +130,17 @@ pub(super) fn preview(task: &Task) -> Vec<String> {
     });
     lines.extend(table(changes));
     lines
+}
+
+/// Nothing where no cause repeats, since the single rows then say it all.
+pub(super) fn failure_groups(groups: &[FailureGroup]) -> Vec<String> {
+    let line = |FailureGroup { count: rows, message, value, item_no, .. }: &FailureGroup| {
+        let value = value.as_ref().map(|value| format!("{value} in ")).unwrap_or_default();
+        let (unit, such_as) = if *rows == 1 { ("row", "") } else { ("rows", "such as ") };
+        format!("  {} {unit}: {message} ({such_as}{value}row {item_no})", count(*rows))
+    };
+    let repeats = groups.iter().any(|group| group.count > 1);
+    groups.iter().filter(|_| repeats).take(FAILURES_SHOWN).map(line).collect()
 }
 
 pub(super) fn failures(first: &[Detail], failed: i64) -> Vec<String> {

@@ -3,23 +3,28 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use waybill_activities::Request;
+use waybill_activities::{Request, Upload};
 use waybill_api::{InputMode, Options, Owner};
 use waybill_sheets::ReadOptions;
 
-use super::Exit;
 use super::args::{Control, Export, Import, Matching, Start, Submit, Verdicts};
 use super::files::{self, Output};
 use super::follow::{Follow, follow_created};
 use super::session::Session;
+use super::{Exit, create};
 use crate::{Submission, built_in};
 
-pub(super) async fn import(session: &mut Session, import: Import) -> Exit {
-    let Import { file, table, matching, verdicts, control, reading } = import;
+pub(super) async fn import(session: &mut Session, mut import: Import) -> Exit {
+    let output = import.verdicts.errors.as_deref().map(|path| Output::new(path, Some(&import.file))).transpose()?;
+    let local = if import.create { Some(create::table(session, &mut import).await?) } else { None };
+    let input = match &local {
+        Some(local) => (local.name.clone(), files::open(local.path()).await?.1),
+        None => files::open(&import.file).await?,
+    };
+    let Import { table, matching, verdicts, control, reading, .. } = import;
     let submission = with_reading(table_import(&table, matching, &session.owner), reading);
-    let output = verdicts.errors.as_deref().map(|path| Output::new(path, Some(&file))).transpose()?;
     let submission = submission.options(options(&verdicts, Some(&control)));
-    run(session, submission, Some(&file), control.start, output).await
+    run(session, submission, Some(input), control.start, output).await
 }
 
 pub(super) async fn export(session: &mut Session, export: Export) -> Exit {
@@ -42,7 +47,11 @@ pub(super) async fn submit(session: &mut Session, submit: Submit) -> Exit {
         }
     }
     let output = output.or(verdicts.errors).map(|path| Output::new(&path, file.as_deref())).transpose()?;
-    run(session, with_params(submission, param), file.as_deref(), control.start, output).await
+    let input = match &file {
+        Some(file) => Some(files::open(file).await?),
+        None => None,
+    };
+    run(session, with_params(submission, param), input, control.start, output).await
 }
 
 pub(super) async fn job(session: &mut Session, name: String, params: Vec<(String, String)>, start: Start) -> Exit {
@@ -56,15 +65,12 @@ pub(super) async fn job(session: &mut Session, name: String, params: Vec<(String
 async fn run(
     session: &mut Session,
     submission: Submission,
-    file: Option<&Path>,
+    input: Option<(String, Upload<'static>)>,
     start: Start,
     output: Option<Output>,
 ) -> Exit {
     let submission = start.instance_key.into_iter().fold(submission, Submission::instance_key);
-    let (name, upload) = match file {
-        Some(file) => files::open(file).await.map(|(name, upload)| (name, Some(upload)))?,
-        None => (String::new(), None),
-    };
+    let (name, upload) = input.map_or((String::new(), None), |(name, upload)| (name, Some(upload)));
     let assembly = session.assemble(true).await?;
     let input = if upload.is_some() { InputMode::File } else { InputMode::None };
     let request = Request { submission: &submission, owner: &session.owner, input, name: &name };

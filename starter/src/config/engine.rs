@@ -26,8 +26,8 @@ pub(super) struct EngineTable {
     sweep_every: Option<Duration>,
 }
 
-/// A lane mostly waits for round trips and flushes, so even two cores need so many. Other tasks get the remaining slots.
-const LANES: u32 = 6;
+/// Two keep two cores busy while a third waits for its flush. More only compete, unless the database has the cores.
+const LANES: u32 = 3;
 /// As good as for ever, and within the range of PostgreSQL's timestamps.
 const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 

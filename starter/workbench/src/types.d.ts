@@ -12,6 +12,12 @@ interface TaskOptions {
   language: string | null;
 }
 
+interface Notice {
+  code: string;
+  message: string;
+  option: string | null;
+}
+
 interface Task {
   id: number;
   kind: string;
@@ -36,8 +42,8 @@ interface Task {
   progress: number;
   progress_total: number | null;
   preview: { insert: number; update: number; unchanged: number; fail: number; changes: Change[] } | null;
-  warnings: string[];
-  error_message: string | null;
+  notices: Notice[];
+  error: Notice | null;
   error_data: { code?: string; found?: string[]; missing?: string[]; columns?: string[]; sheets?: string[] } | null;
   result: unknown;
   result_name: string | null;

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 
 use waybill_sheets::Cancellation;
-use waybill_sheets::read::Cell;
-use waybill_sheets::write::{BOM, Destination, WriteError, XlsxWriter, csv_row, needs_defusing};
+use waybill_sheets::read::{Cell, needs_defusing};
+use waybill_sheets::write::{BOM, Destination, WriteError, XlsxWriter, csv_row};
 
 use super::columns::{Class, Column};
 use super::records::fields;

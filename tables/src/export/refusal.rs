@@ -3,7 +3,7 @@
 use sqlx::postgres::PgDatabaseError;
 use waybill_api::Error;
 use waybill_api::engine::sqlstate::details;
-use waybill_api::engine::{SqlState, Timeout};
+use waybill_api::engine::{Bilingual, Reaction, SqlState, Timeout, told};
 
 /// PostgreSQL's own words, after `what`.
 pub(super) fn explained(what: &str, error: sqlx::Error) -> Error {
@@ -19,7 +19,9 @@ pub(super) fn on_a_row(error: sqlx::Error, scoped: bool) -> Error {
         Some(refusal) if scoped && SqlState::of(&error).is_about_data() => {
             let (code, message) = (refusal.code(), refusal.message());
             tracing::warn!(code, message, "an export's query failed on a row");
-            Error::reject(format!("the query failed on a row with SQLSTATE {code}; the worker's log has the cause"))
+            let advice = format!("the SQLSTATE is {code}, and the worker's log has the cause");
+            let error = Bilingual::new("query", "the query failed on a row", "查询在某一行上出错");
+            told(Reaction::Reject, error.advise(advice, format!("SQLSTATE 为 {code}，原因见工作进程的日志")))
         }
         _ => explained("the query failed", error),
     }

@@ -8,6 +8,8 @@ use waybill_sheets::Cancelled;
 use waybill_sheets::read::ReadError;
 use waybill_sheets::write::WriteError;
 
+use super::abort;
+
 /// Runs a processor's method, within which a bare `?` passes a file's error on with its message and its hint.
 ///
 /// The box also keeps the method's code in its own crate, where every program would otherwise compile it again.
@@ -30,12 +32,12 @@ fn explained(error: &Error) -> Option<Error> {
 }
 
 fn unreadable(error: &ReadError) -> Error {
-    match (error, error.hint()) {
-        (ReadError::Io(cause), _) => {
+    match error {
+        ReadError::Io(cause) => {
             tracing::warn!(%cause, "cannot read the input file");
             Error::retry(format!("the worker cannot read its copy of the file: {}", cause.kind()))
         }
-        (_, Some(hint)) => Error::abort(error.to_string()).data(json!(hint)),
-        (_, None) => Error::abort(error.to_string()),
+        ReadError::Refused(refusal) => abort(refusal.notice.clone()).data(json!(refusal.hint)),
+        ReadError::Cancelled(_) => Error::abort(error.to_string()),
     }
 }

@@ -2,12 +2,15 @@
 
 mod background;
 mod boundary;
+mod notices;
 mod problems;
 mod result;
 mod task;
 
 pub use self::background::{Background, CancelOnDrop};
 pub use self::boundary::boundary;
-pub use self::problems::{failed_item, receipt_problems, rejection};
+pub(crate) use self::notices::abort_for;
+pub use self::notices::{abort, bilingual};
+pub use self::problems::{causes, failed_item, receipt_problems, rejection};
 pub use self::result::write_result;
 pub use self::task::{input, language, value_options};

@@ -18,5 +18,5 @@ pub fn language(source: &Source) -> Language {
 /// `time_zone` is spelt as it is written after a time.
 pub fn value_options(source: &Source, options: &ReadOptions, time_zone: Option<String>) -> ValueOptions {
     let repertoire = engine::repertoire(source).characters().map(|(encoding, held)| Repertoire { encoding, held });
-    ValueOptions { date_order: options.date_order, decimal: options.decimal, time_zone, repertoire }
+    ValueOptions { time_zone, repertoire, ..options.values() }
 }

@@ -4,14 +4,16 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Deserialize;
 use sqlx::{AssertSqlSafe, PgConnection};
-use waybill_api::{Error, Result, Source};
+use waybill_api::{Result, Source};
 
 use super::guard::Guard;
 use super::plan::Plan;
 use super::scope::ScopeFilter;
 use super::{ImportMode, refusal};
 use crate::catalog::{Column, STAMP, Table};
+use crate::files;
 use crate::sql;
+use waybill_sheets::{Notice, words};
 
 /// Above this size any query plan uses the table's indexes, and so may be kept.
 const LARGE_BYTES: i64 = 8 << 20;
@@ -64,9 +66,11 @@ pub(crate) async fn current(tx: &mut PgConnection, source: &Source) -> Result<Cu
 async fn refresh(tx: &mut PgConnection, stored: &Plan, source: &Source) -> Result<Plan> {
     let (then, undoable) = (&stored.table, source.options().undoable);
     let changed = |how: String| {
-        Error::abort(format!(
-            "{then} has changed since the precheck, as {how}; retry the task to check the remaining rows against it"
-        ))
+        let message = words!(
+            "{then} has changed since the precheck, as {how}; retry the task to check the remaining rows against it",
+            "{then} 在预检之后有了改动（{how}），请重试任务，以重新检查其余的行"
+        );
+        files::abort(Notice::new("table_changed", message))
     };
     let now = Table::named(tx, Some(&then.schema), &then.name).await?;
     // The plan of an older release may come from a dump, whose restoring gives each table a new number.

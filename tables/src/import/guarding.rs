@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 
 use sqlx::PgConnection;
-use waybill_api::{Error, Result};
+use waybill_api::Result;
 use waybill_sheets::problem::Fault;
 
 use super::guard::Guard;
 use super::plan::Plan;
 use super::scope::{ScopeFilter, counterpart};
 use crate::catalog::{ForeignKey, Table};
+use crate::files;
 use crate::sql::{self, Texts};
+use waybill_sheets::words;
 
 /// The values that a write left in the [`guarded`] columns of one row.
 #[derive(Clone, Default)]
@@ -70,12 +72,16 @@ impl Guard {
         let mut read = other.positions(&key.other_columns).unwrap_or_default();
         read.extend(plan.scope.iter().filter_map(|column| counterpart(table, *column, other)));
         if !other.can_read(read.iter().copied()) {
-            return Err(Error::abort(format!(
-                "no permission to keep the foreign key {} within the scope: GRANT SELECT ({}) ON {}",
-                key.name,
-                sql::list(read.iter().map(|column| other.columns[*column].quoted())),
-                other.quoted()
-            )));
+            let (name, columns) = (&key.name, sql::list(read.iter().map(|column| other.columns[*column].quoted())));
+            let message = words!(
+                "no permission to keep the foreign key {name} within the scope",
+                "没有权限将外键 {name} 限制在范围之内"
+            );
+            return Err(files::abort_for(
+                "permission",
+                message,
+                format!("GRANT SELECT ({columns}) ON {}", other.quoted()),
+            ));
         }
         let values = values(plan, &columns);
         let rows = format!("SELECT FROM {} o WHERE {}", other.only(), key.refers(other, &values));

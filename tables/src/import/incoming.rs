@@ -63,7 +63,11 @@ impl<'p> Incoming<'p> {
         let default = if self.place(column).is_some() { facts.default_for_blank() } else { facts.default.as_deref() };
         match default.filter(|_| !(predicting && facts.volatile)) {
             Some(default) => {
-                format!("CASE {} WHEN 'd' THEN ({default})::{} ELSE {given} END", self.flag(column), facts.base)
+                format!(
+                    "CASE WHEN {} IN ('d', 'b') THEN ({default})::{} ELSE {given} END",
+                    self.flag(column),
+                    facts.base
+                )
             }
             None => given,
         }
@@ -77,6 +81,9 @@ impl<'p> Incoming<'p> {
         } else if self.plan.keep_blank || (facts.volatile && facts.not_null) {
             // An empty cell must not hand a stored row a new serial number or UUID.
             format!("CASE {} WHEN 't' THEN {} ELSE {} END", self.flag(column), self.given(column), facts.of("t"))
+        } else if self.plan.keeps_absent() {
+            let (flag, inserted) = (self.flag(column), self.inserted(column, false));
+            format!("CASE WHEN {flag} IN ('a', 'b') THEN {} ELSE {inserted} END", facts.of("t"))
         } else {
             self.inserted(column, false)
         }

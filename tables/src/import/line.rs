@@ -33,6 +33,10 @@ pub(crate) enum Value<'a> {
     Default,
     /// An empty cell that takes this text on insert, and leaves a stored value alone.
     Fallback(Cow<'a, str>),
+    /// A cell that leaves a stored value alone. In a new row it is NULL, or takes the column's default.
+    Absent {
+        takes_default: bool,
+    },
     Text(Cow<'a, str>),
 }
 
@@ -40,6 +44,7 @@ impl<'a> Value<'a> {
     pub fn parse(field: &'a str) -> Self {
         match field.strip_prefix(BLANK) {
             Some("") => Self::Default,
+            Some(kind @ ("a" | "b")) => Self::Absent { takes_default: kind == "b" },
             Some(rest) => Self::Fallback(unescape(&rest[1..])),
             None if field == "\\N" => Self::Null,
             None => Self::Text(unescape(field)),
@@ -54,6 +59,7 @@ impl<'a> Value<'a> {
                 line.extend([BLANK, '=']);
                 escape(text, line);
             }
+            Self::Absent { .. } => line.extend([BLANK, self.flag()]),
             Self::Text(text) => escape(text, line),
         }
     }
@@ -61,7 +67,9 @@ impl<'a> Value<'a> {
     /// How statements learn what kind of value it is.
     pub fn flag(&self) -> char {
         match self {
-            Self::Null | Self::Fallback(_) => 'e',
+            Self::Null => 'e',
+            Self::Absent { takes_default: false } | Self::Fallback(_) => 'a',
+            Self::Absent { takes_default: true } => 'b',
             Self::Default => 'd',
             Self::Text(_) => 't',
         }
@@ -69,7 +77,7 @@ impl<'a> Value<'a> {
 
     pub fn text(self) -> Option<Cow<'a, str>> {
         match self {
-            Self::Null | Self::Default => None,
+            Self::Null | Self::Default | Self::Absent { .. } => None,
             Self::Fallback(text) | Self::Text(text) => Some(text),
         }
     }
@@ -135,9 +143,19 @@ pub(crate) fn from_texts<'a>(texts: impl IntoIterator<Item = Option<&'a str>>) -
 
 /// Whether COPY can take the line as it is.
 pub(crate) fn is_plain(line: &str) -> bool {
-    !line.contains(BLANK)
+    memchr::memchr(BLANK as u8, line.as_bytes()).is_none()
 }
 
+/// Escapes the text that was appended to a line from `start` on.
+#[inline]
+pub(crate) fn escape_from(start: usize, line: &mut String) {
+    if needs_escape(&line[start..]) {
+        let text = line.split_off(start);
+        escape(&text, line);
+    }
+}
+
+#[inline]
 fn needs_escape(text: &str) -> bool {
     // With no early exit, many bytes are compared at once.
     text.bytes().fold(false, |needs, byte| needs | matches!(byte, b'\\' | b'\t' | b'\n' | b'\r'))
@@ -158,8 +176,8 @@ fn escape(text: &str, line: &mut String) {
     }
 }
 
-fn unescape(field: &str) -> Cow<'_, str> {
-    if !field.contains('\\') {
+pub(crate) fn unescape(field: &str) -> Cow<'_, str> {
+    if !needs_escape(field) {
         return field.into();
     }
     let mut text = String::with_capacity(field.len());
@@ -185,7 +203,15 @@ mod tests {
     #[test]
     fn text_that_looks_like_a_mark_stays_text() {
         for text in ["", "\\N", "\\.", "\r", "\r=x", "a\tb\nc\\t", "\\", "宽\\"] {
-            let written = [Value::Text(text.into()), Value::Default, Value::Fallback(text.into()), Value::Null];
+            let [absent, absent_default] = [false, true].map(|takes_default| Value::Absent { takes_default });
+            let written = [
+                Value::Text(text.into()),
+                Value::Default,
+                Value::Fallback(text.into()),
+                Value::Null,
+                absent,
+                absent_default,
+            ];
             let mut line = String::new();
             for value in &written {
                 value.write(&mut line);

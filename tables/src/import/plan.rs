@@ -3,17 +3,17 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
-use waybill_api::{Error, Result};
-use waybill_sheets::ReadOptions;
+use waybill_api::Result;
 use waybill_sheets::problem::{Fault, Field, Problem};
 use waybill_sheets::rows::RowReader;
 use waybill_sheets::values::{ColumnType, ValueOptions};
+use waybill_sheets::{Absent, ReadOptions, words};
 
 use super::guard::Guard;
 use super::target::Target;
 use super::{BlankCells, ImportMode, line};
 use crate::catalog::{Column, KeyMatch, Table};
-use crate::sql;
+use crate::{files, sql};
 
 const MAX_KEY_CHARS: usize = 512;
 
@@ -71,7 +71,9 @@ impl Plan {
             let inserted = header.is_none() || !target.is_numbered(place);
             let updated = upsert && inserted && header.is_some() && !column.identity && !target.key.contains(&place);
             let denied = |grant: String| {
-                Err(Error::abort(format!("no permission to write the column {}: GRANT {grant}", column.name)))
+                let name = &column.name;
+                let message = words!("no permission to write the column {name}", "没有写入 {name} 列的权限");
+                Err(files::abort_for("permission", message, format!("GRANT {grant}")))
             };
             match &column.sequence {
                 _ if inserted && !column.can_insert => return denied(format!("INSERT ON {}", table.quoted())),
@@ -136,7 +138,12 @@ impl Plan {
 
     /// Whether an empty cell in one of these columns may stand for the stored value.
     pub fn keeps_blank_in(&self, columns: &[usize]) -> bool {
-        self.keep_blank && self.updated().any(|column| columns.contains(&column))
+        (self.keep_blank || self.keeps_absent()) && self.updated().any(|column| columns.contains(&column))
+    }
+
+    /// Whether a key that a record lacks stands for the stored value.
+    pub fn keeps_absent(&self) -> bool {
+        self.mode == ImportMode::Upsert && self.read.absent == Some(Absent::Keep)
     }
 
     /// The columns that make a row's key in receipts. None if that would show a sensitive value.
@@ -209,8 +216,10 @@ pub(crate) fn key_text<'a>(parts: impl ExactSizeIterator<Item = Option<Cow<'a, s
         key.push_str(if place > 0 { "," } else { "" });
         if composite && part.contains([',', '"']) {
             key.push_str(&sql::ident(&part));
-        } else {
+        } else if composite {
             key.push_str(&part);
+        } else {
+            key = part.into_owned();
         }
     }
     let fits = key.len() <= MAX_KEY_CHARS || key.chars().count() <= MAX_KEY_CHARS;

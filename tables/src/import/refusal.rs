@@ -7,6 +7,7 @@ use waybill_api::engine::SqlState;
 use waybill_api::engine::sqlstate::{details, is_raised};
 use waybill_api::{Error, Source};
 use waybill_sheets::problem::Fault;
+use waybill_sheets::words;
 
 use super::plan::Plan;
 use crate::catalog::Unique;
@@ -88,7 +89,10 @@ pub(crate) fn explain(refused: Refusal, plan: &Plan, line: &str, source: &Source
 /// Aborts for what would fail every row alike, and leaves the rest, such as outages, to the engine.
 pub(crate) fn of_task(error: sqlx::Error, plan: &Plan) -> Error {
     match details(&error).filter(|_| SqlState::of(&error).is_lasting()) {
-        Some(refusal) => Error::abort(format!("cannot use {}: {}", plan.table, refusal.message())),
+        Some(refusal) => {
+            let table = &plan.table;
+            files::abort_for("table", words!("cannot use {table}", "无法使用 {table}"), refusal.message())
+        }
         None => error.into(),
     }
 }
@@ -114,7 +118,10 @@ fn reason(refusal: &PgDatabaseError, plan: &Plan) -> String {
         SqlState::DivisionByZero => "it leads to a division by zero",
         SqlState::NoRows => "a function finds no row where it needs one",
         SqlState::SeveralRows => "a function finds several rows where it needs one",
-        _ => return format!("a rule of the table cannot be evaluated for it (SQLSTATE {})", refusal.code()),
+        _ => {
+            tracing::info!(sqlstate = refusal.code(), table = %plan.table, "a rule of the table raised an error for a row");
+            "a rule of the table cannot be evaluated for it"
+        }
     };
     words.to_owned()
 }

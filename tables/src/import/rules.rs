@@ -103,8 +103,7 @@ impl Rules {
             }
         }
         let unmatched = self.pattern.as_ref().is_some_and(|pattern| !pattern.is_match(value));
-        let pattern = self.written.pattern.as_ref().filter(|_| unmatched);
-        unlisted.into_iter().chain(pattern.map(|pattern| Fault::Pattern { pattern: pattern.clone() }))
+        unlisted.into_iter().chain(unmatched.then(|| Fault::Pattern { hint: self.written.pattern_hint.clone() }))
     }
 
     async fn is_in_order(&self, tx: &mut PgConnection, column: &Column) -> Result<bool> {
@@ -120,7 +119,8 @@ impl Rules {
 
 /// A template means the same whichever way a file spells its numbers and dates.
 fn spell(read_as: &ColumnType, text: &str, options: &ValueOptions) -> Result<String, Fault> {
-    let options = ValueOptions { decimal: Some(DecimalMark::Point), date_order: None, ..options.clone() };
+    let (time_zone, repertoire) = (options.time_zone.clone(), options.repertoire);
+    let options = ValueOptions { decimal: Some(DecimalMark::Point), time_zone, repertoire, ..ValueOptions::default() };
     let mut value = String::new();
     match ColumnReader::new(read_as.clone(), &options).read(Cell::Text(text), &mut value) {
         Reading::Value => Ok(value),

@@ -1,6 +1,6 @@
 //! A table's columns as the row reader takes them.
 
-use waybill_sheets::rows::{ColumnSpec, Presence, Schema, Subject};
+use waybill_sheets::rows::{ColumnSpec, Filler, Presence, Schema, Subject};
 
 use super::target::Target;
 
@@ -9,8 +9,9 @@ pub(super) fn of(target: &Target) -> Schema {
         let (column, rules) = (&target.table.columns[place], &target.rules[place]);
         let presence = match () {
             _ if target.is_barred(place) => Presence::Barred,
-            _ if column.generated => Presence::FilledBy("the database"),
-            _ if target.scope.contains(&place) => Presence::FilledBy("the task's scope"),
+            _ if column.generated => Presence::FilledBy(Filler::Database),
+            _ if target.scope.contains(&place) => Presence::FilledBy(Filler::Scope),
+            _ if target.is_required_if_new(place) => Presence::RequiredIfNew,
             _ if target.is_required(place) => Presence::Required,
             _ if target.is_needed(place) => Presence::Key,
             _ if target.is_numbered(place) => Presence::Numbered,

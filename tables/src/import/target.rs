@@ -129,6 +129,11 @@ impl Target {
         self.rules[column].written.required || (keyed && self.table.columns[column].default_for_blank().is_none())
     }
 
+    /// Whether a file that lacks this required column can still update the rows that are stored.
+    pub fn is_required_if_new(&self, column: usize) -> bool {
+        self.template.mode == ImportMode::Upsert && self.is_required(column) && !self.key.contains(&column)
+    }
+
     /// Whether a new row needs a value from the file.
     pub fn is_required(&self, column: usize) -> bool {
         let facts = &self.table.columns[column];

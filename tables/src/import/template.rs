@@ -119,6 +119,9 @@ pub struct ColumnRules {
     /// A regular expression that the whole value must match.
     #[serde(deserialize_with = "pattern")]
     pub pattern: Option<String>,
+    /// The pattern in words, for the message: "expected" stands before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pattern_hint: Option<String>,
     /// The least value.
     #[serde(deserialize_with = "scalar")]
     pub min: Option<String>,

@@ -6,10 +6,12 @@ use waybill_sheets::problem::Fault;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::catalog::{Column, Equality, Table};
+use crate::files;
 use crate::import::plan::Plan;
 use crate::import::scope::scope_value;
 use crate::import::undo_record::Records;
 use crate::sql::{self, ident};
+use waybill_sheets::{Notice, words};
 
 // A key can point at the table, at one of its partitions, or at the table of which it is one.
 const REFERRERS: &str = "
@@ -66,19 +68,16 @@ impl<'p> Inspector<'p> {
     pub async fn load(db: &mut PgConnection, plan: &'p Plan, scope: &Scope) -> Result<Self> {
         let table = &plan.table;
         let Some(now) = Table::named(db, Some(&table.schema), &table.name).await? else {
-            return Err(Error::abort(format!("cannot undo: the table {table} no longer exists")));
+            return Err(impossible(format!("the table {table} no longer exists")));
         };
         if let Some(lost) = table.columns.iter().find(|column| now.position(&column.name).is_none()) {
-            return Err(Error::abort(format!(
-                "cannot undo: {table} has lost its column {:?} since the import",
-                lost.name
-            )));
+            return Err(impossible(format!("{table} has lost its column {:?} since the import", lost.name)));
         }
         let records = Records::new(plan, &now);
         let mut same_row = vec![records.same_id()];
         for column in plan.scope.iter().filter_map(|column| now.position(&plan.column(*column).name)) {
             let column = &now.columns[column];
-            let missing = || Error::abort(format!("cannot undo: the task has no scope `{}`", column.name));
+            let missing = || impossible(format!("the task has no scope `{}`", column.name));
             same_row.push(column.holds("t", scope_value(scope, &column.name).ok_or_else(missing)?));
         }
         let mut referrers = Vec::new();
@@ -88,8 +87,8 @@ impl<'p> Inspector<'p> {
                 (row.try_get(5)?, row.try_get(6)?, row.try_get(7)?);
             // A key that does not cascade guards its rows by itself, seen or not.
             if cascades && (filtered || !readable) {
-                return Err(Error::abort(format!(
-                    "cannot undo: a change to {table} would cascade to {name}, of which this database role cannot see every row"
+                return Err(impossible(format!(
+                    "a change to {table} would cascade to {name}, of which this database role cannot see every row"
                 )));
             }
             if readable {
@@ -187,4 +186,8 @@ fn is_filled(column: &Column) -> String {
     // A default such as `now()` had another value when the column was added.
     let backfill = column.backfill.as_deref().map(sql::literal);
     column.differs(&column.of("t"), backfill.as_deref().or(default).unwrap_or("NULL"))
+}
+
+fn impossible(cause: String) -> Error {
+    files::abort(Notice::new("cannot_undo", words!("cannot undo: {cause}", "无法撤销（{cause}）")))
 }

@@ -35,7 +35,10 @@ impl Worker {
                     }
                 };
                 if result.to_string().len() > MAX_RESULT_BYTES {
-                    return Err(WorkError::fault("the handler's result is larger than 1 MiB; it should write a file"));
+                    return Err(WorkError::technical(
+                        "processor",
+                        "the handler's result is larger than 1 MiB; it should write a file",
+                    ));
                 }
                 verifier.check_alone().await?;
                 let file = match engine::run_file(&run) {
@@ -63,7 +66,12 @@ async fn select_the_item(working: &Working<'_>) -> WorkResult {
         ledger.append_chunks(attempt, 0, &[vec![item]], None, None).await?;
     }
     if task.total.is_none() {
-        ledger.end_precheck(attempt, PrecheckEnd { chunk_count: 1, lanes: 1, findings: &Findings::default() }).await?;
+        ledger
+            .end_precheck(
+                attempt,
+                PrecheckEnd { chunk_count: 1, lanes: 1, findings: &Findings::default(), language: None },
+            )
+            .await?;
     }
     if task.decided_at.is_none() {
         ledger.decide(attempt.id, working.engine.policy.confirm_within).await?;

@@ -82,7 +82,10 @@ impl Worker {
         let is_recovery = invocation.attempt > 1;
         let _isolation = self.check_losses(&task, &attempt, is_recovery).await?;
         if task.input_mode != code.kind.input || task.is_handler != code.as_handler().is_some() {
-            return Err(WorkError::fault(format!("the kind {} no longer takes this task's form of input", task.kind)));
+            return Err(WorkError::technical(
+                "processor",
+                format!("the kind {} no longer takes this task's form of input", task.kind),
+            ));
         }
         if task.template == AWAITS_PROCESSOR {
             self.adopt(&mut task, code, &attempt).await?;

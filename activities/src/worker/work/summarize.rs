@@ -1,7 +1,7 @@
 //! The last activity of a task: verifies the input once more, writes the result file, and ends the execution.
 
 use async_recursion::async_recursion as boxed;
-use waybill_api::engine::Reaction;
+use waybill_api::engine::{Bilingual, Reaction};
 use waybill_ledger::{Ending, ExecutionId, Record, ResultFile};
 
 use super::{Invocation, Working};
@@ -49,6 +49,8 @@ async fn store_report(working: &Working<'_>, task: &Record) -> WorkResult<Option
     }
     // The items have their receipts, so the task's status must not depend on this file.
     log_cause(&failure, None);
-    engine.ledger.warn(&working.attempt, &format!("the result file could not be written: {}", failure.message)).await?;
+    let english = format!("the result file could not be written: {}", failure.message);
+    let warning = Bilingual::new("no_result_file", english, format!("无法写出结果文件（{}）", failure.message));
+    engine.ledger.warn(&working.attempt, &warning, task.options.language).await?;
     Ok(None)
 }

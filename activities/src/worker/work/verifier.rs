@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use async_recursion::async_recursion as boxed;
 use sqlx::PgConnection;
 use waybill_api::InputMode;
-use waybill_api::engine::{Implementation, Reaction};
+use waybill_api::engine::{Bilingual, Implementation, Reaction};
 use waybill_ledger::{Attempt, Record};
 
-use crate::engine::{Engine, FILE_CHANGED, FILE_MISSING};
+use crate::engine::Engine;
 use crate::failure::{WorkError, WorkResult, classify};
+use crate::faults;
 
 /// How long one comparison of a stamp serves on a remote store.
 const REMOTE_STAMP_LIFE: Duration = Duration::from_millis(250);
@@ -64,12 +65,12 @@ impl<'a> Verifier<'a> {
             return Ok(());
         }
         self.compared = Some(Instant::now());
-        let stamp = store.stamp(key).await?.ok_or_else(|| WorkError::fault(FILE_MISSING))?;
+        let stamp = store.stamp(key).await?.ok_or_else(|| WorkError::fault(faults::file_missing()))?;
         if self.stamp.as_ref() == Some(&stamp) {
             return Ok(());
         }
-        let sha256 = store.sha256(key).await?.ok_or_else(|| WorkError::fault(FILE_MISSING))?;
-        self.accept(stamp, &sha256, FILE_CHANGED).await
+        let sha256 = store.sha256(key).await?.ok_or_else(|| WorkError::fault(faults::file_missing()))?;
+        self.accept(stamp, &sha256, faults::file_changed()).await
     }
 
     async fn check_reference(&mut self, db: &mut PgConnection) -> WorkResult {
@@ -80,10 +81,10 @@ impl<'a> Verifier<'a> {
             return Ok(());
         }
         let fingerprint = processor.fingerprint(db, reference).await.map_err(unverifiable)?;
-        self.accept(stamp, &fingerprint, "the task's input has changed since the task was created").await
+        self.accept(stamp, &fingerprint, faults::input_changed()).await
     }
 
-    async fn accept(&mut self, stamp: String, fingerprint: &str, changed: &str) -> WorkResult {
+    async fn accept(&mut self, stamp: String, fingerprint: &str, changed: Bilingual) -> WorkResult {
         if !self.task.input_fingerprint.as_ref().is_some_and(|stored| stored.eq_ignore_ascii_case(fingerprint)) {
             return Err(WorkError::fault(changed));
         }

@@ -8,6 +8,7 @@ use encoding_rs::{Encoding, UTF_8};
 use sha2::{Digest, Sha256};
 use waybill_sheets::problem::shorten;
 use waybill_sheets::read::{ReadError, open_zip};
+use waybill_sheets::words;
 use zip::ZipArchive;
 use zip::result::ZipError;
 
@@ -88,7 +89,7 @@ impl Archive {
 }
 
 fn refusal(what: String) -> ReadError {
-    ReadError::Format(format!("the archive {what}"))
+    ReadError::unreadable(format!("the archive {what}"))
 }
 
 fn damaged(error: ZipError) -> ReadError {
@@ -99,9 +100,10 @@ fn damaged(error: ZipError) -> ReadError {
 }
 
 fn undecodable(encoding: &'static Encoding) -> ReadError {
-    let message = format!(
-        "the archive's file names are not {}: name their encoding with --encoding, such as gbk",
-        encoding.name()
-    );
-    ReadError::Option { option: "encoding", message }
+    let name = encoding.name();
+    ReadError::option(
+        "encoding",
+        words!("the archive's file names are not {name}", "压缩包中的文件名不是 {name} 编码"),
+        words!("name their encoding with --encoding, such as gbk", "请用 --encoding 指定其编码，如 gbk"),
+    )
 }

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use waybill_api::{Items, Result, Source};
+use waybill_sheets::Notice;
 use waybill_sheets::problem::{Fault, Field, Problem, shorten};
 use waybill_sheets::read::Cell;
 use waybill_sheets::rows::{Digest, FirstRows, RowReader, Value};
@@ -24,7 +25,7 @@ const MAX_KEY_CHARS: usize = 512;
 pub(in crate::parts) struct Records<T> {
     parcels: mpsc::Receiver<Vec<Record<T>>>,
     parcel: std::vec::IntoIter<Record<T>>,
-    warnings: JoinHandle<Result<Vec<String>>>,
+    warnings: JoinHandle<Result<Vec<Notice>>>,
     _cancel: CancelOnDrop,
 }
 
@@ -38,7 +39,10 @@ impl<T: Serialize + Send> Records<T> {
             let Some(parcel) = self.parcels.recv().await else { break };
             self.parcel = parcel.into_iter();
         }
-        boundary(async { (&mut self.warnings).await? }).await?.into_iter().for_each(|warning| items.warn(warning));
+        boundary(async { (&mut self.warnings).await? })
+            .await?
+            .into_iter()
+            .for_each(|warning| items.tell(files::bilingual(warning)));
         Ok(None)
     }
 }
@@ -61,7 +65,7 @@ impl<T: DeserializeOwned + Send + 'static> Scan<T> {
         Records { parcels, parcel: Vec::new().into_iter(), warnings, _cancel: cancel }
     }
 
-    fn run(mut self, out: &mpsc::Sender<Vec<Record<T>>>) -> Result<Vec<String>> {
+    fn run(mut self, out: &mpsc::Sender<Vec<Record<T>>>) -> Result<Vec<Notice>> {
         let (mut parcel, mut bytes, mut keys) = (Vec::new(), 0, FirstRows::default());
         while self.rows.advance()? {
             let no = self.rows.row().number() as i64;
@@ -85,7 +89,7 @@ impl<T: DeserializeOwned + Send + 'static> Scan<T> {
         let (rows, members, language) = (&mut self.rows, &self.settings.members, files::language(&self.source));
         if let Some(fault) = rows.row().fault() {
             let problems = vec![waybill_api::Problem::new(fault.code())];
-            return Ok(Err(Refusal { message: fault.message(language), problems }));
+            return Ok(Err(Refusal::new(fault.message(language), problems)));
         }
         let (mut values, mut problems) = (Vec::with_capacity(members.members.len()), Vec::new());
         for (column, member) in members.members.iter().enumerate() {
@@ -115,9 +119,9 @@ impl<T: DeserializeOwned + Send + 'static> Scan<T> {
             }
             Err(Misfit::Value { field, reason }) if let Some(column) = members.position(field) => {
                 let message = objection(rows.field(column), rows.cell(column), &reason);
-                Refusal { message, problems: vec![invalid.field(field)] }
+                Refusal::new(message, vec![invalid.field(field)])
             }
-            Err(misfit) => Refusal { message: misfit.to_string(), problems: vec![invalid] },
+            Err(misfit) => Refusal::new(misfit.to_string(), vec![invalid]),
         }))
     }
 
@@ -137,7 +141,7 @@ impl<T: DeserializeOwned + Send + 'static> Scan<T> {
             }
         };
         let message = Problem::cell(&Field::new("key"), &key, fault.clone()).message(files::language(&self.source));
-        record.data = Err(Refusal { message, problems: vec![waybill_api::Problem::new(fault.code())] });
+        record.data = Err(Refusal::new(message, vec![waybill_api::Problem::new(fault.code())]));
     }
 }
 

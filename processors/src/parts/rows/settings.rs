@@ -1,11 +1,11 @@
 //! How one task's file is read.
 
-use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 use waybill_api::{Error, Kind, Param, Result, Source};
 use waybill_sheets::ReadOptions;
 use waybill_sheets::read::Limits;
 use waybill_sheets::rows::{Matcher, RowReader};
+use waybill_sheets::values::zone_named;
 use waybill_tables::files;
 
 use super::members::Members;
@@ -43,11 +43,7 @@ impl Settings {
         let zone = read.time_zone.as_deref().map(|zone| {
             let unknown =
                 format!("unknown time zone {zone:?}: give a name such as Asia/Shanghai, or an offset such as +08:00");
-            // `UTC+8` is refused: people mean east of Greenwich by it, and POSIX means west.
-            let is_offset = zone.starts_with(['+', '-']);
-            let found =
-                if is_offset { DateTimeParser::new().parse_time_zone(zone) } else { TimeZone::get(zone.trim()) };
-            found.or(Err(Error::reject(unknown)))
+            zone_named(zone).ok_or(Error::reject(unknown))
         });
         Matcher::new(&members.schema(false), &read).map_err(Error::reject)?;
         Ok(Self { members, zone: zone.transpose()?, read, limits })

@@ -179,3 +179,22 @@ fn a_deeply_nested_formula_overflows_no_stack() {
     let name = record(0x27, &[&[0; 9], &wide("name"), &tokens]);
     assert_refused("a.xlsb", xlsb_with("a", &name, &[]), "names take too much memory");
 }
+
+#[test]
+fn a_number_format_that_carries_meaning_is_shown_in_both_binary_formats() {
+    let format = biff(0x41e, &[&shorts(&[164, 3]), &[0], b"000"]);
+    // The first style is that of cells which name none.
+    let padded = [format, biff(0xe0, &[&shorts(&[0, 164]), &[0; 16]])].concat();
+    assert_eq!(read("a.xls", xls(&padded)).rows[0], "2: 007 | a");
+
+    let styles = [
+        record(0x267, &[&longs(&[1])]),
+        record(0x2c, &[&shorts(&[164]), &wide("000")]),
+        record(0x269, &[&longs(&[1])]),
+        record(0x2f, &[&shorts(&[0, 164]), &[0; 12]]),
+    ];
+    let mut archive = zip::ZipWriter::new_append(std::io::Cursor::new(xlsb())).unwrap();
+    archive.start_file("xl/styles.bin", zip::write::SimpleFileOptions::default()).unwrap();
+    std::io::Write::write_all(&mut archive, &styles.concat()).unwrap();
+    assert_eq!(read("a.xlsb", archive.finish().unwrap().into_inner()).rows[0], "2: 007 | a");
+}

@@ -6,7 +6,7 @@ use super::build::{RELATIONS, compound, relation, zip};
 use super::limits::assert_passes;
 use super::{assert_refused, binary, ods, rows, try_read};
 use crate::ReadOptions;
-use crate::read::{Limits, ReadError, Row, Sheet};
+use crate::read::{Limits, Row, Sheet};
 
 const HEADER: &str = r#"<row><c t="inlineStr"><is><t>id</t></is></c><c t="inlineStr"><is><t>name</t></is></c></row>"#;
 
@@ -142,6 +142,8 @@ fn a_file_that_far_outgrows_itself_is_refused_long_before_the_limit_or_else_read
             }
         }
     };
-    assert!(matches!(read(290_000_000), (..40, Err(ReadError::Limit { setting: "workbook_bytes", .. }))));
+    assert!(
+        matches!(read(290_000_000), (..40, Err(error)) if error.hint() == Some(&crate::Hint::Limit { limit: "workbook_bytes" }))
+    );
     assert!(matches!(read(310_000_000), (300, Ok(false))));
 }

@@ -60,7 +60,7 @@ fn empty_lines_count_as_rows_across_block_ends() {
 #[test]
 fn digits_that_are_shielded_from_a_spreadsheet_are_the_digits() {
     let text = "id,note\n=\"007\",=1+1\n\"=\"\"11X\"\"\",=\"a\"\n";
-    assert_eq!(read("a.csv", text).rows, ["2: 007 | =1+1", "3: 11X | =\"a\""]);
+    assert_eq!(read("a.csv", text).rows, ["2: 007 | =1+1", "3: 11X | a"]);
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn a_damaged_json_array_is_refused_whole() {
     assert_refused("a.json", r#"[{"id":1}] [{"id":2}]"#, "text follows");
     assert_refused("a.json", r#"[{"id":1},]"#, "a comma has no record");
     assert_refused("a.json", r#"[{"id":1},{id:2}]"#, "record 2");
-    assert_refused("a.json", "{\n  \"rows\": [\n    {\"id\": 1}\n  ]\n}", "neither a JSON array");
+    assert_refused("a.json", "{\n  \"rows\": [\n    {\"id\": 1}\n  ]\n", "neither a JSON array");
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn xml_fields_are_attributes_children_and_paths() {
 fn xml_without_its_record_element_lists_what_it_has() {
     for settings in [json!({}), json!({ "record": "order" })] {
         let (message, data) = refusal("a.xml", "<all><row><id>1</id></row></all>", settings);
-        assert!(message.contains(r#"--record (found: ["all", "row", "id"])"#), "{message}");
+        assert!(message.contains(r#"(found: ["all", "row", "id"]); name it with --record"#), "{message}");
         assert_eq!(data["code"], "record");
     }
     assert_eq!(rows("a.xml", "<all/>", json!({ "record": "row" })), [""; 0]);

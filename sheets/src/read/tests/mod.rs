@@ -2,7 +2,7 @@
 
 mod binary;
 mod bombs;
-mod build;
+pub(crate) mod build;
 mod damage;
 mod delimited;
 mod keyed;
@@ -40,7 +40,11 @@ fn try_read(name: &str, bytes: impl AsRef<[u8]>, mut settings: Value) -> Result<
     while sheet.read(&mut row)? {
         rows.push(show(&row));
     }
-    Ok(Table { headers: sheet.headers().to_vec(), rows, warnings: sheet.warnings().to_vec() })
+    Ok(Table {
+        headers: sheet.headers().to_vec(),
+        rows,
+        warnings: sheet.warnings().iter().map(ToString::to_string).collect(),
+    })
 }
 
 fn read(name: &str, bytes: impl AsRef<[u8]>) -> Table {
@@ -67,13 +71,13 @@ fn show(row: &Row) -> String {
     if let Some(fault) = row.fault() {
         return format!("{}: {}", row.number(), fault.code());
     }
-    let cells = row.cells().map(|cell| match cell {
+    let cells = (0..row.cells().len()).map(|column| match row.shown(column) {
         Cell::Empty => "-".to_owned(),
         Cell::Text(text) => text.to_owned(),
-        Cell::Number { computed: true, .. } => format!("={cell}"),
+        cell @ Cell::Number { computed: true, .. } => format!("={cell}"),
         Cell::Unsaved => "<unsaved>".to_owned(),
         Cell::BadDate(_) => "<bad date>".to_owned(),
-        _ => format!("<{cell}>"),
+        cell => format!("<{cell}>"),
     });
     format!("{}: {}", row.number(), cells.collect::<Vec<_>>().join(" | "))
 }

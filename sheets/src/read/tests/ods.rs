@@ -93,3 +93,18 @@ fn names_count_by_their_namespace_and_not_by_their_prefix() {
         assert_eq!(read("a.ods", zip(&[("content.xml", content.as_bytes())])).rows, ["2: <1> | <1>", "3: a  b"]);
     }
 }
+
+#[test]
+fn shown_text_is_kept_where_it_means_more_than_the_value() {
+    for (kind, value, shown, expected) in [
+        ("float", r#"value="501""#, "00501", "00501"),
+        ("float", r#"value="5550100""#, "555-0100", "555-0100"),
+        ("float", r#"value="1200""#, "1,200", "<1200>"),
+        ("percentage", r#"value="0.15""#, "15%", "15%"),
+        ("date", r#"date-value="2024-03-01""#, "Mar-24", "Mar-24"),
+        ("date", r#"date-value="2024-03-24""#, "24-Mar", "<2024-03-24>"),
+    ] {
+        let cell = cell(&format!(r#"office:value-type="{kind}" office:{value}"#), &format!("<text:p>{shown}</text:p>"));
+        assert_eq!(read("a.ods", book(&sheet("Data", &row("", &[cell])))).rows, [format!("2: {expected}")]);
+    }
+}

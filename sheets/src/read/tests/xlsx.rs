@@ -91,7 +91,7 @@ fn the_first_visible_sheet_is_read_and_others_with_data_are_named() {
 fn a_cover_sheet_asks_for_another() {
     let (message, data) = refusal("a.xlsx", xlsx(&[("Cover", &[&["Stock"]]), ("Data", &[&["id"]])]), json!({}));
     assert!(message.contains("--sheet"), "{message}");
-    assert_eq!(data, json!({ "code": "sheet", "sheets": ["Data"] }));
+    assert_eq!(data, json!({ "code": "sheet", "sheets": ["Data", "Cover"] }));
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn a_workbook_is_read_under_any_name() {
 #[test]
 fn what_is_no_readable_workbook_is_refused_by_name() {
     assert_eq!(refusal("a.xlsx", compound("EncryptedPackage", b"x"), json!({})).1["code"], "password");
-    assert_refused("a.xlsx", zip(&[("a.csv", b"id")]), "unpack it first");
+    assert_refused("a.xlsx", zip(&[("a.csv", b"id"), ("b.csv", b"id")]), "several files");
     assert_refused("a.xls", compound("WordDocument", b"x"), "not a workbook");
     assert_refused("a.xlsx", &xlsx(&[("Data", &[&["id"]])])[..2000], "damaged");
     assert_refused("a.xlsx", raw_xlsx("", &format!(r#"<sheetData>{HEADER}<row r="2"><c r="A2"><v>1"#)), "damaged");

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::excel::check_strings;
+use super::styles::{Formats, Masked};
 use super::{MOST_MERGES, malformed, too_many_cells, too_many_merges};
 use crate::read::rules::Rules;
 use crate::read::{ReadError, Result};
@@ -15,14 +16,18 @@ const CONTINUE: u16 = 0x3c;
 const SHEET: u16 = 0x85;
 const NUMBERS: u16 = 0xbd;
 const RICH_LABEL: u16 = 0xd6;
+const STYLE: u16 = 0xe0;
 const MERGES: u16 = 0xe5;
 const STRINGS: u16 = 0xfc;
 const SHARED_LABEL: u16 = 0xfd;
+const NUMBER: u16 = 0x203;
 const LABEL: u16 = 0x204;
 const FORMULA_TEXT: u16 = 0x207;
+const PACKED_NUMBER: u16 = 0x27e;
+const FORMAT: u16 = 0x41e;
 const BEGIN: u16 = 0x809;
 /// A number, a boolean or error, and a packed number.
-const PLAIN_CELLS: [u16; 3] = [0x203, 0x205, 0x27e];
+const PLAIN_CELLS: [u16; 3] = [NUMBER, 0x205, PACKED_NUMBER];
 /// Some programs give a formula's record these types. calamine would drop such a cell.
 const OLD_FORMULAS: [u16; 2] = [0x206, 0x406];
 /// Where a formula's record has the length of its tokens, and then the tokens.
@@ -44,6 +49,44 @@ pub(super) fn prepare(stream: &mut [u8], rules: &Rules) -> Result<bool> {
     if survey(stream, rules)? { Err(malformed("its sheets overlap")) } else { Ok(true) }
 }
 
+/// The number formats of records that have been prepared, and each sheet's masks in the order of the sheets.
+pub(super) fn masks(stream: &[u8]) -> Result<(Formats, Vec<Masked>)> {
+    let from = |at| std::iter::successors(record(stream, at), |(_, body)| record(stream, body.end));
+    let until_end = |at| from(at).take_while(|(kind, _)| *kind != END).map(|(kind, body)| (kind, &stream[body]));
+    let (mut formats, mut starts) = (Formats::default(), Vec::new());
+    let is_unicode = short(stream, 4).is_ok_and(|version| version >= 0x600);
+    for (kind, body) in until_end(0) {
+        match (kind, body) {
+            (SHEET, _) => starts.push(long(body, 0)? as usize),
+            (STYLE, _) => formats.add_style(short(body, 2)?.into()),
+            (FORMAT, [_, _, _, _, flags, text @ ..]) if is_unicode => {
+                let encoding = if flags & 1 == 1 { encoding_rs::UTF_16LE } else { encoding_rs::WINDOWS_1252 };
+                formats.add_format(short(body, 0)?.into(), &encoding.decode_without_bom_handling(text).0);
+            }
+            (FORMAT, [_, _, _, text @ ..]) => {
+                formats.add_format(short(body, 0)?.into(), &String::from_utf8_lossy(text))
+            }
+            _ => {}
+        }
+    }
+    let (mut sheets, mut runs) = (Vec::new(), 0);
+    for start in starts.into_iter().filter(|_| formats.has_masks()) {
+        let mut masked = Masked::default();
+        for (kind, body) in
+            until_end(start).filter(|(kind, _)| [NUMBER, PACKED_NUMBER, FORMULA, NUMBERS].contains(kind))
+        {
+            let (row, first) = (short(body, 0)?.into(), u32::from(short(body, 2)?));
+            let count = if kind == NUMBERS { body.len().saturating_sub(6) / 6 } else { 1 };
+            for (column, at) in (first..).zip((4..).step_by(6)).take(count) {
+                masked.note((row, column), short(body, at)?.into(), &formats, runs)?;
+            }
+        }
+        runs += masked.runs;
+        sheets.push(masked);
+    }
+    Ok((formats, sheets))
+}
+
 /// The type and the body's place of the record at `at`.
 fn record(stream: &[u8], at: usize) -> Option<(u16, Range<usize>)> {
     let (kind, length) = (short(stream, at).ok()?, short(stream, at + 2).ok()?);
@@ -55,7 +98,7 @@ fn survey(stream: &mut [u8], rules: &Rules) -> Result<bool> {
     while let Some((kind, body)) = record(stream, at).filter(|(kind, _)| *kind != END) {
         at = body.end;
         match kind {
-            FILE_PASS => return Err(ReadError::Password),
+            FILE_PASS => return Err(ReadError::password()),
             SHEET => sheets.push(long(&stream[body], 0)? as usize),
             STRINGS => lengths = string_lengths(stream, body, rules)?,
             _ => {}
@@ -76,7 +119,7 @@ fn survey(stream: &mut [u8], rules: &Rules) -> Result<bool> {
                 END => depth -= 1,
                 CONTINUE if previous == FORMULA_TEXT => {
                     let message = "a formula's text is too long to be read from xls: save it as xlsx";
-                    return Err(ReadError::Format(message.into()));
+                    return Err(ReadError::unreadable(message));
                 }
                 CONTINUE => held += 16,
                 _ if depth > 1 => {}

@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, SyncSender};
 use super::Message;
 use crate::read::expansion::check_workbook;
 use crate::read::rules::Rules;
-use crate::read::{Cell, ReadError, Result, Row};
+use crate::read::{Cell, Mark, ReadError, Result, Row};
 
 const BATCH_ROWS: usize = 512;
 const BATCH_BYTES: usize = 1 << 20;
@@ -35,7 +35,7 @@ pub(super) struct Grid<'a> {
     skip_header: bool,
     /// The ranges not yet reached, the first one last.
     merges: Vec<Merge>,
-    /// The ranges that cover the row, each with a row that holds its value alone.
+    /// The ranges that cover the row, each with a row that holds its value and its shown text.
     carried: Vec<(Merge, Row)>,
 }
 
@@ -67,7 +67,7 @@ impl<'a> Grid<'a> {
     }
 
     /// Adds a cell, and says whether anyone still reads.
-    pub fn put(&mut self, row: u32, column: u32, cell: Cell<'_>) -> Result<bool> {
+    pub fn put(&mut self, row: u32, column: u32, cell: Cell<'_>, shown: Option<&str>) -> Result<bool> {
         if cell.is_empty() {
             return Ok(self.listened_to);
         } else if let Cell::Text(text) = cell {
@@ -77,13 +77,16 @@ impl<'a> Grid<'a> {
         if self.row_index != Some(row) {
             if self.row_index > Some(row) {
                 let number = u64::from(row) + 1;
-                return Err(ReadError::Format(format!("the workbook is damaged: row {number} is out of order")));
+                return Err(ReadError::unreadable(format!("the workbook is damaged: row {number} is out of order")));
             }
             self.end_row()?;
             self.row_index = Some(row);
             self.row.clear(self.offset + u64::from(row) + 1);
         }
         self.rules.put(&mut self.row, column as usize, cell)?;
+        if let Some(shown) = shown {
+            self.row.add_mark(column as usize, Mark::Shown, shown);
+        }
         Ok(self.listened_to)
     }
 
@@ -95,13 +98,22 @@ impl<'a> Grid<'a> {
         }
         self.carried.retain(|(merge, _)| merge.last_row >= index);
         for (merge, value) in &self.carried {
-            self.row.set(merge.column as usize, value.cell(0));
+            let column = merge.column as usize;
+            if !self.row.cell(column).is_empty() {
+                self.row.marks.retain(|mark| mark.0 != column);
+            }
+            self.row.set(column, value.cell(0));
+            self.row.add_mark(column, Mark::Merged, "");
+            if let Cell::Text(shown) = value.cell(1) {
+                self.row.add_mark(column, Mark::Shown, shown);
+            }
             self.rules.check_size(&self.row, 0, 0)?;
         }
         while let Some(merge) = self.merges.pop_if(|merge| merge.first_row <= index) {
             if merge.first_row == index {
                 self.carried.retain(|(other, _)| other.column != merge.column);
-                self.carried.push((merge, Row::new(0, [self.row.cell(merge.column as usize)])));
+                let shown = self.row.mark(merge.column as usize, Mark::Shown).map_or(Cell::Empty, Cell::Text);
+                self.carried.push((merge, Row::new(0, [self.row.cell(merge.column as usize), shown])));
             }
         }
 

@@ -7,10 +7,11 @@ use std::io::Read;
 use quick_xml::events::BytesStart;
 
 use super::grid::Merge;
+use super::styles::{Formats, Masked};
 use super::{MOST_MERGES, damaged, malformed, too_many_merges};
 use crate::read::namespaces::LONGEST_NAME;
 use crate::read::rules::Rules;
-use crate::read::{ReadError, Result};
+use crate::read::{self, ReadError, Result};
 
 const BLOCK: usize = 128 << 10;
 /// The levels that lie around a workbook's cells, which `limits.depth` does not count.
@@ -23,6 +24,7 @@ pub(super) struct Found {
     pub units: u64,
     pub longest_unit: u64,
     pub merges: Vec<Merge>,
+    pub masked: Masked,
 }
 
 struct Scan<'a> {
@@ -34,11 +36,24 @@ struct Scan<'a> {
     open: Vec<usize>,
     /// The depth of the open unit, and its offset in the part.
     unit: Option<(usize, u64)>,
+    /// For a sheet whose cells may have masks: the formats, and the runs of earlier sheets.
+    formats: Option<(&'a Formats, usize)>,
+    /// The row and column of a cell that does not name its own.
+    next_cell: (u32, u32),
 }
 
 /// `units` are the local names of the elements that a parser holds whole, such as a cell with all its runs.
 pub(super) fn scan(part: &mut dyn Read, units: &[&str], rules: &Rules) -> Result<Found> {
-    let mut scan = Scan { rules, units, found: Found::default(), names: Vec::new(), open: Vec::new(), unit: None };
+    scan_with(part, units, rules, None)
+}
+
+pub(super) fn scan_sheet(part: &mut dyn Read, rules: &Rules, formats: &Formats, earlier_runs: usize) -> Result<Found> {
+    scan_with(part, &["c"], rules, formats.has_masks().then_some((formats, earlier_runs)))
+}
+
+fn scan_with(part: &mut dyn Read, units: &[&str], rules: &Rules, formats: Option<(&Formats, usize)>) -> Result<Found> {
+    let (found, names, open) = Default::default();
+    let mut scan = Scan { rules, units, found, names, open, unit: None, formats, next_cell: (0, 0) };
     let (mut block, mut offset) = (Vec::new(), 0);
     loop {
         // A token that is cut is scanned again with the next block, which is at least as long.
@@ -46,7 +61,7 @@ pub(super) fn scan(part: &mut dyn Read, units: &[&str], rules: &Rules) -> Result
         if part.take(wanted as u64).read_to_end(&mut block).map_err(damaged)? == 0 {
             return Ok(scan.found);
         } else if offset == 0 && matches!(block[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'<', 0, ..]) {
-            return Err(ReadError::Format("the workbook's XML is UTF-16: save it again in a spreadsheet".into()));
+            return Err(ReadError::unreadable("the workbook's XML is UTF-16: save it again in a spreadsheet"));
         }
         let whole = scan.tokens(&block, offset)?;
         let end = offset + block.len() as u64;
@@ -83,6 +98,9 @@ impl Scan<'_> {
             if self.unit.is_some() && self.names[opened..] != *name.trim_ascii_end() {
                 return Err(malformed("its XML is not well formed"));
             }
+            if self.formats.is_some() && name.trim_ascii_end().ends_with(b"row") {
+                self.next_cell = (self.next_cell.0.saturating_add(1), 0);
+            }
             self.names.truncate(opened);
             return self.close(end);
         }
@@ -101,12 +119,34 @@ impl Scan<'_> {
                 return Err(too_many_merges());
             }
         }
+        if self.formats.is_some() && matches!(local, b"c" | b"row") {
+            self.note_style(inside, name.len(), local == b"row", is_empty)?;
+        }
         if is_empty {
             return self.close(end);
         }
         self.open.push(self.names.len());
         self.names.extend_from_slice(name);
         self.rules.check_depth(self.open.len().saturating_sub(OUTER_LEVELS))
+    }
+
+    fn note_style(&mut self, tag: &[u8], name_length: usize, is_row: bool, is_empty: bool) -> Result<()> {
+        let (Some((formats, earlier)), Ok(tag)) = (self.formats, str::from_utf8(tag)) else { return Ok(()) };
+        let (tag, mut style) = (BytesStart::from_content(tag, name_length), 0);
+        for attribute in tag.attributes().with_checks(false).map_while(std::result::Result::ok) {
+            match (attribute.key.into_inner(), &*attribute.value) {
+                ("r", row) if is_row => {
+                    self.next_cell.0 = row.parse().map_or(self.next_cell.0, |row: u32| row.saturating_sub(1))
+                }
+                ("r", cell) => self.next_cell = position(cell).unwrap_or(self.next_cell),
+                ("s", index) => style = index.parse().unwrap_or(0),
+                _ => {}
+            }
+        }
+        let (row, column) = self.next_cell;
+        self.next_cell =
+            if is_row { (row.saturating_add(is_empty.into()), 0) } else { (row, column.saturating_add(1)) };
+        if is_row || is_empty { Ok(()) } else { self.found.masked.note((row, column), style, formats, earlier) }
     }
 
     #[inline]
@@ -155,6 +195,5 @@ fn merge_in(tag: &[u8], name_length: usize) -> Option<Merge> {
 fn position(reference: &str) -> Option<(u32, u32)> {
     let reference = reference.replace('$', "").to_ascii_uppercase();
     let (letters, digits) = reference.split_at(reference.find(|c: char| !c.is_ascii_uppercase()).filter(|at| *at < 4)?);
-    let column = letters.bytes().fold(0, |column, letter| column * 26 + u32::from(letter - b'A' + 1));
-    Some((digits.parse::<u32>().ok()?.checked_sub(1)?, column.checked_sub(1)?))
+    Some((digits.parse::<u32>().ok()?.checked_sub(1)?, read::position(letters)? as u32))
 }

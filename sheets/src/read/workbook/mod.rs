@@ -4,8 +4,10 @@ mod biff;
 mod excel;
 mod grid;
 mod markup;
+mod mask;
 mod ods;
 mod package;
+mod styles;
 mod xls;
 mod xlsb;
 mod xlsx;
@@ -17,6 +19,7 @@ use self::grid::{Grid, Merge};
 use self::package::Package;
 use super::rules::Rules;
 use super::{Cell, ReadError, Result, Row, Rows};
+use crate::words;
 
 const SHEET_ROWS: u64 = 1 << 20;
 const MOST_MERGES: usize = 8 << 20;
@@ -39,8 +42,9 @@ struct Tab {
     visible: bool,
 }
 
-/// Takes a cell with its row and column, counted from 0, and says whether to go on.
-type Visit<'a> = &'a mut dyn FnMut(u32, u32, Cell<'_>) -> Result<bool>;
+/// Takes a cell with its row and column, counted from 0, and says whether to go on. The text is what the sheet shows,
+/// where that means more than the value.
+type Visit<'a> = &'a mut dyn FnMut(u32, u32, Cell<'_>, Option<&str>) -> Result<bool>;
 
 trait Book {
     fn tabs(&self) -> Vec<Tab>;
@@ -62,11 +66,11 @@ trait Book {
 
     fn first_row(&mut self, tab: &str) -> Result<Vec<(u32, String)>> {
         let (mut first, mut cells, mut bytes) = (None, Vec::new(), 0);
-        self.cells(tab, &mut |row, column, cell| {
+        self.cells(tab, &mut |row, column, cell, _| {
             let text = cell.to_string();
             bytes += text.len();
             if bytes > FIRST_ROW_BYTES {
-                return Err(ReadError::Format("a sheet's first row is too large".into()));
+                return Err(ReadError::unreadable("a sheet's first row is too large"));
             } else if !text.trim().is_empty() && *first.get_or_insert(row) == row {
                 cells.push((column, text));
             }
@@ -146,11 +150,11 @@ impl Rows for Workbook {
 }
 
 fn panicked() -> ReadError {
-    ReadError::Format(PANICKED.into())
+    ReadError::unreadable(PANICKED)
 }
 
 fn malformed(how: &str) -> ReadError {
-    ReadError::Format(format!("the workbook is damaged: {how}"))
+    ReadError::unreadable(format!("the workbook is damaged: {how}"))
 }
 
 fn damaged(error: impl std::error::Error + 'static) -> ReadError {
@@ -162,11 +166,11 @@ fn too_many_cells(rules: &Rules) -> ReadError {
 }
 
 fn too_many_merges() -> ReadError {
-    ReadError::Format(format!("the workbook has over {MOST_MERGES} merged ranges"))
+    ReadError::unreadable(format!("the workbook has over {MOST_MERGES} merged ranges"))
 }
 
 fn too_many_names() -> ReadError {
-    ReadError::Format("the workbook's styles or names take too much memory: copy the table to a new one".into())
+    ReadError::unreadable("the workbook's styles or names take too much memory: copy the table to a new one")
 }
 
 fn parse(
@@ -204,7 +208,7 @@ fn parse(
     let mut grid = Grid::new(rules, out, reusable);
     let result = parts.iter().enumerate().try_for_each(|(index, part)| {
         grid.begin_sheet(index as u64 * SHEET_ROWS, book.merges(part)?);
-        book.cells(part, &mut |row, column, cell| grid.put(row, column, cell))?;
+        book.cells(part, &mut |row, column, cell, shown| grid.put(row, column, cell, shown))?;
         grid.end_row()
     });
     grid.send();
@@ -214,14 +218,12 @@ fn parse(
 fn choose(tabs: &[Tab], wanted: Option<&str>) -> Result<usize> {
     let Some(wanted) = wanted else {
         let first = tabs.iter().position(|tab| tab.visible).or((!tabs.is_empty()).then_some(0));
-        return first.ok_or_else(|| ReadError::Format("the workbook has no sheet of cells".into()));
+        return first.ok_or_else(|| ReadError::unreadable("the workbook has no sheet of cells"));
     };
     let loosely = |name: &str| name.trim().to_lowercase();
     let exact = tabs.iter().position(|tab| tab.name == wanted);
     exact.or_else(|| tabs.iter().position(|tab| loosely(&tab.name) == loosely(wanted))).ok_or_else(|| {
-        ReadError::Sheet {
-            wanted: wanted.to_owned(),
-            sheets: tabs.iter().take(200).map(|tab| tab.name.clone()).collect(),
-        }
+        let message = words!("the workbook has no sheet {wanted:?}", "工作簿中没有工作表 {wanted:?}");
+        ReadError::sheet(message, tabs.iter().take(200).map(|tab| tab.name.clone()).collect())
     })
 }

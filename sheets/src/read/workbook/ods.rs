@@ -11,12 +11,12 @@ use quick_xml::{Reader, XmlVersion};
 use super::excel::{iso_date, number};
 use super::grid::Merge;
 use super::package::{MOST_INDEX_BYTES, Package};
-use super::{Book, Tab, Visit, damaged, malformed, markup, too_many_cells, too_many_names};
+use super::{Book, Tab, Visit, damaged, malformed, markup, mask, too_many_cells, too_many_names};
 use crate::read::expansion::check_workbook;
 use crate::read::namespaces::Namespaces;
 use crate::read::rules::Rules;
 use crate::read::xml::push_entity;
-use crate::read::{Cell, ReadError, Result, Row};
+use crate::read::{Cell, Mark, ReadError, Result, Row};
 
 /// What is kept for a sheet or a style, besides its name.
 const ENTRY_BYTES: u64 = 128;
@@ -58,7 +58,7 @@ struct Run {
 
 pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>> {
     if package.elements("meta-inf/manifest.xml", "encryption-data", []).is_ok_and(|found| !found.is_empty()) {
-        return Err(ReadError::Password);
+        return Err(ReadError::password());
     }
     package.survey("content.xml", |bytes| markup::scan(bytes, &[], rules))?;
     package.verify()?;
@@ -98,9 +98,9 @@ impl Book for Ods {
                 Found::Sheet { name, .. } => inside = name == tab,
                 Found::Rows { index, times, runs, values } if inside => {
                     for row in index..index.saturating_add(times) {
-                        for (run, cell) in runs.iter().zip(values.cells()) {
+                        for (index, (run, cell)) in runs.iter().zip(values.cells()).enumerate() {
                             for column in run.column..run.column.saturating_add(run.times) {
-                                if !visit(row, column, cell)? {
+                                if !visit(row, column, cell, values.mark(index, Mark::Shown))? {
                                     return Ok(false);
                                 }
                             }
@@ -124,7 +124,7 @@ impl Book for Ods {
 
 fn walk(mut xml: Reader<impl BufRead>, rules: &Rules, take: &mut dyn FnMut(Found<'_>) -> Result<bool>) -> Result<()> {
     let (mut buffer, mut inner_buffer, mut text) = (Vec::new(), Vec::new(), String::new());
-    let (mut style, mut hidden_styles) = (String::new(), HashSet::new());
+    let (mut style, mut hidden_styles, mut shown) = (String::new(), HashSet::new(), String::new());
     let (mut index, mut times, mut column) = (0_u32, 1, 0_u32);
     let (mut runs, mut values) = (Vec::new(), Row::default());
     let (mut depth, mut is_spreadsheet) = (0_usize, false);
@@ -146,10 +146,14 @@ fn walk(mut xml: Reader<impl BufRead>, rules: &Rules, take: &mut dyn FnMut(Found
                 check_workbook(text_bytes, &rules.limits)?;
                 let element = Tag { element: &element, names: &names };
                 let repeats = element.count("table", "number-columns-repeated")?;
+                shown.clone_from(&text);
                 let cell = cell_of(&element, &mut text, is_shown)?;
                 // What a merged range covers is hidden.
                 if !cell.is_empty() && element.element.local_name().as_ref() == "table-cell" {
                     values.set(runs.len(), cell);
+                    if mask::says_more(cell, &shown) {
+                        values.add_mark(runs.len(), Mark::Shown, &shown);
+                    }
                     runs.push(Run {
                         column,
                         times: repeats,

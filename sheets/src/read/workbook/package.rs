@@ -11,12 +11,12 @@ use zip::ZipArchive;
 use zip::result::ZipError;
 
 use super::{damaged, malformed, too_many_names};
+use crate::read::archive::{MOST_PARTS, plain};
 use crate::read::rules::Rules;
 use crate::read::{ReadError, Result, open_zip};
 
 /// Styles and the list of sheets are held in memory, at many times their size.
 pub(super) const MOST_INDEX_BYTES: u64 = 32 << 20;
-pub(super) const MOST_PARTS: usize = 100_000;
 
 pub(super) struct Package {
     zip: ZipArchive<BufReader<File>>,
@@ -28,7 +28,7 @@ pub(super) struct Package {
 
 impl Package {
     pub fn open(path: &Path, rules: &Rules) -> Result<Self> {
-        let too_many = || ReadError::Format(format!("the workbook has over {MOST_PARTS} parts"));
+        let too_many = || ReadError::unreadable(format!("the workbook has over {MOST_PARTS} parts"));
         let zip = open_zip(path, "workbook", MOST_PARTS)?.ok_or_else(too_many)?;
         let (mut parts, mut total, most) = (HashMap::new(), 0_u64, rules.limits.workbook_bytes);
         for index in 0..zip.len() {
@@ -36,7 +36,7 @@ impl Package {
             let name = plain(&String::from_utf8_lossy(entry.name_raw()));
             total = total.saturating_add(entry.size());
             if entry.encrypted() || name == "encrypted-package" {
-                return Err(ReadError::Password);
+                return Err(ReadError::password());
             } else if total > most {
                 let what = format!("the workbook, unpacked, has over {most} bytes");
                 return Err(ReadError::limit("workbook_bytes", what));
@@ -44,11 +44,7 @@ impl Package {
                 return Err(malformed("two of its parts have one name"));
             }
         }
-        let package = Self { zip, parts, verified: HashSet::new() };
-        if !["content.xml", "_rels/.rels", "xl/workbook.xml", "xl/workbook.bin"].iter().any(|part| package.has(part)) {
-            return Err(ReadError::Format("the file is a ZIP archive, and not a workbook: unpack it first".into()));
-        }
-        Ok(package)
+        Ok(Self { zip, parts, verified: HashSet::new() })
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -149,9 +145,4 @@ impl Package {
 /// An attribute's value with its entities resolved.
 pub(super) fn unescaped(value: &str) -> Result<String> {
     Ok(unescape(value).map_err(damaged)?.into_owned())
-}
-
-/// Writers differ in the case and slashes of part names.
-pub(super) fn plain(name: &str) -> String {
-    name.replace('\\', "/").trim_start_matches('/').to_ascii_lowercase()
 }

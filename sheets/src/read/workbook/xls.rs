@@ -9,9 +9,17 @@ use cfb::{CompoundFile, Stream};
 
 use super::excel::{cell_of, merges, tabs};
 use super::grid::Merge;
+use super::styles::{Formats, Masked};
 use super::{Book, Tab, Visit, biff, damaged, too_many_cells};
 use crate::read::rules::Rules;
 use crate::read::{Cell, ReadError, Result};
+
+struct Old<F> {
+    book: Xls<F>,
+    formats: Formats,
+    /// In the order of the sheets.
+    masked: Vec<Masked>,
+}
 
 pub(super) fn open(path: &Path, rules: &Rules) -> Result<Box<dyn Book>> {
     let file = || File::open(path).map(BufReader::new).map_err(ReadError::Io);
@@ -19,23 +27,29 @@ pub(super) fn open(path: &Path, rules: &Rules) -> Result<Box<dyn Book>> {
     let (mut records, mut stream) = (records(&mut compound)?, Vec::new());
     biff::check_held(records.len(), rules)?;
     records.read_to_end(&mut stream).map_err(damaged)?;
-    if !biff::prepare(&mut stream, rules)? {
+    let is_changed = biff::prepare(&mut stream, rules)?;
+    let masks = biff::masks(&stream)?;
+    if !is_changed {
         drop(stream);
-        return load(file()?, rules);
+        return load(file()?, masks, rules);
     }
     let mut copy = CompoundFile::create(Cursor::new(Vec::new())).map_err(damaged)?;
     let written =
         copy.create_stream("Workbook").and_then(|mut copy| copy.write_all(&stream).and_then(|()| copy.flush()));
     written.map_err(damaged)?;
     drop(stream);
-    load(Cursor::new(copy.into_inner().into_inner()), rules)
+    load(Cursor::new(copy.into_inner().into_inner()), masks, rules)
 }
 
-fn load(file: impl Read + Seek + 'static, rules: &Rules) -> Result<Box<dyn Book>> {
+fn load(
+    file: impl Read + Seek + 'static,
+    (formats, masked): (Formats, Vec<Masked>),
+    rules: &Rules,
+) -> Result<Box<dyn Book>> {
     let mut options = XlsOptions::default();
     options.max_cells = usize::try_from(rules.limits.loaded_cells).unwrap_or(usize::MAX);
     match Xls::new_with_options(file, options) {
-        Ok(book) => Ok(Box::new(book)),
+        Ok(book) => Ok(Box::new(Old { book, formats, masked })),
         Err(XlsError::CellLimitExceeded { .. }) => Err(too_many_cells(rules)),
         Err(error) => Err(damaged(error)),
     }
@@ -44,22 +58,23 @@ fn load(file: impl Read + Seek + 'static, rules: &Rules) -> Result<Box<dyn Book>
 fn records<F: Read + Seek>(compound: &mut CompoundFile<F>) -> Result<Stream<F>> {
     // An encrypted xlsx has this format's signature.
     if compound.exists("EncryptedPackage") {
-        return Err(ReadError::Password);
+        return Err(ReadError::password());
     }
     let stream = compound.open_stream("Workbook").or_else(|_| compound.open_stream("Book"));
-    stream.map_err(|_| ReadError::Format("the file is an Office document, but not a workbook".into()))
+    stream.map_err(|_| ReadError::unreadable("the file is an Office document, but not a workbook"))
 }
 
-impl<F: Read + Seek> Book for Xls<F> {
+impl<F: Read + Seek> Book for Old<F> {
     fn tabs(&self) -> Vec<Tab> {
-        tabs(self.sheets_metadata())
+        tabs(self.book.sheets_metadata())
     }
 
     fn cells(&mut self, tab: &str, visit: Visit<'_>) -> Result<()> {
         let (values, formulas) =
-            (self.worksheet_range(tab).map_err(damaged)?, self.worksheet_formula(tab).map_err(damaged)?);
+            (self.book.worksheet_range(tab).map_err(damaged)?, self.book.worksheet_formula(tab).map_err(damaged)?);
         let (top, left) = values.start().unwrap_or_default();
-        let mut error = String::new();
+        let place = self.book.sheets_metadata().iter().position(|sheet| sheet.name == tab);
+        let (mut error, masked) = (String::new(), place.and_then(|place| self.masked.get(place)));
         for (row, column, value) in values.used_cells() {
             let (row, column) = (top + row as u32, left + column as u32);
             let value = match value {
@@ -72,12 +87,13 @@ impl<F: Read + Seek> Book for Xls<F> {
                 Data::Empty => DataRef::Empty,
             };
             let computed = formulas.get_value((row, column)).is_some_and(|formula| !formula.is_empty());
-            let cell = match cell_of(&value, computed, self.has_1904_epoch(), &mut error) {
+            let cell = match cell_of(&value, computed, self.book.has_1904_epoch(), &mut error) {
                 // What calamine makes of an emoji that is split between two records.
                 Cell::Text(text) if text.contains("\u{fffd}\u{fffd}") => Cell::Error(text),
                 cell => cell,
             };
-            if !visit(row, column, cell)? {
+            let shown = masked.and_then(|masked| masked.show((row, column), cell, &self.formats));
+            if !visit(row, column, cell, shown.as_deref())? {
                 break;
             }
         }
@@ -85,6 +101,6 @@ impl<F: Read + Seek> Book for Xls<F> {
     }
 
     fn merges(&mut self, tab: &str) -> Result<Vec<Merge>> {
-        self.merge_cells_by_sheet_name(tab).map(merges).map_err(damaged)
+        self.book.merge_cells_by_sheet_name(tab).map(merges).map_err(damaged)
     }
 }

@@ -8,8 +8,10 @@ use calamine::{Reader, Xlsb};
 
 use super::excel::{MOST_HELD_BYTES, cell_of, check_strings, links, shared_part, tabs};
 use super::grid::Merge;
-use super::package::{Package, plain, unescaped};
+use super::package::{Package, unescaped};
+use super::styles::{Formats, Masked};
 use super::{Book, MOST_MERGES, Tab, Visit, damaged, malformed, too_many_merges, too_many_names};
+use crate::read::archive::plain;
 use crate::read::rules::Rules;
 use crate::read::{ReadError, Result};
 
@@ -22,8 +24,12 @@ const STRINGS: u16 = 0x9f;
 const MERGE: u16 = 0xb0;
 const LINKED_SHEETS: u16 = 0x167;
 const SHEET_REFERENCES: u16 = 0x16a;
-/// A number format, a style, and the start of each one's list.
-const STYLE_RECORDS: [u16; 4] = [0x2c, 0x2f, 0x267, 0x269];
+const FORMAT: u16 = 0x2c;
+const STYLE: u16 = 0x2f;
+const FORMATS: u16 = 0x267;
+const CELL_STYLES: u16 = 0x269;
+/// A packed number, a number, and a formula that gave one.
+const NUMBERS: [u16; 3] = [0x2, 0x5, 0x9];
 const MOST_FORMULA_BLOCKS: usize = 8 << 20;
 /// calamine spells out a name's formula by recursion.
 const MOST_SUBEXPRESSIONS: usize = 1000;
@@ -32,11 +38,13 @@ struct Binary {
     book: Xlsb<BufReader<File>>,
     /// By sheet name.
     sheets: HashMap<String, Surveyed>,
+    formats: Formats,
 }
 
 #[derive(Default)]
 struct Surveyed {
     merges: Vec<Merge>,
+    masked: Masked,
     /// A bit for each cell with a formula, in blocks of 64 rows of a column.
     formulas: HashMap<(u32, u32), u64>,
 }
@@ -45,8 +53,17 @@ pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>>
     package.check_index("xl/styles.bin")?;
     package.check_index("xl/workbook.bin")?;
     check_strings(package.size("xl/sharedStrings.bin"), 0, rules)?;
+    let (mut formats, mut in_cell_styles) = (Formats::default(), false);
     records(&mut package, "xl/styles.bin", rules, |kind, body| {
-        if STYLE_RECORDS.contains(&kind) { number(body, 0).map(drop) } else { Ok(()) }
+        if ![FORMAT, STYLE, FORMATS, CELL_STYLES].contains(&kind) {
+            return Ok(());
+        }
+        match (kind, number(body, 0)?) {
+            (FORMAT, id) => formats.add_format(id & 0xffff, &text(body, 2)?.0),
+            (STYLE, ids) if in_cell_styles => formats.add_style(ids >> 16),
+            _ => in_cell_styles |= kind == CELL_STYLES,
+        }
+        Ok(())
     })?;
     let mut count = 0;
     records(&mut package, "xl/sharedStrings.bin", rules, |kind, body| {
@@ -66,6 +83,7 @@ pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>>
         }
     }
     let (mut sheets, mut taken, mut merges, mut blocks) = (HashMap::new(), HashSet::new(), 0, 0);
+    let mut runs = 0;
     for (name, id) in survey_book(&mut package, &parts, rules)? {
         let part = parts.get(&id).ok_or_else(|| malformed("a sheet has no part"))?;
         if !taken.insert(part) {
@@ -73,6 +91,9 @@ pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>>
         }
         let (mut sheet, mut row) = (Surveyed::default(), 0);
         records(&mut package, part, rules, |kind, body| {
+            if NUMBERS.contains(&kind) {
+                sheet.masked.note((row, number(body, 0)?), number(body, 4)? as usize & 0xff_ffff, &formats, runs)?;
+            }
             match kind {
                 ROW => row = number(body, 0)?,
                 MERGE => {
@@ -87,14 +108,15 @@ pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>>
             if merges + sheet.merges.len() > MOST_MERGES {
                 return Err(too_many_merges());
             } else if blocks + sheet.formulas.len() > MOST_FORMULA_BLOCKS {
-                return Err(ReadError::Format("the workbook has too many formulas: save it as xlsx".into()));
+                return Err(ReadError::unreadable("the workbook has too many formulas: save it as xlsx"));
             }
             Ok(())
         })?;
         (merges, blocks) = (merges + sheet.merges.len(), blocks + sheet.formulas.len());
+        runs += sheet.masked.runs;
         sheets.entry(name).or_insert(sheet);
     }
-    Ok(Box::new(Binary { book: Xlsb::new(package.into_file()?).map_err(damaged)?, sheets }))
+    Ok(Box::new(Binary { book: Xlsb::new(package.into_file()?).map_err(damaged)?, sheets, formats }))
 }
 
 /// Gives each sheet's name and id, and bounds the copies that calamine makes of names.
@@ -204,14 +226,15 @@ impl Book for Binary {
     }
 
     fn cells(&mut self, tab: &str, visit: Visit<'_>) -> Result<()> {
-        let formulas = &self.sheets.get(tab).ok_or_else(|| malformed("a sheet has no part"))?.formulas;
+        let Surveyed { formulas, masked, .. } = self.sheets.get(tab).ok_or_else(|| malformed("a sheet has no part"))?;
         let epoch_1904 = self.book.has_1904_epoch();
         let mut cells = self.book.worksheet_cells_reader(tab).map_err(damaged)?;
         let mut error = String::new();
         while let Some(found) = cells.next_cell().map_err(damaged)? {
             let (row, column) = found.get_position();
             let computed = formulas.get(&(row / 64, column)).is_some_and(|bits| bits >> (row % 64) & 1 == 1);
-            if !visit(row, column, cell_of(found.get_value(), computed, epoch_1904, &mut error))? {
+            let cell = cell_of(found.get_value(), computed, epoch_1904, &mut error);
+            if !visit(row, column, cell, masked.show((row, column), cell, &self.formats).as_deref())? {
                 break;
             }
         }

@@ -2,11 +2,13 @@
 
 use crate::problem::Field;
 use crate::read::{Cell, Input, ReadError, Row};
-use crate::values::{ColumnReader, LonePoint, Reading, settle};
+use crate::values::{ColumnReader, ColumnType, LonePoint, Reading, Remark, settle};
 use crate::write::undefuse;
 
 pub(super) struct Respeller {
     readers: Vec<(usize, ColumnReader)>,
+    /// The columns that get what the sheet shows.
+    texts: Vec<usize>,
     /// Whether the input is itself a result file.
     defused: bool,
     surveyed: bool,
@@ -14,8 +16,10 @@ pub(super) struct Respeller {
 
 impl Respeller {
     pub(super) fn new(mut readers: Vec<(usize, ColumnReader)>, defused: bool) -> Self {
+        let texts = readers.iter().filter(|(_, reader)| matches!(reader.column_type(), ColumnType::Text { .. }));
+        let texts = texts.map(|(column, _)| *column).collect();
         readers.retain(|(_, reader)| reader.column_type().is_number() || reader.column_type().has_date());
-        Self { readers, defused, surveyed: false }
+        Self { readers, texts, defused, surveyed: false }
     }
 
     /// New text, by column, for the cells that would be read otherwise in a result file: those with two meanings, and
@@ -24,7 +28,7 @@ impl Respeller {
         let (mut respelt, mut value) = (Vec::new(), String::new());
         for index in 0..self.readers.len() {
             let column = self.readers[index].0;
-            let (cell, rounded) = (row.cell(column), self.readers[index].1.rounded());
+            let cell = row.cell(column);
             value.clear();
             let reading = self.readers[index].1.read(cell, &mut value);
             if reading == Reading::Unsettled && !self.surveyed {
@@ -33,7 +37,8 @@ impl Respeller {
             let reader = &mut self.readers[index].1;
             let text = match cell {
                 Cell::Text(text) => reader.spell_out(text),
-                _ => (reading == Reading::Value && reader.rounded() > rounded).then(|| value.clone()),
+                _ => (reading == Reading::Value && reader.remarks().contains(&Remark::RoundedResult))
+                    .then(|| value.clone()),
             };
             respelt.extend(text.map(|text| (column, text)));
         }
@@ -42,7 +47,8 @@ impl Respeller {
 
     /// The cell that the result file gets.
     pub(super) fn cell<'a>(&self, row: &'a Row, column: usize, respelt: &'a [(usize, String)]) -> Cell<'a> {
-        match (row.cell(column), respelt.iter().find(|(place, _)| *place == column)) {
+        let cell = if row.has_marks() && self.texts.contains(&column) { row.shown(column) } else { row.cell(column) };
+        match (cell, respelt.iter().find(|(place, _)| *place == column)) {
             (Cell::Text(_), Some((_, text))) => Cell::Text(text),
             (_, Some((_, text))) => Cell::Decimal(text),
             // A number cell would forget these zeros and this exponent, which a text column keeps.

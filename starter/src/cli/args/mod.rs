@@ -56,6 +56,7 @@ pub enum Command {
     #[command(after_help = "Examples:
   waybill import orders.xlsx --table orders --errors failed.xlsx
   waybill import prices.csv --table prices --mode upsert --key sku --confirm --undoable
+  waybill import countries.csv --table countries --create
   gunzip -c dump.tsv.gz | waybill import - --table events --columns id,at,body --null '\\N'")]
     Import(Import),
     /// Say what an import would do, with no task and nothing written
@@ -63,6 +64,9 @@ pub enum Command {
         after_help = "Examples:\n  waybill check orders.xlsx --table orders\n  waybill check orders.xlsx --kind orders"
     )]
     Check(Check),
+    /// Print a CREATE TABLE that fits a file
+    #[command(after_help = "Example:\n  waybill schema orders.xlsx --table orders")]
+    Schema(Schema),
     /// Write a table to a file
     #[command(after_help = "Examples:
   waybill export --table orders --output orders.xlsx

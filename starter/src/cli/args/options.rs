@@ -17,12 +17,29 @@ pub struct Import {
     /// The table: NAME or SCHEMA.NAME
     #[arg(long)]
     pub table: String,
+    /// First create the table, as `waybill schema` prints it
+    #[arg(long)]
+    pub create: bool,
     #[command(flatten)]
     pub matching: Matching,
     #[command(flatten)]
     pub verdicts: Verdicts,
     #[command(flatten)]
     pub control: Control,
+    #[command(flatten)]
+    pub reading: ReadOptions,
+}
+
+#[derive(Args)]
+pub struct Schema {
+    /// A path, a store URL, or - for standard input
+    pub file: PathBuf,
+    /// The table: NAME or SCHEMA.NAME [default: the file's name]
+    #[arg(long)]
+    pub table: Option<String>,
+    /// The columns of its primary key [default: none, and one is suggested]
+    #[arg(long, value_name = "COL,..", value_delimiter = ',')]
+    pub key: Vec<String>,
     #[command(flatten)]
     pub reading: ReadOptions,
 }
@@ -88,7 +105,7 @@ pub struct Verdicts {
     /// Fail once more rows than this have failed: N or N%
     #[arg(long, value_name = "N")]
     pub max_errors: Option<ErrorLimit>,
-    /// The language of row messages: en or zh
+    /// The language of row messages, warnings and errors: en or zh
     #[arg(long, alias = "lang")]
     pub language: Option<Language>,
 }

@@ -11,6 +11,10 @@ import { callout, meter } from "./parts.js";
 const READING_CHOICES = {
   encoding: ["utf-8", "gbk", "big5", "shift_jis", "euc-kr", "windows-1252", "windows-1250", "windows-1251", "utf-16le"],
   separator: [",", ";", "tab", "|"],
+  quote: ["double", "none"],
+  escape: ["double", "backslash"],
+  round: ["true", "false"],
+  absent: ["erase", "keep"],
   date_order: ["dmy", "mdy"],
   decimal: ["point", "comma"],
 };

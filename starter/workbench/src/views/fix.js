@@ -24,7 +24,7 @@ export function fix(store, draft, task) {
       {},
       h("div.words", {}, h("h2", {}, title), h("p.muted", {}, t.fixLead)),
       code === "headers" ? needed(store, draft, data.missing ?? []) : choice(),
-      h("details", {}, h("summary", {}, t.why), h("p.muted.sentence", {}, task.error_message)),
+      h("details", {}, h("summary", {}, t.why), h("p.muted.sentence", {}, task.error?.message)),
     ),
     code === "headers" && mapping(store, draft, data.found ?? [], data.columns ?? []),
     h("div.section", {}, dropZone(store, draft)),

@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { isFinal } from "../watch.js";
 import { icon } from "./icons.js";
-import { action, callout, download, figure, table } from "./parts.js";
+import { action, callout, download, figure, table, told } from "./parts.js";
 
 /** @typedef {import("../store.js").Store} Store */
 
@@ -22,9 +22,9 @@ export function outcome(store, task) {
   ];
   if (task.status === "cancelled") {
     const rest = task.input_mode !== "none" && (task.succeeded > 0 ? t.writtenStays : t.nothingWritten);
-    return callout("plain", t.cancelled, task.error_message ?? rest);
+    return callout("plain", t.cancelled, task.error?.message ?? rest);
   }
-  if (task.error_message) return callout("bad", t.faulted, task.error_message, next.some(Boolean) && next);
+  if (task.error) return callout("bad", t.faulted, told(store, task.error), next.some(Boolean) && next);
   if (task.status !== "succeeded") {
     const title = task.is_job ? t.status[task.status] : t.someFailed(t.count(task.failed));
     return callout("warn", title, hasFailedRows && t.someFailedHint, hasFailedRows && next);

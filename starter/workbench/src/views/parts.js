@@ -115,3 +115,9 @@ export const table = (headers, rows, look = "") =>
     ),
     h("tbody", {}, rows),
   );
+
+/** A warning or an error, with the form's name for the option that settles it. @param {Store} store @param {Notice} notice */
+export function told({ t }, { message, option }) {
+  const label = new Map(Object.entries(t.fields)).get(option ?? "");
+  return label ? `${message}${t.seeOption(label)}` : message;
+}

@@ -38,7 +38,7 @@ export function progress(store, watch, task) {
 
 /** @param {Store} store @param {Task} task */
 function phases({ t }, task) {
-  const hasFinished = isFinal(task) && task.status !== "cancelled" && !task.error_message;
+  const hasFinished = isFinal(task) && task.status !== "cancelled" && !task.error;
   // A queued task's upload is complete.
   const at = hasFinished
     ? PHASES.length

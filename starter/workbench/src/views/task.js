@@ -5,7 +5,7 @@ import { actions, question } from "./actions.js";
 import { fix } from "./fix.js";
 import { icon } from "./icons.js";
 import { outcome, preview } from "./outcome.js";
-import { callout, heading, kindTitle, statusPill, taskTitle } from "./parts.js";
+import { callout, heading, kindTitle, statusPill, taskTitle, told } from "./parts.js";
 import { progress } from "./progress.js";
 import { taskLink } from "./recent.js";
 import { rows } from "./rows.js";
@@ -37,11 +37,11 @@ export function taskView(store, watch) {
     watch.isOffline && callout("warn", t.reconnecting),
     progress(store, watch, task),
     watch.fix ? fix(store, watch.fix, task) : outcome(store, task),
-    task.warnings.length > 0 &&
+    task.notices.length > 0 &&
       callout(
         "plain",
         t.warnings,
-        task.warnings.map((warning) => h("p.sentence", {}, warning)),
+        task.notices.map((notice) => h("p.sentence", {}, told(store, notice))),
       ),
     task.hold === "confirmation" && preview(store, task),
     task.is_job && steps(store, watch.steps),

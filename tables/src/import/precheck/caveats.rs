@@ -1,50 +1,65 @@
 //! What the owner should know of a table, since the precheck cannot answer for it.
 
+use waybill_sheets::{Notice, Words, words};
+
 use crate::catalog::Column;
 use crate::import::ImportMode;
 use crate::import::plan::Plan;
 use crate::sql;
 
 /// `unseen` are the referenced tables of which the role cannot see every row.
-pub(super) fn caveats(plan: &Plan, unseen: &[String]) -> Vec<String> {
+pub(super) fn caveats(plan: &Plan, unseen: &[String]) -> Vec<Notice> {
     let table = &plan.table;
     let mut triggers = table.insert_triggers.clone();
     triggers.extend(table.update_triggers.iter().filter(|_| plan.updated().next().is_some()).cloned());
     triggers.sort();
     triggers.dedup();
     let is_left_to_triggers = |(place, column): &(usize, &Column)| {
-        column.not_null && column.default.is_none() && !column.generated && plan.slot(*place).is_none()
+        table.before_insert
+            && column.not_null
+            && column.default.is_none()
+            && !column.generated
+            && plan.slot(*place).is_none()
     };
     let unfilled = table.columns.iter().enumerate().filter(is_left_to_triggers).map(|(_, column)| column.name.clone());
     let is_blind = plan.mode == ImportMode::Insert && !table.readable() && !table.uniques.is_empty();
     let lists = [
-        ("what these triggers do", triggers),
-        ("whether a trigger fills", unfilled.collect()),
-        ("the overlaps that these constraints forbid", table.exclusions.clone()),
-        ("references to rows that this role cannot see in", unseen.to_vec()),
+        (words!("what these triggers do", "这些触发器的作用"), triggers),
+        (words!("whether a trigger fills", "触发器是否会填写"), unfilled.collect()),
+        (words!("the overlaps that these constraints forbid", "这些约束禁止的重叠"), table.exclusions.clone()),
+        (words!("references to rows that this role cannot see in", "对此角色不可见的行的引用"), unseen.to_vec()),
     ];
     let facts = [
-        ("what row-level security refuses or hides", table.row_security),
-        ("what the table's rules do", table.rules),
-        ("whether a partition takes each row", table.partition_rules),
-        ("the keys in the table, which this role may not read", is_blind),
+        (words!("what row-level security refuses or hides", "行级安全策略拒绝或隐藏的内容"), table.row_security),
+        (words!("what the table's rules do", "表的规则的作用"), table.rules),
+        (words!("whether a partition takes each row", "每一行是否都有分区可放"), table.partition_rules),
+        (words!("the keys in the table, which this role may not read", "此角色无权读取的已有键值"), is_blind),
     ];
-    let lists = lists.iter().filter(|(_, names)| !names.is_empty());
-    let unforeseen: Vec<String> = lists
-        .map(|(what, names)| format!("{what} ({})", sql::list(names)))
-        .chain(facts.iter().filter(|(_, applies)| *applies).map(|(what, _)| (*what).to_owned()))
-        .collect();
-    let unforeseen = (!unforeseen.is_empty()).then(|| {
-        format!("a row may still fail at the write, since the precheck cannot foresee {}", unforeseen.join("; "))
+    let listed = lists.into_iter().filter(|(_, names)| !names.is_empty()).map(|(Words { english, chinese }, names)| {
+        let names = sql::list(names);
+        (format!("{english} ({names})"), format!("{chinese}（{names}）"))
     });
-    let unlogged = table
-        .unlogged
-        .then(|| format!("{table} is UNLOGGED: a crash of PostgreSQL empties it, whatever this task's receipts say"));
+    let facts = facts.into_iter().filter(|(_, applies)| *applies).map(|(what, _)| (what.english, what.chinese));
+    let (english, chinese): (Vec<String>, Vec<String>) = listed.chain(facts).unzip();
+    let (english, chinese) = (english.join("; "), chinese.join("；"));
+    let message = words!(
+        "a row may still fail at the write, since the precheck cannot foresee {english}",
+        "写入时仍可能有行失败，因为预检无法预见{chinese}"
+    );
+    let unforeseen = (!english.is_empty()).then(|| Notice::new("unforeseen", message));
+    let message = words!(
+        "{table} is UNLOGGED: a crash of PostgreSQL empties it, whatever this task's receipts say",
+        "{table} 是 UNLOGGED 表：PostgreSQL 崩溃后它会被清空，无论本任务的回执如何"
+    );
+    let unlogged = table.unlogged.then(|| Notice::new("unlogged", message));
     let unmoved = plan.slots.iter().filter(|slot| slot.inserted && !plan.advanced.contains(&slot.column));
     let unmoved = unmoved.filter_map(|slot| plan.column(slot.column).sequence.as_ref()).map(|sequence| {
-        format!(
-            "the sequence {sequence} is not moved past the file's values: GRANT SELECT, UPDATE ON SEQUENCE {sequence}"
-        )
+        let message = words!(
+            "the sequence {sequence} is not moved past the file's values",
+            "序列 {sequence} 没有调整到文件中的值之后"
+        );
+        Notice::new("sequence_behind", message)
+            .advise(Words::verbatim(format!("GRANT SELECT, UPDATE ON SEQUENCE {sequence}")))
     });
     unlogged.into_iter().chain(unforeseen).chain(unmoved).collect()
 }

@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
+use waybill_api::engine::Cause;
 use waybill_api::{Item, Outcome};
 use waybill_sheets::Language;
 use waybill_sheets::problem::{self, Fault, Problem};
 use waybill_sheets::rows::Digest;
 
-use crate::files::receipt_problems;
+use crate::files::{causes, receipt_problems};
 use crate::import::ImportMode;
 use crate::import::line::{self, CheckedRow, Value};
 use crate::import::plan::Plan;
@@ -35,6 +36,12 @@ pub(super) struct Draft {
     pub unknown: Vec<usize>,
     /// NOT NULL columns with an empty cell, which a stored row may make up for.
     pub blanks: Vec<usize>,
+    /// The columns that only a new row needs, and that the file or the record lacks.
+    pub lacking: Vec<usize>,
+    /// Other texts that a slot's cell stands for, if the stored row has just that text.
+    pub spellings: Vec<(usize, String)>,
+    /// The slots whose keys the record lacks, and so would erase.
+    pub absent: Vec<usize>,
     /// What the file has, for the columns where the line has something else.
     pub typed: Vec<(usize, String)>,
     pub outcome: Outcome,
@@ -67,6 +74,9 @@ impl Draft {
             doubts: Vec::new(),
             unknown: Vec::new(),
             blanks: Vec::new(),
+            lacking: Vec::new(),
+            spellings: Vec::new(),
+            absent: Vec::new(),
             typed: Vec::new(),
             outcome: Outcome::Inserted,
             is_marked: false,
@@ -137,8 +147,11 @@ impl Draft {
 
     /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
-        let typed: usize = self.typed.iter().map(|(_, typed)| typed.len() + CELL_BYTES).sum();
-        self.line.len() + typed + self.problems.len() * PROBLEM_BYTES + self.blanks.len() * size_of::<usize>()
+        let typed: usize = self.typed.iter().chain(&self.spellings).map(|(_, typed)| typed.len() + CELL_BYTES).sum();
+        self.line.len()
+            + typed
+            + self.problems.len() * PROBLEM_BYTES
+            + (self.blanks.len() + self.absent.len() + self.lacking.len()) * size_of::<usize>()
     }
 
     /// Fails a cell that gives no value.
@@ -156,6 +169,28 @@ impl Draft {
                 self.unknown.push(column);
                 self.breaks(plan, &[column], Fault::Required);
             }
+        }
+        // With a bad key it is not known whether the row is new.
+        if !self.lacking.is_empty() && self.outcome == Outcome::Inserted && (self.passes() || self.knows(&plan.key)) {
+            for column in std::mem::take(&mut self.lacking) {
+                self.unknown.push(column);
+                self.fail(
+                    plan,
+                    &[column],
+                    if plan.reads_any(&[column]) { Fault::Required } else { Fault::ColumnLacking },
+                );
+            }
+        }
+    }
+
+    /// Gives a cell the stored row's text, against which nothing can be said.
+    pub fn restore(&mut self, plan: &Plan, slot: usize, text: &str) {
+        let column = plan.slots[slot].column;
+        self.set(slot, &Value::Text(text.into()));
+        self.problems.retain(|problem| problem.codes().all(|(_, name)| name != Some(&plan.fields[column].name)));
+        self.typed.retain(|(typed, _)| *typed != column);
+        for columns in [&mut self.unknown, &mut self.blanks] {
+            columns.retain(|other| *other != column);
         }
     }
 
@@ -177,6 +212,8 @@ impl Draft {
         let problems =
             self.row_fault.iter().map(|(_, problem)| problem.clone()).chain(receipt_problems(&self.problems));
         let item = problems.fold(Item::fail(self.no, self.key, message), Item::problem);
+        let of_row = self.row_fault.into_iter().map(|(message, problem)| Cause { problem, message, value: None });
+        let item = of_row.chain(causes(&self.problems, language)).fold(item, Item::cause);
         if display.is_empty() { item } else { item.display(display) }
     }
 

@@ -3,12 +3,14 @@
 use waybill_api::{Items, Outcome, Result, Source};
 use waybill_sheets::problem::Fault;
 use waybill_sheets::rows::Digest;
+use waybill_sheets::{Notice, words};
 
 use super::constraints::Constraints;
 use super::draft::Draft;
 use super::preview::Preview;
 use super::probe::Probe;
 use super::repeats::Repeats;
+use super::stored::Stored;
 use super::trial::Trial;
 use super::values::Values;
 use super::waiting::{Fate, Waiting};
@@ -21,6 +23,7 @@ pub(super) struct Judge<'a> {
     source: &'a Source,
     plan: &'a Plan,
     values: Values<'a>,
+    stored: Stored<'a>,
     probe: Probe<'a>,
     repeats: Repeats,
     trial: Trial<'a>,
@@ -33,12 +36,19 @@ pub(super) struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(source: &'a Source, plan: &'a Plan, values: Values<'a>, constraints: Constraints<'a>) -> Self {
+    pub fn new(
+        source: &'a Source,
+        plan: &'a Plan,
+        values: Values<'a>,
+        stored: Stored<'a>,
+        constraints: Constraints<'a>,
+    ) -> Self {
         let has_triggers = plan.table.before_insert || plan.table.before_update;
         Self {
             source,
             plan,
             values,
+            stored,
             tries_repeats: has_triggers && constraints.claims.iter().any(|claim| !claim.matched),
             repeats: Repeats::new(constraints.claims.clone()),
             probe: Probe::new(plan, constraints),
@@ -52,9 +62,13 @@ impl<'a> Judge<'a> {
     pub async fn judge(&mut self, mut blocks: Vec<Vec<Draft>>, items: &mut Items<CheckedRow>) -> Result<()> {
         // Short transactions hold back neither vacuum nor DDL, and none waits for a second connection.
         for drafts in &mut blocks {
-            if !self.values.is_idle() {
+            let compares = drafts.iter().any(|draft| self.stored.is_needed(draft));
+            if compares || !self.values.is_idle() {
                 let mut tx = sql::reading(self.source, &self.plan.time_zone).await?;
                 self.values.check(&mut tx, drafts).await?;
+                if compares {
+                    self.stored.compare(&mut tx, drafts).await?;
+                }
                 tx.rollback().await?;
             }
         }
@@ -67,8 +81,17 @@ impl<'a> Judge<'a> {
 
     async fn judge_block(&mut self, mut drafts: Vec<Draft>, items: &mut Items<CheckedRow>) -> Result<()> {
         self.trial.try_together(&mut drafts).await?;
-        let mut judged = Vec::with_capacity(drafts.len());
-        for mut draft in drafts {
+        let (mut digests, mut ends) = (Vec::with_capacity(drafts.len()), Vec::with_capacity(drafts.len()));
+        for draft in &drafts {
+            self.repeats.digests(draft, &mut self.digests);
+            digests.extend_from_slice(&self.digests);
+            ends.push(digests.len());
+        }
+        self.repeats.first_rows.warm(digests.iter().map(|(_, digest)| *digest));
+        let (mut judged, mut start) = (Vec::with_capacity(drafts.len()), 0);
+        for (mut draft, end) in drafts.into_iter().zip(ends) {
+            self.digests.clear();
+            self.digests.extend_from_slice(&digests[std::mem::replace(&mut start, end)..end]);
             let has_claimed = self.claim(&mut draft).await?;
             if self.waiting.is_none() && !self.has_parents(&draft, true) {
                 self.waiting = Some(Waiting::new()?);
@@ -97,19 +120,19 @@ impl<'a> Judge<'a> {
             }
         }
         self.report(judged, items).await?;
-        if self.trial.untried > 0 {
-            items.warn(format!(
-                "the precheck cannot foresee whether a trigger mends some rows that break a constraint, \
-                 as the table was locked or cannot be written here: {}",
-                self.trial.untried
-            ));
-        }
+        let untried = self.trial.untried;
+        let message = words!(
+            "the precheck cannot foresee whether a trigger mends some rows that break a constraint, \
+             as the table was locked or cannot be written here: {untried}",
+            "数据表被锁定或在此不可写，预检无法判断触发器能否修正 {untried} 个违反约束的行"
+        );
+        let warnings = self.stored.warnings().chain((untried > 0).then(|| Notice::new("unforeseen", message)));
+        warnings.for_each(|warning| items.tell(files::bilingual(warning)));
         Ok(())
     }
 
     /// Settles the row's doubts, and lets it claim its keys unless it fails or an earlier row has one of them.
     async fn claim(&mut self, draft: &mut Draft) -> Result<bool> {
-        self.repeats.digests(draft, &mut self.digests);
         let (mut rivals, mut is_repeat) = (Vec::new(), false);
         for (claim, digest) in &self.digests {
             let Some(first_row) = self.repeats.first_rows.get(*digest) else { continue };

@@ -6,11 +6,14 @@ use serde_json::json;
 use tokio::sync::mpsc;
 use waybill_api::{Error, Problem, Result};
 use waybill_sheets::problem::{Fault, shorten};
+use waybill_sheets::read::{Mark, trim, unguarded};
 use waybill_sheets::rows::{self, RowReader};
-use waybill_sheets::{Cancelled, Hint, Language};
+use waybill_sheets::values::ColumnType;
+use waybill_sheets::{Cancelled, Hint, Language, Notice, words};
 
 use super::draft::Draft;
 use crate::batching::{BLOCK_BYTES, BLOCK_ROWS};
+use crate::files;
 use crate::import::ImportMode;
 use crate::import::line::{self, Value};
 use crate::import::plan::{self, Plan};
@@ -25,8 +28,10 @@ pub(super) struct LineReader {
     /// For each slot: what stands for an empty cell or a missing column.
     fillers: Vec<Option<String>>,
     key_slots: Vec<usize>,
-    line: String,
-    value: String,
+    /// The columns that only a new row needs, and that the file lacks.
+    lacking: Vec<usize>,
+    /// Of the last line, which the next is likely to match.
+    line_bytes: usize,
 }
 
 impl LineReader {
@@ -34,11 +39,15 @@ impl LineReader {
         let filler = |column| scope.value(column).map(str::to_owned).or_else(|| target.rules[column].default.clone());
         let fillers = plan.slots.iter().map(|slot| filler(slot.column)).collect();
         let key_slots = plan.key_slots().unwrap_or_default();
-        Self { rows, target, plan, language, fillers, key_slots, line: String::new(), value: String::new() }
+        let is_lacking = |column: &usize| {
+            target.is_read(*column) && target.is_required_if_new(*column) && plan.slot(*column).is_none()
+        };
+        let lacking = (0..plan.table.columns.len()).filter(is_lacking).collect();
+        Self { rows, target, plan, language, fillers, key_slots, lacking, line_bytes: 0 }
     }
 
     /// Sends every row, unless nobody listens any more, and returns the warnings.
-    pub fn send_all(mut self, blocks: &mpsc::Sender<Vec<Draft>>) -> Result<Vec<String>> {
+    pub fn send_all(mut self, blocks: &mpsc::Sender<Vec<Draft>>) -> Result<Vec<Notice>> {
         let (mut block, mut bytes) = (Vec::with_capacity(BLOCK_ROWS), 0);
         while self.rows.advance()? {
             let draft = self.draft()?;
@@ -61,13 +70,17 @@ impl LineReader {
         let fault = row.fault().map(|fault| (fault.message(self.language), Problem::new(fault.code())));
         let mut draft = Draft::new(row.number() as i64, fault);
         if self.rows.holds_data() {
-            self.line.clear();
+            draft.lacking.clone_from(&self.lacking);
+            draft.line.reserve(self.line_bytes.min(1024) + 16);
             for slot in 0..self.plan.slots.len() {
                 self.append(slot, &mut draft)?;
-                self.line.push('\t');
+                draft.line.push('\t');
             }
-            self.line.pop();
-            draft.line = self.line.clone();
+            draft.line.pop();
+            self.line_bytes = draft.line.len();
+            if self.rows.row().has_marks() && self.plan.mode != ImportMode::Insert {
+                (0..self.plan.slots.len()).for_each(|slot| self.note_spellings(slot, &mut draft));
+            }
         } else {
             draft.line = line::from_texts(self.plan.slots.iter().map(|_| None));
             draft.unknown = (0..self.plan.table.columns.len()).collect();
@@ -80,56 +93,109 @@ impl LineReader {
     fn append(&mut self, slot: usize, draft: &mut Draft) -> Result<()> {
         let (plan, column) = (&self.plan, self.plan.slots[slot].column);
         let rules = &self.target.rules[column];
-        self.value.clear();
-        match self.rows.read(column, &mut self.value)? {
+        let start = draft.line.len();
+        match self.rows.read(column, &mut draft.line)? {
             rows::Value::Text if !plan.slots[slot].inserted && plan.mode == ImportMode::Insert => {
                 return Err(numbered(&plan.fields[column].label, draft.no));
             }
-            rows::Value::Text => {
-                if rules.restricts() {
-                    for fault in rules.faults(&mut self.value) {
-                        draft.fail_value(plan, column, &self.value, fault);
-                    }
+            rows::Value::Text if rules.restricts() => {
+                let mut value = draft.line.split_off(start);
+                for fault in rules.faults(&mut value) {
+                    draft.fail_value(plan, column, &value, fault);
                 }
-                Value::Text(self.value.as_str().into()).write(&mut self.line);
+                Value::Text(value.into()).write(&mut draft.line);
             }
+            rows::Value::Text => line::escape_from(start, &mut draft.line),
             rows::Value::Fault(fault) => {
                 draft.fail_cell(plan, column, self.rows.cell(column).to_string(), fault);
-                Value::Null.write(&mut self.line);
+                Value::Null.write(&mut draft.line);
             }
-            rows::Value::Empty => self.append_blank(slot, draft),
+            rows::Value::Empty => self.blank(slot, draft).write(&mut draft.line),
         }
         Ok(())
     }
 
-    fn append_blank(&mut self, slot: usize, draft: &mut Draft) {
+    /// What an empty cell, or a missing one, comes to.
+    fn blank(&self, slot: usize, draft: &mut Draft) -> Value<'_> {
         let (plan, column) = (&self.plan, self.plan.slots[slot].column);
-        let facts = plan.column(column);
-        let value = match &self.fillers[slot] {
-            Some(text) if plan.keep_blank && plan.slots[slot].updated => Value::Fallback(text.into()),
+        let (facts, is_updated) = (plan.column(column), plan.slots[slot].updated);
+        let is_absent = is_updated && self.rows.mark(column, Mark::Absent).is_some();
+        let is_kept = is_absent && plan.keeps_absent();
+        if is_absent && plan.read.absent.is_none() && !plan.keep_blank {
+            draft.absent.push(slot);
+        }
+        let takes_default = facts.default_for_blank().is_some();
+        match &self.fillers[slot] {
+            Some(text) if is_kept || (plan.keep_blank && is_updated) => Value::Fallback(text.into()),
             Some(text) => Value::Text(text.into()),
+            None if is_kept => {
+                draft.lacking.extend(self.target.is_required(column).then_some(column));
+                draft.unknown.extend((takes_default && facts.volatile).then_some(column));
+                Value::Absent { takes_default }
+            }
             None if self.target.is_always_required(column) => {
                 draft.fail_cell(plan, column, String::new(), Fault::Required);
                 Value::Null
             }
-            None if facts.default_for_blank().is_some() => {
+            None if takes_default => {
                 draft.unknown.extend(facts.volatile.then_some(column));
                 Value::Default
+            }
+            None if facts.not_null && self.is_empty_string(slot) => {
+                // Where an empty cell keeps a stored value, this one always has.
+                if plan.keep_blank && is_updated { Value::Fallback("".into()) } else { Value::Text("".into()) }
             }
             None => {
                 draft.blanks.extend(facts.not_null.then_some(column));
                 Value::Null
             }
+        }
+    }
+
+    /// Whether an empty cell is a quoted `""` that nothing else makes up for. A key needs more than that.
+    fn is_empty_string(&self, slot: usize) -> bool {
+        let column = self.plan.slots[slot].column;
+        self.is_text(slot)
+            && self.rows.mark(column, Mark::Quoted).is_some()
+            && self.plan.read.null.as_deref() != Some("")
+            && !self.plan.key.contains(&column)
+            && !self.target.rules[column].restricts()
+    }
+
+    fn is_text(&self, slot: usize) -> bool {
+        matches!(self.plan.slots[slot].read_as, ColumnType::Text { .. }) && !self.plan.slots[slot].looked_up
+    }
+
+    /// Notes what the cell would be, if it came from an export of the stored row.
+    fn note_spellings(&self, slot: usize, draft: &mut Draft) {
+        let (plan, column) = (&self.plan, self.plan.slots[slot].column);
+        let (original, is_key) = (self.rows.mark(column, Mark::Original), plan.key.contains(&column));
+        if plan.slots[slot].updated && plan.slots[slot].read_as == ColumnType::Json {
+            if self.rows.mark(column, Mark::Json).is_some() {
+                let cell = self.rows.cell(column);
+                let text = original.map(str::to_owned).or_else(|| (!cell.is_empty()).then(|| cell.to_string()));
+                draft.spellings.push((slot, json!(text).to_string()));
+            }
+        } else if !(self.is_text(slot) && (plan.slots[slot].updated || is_key)) {
+            return;
+        }
+        // A key is sent to the database, which must be able to take it.
+        let is_fit = |text: &&str| {
+            !text.contains('\0') && (self.target.values.repertoire.is_none() || !is_key || text.is_ascii())
         };
-        value.write(&mut self.line);
+        if let Some(original) = original.filter(is_fit) {
+            let untrimmed = unguarded(original).filter(|rest| trim(rest) != *rest);
+            draft.spellings.extend([original].into_iter().chain(untrimmed).map(|text| (slot, text.to_owned())));
+        }
     }
 }
 
 fn numbered(label: &str, row: i64) -> Error {
-    let message = format!(
-        "row {row} has a value for \"{}\", which the database numbers itself: \
-         leave the column out, or keep the file's values with --identity",
-        shorten(label)
+    let label = shorten(label);
+    let message = words!(
+        "row {row} has a value for \"{label}\", which the database numbers itself: leave the column out",
+        "第 {row} 行的“{label}”有值，但该列由数据库自动编号，请去掉此列"
     );
-    Error::abort(message).data(json!(Hint::Identity))
+    let advice = words!("or keep the file's values with --identity", "或用 --identity 保留文件中的值");
+    files::abort(Notice::new("identity", message).advise(advice)).data(json!(Hint::Identity))
 }

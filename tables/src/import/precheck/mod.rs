@@ -12,6 +12,7 @@ mod passed;
 mod preview;
 mod probe;
 mod repeats;
+mod stored;
 mod trial;
 mod values;
 mod waiting;
@@ -21,13 +22,16 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
-use waybill_api::{Items, Result, Source};
+use waybill_api::engine::{self, Reaction};
+use waybill_api::{Error, Items, Result, Source};
 use waybill_sheets::read::Limits;
 use waybill_sheets::rows::RowReader;
+use waybill_sheets::words;
 
 use self::caveats::caveats;
 use self::judge::Judge;
 use self::lines::LineReader;
+use self::stored::Stored;
 use self::values::Values;
 use super::guard::Guard;
 use super::line::CheckedRow;
@@ -51,7 +55,7 @@ pub(super) fn run<'a>(
 
 async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>) -> Result<()> {
     let mut tx = sql::reading(source, sql::SESSION_ZONE).await?;
-    let target = Arc::new(Target::resolve(&mut tx, source).await?);
+    let target = Arc::new(Target::resolve(&mut tx, source).await.map_err(no_longer_fits)?);
     let scope_filter = ScopeFilter::of(&mut tx, &target.table, &target.scope, source.scope()).await?;
     tx.rollback().await?;
 
@@ -73,13 +77,23 @@ async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>
     if plan.table.refers_to_itself() || (plan.table.before_insert && !plan.table.uniques.is_empty()) {
         items.keep_order();
     }
-    caveats(&plan, &constraints.unseen).into_iter().for_each(|caveat| items.warn(caveat));
+    caveats(&plan, &constraints.unseen).into_iter().for_each(|caveat| items.tell(files::bilingual(caveat)));
 
-    let mut judge = Judge::new(source, &plan, Values::new(&target, &plan, &scope_filter), constraints);
+    let (values, stored) = (Values::new(&target, &plan, &scope_filter), Stored::new(&plan, constraints.matches));
+    let mut judge = Judge::new(source, &plan, values, stored, constraints);
     let mut ready = Vec::new();
     while blocks.recv_many(&mut ready, BLOCKS_AT_ONCE).await > 0 {
         judge.judge(std::mem::take(&mut ready), items).await?;
     }
-    reading.await??.into_iter().for_each(|warning| items.warn(warning));
+    reading.await??.into_iter().for_each(|warning| items.tell(files::bilingual(warning)));
     judge.finish(items).await
+}
+
+/// The settings were checked when the task was created, so the table or the role has changed since.
+fn no_longer_fits(error: Error) -> Error {
+    if engine::reaction(&error) != Reaction::Reject {
+        return error;
+    }
+    let message = words!("the import's settings do not fit the table", "导入的设置与数据表不符");
+    files::abort_for("settings", message, error.to_string())
 }

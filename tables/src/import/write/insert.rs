@@ -6,7 +6,7 @@ use sqlx::{PgConnection, Row};
 use waybill_api::Outcome;
 use waybill_sheets::problem::Fault;
 
-use super::{Writer, Written};
+use super::{Writer, Written, binary};
 use crate::import::guarding::{Guarded, guarded};
 use crate::import::incoming::Incoming;
 use crate::import::refusal::Refusal;
@@ -41,7 +41,7 @@ impl Writer<'_> {
         let wants_guarded = !guarded.is_empty()
             && (plan.table.before_insert || !plain || guarded.iter().any(is_made))
             && plan.table.can_read(guarded.iter().copied());
-        let mut written = if self.can_copy(lines) && !wants_key && !wants_guarded {
+        let mut written = if plain && self.can_copy(lines) && !wants_key && !wants_guarded {
             let count = self.copy(tx, lines).await.map_err(Refusal::of_copy)?;
             let undo = |line: &str| self.undoable.then(|| Record::Line(line.to_owned()));
             lines.iter().take(count).map(|line| Written { undo: undo(line), ..Outcome::Inserted.into() }).collect()
@@ -63,17 +63,15 @@ impl Writer<'_> {
 
     async fn copy(&self, tx: &mut PgConnection, lines: &[&str]) -> sqlx::Result<usize> {
         let columns = sql::list(self.plan.slots.iter().map(|slot| self.plan.column(slot.column).quoted()));
-        let mut copy = tx.copy_in_raw(&format!("COPY {} ({columns}) FROM STDIN", self.plan.table.quoted())).await?;
-        let mut data = Vec::with_capacity(2 * MESSAGE_BYTES);
-        for line in lines {
-            data.extend_from_slice(line.as_bytes());
-            data.push(b'\n');
-            if data.len() >= MESSAGE_BYTES {
-                copy.send(data.as_slice()).await?;
-                data.clear();
-            }
+        let (format, data) = match binary::encode(self.plan, lines) {
+            Some(data) => ("binary", data),
+            None => ("text", lines.iter().flat_map(|line| [line, "\n"]).collect::<String>().into_bytes()),
+        };
+        let statement = format!("COPY {} ({columns}) FROM STDIN (FORMAT {format})", self.plan.table.quoted());
+        let mut copy = tx.copy_in_raw(&statement).await?;
+        for message in data.chunks(MESSAGE_BYTES) {
+            copy.send(message).await?;
         }
-        copy.send(data).await?;
         Ok(copy.finish().await? as usize)
     }
 
@@ -139,12 +137,11 @@ impl Writer<'_> {
         sql::run(tx, &statements).await
     }
 
-    /// Whether COPY can write these lines, with nothing needed back.
+    /// Whether COPY can write these plain lines, with nothing needed back.
     fn can_copy(&self, lines: &[&str]) -> bool {
         let (plan, table) = (self.plan, &self.plan.table);
         !(table.row_security || table.rules)
             && plan.slots.iter().all(|slot| slot.inserted)
-            && lines.iter().all(|line| line::is_plain(line))
             && (!self.undoable || Record::lines_suffice(plan, lines))
     }
 }

@@ -1,6 +1,7 @@
 //! Writes lines to the table.
 
 pub(super) mod batch;
+mod binary;
 mod insert;
 mod update;
 

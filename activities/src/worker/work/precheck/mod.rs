@@ -12,14 +12,15 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use waybill_api::Event;
-use waybill_api::engine::{Findings, Parcel, RawItem, Sink};
+use waybill_api::engine::{Findings, Parcel, RawItem, Sink, Tally};
 use waybill_ledger::{Attempt, ExecutionId, PrecheckEnd, Record, Segment};
 
 use self::remainder::Remainder;
 use super::verifier::Verifier;
 use super::{Invocation, Working};
 use crate::engine::Engine;
-use crate::failure::{UNEXPECTED, WorkError, WorkResult};
+use crate::failure::{WorkError, WorkResult};
+use crate::faults;
 use crate::worker::state::Worker;
 
 const SEGMENT_CHUNKS: usize = 100;
@@ -49,7 +50,7 @@ impl Worker {
             let kind = &working.code.kind;
             let in_order = findings.ordered || kind.keeps_context || working.task.options.rate.is_some();
             let lanes = if in_order { 1 } else { working.task.max_lanes.unwrap_or(kind.lanes) };
-            let end = PrecheckEnd { chunk_count, lanes, findings: &findings };
+            let end = PrecheckEnd { chunk_count, lanes, findings: &findings, language: working.task.options.language };
             Ok(self.engine.ledger.end_precheck(&working.attempt, end).await?)
         };
         working.until_stopped(None, work).await?;
@@ -78,7 +79,7 @@ async fn read_once(
         chunk_count += chunks.len() as i32;
         ((), chunks) = futures::try_join!(store(working, verifier, first, chunks, plan), intake.gather())?;
     }
-    let findings = reading.await.map_err(|_| WorkError::fault(UNEXPECTED))?;
+    let findings = reading.await.map_err(|_| WorkError::fault(faults::unexpected()))?;
     if findings.is_ok()
         && let Some((no, _)) = intake.next_stored().await?
     {
@@ -86,6 +87,7 @@ async fn read_once(
     }
     Ok(findings.map(|mut findings| {
         findings.warnings.extend(intake.wanted.and_then(|wanted| wanted.warning()));
+        findings.failure_groups = intake.tally.into_groups();
         (findings, chunk_count)
     }))
 }
@@ -129,13 +131,15 @@ struct Intake<'a> {
     next_stored_chunk: i32,
     /// For a retry: the items that it takes.
     wanted: Option<Remainder>,
+    tally: Tally,
 }
 
 impl<'a> Intake<'a> {
     async fn new(working: &'a Working<'_>, task: &'a Record, parcels: Receiver<Parcel>) -> WorkResult<Self> {
         let (engine, attempt) = (working.engine, &working.attempt);
         let wanted = Remainder::of(&engine.ledger, task).await?;
-        Ok(Self { engine, attempt, task, parcels, plan: None, stored: VecDeque::new(), next_stored_chunk: 0, wanted })
+        let (stored, tally) = Default::default();
+        Ok(Self { engine, attempt, task, parcels, plan: None, stored, next_stored_chunk: 0, wanted, tally })
     }
 
     /// The chunks of the next segment: none once the processor has returned.
@@ -167,6 +171,7 @@ impl<'a> Intake<'a> {
 
     async fn keep_new(&mut self, items: Vec<RawItem>) -> WorkResult<Vec<RawItem>> {
         if self.wanted.is_none() && self.stored.is_empty() && self.next_stored_chunk >= self.task.chunk_count {
+            items.iter().for_each(|item| self.tally.add(item));
             return Ok(items);
         }
         let mut fresh = Vec::new();
@@ -174,6 +179,7 @@ impl<'a> Intake<'a> {
             if self.wanted.as_mut().is_some_and(|wanted| !wanted.takes(&item)) {
                 continue;
             }
+            self.tally.add(&item);
             match self.next_stored().await? {
                 None => fresh.push(item),
                 Some((no, key)) if no == item.no && key == item.key => {}
@@ -194,7 +200,10 @@ impl<'a> Intake<'a> {
 }
 
 fn unsteady(difference: &str) -> WorkError {
-    WorkError::fault(format!(
-        "the precheck ran again after an interruption and did not find the same items ({difference}); submit the task anew"
-    ))
+    WorkError::technical(
+        "input_changed",
+        format!(
+            "the precheck ran again after an interruption and did not find the same items ({difference}); submit the task anew"
+        ),
+    )
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use waybill_api::engine::RawItem;
+use waybill_api::engine::{Bilingual, RawItem};
 use waybill_api::{InputMode, Link};
 use waybill_ledger::{Ledger, MarkedItem, Record};
 use xxhash_rust::xxh3::xxh3_128;
@@ -71,9 +71,10 @@ impl Remainder {
     }
 
     /// Says how many of the items that were left the input no longer has.
-    pub fn warning(&self) -> Option<String> {
+    pub fn warning(&self) -> Option<Bilingual> {
         let gone: u64 = self.left.as_ref()?.names.values().map(|count| u64::from(*count)).sum();
-        (gone > 0).then(|| format!("items that were not tried again, since the input no longer has them: {gone}"))
+        let english = format!("items that were not tried again, since the input no longer has them: {gone}");
+        (gone > 0).then(|| Bilingual::new("items_gone", english, format!("有 {gone} 项已不在输入中，因此没有重试")))
     }
 }
 
@@ -131,6 +132,12 @@ async fn each_item(ledger: &Ledger, task: &Record, mut note: impl FnMut(&MarkedI
 }
 
 async fn parent(ledger: &Ledger, retry: &Record) -> WorkResult<Record> {
-    let parent = retry.parent_id.ok_or_else(|| WorkError::fault("the task that this one retries has been purged"))?;
+    let parent = retry.parent_id.ok_or_else(|| {
+        WorkError::fault(Bilingual::new(
+            "input_missing",
+            "the task that this one retries has been purged",
+            "要重试的任务已被清除",
+        ))
+    })?;
     Ok(ledger.record(parent).await?)
 }

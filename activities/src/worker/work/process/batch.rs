@@ -87,7 +87,8 @@ impl Lane<'_> {
         };
         let context = engine::changed(batch.context());
         if context.is_some() && !working.code.kind.keeps_context {
-            return Err(WorkError::fault(
+            return Err(WorkError::technical(
+                "processor",
                 "the processor made a mistake: it sets the context, but its kind lacks `keeps_context`",
             ));
         }

@@ -1,0 +1,164 @@
+//! The types that a column's cells look fit for.
+
+use crate::ReadOptions;
+use crate::problem::Fault;
+use crate::read::{Cell, Mark, Row};
+use crate::values::{ColumnReader, ColumnType, DateOrder, Reading, Remark, ValueOptions};
+
+/// Narrowest first.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Type {
+    Boolean,
+    Bigint,
+    Numeric,
+    Date,
+    Timestamp,
+    Timestamptz,
+    Uuid,
+    Jsonb,
+    Text,
+}
+
+impl Type {
+    pub fn sql(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    pub(super) fn read_as(self) -> ColumnType {
+        let name = match self {
+            Self::Boolean => "bool".into(),
+            Self::Bigint => "int8".into(),
+            _ => self.sql(),
+        };
+        ColumnType::new(&name, -1, &[])
+    }
+
+    /// What is tried next, when a cell does not fit.
+    pub(super) fn wider(self) -> Self {
+        if self == Self::Bigint { Self::Numeric } else { Self::Text }
+    }
+}
+
+pub(super) fn fails_any_type(fault: &Fault) -> bool {
+    matches!(fault, Fault::ErrorCell | Fault::FormulaWithoutValue | Fault::NulCharacter | Fault::DigitsLost)
+}
+
+#[derive(Clone)]
+pub(super) struct Shapes {
+    /// The types that every cell so far looks fit for.
+    fitting: Vec<Type>,
+    is_empty: bool,
+    /// Whether a true and a false value were seen. A lone `N` or `F` says too little.
+    truths: [bool; 2],
+    /// For a `timestamp`, with the day first and with the month first.
+    readers: [ColumnReader; 2],
+    has_date_format: bool,
+    scratch: String,
+}
+
+impl Shapes {
+    pub fn new(options: &ReadOptions) -> Self {
+        use Type::*;
+        let reader = |order| {
+            let values = ValueOptions {
+                date_order: Some(order),
+                date_format: options.date_format.clone(),
+                ..Default::default()
+            };
+            ColumnReader::new(ColumnType::Timestamp(6), &values)
+        };
+        Self {
+            fitting: vec![Boolean, Bigint, Numeric, Date, Timestamp, Timestamptz, Uuid, Jsonb],
+            is_empty: true,
+            truths: [false; 2],
+            readers: [DateOrder::Dmy, DateOrder::Mdy].map(reader),
+            has_date_format: options.date_format.is_some(),
+            scratch: String::new(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.is_empty
+    }
+
+    pub fn narrowest(&self) -> Type {
+        let is_proven = |fitting: &&Type| **fitting != Type::Boolean || self.truths == [true; 2];
+        let mut fitting = self.fitting.iter().filter(is_proven).filter(|_| !self.is_empty).copied();
+        // A date format is given for a reason: `240131` is then no number.
+        let dated = fitting.clone().find(|fitting| self.has_date_format && fitting.read_as().has_date());
+        dated.or(fitting.next()).unwrap_or(Type::Text)
+    }
+
+    pub fn see(&mut self, row: &Row, place: usize) {
+        let is_masked = |shown: &&str| !shown.ends_with('%') && *shown != row.cell(place).to_string();
+        let cell = match (row.cell(place), row.mark(place, Mark::Shown).filter(is_masked)) {
+            (Cell::Empty | Cell::Error(_) | Cell::Unsaved, _) => return,
+            (Cell::Number { .. }, Some(_)) => Cell::Text(""),
+            (cell, _) => cell,
+        };
+        self.is_empty = false;
+        let mut fitting = std::mem::take(&mut self.fitting);
+        fitting.retain(|candidate| self.fits(cell, *candidate));
+        self.fitting = fitting;
+    }
+
+    fn fits(&mut self, cell: Cell<'_>, candidate: Type) -> bool {
+        match (candidate, cell) {
+            (Type::Boolean, Cell::Bool(_) | Cell::Text(_)) => self.fits_boolean(&cell.to_string()),
+            (Type::Bigint, Cell::Number { value, .. }) => value.fract() == 0.0,
+            (Type::Numeric, Cell::Number { .. } | Cell::Decimal(_)) => true,
+            (Type::Bigint, Cell::Text(text) | Cell::Decimal(text)) => {
+                let is_grouped = [',', '.'].iter().any(|mark| text.matches(*mark).count() > 1);
+                is_number(text) && (text.parse::<i64>().is_ok() || is_grouped)
+            }
+            (Type::Numeric, Cell::Text(text)) => is_number(text),
+            (Type::Date | Type::Timestamp | Type::Timestamptz, _) => self.fits_moment(cell, candidate),
+            (Type::Uuid, Cell::Text(text)) => text.len() == 36 && text.split('-').map(str::len).eq([8, 4, 4, 4, 12]),
+            (Type::Jsonb, Cell::Text(text) | Cell::Json(text)) => {
+                text.starts_with(['{', '['])
+                    && !text.contains("\\u0000")
+                    && serde_json::from_str::<serde_json::Value>(text).is_ok()
+            }
+            _ => false,
+        }
+    }
+
+    fn fits_boolean(&mut self, text: &str) -> bool {
+        let is = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+        let is_certain = is(&["true", "false"]) || matches!(text, "t" | "f");
+        let (is_true, is_false) = (is(&["t", "y", "yes", "是"]), is(&["f", "n", "no", "否"]));
+        self.truths = [self.truths[0] || is_certain || is_true, self.truths[1] || is_certain || is_false];
+        is_certain || is_true || is_false
+    }
+
+    fn fits_moment(&mut self, cell: Cell<'_>, candidate: Type) -> bool {
+        // `1.2.10` is more often a version.
+        let is_version = matches!(cell, Cell::Text(text) if text.len() < 8 && text.contains('.'));
+        let fits = |reader: &mut ColumnReader| {
+            self.scratch.clear();
+            match reader.read(cell, &mut self.scratch) {
+                _ if reader.remarks().contains(&Remark::RoundedSeconds) => false,
+                Reading::Value if candidate == Type::Date => {
+                    !self.scratch.contains(':') || self.scratch.ends_with(" 00:00:00")
+                }
+                Reading::Value => candidate == Type::Timestamp || self.scratch.ends_with("infinity"),
+                reading => candidate == Type::Timestamptz && reading == Reading::Fault(Fault::UnexpectedOffset),
+            }
+        };
+        !is_version && self.readers.iter_mut().any(fits)
+    }
+}
+
+/// Whether a number would keep all that the text says. `007`, `+44` and `12E3` are codes.
+fn is_number(text: &str) -> bool {
+    let digits = text.strip_prefix('-').filter(|digits| *digits != "0").unwrap_or(text);
+    let (digits, exponent) = match digits.split_once(['e', 'E']) {
+        Some((digits, exponent)) => (digits, exponent.strip_prefix(['+', '-']).unwrap_or_default()),
+        None => (digits, "0"),
+    };
+    !matches!(digits.as_bytes(), [b'0', b'0'..=b'9', ..])
+        && digits.ends_with(|c: char| c.is_ascii_digit())
+        && digits.bytes().all(|byte| byte.is_ascii_digit() || b".,".contains(&byte))
+        && exponent.parse::<u8>().is_ok()
+        && !crate::values::is_abbreviated(text)
+}

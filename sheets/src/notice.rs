@@ -1,0 +1,67 @@
+//! What is said about a file as a whole: a warning, or why it is refused.
+
+use std::fmt;
+
+use crate::Language;
+
+/// A sentence in every language.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Words {
+    pub english: String,
+    pub chinese: String,
+}
+
+/// Makes [`Words`] of an English and a Chinese format string.
+#[macro_export]
+macro_rules! words {
+    ($english:literal, $chinese:literal $(,)?) => {
+        $crate::Words { english: format!($english), chinese: format!($chinese) }
+    };
+}
+
+impl Words {
+    /// Text that has no translation, such as a library's.
+    pub fn verbatim(text: impl Into<String>) -> Self {
+        let english = text.into();
+        Self { chinese: english.clone(), english }
+    }
+
+    pub fn get(&self, language: Language) -> &str {
+        if language == Language::Chinese { &self.chinese } else { &self.english }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notice {
+    /// Stable, for programs.
+    pub code: &'static str,
+    /// For anyone, and so with no flag, setting or SQL in it.
+    pub message: Words,
+    /// How to go on, for whoever runs the command.
+    pub advice: Option<Words>,
+    /// The field of [`ReadOptions`](crate::ReadOptions) that settles it.
+    pub option: Option<&'static str>,
+}
+
+impl Notice {
+    pub fn new(code: &'static str, message: Words) -> Self {
+        Self { code, message, advice: None, option: None }
+    }
+
+    #[must_use]
+    pub fn advise(self, advice: Words) -> Self {
+        Self { advice: Some(advice), ..self }
+    }
+
+    #[must_use]
+    pub fn settled_by(self, option: &'static str, advice: Words) -> Self {
+        Self { option: Some(option), ..self.advise(advice) }
+    }
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message.english)?;
+        self.advice.iter().try_for_each(|advice| write!(f, "; {}", advice.english))
+    }
+}

@@ -1,0 +1,245 @@
+//! CSV and its kin: which records are rows, and what only the whole file can say about one.
+
+mod records;
+mod separator;
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use memchr::memchr_iter;
+
+use self::records::{Records, Shape};
+use super::guards::{Guards, column_guard};
+use super::header::{self, Candidate};
+use super::row::{Kind, Slot};
+use super::rules::Rules;
+use super::text::TextFile;
+use super::{Cell, Mark, Result, Row, RowFault, Rows, footer, trim};
+use crate::{Hint, Notice, ReadOptions, words};
+
+const SEPARATORS: [u8; 4] = *b",;\t|";
+/// What old programs put after the last line.
+const DOS_END: &str = "\u{1a}";
+
+pub(super) struct Delimited {
+    records: Records,
+    file: TextFile,
+    /// 0 if there is none, or until it is known.
+    header_row: u64,
+    /// With the empty ones at its end.
+    header_cells: usize,
+    /// How many rows have fewer cells than the header, and the first of them.
+    short_rows: Option<(u64, u64)>,
+    /// Made when the first row needs it.
+    survey: Option<Survey>,
+}
+
+struct Survey {
+    /// How many cells most rows have.
+    usual_cells: usize,
+    guards: Guards,
+}
+
+impl Delimited {
+    /// Opens the file under the separator that finds the most columns, or else under `usual`.
+    pub fn open(
+        file: &TextFile,
+        usual: u8,
+        options: &ReadOptions,
+        rules: &Rules,
+        is_column: &dyn Fn(&str) -> bool,
+    ) -> Result<Self> {
+        if let Some(separator) = separator::named(file, options)? {
+            return Self::new(file, separator, rules);
+        }
+        let (mut best, mut fault) = (((0, 0, 0), usual), None);
+        for separator in std::iter::once(usual).chain(SEPARATORS.into_iter().filter(|other| *other != usual)) {
+            let (rows, error) = header::head(&mut Self::new(file, separator, rules)?, options);
+            let candidate = match &options.columns {
+                // A file with nothing in it need not be read again.
+                _ if rows.is_empty() && error.is_none() && separator == usual => break,
+                Some(columns) => Candidate::fit(&rows, columns.len()),
+                None => header::find(&rows, is_column),
+            };
+            // With no column to go by, one text with many semicolons must not decide.
+            let split = rows.iter().filter(|row| candidate.matches == 0 && row.slots.len() > 1).count();
+            if (candidate.matches, split, candidate.filled) > best.0 {
+                best = ((candidate.matches, split, candidate.filled), separator);
+            }
+            let too_wide = error.as_ref().is_some_and(|error| error.hint() == Some(&Hint::Limit { limit: "columns" }));
+            fault = fault.or(error.filter(|_| too_wide || rows.is_empty()));
+        }
+        match (fault, best) {
+            (Some(fault), ((0, ..), _)) => Err(fault),
+            (_, (_, separator)) => Self::new(file, separator, rules),
+        }
+    }
+
+    fn new(file: &TextFile, separator: u8, rules: &Rules) -> Result<Self> {
+        let records = Records::new(file, separator, rules)?;
+        Ok(Self { records, file: file.clone(), header_row: 0, header_cells: 0, short_rows: None, survey: None })
+    }
+
+    /// Opens the file at the rows below its header, which has so many columns.
+    pub fn below(file: &TextFile, separator: u8, rules: &Rules, header_row: u64, width: usize) -> Result<Self> {
+        let (mut rows, mut row) = (Self::new(file, separator, rules)?, Row::default());
+        while row.number < header_row
+            && let Some(shape) = rows.next_record(&mut row)?
+        {
+            rows.header_cells = shape.cells;
+        }
+        // What is wrong above the table fails no row.
+        rows.records.warnings.clear();
+        (rows.header_row, rows.header_cells, rows.records.width) = (header_row, rows.header_cells.max(width), width);
+        Ok(rows)
+    }
+
+    pub fn separator(&self) -> u8 {
+        self.records.separator
+    }
+
+    /// The next record that is a row.
+    #[inline]
+    fn next_record(&mut self, row: &mut Row) -> Result<Option<Shape>> {
+        let (no_trim, width) = (self.records.rules.no_trim, self.records.width);
+        while let Some(shape) = self.records.next(row)? {
+            let may_underline = !no_trim && self.header_row > 0 && row.number == self.header_row + 1;
+            if (shape.cells == 1 && row.text == DOS_END) || (may_underline && footer::is_rule(row)) {
+                continue;
+            }
+            // In a dump, a line of NULLs is a row.
+            if !row.slots.is_empty() || (no_trim && shape.cells == width) {
+                return Ok(Some(shape));
+            }
+            if !(no_trim && width == 1) {
+                self.records.skip_empty_lines()?;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Fails a row that has fewer cells than the header, unless its writer may just leave out empty ones at the end.
+    fn judge_short(&mut self, row: &mut Row, Shape { cells, has_line_end }: Shape) {
+        let (unit, width) = (if cells == 1 { "cell" } else { "cells" }, self.records.width);
+        if !has_line_end && self.short_rows.is_none() {
+            row.fault = Some(RowFault::Malformed(words!(
+                "it has {cells} {unit}, and the header {width}; the file may have been cut off",
+                "它有 {cells} 个单元格，而表头有 {width} 个，文件可能不完整"
+            )));
+        } else if self.records.rules.no_trim || (cells == 1 && width > 2) {
+            // A note below the table, or the rest of a broken line. A dump leaves out no cell.
+            let cause =
+                words!("it has {cells} {unit}, and the header {width}", "它有 {cells} 个单元格，而表头有 {width} 个");
+            row.fault = Some(RowFault::Malformed(cause));
+        } else {
+            self.short_rows.get_or_insert((0, row.number)).0 += 1;
+        }
+    }
+
+    /// Fails a row whose values a stray separator has moved, though the cell that it pushed out is empty.
+    fn judge_long(&mut self, row: &mut Row, cells: usize) -> Result<()> {
+        let width = self.records.width;
+        if row.slots.len() <= width && cells > self.survey()?.usual_cells {
+            row.fault = Some(RowFault::Malformed(words!(
+                "it has {cells} cells, and the header {width}: a value with the separator in it needs quotes",
+                "它有 {cells} 个单元格，而表头有 {width} 个，含有分隔符的值需要加引号"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Takes off the guards that whole columns have.
+    #[cold]
+    fn unguard(&mut self, row: &mut Row) -> Result<()> {
+        for column in 0..row.slots.len() {
+            let Slot::Span(_, start, end) = row.slots[column] else { continue };
+            let Some(guard) = column_guard(&row.text[start..end]) else { continue };
+            if self.survey()?.guards.covers(column, guard) {
+                let value = trim(&row.text[start + 1..end]);
+                let is_null = value.is_empty() || self.records.rules.null.as_deref() == Some(value);
+                row.slots[column] =
+                    if is_null { Slot::Value(Cell::Empty) } else { Slot::Span(Kind::Text, end - value.len(), end) };
+                if row.mark(column, Mark::Original).is_none() {
+                    row.mark_span(column, Mark::Original, start, end);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn survey(&mut self) -> Result<&Survey> {
+        if let Some(survey) = self.survey.take() {
+            return Ok(self.survey.insert(survey));
+        }
+        let (Records { separator, rules, width, .. }, mut row) = (&self.records, Row::default());
+        let mut rows = Self::below(&self.file, *separator, rules, self.header_row, *width)?;
+        let (mut counts, mut guards) = (HashMap::<usize, u64>::new(), Guards::default());
+        while let Some(shape) = rows.next_record(&mut row)? {
+            *counts.entry(shape.cells).or_default() += 1;
+            guards.see(&row, *width);
+        }
+        let usual = counts.into_iter().max_by_key(|(cells, rows)| (*rows, Reverse(*cells)));
+        Ok(self.survey.insert(Survey { usual_cells: usual.map_or(0, |(cells, _)| cells), guards }))
+    }
+}
+
+impl Rows for Delimited {
+    fn next(&mut self, row: &mut Row) -> Result<bool> {
+        let Some(shape) = self.next_record(row)? else { return Ok(false) };
+        if self.records.width == 0 {
+            return Ok(true);
+        }
+        if !self.records.rules.no_trim && memchr::memchr2(b'`', b'\'', row.text.as_bytes()).is_some() {
+            self.unguard(row)?;
+        }
+        if self
+            .survey
+            .as_ref()
+            .is_some_and(|survey| !self.records.rules.no_trim && survey.guards.is_summary(row.number))
+        {
+            row.fault = Some(RowFault::Footnote);
+        } else if row.fault.is_none() && shape.cells < self.records.width {
+            self.judge_short(row, shape);
+        } else if row.fault.is_none() && shape.cells > self.header_cells {
+            self.judge_long(row, shape.cells)?;
+        }
+        Ok(true)
+    }
+
+    fn take_warnings(&mut self) -> Vec<Notice> {
+        let short = self.short_rows.take().map(|(count, first)| match count {
+            1 => words!(
+                "row {first} has fewer cells than the header; the rest were read as empty",
+                "第 {first} 行的单元格比表头少，其余按空值读取"
+            ),
+            _ => words!(
+                "{count} rows, from row {first} on, have fewer cells than the header; the rest were read as empty",
+                "从第 {first} 行起有 {count} 行的单元格比表头少，其余按空值读取"
+            ),
+        });
+        self.records.warnings.drain(..).chain(short.map(|message| Notice::new("short_rows", message))).collect()
+    }
+}
+
+/// Refuses a file of too many rows now, and not after that many were checked against a database.
+pub(super) fn check_row_count(file: &TextFile, separator: u8, rules: &Rules, header_row: u64) -> Result<()> {
+    if file.size / 2 < rules.limits.rows {
+        return Ok(());
+    }
+    let (mut text, mut line_ends) = (file.open()?, 0);
+    while line_ends < rules.limits.rows && text.peek()?.is_some() {
+        let rest = text.rest()?;
+        line_ends += b"\n\r".iter().map(|end| memchr_iter(*end, rest.as_bytes()).count() as u64).sum::<u64>();
+        let length = rest.len();
+        text.skip(length);
+    }
+    if line_ends >= rules.limits.rows {
+        let (mut rows, mut row, mut count) = (Delimited::new(file, separator, rules)?, Row::default(), 0);
+        while rows.next(&mut row)? {
+            count += u64::from(row.number > header_row);
+            rules.check_rows(count)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,403 @@
+//! Splits text into records and cells. The `csv` crate cannot say whether a cell was quoted, and ends an unclosed
+//! quote in silence.
+
+use memchr::{memchr, memchr_iter, memchr2};
+
+use super::separator::declared;
+use crate::read::guards::{unguarded, unshielded};
+use crate::read::rules::Rules;
+use crate::read::text::{Text, TextFile};
+use crate::read::{Mark, ReadError, Result, Row, RowFault, letters, trim};
+use crate::{Hint, Notice, Words, words};
+
+/// A spreadsheet may pad its rows with empty cells, up to so many.
+const SHEET_COLUMNS: usize = 16_384;
+
+pub(super) struct Records {
+    text: Text,
+    pub rules: Rules,
+    pub separator: u8,
+    /// The quote and the backslash. One that is plain text is given as a line end, at which a cell stops anyway.
+    quote: u8,
+    escape: u8,
+    pub number: u64,
+    /// The number of headers, or 0 until it is known.
+    pub width: usize,
+    /// The first of each code.
+    pub warnings: Vec<Notice>,
+    /// A cell of this record whose lines are whole rows, if the record has so many cells.
+    joined: Option<(usize, usize)>,
+}
+
+/// How a record was written.
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    pub cells: usize,
+    pub has_line_end: bool,
+}
+
+impl Records {
+    pub fn new(file: &TextFile, separator: u8, rules: &Rules) -> Result<Self> {
+        let mut text = file.open()?;
+        declared(&mut text)?;
+        Ok(Self {
+            text,
+            rules: rules.clone(),
+            separator,
+            quote: if rules.quotes { b'"' } else { b'\n' },
+            escape: if rules.backslashes { b'\\' } else { b'\n' },
+            number: 0,
+            width: 0,
+            warnings: Vec::new(),
+            joined: None,
+        })
+    }
+
+    /// Reads the next record, blank or not.
+    pub fn next(&mut self, row: &mut Row) -> Result<Option<Shape>> {
+        if self.text.peek()?.is_none() {
+            return Ok(None);
+        }
+        self.number += 1;
+        row.clear(self.number);
+        if let Some(cells) = self.plain_line(row)? {
+            return Ok(Some(Shape { cells, has_line_end: true }));
+        }
+        let mut column = 0;
+        let end = loop {
+            let end = self.cell(row, column)?;
+            column += 1;
+            if column > SHEET_COLUMNS {
+                self.rules.check_column(column - 1)?;
+            }
+            if end != Some(self.separator) {
+                break end;
+            }
+        };
+        if end == Some(b'\r') {
+            self.text.eat(b'\n')?;
+        }
+        if let Some((joined, _)) = self.joined.take().filter(|(_, cells)| *cells == column && column < self.width) {
+            let cell = self.name(joined);
+            let cause =
+                words!("a quote (\") in {cell} has swallowed the rows below", "{cell} 中的引号（\"）吞掉了下面的几行");
+            self.fail_quote(row, cause);
+        }
+        Ok(Some(Shape { cells: column, has_line_end: end.is_some() }))
+    }
+
+    /// Passes over empty lines, much faster than as records.
+    #[cold]
+    pub fn skip_empty_lines(&mut self) -> Result<()> {
+        let mut rest = self.text.rest()?.as_bytes();
+        let length = rest.len();
+        // A last carriage return stays, since its line feed may be in the next block.
+        while let [b'\r', b'\n', after @ ..] | [b'\n', after @ ..] = rest {
+            rest = after;
+            self.number += 1;
+        }
+        let skipped = length - rest.len();
+        self.text.skip(skipped);
+        Ok(())
+    }
+
+    /// Takes a whole line in one piece and counts its cells, if none needs to be changed. Most lines are so.
+    #[inline]
+    fn plain_line(&mut self, row: &mut Row) -> Result<Option<usize>> {
+        let (rest, limits) = (self.text.rest()?, &self.rules.limits);
+        let end = memchr2(b'\n', b'\r', rest.as_bytes()).filter(|end| *end <= limits.cell_bytes);
+        let Some(end) = end.filter(|_| self.rules.null.is_none() && !self.rules.backslashes) else { return Ok(None) };
+        let line = &rest.as_bytes()[..end];
+        let (mut start, mut column) = (0, 0);
+        // The next quote, or the line's end.
+        let mut quote = memchr(self.quote, line).unwrap_or(end);
+        while start <= end {
+            let (from, to, next) = if start == quote && start < end {
+                let close = memchr(b'"', &line[start + 1..]).map_or(end, |length| start + 1 + length);
+                let is_closed = close < end && line.get(close + 1).is_none_or(|after| *after == self.separator);
+                if !is_closed || close == start + 1 {
+                    break;
+                }
+                quote = memchr(b'"', &line[close + 1..]).map_or(end, |length| close + 1 + length);
+                (start + 1, close, close + 2)
+            } else {
+                let stop =
+                    line[start..].iter().position(|byte| *byte == self.separator).map_or(end, |length| start + length);
+                (start, stop, stop + 1)
+            };
+            if quote < to || column >= limits.columns || (from < to && !is_plain(&rest[from..to])) {
+                break;
+            } else if from < to {
+                row.push_span(column, from, to);
+            }
+            (start, column) = (next, column + 1);
+        }
+        if start <= end {
+            row.slots.clear();
+            return Ok(None);
+        }
+        row.text.push_str(&rest[..end]);
+        let is_return = rest.as_bytes()[end] == b'\r';
+        self.text.skip(end + 1);
+        if is_return {
+            self.text.eat(b'\n')?;
+        }
+        Ok(Some(column))
+    }
+
+    /// Reads one cell, and gives the byte that ends it.
+    #[inline]
+    fn cell(&mut self, row: &mut Row, column: usize) -> Result<Option<u8>> {
+        let (start, mut quoted) = (row.text.len(), false);
+        let mut end = self.bare(row, column, start)?;
+        loop {
+            match end {
+                Some(b'"') if !quoted && self.is_padding(&row.text[start..]) => {
+                    quoted = true;
+                    row.text.truncate(start);
+                    end = self.quoted(row, column, start)?;
+                    continue;
+                }
+                Some(b'"') => row.text.push('"'),
+                // `\\N` is text, where `\N` may be NULL.
+                Some(b'\\') if self.separator != b'\\' => quoted |= self.unescape(row)?,
+                _ => break,
+            }
+            end = self.bare(row, column, start)?;
+        }
+        self.finish_cell(row, column, start, quoted)?;
+        Ok(end)
+    }
+
+    fn is_padding(&self, text: &str) -> bool {
+        text.is_empty() || (!self.rules.no_trim && trim(text).is_empty())
+    }
+
+    /// Copies text up to the next separator, line end, quote or backslash, and gives that byte.
+    #[inline]
+    fn bare(&mut self, row: &mut Row, column: usize, start: usize) -> Result<Option<u8>> {
+        let (separator, quote, escape) = (self.separator, self.quote, self.escape);
+        loop {
+            let rest = self.text.rest()?;
+            let ends =
+                |byte| (byte == separator) | (byte == quote) | (byte == escape) | (byte == b'\n') | (byte == b'\r');
+            let stop = rest.bytes().position(ends);
+            let (length, end) = stop.map_or((rest.len(), None), |at| (at, Some(rest.as_bytes()[at])));
+            row.text.push_str(&rest[..length]);
+            self.text.skip(length + usize::from(end.is_some()));
+            self.rules.check_size(row, column, row.text.len() - start)?;
+            if end.is_some() || length == 0 {
+                return Ok(end);
+            }
+        }
+    }
+
+    /// Copies what a backslash outside quotes stands for, as in the dumps of PostgreSQL and MySQL. Says whether it was
+    /// an escape.
+    #[cold]
+    fn unescape(&mut self, row: &mut Row) -> Result<bool> {
+        let meant = self.text.peek()?.and_then(|byte| match byte {
+            b'n' => Some(b'\n'),
+            b'r' => Some(b'\r'),
+            b't' => Some(b'\t'),
+            _ => (byte == self.separator || b"\\\"\r\n".contains(&byte)).then_some(byte),
+        });
+        row.text.push(meant.unwrap_or(b'\\').into());
+        self.text.skip(usize::from(meant.is_some()));
+        Ok(meant.is_some())
+    }
+
+    /// Copies a cell whose opening quote was just read, and gives the byte that ends it.
+    fn quoted(&mut self, row: &mut Row, column: usize, start: usize) -> Result<Option<u8>> {
+        let escape = if self.rules.backslashes { b'\\' } else { b'"' };
+        loop {
+            let rest = self.text.rest()?;
+            if rest.is_empty() {
+                return Err(self.unclosed(column));
+            }
+            let stop = memchr2(b'"', escape, rest.as_bytes());
+            let (length, mark) = stop.map_or((rest.len(), None), |at| (at, Some(rest.as_bytes()[at])));
+            row.text.push_str(&rest[..length]);
+            self.text.skip(length + usize::from(mark.is_some()));
+            if row.text.len() - start > self.rules.limits.cell_bytes {
+                let cell = format!("cell {}, whose quote may never be closed,", self.name(column));
+                return Err(with_quote_advice(self.rules.cell_too_large(&cell)));
+            }
+            match mark {
+                None => {}
+                Some(_) if self.text.eat(b'"')? => row.text.push('"'),
+                Some(b'"') => break,
+                Some(_) => {
+                    self.text.eat(b'\\')?;
+                    row.text.push('\\');
+                }
+            }
+        }
+
+        let closed = row.text.len();
+        let end = self.bare(row, column, start)?;
+        let (inside, after) = row.text[start..].split_at(closed - start);
+        let has_lines = memchr2(b'\n', b'\r', inside.as_bytes()).is_some();
+        if end != Some(b'"') && trim(after).is_empty() {
+            if has_lines && self.width > 1 {
+                self.look_for_rows(inside, column);
+            }
+            row.text.truncate(closed);
+        } else if has_lines {
+            return Err(self.unclosed(column));
+        } else if end == Some(b'"') || inside.contains(['"', char::from(self.separator)]) {
+            let cell = self.name(column);
+            let cause = words!(
+                "cell {cell} has a quote (\") inside that is not doubled",
+                "单元格 {cell} 内的引号（\"）没有双写"
+            );
+            self.fail_quote(row, cause);
+        } else {
+            // Text that merely begins with a quoted word.
+            row.text.insert(closed, '"');
+            row.text.insert(start, '"');
+        }
+        Ok(end)
+    }
+
+    /// Two stray quotes, such as ditto or inch marks, may have joined whole rows into this cell.
+    #[cold]
+    fn look_for_rows(&mut self, inside: &str, column: usize) {
+        let lines = inside.split(['\n', '\r']).filter(|line| !line.is_empty());
+        let mut counts: Vec<usize> = lines.map(|line| memchr_iter(self.separator, line.as_bytes()).count()).collect();
+        let (whole, total, filled_lines) = (self.width - 1, counts.iter().sum::<usize>(), counts.len());
+        if inside.starts_with(['\n', '\r']) {
+            counts.insert(0, 0);
+        }
+        if inside.ends_with(['\n', '\r']) {
+            counts.push(0);
+        }
+        let [first, middle @ .., last] = &counts[..] else { return };
+        if column + first != whole {
+            return;
+        }
+        if middle.iter().all(|count| *count == whole) && *last <= whole {
+            self.joined = Some((column, column + 1 + whole - last));
+        }
+        if total > 0 && total.is_multiple_of(whole) && total / whole + 1 >= filled_lines {
+            let cell = self.name(column);
+            let message = words!(
+                "cell {cell} holds lines that look like rows: check that its quotes are meant",
+                "单元格 {cell} 中的几行文字像是数据行，请检查其引号是否有误"
+            );
+            self.warn(Notice::new("rows_in_cell", message).settled_by("quote", quote_advice()));
+        }
+    }
+
+    #[inline]
+    fn finish_cell(&mut self, row: &mut Row, column: usize, start: usize, quoted: bool) -> Result<()> {
+        if self.rules.null.is_none() && is_plain(&row.text[start..]) {
+            self.rules.check_column(column)?;
+            row.push_span(column, start, row.text.len());
+            return Ok(());
+        }
+        let end = row.text.len();
+        let (from, to, quoted) = if self.rules.no_trim { (start, end, quoted) } else { tidy(row, start, quoted) };
+        // As in PostgreSQL's CSV: only the unquoted `null` text, by default the empty one, is NULL.
+        let is_null_text = !quoted && row.text[from..to] == *self.rules.null.as_deref().unwrap_or_default();
+        if self.rules.null.as_deref() == Some("\\N") && !is_null_text && !quoted {
+            self.doubt_backslashes(&row.text[from..to]);
+        }
+        if column < self.rules.limits.columns {
+            let is_changed = (from, to) != (start, end) || (quoted && start == end && !self.rules.no_trim);
+            if is_changed && !(is_null_text && from < to) {
+                row.mark_span(column, Mark::Original, start, end);
+            }
+            if quoted && matches!(&row.text[start..end], "" | "NULL") {
+                row.mark_span(column, Mark::Quoted, start, start);
+            }
+        }
+        if !is_null_text && (from < to || self.rules.no_trim) {
+            self.rules.check_column(column)?;
+            row.push_span(column, from, to);
+        }
+        Ok(())
+    }
+
+    fn doubt_backslashes(&mut self, text: &str) {
+        if self.separator == b'\t' && !self.rules.backslashes && text.contains('\\') {
+            let notice = Notice::new("backslashes", words!("backslashes are read as they stand", "反斜杠按原样读取"));
+            let advice =
+                words!("if they are escapes, add --escape backslash", "如果它们是转义符，请加上 --escape backslash");
+            self.warn(notice.settled_by("escape", advice));
+        }
+    }
+
+    fn name(&self, column: usize) -> String {
+        format!("{}{}", letters(column), self.number)
+    }
+
+    #[cold]
+    fn fail_quote(&mut self, row: &mut Row, cause: Words) {
+        row.fault = Some(RowFault::Malformed(cause));
+        let number = self.number;
+        let message =
+            words!("the quotes in row {number} break the rules of CSV", "第 {number} 行的引号不符合 CSV 规则");
+        self.warn(Notice::new("stray_quote", message).settled_by("quote", quote_advice()));
+    }
+
+    fn unclosed(&self, column: usize) -> ReadError {
+        let cell = self.name(column);
+        let message =
+            words!("cell {cell} opens a quote (\") that is never closed", "单元格 {cell} 的引号（\"）没有闭合");
+        with_quote_advice(ReadError::refused(Notice::new("format", message), Hint::Format))
+    }
+
+    fn warn(&mut self, warning: Notice) {
+        if self.warnings.iter().all(|earlier| earlier.code != warning.code) {
+            self.warnings.push(warning);
+        }
+    }
+}
+
+/// Whether a cell has a value, and no mark to note or to take off.
+#[inline]
+fn is_plain(cell: &str) -> bool {
+    match cell.as_bytes() {
+        [] | [b'=' | b'\'', ..] | b"NULL" => false,
+        [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => true,
+        _ => trim(cell).len() == cell.len(),
+    }
+}
+
+/// The span of the last cell's value, trimmed and without a guard of its own, and whether that was in quotes.
+fn tidy(row: &mut Row, start: usize, quoted: bool) -> (usize, usize, bool) {
+    let text = trim(&row.text[start..]);
+    let (text, is_shielded) =
+        unshielded(text).map_or((unguarded(text).unwrap_or(text), false), |inside| (inside, true));
+    let text = trim(text);
+    if is_shielded && text.contains('"') {
+        let (from, value) = (row.text.len(), text.replace("\"\"", "\""));
+        row.text.push_str(&value);
+        return (from, row.text.len(), true);
+    }
+    let from = text.as_ptr().addr() - row.text.as_ptr().addr();
+    (from, from + text.len(), quoted || is_shielded)
+}
+
+fn quote_advice() -> Words {
+    words!(
+        "if quotes are plain text here, add --quote none, and if a backslash escapes them, --escape backslash",
+        "如果引号只是普通文字，请加上 --quote none；如果引号用反斜杠转义，请加上 --escape backslash"
+    )
+}
+
+fn with_quote_advice(mut error: ReadError) -> ReadError {
+    if let ReadError::Refused(refusal) = &mut error {
+        let Words { english, chinese } = quote_advice();
+        let advice = match refusal.notice.advice.take() {
+            None => Words { english, chinese },
+            Some(other) => Words {
+                english: format!("{english}; else {}", other.english),
+                chinese: format!("{chinese}；否则{}", other.chinese),
+            },
+        };
+        (refusal.notice.option, refusal.notice.advice) = (Some("quote"), Some(advice));
+    }
+    error
+}

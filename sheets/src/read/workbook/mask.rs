@@ -1,0 +1,231 @@
+//! The number formats that carry meaning: `00000` makes a postcode of 2134, and `0%` makes 15% of 0.15.
+
+use std::fmt::Write;
+
+use chrono::Datelike;
+
+use crate::read::Cell;
+
+const LONGEST_FORMAT: usize = 255;
+/// From here on a number cell has lost digits.
+const EXACT_BELOW: f64 = 1e15;
+
+/// A format's sections, each for the values up to its bound.
+pub(super) struct Mask(Vec<(f64, Vec<Token>)>);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Token {
+    Literal(char),
+    Code(char),
+}
+
+use Token::{Code, Literal};
+
+impl Mask {
+    /// The format with this id, which a workbook may have spelt out. `None` if it is only for looks.
+    pub fn new(id: u32, format: Option<&str>) -> Option<Self> {
+        let built_in = [(9, "0%"), (10, "0.00%"), (17, "mmm-yy")].into_iter().find(|(known, _)| *known == id);
+        let mut sections =
+            sections(format.or(built_in.map(|(_, format)| format)).filter(|format| format.len() <= LONGEST_FORMAT)?)?;
+        // What follows is for negative numbers, zero and text.
+        sections.truncate(sections.iter().position(|(bound, _)| *bound == f64::INFINITY)? + 1);
+        let carries_meaning = |tokens: &[Token]| is_percent(tokens) || is_month(tokens) || is_digit_mask(tokens);
+        sections.iter().any(|(_, tokens)| carries_meaning(tokens)).then_some(Self(sections))
+    }
+
+    pub fn show(&self, cell: Cell<'_>) -> Option<String> {
+        match cell {
+            Cell::Number { value, .. } if value.abs() < EXACT_BELOW => {
+                let (_, tokens) = self.0.iter().find(|(bound, _)| value <= *bound)?;
+                match is_percent(tokens) {
+                    true => Some(digits(tokens, value * 100.0)),
+                    // A mask would round a fraction away.
+                    false => {
+                        (is_digit_mask(tokens) && value >= 0.0 && fits(tokens, value)).then(|| digits(tokens, value))
+                    }
+                }
+            }
+            Cell::DateTime(moment) => {
+                let (_, tokens) = self.0.first().filter(|(_, tokens)| is_month(tokens))?;
+                let mut shown = String::new();
+                for run in tokens.chunk_by(|one, other| one == other && matches!(one, Code(_))) {
+                    let _ = match (run[0], run.len()) {
+                        (Code('y'), ..3) => write!(shown, "{:02}", moment.year() % 100),
+                        (Code('y'), _) => write!(shown, "{}", moment.year()),
+                        (Code('m'), width @ ..3) => write!(shown, "{:0width$}", moment.month()),
+                        (Code('m'), width) => write!(shown, "{}", moment.format(if width == 3 { "%b" } else { "%B" })),
+                        (Code(mark) | Literal(mark), count) => write!(shown, "{}", mark.to_string().repeat(count)),
+                    };
+                }
+                Some(shown)
+            }
+            _ => None,
+        }
+    }
+}
+
+fn sections(format: &str) -> Option<Vec<(f64, Vec<Token>)>> {
+    let (mut sections, mut chars) = (vec![(f64::INFINITY, Vec::new())], format.chars());
+    while let Some(next) = chars.next() {
+        let (bound, tokens) = sections.last_mut()?;
+        match next {
+            ';' => sections.push((f64::INFINITY, Vec::new())),
+            '"' => tokens.extend(chars.by_ref().take_while(|c| *c != '"').map(Literal)),
+            '\\' => tokens.extend(chars.next().map(Literal)),
+            // Padding and filling.
+            '_' | '*' => _ = chars.next(),
+            '[' => {
+                let inside: String = chars.by_ref().take_while(|c| *c != ']').collect();
+                if let Some(most) = inside.strip_prefix("<=") {
+                    *bound = most.parse().ok()?;
+                } else if let Some(above) = inside.strip_prefix('<') {
+                    *bound = above.parse::<f64>().ok()?.next_down();
+                } else if inside.starts_with(['>', '=']) {
+                    return None;
+                }
+            }
+            _ if next.is_ascii_alphabetic() || "0#?.,%/@".contains(next) => {
+                tokens.push(Code(next.to_ascii_lowercase()))
+            }
+            _ => tokens.push(Literal(next)),
+        }
+    }
+    Some(sections)
+}
+
+fn has_only(tokens: &[Token], codes: &str) -> bool {
+    tokens.iter().all(|token| !matches!(token, Code(code) if !codes.contains(*code)))
+}
+
+fn is_digit(token: &Token) -> bool {
+    matches!(token, Code('0' | '#'))
+}
+
+fn is_percent(tokens: &[Token]) -> bool {
+    tokens.contains(&Code('%')) && has_only(tokens, "0#.,%")
+}
+
+fn is_month(tokens: &[Token]) -> bool {
+    tokens.contains(&Code('y')) && has_only(tokens, "ym./,")
+}
+
+/// Whether it pads with zeros, or has marks between its digits that do not just group thousands.
+fn is_digit_mask(tokens: &[Token]) -> bool {
+    let (whole, _) = split(tokens);
+    let (Some(first), Some(last)) = (whole.iter().position(is_digit), whole.iter().rposition(is_digit)) else {
+        return false;
+    };
+    let is_padded = whole.iter().filter(|token| **token == Code('0')).count() > 1;
+    let has_marks =
+        whole[first..last].iter().any(|token| matches!(token, Literal(mark) if !" \u{a0}'.,".contains(*mark)));
+    has_only(tokens, "0#.") && (is_padded || has_marks)
+}
+
+/// Before the decimal point, and from it on.
+fn split(tokens: &[Token]) -> (&[Token], &[Token]) {
+    tokens.split_at(tokens.iter().position(|token| *token == Code('.')).unwrap_or(tokens.len()))
+}
+
+fn decimals(tokens: &[Token]) -> usize {
+    split(tokens).1.iter().filter(|token| is_digit(token)).count().min(15)
+}
+
+fn fits(tokens: &[Token], value: f64) -> bool {
+    format!("{value:.*}", decimals(tokens)).parse() == Ok(value)
+}
+
+/// Puts a number's digits into the places of a format.
+fn digits(tokens: &[Token], value: f64) -> String {
+    let (decimals, (whole_tokens, fraction_tokens)) = (decimals(tokens), split(tokens));
+    // A spreadsheet rounds its 15 digits, and a half away from zero.
+    let scaled = value.abs() * 10_f64.powi(decimals as i32);
+    let scaled = format!("{:.0}", format!("{scaled:.14e}").parse().unwrap_or(scaled).round());
+    let scaled = format!("{scaled:0>decimals$}");
+    let (whole, fraction) = scaled.split_at(scaled.len() - decimals);
+    let (mut whole, first) = (whole.trim_start_matches('0').chars().rev(), whole_tokens.iter().position(is_digit));
+    let mut reversed = Vec::new();
+    for (place, token) in whole_tokens.iter().enumerate().rev() {
+        match *token {
+            Code(',') => {}
+            Code(code @ ('0' | '#')) => reversed.extend(whole.next().or((code == '0').then_some('0'))),
+            Code(mark) | Literal(mark) => reversed.push(mark),
+        }
+        if Some(place) == first {
+            reversed.extend(whole.by_ref());
+        }
+    }
+    let mut shown: String = (value < 0.0).then_some('-').into_iter().chain(reversed.into_iter().rev()).collect();
+    let mut rest = fraction;
+    for token in fraction_tokens {
+        match *token {
+            Code(code @ ('0' | '#')) => {
+                let is_shown = code == '0' || rest.bytes().any(|digit| digit != b'0');
+                shown.push_str(rest.split_at_checked(1).filter(|_| is_shown).map_or("", |(digit, _)| digit));
+                rest = rest.get(1..).unwrap_or_default();
+            }
+            Code(mark) | Literal(mark) => shown.push(mark),
+        }
+    }
+    shown.trim().to_owned()
+}
+
+/// For OpenDocument, which saves each cell's shown text: whether that text means more than the value.
+pub(super) fn says_more(cell: Cell<'_>, shown: &str) -> bool {
+    match cell {
+        Cell::Number { .. } if shown.ends_with('%') => true,
+        Cell::Number { value, .. } if value.fract() == 0.0 && (0.0..EXACT_BELOW).contains(&value) => {
+            let digits: String = shown.chars().filter(char::is_ascii_digit).collect();
+            let between = shown.trim_matches(|c: char| !c.is_ascii_digit());
+            let is_padded = between.starts_with('0') && between.as_bytes().get(1).is_some_and(u8::is_ascii_digit);
+            digits.parse() == Ok(value) && (is_padded || between.contains(['-', ')', '/']))
+        }
+        Cell::DateTime(moment) => {
+            let is_part = |c: char| c.is_ascii_digit() || (c.is_alphabetic() && !"年月".contains(c));
+            let parts: Vec<&str> = shown.split(|c| !is_part(c)).filter(|part| !part.is_empty()).collect();
+            let is_year = |part: &&str| {
+                part.parse().is_ok_and(|number: i32| {
+                    let is_other = [moment.day(), moment.month()].contains(&number.unsigned_abs());
+                    number == moment.year() || (number == moment.year() % 100 && !is_other)
+                })
+            };
+            parts.len() <= 2 && !shown.contains(':') && parts.iter().any(is_year)
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_format_that_carries_meaning_shows_its_value_and_any_other_does_not() {
+        let phone = r"[<=9999999]###\-####;\(###\)\ ###\-####";
+        for (format, value, shown) in [
+            ("00000", 501.0, Some("00501")),
+            ("000", 12345.0, Some("12345")),
+            (r"00000\-0000", 21340001.0, Some("02134-0001")),
+            (r#""INV-"0000"#, 7.0, Some("INV-0007")),
+            (phone, 5550100.0, Some("555-0100")),
+            (phone, 2125550100.0, Some("(212) 555-0100")),
+            ("000.00", 7.5, Some("007.50")),
+            ("0.0%", 0.075, Some("7.5%")),
+            ("0%", 0.145, Some("15%")),
+            ("0.00%;[Red]-0.00%", -0.0005, Some("-0.05%")),
+            ("00000", 1.5, None),
+            ("00000", 1e15, None),
+            ("#,##0.00", 1234.5, None),
+            (r"#\ ##0", 1234.0, None),
+            (r#"0" kg""#, 3.0, None),
+            ("General", 3.0, None),
+        ] {
+            let cell = Cell::Number { value, computed: false };
+            assert_eq!(Mask::new(164, Some(format)).and_then(|mask| mask.show(cell)).as_deref(), shown, "{format}");
+        }
+        let march = Cell::from_serial(45352.0, false);
+        let show = |id, format| Mask::new(id, format).and_then(|mask| mask.show(march));
+        assert_eq!(show(17, None).as_deref(), Some("Mar-24"));
+        assert_eq!(show(164, Some(r#"[$-804]yyyy"年"m"月";@"#)).as_deref(), Some("2024年3月"));
+        assert_eq!(show(164, Some("yyyy-mm-dd")), None);
+    }
+}

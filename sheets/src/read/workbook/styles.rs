@@ -1,0 +1,69 @@
+//! Which cells of an Excel workbook have a [`Mask`]. calamine gives a value's style for xlsx alone, and then without
+//! its formula, so the pass that checks a sheet notes them.
+
+use std::collections::HashMap;
+
+use super::mask::Mask;
+use crate::read::{Cell, ReadError, Result};
+
+const MOST_RUNS: usize = 8 << 20;
+
+/// A workbook's number formats and cell styles, as they are met.
+#[derive(Default)]
+pub(super) struct Formats {
+    masks: HashMap<u32, Option<Mask>>,
+    /// Each style's format.
+    styles: Vec<u32>,
+}
+
+impl Formats {
+    pub fn add_format(&mut self, id: u32, format: &str) {
+        self.masks.insert(id, Mask::new(id, Some(format)));
+    }
+
+    pub fn add_style(&mut self, format: u32) {
+        self.masks.entry(format).or_insert_with(|| Mask::new(format, None));
+        self.styles.push(format);
+    }
+
+    pub fn has_masks(&self) -> bool {
+        (0..self.styles.len()).any(|style| self.mask(style).is_some())
+    }
+
+    fn mask(&self, style: usize) -> Option<(u32, &Mask)> {
+        let format = self.styles.get(style)?;
+        Some((*format, self.masks.get(format)?.as_ref()?))
+    }
+}
+
+/// The masks of one sheet: for each column, the rows from which its format changes.
+#[derive(Default)]
+pub(super) struct Masked {
+    columns: HashMap<u32, Vec<(u32, Option<u32>)>>,
+    pub runs: usize,
+}
+
+impl Masked {
+    /// A column's cells must come from the top down. `earlier` counts the runs of the workbook's other sheets.
+    pub fn note(&mut self, (row, column): (u32, u32), style: usize, formats: &Formats, earlier: usize) -> Result<()> {
+        let format = formats.mask(style).map(|(format, _)| format);
+        if format != self.columns.get(&column).and_then(|runs| runs.last()?.1) {
+            self.columns.entry(column).or_default().push((row, format));
+            self.runs += 1;
+        }
+        if earlier + self.runs > MOST_RUNS || self.columns.len() > 1 << 16 {
+            return Err(ReadError::unreadable("the workbook changes its number formats too often: save it as CSV"));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn show(&self, (row, column): (u32, u32), cell: Cell<'_>, formats: &Formats) -> Option<String> {
+        if self.runs == 0 {
+            return None;
+        }
+        let runs = self.columns.get(&column)?;
+        let (_, format) = runs[..runs.partition_point(|(first, _)| *first <= row)].last()?;
+        formats.masks.get(&(*format)?)?.as_ref()?.show(cell)
+    }
+}

@@ -1,0 +1,66 @@
+use super::*;
+use crate::infer::{Inferred, infer};
+
+fn inferred(text: &str) -> Inferred {
+    infer(file("rows.tsv", text).input(json!({}))).unwrap()
+}
+
+#[test]
+fn a_column_gets_the_narrowest_type_that_loses_nothing() {
+    for (expected, columns) in [
+        ("boolean", &[["true", ""], ["Y", "n"]][..]),
+        ("bigint", &[["0", "1"], ["-5", "20240131"], ["1,234,567", "1"]]),
+        ("numeric", &[["1", "2.50"], ["9223372036854775808", "1"], ["1,5", "2.000,25"], ["1e-05", "0.5"]]),
+        ("date", &[["2024-01-31", "1 Feb 2024"], ["13/01/2024", "02/01/2024"], ["1/13/17", "2/1/17"]]),
+        ("timestamp", &[["2024-01-31", "2024-01-31 08:00"]]),
+        ("timestamptz", &[["2024-01-31T08:00Z", "2024-01-31 08:00+02"]]),
+        ("uuid", &[["0b0e7c4e-6f0f-4c5e-9d57-2f4e1c3a9b10", ""]]),
+        ("jsonb", &[["{}", "[1]"]]),
+        (
+            "text",
+            &[
+                ["1", "007"],
+                ["+44", "1"],
+                ["12E3", "1"],
+                ["N", "N"],
+                ["$5", "$6"],
+                ["5%", "6%"],
+                ["", ""],
+                ["{a}", "{}"],
+            ],
+        ),
+        (
+            "text",
+            &[["2024-01-31T08:00Z", "2024-01-31 08:00"], ["2024-01-31 08:00:00.1234567", ""], ["1.2.10", "1.2.11"]],
+        ),
+    ] {
+        for [first, second] in columns {
+            let found = inferred(&format!("n\tv\n1\t{first}\n2\t{second}\n"));
+            assert_eq!(found.columns[1].column_type.sql(), expected, "{first} and {second}");
+        }
+    }
+}
+
+#[test]
+fn a_column_with_two_meanings_is_text_and_names_the_option() {
+    let found = inferred("a\tb\n03/04/2024\t1,234\n");
+    assert!(found.columns.iter().all(|column| column.column_type.sql() == "text"));
+    assert_eq!(
+        found.warnings.iter().map(|warning| warning.option.unwrap()).collect::<Vec<_>>(),
+        ["date_order", "decimal"]
+    );
+}
+
+#[test]
+fn names_are_snake_case_and_every_header_finds_its_own() {
+    let found = inferred("\tOrder No.\tcreatedAt\t2024\txmin\tTag\tTag\t%\t价格（元）\n0\ta\tb\tc\td\te\tf\tg\th\n");
+    let names: Vec<&str> = found.columns.iter().map(|column| column.name.as_str()).collect();
+    assert_eq!(names, ["order_no", "created_at", "_2024", "xmin_", "tag", "tag_2", "column_h", "价格_元"]);
+    assert_eq!(found.options.headers, [("G".to_owned(), "tag_2".to_owned())]);
+}
+
+#[test]
+fn the_key_is_a_column_with_a_value_of_its_own_in_every_row() {
+    assert_eq!(inferred("city\tshop_id\tsku\nYork\t1\ta\nBath\t1\tb\n").key, Some(2));
+    assert_eq!(inferred("city\tid\nYork\t1\nYork\t\n").key, None);
+}

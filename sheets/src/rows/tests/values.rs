@@ -1,0 +1,66 @@
+use super::*;
+
+/// One column of this type, with a cell in each row.
+fn column(cells: &[&str]) -> File {
+    file("rows.tsv", cells.iter().fold("v\tpad\n".to_owned(), |text, cell| format!("{text}{cell}\t.\n")))
+}
+
+fn read(type_name: &str, cells: &[&str], mut options: Json) -> Loaded {
+    options["ignore"] = json!("pad");
+    column(cells).with(&format!("v:{type_name}"), options)
+}
+
+#[test]
+fn a_year_of_two_digits_is_read_as_postgresql_reads_it() {
+    let days = ["1/13/69", "1/2/70", "3-Feb-24", "Feb 4, 99"];
+    read("date", &days, json!({})).is(&["2069-01-13", "1970-01-02", "2024-02-03", "1999-02-04"], &["short_year"]);
+    assert_eq!(read("timestamp", &["Jan 31 14:30"], json!({})).rows, ["!not_a_timestamp"]);
+    assert_eq!(column(&["24/03/14", "24/03/15", "24/04/02"]).refusal("v:date").option, Some("date_format"));
+}
+
+#[test]
+fn a_date_format_is_given_in_words_or_in_percent_signs() {
+    for pattern in ["YY/MM/DD", "%y/%m/%d"] {
+        let loaded = read(
+            "timestamp",
+            &["24/03/14", "24/03/02 9:30", "2024-05-06", "13/31/2024"],
+            json!({ "date_format": pattern }),
+        );
+        assert_eq!(loaded.rows, ["2024-03-14 00:00:00", "2024-03-02 09:30:00", "2024-05-06 00:00:00", "!not_a_date"]);
+    }
+    assert_eq!(read("date", &["Mar-2024"], json!({ "date_format": "MMM-YYYY" })).rows, ["2024-03-01"]);
+    let spelt = json!({ "date_format": "ddMMyyyy hh.mm AM" });
+    assert_eq!(read("timestamp", &["02032024 01.05 PM"], spelt).rows, ["2024-03-02 13:05:00"]);
+    assert_eq!(read("timestamptz", &["86400"], json!({ "date_format": "%s" })).rows, ["1970-01-02 00:00:00+00"]);
+    assert!(read("date", &["02MAR2024x"], json!({})).said().contains("--date-format"));
+    assert!(serde_json::from_value::<ReadOptions>(json!({ "date_format": "DD.MM" })).is_err());
+}
+
+#[test]
+fn per_cent_a_dash_ticks_and_lists_are_read() {
+    read("numeric", &["5%", "0,5 %", "(3%)"], json!({})).is(&["0.05", "0.005", "-0.03"], &["percent"]);
+    assert_eq!(
+        read("money", &["€ -", "-  €", "-", "€5%"], json!({})).rows,
+        ["0", "0", "!not_a_number", "!not_a_number"]
+    );
+    assert_eq!(read("bool", &["X", "Checked", "unchecked"], json!({})).rows, ["true", "true", "false"]);
+    assert_eq!(read("bool", &["x", "✔️"], json!({})).rows, ["!not_a_boolean", "true"]);
+    let lists = read("_text", &["a; b c", "NULL,x\\y", "{a}", "a,b;c"], json!({}));
+    assert_eq!(lists.rows, [r#"{"a","b c"}"#, r#"{"NULL","x\\y"}"#, "{a}", "!invalid_value"]);
+}
+
+#[test]
+fn only_a_seventh_decimal_of_a_second_is_rounded_unasked() {
+    let moments = ["2024-12-31 23:59:59.9999999", "2024-01-01 00:00:00.0000014"];
+    read("timestamp", &moments, json!({})).is(&["2025-01-01 00:00:00", "2024-01-01 00:00:00.000001"], &["rounded"]);
+    read("money", &["2.6755"], json!({})).is(&["!too_many_decimals"], &["needs_rounding"]);
+    read("money", &["2.6755", "-1.5"], json!({ "round": true })).is(&["2.68", "-1.5"], &["rounded"]);
+}
+
+#[test]
+fn an_offset_goes_into_a_timestamp_once_the_zone_is_named() {
+    let moments = ["2024-07-01T23:30:00Z", "2024-01-01 00:00+08:00", "2024-01-01 12:00"];
+    assert!(read("timestamp", &moments, json!({})).said().contains("--time-zone"));
+    let local = ["2024-07-02 01:30:00", "2023-12-31 17:00:00", "2024-01-01 12:00:00"];
+    read("timestamp", &moments, json!({ "time_zone": "Europe/Berlin" })).is(&local, &[]);
+}

@@ -1,0 +1,28 @@
+//! Time zones, where no database is asked.
+
+use jiff::fmt::temporal::DateTimeParser;
+use jiff::tz::{Offset, TimeZone};
+
+use super::moment::{Clock, Day};
+
+/// A zone by its name, or an offset such as `+08:00`.
+///
+/// `UTC+8` is none: people mean east of Greenwich by it, and POSIX means west.
+pub fn zone_named(name: &str) -> Option<TimeZone> {
+    let name = name.trim();
+    if name.starts_with(['+', '-']) {
+        DateTimeParser::new().parse_time_zone(name).ok()
+    } else {
+        TimeZone::get(name).ok()
+    }
+}
+
+/// What the zone's clocks show at a time with so many seconds east of UTC.
+pub(super) fn local(zone: &TimeZone, day: Day, clock: Clock, offset: i32) -> Option<(Day, Clock)> {
+    let date = jiff::civil::Date::new(day.year.try_into().ok()?, day.month as i8, day.day as i8).ok()?;
+    let midnight = Offset::from_seconds(offset).ok()?.to_timestamp(date.into()).ok()?;
+    let local = zone.to_datetime(midnight.checked_add(jiff::SignedDuration::from_secs(clock.seconds.into())).ok()?);
+    let day = Day { year: local.year().into(), month: local.month() as u32, day: local.day() as u32 };
+    let seconds = [local.hour(), local.minute(), local.second()].iter().fold(0, |sum, part| sum * 60 + *part as u32);
+    Some((day, Clock { seconds, ..clock }))
+}

@@ -1,0 +1,110 @@
+//! Lines in COPY's binary format, which spares PostgreSQL a fifth of its work.
+
+use chrono::{Datelike, NaiveDate, NaiveDateTime};
+
+use crate::catalog::Column;
+use crate::import::line;
+use crate::import::plan::Plan;
+
+const SIGNATURE: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+/// 1 January 2000, in days of the common era.
+const EPOCH_DAY: i32 = 730_120;
+const EPOCH_MICROS: i64 = 946_684_800_000_000;
+/// A `numeric` has digits of base 10,000.
+const GROUP: usize = 4;
+const LONGEST_NUMBER: usize = 100;
+
+/// Appends a field, unless it is not spelt in the plainest way.
+type Encoder = fn(&str, &mut Vec<u8>) -> Option<()>;
+
+/// `None` if a type or a value is one that only PostgreSQL can read.
+pub(super) fn encode(plan: &Plan, lines: &[&str]) -> Option<Vec<u8>> {
+    let columns = plan.slots.iter().map(|slot| plan.column(slot.column));
+    // A type of another schema may have the same name, and then `base` is qualified. A partition has its parent's types.
+    let is_built_in = |column: &&Column| column.labels.is_none() && !column.base.contains(['.', '"']);
+    let encoders: Vec<Encoder> =
+        columns.map(|column| encoder(&Some(column).filter(is_built_in)?.type_name)).collect::<Option<_>>()?;
+    let mut data = Vec::with_capacity(lines.iter().map(|line| line.len() + 8 * encoders.len()).sum());
+    data.extend_from_slice(SIGNATURE);
+    for line in lines {
+        data.extend_from_slice(&(encoders.len() as i16).to_be_bytes());
+        for (field, encoder) in line::fields(line).zip(&encoders) {
+            let start = data.len() + 4;
+            data.extend_from_slice(&(-1_i32).to_be_bytes());
+            if field != "\\N" {
+                encoder(field, &mut data)?;
+                let length = i32::try_from(data.len() - start).ok()?;
+                data[start - 4..start].copy_from_slice(&length.to_be_bytes());
+            }
+        }
+    }
+    data.extend_from_slice(&(-1_i16).to_be_bytes());
+    Some(data)
+}
+
+fn encoder(type_name: &str) -> Option<Encoder> {
+    Some(match type_name {
+        "text" | "varchar" | "bpchar" => |field, data| put(line::unescape(field).as_bytes(), data),
+        "int2" => |field, data| put(&field.parse::<i16>().ok()?.to_be_bytes(), data),
+        "int4" => |field, data| put(&field.parse::<i32>().ok()?.to_be_bytes(), data),
+        "int8" => |field, data| put(&field.parse::<i64>().ok()?.to_be_bytes(), data),
+        "bool" => |field, data| put(&[field.parse::<bool>().ok()?.into()], data),
+        "numeric" => numeric,
+        "date" => |field, data| put(&(date(field)?.num_days_from_ce() - EPOCH_DAY).to_be_bytes(), data),
+        "timestamp" => timestamp,
+        "timestamptz" => |field, data| timestamp(field.strip_suffix("+00")?, data),
+        _ => return None,
+    })
+}
+
+fn put(bytes: &[u8], data: &mut Vec<u8>) -> Option<()> {
+    data.extend_from_slice(bytes);
+    Some(())
+}
+
+fn number(digits: impl IntoIterator<Item = u8>) -> Option<u32> {
+    digits.into_iter().try_fold(0, |sum, digit| digit.is_ascii_digit().then(|| sum * 10 + u32::from(digit - b'0')))
+}
+
+fn date(text: &str) -> Option<NaiveDate> {
+    let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = text.as_bytes() else { return None };
+    NaiveDate::from_ymd_opt(
+        number([y1, y2, y3, y4]).filter(|year| *year > 0)? as i32,
+        number([m1, m2])?,
+        number([d1, d2])?,
+    )
+}
+
+fn timestamp(text: &str, data: &mut Vec<u8>) -> Option<()> {
+    let (day, time) = text.split_at_checked(10)?;
+    let &[b' ', h1, h2, b':', m1, m2, b':', s1, s2, ref rest @ ..] = time.as_bytes() else { return None };
+    let micros = match rest {
+        [] => 0,
+        [b'.', digits @ ..] if digits.len() <= 6 => number(digits.iter().copied().chain([b'0'; 6]).take(6))?,
+        _ => return None,
+    };
+    let moment: NaiveDateTime =
+        date(day)?.and_hms_micro_opt(number([h1, h2])?, number([m1, m2])?, number([s1, s2])?, micros)?;
+    put(&(moment.and_utc().timestamp_micros() - EPOCH_MICROS).to_be_bytes(), data)
+}
+
+/// PostgreSQL strips the zero digits at both ends itself.
+fn numeric(text: &str, data: &mut Vec<u8>) -> Option<()> {
+    let (sign, digits) = text.strip_prefix('-').map_or((0, text), |digits| (0x4000, digits));
+    let point = digits.bytes().position(|byte| byte == b'.').unwrap_or(digits.len());
+    let (whole, fraction) = (&digits.as_bytes()[..point], digits.as_bytes().get(point + 1..).unwrap_or_default());
+    if whole.is_empty() || digits.len() > LONGEST_NUMBER {
+        return None;
+    }
+    let [whole_groups, fraction_groups] = [whole, fraction].map(|digits| digits.len().div_ceil(GROUP));
+    for word in [whole_groups + fraction_groups, whole_groups - 1, sign, fraction.len()] {
+        put(&(word as u16).to_be_bytes(), data)?;
+    }
+    for group in whole.rchunks(GROUP).rev() {
+        put(&(number(group.iter().copied())? as u16).to_be_bytes(), data)?;
+    }
+    for group in fraction.chunks(GROUP) {
+        put(&(number(group.iter().copied().chain([b'0'; GROUP]).take(GROUP))? as u16).to_be_bytes(), data)?;
+    }
+    Some(())
+}
