@@ -170,7 +170,7 @@ impl Ledger {
                     "task {retry} has a part of task {id}; retry task {id} for the rest"
                 )));
             }
-            self.drop_verdicts(tx, task).await?;
+            self.drop_verdicts(tx, &task).await?;
         }
         let restart = sqlx::query(include_str!("sql/restart.sql")).bind(task.id).bind(job_execution);
         restart.bind(will_start && task.deployment == self.deployment).execute(&mut *tx).await?;

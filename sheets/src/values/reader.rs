@@ -281,6 +281,7 @@ impl ColumnReader {
                 return Ok(());
             }
             ColumnType::Json => return serde_json::from_str::<IgnoredAny>(text).map(drop).or(Err(Fault::NotJson)),
+            ColumnType::Boolean if matches!(text, "true" | "false") => return Ok(()),
             ColumnType::Boolean => match structured::boolean(trim(text)).ok_or(Fault::NotABoolean)? {
                 true => "true",
                 false => "false",

@@ -10,7 +10,7 @@ use sqlx::PgConnection;
 use tokio::io::AsyncRead;
 use tokio_util::sync::CancellationToken;
 use waybill_activities::{Engine, Request, Service, Upload, Worker};
-use waybill_api::{Action, Detail, DetailStatus, Execution, InputMode, Owner, Stage, Task, TaskId};
+use waybill_api::{Action, Detail, DetailStatus, Execution, InputMode, Owner, Phase, Stage, Task, TaskId};
 use waybill_ledger::{DetailFilter, TaskFilter};
 
 use crate::config::Config;
@@ -209,15 +209,19 @@ impl TaskService {
     pub(crate) async fn watch(&self, id: TaskId, owner: &Owner, mut seen: impl FnMut(&Task)) -> Served<Task> {
         let started = tokio::time::Instant::now();
         loop {
+            let mut is_ending = false;
             match self.get(id, owner).await {
                 Ok(task) if task.status.is_final() || task.hold.is_some() => return Ok(task),
-                Ok(task) => seen(&task),
+                Ok(task) => {
+                    seen(&task);
+                    is_ending = task.phase == Phase::Summarizing && task.failed == 0 && task.waiting.is_none();
+                }
                 Err(error) if error.kind() == ErrorKind::Unavailable => tracing::warn!("{error}; still waiting"),
                 Err(error) => return Err(error),
             }
             // The wait costs a task at most a fiftieth of its time, and the database little.
-            tokio::time::sleep((started.elapsed() / 50).clamp(Duration::from_millis(10), Duration::from_millis(250)))
-                .await;
+            let pause = started.elapsed() / if is_ending { 500 } else { 50 };
+            tokio::time::sleep(pause.clamp(Duration::from_millis(10), Duration::from_millis(250))).await;
         }
     }
 

@@ -105,6 +105,7 @@ impl LineReader {
                 }
                 Value::Text(value.into()).write(&mut draft.line);
             }
+            rows::Value::Text if plan.slots[slot].read_as.is_number() || plan.slots[slot].read_as.has_date() => {}
             rows::Value::Text => line::escape_from(start, &mut draft.line),
             rows::Value::Fault(fault) => {
                 draft.fail_cell(plan, column, self.rows.cell(column).to_string(), fault);

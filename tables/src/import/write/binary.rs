@@ -28,11 +28,12 @@ pub(super) fn encode(plan: &Plan, lines: &[&str]) -> Option<Vec<u8>> {
     data.extend_from_slice(SIGNATURE);
     for line in lines {
         data.extend_from_slice(&(encoders.len() as i16).to_be_bytes());
+        let has_escapes = memchr::memchr(b'\\', line.as_bytes()).is_some();
         for (field, encoder) in line::fields(line).zip(&encoders) {
             let start = data.len() + 4;
             data.extend_from_slice(&(-1_i32).to_be_bytes());
             if field != "\\N" {
-                encoder(field, &mut data)?;
+                encoder(&if has_escapes { line::unescape(field) } else { field.into() }, &mut data)?;
                 let length = i32::try_from(data.len() - start).ok()?;
                 data[start - 4..start].copy_from_slice(&length.to_be_bytes());
             }
@@ -44,7 +45,7 @@ pub(super) fn encode(plan: &Plan, lines: &[&str]) -> Option<Vec<u8>> {
 
 fn encoder(type_name: &str) -> Option<Encoder> {
     Some(match type_name {
-        "text" | "varchar" | "bpchar" => |field, data| put(line::unescape(field).as_bytes(), data),
+        "text" | "varchar" | "bpchar" => |field, data| put(field.as_bytes(), data),
         "int2" => |field, data| put(&field.parse::<i16>().ok()?.to_be_bytes(), data),
         "int4" => |field, data| put(&field.parse::<i32>().ok()?.to_be_bytes(), data),
         "int8" => |field, data| put(&field.parse::<i64>().ok()?.to_be_bytes(), data),

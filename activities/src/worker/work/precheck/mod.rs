@@ -23,7 +23,7 @@ use crate::failure::{WorkError, WorkResult};
 use crate::faults;
 use crate::worker::state::Worker;
 
-const SEGMENT_CHUNKS: usize = 100;
+const SEGMENT_CHUNKS: usize = 200;
 const SEGMENT_BYTES: usize = 4 << 20;
 /// A slow precheck still shows progress, and keeps it through a crash.
 const SEGMENT_AGE: Duration = Duration::from_secs(1);
