@@ -14,7 +14,7 @@ pub use self::gate::Gate;
 pub use self::process::{Output, Process};
 pub use self::rig::{Rig, Worker};
 pub use self::script::{Echo, Script, scripted};
-pub use self::servers::{program, tools};
+pub use self::servers::{cheapen_login, program, tools};
 
 /// No wait in a test is endless. It is long, because a busy machine must not fail a test.
 pub const DEADLINE: Duration = Duration::from_secs(90);

@@ -2,8 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use hmac::{Hmac, KeyInit, Mac};
 use nix::unistd::Pid;
+use sha2::Sha256;
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tokio::sync::OnceCell;
+use url::Url;
 use waybill_dev_server::{Lease, Needs, Tools, acquire};
 
 /// The binary `waybill-scripted`, which cargo builds before the tests.
@@ -31,7 +35,24 @@ async fn start() -> Lease {
     let homes = program().with_file_name("test-homes");
     remove_abandoned(&homes);
     let (home, needs) = (homes.join(std::process::id().to_string()), Needs { postgres: true, temporal: true });
-    acquire(&home, needs, &program(), &|line| eprintln!("{line}")).await.expect("the servers do not start")
+    let lease = acquire(&home, needs, &program(), &|line| eprintln!("{line}")).await.expect("the servers do not start");
+    cheapen_login(lease.database_url().unwrap()).await;
+    lease
+}
+
+/// Stores the URL's password with one round of hashing. In a debug build the usual 4,096 take a fifth of the tests' time.
+pub async fn cheapen_login(database_url: &str) {
+    let mac = |key: &[u8], text: &[u8]| {
+        Hmac::<Sha256>::new_from_slice(key).unwrap().chain_update(text).finalize().into_bytes()
+    };
+    let salted = mac(Url::parse(database_url).unwrap().password().unwrap().as_bytes(), b"salt\0\0\0\x01");
+    let sql = "SELECT format('ALTER ROLE CURRENT_USER PASSWORD %L', format('SCRAM-SHA-256$1:%s$%s:%s',
+                   encode('salt', 'base64'), encode(sha256($1), 'base64'), encode($2, 'base64')))";
+    let mut db = PgConnection::connect(database_url).await.unwrap();
+    let query =
+        sqlx::query_scalar(sql).bind(mac(&salted, b"Client Key").to_vec()).bind(mac(&salted, b"Server Key").to_vec());
+    let alter: String = query.fetch_one(&mut db).await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(alter)).execute(&mut db).await.unwrap();
 }
 
 /// Each home is named for its test process.

@@ -3,7 +3,7 @@
 use crate::ReadOptions;
 use crate::problem::Fault;
 use crate::read::{Cell, Mark, Row};
-use crate::values::{ColumnReader, ColumnType, DateOrder, Reading, Remark, ValueOptions};
+use crate::values::{ColumnReader, ColumnType, DateOrder, DecimalMark, Reading, Remark, ValueOptions};
 
 /// Narrowest first.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,7 +47,10 @@ pub(super) fn fails_any_type(fault: &Fault) -> bool {
 pub(super) struct Shapes {
     /// The types that every cell so far looks fit for.
     fitting: Vec<Type>,
-    is_empty: bool,
+    cells: u64,
+    /// Those such as `2,5`, which may be a list too.
+    lone_commas: u64,
+    expects_decimal_comma: bool,
     /// Whether a true and a false value were seen. A lone `N` or `F` says too little.
     truths: [bool; 2],
     /// For a `timestamp`, with the day first and with the month first.
@@ -69,7 +72,9 @@ impl Shapes {
         };
         Self {
             fitting: vec![Boolean, Bigint, Numeric, Date, Timestamp, Timestamptz, Uuid, Jsonb],
-            is_empty: true,
+            cells: 0,
+            lone_commas: 0,
+            expects_decimal_comma: options.decimal == Some(DecimalMark::Comma) || options.separator() == Some(';'),
             truths: [false; 2],
             readers: [DateOrder::Dmy, DateOrder::Mdy].map(reader),
             has_date_format: options.date_format.is_some(),
@@ -78,12 +83,16 @@ impl Shapes {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.is_empty
+        self.cells == 0
     }
 
     pub fn narrowest(&self) -> Type {
-        let is_proven = |fitting: &&Type| **fitting != Type::Boolean || self.truths == [true; 2];
-        let mut fitting = self.fitting.iter().filter(is_proven).filter(|_| !self.is_empty).copied();
+        let is_proven = |fitting: &&Type| match fitting {
+            Type::Boolean => self.truths == [true; 2],
+            Type::Numeric => self.lone_commas == 0 || self.lone_commas * 2 >= self.cells || self.expects_decimal_comma,
+            _ => true,
+        };
+        let mut fitting = self.fitting.iter().filter(is_proven).filter(|_| !self.is_empty()).copied();
         // A date format is given for a reason: `240131` is then no number.
         let dated = fitting.clone().find(|fitting| self.has_date_format && fitting.read_as().has_date());
         dated.or(fitting.next()).unwrap_or(Type::Text)
@@ -96,7 +105,11 @@ impl Shapes {
             (Cell::Number { .. }, Some(_)) => Cell::Text(""),
             (cell, _) => cell,
         };
-        self.is_empty = false;
+        self.cells += 1;
+        if let Cell::Text(text) = cell {
+            self.lone_commas +=
+                u64::from(text.split_once(',').is_some_and(|(_, rest)| rest.len() < 3) && !text.contains('.'));
+        }
         let mut fitting = std::mem::take(&mut self.fitting);
         fitting.retain(|candidate| self.fits(cell, *candidate));
         self.fitting = fitting;

@@ -19,13 +19,23 @@ async fn a_worker_that_only_loses_temporal_is_no_lost_worker() {
     let id = service.create(waits_at_the_gate(), &rig.owner).await.unwrap().task.id;
     gate.reached().await;
 
-    servers.temporal.stop().await;
-    let stopped = rig.row("SELECT now()").await;
-    let overdue = format!("SELECT now() > timestamptz '{stopped}' + interval '7 seconds'");
-    until("the heartbeat to be overdue", async || rig.row(&overdue).await == "t").await;
-    servers.temporal.start().await.unwrap();
+    // A heartbeat that reaches the new Temporal before its timer fires saves the first run. Then the outage is staged again.
     let has_ended = async || service.get(id, &rig.owner).await.unwrap().status.is_final();
-    until("a second run", async || rig.count("script.sink").await > 1 || has_ended().await).await;
+    let runs_again = async || rig.count("script.sink").await > 1 || has_ended().await;
+    for outage in 0.. {
+        assert!(outage < 5, "no outage has led to a second run");
+        servers.temporal.stop().await;
+        let stopped = rig.row("SELECT now()").await;
+        let has_passed = async |seconds: u32| {
+            rig.row(&format!("SELECT now() > timestamptz '{stopped}' + interval '{seconds} s'")).await == "t"
+        };
+        until("the heartbeat to be overdue", async || has_passed(7).await).await;
+        servers.temporal.start().await.unwrap();
+        until("a second run", async || runs_again().await || has_passed(45).await).await;
+        if runs_again().await {
+            break;
+        }
+    }
     gate.open().await;
     let task = rig.ended(&service, id).await;
     assert_eq!((task.status, task.error_message), (Status::Succeeded, None));

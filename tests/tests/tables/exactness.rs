@@ -51,7 +51,8 @@ async fn text_that_looks_damaged_is_stored_as_typed_with_one_warning_for_each_so
     let warnings = [
         r##"column code: "#N/A" in row 2 was read as text, but looks like a spreadsheet's error"##,
         r#"column code: "1.38001E+17" in row 4 was read as it stands, but looks like a long number that a spreadsheet cut short"#,
-        r#"column units: "NULL" in row 5 is not NULL, unless --null names it"#,
+        r#"column code: "NULL" in row 5 is not read as an empty value; if it stands for NULL, name it with --null"#,
+        r#"column units: "NULL" in row 5 is not read as an empty value; if it stands for NULL, name it with --null"#,
     ];
     assert_eq!((load.counts(), load.warnings()), ([3, 0, 0], warnings.join("\n")));
 }

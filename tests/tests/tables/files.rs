@@ -128,7 +128,7 @@ async fn a_task_that_needs_a_sheet_or_an_encoding_says_what_to_choose() {
     rig.sql(TABLE).await;
     rig.file("a.xlsx", workbook(&["Cover", "East", "West"]));
     let task = rig.cli(&["import", "a.xlsx", "--table", "stock", "--json"]).await.exits(4).task();
-    assert_eq!(task.error_data, Some(json!({ "code": "sheet", "sheets": ["East", "West"] })));
+    assert_eq!(task.error_data, Some(json!({ "code": "sheet", "sheets": ["East", "West", "Cover"] })));
 
     rig.file("a.csv", [format!("id,name\n{}", "1,a\n".repeat(20_000)).as_bytes(), b"2,caf\xe9"].concat());
     let task = rig.cli(&["import", "a.csv", "--table", "stock", "--json"]).await.exits(4).task();

@@ -22,7 +22,11 @@ async fn headers_match_by_name_comment_or_template_however_they_are_spelt() {
 async fn a_missing_required_column_fails_the_task_and_lists_what_was_found() {
     let case = Case::new(ORDERS).await;
     let load = case.import("", "Ref,amount\nA,1\n").await;
-    assert_eq!(load.error(), r#"the required column order_no is missing (the file has "Ref", "amount")"#);
+    assert_eq!(
+        load.task["error"]["message"],
+        r#"the required column order_no is missing (the file has "Ref", "amount")"#
+    );
+    assert!(load.error().contains("--header HEADER=COLUMN"));
     let columns = ["order_no", "amount", "remark"];
     let data = json!({ "code": "headers", "found": ["Ref", "amount"], "missing": ["order_no"], "columns": columns });
     assert_eq!(load.task["error_data"], data);

@@ -14,10 +14,10 @@ const PAYMENTS: &str = "CREATE TYPE state AS ENUM ('open', 'paid, in full');
 const FILE: &str = "Ref;Day;Amount;Qty;Note;Extra
 001;31/01/2024;2,5;1;fine;a
 002;03/04/2024;1.234;two;=HYPERLINK(1);b
-003;05/06/2024;1,234;;'=kept;c
+003;05/06/2024;1,234;;''=kept;c
 ";
 
-const FIXED: [&str; 2] = ["002|2024-04-03|1234|2|=HYPERLINK(1)", "003|2024-06-05|1.234|3|'=kept"];
+const FIXED: [&str; 2] = ["002|2024-04-03|1234|2|=HYPERLINK(1)", "003|2024-06-05|1.234|3|''=kept"];
 const STORED: &str = "SELECT ref, day, trim_scale(amount), qty, note FROM payments WHERE ref > '001' ORDER BY ref";
 
 async fn payments() -> Rig {
@@ -61,7 +61,7 @@ async fn failed_rows_stand_under_their_headers_with_reasons_and_marks() {
         [
             "Ref|Day|Amount|Qty|Note|Extra|Waybill row|Waybill reason",
             "002|2024-04-03|1234|two|=HYPERLINK(1)|b|3|Qty \"two\": expected a whole number",
-            "003|2024-06-05|1,2340||''=kept|c|4|Qty: a value is required",
+            "003|2024-06-05|1,2340||'''=kept|c|4|Qty: a value is required",
         ]
     );
     let is_marked = |cell| !style(&rig, "failed.xlsx", &format!("<c r=\"{cell}\""), "s").contains("fillId=\"0\"");

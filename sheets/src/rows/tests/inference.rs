@@ -42,6 +42,11 @@ fn a_column_gets_the_narrowest_type_that_loses_nothing() {
 }
 
 #[test]
+fn a_few_commas_among_whole_numbers_may_be_lists() {
+    assert_eq!(inferred("n\tv\n1\t2\n2\t0\n3\t2,2\n").columns[1].column_type.sql(), "text");
+}
+
+#[test]
 fn a_column_with_two_meanings_is_text_and_names_the_option() {
     let found = inferred("a\tb\n03/04/2024\t1,234\n");
     assert!(found.columns.iter().all(|column| column.column_type.sql() == "text"));

@@ -2,7 +2,7 @@
 
 use tempfile::TempDir;
 use waybill_dev_server::{Postgres, Temporal};
-use waybill_tests::{Rig, tools};
+use waybill_tests::{Rig, cheapen_login, tools};
 
 pub struct Servers {
     pub postgres: Postgres,
@@ -16,6 +16,7 @@ impl Servers {
         let mut postgres = Postgres::create(&tools, &folder.path().join("postgres")).await.unwrap();
         let mut temporal = Temporal::create(&tools, &folder.path().join("temporal")).await.unwrap();
         futures::try_join!(postgres.start(), temporal.start()).unwrap();
+        cheapen_login(&postgres.url()).await;
         Self { postgres, temporal, _folder: folder }
     }
 
