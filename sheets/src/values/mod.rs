@@ -14,7 +14,6 @@ mod number;
 mod number_text;
 mod options;
 mod reader;
-mod spelling;
 mod structured;
 #[cfg(test)]
 mod tests;

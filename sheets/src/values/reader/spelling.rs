@@ -1,10 +1,11 @@
 //! Spells a value that its column has settled so that it keeps its meaning alone.
 
-use super::moment_text::{self, Typed};
-use super::number_text::{self, Marks};
-use super::width::narrow;
-use super::{ColumnReader, DateOrder, DecimalMark, Reading};
+use super::{ColumnReader, Reading};
 use crate::read::Cell;
+use crate::values::moment_text::{self, Typed};
+use crate::values::number_text::{self, Marks};
+use crate::values::width::narrow;
+use crate::values::{DateOrder, DecimalMark};
 
 impl ColumnReader {
     /// For a number cell, which has one meaning: text that has only that meaning among this column's texts.

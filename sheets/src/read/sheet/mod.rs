@@ -1,5 +1,8 @@
 //! The table in a file.
 
+mod heading;
+mod layout;
+
 use std::collections::VecDeque;
 use std::path::Path;
 
@@ -9,7 +12,6 @@ use super::archive;
 use super::delimited::{Delimited, check_row_count};
 use super::error::excerpt;
 use super::expansion::Expansion;
-use super::footer::{self, Sum};
 use super::format::{Format, detect};
 use super::json::Json;
 use super::keyed::{Keyed, Records};
@@ -17,15 +19,8 @@ use super::rules::Rules;
 use super::text::{TextFile, encoding_named};
 use super::workbook::{Container, Workbook};
 use super::xml::Xml;
-use super::{Cell, Limits, ReadError, Result, Row, RowFault, Rows, header, position, wrapper};
+use super::{Limits, ReadError, Result, Row, Rows, wrapper};
 use crate::{Notice, ReadOptions, words};
-
-/// How many further totals and notes may follow a totals row at the end.
-const FOOTER_ROWS: usize = 10;
-/// Rows that take more memory are no footer.
-const FOOTER_BYTES: usize = 1 << 20;
-/// The commas of a note may have split it into so many cells.
-const NOTE_CELLS: usize = 2;
 
 type IsColumn<'a> = &'a dyn Fn(&str) -> bool;
 
@@ -129,22 +124,6 @@ impl Sheet {
         Ok(true)
     }
 
-    /// Empties the cell in which a program such as pandas or R has numbered the row.
-    fn pass_over_counter(&mut self, row: &mut Row) {
-        let number = row.cell(0).to_string().parse::<u64>().ok();
-        if self.has_counter.is_none() && matches!(number, Some(0 | 1)) {
-            let message = words!(
-                "column A has no header and numbers the rows, so it was not read",
-                "A 列没有表头，只是行号，因此没有读取"
-            );
-            let advice = words!("to read it, name it with --header A=COLUMN", "如需读取，请用 --header A=列名 指定");
-            self.warnings.push(Notice::new("row_counter", message).settled_by("headers", advice));
-        }
-        if *self.has_counter.get_or_insert(matches!(number, Some(0 | 1))) && number.is_some() {
-            row.set(0, Cell::Empty);
-        }
-    }
-
     /// Reads the whole file apart, so that one past a limit is refused before the caller has stored that much of it.
     #[cold]
     fn rehearse(&self, path: &Path, name: &str) -> Result<()> {
@@ -246,148 +225,5 @@ impl Sheet {
         }
         let (rows, headers) = Keyed::open(open, rules, is_column)?;
         Ok(Self { headers, laid_out: false, ..Self::new(rows, options, rules.clone()) })
-    }
-
-    /// Takes the headers from the options or the first rows, and says whether they name any column.
-    fn find_header(&mut self, is_column: IsColumn) -> Result<bool> {
-        let is_headless = self.options.columns.is_some() && self.options.header_row.is_none();
-        let found = is_headless || self.read_header(is_column)?;
-        if let Some(columns) = &self.options.columns {
-            self.rules.check_column(columns.len().saturating_sub(1))?;
-            self.headers = columns.iter().map(|column| column.trim().to_owned()).collect();
-        }
-        // A column with no header goes by its letter, once that is mapped.
-        for (letters, _) in self.options.headers.iter().filter(|_| !self.headers.is_empty()).collect::<Vec<_>>() {
-            let column = position(letters).filter(|column| *column < self.headers.len().max(26));
-            if let Some(column) = column.filter(|_| !self.headers.contains(letters)) {
-                self.headers.resize(self.headers.len().max(column + 1), String::new());
-                if self.headers[column].is_empty() {
-                    self.headers[column].clone_from(letters);
-                }
-            }
-        }
-        Ok(found || self.options.columns.is_some())
-    }
-
-    fn read_header(&mut self, is_column: IsColumn) -> Result<bool> {
-        let (mut head, error) = header::head(self.rows.as_mut(), &self.options);
-        let best = header::find(&head, is_column);
-        match error {
-            Some(error) if best.matches == 0 => return Err(error),
-            error => self.error_ahead = error,
-        }
-        let number = head.get(best.index).map(Row::number);
-        if let Some(named) = self.options.header_row.filter(|named| number != Some(*named)) {
-            return Err(ReadError::option(
-                "header_row",
-                words!("row {named}, named as the header, is empty", "指定为表头的第 {named} 行是空行"),
-                words!("name another with --header-row", "请用 --header-row 另行指定"),
-            ));
-        }
-        let Some(number) = number else { return Ok(false) };
-        self.headers = header::texts_of(&head[best.index]);
-        let joined = |upper: usize| {
-            Some((upper, header::join(&head[upper], head.get(upper + 1)?, &head[best.index], is_column)?))
-        };
-        // With no column in any one row, the fullest may be data below a header of two rows.
-        let mut uppers =
-            [best.index.checked_sub(1), Some(best.index), best.index.checked_sub(2).filter(|_| best.matches == 0)]
-                .into_iter()
-                .flatten();
-        let (mut first, mut last) = (best.index, best.index);
-        if let Some((upper, headers)) = uppers.find_map(joined) {
-            (first, last) = (upper, upper + 1);
-            let (upper, lower) = (head[first].number, head[last].number);
-            let message = words!(
-                "rows {upper} and {lower} were read as one header",
-                "第 {upper} 行和第 {lower} 行已合并为一个表头"
-            );
-            self.warnings.push(Notice::new("two_header_rows", message));
-            self.options.columns = Some(headers);
-        }
-        self.options.header_row = Some(head[last].number);
-        self.ahead = head.split_off(last + 1).into();
-        if head[..first].iter().filter(|row| row.filled() >= best.filled).count() > usize::from(best.filled == 1) * 3 {
-            let message = words!(
-                "the header is in row {number}; the rows above it were not read",
-                "表头在第 {number} 行，其上各行没有读取"
-            );
-            self.warnings.push(Notice::new("rows_above_header", message));
-        }
-        Ok(best.matches > 0)
-    }
-
-    fn fault_of(&mut self, row: &Row) -> Option<RowFault> {
-        if self.laid_out
-            && let Some(fault) = self.footer_fault(row)
-        {
-            return Some(fault);
-        }
-        let is_header = |(column, header): (usize, &String)| match row.cell(column) {
-            Cell::Text(text) => text.strip_prefix('\u{feff}').unwrap_or(text) == header,
-            cell => cell.is_empty() && header.is_empty(),
-        };
-        if self.laid_out
-            && self.headers.len() > self.unheaded.len() + 1
-            && self.headers.iter().enumerate().all(is_header)
-        {
-            return Some(RowFault::RepeatedHeader);
-        }
-        let mut unheaded = self.unheaded.iter().copied().chain(self.headers.len()..row.slots.len());
-        unheaded.find(|column| !matches!(row.cell(*column), Cell::Empty | Cell::Text(""))).map(RowFault::Unheaded)
-    }
-
-    fn footer_fault(&mut self, row: &Row) -> Option<RowFault> {
-        let width = self.headers.len() - self.unheaded.len();
-        let sum = footer::sum(row);
-        let is_set_off = self.wide_row.is_some_and(|above| above + 1 < row.number);
-        let may_be_note =
-            row.slots.len() < self.headers.len() && row.slots.len() <= NOTE_CELLS && self.wide_row.is_some();
-        let is_note = footer::is_row_count(row)
-            || (may_be_note && (footer::is_note(row) || (is_set_off && width > 2 && footer::is_phrase(row))));
-        if (sum.is_some() || is_note) && self.only_footer_follows() {
-            for note in self.ahead.iter_mut().filter(|row| footer::sum(row).is_none()) {
-                note.fault = Some(RowFault::Footnote);
-            }
-            return Some(if sum.is_some() { RowFault::Totals } else { RowFault::Footnote });
-        }
-        if sum? == Sum::Subtotal && row.filled() < width {
-            return Some(RowFault::Totals);
-        }
-        if !std::mem::replace(&mut self.has_inner_total, true) {
-            let number = row.number;
-            let message = words!(
-                "row {number} starts like a totals row, but was read as data",
-                "第 {number} 行像是合计行，但已按数据读取"
-            );
-            self.warnings.push(Notice::new("inner_total", message));
-        }
-        None
-    }
-
-    fn only_footer_follows(&mut self) -> bool {
-        let width = self.headers.len() - self.unheaded.len();
-        for index in 0..=FOOTER_ROWS {
-            if index == self.ahead.len() {
-                if self.error_ahead.is_some() {
-                    return false;
-                }
-                let mut row = Row::default();
-                match self.rows.next(&mut row) {
-                    Ok(true) => self.ahead.push_back(row),
-                    Ok(false) => return true,
-                    Err(error) => {
-                        self.error_ahead = Some(error);
-                        return false;
-                    }
-                }
-            }
-            let row = &self.ahead[index];
-            let is_data = footer::sum(row).is_none() && !footer::is_note(row) && row.filled() * 2 > width;
-            if is_data || row.text.len() > FOOTER_BYTES {
-                return false;
-            }
-        }
-        false
     }
 }

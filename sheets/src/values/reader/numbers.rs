@@ -1,0 +1,92 @@
+//! Cells in a column of numbers.
+
+use super::{ColumnReader, NoValue, Remark};
+use crate::problem::Fault;
+use crate::read::{Cell, trim};
+use crate::values::number_text::{self, Marks};
+use crate::values::{ColumnType, DecimalMark, number};
+
+impl ColumnReader {
+    pub(super) fn append_number(&mut self, cell: Cell<'_>, out: &mut String) -> Result<(), NoValue> {
+        let scale = self.column_type.scale();
+        let integer = matches!(self.column_type, ColumnType::Integer { .. });
+        let unreadable = if integer { Fault::NotAnInteger } else { Fault::NotANumber };
+        match cell {
+            Cell::Text(text) if self.is_canonical(text) => {
+                out.push_str(text);
+                return Ok(());
+            }
+            // Only as PostgreSQL writes them: to other programs `nan` is a missing value.
+            Cell::Text(word @ ("NaN" | "Infinity" | "-Infinity")) if !integer => {
+                if scale.is_some() && word != "NaN" {
+                    return Err(number::out_of_range(&self.column_type).into());
+                }
+                out.push_str(word);
+                return Ok(());
+            }
+            Cell::Text(text) if scale == Some(0) && number_text::is_abbreviated(text) => {
+                return Err(Fault::Abbreviated.into());
+            }
+            Cell::Text(word @ ("inf" | "-inf")) if scale.is_none() => {
+                out.push_str(if word == "inf" { "Infinity" } else { "-Infinity" });
+                return Ok(());
+            }
+            Cell::Text(text) => self.set_typed(trim(text), None)?.ok_or(unreadable)?,
+            Cell::Decimal(text) => self.set_typed(text, Some(DecimalMark::Point))?.ok_or(unreadable)?,
+            Cell::Number { value, computed } => {
+                self.number.set_cell(value, &mut self.scratch);
+                if self.number.outgrows_a_cell() && !matches!(self.column_type, ColumnType::Real | ColumnType::Double) {
+                    return Err(Fault::DigitsLost.into());
+                }
+                if computed && scale.is_some_and(|scale| self.number.round(scale)) {
+                    self.remarks.push(Remark::RoundedResult);
+                }
+            }
+            _ => return Err(unreadable.into()),
+        }
+        if self.round && scale.is_some_and(|scale| self.number.round(scale)) {
+            self.remarks.push(Remark::Rounded);
+        }
+        Ok(self.number.write(&self.column_type, self.keep_scale, out)?)
+    }
+
+    /// Whether the text is a positive whole number that is too short to need any check.
+    fn is_canonical(&self, text: &str) -> bool {
+        let safe_digits = match self.column_type {
+            ColumnType::Integer { bits } => (bits - 1) as usize * 3 / 10,
+            ColumnType::Numeric(Some((precision, scale @ 0..))) => (precision - scale).max(0) as usize,
+            _ => 0,
+        };
+        text.len() <= safe_digits && !text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit())
+    }
+
+    /// Takes typed text as `self.number`. Gives `None` if it is no number.
+    fn set_typed(&mut self, text: &str, known: Option<DecimalMark>) -> Result<Option<()>, NoValue> {
+        let Some(typed) = number_text::split(text, &mut self.scratch) else { return Ok(None) };
+        let mark = match known.or(self.decimal) {
+            Some(mark) => mark,
+            None if self.met_point && !typed.body.contains(&b',') && typed.parts(DecimalMark::Point).is_some() => {
+                DecimalMark::Point
+            }
+            None => match typed.marks() {
+                None => return Ok(None),
+                Some(Marks::Any) => DecimalMark::Point,
+                Some(Marks::Only(DecimalMark::Point)) => {
+                    self.met_point = true;
+                    DecimalMark::Point
+                }
+                Some(_) => return Err(NoValue::Unsettled),
+            },
+        };
+        let Some((whole, fraction)) = typed.parts(mark) else { return Ok(None) };
+        if let Some(sign) = typed.currency {
+            let expected = self.currency.get_or_insert_with(|| sign.to_owned());
+            if sign != expected {
+                return Err(Fault::MixedCurrency { expected: expected.clone() }.into());
+            }
+        }
+        self.number.set(typed.negative, whole, fraction, typed.exponent - if typed.percent { 2 } else { 0 });
+        self.remarks.extend(typed.percent.then_some(Remark::Percent));
+        Ok(Some(()))
+    }
+}
