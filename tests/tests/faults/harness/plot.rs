@@ -204,12 +204,14 @@ impl<'a> Plot<'a> {
     /// Takes one of the ways on from a cancel. None of them may write a row twice or leave one out.
     async fn go_on(&self, first: i64, newest: i64) {
         let (service, owner) = (&self.harness.service, &self.owner);
-        let ways = match self.sheet.workload {
-            Workload::Undo => 1,
-            Workload::Export | Workload::Job => 2,
-            _ => 2, // TEMP
+        let ways: &[usize] = match self.sheet.workload {
+            Workload::Undo => &[0],
+            Workload::Export | Workload::Job => &[0, 1],
+            // Its first task has run to its end, and so is not started again.
+            Workload::Retry => &[0, 3],
+            _ => &[0, 1, 2, 3],
         };
-        let way = self.rng.borrow_mut().random_range(0..ways);
+        let way = ways[self.rng.borrow_mut().random_range(0..ways.len())];
         let name = ["a restart", "a repeated submission", "a restart of the first task", "a retry"][way];
         println!("{} plot {}: {name} follows task {newest}", Utc::now().format("%T%.3f"), self.sheet.plot);
         match way {
