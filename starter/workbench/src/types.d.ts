@@ -91,7 +91,7 @@ interface Param {
   type: "text" | "integer" | "number" | "boolean" | "date" | "timestamp";
   required: boolean;
   identifying: boolean;
-  reading: boolean;
+  reading?: boolean;
   default: unknown;
 }
 

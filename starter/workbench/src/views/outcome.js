@@ -66,7 +66,14 @@ export function preview(store, task) {
           {},
           action(store, "cancel", "", () => store.apply(task.id, "cancel"), t.discard),
           store.kindOf(task) &&
-            action(store, "confirm", "primary", () => store.apply(task.id, "confirm"), icon("check"), t.actions.confirm),
+            action(
+              store,
+              "confirm",
+              "primary",
+              () => store.apply(task.id, "confirm"),
+              icon("check"),
+              t.actions.confirm,
+            ),
         ),
       ),
       h(

@@ -9,7 +9,24 @@ import { download, heading } from "./parts.js";
 /** @typedef {import("../draft.js").Draft} Draft */
 
 /** Parameters that most files do without. */
-const RARE = ["sheet", "entry", "encoding", "separator", "quote", "escape", "header_row", "date_order", "date_format", "decimal", "round", "time_zone", "null", "absent", "record", "raw"];
+const RARE = [
+  "sheet",
+  "entry",
+  "encoding",
+  "separator",
+  "quote",
+  "escape",
+  "header_row",
+  "date_order",
+  "date_format",
+  "decimal",
+  "round",
+  "time_zone",
+  "null",
+  "absent",
+  "record",
+  "raw",
+];
 const ICONS = /** @type {const} */ ({ import: "upload", export: "download", job: "job", task: "play" });
 
 /** @param {Store} store */
