@@ -96,7 +96,7 @@ impl Play<'_> {
             |value: &Option<String>| value.as_deref().map(|text| text.replace('\n', "\\n").replace('\t', "\\t"));
         let sample =
             preview.changes.iter().map(|it| (it.item_no, (it.field.clone(), unpadded(&it.old), unpadded(&it.new))));
-        let changes = fates.iter().flat_map(|(row, fate)| {
+        let changes = fates.iter().filter(|(_, fate)| !fate.is_failed()).flat_map(|(row, fate)| {
             fate.changes.iter().map(|(column, old, new)| (*row, (column.clone(), spelt(old), spelt(new))))
         });
         agree("the preview's changes", sample.collect::<Vec<_>>(), changes.take(SAMPLE).collect())

@@ -107,7 +107,7 @@ impl Workload {
         [always.collect(), others.iter().copied().map(At).collect()]
     }
 
-    pub fn holds(self) -> bool {
+    fn holds(self) -> bool {
         matches!(self, Self::Confirm | Self::Pause)
     }
 }

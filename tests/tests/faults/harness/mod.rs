@@ -137,7 +137,8 @@ impl Harness {
             while playing.len() < at_once
                 && let Some(workload) = cards.first().map(|card| card.workload)
             {
-                let most = if at_once == 1 { 1 } else { FAULTS_A_PLOT };
+                // Two cards may keep each other from landing.
+                let most = if at_once == 1 || cards[0].misses >= 3 { 1 } else { FAULTS_A_PLOT };
                 let hand = cards.extract_if(.., |card| card.workload == workload).take(most).collect();
                 let plot = Plot::new(self, sheets.len() as i32 + 1, hand);
                 sheets.push(plot.sheet);

@@ -34,7 +34,6 @@ pub struct Plot<'a> {
     landed: RefCell<Vec<(Card, Instant)>>,
     /// The times at which every task had ended.
     rests: RefCell<Vec<Instant>>,
-    was_held: Cell<bool>,
     last_news: Cell<Instant>,
 }
 
@@ -63,7 +62,6 @@ impl<'a> Plot<'a> {
             cards: RefCell::new(cards.into_iter().map(Some).collect()),
             landed: RefCell::default(),
             rests: RefCell::default(),
-            was_held: Cell::new(false),
             last_news: Cell::new(Instant::now()),
         }
     }
@@ -100,16 +98,11 @@ impl<'a> Plot<'a> {
         tokio::join!(work, pause, join_all(ambushes));
         self.harness.check(sheet, true).await;
 
-        let mut missed: Vec<Card> = self.cards.take().into_iter().flatten().collect();
         for (card, at) in self.landed.take() {
-            if sheet.workload.holds() && !self.was_held.get() {
-                missed.push(card);
-            } else {
-                let rest = self.rests.borrow().iter().find_map(|rest| rest.checked_duration_since(at));
-                self.harness.report.borrow_mut().landed.push((card, rest.unwrap_or_default()));
-            }
+            let rest = self.rests.borrow().iter().find_map(|rest| rest.checked_duration_since(at));
+            self.harness.report.borrow_mut().landed.push((card, rest.unwrap_or_default()));
         }
-        missed
+        self.cards.take().into_iter().flatten().collect()
     }
 
     fn announce(&self, Card { workload, fault, moment, .. }: Card, task: i64) -> Instant {
@@ -229,7 +222,6 @@ impl<'a> Plot<'a> {
         let since: DateTime<Utc> = ask(async || sqlx::query_scalar("SELECT now()").fetch_one(&rig.db).await).await;
         let still_held = format!("waybill.sys_task WHERE id = {id} AND hold IS NOT NULL");
         if is_paused == (self.sheet.workload == Workload::Pause) {
-            self.was_held.set(true);
             let cards = self.cards.borrow().clone();
             for (index, card) in cards.into_iter().enumerate() {
                 if let Some(card) = card.filter(|card| card.moment == Moment::OnHold)
