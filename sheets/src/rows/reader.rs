@@ -131,9 +131,10 @@ impl RowReader {
         })
     }
 
-    /// The refusal of a file that turns out to need a column which it lacks.
-    pub fn lacking(&self, column: usize) -> ReadError {
-        mismatch::refusal(&self.schema, self.sheet.headers(), &[Mismatch::Missing(vec![&self.schema.columns[column]])])
+    /// The refusal of a file that turns out to need columns which it lacks.
+    pub fn lacking(&self, columns: &[usize]) -> ReadError {
+        let missing = columns.iter().map(|column| &self.schema.columns[*column]).collect();
+        mismatch::refusal(&self.schema, self.sheet.headers(), &[Mismatch::Missing(missing)])
     }
 
     /// What the owner should know about how the file was read.

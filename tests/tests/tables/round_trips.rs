@@ -67,7 +67,9 @@ async fn an_upsert_without_a_required_column_updates_and_fails_only_new_rows() {
     assert_eq!(load.messages(), [(3, "name: the row is new, and so needs this column, which the file lacks")]);
     assert!(load.warnings().contains(r#"lacks the required "name""#), "{load:?}");
     assert_eq!(case.rows("TABLE t").await, ["1,Awl,5"]);
-    assert!(case.import("", "k,price\n3,5\n").await.error().contains("the required column name is missing"));
+    for template in ["", UPSERT] {
+        assert_eq!(case.import(template, "k,price,title\n3,5,Bit\n").await.task["error_data"]["missing"][0], "name");
+    }
 }
 
 #[tokio::test]

@@ -114,7 +114,7 @@ impl<T: DeserializeOwned + Send + 'static> Scan<T> {
         Ok(Err(match fill(values) {
             Ok(data) => return Ok(Ok(data)),
             Err(Misfit::Missing(name)) if let Some(column) = members.position(name) => {
-                rows.place(column).ok_or_else(|| rows.lacking(column))?;
+                rows.place(column).ok_or_else(|| rows.lacking(&[column]))?;
                 Refusal::of(&[Problem::cell(rows.field(column), "", Fault::Required)], language)
             }
             Err(Misfit::Value { field, reason }) if let Some(column) = members.position(field) => {

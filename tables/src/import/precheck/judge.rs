@@ -15,6 +15,7 @@ use super::trial::Trial;
 use super::values::Values;
 use super::waiting::{Fate, Waiting};
 use crate::batching::BLOCK_ROWS;
+use crate::import::ImportMode;
 use crate::import::line::CheckedRow;
 use crate::import::plan::Plan;
 use crate::{files, sql};
@@ -31,6 +32,7 @@ pub(super) struct Judge<'a> {
     waiting: Option<Waiting>,
     /// Whether a trigger may mend a repeated key.
     tries_repeats: bool,
+    pub has_met_stored_row: bool,
     /// Those of the row at hand.
     digests: Vec<(usize, Digest)>,
 }
@@ -55,6 +57,7 @@ impl<'a> Judge<'a> {
             trial: Trial::new(source, plan),
             preview: Preview::new(plan, source.options().confirm),
             waiting: None,
+            has_met_stored_row: false,
             digests: Vec::new(),
         }
     }
@@ -73,6 +76,8 @@ impl<'a> Judge<'a> {
             }
         }
         self.probe.check(self.source, &mut blocks).await?;
+        self.has_met_stored_row |= self.plan.mode != ImportMode::Insert
+            && blocks.iter().flatten().any(|draft| draft.outcome != Outcome::Inserted);
         for drafts in blocks {
             self.judge_block(drafts, items).await?;
         }

@@ -6,7 +6,7 @@ use serde_json::json;
 use tokio::sync::mpsc;
 use waybill_api::{Error, Problem, Result};
 use waybill_sheets::problem::{Fault, shorten};
-use waybill_sheets::read::{Mark, trim, unguarded};
+use waybill_sheets::read::{Mark, ReadError, trim, unguarded};
 use waybill_sheets::rows::{self, RowReader};
 use waybill_sheets::values::ColumnType;
 use waybill_sheets::{Cancelled, Hint, Language, Notice, words};
@@ -44,6 +44,11 @@ impl LineReader {
         };
         let lacking = (0..plan.table.columns.len()).filter(is_lacking).collect();
         Self { rows, target, plan, language, fillers, key_slots, lacking, line_bytes: 0 }
+    }
+
+    /// Why the file is of no use if none of its rows is stored.
+    pub fn refusal_if_all_new(&self) -> Option<ReadError> {
+        (!self.lacking.is_empty()).then(|| self.rows.lacking(&self.lacking))
     }
 
     /// Sends every row, unless nobody listens any more, and returns the warnings.

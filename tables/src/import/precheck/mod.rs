@@ -65,6 +65,7 @@ async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>
     let rows = spawn_blocking(move || RowReader::open(input, schema, &values)).await??;
     let mut plan = Plan::new(&target, &rows)?;
     let reader = LineReader::new(rows, target.clone(), plan.clone(), &scope_filter, files::language(source));
+    let refusal = reader.refusal_if_all_new();
     let (sender, mut blocks) = mpsc::channel(BLOCKS_AT_ONCE);
     let reading = spawn_blocking(move || reader.send_all(&sender));
 
@@ -86,7 +87,11 @@ async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>
         judge.judge(std::mem::take(&mut ready), items).await?;
     }
     reading.await??.into_iter().for_each(|warning| items.tell(files::bilingual(warning)));
-    judge.finish(items).await
+    match refusal {
+        // Its headers probably stand for those columns, and its owner is offered a mapping.
+        Some(refusal) if !judge.has_met_stored_row => Err(refusal.into()),
+        _ => judge.finish(items).await,
+    }
 }
 
 /// The settings were checked when the task was created, so the table or the role has changed since.
