@@ -30,3 +30,7 @@ pub(crate) fn technical(code: &str, cause: impl Into<String>) -> Bilingual {
     let cause = cause.into();
     Bilingual::new(code, cause.clone(), format!("任务无法继续，请联系管理员（{cause}）"))
 }
+
+pub(crate) fn retried_task_purged() -> Bilingual {
+    Bilingual::new("input_missing", "the task that this one retries has been purged", "要重试的任务已被清除")
+}

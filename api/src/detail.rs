@@ -36,6 +36,8 @@ words! {
         Unchanged = "unchanged",
         /// The processor left the item out.
         Filtered = "filtered",
+        /// Something that existed was deleted.
+        Deleted = "deleted",
     }
 }
 

@@ -24,6 +24,14 @@ impl<T> Item<T> {
         Self { raw: RawItem::new(no, key.into(), Some(message.into())), data: None }
     }
 
+    /// Gives an item that failed the data which a retry needs of it. See [`Source::earlier_items`](crate::Source).
+    #[doc(hidden)]
+    #[must_use]
+    pub fn keep(mut self, data: T) -> Self {
+        self.data = Some(data);
+        self
+    }
+
     /// The name shown for the item. The default is its key.
     #[must_use]
     pub fn name(mut self, name: impl Into<String>) -> Self {
@@ -113,6 +121,12 @@ impl<T: Serialize> Items<T> {
     /// Offers an example of an update for the preview. The first 20 are kept.
     pub fn show_change(&mut self, change: Change) {
         self.sink.show_change(change);
+    }
+
+    /// Says, for the preview, how many rows processing would create besides those of its items.
+    #[doc(hidden)]
+    pub fn expect_created(&mut self, rows: i64) {
+        self.sink.findings.created = rows;
     }
 
     /// Runs this task in one lane, because its items depend on their order.

@@ -31,6 +31,9 @@ pub struct Options {
     pub confirm: bool,
     /// Keep what an undo needs. Table imports only.
     pub undoable: bool,
+    /// Write all items in one transaction. Unless `max_errors` allows some, one failure leaves all unwritten. Table
+    /// imports only.
+    pub atomic: bool,
     /// Process at most this many items a second.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<u32>))]
     pub rate: Option<NonZeroU32>,

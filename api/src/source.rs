@@ -2,13 +2,14 @@ use std::any::Any;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use futures::StreamExt;
 use futures::stream::BoxStream;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sqlx::PgPool;
 
-use crate::engine::{Facts, Input, UndoRecord};
-use crate::{Error, Language, Options, Params, Result, Scope, TaskId};
+use crate::engine::{Facts, Input, UndoRecord, decode};
+use crate::{Error, Language, Options, Params, Result, Scope, Selected, TaskId};
 
 /// A task as business code sees it: who asked for what, and the input. Cheap to clone.
 #[derive(Clone)]
@@ -120,6 +121,16 @@ impl Source {
     #[doc(hidden)]
     pub fn is_offered(&self) -> bool {
         self.0.facts.is_offered
+    }
+
+    /// For a retry: the items from this number on that have data, of the task whose unwritten items it takes.
+    #[doc(hidden)]
+    pub async fn earlier_items<T: DeserializeOwned + 'static>(
+        &self,
+        first_no: i64,
+    ) -> Result<Option<BoxStream<'static, Result<Selected<T>>>>> {
+        let items = self.0.input.earlier_items(first_no).await?;
+        Ok(items.map(|items| items.map(|item| decode(&item?)).boxed()))
     }
 
     /// For an undo: what the undone task kept, last item first. Until it sets its own, `plan` is that task's.

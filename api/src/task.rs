@@ -184,6 +184,10 @@ pub struct Task {
     pub unchanged: i64,
     /// Succeeded items that the processor left out.
     pub filtered: i64,
+    /// Succeeded items that deleted something.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub deleted: i64,
     /// Items read so far by the precheck, or a handler's own measure of its progress.
     pub progress: i64,
     /// Where a handler's progress ends, if it knows.
@@ -248,6 +252,14 @@ pub struct Preview {
     pub update: i64,
     /// Items that it would leave as they are.
     pub unchanged: i64,
+    /// Items that it would delete.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub delete: i64,
+    /// Rows that its lookups would create in other tables. They are no items.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub create: i64,
     /// Items that failed the precheck.
     pub fail: i64,
     /// A sample of the updates.

@@ -86,7 +86,8 @@ impl Ledger {
             .bind(passed(|_| true))
             .bind(passed(|expected| expected == Outcome::Updated))
             .bind(passed(|expected| matches!(expected, Outcome::Unchanged | Outcome::Filtered)))
-            .bind(chunks.iter().flatten().any(|item| item.rank > 0));
+            .bind(chunks.iter().flatten().any(|item| item.rank > 0))
+            .bind(passed(|expected| expected == Outcome::Deleted));
         let mut tx = self.begin_fenced(attempt).await?;
         if query.execute(&mut *tx).await?.rows_affected() != 1 {
             return Err(Error::Overtaken);
@@ -101,6 +102,12 @@ impl Ledger {
                    WHERE task_id = $1 AND chunk_no >= $2 AND chunk_no < $3 ORDER BY chunk_no, n";
         let items = sqlx::query_as(sql).bind(task).bind(chunks.start).bind(chunks.end);
         Ok(self.restored(items.fetch_all(&mut *self.db().await?).await?))
+    }
+
+    /// The first chunk that may hold an item of this number or a higher one.
+    pub async fn chunk_from(&self, task: TaskId, item_no: i64) -> Result<i32> {
+        let sql = "SELECT coalesce(max(chunk_no), 0) FROM waybill.sys_chunk WHERE task_id = $1 AND first_item <= $2";
+        Ok(sqlx::query_scalar(sql).bind(task).bind(item_no).fetch_one(&mut *self.db().await?).await?)
     }
 
     /// The chunks from the first to the last that has a pending item.

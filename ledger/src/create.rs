@@ -143,7 +143,7 @@ impl Ledger {
 
     /// Adds an execution to a failed or cancelled task. A step is restarted only by an execution of its job.
     ///
-    /// A task that has not decided loses its verdicts, and checks its input afresh.
+    /// A task that has not decided, or was rolled back whole, loses its verdicts and checks its input afresh.
     #[boxed]
     pub async fn restart(
         &self,
@@ -163,7 +163,7 @@ impl Ledger {
         if job_execution.is_none() {
             check_limit(tx, &self.escaped(task.created_by.clone()), task_limit).await?;
         }
-        if task.decided_at.is_none() && !task.is_job {
+        if (task.decided_at.is_none() || task.is_rolled_back()) && !task.is_job {
             if let Some(retry) = lineage::retries(tx, &[task.id]).await?.pop() {
                 let (id, retry) = (task.id, retry.id);
                 return Err(Error::WrongState(format!(

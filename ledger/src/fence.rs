@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sqlx::{AssertSqlSafe, Connection, PgConnection, Postgres, Transaction};
+use sqlx::{AssertSqlSafe, PgConnection, Postgres, Transaction};
 use waybill_api::TaskId;
 use waybill_api::engine::{Repertoire, Timeout, reader_label};
 
@@ -51,10 +51,9 @@ impl Attempt {
         format!("SELECT waybill.enter({}, {}, '{}')", self.id.task, self.id.execution, self.label(span))
     }
 
-    /// Begins a batch's transaction and passes the fence, in one round trip.
-    pub async fn begin_batch<'c>(&self, db: &'c mut LaneConnection, span: Span) -> Result<Transaction<'c, Postgres>> {
-        let sql = format!("BEGIN ISOLATION LEVEL READ COMMITTED; {}{}", self.enter(span), db.enter_zone());
-        Ok(db.begin_with(AssertSqlSafe(sql)).await?)
+    /// Begins a lane's transaction and passes the fence, in one round trip.
+    pub(crate) fn begin_sql(&self, db: &LaneConnection, span: Span) -> String {
+        format!("BEGIN ISOLATION LEVEL READ COMMITTED; {}{}", self.enter(span), db.enter_zone())
     }
 }
 

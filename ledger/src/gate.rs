@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 use sqlx::PgConnection;
-use waybill_api::engine::{Failure, Spooled};
+use waybill_api::engine::{Failure, Rejection, Spooled};
 use waybill_api::{Done, Outcome, Problem};
 
 use crate::chunks::REJECTED;
@@ -22,7 +22,7 @@ pub type Marks = BTreeMap<i32, ChunkState>;
 pub struct Receipts {
     /// The chunks as they are afterwards.
     after: Marks,
-    counts: [i32; 6],
+    counts: [i32; 7],
     runs: Vec<Run>,
     context: Option<Value>,
 }
@@ -62,6 +62,7 @@ impl Receipts {
                 Outcome::Updated => (b'u', 1),
                 Outcome::Unchanged => (b'n', 2),
                 Outcome::Filtered => (b'f', 3),
+                Outcome::Deleted => (b'd', 6),
                 _ => (b'i', 0),
             };
             receipts.counts[count] += 1;
@@ -79,6 +80,15 @@ impl Receipts {
             if let Some(record) = done.undo {
                 put(&mut run.undo, index, record);
             }
+        }
+        receipts
+    }
+
+    /// Receipts for items that have failed, in the order of their places.
+    pub fn rejected<'r>(marks: &Marks, failed: impl IntoIterator<Item = (&'r Place, &'r Rejection)>) -> Self {
+        let mut receipts = Self::default();
+        for (place, rejection) in failed {
+            receipts.fail(marks, *place, &rejection.message, &rejection.problems, false);
         }
         receipts
     }

@@ -5,7 +5,7 @@ use crate::{Attempt, ExecutionId, Ledger, Record, Result};
 impl Record {
     /// The lanes of its next round. While it waits for something, one lane finds out when that is over.
     pub fn lanes_now(&self) -> u32 {
-        if self.ranked || self.waiting.is_some() { 1 } else { self.lanes }
+        if self.ranked || self.options.atomic || self.waiting.is_some() { 1 } else { self.lanes }
     }
 }
 

@@ -34,6 +34,7 @@ mod schema;
 mod spool;
 mod store;
 mod text;
+mod transaction;
 mod users;
 
 pub use self::announcements::Announcement;
@@ -56,3 +57,4 @@ pub use self::schema::migrate;
 pub use self::spool::Segment;
 pub use self::store::{LocalFile, ResultFile, Store, StoreTrouble, Stored, choose_tls_provider};
 pub use self::text::clip;
+pub use self::transaction::BatchTransaction;

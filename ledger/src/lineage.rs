@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use waybill_api::{Status, TaskId};
+use waybill_api::{Link, Status, TaskId};
 
 use crate::chunks::{PENDING, REJECTED};
 use crate::record::select_records;
@@ -34,12 +34,32 @@ impl Record {
     pub fn is_failed_or_cancelled(&self) -> bool {
         matches!(self.status, Status::Failed | Status::Cancelled)
     }
+
+    /// Whether a final task is atomic and has written nothing.
+    pub fn is_rolled_back(&self) -> bool {
+        self.options.atomic && self.succeeded == 0
+    }
 }
 
 impl Ledger {
     /// The retries of these tasks, and theirs in turn, oldest first.
     pub async fn retries(&self, tasks: &[TaskId]) -> Result<Vec<Record>> {
         retries(&mut *self.db().await?, tasks).await
+    }
+
+    /// The task whose unwritten items a retry takes: the nearest before it that has decided, or else the first.
+    ///
+    /// A retry that was made before retries superseded their tasks has its own task for that. `None` if it is purged.
+    pub async fn base_of(&self, retry: &Record) -> Result<Option<Record>> {
+        let mut parent = retry.parent_id;
+        while let Some(id) = parent {
+            let task = self.record(id).await?;
+            if task.superseded_by.is_none() || task.decided_at.is_some() || task.link != Some(Link::Retry) {
+                return Ok(Some(task));
+            }
+            parent = task.parent_id;
+        }
+        Ok(None)
     }
 
     /// The items of some of a task's chunks, in order.

@@ -93,6 +93,7 @@ impl Ledger {
             .bind(self.escaped(jsonb(&changes)))
             .bind(Value::from(notices))
             .bind(self.escaped(jsonb(&end.findings.failure_groups)))
+            .bind(end.findings.created)
             .execute(&mut *tx)
             .await?;
         if ended.rows_affected() != 1 {

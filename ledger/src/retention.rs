@@ -116,7 +116,9 @@ impl Ledger {
     /// Deletes the uploads older than `age` that no task points to, which crashes leave behind.
     pub async fn sweep_uploads(&self, store: &Store, age: Duration) -> Result<u64> {
         let sql = "SELECT key FROM unnest($1::text[]) key WHERE NOT EXISTS (
-                       SELECT FROM waybill.sys_task WHERE source_key = key AND input_mode = 'file' AND NOT input_gone)";
+                       SELECT FROM waybill.sys_task WHERE source_key = key AND input_mode = 'file' AND NOT input_gone)
+                   EXCEPT SELECT jsonb_path_query(template::jsonb, '$.files.*.key') #>> '{}'
+                          FROM waybill.sys_task WHERE is_job AND NOT input_gone";
         let uploads = store.uploads_older_than(age).await?;
         let orphans: Vec<String> = sqlx::query_scalar(sql).bind(uploads).fetch_all(&mut *self.db().await?).await?;
         for key in &orphans {

@@ -111,7 +111,7 @@ impl State {
             Undo if !task.options.undoable => {
                 Refused(format!("task {id} cannot be undone: it was not created as undoable"))
             }
-            Undo if !status.is_final() || task.inserted + task.updated == 0 => WrongState,
+            Undo if !status.is_final() || task.inserted + task.updated + task.deleted == 0 => WrongState,
             Undo if self.undo_id.is_some() => Repeat,
             Retry | Undo if has_expired => Refused(format!("what task {id} kept for a {action} has expired")),
             Undo => LISTED,

@@ -19,7 +19,7 @@ pub struct Segment {
 
 #[derive(Clone, PartialEq, Message)]
 struct Chunk {
-    /// One for each item of the chunk. One that failed the precheck is empty.
+    /// One for each item of the chunk. One that failed the precheck is empty, unless it has kept its data.
     #[prost(message, repeated, tag = "1")]
     items: Vec<Item>,
 }
@@ -41,9 +41,9 @@ impl Segment {
     /// Takes the items' payloads, and leaves the rest of them as it is.
     pub fn new(first_chunk: i32, chunks: &mut [Vec<RawItem>]) -> Self {
         let encode = |items: &mut Vec<RawItem>| {
-            let lend = |item: &mut RawItem| match item.message {
-                Some(_) => Item::default(),
-                None => Item {
+            let lend = |item: &mut RawItem| match item.message.is_some() && item.payload.is_empty() {
+                true => Item::default(),
+                false => Item {
                     no: item.no,
                     rank: item.rank,
                     key: std::mem::take(&mut item.key),
@@ -52,7 +52,7 @@ impl Segment {
             };
             let chunk = Chunk { items: items.iter_mut().map(lend).collect() };
             let encoded = chunk.encode_to_vec().into();
-            for (item, lent) in items.iter_mut().zip(chunk.items).filter(|(item, _)| item.message.is_none()) {
+            for (item, lent) in items.iter_mut().zip(chunk.items).filter(|(_, lent)| lent.no > 0) {
                 item.key = lent.key;
             }
             encoded
@@ -68,7 +68,7 @@ impl Segment {
         self.encode_to_vec().into()
     }
 
-    /// The items of a chunk by position. One that failed the precheck has the number 0.
+    /// The items of a chunk by position. One that has no data has the number 0.
     pub fn items(&self, chunk_no: i32) -> Result<Vec<Spooled>> {
         let index = chunk_no.checked_sub(self.first_chunk).and_then(|index| usize::try_from(index).ok());
         let encoded = index.and_then(|index| self.chunks.get(index)).ok_or_else(damaged)?;

@@ -10,7 +10,8 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("workers and users", include_str!("../sql/0004_workers_and_users.sql")),
     ("retries and waits", include_str!("../sql/0005_retries_and_waits.sql")),
     ("lost workers", include_str!("../sql/0006_lost_workers.sql")),
-    ("notices", include_str!("../sql/0007_notices.sql")),
+    ("deletes and large batches", include_str!("../sql/0007_deletes_and_large_batches.sql")),
+    ("notices", include_str!("../sql/0008_notices.sql")),
 ];
 
 /// The schema version that this build reads and writes.

@@ -4,6 +4,7 @@ use waybill_api::engine::Implementation;
 use waybill_sheets::read::Limits;
 use waybill_tables::export::TableExport;
 use waybill_tables::import::TableImport;
+use waybill_tables::statement::SqlStatement;
 use waybill_tables::undo::TableUndo;
 
 /// A table import reads files within `limits`, and writes in up to so many lanes at once.
@@ -11,6 +12,7 @@ pub fn implementations(limits: Limits, lanes: u32) -> Vec<Implementation> {
     vec![
         Implementation::processor(TableImport::new(limits, lanes)),
         Implementation::processor(TableUndo),
+        Implementation::processor(SqlStatement),
         Implementation::handler(TableExport::default()),
         #[cfg(feature = "demo-processors")]
         Implementation::processor(crate::demo::DemoExcel),

@@ -4,11 +4,15 @@
 
 mod batching;
 mod catalog;
+mod children_first;
 pub mod create;
 pub mod export;
 pub mod files;
 pub mod import;
 mod isolation;
+pub mod load_order;
+mod placeholders;
 mod sql;
+pub mod statement;
 pub mod undo;
 mod zone;

@@ -5,22 +5,24 @@ use std::path::Path;
 use async_recursion::async_recursion as boxed;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
-use futures::{FutureExt, StreamExt, TryStreamExt};
-use waybill_api::engine::{self, Facts, Input, UndoRecord};
-use waybill_api::{InputMode, Source};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use waybill_api::engine::{self, Bilingual, Facts, Input, Spooled, UndoRecord};
+use waybill_api::{InputMode, Link, Source};
 use waybill_ledger::{Error as LedgerError, Ledger, LocalFile, Record, Store};
 
 use super::file_cache::CachedFile;
 use super::handle::Engine;
 use crate::failure::{WorkError, WorkResult};
 use crate::faults;
-use waybill_api::engine::Bilingual;
 
 struct StoredFile {
     store: Store,
     key: String,
     sha256: Option<String>,
     local: CachedFile,
+    ledger: Ledger,
+    /// The task, if it is a retry.
+    retry: Option<Record>,
 }
 
 impl Input for StoredFile {
@@ -33,6 +35,37 @@ impl Input for StoredFile {
             Ok(file)
         };
         async move { Ok(self.local.get_or_try_init(fetch).await?.path()) }.boxed()
+    }
+
+    fn earlier_items(&self, first_no: i64) -> BoxFuture<'_, waybill_api::Result<Option<Items>>> {
+        async move { Ok(self.spooled_by_base(first_no).await?) }.boxed()
+    }
+}
+
+type Items = BoxStream<'static, waybill_api::Result<Spooled>>;
+
+impl StoredFile {
+    async fn spooled_by_base(&self, first_no: i64) -> WorkResult<Option<Items>> {
+        let Some(retry) = &self.retry else { return Ok(None) };
+        let base = self.ledger.base_of(retry).await?.filter(|base| base.decided_at.is_some());
+        let Some((task, end)) = base.map(|base| (base.id, base.chunk_count)) else { return Ok(None) };
+        let (ledger, store) = (self.ledger.clone(), self.store.clone());
+        let read = move |first: i32| {
+            let (ledger, store) = (ledger.clone(), store.clone());
+            async move {
+                if first >= end {
+                    return WorkResult::Ok(None);
+                }
+                let stored = ledger.segment_of(task, first).await?;
+                let (segment, mut items) = (store.get_segment(task, &stored).await?, Vec::new());
+                for chunk in first..stored.chunks.end {
+                    items.extend(segment.items(chunk)?.into_iter().filter(|item| item.no >= first_no).map(Ok));
+                }
+                Ok(Some((stream::iter(items), stored.chunks.end)))
+            }
+        };
+        let segments = stream::try_unfold(self.ledger.chunk_from(task, first_no).await?, read);
+        Ok(Some(segments.map_err(waybill_api::Error::from).try_flatten().boxed()))
     }
 }
 
@@ -77,7 +110,9 @@ impl Engine {
             InputMode::File => {
                 let local = if self.store.is_local() { CachedFile::default() } else { self.file_cache.get(&key) };
                 let sha256 = task.input_fingerprint.clone();
-                engine::source(facts, db, StoredFile { store: self.store.clone(), key, sha256, local })
+                let (store, ledger) = (self.store.clone(), self.ledger.clone());
+                let retry = (task.link == Some(Link::Retry)).then(|| task.clone());
+                engine::source(facts, db, StoredFile { store, key, sha256, local, ledger, retry })
             }
             InputMode::Receipts => {
                 let undone = match self.ledger.record(key.parse().unwrap_or_default()).await {

@@ -6,13 +6,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use waybill_api::{InputMode, Owner, Param, ParamType, Params, Status};
 
-use super::placeholders::{self, CONTEXT};
+use super::placeholders::{self, CONTEXT, days_ago};
 use crate::error::Result;
 use crate::text::kind_name;
 
 pub(super) const NEXT: &str = "next";
 pub(super) const END: &str = "end";
 pub(super) const FAIL: &str = "fail";
+pub(super) const UPLOAD: &str = "upload";
 
 /// A named list of steps, each of which runs as a task.
 #[derive(Clone, Debug)]
@@ -26,7 +27,12 @@ pub struct Job {
     pub params: Vec<Param>,
     /// Who may run the job over HTTP: owner ids, `role:NAME`, or `*`.
     pub allow: Vec<String>,
+    /// The zone whose date `{today}` is. A schedule sets it.
+    #[doc(hidden)]
+    pub time_zone: String,
     pub(crate) steps: Vec<Step>,
+    /// Whether a step reads the file that the job is started with.
+    pub(crate) takes_upload: bool,
     pub(crate) schedule: Option<Schedule>,
 }
 
@@ -65,7 +71,8 @@ impl Step {
         self
     }
 
-    /// The path or store URL of its input, which a worker reads when the step's turn comes.
+    /// The path or store URL of its input, which a worker reads when the step's turn comes. A name with `*` takes the
+    /// newest match, and `{upload}` the file that the job was started with.
     #[must_use]
     pub fn file(mut self, file: impl Into<String>) -> Self {
         self.file = Some(file.into());
@@ -95,6 +102,10 @@ impl Step {
         &self.kind
     }
 
+    pub(crate) fn reads_upload(&self) -> bool {
+        self.file.as_deref() == Some("{upload}")
+    }
+
     pub(super) fn after(&self, status: Status) -> &str {
         self.on.get(status.as_str()).map_or(if status == Status::Failed { FAIL } else { NEXT }, String::as_str)
     }
@@ -113,7 +124,16 @@ impl Job {
     /// A job with no steps yet.
     pub fn new(name: impl Into<String>) -> Self {
         let name = name.into();
-        Self { title: name.clone(), name, params: Vec::new(), allow: Vec::new(), steps: Vec::new(), schedule: None }
+        Self {
+            title: name.clone(),
+            name,
+            params: Vec::new(),
+            allow: Vec::new(),
+            time_zone: "UTC".into(),
+            steps: Vec::new(),
+            takes_upload: false,
+            schedule: None,
+        }
     }
 
     /// Adds a step after those so far.
@@ -135,8 +155,15 @@ impl Job {
     /// doubles it. A run is skipped while the one before is unfinished.
     #[must_use]
     pub fn schedule(mut self, cron: impl Into<String>, time_zone: impl Into<String>, owner: Owner) -> Self {
-        self.schedule = Some(Schedule { cron: cron.into(), time_zone: time_zone.into(), owner });
+        self.time_zone = time_zone.into();
+        self.schedule = Some(Schedule { cron: cron.into(), time_zone: self.time_zone.clone(), owner });
         self
+    }
+
+    /// The kinds of the steps that read the job's own file.
+    #[doc(hidden)]
+    pub fn upload_kinds(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().filter(|step| self.takes_upload && step.reads_upload()).map(Step::kind)
     }
 
     /// The parameters that go into a file's path, which only a trusted caller may give.
@@ -151,6 +178,12 @@ impl Job {
         if self.steps.is_empty() {
             return Err("it has no steps".into());
         }
+        // A parameter of that name can still give a path in place of the file.
+        if self.steps.iter().any(Step::reads_upload) && !self.params.iter().any(|param| param.name == UPLOAD) {
+            self.takes_upload = true;
+            let path = Param::new(UPLOAD, ParamType::Text);
+            self.params.push(if self.schedule.is_some() { path } else { path.optional() });
+        }
         for (index, step) in self.steps.iter().enumerate() {
             let mistake = |mistake| format!("the step {}: {mistake}", step.name());
             self.check_step(index, step, input_of).map_err(mistake)?;
@@ -164,6 +197,11 @@ impl Job {
         }
         if let Some(param) = self.params.iter().find(|param| param.required && self.schedule.is_some()) {
             return Err(format!("it has a schedule, so its parameter `{}` needs a default", param.name));
+        }
+        if self.params.iter().any(|param| days_ago(param).is_some())
+            && jiff::tz::TimeZone::get(&self.time_zone).is_err()
+        {
+            return Err(format!("there is no time zone {:?}", self.time_zone));
         }
         self.check_for_loops()
     }

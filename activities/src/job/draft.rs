@@ -1,62 +1,169 @@
 //! Checks a job's submission, and drafts the tasks of its steps.
 
+use std::collections::BTreeMap;
+
 use async_recursion::async_recursion as boxed;
+use jiff::{Timestamp, ToSpan};
 use serde_json::{Map, Value};
 use waybill_api::{InputMode, Options, Owner, Params};
-use waybill_ledger::NewTask;
+use waybill_ledger::{NewTask, Stored};
 
-use super::definition::Step;
-use super::placeholders::{self, CONTEXT};
-use super::position::Snapshot;
+use super::definition::{Job, Step, UPLOAD};
+use super::placeholders::{self, CONTEXT, days_ago};
+use super::position::{Snapshot, StepFile};
 use crate::engine::Engine;
 use crate::error::{Result, ServiceError};
 use crate::failure::forbidden;
 use crate::registry::KindConfig;
-use crate::request::{Draft, Request, Submission, blank_task, check_owner, params};
+use crate::request::{Draft, Request, Submission, blank_task, check_owner, params, source_name};
+
+/// A job that has been accepted, and that lacks only the files which it is started with.
+pub struct JobDraft {
+    task: NewTask,
+    snapshot: Snapshot,
+    /// The largest file that each of its steps takes.
+    pub max_bytes: u64,
+}
+
+/// A step of a job that has no definition, such as `waybill load` makes.
+pub struct LoadStep {
+    pub name: String,
+    pub file_name: String,
+    pub submission: Submission,
+}
+
+impl JobDraft {
+    /// Gives the job its own file, which the steps with `{upload}` read.
+    pub fn attach(&mut self, stored: &Stored) {
+        (self.task.source_key, self.task.input_fingerprint) = (Some(stored.key.clone()), Some(stored.sha256.clone()));
+        for (step, _) in self.snapshot.steps.iter().filter(|(step, _)| step.reads_upload()) {
+            let file = StepFile { name: self.task.source_name.clone(), stored: stored.clone() };
+            self.snapshot.files.insert(step.name().to_owned(), file);
+        }
+    }
+
+    /// Gives one step a file.
+    pub fn attach_to(&mut self, step: &LoadStep, stored: &Stored) {
+        self.snapshot
+            .files
+            .insert(step.name.clone(), StepFile { name: step.file_name.clone(), stored: stored.clone() });
+    }
+
+    pub(crate) fn file_keys(&self) -> Vec<String> {
+        self.snapshot.files.values().map(|file| file.stored.key.clone()).collect()
+    }
+
+    pub(crate) fn into_task(self) -> Result<NewTask> {
+        let template = serde_json::to_value(self.snapshot).map_err(|error| ServiceError::invalid(error.to_string()))?;
+        Ok(NewTask { template, ..self.task })
+    }
+}
 
 impl Engine {
+    /// `upload` is the name of the file that the job is started with, and `now` the time of its firing.
     #[boxed]
-    pub(crate) async fn draft_job(&self, submission: &Submission, owner: &Owner) -> Result<NewTask> {
-        check_owner(owner)?;
+    pub(crate) async fn draft_job<'a>(
+        &'a self,
+        submission: &'a Submission,
+        owner: &'a Owner,
+        upload: Option<&'a str>,
+        now: Timestamp,
+    ) -> Result<JobDraft> {
         let job = self.registry.job(&submission.kind)?;
         if submission.options != Options::default() {
             return Err(ServiceError::invalid("a job takes no options; set them on the kinds of its steps"));
         }
-        let params = params::resolve(&job.params, false, &submission.params)?;
-        let mut steps = Vec::new();
-        for step in &job.steps {
-            let config = self.registry.kind(step.kind())?;
-            self.check_step(step, config, &params, owner).await.map_err(|error| of_step(step, error))?;
-            steps.push((step.clone(), config.clone()));
+        let params = params::resolve(&job.params, false, &with_days(job, &submission.params, now))?;
+        match (job.takes_upload && !params.contains_key(UPLOAD), upload) {
+            (true, None) => return Err(ServiceError::invalid(format!("the job {} needs a file", job.name))),
+            (false, Some(_)) => return Err(ServiceError::invalid(format!("the job {} takes no file", job.name))),
+            _ => {}
         }
-        let snapshot = Snapshot { steps, roles: owner.roles.clone(), folder: std::env::current_dir()? };
-        Ok(NewTask {
-            is_job: true,
+        let mut task = NewTask {
             instance_key: params::instance_key(submission.instance_key.as_deref(), &job.params, &params)?,
             params,
-            template: serde_json::to_value(snapshot).map_err(|error| ServiceError::invalid(error.to_string()))?,
             ..blank_task(&job.name, owner)
-        })
+        };
+        if let Some(name) = upload {
+            let name = name.rsplit(['/', '\\']).next().unwrap_or(name);
+            (task.input_mode, task.source_name) = (InputMode::File, source_name(name, &job.name));
+        }
+        let mut steps = Vec::new();
+        for step in &job.steps {
+            let file = upload.filter(|_| step.reads_upload());
+            steps.push((step.clone(), self.registry.kind(step.kind())?.clone(), file));
+        }
+        self.draft_steps(task, steps, owner).await
+    }
+
+    /// Each step's submission may have a template and options of its own.
+    #[boxed]
+    pub(crate) async fn draft_load<'a>(
+        &'a self,
+        submission: &'a Submission,
+        name: &'a str,
+        loads: &'a [LoadStep],
+        owner: &'a Owner,
+    ) -> Result<JobDraft> {
+        let mut steps = Vec::new();
+        for LoadStep { name, file_name, submission } in loads {
+            let mut config = self.registry.kind(&submission.kind)?.clone();
+            (config.template, config.options) =
+                (submission.template.clone().unwrap_or_default(), submission.options.clone());
+            let mut step = Step::new(&config.name).named(name);
+            // A brace in a parameter would be taken for a placeholder.
+            let literal = |value: &Value| value.as_str().map(|text| text.replace('{', "{{").replace('}', "}}").into());
+            step.params =
+                submission.params.iter().map(|(name, it)| (name.clone(), literal(it).unwrap_or(it.clone()))).collect();
+            steps.push((step, config, Some(file_name.as_str())));
+        }
+        let task = NewTask {
+            source_name: source_name(name, &submission.kind),
+            instance_key: params::instance_key(submission.instance_key.as_deref(), &[], &Params::new())?,
+            ..blank_task(&submission.kind, owner)
+        };
+        self.draft_steps(task, steps, owner).await
     }
 
     /// Refuses before the job starts whatever does not depend on an earlier step.
-    async fn check_step(&self, step: &Step, config: &KindConfig, params: &Params, owner: &Owner) -> Result<()> {
-        let mut names = step.texts().flat_map(|text| placeholders::names(text).unwrap_or_default());
-        if names.any(|name| name.starts_with(CONTEXT)) {
-            return self.registry.implementation(&config.processor)?.authorize(owner).await.map_err(forbidden);
+    async fn draft_steps(
+        &self,
+        task: NewTask,
+        steps: Vec<(Step, KindConfig, Option<&str>)>,
+        owner: &Owner,
+    ) -> Result<JobDraft> {
+        check_owner(owner)?;
+        let mut max_bytes = u64::MAX;
+        for (step, config, file) in &steps {
+            let code = self.registry.implementation(&config.processor)?;
+            let mut names = step.texts().flat_map(|text| placeholders::names(text).unwrap_or_default());
+            let checked = match names.any(|name| name.starts_with(CONTEXT)) {
+                true => code.authorize(owner).await.map_err(forbidden),
+                false => {
+                    let path = if file.is_some() { None } else { step.path(&task.params, &Map::new())? };
+                    self.draft_step(step, config, (&task.params, &Map::new()), file.or(path.as_deref()), owner)
+                        .await
+                        .map(drop)
+                }
+            };
+            checked.map_err(|error| of_step(step, error))?;
+            max_bytes = file.map_or(max_bytes, |_| max_bytes.min(code.kind.max_bytes));
         }
-        self.draft_step(step, config, params, &Map::new(), owner).await.map(drop)
+        let steps = steps.into_iter().map(|(step, config, _)| (step, config)).collect();
+        let snapshot =
+            Snapshot { steps, roles: owner.roles.clone(), folder: std::env::current_dir()?, files: BTreeMap::new() };
+        Ok(JobDraft { task: NewTask { is_job: true, ..task }, snapshot, max_bytes })
     }
 
-    /// The step's task, and where its file is.
+    /// The step's task, from the job's parameters and context, and the name of its file.
     pub(crate) async fn draft_step(
         &self,
         step: &Step,
         config: &KindConfig,
-        params: &Params,
-        context: &Map<String, Value>,
+        (params, context): (&Params, &Map<String, Value>),
+        file: Option<&str>,
         owner: &Owner,
-    ) -> Result<(Draft, Option<String>)> {
+    ) -> Result<Draft> {
         let fill = |text: &str| placeholders::fill(text, params, context).map_err(ServiceError::invalid);
         let mut submission = Submission::new(&config.name);
         submission.params = params.clone();
@@ -65,12 +172,30 @@ impl Engine {
             let filled = value.as_str().map(fill).transpose()?;
             submission.params.insert(name.clone(), filled.map_or_else(|| value.clone(), Value::String));
         }
-        let file = step.file.as_deref().map(fill).transpose()?;
         let input = if file.is_some() { InputMode::File } else { InputMode::None };
-        let request = Request { submission: &submission, owner, input, name: file.as_deref().unwrap_or_default() };
+        let request = Request { submission: &submission, owner, input, name: file.unwrap_or_default() };
         let code = self.registry.implementation(&config.processor)?;
-        Ok((Draft::of_kind(config, code, &self.pools.business, request, None).await?, file))
+        Draft::of_kind(config, code, &self.pools.business, request, None).await
     }
+}
+
+impl Step {
+    /// Where its file is.
+    pub(crate) fn path(&self, params: &Params, context: &Map<String, Value>) -> Result<Option<String>> {
+        let path = self.file.as_deref().map(|text| placeholders::fill(text, params, context)).transpose();
+        path.map_err(|mistake| of_step(self, ServiceError::invalid(mistake)))
+    }
+}
+
+/// The given parameters, and the dates that default to a day of the firing.
+fn with_days(job: &Job, given: &Params, now: Timestamp) -> Params {
+    let mut params = given.clone();
+    for param in job.params.iter().filter(|param| given.get(&param.name).is_none_or(Value::is_null)) {
+        if let (Some(days), Ok(now)) = (days_ago(param), now.in_tz(&job.time_zone)) {
+            params.insert(param.name.clone(), now.date().saturating_sub(days.days()).to_string().into());
+        }
+    }
+    params
 }
 
 pub(crate) fn of_step(step: &Step, error: ServiceError) -> ServiceError {

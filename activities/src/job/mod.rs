@@ -8,4 +8,6 @@ mod position;
 pub(crate) use self::definition::Schedule;
 pub use self::definition::{Job, Step};
 pub(crate) use self::draft::of_step;
-pub(crate) use self::position::{Position, Snapshot};
+pub use self::draft::{JobDraft, LoadStep};
+pub use self::placeholders::days_ago;
+pub(crate) use self::position::{Position, Snapshot, StepFile};

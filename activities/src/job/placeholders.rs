@@ -1,6 +1,7 @@
 //! `{name}` and `{context.name}` in a step's file and parameters. `{{` and `}}` stand for braces.
 
 use serde_json::{Map, Value};
+use waybill_api::{Param, ParamType};
 
 pub(super) const CONTEXT: &str = "context.";
 
@@ -38,4 +39,13 @@ pub(super) fn fill(text: &str, params: &Map<String, Value>, context: &Map<String
         Some(value) => Ok(value.to_string()),
         None => Err(format!("there is no value for {{{name}}}")),
     })
+}
+
+/// For a date whose default is `{today}` or `{yesterday}`: how long before the job's own day that is.
+pub fn days_ago(param: &Param) -> Option<i64> {
+    match param.default.as_ref().filter(|_| param.value_type == ParamType::Date)?.as_str()? {
+        "{today}" => Some(0),
+        "{yesterday}" => Some(1),
+        _ => None,
+    }
 }

@@ -1,11 +1,12 @@
 //! Where a job stands. It follows from the steps' own rows, so the job stores no cursor that could disagree with them.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use waybill_api::engine::Bilingual;
 use waybill_api::{Status, TaskId};
-use waybill_ledger::Record;
+use waybill_ledger::{Record, Stored};
 
 use super::definition::{FAIL, NEXT, Step, successor};
 use crate::registry::KindConfig;
@@ -18,6 +19,16 @@ pub(crate) struct Snapshot {
     pub roles: Vec<String>,
     /// Where relative paths start.
     pub folder: PathBuf,
+    /// The files that were stored when the job was started, by step. Retention looks for their keys here.
+    #[serde(default)]
+    pub files: BTreeMap<String, StepFile>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StepFile {
+    pub name: String,
+    #[serde(flatten)]
+    pub stored: Stored,
 }
 
 pub(crate) enum Position<'a> {

@@ -4,7 +4,7 @@ use async_recursion::async_recursion as boxed;
 use serde_json::{Map, Value};
 use sqlx::PgPool;
 use waybill_api::engine::{self, Facts, Implementation};
-use waybill_api::{InputMode, Kind, Options, Owner, Params};
+use waybill_api::{ErrorLimit, InputMode, Kind, Options, Owner, Params};
 use waybill_ledger::{NewTask, clip};
 
 use super::params;
@@ -161,6 +161,7 @@ pub(crate) fn merge_options(kind: &Options, given: &Options, code: &Implementati
     options.max_errors = given.max_errors.or(kind.max_errors);
     options.confirm |= kind.confirm;
     options.undoable |= kind.undoable;
+    options.atomic |= kind.atomic;
     options.rate = given.rate.or(kind.rate);
     options.language = given.language.or(kind.language);
     if options.undoable && code.kind.undone_by.is_none() {
@@ -168,6 +169,19 @@ pub(crate) fn merge_options(kind: &Options, given: &Options, code: &Implementati
             "the kind {} cannot be undone: only table imports can",
             code.kind.name
         )));
+    }
+    if options.atomic {
+        if code.kind.undone_by.is_none() {
+            return Err(ServiceError::invalid(format!(
+                "the kind {} cannot be atomic: only table imports can",
+                code.kind.name
+            )));
+        } else if options.rate.is_some() {
+            return Err(ServiceError::invalid(
+                "an atomic import takes no rate, since it holds its locks until it ends",
+            ));
+        }
+        options.max_errors.get_or_insert(ErrorLimit::Count(0));
     }
     Ok(options)
 }

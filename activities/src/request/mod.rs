@@ -1,6 +1,7 @@
 //! What a task is created from, by the service or as a job's step.
 
 mod draft;
+pub(crate) mod location;
 pub(crate) mod params;
 mod submission;
 mod upload;

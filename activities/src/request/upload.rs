@@ -10,8 +10,9 @@ use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, stream};
 use tokio::io::AsyncRead;
 use tokio_util::io::ReaderStream;
-use waybill_ledger::{Error as LedgerError, Store, StoreTrouble, Stored};
+use waybill_ledger::{Error as LedgerError, Store, Stored};
 
+use super::location::{Location, refusal};
 use crate::error::{Result, ServiceError};
 
 pub struct Upload<'a> {
@@ -41,23 +42,14 @@ impl<'a> Upload<'a> {
     #[boxed]
     pub async fn open(location: &Path, base: &Path, store_settings: &[(String, String)]) -> Result<Upload<'static>> {
         let unreadable = |cause: String| ServiceError::invalid(format!("cannot read {}: {cause}", location.display()));
-        let url = location.to_str().and_then(|text| reqwest::Url::parse(text).ok());
-        let path = match url {
-            Some(url) if url.scheme() == "s3" => {
-                let found = Store::read_url(&url, store_settings).await;
-                // It is the caller who named this object, so a refusal is their answer, and no outage.
-                if let Err(LedgerError::Store(cause)) = &found
-                    && let StoreTrouble::Setup(what) | StoreTrouble::Final(what) = StoreTrouble::of(cause)
-                {
-                    return Err(unreadable(format!("the store {what}")));
-                }
-                let (size, bytes) = found?.ok_or_else(|| unreadable("there is no such object".into()))?;
+        let path = match Location::of(location, base)? {
+            Location::Object(url) => {
+                let found =
+                    Store::read_url(&url, store_settings).await.map_err(|error| refusal("read", location, error))?;
+                let (size, bytes) = found.ok_or_else(|| unreadable("there is no such object".into()))?;
                 return Ok(Upload { size: Some(size), bytes });
             }
-            Some(url) if url.scheme() == "file" => {
-                url.to_file_path().map_err(|()| unreadable("it names no path".into()))?
-            }
-            _ => base.join(location),
+            Location::File(path) => path,
         };
         let file = tokio::fs::File::open(path).await.map_err(|error| unreadable(error.to_string()))?;
         let metadata = file.metadata().await?;

@@ -9,9 +9,7 @@ use waybill_ledger::{Admission, NewTask, QUEUE_TIME, Record, Stored, is_connecti
 use super::Service;
 use crate::error::{Result, ServiceError};
 use crate::failure::refused;
-use crate::request::{
-    AWAITS_PROCESSOR, Draft, Request, Submission, Upload, blank_task, check_owner, params, source_name,
-};
+use crate::request::{AWAITS_PROCESSOR, Draft, Request, Upload, blank_task, check_owner, params, source_name};
 use crate::text::{check_text, kind_name};
 
 /// The answer to a creation.
@@ -103,11 +101,6 @@ impl Service {
         }
         task.source_key = Some(reference.to_owned());
         Ok(self.engine.ledger.create(tx, &task, self.engine.policy.task_limit, false).await?.into())
-    }
-
-    #[boxed]
-    pub async fn create_job(&self, submission: &Submission, owner: &Owner) -> Result<Created> {
-        self.admit(&self.engine.draft_job(submission, owner).await?).await
     }
 
     /// Starts the workflow of a committed task. If that fails, a reconciler does it.

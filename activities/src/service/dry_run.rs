@@ -35,6 +35,9 @@ pub struct Checked {
     pub inserted: i64,
     pub updated: i64,
     pub unchanged: i64,
+    pub deleted: i64,
+    /// The rows that lookups would create in other tables.
+    pub created: i64,
     pub warnings: Vec<String>,
     pub notices: Vec<Notice>,
     pub failure_groups: Vec<FailureGroup>,
@@ -104,6 +107,7 @@ impl DryRun {
                 checked.notices =
                     findings.warnings.iter().map(|warning| warning.get(self.facts.options.language).clone()).collect();
                 checked.warnings = checked.notices.iter().map(Notice::to_string).collect();
+                checked.created = findings.created;
                 (checked.changes, checked.failure_groups) = (findings.changes, causes.into_groups());
             }
             Err(failure) if failure.reaction == Reaction::Outage => {
@@ -145,6 +149,8 @@ impl Checked {
             inserted: 0,
             updated: 0,
             unchanged: 0,
+            deleted: 0,
+            created: 0,
             warnings: Vec::new(),
             notices: Vec::new(),
             failure_groups: Vec::new(),
@@ -163,6 +169,7 @@ impl Checked {
             match item.expected {
                 Outcome::Inserted => self.inserted += 1,
                 Outcome::Updated => self.updated += 1,
+                Outcome::Deleted => self.deleted += 1,
                 _ => self.unchanged += 1,
             }
             return None;

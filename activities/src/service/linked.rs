@@ -80,7 +80,13 @@ impl Service {
             task.source_key = Some(parent.id.to_string());
             task.options = Options::default();
             (task.options.language, task.options.rate) = (parent.options.language, parent.options.rate);
-        } else if parent.decided_at.is_some() {
+            if parent.options.atomic {
+                (task.options.atomic, task.options.max_errors) = (true, parent.options.max_errors);
+            }
+        } else if parent.input_mode == InputMode::Receipts {
+            // An undo takes no options, so only its retry can leave the rows that have changed since.
+            task.options.max_errors = None;
+        } else if parent.decided_at.is_some() && !parent.is_rolled_back() {
             // The limit and the confirmation were meant for the whole input, which has passed them.
             (task.options.max_errors, task.options.confirm) = (None, false);
         }

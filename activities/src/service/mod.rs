@@ -4,6 +4,7 @@ mod actions;
 mod create;
 mod download;
 mod dry_run;
+mod jobs;
 mod linked;
 
 use std::sync::Arc;

@@ -67,6 +67,11 @@ impl Schedule {
     }
 }
 
+/// The time for which a firing was scheduled, however late it runs.
+pub(super) fn fired_at(workflow_id: &str) -> Option<Timestamp> {
+    workflow_id.get(workflow_id.len().checked_sub(STAMP_BYTES)?..)?.parse().ok()
+}
+
 impl<'a> Cron<'a> {
     fn parse(schedule: &'a Schedule) -> Option<Self> {
         let own_zone = format!("TZ={} ", schedule.time_zone);

@@ -8,8 +8,10 @@ use waybill_ledger::{Ending, ExecutionId, NewTask, Record};
 use waybill_workflows::Next;
 
 use super::state::Worker;
+use crate::error::ServiceError;
 use crate::failure::{WorkError, WorkResult};
-use crate::job::{Position, Snapshot, of_step};
+use crate::job::{Position, Snapshot, StepFile, of_step};
+use crate::request::location::Location;
 use crate::request::{Draft, Upload};
 use crate::temporal::child;
 
@@ -42,13 +44,24 @@ impl Worker {
         let context = self.engine.ledger.context(previous.unwrap_or(job.id)).await?;
         let mut owner = Owner::new(&job.created_by);
         (owner.roles, owner.scope) = (snapshot.roles.clone(), job.scope.clone());
+        let stored = snapshot.files.get(step.name());
+        let path = if stored.is_some() { None } else { step.path(&job.params, &context)? };
+        let (store, settings) = (&self.engine.store, &self.engine.policy.store_settings);
         let drafted = async {
-            let (draft, file) = self.engine.draft_step(step, config, &job.params, &context, &owner).await?;
-            let Draft { mut task, max_bytes, .. } = draft;
-            if let Some(file) = file {
-                let upload =
-                    Upload::open(Path::new(&file), &snapshot.folder, &self.engine.policy.store_settings).await?;
-                let stored = upload.store(&self.engine.store, max_bytes).await?;
+            let found = match &path {
+                Some(path) => Some(Location::newest(Path::new(path), &snapshot.folder, settings).await?),
+                None => None,
+            };
+            let name = stored.map(|file| &file.name).or(found.as_ref().map(|(_, name)| name)).map(String::as_str);
+            let Draft { mut task, max_bytes, .. } =
+                self.engine.draft_step(step, config, (&job.params, &context), name, &owner).await?;
+            if let Some(StepFile { stored, .. }) = stored {
+                // Each task keeps its file for a time of its own.
+                let expired = || ServiceError::invalid("the job's file is no longer in the store");
+                task.source_key = Some(store.copy_upload(&stored.key).await?.ok_or_else(expired)?);
+                task.input_fingerprint = Some(stored.sha256.clone());
+            } else if let Some((path, _)) = found {
+                let stored = Upload::open(&path, &snapshot.folder, settings).await?.store(store, max_bytes).await?;
                 (task.source_key, task.input_fingerprint) = (Some(stored.key), Some(stored.sha256));
             }
             Ok(task)

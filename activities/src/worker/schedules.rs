@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use futures::TryStreamExt;
+use jiff::Timestamp;
 use temporalio_client::schedules::{
     CreateScheduleOptions, ScheduleAction, ScheduleError, ScheduleOverlapPolicy, ScheduleSpec, ScheduleUpdate,
 };
 use temporalio_client::tonic::Code;
 use waybill_workflows::{Firing, RetentionWorkflow, ScheduledJobWorkflow};
 
+use super::cron;
 use super::state::Worker;
 use crate::engine::Engine;
 use crate::error::{Result, ServiceError};
@@ -29,10 +31,10 @@ impl Worker {
         let job = match self.engine.ledger.instance(owner, name, &key).await? {
             Some(job) => job,
             None => {
-                self.engine
-                    .commit(&self.engine.draft_job(&Submission::new(name).instance_key(key), owner).await?)
-                    .await?
-                    .0
+                let (submission, fired) = (Submission::new(name).instance_key(key), cron::fired_at(workflow_id));
+                let draft =
+                    self.engine.draft_job(&submission, owner, None, fired.unwrap_or_else(Timestamp::now)).await?;
+                self.engine.commit(&draft.into_task()?).await?.0
             }
         };
         Ok(Firing { job: child(&job), queue: Some(self.engine.task_queue()) })

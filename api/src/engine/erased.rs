@@ -113,7 +113,7 @@ fn decode_all<T: serde::de::DeserializeOwned>(items: &[Spooled]) -> Result<Vec<S
     Ok(decoded)
 }
 
-fn decode<T: serde::de::DeserializeOwned>(item: &Spooled) -> Result<Selected<T>> {
+pub(crate) fn decode<T: serde::de::DeserializeOwned>(item: &Spooled) -> Result<Selected<T>> {
     let data = rmp_serde::from_slice(&item.payload).map_err(|_| {
         Error::abort(format!("the processor cannot deserialize item {}, which its precheck stored", item.no))
     })?;

@@ -25,6 +25,10 @@ pub fn judge_error_limit(options: &Options, counted: CountedIn, failed: i64, tot
             ),
             format!("{total} 项中有 {failed} 项未通过预检，超过了上限 {limit}，没有写入任何数据"),
         ),
+        CountedIn::Processing if options.atomic => (
+            format!("more items failed than the error limit of {limit} allows; nothing was written"),
+            format!("失败的项数超过了上限 {limit}，没有写入任何数据"),
+        ),
         CountedIn::Processing => (
             format!("more items failed than the error limit of {limit} allows; what was written stays"),
             format!("失败的项数超过了上限 {limit}，已写入的数据保留"),

@@ -7,7 +7,7 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use serde_json::Value;
 
-use super::Repertoire;
+use super::{Repertoire, Spooled};
 use crate::{Error, Options, Params, Result, Scope, TaskId};
 
 /// What a source tells.
@@ -50,6 +50,10 @@ pub trait Input: Send + Sync {
 
     fn later_undo_records(&self) -> BoxStream<'static, Result<UndoRecord>> {
         futures::stream::empty().boxed()
+    }
+
+    fn earlier_items(&self, _first_no: i64) -> BoxFuture<'_, Result<Option<BoxStream<'static, Result<Spooled>>>>> {
+        async { Ok(None) }.boxed()
     }
 }
 

@@ -18,6 +18,7 @@ pub use self::access::{
     run_file, source, target, told, warnings,
 };
 pub use self::bilingual::Bilingual;
+pub(crate) use self::erased::decode;
 pub use self::erased::{AnyHandler, AnyProcessor, Spooled};
 pub use self::error_limit::{CountedIn, judge_error_limit};
 pub use self::failure::{Failure, Reaction, Rejection};

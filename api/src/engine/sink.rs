@@ -82,6 +82,8 @@ pub struct Findings {
     pub failure_groups: Vec<FailureGroup>,
     pub changes: Vec<Change>,
     pub ordered: bool,
+    /// The rows that processing would create besides those of its items.
+    pub created: i64,
 }
 
 /// Checks a precheck's items and passes them on in parcels.

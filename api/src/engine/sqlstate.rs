@@ -92,7 +92,8 @@ impl SqlState {
         match error.code() {
             "23505" => Self::UniqueViolation,
             "23502" => Self::NotNullViolation,
-            "23503" => Self::ForeignKeyViolation,
+            // From PostgreSQL 18 on, a key with RESTRICT has a code of its own.
+            "23503" | "23001" => Self::ForeignKeyViolation,
             "23514" => Self::CheckViolation,
             "42501" if error.routine() == Some("ExecWithCheckOptions") => Self::RowSecurity,
             "22001" => Self::TooLong,

@@ -1,9 +1,9 @@
 WITH new AS (
     SELECT *, ($3 + n - 1)::integer AS chunk_no
     FROM unnest($6::bigint[], $7::text[], $8::text[], $9::text[], $10::text[], $11::text[], $12::text[], $13::text[],
-                $14::text[], $15::smallint[], $16::smallint[], $17::smallint[])
+                $14::text[], $15::smallint[], $16::smallint[], $17::smallint[], $19::smallint[])
         WITH ORDINALITY AS new (first_item, keys, item_nos, names, locations, displays, messages, problems,
-                                marks, passed, would_update, would_keep, n)
+                                marks, passed, would_update, would_keep, would_delete, n)
 ), sums AS (
     SELECT count(*)::integer AS chunks, sum(length(marks)) AS items, sum(length(marks) - passed) AS rejected FROM new
 ), task AS (
@@ -21,7 +21,8 @@ WITH new AS (
     FROM new, task
 ), states AS (
     INSERT INTO waybill.sys_chunk_state
-    SELECT $1, chunk_no, length(marks), passed, passed, 0, would_update, would_keep, marks FROM new, task
+    SELECT $1, chunk_no, length(marks), passed, passed, 0, would_update, would_keep, marks, NULL, would_delete
+    FROM new, task
 ), segment AS (
     INSERT INTO waybill.sys_segment SELECT $1, $3, $3 + chunks, $4 FROM task WHERE $4::text IS NOT NULL
 )

@@ -3,8 +3,8 @@ WITH task AS (
     SET status = $3, finished_at = now(), hold = NULL, hold_until = NULL, waiting = NULL, wake = false,
         error_message = $5, error = $10, failure_groups = $11, result = $6, result_key = $7, result_name = $8,
         phase = CASE WHEN $9 THEN 'summarizing' ELSE t.phase END,
-        inserted = c.inserted, updated = c.updated, unchanged = c.unchanged, filtered = c.filtered,
-        succeeded = c.inserted + c.updated + c.unchanged + c.filtered, failed = c.failed
+        inserted = c.inserted, updated = c.updated, unchanged = c.unchanged, filtered = c.filtered, deleted = c.deleted,
+        succeeded = c.inserted + c.updated + c.unchanged + c.filtered + c.deleted, failed = c.failed
     FROM jsonb_populate_record(NULL::waybill.sys_task, $2) c
     WHERE t.id = $1
     RETURNING t.*

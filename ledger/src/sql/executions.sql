@@ -1,7 +1,7 @@
 SELECT (array_agg(to_jsonb(e)))[1] || jsonb_build_object(
     'status', coalesce(e.status, t.status),
     'updated_at', greatest(e.updated_at, max(l.updated_at)),
-    'written', coalesce(sum(l.inserted + l.updated + l.unchanged), 0),
+    'written', coalesce(sum(l.inserted + l.updated + l.unchanged + l.deleted), 0),
     'filtered', coalesce(sum(l.filtered), 0),
     'commits', coalesce(sum(l.commits), 0),
     'rollbacks', coalesce(sum(l.rollbacks), 0),

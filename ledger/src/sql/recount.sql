@@ -6,6 +6,7 @@ SELECT jsonb_build_object(
     'inserted', coalesce(sum(chunks * (length(marks) - length(replace(marks, 'i', '')))), 0),
     'updated', coalesce(sum(chunks * (length(marks) - length(replace(marks, 'u', '')))), 0),
     'unchanged', coalesce(sum(chunks * (length(marks) - length(replace(marks, 'n', '')))), 0),
+    'deleted', coalesce(sum(chunks * (length(marks) - length(replace(marks, 'd', '')))), 0),
     'filtered', coalesce(sum(chunks * (length(marks) - length(replace(marks, 'f', '')))), 0))
 FROM (
     -- Most chunks read the same, so each pattern is counted once.

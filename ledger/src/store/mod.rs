@@ -2,6 +2,7 @@
 //!
 //! Keys are `batch/YYYYMM/LEDGER-UUID` for uploads and `task/LEDGER/TASK/…` for the rest, so ledgers can share a store.
 
+mod buckets;
 mod probe;
 mod sweep;
 mod transfer;

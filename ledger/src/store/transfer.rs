@@ -28,7 +28,7 @@ const MOST_UPLOAD_BYTES: u64 = MOST_PARTS * (64 << 20);
 const READ_BYTES: usize = 256 << 10;
 
 /// A complete upload.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Stored {
     pub key: String,
     pub sha256: String,
@@ -96,15 +96,6 @@ impl Store {
         Ok(Some((object.meta.size, bytes)))
     }
 
-    /// [`read`](Self::read), for an object in any bucket.
-    pub async fn read_url(
-        url: &url::Url,
-        settings: &[(String, String)],
-    ) -> Result<Option<(u64, BoxStream<'static, io::Result<Bytes>>)>> {
-        let key = object_store::path::Path::from_url_path(url.path()).map_err(|_| Error::StoreUrl(url.to_string()))?;
-        Self::open(&url[..url::Position::BeforePath], settings, "")?.read(key.as_ref()).await
-    }
-
     /// A file's SHA-256 in hex, or `None` if it is missing.
     pub async fn sha256(&self, key: &str) -> Result<Option<String>> {
         let Some((_, bytes)) = self.read(key).await? else { return Ok(None) };
@@ -150,7 +141,7 @@ impl Store {
         Ok(ResultFile { key, name: name.to_owned() })
     }
 
-    async fn write(&self, key: &str, body: impl Stream<Item = Result<Bytes>>, max_bytes: u64) -> Result<()> {
+    pub(super) async fn write(&self, key: &str, body: impl Stream<Item = Result<Bytes>>, max_bytes: u64) -> Result<()> {
         let fitting = if self.is_local() { 0 } else { max_bytes.div_ceil(MOST_PARTS) };
         let part_bytes = fitting.max(LEAST_PART_BYTES) as usize;
         let mut writer = BufWriter::with_capacity(self.objects.clone(), path(key), part_bytes).with_max_concurrency(3);

@@ -61,7 +61,10 @@ pub(super) fn reason(fault: &Fault) -> String {
         Fault::Refused { reason } if reason.is_empty() => "数据库拒绝写入该行".into(),
         Fault::Refused { reason } => format!("数据库拒绝写入该行：{reason}"),
         Fault::ChangedSince => "该记录在导入后已被修改，保持不变".into(),
-        Fault::ReferencedSince { table } => format!("该记录已被 {table} 引用，保持不变"),
+        Fault::KeyUnknown => "表中没有该键值的记录".into(),
+        Fault::Rule { message } | Fault::Commented { comment: message, .. } => message.clone(),
+        Fault::ChangedSinceMissed => "该记录在被判定为缺失之后已被修改，保持不变".into(),
+        Fault::ReferencedSince { table } | Fault::Referenced { table } => format!("该记录已被 {table} 引用，保持不变"),
         Fault::GoneSince => "该记录在导入后已被删除".into(),
     }
 }

@@ -69,7 +69,12 @@ pub(super) fn reason(fault: &Fault) -> String {
         Fault::Refused { reason } if reason.is_empty() => "the database refused the row".into(),
         Fault::Refused { reason } => format!("the database refused the row: {reason}"),
         Fault::ChangedSince => "the row has changed since the import, and is left as it is".into(),
-        Fault::ReferencedSince { table } => format!("a row of {table} refers to this row, so it is left as it is"),
+        Fault::KeyUnknown => "the table has no row with this key".into(),
+        Fault::Rule { message } | Fault::Commented { comment: message, .. } => message.clone(),
+        Fault::ChangedSinceMissed => "the row has changed since it was found missing, and is left as it is".into(),
+        Fault::ReferencedSince { table } | Fault::Referenced { table } => {
+            format!("a row of {table} refers to this row, so it is left as it is")
+        }
         Fault::GoneSince => "the row has been deleted since the import".into(),
     }
 }

@@ -148,6 +148,8 @@ pub enum Fault {
     },
     /// The table already has a row with this key.
     KeyExists,
+    /// The table has no row with this key, and the mode inserts none.
+    KeyUnknown,
     /// An earlier row of the file has this key.
     KeyRepeated {
         /// That row's number.
@@ -160,6 +162,25 @@ pub enum Fault {
         /// Its reason, which must be safe to show. It may be empty.
         reason: String,
     },
+    /// The row breaks a rule of the template.
+    Rule {
+        /// The rule's own words.
+        message: String,
+    },
+    /// Another fault, in the words of its constraint's comment.
+    Commented {
+        /// The fault, which gives the code.
+        fault: Box<Fault>,
+        /// The comment.
+        comment: String,
+    },
+    /// For a delete: another row refers to this one.
+    Referenced {
+        /// That row's table.
+        table: String,
+    },
+    /// For a sync: the row was changed after it was found missing.
+    ChangedSinceMissed,
     /// For an undo: the row was changed after the import.
     ChangedSince,
     /// For an undo: another row now refers to this one.
@@ -210,7 +231,11 @@ impl Fault {
             Self::KeyRepeated { .. } => "key_repeated",
             Self::OutsideScope => "outside_scope",
             Self::Refused { .. } => "refused",
-            Self::ChangedSince => "changed_since",
+            Self::KeyUnknown => "key_unknown",
+            Self::Rule { .. } => "rule",
+            Self::Commented { fault, .. } => fault.code(),
+            Self::Referenced { .. } => "referenced",
+            Self::ChangedSince | Self::ChangedSinceMissed => "changed_since",
             Self::ReferencedSince { .. } => "referenced_since",
             Self::GoneSince => "gone_since",
         }

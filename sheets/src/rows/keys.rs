@@ -46,13 +46,18 @@ pub struct Digest([u32; 3]);
 impl Digest {
     /// `key` tells a table's keys apart.
     pub fn of(token: &str, key: usize) -> Self {
-        let hash = xxh3_128_with_seed(token.as_bytes(), key as u64);
-        Self([hash as u32, (hash >> 32) as u32, (hash >> 64) as u32])
+        xxh3_128_with_seed(token.as_bytes(), key as u64).into()
     }
 
     /// Chosen by bits that the maps do not use.
     fn shard(self) -> usize {
         self.0[2] as usize % SHARDS
+    }
+}
+
+impl From<u128> for Digest {
+    fn from(hash: u128) -> Self {
+        Self([hash as u32, (hash >> 32) as u32, (hash >> 64) as u32])
     }
 }
 

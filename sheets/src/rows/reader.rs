@@ -74,6 +74,11 @@ impl RowReader {
         &self.input
     }
 
+    /// Whether the file is the result of an earlier import, and so may be a part of that one's.
+    pub fn is_result(&self) -> bool {
+        self.is_result
+    }
+
     /// The place of the column's header, if the file has it.
     pub fn place(&self, column: usize) -> Option<usize> {
         self.columns[column].place

@@ -56,6 +56,7 @@ pub enum Presence {
 pub enum Filler {
     Database,
     Scope,
+    Template,
 }
 
 impl Filler {
@@ -64,6 +65,7 @@ impl Filler {
         match self {
             Self::Database => ("the database", "数据库"),
             Self::Scope => ("the task's scope", "任务的范围"),
+            Self::Template => ("the import's settings", "导入的设置"),
         }
     }
 }

@@ -8,7 +8,8 @@ use waybill_api::{InputMode, Options};
 
 use super::Exit;
 use super::args::{Blank, Check, Matching, Target};
-use super::files::{self, LocalFile, Output};
+use super::files::{self, LocalFile};
+use super::output::Output;
 use super::session::Session;
 use super::show::{self, count};
 use super::start::{options, table_import, with_reading};
@@ -61,16 +62,18 @@ pub(super) async fn blank(session: &mut Session, blank: Blank) -> Exit {
 fn submission(session: &Session, target: Target, matching: Matching) -> Result<Submission> {
     match (target.table, target.kind) {
         (Some(table), _) => Ok(table_import(&table, matching, &session.owner)),
-        (_, Some(kind)) if matching.mode.is_none() && matching.key.is_empty() && !matching.identity => {
-            Ok(Submission::new(kind))
-        }
-        _ => bail!("--mode, --key and --identity go with --table; a kind has its own in waybill.toml"),
+        (_, Some(kind)) if matching == Matching::default() => Ok(Submission::new(kind)),
+        _ => bail!("--mode, --key and their like go with --table; a kind has its own in waybill.toml"),
     }
 }
 
 fn summary(checked: &Checked) -> Vec<String> {
     let Some(total) = checked.total else { return vec![format!("{} cannot be imported", checked.source_name)] };
-    let prediction = show::prediction(checked.inserted, checked.updated, checked.unchanged, checked.failed);
+    let prediction = show::prediction(
+        [checked.inserted, checked.updated, checked.unchanged, checked.failed],
+        checked.deleted,
+        checked.created,
+    );
     let mut lines = vec![format!("{}: {} rows; {prediction}", checked.source_name, count(total))];
     lines.extend(show::failure_groups(&checked.failure_groups));
     lines.extend(show::failures(&checked.failures, checked.failed));

@@ -1,16 +1,13 @@
-//! The files that a command reads and writes.
+//! The files that a command reads.
 
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use futures::TryStreamExt;
-use tokio::io::{AsyncWrite, AsyncWriteExt};
-use waybill_activities::{Download, Upload};
+use tokio::io::AsyncWriteExt;
+use waybill_activities::{Location, Upload};
 
-use super::show;
-
-fn is_standard(path: &Path) -> bool {
+pub(super) fn is_standard(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
@@ -20,8 +17,8 @@ pub(super) async fn open(location: &Path) -> Result<(String, Upload<'static>)> {
         let name = "standard input";
         return Ok((name.into(), Upload::from_pipe(tokio::io::stdin(), name).await?));
     }
-    let name = location.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    Ok((name, Upload::open(location, Path::new(""), &[]).await?))
+    let (location, name) = Location::newest(location, Path::new(""), &[]).await?;
+    Ok((name, Upload::open(&location, Path::new(""), &[]).await?))
 }
 
 /// An input at a path of this machine, since some commands read it more than once.
@@ -62,85 +59,4 @@ impl LocalFile {
 
 pub(super) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
-}
-
-/// Where a result is to go. It is checked before the work starts, and appears whole or not at all.
-pub(super) struct Output(PathBuf);
-
-impl Output {
-    pub fn new(path: &Path, input: Option<&Path>) -> Result<Self> {
-        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-        if input.and_then(identity).is_some_and(|input| identity(path) == Some(input)) {
-            bail!("{} is the input; write the result to another file", path.display());
-        } else if path.is_dir() {
-            bail!("cannot write {}: it is a folder", path.display());
-        }
-        let output = Self(path.to_owned());
-        if !output.is_stream() {
-            output.stage()?;
-        }
-        Ok(output)
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.0
-    }
-
-    pub fn is_stdout(&self) -> bool {
-        is_standard(&self.0)
-    }
-
-    pub fn wants_csv(&self) -> bool {
-        extension(&self.0) == "csv"
-    }
-
-    pub async fn save(&self, download: Download) -> Result<()> {
-        if self.is_stdout() {
-            return copy(download, tokio::io::stdout()).await;
-        } else if self.is_stream() {
-            return copy(download, tokio::fs::File::create(&self.0).await?).await;
-        }
-        // A name must not promise a format that the content lacks, as when rows are too many for a workbook.
-        let (asked, made) = (extension(&self.0), extension(Path::new(&download.name)));
-        let is_format = |extension: &str| ["xlsx", "csv", "jsonl"].contains(&extension);
-        let is_mislabelled = asked != made && is_format(&asked) && is_format(&made);
-        let path = if is_mislabelled { self.0.with_added_extension(&made) } else { self.0.clone() };
-        let staged = self.stage()?;
-        let written = async {
-            copy(download, tokio::fs::File::from_std(staged.reopen()?)).await?;
-            anyhow::Ok(staged.persist(&path)?)
-        };
-        written.await.with_context(|| format!("cannot write {}", path.display()))?;
-        show::note(format_args!(
-            "Wrote {}{}",
-            path.display(),
-            if is_mislabelled { ", named for the format it has" } else { "" }
-        ));
-        Ok(())
-    }
-
-    /// A pipe, a device or a link to one is written in place, and never replaced.
-    fn is_stream(&self) -> bool {
-        self.is_stdout() || self.0.symlink_metadata().is_ok_and(|file| !file.is_file())
-    }
-
-    fn stage(&self) -> Result<tempfile::NamedTempFile> {
-        let folder = self.0.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let mode = self.0.metadata().map_or(0o666, |file| file.mode() & 0o777);
-        let staged = tempfile::Builder::new()
-            .prefix(".waybill-")
-            .permissions(PermissionsExt::from_mode(mode))
-            .tempfile_in(folder);
-        staged.map_err(|error| anyhow::anyhow!("cannot write {}: {} (its folder)", self.0.display(), error.kind()))
-    }
-}
-
-async fn copy(mut download: Download, mut to: impl AsyncWrite + Unpin) -> Result<()> {
-    while let Some(bytes) = download.bytes.try_next().await? {
-        if !show::has_reader(to.write_all(&bytes).await)? {
-            return Ok(());
-        }
-    }
-    show::has_reader(to.flush().await)?;
-    Ok(())
 }

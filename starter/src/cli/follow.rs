@@ -4,12 +4,13 @@ use std::io::IsTerminal;
 use std::pin::pin;
 
 use anyhow::Result;
-use waybill_api::{DetailStatus, Hold, Status, Task};
+use waybill_api::{DetailStatus, Hold, Status, Task, TaskId};
 
-use super::files::Output;
+use super::output::Output;
 use super::progress::Progress;
 use super::session::Session;
 use super::{Exit, show, stop_signal};
+use crate::built_in::LOAD;
 use crate::{Created, DetailQuery, ResultFile, TaskService};
 
 /// What shells report for a command that Ctrl-C ended.
@@ -58,6 +59,9 @@ pub(super) async fn follow(session: &mut Session, service: &TaskService, task: T
         }
         _ => None,
     };
+    if let Some(output) = how.output.as_ref().filter(|_| task.is_job) {
+        save_failures_of_steps(session, service, &task, output).await?;
+    }
     if !how.output.is_some_and(|output| output.is_stdout()) {
         // A reader that has closed the pipe still gets the task's exit code.
         let _ = show::outcome(session.json, &task, &summary(session, service, &task).await?);
@@ -66,6 +70,20 @@ pub(super) async fn follow(session: &mut Session, service: &TaskService, task: T
     show::advice(&task, saved.is_some());
     saved.transpose()?;
     Ok(task.status.exit_code().unwrap_or(0))
+}
+
+/// Each step's go to a file that has the step's name before the output's.
+async fn save_failures_of_steps(session: &Session, service: &TaskService, job: &Task, output: &Output) -> Result<()> {
+    for step in
+        service.steps(job.id, &session.owner).await?.iter().filter(|step| step.failed > 0 && step.total.is_some())
+    {
+        let name = output.path().file_name().unwrap_or_default().to_string_lossy();
+        let name = format!("{}-{name}", step.step.as_deref().unwrap_or_default().replace('/', "_"));
+        let which = ResultFile { all_items: false, csv: output.wants_csv() };
+        let download = service.download(step.id, &session.owner, which).await?;
+        Output::new(&output.path().with_file_name(name), None)?.save(download).await?;
+    }
+    Ok(())
 }
 
 /// Waits for the end, or for a confirmation that nobody here can give. Returns `None` on Ctrl-C.
@@ -79,9 +97,27 @@ pub(super) async fn wait(session: &mut Session, service: &TaskService, mut task:
     let waiting = async {
         let mut progress = Progress::new(is_embedded);
         loop {
-            task = service.watch(task.id, &owner, |task| progress.show(task)).await?;
+            let can_ask = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
+            let (id, asks_for_steps) = (task.id, task.is_job && (can_ask || task.kind == LOAD));
+            let step = tokio::select! {
+                watched = service.watch(id, &owner, |task| progress.show(task)) => {
+                    task = watched?;
+                    None
+                }
+                step = held_step(service, id, &owner), if asks_for_steps => Some(step),
+            };
             match task.hold {
-                Some(Hold::Confirmation) if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() => {
+                _ if let Some(step) = step => {
+                    progress.clear();
+                    show::note(show::headline(&step));
+                    if !can_ask {
+                        show::preview(&step).iter().for_each(show::note);
+                        show::advice(&step, false);
+                        return Ok(service.get(id, &owner).await?);
+                    }
+                    ask(service, &step, &owner).await?;
+                }
+                Some(Hold::Confirmation) if can_ask => {
                     progress.clear();
                     ask(service, &task, &owner).await?;
                 }
@@ -102,6 +138,18 @@ pub(super) async fn wait(session: &mut Session, service: &TaskService, mut task:
         task = waiting => task.map(Some),
         () = &mut stop => Ok(None),
         error = session.worker_failure() => Err(error),
+    }
+}
+
+/// Resolves once a step of the job waits for confirmation.
+async fn held_step(service: &TaskService, job: TaskId, owner: &waybill_api::Owner) -> Task {
+    loop {
+        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+        // The watch of the job itself reports an error.
+        let mut steps = service.steps(job, owner).await.unwrap_or_default();
+        if let Some(step) = steps.pop_if(|step| step.hold == Some(Hold::Confirmation)) {
+            return step;
+        }
     }
 }
 

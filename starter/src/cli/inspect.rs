@@ -4,8 +4,8 @@ use waybill_api::{Detail, TaskId};
 use waybill_ledger::{DetailFilter, TaskFilter};
 
 use super::args::{Details, Download, List};
-use super::files::Output;
 use super::follow::summary;
+use super::output::Output;
 use super::session::Session;
 use super::{Exit, show};
 use crate::service::MAX_PAGE_SIZE;

@@ -11,8 +11,10 @@ mod files;
 mod follow;
 mod idle_worker;
 mod inspect;
+mod load;
 mod logging;
 mod operate;
+mod output;
 mod progress;
 mod session;
 mod show;
@@ -82,9 +84,12 @@ fn dispatch<'a>(session: &'a mut Session, command: Command, global: &'a Global) 
     match command {
         Command::Demo => demo::run(session).boxed_local(),
         Command::Import(import) => start::import(session, import).boxed_local(),
+        Command::Load(load) => load::run(session, load).boxed_local(),
         Command::Export(export) => start::export(session, export).boxed_local(),
         Command::Submit(submit) => start::submit(session, submit).boxed_local(),
-        Command::Job(JobCommand::Run { name, param, start }) => start::job(session, name, param, start).boxed_local(),
+        Command::Job(JobCommand::Run { name, file, param, start }) => {
+            start::job(session, name, file, param, start).boxed_local()
+        }
         Command::Check(check) => check::check(session, check).boxed_local(),
         Command::Schema(schema) => create::schema(session, schema).boxed_local(),
         Command::Template(blank) => check::blank(session, blank).boxed_local(),

@@ -101,27 +101,32 @@ pub(super) fn counts(task: &Task) -> Option<String> {
     let parts = [
         (task.inserted, "inserted"),
         (task.updated, "updated"),
+        (task.deleted, "deleted"),
         (task.unchanged, "unchanged"),
         (task.filtered, "filtered"),
         (task.failed, "failed"),
         (pending, if task.status.is_final() { "not processed" } else { "to go" }),
     ];
     let is_undo = task.input_mode == InputMode::Receipts;
-    let undone = [(task.succeeded, "undone"), parts[4], parts[5]];
+    let undone = [(task.succeeded, "undone"), parts[5], parts[6]];
     let parts = if is_undo { &undone[..] } else { &parts[..] };
     let said: Vec<_> = parts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{} {what}", count(*n))).collect();
     let items = if total == 1 { "item" } else { "items" };
     Some(format!("  {} {items}{}{}", count(total), if said.is_empty() { "" } else { ": " }, said.join(", ")))
 }
 
-pub(super) fn prediction(insert: i64, update: i64, unchanged: i64, fail: i64) -> String {
-    let [insert, update, unchanged, fail] = [insert, update, unchanged, fail].map(count);
-    format!("would insert {insert}, update {update}, leave {unchanged} unchanged, {fail} fail")
+/// From the rows to insert, to update, to leave and to fail. Few imports delete or create any.
+pub(super) fn prediction(counts: [i64; 4], delete: i64, create: i64) -> String {
+    let [insert, update, unchanged, fail] = counts.map(count);
+    let delete = if delete > 0 { format!(" delete {},", count(delete)) } else { String::new() };
+    let create = if create > 0 { format!("; lookups would create {}", count(create)) } else { String::new() };
+    format!("would insert {insert}, update {update},{delete} leave {unchanged} unchanged, {fail} fail{create}")
 }
 
 pub(super) fn preview(task: &Task) -> Vec<String> {
     let Some(preview) = &task.preview else { return Vec::new() };
-    let mut lines = vec![format!("  {}", prediction(preview.insert, preview.update, preview.unchanged, preview.fail))];
+    let counts = [preview.insert, preview.update, preview.unchanged, preview.fail];
+    let mut lines = vec![format!("  {}", prediction(counts, preview.delete, preview.create))];
     let value = |value: &Option<String>| value.as_ref().map_or_else(|| "NULL".into(), |text| format!("\"{text}\""));
     let changes = preview.changes.iter().map(|change| {
         let (row, values) =

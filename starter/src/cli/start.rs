@@ -1,15 +1,17 @@
 //! The commands that create a task or a job.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use anyhow::bail;
 use serde_json::{Value, json};
-use waybill_activities::{Request, Upload};
+use waybill_activities::{KindConfig, Request, Upload};
 use waybill_api::{InputMode, Options, Owner};
 use waybill_sheets::ReadOptions;
 
 use super::args::{Control, Export, Import, Matching, Start, Submit, Verdicts};
-use super::files::{self, Output};
+use super::files;
 use super::follow::{Follow, follow_created};
+use super::output::Output;
 use super::session::Session;
 use super::{Exit, create};
 use crate::{Submission, built_in};
@@ -29,12 +31,25 @@ pub(super) async fn import(session: &mut Session, mut import: Import) -> Exit {
 
 pub(super) async fn export(session: &mut Session, export: Export) -> Exit {
     let scope: Vec<_> = session.owner.scope.keys().collect();
-    let mut submission = Submission::new(built_in::EXPORT).template(json!({ "export": export.table, "scope": scope }));
+    let mut submission = match &export.kind {
+        None => Submission::new(built_in::EXPORT)
+            .template(json!({ "export": export.table, "query": export.query, "scope": scope })),
+        Some(kind) => match session.app.registry(&session.settings.read_config()?)?.kind(kind)? {
+            KindConfig { processor, template, .. } if processor == built_in::IMPORT && !template.is_null() => {
+                Submission::new(built_in::EXPORT).template(json!({ "of_import": template }))
+            }
+            KindConfig { processor, .. } if processor == built_in::EXPORT => Submission::new(kind),
+            _ => bail!("the kind {kind} is no template of an import or an export"),
+        },
+    };
     if let Some(format) = export.format.or_else(|| export.output.as_deref().and_then(format_of)) {
         submission = submission.param("format", format);
     }
+    if export.raw || export.kind.is_none() {
+        submission = submission.param("raw", export.raw);
+    }
     let output = export.output.map(|path| Output::new(&path, None)).transpose()?;
-    run(session, submission.param("raw", export.raw), None, export.start, output).await
+    run(session, submission, None, export.start, output).await
 }
 
 pub(super) async fn submit(session: &mut Session, submit: Submit) -> Exit {
@@ -54,11 +69,25 @@ pub(super) async fn submit(session: &mut Session, submit: Submit) -> Exit {
     run(session, with_params(submission, param), input, control.start, output).await
 }
 
-pub(super) async fn job(session: &mut Session, name: String, params: Vec<(String, String)>, start: Start) -> Exit {
+pub(super) async fn job(
+    session: &mut Session,
+    name: String,
+    file: Option<PathBuf>,
+    params: Vec<(String, String)>,
+    start: Start,
+) -> Exit {
     let submission =
         start.instance_key.into_iter().fold(with_params(Submission::new(name), params), Submission::instance_key);
+    let input = match &file {
+        Some(file) => Some(files::open(file).await?),
+        None => None,
+    };
     let service = session.service_with_temporal().await?;
-    let created = service.run_job(submission, &session.owner).await?;
+    let mut draft = service.draft_job(&submission, &session.owner, input.as_ref().map(|(name, _)| &**name)).await?;
+    if let Some((_, upload)) = input {
+        draft.attach(&service.store_for(&draft, upload).await?);
+    }
+    let created = service.create_job(draft).await?;
     follow_created(session, &service, created, Follow { detach: start.detach, output: None }).await
 }
 
@@ -87,10 +116,15 @@ async fn run(
 
 /// An import by the template that the flags make. The owner's scope names its scope columns.
 pub(super) fn table_import(table: &str, matching: Matching, owner: &Owner) -> Submission {
-    let Matching { mode, key, identity } = matching;
-    let (mode, scope) = (mode.as_deref().unwrap_or("insert"), owner.scope.keys().collect::<Vec<_>>());
-    Submission::new(built_in::IMPORT)
-        .template(json!({ "table": table, "mode": mode, "key": key, "identity": identity, "scope": scope }))
+    Submission::new(built_in::IMPORT).template(table_template(table, matching, owner))
+}
+
+pub(super) fn table_template(table: &str, matching: Matching, owner: &Owner) -> Value {
+    let mut template = json!({ "table": table, "mode": "insert", "scope": owner.scope.keys().collect::<Vec<_>>() });
+    for (key, value) in json!(matching).as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+        template[key] = value.clone();
+    }
+    template
 }
 
 pub(super) fn with_reading(submission: Submission, reading: ReadOptions) -> Submission {
@@ -102,6 +136,7 @@ pub(super) fn options(verdicts: &Verdicts, control: Option<&Control>) -> Options
     (options.max_errors, options.language) = (verdicts.max_errors, verdicts.language);
     if let Some(control) = control {
         (options.confirm, options.undoable, options.rate) = (control.confirm, control.undoable, control.rate);
+        options.atomic = control.atomic;
     }
     options
 }

@@ -41,11 +41,13 @@ impl JobTable {
     pub(super) fn into_job(self, name: &str) -> Job {
         let mut job = self.steps.into_iter().map(StepTable::into_step).fold(Job::new(name), Job::step);
         (job.title, job.params, job.allow) = (self.title.unwrap_or(job.title), self.params.0, self.allow);
+        job.time_zone = self.time_zone.unwrap_or(job.time_zone);
         let Some(cron) = self.schedule else { return job };
         let mut owner = Owner::new(self.owner.unwrap_or_else(|| "schedule".into()));
         let text = |value: toml::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         owner.scope = self.scope.into_iter().map(|(name, value)| (name, text(value))).collect();
-        job.schedule(cron, self.time_zone.unwrap_or_else(|| "UTC".into()), owner)
+        let zone = job.time_zone.clone();
+        job.schedule(cron, zone, owner)
     }
 }
 

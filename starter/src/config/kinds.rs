@@ -1,4 +1,4 @@
-//! The sections `[kinds.NAME]`: an import's or export's template, or settings for a kind written in Rust.
+//! The sections `[kinds.NAME]`: the template of an import, an export or a statement, or settings for a kind written in Rust.
 
 use std::num::NonZeroU32;
 
@@ -6,17 +6,29 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 use toml::de::DeTable;
-use waybill_activities::{KindConfig, Registry};
+use waybill_activities::{KindConfig, Registry, days_ago};
 use waybill_api::{ErrorLimit, Language, Param, ParamType};
 use waybill_tables::export::ExportTemplate;
 use waybill_tables::import::Template;
+use waybill_tables::statement::StatementTemplate;
 
 use super::params::ParamsTable;
 use super::{Mistake, deserialize};
 use crate::{Served, ServiceError, built_in};
 
-const COMMON_KEYS: [&str; 10] =
-    ["title", "allow", "confirm", "undoable", "max_errors", "rate", "lanes", "language", "restartable", "params"];
+const COMMON_KEYS: [&str; 11] = [
+    "title",
+    "allow",
+    "confirm",
+    "undoable",
+    "atomic",
+    "max_errors",
+    "rate",
+    "lanes",
+    "language",
+    "restartable",
+    "params",
+];
 
 pub(super) struct KindTable {
     pub name: String,
@@ -32,6 +44,7 @@ struct Common {
     allow: Option<Vec<String>>,
     confirm: Option<bool>,
     undoable: Option<bool>,
+    atomic: Option<bool>,
     max_errors: Option<ErrorLimit>,
     rate: Option<NonZeroU32>,
     lanes: Option<Lanes>,
@@ -63,21 +76,26 @@ impl KindTable {
         let mistake = |message: String| Mistake(format!("the kind {name}: {message}"), Some(span.clone()));
         let common: DeTable<'_> = COMMON_KEYS.iter().filter_map(|key| own.get_mut().remove_entry(*key)).collect();
         let mut common: Common = deserialize(Spanned::new(span.clone(), common))?;
+        if let Some(Param { name, .. }) = common.params.0.iter().find(|param| days_ago(param).is_some()) {
+            return Err(mistake(format!("only a job has a day of its own: give `{name}` that default there")));
+        }
         let has = |key: &str| own.get_ref().contains_key(key);
         let base = if has("export") || has("query") {
             let template: ExportTemplate = deserialize(own)?;
+            check_declared(template.parameters(), &common.params.0).map_err(mistake)?;
             let params = &mut common.params.0;
-            if let Some(name) = template.parameters().into_iter().find(|name| !params.iter().any(|p| p.name == *name)) {
-                return Err(mistake(format!("the query uses :{name}; declare it, as in params.{name} = \"text\"")));
-            }
             if params.iter().any(|param| ["format", "raw"].contains(&param.name.as_str())) {
                 return Err(mistake("`format` and `raw` are parameters of every export; choose other names".into()));
             }
             params.push(Param::new("format", ParamType::Text).optional());
             params.push(Param::new("raw", ParamType::Boolean).optional());
             Some((built_in::EXPORT, serde_json::to_value(template)))
+        } else if has("sql") {
+            let template: StatementTemplate = deserialize(own)?;
+            check_declared(template.parameters(), &common.params.0).map_err(mistake)?;
+            Some((built_in::STATEMENT, serde_json::to_value(template)))
         } else if !common.params.0.is_empty() {
-            return Err(mistake("only an export or a job declares `params` here".into()));
+            return Err(mistake("only an export, a statement or a job declares `params` here".into()));
         } else if own.get_ref().is_empty() {
             None
         } else {
@@ -110,7 +128,7 @@ impl KindTable {
         }
         let unknown = || {
             ServiceError::setup(format!(
-                "the kind {name} is not in this program, and has no `table`, `export` or `query`"
+                "the kind {name} is not in this program, and has no `table`, `export`, `query` or `sql`"
             ))
         };
         let (config, common) = (registry.kind_mut(name).ok_or_else(unknown)?, &self.common);
@@ -122,12 +140,27 @@ impl KindTable {
         options.confirm = common.confirm.unwrap_or(options.confirm);
         options.undoable = common.undoable.unwrap_or(options.undoable);
         options.max_errors = common.max_errors.or(options.max_errors);
+        options.atomic = common.atomic.unwrap_or(options.atomic);
         options.rate = common.rate.or(options.rate);
         options.language = common.language.or(options.language);
         if options.undoable && config.processor != built_in::IMPORT {
             return Err(ServiceError::setup(format!("the kind {name} cannot be `undoable`: only table imports can")));
+        } else if options.atomic && (config.processor != built_in::IMPORT || options.rate.is_some()) {
+            return Err(ServiceError::setup(format!(
+                "the kind {name} cannot be `atomic`: only table imports with no `rate` can"
+            )));
+        } else if options.atomic {
+            // So that no caller over HTTP can loosen it.
+            options.max_errors.get_or_insert(ErrorLimit::Count(0));
         }
         Ok(())
+    }
+}
+
+fn check_declared(used: Vec<String>, declared: &[Param]) -> Result<(), String> {
+    match used.into_iter().find(|name| !declared.iter().any(|param| param.name == *name)) {
+        Some(name) => Err(format!("the query uses :{name}; declare it, as in params.{name} = \"text\"")),
+        None => Ok(()),
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::Value;
+use waybill_activities::days_ago;
 use waybill_api::{Param, ParamType};
 
 #[derive(Clone, Default, Deserialize)]
@@ -36,7 +37,10 @@ fn param(name: &str, declared: toml::Value) -> Result<Param, String> {
     let table = table.map_err(|mistake| format!("the parameter `{name}`: {mistake}"))?;
     let mut param = Param::new(name, table.value_type);
     param.identifying = table.identifying;
-    param.default = table.default.map(|default| param.coerce(&json(default))).transpose()?;
+    param.default = table.default.map(json);
+    if days_ago(&param).is_none() {
+        param.default = param.default.as_ref().map(|default| param.coerce(default)).transpose()?;
+    }
     param.required = param.default.is_none() && table.required.unwrap_or(true);
     Ok(param)
 }

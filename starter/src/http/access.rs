@@ -32,6 +32,13 @@ impl Server {
         kinds.chain(registry.jobs().filter(|job| allows(&job.allow, owner)).map(Usable::Job))
     }
 
+    /// The largest file that a job can be started with, if it takes one.
+    pub(super) fn upload_limit(&self, job: &Job) -> Option<u64> {
+        let registry = self.service.registry();
+        let code = |kind: &str| registry.implementation(&registry.kind(kind).ok()?.processor).ok();
+        job.upload_kinds().filter_map(code).map(|code| code.kind.max_bytes).min()
+    }
+
     /// A kind that is not there and one that is not allowed get the same answer.
     pub(super) fn permitted<'a>(&'a self, name: &str, owner: &'a Owner) -> Answer<Usable<'a>> {
         let wanted = name.to_lowercase();

@@ -5,7 +5,7 @@ use axum::http::header::CONTENT_LENGTH;
 use axum::http::{HeaderMap, StatusCode};
 use axum::{Extension, Json};
 use futures::{StreamExt, TryStreamExt};
-use waybill_activities::{Draft, Job};
+use waybill_activities::{Draft, Job, JobDraft};
 use waybill_api::{ErrorLimit, InputMode, Options, Owner, Params, Task};
 use waybill_ledger::{Error as LedgerError, Stored};
 
@@ -63,7 +63,7 @@ struct File {
 
 enum Plan {
     Task(Box<Draft>),
-    Job(Box<Submission>),
+    Job(Box<JobDraft>),
 }
 
 impl Creation {
@@ -83,7 +83,10 @@ impl Creation {
         match (plan, self.file) {
             (Ok(Plan::Task(draft)), Some(file)) => Ok(service.create_stored(*draft, file.stored).await?),
             (Ok(Plan::Task(draft)), None) => Ok(service.create_drafted(*draft, None).await?),
-            (Ok(Plan::Job(job)), _) => Ok(service.run_job(*job, &self.owner).await?),
+            (Ok(Plan::Job(mut draft)), file) => {
+                file.iter().for_each(|file| draft.attach(&file.stored));
+                Ok(service.create_job(*draft).await?)
+            }
             (Err(refusal), file) => {
                 if let Some(file) = file {
                     service.discard(file.stored).await;
@@ -114,12 +117,14 @@ impl Creation {
         };
         let (mut max_bytes, mut may_exist) = (None, self.instance_key.is_some());
         for usable in candidates {
-            if let Usable::Kind(config, kind) = usable
-                && kind.input == InputMode::File
-            {
-                max_bytes = max_bytes.max(Some(kind.max_bytes));
-                may_exist |= config.params.iter().any(|param| param.identifying);
-            }
+            let (most, params) = match usable {
+                Usable::Kind(config, kind) => {
+                    ((kind.input == InputMode::File).then_some(kind.max_bytes), &config.params)
+                }
+                Usable::Job(job) => (self.server.upload_limit(job), &job.params),
+            };
+            max_bytes = max_bytes.max(most);
+            may_exist |= most.is_some() && params.iter().any(|param| param.identifying);
         }
         let max_bytes = max_bytes.ok_or_else(|| match &self.fields.kind {
             Some(kind) => takes_no_file(kind),
@@ -148,19 +153,30 @@ impl Creation {
         let submission = params.iter().fold(submission, |so_far, (name, value)| so_far.param(name, value.clone()));
         let submission = submission.options(options.clone());
         match self.server.permitted(kind, &self.owner)? {
-            Usable::Job(_) if self.file.is_some() => Err(takes_no_file(kind)),
-            Usable::Job(job) => refuse_paths(job, params).map(|()| Plan::Job(submission.into())),
+            Usable::Job(job) if self.file.is_some() && self.server.upload_limit(job).is_none() => {
+                Err(takes_no_file(kind))
+            }
+            Usable::Job(job) => {
+                refuse_paths(job, params)?;
+                let name = self.file.as_ref().map(|file| file.name.as_str());
+                let draft = self.server.service.draft_job(&submission, &self.owner, name).await?;
+                self.refuse_beyond(draft.max_bytes).map(|()| Plan::Job(draft.into()))
+            }
             Usable::Kind(config, _) => {
                 refuse_loosening(&config.options, options)?;
                 let (input, name) =
                     self.file.as_ref().map_or((InputMode::None, ""), |file| (InputMode::File, &file.name));
                 let request = waybill_activities::Request { submission: &submission, owner: &self.owner, input, name };
                 let draft = self.server.service.draft(request).await?;
-                if self.file.as_ref().is_some_and(|file| file.size > draft.max_bytes) {
-                    return Err(LedgerError::TooLarge(draft.max_bytes).into());
-                }
-                Ok(Plan::Task(draft.into()))
+                self.refuse_beyond(draft.max_bytes).map(|()| Plan::Task(draft.into()))
             }
+        }
+    }
+
+    fn refuse_beyond(&self, max_bytes: u64) -> Answer<()> {
+        match &self.file {
+            Some(file) if file.size > max_bytes => Err(LedgerError::TooLarge(max_bytes).into()),
+            _ => Ok(()),
         }
     }
 }

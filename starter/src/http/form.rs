@@ -108,6 +108,7 @@ impl Fields {
             "kind" => self.kind = parse(&name, &text)?,
             "confirm" => options.confirm = parse(&name, &text)?.unwrap_or(false),
             "undoable" => options.undoable = parse(&name, &text)?.unwrap_or(false),
+            "atomic" => options.atomic = parse(&name, &text)?.unwrap_or(false),
             "max_errors" => options.max_errors = parse(&name, &text)?,
             "rate" => options.rate = parse(&name, &text)?,
             "language" => options.language = parse(&name, &text)?,
@@ -117,7 +118,7 @@ impl Fields {
             }
             _ => {
                 let known = format!(
-                    "kind, file, params, confirm, undoable, max_errors, rate, language, {}",
+                    "kind, file, params, confirm, undoable, atomic, max_errors, rate, language, {}",
                     ReadOptions::names().join(", ")
                 );
                 return Err(Refusal::invalid(format!("there is no field `{name}`; there are: {known}")));

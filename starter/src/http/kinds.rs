@@ -65,10 +65,11 @@ impl Listed {
     }
 
     /// A job that needs a path from its caller cannot be started here.
-    fn job(job: &Job) -> Option<Self> {
+    fn job(job: &Job, upload_limit: Option<u64>) -> Option<Self> {
         let paths = job.path_params();
         let (paths, params): (Vec<_>, _) = job.params.iter().cloned().partition(|param| paths.contains(&param.name));
         let kind = Kind::new(&job.name).title(&job.title);
+        let kind = upload_limit.into_iter().fold(kind, |kind, max_bytes| kind.file(&[]).max_bytes(max_bytes));
         let listed = Self { is_job: true, params, ..Self::kind(&KindConfig::from(&kind), &kind, false) };
         paths.iter().all(|path| !path.required).then_some(listed)
     }
@@ -81,7 +82,7 @@ pub(super) async fn kinds(State(server): State<Server>, Extension(owner): Extens
     let has_items = |kind: &Kind| registry.implementation(&kind.name).is_ok_and(|code| code.as_processor().is_some());
     let listed = server.usable(&owner).filter_map(|usable| match usable {
         Usable::Kind(config, kind) => Some(Listed::kind(config, kind, has_items(kind))),
-        Usable::Job(job) => Listed::job(job),
+        Usable::Job(job) => Listed::job(job, server.upload_limit(job)),
     });
     Json(listed.collect())
 }

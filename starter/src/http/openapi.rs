@@ -55,7 +55,7 @@ pub(super) struct CreationForm {
     /// A kind or a job from `GET /kinds`.
     #[schema(example = "orders")]
     kind: String,
-    /// The input, for a kind that takes a file.
+    /// The input, for a kind or a job that takes a file.
     #[schema(value_type = String, format = Binary, required = false)]
     file: Vec<u8>,
     /// The kind's parameters, as a JSON object.
@@ -67,6 +67,9 @@ pub(super) struct CreationForm {
     /// Keep what an undo needs.
     #[schema(required = false)]
     undoable: bool,
+    /// Write all rows in one transaction, or none.
+    #[schema(required = false)]
+    atomic: bool,
     /// Fail once more items than this have failed: `25` or `5%`.
     #[schema(required = false, pattern = r"^[0-9]{1,2}%$|^[0-9]+$")]
     max_errors: String,

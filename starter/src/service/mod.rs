@@ -151,7 +151,7 @@ impl TaskService {
 
     /// Starts a job. It is a [`Task`] too, and takes `get`, `wait`, `cancel` and `restart` like one.
     pub async fn run_job(&self, job: impl Into<Submission>, owner: &Owner) -> Served<Created> {
-        self.service.create_job(&job.into(), owner).await
+        self.service.create_job(self.service.draft_job(&job.into(), owner, None).await?).await
     }
 
     /// A task as it stands.

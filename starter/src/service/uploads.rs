@@ -4,12 +4,12 @@ use std::io;
 
 use bytes::Bytes;
 use futures::stream::BoxStream;
-use waybill_activities::{Draft, Request, Upload};
+use waybill_activities::{Draft, JobDraft, LoadStep, Request, Upload};
 use waybill_api::Owner;
 use waybill_ledger::Stored;
 
 use super::TaskService;
-use crate::{Created, Served};
+use crate::{Created, Served, Submission};
 
 impl TaskService {
     /// Checks a request against its kind, and stores nothing.
@@ -40,6 +40,29 @@ impl TaskService {
 
     pub(crate) async fn create_stored(&self, draft: Draft, file: Stored) -> Served<Created> {
         self.service.create_stored(draft, file).await
+    }
+
+    /// `upload` is the name of the file that the job is started with.
+    pub(crate) async fn draft_job(&self, job: &Submission, owner: &Owner, upload: Option<&str>) -> Served<JobDraft> {
+        self.service.draft_job(job, owner, upload).await
+    }
+
+    pub(crate) async fn draft_load(
+        &self,
+        job: &Submission,
+        name: &str,
+        steps: &[LoadStep],
+        owner: &Owner,
+    ) -> Served<JobDraft> {
+        self.service.draft_load(job, name, steps, owner).await
+    }
+
+    pub(crate) async fn store_for(&self, draft: &JobDraft, file: Upload<'_>) -> Served<Stored> {
+        self.service.store_for(draft, file).await
+    }
+
+    pub(crate) async fn create_job(&self, draft: JobDraft) -> Served<Created> {
+        self.service.create_job(draft).await
     }
 
     pub(crate) async fn discard(&self, file: Stored) {

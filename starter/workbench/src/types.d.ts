@@ -37,11 +37,12 @@ interface Task {
   failed: number;
   inserted: number;
   updated: number;
+  deleted: number;
   unchanged: number;
   filtered: number;
   progress: number;
   progress_total: number | null;
-  preview: { insert: number; update: number; unchanged: number; fail: number; changes: Change[] } | null;
+  preview: { insert: number; update: number; delete: number; create: number; unchanged: number; fail: number; changes: Change[] } | null;
   notices: Notice[];
   error: Notice | null;
   error_data: { code?: string; found?: string[]; missing?: string[]; columns?: string[]; sheets?: string[] } | null;
@@ -73,7 +74,7 @@ interface Detail {
   item_no: number;
   item_name: string;
   status: "pending" | "succeeded" | "failed";
-  outcome: "inserted" | "updated" | "unchanged" | "filtered" | null;
+  outcome: "inserted" | "updated" | "deleted" | "unchanged" | "filtered" | null;
   source_location: string;
   message: string | null;
   display_data: string | null;

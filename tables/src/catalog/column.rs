@@ -71,6 +71,11 @@ impl Column {
         if self.domain { format!("{column}::{}", self.base) } else { column }
     }
 
+    /// What gives a value this column's collation.
+    pub fn collate(&self) -> String {
+        self.collation.as_ref().map(|name| format!(" COLLATE {name}")).unwrap_or_default()
+    }
+
     /// SQL for whether this column of the row `alias` holds `text`.
     pub fn holds(&self, alias: &str, text: &str) -> String {
         self.equality().sql(&self.of(alias), &format!("{}::text::{}", sql::literal(text), self.base))

@@ -1,10 +1,13 @@
 //! What PostgreSQL's catalog says about a table.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, Row};
 use waybill_api::{Error, Result};
+use waybill_sheets::problem::Fault;
 
-use super::{Column, Equality};
+use super::{Column, Equality, expression};
 use crate::sql::{self, ident};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,6 +44,11 @@ pub(crate) struct Table {
     pub insert_triggers: Vec<String>,
     #[serde(default)]
     pub update_triggers: Vec<String>,
+    #[serde(default)]
+    pub delete_triggers: Vec<String>,
+    /// The comments on its constraints and unique indexes, by their names.
+    #[serde(default)]
+    pub comments: BTreeMap<String, String>,
     pub rules: bool,
     pub triggers: bool,
     pub deferrable: bool,
@@ -170,6 +178,24 @@ impl Table {
         })
     }
 
+    /// The same for several, each of which must be named once and can be written.
+    pub fn columns_named<'n>(&self, names: impl IntoIterator<Item = &'n String>, role: &str) -> Result<Vec<usize>> {
+        let mut columns = Vec::new();
+        for name in names {
+            let column = self.column_named(name, role)?;
+            if columns.contains(&column) {
+                return Err(Error::reject(format!("{role} names {name:?} twice")));
+            }
+            if self.columns[column].generated {
+                return Err(Error::reject(format!(
+                    "{role} names {name:?}, a generated column, which is never written"
+                )));
+            }
+            columns.push(column);
+        }
+        Ok(columns)
+    }
+
     pub fn primary_key(&self) -> Option<Vec<usize>> {
         self.positions(&self.uniques.first().filter(|unique| unique.primary)?.columns)
     }
@@ -178,6 +204,29 @@ impl Table {
     pub fn unique_within(&self, columns: &[usize]) -> Option<usize> {
         let covered = |name: &String| self.position(name).is_some_and(|column| columns.contains(&column));
         self.uniques.iter().position(|unique| unique.plain && unique.columns.iter().all(covered))
+    }
+
+    /// The place of the unique index by which a key finds rows: the one that is named, or else a plain one.
+    pub fn unique_of_key(&self, key: &[usize], index: Option<&str>) -> Option<usize> {
+        match index {
+            Some(name) => self.uniques.iter().position(|unique| unique.name == name),
+            None => self.unique_within(key),
+        }
+    }
+
+    /// The comment on the constraint of these columns that a fault speaks of.
+    pub fn comment_on(&self, columns: &[usize], fault: &Fault) -> Option<&String> {
+        let are_these = |names: &[String]| {
+            [self.positions(names), self.sources(names)].iter().flatten().any(|places| places == columns)
+        };
+        self.comments.get(match fault {
+            Fault::Check { constraint, .. } => constraint,
+            Fault::KeyExists => &self.uniques.iter().find(|unique| are_these(&unique.columns))?.name,
+            Fault::ForeignKey { table } | Fault::ParentMissing { table } => {
+                &self.foreign_keys.iter().find(|key| key.other_name == *table && are_these(&key.columns))?.name
+            }
+            _ => return None,
+        })
     }
 
     /// These columns, with the generated ones replaced by those that they read. `None` if a name is no column.
@@ -226,6 +275,14 @@ impl Table {
 impl std::fmt::Display for Table {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}.{}", self.schema, self.name)
+    }
+}
+
+impl Unique {
+    /// The columns that its terms read. The predicate may read others.
+    pub fn key_columns(&self) -> Vec<String> {
+        let is_read = |name: &&String| self.terms.iter().any(|term| expression::names(term).contains(name));
+        self.columns.iter().filter(|name| self.plain || is_read(name)).cloned().collect()
     }
 }
 

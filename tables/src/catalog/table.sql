@@ -29,7 +29,7 @@ SELECT json_build_object(
     'row_security', row_security_active(c.oid),
     'usable', has_schema_privilege(n.oid, 'USAGE'),
     'deletable', has_table_privilege(c.oid, 'DELETE'),
-    'lockable', has_table_privilege(c.oid, 'INSERT'),
+    'lockable', has_table_privilege(c.oid, 'INSERT, UPDATE, DELETE'),
     'unlogged', EXISTS (SELECT FROM pg_class WHERE oid = ANY (ARRAY(SELECT oid FROM family)) AND relpersistence = 'u'),
     'inherited', c.relkind = 'r' AND (SELECT count(*) > 1 FROM family),
     'partition_rules', c.relkind = 'p' AND (
@@ -41,10 +41,16 @@ SELECT json_build_object(
     'exclusions', ARRAY(SELECT conname FROM constraints WHERE contype = 'x' OR period ORDER BY 1),
     'insert_triggers', ARRAY(SELECT DISTINCT tgname FROM triggers WHERE NOT tgisinternal AND tgtype & 4 = 4 ORDER BY 1),
     'update_triggers', ARRAY(SELECT DISTINCT tgname FROM triggers WHERE NOT tgisinternal AND tgtype & 16 = 16 ORDER BY 1),
+    'delete_triggers', ARRAY(SELECT DISTINCT tgname FROM triggers WHERE NOT tgisinternal AND tgtype & 8 = 8 ORDER BY 1),
+    'comments', (SELECT coalesce(json_object_agg(name, comment), '{}') FROM (
+        SELECT relname, obj_description(indexrelid, 'pg_class') FROM pg_index JOIN pg_class x ON x.oid = indexrelid
+        WHERE indrelid = c.oid AND indisunique
+        UNION ALL
+        SELECT conname, obj_description(oid, 'pg_constraint') FROM constraints) said (name, comment) WHERE comment <> ''),
     'rules', EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid),
     'triggers', EXISTS (SELECT FROM triggers WHERE NOT tgisinternal),
     'deferrable', EXISTS (SELECT FROM triggers WHERE tgdeferrable),
-    -- The bits of tgtype: 1 for each row, 2 before, 4 insert, 16 update.
+    -- The bits of tgtype: 1 for each row, 2 before, 4 insert, 8 delete, 16 update.
     'before_insert', EXISTS (SELECT FROM triggers WHERE tgtype & 7 = 7),
     'before_update', EXISTS (SELECT FROM triggers WHERE tgtype & 19 = 19),
     'columns', ARRAY(

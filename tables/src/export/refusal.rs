@@ -6,7 +6,7 @@ use waybill_api::engine::sqlstate::details;
 use waybill_api::engine::{Bilingual, Reaction, SqlState, Timeout, told};
 
 /// PostgreSQL's own words, after `what`.
-pub(super) fn explained(what: &str, error: sqlx::Error) -> Error {
+pub(crate) fn explained(what: &str, error: sqlx::Error) -> Error {
     match lasting(&error) {
         Some(refusal) => Error::reject(format!("{what}: {}", refusal.message())),
         None => error.into(),
@@ -14,7 +14,7 @@ pub(super) fn explained(what: &str, error: sqlx::Error) -> Error {
 }
 
 /// For a query that fails on a row. Under a scope that row may be another's, so what quotes its values is only logged.
-pub(super) fn on_a_row(error: sqlx::Error, scoped: bool) -> Error {
+pub(crate) fn on_a_row(error: sqlx::Error, scoped: bool) -> Error {
     match lasting(&error) {
         Some(refusal) if scoped && SqlState::of(&error).is_about_data() => {
             let (code, message) = (refusal.code(), refusal.message());

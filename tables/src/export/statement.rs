@@ -7,11 +7,11 @@ use waybill_api::{Error, Result};
 use waybill_sheets::problem::shorten;
 
 use super::columns::{self, Column};
-use super::placeholders::{Query, Slot};
 use super::refusal::{explained, untyped_slot};
 use super::request::Request;
-use super::{FileFormat, ledger};
+use super::{FileFormat, ledger, of_import};
 use crate::catalog::name;
+use crate::placeholders::{Query, Slot};
 use crate::zone;
 
 /// At READ COMMITTED the snapshot is the one of `COPY`, taken once the tables are locked. An earlier one would see no
@@ -38,6 +38,9 @@ impl Statement {
         zone::setting(db, &zone).await?;
 
         let (sql, table_name) = match (&template.export, &template.query) {
+            (None, None) if let Some(import) = &template.of_import => {
+                of_import::query(db, import, request.source).await?
+            }
             (Some(name), None) => {
                 name::locate(db, name).await.map(|(sql, name)| (format!("TABLE {sql}"), Some(name)))?
             }
@@ -100,8 +103,7 @@ async fn bind(db: &mut PgConnection, query: &Query, request: &Request<'_>) -> Re
 
 /// The type that PostgreSQL infers for each slot, with no length that could cut a value.
 async fn slot_types(db: &mut PgConnection, query: &Query) -> sqlx::Result<Vec<String>> {
-    let numbered =
-        query.fill(|slot| format!("${}{}", slot + 1, if query.slots()[slot].null_test { "::text" } else { "" }));
+    let numbered = query.numbered();
     // One message, so that no pooled session is left with the prepared statement.
     let ask = format!(
         "PREPARE waybill_export AS SELECT FROM ({numbered}) q;

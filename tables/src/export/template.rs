@@ -4,7 +4,7 @@ use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize};
 
 use super::FileFormat;
-use super::placeholders::Query;
+use crate::placeholders::Query;
 
 /// What an export reads, and how it writes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,10 @@ pub struct ExportTemplate {
     /// One `SELECT`, in which `:name` stands for the value of a parameter or of the scope.
     #[serde(deserialize_with = "query")]
     pub query: Option<String>,
+    /// The template of an import, whose table is written as that import reads it.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub of_import: Option<serde_json::Value>,
     /// The columns to write, in this order. Empty writes all.
     pub columns: Vec<String>,
     /// The columns by which the rows are sorted.
@@ -37,11 +41,7 @@ impl ExportTemplate {
     /// The names that the query takes from a task's parameters. The kind must declare each.
     pub fn parameters(&self) -> Vec<String> {
         let query = self.query.as_deref().and_then(|sql| Query::parse(sql).ok());
-        let mut names: Vec<String> = query.iter().flat_map(Query::slots).map(|slot| slot.name.clone()).collect();
-        names.retain(|name| !self.scope.contains(name));
-        names.sort();
-        names.dedup();
-        names
+        query.map(|query| query.names_besides(&self.scope)).unwrap_or_default()
     }
 }
 

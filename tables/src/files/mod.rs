@@ -12,5 +12,6 @@ pub use self::boundary::boundary;
 pub(crate) use self::notices::abort_for;
 pub use self::notices::{abort, bilingual};
 pub use self::problems::{causes, failed_item, receipt_problems, rejection};
+pub(crate) use self::result::NOT_IN_THE_FILE;
 pub use self::result::write_result;
 pub use self::task::{input, language, value_options};

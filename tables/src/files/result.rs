@@ -7,6 +7,8 @@ use waybill_sheets::write::{
 
 use super::{Background, language};
 
+/// The location of an item that stands for a stored row which the file lacks.
+pub(crate) const NOT_IN_THE_FILE: &str = "not in the file";
 /// Counts verdicts and their problems alike, since a row may have a problem in every column.
 const PARCEL_SIZE: usize = 1_000;
 
@@ -32,6 +34,9 @@ pub async fn write_result(source: &Source, report: &mut Report, mut input: Resul
     });
     let (mut parcel, mut size) = (Vec::new(), 0);
     while let Some(detail) = report.next().await? {
+        if detail.source_location == NOT_IN_THE_FILE {
+            continue;
+        }
         size += 1 + detail.problems.len();
         parcel.push(verdict(detail));
         if size >= PARCEL_SIZE {
@@ -52,6 +57,7 @@ fn verdict(detail: Detail) -> Verdict {
         (Stage::Processing, DetailStatus::Succeeded, Some(Outcome::Updated)) => RowStatus::Updated,
         (Stage::Processing, DetailStatus::Succeeded, Some(Outcome::Unchanged)) => RowStatus::Unchanged,
         (Stage::Processing, DetailStatus::Succeeded, Some(Outcome::Filtered)) => RowStatus::Filtered,
+        (Stage::Processing, DetailStatus::Succeeded, Some(Outcome::Deleted)) => RowStatus::Deleted,
         (Stage::Processing, DetailStatus::Succeeded, _) => RowStatus::Inserted,
         _ => RowStatus::NotWritten,
     };

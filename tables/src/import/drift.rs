@@ -38,7 +38,10 @@ pub(crate) async fn lock(tx: &mut PgConnection, plan: &Plan) -> Result<()> {
     let table = plan.table.quoted();
     let lock = match plan.table.lockable {
         true => format!("LOCK ONLY {table} IN ROW EXCLUSIVE MODE"),
-        // This takes the same lock, and needs a right to no more than one column.
+        // These take the same lock, and need a right to no more than one column.
+        false if let Some(column) = plan.table.columns.iter().find(|column| column.can_update) => {
+            format!("EXPLAIN UPDATE {table} SET {} = DEFAULT WHERE false", column.quoted())
+        }
         false => format!("EXPLAIN INSERT INTO {table} DEFAULT VALUES"),
     };
     let statements = format!("{}{}; {lock}", plan.table.favour_lookups(), sql::settings(&plan.time_zone));
@@ -80,7 +83,9 @@ async fn refresh(tx: &mut PgConnection, stored: &Plan, source: &Source) -> Resul
     // The plan names columns by their places, and leaves new ones to their defaults.
     let mut columns = Vec::new();
     for (place, old) in then.columns.iter().enumerate() {
-        let is_used = undoable || stored.slot(place).is_some() || stored.key.contains(&place);
+        let is_read = stored.slots.iter().flat_map(|slot| &slot.formula).any(|formula| formula.reads.contains(&place));
+        let is_used = undoable || stored.mode == ImportMode::Sync || is_read;
+        let is_used = is_used || stored.slot(place).is_some() || stored.key.contains(&place);
         columns.push(match now.position(&old.name).map(|place| &now.columns[place]) {
             Some(new) if !is_used || holds_the_same(old, new) => new.clone(),
             Some(new) => {
@@ -90,11 +95,18 @@ async fn refresh(tx: &mut PgConnection, stored: &Plan, source: &Source) -> Resul
             None => Column { default: None, sequence: None, ..old.clone() },
         });
     }
+    if let Some(new) = now.columns.iter().find(|new| then.position(&new.name).is_none() && !new.generated)
+        && undoable
+        && stored.deletes()
+    {
+        return Err(changed(format!("it has a new column {}, which an undo could not put back", new.name)));
+    }
     now.columns = columns;
     let mut plan = Plan { table: now, recorded: Some(stored.recorded()), ..stored.clone() };
     let (now, key) = (&plan.table, &plan.key);
-    let compares_otherwise = then.stamp.is_some() && plan.key_match(now, key) != plan.key_match(then, key);
-    if plan.mode != ImportMode::Insert && (now.unique_within(key).is_none() || compares_otherwise) {
+    let key_match = |table| plan.key_match(table, key, plan.key_index.as_deref());
+    let compares_otherwise = then.stamp.is_some() && key_match(now) != key_match(then);
+    if plan.mode != ImportMode::Insert && (plan.key_unique().is_none() || compares_otherwise) {
         return Err(changed("the unique index of its key is gone".into()));
     } else if undoable && (plan.row_id() != stored.row_id() || now.unique_within(&plan.row_id()).is_none()) {
         return Err(changed("the key by which an undo finds its rows is gone".into()));

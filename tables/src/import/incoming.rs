@@ -12,9 +12,12 @@ pub(crate) struct Incoming<'p> {
 }
 
 impl<'p> Incoming<'p> {
-    /// Takes the fields of the columns that are `wanted`.
+    /// Takes the fields of the columns that are `wanted`, and of those from which they are derived.
     pub fn new(plan: &'p Plan, wanted: impl Fn(usize) -> bool) -> Self {
-        Self { plan, slots: (0..plan.slots.len()).filter(|slot| wanted(plan.slots[*slot].column)).collect() }
+        let formulas = plan.slots.iter().filter_map(|slot| slot.formula.as_ref().filter(|_| wanted(slot.column)));
+        let read: Vec<usize> = formulas.flat_map(|formula| formula.reads.iter().copied()).collect();
+        let is_taken = |column: usize| wanted(column) || read.contains(&column);
+        Self { plan, slots: (0..plan.slots.len()).filter(|slot| is_taken(plan.slots[*slot].column)).collect() }
     }
 
     /// The number of arrays.
@@ -60,6 +63,9 @@ impl<'p> Incoming<'p> {
     /// The value in a new row. With `predicting`, a default that cannot be evaluated harmlessly is NULL.
     pub fn inserted(&self, column: usize, predicting: bool) -> String {
         let (facts, given) = (self.plan.column(column), self.given(column));
+        if let Some(formula) = self.plan.formula(column) {
+            return format!("{}::{}", formula.over(&self.plan.table, |read| self.inserted(read, true)), facts.base);
+        }
         let default = if self.place(column).is_some() { facts.default_for_blank() } else { facts.default.as_deref() };
         match default.filter(|_| !(predicting && facts.volatile)) {
             Some(default) => {
@@ -78,6 +84,10 @@ impl<'p> Incoming<'p> {
         let facts = self.plan.column(column);
         if !self.plan.updated().any(|updated| updated == column) {
             facts.of("t")
+        } else if let Some(formula) = self.plan.formula(column) {
+            format!("{}::{}", formula.over(&self.plan.table, |read| self.updated(read)), facts.base)
+        } else if self.plan.slots.iter().any(|slot| slot.column == column && slot.header.is_none()) {
+            self.given(column)
         } else if self.plan.keep_blank || (facts.volatile && facts.not_null) {
             // An empty cell must not hand a stored row a new serial number or UUID.
             format!("CASE {} WHEN 't' THEN {} ELSE {} END", self.flag(column), self.given(column), facts.of("t"))
@@ -92,7 +102,16 @@ impl<'p> Incoming<'p> {
     /// Whether an update would change this column of the stored row.
     pub fn changes(&self, column: usize) -> String {
         let facts = self.plan.column(column);
-        facts.differs(&facts.of("t"), &self.updated(column))
+        let differs = facts.differs(&facts.of("t"), &self.updated(column));
+        match self.plan.slots.iter().any(|slot| slot.column == column && slot.creation.is_some()) {
+            true => format!("({} = 'c' OR {differs})", self.flag(column)),
+            false => differs,
+        }
+    }
+
+    /// Whether an update would change the stored row.
+    pub fn changes_any(&self) -> String {
+        sql::any(self.plan.compared().map(|column| self.changes(column)))
     }
 
     /// Whether the stored row has the line's key, within the scope.

@@ -2,28 +2,8 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize, Serializer};
-
 /// Starts a field whose cell was empty. COPY's format never holds a bare carriage return.
 const BLANK: char = '\r';
-
-/// A row that passed the precheck.
-#[derive(Clone, Debug, Deserialize)]
-pub struct CheckedRow {
-    pub(crate) line: String,
-    /// Whether the table then had no row with its key.
-    pub(crate) is_new: bool,
-    /// Whether that row held its values already. An older spool does not say.
-    #[serde(default)]
-    pub(crate) is_unchanged: bool,
-}
-
-/// As a list, since the fields' names would be stored with every row.
-impl Serialize for CheckedRow {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        (&self.line, self.is_new, self.is_unchanged).serialize(out)
-    }
-}
 
 /// One field of a line.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +17,8 @@ pub(crate) enum Value<'a> {
     Absent {
         takes_default: bool,
     },
+    /// A name for which the write must create a row in the table that it is looked up in.
+    Uncreated(Cow<'a, str>),
     Text(Cow<'a, str>),
 }
 
@@ -45,6 +27,7 @@ impl<'a> Value<'a> {
         match field.strip_prefix(BLANK) {
             Some("") => Self::Default,
             Some(kind @ ("a" | "b")) => Self::Absent { takes_default: kind == "b" },
+            Some(rest) if rest.starts_with('+') => Self::Uncreated(unescape(&rest[1..])),
             Some(rest) => Self::Fallback(unescape(&rest[1..])),
             None if field == "\\N" => Self::Null,
             None => Self::Text(unescape(field)),
@@ -59,6 +42,10 @@ impl<'a> Value<'a> {
                 line.extend([BLANK, '=']);
                 escape(text, line);
             }
+            Self::Uncreated(name) => {
+                line.extend([BLANK, '+']);
+                escape(name, line);
+            }
             Self::Absent { .. } => line.extend([BLANK, self.flag()]),
             Self::Text(text) => escape(text, line),
         }
@@ -71,13 +58,14 @@ impl<'a> Value<'a> {
             Self::Absent { takes_default: false } | Self::Fallback(_) => 'a',
             Self::Absent { takes_default: true } => 'b',
             Self::Default => 'd',
+            Self::Uncreated(_) => 'c',
             Self::Text(_) => 't',
         }
     }
 
     pub fn text(self) -> Option<Cow<'a, str>> {
         match self {
-            Self::Null | Self::Default | Self::Absent { .. } => None,
+            Self::Null | Self::Default | Self::Absent { .. } | Self::Uncreated(_) => None,
             Self::Fallback(text) | Self::Text(text) => Some(text),
         }
     }
@@ -92,7 +80,7 @@ pub(crate) fn value(line: &str, place: usize) -> Value<'_> {
     field(line, place).map_or(Value::Null, Value::parse)
 }
 
-fn field(line: &str, place: usize) -> Option<&str> {
+pub(crate) fn field(line: &str, place: usize) -> Option<&str> {
     fields(line).nth(place)
 }
 
@@ -188,6 +176,10 @@ pub(crate) fn unescape(field: &str) -> Cow<'_, str> {
                 Some('t') => '\t',
                 Some('n') => '\n',
                 Some('r') => '\r',
+                // Only PostgreSQL writes these.
+                Some('b') => '\x08',
+                Some('f') => '\x0c',
+                Some('v') => '\x0b',
                 _ => '\\',
             },
             _ => char,
@@ -208,6 +200,7 @@ mod tests {
                 Value::Text(text.into()),
                 Value::Default,
                 Value::Fallback(text.into()),
+                Value::Uncreated(text.into()),
                 Value::Null,
                 absent,
                 absent_default,

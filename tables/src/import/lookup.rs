@@ -1,37 +1,72 @@
-//! Turns names into the keys of the rows that bear them.
+//! Turns names into the keys of the rows that bear them, and creates the rows that are missing.
+//!
+//! Where several columns are searched, a *name* is a line of their values.
 
+use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, Row};
 use waybill_api::{Error, Result};
 use waybill_sheets::problem::Fault;
+use waybill_sheets::values::ColumnType;
 
 use super::scope::{ScopeFilter, counterpart};
+use super::{ColumnRules, line};
 use crate::catalog::{Column, Table, name};
-use crate::sql;
+use crate::sql::{self, Texts};
+
+/// The first half of the advisory lock under which rows are created.
+const CREATION_LOCKS: i32 = 0x5742_4352;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Lookup {
     /// As the template gives it.
     text: String,
     other: Table,
-    searched: usize,
+    searched: Vec<usize>,
     stored: usize,
+    pub ignores_case: bool,
+    pub creates: bool,
+}
+
+/// A lookup's statement, for one scope.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Search {
+    lookup: String,
+    /// The number of columns that are searched.
+    width: usize,
+    statement: String,
+}
+
+/// What a write needs to create the rows that a lookup has not found.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Creation {
+    pub table: String,
+    search: Search,
+    lock: String,
+    insert: String,
 }
 
 impl Lookup {
-    /// The lookup `text` for a column of `table`. It stores what the column's foreign key refers to, or else the other
-    /// table's primary key.
+    /// The lookup of a column of `table`, if it has one. It stores what the column's foreign key refers to, or else
+    /// the other table's primary key.
     pub async fn resolve(
         tx: &mut PgConnection,
-        text: &str,
+        written: &ColumnRules,
         table: &Table,
         column: usize,
         scope: &[usize],
-    ) -> Result<Self> {
+    ) -> Result<Option<Self>> {
+        let Some(text) = written.lookup.clone() else { return Ok(None) };
         let name = &table.columns[column].name;
-        let mut parts = name::split(text).unwrap_or_default();
-        let searched = parts.pop().unwrap_or_default();
+        let (mut parts, role) = (name::split(&text).unwrap_or_default(), format!("the lookup of `{name}`"));
+        let mut searched: Vec<String> = written.by.keys().cloned().collect();
+        if searched.is_empty() {
+            if parts.len() < 2 {
+                return Err(Error::reject(format!("{text:?} is no lookup: write `table.column`, or give it `by`")));
+            }
+            searched.extend(parts.pop());
+        }
         let other = Table::find(tx, &parts).await?;
-        let searched = other.column_named(&searched, &format!("the lookup of `{name}`"))?;
+        let searched = searched.iter().map(|name| other.column_named(name, &role)).collect::<Result<Vec<_>>>()?;
         let keys = table.foreign_keys.iter().filter(|key| key.other == other.oid);
         let referenced = keys.filter_map(|key| key.referenced_by(name)).find_map(|name| other.position(name));
         let scope: Vec<usize> = scope.iter().filter_map(|column| counterpart(table, *column, &other)).collect();
@@ -39,18 +74,42 @@ impl Lookup {
         primary.retain(|column| !scope.contains(column));
         let Some(stored) = referenced.or(primary.first().copied().filter(|_| primary.len() == 1)) else {
             return Err(Error::reject(format!(
-                "the lookup of `{name}` has no key to store: give the column a foreign key to {other}, \
+                "{role} has no key to store: give the column a foreign key to {other}, \
                  or that table a primary key of one column"
             )));
         };
-        if ![searched, stored].iter().chain(&scope).all(|column| other.columns[*column].can_select) {
-            return Err(Error::reject(format!("no permission for the lookup of `{name}`: GRANT SELECT ON {other}")));
+        if !searched.iter().chain([&stored]).chain(&scope).all(|column| other.columns[*column].can_select) {
+            return Err(Error::reject(format!("no permission for {role}: GRANT SELECT ON {other}")));
         }
-        Ok(Self { text: text.to_owned(), other, searched, stored })
+        let lookup = Self { text, other, searched, stored, ignores_case: written.ignore_case, creates: written.create };
+        if let Some(obstacle) = lookup.obstacle_to_creation(table, &scope).filter(|_| lookup.creates) {
+            return Err(Error::reject(format!("{role} cannot create rows in {}: {obstacle}", lookup.other)));
+        }
+        Ok(Some(lookup))
     }
 
-    pub fn searched(&self) -> &Column {
-        &self.other.columns[self.searched]
+    fn obstacle_to_creation(&self, table: &Table, scope: &[usize]) -> Option<String> {
+        let other = &self.other;
+        if other.oid == table.oid || self.searched.iter().any(|column| scope.contains(column)) {
+            return Some("it is the import's own table, or is searched by the scope".into());
+        }
+        other.columns.iter().enumerate().find_map(|(place, column)| {
+            let (name, is_given) = (&column.name, self.searched.contains(&place) || scope.contains(&place));
+            let is_needed = column.not_null && column.default.is_none() && !column.generated && !other.before_insert;
+            match is_given {
+                true if !column.can_insert => Some(format!("GRANT INSERT ON {}", other.quoted())),
+                false if is_needed => Some(format!("its column {name} needs a value, and has no default")),
+                _ => None,
+            }
+        })
+    }
+
+    pub fn searched(&self) -> impl ExactSizeIterator<Item = &Column> {
+        self.searched.iter().map(|column| &self.other.columns[*column])
+    }
+
+    pub fn first_searched(&self) -> &Column {
+        &self.other.columns[self.searched[0]]
     }
 
     /// The fault of a name whose key this column cannot hold.
@@ -63,30 +122,107 @@ impl Lookup {
         self.other.columns[self.stored].declared == column.declared
     }
 
-    /// For each name, the key of the one row within the scope that has it.
-    pub async fn find(
-        &self,
-        tx: &mut PgConnection,
-        names: &[String],
-        table: &Table,
-        scope_filter: &ScopeFilter,
-    ) -> sqlx::Result<Vec<Result<String, Fault>>> {
-        let (searched, stored) = (self.searched(), self.other.columns[self.stored].of("o"));
+    pub fn search(&self, table: &Table, scope_filter: &ScopeFilter) -> Search {
+        let stored = self.other.columns[self.stored].of("o");
+        let equal = |is_loose: bool| {
+            sql::all(self.searched().enumerate().map(|(place, column)| match is_loose && self.folds(column) {
+                true => format!("lower({}::text COLLATE \"default\") = lower(v.c{place})", column.of("o")),
+                false => column.equality().sql(&column.of("o"), &format!("v.c{place}::{}", column.base)),
+            }))
+        };
+        // Among names that differ only in case, the one that is spelt alike is meant.
+        let (key, exact) = (format!("min(format('%s', {stored}))"), format!("FILTER (WHERE {})", equal(false)));
         let statement = format!(
-            "SELECT v.n, count(*), min(format('%s', {stored})) FROM {} JOIN {} o ON {}
-             WHERE num_nulls({stored}) = 0 AND {} GROUP BY v.n",
-            sql::unnest(1),
+            "SELECT v.n, coalesce(nullif(count(*) {exact}, 0), count(*)), coalesce({key} {exact}, {key})
+             FROM {} JOIN {} o ON {} WHERE num_nulls({stored}) = 0 AND {} GROUP BY v.n",
+            sql::unnest(self.searched.len()),
             self.other.quoted(),
-            searched.equality().sql(&searched.of("o"), &format!("v.c0::{}", searched.base)),
+            equal(true),
             scope_filter.contain(table, &self.other, "o")
         );
-        let mut keys = vec![Err(Fault::LookupNotFound { lookup: self.text.clone() }); names.len()];
-        for row in sql::query(&statement).bind(names).fetch_all(tx).await? {
+        Search { lookup: self.text.clone(), width: self.searched.len(), statement }
+    }
+
+    pub fn creation(&self, table: &Table, scope_filter: &ScopeFilter) -> Creation {
+        let (other, scope) = (&self.other, scope_filter.in_other(table, &self.other));
+        let given = self.searched().enumerate().map(|(place, column)| (column, format!("v.c{place}::{}", column.base)));
+        let given: Vec<(&Column, String)> = given.collect();
+        let distinct = sql::list(given.iter().map(|(column, value)| match self.folds(column) {
+            true => format!("lower({value}::text)"),
+            false => format!("{value}{}", column.collate()),
+        }));
+        let scoped = scope.iter().map(|(column, value)| (*column, format!("{}::{}", sql::literal(value), column.base)));
+        let (names, values): (Vec<_>, Vec<_>) =
+            given.into_iter().chain(scoped).map(|(column, value)| (column.quoted(), value)).unzip();
+        let insert = format!(
+            "INSERT INTO {} ({}) SELECT {} FROM (SELECT DISTINCT ON ({distinct}) * FROM {} ORDER BY {distinct}, v.n) v
+             ORDER BY v.n",
+            other.quoted(),
+            sql::list(names),
+            sql::list(values),
+            sql::unnest(self.searched.len())
+        );
+        // The values as their types print them, so that two spellings of one scope take one lock.
+        let spelt = scope.iter().map(|(column, value)| format!("{}::{}", sql::literal(value), column.base));
+        let subject = sql::list([other.oid.to_string()].into_iter().chain(spelt));
+        let lock = format!("SELECT pg_advisory_xact_lock({CREATION_LOCKS}, hashtext(concat_ws(' ', {subject})))");
+        Creation { table: other.to_string(), search: self.search(table, scope_filter), lock, insert }
+    }
+
+    /// SQL for the searched columns of the row that has this key, within the scope or shared.
+    pub fn names_of(&self, key: &str, table: &Table, scope_filter: &ScopeFilter) -> Vec<String> {
+        let (stored, inside) = (&self.other.columns[self.stored], scope_filter.contain(table, &self.other, "o"));
+        let same = stored.equality().sql(&stored.of("o"), &format!("{key}::{}", stored.base));
+        let row = format!("FROM {} o WHERE {same} AND ({inside}) IS NOT FALSE LIMIT 1", self.other.quoted());
+        self.searched().map(|column| format!("(SELECT o.{} {row})", column.quoted())).collect()
+    }
+
+    fn folds(&self, column: &Column) -> bool {
+        self.ignores_case && matches!(column.read_as(), ColumnType::Text { .. })
+    }
+}
+
+impl Search {
+    /// An array for each column that is searched.
+    pub fn arrays<'a>(&self, names: &[&'a str]) -> Vec<Texts<'a>> {
+        let part =
+            |name: &'a str, place| if self.width == 1 { Some(name.into()) } else { line::value(name, place).text() };
+        (0..self.width).map(|place| names.iter().map(|name| part(name, place)).collect()).collect()
+    }
+
+    pub fn not_found(&self) -> Fault {
+        Fault::LookupNotFound { lookup: self.lookup.clone() }
+    }
+
+    /// For each name, the key of the one row within the scope that has it.
+    pub async fn find(&self, tx: &mut PgConnection, names: &[&str]) -> sqlx::Result<Vec<Result<String, Fault>>> {
+        let mut keys = vec![Err(self.not_found()); names.len()];
+        for row in sql::query_with(&self.statement, &self.arrays(names)).fetch_all(tx).await? {
             keys[sql::place(&row)?] = match row.try_get::<i64, _>(1)? {
                 1 => Ok(row.try_get(2)?),
-                _ => Err(Fault::LookupAmbiguous { lookup: self.text.clone() }),
+                _ => Err(Fault::LookupAmbiguous { lookup: self.lookup.clone() }),
             };
         }
         Ok(keys)
+    }
+}
+
+impl Creation {
+    /// The keys of these names, for which it first creates the rows that are still missing.
+    pub async fn keys(&self, tx: &mut PgConnection, names: &[&str]) -> sqlx::Result<Vec<Result<String, Fault>>> {
+        let not_found = Err(self.search.not_found());
+        let keys = self.search.find(tx, names).await?;
+        if !keys.contains(&not_found) {
+            return Ok(keys);
+        }
+        // Whoever had the lock has committed when it is granted, so the second look sees what they created.
+        sql::run(tx, &self.lock).await?;
+        let keys = self.search.find(tx, names).await?;
+        let missing: Vec<&str> =
+            names.iter().zip(keys).filter(|(_, key)| *key == not_found).map(|(name, _)| *name).collect();
+        if !missing.is_empty() {
+            sql::query_with(&self.insert, &self.search.arrays(&missing)).execute(&mut *tx).await?;
+        }
+        self.search.find(tx, names).await
     }
 }

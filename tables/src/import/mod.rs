@@ -1,19 +1,27 @@
 //! The kind `table`, which loads a file's rows into a table.
 
-mod drift;
+mod checked_row;
+pub(crate) mod drift;
+mod fixed;
+mod formula;
 mod guard;
 mod guarding;
 mod incoming;
+mod key;
 pub(crate) mod line;
-mod lookup;
+pub(crate) mod lookup;
 pub(crate) mod plan;
 mod precheck;
 mod processor;
 pub(crate) mod refusal;
-mod rules;
+mod removal;
+mod rights;
+pub(crate) mod rules;
 mod schema;
 pub(crate) mod scope;
-mod target;
+mod shaping;
+mod slot;
+pub(crate) mod target;
 mod template;
 pub(crate) mod undo_record;
 mod workbooks;
@@ -21,4 +29,4 @@ mod write;
 
 pub use self::processor::TableImport;
 pub(crate) use self::processor::UNDO_KIND;
-pub use self::template::{BlankCells, ColumnRules, ImportMode, Template};
+pub use self::template::{BlankCells, ColumnRules, Duplicates, ImportMode, Template};

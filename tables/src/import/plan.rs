@@ -1,19 +1,24 @@
 //! What the precheck settles about a file and a table, for the write and a later undo.
 
 use std::borrow::Cow;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use waybill_api::Result;
 use waybill_sheets::problem::{Fault, Field, Problem};
 use waybill_sheets::rows::RowReader;
-use waybill_sheets::values::{ColumnType, ValueOptions};
-use waybill_sheets::{Absent, ReadOptions, words};
+use waybill_sheets::values::ValueOptions;
+use waybill_sheets::{Absent, ReadOptions};
 
+use super::fixed::Fixed;
+use super::formula::Formula;
 use super::guard::Guard;
+use super::scope::ScopeFilter;
+use super::slot::{Slot, denied};
 use super::target::Target;
 use super::{BlankCells, ImportMode, line};
 use crate::catalog::{Column, KeyMatch, Table};
-use crate::{files, sql};
+use crate::sql;
 
 const MAX_KEY_CHARS: usize = 512;
 
@@ -30,6 +35,9 @@ pub(crate) struct Plan {
     pub slots: Vec<Slot>,
     /// The columns that find a stored row, the scope's among them. Empty if the table has no key.
     pub key: Vec<usize>,
+    /// The key's index, unless any plain one will do.
+    #[serde(default)]
+    pub key_index: Option<String>,
     pub scope: Vec<usize>,
     /// The columns whose sequences must pass the values written.
     pub advanced: Vec<usize>,
@@ -42,70 +50,84 @@ pub(crate) struct Plan {
     /// The columns whose old values an undo record holds. An older plan does not say.
     #[serde(default)]
     pub recorded: Option<Vec<usize>>,
-}
-
-/// One field of a line.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Slot {
-    pub column: usize,
-    /// Its place among the file's headers. Scope columns and a template's defaults have none.
-    pub header: Option<usize>,
-    pub read_as: ColumnType,
-    pub looked_up: bool,
-    pub inserted: bool,
-    pub updated: bool,
+    /// What a sync sets in the rows that the file lacks. With none it deletes them.
+    #[serde(default)]
+    pub missing: Vec<Fixed>,
+    /// Whether the file holds the failed rows of an earlier import.
+    #[serde(skip)]
+    pub is_result: bool,
+    /// Makes each precheck of a sync another plan, since one that ran again might not miss the same rows.
+    #[serde(default)]
+    pub scanned_at: Option<SystemTime>,
 }
 
 impl Plan {
-    /// It has no guards yet.
-    pub fn new(target: &Target, rows: &RowReader) -> Result<Self> {
+    /// It has no guards yet. `sources` are those of the [layout](super::schema::Layout).
+    pub fn new(target: &Target, scope: &ScopeFilter, rows: &RowReader, sources: &[Vec<usize>]) -> Result<Self> {
         let (table, template) = (&target.table, &target.template);
-        let upsert = template.mode == ImportMode::Upsert;
+        let header = |sources: &Vec<usize>| sources.iter().find_map(|source| rows.place(*source));
+        let headers: Vec<Option<usize>> = sources.iter().map(header).collect();
         let (mut fields, mut slots, mut advanced) = (Vec::new(), Vec::new(), Vec::new());
-        for (place, column) in table.columns.iter().enumerate() {
-            let (header, rules) = (rows.place(place), &target.rules[place]);
-            fields.push(rows.field(place).clone());
-            if header.is_none() && rules.default.is_none() && !target.scope.contains(&place) {
-                continue;
+        for (place, sources) in sources.iter().enumerate() {
+            let label = sql::list(sources.iter().map(|source| &rows.field(*source).label));
+            fields.push(Field { label, ..rows.field(place).clone() });
+            if let Some(slot) = Slot::of(target, scope, &headers, place)? {
+                advanced.extend(slot.advances(target)?.then_some(place));
+                slots.push(slot);
             }
-            let inserted = header.is_none() || !target.is_numbered(place);
-            let updated = upsert && inserted && header.is_some() && !column.identity && !target.key.contains(&place);
-            let denied = |grant: String| {
-                let name = &column.name;
-                let message = words!("no permission to write the column {name}", "没有写入 {name} 列的权限");
-                Err(files::abort_for("permission", message, format!("GRANT {grant}")))
-            };
-            match &column.sequence {
-                _ if inserted && !column.can_insert => return denied(format!("INSERT ON {}", table.quoted())),
-                _ if updated && !column.can_update => return denied(format!("UPDATE ON {}", table.quoted())),
-                Some(_) if !inserted || header.is_none() => {}
-                Some(_) if column.can_advance => advanced.push(place),
-                Some(sequence) if template.identity => return denied(format!("SELECT, UPDATE ON SEQUENCE {sequence}")),
-                _ => {}
-            }
-            let (read_as, looked_up) = (rules.read_as.clone(), rules.lookup.is_some());
-            slots.push(Slot { column: place, header, read_as, looked_up, inserted, updated });
         }
-        // A trigger may change any column.
-        let recorded = table.columns.iter().enumerate().filter(|(place, column)| match table.triggers {
-            true => !column.generated && !column.identity,
-            false => slots.iter().any(|slot| slot.updated && slot.column == *place),
+        // The failed rows of an earlier import are no whole list.
+        let mode =
+            if template.mode == ImportMode::Sync && rows.is_result() { ImportMode::Upsert } else { template.mode };
+        let missing = target.shaping.missing.clone();
+        if let Some(column) = missing.iter().map(|fixed| &table.columns[fixed.column]).find(|it| !it.can_update) {
+            return Err(denied(column, format!("UPDATE ON {}", table.quoted())));
+        }
+        let recorded = table.columns.iter().enumerate().filter(|(place, column)| match () {
+            _ if template.deletes() => !column.generated,
+            // A trigger may change any column.
+            _ if table.triggers => !column.generated && !column.identity,
+            _ => {
+                slots.iter().any(|slot| slot.updated && slot.column == *place)
+                    || missing.iter().any(|fixed| fixed.column == *place)
+            }
         });
         Ok(Self {
             guards: Vec::new(),
             recorded: Some(recorded.map(|(place, _)| place).collect()),
             table: table.clone(),
-            mode: template.mode,
-            keep_blank: upsert && template.blank == BlankCells::Keep,
+            mode,
+            keep_blank: mode.updates() && template.blank == BlankCells::Keep,
             time_zone: target.time_zone.clone(),
             fields,
             slots,
             key: target.key.clone(),
+            key_index: target.key_index.clone(),
             scope: target.scope.clone(),
             advanced,
             read: rows.input().options.clone(),
             values: target.values.clone(),
+            missing,
+            is_result: rows.is_result(),
+            scanned_at: (mode == ImportMode::Sync).then(SystemTime::now),
         })
+    }
+
+    /// The plan by which rows are removed: a delete of keys, or an update that marks them.
+    pub fn for_removals(&self) -> Self {
+        let keys = self.slots.iter().filter(|slot| self.key.contains(&slot.column));
+        let keys = keys.map(|slot| Slot { creation: None, ..slot.clone() });
+        let marks = self.missing.iter().map(|fixed| Slot::updating(fixed.column, self.column(fixed.column)));
+        let stamps = self.slots.iter().filter(|slot| slot.is_stamp && slot.updated && !self.missing.is_empty());
+        let mut plan = Self { slots: keys.chain(marks).chain(stamps.cloned()).collect(), ..self.clone() };
+        plan.mode = if self.missing.is_empty() { ImportMode::Delete } else { ImportMode::Update };
+        (plan.keep_blank, plan.read.absent, plan.advanced) = (false, None, Vec::new());
+        plan
+    }
+
+    /// Whether it deletes stored rows.
+    pub fn deletes(&self) -> bool {
+        self.mode == ImportMode::Delete || (self.mode == ImportMode::Sync && self.missing.is_empty())
     }
 
     pub fn column(&self, column: usize) -> &Column {
@@ -120,6 +142,26 @@ impl Plan {
         self.slots.iter().filter(|slot| slot.updated).map(|slot| slot.column)
     }
 
+    /// The updated columns in which another value makes a row an update.
+    pub fn compared(&self) -> impl Iterator<Item = usize> {
+        self.slots.iter().filter(|slot| slot.updated && !slot.is_stamp).map(|slot| slot.column)
+    }
+
+    pub fn formula(&self, column: usize) -> Option<&Formula> {
+        self.slots[self.slot(column)?].formula.as_ref()
+    }
+
+    /// These columns, with the derived ones replaced by those that they read.
+    pub fn underived(&self, columns: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        let mut sources = Vec::new();
+        for column in columns {
+            for source in self.formula(column).map_or(vec![column], |formula| formula.reads.clone()) {
+                sources.extend((!sources.contains(&source)).then_some(source));
+            }
+        }
+        sources
+    }
+
     /// Whether the file has one of these columns.
     pub fn reads_any(&self, columns: &[usize]) -> bool {
         self.slots.iter().any(|slot| slot.header.is_some() && columns.contains(&slot.column))
@@ -128,12 +170,23 @@ impl Plan {
     /// SQL for whether the stored row `alias` has the key whose columns have these values.
     pub fn same_key(&self, alias: &str, value: impl Fn(usize) -> String) -> String {
         let pairs = self.key.iter().map(|column| (self.column(*column).of(alias), value(*column)));
-        self.key_match(&self.table, &self.key).sql(pairs)
+        self.key_match(&self.table, &self.key, self.key_index.as_deref()).sql(alias, pairs)
+    }
+
+    /// The place of the key's unique index.
+    pub fn key_unique(&self) -> Option<usize> {
+        self.table.unique_of_key(&self.key, self.key_index.as_deref())
+    }
+
+    /// SQL for the key of the stored row `alias` as one text, which is that of an array.
+    pub fn identity(&self, alias: &str) -> String {
+        let texts = self.key.iter().map(|column| format!("{alias}.{}::text", self.column(*column).quoted()));
+        format!("ARRAY[{}]::text", sql::list(texts.map(|text| text + " COLLATE \"C\"")))
     }
 
     /// How these of the plan's columns find a row in a table.
-    pub fn key_match(&self, table: &Table, columns: &[usize]) -> KeyMatch {
-        KeyMatch::new(table, columns.iter().map(|column| &self.column(*column).name))
+    pub fn key_match(&self, table: &Table, columns: &[usize], index: Option<&str>) -> KeyMatch {
+        KeyMatch::new(table, columns.iter().map(|column| &self.column(*column).name), index)
     }
 
     /// Whether an empty cell in one of these columns may stand for the stored value.
@@ -143,7 +196,7 @@ impl Plan {
 
     /// Whether a key that a record lacks stands for the stored value.
     pub fn keeps_absent(&self) -> bool {
-        self.mode == ImportMode::Upsert && self.read.absent == Some(Absent::Keep)
+        self.mode.updates() && self.read.absent == Some(Absent::Keep)
     }
 
     /// The columns that make a row's key in receipts. None if that would show a sensitive value.
@@ -203,6 +256,10 @@ impl Plan {
             columns.iter().filter(|column| if fixable { in_file(column) } else { !self.scope.contains(column) });
         let cells: Vec<(&Field, Cow<'_, str>)> =
             shown.map(|column| (&self.fields[*column], value(*column).unwrap_or_default())).collect();
+        let fault = match self.table.comment_on(columns, &fault) {
+            Some(comment) => Fault::Commented { comment: comment.clone(), fault: fault.into() },
+            None => fault,
+        };
         Problem::cells(cells.iter().map(|(field, value)| (*field, &**value)), fault)
     }
 }

@@ -6,7 +6,7 @@ use waybill_api::{Batch, Done, Error, Items, Kind, Processor, Report, Result, Se
 use waybill_sheets::read::Limits;
 use waybill_sheets::rows::Matcher;
 
-use super::line::CheckedRow;
+use super::checked_row::CheckedRow;
 use super::scope::ScopeFilter;
 use super::target::Target;
 use super::{precheck, schema, workbooks, write};
@@ -80,7 +80,7 @@ fn validate(source: &Source) -> BoxFuture<'_, Result<()>> {
     boundary(async move {
         let mut tx = sql::reading(source, sql::SESSION_ZONE).await?;
         let target = Target::resolve(&mut tx, source).await?;
-        Matcher::new(&schema::of(&target), &target.read).map_err(Error::reject)?;
+        Matcher::new(&schema::of(&target).schema, &target.read).map_err(Error::reject)?;
         // At start-up templates are checked for no owner.
         if !source.owner().is_empty() {
             ScopeFilter::of(&mut tx, &target.table, &target.scope, source.scope()).await?;

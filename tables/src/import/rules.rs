@@ -1,5 +1,6 @@
 //! What a template asks of one column, checked against the table and ready to apply.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use regex::Regex;
@@ -27,6 +28,8 @@ pub(crate) struct Rules {
     pub max: Option<String>,
     allowed: Arc<[String]>,
     pattern: Option<Regex>,
+    /// The values that words stand for, by the words as they are written and in lower case.
+    map: HashMap<String, String>,
 }
 
 impl Rules {
@@ -43,11 +46,11 @@ impl Rules {
         if written != ColumnRules::default() && (column.generated || scope.contains(&place)) {
             return Err(mistake("a generated or scope column is never read from the file, so it takes no rules"));
         }
-        let lookup = match &written.lookup {
-            Some(text) => Some(Lookup::resolve(tx, text, table, place, scope).await?),
-            None => None,
-        };
-        let typed = lookup.as_ref().map_or(column, Lookup::searched);
+        if let Some(conflict) = written.conflict() {
+            return Err(mistake(conflict));
+        }
+        let lookup = Lookup::resolve(tx, &written, table, place, scope).await?;
+        let typed = lookup.as_ref().map_or(column, Lookup::first_searched);
         let read_as = typed.read_as();
         let ordered = read_as.is_number() || read_as.has_date() || matches!(read_as, ColumnType::Time(_));
         if (written.min.is_some() || written.max.is_some()) && (!ordered || lookup.is_some()) {
@@ -64,15 +67,23 @@ impl Rules {
             (one("default", &written.default)?, one("min", &written.min)?, one("max", &written.max)?);
         let allowed: Arc<[String]> =
             written.choices().iter().map(|text| spell("allowed", text)).collect::<Result<_>>()?;
-        let listed: sql::Texts<'_> = default.iter().chain(&*allowed).map(|text| Some(text.into())).collect();
+        let mut map = HashMap::new();
+        for (word, value) in &written.map {
+            let value = if value.is_empty() { String::new() } else { spell("map", value)? };
+            map.entry(word.to_lowercase()).or_insert_with(|| value.clone());
+            map.insert(word.clone(), value);
+        }
+        let mapped = map.values().filter(|value| !value.is_empty());
+        let listed: sql::Texts<'_> =
+            default.iter().chain(&*allowed).chain(mapped).map(|text| Some(text.into())).collect();
         if !listed.is_empty() && typed.needs_database() && !validity::invalid(tx, typed, listed).await?.is_empty() {
             return Err(mistake(&format!(
-                "its `default` and `allowed` values must each be a valid {}",
+                "its `default`, `allowed` and `map` values must each be a valid {}",
                 typed.declared
             )));
         }
         let pattern = written.pattern.as_deref().map(whole_match).transpose()?;
-        let mut rules = Self { written, read_as, lookup, default: None, min, max, allowed, pattern };
+        let mut rules = Self { written, read_as, lookup, default: None, min, max, allowed, pattern, map };
         if let Some(mut default) = default {
             if let Some(fault) = rules.faults(&mut default).next() {
                 return Err(mistake(
@@ -85,6 +96,17 @@ impl Rules {
             return Err(mistake("`min`, `default` and `max` must ascend in this order"));
         }
         Ok(rules)
+    }
+
+    /// The value that a cell's word stands for. An empty one stands for an empty cell.
+    pub fn mapped(&self, cell: Cell<'_>) -> Option<&str> {
+        let word = cell.to_string();
+        self.map.get(word.trim()).or_else(|| self.map.get(&word.trim().to_lowercase())).map(String::as_str)
+    }
+
+    /// Each word of the map that stands for a value, with that value.
+    pub fn words(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.written.map.keys().filter_map(|word| Some((word, self.map.get(word).filter(|value| !value.is_empty())?)))
     }
 
     /// Whether [`faults`](Self::faults) can find any.

@@ -3,7 +3,7 @@
 use sqlx::PgConnection;
 use waybill_api::{Error, Result, Scope};
 
-use crate::catalog::{ForeignKey, Table, validity};
+use crate::catalog::{Column, ForeignKey, Table, validity};
 use crate::sql;
 
 /// The scope's columns with their values.
@@ -36,11 +36,15 @@ impl ScopeFilter {
 
     /// SQL for whether the row `alias` of `other` is within the scope. A table with no scope column is shared.
     pub fn contain(&self, table: &Table, other: &Table, alias: &str) -> String {
-        sql::all(
-            self.0.iter().filter_map(|(column, value)| {
-                Some(other.columns[counterpart(table, *column, other)?].holds(alias, value))
-            }),
-        )
+        sql::all(self.in_other(table, other).into_iter().map(|(column, value)| column.holds(alias, value)))
+    }
+
+    /// The scope's columns of `other`, with their values.
+    pub fn in_other<'a>(&'a self, table: &Table, other: &'a Table) -> Vec<(&'a Column, &'a str)> {
+        let paired = |(column, value): &'a (usize, String)| {
+            Some((&other.columns[counterpart(table, *column, other)?], &**value))
+        };
+        self.0.iter().filter_map(paired).collect()
     }
 }
 

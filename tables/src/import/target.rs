@@ -4,11 +4,13 @@ use sqlx::PgConnection;
 use waybill_api::{Error, Result, Source};
 use waybill_sheets::ReadOptions;
 use waybill_sheets::problem::shorten;
-use waybill_sheets::values::ValueOptions;
+use waybill_sheets::rows::Filler;
+use waybill_sheets::values::{ColumnType, ValueOptions};
 
 use super::rules::Rules;
-use super::{ColumnRules, ImportMode, Template};
-use crate::catalog::{KeyMatch, Table, name};
+use super::shaping::Shaping;
+use super::{ColumnRules, Duplicates, ImportMode, Template, key, rights};
+use crate::catalog::{Column, KeyMatch, Table, name};
 use crate::{files, sql, zone};
 
 /// Columns are given as places in `table.columns`.
@@ -19,7 +21,9 @@ pub(crate) struct Target {
     pub table: Table,
     /// The columns that find a stored row, the scope's among them. Empty if the table has no key.
     pub key: Vec<usize>,
-    key_match: KeyMatch,
+    /// The key's index, unless any plain one will do.
+    pub key_index: Option<String>,
+    pub key_match: KeyMatch,
     /// Whether every row needs a value in each column of the key.
     pub needs_key: bool,
     pub scope: Vec<usize>,
@@ -27,6 +31,7 @@ pub(crate) struct Target {
     only: Option<Vec<usize>>,
     /// For each column.
     pub rules: Vec<Rules>,
+    pub shaping: Shaping,
     pub values: ValueOptions,
     /// For [`sql::settings`].
     pub time_zone: String,
@@ -37,25 +42,31 @@ impl Target {
     pub async fn resolve(tx: &mut PgConnection, source: &Source) -> Result<Self> {
         let (template, read) = settings(source)?;
         let table = Table::find(tx, &name::split(&template.table).unwrap_or_default()).await?;
-        let undoable = source.options().undoable;
-        check_access(&table, template.mode, undoable)?;
-        let scope = columns_named(&table, &template.scope, "the scope")?;
-        let only = template.only.as_ref().map(|names| columns_named(&table, names, "`only`")).transpose()?;
-        let key = key_of(&table, &template, &scope)?;
-        let needs_key = template.mode != ImportMode::Insert || (undoable && table.primary_key().is_none());
-        if needs_key && key.is_empty() {
-            let purpose = if template.mode == ImportMode::Insert { "--undoable" } else { "this mode" };
-            return Err(Error::reject(format!(
-                "{purpose} needs a key to find rows by, and {table} has no primary key: \
-                 add one, or name the columns of a unique index with --key"
-            )));
+        rights::check(&table, &template, source.options().undoable)?;
+        Self::of(tx, source, table, template, read).await
+    }
+
+    /// The same for a role that need not be able to write.
+    pub async fn of(
+        tx: &mut PgConnection,
+        source: &Source,
+        table: Table,
+        template: Template,
+        read: ReadOptions,
+    ) -> Result<Self> {
+        if let Some(conflict) = template.conflict() {
+            return Err(Error::reject(conflict));
         }
+        let scope = table.columns_named(&template.scope, "the scope")?;
+        let only = template.only.as_ref().map(|names| table.columns_named(names, "`only`")).transpose()?;
+        let (key, key_index) = key::resolve(&table, &template, &scope)?;
+        let needs_key = needs_key(&table, &template, &key, source.options().undoable)?;
         let zone = zone::resolve(tx, read.time_zone.as_deref()).await?;
         let time_zone = zone::setting(tx, &zone).await?;
         let values = files::value_options(source, &read, Some(zone));
         let mut written = vec![ColumnRules::default(); table.columns.len()];
         for (place, rules) in
-            columns_named(&table, template.columns.keys(), "`columns`")?.iter().zip(template.columns.values())
+            table.columns_named(template.columns.keys(), "`columns`")?.iter().zip(template.columns.values())
         {
             written[*place] = rules.clone();
         }
@@ -63,16 +74,32 @@ impl Target {
         for (place, written) in written.into_iter().enumerate() {
             rules.push(Rules::resolve(tx, written, &table, place, &scope, &values).await?);
         }
-        let key_match = KeyMatch::new(&table, key.iter().map(|column| &table.columns[*column].name));
-        let target = Self { template, read, table, key, key_match, needs_key, scope, only, rules, values, time_zone };
+        let shaping = Shaping::resolve(tx, source, &table, &template, &rules, &key).await?;
+        let names = key.iter().map(|column| &table.columns[*column].name);
+        let key_match = KeyMatch::new(&table, names, key_index.as_deref());
+        let target = Self {
+            template,
+            read,
+            table,
+            key,
+            key_index,
+            key_match,
+            needs_key,
+            scope,
+            only,
+            rules,
+            shaping,
+            values,
+            time_zone,
+        };
         target.check_only()?;
         Ok(target)
     }
 
     /// Refuses an `only` that no file could satisfy.
     fn check_only(&self) -> Result<()> {
-        let is_filled = |column: &usize| self.table.columns[*column].generated || self.scope.contains(column);
-        let mut barred = (0..self.table.columns.len()).filter(|column| self.is_barred(*column) && !is_filled(column));
+        let is_barred = |column: &usize| self.is_barred(*column) && self.filler(*column).is_none();
+        let mut barred = (0..self.table.columns.len()).filter(is_barred);
         match barred.find(|column| self.is_needed(*column)) {
             Some(column) => Err(Error::reject(format!(
                 "`only` lacks {}, which every file must have: list it, or give it a `default`",
@@ -101,19 +128,53 @@ impl Target {
 
     /// Whether a file may have this column.
     pub fn is_read(&self, column: usize) -> bool {
-        !self.table.columns[column].generated && !self.scope.contains(&column) && !self.is_barred(column)
+        self.filler(column).is_none() && !self.is_barred(column)
     }
 
-    /// Whether the template's `only` leaves the column out. To a file it then does not exist.
+    /// Where the column's values come from, if not from a file.
+    pub fn filler(&self, column: usize) -> Option<Filler> {
+        match () {
+            _ if self.table.columns[column].generated => Some(Filler::Database),
+            _ if self.scope.contains(&column) => Some(Filler::Scope),
+            _ => self.shaping.fills(column).then_some(Filler::Template),
+        }
+    }
+
+    /// Whether people fill this column in, so that a workbook for them has it.
+    pub fn is_offered(&self, column: usize) -> bool {
+        let matched = self.template.mode != ImportMode::Insert && self.key.contains(&column);
+        self.is_read(column) && (matched || self.table.columns[column].sequence.is_none() || self.template.identity)
+    }
+
+    /// The headers under which a workbook offers the column, each with its type.
+    pub fn headers(&self, column: usize) -> Vec<(String, ColumnType)> {
+        let Rules { written, lookup, read_as, .. } = &self.rules[column];
+        match lookup.as_ref().filter(|_| !written.by.is_empty()) {
+            Some(lookup) => written.by.values().cloned().zip(lookup.searched().map(Column::read_as)).collect(),
+            None => {
+                vec![(written.headers.first().unwrap_or(&self.table.columns[column].name).clone(), read_as.clone())]
+            }
+        }
+    }
+
+    /// Whether `only` leaves the column out, or a delete has no use for it. To a file it then does not exist.
     pub fn is_barred(&self, column: usize) -> bool {
-        self.only.as_ref().is_some_and(|only| !only.contains(&column))
+        self.only.as_ref().is_some_and(|only| !only.contains(&column)) || self.is_unused(column)
+    }
+
+    fn is_unused(&self, column: usize) -> bool {
+        self.template.mode == ImportMode::Delete && !self.key.contains(&column)
     }
 
     /// Whether a file must have this column.
     pub fn is_needed(&self, column: usize) -> bool {
         // Without it no row could match, and each import would add them all again.
-        let matched = self.template.mode != ImportMode::Insert && self.key.contains(&column);
-        self.is_required(column) || (matched && self.table.columns[column].volatile)
+        let Template { mode, duplicates, .. } = self.template;
+        let is_compared = mode != ImportMode::Insert || duplicates != Duplicates::Fail;
+        // The column's default would choose the rows that are changed or removed.
+        let is_weighty = !mode.inserts() || mode == ImportMode::Sync;
+        let is_lost = self.table.columns[column].volatile || (is_weighty && self.rules[column].default.is_none());
+        self.is_required(column) || (is_compared && self.key.contains(&column) && is_lost)
     }
 
     /// Whether a new row must leave the column to its sequence. One tenant must not use up a sequence that all share.
@@ -131,14 +192,18 @@ impl Target {
 
     /// Whether a file that lacks this required column can still update the rows that are stored.
     pub fn is_required_if_new(&self, column: usize) -> bool {
-        self.template.mode == ImportMode::Upsert && self.is_required(column) && !self.key.contains(&column)
+        self.template.mode.updates()
+            && self.template.mode.inserts()
+            && self.is_required(column)
+            && !self.key.contains(&column)
     }
 
     /// Whether a new row needs a value from the file.
     pub fn is_required(&self, column: usize) -> bool {
         let facts = &self.table.columns[column];
         let by_table = facts.not_null && facts.default.is_none() && !self.table.before_insert;
-        self.rules[column].default.is_none() && (by_table || self.is_always_required(column))
+        let is_required = (by_table && self.template.mode.inserts()) || self.is_always_required(column);
+        is_required && self.rules[column].default.is_none() && !self.is_unused(column)
     }
 }
 
@@ -157,59 +222,24 @@ fn settings(source: &Source) -> Result<(Template, ReadOptions)> {
     Ok((template, read))
 }
 
-fn check_access(table: &Table, mode: ImportMode, undoable: bool) -> Result<()> {
-    if !matches!(table.kind, 'r' | 'p') {
-        return Err(Error::reject(format!(
-            "{table} is a view or a foreign table: name the table that stores the rows"
-        )));
-    }
-    let rights = [
-        ("INSERT", table.columns.iter().any(|column| column.can_insert)),
-        ("SELECT", (mode == ImportMode::Insert && !undoable) || table.readable()),
-        ("UPDATE", (mode != ImportMode::Upsert && !undoable) || table.columns.iter().any(|column| column.can_update)),
-        ("DELETE", !undoable || table.deletable),
-    ];
-    match sql::list(rights.iter().filter(|(_, held)| !held).map(|(right, _)| right)) {
-        lacking if lacking.is_empty() => Ok(()),
-        lacking => Err(Error::reject(format!("no permission for this import: GRANT {lacking} ON {}", table.quoted()))),
-    }
-}
-
-fn columns_named<'n>(table: &Table, names: impl IntoIterator<Item = &'n String>, role: &str) -> Result<Vec<usize>> {
-    let mut columns = Vec::new();
-    for name in names {
-        let column = table.column_named(name, role)?;
-        if columns.contains(&column) {
-            return Err(Error::reject(format!("{role} names {name:?} twice")));
-        }
-        if table.columns[column].generated {
-            return Err(Error::reject(format!("{role} names {name:?}, a generated column, which is never written")));
-        }
-        columns.push(column);
-    }
-    Ok(columns)
-}
-
-fn key_of(table: &Table, template: &Template, scope: &[usize]) -> Result<Vec<usize>> {
-    let mut key = columns_named(table, &template.key, "the key")?;
+/// Whether every row needs a key. It refuses a table that has none to give.
+fn needs_key(table: &Table, template: &Template, key: &[usize], undoable: bool) -> Result<bool> {
+    let undoes_by_key = undoable && table.primary_key().is_none();
+    let purpose = match () {
+        _ if template.mode != ImportMode::Insert => "this mode",
+        _ if template.duplicates != Duplicates::Fail => "--duplicates",
+        _ if undoes_by_key => "--undoable",
+        _ => return Ok(false),
+    };
     if key.is_empty() {
-        let plain = table.uniques.iter().filter(|unique| unique.plain);
-        let only_unique = || match plain.collect::<Vec<_>>()[..] {
-            [unique] => table.positions(&unique.columns),
-            _ => None,
-        };
-        let written = |key: &Vec<usize>| key.iter().all(|column| !table.columns[*column].generated);
-        let Some(default) = table.primary_key().or_else(only_unique).filter(written) else { return Ok(key) };
-        key = default;
-    }
-    let unnamed: Vec<usize> = scope.iter().copied().filter(|column| !key.contains(column)).collect();
-    key.extend(unnamed);
-    if table.unique_within(&key).is_none() {
-        let columns = sql::list(key.iter().map(|column| table.columns[*column].quoted()));
         return Err(Error::reject(format!(
-            "the key does not identify a row, as no unique index covers it: CREATE UNIQUE INDEX ON {} ({columns})",
-            table.quoted()
+            "{purpose} needs a key to find rows by, and {table} has no primary key: \
+             add one, or name the columns of a unique index with --key"
+        )));
+    } else if undoes_by_key && table.unique_within(key).is_none() {
+        return Err(Error::reject(format!(
+            "--undoable cannot find rows again by a partial or expression index: give {table} a primary key"
         )));
     }
-    Ok(key)
+    Ok(true)
 }

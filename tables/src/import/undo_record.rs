@@ -11,7 +11,6 @@ use crate::sql::{self, Texts};
 /// The fields of a record's line, before the row's id and its old values.
 const HEAD: usize = 2;
 const INSERTED: &str = "i";
-const UPDATED: &str = "u";
 const COPIED: &str = "c\t";
 /// The average length above which lines cost more to keep than fingerprints to compute.
 const LINE_BYTES: usize = 512;
@@ -21,11 +20,70 @@ pub(crate) enum Record {
     /// A new row that is just what its line says. COPY returns nothing, so the undo works out the fingerprint.
     Line(String),
     Row {
+        kind: Kind,
         /// The fingerprint of the row as written, then its id.
         after: Vec<Option<String>>,
         /// The old values of [`Plan::recorded`]; none for an inserted row.
         before: Option<Vec<Option<String>>>,
     },
+}
+
+/// What an import did to a row. An *early* removal came before the file's rows, as one of them needed its unique value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Kind {
+    Inserted,
+    Updated {
+        is_early: bool,
+    },
+    /// `order` counts the rows of a table that refers to itself as they went, and is otherwise 0.
+    Deleted {
+        is_early: bool,
+        order: u32,
+    },
+}
+
+impl Kind {
+    pub fn of(record: &str) -> Self {
+        let word = line::fields(record).next().unwrap_or_default();
+        let is_early = word.ends_with('e');
+        match word.strip_prefix('d') {
+            Some(order) => Self::Deleted { is_early, order: order.parse().unwrap_or(0) },
+            None if word == INSERTED => Self::Inserted,
+            None => Self::Updated { is_early },
+        }
+    }
+
+    fn word(self) -> String {
+        match self {
+            Self::Inserted => INSERTED.to_owned(),
+            Self::Updated { is_early } => if is_early { "ue" } else { "u" }.to_owned(),
+            Self::Deleted { is_early: true, .. } => "de".to_owned(),
+            Self::Deleted { order, .. } => format!("d{order}"),
+        }
+    }
+
+    pub fn is_deleted(self) -> bool {
+        matches!(self, Self::Deleted { .. })
+    }
+
+    pub fn is_early(self) -> bool {
+        matches!(self, Self::Updated { is_early: true } | Self::Deleted { is_early: true, .. })
+    }
+
+    pub fn order(self) -> u32 {
+        if let Self::Deleted { order, .. } = self { order } else { 0 }
+    }
+
+    /// When an undo comes to it. An update may have pointed a row away from a deleted one, or at a new one.
+    pub fn turn(self) -> u8 {
+        match self {
+            Self::Deleted { is_early: false, .. } => 0,
+            Self::Updated { is_early: false } => 1,
+            Self::Inserted => 2,
+            Self::Updated { is_early: true } => 3,
+            Self::Deleted { is_early: true, .. } => 4,
+        }
+    }
 }
 
 impl Record {
@@ -35,7 +93,16 @@ impl Record {
     }
 
     pub fn new(after: Vec<Option<String>>, before: Option<Vec<Option<String>>>) -> Self {
-        Self::Row { after, before }
+        let kind = if before.is_some() { Kind::Updated { is_early: false } } else { Kind::Inserted };
+        Self::Row { kind, after, before }
+    }
+
+    #[must_use]
+    pub fn with_kind(self, kind: Kind) -> Self {
+        match self {
+            Self::Row { after, before, .. } => Self::Row { kind, after, before },
+            line => line,
+        }
     }
 
     /// Whether these plain lines may serve as the records of their new rows.
@@ -51,10 +118,9 @@ impl Record {
     pub fn into_line(self) -> String {
         match self {
             Self::Line(line) => [COPIED, &line].concat(),
-            Self::Row { after, before } => {
-                let kind = if before.is_some() { UPDATED } else { INSERTED };
+            Self::Row { kind, after, before } => {
                 let values = after.iter().chain(before.iter().flatten()).map(Option::as_deref);
-                line::from_texts([Some(kind)].into_iter().chain(values))
+                line::from_texts([Some(&*kind.word())].into_iter().chain(values))
             }
         }
     }
@@ -101,10 +167,6 @@ pub(crate) async fn fingerprint_lines(
     Ok(())
 }
 
-pub(crate) fn is_inserted(record: &str) -> bool {
-    record.starts_with(INSERTED)
-}
-
 /// The record with another fingerprint.
 pub(crate) fn with_fingerprint(record: &str, fingerprint: &str) -> String {
     line::with_value(record, 1, &Value::Text(fingerprint.into()))
@@ -122,7 +184,7 @@ impl<'p> Records<'p> {
     /// `now` is the table as it is now.
     pub fn new(plan: &'p Plan, now: &Table) -> Self {
         let id = plan.row_id();
-        Self { plan, id_match: plan.key_match(now, &id), id, recorded: plan.recorded() }
+        Self { plan, id_match: plan.key_match(now, &id, None), id, recorded: plan.recorded() }
     }
 
     pub fn width(&self) -> usize {
@@ -151,10 +213,13 @@ impl<'p> Records<'p> {
     }
 
     pub fn same_id(&self) -> String {
-        self.id_match.sql(self.id.iter().enumerate().map(|(place, column)| {
-            let column = self.plan.column(*column);
-            (column.of("t"), format!("v.c{}::{}", HEAD + place, column.base))
-        }))
+        self.id_match.sql(
+            "t",
+            self.id.iter().enumerate().map(|(place, column)| {
+                let column = self.plan.column(*column);
+                (column.of("t"), format!("v.c{}::{}", HEAD + place, column.base))
+            }),
+        )
     }
 
     /// The id of the row `alias` as one text.

@@ -4,11 +4,10 @@ use std::path::Path;
 
 use futures::future::BoxFuture;
 use waybill_api::{Report, Result, Source};
-use waybill_sheets::read::Limits;
-use waybill_sheets::values::ColumnReader;
+use waybill_sheets::read::{Limits, normalize};
+use waybill_sheets::values::{ColumnReader, ColumnType};
 use waybill_sheets::write::{BlankColumn, ResultInput, blank_template};
 
-use super::ImportMode;
 use super::plan::Plan;
 use super::target::Target;
 use crate::files::{self, boundary};
@@ -35,22 +34,26 @@ async fn write_blank(source: &Source, path: &Path) -> Result<()> {
     let mut tx = sql::reading(source, sql::SESSION_ZONE).await?;
     let target = Target::resolve(&mut tx, source).await?;
     tx.rollback().await?;
-    let is_typed = |column: &usize| {
-        let facts = &target.table.columns[*column];
-        let matched = target.template.mode != ImportMode::Insert && target.key.contains(column);
-        target.is_read(*column) && facts.can_insert && (matched || facts.sequence.is_none() || target.template.identity)
-    };
-    let describe = |column: usize| {
-        let (facts, rules) = (&target.table.columns[column], &target.rules[column]);
-        BlankColumn {
-            header: rules.written.headers.first().unwrap_or(&facts.name).clone(),
-            column_type: rules.read_as.clone(),
-            required: target.is_required(column),
-            choices: rules.written.choices().to_vec(),
-            hint: facts.comment.clone(),
+    let mut columns: Vec<BlankColumn> = Vec::new();
+    for (column, facts) in target.table.columns.iter().enumerate() {
+        let is_offered = target.is_offered(column) && (facts.can_insert || !target.template.mode.inserts());
+        let rules = &target.rules[column].written;
+        for (header, column_type) in target.headers(column).into_iter().filter(|_| is_offered) {
+            if columns.iter().all(|other| normalize(&other.header) != normalize(&header)) {
+                let words = rules.map.keys().filter(|_| !rules.choices().is_empty());
+                let unmapped =
+                    rules.choices().iter().filter(|choice| !rules.map.values().any(|value| value == *choice));
+                columns.push(BlankColumn {
+                    header,
+                    // The cells of a column with a map hold words, whatever those stand for.
+                    column_type: if rules.map.is_empty() { column_type } else { ColumnType::new("text", -1, &[]) },
+                    required: target.is_required(column),
+                    choices: words.chain(unmapped).cloned().collect(),
+                    hint: facts.comment.clone(),
+                });
+            }
         }
-    };
-    let columns: Vec<BlankColumn> = (0..target.table.columns.len()).filter(is_typed).map(describe).collect();
+    }
     let (path, name, language) = (path.to_owned(), target.table.name, files::language(source));
     Ok(tokio::task::spawn_blocking(move || blank_template(&path, &name, &columns, language)).await??)
 }

@@ -11,12 +11,13 @@ use waybill_api::{Done, Error, Result, Selected, Source};
 use waybill_sheets::problem::Fault;
 
 use super::inspect::Inspector;
-use super::order::{ChildrenFirst, Verdict};
 use super::stamps;
+use crate::children_first::ChildrenFirst;
 use crate::files::boundary;
+use crate::import::drift;
 use crate::import::plan::Plan;
 use crate::import::refusal::{self, Refusal};
-use crate::import::undo_record;
+use crate::import::undo_record::Kind;
 use crate::isolation::{self, Parts, Refused};
 use crate::sql;
 
@@ -27,10 +28,12 @@ pub(super) fn undo<'a>(
 ) -> BoxFuture<'a, Result<Vec<Done>>> {
     boundary(async move {
         let plan: &Plan = source.plan()?;
-        let (table, settings) = (&plan.table, sql::settings(&plan.time_zone));
         // The lock keeps out new foreign keys and columns between reading the catalog and writing.
-        let begin = format!("{}{settings}; LOCK {} IN ROW EXCLUSIVE MODE", table.favour_lookups(), table.quoted());
-        sql::run(tx, &begin).await.map_err(|error| refusal::of_task(error, plan))?;
+        drift::lock(tx, plan).await?;
+        if plan.table.lockable && (plan.table.inherited || plan.table.kind == 'p') {
+            let children = format!("LOCK {} IN ROW EXCLUSIVE MODE", plan.table.quoted());
+            sql::run(tx, &children).await.map_err(|error| refusal::of_task(error, plan))?;
+        }
         let batch = Batch { plan, inspector: Inspector::load(tx, plan, source.scope()).await?, items, source };
         // Rows that refer to each other can only go together.
         match batch.inspector.referenced_within() {
@@ -50,18 +53,17 @@ struct Batch<'a> {
 impl Parts for Batch<'_> {
     async fn write(&self, tx: &mut PgConnection, rows: Range<usize>) -> Result<Vec<Done>, Refused> {
         let (plan, inspector, items) = (self.plan, &self.inspector, &self.items[rows]);
-        let (inserted, updated): (Vec<usize>, Vec<usize>) =
-            (0..items.len()).partition(|place| undo_record::is_inserted(&items[*place].data));
+        let kinds: Vec<Kind> = items.iter().map(|item| Kind::of(&item.data)).collect();
         let records = |places: &[usize]| places.iter().map(|place| items[*place].data.as_str()).collect::<Vec<_>>();
-        // Updates go first, as they may have pointed an old row at a new one.
-        for places in [&updated, &inserted] {
-            if !places.is_empty() {
-                let undone = take_back(tx, plan, inspector, &records(places)).await;
-                undone.map_err(|refused| refusal::explain(refused.among(places), plan, "", self.source))?;
-            }
+        let mut in_turn: Vec<usize> = (0..items.len()).collect();
+        in_turn.sort_by_key(|place| kinds[*place].turn());
+        for places in in_turn.chunk_by(|one, other| kinds[*one].turn() == kinds[*other].turn()) {
+            let undone = take_back(tx, plan, inspector, kinds[places[0]], &records(places)).await;
+            undone.map_err(|refused| refusal::explain(refused.among(places), plan, "", self.source))?;
         }
-        let mut notes = match inspector.now.triggers && !updated.is_empty() {
-            true => stamps::notes(tx, plan, inspector, &records(&updated)).await.map_err(Error::from)?.into_iter(),
+        let restored: Vec<usize> = (0..items.len()).filter(|place| kinds[*place] != Kind::Inserted).collect();
+        let mut notes = match inspector.now.triggers && !restored.is_empty() {
+            true => stamps::notes(tx, plan, inspector, &records(&restored)).await.map_err(Error::from)?.into_iter(),
             false => Vec::new().into_iter(),
         };
         let table: Arc<str> = plan.table.name.as_str().into();
@@ -69,7 +71,7 @@ impl Parts for Batch<'_> {
             .key_slots()
             .is_some_and(|slots| !slots.is_empty() && slots.iter().all(|slot| !plan.slots[*slot].looked_up));
         let done = |item: &Selected<String>| {
-            let note = if undo_record::is_inserted(&item.data) { None } else { notes.next().flatten() };
+            let note = if Kind::of(&item.data) == Kind::Inserted { None } else { notes.next().flatten() };
             let done = if keyed { Done::updated().result(table.clone(), &item.key) } else { Done::updated() };
             note.into_iter().fold(done, |done, note| done.undo(note.into_bytes()))
         };
@@ -77,39 +79,42 @@ impl Parts for Batch<'_> {
     }
 }
 
-/// Undoes records that are all inserts or all updates, or none of them.
+/// Undoes records of one kind: all of them, or none.
 async fn take_back(
     tx: &mut PgConnection,
     plan: &Plan,
     inspector: &Inspector<'_>,
+    kind: Kind,
     records: &[&str],
 ) -> Result<(), Refusal> {
     let layout = &inspector.records;
     let (table, relation, same_row) = (plan.table.quoted(), layout.relation(), &inspector.same_row);
     let arrays = layout.arrays(records.iter().copied());
-    let deleting = records.iter().all(|line| undo_record::is_inserted(line));
+    let deleting = kind == Kind::Inserted;
     // The delete itself can make sure of rows that nothing refers to. If it leaves one, each is looked at alone.
     let is_direct = deleting && records.len() > 1 && !inspector.is_referenced();
     if !is_direct {
         // Only a statement that starts after the lock is granted sees the references that it waited for.
         let lock = format!("SELECT FROM {relation} JOIN {table} t ON {same_row} FOR UPDATE OF t");
         sql::query_with(&lock, &arrays).execute(&mut *tx).await?;
-        let mut order = ChildrenFirst::new(inspector.referenced_within());
-        let states = inspector.inspect(tx, records).await?;
-        let refused = |(place, fault): Verdict<usize>| Some(Refusal::Fault(Vec::new(), fault?).at(place));
-        let first = states.into_iter().enumerate().find_map(|(place, state)| refused(order.offer(place, state)?));
-        if let Some(refusal) = first.or_else(|| order.finish().find_map(refused)) {
-            return Err(refusal);
+        let states = inspector.inspect(tx, records).await?.into_iter().enumerate();
+        if let Some((place, fault)) = ChildrenFirst::new(inspector.referenced_within()).first_refused(states) {
+            return Err(Refusal::Fault(Vec::new(), fault).at(place));
         }
     }
     let statement = if deleting {
         let untouched = if is_direct { inspector.untouched() } else { "true".into() };
         format!("DELETE FROM {table} t USING {relation} WHERE {same_row} AND {untouched}")
+    } else if kind.is_deleted() {
+        let names = sql::list(layout.recorded.iter().map(|column| plan.column(*column).quoted()));
+        let values = sql::list(layout.recorded.iter().filter_map(|column| layout.before(*column)));
+        format!("INSERT INTO {table} ({names}) OVERRIDING SYSTEM VALUE SELECT {values} FROM {relation} ORDER BY v.n")
     } else {
+        let is_settable = |column: &&usize| plan.column(**column).can_update && !plan.column(**column).identity;
         let set = |column: &usize| Some(format!("{} = {}", plan.column(*column).quoted(), layout.before(*column)?));
         format!(
             "UPDATE {table} t SET {} FROM {relation} WHERE {same_row}",
-            sql::list(layout.recorded.iter().filter(|column| plan.column(**column).can_update).filter_map(set))
+            sql::list(layout.recorded.iter().filter(is_settable).filter_map(set))
         )
     };
     let written = async {

@@ -5,46 +5,14 @@ use waybill_api::{Error, Result, Scope};
 use waybill_sheets::problem::Fault;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::catalog::{Column, Equality, Table};
+use crate::catalog::{Column, Referrer, Table};
+use crate::children_first::RowState;
 use crate::files;
 use crate::import::plan::Plan;
 use crate::import::scope::scope_value;
-use crate::import::undo_record::Records;
-use crate::sql::{self, ident};
+use crate::import::undo_record::{Kind, Records};
+use crate::sql;
 use waybill_sheets::{Notice, words};
-
-// A key can point at the table, at one of its partitions, or at the table of which it is one.
-const REFERRERS: &str = "
-    SELECT c.relname::text,
-           format('%s%I.%I', CASE c.relkind WHEN 'r' THEN 'ONLY ' END, n.nspname, c.relname),
-           ARRAY(SELECT a.attname::text FROM unnest(k.conkey) WITH ORDINALITY u(attnum, place)
-                 JOIN pg_attribute a ON a.attrelid = k.conrelid AND a.attnum = u.attnum ORDER BY place),
-           ARRAY(SELECT a.attname::text FROM unnest(k.confkey) WITH ORDINALITY u(attnum, place)
-                 JOIN pg_attribute a ON a.attrelid = k.confrelid AND a.attnum = u.attnum ORDER BY place),
-           c.oid = $1::oid,
-           has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'),
-           row_security_active(c.oid),
-           k.confdeltype NOT IN ('a', 'r') OR k.confupdtype NOT IN ('a', 'r'),
-           array_to_json(ARRAY(
-               SELECT json_build_object('operator', format('OPERATOR(%s.%s)', p.oprnamespace::regnamespace, p.oprname),
-                                        'collation', nullif(a.attcollation, 0)::regcollation::text)
-               FROM unnest(k.conpfeqop, k.confkey) WITH ORDINALITY u(operator, attnum, place)
-               JOIN pg_operator p ON p.oid = u.operator
-               JOIN pg_attribute a ON a.attrelid = k.confrelid AND a.attnum = u.attnum ORDER BY place))::text
-    FROM pg_constraint k JOIN pg_class c ON c.oid = k.conrelid JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE k.contype = 'f' AND k.conparentid = 0 AND k.confrelid IN (
-        SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid) UNION SELECT pg_partition_ancestors($1::oid))
-    ORDER BY c.relname, k.conname";
-
-/// A foreign key that points at the table.
-struct Referrer {
-    name: String,
-    from: String,
-    columns: Vec<String>,
-    referenced: Vec<String>,
-    equalities: Vec<Equality>,
-    is_self: bool,
-}
 
 /// The statements of an undo, for the table as it is now.
 pub(super) struct Inspector<'p> {
@@ -54,14 +22,6 @@ pub(super) struct Inspector<'p> {
     referrers: Vec<Referrer>,
     /// Whether `t` is the record's row, within the scope.
     pub same_row: String,
-}
-
-/// How a record's row stands.
-pub(super) struct RowState {
-    pub id: u128,
-    pub fault: Option<Fault>,
-    /// The rows of the same table that refer to it.
-    pub children: Vec<u128>,
 }
 
 impl<'p> Inspector<'p> {
@@ -80,23 +40,14 @@ impl<'p> Inspector<'p> {
             let missing = || impossible(format!("the task has no scope `{}`", column.name));
             same_row.push(column.holds("t", scope_value(scope, &column.name).ok_or_else(missing)?));
         }
-        let mut referrers = Vec::new();
-        for row in sql::query(REFERRERS).bind(now.oid).fetch_all(db).await? {
-            let name: String = row.try_get(0)?;
-            let (readable, filtered, cascades): (bool, bool, bool) =
-                (row.try_get(5)?, row.try_get(6)?, row.try_get(7)?);
-            // A key that does not cascade guards its rows by itself, seen or not.
-            if cascades && (filtered || !readable) {
-                return Err(impossible(format!(
-                    "a change to {table} would cascade to {name}, of which this database role cannot see every row"
-                )));
-            }
-            if readable {
-                let (from, columns, referenced) = (row.try_get(1)?, row.try_get(2)?, row.try_get(3)?);
-                let equalities = serde_json::from_str(row.try_get(8)?)?;
-                referrers.push(Referrer { name, from, columns, referenced, equalities, is_self: row.try_get(4)? });
-            }
+        let mut referrers = Referrer::all(db, &now).await?;
+        let is_unsafe = |key: &&Referrer| (key.cascades_deletes || key.cascades_updates) && !key.is_seen_whole;
+        if let Some(Referrer { name, .. }) = referrers.iter().find(is_unsafe) {
+            return Err(impossible(format!(
+                "a change to {table} would cascade to {name}, of which this database role cannot see every row"
+            )));
         }
+        referrers.retain(|referrer| referrer.is_readable);
         if now.inherited {
             // Its key does not hold across its heirs, so only a row as the import left it is the import's.
             same_row.push(format!(
@@ -123,6 +74,10 @@ impl<'p> Inspector<'p> {
                 children: row.try_get::<Vec<String>, _>(4)?.iter().map(|child| xxh3_128(child.as_bytes())).collect(),
             };
         }
+        // A deleted row can come back if nothing has taken its place.
+        for (state, _) in states.iter_mut().zip(records).filter(|(_, record)| Kind::of(record).is_deleted()) {
+            *state = RowState { fault: (state.fault != Some(Fault::GoneSince)).then_some(Fault::KeyExists), ..gone() };
+        }
         Ok(states)
     }
 
@@ -145,11 +100,7 @@ impl<'p> Inspector<'p> {
         let untouched = self.untouched();
         let (mut first_referrer, mut children) = (vec!["NULL::int".to_owned()], vec![sql::text_array([])]);
         for (place, referrer) in self.referrers.iter().enumerate() {
-            let pairs = referrer.columns.iter().zip(&referrer.referenced).zip(&referrer.equalities);
-            let refers = sql::all(pairs.map(|((child, parent), equality)| {
-                equality.sql(&format!("t.{}", ident(parent)), &format!("c.{}", ident(child)))
-            }));
-            let rows = format!("FROM {} c WHERE {refers}", referrer.from);
+            let rows = referrer.rows();
             let moves = sql::any(referrer.referenced.iter().filter_map(|name| {
                 let place = self.plan.table.position(name)?;
                 let column = self.plan.column(place);

@@ -2,7 +2,6 @@
 
 mod batch;
 mod inspect;
-mod order;
 mod precheck;
 mod stamps;
 
@@ -12,7 +11,7 @@ use waybill_api::{Batch, Done, Error, InputMode, Items, Kind, Processor, Result,
 use crate::batching::{BATCH_ROWS, retry_policy};
 use crate::import::UNDO_KIND;
 
-/// Deletes the rows that an import inserted, and restores those that it updated.
+/// Deletes the rows that an import inserted, and restores those that it updated or deleted.
 ///
 /// A row that was changed, deleted or referenced since fails alone and is left as it is. Nothing cascades.
 #[derive(Clone, Copy, Debug, Default)]

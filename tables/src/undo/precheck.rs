@@ -1,5 +1,7 @@
 //! Tells, without writing, which of an import's rows can be taken back.
 
+use std::cmp::Reverse;
+
 use futures::future::BoxFuture;
 use futures::stream::{BoxStream, Fuse};
 use futures::{StreamExt, TryStreamExt};
@@ -7,14 +9,16 @@ use sqlx::PgConnection;
 use waybill_api::engine::UndoRecord;
 use waybill_api::{Item, Items, Outcome, Result, Source};
 use waybill_sheets::problem::{Fault, Problem};
+use waybill_sheets::{Notice, words};
 
-use super::inspect::{Inspector, RowState};
-use super::order::{ChildrenFirst, Verdict};
+use super::inspect::Inspector;
 use super::stamps::Notes;
 use crate::batching::{BLOCK_BYTES, BLOCK_ROWS};
+use crate::children_first::{ChildrenFirst, RowState, Verdict};
 use crate::files::{self, boundary};
 use crate::import::plan::Plan;
-use crate::import::{refusal, undo_record};
+use crate::import::refusal;
+use crate::import::undo_record::{self, Kind};
 use crate::sql;
 
 /// What the import kept about one row.
@@ -45,15 +49,36 @@ async fn precheck(source: &Source, items: &mut Items<String>) -> Result<()> {
         item.location(format!("row {row}"))
     };
 
+    for creation in plan.slots.iter().filter_map(|slot| slot.creation.as_ref()) {
+        let other = &creation.table;
+        let message = words!(
+            "any rows that the import's lookups created in {other} are left there",
+            "导入时通过查找在 {other} 中新建的记录仍会保留"
+        );
+        items.tell(files::bilingual(Notice::new("created_rows_stay", message)));
+    }
+
     let mut order = ChildrenFirst::new(inspector.referenced_within());
+    // Removals come first among the records. Those that made room for another row are undone last.
+    let (mut deleted, mut early) = (Vec::new(), Vec::new());
+    let parents_first = |deleted: &mut Vec<Verdict<Kept>>| {
+        deleted.sort_by_key(|(kept, _)| Reverse(Kind::of(&kept.line).order()));
+        std::mem::take(deleted)
+    };
     while let Some(block) = pass.next().await? {
         for (kept, state) in block {
-            if let Some(verdict) = order.offer(kept, state) {
-                items.push(item(verdict)).await?;
+            match Kind::of(&kept.line) {
+                kind if kind.is_early() => early.push((kept, state.fault)),
+                kind if kind.order() > 0 => deleted.push((kept, state.fault)),
+                _ => {
+                    for verdict in parents_first(&mut deleted).into_iter().chain(order.offer(kept, state)) {
+                        items.push(item(verdict)).await?;
+                    }
+                }
             }
         }
     }
-    for verdict in order.finish() {
+    for verdict in parents_first(&mut deleted).into_iter().chain(order.finish()).chain(early) {
         items.push(item(verdict)).await?;
     }
     Ok(())

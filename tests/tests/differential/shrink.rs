@@ -75,6 +75,7 @@ fn plainer_steps(case: &Case) -> Vec<Case> {
         let plainer = [
             import.confirm.then(|| Import { confirm: false, ..import.clone() }),
             import.undoable.then(|| Import { undoable: false, ..import.clone() }),
+            import.atomic.then(|| Import { atomic: false, ..import.clone() }),
             import.blank_keeps.then(|| Import { blank_keeps: false, ..import.clone() }),
             import.limit.map(|_| Import { limit: None, ..import.clone() }),
         ];

@@ -8,6 +8,9 @@ use crate::twin::{CAUSES, Verdict};
 
 const EVENTS: &[&str] = &[
     "blank = keep",
+    "atomic",
+    "atomic task rolled back",
+    "rows missed",
     "more than a batch",
     "exact preview",
     "preview with a warning",
@@ -45,6 +48,9 @@ impl Tally {
 
     pub fn note_import(&mut self, import: &Import) {
         self.note(&format!("mode {}", import.mode.name()));
+        if import.atomic {
+            self.note("atomic");
+        }
         if import.blank_keeps {
             self.note("blank = keep");
         }
@@ -61,7 +67,7 @@ impl Tally {
     }
 
     pub fn missing(&self) -> Vec<String> {
-        let verdicts = [Verdict::Inserted, Verdict::Updated, Verdict::Unchanged, Verdict::Filtered];
+        let verdicts = [Verdict::Inserted, Verdict::Updated, Verdict::Unchanged, Verdict::Filtered, Verdict::Deleted];
         table_names(Key::ALL, Unique::ALL, Feature::ALL)
             .chain(EXTRAS.iter().map(|column| format!("column {}", column.name)))
             .chain(Mode::ALL.map(|mode| format!("mode {}", mode.name())))

@@ -123,3 +123,18 @@ async fn a_firing_is_made_up_only_for_a_short_while_and_by_a_lasting_worker() {
     let job = rig.temporal(&["workflow", "describe", "-w", &workflow, "-o", "json"]).await.exits(0).json();
     assert!(job["executionConfig"]["taskQueue"]["name"].as_str().unwrap().ends_with(".tasks"), "{job}");
 }
+
+#[tokio::test]
+async fn a_firing_gives_the_job_the_day_for_which_it_was_scheduled_in_its_zone() {
+    let config = "[jobs.j0]\nschedule = '0 1 1 3 *'\ntime_zone = 'Asia/Shanghai'\nsteps = [{ kind = 'echo', params.say = '{day}' }]
+                  params.day = { type = 'date', default = '{yesterday}' }";
+    let lab = Lab::of(scripted(), config).await;
+    until("the worker to be ready", async || lab.count("waybill.sys_worker").await == 1).await;
+    let id = schedule_id(&lab, 0).await;
+    let times = ["--start-time", "2024-02-29T16:59:00Z", "--end-time", "2024-02-29T17:01:00Z"];
+    lab.temporal(&[&["schedule", "backfill", "-s", &id, "--overlap-policy", "AllowAll"][..], &times].concat())
+        .await
+        .exits(0);
+    until("the step", async || lab.count("waybill.sys_task WHERE job_id IS NOT NULL").await == 1).await;
+    assert_eq!(lab.row("SELECT params ->> 'say' FROM waybill.sys_task WHERE job_id IS NOT NULL").await, "2024-02-29");
+}

@@ -47,7 +47,7 @@ fn damage(bytes: &mut Vec<u8>, rng: &mut StdRng) {
 }
 
 #[test]
-fn a_segment_gives_back_what_passed_the_precheck() {
+fn a_segment_gives_back_what_passed_the_precheck_or_kept_its_data() {
     for (seed, mut rng) in cases(2000) {
         let (first, chunks) = (rng.random_range(0..i32::MAX - 4), chunks(&mut rng));
         let segment = Segment::from_bytes(Segment::new(first, &mut chunks.clone()).to_bytes()).unwrap();
@@ -55,8 +55,8 @@ fn a_segment_gives_back_what_passed_the_precheck() {
             let read =
                 segment.items(chunk_no).unwrap().into_iter().map(|item| (item.no, item.key, item.payload.into()));
             let expected = items.iter().cloned().map(|item| match item.message {
-                None => (item.no, item.key, item.payload),
-                Some(_) => Default::default(),
+                Some(_) if item.payload.is_empty() => Default::default(),
+                _ => (item.no, item.key, item.payload),
             });
             assert!(read.eq(expected), "seed {seed}");
         }

@@ -129,3 +129,23 @@ async fn the_twenty_first_task_is_refused_also_when_all_come_at_once() {
     keyed().await.is(200);
     assert_eq!((site.rig.count("waybill.sys_task").await, site.rig.stored("batch").len()), (20, 20));
 }
+
+#[tokio::test]
+async fn a_job_takes_an_upload_and_a_template_syncs_in_one_transaction() {
+    let config = format!(
+        "{CONFIG}\n[kinds.list]\ntable = 'stock'\nmode = 'sync'\nmax_missing = 1\natomic = true\nallow = ['*']
+         [jobs.sheet]\nallow = ['*']\nsteps = [{{ kind = 'list', file = '{{upload}}' }}]"
+    );
+    let site = Site::working(&config).await;
+    let user = site.user(&["clerk"]).await;
+    let kinds = user.get("/kinds").await.json();
+    assert_eq!(kinds.as_array().unwrap().iter().find(|kind| kind["name"] == "sheet").unwrap()["input"], "file");
+    user.create(&[("kind", "sheet")]).await.refuses(422, "needs a file");
+    user.create(&[("kind", "sheet"), ("params", r#"{"upload": "s.csv"}"#)]).await.refuses(403, "part of a path");
+    user.create(&[("kind", "list"), ("max_errors", "9"), ("s.csv", STOCK)]).await.refuses(422, "`max_errors` to 0");
+
+    let job = user.run(&[("kind", "sheet"), ("s.csv", "sku,count\nA,1\nB,2\n")]).await;
+    assert_eq!((job.status.as_str(), job.source_name.as_str()), ("succeeded", "s.csv"));
+    let task = user.run(&[("kind", "list"), ("s.csv", "sku,count\nA,1\n")]).await;
+    assert_eq!((task.unchanged, task.deleted, site.rig.count("stock").await), (1, 1, 1));
+}

@@ -150,6 +150,10 @@ impl Load {
         ["inserted", "updated", "unchanged"].map(|name| self.task[name].as_i64().unwrap_or_else(|| panic!("{self:#?}")))
     }
 
+    pub fn deleted(&self) -> i64 {
+        self.task["deleted"].as_i64().unwrap()
+    }
+
     /// Each failed row's number and message.
     pub fn messages(&self) -> Vec<(i64, &str)> {
         self.failures.iter().map(|failed| (failed.row, failed.message.as_str())).collect()

@@ -92,3 +92,34 @@ async fn a_sequence_that_no_column_owns_is_moved_past_the_files_values() {
     case.import("", "id,ticket,code\n7,20,30\n3,21,40\n").await;
     assert_eq!(case.rows("SELECT nextval('ids') a, nextval('tickets') b, nextval('codes') c").await, ["8,22,1"]);
 }
+
+#[tokio::test]
+async fn a_partial_expression_index_finds_rows_among_the_living_ones_of_the_tenant() {
+    let case = Case::new(
+        "CREATE TABLE t (id serial PRIMARY KEY, tenant int NOT NULL, n varchar(40) NOT NULL, name text, deleted_at date);
+         CREATE UNIQUE INDEX living ON t (tenant, lower(n)) WHERE deleted_at IS NULL;
+         INSERT INTO t (tenant, n, name, deleted_at) VALUES
+             (1, 'A@x', 'living', NULL), (1, 'a@x', 'gone', '2020-01-01'), (1, 'b@x', 'gone', '2020-01-01'), (2, 'a@x', 'theirs', NULL)",
+    )
+    .await;
+    let (file, args) = ("n,name\na@X,first\nB@x,second\nb@X,third\n", ["--scope", "tenant=1", "--undoable"]);
+    let everything = "SELECT tenant, n, name FROM t ORDER BY id";
+    let before = case.rows(everything).await;
+    for key in ["key = ['n']", "key_index = 'living'"] {
+        let load = case.import_with(&format!("mode = 'upsert'\nscope = ['tenant']\n{key}"), file, &args).await;
+        assert_eq!((load.counts(), load.codes()), ([1, 1, 0], vec!["4 key_repeated".to_owned()]));
+        let rows = ["1,A@x,first", "1,a@x,gone", "1,b@x,gone", "2,a@x,theirs", "1,B@x,second"];
+        assert_eq!(case.rows(everything).await, rows);
+        case.undo(&load).await;
+        assert_eq!(case.rows(everything).await, before);
+    }
+
+    // Rows outside the index are neither missing nor counted.
+    let sync = "mode = 'sync'\nscope = ['tenant']\nkey = ['n']\nmissing = 'set:deleted_at={now}'\nmax_missing = 1";
+    assert_eq!(case.import_with(sync, "n\nc@x\n", &args).await.counts(), [1, 1, 0]);
+    assert_eq!(case.rows("SELECT n FROM t WHERE deleted_at = current_date").await, ["A@x"]);
+
+    case.sql("CREATE UNIQUE INDEX named ON t (tenant, n) WHERE name = 'x'").await;
+    let refusal = case.refusal("mode = 'upsert'\nkey = ['tenant', 'n']", &[]).await;
+    assert!(refusal.contains("name one of living, named with --key-index"), "{refusal}");
+}

@@ -1,5 +1,6 @@
 //! Imports into tables, exports from them, and the files of both.
 
+mod atomic;
 mod batches;
 mod case;
 mod changes;
@@ -12,11 +13,17 @@ mod exports;
 mod files;
 mod headers;
 mod keys;
+mod loads;
+mod lookups;
 mod modes;
 mod notices;
 mod parts;
 mod properties;
+mod removals;
 mod round_trips;
+mod shaping;
+mod statements;
+mod sync;
 mod templates;
 mod tenants;
 mod trees;

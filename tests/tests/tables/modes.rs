@@ -1,4 +1,4 @@
-//! Insert, upsert and skip-existing.
+//! Insert, upsert, skip-existing and update, and keys that repeat.
 
 use serde_json::json;
 
@@ -123,7 +123,7 @@ async fn the_preview_counts_outcomes_and_masks_sensitive_changes() {
     let changes = [change("qty", "2", "7"), change("note", "***", "***")];
     assert_eq!(
         load.task["preview"],
-        json!({ "insert": 1, "update": 1, "unchanged": 1, "fail": 1, "changes": changes })
+        json!({ "insert": 1, "update": 1, "unchanged": 1, "delete": 0, "create": 0, "fail": 1, "changes": changes })
     );
     assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["a,1,kept", "b,2,kept"]);
 }
@@ -167,4 +167,46 @@ async fn a_table_of_1600_columns_is_upserted_and_undone() {
     assert_eq!(load.counts(), [0, 1, 0]);
     assert_eq!(case.undo(&load).await.messages(), []);
     assert_eq!(case.rows("SELECT c1, c1599 FROM t").await, ["1,1"]);
+}
+
+#[tokio::test]
+async fn update_changes_only_stored_rows_and_needs_neither_other_columns_nor_the_right_to_insert() {
+    let case = Case::as_role(
+        "CREATE TABLE t (id serial PRIMARY KEY, name text NOT NULL, qty int CHECK (qty >= 0));
+         INSERT INTO t VALUES (1, 'a', 1), (2, 'b', 2), (3, 'c', 3), (4, 'd', 4);
+         GRANT SELECT, UPDATE (qty) ON t TO {role}",
+    )
+    .await;
+    let file = "id,qty\n1,1\n2,20\n3,-3\n4,40\n9,-9\n";
+    let held = case.import_with("mode = 'update'", file, &["--confirm", "--undoable"]).await;
+    case.sql("DELETE FROM t WHERE id = 4").await;
+    let load = case.then("confirm", &held).await;
+    assert_eq!(load.codes(), ["4 check", "5 write:key_unknown", "6 key_unknown"]);
+    assert_eq!((load.counts(), load.warnings()), ([0, 1, 1], String::new()));
+    assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["1,a,1", "2,b,20", "3,c,3"]);
+    let undo = case.undo(&load).await;
+    assert_eq!(undo.counts(), [0, 1, 0], "{undo:?}");
+    assert_eq!(case.rows("SELECT qty FROM t ORDER BY id").await, ["1", "2", "3"]);
+}
+
+#[tokio::test]
+async fn identical_repeats_merge_and_differing_ones_fail() {
+    let case = Case::new(STOCK).await;
+    let file = "sku,qty,other\nc,1,x\nc,01,y\nc,2,\na,1,\na,1,\nd,x,\nd,x,\n";
+    let load = case.import("duplicates = 'merge'\nignore = ['other']", file).await;
+    assert_eq!(load.codes(), ["4 key_repeated", "5 key_exists", "7 not_an_integer", "8 not_an_integer"]);
+    assert_eq!(load.counts(), [1, 0, 2]);
+    assert_eq!(case.rows("SELECT sku, qty FROM t WHERE sku > 'b'").await, ["c,1"]);
+}
+
+#[tokio::test]
+async fn the_last_repeat_with_no_other_problem_wins_however_far_down_it_is() {
+    let case = Case::new(&format!("{STOCK}; ALTER TABLE t ADD CHECK (qty >= 0)")).await;
+    let between: String = (0..4500).map(|n| format!("k{n},0\n")).collect();
+    let load = case
+        .import("mode = 'upsert'\nduplicates = 'last'", &format!("sku,qty\na,5\nc,6\n{between}a,7\nc,8\nc,-1\n"))
+        .await;
+    assert_eq!((load.counts(), load.codes()), ([4501, 1, 0], vec!["4506 check,key_repeated".to_owned()]));
+    assert_eq!(load.task["filtered"], 2);
+    assert_eq!(case.rows("SELECT sku, qty FROM t WHERE qty > 0 ORDER BY 1").await, ["a,7", "b,2", "c,8"]);
 }

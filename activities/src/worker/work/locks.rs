@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::time::Instant;
+use waybill_api::engine::Timeout;
 use waybill_ledger::Blocked;
 
 use super::{WATCH_EVERY, Working};
@@ -40,10 +41,13 @@ impl Working<'_> {
             let before = self.blocker.swap(blocked.map_or(0, |blocked| blocked.by), Ordering::Relaxed);
             let Some(blocked) = blocked else { continue };
             let since = *since.insert(since.filter(|_| before == blocked.by).unwrap_or_else(Instant::now));
-            let patience = if self.slot.taken() >= self.engine.policy.slots || self.engine.pools.is_crowded() {
+            let patience = if self.is_in_the_way() {
                 BRIEF_WAIT
             } else if self.stop.is_cancelled() {
                 WAIT_WHILE_STOPPING
+            } else if self.task.options.atomic {
+                // It would lose all that it has written.
+                Duration::MAX
             } else {
                 LONGEST_WAIT
             };
@@ -53,6 +57,23 @@ impl Working<'_> {
                 let _ = ledger.show_lock_wait(self.attempt.id, &reason(blocked.by)).await;
             }
         }
+    }
+
+    /// Whether its worker has no slot or connection to spare.
+    fn is_in_the_way(&self) -> bool {
+        self.slot.taken() >= self.engine.policy.slots || self.engine.pools.is_crowded()
+    }
+
+    /// Says that the work waits for a lock, where `lock_timeout` ends each wait before the watch would.
+    pub(super) async fn show_lock_wait(&self) -> WorkResult {
+        let reason = match self.lock_wait() {
+            Some(WorkError::Outage(reason)) => reason,
+            _ => Timeout::Lock.reason().to_owned(),
+        };
+        if self.is_in_the_way() {
+            return Err(WorkError::Outage(reason));
+        }
+        Ok(self.engine.ledger.show_lock_wait(self.attempt.id, &reason).await?)
     }
 
     /// Why the work has just waited, if it was for a lock.

@@ -173,6 +173,31 @@ fn too_many_names() -> ReadError {
     ReadError::unreadable("the workbook's styles or names take too much memory: copy the table to a new one")
 }
 
+/// The visible sheets that have data.
+pub(super) fn sheet_names(path: &Path, container: Container, rules: &Rules) -> Result<Vec<String>> {
+    let list = || {
+        let mut book = open_book(path, container, rules)?;
+        let mut tabs = book.tabs();
+        tabs.retain(|tab| tab.visible && tab.name != super::CHOICES_SHEET && book.has_data(&tab.name));
+        Ok(tabs.into_iter().map(|tab| tab.name).collect())
+    };
+    std::thread::scope(|threads| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(threads, list);
+        thread.map_err(ReadError::Io)?.join().unwrap_or_else(|_| Err(panicked()))
+    })
+}
+
+fn open_book(path: &Path, container: Container, rules: &Rules) -> Result<Box<dyn Book>> {
+    match container {
+        Container::Compound => xls::open(path, rules),
+        Container::Zip => match Package::open(path, rules)? {
+            package if package.has("mimetype") || package.has("content.xml") => ods::open(package, rules),
+            package if package.has("xl/workbook.bin") => xlsb::open(package, rules),
+            package => xlsx::open(package, rules),
+        },
+    }
+}
+
 fn parse(
     path: &Path,
     container: Container,
@@ -181,14 +206,7 @@ fn parse(
     out: &SyncSender<Message>,
     reusable: Receiver<Vec<Row>>,
 ) -> Result<()> {
-    let mut book = match container {
-        Container::Compound => xls::open(path, rules)?,
-        Container::Zip => match Package::open(path, rules)? {
-            package if package.has("mimetype") || package.has("content.xml") => ods::open(package, rules)?,
-            package if package.has("xl/workbook.bin") => xlsb::open(package, rules)?,
-            package => xlsx::open(package, rules)?,
-        },
-    };
+    let mut book = open_book(path, container, rules)?;
     let tabs = book.tabs();
     let chosen = choose(&tabs, wanted)?;
     let mut parts = vec![tabs[chosen].name.as_str()];

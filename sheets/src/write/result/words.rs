@@ -25,6 +25,7 @@ pub enum RowStatus {
     Updated,
     Unchanged,
     Filtered,
+    Deleted,
     NotWritten,
 }
 
@@ -36,6 +37,7 @@ impl RowStatus {
             Self::Updated => ("updated", "已更新"),
             Self::Unchanged => ("unchanged", "未变化"),
             Self::Filtered => ("filtered", "已过滤"),
+            Self::Deleted => ("deleted", "已删除"),
             Self::NotWritten => ("not written", "未写入"),
         };
         if language == Language::Chinese { chinese } else { english }

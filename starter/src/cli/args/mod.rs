@@ -2,6 +2,7 @@
 
 mod options;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
@@ -56,9 +57,18 @@ pub enum Command {
     #[command(after_help = "Examples:
   waybill import orders.xlsx --table orders --errors failed.xlsx
   waybill import prices.csv --table prices --mode upsert --key sku --confirm --undoable
+  waybill import 's3://drop/prices-*.zip' --table prices --mode sync --missing set:active=false --atomic
   waybill import countries.csv --table countries --create
   gunzip -c dump.tsv.gz | waybill import - --table events --columns id,at,body --null '\\N'")]
     Import(Import),
+    /// Import a folder of files, or a workbook of sheets, into the tables that they are named after
+    #[command(after_help = "The tables are loaded as one job, each after those that it refers to. With --errors OUT, \
+each table's failed rows go to a file whose name ends in OUT's.
+
+Examples:
+  waybill load dump/ --no-trim
+  waybill load shop.xlsx --mode upsert --errors failed.xlsx")]
+    Load(Load),
     /// Say what an import would do, with no task and nothing written
     #[command(
         after_help = "Examples:\n  waybill check orders.xlsx --table orders\n  waybill check orders.xlsx --kind orders"
@@ -67,10 +77,12 @@ pub enum Command {
     /// Print a CREATE TABLE that fits a file
     #[command(after_help = "Example:\n  waybill schema orders.xlsx --table orders")]
     Schema(Schema),
-    /// Write a table to a file
+    /// Write a table or a query to a file
     #[command(after_help = "Examples:
   waybill export --table orders --output orders.xlsx
-  waybill export --table orders --output orders.csv --raw")]
+  waybill export --table orders --output orders.csv --raw
+  waybill export --query 'SELECT * FROM orders WHERE NOT paid' --output s3://reports/unpaid.csv
+  waybill export --kind orders --output orders.xlsx")]
     Export(Export),
     /// Write a blank workbook for a table or a kind
     #[command(after_help = "Example:\n  waybill template --table orders --output orders.xlsx")]
@@ -148,6 +160,8 @@ pub enum JobCommand {
     #[command(after_help = "Example:\n  waybill job run nightly --param dir=/data/2024-01-31")]
     Run {
         name: String,
+        /// The file for the steps that read {upload}: a path, a store URL, or - for standard input
+        file: Option<PathBuf>,
         /// A parameter of the job
         #[arg(long, value_name = "K=V", value_parser = pair)]
         param: Vec<(String, String)>,

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use clap::Args;
+use serde::Serialize;
 use waybill_api::{DetailStatus, ErrorLimit, Language, Stage, TaskId};
 use waybill_sheets::ReadOptions;
 
@@ -20,6 +21,20 @@ pub struct Import {
     /// First create the table, as `waybill schema` prints it
     #[arg(long)]
     pub create: bool,
+    #[command(flatten)]
+    pub matching: Matching,
+    #[command(flatten)]
+    pub verdicts: Verdicts,
+    #[command(flatten)]
+    pub control: Control,
+    #[command(flatten)]
+    pub reading: ReadOptions,
+}
+
+#[derive(Args)]
+pub struct Load {
+    /// A folder of files, or a workbook of sheets, each named after its table: a path or a store URL
+    pub path: PathBuf,
     #[command(flatten)]
     pub matching: Matching,
     #[command(flatten)]
@@ -84,17 +99,36 @@ pub struct Target {
     pub kind: Option<String>,
 }
 
-#[derive(Args, Default)]
+/// The flags that are keys of a template.
+#[derive(Args, Clone, Default, PartialEq, Serialize)]
 pub struct Matching {
-    /// What happens to a row whose key is in the table [default: insert]
-    #[arg(long, value_parser = ["insert", "upsert", "skip-existing"])]
+    /// What the file's rows do to the table [default: insert]
+    #[arg(long, value_parser = ["insert", "upsert", "skip-existing", "update", "delete", "sync"])]
     pub mode: Option<String>,
     /// The columns that identify a row [default: the primary key]
     #[arg(long, value_name = "COL,..", value_delimiter = ',')]
     pub key: Vec<String>,
+    /// The unique index that identifies a row, which may be partial or on expressions
+    #[arg(long, value_name = "NAME", conflicts_with = "key")]
+    pub key_index: Option<String>,
+    /// What happens to rows that repeat a key: they fail, identical ones merge, or the last wins [default: fail]
+    #[arg(long, value_parser = ["fail", "merge", "last"])]
+    pub duplicates: Option<String>,
     /// Take values for identity columns from the file, and advance their sequences
     #[arg(long)]
     pub identity: bool,
+    /// Fail a file that has fewer rows
+    #[arg(long, value_name = "N")]
+    pub min_rows: Option<u64>,
+    /// For a sync: mark the rows that the file lacks, as in set:active=false [default: delete]
+    #[arg(long, value_name = "set:COL=VALUE")]
+    pub missing: Option<String>,
+    /// For a sync: mark the rows that the file has, as in set:active=true
+    #[arg(long, value_name = "set:COL=VALUE")]
+    pub present: Option<String>,
+    /// For a sync: fail if the file lacks more stored rows than N or N% [default: 20%]
+    #[arg(long, value_name = "N")]
+    pub max_missing: Option<ErrorLimit>,
 }
 
 #[derive(Args)]
@@ -118,6 +152,9 @@ pub struct Control {
     /// Keep what `waybill undo` needs
     #[arg(long)]
     pub undoable: bool,
+    /// Write all rows in one transaction, or none
+    #[arg(long, conflicts_with = "rate")]
+    pub atomic: bool,
     /// Write at most this many rows a second
     #[arg(long, value_name = "N")]
     pub rate: Option<NonZeroU32>,
@@ -136,11 +173,18 @@ pub struct Start {
 }
 
 #[derive(Args)]
+#[command(group = clap::ArgGroup::new("rows").required(true))]
 pub struct Export {
     /// The table or view: NAME or SCHEMA.NAME
-    #[arg(long)]
-    pub table: String,
-    /// Where to write it, or - for standard output; its extension chooses the format
+    #[arg(long, group = "rows")]
+    pub table: Option<String>,
+    /// One SELECT
+    #[arg(long, group = "rows", value_name = "SQL")]
+    pub query: Option<String>,
+    /// An import from waybill.toml, whose table is written so that it can be edited and imported again
+    #[arg(long, group = "rows")]
+    pub kind: Option<String>,
+    /// A path, a store URL, or - for standard output; its extension chooses the format
     #[arg(long, short, value_name = "FILE", required_unless_present = "detach")]
     pub output: Option<PathBuf>,
     /// The format [default: by the extension, else xlsx]

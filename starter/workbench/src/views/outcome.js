@@ -39,6 +39,7 @@ export function outcome(store, task) {
 export function preview(store, task) {
   const { t } = store;
   const { insert = 0, update = 0, unchanged = 0, fail = 0, changes = [] } = task.preview ?? {};
+  const { delete: remove = 0, create = 0 } = task.preview ?? {};
   const value = (/** @type {string} */ tag, /** @type {string | null} */ text) =>
     h("td", {}, text === null ? h("em.muted", {}, t.empty) : h(tag, {}, h("bdi", {}, text)));
   const change = (/** @type {Change} */ { item_no, item_name, field, old, new: next }) =>
@@ -81,6 +82,8 @@ export function preview(store, task) {
         {},
         figure(t.preview.insert, t.count(insert), insert > 0 && "good"),
         figure(t.preview.update, t.count(update), update > 0 && "info"),
+        remove > 0 && figure(t.preview.delete, t.count(remove), "bad"),
+        create > 0 && figure(t.preview.create, t.count(create), "info"),
         figure(t.preview.unchanged, t.count(unchanged)),
         figure(t.preview.fail, t.count(fail), fail > 0 && "bad"),
       ),

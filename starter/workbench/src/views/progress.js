@@ -71,7 +71,7 @@ function pace({ t }, watch, task) {
   const [done, total] = measure(task);
   const now = isFinal(task) || task.hold ? null : watch.pace;
   const failed = task.progress_total === null ? task.failed : 0;
-  const outcomes = /** @type {const} */ (["inserted", "updated", "unchanged", "filtered"]).filter(
+  const outcomes = /** @type {const} */ (["inserted", "updated", "deleted", "unchanged", "filtered"]).filter(
     (name) => task[name] > 0 && task.input_mode !== "receipts",
   );
   // The time of a task that waited for a person says nothing about the work.

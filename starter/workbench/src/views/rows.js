@@ -84,7 +84,7 @@ function verdict({ t, watch }, { status, outcome, message }) {
   if (watch?.task?.input_mode === "receipts") return h("span.pill.good", {}, t.filters.written);
   return h(
     "span.pill",
-    { class: { inserted: "good", updated: "info", unchanged: "plain", filtered: "plain" }[outcome] },
+    { class: { inserted: "good", updated: "info", deleted: "info", unchanged: "plain", filtered: "plain" }[outcome] },
     t.outcomes[outcome],
   );
 }

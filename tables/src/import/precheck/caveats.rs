@@ -5,17 +5,20 @@ use waybill_sheets::{Notice, Words, words};
 use crate::catalog::Column;
 use crate::import::ImportMode;
 use crate::import::plan::Plan;
+use crate::import::target::Target;
 use crate::sql;
 
 /// `unseen` are the referenced tables of which the role cannot see every row.
-pub(super) fn caveats(plan: &Plan, unseen: &[String]) -> Vec<Notice> {
+pub(super) fn caveats(target: &Target, plan: &Plan, unseen: &[String]) -> Vec<Notice> {
     let table = &plan.table;
-    let mut triggers = table.insert_triggers.clone();
+    let mut triggers = if plan.mode.inserts() { table.insert_triggers.clone() } else { Vec::new() };
+    triggers.extend(table.delete_triggers.iter().filter(|_| plan.deletes()).cloned());
     triggers.extend(table.update_triggers.iter().filter(|_| plan.updated().next().is_some()).cloned());
     triggers.sort();
     triggers.dedup();
     let is_left_to_triggers = |(place, column): &(usize, &Column)| {
         table.before_insert
+            && plan.mode.inserts()
             && column.not_null
             && column.default.is_none()
             && !column.generated
@@ -33,6 +36,10 @@ pub(super) fn caveats(plan: &Plan, unseen: &[String]) -> Vec<Notice> {
         (words!("what row-level security refuses or hides", "行级安全策略拒绝或隐藏的内容"), table.row_security),
         (words!("what the table's rules do", "表的规则的作用"), table.rules),
         (words!("whether a partition takes each row", "每一行是否都有分区可放"), table.partition_rules),
+        (
+            words!("whether a changed row refers to one that is missing", "修改后的行是否引用了缺失的行"),
+            plan.mode == ImportMode::Sync && plan.deletes() && table.refers_to_itself(),
+        ),
         (words!("the keys in the table, which this role may not read", "此角色无权读取的已有键值"), is_blind),
     ];
     let listed = lists.into_iter().filter(|(_, names)| !names.is_empty()).map(|(Words { english, chinese }, names)| {
@@ -52,7 +59,8 @@ pub(super) fn caveats(plan: &Plan, unseen: &[String]) -> Vec<Notice> {
         "{table} 是 UNLOGGED 表：PostgreSQL 崩溃后它会被清空，无论本任务的回执如何"
     );
     let unlogged = table.unlogged.then(|| Notice::new("unlogged", message));
-    let unmoved = plan.slots.iter().filter(|slot| slot.inserted && !plan.advanced.contains(&slot.column));
+    let unmoved =
+        plan.slots.iter().filter(|slot| slot.inserted && plan.mode.inserts() && !plan.advanced.contains(&slot.column));
     let unmoved = unmoved.filter_map(|slot| plan.column(slot.column).sequence.as_ref()).map(|sequence| {
         let message = words!(
             "the sequence {sequence} is not moved past the file's values",
@@ -61,5 +69,10 @@ pub(super) fn caveats(plan: &Plan, unseen: &[String]) -> Vec<Notice> {
         Notice::new("sequence_behind", message)
             .advise(Words::verbatim(format!("GRANT SELECT, UPDATE ON SEQUENCE {sequence}")))
     });
-    unlogged.into_iter().chain(unforeseen).chain(unmoved).collect()
+    let message = words!(
+        "the file is the result of an earlier import, so it is upserted and nothing is removed",
+        "该文件是此前导入的结果文件，因此只做新增和更新，不会移除任何行"
+    );
+    let upserted = (plan.mode != target.template.mode).then(|| Notice::new("nothing_removed", message));
+    upserted.into_iter().chain(unlogged).chain(unforeseen).chain(unmoved).collect()
 }

@@ -32,6 +32,10 @@ pub(super) struct Test {
     pub is_constraint: bool,
     /// For a reference to the same table: the claim that may satisfy it, and the place of its own token.
     pub parent: Option<(usize, usize)>,
+    /// For a unique index whose values a sync may free: the place of the token that names the row which holds one.
+    pub holder: Option<usize>,
+    /// Whether it is that of the key's own index.
+    pub is_key: bool,
 }
 
 pub(super) struct Constraints<'p> {
@@ -64,9 +68,13 @@ pub(super) async fn gather<'p>(
         let rules = &target.rules[column];
         let ruled =
             rules.min.is_some() || rules.max.is_some() || plan.key.contains(&column) || target.is_numbered(column);
-        ruled || lists.any(|names| table.sources(names).is_some_and(|sources| sources.contains(&column)))
+        let is_checked = target.shaping.checks.iter().any(|(check, _)| check.sources(table).contains(&column));
+        ruled
+            || is_checked
+            || plan.formula(column).is_some()
+            || lists.any(|names| table.sources(names).is_some_and(|sources| sources.contains(&column)))
     };
-    let incoming = Incoming::new(plan, |column| (matches && plan.mode == ImportMode::Upsert) || asked(column));
+    let incoming = Incoming::new(plan, |column| (matches && plan.mode.updates()) || asked(column));
     let constraints = Constraints {
         incoming,
         matches,
@@ -76,8 +84,14 @@ pub(super) async fn gather<'p>(
         unseen: Vec::new(),
     };
     let mut builder = Builder { plan, scope_filter, constraints };
+    builder.formulas();
     builder.ranges(target);
+    if plan.mode == ImportMode::Delete {
+        plan.key_unique().into_iter().for_each(|place| builder.unique(place, &table.uniques[place], false));
+        return Ok(builder.constraints);
+    }
     builder.numbered_columns();
+    builder.rules(target);
     builder.checks();
     for (place, unique) in table.uniques.iter().enumerate() {
         builder.unique(place, unique, stored);
@@ -96,9 +110,33 @@ struct Builder<'p, 'c> {
 }
 
 impl Builder<'_, '_> {
-    fn add(&mut self, columns: Vec<usize>, fault: Fault, sql: String) {
-        let is_constraint = !matches!(fault, Fault::OutOfRange { .. } | Fault::IdentityValue);
-        self.constraints.tests.push(Test { columns, fault, sql, is_constraint, parent: None });
+    fn add(&mut self, columns: Vec<usize>, fault: Fault, sql: String) -> &mut Test {
+        let is_constraint = !matches!(fault, Fault::OutOfRange { .. } | Fault::IdentityValue | Fault::Rule { .. });
+        let tests = &mut self.constraints.tests;
+        let place = tests.len();
+        tests.push(Test { columns, fault, sql, is_constraint, parent: None, holder: None, is_key: false });
+        &mut tests[place]
+    }
+
+    /// Each derived value is worked out, so that an error in it fails its row here.
+    fn formulas(&mut self) {
+        let plan = self.plan;
+        for slot in &plan.slots {
+            let (Some(formula), column) = (&slot.formula, plan.column(slot.column)) else { continue };
+            let nulls = format!("num_nulls({}::{})", self.value(slot.column), column.declared);
+            let empty = failing(&format!("{nulls} > {}", u8::from(!column.not_null)));
+            self.add(formula.reads.clone(), Fault::Required, format!("CASE WHEN {IS_WRITTEN} THEN {empty} END"));
+        }
+    }
+
+    fn rules(&mut self, target: &Target) {
+        let (plan, table) = (self.plan, &self.plan.table);
+        for (check, message) in &target.shaping.checks {
+            let columns = plan.underived(check.sources(table));
+            let broken = failing(&format!("NOT {}::boolean", check.over(table, |column| self.value(column))));
+            let fault = Fault::Rule { message: message.clone() };
+            self.add(columns, fault, format!("CASE WHEN {IS_WRITTEN} THEN {broken} END"));
+        }
     }
 
     fn ranges(&mut self, target: &Target) {
@@ -125,7 +163,7 @@ impl Builder<'_, '_> {
             if !slot.inserted {
                 wrong.push(format!("(NOT s.found AND {given} IS NOT NULL)"));
             }
-            if (column.identity || !slot.inserted) && self.constraints.matches && plan.mode == ImportMode::Upsert {
+            if (column.identity || !slot.inserted) && self.constraints.matches && plan.mode.updates() {
                 wrong.push(format!("{given} <> {}", column.of("t")));
             }
             if !wrong.is_empty() {
@@ -148,7 +186,8 @@ impl Builder<'_, '_> {
         let (plan, table) = (self.plan, &self.plan.table);
         let Some(columns) = self.foreseeable(&unique.columns) else { return };
         let positions = table.positions(&unique.columns).unwrap_or_default();
-        let matched = plan.mode != ImportMode::Insert && table.unique_within(&plan.key) == Some(place);
+        let is_key = plan.key_unique() == Some(place);
+        let matched = is_key && plan.mode != ImportMode::Insert;
         // Each term in the index, and in the new row.
         let terms: Vec<(String, String)> = if unique.plain {
             positions.iter().map(|place| (plan.column(*place).of("o"), self.value(*place))).collect()
@@ -156,12 +195,14 @@ impl Builder<'_, '_> {
             unique.terms.iter().map(|term| (term.clone(), self.over(&unique.columns, term))).collect()
         };
         let compared = || terms.iter().zip(&unique.equalities);
-        let indexed = unique.predicate.iter().map(|predicate| self.over(&unique.columns, predicate));
+        // Two rows that find the same stored row compete for it, also if one takes it out of a partial index.
+        let indexed =
+            unique.predicate.iter().filter(|_| !matched).map(|predicate| self.over(&unique.columns, predicate));
         let filled = terms.iter().filter(|_| !unique.nulls_equal).map(|(_, value)| format!("num_nulls({value}) = 0"));
         let indexed = sql::all(indexed.chain(filled));
 
         // A key that matched no row cannot collide with one, unless the index is wider than the scope.
-        if stored && !(matched && positions.len() == plan.key.len()) {
+        if stored && !(matched && plan.key.iter().all(|column| positions.contains(column))) {
             let same = compared().map(|((term, value), equality)| match unique.nulls_equal {
                 true => equality.sql_with_nulls(term, value),
                 false => equality.sql(term, value),
@@ -169,14 +210,21 @@ impl Builder<'_, '_> {
             let another = self.constraints.matches.then(|| {
                 format!("(s.found AND {}) IS NOT TRUE", plan.same_key("o", |column| plan.column(column).of("t")))
             });
-            let sql = format!(
-                "CASE WHEN {IS_WRITTEN} AND {indexed} THEN (
-                     SELECT CASE WHEN {} THEN '{FAILED}' ELSE '{OUTSIDE_SCOPE}' END FROM {} o WHERE {} LIMIT 1) END",
-                self.scope_filter.contain(table, table, "o"),
-                table.only(),
-                sql::all(same.chain(unique.predicate.iter().map(|predicate| format!("({predicate})"))).chain(another))
-            );
-            self.add(columns.clone(), Fault::KeyExists, sql);
+            let holds =
+                sql::all(same.chain(unique.predicate.iter().map(|predicate| format!("({predicate})"))).chain(another));
+            let of_holder = |value: String| {
+                let holder = format!("SELECT {value} FROM {} o WHERE {holds} LIMIT 1", table.only());
+                format!("CASE WHEN {IS_WRITTEN} AND {indexed} THEN ({holder}) END")
+            };
+            let is_marked = plan.missing.iter().any(|fixed| positions.contains(&fixed.column));
+            let holder = (plan.mode == ImportMode::Sync && !matched && (plan.deletes() || is_marked)).then(|| {
+                self.constraints.tokens.push(of_holder(plan.identity("o")));
+                self.constraints.tokens.len() - 1
+            });
+            let inside = self.scope_filter.contain(table, table, "o");
+            let sql = of_holder(format!("CASE WHEN {inside} THEN '{FAILED}' ELSE '{OUTSIDE_SCOPE}' END"));
+            let test = self.add(columns.clone(), Fault::KeyExists, sql);
+            (test.holder, test.is_key) = (holder, is_key);
         }
 
         let referenced =
@@ -184,7 +232,8 @@ impl Builder<'_, '_> {
         let is_strict = unique.plain && !unique.nulls_equal && !unique.equalities.iter().any(Equality::is_loose);
         let alone = is_strict && !referenced && (matched || !self.constraints.matches);
         let slot = |column: &usize| {
-            plan.slot(*column).filter(|_| plan.scope.contains(column) || has_one_spelling(plan.column(*column)))
+            let is_spelt = plan.scope.contains(column) || has_one_spelling(plan.column(*column));
+            plan.slot(*column).filter(|_| is_spelt && plan.formula(*column).is_none())
         };
         let token = match positions
             .iter()
@@ -197,7 +246,9 @@ impl Builder<'_, '_> {
                 Token::Spelt(self.token(&indexed, compared().map(|((_, value), equality)| equality.spelling(value))))
             }
         };
-        self.constraints.claims.push(Claim { unique: place, columns, token, matched });
+        let columns = if matched { table.positions(&unique.key_columns()).unwrap_or(columns) } else { columns };
+        let slots = columns.iter().filter_map(|column| plan.slot(*column)).collect();
+        self.constraints.claims.push(Claim { unique: place, columns, slots, token, is_key, matched });
     }
 
     fn foreign_key(&mut self, key: &ForeignKey, other: &Table) {
@@ -227,7 +278,7 @@ impl Builder<'_, '_> {
             (true, false) => "NULL".to_owned(),
             (false, _) => format!("'{FAILED}'"),
         };
-        let changed = columns.iter().filter(|_| self.constraints.matches && plan.mode == ImportMode::Upsert);
+        let changed = columns.iter().filter(|_| self.constraints.matches && plan.mode.updates());
         let changed = sql::any(changed.map(|column| self.constraints.incoming.changes(*column)));
         let sql = format!(
             "CASE WHEN s.found AND NOT ({changed}) THEN NULL
@@ -242,7 +293,7 @@ impl Builder<'_, '_> {
         );
         let parent = if key.to_self { self.parent(key, &format!("{nulls} = 0")) } else { None };
         let fault = Fault::ForeignKey { table: key.other_name.clone() };
-        self.constraints.tests.push(Test { columns, fault, sql, is_constraint: true, parent });
+        self.add(columns, fault, sql).parent = parent;
     }
 
     fn parent(&mut self, key: &ForeignKey, filled: &str) -> Option<(usize, usize)> {
@@ -267,7 +318,7 @@ impl Builder<'_, '_> {
     /// The columns that these are made from, unless one is made up afresh for each row.
     fn foreseeable(&self, names: &[String]) -> Option<Vec<usize>> {
         let known = |column: &usize| self.plan.slot(*column).is_some() || !self.plan.column(*column).volatile;
-        self.plan.table.sources(names).filter(|columns| columns.iter().all(known))
+        self.plan.table.sources(names).map(|columns| self.plan.underived(columns)).filter(|it| it.iter().all(known))
     }
 
     /// SQL for a column of the row after the write.
@@ -276,8 +327,7 @@ impl Builder<'_, '_> {
         let value = match &column.formula {
             Some(formula) => self.over(&column.reads, formula),
             None if self.constraints.matches => {
-                let stored =
-                    if self.plan.mode == ImportMode::Upsert { incoming.updated(place) } else { column.of("t") };
+                let stored = if self.plan.mode.updates() { incoming.updated(place) } else { column.of("t") };
                 format!("CASE WHEN s.found THEN {stored} ELSE {} END", incoming.inserted(place, true))
             }
             None => incoming.inserted(place, true),
@@ -289,8 +339,7 @@ impl Builder<'_, '_> {
     fn over(&self, names: &[String], expression: &str) -> String {
         let named = self.plan.table.positions(names).unwrap_or_default().into_iter().map(|place| {
             let column = self.plan.column(place);
-            let collation = column.collation.as_ref().map(|name| format!(" COLLATE {name}")).unwrap_or_default();
-            format!("{}{collation} AS {}", self.value(place), column.quoted())
+            format!("{}{} AS {}", self.value(place), column.collate(), column.quoted())
         });
         format!("(SELECT {expression} FROM (SELECT {}) r)", sql::list(named))
     }

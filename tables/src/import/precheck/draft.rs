@@ -11,7 +11,8 @@ use waybill_sheets::rows::Digest;
 
 use crate::files::{causes, receipt_problems};
 use crate::import::ImportMode;
-use crate::import::line::{self, CheckedRow, Value};
+use crate::import::checked_row::{CheckedRow, Role};
+use crate::import::line::{self, Value};
 use crate::import::plan::Plan;
 
 const DISPLAY_BYTES: usize = 8 << 10;
@@ -51,6 +52,17 @@ pub(super) struct Draft {
     pub tokens: Vec<Option<String>>,
     /// References to the same table that no stored row satisfies.
     pub parents: Vec<Parent>,
+    /// The columns whose lookups are to create a row, so that their keys are not known yet.
+    pub uncreated: Vec<usize>,
+    /// Where rows are removed: the id of its stored row.
+    #[serde(skip)]
+    pub stored: Option<u128>,
+    /// The stored rows that hold one of its unique values, and that a sync may remove, with those columns.
+    #[serde(skip)]
+    pub holders: Vec<(Vec<usize>, u128)>,
+    /// For an insert: whether the table has its key.
+    pub is_key_taken: bool,
+    pub role: Role,
 }
 
 /// A row that the file itself must bring.
@@ -82,6 +94,11 @@ impl Draft {
             is_marked: false,
             tokens: Vec::new(),
             parents: Vec::new(),
+            uncreated: Vec::new(),
+            stored: None,
+            holders: Vec::new(),
+            is_key_taken: false,
+            role: Role::Write,
         }
     }
 
@@ -104,8 +121,35 @@ impl Draft {
         self.passes() && !self.is_marked && self.doubts.is_empty()
     }
 
+    /// Whether it passes, or would if its own key were not in the table.
+    pub fn is_sound(&self) -> bool {
+        let is_taken = |problem: &Problem| problem.codes().all(|(code, _)| code == Fault::KeyExists.code());
+        self.passes() || (self.is_key_taken && self.row_fault.is_none() && self.problems.iter().all(is_taken))
+    }
+
+    /// Whether the values of these columns can be foreseen.
     pub fn knows(&self, columns: &[usize]) -> bool {
+        self.has_read(columns) && !self.uncreated.iter().any(|column| columns.contains(column))
+    }
+
+    /// The same, where the name of a row that is yet to be created will do.
+    pub fn has_read(&self, columns: &[usize]) -> bool {
         !self.unknown.iter().any(|column| columns.contains(column))
+    }
+
+    /// Whether it is certain which stored row it stands for, if any. A key that the database is to make is no row's.
+    pub fn has_key(&self, plan: &Plan) -> bool {
+        let is_made =
+            |column: usize| plan.slot(column).is_some_and(|slot| line::value(&self.line, slot) == Value::Default);
+        // The cells of a row with a fault of its own may have shifted.
+        self.row_fault.is_none() && plan.key.iter().all(|column| self.has_read(&[*column]) || is_made(*column))
+    }
+
+    /// Makes it a row that succeeds with nothing written.
+    pub fn pass_over(&mut self, role: Role) {
+        let outcome = if role == Role::Repeat { Outcome::Unchanged } else { Outcome::Filtered };
+        let (key, line) = (std::mem::take(&mut self.key), std::mem::take(&mut self.line));
+        *self = Self { key, line, outcome, role, ..Self::new(self.no, None) };
     }
 
     pub fn is_written(&self) -> bool {
@@ -161,9 +205,22 @@ impl Draft {
         self.fail(plan, &[column], fault);
     }
 
-    /// Fails the empty cells that would leave a NOT NULL column NULL, now that the outcome is known.
-    pub fn settle_blanks(&mut self, plan: &Plan) {
-        let erases = plan.mode == ImportMode::Upsert && !plan.keep_blank;
+    /// Draws what follows from the row being stored or not: for its mode, and for its empty cells in NOT NULL columns.
+    pub fn settle(&mut self, plan: &Plan) {
+        match (plan.mode, self.outcome) {
+            (ImportMode::Delete, _) => {
+                self.outcome = if self.stored.is_some() { Outcome::Deleted } else { Outcome::Unchanged };
+                self.role = Role::Remove(Box::default());
+            }
+            (ImportMode::Update, Outcome::Inserted) => {
+                if self.passes() || self.knows(&plan.key) {
+                    self.fail(plan, &plan.key, Fault::KeyUnknown);
+                }
+                self.outcome = Outcome::Unchanged;
+            }
+            _ => {}
+        }
+        let erases = plan.mode.updates() && !plan.keep_blank;
         if self.is_written() && (self.outcome == Outcome::Inserted || erases) {
             for column in std::mem::take(&mut self.blanks) {
                 self.unknown.push(column);
@@ -201,7 +258,7 @@ impl Draft {
     pub fn into_item(self, plan: &Plan, language: Language) -> Item<CheckedRow> {
         if self.passes() {
             let (is_new, is_unchanged) = (self.outcome == Outcome::Inserted, self.outcome == Outcome::Unchanged);
-            let row = CheckedRow { line: self.line, is_new, is_unchanged };
+            let row = CheckedRow { line: self.line, is_new, is_unchanged, role: self.role };
             return Item::pass(self.no, self.key, row).expect(self.outcome);
         }
         let display = self.display(plan);

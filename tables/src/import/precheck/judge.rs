@@ -2,34 +2,42 @@
 
 use waybill_api::{Items, Outcome, Result, Source};
 use waybill_sheets::problem::Fault;
-use waybill_sheets::rows::Digest;
+use waybill_sheets::rows::{Digest, DigestMap};
 use waybill_sheets::{Notice, words};
 
 use super::constraints::Constraints;
+use super::deletes::Deletes;
 use super::draft::Draft;
+use super::duplicates::Merger;
+use super::examiner::Examiner;
+use super::missing::Missing;
 use super::preview::Preview;
-use super::probe::Probe;
+use super::ranks::Ranks;
 use super::repeats::Repeats;
-use super::stored::Stored;
 use super::trial::Trial;
-use super::values::Values;
 use super::waiting::{Fate, Waiting};
 use crate::batching::BLOCK_ROWS;
-use crate::import::ImportMode;
-use crate::import::line::CheckedRow;
+use crate::files;
+use crate::import::checked_row::CheckedRow;
 use crate::import::plan::Plan;
-use crate::{files, sql};
+use crate::import::scope::ScopeFilter;
+use crate::import::target::Target;
+use crate::import::{ImportMode, line};
 
 pub(super) struct Judge<'a> {
     source: &'a Source,
     plan: &'a Plan,
-    values: Values<'a>,
-    stored: Stored<'a>,
-    probe: Probe<'a>,
+    examiner: Examiner<'a>,
     repeats: Repeats,
+    merger: Merger,
     trial: Trial<'a>,
     preview: Preview<'a>,
     waiting: Option<Waiting>,
+    pub deletes: Option<Deletes<'a>>,
+    pub missing: Option<Missing<'a>>,
+    ranks: Ranks,
+    /// The names of the rows that lookups are to create.
+    created: DigestMap<()>,
     /// Whether a trigger may mend a repeated key.
     tries_repeats: bool,
     pub has_met_stored_row: bool,
@@ -40,45 +48,81 @@ pub(super) struct Judge<'a> {
 impl<'a> Judge<'a> {
     pub fn new(
         source: &'a Source,
+        target: &'a Target,
         plan: &'a Plan,
-        values: Values<'a>,
-        stored: Stored<'a>,
+        scope_filter: &ScopeFilter,
         constraints: Constraints<'a>,
     ) -> Self {
         let has_triggers = plan.table.before_insert || plan.table.before_update;
         Self {
             source,
             plan,
-            values,
-            stored,
             tries_repeats: has_triggers && constraints.claims.iter().any(|claim| !claim.matched),
             repeats: Repeats::new(constraints.claims.clone()),
-            probe: Probe::new(plan, constraints),
+            examiner: Examiner::new(source, target, plan, scope_filter, constraints),
+            merger: Merger::new(target.template.duplicates),
             trial: Trial::new(source, plan),
             preview: Preview::new(plan, source.options().confirm),
             waiting: None,
+            deletes: None,
+            missing: None,
+            ranks: Ranks::default(),
+            created: DigestMap::default(),
             has_met_stored_row: false,
             digests: Vec::new(),
         }
     }
 
-    pub async fn judge(&mut self, mut blocks: Vec<Vec<Draft>>, items: &mut Items<CheckedRow>) -> Result<()> {
-        // Short transactions hold back neither vacuum nor DDL, and none waits for a second connection.
-        for drafts in &mut blocks {
-            let compares = drafts.iter().any(|draft| self.stored.is_needed(draft));
-            if compares || !self.values.is_idle() {
-                let mut tx = sql::reading(self.source, &self.plan.time_zone).await?;
-                self.values.check(&mut tx, drafts).await?;
-                if compares {
-                    self.stored.compare(&mut tx, drafts).await?;
-                }
-                tx.rollback().await?;
+    /// Whether a verdict may depend on rows further down, so that the whole file must be read once before.
+    pub fn needs_survey(&self) -> bool {
+        self.merger.needs_survey()
+            || self.examiner.has_holders()
+            || self.deletes.as_ref().is_some_and(Deletes::needs_survey)
+    }
+
+    pub async fn survey(&mut self, mut blocks: Vec<Vec<Draft>>) -> Result<()> {
+        self.examiner.examine(&mut blocks).await?;
+        for mut drafts in blocks {
+            self.missing.iter_mut().for_each(|missing| missing.survey(&drafts));
+            if let Some(deletes) = self.deletes.as_mut().filter(|deletes| deletes.needs_survey()) {
+                deletes.survey(&mut drafts).await?;
             }
+            if !self.merger.needs_survey() {
+                continue;
+            }
+            for mut draft in drafts {
+                if draft.passes() && !draft.doubts.is_empty() {
+                    self.trial.settle(&mut draft, &[]).await?;
+                }
+                self.repeats.digests(&draft, &mut self.digests);
+                self.repeats.key_among(&self.digests).into_iter().for_each(|key| self.merger.survey(&draft, key));
+            }
+            self.trial.rest().await?;
         }
-        self.probe.check(self.source, &mut blocks).await?;
+        Ok(())
+    }
+
+    pub async fn end_survey(&mut self) -> Result<()> {
+        self.trial.untried = 0;
+        self.deletes.iter_mut().for_each(Deletes::end_survey);
+        if let Some(missing) = &mut self.missing {
+            self.ranks.has_early_removals = missing.end_survey().await?;
+        }
+        Ok(())
+    }
+
+    pub async fn judge(&mut self, mut blocks: Vec<Vec<Draft>>, items: &mut Items<CheckedRow>) -> Result<()> {
+        self.examiner.examine(&mut blocks).await?;
         self.has_met_stored_row |= self.plan.mode != ImportMode::Insert
             && blocks.iter().flatten().any(|draft| draft.outcome != Outcome::Inserted);
-        for drafts in blocks {
+        for mut drafts in blocks {
+            if let Some(missing) = &mut self.missing {
+                drafts.iter_mut().for_each(|draft| missing.check(draft));
+                missing.note(&drafts);
+            }
+            if let Some(deletes) = &self.deletes {
+                deletes.check(&mut drafts).await?;
+            }
             self.judge_block(drafts, items).await?;
         }
         Ok(())
@@ -97,7 +141,20 @@ impl<'a> Judge<'a> {
         for (mut draft, end) in drafts.into_iter().zip(ends) {
             self.digests.clear();
             self.digests.extend_from_slice(&digests[std::mem::replace(&mut start, end)..end]);
-            let has_claimed = self.claim(&mut draft).await?;
+            let has_claimed = match self.merger.role(&draft, self.repeats.key_among(&self.digests)) {
+                Some(role) => {
+                    draft.pass_over(role);
+                    self.digests.clear();
+                    true
+                }
+                None => {
+                    let has_claimed = self.claim(&mut draft).await?;
+                    if has_claimed || (draft.is_key_taken && draft.is_sound()) {
+                        self.merger.note(&draft);
+                    }
+                    has_claimed
+                }
+            };
             if self.waiting.is_none() && !self.has_parents(&draft, true) {
                 self.waiting = Some(Waiting::new()?);
             }
@@ -110,7 +167,7 @@ impl<'a> Judge<'a> {
         self.report(judged, items).await
     }
 
-    /// Judges the rows that had to wait for the end of the file.
+    /// Judges the rows that had to wait for the end of the file, and those that it lacks.
     pub async fn finish(mut self, items: &mut Items<CheckedRow>) -> Result<()> {
         let mut judged = Vec::new();
         let waited = self.waiting.take().map(|waiting| waiting.settle(&mut self.repeats)).transpose()?;
@@ -131,9 +188,13 @@ impl<'a> Judge<'a> {
              as the table was locked or cannot be written here: {untried}",
             "数据表被锁定或在此不可写，预检无法判断触发器能否修正 {untried} 个违反约束的行"
         );
-        let warnings = self.stored.warnings().chain((untried > 0).then(|| Notice::new("unforeseen", message)));
+        let warnings = self.examiner.warnings().chain((untried > 0).then(|| Notice::new("unforeseen", message)));
         warnings.for_each(|warning| items.tell(files::bilingual(warning)));
-        Ok(())
+        items.expect_created(self.created.len() as i64);
+        match self.missing {
+            Some(missing) => missing.finish(self.ranks, items).await,
+            None => Ok(()),
+        }
     }
 
     /// Settles the row's doubts, and lets it claim its keys unless it fails or an earlier row has one of them.
@@ -234,7 +295,11 @@ impl<'a> Judge<'a> {
         self.trial.rest().await?;
         self.preview.sample(self.source, &judged, items).await?;
         for (draft, rank) in judged {
-            let rank = if draft.passes() { rank } else { 0 };
+            let rank = if draft.passes() { self.ranks.of_row(draft.row(), rank, &draft.role) } else { 0 };
+            for column in draft.uncreated.iter().filter(|_| draft.passes() && draft.is_written()) {
+                let name = self.plan.slot(*column).and_then(|slot| line::field(&draft.line, slot));
+                self.created.insert(Digest::of(name.unwrap_or_default(), *column), ());
+            }
             items.push(draft.into_item(self.plan, files::language(self.source)).rank(rank)).await?;
         }
         Ok(())

@@ -13,12 +13,12 @@ use waybill_sheets::{Cancelled, Hint, Language, Notice, words};
 
 use super::draft::Draft;
 use crate::batching::{BLOCK_BYTES, BLOCK_ROWS};
-use crate::files;
 use crate::import::ImportMode;
 use crate::import::line::{self, Value};
 use crate::import::plan::{self, Plan};
 use crate::import::scope::ScopeFilter;
 use crate::import::target::Target;
+use crate::{files, sql};
 
 pub(super) struct LineReader {
     rows: RowReader,
@@ -27,6 +27,8 @@ pub(super) struct LineReader {
     language: Language,
     /// For each slot: what stands for an empty cell or a missing column.
     fillers: Vec<Option<String>>,
+    /// For each column, those of the row reader that give its value.
+    sources: Vec<Vec<usize>>,
     key_slots: Vec<usize>,
     /// The columns that only a new row needs, and that the file lacks.
     lacking: Vec<usize>,
@@ -35,15 +37,24 @@ pub(super) struct LineReader {
 }
 
 impl LineReader {
-    pub fn new(rows: RowReader, target: Arc<Target>, plan: Plan, scope: &ScopeFilter, language: Language) -> Self {
-        let filler = |column| scope.value(column).map(str::to_owned).or_else(|| target.rules[column].default.clone());
+    pub fn new(
+        (rows, sources): (RowReader, Vec<Vec<usize>>),
+        target: Arc<Target>,
+        plan: Plan,
+        scope: &ScopeFilter,
+        language: Language,
+    ) -> Self {
+        let filler = |column| match target.shaping.fixed(column) {
+            Some(fixed) => fixed.value.clone(),
+            None => scope.value(column).map(str::to_owned).or_else(|| target.rules[column].default.clone()),
+        };
         let fillers = plan.slots.iter().map(|slot| filler(slot.column)).collect();
         let key_slots = plan.key_slots().unwrap_or_default();
         let is_lacking = |column: &usize| {
             target.is_read(*column) && target.is_required_if_new(*column) && plan.slot(*column).is_none()
         };
         let lacking = (0..plan.table.columns.len()).filter(is_lacking).collect();
-        Self { rows, target, plan, language, fillers, key_slots, lacking, line_bytes: 0 }
+        Self { rows, target, plan, language, fillers, sources, key_slots, lacking, line_bytes: 0 }
     }
 
     /// Why the file is of no use if none of its rows is stored.
@@ -99,7 +110,19 @@ impl LineReader {
         let (plan, column) = (&self.plan, self.plan.slots[slot].column);
         let rules = &self.target.rules[column];
         let start = draft.line.len();
-        match self.rows.read(column, &mut draft.line)? {
+        let value = match () {
+            _ if !rules.written.by.is_empty() => read_parts(&mut self.rows, &self.sources[column], &mut draft.line)?,
+            _ if rules.written.map.is_empty() => self.rows.read(column, &mut draft.line)?,
+            _ => match rules.mapped(self.rows.cell(column)) {
+                Some("") => rows::Value::Empty,
+                Some(value) => {
+                    draft.line.push_str(value);
+                    rows::Value::Text
+                }
+                None => self.rows.read(column, &mut draft.line)?,
+            },
+        };
+        match value {
             rows::Value::Text if !plan.slots[slot].inserted && plan.mode == ImportMode::Insert => {
                 return Err(numbered(&plan.fields[column].label, draft.no));
             }
@@ -110,10 +133,13 @@ impl LineReader {
                 }
                 Value::Text(value.into()).write(&mut draft.line);
             }
-            rows::Value::Text if plan.slots[slot].read_as.is_number() || plan.slots[slot].read_as.has_date() => {}
+            rows::Value::Text
+                if (plan.slots[slot].read_as.is_number() || plan.slots[slot].read_as.has_date())
+                    && !plan.slots[slot].looked_up => {}
             rows::Value::Text => line::escape_from(start, &mut draft.line),
             rows::Value::Fault(fault) => {
-                draft.fail_cell(plan, column, self.rows.cell(column).to_string(), fault);
+                let cells = self.sources[column].iter().map(|source| self.rows.cell(*source));
+                draft.fail_cell(plan, column, sql::list(cells.filter(|cell| !cell.is_empty())), fault);
                 Value::Null.write(&mut draft.line);
             }
             rows::Value::Empty => self.blank(slot, draft).write(&mut draft.line),
@@ -132,6 +158,9 @@ impl LineReader {
         }
         let takes_default = facts.default_for_blank().is_some();
         match &self.fillers[slot] {
+            filler if self.target.shaping.fills(column) => {
+                filler.as_ref().map_or(Value::Null, |text| Value::Text(text.into()))
+            }
             Some(text) if is_kept || (plan.keep_blank && is_updated) => Value::Fallback(text.into()),
             Some(text) => Value::Text(text.into()),
             None if is_kept => {
@@ -194,6 +223,26 @@ impl LineReader {
             draft.spellings.extend([original].into_iter().chain(untrimmed).map(|text| (slot, text.to_owned())));
         }
     }
+}
+
+/// Reads the cells by which a lookup searches, as one name. Either all are empty or none may be.
+fn read_parts(rows: &mut RowReader, sources: &[usize], name: &mut String) -> Result<rows::Value> {
+    let mut parts = Vec::new();
+    for source in sources {
+        let mut part = String::new();
+        match rows.read(*source, &mut part)? {
+            rows::Value::Text => parts.push(part),
+            rows::Value::Empty => {}
+            fault => return Ok(fault),
+        }
+    }
+    match &parts[..] {
+        [] => return Ok(rows::Value::Empty),
+        parts if parts.len() < sources.len() => return Ok(rows::Value::Fault(Fault::Required)),
+        [part] => name.push_str(part),
+        parts => name.push_str(&line::from_texts(parts.iter().map(|part| Some(part.as_str())))),
+    }
+    Ok(rows::Value::Text)
 }
 
 fn numbered(label: &str, row: i64) -> Error {

@@ -1,16 +1,22 @@
 //! Predicts what the write will do with each row, in bulk and with nothing committed.
 //!
 //! A thread reads cells into lines. For each block of lines the database is asked what only it knows, and the keys
-//! are held against those that came before.
+//! are held against those that came before. Where a verdict depends on rows further down, a *survey* reads the file first.
 
 mod caveats;
 mod constraints;
+mod deletes;
 mod draft;
+mod duplicates;
+mod examiner;
 mod judge;
 mod lines;
+mod missing;
 mod passed;
 mod preview;
 mod probe;
+mod ranks;
+mod reading;
 mod repeats;
 mod stored;
 mod trial;
@@ -20,30 +26,25 @@ mod waiting;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use tokio::sync::mpsc;
-use tokio::task::spawn_blocking;
 use waybill_api::engine::{self, Reaction};
 use waybill_api::{Error, Items, Result, Source};
 use waybill_sheets::read::Limits;
-use waybill_sheets::rows::RowReader;
-use waybill_sheets::words;
+use waybill_sheets::{Notice, words};
 
 use self::caveats::caveats;
+use self::deletes::Deletes;
 use self::judge::Judge;
-use self::lines::LineReader;
-use self::stored::Stored;
-use self::values::Values;
+use self::missing::Missing;
+use self::reading::Reading;
+use super::checked_row::CheckedRow;
 use super::guard::Guard;
-use super::line::CheckedRow;
 use super::plan::Plan;
-use super::schema;
+use super::removal::Removals;
 use super::scope::ScopeFilter;
 use super::target::Target;
-use crate::files::{self, CancelOnDrop, boundary};
+use super::{ImportMode, Template};
+use crate::files::{self, boundary};
 use crate::sql;
-
-/// The blocks that are probed side by side, each on a connection of its own, where reading is ahead of the database.
-const BLOCKS_AT_ONCE: usize = 4;
 
 pub(super) fn run<'a>(
     source: &'a Source,
@@ -58,19 +59,19 @@ async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>
     let target = Arc::new(Target::resolve(&mut tx, source).await.map_err(no_longer_fits)?);
     let scope_filter = ScopeFilter::of(&mut tx, &target.table, &target.scope, source.scope()).await?;
     tx.rollback().await?;
-
-    let input = files::input(source, target.read.clone(), limits).await?;
-    let _cancel = CancelOnDrop(input.cancellation.clone());
-    let (schema, values) = (schema::of(&target), target.values.clone());
-    let rows = spawn_blocking(move || RowReader::open(input, schema, &values)).await??;
-    let mut plan = Plan::new(&target, &rows)?;
-    let reader = LineReader::new(rows, target.clone(), plan.clone(), &scope_filter, files::language(source));
-    let refusal = reader.refusal_if_all_new();
-    let (sender, mut blocks) = mpsc::channel(BLOCKS_AT_ONCE);
-    let reading = spawn_blocking(move || reader.send_all(&sender));
+    let (mut reading, mut plan) = Reading::start(source, &target, &scope_filter, limits).await?;
 
     let mut tx = sql::reading(source, &plan.time_zone).await?;
     plan.guards = Guard::all(&mut tx, &plan, &scope_filter).await?;
+    let (mut removals, mut missing) = (None, None);
+    if matches!(plan.mode, ImportMode::Delete | ImportMode::Sync) {
+        removals = Some(Removals::load(&mut tx, &plan).await?);
+    }
+    if let Some(removals) = removals.as_ref().filter(|_| plan.mode == ImportMode::Sync) {
+        tx.rollback().await?;
+        missing = Some(Missing::new(source, &target, &plan, &scope_filter, removals).await?);
+        tx = sql::reading(source, &plan.time_zone).await?;
+    }
     let constraints = constraints::gather(&mut tx, &target, &plan, &scope_filter).await?;
     tx.rollback().await?;
     items.set_plan(&plan)?;
@@ -78,20 +79,46 @@ async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>
     if plan.table.refers_to_itself() || (plan.table.before_insert && !plan.table.uniques.is_empty()) {
         items.keep_order();
     }
-    caveats(&plan, &constraints.unseen).into_iter().for_each(|caveat| items.tell(files::bilingual(caveat)));
+    caveats(&target, &plan, &constraints.unseen).into_iter().for_each(|caveat| items.tell(files::bilingual(caveat)));
 
-    let (values, stored) = (Values::new(&target, &plan, &scope_filter), Stored::new(&plan, constraints.matches));
-    let mut judge = Judge::new(source, &plan, values, stored, constraints);
-    let mut ready = Vec::new();
-    while blocks.recv_many(&mut ready, BLOCKS_AT_ONCE).await > 0 {
-        judge.judge(std::mem::take(&mut ready), items).await?;
+    let mut judge = Judge::new(source, &target, &plan, &scope_filter, constraints);
+    judge.deletes = removals.as_ref().filter(|_| missing.is_none()).map(|removals| Deletes::new(source, removals));
+    judge.missing = missing;
+    if judge.needs_survey() {
+        while let Some(blocks) = reading.next().await {
+            judge.survey(blocks).await?;
+        }
+        reading.finish().await?;
+        judge.end_survey().await?;
+        (reading, _) = Reading::start(source, &target, &scope_filter, limits).await?;
     }
-    reading.await??.into_iter().for_each(|warning| items.tell(files::bilingual(warning)));
-    match refusal {
+    while let Some(blocks) = reading.next().await {
+        judge.judge(blocks, items).await?;
+    }
+    let warnings = reading
+        .finish()
+        .await?
+        .into_iter()
+        .filter(|warning| !target.template.quiet.iter().any(|code| *code == warning.code));
+    warnings.for_each(|warning| items.tell(files::bilingual(warning)));
+    check_length(&target.template, &plan, reading.rows)?;
+    match reading.refusal_if_all_new {
         // Its headers probably stand for those columns, and its owner is offered a mapping.
         Some(refusal) if !judge.has_met_stored_row => Err(refusal.into()),
         _ => judge.finish(items).await,
     }
+}
+
+fn check_length(template: &Template, plan: &Plan, rows: u64) -> Result<()> {
+    let least = template.min_rows.filter(|_| !plan.is_result).unwrap_or(0).max((plan.mode == ImportMode::Sync).into());
+    if rows >= least {
+        return Ok(());
+    }
+    let message = words!(
+        "the file has {rows} rows, and must have at least {least}; nothing was written",
+        "文件有 {rows} 行，至少需要 {least} 行，没有写入任何数据"
+    );
+    Err(files::abort(Notice::new("min_rows", message)))
 }
 
 /// The settings were checked when the task was created, so the table or the role has changed since.

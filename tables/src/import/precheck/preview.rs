@@ -5,8 +5,8 @@ use waybill_api::{Change, Items, Outcome, Result, Source};
 use waybill_sheets::problem::shorten;
 
 use super::draft::Draft;
+use crate::import::checked_row::CheckedRow;
 use crate::import::incoming::Incoming;
-use crate::import::line::CheckedRow;
 use crate::import::plan::Plan;
 use crate::import::refusal;
 use crate::sql;
@@ -37,7 +37,7 @@ impl<'p> Preview<'p> {
         }
         self.rows_left -= updates.len();
         let (plan, incoming) = (self.plan, Incoming::new(self.plan, |_| true));
-        let values = plan.updated().map(|place| {
+        let values = plan.compared().map(|place| {
             let column = plan.column(place);
             let new = sql::as_text(&format!("({})::{}", incoming.updated(place), column.sized));
             format!("({place}, {}, {}, {new})", incoming.changes(place), sql::as_text(&column.of("t")))

@@ -10,6 +10,7 @@ use super::draft::{Draft, Parent};
 use super::passed::Passed;
 use crate::batching::BLOCK_ROWS;
 use crate::import::plan::Plan;
+use crate::import::removal::id_of;
 use crate::import::{ImportMode, refusal};
 use crate::sql;
 
@@ -24,6 +25,11 @@ impl<'p> Probe<'p> {
     pub fn new(plan: &'p Plan, constraints: Constraints<'p>) -> Self {
         let statement = statement(plan, &constraints, &constraints.tests, &constraints.tokens);
         Self { plan, statement, passed: Passed::new(plan, &constraints), constraints }
+    }
+
+    /// Whether a row may pass only because a sync removes another.
+    pub fn has_holders(&self) -> bool {
+        self.constraints.tests.iter().any(|test| test.holder.is_some())
     }
 
     /// Asks about the blocks side by side.
@@ -46,7 +52,7 @@ impl<'p> Probe<'p> {
         if let Some(passed) = &mut self.passed {
             asked.iter().flatten().filter(|draft| draft.is_clean()).for_each(|draft| passed.add(&draft.line));
         }
-        blocks.iter_mut().flatten().for_each(|draft| draft.settle_blanks(self.plan));
+        blocks.iter_mut().flatten().for_each(|draft| draft.settle(self.plan));
         Ok(())
     }
 
@@ -73,9 +79,33 @@ impl<'p> Probe<'p> {
             };
             sql::run(tx, "ROLLBACK TO probe").await?;
             match part {
-                [draft] if draft.passes() => self.blame(tx, draft, fault).await?,
-                [_] => {}
+                [draft] => {
+                    self.find_alone(tx, draft).await?;
+                    if draft.passes() {
+                        self.blame(tx, draft, fault).await?;
+                    }
+                }
                 _ => spans.extend([span.start..span.start + span.len() / 2, span.start + span.len() / 2..span.end]),
+            }
+        }
+        Ok(())
+    }
+
+    /// Looks for the stored row of a line of which nothing else can be asked. A sync must not miss that row.
+    async fn find_alone(&self, tx: &mut PgConnection, draft: &mut Draft) -> sqlx::Result<()> {
+        let (plan, incoming) = (self.plan, &self.constraints.incoming);
+        if !self.constraints.matches || matches!(plan.mode, ImportMode::Upsert | ImportMode::SkipExisting) {
+            return Ok(());
+        }
+        let (identity, table, same_key) = (plan.identity("t"), plan.table.quoted(), incoming.same_key());
+        let find = format!("SELECT {identity} FROM {} JOIN {table} t ON {same_key}", incoming.relation());
+        match sql::query_with(&find, &incoming.arrays([draft.line.as_str()])).fetch_optional(&mut *tx).await {
+            Ok(None) => {}
+            Ok(Some(row)) => (draft.stored, draft.outcome) = (Some(id_of(row.try_get(0)?)), Outcome::Updated),
+            Err(error) => {
+                refusal::of_evaluation(&error, plan).ok_or(error)?;
+                draft.unknown.extend(&plan.key);
+                sql::run(tx, "ROLLBACK TO probe").await?;
             }
         }
         Ok(())
@@ -109,19 +139,32 @@ impl<'p> Probe<'p> {
             (true, true) => Outcome::Updated,
             (true, false) => Outcome::Unchanged,
         };
-        draft.settle_blanks(self.plan);
+        let is_left_out = draft.outcome == Outcome::Inserted && self.plan.mode == ImportMode::Update;
+        draft.stored = row.try_get::<Option<&str>, _>(5)?.map(id_of);
+        draft.settle(self.plan);
         draft.tokens = row.try_get(4)?;
         draft.is_marked = true;
+        if is_left_out {
+            return Ok(());
+        }
         for (test, mark) in self.constraints.tests.iter().zip(row.try_get::<&str, _>(3)?.chars()) {
             let columns = &test.columns;
+            // No write would hold a row to the template's rule, so that takes NULL for what is not known.
+            let is_judged = draft.knows(columns) || (matches!(test.fault, Fault::Rule { .. }) && draft.passes());
             match (mark, test.parent) {
-                _ if !draft.knows(columns) => {}
+                _ if !is_judged => {}
                 (FAILED | UNSEEN, Some((claim, token))) => {
                     draft.parents.push(Parent { columns: columns.clone(), claim, token, is_needed: mark == FAILED });
                 }
                 // With a bad key it is not known which stored row is the line's own.
                 (FAILED | OUTSIDE_SCOPE, _) if test.fault == Fault::KeyExists && self.lacks_key(draft) => {}
-                (FAILED, None) if test.is_constraint => draft.breaks(self.plan, columns, test.fault.clone()),
+                (FAILED, None) if let Some(holder) = test.holder.and_then(|token| draft.tokens[token].as_deref()) => {
+                    draft.holders.push((columns.clone(), id_of(holder)));
+                }
+                (FAILED, None) if test.is_constraint => {
+                    draft.is_key_taken |= test.is_key;
+                    draft.breaks(self.plan, columns, test.fault.clone());
+                }
                 (FAILED, None) => draft.fail(self.plan, columns, test.fault.clone()),
                 (OUTSIDE_SCOPE, _) => draft.breaks(self.plan, columns, Fault::OutsideScope),
                 _ => {}
@@ -139,20 +182,24 @@ impl<'p> Probe<'p> {
 fn statement(plan: &Plan, constraints: &Constraints<'_>, tests: &[Test], tokens: &[String]) -> String {
     let incoming = &constraints.incoming;
     let (mut stored, mut found, mut changed) = (String::new(), "false".to_owned(), "false".to_owned());
+    let mut identity = "NULL::text".to_owned();
     if constraints.matches {
         // LIMIT keeps the planner to the index: a hash join would read the whole table for each block.
         let (table, same_key) = (plan.table.quoted(), incoming.same_key());
         stored = format!("LEFT JOIN LATERAL (SELECT *, tableoid FROM {table} t WHERE {same_key} LIMIT 1) t ON true");
         found = "t.tableoid IS NOT NULL".to_owned();
-        if plan.mode == ImportMode::Upsert {
-            changed = format!("{found} AND ({})", sql::any(plan.updated().map(|column| incoming.changes(column))));
+        if plan.mode.updates() {
+            changed = format!("{found} AND ({})", incoming.changes_any());
+        }
+        if matches!(plan.mode, ImportMode::Delete | ImportMode::Sync) {
+            identity = format!("CASE WHEN s.found THEN {} END", plan.identity("t"));
         }
     }
     let marks = sql::text_array(tests.iter().map(|test| test.sql.clone()));
     let tokens = sql::text_array(tokens.iter().cloned());
     format!(
         "SELECT * FROM (
-             SELECT v.n, s.found, s.changed, array_to_string({marks}, '', '.') AS marks, {tokens} AS tokens
+             SELECT v.n, s.found, s.changed, array_to_string({marks}, '', '.') AS marks, {tokens} AS tokens, {identity}
              FROM {} {stored} CROSS JOIN LATERAL (SELECT {found} AS found, {changed} AS changed OFFSET 0) s OFFSET 0
          ) verdicts WHERE found OR ltrim(marks, '.') <> '' OR cardinality(tokens) > 0",
         incoming.relation()

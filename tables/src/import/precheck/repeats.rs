@@ -11,7 +11,10 @@ pub(super) struct Claim {
     /// Its place among the table's.
     pub unique: usize,
     pub columns: Vec<usize>,
+    /// The fields of a line for those.
+    pub slots: Vec<usize>,
     pub token: Token,
+    pub is_key: bool,
     /// Whether stored rows are found by it. A row then claims its value even if it is not written.
     pub matched: bool,
 }
@@ -37,14 +40,28 @@ impl Repeats {
         Self { claims, first_rows: FirstRows::default(), scratch: String::new() }
     }
 
+    /// The value of the key among a row's digests.
+    pub fn key_among(&self, digests: &[(usize, Digest)]) -> Option<Digest> {
+        digests.iter().find(|(claim, _)| self.claims[*claim].is_key).map(|(_, digest)| *digest)
+    }
+
     /// The row's values in the unique indexes, each with the place of its claim.
     pub fn digests(&mut self, draft: &Draft, digests: &mut Vec<(usize, Digest)>) {
         digests.clear();
         for (place, claim) in self.claims.iter().enumerate() {
-            if !draft.knows(&claim.columns) || !(claim.matched || draft.is_written()) {
+            if !draft.has_read(&claim.columns) || !(claim.matched || draft.is_written()) {
                 continue;
             }
             let token = match &claim.token {
+                // Until the row is created, its name stands for its key.
+                _ if !draft.uncreated.is_empty() && !draft.knows(&claim.columns) => {
+                    let fields =
+                        claim.slots.iter().map(|slot| line::field(&draft.line, *slot).filter(|it| *it != "\\N"));
+                    fields.collect::<Option<Vec<_>>>().map(|fields| {
+                        self.scratch = fields.join("\t");
+                        self.scratch.as_str()
+                    })
+                }
                 Token::Spelt(token) => draft.tokens.get(*token).and_then(Option::as_deref),
                 Token::Fields(slots) => line::filled_fields(&draft.line, slots, &mut self.scratch),
             };

@@ -9,11 +9,13 @@ use waybill_sheets::problem::Fault;
 use super::draft::Draft;
 use crate::catalog::{Column, validity};
 use crate::import::line::{self, Value};
-use crate::import::lookup::Lookup;
+use crate::import::lookup::{Lookup, Search};
 use crate::import::plan::Plan;
 use crate::import::refusal;
+use crate::import::rules::Rules;
 use crate::import::scope::ScopeFilter;
 use crate::import::target::Target;
+use crate::sql;
 
 /// How much each lookup remembers of the names that it has met.
 const REMEMBERED_BYTES: usize = 8 << 20;
@@ -21,7 +23,6 @@ const BYTES_PER_NAME: usize = 128;
 
 pub(super) struct Values<'a> {
     plan: &'a Plan,
-    scope_filter: &'a ScopeFilter,
     /// Slots, with the column whose type their text must fit.
     typed: Vec<(usize, &'a Column)>,
     lookups: Vec<Names<'a>>,
@@ -30,20 +31,41 @@ pub(super) struct Values<'a> {
 struct Names<'a> {
     slot: usize,
     lookup: &'a Lookup,
-    known: HashMap<String, Result<String, Fault>>,
+    search: Search,
+    /// Whether its names come from headers of their own, whose types nothing has checked yet.
+    has_parts: bool,
+    known: HashMap<String, Found>,
     bytes: usize,
+    /// The first spelling of each name that is to be created, by the name in lower case.
+    spellings: HashMap<String, String>,
+}
+
+enum Found {
+    Key(String),
+    /// A row of this name is to be created.
+    Uncreated(String),
+    Fault(Fault),
 }
 
 impl<'a> Values<'a> {
-    pub fn new(target: &'a Target, plan: &'a Plan, scope_filter: &'a ScopeFilter) -> Self {
+    pub fn new(target: &'a Target, plan: &'a Plan, scope_filter: &ScopeFilter) -> Self {
         let (mut typed, mut lookups) = (Vec::new(), Vec::new());
         for (place, slot) in plan.slots.iter().enumerate() {
-            let lookup = target.rules[slot.column].lookup.as_ref();
-            let column = lookup.map_or(plan.column(slot.column), Lookup::searched);
-            typed.extend((slot.header.is_some() && column.needs_database()).then_some((place, column)));
-            lookups.extend(lookup.map(|lookup| Names { slot: place, lookup, known: HashMap::new(), bytes: 0 }));
+            let Rules { lookup, written, .. } = &target.rules[slot.column];
+            let (column, has_parts) =
+                (lookup.as_ref().map_or(plan.column(slot.column), Lookup::first_searched), !written.by.is_empty());
+            typed.extend((slot.header.is_some() && column.needs_database() && !has_parts).then_some((place, column)));
+            lookups.extend(lookup.as_ref().map(|lookup| Names {
+                slot: place,
+                lookup,
+                search: lookup.search(&plan.table, scope_filter),
+                has_parts,
+                known: HashMap::new(),
+                bytes: 0,
+                spellings: HashMap::new(),
+            }));
         }
-        Self { plan, scope_filter, typed, lookups }
+        Self { plan, typed, lookups }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -70,7 +92,7 @@ impl<'a> Values<'a> {
             }
         }
         for names in &mut self.lookups {
-            names.learn(tx, drafts, plan, self.scope_filter).await?;
+            names.learn(tx, drafts, plan).await?;
             drafts.iter_mut().for_each(|draft| names.apply(draft, plan));
         }
         Ok(())
@@ -78,32 +100,49 @@ impl<'a> Values<'a> {
 }
 
 impl Names<'_> {
-    async fn learn(
-        &mut self,
-        tx: &mut PgConnection,
-        drafts: &[Draft],
-        plan: &Plan,
-        scope_filter: &ScopeFilter,
-    ) -> Result<()> {
+    async fn learn(&mut self, tx: &mut PgConnection, drafts: &[Draft], plan: &Plan) -> Result<()> {
         if self.bytes > REMEMBERED_BYTES {
             (self.known, self.bytes) = (HashMap::new(), 0);
         }
         let new = distinct(drafts, self.slot, |name| !self.known.contains_key(name));
-        if !new.is_empty() {
-            let found = self.lookup.find(tx, &new, &plan.table, scope_filter).await;
-            let mut keys = found.map_err(|error| refusal::of_task(error, plan))?;
-            let column = plan.column(plan.slots[self.slot].column);
-            if !self.lookup.always_fits(column) {
-                let places: Vec<usize> = (0..keys.len()).filter(|place| keys[*place].is_ok()).collect();
-                let found = places.iter().map(|place| keys[*place].clone().ok().map(Into::into)).collect();
-                for unfit in validity::invalid(tx, column, found).await? {
-                    keys[places[unfit]] = Err(self.lookup.unfit_for(column));
-                }
+        self.bytes += new.iter().map(|name| name.len() + BYTES_PER_NAME).sum::<usize>();
+        let mut names: Vec<&str> = new.iter().map(String::as_str).collect();
+        for (part, column) in self.lookup.searched().enumerate().filter(|_| self.has_parts && !new.is_empty()) {
+            let values = self.search.arrays(&names).swap_remove(part);
+            for unfit in validity::invalid(tx, column, values).await?.into_iter().rev() {
+                let fault = Fault::InvalidValue { type_name: column.declared.clone() };
+                self.known.insert(names.remove(unfit).to_owned(), Found::Fault(fault));
             }
-            self.bytes += new.iter().map(|name| name.len() + BYTES_PER_NAME).sum::<usize>();
-            self.known.extend(new.into_iter().zip(keys));
+        }
+        if names.is_empty() {
+            return Ok(());
+        }
+        let mut keys = self.search.find(tx, &names).await.map_err(|error| refusal::of_task(error, plan))?;
+        let slot = &plan.slots[self.slot];
+        let column = plan.column(slot.column);
+        if !self.lookup.always_fits(column) {
+            let places: Vec<usize> = (0..keys.len()).filter(|place| keys[*place].is_ok()).collect();
+            let found = places.iter().map(|place| keys[*place].clone().ok().map(Into::into)).collect();
+            for unfit in validity::invalid(tx, column, found).await? {
+                keys[places[unfit]] = Err(self.lookup.unfit_for(column));
+            }
+        }
+        for (name, key) in names.into_iter().zip(keys) {
+            let found = match key {
+                Ok(key) => Found::Key(key),
+                Err(Fault::LookupNotFound { .. }) if slot.creation.is_some() => Found::Uncreated(self.spelling(name)),
+                Err(fault) => Found::Fault(fault),
+            };
+            self.known.insert(name.to_owned(), found);
         }
         Ok(())
+    }
+
+    fn spelling(&mut self, name: &str) -> String {
+        match self.lookup.ignores_case {
+            true => self.spellings.entry(name.to_lowercase()).or_insert_with(|| name.to_owned()).clone(),
+            false => name.to_owned(),
+        }
     }
 
     fn apply(&self, draft: &mut Draft, plan: &Plan) {
@@ -111,17 +150,22 @@ impl Names<'_> {
         let Some((name, found)) = text_in(draft, self.slot).and_then(|name| self.known.get_key_value(&name)) else {
             return;
         };
+        let typed = sql::list(self.search.arrays(&[name]).into_iter().flatten().flatten());
+        let is_fallback = matches!(line::value(&draft.line, self.slot), Value::Fallback(_));
         let value = match found {
-            Ok(key) => {
-                draft.typed.push((column, name.clone()));
-                let is_fallback = matches!(line::value(&draft.line, self.slot), Value::Fallback(_));
-                if is_fallback { Value::Fallback(key.into()) } else { Value::Text(key.into()) }
+            Found::Key(key) if is_fallback => Value::Fallback(key.into()),
+            Found::Key(key) => Value::Text(key.into()),
+            Found::Uncreated(name) if !is_fallback => {
+                draft.uncreated.push(column);
+                Value::Uncreated(name.into())
             }
-            Err(fault) => {
-                draft.fail_cell(plan, column, name.clone(), fault.clone());
-                Value::Null
+            Found::Uncreated(_) | Found::Fault(_) => {
+                let fault = if let Found::Fault(fault) = found { fault.clone() } else { self.search.not_found() };
+                draft.fail_cell(plan, column, typed, fault);
+                return draft.set(self.slot, &Value::Null);
             }
         };
+        draft.typed.push((column, typed));
         draft.set(self.slot, &value);
     }
 }
@@ -130,7 +174,8 @@ fn text_in(draft: &Draft, slot: usize) -> Option<String> {
     line::value(&draft.line, slot).text().map(Into::into)
 }
 
+/// In the order of the file.
 fn distinct(drafts: &[Draft], slot: usize, wanted: impl Fn(&str) -> bool) -> Vec<String> {
-    let texts = drafts.iter().filter_map(|draft| line::value(&draft.line, slot).text());
-    texts.filter(|text| wanted(text)).collect::<HashSet<_>>().into_iter().map(Into::into).collect()
+    let (texts, mut seen) = (drafts.iter().filter_map(|draft| line::value(&draft.line, slot).text()), HashSet::new());
+    texts.filter(|text| wanted(text) && seen.insert(text.clone())).map(Into::into).collect()
 }

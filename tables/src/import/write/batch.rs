@@ -1,5 +1,6 @@
 //! A batch of checked rows, from the engine's items to their results.
 
+use std::mem::discriminant;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,9 +10,11 @@ use waybill_api::{Done, Outcome, Result, Selected, Source};
 
 use super::{Forecast, Writer, Written};
 use crate::files::boundary;
+use crate::import::checked_row::{CheckedRow, Role};
 use crate::import::drift::{self, Current};
-use crate::import::line::CheckedRow;
-use crate::import::{plan, refusal};
+use crate::import::plan::{self, Plan};
+use crate::import::refusal::{self, Refusal};
+use crate::import::removal::Removals;
 use crate::isolation::{self, Parts, Refused};
 
 pub fn write<'a>(
@@ -24,9 +27,9 @@ pub fn write<'a>(
 
 async fn write_batch(tx: &mut PgConnection, items: &[Selected<CheckedRow>], source: &Source) -> Result<Vec<Done>> {
     let Current { plan, is_large } = drift::current(tx, source).await?;
-    let (plan, undoable) = (&*plan, source.options().undoable);
-    let writer = Writer { plan, key_slots: plan.key_slots(), undoable, is_large, is_trial: false };
-    let batch = Batch { writer, items, source, table: plan.table.name.as_str().into() };
+    let removes = items.iter().any(|item| matches!(item.data.role, Role::Remove(_)));
+    let removals = if removes { Some(Removals::load(tx, &plan).await?) } else { None };
+    let batch = Batch { plan: &plan, removals, is_large, items, source, table: plan.table.name.as_str().into() };
     // Rows that refer to each other must stay together, and only the engine knows which.
     match plan.table.refers_to_itself() {
         true => batch.write(tx, 0..items.len()).await.map_err(|refused| refused.error),
@@ -35,7 +38,9 @@ async fn write_batch(tx: &mut PgConnection, items: &[Selected<CheckedRow>], sour
 }
 
 struct Batch<'a> {
-    writer: Writer<'a>,
+    plan: &'a Plan,
+    removals: Option<Removals>,
+    is_large: bool,
     items: &'a [Selected<CheckedRow>],
     source: &'a Source,
     table: Arc<str>,
@@ -43,23 +48,66 @@ struct Batch<'a> {
 
 impl Parts for Batch<'_> {
     async fn write(&self, tx: &mut PgConnection, rows: Range<usize>) -> Result<Vec<Done>, Refused> {
-        let (writer, items) = (&self.writer, &self.items[rows]);
-        let lines: Vec<&str> = items.iter().map(|item| item.data.line.as_str()).collect();
-        let forecasts: Vec<Forecast> = items.iter().map(|item| Forecast::of(&item.data)).collect();
-        let first = lines.first().copied().unwrap_or_default();
-        let written = writer.write(tx, &lines, &forecasts).await;
-        let written = written.map_err(|refused| refusal::explain(refused, writer.plan, first, self.source))?;
-        let done = |(written, line): (Written, &str)| {
-            let mut done = Done::from(written.outcome);
-            let supplied = writer.key_slots.as_ref().and_then(|slots| plan::key_in(line, slots));
-            if let Some(key) = supplied.or(written.key).filter(|_| written.outcome != Outcome::Filtered) {
-                done = done.result(self.table.clone(), key);
-            }
-            match written.undo {
-                Some(record) => done.undo(record.into_line().into_bytes()),
-                None => done,
-            }
+        let items = &self.items[rows];
+        let passed_over = |item: &Selected<CheckedRow>| match item.data.role {
+            Role::Repeat => Some(self.done(&self.writer(self.plan), Outcome::Unchanged.into(), &item.data.line)),
+            Role::Gone => Some(Done::unchanged()),
+            Role::Superseded => Some(Done::filtered()),
+            _ => None,
         };
-        Ok(written.into_iter().zip(lines).map(done).collect())
+        let mut results: Vec<Option<Done>> = items.iter().map(passed_over).collect();
+        let places: Vec<usize> = (0..items.len()).filter(|place| results[*place].is_none()).collect();
+        let role = |place: &usize| discriminant(&items[*place].data.role);
+        for run in places.chunk_by(|one, other| role(one) == role(other)) {
+            let rows: Vec<&CheckedRow> = run.iter().map(|place| &items[*place].data).collect();
+            let removals = self.removals.as_ref().filter(|_| rows[0].role != Role::Write);
+            let writer = self.writer(removals.map_or(self.plan, |removals| &removals.plan));
+            let written = write_run(tx, &writer, removals, &rows).await;
+            let written = written
+                .map_err(|refused| refusal::explain(refused.among(run), writer.plan, &rows[0].line, self.source))?;
+            for ((place, row), written) in run.iter().zip(rows).zip(written) {
+                results[*place] = Some(self.done(&writer, written, &row.line));
+            }
+        }
+        Ok(results.into_iter().flatten().collect())
     }
+}
+
+impl Batch<'_> {
+    fn writer<'p>(&self, plan: &'p Plan) -> Writer<'p> {
+        let undoable = self.source.options().undoable;
+        Writer { plan, key_slots: plan.key_slots(), undoable, is_large: self.is_large, is_trial: false }
+    }
+
+    fn done(&self, writer: &Writer<'_>, written: Written, line: &str) -> Done {
+        let mut done = Done::from(written.outcome);
+        let supplied = writer.key_slots.as_ref().and_then(|slots| plan::key_in(line, slots));
+        if let Some(key) = supplied.or(written.key).filter(|_| written.outcome != Outcome::Filtered) {
+            done = done.result(self.table.clone(), key);
+        }
+        match written.undo {
+            Some(record) => done.undo(record.into_line().into_bytes()),
+            None => done,
+        }
+    }
+}
+
+/// Writes rows that all have one role.
+async fn write_run(
+    tx: &mut PgConnection,
+    writer: &Writer<'_>,
+    removals: Option<&Removals>,
+    rows: &[&CheckedRow],
+) -> Result<Vec<Written>, Refusal> {
+    if let Some(removals) = removals {
+        let removed = rows.iter().filter_map(|row| match &row.role {
+            Role::Remove(removal) => Some((row.line.as_str(), &**removal)),
+            _ => None,
+        });
+        let removed: Vec<_> = removed.collect();
+        return writer.remove(tx, removals, &removed).await;
+    }
+    let lines: Vec<&str> = rows.iter().map(|row| row.line.as_str()).collect();
+    let forecasts: Vec<Forecast> = rows.iter().copied().map(Forecast::of).collect();
+    writer.write(tx, &lines, &forecasts).await
 }

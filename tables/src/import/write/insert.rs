@@ -6,7 +6,7 @@ use sqlx::{PgConnection, Row};
 use waybill_api::Outcome;
 use waybill_sheets::problem::Fault;
 
-use super::{Writer, Written, binary};
+use super::{Writer, Written, binary, create};
 use crate::import::guarding::{Guarded, guarded};
 use crate::import::incoming::Incoming;
 use crate::import::refusal::Refusal;
@@ -21,7 +21,8 @@ const SEQUENCE_LOCKS: i32 = 0x5742_5351;
 
 impl Writer<'_> {
     pub(super) async fn insert(&self, tx: &mut PgConnection, lines: &[&str]) -> Result<Vec<Written>, Refusal> {
-        let plan = self.plan;
+        let (plan, keyed) = (self.plan, self.create_named(tx, lines, |_| true).await?);
+        let lines = &create::or_given(&keyed, lines)[..];
         for (place, slot) in plan.slots.iter().enumerate().filter(|(_, slot)| !slot.inserted) {
             if lines.iter().any(|line| line::value(line, place).text().is_some()) {
                 return Err(Refusal::Fault(vec![slot.column], Fault::IdentityValue));
@@ -36,7 +37,8 @@ impl Writer<'_> {
         let guarded = guarded(plan);
         let is_made = |column: &usize| {
             let facts = plan.column(*column);
-            plan.slot(*column).is_none() && (facts.default.is_some() || facts.generated)
+            (plan.slot(*column).is_none() && (facts.default.is_some() || facts.generated))
+                || plan.formula(*column).is_some()
         };
         let wants_guarded = !guarded.is_empty()
             && (plan.table.before_insert || !plain || guarded.iter().any(is_made))
@@ -141,7 +143,7 @@ impl Writer<'_> {
     fn can_copy(&self, lines: &[&str]) -> bool {
         let (plan, table) = (self.plan, &self.plan.table);
         !(table.row_security || table.rules)
-            && plan.slots.iter().all(|slot| slot.inserted)
+            && plan.slots.iter().all(|slot| slot.inserted && slot.formula.is_none())
             && (!self.undoable || Record::lines_suffice(plan, lines))
     }
 }

@@ -2,7 +2,9 @@
 
 pub(super) mod batch;
 mod binary;
+mod create;
 mod insert;
+mod remove;
 mod update;
 
 use sqlx::PgConnection;
@@ -10,10 +12,11 @@ use waybill_api::Outcome;
 use waybill_sheets::problem::Fault;
 
 use super::ImportMode;
+use super::checked_row::CheckedRow;
 use super::guarding::Guarded;
-use super::line::CheckedRow;
-use super::plan::Plan;
+use super::plan::{self, Plan};
 use super::refusal::Refusal;
+use super::slot::Slot;
 use super::undo_record::Record;
 use crate::sql;
 
@@ -91,6 +94,10 @@ impl<'p> Writer<'p> {
         forecasts: &[Forecast],
     ) -> Result<Vec<Written>, Refusal> {
         let (plan, table) = (self.plan, &self.plan.table);
+        // A row that is passed over for its key needs nothing created but that key.
+        let is_needed_now = |slot: &Slot| plan.mode != ImportMode::SkipExisting || plan.key.contains(&slot.column);
+        let keyed = self.create_named(tx, lines, is_needed_now).await?;
+        let lines = &create::or_given(&keyed, lines)[..];
         // If such a row has appeared since, its key fails the batch, and each line is then looked for alone.
         let trusts = lines.len() > 1 && !table.triggers && !table.rules && !table.inherited;
         let is_sought =
@@ -128,7 +135,9 @@ impl<'p> Writer<'p> {
         };
         sought.iter().zip(found).for_each(|(place, found)| written[*place] = found);
         let (stored, new): (Vec<usize>, Vec<usize>) = (0..lines.len()).partition(|place| written[*place].is_some());
-        if !new.is_empty() {
+        if let Some(unknown) = new.first().filter(|_| !plan.mode.inserts()) {
+            return Err(Refusal::Fault(plan.key.clone(), Fault::KeyUnknown).at(*unknown));
+        } else if !new.is_empty() {
             let inserted = self.insert(tx, &lines_at(&new)).await.map_err(|refused| refused.among(&new))?;
             new.iter().zip(inserted).for_each(|(place, inserted)| written[*place] = Some(inserted));
         }
@@ -139,6 +148,9 @@ impl<'p> Writer<'p> {
         let Some(mut written) = written.into_iter().collect::<Option<Vec<Written>>>() else {
             return Err(Refusal::Fault(Vec::new(), Fault::Refused { reason: String::new() }));
         };
+        if let (Some(_), Some(slots)) = (&keyed, &self.key_slots) {
+            written.iter_mut().zip(lines).for_each(|(written, line)| written.key = plan::key_in(line, slots));
+        }
         if table.deferrable || table.triggers {
             // At COMMIT a broken constraint could no longer be laid to its row.
             sql::run(tx, "SET CONSTRAINTS ALL IMMEDIATE").await?;
@@ -154,6 +166,11 @@ impl<'p> Writer<'p> {
             Record::refresh(tx, self.plan, records.collect()).await?;
         }
         Ok(written)
+    }
+
+    fn several_rows(&self) -> Refusal {
+        let reason = "tables that inherit from this one hold several rows with this key".into();
+        Refusal::Fault(self.plan.key.clone(), Fault::Refused { reason })
     }
 
     fn undo_returning(&self) -> String {

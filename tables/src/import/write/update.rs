@@ -2,7 +2,6 @@
 
 use sqlx::{PgConnection, Row};
 use waybill_api::Outcome;
-use waybill_sheets::problem::Fault;
 
 use super::{Writer, Written};
 use crate::import::guarding::{Guarded, guarded};
@@ -29,7 +28,7 @@ impl Writer<'_> {
     pub(super) async fn find_equal(&self, tx: &mut PgConnection, lines: &[&str]) -> sqlx::Result<Vec<usize>> {
         let incoming = Incoming::new(self.plan, |_| true);
         let (relation, table, same_key) = (incoming.relation(), self.plan.table.quoted(), incoming.same_key());
-        let changed = sql::any(self.plan.updated().map(|column| incoming.changes(column)));
+        let changed = incoming.changes_any();
         let found = format!(
             "SELECT v.n FROM {relation} WHERE (SELECT NOT ({changed}) FROM {table} t WHERE {same_key} LIMIT 1)"
         );
@@ -40,7 +39,7 @@ impl Writer<'_> {
     pub(super) async fn update_blindly(&self, tx: &mut PgConnection, lines: &[&str]) -> sqlx::Result<Vec<usize>> {
         let (plan, incoming) = (self.plan, Incoming::new(self.plan, |_| true));
         let (relation, table, same_key) = (incoming.relation(), plan.table.quoted(), incoming.same_key());
-        let changed = sql::any(plan.updated().map(|column| incoming.changes(column)));
+        let changed = incoming.changes_any();
         let set = |column: usize| format!("{} = {}", plan.column(column).quoted(), incoming.updated(column));
         let set = sql::list(plan.updated().map(set));
         let updated =
@@ -57,7 +56,7 @@ impl Writer<'_> {
         let (relation, table, same_key) = (incoming.relation(), plan.table.quoted(), incoming.same_key());
         let carried = plan.key.iter().copied().chain(plan.updated());
         let carried = sql::list(carried.map(|column| format!("{} AS c{column}", incoming.updated(column))));
-        let changed = sql::any(plan.updated().map(|column| incoming.changes(column)));
+        let changed = incoming.changes_any();
         let set = sql::list(plan.updated().map(|column| format!("{} = found.c{column}", plan.column(column).quoted())));
         let found = plan.same_key("t", |column| format!("found.c{column}"));
         let before = sql::text_array(plan.texts(&if self.undoable { plan.recorded() } else { Vec::new() }));
@@ -92,8 +91,7 @@ impl Writer<'_> {
             };
             written[sql::place(&row)?] = Some(outcome);
             if row.try_get::<i64, _>(6)? > 1 {
-                let reason = "tables that inherit from this one hold several rows with this key".into();
-                return Err(Refusal::Fault(plan.key.clone(), Fault::Refused { reason }));
+                return Err(self.several_rows());
             }
         }
         Ok(written)

@@ -63,6 +63,7 @@ pub struct Import {
     pub blank_keeps: bool,
     pub confirm: bool,
     pub undoable: bool,
+    pub atomic: bool,
     pub limit: Option<Limit>,
     /// The columns that the file lacks.
     pub omitted: Vec<&'static str>,
@@ -74,6 +75,9 @@ pub enum Mode {
     Insert,
     Upsert,
     SkipExisting,
+    Update,
+    Delete,
+    Sync,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -93,14 +97,25 @@ impl Row {
 }
 
 impl Mode {
-    pub const ALL: [Self; 3] = [Self::Insert, Self::Upsert, Self::SkipExisting];
+    pub const ALL: [Self; 6] = [Self::Insert, Self::Upsert, Self::SkipExisting, Self::Update, Self::Delete, Self::Sync];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Insert => "insert",
             Self::Upsert => "upsert",
             Self::SkipExisting => "skip-existing",
+            Self::Update => "update",
+            Self::Delete => "delete",
+            Self::Sync => "sync",
         }
+    }
+
+    pub fn updates(self) -> bool {
+        matches!(self, Self::Upsert | Self::Update | Self::Sync)
+    }
+
+    pub fn deletes(self) -> bool {
+        matches!(self, Self::Delete | Self::Sync)
     }
 }
 
@@ -153,6 +168,7 @@ impl Import {
             "key": table.key.columns(),
             "scope": Vec::from_iter(table.has(Feature::Scope).then_some("tenant_id")),
             "blank": if self.blank_keeps { "keep" } else { "erase" },
+            "max_missing": (self.mode == Mode::Sync).then_some("100%"),
         })
     }
 }
@@ -163,9 +179,12 @@ impl Display for Case {
         for (number, Step { action, answer }) in (1..).zip(&self.steps) {
             write!(f, "step {number} (at a hold: {answer:?}): ")?;
             match action {
-                Action::Import(import @ Import { confirm, undoable, limit, .. }) => {
+                Action::Import(import @ Import { confirm, undoable, atomic, limit, .. }) => {
                     let template = import.template(&self.table, "public");
-                    writeln!(f, "import {template}, confirm {confirm}, undoable {undoable}, limit {limit:?}")?;
+                    writeln!(
+                        f,
+                        "import {template}, confirm {confirm}, undoable {undoable}, atomic {atomic}, limit {limit:?}"
+                    )?;
                     write!(f, "{}", import.file(&self.table))
                 }
                 Action::Mend => writeln!(f, "add site 9"),

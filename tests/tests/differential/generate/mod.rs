@@ -33,13 +33,15 @@ pub fn case(seed: u64) -> Case {
     let stored = rows.stored();
 
     let mut actions = Vec::new();
-    for _ in 0..dice.pick(&[1, 1, 2, 2, 3]) {
+    for left in (0..dice.pick(&[1, 1, 2, 2, 3])).rev() {
         let length = if is_long && dice.chance(70) { dice.within(101, 260) } else { dice.within(1, 14) };
-        let mut import = import(&mut dice, &table, all_undoable);
+        let mut import = import(&mut dice, &table, all_undoable, left == 0);
         import.rows = rows.file(import.mode, length);
+        // Files count on the rows that were stored at the start, so no older task runs again once those may be gone.
+        let backs: &[usize] = if import.mode.deletes() { &[0] } else { &[0, 0, 0, 1, 1, 2] };
         actions.push(Action::Import(import));
         for _ in 0..dice.pick(&[0, 0, 1, 2, 3, 5]) {
-            actions.push(follow_up(&mut dice));
+            actions.push(follow_up(&mut dice, backs));
         }
     }
     actions.push(Action::Answer);
@@ -71,11 +73,15 @@ fn table(dice: &mut Dice) -> Table {
     table
 }
 
-fn import(dice: &mut Dice, table: &Table, all_undoable: bool) -> Import {
+fn import(dice: &mut Dice, table: &Table, all_undoable: bool, is_last: bool) -> Import {
     let only_inserts = table.has(Feature::InsertOnlyRole);
     let finds_rows = !only_inserts && !table.key.columns().is_empty();
-    let modes = [Mode::Insert, Mode::Upsert, Mode::Upsert, Mode::SkipExisting];
-    let mode = if finds_rows { dice.pick(&modes) } else { Mode::Insert };
+    let modes = [Mode::Insert, Mode::Upsert, Mode::Upsert, Mode::SkipExisting, Mode::Update];
+    let mode = match finds_rows {
+        true if is_last && dice.chance(35) => dice.pick(&[Mode::Delete, Mode::Sync, Mode::Sync]),
+        true => dice.pick(&modes),
+        false => Mode::Insert,
+    };
     let limits = [Limit::Rows(0), Limit::Rows(1), Limit::Rows(3), Limit::Rows(12), Limit::Percent(25)];
     // With no `code`, each new row would claim the one NULL that NULLS NOT DISTINCT allows.
     let needs_code = table.unique == Some(Unique::NullsNotDistinct);
@@ -83,7 +89,8 @@ fn import(dice: &mut Dice, table: &Table, all_undoable: bool) -> Import {
     let names = table.columns().into_iter().map(|column| column.name);
     Import {
         mode,
-        blank_keeps: mode == Mode::Upsert && dice.chance(35),
+        blank_keeps: mode.updates() && dice.chance(35),
+        atomic: dice.chance(15),
         confirm: dice.chance(40),
         undoable: !only_inserts && table.key != Key::Absent && (all_undoable || dice.chance(30)),
         limit: dice.chance(30).then(|| dice.pick(&limits)),
@@ -92,8 +99,8 @@ fn import(dice: &mut Dice, table: &Table, all_undoable: bool) -> Import {
     }
 }
 
-fn follow_up(dice: &mut Dice) -> Action {
-    let back = dice.pick(&[0, 0, 0, 1, 1, 2]);
+fn follow_up(dice: &mut Dice, backs: &[usize]) -> Action {
+    let back = dice.pick(backs);
     match dice.within(1, 12) {
         1..=2 => Action::Mend,
         3..=6 => Action::Retry(back),

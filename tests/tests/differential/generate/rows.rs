@@ -3,7 +3,7 @@
 //! "One by one in file order" is what an import means only within two bounds, which these rows keep:
 //!
 //! - No row takes a unique value that another row of its task gives up. So a code is the thing's own, or that of a row
-//!   which no file changes, or one that only this file's rows compete for.
+//!   which no file changes, or one that only this file's rows compete for, or that of a row which a sync removes.
 //! - A row whose fate depends on the write, or on a row further down, competes with no other row of its file.
 
 use std::collections::BTreeMap;
@@ -68,7 +68,11 @@ impl<'a> Rows<'a> {
         odd.shuffle(&mut self.dice.0);
         let flaws = self.dice.pick(&[0, 5, 25, 40]);
         // A role that cannot read leaves every row's fate to the write.
-        let rivals = if self.table.has(Feature::InsertOnlyRole) { 0 } else { self.dice.pick(&[10, 50, 70]) };
+        let rivals = if self.table.has(Feature::InsertOnlyRole) || mode == Mode::Delete {
+            0
+        } else {
+            self.dice.pick(&[10, 50, 70])
+        };
 
         let (mut rows, mut things, mut repeatable, mut loners) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for place in 0..length {
@@ -83,11 +87,11 @@ impl<'a> Rows<'a> {
             let mut row = self.varied(thing);
             if competes {
                 // In a retry, an upsert's repeated key could give up the code that its first row won.
-                let wants_code = self.dice.chance(35) && !(repeats && mode == Mode::Upsert);
+                let wants_code = self.dice.chance(35) && !(repeats && mode.updates());
                 if wants_code {
                     row.set("code", format!("{}{}", self.dice.pick(&["prize", "PRIZE", "medal"]), self.files));
                 }
-                if !(wants_code && mode == Mode::Upsert) {
+                if !(wants_code && mode.updates()) {
                     repeatable.push(thing);
                 }
             } else {
@@ -101,7 +105,22 @@ impl<'a> Rows<'a> {
             things.push(thing);
         }
         self.link(&mut rows, &things, &loners);
+        if mode == Mode::Sync {
+            self.hand_over(&mut rows, &things, &loners);
+            rows.extend(FIXED.map(|thing| self.usual(thing)));
+            rows[length].set("code", "");
+        }
         rows
+    }
+
+    /// Perhaps gives rows the codes of stored things that a sync removes.
+    fn hand_over(&mut self, rows: &mut [Row], things: &[usize], loners: &[usize]) {
+        let missing = self.stored.iter().filter(|thing| !things.contains(thing) && !FIXED.contains(thing));
+        for (thing, place) in missing.zip(loners).filter(|_| !self.table.has(Feature::SelfReference)) {
+            if self.dice.chance(40) {
+                rows[*place].set("code", format!("own{thing}"));
+            }
+        }
     }
 
     fn usual(&mut self, thing: usize) -> Row {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use waybill::{DetailQuery, DetailStatus, Stage, Status, Task, TaskId};
+use waybill::{Detail, DetailQuery, DetailStatus, Stage, Status, Task, TaskId};
 
 use super::Play;
 use super::model::{Seen, contrast, count, ending};
-use crate::case::Mode;
+use crate::case::{Feature, Mode};
 use crate::mismatch::{Checked, Mismatch, agree, require};
 use crate::twin::{Fates, Verdict};
 
@@ -38,11 +38,14 @@ impl Play<'_> {
             self.tally.note("restart after the decision");
             return self.judge_write(index, &seen, 0, None).await;
         }
+        if self.tasks[index].import.mode == Mode::Sync && !self.tasks[index].inherits_missed {
+            self.number_missed(index, &seen).await?;
+        }
         let expected = &self.tasks[index];
         let mut others = expected.import.numbers();
         others.retain(|row| expected.import.mode != Mode::Insert && !expected.rows.contains(row));
-        let fates = self.twin.try_rows(expected.import, &expected.rows, &others).await?;
-        self.judge_precheck(&seen, &fates)?;
+        let fates = self.twin.try_rows(expected.import, &expected.missed, &expected.rows, &others).await?;
+        self.judge_precheck(&seen, &fates, expected.import.mode)?;
 
         let expected = &mut self.tasks[index];
         expected.rejected = seen.rejected();
@@ -60,13 +63,37 @@ impl Play<'_> {
         self.compare_tables(0).await
     }
 
-    fn judge_precheck(&mut self, seen: &Seen, fates: &Fates) -> Checked {
+    /// The rows that a sync misses are items after the file's own, in an order of Waybill's choosing.
+    async fn number_missed(&mut self, index: usize, seen: &Seen) -> Checked {
+        let expected = &mut self.tasks[index];
+        let mut missing = self.twin.missing(expected.import).await?;
+        expected.rows = expected.import.numbers();
+        let extra = seen.prechecked.values().filter(|detail| !expected.rows.contains(&detail.item_no));
+        let (keyed, unkeyed): (Vec<&Detail>, Vec<&Detail>) =
+            extra.partition(|it| missing.contains_key(&it.idempotency_key));
+        agree("the number of rows that a sync misses", keyed.len() + unkeyed.len(), missing.len())?;
+        expected.missed =
+            keyed.iter().filter_map(|it| Some((it.item_no, missing.remove_entry(&it.idempotency_key)?))).collect();
+        // A key with a NULL part is not shown, and the rows that have one are alike to the twin.
+        require(missing.keys().all(|key| key.ends_with(',')), "the rows that a sync misses", || {
+            format!("{missing:?}")
+        })?;
+        expected.missed.extend(unkeyed.iter().map(|detail| detail.item_no).zip(missing));
+        expected.rows.extend(expected.missed.keys());
+        if !expected.missed.is_empty() {
+            self.tally.note("rows missed");
+        }
+        Ok(())
+    }
+
+    fn judge_precheck(&mut self, seen: &Seen, fates: &Fates, mode: Mode) -> Checked {
         let task = &seen.task;
         require(seen.prechecked.keys().eq(fates.keys()), "the rows of a task", || {
             format!("Waybill has {:?}, and should have {:?}: {}", seen.prechecked.keys(), fates.keys(), ending(task))
         })?;
         let is_warned = task.warnings.iter().any(|warning| warning.contains("cannot foresee"));
-        let is_exact = self.twin.table.is_foreseeable() || !is_warned;
+        let may_keep_parents = mode == Mode::Sync && self.twin.table.has(Feature::SelfReference);
+        let is_exact = (self.twin.table.is_foreseeable() && !may_keep_parents) || !is_warned;
         for (detail, fate) in seen.prechecked.values().zip(fates.values()) {
             let describe = || contrast(detail, Some(fate));
             let is_rejected = detail.status == DetailStatus::Failed;
@@ -76,20 +103,22 @@ impl Play<'_> {
         let Some(preview) = &task.preview else {
             return require(task.hold.is_none(), "the preview", || "a held task has none".into());
         };
-        let shown = [preview.insert, preview.update, preview.unchanged, preview.fail].map(|count| count as usize);
+        let shown = [preview.insert, preview.update, preview.unchanged, preview.delete, preview.fail]
+            .map(|count| count as usize);
         agree(
             "the preview's failures and total",
-            (shown[3], shown.iter().sum()),
+            (shown[4], shown.iter().sum()),
             (seen.rejected().len(), fates.len()),
         )?;
-        let counts = [Verdict::Inserted, Verdict::Updated, Verdict::Unchanged].map(|verdict| count(fates, verdict));
+        let counts = [Verdict::Inserted, Verdict::Updated, Verdict::Unchanged, Verdict::Deleted]
+            .map(|verdict| count(fates, verdict));
         if !is_exact {
             self.tally.note("preview with a warning");
             let covers = shown.iter().zip(counts).all(|(shown, count)| *shown >= count);
             return require(covers, "the preview's counts", || format!("{shown:?} does not cover {counts:?}"));
         }
         self.tally.note("exact preview");
-        agree("the preview's counts", &shown[..3], &counts)?;
+        agree("the preview's counts", &shown[..4], &counts)?;
         // A cast to text drops the padding of `char`, which a preview may show. It spells control characters out.
         let unpadded = |value: &Option<String>| value.as_deref().map(|text| text.trim_end().to_owned());
         let spelt =
@@ -115,7 +144,7 @@ impl Play<'_> {
         let (pending, written_before) = (expected.pending(), expected.written());
         let mut fates = match fates {
             Some(fates) => fates,
-            None => self.twin.try_rows(expected.import, &pending, &[]).await?,
+            None => self.twin.try_rows(expected.import, &expected.missed, &pending, &[]).await?,
         };
         // Where an error limit stops the write is the engine's choice. That it had cause to is checked below.
         let is_left = |row: &i64| seen.processed.get(row).is_some_and(|detail| detail.status == DetailStatus::Pending);
@@ -125,6 +154,10 @@ impl Play<'_> {
         if expected.passes_limit(failures) {
             self.tally.note("error limit at the write");
             expected.status = Status::Failed;
+            if expected.import.atomic {
+                self.tally.note("atomic task rolled back");
+                require(expected.is_rolled_back(), "an atomic task that fails", || ending(&seen.task))?;
+            }
         } else {
             require(expected.pending().is_empty(), "rows left pending", || ending(&seen.task))?;
             expected.status = expected.status_by_counts();

@@ -6,7 +6,7 @@ use waybill::{Detail, DetailStatus, Outcome, Status, Task, TaskId};
 
 use crate::case::{Import, Limit};
 use crate::mismatch::{Checked, agree, require};
-use crate::twin::{Fate, Fates, Verdict};
+use crate::twin::{Fate, Fates, Missed, Verdict};
 
 pub struct Expected<'a> {
     pub id: TaskId,
@@ -16,6 +16,9 @@ pub struct Expected<'a> {
     pub retry: Option<usize>,
     /// The numbers of its rows.
     pub rows: Vec<i64>,
+    /// For a sync, and whether a task before it has settled them.
+    pub missed: Missed,
+    pub inherits_missed: bool,
     pub confirm: bool,
     pub limit: Option<Limit>,
     pub status: Status,
@@ -43,8 +46,10 @@ impl<'a> Expected<'a> {
             root,
             retry: None,
             rows: import.numbers(),
+            missed: Missed::new(),
+            inherits_missed: false,
             confirm: import.confirm,
-            limit: import.limit,
+            limit: import.limit.or(import.atomic.then_some(Limit::Rows(0))),
             status: Status::Queued,
             execution: 1,
             is_decided: false,
@@ -54,14 +59,21 @@ impl<'a> Expected<'a> {
         }
     }
 
-    /// A retry takes every row that was not written. If nothing was decided, the limit and the confirmation still stand.
+    /// A retry takes every row that was not written. If that is the whole file, the limit and the confirmation still stand.
     pub fn retried_as(&self, id: TaskId) -> Self {
+        let is_whole = !self.is_decided || self.is_rolled_back();
         Self {
             rows: self.unwritten(),
-            confirm: self.confirm && !self.is_decided,
-            limit: self.limit.filter(|_| !self.is_decided),
+            missed: self.missed.clone(),
+            inherits_missed: self.inherits_missed || self.is_decided,
+            confirm: self.confirm && is_whole,
+            limit: self.limit.filter(|_| is_whole),
             ..Self::new(id, self.import, self.root)
         }
+    }
+
+    pub fn is_rolled_back(&self) -> bool {
+        self.import.atomic && self.settled.values().all(Fate::is_failed)
     }
 
     pub fn is_held(&self) -> bool {
@@ -89,9 +101,12 @@ impl<'a> Expected<'a> {
         self.selected().filter(|row| !self.settled.contains_key(row)).collect()
     }
 
-    /// How many rows it inserted or updated.
+    /// How many rows it inserted, updated or deleted.
     pub fn written(&self) -> usize {
-        count(&self.settled, Verdict::Inserted) + count(&self.settled, Verdict::Updated)
+        [Verdict::Inserted, Verdict::Updated, Verdict::Deleted]
+            .iter()
+            .map(|verdict| count(&self.settled, *verdict))
+            .sum()
     }
 
     /// The ending of a task that nothing stopped.
@@ -124,9 +139,13 @@ impl<'a> Expected<'a> {
         })?;
         agree("the execution", task.execution, self.execution)?;
 
-        let outcomes = [Verdict::Inserted, Verdict::Updated, Verdict::Unchanged, Verdict::Filtered];
+        let outcomes = [Verdict::Inserted, Verdict::Updated, Verdict::Unchanged, Verdict::Filtered, Verdict::Deleted];
         let outcomes = outcomes.map(|verdict| count(&self.settled, verdict) as i64);
-        agree("the outcomes' counts", [task.inserted, task.updated, task.unchanged, task.filtered], outcomes)?;
+        agree(
+            "the outcomes' counts",
+            [task.inserted, task.updated, task.unchanged, task.filtered, task.deleted],
+            outcomes,
+        )?;
         let (succeeded, processed) = (outcomes.iter().sum(), (self.rejected.len() + self.settled.len()) as i64);
         let counts = (Some(self.rows.len() as i64), processed, succeeded, processed - succeeded);
         agree(
@@ -167,6 +186,7 @@ fn compare_receipt(detail: &Detail, fate: Option<&Fate>) -> Checked {
         Some(Verdict::Updated) => (DetailStatus::Succeeded, Some(Outcome::Updated)),
         Some(Verdict::Unchanged) => (DetailStatus::Succeeded, Some(Outcome::Unchanged)),
         Some(Verdict::Filtered) => (DetailStatus::Succeeded, Some(Outcome::Filtered)),
+        Some(Verdict::Deleted) => (DetailStatus::Succeeded, Some(Outcome::Deleted)),
     };
     let describe = || contrast(detail, fate);
     require((detail.status, detail.outcome) == expected, "a receipt", describe)?;

@@ -6,6 +6,7 @@ use super::Play;
 use super::model::{Expected, ending};
 use crate::case::{Answer, Import};
 use crate::mismatch::{Checked, Mismatch, agree, require};
+use crate::twin::Fates;
 
 type Served<T> = Result<T, ServiceError>;
 
@@ -21,7 +22,7 @@ impl<'a> Play<'a> {
 
     async fn submit(&self, import: &Import, root: usize) -> Served<Created> {
         let mut options = Options::default();
-        (options.confirm, options.undoable) = (import.confirm, import.undoable);
+        (options.confirm, options.undoable, options.atomic) = (import.confirm, import.undoable, import.atomic);
         options.max_errors = import.limit.map(|limit| limit.to_string().parse().unwrap());
         let template = import.template(self.twin.table, self.schema);
         let submission = Submission::new("table").template(template).options(options).instance_key(root.to_string());
@@ -124,6 +125,9 @@ impl<'a> Play<'a> {
         }
         expected.execution += 1;
         agree("the task that is restarted", (task.id, task.execution), (expected.id, expected.execution))?;
+        if expected.is_rolled_back() {
+            (expected.is_decided, expected.settled) = (false, Fates::new());
+        }
         if !expected.is_decided {
             self.tally.note("restart before the decision");
         }

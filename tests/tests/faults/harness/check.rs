@@ -51,6 +51,7 @@ pub struct Task {
     inserted: i64,
     updated: i64,
     unchanged: i64,
+    deleted: i64,
     preview: Option<Value>,
     result: Option<Value>,
     result_name: Option<String>,
@@ -129,6 +130,7 @@ impl Checker {
     fn outcome(&self, table: &str, n: i64) -> &'static str {
         match self.sheet.stored(table, n) {
             None => "inserted",
+            Some(_) if self.sheet.is_missed(n) => "deleted",
             Some(amount) if amount == Sheet::amount(n) => "unchanged",
             Some(_) => "updated",
         }
@@ -142,7 +144,7 @@ impl Checker {
             [Deed::Imported] => is_undo && self.outcome(table, *n) != "unchanged",
             deeds => !is_undo && deeds.is_empty(),
         };
-        let items: BTreeSet<i64> = (1..=self.sheet.lines).filter(is_item).collect();
+        let items: BTreeSet<i64> = self.sheet.numbers().filter(is_item).collect();
         let (mut verdicts, mut results) = (BTreeMap::new(), BTreeMap::new());
         for (n, stage, status, outcome) in receipts {
             let place = || format!("line {n} of task {id}");
@@ -172,16 +174,20 @@ impl Checker {
         }
 
         let count = |of: &BTreeMap<i64, &str>, word| of.values().filter(|found| **found == word).count() as i64;
-        let [inserted, updated, unchanged] = ["inserted", "updated", "unchanged"].map(|word| count(&results, word));
+        let [inserted, updated, unchanged, deleted] =
+            ["inserted", "updated", "unchanged", "deleted"].map(|word| count(&results, word));
         let (succeeded, failed) =
-            (inserted + updated + unchanged, count(&verdicts, "failed") + count(&results, "failed"));
+            (inserted + updated + unchanged + deleted, count(&verdicts, "failed") + count(&results, "failed"));
         let place = || format!("task {id}");
         let is_total = |total| total == items.len() as i64 && total == verdicts.len() as i64;
         self.require(task.total.map_or(!is_complete, is_total), "wrong total", place);
         self.require(task.selected_count.unwrap_or(0) == results.len() as i64, "wrong selected_count", place);
-        let counts = [task.inserted, task.updated, task.unchanged, task.succeeded, task.failed, task.processed];
-        let are_true = counts == [inserted, updated, unchanged, succeeded, failed, succeeded + failed];
+        let counts =
+            [task.inserted, task.updated, task.unchanged, task.deleted, task.succeeded, task.failed, task.processed];
+        let are_true = counts == [inserted, updated, unchanged, deleted, succeeded, failed, succeeded + failed];
         self.require(are_true || task.finished_at.is_none(), "wrong counts", place);
+        let is_half = succeeded > 0 && count(&results, "pending") > 0;
+        self.require(!is_half || self.sheet.workload != Workload::Atomic, "half an atomic import", place);
         let status = match (succeeded, failed) {
             (_, 0) => "succeeded",
             (0, _) => "failed",
@@ -247,17 +253,21 @@ impl Checker {
             found.entry((table, *n)).or_default().1.push(action);
         }
         for table in ["entries", "stock"] {
-            for n in 1..=self.sheet.lines {
+            for n in self.sheet.numbers() {
                 let (amounts, mut actions) = found.remove(&(table, n)).unwrap_or_default();
                 let (deeds, outcome) = (self.deeds(table, n), self.outcome(table, n));
                 let action = |deed: &Deed| match (deed, outcome) {
                     (Deed::Imported, "inserted") => Some("INSERT"),
-                    (Deed::Undone, "inserted") => Some("DELETE"),
+                    (Deed::Undone, "inserted") | (Deed::Imported, "deleted") => Some("DELETE"),
                     _ => (outcome == "updated").then_some("UPDATE"),
                 };
                 let mut due: Vec<&str> = deeds.iter().filter_map(action).collect();
                 let is_imported = deeds.last() == Some(&Deed::Imported);
-                let amount = if is_imported { Some(Sheet::amount(n)) } else { self.sheet.stored(table, n) };
+                let amount = if is_imported {
+                    (outcome != "deleted").then(|| Sheet::amount(n))
+                } else {
+                    self.sheet.stored(table, n)
+                };
                 let is_told_twice = deeds.windows(2).any(|pair| pair[0] == pair[1]);
                 due.sort_unstable();
                 actions.sort_unstable();
@@ -283,12 +293,12 @@ impl Checker {
         let workload = self.sheet.workload;
         let tables: &[&'static str] = match workload {
             Workload::Insert | Workload::Retry | Workload::Pause => &["entries"],
-            Workload::Upsert | Workload::Undo | Workload::Confirm => &["stock"],
+            Workload::Upsert | Workload::Atomic | Workload::Sync | Workload::Undo | Workload::Confirm => &["stock"],
             Workload::Job => &["entries", "stock"],
             Workload::Export => &[],
         };
         for table in tables {
-            for n in (1..=self.sheet.lines).filter(|n| Sheet::is_good(*n)) {
+            for n in self.sheet.numbers().filter(|n| Sheet::is_good(*n)) {
                 let is_undone = workload == Workload::Undo && self.outcome(table, n) != "unchanged";
                 let last = if is_undone { Deed::Undone } else { Deed::Imported };
                 let is_done = self.deeds(table, n).last() == Some(&last);

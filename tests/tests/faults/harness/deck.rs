@@ -55,6 +55,10 @@ const SHARES: [(Fault, u32); 15] = [
 pub enum Workload {
     Insert,
     Upsert,
+    /// An upsert in one transaction.
+    Atomic,
+    /// An upsert within a scope, after which the stored rows that the file lacks are deleted.
+    Sync,
     /// The undo of an upsert.
     Undo,
     /// The retry of an insert whose rows lacked their foreign key.
@@ -87,8 +91,18 @@ pub struct Card {
 }
 
 impl Workload {
-    pub const ALL: [Self; 8] =
-        [Self::Insert, Self::Upsert, Self::Undo, Self::Retry, Self::Confirm, Self::Pause, Self::Export, Self::Job];
+    pub const ALL: [Self; 10] = [
+        Self::Insert,
+        Self::Upsert,
+        Self::Atomic,
+        Self::Sync,
+        Self::Undo,
+        Self::Retry,
+        Self::Confirm,
+        Self::Pause,
+        Self::Export,
+        Self::Job,
+    ];
 
     /// The moments that every run strikes, and the others.
     fn moments(self) -> [Vec<Moment>; 2] {
@@ -96,6 +110,8 @@ impl Workload {
         let (always, others): (&[Point], &[Point]) = match self {
             Self::Insert => (&[Start, Precheck, Decision, BatchBegin, Copy, Gate, BatchCommit, Ending], &[]),
             Self::Upsert => (&[Update, BatchCommit], &[Start, Precheck, Decision, BatchBegin, Gate, Ending]),
+            Self::Atomic => (&[Gate, BatchCommit], &[Start, Precheck, Decision, BatchBegin, Update, Ending]),
+            Self::Sync => (&[Precheck, Delete], &[Start, Decision, BatchBegin, Update, Gate, BatchCommit, Ending]),
             Self::Undo => (&[Update, Delete, BatchCommit], &[Start, Precheck, Decision, BatchBegin, Gate, Ending]),
             Self::Retry => (&[Precheck, BatchCommit], &[Start, Decision, BatchBegin, Copy, Gate, Ending]),
             Self::Confirm => (&[Hold], &[Precheck, Decision, Update, BatchCommit]),
@@ -168,6 +184,9 @@ fn anywhere(rng: &mut StdRng, fault: Fault) -> Card {
 
 fn card(rng: &mut StdRng, workload: Workload, fault: Fault, moment: Moment) -> Card {
     let passes = match moment {
+        // These may come only once.
+        At(Point::BatchBegin | Point::BatchCommit) if workload == Workload::Atomic => 0,
+        At(Point::Delete) if workload == Workload::Sync => 0,
         // The first step follows no other.
         At(Point::NextStep) => rng.random_range(1..=2),
         At(Point::Ending) if workload == Workload::Job => rng.random_range(0..=4),

@@ -4,11 +4,12 @@ SELECT json_build_object(
         SELECT json_build_object('receipts', ARRAY(
             -- An import's item number counts the header, and an undo's location names that number.
             SELECT json_build_array(
-                CASE WHEN t.link = 'undo' THEN substring(source_location FROM '\d+')::bigint ELSE item_no END - 1,
+                CASE WHEN t.link = 'undo' THEN substring(source_location FROM '\d+')::bigint
+                     WHEN source_location = 'not in the file' THEN idempotency_key::bigint + 1 ELSE item_no END - 1,
                 stage, status, outcome)
             FROM waybill.sys_task_detail WHERE task_id = t.id), 'task', t)
         FROM (SELECT id, kind, is_job, link, step, status, hold, total, selected_count, processed, succeeded, failed,
-                     inserted, updated, unchanged, preview, result, result_name, error_message, created_at, decided_at,
+                     inserted, updated, unchanged, deleted, preview, result, result_name, error_message, created_at, decided_at,
                      finished_at
               FROM waybill.sys_task WHERE created_by = $2) t
         ORDER BY t.id),

@@ -44,6 +44,8 @@ const CONFIG: &str = r#"
     engine = { lanes = 2, lost_workers = 1000 }
     kinds.entries = { table = "entries" }
     kinds.stock = { table = "stock", mode = "upsert" }
+    kinds.whole_stock = { table = "stock", mode = "upsert", atomic = true, max_errors = 50 }
+    kinds.listed_stock = { table = "stock", mode = "sync", scope = ["plot"], max_missing = "50%" }
 
     [kinds.report]
     query = "SELECT plot, n, amount, repeat('x', 1500) AS filler FROM entries WHERE plot = :plot::integer ORDER BY n"

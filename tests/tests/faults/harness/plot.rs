@@ -55,7 +55,10 @@ impl<'a> Plot<'a> {
         Self {
             harness,
             sheet,
-            owner: Owner::new(sheet.owner()),
+            owner: match sheet.workload {
+                Workload::Sync => Owner::new(sheet.owner()).scoped("plot", plot.to_string()),
+                _ => Owner::new(sheet.owner()),
+            },
             rng: RefCell::new(rng),
             stops: Cell::new(0),
             turns: watch::Sender::new(false),
@@ -155,6 +158,8 @@ impl<'a> Plot<'a> {
         order(async || match workload {
             Workload::Insert | Workload::Retry | Workload::Pause => import("entries").await,
             Workload::Upsert | Workload::Undo | Workload::Confirm => import("stock").await,
+            Workload::Atomic => import("whole_stock").await,
+            Workload::Sync => import("listed_stock").await,
             Workload::Export => service.create(of_plot("report"), owner).await,
             Workload::Job => service.run_job(of_plot("nightly"), owner).await,
         })

@@ -1,11 +1,13 @@
 //! How a plot's file and stored rows are made. The checker knows this, and nothing of the engine.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use super::deck::Workload;
 
 /// The trigger in `tables.sql` refuses this line.
 const REFUSED: i64 = 301;
+const MISSED: Range<i64> = 1001..1150;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Sheet {
@@ -28,6 +30,15 @@ impl Sheet {
         !Self::is_unreadable(n) && n != REFUSED
     }
 
+    /// The lines of the file, and then the numbers of the stored rows that a sync misses.
+    pub fn numbers(self) -> impl Iterator<Item = i64> {
+        (1..=self.lines).chain(MISSED.filter(move |n| self.is_missed(*n)))
+    }
+
+    pub fn is_missed(self, n: i64) -> bool {
+        self.workload == Workload::Sync && MISSED.contains(&n) && Self::is_good(n)
+    }
+
     /// Whether the line refers to a shelf that only its retry will find.
     pub fn lacks_shelf(self, n: i64) -> bool {
         self.workload == Workload::Retry && n % 5 != 0
@@ -40,11 +51,18 @@ impl Sheet {
     /// The amount that a table has for this line at the start. An upsert finds rows to insert, update and leave.
     pub fn stored(self, table: &str, n: i64) -> Option<i64> {
         match (table, self.workload) {
+            ("stock", _) if self.is_missed(n) => Some(n),
             _ if n == REFUSED || !(1..=self.lines).contains(&n) => None,
             ("entries", Workload::Export) => Self::is_good(n).then(|| Self::amount(n)),
-            ("stock", Workload::Upsert | Workload::Undo | Workload::Confirm | Workload::Job) => {
-                [None, Some(-n), Some(Self::amount(n))][n as usize % 3]
-            }
+            (
+                "stock",
+                Workload::Upsert
+                | Workload::Atomic
+                | Workload::Sync
+                | Workload::Undo
+                | Workload::Confirm
+                | Workload::Job,
+            ) => [None, Some(-n), Some(Self::amount(n))][n as usize % 3],
             _ => None,
         }
     }
@@ -54,7 +72,7 @@ impl Sheet {
         let (plot, mut sql) = (self.plot, String::new());
         for table in ["entries", "stock"] {
             let row = |n| Some(format!("({plot}, {n}, {}, 0)", self.stored(table, n)?));
-            let rows = (1..=self.lines).filter_map(row).collect::<Vec<_>>().join(", ");
+            let rows = self.numbers().filter_map(row).collect::<Vec<_>>().join(", ");
             if !rows.is_empty() {
                 write!(sql, "DELETE FROM {table} WHERE plot = {plot}; INSERT INTO {table} VALUES {rows};").unwrap();
             }

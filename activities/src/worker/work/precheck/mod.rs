@@ -47,10 +47,10 @@ impl Worker {
                     Err(error) => working.back_off_or_fail(error, &mut faults).await?,
                 }
             };
-            let kind = &working.code.kind;
-            let in_order = findings.ordered || kind.keeps_context || working.task.options.rate.is_some();
+            let (kind, options) = (&working.code.kind, &working.task.options);
+            let in_order = findings.ordered || kind.keeps_context || options.rate.is_some() || options.atomic;
             let lanes = if in_order { 1 } else { working.task.max_lanes.unwrap_or(kind.lanes) };
-            let end = PrecheckEnd { chunk_count, lanes, findings: &findings, language: working.task.options.language };
+            let end = PrecheckEnd { chunk_count, lanes, findings: &findings, language: options.language };
             Ok(self.engine.ledger.end_precheck(&working.attempt, end).await?)
         };
         working.until_stopped(None, work).await?;

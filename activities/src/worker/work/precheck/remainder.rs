@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::CHUNKS_A_READ;
 use crate::failure::{WorkError, WorkResult};
+use crate::faults;
 
 pub(super) struct Remainder {
     input: InputMode,
@@ -34,12 +35,9 @@ impl Remainder {
         if task.link != Some(Link::Retry) {
             return Ok(None);
         }
-        let mut base = parent(ledger, task).await?;
+        let base = ledger.base_of(task).await?.ok_or_else(|| WorkError::fault(faults::retried_task_purged()))?;
         // A retry that was made before retries superseded their tasks must leave the pending items to its task.
         let takes_pending = base.superseded_by.is_some();
-        while takes_pending && base.decided_at.is_none() && base.link == Some(Link::Retry) {
-            base = parent(ledger, &base).await?;
-        }
         let mut remainder =
             Self { input: task.input_mode, left: None, written: Ids::default(), namesakes: HashSet::new() };
         if base.decided_at.is_some() || !takes_pending {
@@ -129,15 +127,4 @@ async fn each_item(ledger: &Ledger, task: &Record, mut note: impl FnMut(&MarkedI
         }
     }
     Ok(())
-}
-
-async fn parent(ledger: &Ledger, retry: &Record) -> WorkResult<Record> {
-    let parent = retry.parent_id.ok_or_else(|| {
-        WorkError::fault(Bilingual::new(
-            "input_missing",
-            "the task that this one retries has been purged",
-            "要重试的任务已被清除",
-        ))
-    })?;
-    Ok(ledger.record(parent).await?)
 }

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use sqlx::{Postgres, Transaction};
 use waybill_api::engine::{self, Failure, Rejection, SqlState, Timeout};
 use waybill_api::{Error, Event, Outcome};
-use waybill_ledger::{Error as LedgerError, Receipts};
+use waybill_ledger::{BatchTransaction, Error as LedgerError, LaneConnection, Receipts, Span};
 
 use super::Lane;
 use super::pending::Group;
 use crate::failure::{WorkError, WorkResult, classify, database_error};
+use crate::worker::work::Working;
 
 /// How long a batch that has grown may go on once its task stops.
 const GROWN_BATCH_GRACE: Duration = Duration::from_millis(400);
@@ -35,19 +35,39 @@ impl Lane<'_> {
                 return Ok(Err(failure));
             }
         };
-        for (item, outcome) in items.iter().zip(&outcomes).take_while(|_| !listeners.is_empty()) {
-            listeners.emit(&match outcome {
-                Ok(outcome) => Event::ItemWritten { task, item_no: item.no, outcome: *outcome },
-                Err(rejection) => Event::ItemSkipped { task, item_no: item.no, message: &rejection.message },
-            });
+        let verdicts = || outcomes.iter().map(|outcome| outcome.as_ref().copied().map_err(|rejection| &**rejection));
+        if self.is_atomic() {
+            self.note_uncommitted(group, verdicts()).await?;
+            return Ok(Ok(outcomes.len()));
         }
         let failed = outcomes.iter().filter(|outcome| outcome.is_err()).count();
-        engine.metrics.items(&self.working.task.kind, "succeeded", outcomes.len() - failed);
+        self.announce(outcomes.len() - failed, items.iter().map(|item| item.no).zip(verdicts()), failed);
         if failed > 0 {
-            engine.metrics.items(&self.working.task.kind, "failed", failed);
             self.working.check_error_limit().await?;
         }
         Ok(Ok(outcomes.len()))
+    }
+
+    /// Tells the listeners and the metrics of items whose receipts have committed.
+    pub(super) fn announce<'r>(
+        &self,
+        succeeded: usize,
+        items: impl Iterator<Item = (i64, Result<Outcome, &'r Rejection>)>,
+        failed: usize,
+    ) {
+        let (engine, task) = (self.working.engine, &self.working.task);
+        let listeners = &engine.registry.listeners;
+        for (item_no, outcome) in items.take_while(|_| !listeners.is_empty()) {
+            listeners.emit(&match outcome {
+                Ok(outcome) => Event::ItemWritten { task: task.id, item_no, outcome },
+                Err(rejection) => Event::ItemSkipped { task: task.id, item_no, message: &rejection.message },
+            });
+        }
+        for (verdict, count) in [("succeeded", succeeded), ("failed", failed)] {
+            if count > 0 {
+                engine.metrics.items(&task.kind, verdict, count);
+            }
+        }
     }
 
     /// A batch that has grown may have met slow rows, and must not hold up a cancel or a pause for long.
@@ -77,7 +97,8 @@ impl Lane<'_> {
             listeners,
             working.code.kind.grows_batches,
         );
-        let mut tx = working.attempt.begin_batch(&mut self.db, group.span()).await?;
+        let span = self.span(group);
+        let mut tx = begin(working, &mut self.db, span).await?;
         if let Some(first) = group.places.first().filter(|_| working.code.kind.keeps_context) {
             working.attempt.hold_pending(&mut tx, *first).await?;
         }
@@ -94,7 +115,7 @@ impl Lane<'_> {
         }
         let outcomes = results.iter().map(|done| done.rejection.clone().map_or(Ok(done.outcome), Err)).collect();
         let receipts = Receipts::new(&self.marks, group.places, group.items, results).with_context(context);
-        match receipts.write(&mut tx, &working.attempt, group.span(), &self.marks).await {
+        match receipts.write(&mut tx, &working.attempt, span, &self.marks).await {
             // The processor swallowed an error of PostgreSQL, which has doomed the transaction, or it took too long.
             Err(LedgerError::Database(error))
                 if let state = SqlState::of(&error)
@@ -120,21 +141,34 @@ impl Lane<'_> {
 
     /// Gives the group's one item the receipt of a failure.
     pub(super) async fn fail_item(&mut self, group: Group<'_>, failure: &Failure) -> WorkResult {
-        let (engine, attempt) = (self.working.engine, &self.working.attempt);
-        let receipts = Receipts::failed(&self.marks, group.places[0], failure);
-        let mut tx = attempt.begin_batch(&mut self.db, group.span()).await?;
-        receipts.write(&mut tx, attempt, group.span(), &self.marks).await?;
+        let (receipts, span) = (Receipts::failed(&self.marks, group.places[0], failure), self.span(group));
+        let mut tx = begin(self.working, &mut self.db, span).await?;
+        receipts.write(&mut tx, &self.working.attempt, span, &self.marks).await?;
         tx.commit().await?;
         receipts.apply(&mut self.marks);
-        engine.metrics.items(&self.working.task.kind, "failed", 1);
-        let (task, item_no) = (attempt.id.task, group.items[0].no);
-        engine.registry.listeners.emit(&Event::ItemSkipped { task, item_no, message: &failure.message });
+        let rejection = Rejection { message: failure.message.clone(), problems: failure.problems.clone() };
+        if self.is_atomic() {
+            return self.note_uncommitted(group, [Err(&rejection)].into_iter()).await;
+        }
+        self.announce(0, [(group.items[0].no, Err(&rejection))].into_iter(), 1);
         Ok(())
+    }
+
+    /// The chunks of the transaction in which these items are written.
+    fn span(&self, group: Group<'_>) -> Span {
+        if self.is_atomic() { self.whole_span() } else { group.span() }
     }
 }
 
+async fn begin<'c>(working: &Working<'_>, db: &'c mut LaneConnection, span: Span) -> WorkResult<BatchTransaction<'c>> {
+    Ok(match working.task.options.atomic {
+        true => BatchTransaction::within_atomic(db).await?,
+        false => working.attempt.begin_batch(db, span).await?,
+    })
+}
+
 /// A lost connection shows here even if the processor has disguised its error.
-async fn roll_back(tx: Transaction<'_, Postgres>, error: Error) -> WorkResult<Failure> {
+async fn roll_back(tx: BatchTransaction<'_>, error: Error) -> WorkResult<Failure> {
     let failure = classify(error);
     match tx.rollback().await {
         // Some timeouts end the session. The slice then ends too.

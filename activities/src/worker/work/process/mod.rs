@@ -1,5 +1,6 @@
 //! One slice: batch after batch on one connection, for a few seconds.
 
+mod atomic;
 mod batch;
 mod pending;
 mod ranked;
@@ -14,6 +15,7 @@ use tokio::time::Instant;
 use waybill_ledger::{LaneConnection, Marks};
 use waybill_workflows::{Next, Slice, SliceEnd};
 
+use self::atomic::Uncommitted;
 use self::pending::{Group, Pending};
 use self::ranked::Ranked;
 use self::sizing::Sizing;
@@ -62,7 +64,8 @@ impl Worker {
             self.engine.metrics.retry(&working.task.kind, "outage");
             return worked;
         }
-        if rollbacks > 0 {
+        // An atomic task's transaction holds the lane's row until its connection has closed.
+        if rollbacks > 0 && (worked.is_ok() || !working.task.options.atomic) {
             self.engine.ledger.count_rollbacks(&working.attempt, rollbacks).await?;
         }
         self.engine.ledger.mirror_counts(working.attempt.id).await?;
@@ -88,6 +91,8 @@ struct Lane<'a> {
     faults: u32,
     /// The task has rested, and no item has gone through since.
     on_probation: bool,
+    /// For an atomic task.
+    uncommitted: Option<Uncommitted>,
 }
 
 impl<'a> Lane<'a> {
@@ -107,6 +112,7 @@ impl<'a> Lane<'a> {
             rollbacks: 0,
             faults: 0,
             on_probation: task.rests > 0,
+            uncommitted: task.options.atomic.then(Uncommitted::default),
         })
     }
 
@@ -118,6 +124,15 @@ impl<'a> Lane<'a> {
 
     /// Works through the slice. `resume_at` is always the first chunk that may have a pending item.
     async fn run(&mut self, resume_at: &mut i32) -> WorkResult {
+        if self.is_atomic() { self.run_atomic(resume_at).await } else { self.run_chunks(resume_at).await }
+    }
+
+    fn is_atomic(&self) -> bool {
+        self.working.task.options.atomic
+    }
+
+    #[boxed]
+    async fn run_chunks(&mut self, resume_at: &mut i32) -> WorkResult {
         let (engine, task, end) = (self.working.engine, &self.working.task, self.working.chunks.end);
         if task.ranked {
             return self.run_ranked(resume_at).await;
@@ -171,7 +186,7 @@ impl<'a> Lane<'a> {
     /// Writes at the task's rate, and returns how many of the first items are done, or `None` if the slice's time is up.
     async fn run_in_time(&mut self, batch: Group<'_>) -> WorkResult<Option<usize>> {
         let began = Instant::now();
-        if self.batches > 0 && self.faults == 0 && began > self.deadline {
+        if self.batches > 0 && self.faults == 0 && began > self.deadline && !self.is_atomic() {
             return Ok(None);
         }
         let done = self.write_with_retries(batch).await?;

@@ -11,6 +11,7 @@ use crate::worker::work::backoff;
 
 /// Deadlocks and serialization failures that are tried again at once, before the task shows that it waits.
 const QUICK_RETRIES: u32 = 5;
+const LOCK_REST: Duration = Duration::from_millis(250);
 
 impl Lane<'_> {
     /// Gives the first of these pending items their receipts, and returns how many.
@@ -81,6 +82,11 @@ impl Lane<'_> {
             };
             let state = database_error(&failure).map_or(SqlState::Other, SqlState::of);
             match failure.reaction {
+                // It has gone back to its savepoint, and the batches before it need not be written again.
+                Reaction::Outage if self.is_atomic() && state == SqlState::Timeout(Timeout::Lock) => {
+                    self.working.show_lock_wait().await?;
+                    self.sleep(LOCK_REST).await?;
+                }
                 Reaction::Outage if let SqlState::Timeout(timeout) = state => {
                     return Err(self.outlasted(timeout, batch.len()).await?);
                 }

@@ -28,7 +28,7 @@ static NULL_TEST: LazyLock<Regex> =
 
 /// A value that a query needs.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Slot {
+pub(crate) struct Slot {
     pub name: String,
     /// It stands before `IS NULL`, where PostgreSQL cannot infer a type. Its other uses have a slot of their own.
     pub null_test: bool,
@@ -36,7 +36,7 @@ pub(super) struct Slot {
 
 /// A query, cut at its placeholders.
 #[derive(Debug, Default)]
-pub(super) struct Query {
+pub(crate) struct Query {
     /// Each piece of text with the index of the slot that follows it.
     pieces: Vec<(String, usize)>,
     end: String,
@@ -82,6 +82,17 @@ impl Query {
     /// The query with this SQL in place of each slot.
     pub fn fill(&self, sql_of: impl Fn(usize) -> String) -> String {
         self.pieces.iter().map(|(text, slot)| format!("{text}{}", sql_of(*slot))).collect::<String>() + &self.end
+    }
+
+    /// The query with `$1` and so on, whose types PostgreSQL is to infer.
+    pub fn numbered(&self) -> String {
+        self.fill(|slot| format!("${}{}", slot + 1, if self.slots[slot].null_test { "::text" } else { "" }))
+    }
+
+    /// The names of its slots but for these, sorted.
+    pub fn names_besides(&self, others: &[String]) -> Vec<String> {
+        let names = self.slots.iter().map(|slot| slot.name.clone()).filter(|name| !others.contains(name));
+        std::collections::BTreeSet::from_iter(names).into_iter().collect()
     }
 
     fn cut(&mut self, name: &str, null_test: bool) {

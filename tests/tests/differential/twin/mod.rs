@@ -1,5 +1,7 @@
 //! The reference: what the manual says of each row, as plain SQL on the table `twin`. It uses nothing of Waybill's.
 
+mod removals;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::case::{Column, Feature, Import, Key, Mode, Row, TENANT, Table};
@@ -7,6 +9,9 @@ use crate::lab::{Db, Texts};
 
 /// By row number.
 pub type Fates = BTreeMap<i64, Fate>;
+
+/// The stored rows that a sync's file lacks, by item number: each one's key, and the row as it was then.
+pub type Missed = BTreeMap<i64, (String, String)>;
 
 #[derive(Clone, Debug)]
 pub struct Fate {
@@ -24,10 +29,11 @@ pub enum Verdict {
     Updated,
     Unchanged,
     Filtered,
+    Deleted,
     Failed(&'static str),
 }
 
-pub const CAUSES: [&str; 11] = [
+pub const CAUSES: [&str; 13] = [
     "value",
     "not null",
     "check",
@@ -39,6 +45,8 @@ pub const CAUSES: [&str; 11] = [
     "repeated key",
     "no parent",
     "scope",
+    "unknown key",
+    "referenced",
 ];
 
 pub struct Twin<'a> {
@@ -63,16 +71,35 @@ impl Fate {
 impl Twin<'_> {
     /// Applies these rows one by one, notes what becomes of each, and rolls all back.
     ///
-    /// The `others` are rows of the file that are not applied. A retry must still not repeat the key of one.
-    pub async fn try_rows(&mut self, import: &Import, numbers: &[i64], others: &[i64]) -> sqlx::Result<Fates> {
-        self.db.run("BEGIN; SET LOCAL ROLE importer; SAVEPOINT row").await?;
+    /// The `others` are rows of the file that are not applied. A retry must still not repeat the key or a unique value of one.
+    pub async fn try_rows(
+        &mut self,
+        import: &Import,
+        missed: &Missed,
+        numbers: &[i64],
+        others: &[i64],
+    ) -> sqlx::Result<Fates> {
+        self.db.run("BEGIN; SET LOCAL ROLE importer").await?;
         let (mut fates, mut keys) = (Fates::new(), BTreeSet::new());
+        let (removals, numbers): (Vec<i64>, Vec<i64>) = numbers.iter().partition(|number| missed.contains_key(number));
+        let removals: Vec<(i64, String)> =
+            removals.into_iter().map(|no| (no, self.is_missed(&missed[&no].0))).collect();
+        // Removals free their unique values first. But a row of the file may keep one that it refers to from going.
+        let removes_first = !self.table.has(Feature::SelfReference);
+        if import.mode == Mode::Delete {
+            return self.try_deletes(import, &numbers).await;
+        } else if removes_first {
+            self.remove(&removals, missed, &mut fates).await?;
+        }
+        self.db.run("SAVEPOINT row").await?;
+        let mut others_writes: Vec<String> = Vec::new();
         for &number in numbers.iter().chain(others).collect::<BTreeSet<_>>() {
-            let fate = match self.try_row(import, import.row(number), &keys).await {
+            let (row, is_own) = (import.row(number), !others.contains(&number));
+            let fate = match self.try_after(&others_writes, import, row, &keys).await {
                 Ok(fate) => fate,
                 Err(error) => Fate::of(Verdict::Failed(cause(&error).ok_or(error)?)),
             };
-            let is_own = !others.contains(&number);
+            others_writes.extend(fate.statement.clone().filter(|_| !is_own));
             self.db
                 .run(if is_own && !fate.is_failed() { "RELEASE row; SAVEPOINT row" } else { "ROLLBACK TO row" })
                 .await?;
@@ -81,6 +108,12 @@ impl Twin<'_> {
         }
         if self.table.has(Feature::SelfReference) {
             self.fail_orphans(&mut fates).await?;
+            if !removals.is_empty() {
+                // The orphans have left their traces, so the rows that load are written afresh.
+                let loaded: Vec<&str> = fates.values().filter_map(|fate| fate.statement.as_deref()).collect();
+                self.db.run(&format!("ROLLBACK; BEGIN; SET LOCAL ROLE importer; {}", loaded.join(";"))).await?;
+                self.remove(&removals, missed, &mut fates).await?;
+            }
         }
         self.db.run("ROLLBACK").await?;
         Ok(fates)
@@ -88,7 +121,8 @@ impl Twin<'_> {
 
     /// Writes rows that were tried, for good.
     pub async fn commit(&mut self, fates: impl Iterator<Item = &Fate>) -> sqlx::Result<()> {
-        let statements: Vec<&str> = fates.filter_map(|fate| fate.statement.as_deref()).collect();
+        let mut statements: Vec<&str> = fates.filter_map(|fate| fate.statement.as_deref()).collect();
+        statements.sort_by_key(|statement| !statement.starts_with("DELETE"));
         self.db.run(&statements.join(";")).await.map(drop)
     }
 
@@ -103,6 +137,26 @@ impl Twin<'_> {
         self.db.run(&sql).await.map(drop)
     }
 
+    /// A row that would fail after these writes fails, though they are not made.
+    async fn try_after(
+        &mut self,
+        writes: &[String],
+        import: &Import,
+        row: &Row,
+        keys: &BTreeSet<String>,
+    ) -> sqlx::Result<Fate> {
+        if !writes.is_empty() {
+            if self.db.run(&writes.join(";")).await.is_ok() {
+                let fate = self.try_row(import, row, keys).await?;
+                if fate.is_failed() {
+                    return Ok(fate);
+                }
+            }
+            self.db.run("ROLLBACK TO row").await?;
+        }
+        self.try_row(import, row, keys).await
+    }
+
     async fn try_row(&mut self, import: &Import, row: &Row, keys: &BTreeSet<String>) -> sqlx::Result<Fate> {
         let columns: Vec<Column> = self.table.columns().into_iter().filter(|column| import.has(column)).collect();
         if import.mode == Mode::Insert {
@@ -112,7 +166,14 @@ impl Twin<'_> {
             return Ok(Fate::of(Verdict::Failed("not null")));
         }
         let (key, values) = self.find(&columns, row).await?;
-        let Some(key) = key else { return self.insert(&columns, row).await };
+        let Some(key) = key else {
+            let is_unknown = import.mode == Mode::Update;
+            return if is_unknown {
+                Ok(Fate::of(Verdict::Failed("unknown key")))
+            } else {
+                self.insert(&columns, row).await
+            };
+        };
         if keys.contains(&key) {
             return Ok(Fate::of(Verdict::Failed("repeated key")));
         }

@@ -4,32 +4,38 @@ use std::collections::{HashMap, HashSet};
 
 use waybill_sheets::problem::Fault;
 
-use super::inspect::RowState;
+/// How a row stands that is to go.
+pub(crate) struct RowState {
+    pub id: u128,
+    pub fault: Option<Fault>,
+    /// The rows of the same table that refer to it.
+    pub children: Vec<u128>,
+}
 
 /// A record, and why its row must be left as it is.
-pub(super) type Verdict<T> = (T, Option<Fault>);
+pub(crate) type Verdict<T> = (T, Option<Fault>);
 
-pub(super) struct ChildrenFirst<T> {
+pub(crate) struct ChildrenFirst<T> {
     /// The fault of a row whose children stay. `None` for a table that has no such rows, so that nothing is kept.
     referenced: Option<Fault>,
-    undone: HashSet<u128>,
+    gone: HashSet<u128>,
     held: Vec<(T, RowState)>,
     failed: Vec<Verdict<T>>,
 }
 
 impl<T> ChildrenFirst<T> {
     pub fn new(referenced: Option<Fault>) -> Self {
-        Self { referenced, undone: HashSet::new(), held: Vec::new(), failed: Vec::new() }
+        Self { referenced, gone: HashSet::new(), held: Vec::new(), failed: Vec::new() }
     }
 
     /// The verdict, unless it must wait for records that are yet to come.
     pub fn offer(&mut self, record: T, mut state: RowState) -> Option<Verdict<T>> {
-        state.children.retain(|child| *child != state.id && !self.undone.contains(child));
+        state.children.retain(|child| *child != state.id && !self.gone.contains(child));
         match state.fault {
             _ if self.referenced.is_none() => return Some((record, state.fault)),
             Some(_) => self.failed.push((record, state.fault)),
             None if state.children.is_empty() => {
-                self.undone.insert(state.id);
+                self.gone.insert(state.id);
                 return Some((record, None));
             }
             None => self.held.push((record, state)),
@@ -37,13 +43,38 @@ impl<T> ChildrenFirst<T> {
         None
     }
 
+    /// The first of these rows that cannot go together with the others, and why.
+    pub fn first_refused(mut self, rows: impl IntoIterator<Item = (T, RowState)>) -> Option<(T, Fault)> {
+        let refused = |(record, fault): Verdict<T>| Some((record, fault?));
+        let first = rows.into_iter().find_map(|(record, state)| refused(self.offer(record, state)?));
+        first.or_else(|| self.finish().find_map(refused))
+    }
+
+    /// For each row its turn, from 1, or why it stays. Rows that refer to each other share the last turn.
+    pub fn turns(mut self, rows: impl IntoIterator<Item = (T, RowState)>) -> Vec<(T, Result<u32, Fault>)> {
+        let at_once = rows.into_iter().filter_map(|(record, state)| self.offer(record, state));
+        let at_once: Vec<_> = at_once.map(|verdict| (verdict, false)).collect();
+        let mut turn = 1;
+        let number = |((record, fault), is_in_cycle): (Verdict<T>, bool)| {
+            let own = turn;
+            turn += u32::from(!is_in_cycle);
+            (record, fault.map_or(Ok(own), Err))
+        };
+        at_once.into_iter().chain(self.held_back()).map(number).collect()
+    }
+
     /// The verdicts that were held back, with the failures last.
     pub fn finish(self) -> impl Iterator<Item = Verdict<T>> {
-        let Self { referenced, undone, held, failed } = self;
+        self.held_back().map(|(verdict, _)| verdict)
+    }
+
+    /// Each with whether it waits for a cycle.
+    fn held_back(self) -> impl Iterator<Item = (Verdict<T>, bool)> {
+        let Self { referenced, gone, held, failed } = self;
         let ids: HashSet<u128> = held.iter().map(|(_, state)| state.id).collect();
         let (mut parents, mut waits) = (HashMap::<u128, Vec<usize>>::new(), vec![0_usize; held.len()]);
         for (place, (_, state)) in held.iter().enumerate() {
-            for child in state.children.iter().filter(|child| !undone.contains(child)) {
+            for child in state.children.iter().filter(|child| !gone.contains(child)) {
                 parents.entry(*child).or_default().push(place);
                 waits[place] += 1;
             }
@@ -72,7 +103,9 @@ impl<T> ChildrenFirst<T> {
         order.extend((0..held.len()).filter(|place| waits[*place] > 0));
         order.sort_by_key(|place| stays[*place]);
         let mut records: Vec<Option<T>> = held.into_iter().map(|(record, _)| Some(record)).collect();
-        let verdict = move |place: usize| Some((records[place].take()?, referenced.clone().filter(|_| stays[place])));
-        order.into_iter().filter_map(verdict).chain(failed)
+        let verdict = move |place: usize| {
+            Some(((records[place].take()?, referenced.clone().filter(|_| stays[place])), waits[place] > 0))
+        };
+        order.into_iter().filter_map(verdict).chain(failed.into_iter().map(|verdict| (verdict, false)))
     }
 }

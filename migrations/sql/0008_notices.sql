@@ -21,13 +21,13 @@ CREATE FUNCTION waybill.earlier_imports(new waybill.sys_task, words text[]) RETU
 LANGUAGE sql STABLE AS $$
     SELECT to_jsonb(ARRAY(
         SELECT waybill.notice('same_file', format(
-            words[CASE WHEN e.inserted + e.updated > 0 THEN 1 ELSE 2 END] || CASE WHEN e.created_by = new.created_by THEN words[3] ELSE '' END,
+            words[CASE WHEN e.inserted + e.updated + e.deleted > 0 THEN 1 ELSE 2 END] || CASE WHEN e.created_by = new.created_by THEN words[3] ELSE '' END,
             new.target, to_char(e.created_at, 'YYYY-MM-DD'), e.id))
         FROM waybill.sys_task e
         WHERE e.input_fingerprint = new.input_fingerprint AND e.target = new.target AND e.scope = new.scope
           AND new.link IS NULL AND e.id IS DISTINCT FROM new.id
           AND CASE WHEN e.finished_at IS NULL THEN e.confirmed_at IS NOT NULL OR e.options -> 'confirm' IS DISTINCT FROM 'true'
-                   ELSE e.inserted + e.updated > (
+                   ELSE e.inserted + e.updated + e.deleted > (
                        WITH RECURSIVE undo AS (
                            SELECT id, succeeded FROM waybill.sys_task WHERE parent_id = e.id AND link = 'undo'
                            UNION ALL

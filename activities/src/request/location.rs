@@ -1,0 +1,104 @@
+//! Where a file is that a user names: at a path, or at a `file://` or `s3://` URL.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use async_recursion::async_recursion as boxed;
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use reqwest::Url;
+use waybill_ledger::{Error as LedgerError, Store, StoreTrouble};
+
+use crate::error::{Result, ServiceError};
+
+pub enum Location {
+    File(PathBuf),
+    Object(Url),
+}
+
+impl Location {
+    /// A relative path starts at `base`.
+    pub fn of(written: &Path, base: &Path) -> Result<Self> {
+        let no_path = |()| ServiceError::invalid(format!("{} names no path", written.display()));
+        Ok(match written.to_str().and_then(|text| Url::parse(text).ok()) {
+            Some(url) if url.scheme() == "s3" => Self::Object(url),
+            Some(url) if url.scheme() == "file" => Self::File(url.to_file_path().map_err(no_path)?),
+            _ => Self::File(base.join(written)),
+        })
+    }
+
+    /// The names of the files right in this folder, each with when it was last changed.
+    #[boxed]
+    pub async fn list(folder: &Path, base: &Path, settings: &[(String, String)]) -> Result<Vec<(SystemTime, String)>> {
+        let path = match Self::of(folder, base)? {
+            Self::Object(url) => {
+                return Store::list_url(&url, settings).await.map_err(|it| refusal("list", folder, it));
+            }
+            Self::File(path) => Path::new(".").join(path),
+        };
+        let list = async {
+            let (mut entries, mut files) = (tokio::fs::read_dir(path).await?, Vec::new());
+            while let Some(entry) = entries.next_entry().await? {
+                if let Ok(file) = tokio::fs::metadata(entry.path()).await
+                    && file.is_file()
+                {
+                    files.push((file.modified()?, entry.file_name().to_string_lossy().into_owned()));
+                }
+            }
+            std::io::Result::Ok(files)
+        };
+        list.await.map_err(|error| ServiceError::invalid(format!("cannot list {}: {error}", folder.display())))
+    }
+
+    /// Writes an object, which appears whole or not at all.
+    #[boxed]
+    pub async fn write(url: &Url, bytes: BoxStream<'static, std::io::Result<Bytes>>) -> Result<()> {
+        Store::write_url(url, &[], bytes).await.map_err(|error| refusal("write", Path::new(url.as_str()), error))
+    }
+
+    /// The file of this name in a folder, written as the folder is.
+    pub fn join(folder: &Path, name: &str) -> PathBuf {
+        let url = folder.to_str().and_then(|text| Url::parse(text).ok());
+        let Some(mut url) = url.filter(|url| matches!(url.scheme(), "s3" | "file")) else { return folder.join(name) };
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().push(name);
+        }
+        url.as_str().into()
+    }
+
+    /// The file that is meant, with its name. Where the name has a `*`, that is the newest file which matches.
+    #[boxed]
+    pub async fn newest(written: &Path, base: &Path, settings: &[(String, String)]) -> Result<(PathBuf, String)> {
+        let pattern = written.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let Some(folder) = written.parent().filter(|_| pattern.contains('*')) else {
+            return Ok((written.into(), pattern));
+        };
+        let mut files = Self::list(folder, base, settings).await?;
+        files.retain(|(_, name)| matches(&pattern, name));
+        let literal = files.iter().find(|(_, name)| *name == pattern).cloned();
+        let none = || ServiceError::invalid(format!("no file matches {}", written.display()));
+        let (_, name) = literal.or(files.into_iter().max()).ok_or_else(none)?;
+        Ok((Self::join(folder, &name), name))
+    }
+}
+
+/// As in a shell, `*` matches no leading dot, with which uploads under way tend to be hidden.
+fn matches(pattern: &str, name: &str) -> bool {
+    let mut pieces = pattern.split('*');
+    let (first, last) = (pieces.next().unwrap_or_default(), pieces.next_back().unwrap_or_default());
+    let middle = name.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    let found = middle.and_then(|middle| pieces.try_fold(middle, |rest, piece| Some(rest.split_once(piece)?.1)));
+    found.is_some() && (first.starts_with('.') || !name.starts_with('.'))
+}
+
+/// It is the caller who named this object, so a refusal is their answer, and no outage.
+pub(super) fn refusal(verb: &str, location: &Path, error: LedgerError) -> ServiceError {
+    match &error {
+        LedgerError::Store(cause)
+            if let StoreTrouble::Setup(what) | StoreTrouble::Final(what) = StoreTrouble::of(cause) =>
+        {
+            ServiceError::invalid(format!("cannot {verb} {}: the store {what}", location.display()))
+        }
+        _ => error.into(),
+    }
+}

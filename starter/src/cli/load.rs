@@ -1,0 +1,121 @@
+//! `load`: a folder of files, or a workbook of sheets, as one job in the order of the foreign keys.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, ensure};
+use waybill_activities::{LoadStep, Location};
+use waybill_sheets::ReadOptions;
+use waybill_sheets::read::{EXTENSIONS, Input, Limits};
+use waybill_tables::load_order::load_order;
+
+use super::args::Load;
+use super::files::{self, LocalFile};
+use super::follow::{Follow, follow_created};
+use super::output::Output;
+use super::session::Session;
+use super::start::{options, table_template, with_reading};
+use super::{Exit, show};
+use crate::Submission;
+use crate::built_in::{IMPORT, LOAD};
+
+/// A file or a sheet.
+struct Part {
+    name: String,
+    /// What its table is called.
+    stem: String,
+    location: PathBuf,
+    file_name: String,
+    sheet: Option<String>,
+}
+
+pub(super) async fn run(session: &mut Session, Load { path, matching, verdicts, control, reading }: Load) -> Exit {
+    let output = verdicts.errors.as_deref().map(|errors| Output::new(errors, Some(&path))).transpose()?;
+    let assembly = session.assemble(true).await?;
+    let limits = assembly.config.limits;
+    let is_file = stem(&path.file_name().unwrap_or_default().to_string_lossy()).is_some() || path.is_file();
+    let is_workbook = (is_file && !path.is_dir()) || files::is_standard(&path);
+    let workbook = if is_workbook { Some(LocalFile::open(&path, limits.file_bytes).await?) } else { None };
+    let parts = match &workbook {
+        Some(workbook) => sheets(workbook, reading.clone(), limits).await?,
+        None => files_in(&path).await?,
+    };
+    ensure!(!parts.is_empty(), "{} holds nothing to load", path.display());
+
+    let stems: Vec<String> = parts.iter().map(|part| part.stem.clone()).collect();
+    let order = load_order(&mut *assembly.pools.business.acquire().await?, &stems).await;
+    let mut order = order.map_err(|error| anyhow!("{error}"))?;
+    if matching.mode.as_deref() == Some("delete") {
+        order.reverse();
+    }
+    let step = |(place, table): &(usize, String)| {
+        let Part { name, file_name, sheet, .. } = &parts[*place];
+        let mut reading = reading.clone();
+        reading.sheet = sheet.clone().or(reading.sheet);
+        let mut template = table_template(table, matching.clone(), &session.owner);
+        if sheet.is_some() {
+            template["quiet"] = ["other_sheets"].into();
+        }
+        let submission = with_reading(Submission::new(IMPORT).template(template), reading);
+        let submission = submission.options(options(&verdicts, Some(&control)));
+        LoadStep { name: name.clone(), file_name: file_name.clone(), submission }
+    };
+    let steps: Vec<LoadStep> = order.iter().map(step).collect();
+
+    let service = session.open(assembly).await?;
+    session.require_temporal(&service).await?;
+    let job = control.start.instance_key.into_iter().fold(Submission::new(LOAD), Submission::instance_key);
+    let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
+    let mut draft = service.draft_load(&job, &name, &steps, &session.owner).await?;
+    let mut stored = BTreeMap::new();
+    for (step, (place, _)) in steps.iter().zip(&order) {
+        let location = &parts[*place].location;
+        if !stored.contains_key(location) {
+            stored.insert(location, service.store_for(&draft, files::open(location).await?.1).await?);
+        }
+        draft.attach_to(step, &stored[location]);
+    }
+    let created = service.create_job(draft).await?;
+    follow_created(session, &service, created, Follow { detach: control.start.detach, output }).await
+}
+
+async fn files_in(folder: &Path) -> Result<Vec<Part>> {
+    let mut names: Vec<String> =
+        Location::list(folder, Path::new(""), &[]).await?.into_iter().map(|(_, name)| name).collect();
+    // Hidden files, and those by which a spreadsheet marks an open workbook.
+    names.retain(|name| !name.starts_with(['.', '~']));
+    names.sort();
+    let mut parts = Vec::new();
+    for name in names {
+        match stem(&name).map(str::to_owned) {
+            Some(stem) => {
+                let location = Location::join(folder, &name);
+                parts.push(Part { stem, location, file_name: name.clone(), name, sheet: None });
+            }
+            None => show::note(format_args!("warning: {name} is in no format that is read, and is passed over")),
+        }
+    }
+    Ok(parts)
+}
+
+async fn sheets(workbook: &LocalFile, options: ReadOptions, limits: Limits) -> Result<Vec<Part>> {
+    let (path, name) = (workbook.path().to_owned(), workbook.name.clone());
+    let input = Input { path, name, options, limits, cancellation: Default::default() };
+    let names = tokio::task::spawn_blocking(move || input.sheet_names()).await??;
+    let names =
+        names.ok_or_else(|| anyhow!("{} is neither a folder nor a workbook: use `waybill import`", workbook.name))?;
+    let part = |sheet: String| Part {
+        name: sheet.clone(),
+        stem: sheet.trim().to_owned(),
+        location: workbook.path().to_owned(),
+        file_name: workbook.name.clone(),
+        sheet: Some(sheet),
+    };
+    Ok(names.into_iter().map(part).collect())
+}
+
+/// A name without its endings, such as `.csv.gz`. `None` if it has none of a format that is read.
+fn stem(name: &str) -> Option<&str> {
+    let (rest, _) = name.rsplit_once('.').filter(|(_, ending)| EXTENSIONS.contains(&&*ending.to_lowercase()))?;
+    Some(stem(rest).unwrap_or(rest))
+}

@@ -1,0 +1,101 @@
+//! The file that a command writes.
+
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use futures::TryStreamExt;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use waybill_activities::{Download, Location};
+
+use super::files::{extension, is_standard};
+use super::show;
+
+/// Where a result is to go. It is checked before the work starts, and appears whole or not at all.
+pub(super) struct Output(PathBuf);
+
+impl Output {
+    pub fn new(path: &Path, input: Option<&Path>) -> Result<Self> {
+        let path = &match Location::of(path, Path::new(""))? {
+            Location::Object(_) => return Ok(Self(path.to_owned())),
+            Location::File(path) => path,
+        };
+        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        if input.and_then(identity).is_some_and(|input| identity(path) == Some(input)) {
+            bail!("{} is the input; write the result to another file", path.display());
+        } else if path.is_dir() {
+            bail!("cannot write {}: it is a folder", path.display());
+        }
+        let output = Self(path.to_owned());
+        if !output.is_stream() {
+            output.stage()?;
+        }
+        Ok(output)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn is_stdout(&self) -> bool {
+        is_standard(&self.0)
+    }
+
+    pub fn wants_csv(&self) -> bool {
+        extension(&self.0) == "csv"
+    }
+
+    pub async fn save(&self, download: Download) -> Result<()> {
+        if self.is_stdout() {
+            return copy(download, tokio::io::stdout()).await;
+        } else if self.is_stream() {
+            return copy(download, tokio::fs::File::create(&self.0).await?).await;
+        }
+        // A name must not promise a format that the content lacks, as when rows are too many for a workbook.
+        let (asked, made) = (extension(&self.0), extension(Path::new(&download.name)));
+        let is_format = |extension: &str| ["xlsx", "csv", "jsonl"].contains(&extension);
+        let is_mislabelled = asked != made && is_format(&asked) && is_format(&made);
+        let path = if is_mislabelled { self.0.with_added_extension(&made) } else { self.0.clone() };
+        if let Location::Object(url) = Location::of(&path, Path::new(""))? {
+            Location::write(&url, download.bytes).await?;
+        } else {
+            let staged = self.stage()?;
+            let written = async {
+                copy(download, tokio::fs::File::from_std(staged.reopen()?)).await?;
+                anyhow::Ok(staged.persist(&path)?)
+            };
+            written.await.with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        show::note(format_args!(
+            "Wrote {}{}",
+            path.display(),
+            if is_mislabelled { ", named for the format it has" } else { "" }
+        ));
+        Ok(())
+    }
+
+    /// A pipe, a device or a link to one is written in place, and never replaced.
+    fn is_stream(&self) -> bool {
+        self.is_stdout() || self.0.symlink_metadata().is_ok_and(|file| !file.is_file())
+    }
+
+    fn stage(&self) -> Result<tempfile::NamedTempFile> {
+        let folder = self.0.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let mode = self.0.metadata().map_or(0o666, |file| file.mode() & 0o777);
+        let staged = tempfile::Builder::new()
+            .prefix(".waybill-")
+            .permissions(PermissionsExt::from_mode(mode))
+            .tempfile_in(folder);
+        staged.map_err(|error| anyhow::anyhow!("cannot write {}: {} (its folder)", self.0.display(), error.kind()))
+    }
+}
+
+async fn copy(mut download: Download, mut to: impl AsyncWrite + Unpin) -> Result<()> {
+    while let Some(bytes) = download.bytes.try_next().await? {
+        if !show::has_reader(to.write_all(&bytes).await)? {
+            return Ok(());
+        }
+    }
+    show::has_reader(to.flush().await)?;
+    Ok(())
+}

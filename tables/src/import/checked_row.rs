@@ -1,0 +1,50 @@
+//! An item of an import, as the spool holds it.
+
+use serde::{Deserialize, Serialize, Serializer};
+
+/// A row that passed the precheck.
+#[derive(Clone, Debug, Deserialize)]
+pub struct CheckedRow {
+    pub(crate) line: String,
+    /// Whether the table then had no row with its key.
+    pub(crate) is_new: bool,
+    /// Whether that row held its values already. An older spool does not say.
+    #[serde(default)]
+    pub(crate) is_unchanged: bool,
+    #[serde(default)]
+    pub(crate) role: Role,
+}
+
+/// What the write does with a line.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Role {
+    #[default]
+    Write,
+    /// Nothing, since an earlier row says the same.
+    Repeat,
+    /// Nothing, since a later row has its key.
+    Superseded,
+    /// Nothing, since the row that a sync has missed is gone.
+    Gone,
+    /// It is a line of the [plan for removals](super::plan::Plan::for_removals).
+    Remove(Box<Removal>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Removal {
+    /// For a row that a sync has missed: what it must still be.
+    pub fingerprint: Option<String>,
+    /// See [`Kind`](super::undo_record::Kind).
+    pub is_early: bool,
+    pub order: u32,
+}
+
+/// As a list, since the fields' names would be stored with every row.
+impl Serialize for CheckedRow {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match &self.role {
+            Role::Write => (&self.line, self.is_new, self.is_unchanged).serialize(out),
+            role => (&self.line, self.is_new, self.is_unchanged, role).serialize(out),
+        }
+    }
+}

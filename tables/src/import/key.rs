@@ -1,0 +1,58 @@
+//! The columns, and the unique index, by which an import finds a stored row.
+
+use waybill_api::{Error, Result};
+
+use super::Template;
+use crate::catalog::{Table, Unique};
+use crate::sql;
+
+/// The key's columns with the scope's among them, and the index's name unless any plain one will do.
+pub(super) fn resolve(table: &Table, template: &Template, scope: &[usize]) -> Result<(Vec<usize>, Option<String>)> {
+    let named = template.key_index.as_deref().map(|name| index_named(table, name)).transpose()?;
+    let mut key = match named {
+        Some(unique) => table.columns_named(&unique.key_columns(), "the key's index")?,
+        None => table.columns_named(&template.key, "the key")?,
+    };
+    if key.is_empty() {
+        let Some(default) = default_key(table) else { return Ok((key, None)) };
+        key = default;
+    }
+    let unnamed: Vec<usize> = scope.iter().copied().filter(|column| !key.contains(column)).collect();
+    key.extend(unnamed);
+    if named.is_some() || table.unique_within(&key).is_some() {
+        return Ok((key, named.map(|unique| unique.name.clone())));
+    }
+    let is_covered = |unique: &&Unique| {
+        let columns = table.positions(&unique.key_columns()).unwrap_or_default();
+        !columns.is_empty() && columns.iter().all(|column| key.contains(column))
+    };
+    match table.uniques.iter().filter(is_covered).collect::<Vec<_>>()[..] {
+        [unique] => Ok((key, Some(unique.name.clone()))),
+        [] => Err(Error::reject(format!(
+            "the key does not identify a row, as no unique index covers it: CREATE UNIQUE INDEX ON {} ({})",
+            table.quoted(),
+            sql::list(key.iter().map(|column| table.columns[*column].quoted()))
+        ))),
+        ref several => Err(Error::reject(format!(
+            "several unique indexes cover the key: name one of {} with --key-index, or `key_index` in a template",
+            sql::list(several.iter().map(|unique| &unique.name))
+        ))),
+    }
+}
+
+fn index_named<'t>(table: &'t Table, name: &str) -> Result<&'t Unique> {
+    let find = |name: &str| table.uniques.iter().find(|unique| unique.name == name);
+    find(name).or_else(|| find(&name.to_lowercase())).ok_or_else(|| {
+        let known = Some(sql::list(table.uniques.iter().map(|unique| &unique.name))).filter(|known| !known.is_empty());
+        Error::reject(format!("{table} has no unique index {name:?}: it has {}", known.as_deref().unwrap_or("none")))
+    })
+}
+
+/// The primary key, or else the only plain unique index.
+fn default_key(table: &Table) -> Option<Vec<usize>> {
+    let only_unique = || match table.uniques.iter().filter(|unique| unique.plain).collect::<Vec<_>>()[..] {
+        [unique] => table.positions(&unique.columns),
+        _ => None,
+    };
+    table.primary_key().or_else(only_unique).filter(|key| key.iter().all(|column| !table.columns[*column].generated))
+}

@@ -1,0 +1,77 @@
+//! Which of the rows that a delete lists can go, and in what order.
+
+use std::collections::HashMap;
+
+use waybill_api::{Result, Source};
+use waybill_sheets::problem::Fault;
+
+use super::draft::Draft;
+use crate::children_first::RowState;
+use crate::import::checked_row::{Removal, Role};
+use crate::import::refusal;
+use crate::import::removal::Removals;
+use crate::sql;
+
+pub(super) struct Deletes<'a> {
+    source: &'a Source,
+    removals: &'a Removals,
+    /// For a table that refers to itself: the rows that the survey has met, and then each one's fault or its order.
+    surveyed: HashMap<u128, (u32, RowState)>,
+    verdicts: HashMap<u128, Result<u32, Fault>>,
+}
+
+impl<'a> Deletes<'a> {
+    pub fn new(source: &'a Source, removals: &'a Removals) -> Self {
+        Self { source, removals, surveyed: HashMap::new(), verdicts: HashMap::new() }
+    }
+
+    pub fn needs_survey(&self) -> bool {
+        self.removals.has_children()
+    }
+
+    pub async fn survey(&mut self, drafts: &mut [Draft]) -> Result<()> {
+        for (draft, state) in self.inspect(drafts).await? {
+            self.surveyed.entry(state.id).or_insert((draft.row(), state));
+        }
+        Ok(())
+    }
+
+    pub fn end_survey(&mut self) {
+        let mut rows: Vec<(u32, RowState)> = std::mem::take(&mut self.surveyed).into_values().collect();
+        rows.sort_by_key(|(row, _)| *row);
+        let states = rows.into_iter().map(|(_, state)| (state.id, state));
+        self.verdicts = self.removals.children_first().turns(states).into_iter().collect();
+    }
+
+    /// Fails the rows that others refer to.
+    pub async fn check(&self, drafts: &mut [Draft]) -> Result<()> {
+        let plan = &self.removals.plan;
+        if self.needs_survey() {
+            for draft in drafts {
+                match draft.stored.and_then(|id| self.verdicts.get(&id)) {
+                    Some(Ok(order)) => {
+                        draft.role = Role::Remove(Removal { order: *order, ..Removal::default() }.into())
+                    }
+                    Some(Err(fault)) => draft.fail(plan, &plan.key, fault.clone()),
+                    None => {}
+                }
+            }
+        } else if self.removals.is_referenced() {
+            for (draft, state) in self.inspect(drafts).await? {
+                state.fault.into_iter().for_each(|fault| draft.fail(plan, &plan.key, fault));
+            }
+        }
+        Ok(())
+    }
+
+    async fn inspect<'d>(&self, drafts: &'d mut [Draft]) -> Result<Vec<(&'d mut Draft, RowState)>> {
+        let plan = &self.removals.plan;
+        let found: Vec<&mut Draft> =
+            drafts.iter_mut().filter(|draft| draft.passes() && draft.stored.is_some()).collect();
+        let lines: Vec<&str> = found.iter().map(|draft| draft.line.as_str()).collect();
+        let mut tx = sql::reading(self.source, &plan.time_zone).await?;
+        let standings = self.removals.inspect(&mut tx, &lines).await.map_err(|error| refusal::of_task(error, plan))?;
+        tx.rollback().await?;
+        Ok(found.into_iter().zip(standings).filter_map(|(draft, standing)| Some((draft, standing?.state))).collect())
+    }
+}

@@ -1,0 +1,81 @@
+//! What a template adds to rows, and asks of them as a whole, checked against the table.
+
+use sqlx::PgConnection;
+use waybill_api::{Error, Result, Source};
+
+use super::Template;
+use super::fixed::Fixed;
+use super::formula::Formula;
+use super::rules::Rules;
+use crate::catalog::Table;
+
+pub(crate) struct Shaping {
+    /// The columns with `set`. They are written with a row that changes, and are no change themselves.
+    pub stamps: Vec<Fixed>,
+    pub present: Vec<Fixed>,
+    pub missing: Vec<Fixed>,
+    /// The columns with `sql`.
+    pub formulas: Vec<(usize, Formula)>,
+    /// Each rule's condition and message.
+    pub checks: Vec<(Formula, String)>,
+}
+
+impl Shaping {
+    /// `rules` are those of each column.
+    pub async fn resolve(
+        tx: &mut PgConnection,
+        source: &Source,
+        table: &Table,
+        template: &Template,
+        rules: &[Rules],
+        key: &[usize],
+    ) -> Result<Self> {
+        let (mut stamps, mut formulas, mut checks) = (Vec::new(), Vec::new(), Vec::new());
+        for (place, (column, Rules { written, .. })) in table.columns.iter().zip(rules).enumerate() {
+            if let Some(text) = &written.set {
+                stamps.push(Fixed::resolve(tx, source, table, place, text).await?);
+            } else if let Some(text) = &written.sql {
+                let subject = format!("columns.{}.sql", column.name);
+                let is_given = |other: usize| !table.columns[other].generated && rules[other].written.sql.is_none();
+                formulas.push((place, Formula::resolve(tx, table, text, (&subject, &column.base), is_given).await?));
+            }
+        }
+        for (number, rule) in (1..).zip(&template.rules) {
+            let subject = format!("rule {number}");
+            let check = Formula::resolve(tx, table, &rule.check, (&subject, "boolean"), |_| true).await?;
+            checks.push((check, rule.message.clone()));
+        }
+        let present = Fixed::all(tx, source, table, template.present.as_ref(), "`present`").await?;
+        let missing = Fixed::all(tx, source, table, template.missing.as_ref(), "`missing`").await?;
+
+        let is_shaped = |column: usize| rules[column].written.set.is_some() || rules[column].written.sql.is_some();
+        let derived = formulas.iter().map(|(column, _)| *column);
+        let marked = || present.iter().chain(&missing).map(|fixed| fixed.column);
+        let name = |column: usize| &table.columns[column].name;
+        if let Some(column) = derived.chain(marked()).find(|column| key.contains(column)) {
+            let name = name(column);
+            return Err(Error::reject(format!(
+                "{name} is part of the key, so `sql`, `present` and `missing` cannot set it"
+            )));
+        } else if let Some(column) = marked().find(|column| is_shaped(*column)) {
+            return Err(Error::reject(format!(
+                "{} has `set` or `sql`, so a sync cannot mark rows by it",
+                name(column)
+            )));
+        }
+        Ok(Self { stamps, present, missing, formulas, checks })
+    }
+
+    /// Whether the template gives the column its values.
+    pub fn fills(&self, column: usize) -> bool {
+        self.fixed(column).is_some() || self.formula(column).is_some()
+    }
+
+    pub fn fixed(&self, column: usize) -> Option<&Fixed> {
+        self.stamps.iter().chain(&self.present).find(|fixed| fixed.column == column)
+    }
+
+    pub fn formula(&self, column: usize) -> Option<&Formula> {
+        self.formulas.iter().find(|(place, _)| *place == column).map(|(_, formula)| formula)
+    }
+}

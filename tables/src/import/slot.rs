@@ -1,0 +1,110 @@
+//! The fields of a line: which columns an import writes, and how.
+
+use serde::{Deserialize, Serialize};
+use waybill_api::{Error, Result};
+use waybill_sheets::values::ColumnType;
+use waybill_sheets::words;
+
+use super::ImportMode;
+use super::formula::Formula;
+use super::lookup::Creation;
+use super::scope::ScopeFilter;
+use super::target::Target;
+use crate::catalog::Column;
+use crate::files;
+
+/// One field of a line.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Slot {
+    pub column: usize,
+    /// Its place among the file's headers. What the scope or the template fills has none.
+    pub header: Option<usize>,
+    pub read_as: ColumnType,
+    pub looked_up: bool,
+    pub inserted: bool,
+    pub updated: bool,
+    /// Whether another value in it alone leaves a stored row unchanged.
+    #[serde(default)]
+    pub is_stamp: bool,
+    /// What gives its value, in place of the field.
+    #[serde(default)]
+    pub formula: Option<Formula>,
+    #[serde(default)]
+    pub creation: Option<Creation>,
+}
+
+impl Slot {
+    /// A field that the file does not have.
+    pub fn updating(place: usize, column: &Column) -> Self {
+        Self {
+            column: place,
+            header: None,
+            read_as: column.read_as(),
+            looked_up: false,
+            inserted: true,
+            updated: true,
+            is_stamp: false,
+            formula: None,
+            creation: None,
+        }
+    }
+
+    /// The column's field, if lines have one. `headers` are the places of all columns in the file.
+    pub fn of(target: &Target, scope: &ScopeFilter, headers: &[Option<usize>], place: usize) -> Result<Option<Self>> {
+        let (table, mode, shaping) = (&target.table, target.template.mode, &target.shaping);
+        let (column, rules, header) = (&table.columns[place], &target.rules[place], headers[place]);
+        let (is_key, formula) = (target.key.contains(&place), shaping.formula(place));
+        let is_derived_anew = |formula: &Formula| {
+            formula.reads.is_empty()
+                || formula.reads.iter().any(|read| headers[*read].is_some() && !target.key.contains(read))
+        };
+        let is_set = header.is_some() || shaping.fixed(place).is_some() || formula.is_some_and(is_derived_anew);
+        let is_filled = rules.default.is_some() || target.scope.contains(&place) || shaping.fills(place);
+        let is_wanted = match mode {
+            ImportMode::Delete => is_key && (is_set || is_filled),
+            ImportMode::Update => is_set || (is_key && is_filled),
+            _ => is_set || is_filled,
+        };
+        if !is_wanted {
+            return Ok(None);
+        }
+        let inserted = header.is_none() || !target.is_numbered(place);
+        let updated = mode.updates() && inserted && is_set && !column.identity && !is_key;
+        if inserted && mode.inserts() && !column.can_insert {
+            return Err(denied(column, format!("INSERT ON {}", table.quoted())));
+        } else if updated && !column.can_update {
+            return Err(denied(column, format!("UPDATE ON {}", table.quoted())));
+        }
+        // A row that a delete or an update is to find cannot refer to one that does not exist yet.
+        let creating = rules.lookup.as_ref().filter(|lookup| lookup.creates && (mode.inserts() || !is_key));
+        Ok(Some(Self {
+            column: place,
+            header,
+            read_as: rules.read_as.clone(),
+            looked_up: rules.lookup.is_some(),
+            inserted,
+            updated,
+            is_stamp: shaping.stamps.iter().any(|stamp| stamp.column == place),
+            formula: formula.cloned(),
+            creation: creating.map(|lookup| lookup.creation(table, scope)),
+        }))
+    }
+
+    /// Whether its column's sequence must pass the values written.
+    pub fn advances(&self, target: &Target) -> Result<bool> {
+        let column = &target.table.columns[self.column];
+        match &column.sequence {
+            Some(_) if !self.inserted || self.header.is_none() || !target.template.mode.inserts() => Ok(false),
+            Some(sequence) if !column.can_advance && target.template.identity => {
+                Err(denied(column, format!("SELECT, UPDATE ON SEQUENCE {sequence}")))
+            }
+            _ => Ok(column.sequence.is_some() && column.can_advance),
+        }
+    }
+}
+
+pub(super) fn denied(column: &Column, grant: String) -> Error {
+    let name = &column.name;
+    let message = words!("no permission to write the column {name}", "没有写入 {name} 列的权限");
+    files::abort_for("permission", message, format!("GRANT {grant}"))
+}

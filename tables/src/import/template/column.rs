@@ -1,0 +1,115 @@
+//! What a template says of single columns.
+
+use std::collections::BTreeMap;
+use std::ops::Not;
+
+use serde::de::{self, Deserializer};
+use serde::{Deserialize, Serialize};
+
+use super::scalar::{scalar, scalar_map, scalars};
+use crate::catalog::name;
+
+/// What a template asks of one column, beyond what the table does.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ColumnRules {
+    /// Further headers that stand for the column. A blank workbook shows the first.
+    pub headers: Vec<String>,
+    /// Whether an empty cell fails its row.
+    pub required: bool,
+    /// What is read in place of an empty cell or a missing column.
+    #[serde(deserialize_with = "scalar")]
+    pub default: Option<String>,
+    /// A regular expression that the whole value must match.
+    #[serde(deserialize_with = "pattern")]
+    pub pattern: Option<String>,
+    /// The pattern in words, for the message: "expected" stands before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pattern_hint: Option<String>,
+    /// The least value.
+    #[serde(deserialize_with = "scalar")]
+    pub min: Option<String>,
+    /// The greatest value.
+    #[serde(deserialize_with = "scalar")]
+    pub max: Option<String>,
+    /// The only values accepted. An empty list accepts any.
+    #[serde(deserialize_with = "scalars", skip_serializing_if = "Option::is_none")]
+    pub allowed: Option<Vec<String>>,
+    /// Whether values are masked in messages, keys and display data.
+    pub sensitive: bool,
+    /// `table.column`: the cell is looked up there, and the key of the row found is stored.
+    #[serde(deserialize_with = "lookup")]
+    pub lookup: Option<String>,
+    /// For a lookup that names only a table: the columns that are searched, each with the file's header for it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub by: BTreeMap<String, String>,
+    /// Whether the lookup takes a name in any case.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub ignore_case: bool,
+    /// Whether the lookup creates the row that it does not find.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub create: bool,
+    /// Words that stand for other values.
+    #[serde(deserialize_with = "scalar_map", skip_serializing_if = "BTreeMap::is_empty")]
+    pub map: BTreeMap<String, String>,
+    /// The value of every row that is written.
+    #[serde(deserialize_with = "scalar", skip_serializing_if = "Option::is_none")]
+    pub set: Option<String>,
+    /// SQL that derives the value from the row's other columns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sql: Option<String>,
+}
+
+impl ColumnRules {
+    pub(crate) fn choices(&self) -> &[String] {
+        self.allowed.as_deref().unwrap_or_default()
+    }
+
+    /// Why its keys do not go together.
+    pub(crate) fn conflict(&self) -> Option<&'static str> {
+        let bare = Self { sensitive: self.sensitive, ..Self::default() };
+        let Self { set, sql, lookup, by, ignore_case, create, required, .. } = self.clone();
+        if (set.is_some() || sql.is_some())
+            && ![Self { set, ..bare.clone() }, Self { sql, ..bare.clone() }].contains(self)
+        {
+            Some("a column with `set` or `sql` is never read from the file, so it takes no other rule")
+        } else if lookup.is_none() && (ignore_case || create || !by.is_empty()) {
+            Some("`by`, `ignore_case` and `create` go with `lookup`")
+        } else if !by.is_empty() && *self != (Self { lookup, by, ignore_case, create, required, ..bare }) {
+            Some("a lookup with `by` has no cell of its own, so it takes no rule for one")
+        } else {
+            None
+        }
+    }
+}
+
+/// Compiles a pattern that must match a whole value.
+pub(crate) fn whole_match(pattern: &str) -> Result<regex::Regex, regex::Error> {
+    // Alone first, as `a)|(b` would be valid once wrapped.
+    regex::Regex::new(pattern)?;
+    regex::Regex::new(&format!("^(?:{pattern})$"))
+}
+
+fn checked<'de, D: Deserializer<'de>>(
+    input: D,
+    mistake: impl Fn(&str) -> Option<String>,
+) -> Result<Option<String>, D::Error> {
+    let text = Option::<String>::deserialize(input)?;
+    text.as_deref().and_then(mistake).map_or(Ok(text), |mistake| Err(de::Error::custom(mistake)))
+}
+
+fn lookup<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    checked(input, |text| {
+        let valid = name::split(text).is_some_and(|parts| parts.len() <= 3);
+        (!valid).then(|| format!("{text:?} is no lookup: write `table.column` or `schema.table.column`"))
+    })
+}
+
+fn pattern<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    checked(input, |text| {
+        let error = whole_match(text).err()?.to_string();
+        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        Some(format!("the pattern is no regular expression: {cause}"))
+    })
+}

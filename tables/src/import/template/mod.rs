@@ -1,0 +1,206 @@
+//! The settings of a table import, as `waybill.toml` gives them.
+
+mod assignments;
+mod column;
+mod scalar;
+
+use std::collections::BTreeMap;
+
+use serde::de::{self, Deserializer};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use waybill_api::ErrorLimit;
+use waybill_sheets::ReadOptions;
+
+pub use self::assignments::Assignments;
+pub use self::column::ColumnRules;
+pub(crate) use self::column::whole_match;
+use crate::catalog::name;
+
+/// How files are loaded into one table. Deserializing finds every mistake that needs no database.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Template {
+    /// The target: `name` or `schema.name`.
+    #[serde(deserialize_with = "table")]
+    pub table: String,
+    /// What happens to a row whose key is already in the table.
+    #[serde(default)]
+    pub mode: ImportMode,
+    /// The columns that identify a row. The default is the primary key.
+    #[serde(default)]
+    pub key: Vec<String>,
+    /// The unique index that identifies a row, in place of `key`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_index: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub duplicates: Duplicates,
+    /// What a sync does to the rows that the file lacks. The default deletes them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing: Option<Assignments>,
+    /// What a sync sets in the rows that the file has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub present: Option<Assignments>,
+    /// The most rows that a sync may remove, or their share of the scope's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_missing: Option<ErrorLimit>,
+    /// The fewest rows that a file may have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_rows: Option<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<RowRule>,
+    /// The columns that take their values from the owner's scope, never from the file.
+    #[serde(default)]
+    pub scope: Vec<String>,
+    /// The only columns that a file may set. The default is all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only: Option<Vec<String>>,
+    /// What an empty cell does to a stored value on update.
+    #[serde(default)]
+    pub blank: BlankCells,
+    /// Whether the file may give values for identity columns.
+    #[serde(default)]
+    pub identity: bool,
+    /// Rules for single columns, by column name.
+    #[serde(default)]
+    pub columns: BTreeMap<String, ColumnRules>,
+    /// The codes of warnings about the file that are not given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub quiet: Vec<String>,
+    /// How files are read. Its keys stand among the others: see [`Template::reading_option`].
+    #[serde(skip)]
+    pub reading: ReadOptions,
+}
+
+/// The key of the reading option `columns`, whose own name the rules have.
+const COLUMN_NAMES: &str = "column_names";
+
+impl Template {
+    /// The reading option that a template's key stands for, if any.
+    pub fn reading_option(key: &str) -> Option<&str> {
+        match key {
+            COLUMN_NAMES => Some("columns"),
+            "columns" => None,
+            _ => ReadOptions::names().iter().any(|name| name == key).then_some(key),
+        }
+    }
+
+    /// Why its keys do not go together.
+    pub(crate) fn conflict(&self) -> Option<&'static str> {
+        let is_for_sync = self.missing.is_some() || self.present.is_some() || self.max_missing.is_some();
+        if is_for_sync && self.mode != ImportMode::Sync {
+            Some("`missing`, `present` and `max_missing` go with the mode sync")
+        } else if self.present.as_ref().is_some_and(|present| present.0.is_empty()) {
+            Some("`present` is written like set:active=true")
+        } else if self.key_index.is_some() && !self.key.is_empty() {
+            Some("name the key by its columns or by its index, and not by both")
+        } else {
+            None
+        }
+    }
+
+    /// Whether it deletes stored rows.
+    pub(crate) fn deletes(&self) -> bool {
+        let marks = self.missing.as_ref().is_some_and(|missing| !missing.0.is_empty());
+        self.mode == ImportMode::Delete || (self.mode == ImportMode::Sync && !marks)
+    }
+
+    /// The snapshot that a task keeps.
+    pub fn to_json(&self) -> serde_json::Result<Value> {
+        let mut json = serde_json::to_value(self)?;
+        for (name, value) in self.reading.params() {
+            json[if name == "columns" { COLUMN_NAMES } else { &name }] = value;
+        }
+        Ok(json)
+    }
+
+    pub fn from_json(json: &Value) -> serde_json::Result<Self> {
+        let (mut own, mut reading) = (Map::new(), Map::new());
+        for (key, value) in Map::deserialize(json)? {
+            match Self::reading_option(&key) {
+                Some(option) => reading.insert(option.to_owned(), value),
+                None => own.insert(key, value),
+            };
+        }
+        Ok(Self { reading: ReadOptions::deserialize(reading)?, ..Self::deserialize(own)? })
+    }
+}
+
+/// What happens to a row whose key is already in the table.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ImportMode {
+    /// It fails.
+    #[default]
+    Insert,
+    /// It updates the stored row.
+    Upsert,
+    /// It leaves the stored row as it is.
+    SkipExisting,
+    /// It updates the stored row, and any other row fails.
+    Update,
+    /// It deletes the stored row.
+    Delete,
+    /// As in an upsert, and the stored rows that the file lacks are removed.
+    Sync,
+}
+
+impl ImportMode {
+    /// Whether a row whose key is new is inserted.
+    pub(crate) fn inserts(self) -> bool {
+        !matches!(self, Self::Update | Self::Delete)
+    }
+
+    pub(crate) fn updates(self) -> bool {
+        matches!(self, Self::Upsert | Self::Update | Self::Sync)
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// What an empty cell does to a stored value on update.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum BlankCells {
+    /// It erases the value.
+    #[default]
+    Erase,
+    /// It keeps the value.
+    Keep,
+}
+
+/// What happens to rows of a file that have the same key.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Duplicates {
+    /// The first wins, and the others fail.
+    #[default]
+    Fail,
+    /// Those that say the same as the first count as unchanged, and the others fail.
+    Merge,
+    /// The last wins.
+    Last,
+}
+
+/// A condition that each row must meet.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RowRule {
+    /// SQL over the row's columns.
+    pub check: String,
+    pub message: String,
+}
+
+fn table<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    let text = String::deserialize(input)?;
+    match name::split(&text).as_deref() {
+        Some([_] | [_, _]) => Ok(text),
+        _ => Err(de::Error::custom(format!("{text:?} is no table name: write `table` or `schema.table`"))),
+    }
+}

@@ -1,0 +1,69 @@
+//! The order in which several tables can be loaded: each after those that it refers to.
+
+use sqlx::{PgConnection, Row};
+use waybill_api::{Error, Result};
+use waybill_sheets::infer::snake_case;
+
+use crate::catalog::{Table, name};
+use crate::sql;
+
+/// The keys of a table's partitions count as its own.
+const REFERENCES: &str = "
+    SELECT DISTINCT coalesce(pg_partition_root(conrelid), conrelid)::oid::int8,
+                    coalesce(pg_partition_root(confrelid), confrelid)::oid::int8
+    FROM pg_constraint WHERE contype = 'f'";
+
+/// Finds the table that each name of a file or a sheet stands for. Returns the names' places in the order of loading,
+/// each with its table as an import takes it.
+pub async fn load_order(db: &mut PgConnection, names: &[String]) -> Result<Vec<(usize, String)>> {
+    let (mut tables, mut unknown) = (Vec::new(), Vec::new());
+    for name in names {
+        match table_for(db, name).await? {
+            Some(table) => tables.push(table),
+            None => unknown.push(format!("{name:?}")),
+        }
+    }
+    if !unknown.is_empty() {
+        return Err(Error::reject(format!("there is no table for {}: create it, or rename it", sql::list(unknown))));
+    }
+    let mut references = Vec::new();
+    for row in sql::query(REFERENCES).fetch_all(db).await? {
+        references.push((row.try_get::<i64, _>(0)?, row.try_get::<i64, _>(1)?));
+    }
+    let refers = |child: usize, parent: usize| {
+        tables[child].oid != tables[parent].oid && references.contains(&(tables[child].oid, tables[parent].oid))
+    };
+    let (mut left, mut order) = (Vec::from_iter(0..tables.len()), Vec::new());
+    while let Some(next) = left.iter().position(|child| !left.iter().any(|parent| refers(*child, *parent))) {
+        let place = left.remove(next);
+        order.push((place, tables[place].quoted()));
+    }
+    // Each table that is left refers to another of them, so a walk from any comes round.
+    let mut walk = Vec::from_iter(left.first().copied());
+    while let Some(&next) = walk.last().and_then(|child| left.iter().find(|parent| refers(*child, **parent))) {
+        if let Some(start) = walk.iter().position(|met| *met == next) {
+            let cycle = sql::join(walk[start..].iter().chain([&next]).map(|place| &tables[*place].name), " -> ");
+            return Err(Error::reject(format!(
+                "these tables refer to each other, so none of them can be loaded first: {cycle}; \
+                 import one without its reference, and update that afterwards"
+            )));
+        }
+        walk.push(next);
+    }
+    Ok(order)
+}
+
+/// By the name as it is, as `schema.table`, or in snake case.
+async fn table_for(db: &mut PgConnection, name: &str) -> Result<Option<Table>> {
+    for parts in [vec![name.to_owned()], name::split(name).unwrap_or_default(), vec![snake_case(name)]] {
+        let (schema, table) = match &parts[..] {
+            [table] => (None, table),
+            [schema, table] => (Some(schema.as_str()), table),
+            _ => continue,
+        };
+        if let Some(table) = Table::named(db, schema, table).await? {
+            return Ok(Some(table));
+        }
+    }
+    Ok(None)
+}
