@@ -18,6 +18,7 @@ CASES: list[Callable[[stack.Stack], Iterator[Figure]]] = [
     imports.upsert,
     imports.unchanged,
     imports.partitions,
+    imports.sync,
     imports.workbook,
     imports.django,
     imports.ten_million,

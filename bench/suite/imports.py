@@ -164,6 +164,20 @@ def partitions(stack: Stack) -> Iterator[Figure]:
     yield merge(stack, "half stored in 500 partitions", existing, orders.PARTITIONED)
 
 
+def sync(stack: Stack) -> Iterator[Figure]:
+    existing = orders.query(MILLION + MILLION // 100, quantity="CASE n % 100 WHEN 0 THEN 0 ELSE n % 97 + 1 END")
+    file, loads = million(stack)[0], Loads(stack, orders.query(MILLION), existing)
+    with stack.worker() as worker:
+        medians = stack.medians(
+            {
+                "SQL": partial(loads.seconds, orders.copy_and_sync(stack, file)),
+                "Waybill": partial(loads.seconds, waybill(file, "--mode", "sync")),
+            }
+        )
+        yield ratio("1M-row sync, 1% changed and 1% missing, to the same in SQL", medians, "Waybill", "SQL")
+        yield Figure("worker's peak memory, 1M-row sync", peak_megabytes(worker), "MB")
+
+
 def workbook(stack: Stack) -> Iterator[Figure]:
     file, loads = million(stack)
     xlsx = orders.xlsx(stack, file)

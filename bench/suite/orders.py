@@ -69,6 +69,21 @@ def copy_and_merge(stack: Stack, file: Path) -> Command:
     )
 
 
+def copy_and_sync(stack: Stack, file: Path) -> Command:
+    """One transaction that, like a sync, leaves equal rows untouched."""
+    updates = ", ".join(f"{column} = excluded.{column}" for column in COLUMNS[1:])
+    return stack.psql(
+        "BEGIN",
+        "CREATE TEMPORARY TABLE staged (LIKE orders)",
+        rf"\copy staged from '{file}' csv header",
+        "ANALYZE staged",
+        f"INSERT INTO orders SELECT * FROM staged ON CONFLICT (order_no) DO UPDATE SET {updates}"
+        " WHERE orders IS DISTINCT FROM excluded",
+        "DELETE FROM orders WHERE NOT EXISTS (SELECT FROM staged WHERE staged.order_no = orders.order_no)",
+        "COMMIT",
+    )
+
+
 def digest(stack: Stack, rows: str) -> str:
     text = f"concat_ws('|', {', '.join('paid::text' if column == 'paid' else column for column in COLUMNS)})"
     return stack.sql(f"SELECT count(*), sum(hashtextextended({text}, 0)) FROM ({rows}) r")
