@@ -21,12 +21,15 @@ mod text;
 mod worker;
 
 pub use self::availability::when_available;
-pub use self::engine::{Engine, Policy, Webhook};
+pub use self::engine::{Engine, Policy, Verdicts, Webhook};
 pub use self::error::{ErrorKind, ServiceError};
 pub use self::job::{Job, JobDraft, LoadStep, Step, days_ago};
 pub use self::registry::{KindConfig, Registry};
 pub use self::request::location::Location;
 pub use self::request::{Draft, Request, Submission, Upload};
-pub use self::service::{Checked, Created, Download, DryRun, Service};
+pub use self::service::{
+    Checked, Created, Download, DryRun, Edit, FailedRow, FileColumns, Mapping, Revision, RowPage, RowProblem, Service,
+    StepTries,
+};
 pub use self::temporal::Temporal;
 pub use self::worker::Worker;

@@ -129,6 +129,12 @@ impl<T: Serialize> Items<T> {
         self.sink.findings.created = rows;
     }
 
+    /// Notes the digest of the file's headers, under which the task's mapping is offered again.
+    #[doc(hidden)]
+    pub fn note_header_set(&mut self, digest: String) {
+        self.sink.findings.header_set = Some(digest);
+    }
+
     /// Runs this task in one lane, because its items depend on their order.
     pub fn keep_order(&mut self) {
         self.sink.findings.ordered = true;

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::PgConnection;
 
+use crate::engine::view::FileView;
 use crate::{Batch, Done, Error, Items, Kind, Owner, Processor, Report, Result, Selected, Source, engine};
 
 /// The part of a [`Pipeline`] that turns the input into items.
@@ -37,6 +38,12 @@ pub trait Reader: Send + Sync + 'static {
     fn blank(&self, source: &Source, path: &Path) -> impl Future<Output = Result<()>> + Send {
         let _ = (source, path);
         async { Err(Error::reject("this kind has no blank template")) }
+    }
+
+    /// Shows the file to its owner, who can then mend it.
+    #[doc(hidden)]
+    fn file_view(&self) -> Option<&dyn FileView> {
+        None
     }
 }
 
@@ -189,6 +196,10 @@ impl<R: Reader, T: Transform<R::Item>, W: Writer<T::Output>> Processor for Pipel
 
     async fn blank(&self, source: &Source, path: &Path) -> Result<()> {
         self.reader.blank(source, path).await
+    }
+
+    fn file_view(&self) -> Option<&dyn FileView> {
+        self.reader.file_view()
     }
 }
 

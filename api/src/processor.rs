@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::PgConnection;
 
+use crate::engine::view::FileView;
 use crate::{Batch, Done, Error, Items, Kind, Owner, Report, Result, Selected, Source};
 
 /// A kind of batch: how its input becomes items, and how an item is written.
@@ -92,5 +93,11 @@ pub trait Processor: Send + Sync + 'static {
     fn blank(&self, source: &Source, path: &Path) -> impl Future<Output = Result<()>> + Send {
         let _ = (source, path);
         async { Err(Error::reject("this kind has no blank template")) }
+    }
+
+    /// Shows the file to its owner, who can then mend it.
+    #[doc(hidden)]
+    fn file_view(&self) -> Option<&dyn FileView> {
+        None
     }
 }

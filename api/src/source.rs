@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sqlx::PgPool;
 
+use crate::engine::view::Edits;
 use crate::engine::{Facts, Input, UndoRecord, decode};
 use crate::{Error, Language, Options, Params, Result, Scope, Selected, TaskId};
 
@@ -121,6 +122,12 @@ impl Source {
     #[doc(hidden)]
     pub fn is_offered(&self) -> bool {
         self.0.facts.is_offered
+    }
+
+    /// What the owner has changed in the file.
+    #[doc(hidden)]
+    pub async fn edits(&self) -> Result<Option<Edits>> {
+        self.0.input.edits().await
     }
 
     /// For a retry: the items from this number on that have data, of the task whose unwritten items it takes.

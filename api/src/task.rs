@@ -220,6 +220,18 @@ pub struct Task {
     pub parent_id: Option<TaskId>,
     /// Which of the two.
     pub link: Option<Link>,
+    /// The task that has taken over what this one left unwritten: its retry, or a job's new try at its step.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
+    pub superseded_by: Option<TaskId>,
+    /// The latest undo of this task.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
+    pub undo_id: Option<TaskId>,
+    /// How many of its writes have been taken back.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub undone: i64,
     /// The job that this task is a step of.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
     pub job_id: Option<TaskId>,

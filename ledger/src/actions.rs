@@ -11,9 +11,19 @@ impl Ledger {
     /// With an `execution`, the action is meant for that one alone.
     #[boxed]
     pub async fn apply(&self, id: TaskId, execution: Option<i32>, action: Action) -> Result<Record> {
+        self.apply_if(id, action, |task| execution.is_none_or(|execution| execution == task.execution)).await
+    }
+
+    /// Cancels the task unless it has left its hold meanwhile, and returns it as it was before.
+    #[boxed]
+    pub async fn cancel_unconfirmed(&self, id: TaskId) -> Result<Record> {
+        self.apply_if(id, Action::Cancel, |task| task.hold == Some(Hold::Confirmation)).await
+    }
+
+    async fn apply_if(&self, id: TaskId, action: Action, is_meant: impl Fn(&Record) -> bool) -> Result<Record> {
         let mut tx = self.begin().await?;
         let task = record::lock(&mut *tx, id).await?;
-        if execution.is_some_and(|execution| execution != task.execution) {
+        if !is_meant(&task) {
             return Ok(task);
         }
         let (status, hold) = match action {

@@ -5,14 +5,15 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use sqlx::PgConnection;
 use sqlx::types::Json;
+use waybill_api::engine::view::Edits;
 use waybill_api::{Action, InputMode, Link, Options, Params, Scope, TaskId};
 
 use crate::record::select_records;
 use crate::rules::{State, wrong_state};
 use crate::text::jsonb;
-use crate::{Effect, Error, Ledger, Record, Result, fence, lineage, record};
+use crate::{Effect, Error, Ledger, Record, Result, edits, fence, lineage, record};
 
-/// The fields are columns of `sys_task`, but for `context` and `supersedes`.
+/// The fields are columns of `sys_task`, but for `context`, `supersedes` and `edits`.
 #[derive(Clone, Debug, Serialize)]
 pub struct NewTask {
     pub kind: String,
@@ -40,6 +41,9 @@ pub struct NewTask {
     pub context: Map<String, Value>,
     /// The final task whose unwritten items this one takes over.
     pub supersedes: Option<TaskId>,
+    pub starts_over: bool,
+    #[serde(skip)]
+    pub edits: Option<Edits>,
 }
 
 /// What a creation came to.
@@ -107,6 +111,9 @@ impl Ledger {
         if let (Some(parent), Some(Link::Retry)) = (&parent, new.link) {
             // An undo is created under the owner's lock too, so none can slip in after this.
             parent.permit(Action::Retry)?;
+            if new.starts_over && parent.succeeded > 0 {
+                return Err(Error::Overtaken);
+            }
         }
         let id = sqlx::query_scalar(include_str!("sql/create.sql"))
             .bind(self.escaped(jsonb(new)))
@@ -116,6 +123,9 @@ impl Ledger {
             .bind(self.same_file_words(new.options.language))
             .fetch_one(&mut *tx)
             .await?;
+        if let Some(edits) = &new.edits {
+            edits::insert(tx, id, edits).await?;
+        }
         if !superseded.is_empty() {
             lineage::supersede(tx, &superseded, id).await?;
         }

@@ -35,6 +35,11 @@ impl Record {
         matches!(self.status, Status::Failed | Status::Cancelled)
     }
 
+    /// Whether it takes only what another task has left unwritten.
+    pub fn takes_remainder(&self) -> bool {
+        self.link == Some(Link::Retry) && !self.starts_over
+    }
+
     /// Whether a final task is atomic and has written nothing.
     pub fn is_rolled_back(&self) -> bool {
         self.options.atomic && self.succeeded == 0
@@ -54,12 +59,27 @@ impl Ledger {
         let mut parent = retry.parent_id;
         while let Some(id) = parent {
             let task = self.record(id).await?;
-            if task.superseded_by.is_none() || task.decided_at.is_some() || task.link != Some(Link::Retry) {
+            if task.superseded_by.is_none() || task.decided_at.is_some() || !task.takes_remainder() {
                 return Ok(Some(task));
             }
             parent = task.parent_id;
         }
         Ok(None)
+    }
+
+    /// The task that now has this one's unwritten items: itself, unless it was superseded.
+    pub async fn newest(&self, task: Record) -> Result<Record> {
+        newest(&mut *self.db().await?, task).await
+    }
+
+    /// Whether neither this task nor any other of its chain has written a row.
+    pub async fn is_untouched(&self, task: &Record) -> Result<bool> {
+        let mut first = task.clone();
+        while first.succeeded == 0 && first.takes_remainder() {
+            let Some(parent) = first.parent_id else { return Ok(false) };
+            first = self.record(parent).await?;
+        }
+        Ok(first.succeeded == 0 && self.retries(&[first.id]).await?.iter().all(|retry| retry.succeeded == 0))
     }
 
     /// The items of some of a task's chunks, in order.
@@ -99,7 +119,6 @@ pub(crate) async fn retries(db: &mut PgConnection, tasks: &[TaskId]) -> Result<V
     Ok(found.into_iter().map(|task| task.0).collect())
 }
 
-/// The task that now has this one's unwritten items: itself, unless it was superseded.
 pub(crate) async fn newest(db: &mut PgConnection, mut task: Record) -> Result<Record> {
     while let Some(successor) = task.superseded_by {
         task = record::read(&mut *db, successor).await?;

@@ -94,6 +94,7 @@ impl Ledger {
             .bind(Value::from(notices))
             .bind(self.escaped(jsonb(&end.findings.failure_groups)))
             .bind(end.findings.created)
+            .bind(&end.findings.header_set)
             .execute(&mut *tx)
             .await?;
         if ended.rows_affected() != 1 {

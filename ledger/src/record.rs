@@ -12,7 +12,7 @@ use sqlx::types::Json;
 use waybill_api::{Action, Execution, Owner, Task, TaskId};
 
 use crate::escape::unescaped;
-use crate::rules::{State, TaskRow};
+use crate::rules::State;
 use crate::{Effect, Error, ExecutionId, Ledger, Result};
 
 /// A task with the columns that only the engine reads.
@@ -33,9 +33,8 @@ pub struct Record {
     pub max_lanes: Option<u32>,
     pub max_batch: Option<usize>,
     pub ranked: bool,
-    pub superseded_by: Option<TaskId>,
-    /// The latest undo of this task.
-    pub undo_id: Option<TaskId>,
+    pub starts_over: bool,
+    pub(crate) earlier_undo: Option<TaskId>,
     pub chunk_count: i32,
     /// Items that failed the precheck.
     pub rejected: i64,
@@ -88,24 +87,15 @@ impl Record {
         self.state().permit(self, action)
     }
 
-    pub(crate) fn state(&self) -> State {
-        let Self { is_handler, restartable, confirmed_at, superseded_by, undo_id, .. } = *self;
-        State { is_handler, restartable, confirmed_at, superseded_by, undo_id, job_asks: false }
+    /// Refuses edits, or other reading options, that the task does not allow as it stands.
+    pub fn permit_edits(&self) -> Result<()> {
+        self.state().permit_edits(self)
     }
-}
 
-/// Which of an owner's tasks to list, newest first.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct TaskFilter<'a> {
-    pub id: Option<TaskId>,
-    pub job_id: Option<TaskId>,
-    pub is_job: Option<bool>,
-    /// Empty matches all.
-    pub kinds: &'a [String],
-    pub before: Option<TaskId>,
-    pub limit: u32,
-    /// Only those made in the owner's very scope. Otherwise an owner with no scope sees those of every scope.
-    pub same_scope: bool,
+    pub(crate) fn state(&self) -> State {
+        let Self { is_handler, restartable, confirmed_at, earlier_undo, .. } = *self;
+        State { is_handler, restartable, confirmed_at, earlier_undo, job_asks: false }
+    }
 }
 
 macro_rules! select_records {
@@ -113,6 +103,8 @@ macro_rules! select_records {
         concat!(
             "SELECT to_json(t) FROM (SELECT *, clock_timestamp() AS now, ",
             "(SELECT max(u.id) FROM waybill.sys_task u WHERE u.parent_id = sys_task.id AND u.link = 'undo') AS undo_id, ",
+            "CASE WHEN options -> 'undoable' = 'true' AND finished_at IS NOT NULL THEN waybill.undone(id) ELSE 0 END AS undone, ",
+            "CASE WHEN link = 'retry' THEN waybill.earlier_undo(id) END AS earlier_undo, ",
             "getdatabaseencoding() NOT IN ('UTF8', 'SQL_ASCII') AS is_escaped FROM waybill.sys_task ",
             $rest,
             ") t"
@@ -154,32 +146,6 @@ impl Ledger {
         let (owner, scope, key) = self.escaped((owner.id.clone(), owner.scope.clone(), key.to_owned()));
         let query = sqlx::query_scalar(sql).bind(owner).bind(Json(scope)).bind(kind).bind(key);
         Ok(query.fetch_optional(&mut *self.db().await?).await?.map(|found: Json<Record>| found.0))
-    }
-
-    /// A task as its owner sees it. Another's is not found.
-    #[boxed]
-    pub async fn task(&self, id: TaskId, owner: &Owner) -> Result<Task> {
-        let filter = TaskFilter { id: Some(id), limit: 1, ..TaskFilter::default() };
-        self.tasks(owner, filter).await?.pop().ok_or(Error::NotFound(id))
-    }
-
-    #[boxed]
-    pub async fn tasks<'a>(&'a self, owner: &'a Owner, filter: TaskFilter<'a>) -> Result<Vec<Task>> {
-        let kinds: Vec<String> = filter.kinds.iter().map(|kind| kind.to_lowercase()).collect();
-        let newest = filter.id.or(filter.before.map(|before| before.saturating_sub(1))).unwrap_or(TaskId::MAX);
-        let tasks: Vec<Json<TaskRow>> = sqlx::query_scalar(include_str!("sql/tasks.sql"))
-            .bind(self.escaped(owner.id.clone()))
-            .bind(Json(self.escaped(owner.scope.clone())))
-            .bind(filter.id.or(filter.job_id).unwrap_or(0))
-            .bind(newest)
-            .bind(filter.job_id)
-            .bind(filter.is_job)
-            .bind(self.escaped(kinds))
-            .bind(i64::from(filter.limit))
-            .bind(filter.same_scope)
-            .fetch_all(&mut *self.db().await?)
-            .await?;
-        Ok(tasks.into_iter().map(|row| self.restored(row.0.into_task())).collect())
     }
 
     #[boxed]

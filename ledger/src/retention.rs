@@ -37,7 +37,7 @@ impl Ledger {
         Ok(query.bind(clip(&file.name, NAME_CHARS)).execute(&mut *self.db().await?).await?.rows_affected() > 0)
     }
 
-    /// Deletes the managed file, spool and undo records of each task that ended longer ago than `age`.
+    /// Deletes the managed file, edits, spool and undo records of each task that ended longer ago than `age`.
     ///
     /// An [unreported](Self::unreported) task keeps them, since its result file is made from them.
     pub async fn expire_inputs(&self, store: &Store, age: Duration, keep_results: Duration) -> Result<u64> {
@@ -85,6 +85,7 @@ impl Ledger {
                 }
                 store.delete_task_files(id, result.as_deref()).await?;
                 let sql = "WITH undo AS (DELETE FROM waybill.sys_undo WHERE task_id = $1),
+                                edits AS (DELETE FROM waybill.sys_edit WHERE task_id = $1),
                                 spool AS (DELETE FROM waybill.sys_segment WHERE task_id = $1)
                            UPDATE waybill.sys_task SET input_gone = true WHERE id = $1";
                 sqlx::query(sql).bind(id).execute(&mut *self.db().await?).await?;

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
-use waybill_api::{Action, Hold, Status, Task, TaskId};
+use waybill_api::{Action, Hold, InputMode, Status, Task, TaskId};
 
 use crate::{Error, Result};
 
@@ -15,8 +15,8 @@ pub(crate) struct State {
     pub is_handler: bool,
     pub restartable: bool,
     pub confirmed_at: Option<DateTime<Utc>>,
-    pub superseded_by: Option<TaskId>,
-    pub undo_id: Option<TaskId>,
+    /// An undo of a task before it in its chain.
+    pub earlier_undo: Option<TaskId>,
     /// The task is a step, and it is its job that asks.
     #[serde(skip)]
     pub job_asks: bool,
@@ -71,6 +71,23 @@ impl State {
         }
     }
 
+    /// Whether a retry with edits can follow the task. One that awaits confirmation is cancelled for it.
+    pub fn permit_edits(self, task: &Task) -> Result<()> {
+        let id = task.id;
+        let refusal = match (task.hold, task.job_id) {
+            _ if task.input_mode != InputMode::File || task.is_job => {
+                format!("task {id} has no file of its own to edit")
+            }
+            _ if let Some(retry) = task.superseded_by => format!("task {retry} has taken over from task {id}"),
+            (Some(Hold::Confirmation), Some(job)) => {
+                format!("task {id} is a step of job {job}: confirm it, and mend its failed rows once it has ended")
+            }
+            (Some(Hold::Confirmation), None) => return Ok(()),
+            _ => return self.permit(task, Action::Retry).map(drop),
+        };
+        Err(Error::WrongState(refusal))
+    }
+
     /// The first line that fits decides.
     fn rule(self, task: &Task, action: Action) -> Ruling {
         use Action::{Cancel, Confirm, Pause, Restart, Resume, Retry, Undo};
@@ -97,7 +114,14 @@ impl State {
             Restart if is_open && task.execution > 1 => Repeat,
             Restart if !matches!(status, Failed | Cancelled) => WrongState,
             Retry if !(status.is_final() && has_items && has_unwritten) => WrongState,
-            Restart | Retry if self.superseded_by.is_some() => Repeat,
+            // Going on with a task that was taken back would leave the table with a part of its input.
+            Restart | Retry if let Some(undo) = task.undo_id => {
+                Refused(format!("task {id} was undone by task {undo}; submit it anew"))
+            }
+            Restart | Retry if let Some(undo) = self.earlier_undo => {
+                Refused(format!("what task {id} goes on with was undone by task {undo}; submit it anew"))
+            }
+            Restart | Retry if task.superseded_by.is_some() => Repeat,
             Restart if let Some(job) = task.job_id.filter(|_| !self.job_asks) => {
                 Refused(format!("task {id} is a step of job {job}; restart the job"))
             }
@@ -112,14 +136,10 @@ impl State {
                 Refused(format!("task {id} cannot be undone: it was not created as undoable"))
             }
             Undo if !status.is_final() || task.inserted + task.updated + task.deleted == 0 => WrongState,
-            Undo if self.undo_id.is_some() => Repeat,
+            Undo if task.undo_id.is_some() => Repeat,
             Retry | Undo if has_expired => Refused(format!("what task {id} kept for a {action} has expired")),
             Undo => LISTED,
 
-            // Going on with a task that was taken back would leave the table with a part of its input.
-            Restart | Retry if let Some(undo) = self.undo_id => {
-                Refused(format!("task {id} was undone by task {undo}; submit it anew"))
-            }
             Restart => Allowed { is_listed: status == Cancelled || is_cut_short || task.error_message.is_some() },
             Retry => Allowed { is_listed: task.failed > 0 && task.decided_at.is_some() },
             _ => WrongState,

@@ -12,6 +12,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("lost workers", include_str!("../sql/0006_lost_workers.sql")),
     ("deletes and large batches", include_str!("../sql/0007_deletes_and_large_batches.sql")),
     ("notices", include_str!("../sql/0008_notices.sql")),
+    ("edits", include_str!("../sql/0009_edits.sql")),
 ];
 
 /// The schema version that this build reads and writes.

@@ -14,9 +14,5 @@ pub fn implementations(limits: Limits, lanes: u32) -> Vec<Implementation> {
         Implementation::processor(TableUndo),
         Implementation::processor(SqlStatement),
         Implementation::handler(TableExport::default()),
-        #[cfg(feature = "demo-processors")]
-        Implementation::processor(crate::demo::DemoExcel),
-        #[cfg(feature = "demo-processors")]
-        Implementation::processor(crate::demo::DemoZip),
     ]
 }

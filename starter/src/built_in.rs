@@ -1,6 +1,7 @@
 //! The kinds that every program has. They are registered as a user's are, and no other file spells their names.
 
-pub(crate) use waybill_processors::built_in::implementations;
+use waybill_api::engine::Implementation;
+use waybill_sheets::read::Limits;
 
 pub(crate) const IMPORT: &str = "table";
 pub(crate) const EXPORT: &str = "export";
@@ -9,3 +10,14 @@ pub(crate) const STATEMENT: &str = "waybill.sql";
 pub(crate) const NAMES: [&str; 4] = [IMPORT, "table_undo", EXPORT, STATEMENT];
 /// The kind of the jobs that `waybill load` makes. It is not registered, as they have no definition.
 pub(crate) const LOAD: &str = "waybill.load";
+
+/// The demos go by this crate's own feature, which no other crate of the workspace turns on.
+pub(crate) fn implementations(limits: Limits, lanes: u32) -> Vec<Implementation> {
+    let demos = [
+        #[cfg(feature = "demo-processors")]
+        Implementation::processor(waybill_processors::demo::DemoExcel),
+        #[cfg(feature = "demo-processors")]
+        Implementation::processor(waybill_processors::demo::DemoZip),
+    ];
+    waybill_processors::built_in::implementations(limits, lanes).into_iter().chain(demos).collect()
+}

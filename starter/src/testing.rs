@@ -17,6 +17,7 @@ use futures::{FutureExt, TryStreamExt};
 use sqlx::{PgConnection, PgPool};
 use url::Url;
 use waybill_activities::{Engine, Policy, Registry, Request, Service, Temporal, Upload, Worker};
+use waybill_api::engine::view::FileView;
 use waybill_api::engine::{self, AnyProcessor, Findings, Implementation, Sink, Spooled};
 use waybill_api::{Batch, Detail, Done, InputMode, Kind, Owner, Processor, Report, Result, Source, Task};
 use waybill_ledger::{Ledger, Pools, Store};
@@ -216,5 +217,9 @@ impl AnyProcessor for Interrupter {
 
     fn blank<'a>(&'a self, source: &'a Source, path: &'a Path) -> Call<'a, ()> {
         self.inner.blank(source, path)
+    }
+
+    fn file_view(&self) -> Option<&dyn FileView> {
+        self.inner.file_view()
     }
 }

@@ -45,6 +45,8 @@ pub fn scripted() -> Waybill {
         .processor(Script(Kind::new("batches").file(&["txt"]).batch_size(10)))
         .processor(Script(Kind::new("lanes").file(&["txt"]).batch_size(10).lanes(4)))
         .processor(Script(Kind::new("manifest").reference()))
+        .processor(waybill_processors::demo::DemoExcel)
+        .processor(waybill_processors::demo::DemoZip)
         .handler(Echo(Kind::new("echo")))
 }
 

@@ -8,3 +8,4 @@ mod report;
 mod source;
 
 pub use self::handle::{Engine, Policy, Webhook};
+pub use self::report::Verdicts;

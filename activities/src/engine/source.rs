@@ -6,6 +6,7 @@ use async_recursion::async_recursion as boxed;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use waybill_api::engine::view::Edits;
 use waybill_api::engine::{self, Bilingual, Facts, Input, Spooled, UndoRecord};
 use waybill_api::{InputMode, Link, Source};
 use waybill_ledger::{Error as LedgerError, Ledger, LocalFile, Record, Store};
@@ -37,6 +38,11 @@ impl Input for StoredFile {
         async move { Ok(self.local.get_or_try_init(fetch).await?.path()) }.boxed()
     }
 
+    fn edits(&self) -> BoxFuture<'_, waybill_api::Result<Option<Edits>>> {
+        let Some(retry) = &self.retry else { return async { Ok(None) }.boxed() };
+        async move { Ok(self.ledger.edits(retry.id).await.map_err(WorkError::from)?) }.boxed()
+    }
+
     fn earlier_items(&self, first_no: i64) -> BoxFuture<'_, waybill_api::Result<Option<Items>>> {
         async move { Ok(self.spooled_by_base(first_no).await?) }.boxed()
     }
@@ -46,7 +52,7 @@ type Items = BoxStream<'static, waybill_api::Result<Spooled>>;
 
 impl StoredFile {
     async fn spooled_by_base(&self, first_no: i64) -> WorkResult<Option<Items>> {
-        let Some(retry) = &self.retry else { return Ok(None) };
+        let Some(retry) = self.retry.as_ref().filter(|retry| retry.takes_remainder()) else { return Ok(None) };
         let base = self.ledger.base_of(retry).await?.filter(|base| base.decided_at.is_some());
         let Some((task, end)) = base.map(|base| (base.id, base.chunk_count)) else { return Ok(None) };
         let (ledger, store) = (self.ledger.clone(), self.store.clone());

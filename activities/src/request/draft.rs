@@ -149,6 +149,8 @@ pub(crate) fn blank_task(kind: &str, owner: &Owner) -> NewTask {
         job_execution: None,
         context: Map::new(),
         supersedes: None,
+        starts_over: false,
+        edits: None,
     }
 }
 

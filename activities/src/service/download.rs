@@ -12,10 +12,11 @@ use tokio_util::io::ReaderStream;
 use waybill_api::{Owner, TaskId};
 
 use super::Service;
+use crate::engine::Verdicts;
 use crate::error::{ErrorKind, Result, ServiceError};
 
-/// A result that is written on request has its whole input parsed, so a process writes only a few at once.
-static WRITERS: Semaphore = Semaphore::const_new(4);
+/// Some requests have a task's whole input parsed, so a process serves only a few of them at once.
+pub(super) static PARSERS: Semaphore = Semaphore::const_new(4);
 
 /// A file on its way to its owner.
 #[non_exhaustive]
@@ -41,13 +42,13 @@ impl Download {
 }
 
 impl Service {
-    /// A handler's file, or the verdicts of an import: on its failed items, or on `all_items`.
+    /// A handler's file, or the verdicts of an import.
     #[boxed]
-    pub async fn download(&self, id: TaskId, owner: &Owner, all_items: bool, csv: bool) -> Result<Download> {
+    pub async fn download(&self, id: TaskId, owner: &Owner, verdicts: Verdicts, csv: bool) -> Result<Download> {
         let task = self.owned(id, owner).await?;
         let missing = |why: &str| ServiceError::new(ErrorKind::NotFound, format!("task {id} has no result file{why}"));
         if let (Some(key), Some(name)) = (&task.result_key, &task.result_name)
-            && (task.is_handler || !(all_items || csv))
+            && (task.is_handler || (verdicts == Verdicts::Failed && !csv))
             && let Some((size, bytes)) = self.engine.store.read(key).await?
         {
             return Ok(Download { name: name.clone(), size, bytes });
@@ -61,13 +62,13 @@ impl Service {
         } else if task.total.is_none() || task.chunk_count == 0 {
             return Err(missing(": its precheck gave no verdicts"));
         }
-        let (turn, engine) = (WRITERS.acquire().await.map_err(io::Error::other)?, self.engine.clone());
+        let (turn, engine) = (PARSERS.acquire().await.map_err(io::Error::other)?, self.engine.clone());
         let scratch = self.engine.store.scratch_file()?;
         // A parser cannot be stopped, so a caller who leaves must not free its turn.
         let writing = tokio::spawn(async move {
             let _turn = turn;
             let write =
-                async { engine.write_report(&task, &engine.source(&task).await?, &scratch, all_items, csv).await };
+                async { engine.write_report(&task, &engine.source(&task).await?, &scratch, verdicts, csv).await };
             (write.await, scratch)
         });
         let (written, scratch) = writing.await.map_err(io::Error::other)?;

@@ -1,15 +1,48 @@
-//! Starting jobs, with the files that they are given.
+//! Starting jobs, with the files that they are given, and reading their steps.
 
 use async_recursion::async_recursion as boxed;
-use waybill_api::Owner;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use waybill_api::{Owner, Task, TaskId};
 use waybill_ledger::{Admission, Stored};
 
 use super::{Created, Service};
-use crate::error::Result;
-use crate::job::{JobDraft, LoadStep};
+use crate::error::{Result, ServiceError};
+use crate::job::{JobDraft, LoadStep, Snapshot};
 use crate::request::{Submission, Upload};
 
+/// A step of a job.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct StepTries {
+    /// Its name.
+    pub name: String,
+    /// Its kind's name as it is shown to people.
+    pub title: String,
+    /// Its tasks and their retries, oldest first. A step that the job has not come to has none.
+    pub tries: Vec<Task>,
+}
+
 impl Service {
+    /// Every step of the job, in the order of its definition.
+    #[boxed]
+    pub async fn flow(&self, id: TaskId, owner: &Owner) -> Result<Vec<StepTries>> {
+        let job = self.owned(id, owner).await?;
+        let snapshot = Snapshot::deserialize(&job.template).ok().filter(|_| job.is_job);
+        let snapshot = snapshot.ok_or_else(|| ServiceError::wrong_state(format!("task {id} is no job")))?;
+        let (tasks, mut steps) = (self.engine.ledger.steps(id).await?, Vec::new());
+        for (step, config) in snapshot.steps {
+            let mut tries: Vec<_> =
+                tasks.iter().filter(|it| it.step.as_deref() == Some(step.name())).cloned().collect();
+            if !tries.is_empty() {
+                tries.extend(self.engine.ledger.retries(&tries.iter().map(|task| task.id).collect::<Vec<_>>()).await?);
+            }
+            tries.sort_by_key(|task| task.id);
+            let tries = tries.into_iter().map(|record| record.task).collect();
+            steps.push(StepTries { name: step.name().to_owned(), title: config.title, tries });
+        }
+        Ok(steps)
+    }
+
     /// `upload` is the name of the file that the job is started with.
     pub async fn draft_job(&self, submission: &Submission, owner: &Owner, upload: Option<&str>) -> Result<JobDraft> {
         self.engine.draft_job(submission, owner, upload, jiff::Timestamp::now()).await

@@ -47,8 +47,13 @@ impl Service {
         self.restart_chain(task, owner).await
     }
 
-    #[boxed]
     async fn follow(&self, parent: Record, link: Link, owner: &Owner) -> Result<Created> {
+        self.admit_linked(self.linked_task(&parent, link, owner).await?).await
+    }
+
+    /// It names its parent's file.
+    #[boxed]
+    pub(super) async fn linked_task<'a>(&'a self, parent: &'a Record, link: Link, owner: &'a Owner) -> Result<NewTask> {
         let code = self.engine.registry.implementation(&parent.processor);
         if let Ok(code) = code {
             code.authorize(owner).await.map_err(forbidden)?;
@@ -67,7 +72,7 @@ impl Service {
             params: parent.params.clone(),
             options: parent.options.clone(),
             template: parent.template.clone(),
-            instance_key: Some(instance_key(&parent, link)),
+            instance_key: Some(instance_key(parent, link)),
             parent_id: Some(parent.id),
             link: Some(link),
             ..blank_task(&parent.kind, owner)
@@ -90,9 +95,18 @@ impl Service {
             // The limit and the confirmation were meant for the whole input, which has passed them.
             (task.options.max_errors, task.options.confirm) = (None, false);
         }
+        if link == Link::Retry {
+            task.edits = self.engine.ledger.edits(parent.id).await?;
+        }
+        Ok(task)
+    }
+
+    /// Each task keeps its file for a time of its own, so it gets a copy.
+    #[boxed]
+    pub(super) async fn admit_linked(&self, mut task: NewTask) -> Result<Created> {
         if let Some(key) = task.source_key.as_ref().filter(|_| task.input_mode == InputMode::File) {
-            let missing =
-                || ServiceError::wrong_state(format!("the file of task {} is missing from the store", parent.id));
+            let parent = task.parent_id.unwrap_or_default();
+            let missing = || ServiceError::wrong_state(format!("the file of task {parent} is missing from the store"));
             task.source_key = Some(self.engine.store.copy_upload(key).await?.ok_or_else(missing)?);
         }
         self.admit(&task).await

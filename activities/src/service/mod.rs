@@ -4,14 +4,19 @@ mod actions;
 mod create;
 mod download;
 mod dry_run;
+mod file_view;
 mod jobs;
 mod linked;
+mod revision;
 
 use std::sync::Arc;
 
 pub use self::create::Created;
 pub use self::download::Download;
 pub use self::dry_run::{Checked, DryRun};
+pub use self::file_view::{FailedRow, FileColumns, Mapping, RowPage, RowProblem};
+pub use self::jobs::StepTries;
+pub use self::revision::{Edit, Revision};
 use crate::engine::Engine;
 
 #[derive(Clone)]

@@ -9,6 +9,7 @@ use waybill_ledger::{Error as LedgerError, Record};
 
 use super::state::Worker;
 use crate::engine::Policy;
+use crate::engine::Verdicts;
 use crate::failure::{WorkError, classify, log_cause};
 
 /// An upload that has no task yet may still be on its way to one.
@@ -48,7 +49,9 @@ impl Worker {
     async fn store_late_report(&self, task: &Record) -> waybill_api::Result<()> {
         let (scratch, source) =
             (self.engine.store.scratch_file().map_err(WorkError::from)?, self.engine.source(task).await?);
-        let Some(name) = self.engine.write_report(task, &source, &scratch, false, false).await? else { return Ok(()) };
+        let Some(name) = self.engine.write_report(task, &source, &scratch, Verdicts::Failed, false).await? else {
+            return Ok(());
+        };
         let file = self.engine.store.put_result(task.id, scratch, &name).await.map_err(WorkError::from)?;
         if !self.engine.ledger.add_result(task.execution_id(), &file).await.map_err(WorkError::from)? {
             self.engine.store.delete(&file.key).await.map_err(WorkError::from)?;

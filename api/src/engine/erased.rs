@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use sqlx::PgConnection;
 
+use super::view::FileView;
 use super::{Findings, Sink};
 use crate::{Batch, Done, Error, Handler, Items, Owner, Processor, Report, Result, Run, Selected, Source};
 
@@ -40,6 +41,7 @@ pub trait AnyProcessor: Send + Sync {
     ) -> Call<'a, Vec<Done>>;
     fn report<'a>(&'a self, source: &'a Source, report: &'a mut Report) -> Call<'a, ()>;
     fn blank<'a>(&'a self, source: &'a Source, path: &'a Path) -> Call<'a, ()>;
+    fn file_view(&self) -> Option<&dyn FileView>;
 }
 
 pub trait AnyHandler: Send + Sync {
@@ -102,6 +104,10 @@ impl<P: Processor> AnyProcessor for P {
 
     fn blank<'a>(&'a self, source: &'a Source, path: &'a Path) -> Call<'a, ()> {
         caught(async move { Processor::blank(self, source, path).await })
+    }
+
+    fn file_view(&self) -> Option<&dyn FileView> {
+        Processor::file_view(self)
     }
 }
 

@@ -7,6 +7,7 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use serde_json::Value;
 
+use super::view::Edits;
 use super::{Repertoire, Spooled};
 use crate::{Error, Options, Params, Result, Scope, TaskId};
 
@@ -42,6 +43,10 @@ pub struct UndoRecord {
 pub trait Input: Send + Sync {
     fn file(&self) -> BoxFuture<'_, Result<&Path>> {
         async { Err(Error::abort("this task's input is not a file")) }.boxed()
+    }
+
+    fn edits(&self) -> BoxFuture<'_, Result<Option<Edits>>> {
+        async { Ok(None) }.boxed()
     }
 
     fn undo_records(&self) -> BoxStream<'static, Result<UndoRecord>> {

@@ -12,10 +12,11 @@ mod repertoire;
 mod sink;
 pub mod sqlstate;
 mod tally;
+pub mod view;
 
 pub use self::access::{
-    batch, cause, changed, failure, in_transform, outage, reaction, reader_label, repertoire, report, report_file, run,
-    run_file, source, target, told, warnings,
+    batch, cause, changed, failure, in_transform, notice, outage, reaction, reader_label, repertoire, report,
+    report_file, run, run_file, source, target, told, warnings,
 };
 pub use self::bilingual::Bilingual;
 pub(crate) use self::erased::decode;

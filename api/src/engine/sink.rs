@@ -84,6 +84,8 @@ pub struct Findings {
     pub ordered: bool,
     /// The rows that processing would create besides those of its items.
     pub created: i64,
+    /// See [`Outline::header_set`](super::view::Outline::header_set).
+    pub header_set: Option<String>,
 }
 
 /// Checks a precheck's items and passes them on in parcels.

@@ -1,6 +1,6 @@
 UPDATE waybill.sys_task t
 SET total = s.items, phase = 'deciding', lanes = $3, warnings = t.warnings || $4::text[], waiting = NULL,
-    notices = t.notices || $6::jsonb, failure_groups = $7,
+    notices = t.notices || $6::jsonb, failure_groups = $7, header_set = $9,
     preview = CASE WHEN t.options -> 'confirm' = 'true' THEN jsonb_build_object(
         'insert', s.passed - s.would_update - s.would_keep - s.would_delete, 'update', s.would_update,
         'unchanged', s.would_keep, 'delete', s.would_delete, 'create', $8::bigint,

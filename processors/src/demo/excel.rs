@@ -1,8 +1,10 @@
 //! The kind `demo_excel`.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
+use waybill_api::engine::view::FileView;
 use waybill_api::{Batch, Done, Items, Kind, PgConnection, Processor, Reader, Report, Result, Selected, Source};
 use waybill_sheets::Language;
 use waybill_sheets::problem::{Fault, Field, Problem};
@@ -51,6 +53,11 @@ impl Processor for DemoExcel {
 
     async fn blank(&self, source: &Source, path: &Path) -> Result<()> {
         reader().blank(source, path).await
+    }
+
+    fn file_view(&self) -> Option<&dyn FileView> {
+        static READER: LazyLock<FileReader<DemoRow>> = LazyLock::new(reader);
+        READER.file_view()
     }
 }
 

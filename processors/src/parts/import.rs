@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use waybill_api::engine::view::FileView;
 use waybill_api::{Batch, Done, Items, Kind, Owner, PgConnection, Processor, Reader, Report, Result, Selected, Source};
 
 use super::FileReader;
@@ -121,5 +122,9 @@ impl<I: Import> Processor for Importer<I> {
 
     async fn blank(&self, source: &Source, path: &Path) -> Result<()> {
         self.reader.blank(source, path).await
+    }
+
+    fn file_view(&self) -> Option<&dyn FileView> {
+        self.reader.file_view()
     }
 }

@@ -132,6 +132,9 @@ pub enum Absent {
 }
 
 impl ReadOptions {
+    /// The options that decide which cell stands in which row and column.
+    pub const PLACING: [&str; 6] = ["sheet", "entry", "record", "separator", "quote", "escape"];
+
     /// Each option with its help and its type. The id is its name as a parameter.
     pub fn described() -> Vec<Arg> {
         Self::augment_args(Command::new("")).get_arguments().cloned().collect()

@@ -20,6 +20,8 @@ pub(super) fn reason(fault: &Fault) -> String {
         Fault::TooManyDecimals { scale: scale @ ..0 } => format!("应为 1e{} 的整数倍", -scale),
         Fault::TooManyDecimals { scale } => format!("最多 {scale} 位小数"),
         Fault::MixedCurrency { expected } => format!("货币符号应与上方一致（{expected}）"),
+        Fault::EitherOrder => "无法判断是日在前还是月在前，请写成 2024-01-31 的形式".into(),
+        Fault::EitherMark => "无法判断其中的符号是小数点还是千位分隔符，请写成 1234 或 1.2340 的形式".into(),
         Fault::NotADate => "应为日期，如 2024-01-31".into(),
         Fault::NoSuchDay => "日历上没有这一天".into(),
         Fault::NumberForDate => "这是普通数字，请将单元格设为日期格式后重新保存".into(),

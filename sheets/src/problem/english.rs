@@ -24,6 +24,10 @@ pub(super) fn reason(fault: &Fault) -> String {
         Fault::TooManyDecimals { scale: scale @ ..0 } => format!("expected a multiple of 1e{}", -scale),
         Fault::TooManyDecimals { scale } => format!("expected at most {scale} decimals"),
         Fault::MixedCurrency { expected } => format!("expected an amount in {expected}, like those above it"),
+        Fault::EitherOrder => "the day or the month may come first: write it like 2024-01-31".into(),
+        Fault::EitherMark => {
+            "its mark may stand before decimals or group thousands: write it like 1234 or 1.2340".into()
+        }
         Fault::NotADate => "expected a date such as 2024-01-31".into(),
         Fault::NoSuchDay => "the calendar has no such day".into(),
         Fault::NumberForDate => "this is a plain number; format the cell as a date and save the file again".into(),

@@ -43,6 +43,10 @@ pub enum Fault {
     },
     /// Not a calendar date.
     NotADate,
+    /// An edited date whose order the file does not settle.
+    EitherOrder,
+    /// An edited number whose mark the file does not settle.
+    EitherMark,
     /// Written like a date, but the calendar has no such day.
     NoSuchDay,
     /// A number cell in a column of dates.
@@ -205,6 +209,7 @@ impl Fault {
             Self::NotANumber => "not_a_number",
             Self::TooManyDecimals { .. } => "too_many_decimals",
             Self::MixedCurrency { .. } => "mixed_currency",
+            Self::EitherOrder | Self::EitherMark => "ambiguous",
             Self::NotADate | Self::NoSuchDay | Self::NumberForDate | Self::UnlikeDateFormat { .. } => "not_a_date",
             Self::DateHasTime => "date_has_time",
             Self::NotATime => "not_a_time",

@@ -11,7 +11,8 @@ pub use self::fault::Fault;
 pub use self::quote::shorten;
 use crate::Language;
 
-const MASK: &str = "***";
+/// What stands for a sensitive value.
+pub const MASK: &str = "***";
 
 /// A column as messages speak of it.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

@@ -1,8 +1,9 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::format::{Format, detect};
 use super::rules::Rules;
-use super::{Limits, Result, Sheet, archive, workbook};
+use super::{Edits, Limits, Result, Sheet, archive, workbook};
 use crate::{Cancellation, ReadOptions};
 
 /// A file with all that is needed to open it, which is done more than once.
@@ -14,12 +15,19 @@ pub struct Input {
     pub options: ReadOptions,
     pub limits: Limits,
     pub cancellation: Cancellation,
+    pub edits: Option<Arc<Edits>>,
 }
 
 impl Input {
+    /// A file with no edits, which nobody cancels.
+    pub fn new(path: PathBuf, name: String, options: ReadOptions, limits: Limits) -> Self {
+        Self { path, name, options, limits, cancellation: Cancellation::default(), edits: None }
+    }
+
     /// Finds the table, and [settles](Sheet::settled) the options on it.
     pub fn open(&mut self, is_column: &dyn Fn(&str) -> bool) -> Result<Sheet> {
-        let sheet = Sheet::open(&self.path, &self.name, &self.options, &self.limits, is_column)?;
+        let mut sheet = Sheet::open(&self.path, &self.name, &self.options, &self.limits, is_column)?;
+        sheet.edits.clone_from(&self.edits);
         self.options = sheet.settled().clone();
         Ok(sheet)
     }
@@ -35,6 +43,13 @@ impl Input {
 
     /// Opens the table that settled options name.
     pub fn reopen(&self) -> Result<Sheet> {
+        let mut sheet = self.reopen_unedited()?;
+        sheet.edits.clone_from(&self.edits);
+        Ok(sheet)
+    }
+
+    /// The same as it was uploaded. It alone settles how dates and numbers are spelt, so that no edit changes another row.
+    pub fn reopen_unedited(&self) -> Result<Sheet> {
         Sheet::open(&self.path, &self.name, &self.options, &self.limits, &|_| true)
     }
 }

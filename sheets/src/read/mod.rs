@@ -3,6 +3,7 @@
 mod archive;
 mod cell;
 mod delimited;
+mod edits;
 mod error;
 mod expansion;
 mod footer;
@@ -27,6 +28,7 @@ mod xml;
 
 pub use archive::open_zip;
 pub use cell::Cell;
+pub use edits::Edits;
 pub use error::{ReadError, Refusal};
 pub use guards::{needs_defusing, unguarded};
 pub use input::Input;

@@ -29,6 +29,8 @@ pub enum Mark {
     Absent,
     /// Its value is that of a merged range above it.
     Merged,
+    /// Its text comes from an [edit](super::Edits).
+    Edited,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -99,6 +101,10 @@ impl Row {
     #[inline]
     pub fn has_marks(&self) -> bool {
         !self.marks.is_empty()
+    }
+
+    pub fn is_edited(&self) -> bool {
+        self.marks.iter().any(|(_, mark, ..)| *mark == Mark::Edited)
     }
 
     /// The cell for a column of text, which gets what the sheet shows.
@@ -186,6 +192,8 @@ pub enum RowFault {
     Unheaded(usize),
     /// The record cannot be split into cells, for this reason.
     Malformed(Words),
+    /// Its owner has left it out. It fails so that it takes no key from another row, and it is no item of the task.
+    Omitted,
 }
 
 impl RowFault {
@@ -197,6 +205,7 @@ impl RowFault {
             Self::RepeatedHeader => "repeated_header",
             Self::Unheaded(_) => "no_header",
             Self::Malformed(_) => "malformed_row",
+            Self::Omitted => "left_out",
         }
     }
 
@@ -215,6 +224,8 @@ impl RowFault {
             (Self::Unheaded(column), true) => format!("{} 列有值，但没有表头，请补上表头或删除该值", letters(*column)),
             (Self::Malformed(cause), false) => format!("the record cannot be read: {}", cause.english),
             (Self::Malformed(cause), true) => format!("无法读取此记录：{}", cause.chinese),
+            (Self::Omitted, false) => "this row was left out".into(),
+            (Self::Omitted, true) => "此行已被略过".into(),
         }
     }
 }

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use xxhash_rust::xxh3::xxh3_128;
+
 use super::loose::{Header, Name, STEPS};
 use super::mismatch::{self, Mismatch};
 use super::{ColumnSpec, Presence, Schema, Subject};
 use crate::problem::shorten;
-use crate::read::{ReadError, letters, normalize};
+use crate::read::{Input, ReadError, Sheet, letters, normalize};
 use crate::write::is_added_header;
-use crate::{Notice, ReadOptions, words};
+use crate::{Notice, ReadOptions, Words, words};
 
 /// The names under which the columns are known.
 pub struct Matcher<'s> {
@@ -27,7 +29,21 @@ pub struct Matcher<'s> {
 pub(super) struct Mapping {
     /// For each column, the place of its header.
     pub places: Vec<Option<usize>>,
+    /// The places of further headers that stand for a column, each with that column.
+    pub rivals: Vec<(usize, usize)>,
     pub warnings: Vec<Notice>,
+    /// Why the file cannot be read this way.
+    pub refusal: Option<ReadError>,
+}
+
+/// A digest that files share if one mapping fits them all.
+pub fn header_set(headers: &[String]) -> String {
+    let mut headers: Vec<&str> = headers.iter().map(String::as_str).filter(|header| !is_added_header(header)).collect();
+    // A header that is missing or repeated is mapped by its place.
+    if !headers.contains(&"") && headers.iter().collect::<HashSet<_>>().len() == headers.len() {
+        headers.sort_unstable();
+    }
+    format!("{:032x}", xxh3_128(headers.join("\0").as_bytes()))
 }
 
 impl<'s> Matcher<'s> {
@@ -60,6 +76,16 @@ impl<'s> Matcher<'s> {
         Ok(Self { schema, chosen, ignored, aliases, names, loose_names: loose_names.collect() })
     }
 
+    /// Finds the table in the file, and what its headers mean.
+    pub(super) fn open(input: &mut Input, schema: &'s Schema) -> Result<(Sheet, Mapping), ReadError> {
+        let matcher = Self::new(schema, &input.options).map_err(|cause| {
+            ReadError::option("headers", Words::verbatim(cause), words!("change --header", "请修改 --header"))
+        })?;
+        let sheet = input.open(&|header| matcher.is_column(header))?;
+        let mapping = matcher.map(sheet.headers());
+        Ok((sheet, mapping))
+    }
+
     /// Whether the header may turn out to stand for a column.
     pub(super) fn is_column(&self, header: &str) -> bool {
         let is_alike = || {
@@ -81,10 +107,10 @@ impl<'s> Matcher<'s> {
         first.or_else(|| self.names.iter().find_map(|names| *names.get(&name)?))
     }
 
-    pub(super) fn map(&self, headers: &[String]) -> Result<Mapping, ReadError> {
+    pub(super) fn map(&self, headers: &[String]) -> Mapping {
         let Schema { subject, columns } = self.schema;
         let mut places: Vec<Option<usize>> = vec![None; columns.len()];
-        let (mut mismatches, mut warnings, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut mismatches, mut warnings, mut unknown, mut rivals) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (place, header) in headers.iter().enumerate().filter(|(_, header)| !header.is_empty()) {
             let letters = letters(place);
             let by_letter = self.chosen.get(&letters).filter(|_| !headers.contains(&letters));
@@ -101,8 +127,10 @@ impl<'s> Matcher<'s> {
                     warnings.push(Notice::new("column_not_read", message));
                 }
                 Some(column) => {
-                    let first = places[column].replace(place).map(|first| &headers[first]);
-                    mismatches.extend(first.map(|first| Mismatch::Shared(first, header, place, &columns[column])));
+                    if let Some(first) = places[column].replace(place) {
+                        rivals.push((first, column));
+                        mismatches.push(Mismatch::Shared(&headers[first], header, place, &columns[column]));
+                    }
                 }
             }
         }
@@ -128,11 +156,10 @@ impl<'s> Matcher<'s> {
             mismatches.push(Mismatch::Nothing);
         }
         // A file with nothing in it has no rows to lack anything.
-        if !mismatches.is_empty() && !headers.is_empty() {
-            return Err(mismatch::refusal(self.schema, headers, &mismatches));
-        }
+        let is_refused = !mismatches.is_empty() && !headers.is_empty();
+        let refusal = is_refused.then(|| mismatch::refusal(self.schema, headers, &mismatches));
         warnings.extend((!unknown.is_empty()).then(|| mismatch::unknown(subject, &unknown)));
-        Ok(Mapping { places, warnings })
+        Mapping { places, rivals, warnings, refusal }
     }
 
     /// Gives unfilled columns to unknown headers, where a step finds just one for the other.

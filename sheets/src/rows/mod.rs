@@ -1,6 +1,7 @@
 //! A file's rows as values of given columns. Table imports and Rust imports both read through here.
 
 mod cell_warnings;
+mod grid;
 mod headers;
 mod keys;
 mod loose;
@@ -10,7 +11,8 @@ mod schema;
 #[cfg(test)]
 mod tests;
 
-pub use self::headers::Matcher;
+pub use self::grid::{Grid, Heading};
+pub use self::headers::{Matcher, header_set};
 pub use self::keys::{Digest, DigestMap, FirstRows};
 pub use self::reader::{RowReader, Value};
 pub use self::schema::{ColumnSpec, Filler, Presence, Schema, Subject};

@@ -5,9 +5,9 @@ use super::mismatch::{self, Mismatch};
 use super::{Matcher, Schema, Subject};
 use crate::problem::{Fault, Field};
 use crate::read::{Cell, Input, Mark, ReadError, Row, RowFault, Sheet};
-use crate::values::{ColumnReader, ColumnType, LonePoint, Reading, ValueOptions, settle};
+use crate::values::{ColumnReader, ColumnType, Conventions, LonePoint, Reading, ValueOptions, settle};
 use crate::write::{ResultInput, is_added_header, undefuse};
-use crate::{Notice, Words, words};
+use crate::{Notice, words};
 
 /// What a cell gives its column.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +30,8 @@ pub struct RowReader {
     /// Whether the file is the result of an earlier import.
     is_result: bool,
     has_rows: bool,
+    /// Of a file with edits.
+    conventions: Option<Conventions>,
     warnings: Vec<Notice>,
     cell_warnings: CellWarnings,
 }
@@ -44,29 +46,36 @@ struct Column {
 impl RowReader {
     /// Finds the table in the file, and matches its headers to the columns.
     pub fn open(mut input: Input, schema: Schema, values: &ValueOptions) -> Result<Self, ReadError> {
-        let matcher = Matcher::new(&schema, &input.options);
-        let matcher = matcher.map_err(|cause| {
-            ReadError::option("headers", Words::verbatim(cause), words!("change --header", "请修改 --header"))
-        })?;
-        let sheet = input.open(&|header| matcher.is_column(header))?;
-        let mapping = matcher.map(sheet.headers())?;
+        let (sheet, mapping) = Matcher::open(&mut input, &schema)?;
+        mapping.refusal.map_or(Ok(()), Err)?;
         let columns = schema.columns.iter().zip(mapping.places).map(|(spec, place)| {
             let label = place.map_or(spec.name.as_str(), |place| sheet.headers()[place].trim_end_matches(" *"));
             let field = Field { name: spec.name.clone(), label: label.to_owned(), sensitive: spec.sensitive };
             let reader = ColumnReader::new(spec.column_type.clone(), values);
             Column { field, place, reader: if spec.keeps_scale { reader.keep_scale() } else { reader } }
         });
-        Ok(Self {
+        let mut rows = Self {
             columns: columns.collect(),
             is_result: sheet.headers().iter().any(|header| is_added_header(header)),
             row: Row::default(),
             has_rows: false,
+            conventions: None,
             warnings: mapping.warnings,
             cell_warnings: CellWarnings::default(),
             input,
             schema,
             sheet,
-        })
+        };
+        if rows.input.edits.as_ref().is_some_and(|edits| !edits.cells.is_empty()) {
+            rows.survey()?;
+            rows.conventions = Some(Conventions::shared(rows.columns.iter().map(|column| &column.reader)));
+        }
+        Ok(rows)
+    }
+
+    /// See [`header_set`](super::header_set).
+    pub fn header_set(&self) -> String {
+        super::header_set(self.sheet.headers())
     }
 
     /// The file, with the options that open the same table again.
@@ -119,6 +128,9 @@ impl RowReader {
     /// Reads the row's cell in this column. The first cell that can be read in two ways has the whole file surveyed.
     #[inline]
     pub fn read(&mut self, column: usize, out: &mut String) -> Result<Value, ReadError> {
+        if let Some(conventions) = self.conventions.filter(|_| self.row.is_edited()) {
+            return Ok(self.read_edited(column, conventions, out));
+        }
         let (start, cell) = (out.len(), self.columns[column].cell(&self.row, self.is_result));
         let Column { field, reader, place: Some(place) } = &mut self.columns[column] else { return Ok(Value::Empty) };
         let read = Read { column, field, row: &self.row, place: *place, cell };
@@ -134,6 +146,23 @@ impl RowReader {
             }
             Reading::Unsettled => return self.survey().and_then(|()| self.read(column, out)),
         })
+    }
+
+    #[cold]
+    fn read_edited(&mut self, column: usize, file: Conventions, out: &mut String) -> Value {
+        let (start, cell) = (out.len(), self.columns[column].cell(&self.row, self.is_result));
+        let Column { field, reader, place: Some(place) } = &self.columns[column] else { return Value::Empty };
+        let mut reader = reader.for_edit(file);
+        match reader.read_alone(cell, self.lone_point(), out) {
+            Reading::Value => {
+                let read = Read { column, field, row: &self.row, place: *place, cell };
+                self.cell_warnings.taken(&read, &reader, &out[start..]);
+                Value::Text
+            }
+            Reading::Null => Value::Empty,
+            Reading::Fault(fault) => Value::Fault(fault),
+            Reading::Unsettled => Value::Fault(Fault::EitherMark),
+        }
     }
 
     /// The refusal of a file that turns out to need columns which it lacks.
@@ -162,7 +191,7 @@ impl RowReader {
 
     fn is_data(&self, row: &Row) -> bool {
         match (row.fault(), &self.schema.subject) {
-            (None, _) => true,
+            (None | Some(RowFault::Omitted), _) => true,
             // A stray separator may have moved a sensitive value to a column that is not masked.
             (Some(RowFault::Unheaded(_)), Subject::Table { .. }) => {
                 self.columns.iter().all(|column| !column.field.sensitive)
@@ -174,7 +203,7 @@ impl RowReader {
     /// Reads the whole file once more, to settle how each column spells its dates and numbers.
     #[cold]
     fn survey(&mut self) -> Result<(), ReadError> {
-        let (mut sheet, mut row) = (self.input.reopen()?, Row::default());
+        let (mut sheet, mut row) = (self.input.reopen_unedited()?, Row::default());
         while sheet.read(&mut row)? {
             self.input.cancellation.check()?;
             if self.is_data(&row) {
@@ -184,15 +213,19 @@ impl RowReader {
                 }
             }
         }
-        // Spreadsheets save with semicolons where `1.234` is over a thousand.
-        let lone_point = match self.input.options.separator() {
-            Some(';') if self.schema.subject.is_lenient() => LonePoint::Doubted,
-            Some(';') => LonePoint::Asked,
-            _ => LonePoint::Decimal,
-        };
+        let lone_point = self.lone_point();
         let columns = self.columns.iter_mut().map(|column| (&column.field, &mut column.reader));
         self.warnings.extend(settle(columns, lone_point)?);
         Ok(())
+    }
+
+    /// Spreadsheets save with semicolons where `1.234` is over a thousand.
+    fn lone_point(&self) -> LonePoint {
+        match self.input.options.separator() {
+            Some(';') if self.schema.subject.is_lenient() => LonePoint::Doubted,
+            Some(';') => LonePoint::Asked,
+            _ => LonePoint::Decimal,
+        }
     }
 }
 

@@ -27,5 +27,5 @@ pub(crate) use self::date_format::DateFormat;
 pub(crate) use self::evidence::Witnesses;
 pub(crate) use self::number_text::is_abbreviated;
 pub use self::options::{DateOrder, DecimalMark, Repertoire, ValueOptions};
-pub use self::reader::{ColumnReader, Reading, Remark};
+pub use self::reader::{ColumnReader, Conventions, Reading, Remark};
 pub use self::zone::zone_named;

@@ -36,7 +36,7 @@ pub fn blank_template(path: &Path, name: &str, columns: &[BlankColumn], language
     lists.set_name(CHOICES_SHEET)?.set_hidden(true);
     let mut has_lists = false;
     for (place, column) in (0..=u16::MAX).zip(columns) {
-        let (look, choices) = (CellFormat::of(&column.column_type), choices(column, language));
+        let (look, choices) = (CellFormat::of(&column.column_type), column.offered(language));
         let (header, format) = match column.required {
             true => (format!("{} *", column.header), cell_format::header().set_font_color(Color::RGB(0xC0_0000))),
             false => (column.header.clone(), cell_format::header()),
@@ -68,13 +68,16 @@ pub fn blank_template(path: &Path, name: &str, columns: &[BlankColumn], language
     Ok(workbook.save(path)?)
 }
 
-fn choices(column: &BlankColumn, language: Language) -> Vec<String> {
-    match &column.column_type {
-        _ if !column.choices.is_empty() => column.choices.clone(),
-        ColumnType::Enum(labels) => labels.to_vec(),
-        ColumnType::Boolean if language == Language::Chinese => vec!["是".into(), "否".into()],
-        ColumnType::Boolean => vec!["yes".into(), "no".into()],
-        _ => Vec::new(),
+impl BlankColumn {
+    /// The values of its drop-down.
+    pub fn offered(&self, language: Language) -> Vec<String> {
+        match &self.column_type {
+            _ if !self.choices.is_empty() => self.choices.clone(),
+            ColumnType::Enum(labels) => labels.to_vec(),
+            ColumnType::Boolean if language == Language::Chinese => vec!["是".into(), "否".into()],
+            ColumnType::Boolean => vec!["yes".into(), "no".into()],
+            _ => Vec::new(),
+        }
     }
 }
 

@@ -76,7 +76,7 @@ pub(super) async fn table(session: &mut Session, import: &mut Import) -> Result<
 
 async fn columns(file: &LocalFile, options: ReadOptions, limits: Limits) -> Result<Inferred> {
     let (path, name) = (file.path().to_owned(), file.name.clone());
-    let input = Input { path, name, options, limits, cancellation: Default::default() };
+    let input = Input::new(path, name, options, limits);
     let inferred = tokio::task::spawn_blocking(move || infer(input)).await??;
     inferred.warnings.iter().for_each(|warning| show::note(format_args!("warning: {warning}")));
     Ok(inferred)

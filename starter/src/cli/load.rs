@@ -100,7 +100,7 @@ async fn files_in(folder: &Path) -> Result<Vec<Part>> {
 
 async fn sheets(workbook: &LocalFile, options: ReadOptions, limits: Limits) -> Result<Vec<Part>> {
     let (path, name) = (workbook.path().to_owned(), workbook.name.clone());
-    let input = Input { path, name, options, limits, cancellation: Default::default() };
+    let input = Input::new(path, name, options, limits);
     let names = tokio::task::spawn_blocking(move || input.sheet_names()).await??;
     let names =
         names.ok_or_else(|| anyhow!("{} is neither a folder nor a workbook: use `waybill import`", workbook.name))?;

@@ -1,13 +1,20 @@
 //! Steering a task. Repeating an action changes nothing more.
 
+use std::time::Duration;
+
 use axum::Json;
-use axum::extract::State;
+use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
 use axum::http::StatusCode;
+use bytes::Bytes;
+use waybill_activities::Revision;
 use waybill_api::Task;
 
-use super::create::answer;
+use super::create::{answer, panicked};
 use super::owned::{Id, Owned};
-use super::{Answer, Server};
+use super::{Answer, Refusal, Server};
+
+const REVISION_BYTES: usize = 32 << 20;
+const REVISION_TIME: Duration = Duration::from_secs(300);
 
 /// Stop a task or a job; what was committed stays
 #[utoipa::path(
@@ -57,8 +64,12 @@ pub(super) async fn restart(State(server): State<Server>, Owned { task, owner }:
 }
 
 /// Try a task's failed items again, as a new task
+///
+/// With a body, the newest task of its chain is retried with these changes. If that awaits confirmation it is cancelled,
+/// and the new task has all its rows.
 #[utoipa::path(
     post, path = "/{id}/retry", tag = "Control", params(Id),
+    request_body(content = Option<Revision>),
     responses(
         (status = CREATED, description = "The new task", body = Task),
         (status = OK, description = "The task that an earlier request made", body = Task),
@@ -67,9 +78,27 @@ pub(super) async fn restart(State(server): State<Server>, Owned { task, owner }:
 pub(super) async fn retry(
     State(server): State<Server>,
     Owned { task, owner }: Owned,
+    request: Request,
 ) -> Answer<(StatusCode, Json<Task>)> {
     server.require_kind_of(&task, &owner).await?;
-    Ok(answer(server.service.retry(task.id, &owner).await?))
+    let revision = revision(request).await?;
+    // A handler is dropped when its client goes away, and would leave a held task cancelled with no successor.
+    let revised = tokio::spawn(async move { server.service.revise(task.id, &owner, &revision).await });
+    Ok(answer(revised.await.map_err(panicked)??))
+}
+
+/// Clients send all sorts of empty bodies, so only an object is read, whatever its media type.
+async fn revision(mut request: Request) -> Answer<Revision> {
+    DefaultBodyLimit::max(REVISION_BYTES).apply(&mut request);
+    let read = tokio::time::timeout(REVISION_TIME, Bytes::from_request(request, &())).await;
+    let read = read.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the body broke off; send it again"))?;
+    let body = read.map_err(|refused| Refusal::new(refused.status(), refused.body_text()))?;
+    match body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body).trim_ascii() {
+        json @ [b'{' | b'[', ..] => serde_json::from_slice(json).map_err(|error| {
+            Refusal::invalid(format!("the body is no object of `edits`, `omit` and `reading`: {error}"))
+        }),
+        _ => Ok(Revision::default()),
+    }
 }
 
 /// Take back an undoable import, as a new task

@@ -5,6 +5,7 @@ use axum::http::header::CONTENT_LENGTH;
 use axum::http::{HeaderMap, StatusCode};
 use axum::{Extension, Json};
 use futures::{StreamExt, TryStreamExt};
+use tokio::task::JoinError;
 use waybill_activities::{Draft, Job, JobDraft};
 use waybill_api::{ErrorLimit, InputMode, Options, Owner, Params, Task};
 use waybill_ledger::{Error as LedgerError, Stored};
@@ -36,9 +37,11 @@ pub(super) async fn create(
     let creation = Creation::new(server, owner, request.headers())?;
     // A handler is dropped when its client goes away, and would leave the file behind.
     let created = tokio::spawn(creation.run(Parts::of(request).await?)).await;
-    let panicked =
-        |error| ServiceError::new(ErrorKind::Internal, "the processor met an unexpected error").because(error);
     Ok(answer(created.map_err(panicked)??))
+}
+
+pub(super) fn panicked(error: JoinError) -> ServiceError {
+    ServiceError::new(ErrorKind::Internal, "the processor met an unexpected error").because(error)
 }
 
 pub(super) fn answer(created: Created) -> (StatusCode, Json<Task>) {

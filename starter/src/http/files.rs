@@ -9,13 +9,14 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use utoipa::IntoParams;
+use waybill_activities::Verdicts;
 use waybill_api::{InputMode, Language, Options, Owner};
 
 use super::access::Usable;
 use super::openapi::Binary;
 use super::owned::{Id, Owned};
 use super::{Answer, Refusal, Server};
-use crate::{Download, ResultFile, Submission};
+use crate::{Download, Submission};
 
 #[derive(Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -23,6 +24,8 @@ use crate::{Download, ResultFile, Submission};
 pub(super) struct Which {
     /// Every row with its verdict, and not the failed ones alone.
     all: bool,
+    /// The failed rows, and those that the task did not come to write.
+    unwritten: bool,
     /// The verdicts as CSV instead of a workbook.
     csv: bool,
 }
@@ -35,9 +38,14 @@ pub(super) struct Which {
 pub(super) async fn result(
     State(server): State<Server>,
     Owned { task, owner }: Owned,
-    Query(Which { all, csv }): Query<Which>,
+    Query(Which { all, unwritten, csv }): Query<Which>,
 ) -> Answer<Response> {
-    Ok(attachment(server.service.download(task.id, &owner, ResultFile { all_items: all, csv }).await?))
+    let which = match (all, unwritten) {
+        (true, _) => Verdicts::All,
+        (_, true) => Verdicts::Unwritten,
+        _ => Verdicts::Failed,
+    };
+    Ok(attachment(server.service.verdicts(task.id, &owner, which, csv).await?))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use axum::extract::State;
 use axum::{Extension, Json};
+use futures::{StreamExt, stream};
 use serde::Serialize;
 use utoipa::ToSchema;
 use waybill_activities::{Job, KindConfig};
@@ -38,7 +39,7 @@ pub(super) struct Listed {
     options: Options,
     /// Whether its tasks have items, and so a preview, details and a pause.
     has_items: bool,
-    /// Whether a task can be created as `undoable`.
+    /// Whether a task can be created as `undoable`. Its table needs a key for that.
     can_undo: bool,
     /// Whether a failed or cancelled task can be restarted.
     restartable: bool,
@@ -84,7 +85,13 @@ pub(super) async fn kinds(State(server): State<Server>, Extension(owner): Extens
         Usable::Kind(config, kind) => Some(Listed::kind(config, kind, has_items(kind))),
         Usable::Job(job) => Listed::job(job, server.upload_limit(job)),
     });
-    Json(listed.collect())
+    let checked = stream::iter(listed.collect::<Vec<_>>()).map(|mut listed| async {
+        if let Some(config) = registry.kind(&listed.name).ok().filter(|_| listed.can_undo) {
+            listed.can_undo = server.service.can_undo(config).await;
+        }
+        listed
+    });
+    Json(checked.buffered(4).collect().await)
 }
 
 /// The caller, as the server knows them.
@@ -96,7 +103,7 @@ pub(super) struct Caller {
     roles: Vec<String>,
     /// The trusted values that confine their tasks.
     scope: BTreeMap<String, String>,
-    /// A task's page in Temporal's web UI is this, followed by its `workflow_id`.
+    /// A task's page in Temporal's web UI is this, followed by its `workflow_id`. A caller with a scope gets none.
     workflows_url: Option<String>,
 }
 
@@ -106,5 +113,6 @@ pub(super) async fn me(
     State(Server { service, .. }): State<Server>,
     Extension(owner): Extension<Owner>,
 ) -> Json<Caller> {
-    Json(Caller { id: owner.id, roles: owner.roles, scope: owner.scope, workflows_url: service.workflows_url() })
+    let workflows_url = service.workflows_url().filter(|_| owner.scope.is_empty());
+    Json(Caller { id: owner.id, roles: owner.roles, scope: owner.scope, workflows_url })
 }

@@ -29,6 +29,7 @@
 mod access;
 mod actions;
 mod auth;
+mod cells;
 mod create;
 mod events;
 mod files;
@@ -95,7 +96,10 @@ pub(crate) fn router_until(
         .routes(routes!(kinds::me))
         .routes(routes!(tasks::get))
         .routes(routes!(tasks::details))
+        .routes(routes!(cells::columns))
+        .routes(routes!(cells::rows))
         .routes(routes!(tasks::steps))
+        .routes(routes!(tasks::flow))
         .routes(routes!(tasks::executions))
         .routes(routes!(events::events))
         .routes(routes!(files::result))

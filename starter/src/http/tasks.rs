@@ -2,9 +2,11 @@
 
 use axum::extract::{Query, State};
 use axum::{Extension, Json};
+use chrono::{DateTime, Datelike, Utc};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use waybill_api::{Execution, Owner, Stage, Task};
+use waybill_activities::StepTries;
+use waybill_api::{Execution, Owner, Stage, Status, Task};
 use waybill_ledger::{DetailFilter, TaskFilter};
 
 use super::owned::{Id, Owned};
@@ -20,6 +22,19 @@ pub(super) struct Listing {
     kind: Option<String>,
     /// Only jobs, or only tasks.
     is_job: Option<bool>,
+    /// Only those that read a file or another input, or only those that take parameters alone.
+    has_input: Option<bool>,
+    /// Only those that another task took over from before they wrote anything, or only the others.
+    replaced: Option<bool>,
+    /// Only those with these statuses, parted by commas.
+    #[param(example = "failed,partial_failed")]
+    status: Option<String>,
+    /// Only those whose file's name has this text, in any case.
+    search: Option<String>,
+    /// Only those created at this time or later.
+    since: Option<DateTime<Utc>>,
+    /// Only those created before this time.
+    until: Option<DateTime<Utc>>,
     /// Only those older than this id: the last of the page before.
     before: Option<i64>,
     /// How many.
@@ -32,16 +47,33 @@ pub(super) struct Listing {
 pub(super) async fn list(
     State(server): State<Server>,
     Extension(owner): Extension<Owner>,
-    Query(Listing { kind, is_job, before, limit }): Query<Listing>,
+    Query(listing): Query<Listing>,
 ) -> Answer<Json<Vec<Task>>> {
+    let Listing { kind, is_job, has_input, replaced, status, search, since, until, before, limit } = listing;
     let (kind, limit) = (kind.unwrap_or_default(), limit.unwrap_or(50));
     if !(1..=MOST_LISTED).contains(&limit) {
         return Err(Refusal::invalid(format!("`limit` must be from 1 to {MOST_LISTED}")));
-    } else if kind.contains('\0') {
-        return Err(Refusal::invalid("`kind` cannot hold a NUL"));
+    } else if [&kind].into_iter().chain(&search).any(|text| text.contains('\0')) {
+        return Err(Refusal::invalid("`kind` and `search` cannot hold a NUL"));
+    } else if since.iter().chain(&until).any(|time| !(1..=9999).contains(&time.year())) {
+        return Err(Refusal::invalid("`since` and `until` must lie in the years 1 to 9999"));
     }
+    let statuses: Result<Vec<Status>, _> = status.unwrap_or_default().split_terminator(',').map(str::parse).collect();
+    let statuses = statuses.map_err(|error| Refusal::invalid(format!("`status`: {error}")))?;
     let kinds: Vec<String> = kind.split_terminator(',').map(str::to_owned).collect();
-    let filter = TaskFilter { kinds: &kinds, is_job, before, limit, ..TaskFilter::default() };
+    let filter = TaskFilter {
+        kinds: &kinds,
+        statuses: &statuses,
+        is_replaced: replaced,
+        search: search.as_deref(),
+        is_job,
+        has_input,
+        since,
+        until,
+        before,
+        limit,
+        ..TaskFilter::default()
+    };
     Ok(Json(server.tasks(&owner, filter).await?))
 }
 
@@ -84,6 +116,12 @@ pub(super) async fn details(
 #[utoipa::path(get, path = "/{id}/steps", tag = "Tasks", params(Id), responses((status = OK, description = "Oldest first", body = [Task])))]
 pub(super) async fn steps(State(server): State<Server>, Owned { task, owner }: Owned) -> Answer<Json<Vec<Task>>> {
     Ok(Json(server.service.steps(task.id, &owner).await?))
+}
+
+/// List every step of a job once, with its tries
+#[utoipa::path(get, path = "/{id}/flow", tag = "Tasks", params(Id), responses((status = OK, description = "In the order of the job's definition", body = [StepTries])))]
+pub(super) async fn flow(State(server): State<Server>, Owned { task, owner }: Owned) -> Answer<Json<Vec<StepTries>>> {
+    Ok(Json(server.service.flow(task.id, &owner).await?))
 }
 
 /// List a task's executions

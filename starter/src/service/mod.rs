@@ -1,5 +1,6 @@
 //! The one door to the engine, which the command line and the HTTP API use too.
 
+mod mending;
 mod operations;
 mod uploads;
 
@@ -9,7 +10,7 @@ use std::time::Duration;
 use sqlx::PgConnection;
 use tokio::io::AsyncRead;
 use tokio_util::sync::CancellationToken;
-use waybill_activities::{Engine, Request, Service, Upload, Worker};
+use waybill_activities::{Engine, Request, Service, StepTries, Upload, Verdicts, Worker};
 use waybill_api::{Action, Detail, DetailStatus, Execution, InputMode, Owner, Phase, Stage, Task, TaskId};
 use waybill_ledger::{DetailFilter, TaskFilter};
 
@@ -177,6 +178,10 @@ impl TaskService {
         Ok(steps.into_iter().rev().collect())
     }
 
+    pub(crate) async fn flow(&self, job: TaskId, owner: &Owner) -> Served<Vec<StepTries>> {
+        self.service.flow(job, owner).await
+    }
+
     /// A task's executions, oldest first.
     pub async fn executions(&self, id: TaskId, owner: &Owner) -> Served<Vec<Execution>> {
         self.get(id, owner).await?;
@@ -187,10 +192,7 @@ impl TaskService {
     pub async fn details(&self, id: TaskId, owner: &Owner, query: DetailQuery) -> Served<DetailPage> {
         let DetailQuery { filter, page, page_size } = query;
         self.get(id, owner).await?;
-        if page == 0 || !(1..=MAX_PAGE_SIZE).contains(&page_size) {
-            let message = format!("pages are numbered from 1, and have 1 to {MAX_PAGE_SIZE} details");
-            return Err(ServiceError::new(ErrorKind::Invalid, message));
-        }
+        check_page(page, page_size, MAX_PAGE_SIZE, "details")?;
         let found =
             self.engine.ledger.details(id, filter, (page - 1).saturating_mul(page_size.into()), page_size).await?;
         Ok(DetailPage { details: found.details, total: found.total, page, page_size })
@@ -198,7 +200,7 @@ impl TaskService {
 
     /// A handler's file, or an import's verdicts.
     pub async fn download(&self, id: TaskId, owner: &Owner, which: ResultFile) -> Served<Download> {
-        self.service.download(id, owner, which.all_items, which.csv).await
+        self.verdicts(id, owner, if which.all_items { Verdicts::All } else { Verdicts::Failed }, which.csv).await
     }
 
     /// Returns once the task has ended or is on hold. An outage of PostgreSQL is waited out.
@@ -282,4 +284,14 @@ impl TaskService {
         }
         worker.await
     }
+}
+
+fn check_page(page: u64, size: u32, most: u32, of: &str) -> Served<()> {
+    if page == 0 || !(1..=most).contains(&size) {
+        return Err(ServiceError::new(
+            ErrorKind::Invalid,
+            format!("pages are numbered from 1, and have 1 to {most} {of}"),
+        ));
+    }
+    Ok(())
 }

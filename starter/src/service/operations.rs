@@ -1,12 +1,14 @@
 //! What the front ends need beside tasks: the kinds, the servers' health, the users and the operator's chores.
 
-use waybill_activities::{DryRun, Registry};
+use std::time::Duration;
+
+use waybill_activities::{DryRun, KindConfig, Registry};
 use waybill_api::{Owner, Task};
 use waybill_ledger::{Purge, Purged, Result};
 
 use super::TaskService;
 use crate::config::HttpTable;
-use crate::{Download, Served, Submission};
+use crate::{Download, ErrorKind, Served, Submission};
 
 impl TaskService {
     pub(crate) fn registry(&self) -> &Registry {
@@ -34,6 +36,14 @@ impl TaskService {
 
     pub(crate) async fn blank_workbook(&self, kind: &Submission, owner: &Owner) -> Served<Download> {
         DryRun::blank(self.registry(), &self.engine.pools.business, kind, owner).await
+    }
+
+    /// Whether the kind's table lets a task be undoable. Where that cannot be told at once, the creation will tell.
+    pub(crate) async fn can_undo(&self, kind: &KindConfig) -> bool {
+        let mut kind = kind.clone();
+        kind.options.undoable = true;
+        let checked = kind.validate_template(self.registry(), &self.engine.pools.business);
+        !matches!(tokio::time::timeout(Duration::from_secs(2), checked).await, Ok(Err(error)) if error.kind() == ErrorKind::Invalid)
     }
 
     /// A template whose table is missing is logged, and keeps no other kind from running.

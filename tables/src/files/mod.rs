@@ -6,6 +6,7 @@ mod notices;
 mod problems;
 mod result;
 mod task;
+pub mod view;
 
 pub use self::background::{Background, CancelOnDrop};
 pub use self::boundary::boundary;

@@ -1,14 +1,17 @@
 //! What a task says about its file.
 
+use std::sync::Arc;
+
 use waybill_api::{Result, Source, engine};
-use waybill_sheets::read::{Input, Limits};
+use waybill_sheets::read::{Edits, Input, Limits};
 use waybill_sheets::values::{Repertoire, ValueOptions};
-use waybill_sheets::{Cancellation, Language, ReadOptions};
+use waybill_sheets::{Language, ReadOptions};
 
 /// The task's file. Its path is valid while a clone of the source lives.
 pub async fn input(source: &Source, options: ReadOptions, limits: Limits) -> Result<Input> {
     let (path, name) = (source.file().await?.to_owned(), source.name().to_owned());
-    Ok(Input { path, name, options, limits, cancellation: Cancellation::default() })
+    let edits = source.edits().await?.map(|edits| Arc::new(Edits { cells: edits.cells, omitted: edits.omitted }));
+    Ok(Input { edits, ..Input::new(path, name, options, limits) })
 }
 
 pub fn language(source: &Source) -> Language {

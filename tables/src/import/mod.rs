@@ -24,6 +24,7 @@ mod slot;
 pub(crate) mod target;
 mod template;
 pub(crate) mod undo_record;
+mod view;
 mod workbooks;
 mod write;
 

@@ -2,6 +2,7 @@ use std::path::Path;
 
 use futures::future::BoxFuture;
 use sqlx::PgConnection;
+use waybill_api::engine::view::{Cells, FileView, Outline, ReadingOption};
 use waybill_api::{Batch, Done, Error, Items, Kind, Processor, Report, Result, Selected, Source};
 use waybill_sheets::read::Limits;
 use waybill_sheets::rows::Matcher;
@@ -9,9 +10,9 @@ use waybill_sheets::rows::Matcher;
 use super::checked_row::CheckedRow;
 use super::scope::ScopeFilter;
 use super::target::Target;
-use super::{precheck, schema, workbooks, write};
+use super::{precheck, schema, view, workbooks, write};
 use crate::batching::{BATCH_ROWS, retry_policy};
-use crate::files::boundary;
+use crate::files::{self, boundary};
 use crate::sql;
 
 /// The kind that takes an import back.
@@ -73,6 +74,24 @@ impl Processor for TableImport {
 
     async fn blank(&self, source: &Source, path: &Path) -> Result<()> {
         workbooks::blank(source, path).await
+    }
+
+    fn file_view(&self) -> Option<&dyn FileView> {
+        Some(self)
+    }
+}
+
+impl FileView for TableImport {
+    fn options(&self, _: &Source) -> Vec<ReadingOption> {
+        files::view::options(|_| true)
+    }
+
+    fn outline<'a>(&'a self, source: &'a Source) -> BoxFuture<'a, Result<Outline>> {
+        boundary(view::outline(source, self.limits))
+    }
+
+    fn cells<'a>(&'a self, source: &'a Source, rows: Vec<i64>) -> BoxFuture<'a, Result<Cells>> {
+        boundary(view::cells(source, self.limits, rows))
     }
 }
 

@@ -37,23 +37,29 @@ async fn write_blank(source: &Source, path: &Path) -> Result<()> {
     let mut columns: Vec<BlankColumn> = Vec::new();
     for (column, facts) in target.table.columns.iter().enumerate() {
         let is_offered = target.is_offered(column) && (facts.can_insert || !target.template.mode.inserts());
-        let rules = &target.rules[column].written;
-        for (header, column_type) in target.headers(column).into_iter().filter(|_| is_offered) {
-            if columns.iter().all(|other| normalize(&other.header) != normalize(&header)) {
-                let words = rules.map.keys().filter(|_| !rules.choices().is_empty());
-                let unmapped =
-                    rules.choices().iter().filter(|choice| !rules.map.values().any(|value| value == *choice));
-                columns.push(BlankColumn {
-                    header,
-                    // The cells of a column with a map hold words, whatever those stand for.
-                    column_type: if rules.map.is_empty() { column_type } else { ColumnType::new("text", -1, &[]) },
-                    required: target.is_required(column),
-                    choices: words.chain(unmapped).cloned().collect(),
-                    hint: facts.comment.clone(),
-                });
+        for offered in blank_columns(&target, column).filter(|_| is_offered) {
+            if columns.iter().all(|other| normalize(&other.header) != normalize(&offered.header)) {
+                columns.push(offered);
             }
         }
     }
     let (path, name, language) = (path.to_owned(), target.table.name, files::language(source));
     Ok(tokio::task::spawn_blocking(move || blank_template(&path, &name, &columns, language)).await??)
+}
+
+/// One for each header under which a workbook offers the column.
+pub(super) fn blank_columns(target: &Target, column: usize) -> impl Iterator<Item = BlankColumn> {
+    let rules = &target.rules[column].written;
+    target.headers(column).into_iter().map(move |(header, column_type)| {
+        let words = rules.map.keys().filter(|_| !rules.choices().is_empty());
+        let unmapped = rules.choices().iter().filter(|choice| !rules.map.values().any(|value| value == *choice));
+        BlankColumn {
+            header,
+            // The cells of a column with a map hold words, whatever those stand for.
+            column_type: if rules.map.is_empty() { column_type } else { ColumnType::new("text", -1, &[]) },
+            required: target.is_required(column),
+            choices: words.chain(unmapped).cloned().collect(),
+            hint: target.table.columns[column].comment.clone(),
+        }
+    })
 }

@@ -2,7 +2,10 @@
 
 mod access;
 mod callers;
+mod columns;
+mod finding;
 mod hosting;
+mod mending;
 mod operating;
 mod site;
 mod tasks;

@@ -147,6 +147,15 @@ impl Client {
         send(self.request(Method::POST, &format!("{API}/{id}/{verb}"))).await
     }
 
+    pub async fn revise(&self, id: i64, revision: Value) -> Reply {
+        send(self.request(Method::POST, &format!("{API}/{id}/retry")).json(&revision)).await
+    }
+
+    /// Retries with these changes, and waits for the new task's end or hold.
+    pub async fn revised(&self, id: i64, revision: Value) -> Task {
+        self.settled(self.revise(id, revision).await.is(201).task().id).await
+    }
+
     pub fn creation(&self, fields: &[(&str, &str)]) -> RequestBuilder {
         self.request(Method::POST, API).multipart(form(fields))
     }

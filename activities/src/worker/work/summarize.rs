@@ -5,6 +5,7 @@ use waybill_api::engine::{Bilingual, Reaction};
 use waybill_ledger::{Ending, ExecutionId, Record, ResultFile};
 
 use super::{Invocation, Working};
+use crate::engine::Verdicts;
 use crate::failure::{WorkError, WorkResult, classify, log_cause};
 use crate::worker::state::Worker;
 
@@ -39,7 +40,7 @@ impl Worker {
 async fn store_report(working: &Working<'_>, task: &Record) -> WorkResult<Option<ResultFile>> {
     let engine = working.engine;
     let scratch = engine.store.scratch_file()?;
-    let failure = match engine.write_report(task, &working.source, &scratch, false, false).await {
+    let failure = match engine.write_report(task, &working.source, &scratch, Verdicts::Failed, false).await {
         Ok(Some(name)) => return Ok(Some(engine.store.put_result(task.id, scratch, &name).await?)),
         Ok(None) => return Ok(None),
         Err(error) => classify(error),

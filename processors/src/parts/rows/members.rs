@@ -9,6 +9,7 @@ use waybill_api::Result;
 use waybill_sheets::read::normalize;
 use waybill_sheets::rows::{ColumnSpec, Presence, Schema, Subject};
 use waybill_sheets::values::ColumnType;
+use waybill_sheets::write::BlankColumn;
 
 use super::fill::{Misfit, fill};
 use super::introspect::{Asked, Introspector, identity};
@@ -87,6 +88,17 @@ impl Members {
     }
 
     /// The columns that a file is read into. Instants are read as times only if a zone is named for them.
+    pub fn blank_columns(&self) -> Vec<BlankColumn> {
+        let column = |column: ColumnSpec| BlankColumn {
+            header: column.name,
+            column_type: column.column_type,
+            required: column.presence.is_needed(),
+            choices: Vec::new(),
+            hint: None,
+        };
+        self.schema(false).columns.into_iter().map(column).collect()
+    }
+
     pub fn schema(&self, has_zone: bool) -> Schema {
         let spec = |member: &Member| ColumnSpec {
             name: member.name.to_owned(),

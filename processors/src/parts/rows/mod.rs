@@ -9,6 +9,7 @@ mod settings;
 mod shape;
 #[cfg(test)]
 mod tests;
+mod view;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -16,10 +17,10 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use waybill_api::engine::view::{Cells, FileView, Outline, ReadingOption};
 use waybill_api::{InputMode, Items, Kind, Reader, Report, Result, Source};
 use waybill_sheets::read::{EXTENSIONS, Limits};
-use waybill_sheets::rows::ColumnSpec;
-use waybill_sheets::write::{BlankColumn, blank_template};
+use waybill_sheets::write::blank_template;
 use waybill_tables::files::{self, boundary};
 
 use self::members::Members;
@@ -135,6 +136,24 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Reader for FileRea
     async fn blank(&self, source: &Source, path: &Path) -> Result<()> {
         blank(source, Members::of::<T>(&self.sensitive)?, path).await
     }
+
+    fn file_view(&self) -> Option<&dyn FileView> {
+        Some(self)
+    }
+}
+
+impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> FileView for FileReader<T> {
+    fn options(&self, source: &Source) -> Vec<ReadingOption> {
+        files::view::options(|name| settings::is_option(source, name))
+    }
+
+    fn outline<'a>(&'a self, source: &'a Source) -> BoxFuture<'a, Result<Outline>> {
+        view::outline(source, self.settings(source))
+    }
+
+    fn cells<'a>(&'a self, source: &'a Source, rows: Vec<i64>) -> BoxFuture<'a, Result<Cells>> {
+        view::cells(source, self.settings(source), rows)
+    }
 }
 
 fn result<'a>(source: &'a Source, settings: Settings, report: &'a mut Report) -> BoxFuture<'a, Result<()>> {
@@ -145,13 +164,6 @@ fn result<'a>(source: &'a Source, settings: Settings, report: &'a mut Report) ->
 }
 
 fn blank<'a>(source: &'a Source, members: Members, path: &'a Path) -> BoxFuture<'a, Result<()>> {
-    let column = |column: ColumnSpec| BlankColumn {
-        header: column.name,
-        column_type: column.column_type,
-        required: column.presence.is_needed(),
-        choices: Vec::new(),
-        hint: None,
-    };
-    let columns: Vec<_> = members.schema(false).columns.into_iter().map(column).collect();
+    let columns = members.blank_columns();
     boundary(async move { Ok(blank_template(path, source.kind(), &columns, files::language(source))?) })
 }

@@ -26,6 +26,7 @@ pub(in crate::parts) struct Records<T> {
     parcels: mpsc::Receiver<Vec<Record<T>>>,
     parcel: std::vec::IntoIter<Record<T>>,
     warnings: JoinHandle<Result<Vec<Notice>>>,
+    header_set: String,
     _cancel: CancelOnDrop,
 }
 
@@ -39,6 +40,7 @@ impl<T: Serialize + Send> Records<T> {
             let Some(parcel) = self.parcels.recv().await else { break };
             self.parcel = parcel.into_iter();
         }
+        items.note_header_set(self.header_set.clone());
         boundary(async { (&mut self.warnings).await? })
             .await?
             .into_iter()
@@ -60,9 +62,9 @@ pub(super) struct Scan<T> {
 
 impl<T: DeserializeOwned + Send + 'static> Scan<T> {
     pub fn start(self, cancel: CancelOnDrop) -> Records<T> {
-        let (out, parcels) = mpsc::channel(4);
+        let ((out, parcels), header_set) = (mpsc::channel(4), self.rows.header_set());
         let warnings = tokio::task::spawn_blocking(move || self.run(&out));
-        Records { parcels, parcel: Vec::new().into_iter(), warnings, _cancel: cancel }
+        Records { parcels, parcel: Vec::new().into_iter(), warnings, header_set, _cancel: cancel }
     }
 
     fn run(mut self, out: &mpsc::Sender<Vec<Record<T>>>) -> Result<Vec<Notice>> {

@@ -3,9 +3,9 @@
 use jiff::tz::TimeZone;
 use waybill_api::{Error, Kind, Param, Result, Source};
 use waybill_sheets::ReadOptions;
-use waybill_sheets::read::Limits;
-use waybill_sheets::rows::{Matcher, RowReader};
-use waybill_sheets::values::zone_named;
+use waybill_sheets::read::{Input, Limits};
+use waybill_sheets::rows::{Matcher, RowReader, Schema};
+use waybill_sheets::values::{ValueOptions, zone_named};
 use waybill_tables::files;
 
 use super::members::Members;
@@ -26,6 +26,11 @@ pub(super) fn declare(mut kind: Kind) -> Kind {
     kind
 }
 
+/// Whether the parameter with an option's name is that option.
+pub(super) fn is_option(source: &Source, name: &str) -> bool {
+    DECLARABLE.contains(&name) || !source.is_own_param(name)
+}
+
 pub(super) struct Settings {
     pub members: Members,
     pub zone: Option<TimeZone>,
@@ -36,9 +41,7 @@ pub(super) struct Settings {
 impl Settings {
     pub fn new(source: &Source, members: Members, record: Option<String>, limits: Limits) -> Result<Self> {
         let names = ReadOptions::names();
-        let is_option =
-            |name: &String| DECLARABLE.contains(&&**name) || (names.contains(name) && !source.is_own_param(name));
-        let given = source.params().iter().filter(|(name, _)| is_option(name));
+        let given = source.params().iter().filter(|(name, _)| names.contains(name) && is_option(source, name));
         let read = ReadOptions { record, ..ReadOptions::default() }.with(given).map_err(Error::reject)?;
         let zone = read.time_zone.as_deref().map(|zone| {
             let unknown =
@@ -50,10 +53,21 @@ impl Settings {
     }
 
     pub async fn open(&self, source: &Source) -> Result<(RowReader, files::CancelOnDrop)> {
-        let input = files::input(source, self.read.clone(), self.limits).await?;
+        let input = self.input(source).await?;
         let cancel = files::CancelOnDrop(input.cancellation.clone());
-        let schema = self.members.schema(self.zone.is_some());
-        let values = files::value_options(source, &self.read, Some(LOCAL.into()));
+        let (schema, values) = (self.schema(), self.values(source));
         Ok((tokio::task::spawn_blocking(move || RowReader::open(input, schema, &values)).await??, cancel))
+    }
+
+    pub async fn input(&self, source: &Source) -> Result<Input> {
+        files::input(source, self.read.clone(), self.limits).await
+    }
+
+    pub fn schema(&self) -> Schema {
+        self.members.schema(self.zone.is_some())
+    }
+
+    pub fn values(&self, source: &Source) -> ValueOptions {
+        files::value_options(source, &self.read, Some(LOCAL.into()))
     }
 }

@@ -5,6 +5,7 @@ mod layout;
 
 use std::collections::VecDeque;
 use std::path::Path;
+use std::sync::Arc;
 
 use tempfile::TempPath;
 
@@ -19,7 +20,7 @@ use super::rules::Rules;
 use super::text::{TextFile, encoding_named};
 use super::workbook::{Container, Workbook};
 use super::xml::Xml;
-use super::{Limits, ReadError, Result, Row, Rows, wrapper};
+use super::{Edits, Limits, ReadError, Result, Row, RowFault, Rows, wrapper};
 use crate::{Notice, ReadOptions, words};
 
 type IsColumn<'a> = &'a dyn Fn(&str) -> bool;
@@ -44,6 +45,7 @@ pub struct Sheet {
     has_counter: Option<bool>,
     warnings: Vec<Notice>,
     options: ReadOptions,
+    pub(super) edits: Option<Arc<Edits>>,
     /// The file, if it came out of an archive.
     _unpacked: Option<TempPath>,
 }
@@ -114,11 +116,15 @@ impl Sheet {
         if let Some((path, name)) = self.expansion.take_suspect() {
             self.rehearse(&path, &name)?;
         }
+        if let Some(edits) = &self.edits {
+            edits.apply(row, &self.rules)?;
+        }
         if self.unheaded.first() == Some(&0) && self.laid_out {
             self.pass_over_counter(row);
         }
         if row.fault.is_none() {
-            row.fault = self.fault_of(row);
+            let is_omitted = self.edits.as_ref().is_some_and(|edits| edits.omits(row));
+            row.fault = self.fault_of(row).or(is_omitted.then_some(RowFault::Omitted));
         }
         self.wide_row = (row.slots.len() > 1).then_some(row.number);
         Ok(true)
@@ -150,6 +156,7 @@ impl Sheet {
             has_counter: None,
             warnings: Vec::new(),
             options: options.clone(),
+            edits: None,
             _unpacked: None,
         }
     }

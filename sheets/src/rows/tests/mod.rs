@@ -39,7 +39,7 @@ impl File {
     fn input(&self, options: Json) -> Input {
         let options: ReadOptions = serde_json::from_value(options).unwrap();
         let (path, name) = (self.file.path().into(), self.name.into());
-        Input { path, name, options, limits: Default::default(), cancellation: Default::default() }
+        Input::new(path, name, options, Default::default())
     }
 
     /// `columns` are `name` for text, or `name:type`. `money` is `numeric(10, 2)`.

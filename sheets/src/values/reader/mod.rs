@@ -1,5 +1,6 @@
 //! Reads the cells of one column.
 
+mod edited;
 mod moments;
 mod numbers;
 mod spelling;
@@ -10,6 +11,7 @@ use std::fmt::Write;
 use jiff::tz::TimeZone;
 use serde::de::IgnoredAny;
 
+pub use self::edited::Conventions;
 use super::evidence::Evidence;
 use super::number::Number;
 use super::{ColumnType, DateFormat, DateOrder, DecimalMark, Repertoire, ValueOptions, structured, zone};
@@ -68,6 +70,8 @@ pub struct ColumnReader {
     column_type: ColumnType,
     pub(super) date_order: Option<DateOrder>,
     pub(super) decimal: Option<DecimalMark>,
+    /// What the options say of these two.
+    given: Conventions,
     /// Whether a cross is true.
     pub(super) cross: Option<bool>,
     date_format: Option<DateFormat>,
@@ -92,6 +96,7 @@ impl ColumnReader {
             column_type,
             date_order: options.date_order,
             decimal: options.decimal,
+            given: Conventions { date_order: options.date_order, decimal: options.decimal },
             cross: None,
             date_format: options.date_format.as_deref().and_then(DateFormat::new),
             local_zone: options.local_zone.as_deref().and_then(zone::zone_named),

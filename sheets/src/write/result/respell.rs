@@ -1,7 +1,7 @@
 //! Keeps the meaning of cells that are taken out of their file.
 
 use crate::problem::Field;
-use crate::read::{Cell, Input, ReadError, Row};
+use crate::read::{Cell, Input, Mark, ReadError, Row};
 use crate::values::{ColumnReader, ColumnType, LonePoint, Reading, Remark, settle};
 use crate::write::undefuse;
 
@@ -28,6 +28,10 @@ impl Respeller {
         let (mut respelt, mut value) = (Vec::new(), String::new());
         for index in 0..self.readers.len() {
             let column = self.readers[index].0;
+            // It stays as its owner typed it, since the file may not settle it.
+            if row.mark(column, Mark::Edited).is_some() {
+                continue;
+            }
             let cell = row.cell(column);
             value.clear();
             let reading = self.readers[index].1.read(cell, &mut value);
@@ -70,7 +74,7 @@ impl Respeller {
     }
 
     fn survey(&mut self, input: &Input) -> Result<(), ReadError> {
-        let (mut sheet, mut row) = (input.reopen()?, Row::default());
+        let (mut sheet, mut row) = (input.reopen_unedited()?, Row::default());
         while sheet.read(&mut row)? {
             input.cancellation.check()?;
             for (column, reader) in &mut self.readers {

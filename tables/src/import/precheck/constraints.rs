@@ -50,6 +50,18 @@ pub(super) struct Constraints<'p> {
     pub unseen: Vec<String>,
 }
 
+impl Constraints<'_> {
+    /// Whether the probe has nothing to tell of a line that equals a stored row, but that it does.
+    pub fn passes_unchanged(&self, plan: &Plan) -> bool {
+        self.matches
+            && !plan.table.inherited
+            && plan.slots.iter().all(|slot| slot.formula.is_none())
+            && self.tests.iter().all(|test| !matches!(test.fault, Fault::OutOfRange { .. }) && test.parent.is_none())
+            && self.claims.iter().all(|claim| !claim.matched || matches!(claim.token, Token::Fields(_)))
+            && plan.key.iter().all(|column| plan.slot(*column).is_some())
+    }
+}
+
 pub(super) async fn gather<'p>(
     tx: &mut PgConnection,
     target: &Target,

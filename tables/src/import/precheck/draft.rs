@@ -4,12 +4,14 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 use waybill_api::engine::Cause;
+use waybill_api::engine::view::Stored;
 use waybill_api::{Item, Outcome};
 use waybill_sheets::Language;
 use waybill_sheets::problem::{self, Fault, Problem};
+use waybill_sheets::read::RowFault;
 use waybill_sheets::rows::Digest;
 
-use crate::files::{causes, receipt_problems};
+use crate::files::{causes, receipt_problems, view};
 use crate::import::ImportMode;
 use crate::import::checked_row::{CheckedRow, Role};
 use crate::import::line::{self, Value};
@@ -141,8 +143,12 @@ impl Draft {
     pub fn has_key(&self, plan: &Plan) -> bool {
         let is_made =
             |column: usize| plan.slot(column).is_some_and(|slot| line::value(&self.line, slot) == Value::Default);
-        // The cells of a row with a fault of its own may have shifted.
-        self.row_fault.is_none() && plan.key.iter().all(|column| self.has_read(&[*column]) || is_made(*column))
+        self.is_in_shape() && plan.key.iter().all(|column| self.has_read(&[*column]) || is_made(*column))
+    }
+
+    /// Whether its cells stand under their headers. Those of a row with a fault of its own may have shifted.
+    pub fn is_in_shape(&self) -> bool {
+        self.row_fault.as_ref().is_none_or(|(_, problem)| problem.code == RowFault::Omitted.code())
     }
 
     /// Makes it a row that succeeds with nothing written.
@@ -272,6 +278,24 @@ impl Draft {
         let of_row = self.row_fault.into_iter().map(|(message, problem)| Cause { problem, message, value: None });
         let item = of_row.chain(causes(&self.problems, language)).fold(item, Item::cause);
         if display.is_empty() { item } else { item.display(display) }
+    }
+
+    /// What a slot comes to, before any lookup.
+    pub fn stored_value(&self, plan: &Plan, slot: usize) -> Stored {
+        let field = &plan.fields[plan.slots[slot].column];
+        let is_own = |problem: &Problem| problem.codes().any(|(_, name)| name == Some(&field.name));
+        let value = match line::value(&self.line, slot) {
+            _ if self.problems.iter().any(is_own) => {
+                Stored::Failed(self.shown(plan, plan.slots[slot].column).unwrap_or_default().into())
+            }
+            Value::Null | Value::Default if plan.keep_blank && plan.slots[slot].updated => Stored::Kept,
+            Value::Null => Stored::Empty,
+            Value::Default => Stored::Default,
+            Value::Absent { .. } | Value::Fallback(_) => Stored::Kept,
+            Value::Text(name) if plan.slots[slot].looked_up => Stored::Value(name.replace('\t', ", ")),
+            Value::Text(text) | Value::Uncreated(text) => Stored::Value(text.into()),
+        };
+        view::shown(field, value)
     }
 
     fn shown(&self, plan: &Plan, column: usize) -> Option<Cow<'_, str>> {

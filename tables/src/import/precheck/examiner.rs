@@ -5,6 +5,7 @@ use waybill_sheets::Notice;
 
 use super::constraints::Constraints;
 use super::draft::Draft;
+use super::missing::Missing;
 use super::probe::Probe;
 use super::stored::Stored;
 use super::values::Values;
@@ -33,7 +34,7 @@ impl<'a> Examiner<'a> {
         Self { source, plan, values, stored, probe: Probe::new(plan, constraints) }
     }
 
-    pub async fn examine(&mut self, blocks: &mut [Vec<Draft>]) -> Result<()> {
+    pub async fn examine(&mut self, blocks: &mut [Vec<Draft>], mut missing: Option<&mut Missing<'_>>) -> Result<()> {
         // Short transactions hold back neither vacuum nor DDL, and none waits for a second connection.
         for drafts in blocks.iter_mut() {
             let compares = drafts.iter().any(|draft| self.stored.is_needed(draft));
@@ -45,6 +46,7 @@ impl<'a> Examiner<'a> {
                 }
                 tx.rollback().await?;
             }
+            missing.iter_mut().for_each(|missing| missing.recognize(drafts));
         }
         self.probe.check(self.source, blocks).await
     }

@@ -81,7 +81,7 @@ impl<'a> Judge<'a> {
     }
 
     pub async fn survey(&mut self, mut blocks: Vec<Vec<Draft>>) -> Result<()> {
-        self.examiner.examine(&mut blocks).await?;
+        self.examiner.examine(&mut blocks, self.missing.as_mut()).await?;
         for mut drafts in blocks {
             self.missing.iter_mut().for_each(|missing| missing.survey(&drafts));
             if let Some(deletes) = self.deletes.as_mut().filter(|deletes| deletes.needs_survey()) {
@@ -112,7 +112,7 @@ impl<'a> Judge<'a> {
     }
 
     pub async fn judge(&mut self, mut blocks: Vec<Vec<Draft>>, items: &mut Items<CheckedRow>) -> Result<()> {
-        self.examiner.examine(&mut blocks).await?;
+        self.examiner.examine(&mut blocks, self.missing.as_mut()).await?;
         self.has_met_stored_row |= self.plan.mode != ImportMode::Insert
             && blocks.iter().flatten().any(|draft| draft.outcome != Outcome::Inserted);
         for mut drafts in blocks {
@@ -185,8 +185,8 @@ impl<'a> Judge<'a> {
         let untried = self.trial.untried;
         let message = words!(
             "the precheck cannot foresee whether a trigger mends some rows that break a constraint, \
-             as the table was locked or cannot be written here: {untried}",
-            "数据表被锁定或在此不可写，预检无法判断触发器能否修正 {untried} 个违反约束的行"
+             as the table was locked, cannot be written here, or does not have their parents yet: {untried}",
+            "数据表被锁定、在此不可写或尚无上级行，预检无法判断触发器能否修正 {untried} 个违反约束的行"
         );
         let warnings = self.examiner.warnings().chain((untried > 0).then(|| Notice::new("unforeseen", message)));
         warnings.for_each(|warning| items.tell(files::bilingual(warning)));

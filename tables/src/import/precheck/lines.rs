@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use tokio::sync::mpsc;
+use waybill_api::engine::view::{Sample, SampleRow};
 use waybill_api::{Error, Problem, Result};
 use waybill_sheets::problem::{Fault, shorten};
 use waybill_sheets::read::{Mark, ReadError, trim, unguarded};
@@ -13,6 +14,7 @@ use waybill_sheets::{Cancelled, Hint, Language, Notice, words};
 
 use super::draft::Draft;
 use crate::batching::{BLOCK_BYTES, BLOCK_ROWS};
+use crate::files::view::SAMPLE_ROWS;
 use crate::import::ImportMode;
 use crate::import::line::{self, Value};
 use crate::import::plan::{self, Plan};
@@ -20,7 +22,7 @@ use crate::import::scope::ScopeFilter;
 use crate::import::target::Target;
 use crate::{files, sql};
 
-pub(super) struct LineReader {
+pub(in crate::import) struct LineReader {
     rows: RowReader,
     target: Arc<Target>,
     plan: Plan,
@@ -63,7 +65,7 @@ impl LineReader {
     }
 
     /// Sends every row, unless nobody listens any more, and returns the warnings.
-    pub fn send_all(mut self, blocks: &mpsc::Sender<Vec<Draft>>) -> Result<Vec<Notice>> {
+    pub(super) fn send_all(mut self, blocks: &mpsc::Sender<Vec<Draft>>) -> Result<Vec<Notice>> {
         let (mut block, mut bytes) = (Vec::with_capacity(BLOCK_ROWS), 0);
         while self.rows.advance()? {
             let draft = self.draft()?;
@@ -79,6 +81,22 @@ impl LineReader {
             blocks.blocking_send(block).or(Err(Cancelled))?;
         }
         Ok(self.rows.finish())
+    }
+
+    /// The first rows, in the columns that a file may set.
+    pub fn sample(mut self) -> Result<Sample> {
+        let is_shown = |slot: &usize| self.target.is_read(self.plan.slots[*slot].column);
+        let slots: Vec<usize> = (0..self.plan.slots.len()).filter(is_shown).collect();
+        let mut rows = Vec::new();
+        while rows.len() < SAMPLE_ROWS && self.rows.advance()? {
+            let draft = self.draft()?;
+            if draft.row_fault.is_none() {
+                let values = slots.iter().map(|slot| draft.stored_value(&self.plan, *slot)).collect();
+                rows.push(SampleRow { item_no: draft.no, values });
+            }
+        }
+        let name = |slot: &usize| self.plan.column(self.plan.slots[*slot].column).name.clone();
+        Ok(Sample { columns: slots.iter().map(name).collect(), rows })
     }
 
     fn draft(&mut self) -> Result<Draft> {

@@ -34,6 +34,7 @@ use waybill_sheets::{Notice, words};
 use self::caveats::caveats;
 use self::deletes::Deletes;
 use self::judge::Judge;
+pub(super) use self::lines::LineReader;
 use self::missing::Missing;
 use self::reading::Reading;
 use super::checked_row::CheckedRow;
@@ -67,14 +68,13 @@ async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>
     if matches!(plan.mode, ImportMode::Delete | ImportMode::Sync) {
         removals = Some(Removals::load(&mut tx, &plan).await?);
     }
-    if let Some(removals) = removals.as_ref().filter(|_| plan.mode == ImportMode::Sync) {
-        tx.rollback().await?;
-        missing = Some(Missing::new(source, &target, &plan, &scope_filter, removals).await?);
-        tx = sql::reading(source, &plan.time_zone).await?;
-    }
     let constraints = constraints::gather(&mut tx, &target, &plan, &scope_filter).await?;
     tx.rollback().await?;
+    if let Some(removals) = removals.as_ref().filter(|_| plan.mode == ImportMode::Sync) {
+        missing = Some(Missing::new(source, &target, &plan, &scope_filter, removals, &constraints).await?);
+    }
     items.set_plan(&plan)?;
+    items.note_header_set(reading.header_set.clone());
     // Where the write alone finds a repeated key, the order decides which row wins.
     if plan.table.refers_to_itself() || (plan.table.before_insert && !plan.table.uniques.is_empty()) {
         items.keep_order();

@@ -32,11 +32,14 @@ impl<'p> Probe<'p> {
         self.constraints.tests.iter().any(|test| test.holder.is_some())
     }
 
-    /// Asks about the blocks side by side.
+    /// Asks about the blocks side by side, but for the rows that are known to be unchanged.
     pub async fn check(&mut self, source: &Source, blocks: &mut [Vec<Draft>]) -> Result<()> {
         let mut asked: Vec<Vec<&mut Draft>> = Vec::new();
         for drafts in blocks.iter_mut() {
-            let is_open = |draft: &&mut Draft| !self.passed.as_mut().is_some_and(|passed| passed.covers(&draft.line));
+            let is_open = |draft: &&mut Draft| {
+                draft.outcome != Outcome::Unchanged
+                    && !self.passed.as_mut().is_some_and(|passed| passed.covers(&draft.line))
+            };
             let open: Vec<&mut Draft> = drafts.iter_mut().filter(is_open).collect();
             match asked.last_mut() {
                 _ if open.is_empty() => {}

@@ -26,6 +26,7 @@ pub(super) struct Reading {
     /// Why the file is of no use if none of its rows is stored.
     pub refusal_if_all_new: Option<ReadError>,
     pub rows: u64,
+    pub header_set: String,
     _cancel: CancelOnDrop,
 }
 
@@ -41,11 +42,11 @@ impl Reading {
         let cancel = CancelOnDrop(input.cancellation.clone());
         let (Layout { schema, sources }, values) = (schema::of(target), target.values.clone());
         let rows = spawn_blocking(move || RowReader::open(input, schema, &values)).await??;
-        let plan = Plan::new(target, scope, &rows, &sources)?;
+        let (plan, header_set) = (Plan::new(target, scope, &rows, &sources)?, rows.header_set());
         let reader = LineReader::new((rows, sources), target.clone(), plan.clone(), scope, files::language(source));
         let (refusal_if_all_new, (sender, blocks)) = (reader.refusal_if_all_new(), mpsc::channel(BLOCKS_AT_ONCE));
         let thread = spawn_blocking(move || reader.send_all(&sender));
-        Ok((Self { blocks, thread, refusal_if_all_new, rows: 0, _cancel: cancel }, plan))
+        Ok((Self { blocks, thread, refusal_if_all_new, rows: 0, header_set, _cancel: cancel }, plan))
     }
 
     pub async fn next(&mut self) -> Option<Vec<Vec<Draft>>> {

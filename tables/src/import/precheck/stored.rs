@@ -29,7 +29,7 @@ impl<'p> Stored<'p> {
     }
 
     pub fn is_needed(&self, draft: &Draft) -> bool {
-        self.matches && self.slots(draft).next().is_some() && draft.row_fault.is_none()
+        self.matches && self.slots(draft).next().is_some() && draft.is_in_shape()
     }
 
     fn slots(&self, draft: &Draft) -> impl Iterator<Item = usize> {

@@ -75,8 +75,12 @@ impl<'a> Trial<'a> {
         }
         match self.write(&first, &[&draft.line]).await? {
             Verdict::Written(outcomes) => outcomes.into_iter().for_each(|outcome| mend(draft, outcome)),
-            // Its parent is a row of the file. A foreign key is checked last, so the row has met all the rest.
-            Verdict::Refused(columns, Fault::ForeignKey { .. }) if awaits_parent(self.plan, draft, &columns) => {}
+            // Its parent is a row of the file. The row has met all but the other references, which are checked last.
+            Verdict::Refused(columns, Fault::ForeignKey { .. }) if awaits_parent(self.plan, draft, &columns) => {
+                let is_unreached =
+                    |(_, doubt): &(_, Fault)| matches!(doubt, Fault::ForeignKey { .. } | Fault::OutsideScope);
+                self.untried += u64::from(draft.doubts.iter().any(is_unreached));
+            }
             Verdict::Refused(columns, fault) => {
                 let is_repeat = |(doubted, doubt): &&(Vec<usize>, Fault)| {
                     matches!((doubt, &fault), (Fault::KeyRepeated { .. }, Fault::KeyExists | Fault::OutsideScope))

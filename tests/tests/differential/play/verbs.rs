@@ -57,7 +57,7 @@ impl<'a> Play<'a> {
             return Ok(None);
         }
         let answer = self.service.retry(self.tasks[named].id, &self.owner).await;
-        if self.tasks[named].is_undone {
+        if self.follows_undo(named) {
             return self.refused(answer.map(|created| created.task), "refusal after an undo");
         }
         let mut index = named;
@@ -93,7 +93,7 @@ impl<'a> Play<'a> {
             return Ok(None);
         }
         let answer = self.service.restart(task.id, &self.owner).await;
-        if task.is_undone {
+        if self.follows_undo(named) && !is_repeat {
             self.refused(answer, "refusal after an undo")
         } else if !task.is_restartable() && !is_repeat {
             self.refused(answer, "refusal of a verb that does not fit")
@@ -149,6 +149,11 @@ impl<'a> Play<'a> {
         self.tasks[index].is_undone = true;
         self.twin.restore(&before).await?;
         self.compare_tables(written).await
+    }
+
+    /// Whether this task, or one before it in its chain, has been undone.
+    fn follows_undo(&self, named: usize) -> bool {
+        self.tasks[..=named].iter().any(|task| task.root == self.tasks[named].root && task.is_undone)
     }
 
     /// The manual does not say what a verb does to one task of a chain once a later one has been undone.

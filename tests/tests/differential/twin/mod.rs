@@ -208,6 +208,8 @@ impl Twin<'_> {
                     "stored.{name}::text, CASE file.{name} WHEN stored.{name} THEN stored.{name} ELSE file.{name} END::text"
                 )
             }
+            // PostgreSQL prints one letter, though a cast spells the word out.
+            "boolean" => format!("left(stored.{name}::text, 1), left(file.{name}::text, 1)"),
             _ => format!("stored.{name}::text, file.{name}::text"),
         };
         let pairs: Vec<_> = columns.iter().map(pair).collect();

@@ -1,6 +1,6 @@
-//! Which items of its input a retry takes: those that the tasks before it left unwritten.
+//! Which items of its input a retry takes: those that the tasks before it left unwritten, unless its owner omits them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use waybill_api::engine::{Bilingual, RawItem};
@@ -20,6 +20,9 @@ pub(super) struct Remainder {
     written: Ids,
     /// Where several items share a name: the numbers of those that are written.
     namesakes: HashSet<(u128, i64)>,
+    omitted: BTreeSet<i64>,
+    /// How many of those it would have taken.
+    left_out: u64,
 }
 
 /// Items by number where the input cannot change, and else by name.
@@ -35,11 +38,20 @@ impl Remainder {
         if task.link != Some(Link::Retry) {
             return Ok(None);
         }
+        let mut remainder = Self {
+            input: task.input_mode,
+            left: None,
+            written: Ids::default(),
+            namesakes: HashSet::new(),
+            omitted: ledger.edits(task.id).await?.unwrap_or_default().omitted,
+            left_out: 0,
+        };
+        if task.starts_over {
+            return Ok(Some(remainder));
+        }
         let base = ledger.base_of(task).await?.ok_or_else(|| WorkError::fault(faults::retried_task_purged()))?;
         // A retry that was made before retries superseded their tasks must leave the pending items to its task.
         let takes_pending = base.superseded_by.is_some();
-        let mut remainder =
-            Self { input: task.input_mode, left: None, written: Ids::default(), namesakes: HashSet::new() };
         if base.decided_at.is_some() || !takes_pending {
             let is_left = |item: &MarkedItem| if takes_pending { !item.is_written() } else { item.has_failed() };
             let mut left = Ids::default();
@@ -63,13 +75,21 @@ impl Remainder {
     /// Ask once for each item of the input, in order.
     pub fn takes(&mut self, item: &RawItem) -> bool {
         let name = name(self.input, &item.key, item.location.as_deref());
-        !name.is_some_and(|name| self.namesakes.contains(&(name, item.no)))
+        let is_left = !name.is_some_and(|name| self.namesakes.contains(&(name, item.no)))
             && self.left.as_mut().is_none_or(|left| left.take(item.no, name))
-            && !self.written.take(item.no, name)
+            && !self.written.take(item.no, name);
+        // With another header row, the number may be that of an item which is no row of the file.
+        let is_omitted = is_left && item.location.is_none() && self.omitted.contains(&item.no);
+        self.left_out += u64::from(is_omitted);
+        is_left && !is_omitted
     }
 
-    /// Says how many of the items that were left the input no longer has.
+    /// Says how many of the items that were left it does not have.
     pub fn warning(&self) -> Option<Bilingual> {
+        if let count @ 1.. = self.left_out {
+            let english = format!("rows that were left out on request: {count}");
+            return Some(Bilingual::new("rows_left_out", english, format!("已按要求略过 {count} 行")));
+        }
         let gone: u64 = self.left.as_ref()?.names.values().map(|count| u64::from(*count)).sum();
         let english = format!("items that were not tried again, since the input no longer has them: {gone}");
         (gone > 0).then(|| Bilingual::new("items_gone", english, format!("有 {gone} 项已不在输入中，因此没有重试")))

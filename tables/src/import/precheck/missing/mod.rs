@@ -13,6 +13,7 @@ use waybill_sheets::{Notice, words};
 
 use self::scan::Scan;
 use self::verdict::{Missed, Since};
+use super::constraints::Constraints;
 use super::draft::Draft;
 use super::ranks::Ranks;
 use crate::batching::BLOCK_ROWS;
@@ -49,19 +50,35 @@ impl<'a> Missing<'a> {
         plan: &'a Plan,
         scope_filter: &ScopeFilter,
         removals: &'a Removals,
+        constraints: &Constraints<'_>,
     ) -> Result<Self> {
+        // A row's children, and the rows that an earlier task has missed, are known by ids that only the probe gives.
+        let is_retry = source.earlier_items::<CheckedRow>(i64::MAX).await?.is_some();
+        let with_lines = constraints.passes_unchanged(plan) && !removals.has_children() && !is_retry;
         Ok(Self {
             source,
             plan,
             removals,
             stamps: &target.shaping.stamps,
             limit: target.template.max_missing.unwrap_or(MAX_MISSING),
-            scan: Scan::take(source, plan, scope_filter).await?,
+            scan: Scan::take(source, target, plan, scope_filter, with_lines).await?,
             listed: FirstRows::default(),
             unread: None,
             last_row: 0,
             holders: HashSet::new(),
         })
+    }
+
+    /// Settles the rows that are spelt just as a stored one, so that the probe passes them over.
+    pub fn recognize(&mut self, drafts: &mut [Draft]) {
+        let is_plain = |draft: &&mut Draft| draft.passes() && draft.doubts.is_empty() && draft.unknown.is_empty();
+        let plain: Vec<&mut Draft> = drafts.iter_mut().filter(is_plain).collect();
+        let met = self.scan.meet(plain.iter().map(|draft| draft.line.as_str()));
+        plain
+            .into_iter()
+            .zip(met)
+            .filter(|(_, is_met)| *is_met)
+            .for_each(|(draft, _)| draft.outcome = Outcome::Unchanged);
     }
 
     /// A row that fails is in the file all the same.

@@ -1,0 +1,187 @@
+//! A retry that reads its file with edits, or with other options.
+
+use std::collections::BTreeSet;
+
+use async_recursion::async_recursion as boxed;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
+use waybill_api::engine::view::{Edits, Header};
+use waybill_api::{Hold, Link, Owner, Params, TaskId};
+use waybill_ledger::{Ending, Record, clip};
+
+use super::{Created, Service};
+use crate::error::{Result, ServiceError};
+
+const MOST_VALUE_BYTES: usize = 64 << 10;
+/// Of all the edits of a chain.
+const MOST_CELLS: usize = 500_000;
+const MOST_BYTES: usize = 32 << 20;
+const CHUNKS_A_READ: i32 = 1000;
+
+/// What a retry changes. The uploaded file stays as it is.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Revision {
+    /// New values for cells of rows that are not written.
+    pub edits: Vec<Edit>,
+    /// The numbers of rows to leave out.
+    pub omit: Vec<i64>,
+    /// Reading options to change while no row is written. Null takes one away.
+    #[schema(value_type = Object)]
+    pub reading: Params,
+}
+
+/// A new value for one cell.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Edit {
+    /// The row's number.
+    pub item_no: i64,
+    /// The cell's header, or its column's letter.
+    pub header: String,
+    /// The text, as it would be typed into the file. Null empties the cell.
+    #[serde(deserialize_with = "Option::deserialize")]
+    #[schema(required)]
+    pub value: Option<String>,
+}
+
+impl Revision {
+    fn rows(&self) -> BTreeSet<i64> {
+        self.edits.iter().map(|edit| edit.item_no).chain(self.omit.iter().copied()).collect()
+    }
+
+    fn digest(&self) -> String {
+        hex::encode(&Sha256::digest(serde_json::to_vec(self).unwrap_or_default())[..16])
+    }
+}
+
+impl Service {
+    /// Retries the newest task of this one's chain. A repeat finds the task that the first request made.
+    #[boxed]
+    pub async fn revise<'a>(&'a self, id: TaskId, owner: &'a Owner, revision: &'a Revision) -> Result<Created> {
+        if revision.rows().is_empty() && revision.reading.is_empty() {
+            return self.retry(id, owner).await;
+        }
+        let digest = revision.digest();
+        let revised = self
+            .revise_newest(self.engine.ledger.newest(self.owned(id, owner).await?).await?, id, owner, revision)
+            .await;
+        // The same request at the same moment may have come first, and any refusal is then owed to that.
+        if revised.is_err()
+            && let Some(task) = made_by(&self.engine.ledger.newest(self.owned(id, owner).await?).await?, id, &digest)
+        {
+            return Ok(task);
+        }
+        revised
+    }
+
+    async fn revise_newest(
+        &self,
+        mut parent: Record,
+        id: TaskId,
+        owner: &Owner,
+        revision: &Revision,
+    ) -> Result<Created> {
+        let (ledger, digest) = (&self.engine.ledger, revision.digest());
+        if let Some(task) = made_by(&parent, id, &digest) {
+            return Ok(task);
+        }
+        parent.permit_edits()?;
+        let mut task = self.linked_task(&parent, Link::Retry, owner).await?;
+        task.instance_key = Some(format!("retry of task {} with {digest}", parent.id));
+        task.starts_over = ledger.is_untouched(&parent).await?;
+        if task.starts_over {
+            task.options = parent.options.clone();
+        } else if !revision.reading.is_empty() {
+            let message = format!("rows of task {}'s file are written, so it cannot be read another way", parent.id);
+            return Err(ServiceError::wrong_state(message));
+        }
+        let mut edits = task.edits.take().unwrap_or_default();
+        self.add_edits(&mut edits, &parent, revision).await?;
+        if self.reread(&mut parent, &revision.reading).await? {
+            if !revision.rows().is_empty() {
+                return Err(ServiceError::invalid("these reading options move the cells; send the edits afterwards"));
+            }
+            edits = Edits::default();
+        }
+        (task.params, task.edits) = (parent.params.clone(), Some(edits).filter(|edits| *edits != Edits::default()));
+        if parent.hold.is_some() {
+            self.cancel_for_edits(&parent).await?;
+        }
+        self.admit_linked(task).await
+    }
+
+    async fn cancel_for_edits(&self, task: &Record) -> Result<()> {
+        let before = self.engine.ledger.cancel_unconfirmed(task.id).await?;
+        if before.hold != Some(Hold::Confirmation) && before.confirmed_at.is_some() {
+            return Err(ServiceError::wrong_state(format!("task {} has just been confirmed", task.id)));
+        }
+        self.engine.finish(task.execution_id(), Ending::AsMarked).await?;
+        self.engine.wake(task).await;
+        Ok(())
+    }
+
+    async fn add_edits(&self, edits: &mut Edits, task: &Record, revision: &Revision) -> Result<()> {
+        let rows = revision.rows();
+        let Some(last) = rows.last().copied() else { return Ok(()) };
+        self.check_unwritten(task, rows).await?;
+        // What a sync removes comes after the file's own rows.
+        let mut found = self.cells(task, vec![last]).await?;
+        if found.rows.is_empty() {
+            return Err(ServiceError::invalid(format!("item {last} is no row of the file")));
+        }
+        // A value under no header may lie beyond those that are known so far.
+        let strays = revision.edits.iter().filter(|edit| edit.value.as_ref().is_none_or(String::is_empty));
+        let strays: BTreeSet<i64> =
+            strays.filter(|edit| place(&found.headers, &edit.header, "").is_err()).map(|edit| edit.item_no).collect();
+        if !strays.is_empty() {
+            found = self.cells(task, strays.into_iter().collect()).await?;
+        }
+        for Edit { item_no, header, value } in &revision.edits {
+            let value = value.clone().unwrap_or_default();
+            if value.len() > MOST_VALUE_BYTES {
+                return Err(ServiceError::invalid(format!("the edit of row {item_no} is over 64 KiB")));
+            }
+            edits.cells.entry(*item_no).or_default().insert(place(&found.headers, header, &value)?, value);
+        }
+        edits.omitted.extend(&revision.omit);
+        let values = || edits.cells.values().flat_map(|row| row.values());
+        if values().count() + edits.omitted.len() > MOST_CELLS || values().map(String::len).sum::<usize>() > MOST_BYTES
+        {
+            return Err(ServiceError::invalid("a file takes 500,000 edits, of 32 MiB in all; mend the file itself"));
+        }
+        Ok(())
+    }
+
+    async fn check_unwritten(&self, task: &Record, mut rows: BTreeSet<i64>) -> Result<()> {
+        for first in (0..task.chunk_count).step_by(CHUNKS_A_READ as usize) {
+            for item in self.engine.ledger.marked_items(task.id, first..first + CHUNKS_A_READ, false).await? {
+                if rows.remove(&item.no) && item.is_written() {
+                    return Err(ServiceError::invalid(format!("row {} is written, and cannot be edited", item.no)));
+                }
+            }
+        }
+        let absent = |row| format!("task {} has no row {row}: it is written, left out or not in the file", task.id);
+        rows.first().map_or(Ok(()), |row| Err(ServiceError::invalid(absent(row))))
+    }
+}
+
+/// The newest task of a chain, if a request with this digest made it after the task `id`.
+fn made_by(newest: &Record, id: TaskId, digest: &str) -> Option<Created> {
+    let is_it = newest.id != id && newest.instance_key.as_ref().is_some_and(|key| key.ends_with(digest));
+    is_it.then(|| Created { task: newest.task.clone(), existing: true })
+}
+
+/// The place of the column that an edit names. One that is not imported can only be emptied, if it has no header.
+fn place(headers: &[Header], name: &str, value: &str) -> Result<usize> {
+    let imported = || headers.iter().enumerate().filter(|(_, header)| header.column.is_some());
+    let named = imported().find(|(_, it)| it.header == name).or_else(|| imported().find(|(_, it)| it.text == name));
+    let is_open = |header: &Header| header.column.is_some() || (header.text.is_empty() && value.is_empty());
+    let lettered = headers.iter().position(|header| header.letter == name && is_open(header));
+    let lettered = lettered.filter(|_| headers.iter().all(|header| header.text != name));
+    named.map(|(place, _)| place).or(lettered).ok_or_else(|| {
+        let names: Vec<&str> = imported().map(|(_, header)| header.header.as_str()).collect();
+        ServiceError::invalid(format!("{:?} is no header that is imported; there are: {names:?}", clip(name, 64)))
+    })
+}

@@ -1,0 +1,67 @@
+//! Finding tasks as their owners see them.
+
+use async_recursion::async_recursion as boxed;
+use chrono::{DateTime, Utc};
+use sqlx::types::Json;
+use waybill_api::{Owner, Status, Task, TaskId};
+
+use crate::rules::TaskRow;
+use crate::{Error, Ledger, Result};
+
+/// Which of an owner's tasks to list, newest first.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TaskFilter<'a> {
+    pub id: Option<TaskId>,
+    pub job_id: Option<TaskId>,
+    pub is_job: Option<bool>,
+    pub has_input: Option<bool>,
+    /// Whether another task has taken over before it wrote anything.
+    pub is_replaced: Option<bool>,
+    /// Empty matches all.
+    pub kinds: &'a [String],
+    /// Empty matches all.
+    pub statuses: &'a [Status],
+    /// A part of the file's name, in any case.
+    pub search: Option<&'a str>,
+    pub since: Option<DateTime<Utc>>,
+    pub until: Option<DateTime<Utc>>,
+    pub before: Option<TaskId>,
+    pub limit: u32,
+    /// Only those made in the owner's very scope. Otherwise an owner with no scope sees those of every scope.
+    pub same_scope: bool,
+}
+
+impl Ledger {
+    /// A task as its owner sees it. Another's is not found.
+    #[boxed]
+    pub async fn task(&self, id: TaskId, owner: &Owner) -> Result<Task> {
+        let filter = TaskFilter { id: Some(id), limit: 1, ..TaskFilter::default() };
+        self.tasks(owner, filter).await?.pop().ok_or(Error::NotFound(id))
+    }
+
+    #[boxed]
+    pub async fn tasks<'a>(&'a self, owner: &'a Owner, filter: TaskFilter<'a>) -> Result<Vec<Task>> {
+        let kinds: Vec<String> = filter.kinds.iter().map(|kind| kind.to_lowercase()).collect();
+        let statuses: Vec<&str> = filter.statuses.iter().map(|status| status.as_str()).collect();
+        let newest = filter.id.or(filter.before.map(|before| before.saturating_sub(1))).unwrap_or(TaskId::MAX);
+        let tasks: Vec<Json<TaskRow>> = sqlx::query_scalar(include_str!("sql/tasks.sql"))
+            .bind(self.escaped(owner.id.clone()))
+            .bind(Json(self.escaped(owner.scope.clone())))
+            .bind(filter.id.or(filter.job_id).unwrap_or(0))
+            .bind(newest)
+            .bind(filter.job_id)
+            .bind(filter.is_job)
+            .bind(self.escaped(kinds))
+            .bind(i64::from(filter.limit))
+            .bind(filter.same_scope)
+            .bind(filter.has_input)
+            .bind(filter.is_replaced)
+            .bind(statuses)
+            .bind(self.escaped(filter.search.map(str::to_owned)))
+            .bind(filter.since)
+            .bind(filter.until)
+            .fetch_all(&mut *self.db().await?)
+            .await?;
+        Ok(tasks.into_iter().map(|row| self.restored(row.0.into_task())).collect())
+    }
+}
