@@ -272,6 +272,14 @@ pub struct Preview {
     #[serde(default)]
     #[cfg_attr(feature = "openapi", schema(required))]
     pub create: i64,
+    /// Stored rows that a sync would remove, since its file lacks them. They count as deleted, or as updated if it marks them.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub missing: i64,
+    /// The keys of the first of those.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub missing_keys: Vec<String>,
     /// Items that failed the precheck.
     pub fail: i64,
     /// A sample of the updates.

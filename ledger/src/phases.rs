@@ -95,6 +95,8 @@ impl Ledger {
             .bind(self.escaped(jsonb(&end.findings.failure_groups)))
             .bind(end.findings.created)
             .bind(&end.findings.header_set)
+            .bind(end.findings.missing.0)
+            .bind(self.escaped(end.findings.missing.1.clone()))
             .execute(&mut *tx)
             .await?;
         if ended.rows_affected() != 1 {

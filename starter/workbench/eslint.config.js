@@ -4,6 +4,7 @@ import globals from "globals";
 const parsesHtml = ["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUnsafe"];
 
 export default [
+  { ignores: ["src/vendor"] },
   js.configs.recommended,
   {
     files: ["src/**"],

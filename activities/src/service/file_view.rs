@@ -4,8 +4,8 @@ use async_recursion::async_recursion as boxed;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
-use waybill_api::engine::view::{Cells, Column, FileView, Header, Outline};
-use waybill_api::{Detail, DetailStatus, InputMode, Owner, Params, Problem, Source, TaskId};
+use waybill_api::engine::view::{Cells, Column, FileView, Header, Outline, TOO_LARGE};
+use waybill_api::{Detail, DetailStatus, InputMode, Owner, Params, Problem, Source, TaskId, engine};
 use waybill_ledger::{DetailFilter, Record, clip};
 
 use super::Service;
@@ -196,5 +196,6 @@ fn failed_row(cells: Option<Vec<String>>, detail: Detail, shown: &[(usize, Heade
 }
 
 fn unreadable(error: waybill_api::Error) -> ServiceError {
-    ServiceError::from_processor(error, ErrorKind::WrongState)
+    let is_too_large = engine::data(&error).is_some_and(|data| data == TOO_LARGE);
+    ServiceError::from_processor(error, if is_too_large { ErrorKind::TooLarge } else { ErrorKind::WrongState })
 }

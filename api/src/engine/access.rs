@@ -21,6 +21,10 @@ pub fn cause(error: &Error) -> Option<&anyhow::Error> {
     error.0.cause.as_ref()
 }
 
+pub fn data(error: &Error) -> Option<&Value> {
+    error.0.data.as_ref()
+}
+
 pub fn notice(error: &Error) -> Option<&Bilingual> {
     error.0.notice.as_ref()
 }

@@ -15,7 +15,7 @@ mod tally;
 pub mod view;
 
 pub use self::access::{
-    batch, cause, changed, failure, in_transform, notice, outage, reaction, reader_label, repertoire, report,
+    batch, cause, changed, data, failure, in_transform, notice, outage, reaction, reader_label, repertoire, report,
     report_file, run, run_file, source, target, told, warnings,
 };
 pub use self::bilingual::Bilingual;

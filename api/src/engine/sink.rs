@@ -84,6 +84,8 @@ pub struct Findings {
     pub ordered: bool,
     /// The rows that processing would create besides those of its items.
     pub created: i64,
+    /// The stored rows that a sync would remove, and the keys of the first.
+    pub missing: (i64, Vec<String>),
     /// See [`Outline::header_set`](super::view::Outline::header_set).
     pub header_set: Option<String>,
 }
@@ -131,6 +133,12 @@ impl Sink {
         if self.findings.changes.len() < MAX_CHANGES {
             self.findings.changes.push(change);
         }
+    }
+
+    pub(crate) fn show_missing(&mut self, key: &str) {
+        let (count, keys) = &mut self.findings.missing;
+        *count += 1;
+        keys.extend((keys.len() < MAX_CHANGES).then(|| key.to_owned()));
     }
 
     pub(crate) async fn finish(mut self) -> Result<Findings> {

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Notice, Params, Result, Source};
 
+/// The data of the error by which [`FileView::cells`] refuses too many rows.
+pub const TOO_LARGE: &str = "too large";
+
 /// Nothing here writes, and every value is masked if it is sensitive.
 pub trait FileView: Send + Sync {
     /// The parameters that say how the file is read.

@@ -15,6 +15,12 @@ export class Refusal extends Error {
   }
 }
 
+/** @param {unknown} error */
+export const isUnauthorized = (error) => error instanceof Refusal && error.status === 401;
+
+/** Whether asking again later would get the same answer. @param {unknown} error */
+export const isLasting = (error) => error instanceof Refusal && error.status > 401 && error.status < 500;
+
 /** A proxy's error page is no JSON. @param {string} body */
 function parse(body) {
   try {
@@ -25,13 +31,13 @@ function parse(body) {
 }
 
 export class Api {
-  #base;
+  base;
   #token;
   #credentials;
 
   /** @param {string} server @param {() => Token} token */
   constructor(server, token) {
-    this.#base = new URL(`${server.replace(/\/$/, "")}/api-backend/system/batchJob`, document.baseURI).href;
+    this.base = new URL(`${server.replace(/\/$/, "")}/api-backend/system/batchJob`, document.baseURI).href;
     this.#token = token;
     this.#credentials = () => /** @type {RequestCredentials} */ (token() ? "same-origin" : "include");
   }
@@ -45,21 +51,31 @@ export class Api {
   }
 
   /** @param {string} path @param {RequestInit} [init] */
-  async #send(path, init) {
-    const request = { ...init, headers: await this.#headers(), credentials: this.#credentials() };
-    const response = await fetch(this.#base + path, request).catch(() => Promise.reject(new Refusal(0)));
-    if (!response.ok) throw new Refusal(response.status, await response.text());
-    return response;
+  #send(path, init) {
+    return this.#withFreshToken(async () => {
+      const headers = { ...(await this.#headers()), ...(init?.body && { "content-type": "application/json" }) };
+      const request = { ...init, headers, credentials: this.#credentials() };
+      const response = await fetch(this.base + path, request).catch(() => Promise.reject(new Refusal(0)));
+      if (!response.ok) throw new Refusal(response.status, await response.text());
+      return response;
+    });
   }
 
-  /** @param {string} path */
-  async get(path) {
-    return (await this.#send(path)).json();
+  /** A token may expire on its way, so a request that is refused for it is made once more. @template T @param {() => Promise<T>} request */
+  #withFreshToken(request) {
+    return request().catch((error) => (isUnauthorized(error) ? request() : Promise.reject(error)));
   }
 
-  /** @param {number} id @param {Action} action @returns {Promise<Task>} */
-  async apply(id, action) {
-    return (await this.#send(`/${id}/${action}`, { method: "POST" })).json();
+  /** @param {string} path @param {AbortSignal} [signal] */
+  async get(path, signal) {
+    return (await this.#send(path, { signal })).json();
+  }
+
+  /** @param {number} id @param {Action} action @param {Revision} [revision] @returns {Promise<Task>} */
+  async apply(id, action, revision) {
+    return (
+      await this.#send(`/${id}/${action}`, { method: "POST", body: revision && JSON.stringify(revision) })
+    ).json();
   }
 
   /**
@@ -70,9 +86,14 @@ export class Api {
    * @param {AbortSignal} signal
    * @returns {Promise<Task>}
    */
-  async create(form, key, sent, signal) {
+  create(form, key, sent, signal) {
+    return this.#withFreshToken(() => this.#upload(form, key, sent, signal));
+  }
+
+  /** @type {Api["create"]} */
+  async #upload(form, key, sent, signal) {
     const request = new XMLHttpRequest();
-    request.open("POST", this.#base);
+    request.open("POST", this.base);
     request.withCredentials = this.#credentials() === "include";
     for (const [name, value] of Object.entries(await this.#headers())) request.setRequestHeader(name, value);
     if (key) request.setRequestHeader("idempotency-key", key);

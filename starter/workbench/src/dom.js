@@ -9,11 +9,13 @@
 const SVG = "http://www.w3.org/2000/svg";
 /** What the user can change, so that the attribute no longer says it. */
 const LIVE = ["value", "checked"];
+const OWN = ["key", "mounted", "foreign"];
 /** @type {WeakMap<Node, View>} */
 const shown = new WeakMap();
 
 /**
- * An element. One whose `key` changes is made anew, and `mounted` is called once it is in the page.
+ * An element. One whose `key` changes is made anew, and `mounted` is called once it is in the page. The children
+ * of one that is `foreign` are left to other code.
  * @param {string} selector a tag with its classes, as `button.primary`
  * @param {Props} props
  * @param {Children} children
@@ -73,12 +75,12 @@ function update(element, view) {
   const before = shown.get(element)?.props ?? {};
   shown.set(element, view);
   // First, since a select takes only a value that one of its options has.
-  patch(element, view.children);
+  if (!view.props.foreign) patch(element, view.children);
   for (const name of Object.keys({ ...before, ...view.props })) {
     const value = view.props[name];
     if (LIVE.includes(name) && view.tag !== "option") {
       if (Reflect.get(element, name) !== value) Reflect.set(element, name, value);
-    } else if (value === before[name] || name === "key" || name === "mounted") continue;
+    } else if (value === before[name] || OWN.includes(name)) continue;
     else if (name.startsWith("on")) Reflect.set(element, name, value);
     else if (name === "style") element.style.cssText = String(value ?? "");
     else if (value === false || value === undefined || value === null) element.removeAttribute(name);

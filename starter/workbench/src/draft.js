@@ -3,13 +3,24 @@
 /** The fields of the form that are options. All other values are parameters. */
 const OPTIONS = ["max_errors", "rate"];
 
+/** Waybill's own result files have one layout, whatever that of the first upload was. */
+const RESULT_NAME = /-(errors|result)( ?\(\d+\))?\.(xlsx|csv)$/i;
+const LAYOUT = ["sheet", "entry", "record", "encoding", "separator", "quote", "escape", "header_row", "columns"];
+
+/** A task's choice of a column for each header. @param {Task} task @returns {Values} */
+export function mappingOf({ params: { headers } }) {
+  return typeof headers === "string" ? JSON.parse(headers) : /** @type {Values} */ (headers ?? {});
+}
+
 export class Draft {
   /** @type {File | null} */
   file = null;
   /** @type {Values} */
   values = {};
-  /** The user's own choice of a column for a header. @type {Map<string, string>} */
-  headers = new Map();
+  /** The mapping of the task that it follows. @type {Values} */
+  headers = {};
+  /** Whether it has the options of an earlier task. */
+  isFollowUp = false;
   error = "";
   /** The share of the form that has been sent, while it is being sent. @type {number | null} */
   sent = null;
@@ -24,16 +35,17 @@ export class Draft {
     this.undoable = kind.can_undo;
   }
 
-  /** The same again as a task that failed. @param {Kind} kind @param {Task} task @param {File | null} file */
-  static after(kind, task, file) {
-    const draft = Object.assign(new Draft(kind), { file, confirm: task.options.confirm });
-    draft.undoable = task.options.undoable;
-    const { max_errors, rate } = task.options;
-    /** @type {Record<string, unknown>} */
-    const { headers, ...values } = { ...task.params, max_errors, rate };
-    draft.headers = new Map(Object.entries(typeof headers === "string" ? JSON.parse(headers) : (headers ?? {})));
-    for (const [name, value] of Object.entries(values)) {
-      if (value !== null) draft.values[name] = typeof value === "string" ? value : JSON.stringify(value);
+  /** A draft with a task's options, for its corrected file. @param {Kind} kind @param {Task} task */
+  static after(kind, task) {
+    const { confirm, undoable, max_errors, rate } = task.options;
+    const draft = Object.assign(new Draft(kind), { isFollowUp: true, undoable, headers: mappingOf(task) });
+    // A retry has no preview, whatever its owner chose at first.
+    draft.confirm = confirm || task.link === "retry";
+    for (const [name, value] of Object.entries({ ...task.params, max_errors, rate })) {
+      if (value === null || name === "headers") continue;
+      const text = typeof value === "string" ? value : JSON.stringify(value);
+      const isTime = kind.params.some((param) => param.name === name && param.type === "timestamp");
+      draft.values[name] = isTime ? new Date(text).toLocaleString("sv").replace(" ", "T") : text;
     }
     return draft;
   }
@@ -51,7 +63,7 @@ export class Draft {
   /** @param {import("./api.js").Api} api @param {string} language @param {() => void} changed */
   async send(api, language, changed) {
     const form = this.#form(language);
-    const key = this.file ? this.#key(JSON.stringify([...form])) : "";
+    const key = this.#key(JSON.stringify([...form]));
     if (this.file) form.append("file", this.file);
     [this.#upload, this.sent, this.error] = [new AbortController(), 0, ""];
     changed();
@@ -89,8 +101,10 @@ export class Draft {
     const form = new FormData();
     form.append("kind", this.kind.name);
     /** @type {Record<string, unknown>} */
-    const params = this.headers.size > 0 ? { headers: Object.fromEntries(this.headers) } : {};
+    const params = Object.keys(this.headers).length > 0 ? { headers: this.headers } : {};
+    const isResult = this.isFollowUp && RESULT_NAME.test(this.file?.name ?? "");
     for (const [name, value] of Object.entries(this.values).filter(([, value]) => value !== "")) {
+      if (isResult && LAYOUT.includes(name)) continue;
       const declared = this.kind.params.find((param) => param.name === name);
       if (!declared && OPTIONS.includes(name)) form.append(name, value);
       else params[name] = declared?.type === "timestamp" ? new Date(value).toISOString() : value;

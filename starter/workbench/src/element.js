@@ -1,7 +1,7 @@
 // <waybill-workbench>: the whole workbench, for any page. docs/http.md lists its attributes and events.
 
 import { Api, SERVER } from "./api.js";
-import { patch } from "./dom.js";
+import { h, patch } from "./dom.js";
 import { Store } from "./store.js";
 import { styles } from "./styles.js";
 import { text } from "./text/text.js";
@@ -25,16 +25,15 @@ class WaybillWorkbench extends HTMLElement {
     if (early && Reflect.deleteProperty(this, "token")) this.#token = early.value;
   }
 
-  /** A token, or a function that gives the current one. Setting another starts afresh, as it may be another user's. */
+  /** A token, or a function that gives the current one. What is filled in is kept if a new one is the same user's. */
   get token() {
     return this.#token;
   }
 
   set token(token) {
-    const isRenewed = typeof token === "function" && typeof this.#token === "function";
-    const isSame = isRenewed || token === this.#token;
+    const isSame = token === this.#token;
     this.#token = token;
-    if (this.#store && !isSame) this.#start();
+    if (!isSame) void this.#store?.identify(true);
   }
 
   connectedCallback() {
@@ -62,14 +61,16 @@ class WaybillWorkbench extends HTMLElement {
     const { signal } = (this.#connection = new AbortController());
     const store = new Store(new Api(this.getAttribute("server") ?? SERVER, () => this.#token), {
       changed: () => this.#render(),
+      replace: () => signal.aborted || this.#start(),
       tell: (name, detail) =>
         signal.aborted ||
         this.dispatchEvent(new CustomEvent(`waybill-${name}`, { detail, bubbles: true, composed: true })),
     });
     this.#store = store;
+    store.preferredKind = this.getAttribute("kind");
     store.show(this.#task);
-    void store.load(this.getAttribute("kind"));
-    const timer = setInterval(() => document.hidden || store.poll(), 2000);
+    void store.identify();
+    const timer = setInterval(() => document.hidden || !this.checkVisibility() || store.poll(), 2000);
     signal.onabort = () => clearInterval(timer);
     // A browser keeps only six connections to a server, so a tab that is not seen gives its own back.
     const onShown = () => (document.hidden ? store.watch?.stop() : store.watch?.follow());
@@ -79,7 +80,7 @@ class WaybillWorkbench extends HTMLElement {
 
   #stop() {
     this.#connection.abort();
-    this.#store?.watch?.stop();
+    this.#store?.watch?.close();
     this.#store = null;
   }
 
@@ -90,7 +91,8 @@ class WaybillWorkbench extends HTMLElement {
       this.#isStale = false;
       if (!this.#store) return;
       this.#store.t = text(this.closest("[lang]")?.getAttribute("lang") ?? navigator.language);
-      patch(this.#root, workbench(this.#store));
+      // Nothing of one user's is left in an element that another's view reuses.
+      patch(this.#root, h("div", { key: this.#store }, workbench(this.#store)));
     });
   }
 }

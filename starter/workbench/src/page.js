@@ -1,6 +1,6 @@
 // The page that `waybill serve` shows: signing in, language and theme, around the element.
 
-import { Api, Refusal, SERVER } from "./api.js";
+import { Api, SERVER, isUnauthorized } from "./api.js";
 import { h, instead, patch, withValue } from "./dom.js";
 import "./element.js";
 import { text } from "./text/text.js";
@@ -15,6 +15,10 @@ const state = {
   token: sessionStorage.getItem("waybill.token"),
   /** Undefined until the server has been asked. @type {Caller | null | undefined} */
   me: undefined,
+  /** Whether the workbench is kept out of sight, with what is filled in, until somebody signs in again. */
+  isSuspended: false,
+  /** The token that could not be checked, since the server does not answer. @type {{ token: string | null } | null} */
+  unchecked: null,
   typed: "",
   /** @type {Trouble} */
   error: "",
@@ -27,19 +31,20 @@ const fragment = () => new URLSearchParams(location.hash.slice(1));
 async function signIn(token) {
   try {
     state.me = await new Api(SERVER, () => token).get("/me");
-    [state.token, state.typed, state.error] = [token, "", ""];
+    Object.assign(state, { token, typed: "", error: "", isSuspended: false, unchecked: null });
     if (token) sessionStorage.setItem("waybill.token", token);
     render();
   } catch (error) {
-    if (error instanceof Refusal && error.status === 401) return signOut(token ? "wrongToken" : "");
-    [state.me, state.error] = [null, "unreachable"];
+    if (isUnauthorized(error)) return signOut(token ? "wrongToken" : "");
+    if (state.me === null) state.error = "unreachable";
+    else state.unchecked = { token };
     render();
   }
 }
 
 /** @param {Trouble} error */
 function signOut(error) {
-  [state.me, state.token, state.error] = [null, null, error];
+  Object.assign(state, { me: null, token: null, error, unchecked: null });
   sessionStorage.removeItem("waybill.token");
   render();
 }
@@ -66,6 +71,7 @@ function bar() {
   };
   const leave = () => {
     history.replaceState(null, "", location.pathname);
+    state.isSuspended = false;
     signOut("");
   };
   const themeName = isDark ? t.lightTheme : t.darkTheme;
@@ -113,18 +119,31 @@ function signInForm() {
   );
 }
 
+function checkAgain() {
+  if (state.unchecked) void signIn(state.unchecked.token);
+}
+
 function render() {
   const { t, me, token } = state;
   root.lang = t.locale;
   root.style.colorScheme = state.theme ?? "";
-  const content = me
-    ? h("waybill-workbench", { token, lang: t.locale, task: fragment().get("task") })
-    : me === null && signInForm();
+  const tryAgain = h("button", { onclick: checkAgain }, t.tryAgain);
+  const content = [
+    (me || state.isSuspended) &&
+      h("waybill-workbench", { hidden: !me, token, lang: t.locale, task: fragment().get("task") }),
+    me === null && signInForm(),
+    !me && state.unchecked && h("div.outage", {}, callout("warn", t.unreachable, null, tryAgain)),
+  ];
   patch(/** @type {Element} */ (document.getElementById("page")), bar(), h("main", {}, content));
 }
 
 addEventListener("hashchange", arrive);
-addEventListener("waybill-unauthorized", () => signOut("signedOut"));
+addEventListener("waybill-unauthorized", () => {
+  if (!state.me) return;
+  state.isSuspended = true;
+  signOut("signedOut");
+});
+setInterval(checkAgain, 5000);
 addEventListener("waybill-open", (event) => {
   const { id } = /** @type {CustomEvent} */ (event).detail;
   location.hash = id === null ? "" : `task=${id}`;

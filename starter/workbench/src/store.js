@@ -1,17 +1,22 @@
 // All that the workbench knows, and what its user can do.
 
-import { Refusal } from "./api.js";
+import { Refusal, isUnauthorized } from "./api.js";
 import { Draft } from "./draft.js";
+import { Listing } from "./listing.js";
 import { text } from "./text/text.js";
 import { Watch, isFinal } from "./watch.js";
 
-const LISTED = 20;
+const IDLE_POLL_MS = 10_000;
 
 /**
  * @typedef {object} Host
  * @property {() => void} changed
+ * @property {() => void} replace starts afresh, since the token is now another user's
  * @property {(name: "open" | "ended" | "unauthorized", detail: unknown) => void} tell
  */
+
+/** What tells one caller from another. @param {Caller} caller */
+export const identity = ({ id, scope }) => JSON.stringify([id, scope]);
 
 export class Store {
   t = text("en");
@@ -19,29 +24,28 @@ export class Store {
   me = null;
   /** @type {Kind[]} */
   kinds = [];
+  /** The kind that is chosen at first. @type {string | null} */
+  preferredKind = null;
   /** @type {Map<number, Task>} */
   tasks = new Map();
-  /** The id below which more tasks may be, or null once all are listed. @type {number | null} */
-  older = null;
-  /** @type {"all" | "imports" | "exports"} */
-  listing = "all";
+  listing = new Listing(this);
   /** @type {Draft | null} */
   draft = null;
   /** @type {Watch | null} */
   watch = null;
-  /** What each task was sent, so that a second try need not ask for it again. @type {Map<number, File>} */
-  files = new Map();
   /** The action that awaits a yes. @type {"undo" | "cancel" | null} */
   question = null;
   /** What has been clicked and has had no answer yet. @type {Set<string>} */
   busy = new Set();
   notice = "";
-  /** Why nothing can be shown. */
-  failure = "";
+  /** Why nothing can be shown until the server has said who the caller is. @type {unknown} */
+  failure = null;
   /** Whether the user has moved between views, so that focus should follow. */
   hasMoved = false;
   #host;
   #polledAt = 0;
+  #isPolling = false;
+  #identified = 0;
 
   /** @param {import("./api.js").Api} api @param {Host} host */
   constructor(api, host) {
@@ -50,21 +54,38 @@ export class Store {
     this.changed = host.changed;
   }
 
-  /** @param {string | null} preferred the kind that is chosen at first */
-  async load(preferred = null) {
+  /** Asks who the caller is, and says whether that is still this store's user. @param {boolean} [isNewToken] */
+  async identify(isNewToken = false) {
+    const asked = ++this.#identified;
     try {
-      const [me, kinds, tasks] = await Promise.all(
-        ["/me", "/kinds", `?limit=${LISTED}`].map((path) => this.api.get(path)),
-      );
-      [this.me, this.kinds, this.failure] = [me, kinds, ""];
-      this.#addPage(tasks);
-      const kind = this.startable.find(({ name }) => name === preferred) ?? this.startable[0];
-      this.draft = kind ? new Draft(kind) : null;
-      void this.watch?.follow();
+      const me = await this.api.get("/me");
+      const kinds = this.me ? this.kinds : await this.api.get("/kinds");
+      if (asked !== this.#identified) return false;
+      if (this.me && identity(me) !== identity(this.me)) {
+        this.#host.replace();
+        return false;
+      }
+      const wasHidden = !this.me || this.failure;
+      [this.me, this.kinds, this.failure] = [me, kinds, null];
+      if (wasHidden) this.#reveal();
     } catch (error) {
-      this.failure = this.explain(error);
+      if (asked !== this.#identified) return false;
+      if (isUnauthorized(error) && !isUnauthorized(this.failure)) this.#host.tell("unauthorized", null);
+      if (isUnauthorized(error) || isNewToken || !this.me || this.failure) this.failure = error;
+      this.changed();
+      return false;
     }
     this.changed();
+    return true;
+  }
+
+  #reveal() {
+    const kind = this.startable.find(({ name }) => name === this.preferredKind) ?? this.startable[0];
+    this.draft ??= kind ? new Draft(kind) : null;
+    this.notice = "";
+    if (this.draft?.error === this.t.signedOut) this.draft.error = "";
+    void this.watch?.follow();
+    void this.attempt(() => this.listing.refresh());
   }
 
   /** Imports come first. */
@@ -77,22 +98,39 @@ export class Store {
     return this.kinds.find((kind) => kind.name === task.kind);
   }
 
-  /** Keeps the list fresh: often while something is unfinished, and seldom otherwise. */
+  /** A step may be of a kind that the caller cannot use alone. A handler has a result and no items. @param {Task} task */
+  hasItems(task) {
+    const isLikely = task.input_mode !== "none" || (task.total !== null && task.result === null && isFinal(task));
+    return !task.is_job && (this.kindOf(task)?.has_items ?? isLikely);
+  }
+
+  /** Keeps all that is shown fresh: often while something is unfinished, and seldom otherwise. */
   async poll() {
+    // The pace of a task that has stalled changes though nothing arrives.
+    this.changed();
+    if (this.#isPolling) return;
+    this.#isPolling = true;
     const unfinished = [...this.tasks.values()].filter((task) => !isFinal(task));
-    if (!this.me || (unfinished.length === 0 && Date.now() - this.#polledAt < 20_000)) return;
-    this.#polledAt = Date.now();
-    if (this.watch?.task?.is_job && !isFinal(this.watch.task)) void this.watch.refresh();
+    const isDue = unfinished.length > 0 || !this.listing.ids || Date.now() - this.#polledAt > IDLE_POLL_MS;
     try {
-      /** @type {Task[]} */
-      const tasks = await this.api.get(`?limit=${LISTED}`);
-      const unlisted = unfinished.filter(({ id }) => !tasks.some((task) => task.id === id));
-      tasks.push(...(await Promise.all(unlisted.map(({ id }) => this.api.get(`/${id}`)))));
-      // The open task's stream is ahead of any list.
-      tasks.filter(({ id }) => id !== this.watch?.id).forEach((task) => this.remember(task));
+      if ((isDue || this.failure) && !(await this.identify())) return;
+      await this.watch?.poll();
+      if (!isDue) return;
+      this.#polledAt = Date.now();
+      await this.listing.refresh();
+      const unlisted = unfinished.filter(({ id }) => !this.listing.ids?.includes(id));
+      this.meet(await Promise.all(unlisted.map(({ id }) => this.api.get(`/${id}`))));
     } catch (error) {
       this.explain(error);
+    } finally {
+      this.#isPolling = false;
     }
+  }
+
+  /** The open task's own stream is ahead of any list. @param {Task[]} tasks */
+  meet(tasks) {
+    tasks.filter(({ id }) => id !== this.watch?.task?.id).forEach((task) => this.remember(task));
+    this.changed();
   }
 
   /** @param {Task} task */
@@ -103,20 +141,10 @@ export class Store {
     this.changed();
   }
 
-  showOlder() {
-    return this.click("older", async () => this.#addPage(await this.api.get(`?limit=${LISTED}&before=${this.older}`)));
-  }
-
-  /** @param {Task[]} tasks */
-  #addPage(tasks) {
-    for (const task of tasks) this.tasks.set(task.id, task);
-    this.older = tasks[LISTED - 1]?.id ?? null;
-  }
-
   /** Shows a task, or with null the form for a new one. @param {number | null} id */
   show(id) {
     if (id === (this.watch?.id ?? null)) return;
-    this.watch?.stop();
+    this.watch?.close();
     [this.watch, this.question, this.notice] = [id === null ? null : new Watch(this, id), null, ""];
     const known = this.tasks.get(id ?? 0);
     if (known) this.watch?.see(known);
@@ -134,9 +162,14 @@ export class Store {
   /** @param {Kind} kind */
   begin(kind) {
     const [draft, file] = [new Draft(kind), this.draft?.file];
-    if (file && kind.input === "file" && !this.watch) draft.choose(file, this.t);
+    if (file && kind.input === "file") draft.choose(file, this.t);
     this.set(() => (this.draft = draft));
-    if (this.watch) this.open(null);
+  }
+
+  /** Opens the form with this task's options, for its corrected file. @param {Kind} kind @param {Task} task */
+  beginAfter(kind, task) {
+    this.draft = Draft.after(kind, task);
+    this.open(null);
   }
 
   /** @param {Draft} draft */
@@ -146,10 +179,8 @@ export class Store {
       if (draft.kind.input === "file" && !draft.file) throw new Error(this.t.needsFile);
       const task = await draft.send(this.api, this.t.language, this.changed);
       if (task) {
-        if (draft.file) this.files.set(task.id, draft.file);
         if (draft === this.draft) this.draft = new Draft(draft.kind);
-        this.remember(task);
-        this.open(task.id);
+        this.#arrive(task);
       }
     } catch (error) {
       const isUnsent = error instanceof Refusal && error.status === 0 && draft.file;
@@ -158,13 +189,30 @@ export class Store {
     this.changed();
   }
 
+  /** Opens a task that the user has just made. @param {Task} task */
+  #arrive(task) {
+    this.remember(task);
+    this.open(task.id);
+    void this.listing.refresh().catch((error) => this.explain(error));
+  }
+
+  /** Retries the open task with all that has been changed on the page. @param {Watch} watch */
+  revise(watch) {
+    return this.click("revise", async () => {
+      const { revision } = watch;
+      if (!revision) return;
+      const task = await this.api.apply(watch.id, "retry", revision);
+      watch.mending?.edits.clear();
+      this.#arrive(task);
+    });
+  }
+
   /** @param {number} id @param {Action} action */
   apply(id, action) {
     this.question = null;
     return this.click(action, async () => {
       const task = await this.api.apply(id, action);
-      this.remember(task);
-      if (task.id !== id) this.open(task.id);
+      if (task.id !== id) this.#arrive(task);
       else if (this.watch?.id === id) {
         this.watch.see(task);
         void this.watch.follow();
@@ -198,11 +246,16 @@ export class Store {
     this.changed();
   }
 
-  /** Words for an error. The host hears of a token that is no longer good. @param {unknown} error */
+  /** Words for an error. One that refuses the token has the caller checked. @param {unknown} error */
   explain(error) {
+    if (isUnauthorized(error) && !this.failure) void this.identify();
+    return this.words(error);
+  }
+
+  /** @param {unknown} error */
+  words(error) {
     if (!(error instanceof Refusal)) return error instanceof Error ? error.message : String(error);
-    if (error.status === 401) this.#host.tell("unauthorized", null);
     if (error.code === "too_many_tasks") return this.t.tooManyTasks;
-    return { 0: this.t.unreachable, 401: this.t.signedOut }[error.status] ?? error.message;
+    return { 0: this.t.unreachable, 401: this.t.signedOut, 502: this.t.unreachable }[error.status] ?? error.message;
   }
 }

@@ -42,14 +42,27 @@ interface Task {
   filtered: number;
   progress: number;
   progress_total: number | null;
-  preview: { insert: number; update: number; delete: number; create: number; unchanged: number; fail: number; changes: Change[] } | null;
+  preview: {
+    insert: number;
+    update: number;
+    delete: number;
+    create: number;
+    unchanged: number;
+    missing: number;
+    missing_keys: string[];
+    fail: number;
+    changes: Change[];
+  } | null;
   notices: Notice[];
   error: Notice | null;
-  error_data: { code?: string; found?: string[]; missing?: string[]; columns?: string[]; sheets?: string[] } | null;
+  failure_groups: { stage: string; code: string | null; field: string | null; message: string; value: string | null }[];
   result: unknown;
   result_name: string | null;
   parent_id: number | null;
   link: "retry" | "undo" | null;
+  superseded_by: number | null;
+  undo_id: number | null;
+  undone: number;
   job_id: number | null;
   step: string | null;
   execution: number;
@@ -78,6 +91,8 @@ interface Detail {
   source_location: string;
   message: string | null;
   display_data: string | null;
+  result_type: string | null;
+  result_id: string | null;
 }
 
 interface DetailPage {
@@ -112,5 +127,65 @@ interface Kind {
 
 interface Caller {
   id: string;
+  scope: Values;
   workflows_url: string | null;
+}
+
+interface Step {
+  name: string;
+  title: string;
+  tries: Task[];
+}
+
+interface Header {
+  header: string;
+  text: string;
+  letter: string;
+  column: string | null;
+  samples: string[];
+}
+
+interface Column {
+  name: string;
+  required: boolean;
+  sensitive: boolean;
+  choices: string[];
+}
+
+interface Stored {
+  is: "value" | "empty" | "default" | "kept" | "failed";
+  text?: string;
+}
+
+interface Outline {
+  reading: Record<string, unknown>;
+  sheets: string[];
+  headers: Header[];
+  columns: Column[];
+  sample: { columns: string[]; rows: { item_no: number; values: Stored[] }[] };
+  error: Notice | null;
+  options: string[];
+  accepted: { task_id: number; headers: Values } | null;
+}
+
+interface FailedRow {
+  item_no: number;
+  item_name: string;
+  cells: Values | null;
+  message: string | null;
+  problems: { code: string | null; field: string | null; headers: string[] }[];
+}
+
+interface RowPage {
+  headers: Header[];
+  columns: Column[];
+  rows: FailedRow[];
+  total: number;
+  editable: boolean;
+}
+
+interface Revision {
+  edits?: { item_no: number; header: string; value: string }[];
+  omit?: number[];
+  reading: Record<string, unknown>;
 }

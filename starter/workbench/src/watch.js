@@ -1,7 +1,8 @@
-// The task that is open: its live state, its pace, and the page of its rows.
+// The task that is open: its live state, its pace, and the page of its receipts.
 
-import { Refusal } from "./api.js";
-import { Draft } from "./draft.js";
+import { isLasting } from "./api.js";
+import { Mending } from "./mending.js";
+import { Reading } from "./reading.js";
 
 /** @typedef {keyof typeof FILTERS} Filter */
 
@@ -11,15 +12,30 @@ const FILTERS = {
   written: "stage=processing&status=succeeded",
   pending: "stage=processing&status=pending",
 };
+/** The fields in which a change makes it another screen. */
+const TURNS = /** @type {const} */ ([
+  "status",
+  "phase",
+  "hold",
+  "execution",
+  "superseded_by",
+  "undo_id",
+  "input_deleted_at",
+]);
 const PAGE_SIZE = 20;
 const PACE_OVER_MS = 8000;
+/** With no progress for so long, the last pace says nothing. */
+const STALL_MS = 5000;
 
 /** @param {Task} task */
 export const isFinal = (task) => task.finished_at !== null;
 
+/** The rows that it changed in the table. @param {Task} task */
+export const writes = (task) => task.inserted + task.updated + task.deleted;
+
 /** How far the current phase has come, and where it ends. @param {Task} task @returns {[number, number | null]} */
 export function measure(task) {
-  const isItems = task.total !== null && task.progress_total === null && task.input_mode !== "none";
+  const isItems = task.total !== null && task.progress_total === null && (task.input_mode !== "none" || task.total > 1);
   return isItems ? [task.processed, task.total] : [task.progress, task.progress_total];
 }
 
@@ -28,10 +44,12 @@ export class Watch {
   task = null;
   /** @type {DetailPage | null} */
   rows = null;
-  /** @type {Task[]} */
+  /** @type {Step[]} */
   steps = [];
-  /** The second try, if the user can mend what failed the task. @type {Draft | null} */
-  fix = null;
+  /** How its file is read, while that can be changed. @type {Reading | null} */
+  reading = null;
+  /** Its failed rows, while it rests and has its file. @type {Mending | null} */
+  mending = null;
   error = "";
   isOffline = false;
   #store;
@@ -41,6 +59,7 @@ export class Watch {
   /** @type {{ at: number, done: number }[]} */
   #samples = [];
   #stream = new AbortController();
+  #movedAt = 0;
   #asked = 0;
   #askedAt = 0;
 
@@ -60,11 +79,10 @@ export class Watch {
         if (this.task && isFinal(this.task)) return;
       } catch (error) {
         if (signal.aborted) return;
-        const isLasting = error instanceof Refusal && error.status >= 400 && error.status < 500;
-        if (isLasting) this.error = this.#store.explain(error);
-        this.isOffline = !isLasting;
+        const words = this.#store.explain(error);
+        [this.error, this.isOffline] = isLasting(error) ? [words, false] : ["", true];
         this.#store.changed();
-        if (isLasting) return;
+        if (this.error || this.#store.failure) return;
       }
       await new Promise((later) => setTimeout(later, 1000));
     }
@@ -74,32 +92,74 @@ export class Watch {
     this.#stream.abort();
   }
 
+  close() {
+    this.stop();
+    this.reading?.close();
+    this.mending?.close();
+  }
+
+  /** The stream ends with the task, which may yet be restarted, retried or undone from elsewhere. */
+  async poll() {
+    const before = this.task;
+    if (before?.is_job) await this.refresh();
+    this.reading?.resume();
+    this.mending?.resume();
+    if (!before || !isFinal(before)) return;
+    const task = await this.#store.api.get(`/${this.id}`);
+    if (this.task !== before || JSON.stringify(task) === JSON.stringify(before)) return;
+    this.see(task);
+    if (!isFinal(task) && this.#store.watch === this) void this.follow();
+  }
+
   /** @param {Task} task */
   see(task) {
-    const before = this.task;
-    const hasTurned = before?.status !== task.status || before.phase !== task.phase || before.hold !== task.hold;
+    const [before, at, [done]] = [this.task, performance.now(), measure(task)];
+    const hasTurned = TURNS.some((field) => before?.[field] !== task[field]);
     [this.task, this.isOffline, this.error] = [task, false, ""];
-    const at = performance.now();
+    if (hasTurned || done !== this.#samples.at(-1)?.done) this.#movedAt = at;
     const recent = hasTurned ? [] : this.#samples.filter((sample) => at - sample.at < PACE_OVER_MS);
-    this.#samples = [...recent, { at, done: measure(task)[0] }];
-    if (hasTurned) this.fix = this.#offerFix(task);
-    if (hasTurned || at - this.#askedAt > 1000) void this.refresh();
+    this.#samples = [...recent, { at, done }];
+    if (hasTurned) this.#openFile(task);
+    if (hasTurned || at - this.#askedAt > 1000) void this.#store.attempt(() => this.refresh());
     this.#store.remember(task);
   }
 
   /** @param {Task} task */
-  #offerFix(task) {
-    const kind = this.#store.kindOf(task);
-    const data = task.status === "failed" ? task.error_data : null;
-    const isMendable =
-      kind?.params.some(({ name }) => name === data?.code) && (data?.code !== "headers" || data.columns);
-    return kind && isMendable ? Draft.after(kind, task, this.#store.files.get(task.id) ?? null) : null;
+  #openFile(task) {
+    this.reading?.close();
+    this.mending?.close();
+    const isAtRest = isFinal(task) || task.hold === "confirmation";
+    const hasFile = task.input_mode === "file" && !task.is_job && !task.input_deleted_at;
+    const isOpen = isAtRest && hasFile && task.superseded_by === null && task.undo_id === null;
+    const mayBeMisread = task.succeeded === 0 && (task.hold !== null || task.status === "failed");
+    this.reading = isOpen && mayBeMisread ? new Reading(this.#store, task) : null;
+    this.mending = isOpen && task.failed > 0 && task.total !== null ? new Mending(this.#store, task) : null;
+  }
+
+  /** What has been changed on the page and not yet checked. @returns {Revision | null} */
+  get revision() {
+    const reading = this.reading?.changes ?? {};
+    // Edits are those of the cells that were read before.
+    const edits = this.reading?.movesCells ? null : this.mending?.edits.toRequest();
+    return this.hasChanges ? { ...edits, reading } : null;
+  }
+
+  get hasChanges() {
+    return Boolean(this.reading?.hasChanges || this.mending?.edits.size);
+  }
+
+  /** For how many seconds a running task has made no progress, once that is worth saying. */
+  get stalledFor() {
+    const isWorking = this.task?.status === "running" && !this.task.hold && !this.task.is_job && !this.isOffline;
+    const still = performance.now() - this.#movedAt;
+    return isWorking && still > STALL_MS ? still / 1000 : null;
   }
 
   /** Items a second and seconds left, as far as they are known. */
   get pace() {
     const [first, last] = [this.#samples[0], this.#samples.at(-1)];
-    if (!this.task || !last || last.at - first.at < 500 || last.done <= first.done) return null;
+    if (!this.task || this.task.waiting || this.isOffline || this.stalledFor) return null;
+    if (!last || last.at - first.at < 500 || last.done <= first.done) return null;
     const rate = ((last.done - first.done) * 1000) / (last.at - first.at);
     const [done, total] = measure(this.task);
     return { rate, left: total === null ? null : (total - done) / rate };
@@ -108,8 +168,9 @@ export class Watch {
   /** The filters that fit the task as it stands, each with its count. @returns {[Filter, number][]} */
   get filters() {
     const task = this.task;
-    if (!task?.total || task.input_mode === "none") return [];
-    const [failed, rest] = [task.failed, task.total - task.processed];
+    if (!task?.total || !this.#store.hasItems(task)) return [];
+    // The grid shows the failed rows, where it can.
+    const [failed, rest] = [this.mending?.isShown ? 0 : task.failed, task.total - task.processed];
     /** @type {[Filter, number][]} */
     const all = [
       ["failed", failed],
@@ -128,7 +189,7 @@ export class Watch {
   /** @param {Filter} filter @param {number} page */
   show(filter, page) {
     [this.#filter, this.#page] = [filter, page];
-    void this.refresh();
+    void this.#store.attempt(() => this.refresh());
   }
 
   /** Reads what the task's own JSON does not hold. Of answers that cross, the one asked for last counts. */
@@ -138,10 +199,8 @@ export class Watch {
     if (filter !== this.#filter) this.#page = 1;
     const count = this.filters.find(([name]) => name === filter)?.[1] ?? 1;
     const paging = `page=${Math.min(this.#page, Math.ceil(count / PAGE_SIZE))}&page_size=${PAGE_SIZE}`;
-    await this.#store.attempt(async () => {
-      const steps = this.task?.is_job ? await api.get(`/${this.id}/steps`) : [];
-      const rows = filter ? await api.get(`/${this.id}/details?${FILTERS[filter]}&${paging}`) : null;
-      if (asked === this.#asked) [this.steps, this.rows] = [steps, rows];
-    });
+    const steps = this.task?.is_job ? await api.get(`/${this.id}/flow`) : [];
+    const rows = filter ? await api.get(`/${this.id}/details?${FILTERS[filter]}&${paging}`) : null;
+    if (asked === this.#asked) this.#store.set(() => ([this.steps, this.rows] = [steps, rows]));
   }
 }

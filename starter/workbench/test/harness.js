@@ -7,10 +7,11 @@ import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { after } from "node:test";
 import axe from "axe-core";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 import { text } from "../src/text/text.js";
 
-const { WAYBILL = "waybill", WAYBILL_HOME, WAYBILL_SHOTS, CHROMIUM = "/usr/bin/chromium" } = process.env;
+const { WAYBILL = "waybill", WAYBILL_HOME, WAYBILL_SHOTS, BROWSER = "chromium" } = process.env;
+const { CHROMIUM = "/usr/bin/chromium", FIREFOX = "/usr/bin/firefox-esr" } = process.env;
 
 /** What `waybill dev --json` printed. @type {{ url: string, workbench: string, waybill_temporal_ui: string }} */
 export const dev = JSON.parse(readFileSync(`${WAYBILL_HOME}/dev.json`, "utf8"));
@@ -30,7 +31,23 @@ export const PHONE = {
   viewport: { width: 375, height: 760 },
 };
 
-const browser = await chromium.launch({ executablePath: CHROMIUM });
+/** For pictures, each also comes in the other language and theme. */
+export const DEVICES = [
+  DESK,
+  PHONE,
+  ...(WAYBILL_SHOTS
+    ? [
+        { ...DESK, name: "desk-zh-dark", locale: PHONE.locale, colorScheme: PHONE.colorScheme },
+        { ...PHONE, name: "phone-en-light", locale: DESK.locale, colorScheme: DESK.colorScheme },
+      ]
+    : []),
+];
+export const isChromium = BROWSER === "chromium";
+
+// Mozilla's own Firefox is driven through WebDriver BiDi, for which Playwright is held to the version that it can speak to.
+const browser = await (isChromium
+  ? chromium.launch({ executablePath: CHROMIUM })
+  : firefox.launch({ channel: "moz-firefox", executablePath: FIREFOX }));
 after(() => browser.close());
 
 /** @param {string[]} args */
@@ -52,6 +69,58 @@ export function newUser(role = "clerk") {
   return { name, token: waybill("user", "add", name, "--role", role) };
 }
 
+/** The rows of a query, with `|` between their values. */
+export const sql = (query, url = dev.database_url) =>
+  execFileSync("psql", [url, "-XAtq", "-v", "ON_ERROR_STOP=1", "-c", query], { encoding: "utf8" })
+    .split("\n")
+    .filter(Boolean);
+
+/** A user who is alone in their scope. */
+export function newTenant() {
+  const name = `tenant-${randomUUID().slice(0, 8)}`;
+  const token = waybill("user", "add", name, "--role", "tenant", "--scope", `tenant=${name}`);
+  const api = async (path, init) =>
+    (
+      await fetch(`${dev.url}/api-backend/system/batchJob${path}`, {
+        ...init,
+        headers: { authorization: `Bearer ${token}` },
+      })
+    ).json();
+  return {
+    name,
+    token,
+    url: `${dev.url}/#token=${token}`,
+    api,
+    goods: (columns) => sql(`SELECT ${columns} FROM goods WHERE tenant = '${name}' ORDER BY sku`),
+    /** Makes a task with no browser, and waits for its end. */
+    async run(kind, file) {
+      const body = new FormData();
+      body.append("kind", kind);
+      if (file) body.append("file", new Blob([file.buffer]), file.name);
+      const { id } = await api("", { method: "POST", body });
+      await until(async () => (await api(`/${id}`)).finished_at);
+      return id;
+    },
+  };
+}
+
+/** Lets the next creation reach the server, and keeps its answer from the page. */
+export const loseAnswer = (page) =>
+  page.evaluate(() => {
+    const { send } = XMLHttpRequest.prototype;
+    XMLHttpRequest.prototype.send = function (body) {
+      XMLHttpRequest.prototype.send = send;
+      Object.defineProperties(this, { status: { value: 0 }, responseText: { value: "" } });
+      send.call(this, body);
+    };
+  });
+
+export async function until(holds) {
+  for (const deadline = Date.now() + 90_000; !(await holds()); await new Promise((later) => setTimeout(later, 50))) {
+    assert.ok(Date.now() < deadline, `timed out waiting for ${holds}`);
+  }
+}
+
 /** @param {string} name @param {string[]} lines */
 export const csv = (name, ...lines) => ({ name, mimeType: "text/csv", buffer: Buffer.from(lines.join("\n")) });
 
@@ -62,15 +131,23 @@ export const csv = (name, ...lines) => ({ name, mimeType: "text/csv", buffer: Bu
  */
 export async function open(test, { name: device, ...options } = DESK, url = `${dev.url}/#token=${newUser().token}`) {
   const context = await browser.newContext(options);
+  // Firefox cannot be told to prefer a dark theme.
+  if (!isChromium && options.colorScheme === "dark") {
+    await context.addInitScript(() => location.protocol === "http:" && localStorage.setItem("waybill.theme", "dark"));
+  }
   const page = await context.newPage();
-  page.setDefaultTimeout(90_000);
+  page.setDefaultTimeout(Number(process.env.WAYBILL_PATIENCE_MS ?? 90_000));
   /** @type {string[]} */
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
   page.on(
     "request",
-    (request) => request.isNavigationRequest() || request.url().includes(dev.url) || faults.push(request.url()),
+    (request) =>
+      request.isNavigationRequest() ||
+      [dev.url, new URL(url || dev.url).origin].some((own) => request.url().includes(own)) ||
+      request.url().startsWith("data:") ||
+      faults.push(request.url()),
   );
   test.after(async () => {
     await context.close();
@@ -80,6 +157,7 @@ export async function open(test, { name: device, ...options } = DESK, url = `${d
 
   const t = text(options.locale);
   const button = (/** @type {string} */ name) => page.getByRole("button", { name, exact: true });
+  const reaches = (status) => page.locator(".title").getByText(t.status[status], { exact: true }).waitFor();
   return {
     page,
     t,
@@ -89,8 +167,26 @@ export async function open(test, { name: device, ...options } = DESK, url = `${d
       await page.locator("input[type=file]").setInputFiles(file);
       await button(label).click();
     },
-    /** @param {keyof typeof t.status} status */
-    reaches: (status) => page.locator(".title").getByText(t.status[status], { exact: true }).waitFor(),
+    reaches,
+    /** Clicks a button that makes a linked task, and waits for that task's status. */
+    async revise(label, status) {
+      const before = await page.locator(".facts li").first().innerText();
+      await page.locator("button:not([aria-disabled])", { hasText: label }).first().click();
+      await page
+        .locator(".facts li")
+        .first()
+        .filter({ hasNotText: new RegExp(`^${before}$`) })
+        .waitFor();
+      await reaches(status);
+    },
+    async confirm(status = "succeeded") {
+      await button(t.actions.confirm).click();
+      await reaches(status);
+    },
+    /** A cell of the grid. */
+    cell: (row, header) => page.locator(`.grid [row-id="${row}"] [col-id="${header ? `cell:${header}` : "number"}"]`),
+    /** Waits until the page shows how the file is read with the options as they now are. */
+    settled: () => page.locator(".columns[aria-busy=false]").waitFor(),
     figures: () => page.locator(".figure dd").allTextContents(),
     /** @param {string} label */
     async download(label) {
@@ -105,11 +201,11 @@ export async function open(test, { name: device, ...options } = DESK, url = `${d
     async inspect(state) {
       if (WAYBILL_SHOTS)
         await page.screenshot({
-          path: `${WAYBILL_SHOTS}/${device}-${state}.png`,
+          path: `${WAYBILL_SHOTS}/${BROWSER}-${device}-${state}.png`,
           fullPage: true,
           animations: "disabled",
         });
-      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), options.viewport.width, state);
+      assert.ok((await page.evaluate(() => document.documentElement.scrollWidth)) <= options.viewport.width, state);
       await page.evaluate(axe.source);
       /** @type {import("axe-core").AxeResults} */
       const { violations } = await page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })");

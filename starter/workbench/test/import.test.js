@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { DEMO_WORKBOOK, DESK, HEADER, PHONE, csv, dev, open, stored } from "./harness.js";
+import { DESK, DEVICES, HEADER, csv, dev, open, stored } from "./harness.js";
 
-for (const device of [DESK, PHONE]) {
+for (const device of DEVICES) {
   test(`a clerk previews, confirms, downloads the errors, sends them again and undoes it (${device.name})`, async (context) => {
     const { page, t, button, upload, reaches, figures, download, inspect } = await open(context, device);
     const order = `FLOW-${device.name}`;
@@ -16,9 +16,13 @@ for (const device of [DESK, PHONE]) {
     ];
     await upload(csv("四月 orders.csv", HEADER, ...good, `${order}-2,Sample Foods,Tape,twelve,1.99,2024-04-02`));
     await reaches("confirmation");
+    await page.getByRole("button", { name: /^Quantity/ }).click();
     assert.deepEqual(await figures(), ["1", "1", "0", "1"]);
     assert.deepEqual(await page.locator("ins").allTextContents(), ["Renamed Ltd", "7"]);
-    assert.match(await page.locator(".reason").innerText(), device === DESK ? /twelve.*number/ : /twelve.*数/);
+    assert.match(
+      await page.locator(".faulty bdi").getAttribute("title"),
+      device.locale === DESK.locale ? /twelve.*number/ : /twelve.*数/,
+    );
     assert.deepEqual(stored(order), []);
     await inspect("preview");
 
@@ -53,37 +57,13 @@ for (const device of [DESK, PHONE]) {
     await inspect("undone");
     assert.deepEqual(stored(order), [`${order}-2,Sample Foods,Tape,12,1.99,2024-04-02`]);
     assert.deepEqual(stored("SO-10001"), before);
-  });
 
-  test(`headers, an encoding and a sheet that do not fit are chosen on the page (${device.name})`, async (context) => {
-    const { page, t, button, upload, reaches, figures, inspect } = await open(context, device);
-    const line = `FIX-${device.name},Café Example,Tape,3,1.99,2024-04-01`;
-    const content = `${HEADER.replace("Customer", "Buyer")}\n${line}`;
-    await upload({ ...csv("legacy.csv"), buffer: Buffer.from(content, "latin1") });
-    await page.getByRole("combobox", { name: t.fields.encoding }).selectOption("windows-1252");
-    await inspect("fix-encoding");
-    await button(t.sendAgain).click();
-
-    await page.getByRole("combobox", { name: "Buyer" }).selectOption({ label: "customer" });
-    await inspect("fix-headers");
-    await button(t.sendAgain).click();
-    await button(t.actions.confirm).click();
-    await reaches("succeeded");
-    assert.deepEqual(stored(`FIX-${device.name}`), [line]);
-
-    await button(t.newTask).click();
-    await page.getByText(t.moreOptions).click();
-    await page.getByLabel(t.fields.sheet).fill("Q2");
-    await inspect("options");
-    await upload(DEMO_WORKBOOK);
-    await page.getByRole("combobox", { name: t.fields.sheet }).selectOption("Orders");
-    await inspect("fix-sheet");
-    await button(t.sendAgain).click();
-    await reaches("confirmation");
-    assert.deepEqual(await figures(), ["0", "0", "4,995", "5"]);
-    await button(t.discard).click();
-    await page.getByText(t.nothingWritten, { exact: true }).waitFor();
-    await inspect("discarded");
+    await page.getByRole("button", { name: t.linked.undo }).click();
+    await reaches("undone");
+    assert.equal(await button(t.actions.retry).count(), 0);
+    await inspect("undone-import");
+    await page.getByRole("button", { name: t.openTask("#") }).click();
+    await page.getByRole("button", { name: t.linked.undo }).waitFor();
   });
 
   test(`a running task shows its pace, and can be paused, paged through and cancelled (${device.name})`, async (context) => {

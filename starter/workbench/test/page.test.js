@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { DESK, HEADER, PHONE, csv, dev, newUser, open, waybill } from "./harness.js";
+import { DESK, HEADER, PHONE, csv, dev, loseAnswer, newUser, open, waybill } from "./harness.js";
 
 test("a user signs in and imports with the keyboard, and is signed out when their token is revoked", async (context) => {
   const { page, t, button, reaches, inspect } = await open(context, DESK, dev.url);
@@ -58,8 +58,6 @@ test("language and theme can be switched, and are remembered", async (context) =
 test("a user whom no kind allows is told how to add one", async (context) => {
   const { name, token } = newUser("guest");
   const { page, inspect } = await open(context, DESK, "");
-  // A build with the demo processors offers those to everyone.
-  await page.route("**/batchJob/kinds", (route) => route.fulfill({ json: [] }));
   await page.goto(`${dev.url}/#token=${token}`);
   await page.getByText(`allow = ["${name}"]`).waitFor();
   await inspect("no-kinds");
@@ -74,6 +72,8 @@ test("an export takes its parameters, and a job shows its steps", async (context
   await button(t.start).click();
   const report = (await download(t.download)).buffer.toString();
   assert.ok(report.includes("2024-03-28") && !report.includes("2024-03-27"));
+  await page.getByText(t.rowCount(t.count(report.trim().split("\n").length - 1))).waitFor();
+  assert.deepEqual(await page.locator(".pairs dd").allTextContents(), ["2024-03-28", "csv"]);
   await inspect("export");
 
   await button(t.newTask).click();
@@ -101,7 +101,8 @@ test("markup in a file's name and cells stays text, and a dropped file is taken"
   await button(t.checkFile).click();
   await reaches("confirmation");
   assert.equal(await page.getByRole("heading", { level: 1 }).innerText(), `${markup}.csv`);
-  assert.ok((await page.locator(".reason").innerText()).includes(markup));
+  assert.ok((await page.locator(".faulty").innerText()).includes(markup));
+  await page.locator(".mapping").getByText(markup).first().waitFor();
   assert.equal(await page.locator(".planted").count(), 0);
   await inspect("markup");
 });
@@ -111,11 +112,7 @@ test("a missing file, a lost answer, a damaged file and an unknown task are each
   await button(t.checkFile).click();
   await page.getByText(t.needsFile).waitFor();
 
-  const loseAnswer = async (/** @type {import("playwright-core").Route} */ route) => {
-    await route.fetch();
-    await route.abort();
-  };
-  await page.route("**/batchJob", loseAnswer, { times: 1 });
+  await loseAnswer(page);
   await upload(csv("damaged.xlsx", "PK\x03\x04 and no more"));
   await page.getByText(t.uploadBroke).waitFor();
   await inspect("upload-broke");
@@ -128,24 +125,6 @@ test("a missing file, a lost answer, a damaged file and an unknown task are each
 
   await page.goto(`${dev.url}/#task=999999`);
   await page.getByText("task 999999 was not found").waitFor();
-});
-
-test("another site's page embeds the element, gives it tokens and hears of an ending", async (context) => {
-  const { page, t, button, upload, download } = await open(context, DESK, "");
-  await page.context().grantPermissions(["local-network-access"]);
-  const body = `<html lang="en"><waybill-workbench kind="customer_orders"></waybill-workbench>
-    <script>
-      const workbench = document.querySelector("waybill-workbench");
-      workbench.token = async () => "${newUser().token}";
-      workbench.addEventListener("waybill-ended", ({ detail }) => (document.title = detail.status));
-    </script>
-    <script type="module" src="${dev.url}/workbench/element.js"></script>`;
-  await page.route("http://localhost:5173/**", (route) => route.fulfill({ contentType: "text/html", body }));
-  await page.goto("http://localhost:5173/");
-  assert.equal((await download(t.blankTemplate)).name, "customer_orders.xlsx");
-  await upload(csv("host.csv", HEADER, "HOST-1,Example Hardware,Tape,3,1.99,2024-04-01"));
-  await button(t.actions.confirm).click();
-  await page.waitForFunction(() => document.title === "succeeded");
 });
 
 test("the API's reference shows the routes and their fields", async (context) => {

@@ -1,7 +1,7 @@
 //! A file as its owner is shown it: how it is read, and the cells of some rows.
 
 use tokio::task::spawn_blocking;
-use waybill_api::engine::view::{Cells, Column, Header, Outline, ReadingOption, Sample, Stored};
+use waybill_api::engine::view::{Cells, Column, Header, Outline, ReadingOption, Sample, Stored, TOO_LARGE};
 use waybill_api::{Error, Result, Source, engine};
 use waybill_sheets::problem::{Field, MASK, shorten};
 use waybill_sheets::read::{Input, ReadError, letters};
@@ -63,7 +63,7 @@ pub async fn cells(input: Input, destination: Destination, numbers: Vec<i64>) ->
                 let row = grid.cells();
                 bytes += row.iter().map(|cell| size_of::<String>() + cell.len()).sum::<usize>();
                 if bytes > MOST_BYTES && !cells.rows.is_empty() {
-                    return Err(Error::reject("these rows have over 32 MiB in their cells; ask for fewer"));
+                    return Err(Error::reject("these rows have over 32 MiB in their cells; ask for fewer").data(TOO_LARGE.into()));
                 }
                 cells.rows.insert(number, row);
             }

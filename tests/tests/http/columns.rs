@@ -26,8 +26,7 @@ const CONFIG: &str = r#"
 "#;
 
 async fn site() -> (Site, Client) {
-    let site = Site::working(CONFIG).await;
-    site.rig.sql(TABLES).await;
+    let site = Site::with_tables(CONFIG, TABLES).await;
     let client = site.user(&["ann"]).await;
     (site, client)
 }

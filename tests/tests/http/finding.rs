@@ -53,8 +53,7 @@ async fn an_import_says_which_task_has_undone_it_and_how_far() {
 
 #[tokio::test]
 async fn a_jobs_flow_has_each_step_once_with_its_tries() {
-    let site = Site::working(&format!("{CONFIG}{JOB}")).await;
-    site.rig.sql("CREATE TABLE gate (n integer CHECK (n > 1))").await;
+    let site = Site::with_tables(&format!("{CONFIG}{JOB}"), "CREATE TABLE gate (n integer CHECK (n > 1))").await;
     let ann = site.user(&["ann"]).await;
     let job = ann.run(&[("kind", "close")]).await;
     let tries = async || {

@@ -44,8 +44,7 @@ const FILE: &str = "SKU,Qty\nA,1\nB,two\nC,3\nD,four\n";
 const LINES: &str = "SELECT sku, qty FROM lines ORDER BY 1";
 
 async fn site() -> (Site, Client) {
-    let site = Site::working(CONFIG).await;
-    site.rig.sql(TABLES).await;
+    let site = Site::with_tables(CONFIG, TABLES).await;
     let client = site.user(&["ann", "--scope", "tenant=7"]).await;
     (site, client)
 }
@@ -211,6 +210,7 @@ async fn a_row_that_is_left_out_of_a_sync_counts_as_present_and_frees_its_key() 
     let first = ann.run(&[("kind", "stock"), ("confirm", "true"), ("f.csv", "sku,count\nA,x\nB,2\nB,3\n")]).await;
     ann.revise(first.id, json!({ "omit": [5] })).await.refuses(422, "item 5 is no row of the file");
     let second = ann.revised(first.id, json!({ "omit": [2, 3] })).await;
+    assert_eq!(second.preview.map(|preview| (preview.missing, preview.missing_keys)), Some((1, vec!["C".into()])));
     ann.apply(second.id, "confirm").await.is(200);
     assert_eq!(ann.settled(second.id).await.status, Status::Succeeded);
     assert_eq!(site.rig.rows("SELECT sku, count FROM stock ORDER BY 1").await, ["A|1", "B|3"]);

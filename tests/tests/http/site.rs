@@ -94,6 +94,14 @@ impl Site {
         site
     }
 
+    /// The same with these tables too.
+    pub async fn with_tables(config: &str, tables: &str) -> Self {
+        let rig = prepared(config).await;
+        rig.sql(tables).await;
+        rig.start(scripted()).await;
+        Self { server: Listening::start(&mut rig.command(&["serve"])).await, rig }
+    }
+
     /// A client of a new user, with these arguments to `waybill user add`.
     pub async fn user(&self, args: &[&str]) -> Client {
         self.server.client(self.rig.cli(&[&["user", "add"], args].concat()).await.exits(0).stdout.trim())

@@ -22,8 +22,11 @@ export function actions(store, task) {
   // Setting an ended task to write again needs a kind that the caller may use.
   const isForbidden = isFinal(task) && !store.kindOf(task) && task.input_mode !== "receipts";
   if (isForbidden || task.hold === "confirmation") return h("div.actions", {});
-  // Where the page offers a fix, a restart would only meet the same fault.
-  const shown = BUTTONS.filter(([name]) => task.actions.includes(name) && !(name === "restart" && store.watch?.fix));
+  // A restart would only meet the same fault in the file, and either would lose what has been changed on the page.
+  const isFutile = (/** @type {Action} */ name) =>
+    (name === "restart" && Boolean(task.error?.option)) ||
+    (["restart", "retry"].includes(name) && store.watch?.hasChanges);
+  const shown = BUTTONS.filter(([name]) => task.actions.includes(name) && !isFutile(name));
   const choose = (/** @type {Action} */ name) =>
     name === "undo" || name === "cancel" ? store.set(() => (store.question = name)) : store.apply(task.id, name);
   const button = (/** @type {typeof BUTTONS[0]} */ [name, sign]) =>
@@ -47,6 +50,7 @@ export function question(store, task) {
       { method: "dialog" },
       h("h2", { id: "question" }, t.questions[name]),
       h("p.muted", {}, t.consequences[name]),
+      name === "undo" && task.link === "retry" && h("p.muted", {}, t.undoesOwnRows),
       h("div.actions", {}, h("button", { value: "no" }, t.keep), h("button.danger", { value: "yes" }, t.actions[name])),
     ),
   );

@@ -2,13 +2,13 @@
 
 import { h, withValue } from "../dom.js";
 import { icon } from "./icons.js";
-import { callout, meter } from "./parts.js";
+import { callout, fieldName, meter } from "./parts.js";
 
 /** @typedef {import("../store.js").Store} Store */
 /** @typedef {import("../draft.js").Draft} Draft */
 
 /** @type {Record<string, string[] | undefined>} */
-const READING_CHOICES = {
+export const READING_CHOICES = {
   encoding: ["utf-8", "gbk", "big5", "shift_jis", "euc-kr", "windows-1252", "windows-1250", "windows-1251", "utf-16le"],
   separator: [",", ";", "tab", "|"],
   quote: ["double", "none"],
@@ -35,23 +35,32 @@ export const isExport = (kind) => !kind.has_items && !kind.is_job && kind.params
 
 /**
  * @param {Store} store @param {Draft} draft @param {Param} param
- * @param {{ unset?: string, choices?: string[] }} [how] what an empty value means, and the values to choose from
+ * @param {string} [unset] what an empty value means
  */
-export function field(store, draft, param, { unset, choices } = {}) {
+export function field(store, draft, param, unset) {
   const { t } = store;
   const { name, type, required } = param;
-  const [labels, words] = [t.fields, choices ? {} : t.choices].map((texts) => new Map(Object.entries(texts)));
+  let choices;
   if (type === "boolean") choices = ["true", "false"];
   else if (name === "format" && isExport(draft.kind)) choices = ["xlsx", "csv", "jsonl"];
-  else if (draft.kind.input === "file" && Object.hasOwn(READING_CHOICES, name)) choices ??= READING_CHOICES[name];
+  else if (draft.kind.input === "file" && Object.hasOwn(READING_CHOICES, name)) choices = READING_CHOICES[name];
   const empty = param.default === null ? unset : String(param.default);
   const oninput = withValue((value) => store.set(() => (draft.values[name] = value)));
   const common = { name, required, value: draft.values[name] ?? "", oninput };
-  const option = (/** @type {string} */ value) => h("option", { value }, words.get(value) ?? value);
   const control = choices
-    ? h("select", common, h("option", { value: "" }, empty ?? (required ? t.choose : t.automatic)), choices.map(option))
+    ? select(t, common, choices, empty ?? (required ? t.choose : t.automatic))
     : h("input", { type: TYPES[type], step: type === "number" && "any", placeholder: empty, ...common });
-  return h("label.field", {}, h("span", {}, labels.get(name) ?? name.replaceAll("_", " ")), control);
+  return labelled(t, name, control);
+}
+
+/** @param {Store["t"]} t @param {string} name an option's or a parameter's @param {import("../dom.js").View} control */
+export const labelled = (t, name, control) => h("label.field", {}, h("span", {}, fieldName(t, name)), control);
+
+/** A value that the list lacks is added to it. @param {Store["t"]} t @param {{ value: string } & import("../dom.js").Props} props @param {string[]} choices @param {string} empty */
+export function select(t, props, choices, empty) {
+  const words = new Map(Object.entries({ ...t.choices, "": empty }));
+  const option = (/** @type {string} */ value) => h("option", { value }, words.get(value) ?? value);
+  return h("select", props, [...new Set(["", ...choices, props.value])].map(option));
 }
 
 /** An option that the kind has turned on stays on. @param {Store} store @param {Draft} draft @param {"confirm" | "undoable"} name */
@@ -84,7 +93,8 @@ export function dropZone(store, draft) {
   };
   const endings = kind.extensions.map((ending) => `.${ending}`).join(", ");
   const takesTables =
-    kind.can_undo || ["xlsx", "ods", "csv", "json"].every((ending) => kind.extensions.includes(ending));
+    kind.params.some(({ reading }) => reading) ||
+    ["xlsx", "ods", "csv", "json"].every((ending) => kind.extensions.includes(ending));
   const types = takesTables ? t.anyTable : endings || t.anyFile;
   return h(
     "label.drop",
@@ -104,20 +114,18 @@ export function dropZone(store, draft) {
 /** A form's last row: its error, and its button or its upload. @param {Store} store @param {Draft} draft @param {string} label */
 export function sendRow({ t }, draft, label) {
   const sent = draft.file && draft.sent;
-  return [
-    draft.error && h("div.section", {}, callout("bad", draft.error)),
-    h(
-      "div.send",
-      {},
-      sent !== null &&
-        h(
-          "div.upload",
-          {},
-          h("span.small", {}, `${t.sending} · ${Math.floor(100 * sent)}%`),
-          meter(t.sending, [[sent, "info"]]),
-        ),
-      sent !== null && h("button", { type: "button", onclick: () => draft.stop() }, t.stop),
-      h("button.primary", { "aria-busy": draft.sent !== null && "true" }, label),
-    ),
-  ];
+  return h(
+    "div.send",
+    {},
+    draft.error && callout("bad", draft.error),
+    sent !== null &&
+      h(
+        "div.upload",
+        {},
+        h("span.small", {}, `${t.sending} · ${Math.floor(100 * sent)}%`),
+        meter(t.sending, [[sent, "info"]]),
+      ),
+    sent !== null && h("button", { type: "button", onclick: () => draft.stop() }, t.stop),
+    h("button.primary", { "aria-busy": draft.sent !== null && "true" }, label),
+  );
 }

@@ -1,45 +1,84 @@
 // What a task has come to, or would come to, and what to do about it.
 
 import { h } from "../dom.js";
-import { isFinal } from "../watch.js";
+import { isFinal, writes } from "../watch.js";
 import { icon } from "./icons.js";
-import { action, callout, download, figure, table, told } from "./parts.js";
+import { action, callout, download, figure, pairs, reviseButton, table } from "./parts.js";
 
 /** @typedef {import("../store.js").Store} Store */
+/** @typedef {import("../watch.js").Watch} Watch */
 
-/** @param {Store} store @param {Task} task */
-export function outcome(store, task) {
+/** @param {Store} store @param {Watch} watch @param {Task} task */
+export function outcome(store, watch, task) {
   const { t } = store;
   if (!isFinal(task)) return task.waiting && callout("info", t.waiting, task.waiting);
-  const kind = store.kindOf(task);
-  const path = `/${task.id}/result`;
-  const hasFailedRows = task.failed > 0 && task.total !== null && task.input_mode === "file";
-  const next = [
-    hasFailedRows &&
-      (!task.input_deleted_at || task.result_name !== null) &&
-      download(store, path, t.downloadFailed, "primary"),
-    kind?.input === "file" && h("button", { onclick: () => store.begin(kind) }, icon("upload"), t.uploadAgain),
+  const link = (/** @type {number} */ id) => h("button", { onclick: () => store.open(id) }, t.openTask(`#${id}`));
+  if (task.undo_id !== null) {
+    const counts = t.doneOf(t.count(task.undone), t.count(writes(task)));
+    const isWhole = task.undone >= writes(task);
+    return callout(isWhole ? "plain" : "warn", isWhole ? t.undone : t.partlyUndone(counts), null, link(task.undo_id));
+  }
+  if (task.superseded_by !== null) return callout("plain", t.superseded, task.error?.message, link(task.superseded_by));
+  const hasExpired = task.input_deleted_at !== null && task.input_mode !== "none";
+  return [
+    ending(store, watch, task),
+    hasExpired && callout("plain", t.expired(t.time(task.input_deleted_at ?? "")), t.expiredHint),
   ];
+}
+
+/** @param {Store} store @param {Watch} watch @param {Task} task */
+function ending(store, watch, task) {
+  const { t } = store;
+  if (task.status === "succeeded") return success(store, task);
   if (task.status === "cancelled") {
-    const rest = task.input_mode !== "none" && (task.succeeded > 0 ? t.writtenStays : t.nothingWritten);
+    const rest = task.input_mode !== "none" && !task.is_job && (task.succeeded > 0 ? t.writtenStays : t.nothingWritten);
     return callout("plain", t.cancelled, task.error?.message ?? rest);
   }
-  if (task.error) return callout("bad", t.faulted, told(store, task.error), next.some(Boolean) && next);
-  if (task.status !== "succeeded") {
-    const title = task.is_job ? t.status[task.status] : t.someFailed(t.count(task.failed));
-    return callout("warn", title, hasFailedRows && t.someFailedHint, hasFailedRows && next);
-  }
-  if (task.result_name)
-    return callout("good", t.allDone, h("bdi", {}, task.result_name), download(store, path, t.download, "primary"));
-  const result = task.result !== null && h("pre", {}, JSON.stringify(task.result, null, 2));
-  return callout("good", task.input_mode === "receipts" ? t.undone : t.allDone, result);
+  const kind = store.kindOf(task);
+  const hasRows = task.failed > 0 && task.total !== null && task.input_mode === "file" && !task.is_job;
+  // A file of the failed rows alone would lose those that the task did not come to write.
+  const isCutShort = task.processed !== task.total;
+  const canSave = hasRows && (!task.input_deleted_at || (task.result_name !== null && !isCutShort));
+  const next = [
+    canSave &&
+      download(
+        store,
+        `/${task.id}/result?unwritten=${isCutShort}`,
+        isCutShort ? t.downloadUnwritten : t.downloadFailed,
+      ),
+    kind?.input === "file" &&
+      h("button", { onclick: () => store.beginAfter(kind, task) }, icon("upload"), t.uploadAgain),
+  ];
+  const actions = next.some(Boolean) && next;
+  if (task.error) return callout("bad", t.faulted, task.error.message, actions);
+  const title = task.is_job ? t.status[task.status] : t.someFailed(t.count(task.failed));
+  return callout("warn", title, canSave && (watch.mending?.isShown ? t.mendHint : t.someFailedHint), actions);
 }
 
 /** @param {Store} store @param {Task} task */
-export function preview(store, task) {
+function success(store, task) {
+  const { t } = store;
+  const result = typeof task.result === "object" ? (task.result ?? {}) : { [t.verdict]: task.result };
+  const rows =
+    "rows" in result && "format" in result && typeof result.rows === "number" ? t.rowCount(t.count(result.rows)) : null;
+  const file = task.result_name ? h("bdi", {}, task.result_name) : rows && t.resultExpired;
+  const saving = task.result_name && download(store, `/${task.id}/result`, t.download, "primary");
+  return [
+    callout(
+      "good",
+      task.input_mode === "receipts" ? t.undone : t.allDone,
+      file && [rows && `${rows} · `, file],
+      saving,
+    ),
+    !rows && pairs(store, t.verdict, result),
+  ];
+}
+
+/** @param {Store} store @param {Watch} watch @param {Task} task */
+export function preview(store, watch, task) {
   const { t } = store;
   const { insert = 0, update = 0, unchanged = 0, fail = 0, changes = [] } = task.preview ?? {};
-  const { delete: remove = 0, create = 0 } = task.preview ?? {};
+  const { delete: remove = 0, create = 0, missing = 0, missing_keys: keys = [] } = task.preview ?? {};
   const value = (/** @type {string} */ tag, /** @type {string | null} */ text) =>
     h("td", {}, text === null ? h("em.muted", {}, t.empty) : h(tag, {}, h("bdi", {}, text)));
   const change = (/** @type {Change} */ { item_no, item_name, field, old, new: next }) =>
@@ -61,20 +100,28 @@ export function preview(store, task) {
       h(
         "div.spread",
         {},
-        h("div.words", {}, h("h2", {}, t.previewTitle), h("p.muted", {}, t.previewLead)),
+        h(
+          "div.words",
+          {},
+          h("h2", {}, t.previewTitle),
+          h("p.muted", {}, watch.hasChanges ? t.previewOutdated : t.previewLead),
+        ),
         h(
           "div.actions",
           {},
           action(store, "cancel", "", () => store.apply(task.id, "cancel"), t.discard),
-          store.kindOf(task) &&
-            action(
-              store,
-              "confirm",
-              "primary",
-              () => store.apply(task.id, "confirm"),
-              icon("check"),
-              t.actions.confirm,
-            ),
+          // To confirm would lose what has been changed on the page.
+          watch.hasChanges
+            ? reviseButton(store, watch, t.checkAgain)
+            : store.kindOf(task) &&
+                action(
+                  store,
+                  "confirm",
+                  "primary",
+                  () => store.apply(task.id, "confirm"),
+                  icon("check"),
+                  t.actions.confirm,
+                ),
         ),
       ),
       h(
@@ -87,6 +134,14 @@ export function preview(store, task) {
         figure(t.preview.unchanged, t.count(unchanged)),
         figure(t.preview.fail, t.count(fail), fail > 0 && "bad"),
       ),
+      missing > 0 && h("h3.muted.small", {}, (remove > 0 ? t.missingDeleted : t.missingMarked)(t.count(missing))),
+      missing > 0 &&
+        h(
+          "p.chips.missing",
+          {},
+          keys.map((key) => h("del", {}, h("bdi", {}, key))),
+          missing > keys.length && t.andMore(t.count(missing - keys.length)),
+        ),
       changes.length > 0 && h("h3.muted.small.sample", {}, t.changes),
     ),
     changes.length > 0 &&

@@ -2,13 +2,14 @@
 
 import { SERVER } from "../api.js";
 import { h } from "../dom.js";
+import { writes } from "../watch.js";
 import { icon } from "./icons.js";
 
 /** @typedef {import("../store.js").Store} Store */
 /** @typedef {import("../dom.js").Child} Child */
 /** @typedef {"good" | "warn" | "bad" | "info" | "plain"} Tone */
 
-/** @type {Record<Status | "confirmation" | "paused", Tone>} */
+/** @type {Record<Status | "confirmation" | "paused" | "undone" | "partly_undone", Tone>} */
 const TONES = {
   queued: "plain",
   running: "info",
@@ -19,6 +20,8 @@ const TONES = {
   partial_failed: "warn",
   failed: "bad",
   cancelled: "plain",
+  undone: "plain",
+  partly_undone: "warn",
 };
 
 export const brand = () =>
@@ -26,7 +29,8 @@ export const brand = () =>
 
 /** @param {Store} store @param {Task} task */
 export function statusPill({ t }, task) {
-  const state = task.hold ?? task.status;
+  const undone = task.undone > 0 && (task.undone < writes(task) ? "partly_undone" : "undone");
+  const state = undone || (task.hold ?? task.status);
   return h("span.pill.dotted", { class: `${TONES[state]} ${state}` }, t.status[state]);
 }
 
@@ -61,6 +65,13 @@ export function callout(tone, title, body, actions) {
  */
 export function action(store, name, look, onclick, ...content) {
   return h("button", { type: "button", class: look, "aria-busy": store.busy.has(name) && "true", onclick }, content);
+}
+
+/** Sends all that has been changed on the page. @param {Store} store @param {import("../watch.js").Watch} watch @param {string} label */
+export function reviseButton(store, watch, label) {
+  const [isBusy, onclick] = [store.busy.has("revise"), () => store.revise(watch)];
+  const state = { "aria-busy": isBusy && "true", "aria-disabled": !watch.hasChanges && "true" };
+  return h("button.primary", { ...state, onclick }, icon("repeat"), label);
 }
 
 /** @param {Store} store @param {string} path @param {string} label */
@@ -116,8 +127,18 @@ export const table = (headers, rows, look = "") =>
     h("tbody", {}, rows),
   );
 
-/** A warning or an error, with the form's name for the option that settles it. @param {Store} store @param {Notice} notice */
-export function told({ t }, { message, option }) {
-  const label = new Map(Object.entries(t.fields)).get(option ?? "");
-  return label ? `${message}${t.seeOption(label)}` : message;
+/** @param {Store["t"]} t @param {string} name an option's or a parameter's */
+export const fieldName = (t, name) => new Map(Object.entries(t.fields)).get(name) ?? name.replaceAll("_", " ");
+
+/** Named values, such as a task's parameters. @param {Store} store @param {string} title @param {object} values */
+export function pairs({ t }, title, values) {
+  const pair = (/** @type {[string, unknown]} */ [name, value]) =>
+    h(
+      "div",
+      {},
+      h("dt.sentence", {}, fieldName(t, name)),
+      h("dd", {}, h("bdi", {}, typeof value === "string" ? value : JSON.stringify(value))),
+    );
+  const entries = Object.entries(values);
+  return entries.length > 0 && h("section.card.section", {}, h("h2", {}, title), h("dl.pairs", {}, entries.map(pair)));
 }

@@ -13,8 +13,7 @@ const PHASES = /** @type {const} */ (["uploading", "validating", "deciding", "pr
 /** @param {Store} store @param {Watch} watch @param {Task} task */
 export function progress(store, watch, task) {
   const { t } = store;
-  const hasItems = store.kindOf(task)?.has_items ?? task.input_mode !== "none";
-  if (!hasItems) return !isFinal(task) && h("section.card.section", {}, pace(store, watch, task));
+  if (!store.hasItems(task)) return !isFinal(task) && h("section.card.section", {}, pace(store, watch, task));
   const hasCounts = task.hold !== "confirmation" && (task.total !== null || !isFinal(task));
   return h(
     "section.card",
@@ -89,6 +88,7 @@ function pace({ t }, watch, task) {
       ? outcomes.map((name) => `${t.outcomes[name]} ${t.count(task[name])}`)
       : [soFar];
   const right = [
+    watch.stalledFor && t.stalled(t.span(Math.round(watch.stalledFor))),
     now && t.rate(t.count(Math.ceil(now.rate))),
     now?.left && t.left(t.span(Math.ceil(now.left))),
     took && t.took(t.span(Math.max(took, 0.1))),

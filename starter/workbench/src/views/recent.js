@@ -1,59 +1,88 @@
-// The list of the user's tasks.
+// The list of the user's tasks, and its filters.
 
-import { h } from "../dom.js";
+import { h, withValue } from "../dom.js";
+import { SORTS, STATUSES } from "../listing.js";
 import { action, kindTitle, statusPill, tabs, taskTitle } from "./parts.js";
 
 /** @typedef {import("../store.js").Store} Store */
 
-/** @type {Record<Store["listing"], (task: Task) => boolean>} */
-const LISTINGS = {
-  all: () => true,
-  imports: (task) => task.input_mode !== "none",
-  exports: (task) => task.input_mode === "none" && !task.is_job,
-};
-
 /** @param {Store} store */
 export function recent(store) {
-  const { t } = store;
-  const tasks = [...store.tasks.values()].filter(LISTINGS[store.listing]).sort((a, b) => b.id - a.id);
-  const names = /** @type {Store["listing"][]} */ (Object.keys(LISTINGS));
+  const { t, listing } = store;
+  const tasks = (listing.ids ?? []).flatMap((id) => store.tasks.get(id) ?? []);
+  const names = /** @type {(keyof typeof SORTS)[]} */ (Object.keys(SORTS));
   return h(
     "nav.recent",
     { "aria-label": t.recent },
-    h(
-      "div.spread",
-      {},
-      h("h2", {}, t.recent),
-      tabs(
-        names.map((name) => [name, t.listing[name]]),
-        store.listing,
-        (name) => store.set(() => (store.listing = name)),
-      ),
+    tabs(
+      names.map((name) => [name, t.listing[name]]),
+      listing.sort,
+      (name) => listing.narrow(() => (listing.sort = name)),
     ),
+    filters(store),
     tasks.length > 0
       ? h(
           "ul",
           {},
-          tasks.map((task) => taskLink(store, task)),
+          tasks.map((task) => h("li", {}, taskLink(store, task))),
         )
-      : h("p.none.muted", {}, t.noTasks),
-    store.older !== null && action(store, "older", "quiet", () => store.showOlder(), t.showOlder),
+      : h("p.none.muted", {}, !listing.ids ? t.loading : listing.isFiltered ? t.noMatches : t.noTasks),
+    listing.hasOlder && action(store, "older", "quiet", () => listing.showOlder(), t.showOlder),
   );
+}
+
+/** @param {Store} store */
+function filters({ t, listing, kinds }) {
+  const { filters } = listing;
+  const bound = (/** @type {keyof typeof filters} */ name) => ({
+    value: filters[name],
+    oninput: withValue((value) => listing.narrow(() => (filters[name] = value))),
+  });
+  const choice = (/** @type {"kind" | "status"} */ name, /** @type {string[][]} */ choices) =>
+    h(
+      "select",
+      bound(name),
+      [["", t.listing.all], ...choices].map(([value, label]) => h("option", { value }, label)),
+    );
+  const statuses = /** @type {(keyof typeof STATUSES)[]} */ (Object.keys(STATUSES));
+  const controls = {
+    kind: choice(
+      "kind",
+      kinds.map(({ name, title }) => [name, title]),
+    ),
+    status: choice(
+      "status",
+      statuses.map((name) => [STATUSES[name], name === "open" ? t.unfinished : t.status[name]]),
+    ),
+    from: h("input", { type: "date", ...bound("from") }),
+    to: h("input", { type: "date", ...bound("to") }),
+  };
+  const names = /** @type {(keyof typeof controls)[]} */ (Object.keys(controls));
+  const set = names.filter((name) => filters[name]).length;
+  return [
+    h("input", { type: "search", "aria-label": t.search, placeholder: t.search, ...bound("search") }),
+    h(
+      "details",
+      {},
+      h("summary", {}, t.moreFilters, set > 0 && ` · ${set}`),
+      h(
+        "div.filters",
+        {},
+        names.map((name) => h("label.field", {}, h("span", {}, t.filterNames[name]), controls[name])),
+      ),
+    ),
+  ];
 }
 
 /** @param {Store} store @param {Task} task */
 export function taskLink(store, task, title = taskTitle(store, task)) {
   const kind = kindTitle(store, task);
   return h(
-    "li",
-    {},
-    h(
-      "button.entry",
-      { "aria-current": task.id === store.watch?.id && "true", onclick: () => store.open(task.id) },
-      h("bdi.name", { title }, title),
-      statusPill(store, task),
-      h("span.muted.small", {}, `#${task.id}`, kind !== title && ` · ${kind}`),
-      h("time.muted.small", { datetime: task.created_at }, store.t.when(task.created_at)),
-    ),
+    "button.entry",
+    { "aria-current": task.id === store.watch?.id && "true", onclick: () => store.open(task.id) },
+    h("bdi.name", { title }, title),
+    statusPill(store, task),
+    h("span.muted.small", {}, `#${task.id}`, kind !== title && ` · ${kind}`),
+    h("time.muted.small", { datetime: task.created_at }, store.t.when(task.created_at)),
   );
 }

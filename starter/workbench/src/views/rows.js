@@ -20,8 +20,6 @@ export function rows(store, watch, task) {
       icon(sign),
     );
   const canSave = task.input_mode === "file" && !task.input_deleted_at && (isFinal(task) || task.hold !== null);
-  const [path, label] =
-    isFinal(task) || task.failed === 0 ? ["result?all=true", t.downloadAll] : ["result", t.downloadFailed];
   // The page's number is set only when it changes, so that live updates leave a half-typed one alone.
   const mounted = (/** @type {HTMLInputElement} */ input) => (input.value = String(page.page));
   const onchange = withValue((typed) => turn(Number(typed)));
@@ -37,7 +35,7 @@ export function rows(store, watch, task) {
         filter,
         (name) => watch.show(name, 1),
       ),
-      canSave && download(store, `/${task.id}/${path}`, label, "quiet accent"),
+      canSave && download(store, `/${task.id}/result?all=true`, t.downloadAll, "quiet accent"),
     ),
     table(
       [t.row, t.item, t.verdict],
@@ -66,13 +64,23 @@ export function rows(store, watch, task) {
 
 /** @param {Store} store @param {Detail} detail */
 function row(store, detail) {
-  const { item_no, item_name, source_location, display_data } = detail;
+  const { item_no, item_name, source_location, display_data, result_type, result_id } = detail;
+  const words = new Map(Object.entries(store.t.locations));
+  const location = source_location === `row ${item_no}` ? null : (words.get(source_location) ?? source_location);
+  const result =
+    result_id !== null && h("div.muted.small", {}, h("bdi", {}, [result_type, result_id].filter(Boolean).join(" ")));
   return h(
     "tr",
     {},
-    h("td.number", { title: source_location }, String(item_no)),
-    h("td", {}, h("bdi.name", {}, item_name), display_data && h("div.data.small", {}, cells(display_data))),
-    h("td", {}, verdict(store, detail)),
+    h("td.number", {}, String(item_no)),
+    h(
+      "td",
+      {},
+      h("bdi.name", {}, item_name),
+      location && h("bdi.muted.small.location", {}, location),
+      display_data && h("div.data.small", {}, cells(display_data)),
+    ),
+    h("td", {}, verdict(store, detail), result),
   );
 }
 

@@ -3,7 +3,7 @@
 import { h, instead } from "../dom.js";
 import { dropZone, field, isExport, optional, sendRow, toggle } from "./fields.js";
 import { icon } from "./icons.js";
-import { download, heading } from "./parts.js";
+import { callout, download, heading } from "./parts.js";
 
 /** @typedef {import("../store.js").Store} Store */
 /** @typedef {import("../draft.js").Draft} Draft */
@@ -64,8 +64,14 @@ export function start(store) {
           h(
             "div.section",
             {},
-            h("div.spread", {}, h("h2", {}, t.file), download(store, template, t.blankTemplate, "quiet accent")),
+            h(
+              "div.spread",
+              {},
+              h("h2", {}, t.file),
+              !kind.is_job && download(store, template, t.blankTemplate, "quiet accent"),
+            ),
             dropZone(store, draft),
+            draft.isFollowUp && kept(store, draft),
           ),
         (params.length > 0 || kind.has_items) &&
           h(
@@ -83,15 +89,13 @@ export function start(store) {
             rare.length + limits.length > 0 &&
               h(
                 "details",
-                {},
+                { open: draft.isFollowUp },
                 h("summary", {}, t.moreOptions),
                 h(
                   "div.fields",
                   {},
-                  rare.map((param) => field(store, draft, param, { unset: t.automatic })),
-                  limits.map((name) =>
-                    field(store, draft, optional(name), { unset: String(kind.options[name] ?? t.none) }),
-                  ),
+                  rare.map((param) => field(store, draft, param, t.automatic)),
+                  limits.map((name) => field(store, draft, optional(name), String(kind.options[name] ?? t.none))),
                 ),
               ),
           ),
@@ -99,6 +103,19 @@ export function start(store) {
       sendRow(store, draft, !takesFile ? t.start : willHold ? t.checkFile : t.importFile),
     ),
   ];
+}
+
+/** Says that the options of the earlier task are kept, and shows its mapping. @param {Store} store @param {Draft} draft */
+function kept(store, draft) {
+  const { t } = store;
+  const pair = (/** @type {string[]} */ [header, column]) =>
+    h("span.pill.plain", {}, h("bdi", {}, header), ` → ${column || t.leftOut}`);
+  const mapping = [
+    draft.values.columns && h("span.pill.plain", {}, t.noHeader),
+    Object.entries(draft.headers).map(pair),
+  ];
+  const reset = h("button", { type: "button", onclick: () => store.begin(draft.kind) }, t.resetOptions);
+  return callout("plain", t.optionsKept, h("p.chips", {}, mapping), reset);
 }
 
 /** @param {Store} store @param {Kind} kind */

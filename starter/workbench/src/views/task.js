@@ -2,13 +2,14 @@
 
 import { h } from "../dom.js";
 import { actions, question } from "./actions.js";
-import { fix } from "./fix.js";
+import { columns } from "./columns.js";
 import { icon } from "./icons.js";
+import { mend } from "./mend.js";
 import { outcome, preview } from "./outcome.js";
-import { callout, heading, kindTitle, statusPill, taskTitle, told } from "./parts.js";
+import { callout, heading, kindTitle, pairs, statusPill, taskTitle } from "./parts.js";
 import { progress } from "./progress.js";
-import { taskLink } from "./recent.js";
 import { rows } from "./rows.js";
+import { steps } from "./steps.js";
 
 /** @typedef {import("../store.js").Store} Store */
 
@@ -36,15 +37,18 @@ export function taskView(store, watch) {
     ),
     watch.isOffline && callout("warn", t.reconnecting),
     progress(store, watch, task),
-    watch.fix ? fix(store, watch.fix, task) : outcome(store, task),
+    outcome(store, watch, task),
     task.notices.length > 0 &&
       callout(
         "plain",
         t.warnings,
-        task.notices.map((notice) => h("p.sentence", {}, told(store, notice))),
+        task.notices.map((notice) => h("p.sentence", {}, notice.message)),
       ),
-    task.hold === "confirmation" && preview(store, task),
-    task.is_job && steps(store, watch.steps),
+    task.hold === "confirmation" && preview(store, watch, task),
+    task.input_mode === "none" && pairs(store, t.parameters, task.params),
+    task.is_job && steps(store, task, watch.steps),
+    mend(store, watch, task),
+    columns(store, watch, task),
     rows(store, watch, task),
     question(store, task),
   ];
@@ -67,22 +71,5 @@ function facts(store, task) {
     "ul.facts.muted",
     {},
     all.map((fact) => fact && h("li", {}, fact)),
-  );
-}
-
-/** @param {Store} store @param {Task[]} tasks */
-function steps(store, tasks) {
-  const { t } = store;
-  return h(
-    "section.card.section",
-    {},
-    h("h2", {}, t.steps),
-    tasks.length > 0
-      ? h(
-          "ol.steps",
-          {},
-          tasks.map((step) => taskLink(store, step, step.step ?? step.kind)),
-        )
-      : h("p.muted", {}, t.noSteps),
   );
 }

@@ -12,7 +12,7 @@ export function workbench(store) {
     return h(
       "div.alone",
       {},
-      callout("bad", store.failure, null, h("button", { onclick: () => store.load() }, t.tryAgain)),
+      callout("bad", store.words(store.failure), null, h("button", { onclick: () => store.identify() }, t.tryAgain)),
     );
   }
   if (!store.me) return h("p.alone.muted", { role: "status" }, t.loading);

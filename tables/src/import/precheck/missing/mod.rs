@@ -180,7 +180,7 @@ impl<'a> Missing<'a> {
             verdict.removal.is_early = verdict.id.is_some_and(|id| self.holders.contains(&id));
             let rank =
                 ranks.of_missing(u32::try_from(verdict.no - self.last_row).unwrap_or(u32::MAX), &verdict.removal);
-            items.push(self.item(verdict, rank)).await?;
+            items.push_missing(self.item(verdict, rank)).await?;
         }
         Ok(there)
     }

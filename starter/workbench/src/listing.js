@@ -1,0 +1,101 @@
+// The list of the user's tasks, as the server filters it.
+
+const PAGE_SIZE = 20;
+const MOST_AT_ONCE = 200;
+/** @satisfies {Record<string, Values>} */
+export const SORTS = {
+  all: {},
+  imports: { has_input: "true", is_job: "false" },
+  exports: { has_input: "false", is_job: "false" },
+  jobs: { is_job: "true" },
+};
+/** @satisfies {Record<string, string>} */
+export const STATUSES = {
+  open: "queued,running,cancel_requested",
+  succeeded: "succeeded",
+  partial_failed: "partial_failed",
+  failed: "failed",
+  cancelled: "cancelled",
+};
+
+export class Listing {
+  /** @type {keyof typeof SORTS} */
+  sort = "all";
+  /** `from` and `to` are days in the user's own time zone. */
+  filters = { search: "", kind: "", status: "", from: "", to: "" };
+  /** Newest first, or null until the server has answered. @type {number[] | null} */
+  ids = null;
+  hasOlder = false;
+  #store;
+  #asked = 0;
+
+  /** @param {import("./store.js").Store} store */
+  constructor(store) {
+    this.#store = store;
+  }
+
+  get isFiltered() {
+    return this.sort !== "all" || Object.values(this.filters).some(Boolean);
+  }
+
+  /** @param {() => unknown} change of the sort or a filter */
+  narrow(change) {
+    this.#store.set(change);
+    return this.#store.attempt(() => this.#read(null, 0));
+  }
+
+  /** Reads all that is shown again, with whatever has come since. */
+  refresh() {
+    return this.#read(this.ids && (this.hasOlder ? (this.ids.at(-1) ?? 0) : 0), 0);
+  }
+
+  showOlder() {
+    return this.#store.click("older", () => this.#read(this.ids?.at(-1) ?? null, PAGE_SIZE));
+  }
+
+  /**
+   * Of reads that cross, the one begun last counts.
+   * @param {number | null} oldest the id down to which all are wanted @param {number} more how many below that
+   */
+  async #read(oldest, more) {
+    const asked = ++this.#asked;
+    /** @type {Task[]} */
+    const tasks = [];
+    const wanted = () => Math.max(PAGE_SIZE, tasks.filter(({ id }) => id >= (oldest ?? Infinity)).length + more);
+    const limit = Math.min(MOST_AT_ONCE, (oldest === null ? 0 : (this.ids?.length ?? 0)) + PAGE_SIZE + 1);
+    for (let isFull = true; isFull && tasks.length <= wanted();) {
+      const page = await this.#store.api.get(`?${this.#query(limit, tasks.at(-1)?.id)}`);
+      tasks.push(...page);
+      isFull = page.length === limit;
+    }
+    if (asked !== this.#asked) return;
+    const shown = tasks.slice(0, wanted());
+    [this.ids, this.hasOlder] = [shown.map(({ id }) => id), tasks.length > shown.length];
+    this.#store.meet(shown);
+  }
+
+  /** @param {number} limit @param {number | undefined} before */
+  #query(limit, before) {
+    const { search, kind, status, from, to } = this.filters;
+    const given = {
+      ...SORTS[this.sort],
+      replaced: "false",
+      search: search.trim(),
+      kind,
+      status,
+      since: midnight(from, 0),
+      until: midnight(to, 1),
+      before: String(before ?? ""),
+      limit: String(limit),
+    };
+    return new URLSearchParams(Object.entries(given).filter(([, value]) => value));
+  }
+}
+
+/** The start of a local day, or of one so many later. A half-typed day gives nothing. @param {string} day @param {number} later */
+function midnight(day, later) {
+  if (!/^[12]\d{3}-/.test(day)) return "";
+  const time = new Date(`${day}T00:00`);
+  time.setDate(time.getDate() + later);
+  return time.toISOString();
+}
