@@ -132,7 +132,9 @@ function render() {
     (me || state.isSuspended) &&
       h("waybill-workbench", { hidden: !me, token, lang: t.locale, task: fragment().get("task") }),
     me === null && signInForm(),
-    !me && state.unchecked && h("div.outage", {}, callout("warn", t.unreachable, null, tryAgain)),
+    !me &&
+      state.unchecked &&
+      h("div.outage", {}, h("h1", {}, t.outageTitle), callout("warn", t.unreachable, null, tryAgain)),
   ];
   patch(/** @type {Element} */ (document.getElementById("page")), bar(), h("main", {}, content));
 }

@@ -30,7 +30,7 @@ test("a user signs in and imports with the keyboard, and is signed out when thei
   await reaches("succeeded");
 
   waybill("user", "remove", name);
-  await page.getByText(t.signedOut).waitFor();
+  await page.getByRole("alert").getByText(t.signedOut).waitFor();
 });
 
 test("the link of waybill dev signs in, leaves no token in the address, and offers the demo", async (context) => {
@@ -65,7 +65,7 @@ test("a user whom no kind allows is told how to add one", async (context) => {
 
 test("an export takes its parameters, and a job shows its steps", async (context) => {
   const { page, t, button, reaches, download, inspect } = await open(context, PHONE);
-  await page.getByText("Orders report").click();
+  await page.getByRole("radiogroup").getByText("Orders report").click();
   await page.getByLabel("since").fill("2024-03-28");
   await page.getByLabel(t.fields.format).selectOption("csv");
   await inspect("export-form");
@@ -77,7 +77,7 @@ test("an export takes its parameters, and a job shows its steps", async (context
   await inspect("export");
 
   await button(t.newTask).click();
-  await page.getByText("Month end").click();
+  await page.getByRole("radiogroup").getByText("Month end").click();
   await button(t.start).click();
   await reaches("succeeded");
   await page.locator("ol .entry .succeeded").waitFor();

@@ -54,8 +54,8 @@ for (const device of DEVICES) {
     await button(t.start).click();
     await page.getByRole("alert").waitFor();
     await button(t.start).click();
-    await page.locator(".steps").getByText(t.stepNotReached).waitFor();
     await reaches("failed");
+    await until(async () => (await page.locator(".steps").getByText(t.stepNotReached).count()) === 1);
     const jobs = await tenant.api("?is_job=true");
     assert.equal(jobs.length, 1);
 

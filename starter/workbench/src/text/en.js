@@ -4,6 +4,7 @@ export const en = {
   name: "English",
   lightTheme: "Light theme",
   darkTheme: "Dark theme",
+  outageTitle: "Waiting for the server",
   signInTitle: "Sign in to Waybill",
   signInLead: "Import spreadsheets, with a receipt for every row.",
   signInHint: "An administrator makes a token with",

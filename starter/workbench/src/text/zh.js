@@ -5,6 +5,7 @@ export const zh = {
   name: "中文",
   lightTheme: "浅色主题",
   darkTheme: "深色主题",
+  outageTitle: "正在等待服务器",
   signInTitle: "登录 Waybill",
   signInLead: "导入表格，每一行都有回执。",
   signInHint: "管理员可用以下命令生成令牌：",
