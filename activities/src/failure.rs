@@ -99,7 +99,7 @@ impl ServiceError {
                 let message = lack_of_connections(&failure.message);
                 (ErrorKind::Unavailable, message.unwrap_or("PostgreSQL or the store is not available").into())
             }
-            Reaction::Unexpected => (ErrorKind::Internal, "the processor met an unexpected error".into()),
+            _ => (ErrorKind::Internal, "the processor met an unexpected error".into()),
         };
         failure.cause.into_iter().fold(Self::new(kind, message), Self::because)
     }
@@ -111,7 +111,7 @@ pub(crate) fn forbidden(error: waybill_api::Error) -> ServiceError {
 }
 
 /// An error of business code that judges a request.
-pub(crate) fn refused(error: waybill_api::Error) -> ServiceError {
+pub fn refused(error: waybill_api::Error) -> ServiceError {
     ServiceError::from_processor(error, ErrorKind::Invalid)
 }
 

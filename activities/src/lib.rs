@@ -21,8 +21,9 @@ mod text;
 mod worker;
 
 pub use self::availability::when_available;
-pub use self::engine::{Engine, Policy, Verdicts, Webhook};
+pub use self::engine::{Engine, Pacing, Policy, Verdicts, Webhook};
 pub use self::error::{ErrorKind, ServiceError};
+pub use self::failure::refused;
 pub use self::job::{Job, JobDraft, LoadStep, Step, days_ago};
 pub use self::registry::{KindConfig, Registry};
 pub use self::request::location::Location;
@@ -33,3 +34,4 @@ pub use self::service::{
 };
 pub use self::temporal::Temporal;
 pub use self::worker::Worker;
+pub use waybill_workflows::search_attribute_names;

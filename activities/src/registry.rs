@@ -1,15 +1,18 @@
 //! The kinds, jobs and listeners that a process knows.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use waybill_api::engine::{Implementation, Listeners};
-use waybill_api::{InputMode, Kind, Options, Param};
+use waybill_api::{InputMode, Kind, Options, Param, Status};
 
 use crate::error::{ErrorKind, Result, ServiceError};
 use crate::job::definition::Job;
 use crate::text::kind_name;
+
+const LONGEST_PERIOD: Duration = Duration::from_secs(366 * 24 * 3600);
 
 /// A kind that can be submitted: a processor's own, or a template on top of one. A job stores those of its steps.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -66,6 +69,13 @@ impl Registry {
             Some("its lanes must be from 1 to 64")
         } else if kind.retry.attempts == 0 || kind.retry.breaker_faults == 0 {
             Some("its retry policy needs at least one attempt, and one fault for the breaker")
+        } else if kind.rate_limit.is_some_and(|(items, per)| items == 0 || per.is_zero() || per > LONGEST_PERIOD) {
+            Some("its rate limit needs at least one item, and a time of up to a year")
+        } else if kind.item_timeout.is_some_and(|timeout| timeout.is_zero()) {
+            Some("its item timeout cannot be zero")
+        } else if kind.exit_statuses.iter().any(|status| kind_name(status).is_err() || status.parse::<Status>().is_ok())
+        {
+            Some("its exit statuses must be spelt like a kind's name, and differ from the statuses of a task")
         } else if kind.input == InputMode::Reference && is_handler {
             Some("a handler cannot take a reference")
         } else {
@@ -88,8 +98,8 @@ impl Registry {
     /// Add the kinds of its steps first.
     pub fn add_job(&mut self, mut job: Job) -> Result<()> {
         job.name = self.free_name(&job.name)?;
-        let input_of = |kind: &str| Ok(self.implementation(&self.kind(kind)?.processor)?.kind.input);
-        job.check(&input_of).map_err(|mistake| ServiceError::setup(format!("the job {}: {mistake}", job.name)))?;
+        let kind_of = |kind: &str| Ok(self.implementation(&self.kind(kind)?.processor)?.kind.clone());
+        job.check(&kind_of).map_err(|mistake| ServiceError::setup(format!("the job {}: {mistake}", job.name)))?;
         self.jobs.insert(job.name.clone(), job);
         Ok(())
     }

@@ -89,7 +89,13 @@ impl Done {
         Outcome::Filtered.into()
     }
 
-    /// The item fails, while the rest of its batch commits. Nothing of it may have been written.
+    /// The item fails with this message, while the rest of its batch commits. Nothing is rolled back, so nothing of the
+    /// item may have been written through the transaction.
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::rejected(Error::reject(message))
+    }
+
+    /// The same, with the message and the problems of a rejection.
     #[doc(hidden)]
     pub fn rejected(error: Error) -> Self {
         let Failure { message, problems, .. } = *error.0;

@@ -1,7 +1,10 @@
 use std::fmt;
+use std::time::Duration;
 
 use crate::Problem;
-use crate::engine::{Failure, Reaction};
+use crate::engine::Failure;
+
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 
 /// The result of business code.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -15,6 +18,22 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug)]
 pub struct Error(pub(crate) Box<Failure>);
 
+/// What the engine does about an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reaction {
+    /// It fails the item.
+    Reject,
+    /// It tries the work again.
+    Retry,
+    /// It fails the task.
+    Abort,
+    /// It waits, since something that it depends on is down.
+    Outage,
+    /// The error came through `?`. Unless it turns out to be an outage, the item fails with a generic message.
+    Unexpected,
+}
+
 impl Error {
     /// Fails the item with this message. Outside an item (in a precheck or a handler) it fails the task.
     pub fn reject(message: impl Into<String>) -> Self {
@@ -25,6 +44,16 @@ impl Error {
     /// this message only when that runs out.
     pub fn retry(message: impl Into<String>) -> Self {
         Self::new(Reaction::Retry, message.into())
+    }
+
+    /// A service has asked for a wait, as with HTTP's `Retry-After`. The task rests for so long, a day at most, and
+    /// shows this message meanwhile. No attempt is spent, so the item never fails for it.
+    ///
+    /// If the kind has a [`rate_limit`](crate::Kind::rate_limit), its other tasks wait too.
+    pub fn retry_after(wait: Duration, message: impl Into<String>) -> Self {
+        let mut error = Self::retry(message);
+        error.0.retry_after = Some(wait.min(LONGEST_WAIT));
+        error
     }
 
     /// Fails the whole task with this message. What was committed stays.
@@ -46,6 +75,26 @@ impl Error {
         self
     }
 
+    /// What the engine does about this error. A test can tell errors apart by it.
+    pub fn reaction(&self) -> Reaction {
+        self.0.reaction
+    }
+
+    /// The wait that [`retry_after`](Self::retry_after) asked for.
+    pub fn wait(&self) -> Option<Duration> {
+        self.0.retry_after
+    }
+
+    /// The reasons that were added with [`problem`](Self::problem).
+    pub fn problems(&self) -> &[Problem] {
+        &self.0.problems
+    }
+
+    /// The error that came through `?`, if it has this type.
+    pub fn downcast_ref<E: std::error::Error + 'static>(&self) -> Option<&E> {
+        self.0.cause.as_ref()?.chain().find_map(|cause| cause.downcast_ref())
+    }
+
     pub(crate) fn new(reaction: Reaction, message: String) -> Self {
         Self(Box::new(Failure {
             reaction,
@@ -55,6 +104,7 @@ impl Error {
             data: None,
             cause: None,
             in_transform: false,
+            retry_after: None,
         }))
     }
 }

@@ -42,6 +42,7 @@ pub struct Run {
     pub(crate) context: Context,
     pub(crate) meter: Arc<Meter>,
     pub(crate) output: OutputFile,
+    pub(crate) exit_status: Option<String>,
 }
 
 impl Run {
@@ -58,6 +59,11 @@ impl Run {
     /// Says how far the work is. Cheap enough to call for every row.
     pub fn progress(&self, done: u64, total: Option<u64>) {
         self.meter.set(done, total);
+    }
+
+    /// Ends the task with one of its kind's [`exit_statuses`](Kind::exit_statuses), on which a job can branch.
+    pub fn set_exit_status(&mut self, status: impl Into<String>) {
+        self.exit_status = Some(status.into());
     }
 
     /// The path at which to write the result file, which the owner downloads under `name`.

@@ -24,7 +24,7 @@ impl<T> Item<T> {
         Self { raw: RawItem::new(no, key.into(), Some(message.into())), data: None }
     }
 
-    /// Gives an item that failed the data which a retry needs of it. See [`Source::earlier_items`](crate::Source).
+    /// Gives an item that failed its data, for listeners and for [`Source::earlier_items`](crate::Source).
     #[doc(hidden)]
     #[must_use]
     pub fn keep(mut self, data: T) -> Self {
@@ -105,6 +105,14 @@ impl<T: Serialize> Items<T> {
             self.payload_bytes = raw.payload.len().min(512);
         }
         self.sink.push(raw).await
+    }
+
+    /// Goes on where an interrupted precheck left off, and gives the number and key of the last item that it stored.
+    ///
+    /// Call it before the first item, and then report only those that come after that one. The stored items stand, even
+    /// if the input has changed since. `None` means that there are none, so the precheck starts at the beginning.
+    pub fn resume(&mut self) -> Option<(i64, String)> {
+        self.sink.resume()
     }
 
     /// Adds a line to the task's `warnings`.

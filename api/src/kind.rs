@@ -35,6 +35,12 @@ pub struct Kind {
     pub keeps_context: bool,
     /// Who may use the kind over HTTP: owner ids, `role:NAME`, or `*`.
     pub allow: Vec<String>,
+    /// The exit statuses that its tasks may end with.
+    pub exit_statuses: Vec<String>,
+    /// The most items that all its tasks together process in so much time.
+    pub rate_limit: Option<(u32, Duration)>,
+    /// How long one item may take.
+    pub item_timeout: Option<Duration>,
     /// The kind that undoes this one.
     #[doc(hidden)]
     pub undone_by: Option<String>,
@@ -63,6 +69,9 @@ impl Kind {
             restartable: true,
             keeps_context: false,
             allow: Vec::new(),
+            exit_statuses: Vec::new(),
+            rate_limit: None,
+            item_timeout: None,
             undone_by: None,
             grows_batches: false,
         }
@@ -123,6 +132,31 @@ impl Kind {
     #[must_use]
     pub fn retry(mut self, retry: RetryPolicy) -> Self {
         self.retry = retry;
+        self
+    }
+
+    /// Lets all tasks of this kind together, on all workers, begin at most so many items in so much time.
+    ///
+    /// Items are spaced evenly, in any number of lanes, and a batch holds at most a quarter of a second's worth. Each
+    /// attempt counts, and so does each run of a handler.
+    #[must_use]
+    pub fn rate_limit(mut self, items: u32, per: Duration) -> Self {
+        self.rate_limit = Some((items, per));
+        self
+    }
+
+    /// Makes an item that takes longer a passing fault, as [`Error::retry`](crate::Error::retry) does. Its future is
+    /// dropped and its transaction rolled back. A batch has this time for each of its items.
+    #[must_use]
+    pub fn item_timeout(mut self, timeout: Duration) -> Self {
+        self.item_timeout = Some(timeout);
+        self
+    }
+
+    /// Declares the exit statuses that its tasks may end with, such as `no_data`. They are spelt like a kind's name.
+    #[must_use]
+    pub fn exit_statuses(mut self, statuses: &[&str]) -> Self {
+        self.exit_statuses = statuses.iter().map(|status| (*status).to_owned()).collect();
         self
     }
 

@@ -1,7 +1,10 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use crate::{Outcome, Task, TaskId};
+use serde::de::DeserializeOwned;
+
+use crate::engine::{RawItem, Rejection, Spooled};
+use crate::{Outcome, Problem, Stage, Task, TaskId};
 
 /// Hears what the engine does, in the process where it happens.
 ///
@@ -43,6 +46,57 @@ pub enum Event<'a> {
     ItemWritten { task: TaskId, item_no: i64, outcome: Outcome },
     /// An item failed, in the precheck or in processing.
     ItemSkipped { task: TaskId, item_no: i64, message: &'a str },
+    /// Follows each [`ItemSkipped`](Self::ItemSkipped), with the item itself.
+    ItemFailed(&'a FailedItem<'a>),
+}
+
+/// An item that has failed.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct FailedItem<'a> {
+    /// Its task.
+    pub task: TaskId,
+    /// Its number.
+    pub item_no: i64,
+    /// Its idempotency key.
+    pub key: &'a str,
+    /// Where it failed.
+    pub stage: Stage,
+    /// Why it failed.
+    pub message: &'a str,
+    /// The same for programs.
+    pub problems: &'a [Problem],
+    /// For one that failed the precheck: the masked values that its receipt shows.
+    pub display: Option<&'a str>,
+    payload: &'a [u8],
+}
+
+impl<'a> FailedItem<'a> {
+    /// The processor's item, which is not masked. `None` if it is no `T`, or if the precheck failed it before it had one.
+    pub fn data<T: DeserializeOwned>(&self) -> Option<T> {
+        rmp_serde::from_slice(self.payload).ok()
+    }
+
+    #[doc(hidden)]
+    pub fn in_precheck(task: TaskId, item: &'a RawItem, message: &'a str) -> Self {
+        let RawItem { no, key, problems, display, payload, .. } = item;
+        Self {
+            task,
+            item_no: *no,
+            key,
+            stage: Stage::Validating,
+            message,
+            problems,
+            display: display.as_deref(),
+            payload,
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn in_processing(task: TaskId, item: &'a Spooled, rejection: &'a Rejection) -> Self {
+        let (Spooled { no, key, payload, .. }, Rejection { message, problems }) = (item, rejection);
+        Self { task, item_no: *no, key, stage: Stage::Processing, message, problems, display: None, payload }
+    }
 }
 
 /// The registered listeners.
@@ -57,6 +111,11 @@ impl Listeners {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn emit_failure(&self, item: &FailedItem<'_>) {
+        self.emit(&Event::ItemSkipped { task: item.task, item_no: item.item_no, message: item.message });
+        self.emit(&Event::ItemFailed(item));
     }
 
     pub fn emit(&self, event: &Event<'_>) {

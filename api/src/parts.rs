@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use sqlx::PgConnection;
 
 use crate::engine::view::FileView;
-use crate::{Batch, Done, Error, Items, Kind, Owner, Processor, Report, Result, Selected, Source, engine};
+use crate::{Batch, Done, Error, Items, Kind, Owner, Processor, Report, Result, Selected, Source, Summary, engine};
 
 /// The part of a [`Pipeline`] that turns the input into items.
 pub trait Reader: Send + Sync + 'static {
@@ -16,6 +16,24 @@ pub trait Reader: Send + Sync + 'static {
 
     /// Does the work of [`Processor::precheck`], under the same rules.
     fn read(&self, source: &Source, items: &mut Items<Self::Item>) -> impl Future<Output = Result<()>> + Send;
+
+    /// Gives a batch's items as they are now, inside its transaction: one for each, in order. `None` leaves an item out
+    /// as `filtered`. By default they stay as the precheck read them.
+    fn reread(
+        &self,
+        tx: &mut PgConnection,
+        items: Vec<Selected<Self::Item>>,
+        source: &Source,
+    ) -> impl Future<Output = Result<Vec<Option<Self::Item>>>> + Send {
+        let _ = (tx, source);
+        async { Ok(items.into_iter().map(|item| Some(item.data)).collect()) }
+    }
+
+    /// Takes part in [`Processor::summarize`].
+    fn summarize(&self, summary: &mut Summary) -> impl Future<Output = Result<()>> + Send {
+        let _ = summary;
+        async { Ok(()) }
+    }
 
     /// Adds what this part needs to the pipeline's kind, such as the files that it takes.
     fn declare(&self, kind: Kind) -> Kind {
@@ -91,6 +109,12 @@ pub trait Writer<T>: Send + Sync + 'static {
         batch: &mut Batch,
     ) -> impl Future<Output = Result<Vec<Done>>> + Send;
 
+    /// Takes part in [`Processor::summarize`].
+    fn summarize(&self, summary: &mut Summary) -> impl Future<Output = Result<()>> + Send {
+        let _ = summary;
+        async { Ok(()) }
+    }
+
     /// Adds what this part needs to the pipeline's kind, such as a context.
     fn declare(&self, kind: Kind) -> Kind {
         kind
@@ -105,28 +129,31 @@ pub struct Pipeline<R, T = (), W = ()> {
     has_transform: bool,
     writer: W,
     authorize: Box<Authorize>,
+    summarize: Box<Summarize>,
 }
 
 type Authorize = dyn Fn(&Owner) -> Result<()> + Send + Sync;
+type Summarize = dyn Fn(&mut Summary) -> Result<()> + Send + Sync;
 
 impl<R: Reader> Pipeline<R> {
     /// Starts a pipeline. It is a processor once it has a [`writer`](Self::writer).
     pub fn new(kind: Kind, reader: R) -> Self {
-        Self { kind, reader, transform: (), has_transform: false, writer: (), authorize: Box::new(|_| Ok(())) }
+        let (authorize, summarize): (Box<Authorize>, Box<Summarize>) = (Box::new(|_| Ok(())), Box::new(|_| Ok(())));
+        Self { kind, reader, transform: (), has_transform: false, writer: (), authorize, summarize }
     }
 
     /// Passes each item through `transform` before it is written.
     pub fn transform<T: Transform<R::Item>>(self, transform: T) -> Pipeline<R, T> {
-        let Self { kind, reader, writer, authorize, .. } = self;
-        Pipeline { kind, reader, transform, has_transform: true, writer, authorize }
+        let Self { kind, reader, writer, authorize, summarize, .. } = self;
+        Pipeline { kind, reader, transform, has_transform: true, writer, authorize, summarize }
     }
 }
 
 impl<R: Reader, T: Transform<R::Item>> Pipeline<R, T> {
     /// Writes the items with `writer`.
     pub fn writer<W: Writer<T::Output>>(self, writer: W) -> Pipeline<R, T, W> {
-        let Self { kind, reader, transform, has_transform, authorize, .. } = self;
-        Pipeline { kind, reader, transform, has_transform, writer, authorize }
+        let Self { kind, reader, transform, has_transform, authorize, summarize, .. } = self;
+        Pipeline { kind, reader, transform, has_transform, writer, authorize, summarize }
     }
 }
 
@@ -135,6 +162,13 @@ impl<R, T, W> Pipeline<R, T, W> {
     #[must_use]
     pub fn authorize_with(mut self, authorize: impl Fn(&Owner) -> Result<()> + Send + Sync + 'static) -> Self {
         self.authorize = Box::new(authorize);
+        self
+    }
+
+    /// Takes part in [`Processor::summarize`] with this function, after the writer and the reader.
+    #[must_use]
+    pub fn summarize_with(mut self, summarize: impl Fn(&mut Summary) -> Result<()> + Send + Sync + 'static) -> Self {
+        self.summarize = Box::new(summarize);
         self
     }
 }
@@ -151,7 +185,7 @@ impl<R: Reader, T: Transform<R::Item>, W: Writer<T::Output>> Processor for Pipel
     }
 
     async fn process(&self, tx: &mut PgConnection, item: Selected<R::Item>, batch: &mut Batch) -> Result<Done> {
-        self.process_batch(tx, vec![item], batch).await?.pop().ok_or_else(|| miscounted(0, 1))
+        self.process_batch(tx, vec![item], batch).await?.pop().ok_or_else(|| miscounted("writer", 0, 1))
     }
 
     async fn process_batch(
@@ -162,8 +196,15 @@ impl<R: Reader, T: Transform<R::Item>, W: Writer<T::Output>> Processor for Pipel
     ) -> Result<Vec<Done>> {
         let mut results = vec![Done::filtered(); items.len()];
         let (mut kept, mut places) = (Vec::new(), Vec::new());
-        for (place, Selected { no, key, data }) in items.into_iter().enumerate() {
-            let output = self.transform.transform(tx, data, batch.source()).await.map_err(engine::in_transform)?;
+        let ids: Vec<(i64, String)> = items.iter().map(|item| (item.no, item.key.clone())).collect();
+        let current = self.reader.reread(tx, items, batch.source()).await?;
+        if current.len() != ids.len() {
+            return Err(miscounted("reader", current.len(), ids.len()));
+        }
+        for (place, ((no, key), data)) in ids.into_iter().zip(current).enumerate() {
+            let Some(data) = data else { continue };
+            let source = engine::with_item(batch.source(), no, &key);
+            let output = self.transform.transform(tx, data, &source).await.map_err(engine::in_transform)?;
             if self.has_transform {
                 batch.announce_transform(no);
             }
@@ -174,12 +215,18 @@ impl<R: Reader, T: Transform<R::Item>, W: Writer<T::Output>> Processor for Pipel
         }
         let written = if kept.is_empty() { Vec::new() } else { self.writer.write(tx, kept, batch).await? };
         if written.len() != places.len() {
-            return Err(miscounted(written.len(), places.len()));
+            return Err(miscounted("writer", written.len(), places.len()));
         }
         for (place, done) in places.into_iter().zip(written) {
             results[place] = done;
         }
         Ok(results)
+    }
+
+    async fn summarize(&self, summary: &mut Summary) -> Result<()> {
+        self.writer.summarize(summary).await?;
+        self.reader.summarize(summary).await?;
+        (self.summarize)(summary)
     }
 
     async fn authorize(&self, owner: &Owner) -> Result<()> {
@@ -203,6 +250,6 @@ impl<R: Reader, T: Transform<R::Item>, W: Writer<T::Output>> Processor for Pipel
     }
 }
 
-fn miscounted(results: usize, items: usize) -> Error {
-    Error::abort(format!("the writer made a mistake: {results} results for {items} items"))
+fn miscounted(part: &str, results: usize, items: usize) -> Error {
+    Error::abort(format!("the {part} made a mistake: {results} results for {items} items"))
 }

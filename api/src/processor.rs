@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use sqlx::PgConnection;
 
 use crate::engine::view::FileView;
-use crate::{Batch, Done, Error, Items, Kind, Owner, Report, Result, Selected, Source};
+use crate::{Batch, Done, Error, Items, Kind, Owner, Report, Result, Selected, Source, Summary};
 
 /// A kind of batch: how its input becomes items, and how an item is written.
 ///
@@ -20,7 +20,8 @@ pub trait Processor: Send + Sync + 'static {
 
     /// Reads the whole input and reports each item once, in ascending order. It must not write to the target.
     ///
-    /// After a crash it runs again from the start, and must give the same numbers and keys. An error fails the task.
+    /// After a crash it runs again. It must then give the same numbers and keys, or [`resume`](Items::resume). An error
+    /// fails the task.
     fn precheck(&self, source: &Source, items: &mut Items<Self::Item>) -> impl Future<Output = Result<()>> + Send;
 
     /// Writes one item. Do not commit or roll back `tx`.
@@ -36,7 +37,8 @@ pub trait Processor: Send + Sync + 'static {
 
     /// Writes the items of one transaction, and returns a result for each, in order. Override it to write in bulk.
     ///
-    /// On an error the whole batch rolls back, and each item comes again in a batch of its own.
+    /// On an error the whole batch rolls back, and each item comes again in a batch of its own. To fail one item and
+    /// commit the others, give it [`Done::failed`].
     fn process_batch(
         &self,
         tx: &mut PgConnection,
@@ -54,6 +56,15 @@ pub trait Processor: Send + Sync + 'static {
             }
             Ok(results)
         }
+    }
+
+    /// Runs once every item has its receipt, to set an exit status, write a result file or tidy the input up.
+    ///
+    /// After a crash it runs again. It does not run for a task that is cancelled or meets a fault. An error fails the task,
+    /// and a restart comes here again.
+    fn summarize(&self, summary: &mut Summary) -> impl Future<Output = Result<()>> + Send {
+        let _ = summary;
+        async { Ok(()) }
     }
 
     /// Refuses a creation by this owner with [`Error::reject`]. By default everyone may.

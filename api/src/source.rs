@@ -14,7 +14,7 @@ use crate::{Error, Language, Options, Params, Result, Scope, Selected, TaskId};
 
 /// A task as business code sees it: who asked for what, and the input. Cheap to clone.
 #[derive(Clone)]
-pub struct Source(pub(crate) Arc<Inner>);
+pub struct Source(pub(crate) Arc<Inner>, pub(crate) Option<(i64, Arc<str>)>);
 
 pub(crate) struct Inner {
     pub facts: Facts,
@@ -29,6 +29,27 @@ impl Source {
     /// The task's id. It is 0 where there is no task: before creation, in `waybill check` and for a blank template.
     pub fn task_id(&self) -> TaskId {
         self.0.facts.task_id
+    }
+
+    /// The id of the first task in this one's chain of retries, or its own. Keys made from it survive a retry.
+    pub fn origin_id(&self) -> TaskId {
+        self.0.facts.origin_id.unwrap_or(self.task_id())
+    }
+
+    /// The number of the item at hand, in an import's `write` and in a [`Transform`](crate::Transform).
+    pub fn item_no(&self) -> Result<i64> {
+        Ok(self.item()?.0)
+    }
+
+    /// The idempotency key of that item.
+    pub fn item_key(&self) -> Result<&str> {
+        Ok(&self.item()?.1)
+    }
+
+    fn item(&self) -> Result<&(i64, Arc<str>)> {
+        self.1
+            .as_ref()
+            .ok_or_else(|| Error::abort("the processor made a mistake: it asks for an item where there is none"))
     }
 
     /// The kind that the task was created as.

@@ -150,6 +150,12 @@ pub struct Task {
     /// Its parameters.
     #[cfg_attr(feature = "openapi", schema(value_type = Object))]
     pub params: Params,
+    /// The table that an import or its undo writes to, as `schema.table`.
+    #[serde(default)]
+    pub target: Option<String>,
+    /// What a table import's rows do there, such as `upsert`.
+    #[serde(default)]
+    pub mode: Option<String>,
     /// How it is run.
     pub options: Options,
     /// What makes a second submission the same task.
@@ -211,10 +217,17 @@ pub struct Task {
     pub error_message: Option<String>,
     /// What a client needs to offer a fix for that fault.
     pub error_data: Option<Value>,
+    /// The exit status that its handler or processor ended it with.
+    #[serde(default)]
+    pub exit_status: Option<String>,
     /// A handler's result.
     pub result: Option<Value>,
     /// The name of the stored result file.
     pub result_name: Option<String>,
+    /// Whether that file is its handler's or processor's own output, and not a report of failed items.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub has_output: bool,
     /// The task that this one retries or undoes.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
     pub parent_id: Option<TaskId>,
@@ -314,45 +327,4 @@ impl Change {
     ) -> Self {
         Self { item_no, item_name: item_name.into(), field: field.into(), old, new }
     }
-}
-
-/// One run of a task or job. A restart adds another.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct Execution {
-    /// Its number, from 1.
-    pub execution: i32,
-    /// Whether it is under way, and how it ended.
-    pub status: Status,
-    /// The exit code of its ending.
-    pub exit_code: Option<u8>,
-    /// The task-level fault that ended it.
-    pub exit_message: Option<String>,
-    /// The last 20 things that went wrong in it, lost workers and outages included.
-    pub failures: Vec<String>,
-    /// When it was created.
-    pub created_at: DateTime<Utc>,
-    /// When a worker began it.
-    pub started_at: Option<DateTime<Utc>>,
-    /// When it ended.
-    pub finished_at: Option<DateTime<Utc>>,
-    /// When it last did something.
-    pub updated_at: DateTime<Utc>,
-    /// Items that its precheck stored.
-    pub read: i64,
-    /// Items that succeeded and were not filtered.
-    pub written: i64,
-    /// Items that the processor left out.
-    pub filtered: i64,
-    /// Batches committed.
-    pub commits: i64,
-    /// Batches rolled back, as far as a live worker saw it.
-    pub rollbacks: i64,
-    /// Items that failed the precheck.
-    pub read_skips: i64,
-    /// Items that failed in a transform.
-    pub process_skips: i64,
-    /// Items that failed in the write.
-    pub write_skips: i64,
 }

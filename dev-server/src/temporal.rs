@@ -33,6 +33,9 @@ const DYNAMIC_CONFIG: &[&str] = &[
     "frontend.enableServerVersionCheck=false",
 ];
 
+/// What `waybill migrate` registers on any other server.
+const SEARCH_ATTRIBUTES: [&str; 3] = ["WaybillKind=Keyword", "WaybillOwner=Keyword", "WaybillOutcome=Keyword"];
+
 /// A Temporal server with the namespace `default`, its web UI, and its data in a folder. It stops on drop, and on Linux
 /// when this process dies.
 #[derive(Debug)]
@@ -142,6 +145,7 @@ impl Temporal {
                 .args(["--db-filename", "data/temporal.db"])
                 // A power cut may lose the latest events. The ledger is the truth, and the work is delivered again.
                 .args(["--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=NORMAL"])
+                .args(SEARCH_ATTRIBUTES.into_iter().flat_map(|attribute| ["--search-attribute", attribute]))
                 .args(settings.flat_map(|setting| ["--dynamic-config-value", setting]))
         })
     }

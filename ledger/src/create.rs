@@ -13,7 +13,7 @@ use crate::rules::{State, wrong_state};
 use crate::text::jsonb;
 use crate::{Effect, Error, Ledger, Record, Result, edits, fence, lineage, record};
 
-/// The fields are columns of `sys_task`, but for `context`, `supersedes` and `edits`.
+/// The fields are columns of `sys_task`, but for `context`, `supersedes`, `keeps_to_owner` and `edits`.
 #[derive(Clone, Debug, Serialize)]
 pub struct NewTask {
     pub kind: String,
@@ -42,6 +42,12 @@ pub struct NewTask {
     /// The final task whose unwritten items this one takes over.
     pub supersedes: Option<TaskId>,
     pub starts_over: bool,
+    pub origin_id: Option<TaskId>,
+    /// Makes it one instance with every job of its name and scope that has this key, whoever owns that.
+    pub once_key: Option<String>,
+    /// Whether another owner's instance is then refused, and neither given nor restarted.
+    #[serde(skip)]
+    pub keeps_to_owner: bool,
     #[serde(skip)]
     pub edits: Option<Edits>,
 }
@@ -66,6 +72,17 @@ impl Ledger {
         task_limit: u32,
         will_start: bool,
     ) -> Result<(Record, Admission)> {
+        if let Some(instance) = lock_once(self, tx, new).await? {
+            if new.keeps_to_owner && instance.created_by != new.created_by {
+                return Err(Error::WrongState(format!(
+                    "the job {} runs once with these parameters, and another user has started it: it is job {}, and {}",
+                    new.kind, instance.id, instance.status
+                )));
+            } else if instance.is_failed_or_cancelled() {
+                return self.restart_chain(tx, instance, task_limit, will_start).await;
+            }
+            return Ok((instance, Admission::Existing));
+        }
         if new.job_id.is_none() {
             lock_owner(tx, &self.escaped(new.created_by.clone())).await?;
             if let Some(instance) = find_instance(self, tx, new).await? {
@@ -184,6 +201,9 @@ impl Ledger {
         }
         let restart = sqlx::query(include_str!("sql/restart.sql")).bind(task.id).bind(job_execution);
         restart.bind(will_start && task.deployment == self.deployment).execute(&mut *tx).await?;
+        if task.is_job {
+            self.note_passed_over(tx, &task).await?;
+        }
         record::read(tx, task.id).await
     }
 
@@ -227,5 +247,15 @@ async fn find_instance(ledger: &Ledger, tx: &mut PgConnection, new: &NewTask) ->
     );
     let (owner, scope, key) = ledger.escaped((new.created_by.clone(), new.scope.clone(), key.clone()));
     let query = sqlx::query_scalar(sql).bind(owner).bind(&new.kind).bind(Json(scope)).bind(key);
+    Ok(query.fetch_optional(tx).await?.map(|found: Json<Record>| found.0))
+}
+
+/// Waits for other creations of the same instance, and finds it. This lock comes before the owner's, who may be another.
+async fn lock_once(ledger: &Ledger, tx: &mut PgConnection, new: &NewTask) -> Result<Option<Record>> {
+    let Some(key) = &new.once_key else { return Ok(None) };
+    let lock = "SELECT pg_advisory_xact_lock(hashtextextended('waybill.once:' || $1 || $2, 0))";
+    sqlx::query(lock).bind(&new.kind).bind(key).execute(&mut *tx).await?;
+    let sql = select_records!("WHERE kind = $1 AND md5(scope::text) = md5($2::jsonb::text) AND once_key = $3");
+    let query = sqlx::query_scalar(sql).bind(&new.kind).bind(Json(ledger.escaped(new.scope.clone()))).bind(key);
     Ok(query.fetch_optional(tx).await?.map(|found: Json<Record>| found.0))
 }

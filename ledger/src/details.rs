@@ -14,7 +14,7 @@ const UNDO_BYTES_A_READ: i64 = 4 << 20;
 
 /// The planner takes the view for far larger than it is, and would compile it first. And a plan that is kept from when the
 /// ledger was small must not scan it.
-const BEGIN_READ: &str =
+pub(crate) const BEGIN_READ: &str =
     "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off; SET LOCAL enable_seqscan = off";
 
 #[derive(Clone, Copy, Debug, Default)]

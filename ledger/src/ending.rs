@@ -18,20 +18,24 @@ pub enum Ending<'a> {
     /// The row holds a cancel or a fault.
     AsMarked,
     /// Every selected item has its receipt.
-    Complete(Option<&'a ResultFile>),
+    Complete(Results<'a>),
     /// A handler returned. Its receipt, result and file are recorded together or not at all.
-    Handled {
-        attempt: &'a Attempt,
-        result: &'a Value,
-        file: Option<&'a ResultFile>,
-        context: Option<&'a Map<String, Value>>,
-    },
+    Handled { attempt: &'a Attempt, result: &'a Value, results: Results<'a>, context: Option<&'a Map<String, Value>> },
     /// A job ran to its end, or to a step that fails it.
     Job(Status, Option<&'a Bilingual>),
     /// Nobody confirmed in time.
     Expired,
     /// The workflow closed without ending the execution.
     Abandoned(Status, &'a Bilingual),
+}
+
+/// What a task that has run to its end leaves besides its receipts.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Results<'a> {
+    pub file: Option<&'a ResultFile>,
+    /// Whether the file is business code's own, and not a report of failed items.
+    pub is_output: bool,
+    pub exit_status: Option<&'a str>,
 }
 
 #[derive(Default, serde::Deserialize)]
@@ -78,11 +82,11 @@ impl Ledger {
         let (message, error) = error.map(|error| self.stored_as_is(error)).unzip();
         let groups = self.failure_groups(&mut tx, &task, tally.failed).await?;
 
-        let (result, file) = match (&message, status, ending) {
-            (Some(_), ..) | (_, Status::Cancelled, _) => (None, None),
-            (.., Ending::Complete(file)) => (None, file),
-            (.., Ending::Handled { result, file, .. }) => (Some(jsonb(result)).filter(|value| !value.is_null()), file),
-            _ => (None, None),
+        let (result, Results { file, is_output, exit_status }) = match (&message, status, ending) {
+            (Some(_), ..) | (_, Status::Cancelled, _) => Default::default(),
+            (.., Ending::Complete(results)) => (None, results),
+            (.., Ending::Handled { result, results, .. }) => (Some(jsonb(result)).filter(|it| !it.is_null()), results),
+            _ => Default::default(),
         };
         sqlx::query(include_str!("sql/end.sql"))
             .bind(id.task)
@@ -96,6 +100,8 @@ impl Ledger {
             .bind(is_summed_up)
             .bind(error)
             .bind(self.escaped(jsonb(&groups)))
+            .bind(is_output)
+            .bind(exit_status)
             .execute(&mut *tx)
             .await?;
         let task = record::read(&mut *tx, id.task).await?;

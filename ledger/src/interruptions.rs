@@ -1,9 +1,22 @@
-//! What slows a task without failing an item: outages and the breaker.
+//! What slows a task without failing an item: outages, the breaker, and waits that a service asks for.
 
 use std::time::Duration;
 
-use crate::text::{MESSAGE_CHARS, clip};
+use serde::{Deserialize, Serialize};
+
+use crate::text::{MESSAGE_CHARS, clip, jsonb};
 use crate::{ExecutionId, Ledger, Result};
+
+/// A batch that a service has asked to wait.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Deferred {
+    pub first_no: i64,
+    pub last_no: i64,
+    /// How many of its items go together from now on.
+    pub size: usize,
+    /// The attempts that its first item had spent.
+    pub attempts: u32,
+}
 
 impl Ledger {
     /// Shows why the task waits, until it next makes progress.
@@ -37,6 +50,18 @@ impl Ledger {
         .execute(&mut *self.db().await?)
         .await?;
         self.note_failure(id, &reason).await
+    }
+
+    /// Rests the task with no fault counted.
+    pub async fn defer(&self, id: ExecutionId, wait: Duration, reason: &str, batch: Option<Deferred>) -> Result<()> {
+        let sql = "UPDATE waybill.sys_task
+                   SET rest_until = greatest(rest_until, now() + $3 * interval '1 second'), waiting = $4,
+                       deferred = coalesce($5, deferred)
+                   WHERE id = $1 AND execution = $2 AND finished_at IS NULL";
+        let defer = sqlx::query(sql).bind(id.task).bind(id.execution).bind(wait.as_secs_f64());
+        let reason = self.escaped(clip(reason, MESSAGE_CHARS).into_owned());
+        defer.bind(reason).bind(batch.map(|batch| jsonb(&batch))).execute(&mut *self.db().await?).await?;
+        Ok(())
     }
 
     /// Closes the breaker, once the first item after a rest has gone through.

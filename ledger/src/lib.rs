@@ -1,6 +1,6 @@
 //! Waybill's ledger in PostgreSQL, and its stored files. Every statement on the `sys_*` tables is here.
 //!
-//! Lock order: owner, fence, task row or chunk, target. An internal crate of `waybill`, with no stable API.
+//! Lock order: instance of a job that runs once, owner, fence, task row or chunk, target. An internal crate of `waybill`, with no stable API.
 //!
 //! What `waybill` calls, and what is large and has many callers, is `#[boxed]`. A plain `async fn` would be compiled
 //! again in each crate, and each codegen unit, that awaits it.
@@ -18,6 +18,7 @@ mod escape;
 mod fence;
 mod gate;
 mod handle;
+mod history;
 mod hold;
 mod interruptions;
 mod lanes;
@@ -28,6 +29,7 @@ mod notices;
 mod phases;
 mod pools;
 mod purge;
+mod rates;
 mod reconcile;
 mod record;
 mod retention;
@@ -43,16 +45,19 @@ pub use self::announcements::Announcement;
 pub use self::chunks::{ChunkState, Place, SegmentRef};
 pub use self::create::{Admission, NewTask};
 pub use self::details::{DetailFilter, DetailPage};
-pub use self::ending::Ending;
+pub use self::ending::{Ending, Results};
 pub use self::error::{CONNECTION_LIMIT, Error, POOL_IN_USE, Result, database_outage, is_connection_limit};
 pub use self::fence::{Attempt, Blocked, ExecutionId, Span};
 pub use self::gate::{Marks, Receipts};
 pub use self::handle::Ledger;
+pub use self::history::Touch;
+pub use self::interruptions::Deferred;
 pub use self::lineage::MarkedItem;
 pub use self::listing::TaskFilter;
 pub use self::phases::PrecheckEnd;
 pub use self::pools::{LaneConnection, Pools, QUEUE_TIME, ServerInfo, socket_folder};
 pub use self::purge::{Purge, Purged};
+pub use self::rates::Turn;
 pub use self::reconcile::{Backlog, DueTask};
 pub use self::record::Record;
 pub use self::rules::Effect;

@@ -29,7 +29,13 @@ pub struct TaskFilter<'a> {
     pub limit: u32,
     /// Only those made in the owner's very scope. Otherwise an owner with no scope sees those of every scope.
     pub same_scope: bool,
+    /// Those of every owner.
+    pub all_owners: bool,
 }
+
+/// Two statements, so that each keeps a plan with the index that suits it.
+const OF_OWNER: &str = concat!(include_str!("sql/tasks.sql"), "AND t.created_by = $1 ORDER BY t.id DESC LIMIT $8");
+const OF_ALL: &str = concat!(include_str!("sql/tasks.sql"), "AND $1::text IS NOT NULL ORDER BY t.id DESC LIMIT $8");
 
 impl Ledger {
     /// A task as its owner sees it. Another's is not found.
@@ -44,7 +50,7 @@ impl Ledger {
         let kinds: Vec<String> = filter.kinds.iter().map(|kind| kind.to_lowercase()).collect();
         let statuses: Vec<&str> = filter.statuses.iter().map(|status| status.as_str()).collect();
         let newest = filter.id.or(filter.before.map(|before| before.saturating_sub(1))).unwrap_or(TaskId::MAX);
-        let tasks: Vec<Json<TaskRow>> = sqlx::query_scalar(include_str!("sql/tasks.sql"))
+        let tasks: Vec<Json<TaskRow>> = sqlx::query_scalar(if filter.all_owners { OF_ALL } else { OF_OWNER })
             .bind(self.escaped(owner.id.clone()))
             .bind(Json(self.escaped(owner.scope.clone())))
             .bind(filter.id.or(filter.job_id).unwrap_or(0))

@@ -13,7 +13,7 @@ use waybill_api::{Action, Execution, Owner, Task, TaskId};
 
 use crate::escape::unescaped;
 use crate::rules::State;
-use crate::{Effect, Error, ExecutionId, Ledger, Result};
+use crate::{Deferred, Effect, Error, ExecutionId, Ledger, Result};
 
 /// A task with the columns that only the engine reads.
 #[derive(Clone, Debug, Deserialize)]
@@ -26,7 +26,7 @@ pub struct Record {
     pub is_handler: bool,
     pub restartable: bool,
     pub template: Value,
-    pub target: Option<String>,
+    pub origin_id: Option<TaskId>,
     pub input_stamp: Option<String>,
     pub plan: Option<String>,
     pub lanes: u32,
@@ -46,6 +46,7 @@ pub struct Record {
     /// The attempts spent on the items that tripped the breaker, by item number.
     #[serde(rename = "strain")]
     pub item_attempts: BTreeMap<String, u32>,
+    pub deferred: Option<Deferred>,
     pub result_key: Option<String>,
     /// The database's clock, against which the times above are judged.
     pub now: DateTime<Utc>,
@@ -61,8 +62,7 @@ impl<'de> Deserialize<'de> for Record {
     fn deserialize<D: serde::Deserializer<'de>>(row: D) -> Result<Self, D::Error> {
         let mut record = Self::deserialize(row)?;
         if record.is_escaped {
-            let texts = (record.task, record.template, record.plan, record.target);
-            (record.task, record.template, record.plan, record.target) = unescaped(texts);
+            (record.task, record.template, record.plan) = unescaped((record.task, record.template, record.plan));
         }
         record.task.actions = record.state().actions(&record);
         Ok(record)
@@ -153,7 +153,11 @@ impl Ledger {
         let sql = include_str!("sql/executions.sql");
         let executions: Vec<Json<Execution>> =
             sqlx::query_scalar(sql).bind(task).fetch_all(&mut *self.db().await?).await?;
-        Ok(executions.into_iter().map(|execution| self.restored(execution.0)).collect())
+        let mut executions: Vec<Execution> =
+            executions.into_iter().map(|execution| self.restored(execution.0)).collect();
+        // The supplied parts keep their own state under such names.
+        executions.iter_mut().for_each(|execution| execution.context.retain(|key, _| !key.starts_with("waybill.")));
+        Ok(executions)
     }
 
     /// The context as last committed.

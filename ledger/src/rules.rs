@@ -125,9 +125,10 @@ impl State {
             Restart if let Some(job) = task.job_id.filter(|_| !self.job_asks) => {
                 Refused(format!("task {id} is a step of job {job}; restart the job"))
             }
-            Restart if !self.restartable => {
-                Refused(format!("task {id} cannot be restarted: the kind {} forbids it", task.kind))
-            }
+            Restart if !self.restartable => Refused(match task.is_job {
+                true => format!("job {id} cannot be restarted: the job {} forbids it", task.kind),
+                false => format!("task {id} cannot be restarted: the kind {} forbids it", task.kind),
+            }),
             Restart if has_expired => {
                 Refused(format!("task {id} cannot be restarted: its input has expired; submit it anew"))
             }

@@ -38,7 +38,7 @@ struct Item {
 }
 
 impl Segment {
-    /// Takes the items' payloads, and leaves the rest of them as it is.
+    /// Takes the payloads of the items that passed, and leaves all else as it is.
     pub fn new(first_chunk: i32, chunks: &mut [Vec<RawItem>]) -> Self {
         let encode = |items: &mut Vec<RawItem>| {
             let lend = |item: &mut RawItem| match item.message.is_some() && item.payload.is_empty() {
@@ -54,6 +54,9 @@ impl Segment {
             let encoded = chunk.encode_to_vec().into();
             for (item, lent) in items.iter_mut().zip(chunk.items).filter(|(_, lent)| lent.no > 0) {
                 item.key = lent.key;
+                if item.message.is_some() {
+                    item.payload = lent.payload.into();
+                }
             }
             encoded
         };

@@ -13,6 +13,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("deletes and large batches", include_str!("../sql/0007_deletes_and_large_batches.sql")),
     ("notices", include_str!("../sql/0008_notices.sql")),
     ("edits", include_str!("../sql/0009_edits.sql")),
+    ("jobs and rates", include_str!("../sql/0010_jobs_and_rates.sql")),
 ];
 
 /// The schema version that this build reads and writes.

@@ -63,6 +63,11 @@ impl Waybill {
         assembly.open(&settings).await
     }
 
+    pub(crate) fn map_code(mut self, wrap: impl Fn(&Implementation) -> Implementation) -> Self {
+        self.implementations = self.implementations.iter().map(wrap).collect();
+        self
+    }
+
     pub(crate) fn registry(&self, config: &Config) -> Served<Registry> {
         let mut registry = Registry::default();
         registry.listeners = self.listeners.clone();

@@ -44,10 +44,11 @@ pub mod testing;
 
 pub use waybill_activities::{Created, Download, ErrorKind, Job, ServiceError, Step, Submission};
 pub use waybill_api::{
-    Action, Batch, Change, Context, Detail, DetailStatus, Done, Error, ErrorLimit, Event, Execution, FailureGroup,
-    Handler, Hold, InputMode, Item, Items, Kind, Language, Link, Listener, Notice, Options, Outcome, Owner, Param,
-    ParamType, Params, PgConnection, PgPool, Phase, Pipeline, Preview, Problem, Processor, Reader, Report, Result,
-    RetryPolicy, Run, Scope, Selected, Source, Stage, Status, Task, TaskId, Transform, Writer, sqlx,
+    Action, Batch, Change, Context, Detail, DetailStatus, Done, Error, ErrorLimit, Event, Execution, FailedItem,
+    FailureGroup, Handler, Hold, InputMode, Item, Items, Kind, Language, Link, Listener, Notice, Options, Outcome,
+    Owner, Param, ParamType, Params, PgConnection, PgPool, Phase, Pipeline, Preview, Problem, Processor, Reaction,
+    Reader, Report, Result, RetryPolicy, Run, Scope, Selected, Source, Stage, Status, Summary, Task, TaskId, Transform,
+    Writer, sqlx,
 };
 pub use waybill_processors::parts;
 
@@ -55,9 +56,9 @@ pub use self::app::Waybill;
 pub use self::service::{DetailPage, DetailQuery, ResultFile, TaskService};
 pub use self::settings::Settings;
 
-/// The base of an export.
+/// The bases of an export: of a query, and of rows that come from code.
 pub mod export {
-    pub use waybill_tables::export::{Exported, FileFormat, QueryExport};
+    pub use waybill_tables::export::{Export, Exported, FileFormat, QueryExport, Rows};
 }
 
 type Served<T> = std::result::Result<T, ServiceError>;

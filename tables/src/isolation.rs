@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use sqlx::PgConnection;
-use waybill_api::engine::{self, Reaction};
+use waybill_api::engine::Reaction;
 use waybill_api::{Done, Error, Result, Source};
 
 use crate::sql;
@@ -59,7 +59,7 @@ pub(crate) async fn write(
                 }
                 sql::run(tx, "RELEASE part; SAVEPOINT part").await?;
             }
-            Err(Refused { error, .. }) if engine::reaction(&error) != Reaction::Reject => return Err(error),
+            Err(Refused { error, .. }) if error.reaction() != Reaction::Reject => return Err(error),
             Err(Refused { error, suspect }) => {
                 sql::run(tx, "ROLLBACK TO part").await?;
                 if !std::mem::replace(&mut is_troubled, true) && defers_constraints(tx).await? {

@@ -8,6 +8,7 @@ mod children_first;
 pub mod create;
 pub mod export;
 pub mod files;
+pub mod history;
 pub mod import;
 mod isolation;
 pub mod load_order;

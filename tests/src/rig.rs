@@ -153,13 +153,19 @@ impl Rig {
         service.get(id, &self.owner).await.unwrap()
     }
 
-    /// The command line with this rig's settings and no other, as `tester` unless the arguments name an owner.
-    pub fn command(&self, args: &[&str]) -> Command {
+    /// The command line with this rig's settings and no other.
+    pub fn ownerless_command(&self) -> Command {
         let mut command = Command::new(program());
         let kept = ["PATH", "HOME", "XDG_CACHE_HOME", "TMPDIR", "WAYBILL_LOG"];
         command.env_clear().envs(std::env::vars().filter(|(name, _)| kept.contains(&name.as_str())));
         command.env("DATABASE_URL", &self.database_url).env("TEMPORAL_ADDRESS", &self.temporal_address);
         command.env("WAYBILL_HOME", self.folder().join("home")).current_dir(self.folder()).stdin(Stdio::null());
+        command
+    }
+
+    /// The same as `tester`, unless the arguments name an owner.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.ownerless_command();
         if !args.contains(&"--owner") {
             command.args(["--owner", &self.owner.id]);
         }

@@ -11,7 +11,7 @@ use temporalio_sdk::{
 };
 use waybill_api::Status;
 
-use crate::{Activities, Check, Next, NextStep, Progress, Run, Signal, TaskWorkflow, history, policies};
+use crate::{Activities, Check, Next, NextStep, Progress, Run, Signal, TaskWorkflow, history, labels, policies};
 
 /// How often a workflow that hears nothing reads its row anyway.
 pub(crate) const REREAD: Duration = Duration::from_secs(600);
@@ -152,6 +152,7 @@ impl<'a> Driver<'a> {
     }
 
     pub(crate) fn note(&self, step: NextStep) -> Next {
+        step.labels.iter().for_each(|labels| labels.add_to(self.ctx));
         self.set_progress(step.progress);
         step.next
     }
@@ -160,7 +161,7 @@ impl<'a> Driver<'a> {
     pub(crate) fn show(&self, waiting: Option<&str>) {
         let mut details = String::new();
         if let Some(progress) = self.ctx.state(|workflow| workflow.progress.clone()) {
-            let Progress { status, phase, hold, total, processed, succeeded, failed } = progress;
+            let Progress { status, phase, hold, total, processed, succeeded, failed, .. } = progress;
             details = format!("**{status}**, in the phase {phase}");
             details.extend(hold.map(|hold| format!(", on hold: {hold}")));
             details.extend(
@@ -174,9 +175,12 @@ impl<'a> Driver<'a> {
     /// Closes the workflow as the task ended, so that Temporal's list reads true.
     pub(crate) fn close(&self) -> WorkflowResult<Option<Progress>> {
         let progress = self.ctx.state(|workflow| workflow.progress.clone());
-        match progress.as_ref().map(|progress| progress.status) {
+        let status = progress.as_ref().map(|progress| progress.status).filter(|status| status.is_final());
+        status.iter().for_each(|status| labels::add_outcome(self.ctx, *status));
+        match status {
             Some(Status::Failed) => {
-                let message = format!("the task failed; `waybill status {}` says why", self.run.task);
+                let cause = progress.and_then(|progress| progress.cause).unwrap_or_else(|| "the task failed".into());
+                let message = format!("{cause}; `waybill status {} --all` says more", self.run.task);
                 Err(ApplicationFailure::non_retryable(message).into())
             }
             Some(Status::Cancelled) => Err(WorkflowTermination::cancelled()),

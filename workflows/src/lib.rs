@@ -8,6 +8,7 @@
 mod activities;
 mod driver;
 mod history;
+mod labels;
 mod lanes;
 mod messages;
 mod policies;
@@ -16,6 +17,7 @@ mod state;
 mod task;
 
 pub use self::activities::{Activities, definitions};
+pub use self::labels::{Labels, search_attribute_names};
 pub use self::messages::{Check, Child, Firing, Next, NextStep, Progress, Round, Run, Signal, Slice, SliceEnd, Work};
 pub use self::policies::WORKFLOW_TASK_TIMEOUT;
 pub use self::scheduled::{RetentionWorkflow, ScheduledJobWorkflow};

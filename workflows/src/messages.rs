@@ -5,6 +5,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use waybill_api::{Hold, Phase, Status, Task, TaskId};
 
+use crate::Labels;
+
 /// One execution of a task or job.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Run {
@@ -36,6 +38,9 @@ pub struct NextStep {
     pub next: Next,
     /// Missing while the ledger cannot be read.
     pub progress: Option<Progress>,
+    /// Given only by a check.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<Labels>,
 }
 
 /// The answer to the query `progress`, and the workflow's result.
@@ -48,12 +53,15 @@ pub struct Progress {
     pub processed: i64,
     pub succeeded: i64,
     pub failed: i64,
+    /// Why the task failed, in fixed words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
 }
 
 impl From<&Task> for Progress {
     fn from(task: &Task) -> Self {
         let Task { status, phase, hold, total, processed, succeeded, failed, .. } = *task;
-        Self { status, phase, hold, total, processed, succeeded, failed }
+        Self { status, phase, hold, total, processed, succeeded, failed, cause: None }
     }
 }
 

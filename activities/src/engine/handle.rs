@@ -6,6 +6,7 @@ use waybill_ledger::{Ledger, Pools, Store};
 
 use super::file_cache::FileCache;
 use super::metrics::Metrics;
+use super::pacing::Pacing;
 use crate::registry::Registry;
 use crate::temporal::Temporal;
 
@@ -16,6 +17,7 @@ pub struct Engine {
     pub temporal: Temporal,
     pub policy: Policy,
     pub pools: Pools,
+    pub pacing: Pacing,
     pub(crate) metrics: Metrics,
     pub(crate) file_cache: FileCache,
 }
@@ -36,6 +38,7 @@ impl Engine {
             temporal,
             policy,
             pools,
+            pacing: Pacing::default(),
             metrics: Metrics::default(),
             file_cache: FileCache::default(),
         }

@@ -4,8 +4,10 @@ mod file_cache;
 mod handle;
 mod lifecycle;
 mod metrics;
+mod pacing;
 mod report;
 mod source;
 
 pub use self::handle::{Engine, Policy, Webhook};
+pub use self::pacing::Pacing;
 pub use self::report::Verdicts;

@@ -98,6 +98,7 @@ impl Engine {
         let mut facts = Facts {
             repertoire: self.ledger.repertoire(),
             task_id: task.id,
+            origin_id: task.origin_id,
             kind: task.kind.clone(),
             name: task.source_name.clone(),
             owner: task.created_by.clone(),

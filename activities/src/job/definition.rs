@@ -1,18 +1,12 @@
 //! What a job is made of, and the mistakes that can be found before it runs.
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use waybill_api::{InputMode, Owner, Param, ParamType, Params, Status};
+use waybill_api::{InputMode, Kind, Owner, Param, ParamType};
 
 use super::placeholders::{self, CONTEXT, days_ago};
+use super::step::{END, FAIL, NEXT, Step, is_ending, successor};
 use crate::error::Result;
 use crate::text::kind_name;
 
-pub(super) const NEXT: &str = "next";
-pub(super) const END: &str = "end";
-pub(super) const FAIL: &str = "fail";
 pub(super) const UPLOAD: &str = "upload";
 
 /// A named list of steps, each of which runs as a task.
@@ -30,6 +24,10 @@ pub struct Job {
     /// The zone whose date `{today}` is. A schedule sets it.
     #[doc(hidden)]
     pub time_zone: String,
+    /// Whether the job, its scope, its parameters and its file are one instance, whoever starts it.
+    pub once: bool,
+    /// Whether a run that failed or was cancelled may be restarted.
+    pub restartable: bool,
     pub(crate) steps: Vec<Step>,
     /// Whether a step reads the file that the job is started with.
     pub(crate) takes_upload: bool,
@@ -43,82 +41,8 @@ pub(crate) struct Schedule {
     pub owner: Owner,
 }
 
-/// One step of a [`Job`].
-///
-/// In its file and its text parameters, `{name}` stands for a parameter of the job, and `{context.name}` for a value
-/// that an earlier step left in the context.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Step {
-    kind: String,
-    name: Option<String>,
-    pub(super) file: Option<String>,
-    #[serde(default)]
-    pub(super) params: Params,
-    #[serde(default)]
-    on: BTreeMap<String, String>,
-}
-
-impl Step {
-    /// A step that runs this kind, and is named after it.
-    pub fn new(kind: impl Into<String>) -> Self {
-        Self { kind: kind.into(), name: None, file: None, params: Params::new(), on: BTreeMap::new() }
-    }
-
-    /// Names the step, which a job needs if it runs one kind twice.
-    #[must_use]
-    pub fn named(mut self, name: impl Into<String>) -> Self {
-        self.name = Some(name.into());
-        self
-    }
-
-    /// The path or store URL of its input, which a worker reads when the step's turn comes. A name with `*` takes the
-    /// newest match, and `{upload}` the file that the job was started with.
-    #[must_use]
-    pub fn file(mut self, file: impl Into<String>) -> Self {
-        self.file = Some(file.into());
-        self
-    }
-
-    /// Sets a parameter. The job's own are passed on to a kind that declares the same names.
-    #[must_use]
-    pub fn param(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.params.insert(name.into(), value.into());
-        self
-    }
-
-    /// Says what follows if the step ends as `succeeded`, `partial_failed` or `failed`: a step's name, `next`, `end` or
-    /// `fail`. By default a failed step fails the job, and any other leads to the next.
-    #[must_use]
-    pub fn on(mut self, status: Status, then: impl Into<String>) -> Self {
-        self.on.insert(status.to_string(), then.into());
-        self
-    }
-
-    pub(crate) fn name(&self) -> &str {
-        self.name.as_deref().unwrap_or(&self.kind)
-    }
-
-    pub(super) fn kind(&self) -> &str {
-        &self.kind
-    }
-
-    pub(crate) fn reads_upload(&self) -> bool {
-        self.file.as_deref() == Some("{upload}")
-    }
-
-    pub(super) fn after(&self, status: Status) -> &str {
-        self.on.get(status.as_str()).map_or(if status == Status::Failed { FAIL } else { NEXT }, String::as_str)
-    }
-
-    pub(super) fn texts(&self) -> impl Iterator<Item = &str> {
-        self.file.as_deref().into_iter().chain(self.params.values().filter_map(Value::as_str))
-    }
-}
-
-/// Finds the input that a kind takes.
-type InputOf<'a> = &'a dyn Fn(&str) -> Result<InputMode>;
-
-const ENDINGS: [Status; 3] = [Status::Succeeded, Status::PartialFailed, Status::Failed];
+/// Finds what a kind's processor declares.
+type KindOf<'a> = &'a dyn Fn(&str) -> Result<Kind>;
 
 impl Job {
     /// A job with no steps yet.
@@ -130,6 +54,8 @@ impl Job {
             params: Vec::new(),
             allow: Vec::new(),
             time_zone: "UTC".into(),
+            once: false,
+            restartable: true,
             steps: Vec::new(),
             takes_upload: false,
             schedule: None,
@@ -147,6 +73,22 @@ impl Job {
     #[must_use]
     pub fn param(mut self, param: Param) -> Self {
         self.params.push(param);
+        self
+    }
+
+    /// Makes the job, its scope, its parameters and its file one instance, whoever starts it, by hand or by schedule.
+    ///
+    /// A second start leaves an unfinished or complete run as it is, and restarts one that failed or was cancelled.
+    #[must_use]
+    pub fn once(mut self) -> Self {
+        self.once = true;
+        self
+    }
+
+    /// Forbids restarts.
+    #[must_use]
+    pub fn no_restart(mut self) -> Self {
+        self.restartable = false;
         self
     }
 
@@ -174,7 +116,7 @@ impl Job {
     }
 
     /// Finds the mistakes in the definition, and declares the parameters that only placeholders name.
-    pub(crate) fn check(&mut self, input_of: InputOf<'_>) -> Result<(), String> {
+    pub(crate) fn check(&mut self, kind_of: KindOf<'_>) -> Result<(), String> {
         if self.steps.is_empty() {
             return Err("it has no steps".into());
         }
@@ -186,7 +128,7 @@ impl Job {
         }
         for (index, step) in self.steps.iter().enumerate() {
             let mistake = |mistake| format!("the step {}: {mistake}", step.name());
-            self.check_step(index, step, input_of).map_err(mistake)?;
+            self.check_step(index, step, kind_of).map_err(mistake)?;
             for text in step.texts() {
                 for name in placeholders::names(text).map_err(mistake)? {
                     if !name.starts_with(CONTEXT) && !self.params.iter().any(|param| param.name == name) {
@@ -206,22 +148,24 @@ impl Job {
         self.check_for_loops()
     }
 
-    fn check_step(&self, index: usize, step: &Step, input_of: InputOf<'_>) -> Result<(), String> {
+    fn check_step(&self, index: usize, step: &Step, kind_of: KindOf<'_>) -> Result<(), String> {
         kind_name(step.name())?;
         if [NEXT, END, FAIL].contains(&step.name())
             || self.steps[..index].iter().any(|other| other.name() == step.name())
         {
             return Err("its name is taken; give it another `name`".into());
         }
-        match (input_of(&step.kind).map_err(|error| error.to_string())?, &step.file) {
+        let kind = kind_of(step.kind()).map_err(|error| error.to_string())?;
+        match (kind.input, &step.file) {
             (InputMode::File, Some(_)) | (InputMode::None, None) => {}
             (InputMode::File, None) => return Err("its kind needs a `file`".into()),
             (InputMode::None, Some(_)) => return Err("its kind takes no file".into()),
             _ => return Err("its kind takes an input that a job cannot give".into()),
         }
         for (status, then) in &step.on {
-            if !ENDINGS.iter().any(|ending| ending.as_str() == status) {
-                return Err(format!("`on` takes succeeded, partial_failed and failed, not {status}"));
+            if !is_ending(status) && !kind.exit_statuses.contains(status) {
+                let own: String = kind.exit_statuses.iter().map(|exit| format!("{exit}, ")).collect();
+                return Err(format!("`on` takes {own}succeeded, partial_failed and failed, not {status}"));
             }
             if ![NEXT, END, FAIL].contains(&then.as_str()) && !self.steps.iter().any(|step| step.name() == then) {
                 return Err(format!("`on` leads to {then}, which is neither a step nor next, end or fail"));
@@ -235,23 +179,12 @@ impl Job {
         let steps: Vec<&Step> = self.steps.iter().collect();
         let mut left: Vec<usize> = (0..steps.len()).collect();
         let leads_on = |index: usize, left: &[usize]| {
-            // After a restart, a step that failed the job by ending partly failed leads to the next.
-            let passed_over = (steps[index].after(Status::PartialFailed) == FAIL).then_some(NEXT);
-            let mut ways = ENDINGS.iter().map(|status| steps[index].after(*status)).chain(passed_over);
-            ways.any(|then| successor(&steps, index, then).is_some_and(|next| left.contains(&next)))
+            steps[index].ways().any(|then| successor(&steps, index, then).is_some_and(|next| left.contains(&next)))
         };
         while let Some(at) = left.iter().position(|index| !leads_on(*index, &left)) {
             left.remove(at);
         }
         let names: Vec<_> = left.iter().map(|index| steps[*index].name()).collect();
         if names.is_empty() { Ok(()) } else { Err(format!("its steps form a loop: {}", names.join(", "))) }
-    }
-}
-
-/// The step that `then` leads to from the one at `index`.
-pub(super) fn successor(steps: &[&Step], index: usize, then: &str) -> Option<usize> {
-    match then {
-        NEXT => Some(index + 1).filter(|next| *next < steps.len()),
-        name => steps.iter().position(|step| step.name() == name),
     }
 }

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use async_recursion::async_recursion as boxed;
 use jiff::{Timestamp, ToSpan};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
 use waybill_api::{InputMode, Options, Owner, Params};
 use waybill_ledger::{NewTask, Stored};
 
-use super::definition::{Job, Step, UPLOAD};
+use super::definition::{Job, UPLOAD};
 use super::placeholders::{self, CONTEXT, days_ago};
 use super::position::{Snapshot, StepFile};
+use super::step::Step;
 use crate::engine::Engine;
 use crate::error::{Result, ServiceError};
 use crate::failure::forbidden;
@@ -21,6 +23,7 @@ use crate::request::{Draft, Request, Submission, blank_task, check_owner, params
 pub struct JobDraft {
     task: NewTask,
     snapshot: Snapshot,
+    once: bool,
     /// The largest file that each of its steps takes.
     pub max_bytes: u64,
 }
@@ -49,13 +52,21 @@ impl JobDraft {
             .insert(step.name.clone(), StepFile { name: step.file_name.clone(), stored: stored.clone() });
     }
 
+    /// For a caller who is not trusted: another owner's instance of a job that runs once is refused.
+    pub fn keep_to_owner(&mut self) {
+        self.task.keeps_to_owner = true;
+    }
+
     pub(crate) fn file_keys(&self) -> Vec<String> {
         self.snapshot.files.values().map(|file| file.stored.key.clone()).collect()
     }
 
     pub(crate) fn into_task(self) -> Result<NewTask> {
         let template = serde_json::to_value(self.snapshot).map_err(|error| ServiceError::invalid(error.to_string()))?;
-        Ok(NewTask { template, ..self.task })
+        let params: BTreeMap<_, _> = self.task.params.iter().collect();
+        let once_key =
+            self.once.then(|| hex::encode(Sha256::digest(json!([params, self.task.input_fingerprint]).to_string())));
+        Ok(NewTask { template, once_key, ..self.task })
     }
 }
 
@@ -82,6 +93,7 @@ impl Engine {
         let mut task = NewTask {
             instance_key: params::instance_key(submission.instance_key.as_deref(), &job.params, &params)?,
             params,
+            restartable: job.restartable,
             ..blank_task(&job.name, owner)
         };
         if let Some(name) = upload {
@@ -93,7 +105,7 @@ impl Engine {
             let file = upload.filter(|_| step.reads_upload());
             steps.push((step.clone(), self.registry.kind(step.kind())?.clone(), file));
         }
-        self.draft_steps(task, steps, owner).await
+        Ok(JobDraft { once: job.once, ..self.draft_steps(task, steps, owner).await? })
     }
 
     /// Each step's submission may have a template and options of its own.
@@ -152,7 +164,7 @@ impl Engine {
         let steps = steps.into_iter().map(|(step, config, _)| (step, config)).collect();
         let snapshot =
             Snapshot { steps, roles: owner.roles.clone(), folder: std::env::current_dir()?, files: BTreeMap::new() };
-        Ok(JobDraft { task: NewTask { is_job: true, ..task }, snapshot, max_bytes })
+        Ok(JobDraft { task: NewTask { is_job: true, ..task }, snapshot, once: false, max_bytes })
     }
 
     /// The step's task, from the job's parameters and context, and the name of its file.

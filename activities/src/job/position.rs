@@ -8,7 +8,7 @@ use waybill_api::engine::Bilingual;
 use waybill_api::{Status, TaskId};
 use waybill_ledger::{Record, Stored};
 
-use super::definition::{FAIL, NEXT, Step, successor};
+use super::step::{FAIL, Step, successor};
 use crate::registry::KindConfig;
 
 /// What a job keeps of its definition, so that editing that never changes a running job.
@@ -68,9 +68,8 @@ impl Snapshot {
                     );
                     return Position::Over(Status::Cancelled, Some(error));
                 }
-                // A restart passes over a completed step, even the one that stopped the job.
-                Status::PartialFailed if is_earlier && step.after(task.status) == FAIL => NEXT,
-                status => step.after(status),
+                status if is_earlier => step.after_restart(status, task.exit_status.as_deref()),
+                status => step.after(status, task.exit_status.as_deref()),
             };
             if then == FAIL {
                 return Position::Over(Status::Failed, Some(failed_step(name, task)));
@@ -97,7 +96,8 @@ fn deciding_task<'a>(mut task: &'a Record, job: &Record, tasks: &'a [Record]) ->
 
 fn failed_step(name: &str, task: &Record) -> Bilingual {
     let cause = task.error.as_ref().map(|error| format!(": {}", error.message)).unwrap_or_default();
-    let english = format!("the step {name} (task {}) ended as {}{cause}", task.id, task.status);
+    let ending = task.exit_status.as_deref().unwrap_or(task.status.as_str());
+    let english = format!("the step {name} (task {}) ended as {ending}{cause}", task.id);
     let error = Bilingual::new("step_failed", english, format!("步骤 {name}（任务 {}）没有成功{cause}", task.id));
     task.error
         .iter()

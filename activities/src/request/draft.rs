@@ -150,6 +150,9 @@ pub(crate) fn blank_task(kind: &str, owner: &Owner) -> NewTask {
         context: Map::new(),
         supersedes: None,
         starts_over: false,
+        origin_id: None,
+        once_key: None,
+        keeps_to_owner: false,
         edits: None,
     }
 }

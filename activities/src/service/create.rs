@@ -50,6 +50,12 @@ impl Service {
         self.admit(&draft.task).await
     }
 
+    /// The same inside the caller's transaction.
+    #[boxed]
+    pub async fn create_in<'a>(&'a self, tx: &'a mut PgConnection, draft: Draft) -> Result<Created> {
+        Ok(self.engine.ledger.create(tx, &draft.task, self.engine.policy.task_limit, false).await?.into())
+    }
+
     /// Stores the file, then creates its task.
     #[boxed]
     pub async fn create_from<'a>(&'a self, draft: Draft, upload: Upload<'a>) -> Result<Created> {

@@ -9,7 +9,7 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use tokio::sync::Semaphore;
 use tokio_util::io::ReaderStream;
-use waybill_api::{Owner, TaskId};
+use waybill_api::{InputMode, Owner, TaskId};
 
 use super::Service;
 use crate::engine::Verdicts;
@@ -42,13 +42,38 @@ impl Download {
 }
 
 impl Service {
+    /// The file that the task's handler or processor wrote as its own, if it wrote one.
+    #[boxed]
+    pub async fn output(&self, id: TaskId, owner: &Owner) -> Result<Option<Download>> {
+        let task = self.owned(id, owner).await?;
+        if !task.has_output {
+            return Ok(None);
+        }
+        let expired =
+            || ServiceError::new(ErrorKind::NotFound, format!("task {id} has no result file: it has expired"));
+        let (key, name) = task.result_key.clone().zip(task.result_name.clone()).ok_or_else(expired)?;
+        let (size, bytes) = self.engine.store.read(&key).await?.ok_or_else(expired)?;
+        Ok(Some(Download { name, size, bytes }))
+    }
+
+    /// The file that the task was given, as it was uploaded.
+    #[boxed]
+    pub async fn input(&self, id: TaskId, owner: &Owner) -> Result<Download> {
+        let task = self.owned(id, owner).await?;
+        let missing = |why: &str| ServiceError::new(ErrorKind::NotFound, format!("task {id} has no input file{why}"));
+        let key = task.source_key.as_ref().filter(|_| task.input_mode == InputMode::File).ok_or_else(|| missing(""))?;
+        let stored = if task.input_deleted_at.is_none() { self.engine.store.read(key).await? } else { None };
+        let (size, bytes) = stored.ok_or_else(|| missing(": it has expired"))?;
+        Ok(Download { name: task.source_name.clone(), size, bytes })
+    }
+
     /// A handler's file, or the verdicts of an import.
     #[boxed]
     pub async fn download(&self, id: TaskId, owner: &Owner, verdicts: Verdicts, csv: bool) -> Result<Download> {
         let task = self.owned(id, owner).await?;
         let missing = |why: &str| ServiceError::new(ErrorKind::NotFound, format!("task {id} has no result file{why}"));
         if let (Some(key), Some(name)) = (&task.result_key, &task.result_name)
-            && (task.is_handler || (verdicts == Verdicts::Failed && !csv))
+            && (task.is_handler || (verdicts == Verdicts::Failed && !csv && !task.has_output))
             && let Some((size, bytes)) = self.engine.store.read(key).await?
         {
             return Ok(Download { name: name.clone(), size, bytes });

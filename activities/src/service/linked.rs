@@ -96,6 +96,7 @@ impl Service {
             (task.options.max_errors, task.options.confirm) = (None, false);
         }
         if link == Link::Retry {
+            task.origin_id = Some(parent.origin_id.unwrap_or(parent.id));
             task.edits = self.engine.ledger.edits(parent.id).await?;
         }
         Ok(task)

@@ -45,7 +45,7 @@ impl Bindings {
             // Signals are delivered once, so until they are in the row this must fail and be tried again.
             match worker.apply_signals(&check).await {
                 Err(WorkError::Outage(reason)) if !check.signals.is_empty() => Err(reason),
-                applied => Ok(worker.conclude(check.run, applied).await),
+                applied => Ok(worker.answer(check.run, applied, true).await),
             }
         });
         checked.await?.map_err(|reason| ApplicationFailure::new(reason).into())

@@ -12,10 +12,15 @@ use super::state::Worker;
 use super::work::Invocation;
 
 impl Worker {
-    /// Returns once the task has ended or is on hold. It is not for jobs.
+    /// Returns once the task, or a step of the job, is on hold, or once it has ended.
     #[boxed]
     pub async fn drive(&self, task: &Task) {
-        let run = Run { task: task.id, execution: task.execution };
+        self.drive_run(Run { task: task.id, execution: task.execution }).await;
+    }
+
+    /// Returns whether it has ended.
+    #[boxed]
+    async fn drive_run(&self, run: Run) -> bool {
         let (id, invocation) = (execution_id(run), Invocation { attempt: 1, shutdown: CancellationToken::new() });
         let mut worked = Ok(());
         loop {
@@ -33,7 +38,10 @@ impl Worker {
                     tokio::time::sleep(Duration::from_millis(10)).await;
                     Ok(())
                 }
-                Next::PrepareStep(_) | Next::RunStep(_) | Next::Hold { .. } | Next::Exit => return,
+                Next::PrepareStep(_) => self.prepare_step(id).await,
+                Next::RunStep(step) if self.drive_run(step.run).await => Ok(()),
+                Next::RunStep(_) | Next::Hold { .. } => return false,
+                Next::Exit => return true,
             };
         }
     }

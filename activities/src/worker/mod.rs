@@ -1,6 +1,7 @@
 //! What runs tasks: Temporal's pollers, the activities, and the chores that keep the ledger and Temporal in step.
 
 mod bindings;
+mod cause;
 mod control;
 mod cron;
 mod identity;

@@ -8,8 +8,10 @@ use waybill_api::{Status, Task};
 use waybill_ledger::{Error as LedgerError, ExecutionId, POOL_IN_USE, Record, database_outage};
 use waybill_workflows::{Next, NextStep, Progress, Round, Run, Work};
 
+use super::cause::cause;
 use super::state::Worker;
 use crate::failure::{WorkError, WorkResult};
+use crate::temporal::labels;
 
 const OUTAGE_WAIT: Duration = Duration::from_secs(2);
 
@@ -19,8 +21,13 @@ pub(super) fn execution_id(run: Run) -> ExecutionId {
 
 impl Worker {
     /// Records how an activity's work ended, and answers the workflow. An outage is an answer, never a failure.
-    #[boxed]
     pub(super) async fn conclude(&self, run: Run, worked: WorkResult) -> NextStep {
+        self.answer(run, worked, false).await
+    }
+
+    /// The same, and if asked with the labels for Temporal's list.
+    #[boxed]
+    pub(super) async fn answer(&self, run: Run, worked: WorkResult, with_labels: bool) -> NextStep {
         let id = execution_id(run);
         let step = async {
             match worked {
@@ -30,7 +37,9 @@ impl Worker {
             }
             let task = match self.engine.ledger.record(run.task).await {
                 Ok(task) if task.execution == run.execution => task,
-                Ok(_) | Err(LedgerError::NotFound(_)) => return Ok(NextStep { next: Next::Exit, progress: None }),
+                Ok(_) | Err(LedgerError::NotFound(_)) => {
+                    return Ok(NextStep { next: Next::Exit, progress: None, labels: None });
+                }
                 Err(error) => return Err(error.into()),
             };
             let next = match self.next(&task).await {
@@ -39,7 +48,10 @@ impl Worker {
                 }
                 next => next?,
             };
-            Ok(NextStep { next, progress: Some(Progress::from(&task.task)) })
+            let progress = Progress { cause: cause(&task), ..Progress::from(&task.task) };
+            let labels =
+                if with_labels { Some(labels(&task, self.engine.temporal.is_searchable().await)) } else { None };
+            Ok(NextStep { next, progress: Some(progress), labels })
         };
         let reason = match step.await {
             Ok(step) => return step,
@@ -52,7 +64,7 @@ impl Worker {
         };
         // Where PostgreSQL itself is down, only the workflow can show the reason.
         let _ = tokio::time::timeout(OUTAGE_WAIT, self.engine.ledger.set_waiting(id, &reason)).await;
-        NextStep { next: Next::Wait { millis: OUTAGE_WAIT.as_millis() as u64, reason }, progress: None }
+        NextStep { next: Next::Wait { millis: OUTAGE_WAIT.as_millis() as u64, reason }, progress: None, labels: None }
     }
 
     async fn next(&self, task: &Record) -> WorkResult<Next> {
@@ -70,7 +82,7 @@ impl Worker {
                 None => Next::Hold { seconds: u32::MAX.into() },
             }
         } else if let Some(Ok(millis)) = left(task.rest_until).map(u64::try_from) {
-            Next::Wait { millis: millis + 1, reason: "resting after passing faults in a row".into() }
+            Next::Wait { millis: millis + 1, reason: "resting, for passing faults or a rate limit".into() }
         } else if task.is_job {
             self.next_of_job(task).await?
         } else if task.is_handler {

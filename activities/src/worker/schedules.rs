@@ -23,7 +23,7 @@ const CATCH_UP: Duration = Duration::from_secs(600);
 const RESTORE_EVERY: Duration = Duration::from_secs(60);
 
 impl Worker {
-    /// A repeat finds the job and leaves it as it is, even if it has failed or was cancelled.
+    /// A repeat finds the job that it created and leaves it as it is, even if it has failed or was cancelled.
     pub(super) async fn create_scheduled_job(&self, name: &str, workflow_id: &str) -> Result<Firing> {
         let unscheduled = || ServiceError::setup(format!("the job {name} no longer has a schedule"));
         let schedule = self.engine.registry.job(name)?.schedule.as_ref().ok_or_else(unscheduled)?;

@@ -8,9 +8,9 @@ use futures::stream::BoxStream;
 use serde_json::{Map, Value};
 use sqlx::PgPool;
 
-use super::{Bilingual, Facts, Failure, Input, Listeners, Meter, OutputFile, Reaction, Repertoire};
+use super::{Bilingual, Closing, Facts, Failure, Input, Listeners, Meter, OutputFile, Reaction, Repertoire};
 use crate::source::Inner;
-use crate::{Batch, Context, Detail, Error, Report, Result, Run, Source, TaskId};
+use crate::{Batch, Context, Detail, Error, Report, Result, Run, Source, Summary, Task, TaskId};
 
 pub fn failure(error: Error) -> Failure {
     *error.0
@@ -27,10 +27,6 @@ pub fn data(error: &Error) -> Option<&Value> {
 
 pub fn notice(error: &Error) -> Option<&Bilingual> {
     error.0.notice.as_ref()
-}
-
-pub fn reaction(error: &Error) -> Reaction {
-    error.0.reaction
 }
 
 pub fn outage(message: impl Into<String>) -> Error {
@@ -52,7 +48,12 @@ pub fn in_transform(mut error: Error) -> Error {
 
 pub fn source(facts: Facts, db: PgPool, input: impl Input + 'static) -> Source {
     let (plan, target, warnings) = (OnceLock::new(), OnceLock::new(), Mutex::default());
-    Source(Arc::new(Inner { facts, db, input: Box::new(input), plan, target, warnings }))
+    Source(Arc::new(Inner { facts, db, input: Box::new(input), plan, target, warnings }), None)
+}
+
+/// The source that business code gets beside this item.
+pub fn with_item(source: &Source, no: i64, key: &str) -> Source {
+    Source(source.0.clone(), Some((no, key.into())))
 }
 
 /// What `validate` has said with [`Source::warn`].
@@ -90,11 +91,21 @@ pub fn changed(context: &Context) -> Option<&Map<String, Value>> {
 }
 
 pub fn run(source: Source, context: Map<String, Value>, meter: Arc<Meter>, path: PathBuf) -> Run {
-    Run { source, context: Context { values: context, changed: false }, meter, output: OutputFile { path, name: None } }
+    let (context, output) = (Context { values: context, changed: false }, OutputFile { path, name: None });
+    Run { source, context, meter, output, exit_status: None }
 }
 
-pub fn run_file(run: &Run) -> Option<&str> {
-    run.output.name.as_deref()
+pub fn run_closing(run: &Run) -> Closing {
+    Closing { file_name: run.output.name.clone(), exit_status: run.exit_status.clone() }
+}
+
+pub fn summary(source: Source, task: Task, context: Map<String, Value>, path: PathBuf) -> Summary {
+    let (context, output) = (Context { values: context, changed: false }, OutputFile { path, name: None });
+    Summary { source, task, context, output, exit_status: None }
+}
+
+pub fn summary_closing(summary: Summary) -> Closing {
+    Closing { file_name: summary.output.name, exit_status: summary.exit_status }
 }
 
 pub fn report(

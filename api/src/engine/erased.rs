@@ -7,13 +7,15 @@ use std::path::Path;
 use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use serde::Deserialize;
 use serde_json::Value;
 use sqlx::PgConnection;
 
 use super::view::FileView;
 use super::{Findings, Sink};
-use crate::{Batch, Done, Error, Handler, Items, Owner, Processor, Report, Result, Run, Selected, Source};
+use crate::{
+    Batch, Done, Error, Handler, Items, Owner, Params, Processor, Reaction, Report, Result, Run, Selected, Source,
+    Summary,
+};
 
 type Call<'a, T> = BoxFuture<'a, Result<T>>;
 
@@ -39,6 +41,7 @@ pub trait AnyProcessor: Send + Sync {
         items: &'a [Spooled],
         batch: &'a mut Batch,
     ) -> Call<'a, Vec<Done>>;
+    fn summarize<'a>(&'a self, summary: &'a mut Summary) -> Call<'a, ()>;
     fn report<'a>(&'a self, source: &'a Source, report: &'a mut Report) -> Call<'a, ()>;
     fn blank<'a>(&'a self, source: &'a Source, path: &'a Path) -> Call<'a, ()>;
     fn file_view(&self) -> Option<&dyn FileView>;
@@ -75,8 +78,12 @@ impl<P: Processor> AnyProcessor for P {
     fn precheck<'a>(&'a self, source: &'a Source, sink: Sink) -> Call<'a, Findings> {
         caught(async move {
             let mut items = Items { sink, payload_bytes: 0, item: PhantomData };
-            Processor::precheck(self, source, &mut items).await?;
-            items.sink.finish().await
+            match Processor::precheck(self, source, &mut items).await {
+                Ok(()) => items.sink.finish().await,
+                // The next attempt may resume after what this one has read.
+                Err(error) if error.reaction() == Reaction::Retry => items.sink.flush().await.and(Err(error)),
+                Err(error) => Err(error),
+            }
         })
     }
 
@@ -96,6 +103,10 @@ impl<P: Processor> AnyProcessor for P {
             }
             Ok(results)
         })
+    }
+
+    fn summarize<'a>(&'a self, summary: &'a mut Summary) -> Call<'a, ()> {
+        caught(async move { Processor::summarize(self, summary).await })
     }
 
     fn report<'a>(&'a self, source: &'a Source, report: &'a mut Report) -> Call<'a, ()> {
@@ -133,28 +144,23 @@ impl<H: Handler> AnyHandler for H {
 
     fn validate<'a>(&'a self, source: &'a Source) -> Call<'a, ()> {
         caught(async move {
-            params::<H>(source)?;
+            typed_params::<H::Params>(source.params())?;
             Handler::validate(self, source).await
         })
     }
 
     fn run<'a>(&'a self, run: &'a mut Run) -> Call<'a, Value> {
         caught(async move {
-            let params = params::<H>(run.source())?;
+            let params = typed_params(run.source().params())?;
             Ok(serde_json::to_value(Handler::run(self, params, run).await?)?)
         })
     }
 }
 
-fn params<H: Handler>(source: &Source) -> Result<H::Params> {
-    match H::Params::deserialize(source.params()) {
-        Ok(params) => Ok(params),
+pub fn typed_params<T: serde::de::DeserializeOwned>(params: &Params) -> Result<T> {
+    T::deserialize(params).or_else(|error| {
         // `()` stands for no parameters, and deserializes only from null.
-        Err(error) => source
-            .params()
-            .is_empty()
-            .then(|| H::Params::deserialize(Value::Null).ok())
-            .flatten()
-            .ok_or_else(|| Error::reject(format!("the parameters do not fit: {error}"))),
-    }
+        let none = params.is_empty().then(|| T::deserialize(Value::Null).ok()).flatten();
+        none.ok_or_else(|| Error::reject(format!("the parameters do not fit: {error}")))
+    })
 }

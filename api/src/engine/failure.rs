@@ -1,18 +1,9 @@
+use std::time::Duration;
+
 use serde_json::Value;
 
 use super::Bilingual;
-use crate::Problem;
-
-/// What the engine does about an error.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reaction {
-    Reject,
-    Retry,
-    Abort,
-    /// Something that the engine depends on is down. The message says what.
-    Outage,
-    Unexpected,
-}
+use crate::{Problem, Reaction};
 
 /// The inside of an [`Error`](crate::Error).
 #[derive(Debug)]
@@ -25,6 +16,8 @@ pub struct Failure {
     pub data: Option<Value>,
     pub cause: Option<anyhow::Error>,
     pub in_transform: bool,
+    /// For a passing fault that spends no attempt: when to try again.
+    pub retry_after: Option<Duration>,
 }
 
 /// Why an item fails within a batch that commits.

@@ -32,7 +32,11 @@ impl Implementation {
     }
 
     pub fn handler(handler: impl Handler) -> Self {
-        Self { kind: handler.kind(), body: Body::Handler(Arc::new(handler)) }
+        Self::erased_handler(handler.kind(), Arc::new(handler))
+    }
+
+    pub fn erased_handler(kind: Kind, handler: Arc<dyn AnyHandler>) -> Self {
+        Self { kind, body: Body::Handler(handler) }
     }
 
     pub fn as_processor(&self) -> Option<&Arc<dyn AnyProcessor>> {

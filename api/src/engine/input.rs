@@ -16,6 +16,8 @@ use crate::{Error, Options, Params, Result, Scope, TaskId};
 pub struct Facts {
     pub repertoire: Repertoire,
     pub task_id: TaskId,
+    /// For a retry: the first task of its chain.
+    pub origin_id: Option<TaskId>,
     pub kind: String,
     pub name: String,
     pub owner: String,

@@ -15,20 +15,21 @@ mod tally;
 pub mod view;
 
 pub use self::access::{
-    batch, cause, changed, data, failure, in_transform, notice, outage, reaction, reader_label, repertoire, report,
-    report_file, run, run_file, source, target, told, warnings,
+    batch, cause, changed, data, failure, in_transform, notice, outage, reader_label, repertoire, report, report_file,
+    run, run_closing, source, summary, summary_closing, target, told, warnings, with_item,
 };
 pub use self::bilingual::Bilingual;
 pub(crate) use self::erased::decode;
-pub use self::erased::{AnyHandler, AnyProcessor, Spooled};
+pub use self::erased::{AnyHandler, AnyProcessor, Spooled, typed_params};
 pub use self::error_limit::{CountedIn, judge_error_limit};
-pub use self::failure::{Failure, Reaction, Rejection};
+pub use self::failure::{Failure, Rejection};
 pub use self::implementation::Implementation;
 pub use self::input::{Facts, Input, UndoRecord};
-pub use self::output::Meter;
 pub(crate) use self::output::OutputFile;
+pub use self::output::{Closing, Meter};
 pub use self::repertoire::Repertoire;
 pub use self::sink::{Cause, Findings, Parcel, RawItem, Sink};
 pub use self::sqlstate::{SqlState, Timeout};
 pub use self::tally::{GROUPS_KEPT, Tally};
+pub use crate::Reaction;
 pub use crate::listener::Listeners;

@@ -1,4 +1,4 @@
-//! What business code gives back while it runs: a file, and its progress.
+//! What business code gives back while it runs: a file, an exit status, and its progress.
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -13,6 +13,13 @@ impl OutputFile {
         self.name = Some(name);
         self.path.clone()
     }
+}
+
+/// What business code has left for its task's ending.
+pub struct Closing {
+    /// The name of the file that it wrote.
+    pub file_name: Option<String>,
+    pub exit_status: Option<String>,
 }
 
 /// A handler's progress.

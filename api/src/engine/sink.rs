@@ -72,6 +72,8 @@ impl RawItem {
 pub struct Parcel {
     pub items: Vec<RawItem>,
     pub plan: Option<Arc<str>>,
+    /// Whether the precheck has gone on after the stored items, instead of reporting them again.
+    pub is_resumed: bool,
 }
 
 /// What a precheck found besides its items.
@@ -98,6 +100,9 @@ pub struct Sink {
     last_no: i64,
     /// Remembered, so that a processor which ignores the error still fails its task.
     mistake: Option<String>,
+    /// The number and key of the last item that an earlier attempt stored.
+    last_stored: Option<(i64, String)>,
+    is_resumed: bool,
     pub(crate) plan: Option<Arc<str>>,
     pub(crate) findings: Findings,
 }
@@ -106,7 +111,25 @@ impl Sink {
     pub fn new() -> (Self, mpsc::Receiver<Parcel>) {
         let (parcels, receiver) = mpsc::channel(8);
         let (items, findings) = (Vec::new(), Findings::default());
-        (Self { parcels, items, bytes: 0, last_no: 0, mistake: None, plan: None, findings }, receiver)
+        let (mistake, last_stored, plan) = (None, None, None);
+        (
+            Self { parcels, items, bytes: 0, last_no: 0, mistake, last_stored, is_resumed: false, plan, findings },
+            receiver,
+        )
+    }
+
+    #[must_use]
+    pub fn after(self, last_stored: Option<(i64, String)>) -> Self {
+        Self { last_stored, ..self }
+    }
+
+    pub(crate) fn resume(&mut self) -> Option<(i64, String)> {
+        let last = self.last_stored.clone()?;
+        if !self.is_resumed && self.last_no > 0 {
+            self.mistake.get_or_insert_with(|| "it resumes after it has reported an item".into());
+        }
+        (self.last_no, self.is_resumed) = (self.last_no.max(last.0), true);
+        Some(last)
     }
 
     pub(crate) async fn push(&mut self, item: RawItem) -> Result<()> {
@@ -141,6 +164,11 @@ impl Sink {
         keys.extend((keys.len() < MAX_CHANGES).then(|| key.to_owned()));
     }
 
+    pub(crate) async fn flush(&mut self) -> Result<()> {
+        self.check()?;
+        if self.items.is_empty() { Ok(()) } else { self.send().await }
+    }
+
     pub(crate) async fn finish(mut self) -> Result<Findings> {
         self.check()?;
         self.send().await?;
@@ -173,7 +201,10 @@ impl Sink {
     async fn send(&mut self) -> Result<()> {
         self.bytes = 0;
         let items = std::mem::replace(&mut self.items, Vec::with_capacity(PARCEL_ITEMS));
-        self.parcels.send(Parcel { items, plan: self.plan.clone() }).await.map_err(|_| stopped())
+        self.parcels
+            .send(Parcel { items, plan: self.plan.clone(), is_resumed: self.is_resumed })
+            .await
+            .map_err(|_| stopped())
     }
 }
 

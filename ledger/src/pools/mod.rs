@@ -143,6 +143,13 @@ impl Pools {
         Ok(lane)
     }
 
+    /// Closes a lane's connection and gives it another, with no further share of the connections.
+    pub async fn reconnect(&self, lane: &mut LaneConnection) -> sqlx::Result<()> {
+        lane.db.close_on_drop();
+        lane.db = self.acquire(&self.lanes).await?;
+        Ok(())
+    }
+
     /// A connection of the lanes' pool.
     pub async fn lane(&self) -> sqlx::Result<LaneConnection> {
         let (began, _waiting) = (Instant::now(), self.room.waiting_lanes.clone());

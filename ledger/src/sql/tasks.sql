@@ -8,8 +8,7 @@ SELECT to_jsonb(t) - 'plan' - 'template' || jsonb_build_object('waiting', CASE
     'earlier_undo', CASE WHEN t.link = 'retry' THEN waybill.earlier_undo(t.id) END,
     'undone', CASE WHEN t.options -> 'undoable' = 'true' AND t.finished_at IS NOT NULL THEN waybill.undone(t.id) ELSE 0 END)
 FROM waybill.sys_task t
-WHERE t.created_by = $1
-  AND CASE WHEN $9 THEN t.scope = $2::jsonb ELSE $2::jsonb = '{}' OR t.scope <@ $2::jsonb END
+WHERE CASE WHEN $9 THEN t.scope = $2::jsonb ELSE $2::jsonb = '{}' OR t.scope <@ $2::jsonb END
   AND t.id BETWEEN $3 AND $4
   AND ($5::bigint IS NULL OR t.job_id = $5)
   AND ($6::boolean IS NULL OR t.is_job = $6)
@@ -20,5 +19,3 @@ WHERE t.created_by = $1
   AND ($13::text IS NULL OR strpos(lower(t.source_name), lower($13)) > 0)
   AND ($14::timestamptz IS NULL OR t.created_at >= $14)
   AND ($15::timestamptz IS NULL OR t.created_at < $15)
-ORDER BY t.id DESC
-LIMIT $8

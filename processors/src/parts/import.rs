@@ -5,7 +5,9 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use waybill_api::engine::view::FileView;
-use waybill_api::{Batch, Done, Items, Kind, Owner, PgConnection, Processor, Reader, Report, Result, Selected, Source};
+use waybill_api::{
+    Batch, Done, Items, Kind, Owner, PgConnection, Processor, Reader, Report, Result, Selected, Source, Summary, engine,
+};
 
 use super::FileReader;
 
@@ -48,7 +50,7 @@ pub trait Import: Send + Sync + Sized + 'static {
     /// The name and settings of this kind. The files that it takes are added.
     fn kind(&self) -> Kind;
 
-    /// Writes one row, under the rules of [`Processor::process`].
+    /// Writes one row, under the rules of [`Processor::process`]. [`Source::item_no`] and [`Source::item_key`] say which.
     fn write(
         &self,
         tx: &mut PgConnection,
@@ -71,6 +73,12 @@ pub trait Import: Send + Sync + Sized + 'static {
     /// Does the work of [`Processor::authorize`].
     fn authorize(&self, owner: &Owner) -> impl Future<Output = Result<()>> + Send {
         let _ = owner;
+        async { Ok(()) }
+    }
+
+    /// Does the work of [`Processor::summarize`].
+    fn summarize(&self, summary: &mut Summary) -> impl Future<Output = Result<()>> + Send {
+        let _ = summary;
         async { Ok(()) }
     }
 
@@ -105,7 +113,11 @@ impl<I: Import> Processor for Importer<I> {
     }
 
     async fn process(&self, tx: &mut PgConnection, item: Selected<I::Row>, batch: &mut Batch) -> Result<Done> {
-        self.import.write(tx, item.data, batch.source()).await
+        self.import.write(tx, item.data, &engine::with_item(batch.source(), item.no, &item.key)).await
+    }
+
+    async fn summarize(&self, summary: &mut Summary) -> Result<()> {
+        self.import.summarize(summary).await
     }
 
     async fn authorize(&self, owner: &Owner) -> Result<()> {

@@ -1,7 +1,6 @@
 //! Ready parts of a processor: a base for imports, and readers and writers for a
 //! [`Pipeline`](waybill_api::Pipeline).
 
-mod claim;
 mod fields;
 mod file_writer;
 mod import;

@@ -10,7 +10,7 @@ use waybill_sheets::Language;
 use waybill_sheets::problem::{Fault, Field, Problem};
 use waybill_tables::files::{self, rejection};
 
-use super::fields::fields_of;
+use super::fields::{fields_of, mistake};
 
 /// Writes each item's serialized fields to the columns of the same names, a batch in one statement.
 ///
@@ -19,6 +19,7 @@ use super::fields::fields_of;
 pub struct TableWriter {
     table: String,
     key: Vec<String>,
+    inserts: bool,
     updates: bool,
 }
 
@@ -26,7 +27,7 @@ impl TableWriter {
     /// Inserts into `table` or `schema.table`, spelt as the catalog has it, without quotes.
     pub fn new(table: &str) -> Self {
         let table = table.splitn(2, '.').map(quoted).collect::<Vec<_>>().join(".");
-        Self { table, key: Vec::new(), updates: false }
+        Self { table, key: Vec::new(), inserts: true, updates: false }
     }
 
     /// Updates the row that has the same values in these columns, which need a unique index. An equal row is left
@@ -36,10 +37,17 @@ impl TableWriter {
         Self { updates: true, ..self.skip_existing(key) }
     }
 
+    /// Updates the row that has the same values in these columns, and never inserts. An item with no such row fails
+    /// with the problem `key_unknown`, and an equal row is left untouched.
+    #[must_use]
+    pub fn update(self, key: &[&str]) -> Self {
+        Self { inserts: false, ..self.upsert(key) }
+    }
+
     /// Leaves the row that has the same values in these columns as it is. They need a unique index.
     #[must_use]
     pub fn skip_existing(self, key: &[&str]) -> Self {
-        Self { key: key.iter().map(|column| quoted(column)).collect(), updates: false, ..self }
+        Self { key: key.iter().map(|column| quoted(column)).collect(), inserts: true, updates: false, ..self }
     }
 
     /// Writes rows that all have the same fields.
@@ -61,15 +69,58 @@ impl TableWriter {
         Ok(query.bind(json).fetch_all(tx).await?.into_iter().map(done).collect())
     }
 
+    /// Updates rows that all have the same fields.
+    async fn update_alike(
+        &self,
+        tx: &mut PgConnection,
+        rows: &[Map<String, Value>],
+        language: Language,
+    ) -> Result<Vec<Done>> {
+        let columns: Vec<String> = rows[0].keys().map(|column| quoted(column)).collect();
+        let values: Vec<String> = columns.iter().filter(|column| !self.key.contains(column)).cloned().collect();
+        if self.key.is_empty() || values.is_empty() || values.len() + self.key.len() != columns.len() {
+            return Err(mistake("an item to update needs the key's fields, and at least one more"));
+        }
+        let (table, incoming, key, json) =
+            (&self.table, self.incoming(), of("given", &self.key), serde_json::to_string(rows)?);
+        let (same_key, new) = (format!("({}) = ({key})", of("stored", &self.key)), of("given", &values));
+        let differs = format!("ROW({})::text <> ROW({new})::text", of("stored", &values));
+        // Locked first, so that the second statement's answer is that of the rows which it writes.
+        let lock =
+            format!("SELECT FROM {table} stored JOIN {incoming} given ON {same_key} FOR NO KEY UPDATE OF stored");
+        let update = format!(
+            "WITH given AS (SELECT row_number() OVER () AS waybill_place, {} FROM {incoming}),
+             waybill_written AS (
+                 UPDATE {table} stored SET ({}) = ROW({new}) FROM given WHERE {same_key} AND {differs}
+                 RETURNING given.waybill_place)
+             SELECT (SELECT bool_or({differs}) FROM {table} stored WHERE {same_key}),
+                    waybill_place IN (SELECT * FROM waybill_written), count(*) OVER (PARTITION BY {key}) > 1
+             FROM given ORDER BY waybill_place",
+            columns.join(", "),
+            values.join(", ")
+        );
+        let found = async {
+            sqlx::query(AssertSqlSafe(lock)).persistent(false).bind(&json).execute(&mut *tx).await?;
+            sqlx::query_as(AssertSqlSafe(update)).persistent(false).bind(&json).fetch_all(tx).await
+        };
+        let failed = |fault| Ok(Done::rejected(rejection(&[Problem::row(fault)], language)));
+        let done = |(differed, is_written, is_repeated): (Option<bool>, bool, bool)| match (differed, is_written) {
+            (None, _) => failed(Fault::KeyUnknown),
+            // PostgreSQL has taken either of the two. The items then come one by one.
+            _ if is_repeated => Err(Error::reject("the batch repeats a key")),
+            (_, true) => Ok(Done::updated()),
+            (Some(false), _) => Ok(Done::unchanged()),
+            (Some(true), _) => failed(Fault::Refused { reason: "a trigger or a policy kept the row as it was".into() }),
+        };
+        found.await.map_err(|error| self.explain(error, language))?.into_iter().map(done).collect()
+    }
+
     fn incoming(&self) -> String {
         format!("json_populate_recordset(NULL::{}, $1::json)", self.table)
     }
 
     /// A statement that says, for each row in order, whether its key existed and whether it was written.
     fn merge(&self, columns: &[String]) -> String {
-        let of = |alias: &str, columns: &[String]| {
-            columns.iter().map(|column| format!("{alias}.{column}")).collect::<Vec<_>>().join(", ")
-        };
         let (table, incoming, names, key) = (&self.table, self.incoming(), columns.join(", "), self.key.join(", "));
         let values: Vec<String> = columns.iter().filter(|column| !self.key.contains(column)).cloned().collect();
         let action = if self.updates && !values.is_empty() {
@@ -128,11 +179,18 @@ impl<T: Serialize + Send> Writer<T> for TableWriter {
             let (rows, mut results) = (rows?, Vec::new());
             let runs: Vec<_> = rows.chunk_by(|a, b| a.keys().eq(b.keys())).collect();
             for alike in runs {
-                results.extend(self.write_alike(tx, alike).await.map_err(|error| self.explain(error, language))?);
+                results.extend(match self.inserts {
+                    true => self.write_alike(tx, alike).await.map_err(|error| self.explain(error, language))?,
+                    false => self.update_alike(tx, alike, language).await?,
+                });
             }
             Ok(results)
         }
     }
+}
+
+fn of(alias: &str, columns: &[String]) -> String {
+    columns.iter().map(|column| format!("{alias}.{column}")).collect::<Vec<_>>().join(", ")
 }
 
 pub(super) fn quoted(name: &str) -> String {

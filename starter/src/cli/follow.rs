@@ -18,8 +18,17 @@ const INTERRUPTED: u8 = 130;
 
 pub(super) struct Follow {
     pub detach: bool,
-    /// Where the task's file goes: an export, or an import's failed rows.
+    /// Where the task's file goes.
     pub output: Option<Output>,
+    /// Whether that is for its failed rows alone, and not for an output of its own.
+    pub failed_rows: bool,
+}
+
+impl Follow {
+    /// With no file.
+    pub fn new(detach: bool) -> Self {
+        Self { detach, output: None, failed_rows: false }
+    }
 }
 
 pub(super) async fn follow_created(
@@ -29,7 +38,11 @@ pub(super) async fn follow_created(
     how: Follow,
 ) -> Exit {
     let Created { task, existing, .. } = created;
-    if existing {
+    if task.created_by != session.owner.id {
+        let state = if existing { "nothing new was started" } else { "it was restarted" };
+        show::note(format_args!("{} of {} has these parameters, so {state}.", show::title(&task), task.created_by));
+        session.owner.id.clone_from(&task.created_by);
+    } else if existing {
         show::note(format_args!("{} has this instance key already, so nothing new was started.", show::title(&task)));
     }
     follow(session, service, task, how).await
@@ -40,6 +53,7 @@ pub(super) async fn follow(session: &mut Session, service: &TaskService, task: T
     if how.detach {
         session.work_in_background().await?;
         show::outcome(session.json, &task, &[show::headline(&task)])?;
+        show::messages(&task);
         let save =
             how.output.map(|output| format!(", then `waybill download {id} --output {}`", output.path().display()));
         show::note(format_args!("Follow it with `waybill wait {id}`{}.", save.unwrap_or_default()));
@@ -52,9 +66,11 @@ pub(super) async fn follow(session: &mut Session, service: &TaskService, task: T
         ));
         return Ok(INTERRUPTED);
     };
+    let (is_output, has_failed_rows) = (task.has_output && !how.failed_rows, task.failed > 0 && task.total.is_some());
     let saved = match &how.output {
-        Some(output) if task.result_name.is_some() || (task.failed > 0 && task.total.is_some()) => {
-            let which = ResultFile { all_items: false, csv: output.wants_csv() };
+        Some(output) if is_output || has_failed_rows => {
+            let which =
+                ResultFile { all_items: false, failed_items: !is_output, csv: !is_output && output.wants_csv() };
             Some(async { output.save(service.download(id, &session.owner, which).await?).await }.await)
         }
         _ => None,
@@ -79,7 +95,7 @@ async fn save_failures_of_steps(session: &Session, service: &TaskService, job: &
     {
         let name = output.path().file_name().unwrap_or_default().to_string_lossy();
         let name = format!("{}-{name}", step.step.as_deref().unwrap_or_default().replace('/', "_"));
-        let which = ResultFile { all_items: false, csv: output.wants_csv() };
+        let which = ResultFile { all_items: false, failed_items: true, csv: output.wants_csv() };
         let download = service.download(step.id, &session.owner, which).await?;
         Output::new(&output.path().with_file_name(name), None)?.save(download).await?;
     }

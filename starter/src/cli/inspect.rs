@@ -1,9 +1,9 @@
 //! The commands that only read: `list`, `status`, `details` and `download`.
 
-use waybill_api::{Detail, TaskId};
+use waybill_api::Detail;
 use waybill_ledger::{DetailFilter, TaskFilter};
 
-use super::args::{Details, Download, List};
+use super::args::{Details, Download, List, Show};
 use super::follow::summary;
 use super::output::Output;
 use super::session::Session;
@@ -12,25 +12,30 @@ use crate::service::MAX_PAGE_SIZE;
 use crate::{DetailQuery, ResultFile};
 
 pub(super) async fn list(session: &mut Session, list: List, is_job: Option<bool>) -> Exit {
-    let filter = TaskFilter { kinds: &list.kind, is_job, limit: list.limit.get(), ..TaskFilter::default() };
+    let List { all, kind, status, since, limit } = list;
+    let (kinds, statuses, limit) = (&kind, &status, limit.get());
+    let filter = TaskFilter { all_owners: all, kinds, statuses, since, is_job, limit, ..TaskFilter::default() };
     let tasks = session.ledger().await?.list(&session.owner, filter).await?;
     if session.json {
         show::json(&tasks)?;
     } else if tasks.is_empty() {
-        show::note(format_args!(
-            "{} has no {} yet.",
-            session.owner.id,
-            if is_job.is_some() { "jobs" } else { "tasks" }
-        ));
+        let noun = if is_job.is_some() { "jobs" } else { "tasks" };
+        let which = if kind.is_empty() && status.is_empty() && since.is_none() { "yet" } else { "that match" };
+        show::note(match all {
+            true => format!("There are no {noun} {which}."),
+            false => format!("{} has no {noun} {which}. `--all` lists those of every owner.", session.owner.id),
+        });
     } else {
-        let head =
-            ["ID", "CREATED", "KIND", "STATUS", "TOTAL", "SUCCEEDED", "FAILED", "INPUT"].map(str::to_owned).to_vec();
+        let head = ["ID", "CREATED", "KIND", "STATUS", "TOTAL", "SUCCEEDED", "FAILED", "INPUT", "TABLE"];
+        let head = head.into_iter().chain(all.then_some("OWNER")).map(str::to_owned).collect();
         let rows = tasks.iter().map(|task| {
             let mut row =
                 vec![task.id.to_string(), show::time(task.created_at), task.kind.clone(), show::activity(task)];
             let counts = [task.total, task.total.and(Some(task.succeeded)), task.total.and(Some(task.failed))];
             row.extend(counts.map(|count| count.map(show::count).unwrap_or_default()));
             row.push(if task.source_name == task.kind { String::new() } else { task.source_name.clone() });
+            row.push(show::target(task).unwrap_or_default());
+            row.extend(all.then(|| show::owner(&task.created_by, &task.scope)));
             row
         });
         show::text(&show::table(std::iter::once(head).chain(rows)))?;
@@ -38,8 +43,12 @@ pub(super) async fn list(session: &mut Session, list: List, is_job: Option<bool>
     Ok(0)
 }
 
-pub(super) async fn status(session: &mut Session, id: TaskId) -> Exit {
+pub(super) async fn status(session: &mut Session, Show { id, all }: Show) -> Exit {
     let service = session.ledger().await?;
+    let filter = TaskFilter { id: Some(id), all_owners: true, limit: 1, ..TaskFilter::default() };
+    if all && let Some(task) = service.list(&session.owner, filter).await?.pop() {
+        session.owner.id = task.created_by;
+    }
     let (task, executions) = (service.get(id, &session.owner).await?, service.executions(id, &session.owner).await?);
     if session.json {
         let mut object = serde_json::to_value(&task)?;
@@ -53,9 +62,11 @@ pub(super) async fn status(session: &mut Session, id: TaskId) -> Exit {
     let mut lines = summary(session, &service, &task).await?;
     let facts = [
         ("status", Some(format!("{}, in the phase {}", task.status, task.phase))),
+        ("exit status", task.exit_status.clone()),
+        ("table", show::target(&task)),
         ("waiting", task.waiting.clone()),
         ("error", task.error_message.clone()),
-        ("created", Some(format!("{} by {}", show::time(task.created_at), task.created_by))),
+        ("created", Some(format!("{} by {}", show::time(task.created_at), show::owner(&task.created_by, &task.scope)))),
         ("finished", task.finished_at.map(show::time)),
         ("linked", task.link.zip(task.parent_id).map(|(link, parent)| format!("{link} of task {parent}"))),
         ("job", task.job_id.map(|job| job.to_string())),
@@ -119,7 +130,12 @@ fn row(detail: &Detail) -> Vec<String> {
 
 pub(super) async fn download(session: &mut Session, args: Download) -> Exit {
     let output = Output::new(&args.output, None)?;
-    let which = ResultFile { all_items: args.all, csv: output.wants_csv() };
-    output.save(session.ledger().await?.download(args.id, &session.owner, which).await?).await?;
+    let (service, id, owner) = (session.ledger().await?, args.id, &session.owner);
+    if args.input {
+        return output.save_as_named(service.input(id, owner).await?).await.map(|()| 0);
+    }
+    let is_output = !args.all && !args.failed && service.get(id, owner).await?.has_output;
+    let which = ResultFile { all_items: args.all, failed_items: args.failed, csv: !is_output && output.wants_csv() };
+    output.save(service.download(id, owner, which).await?).await?;
     Ok(0)
 }

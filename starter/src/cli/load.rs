@@ -76,7 +76,7 @@ pub(super) async fn run(session: &mut Session, Load { path, matching, verdicts, 
         draft.attach_to(step, &stored[location]);
     }
     let created = service.create_job(draft).await?;
-    follow_created(session, &service, created, Follow { detach: control.start.detach, output }).await
+    follow_created(session, &service, created, Follow { detach: control.start.detach, output, failed_rows: true }).await
 }
 
 async fn files_in(folder: &Path) -> Result<Vec<Part>> {

@@ -9,6 +9,7 @@ mod demo_kinds;
 mod doctor;
 mod files;
 mod follow;
+mod history;
 mod idle_worker;
 mod inspect;
 mod load;
@@ -95,10 +96,11 @@ fn dispatch<'a>(session: &'a mut Session, command: Command, global: &'a Global) 
         Command::Template(blank) => check::blank(session, blank).boxed_local(),
         Command::List(list) => inspect::list(session, list, None).boxed_local(),
         Command::Job(JobCommand::List(list)) => inspect::list(session, list, Some(true)).boxed_local(),
-        Command::Status { id } | Command::Job(JobCommand::Status { id }) => inspect::status(session, id).boxed_local(),
+        Command::Status(task) | Command::Job(JobCommand::Status(task)) => inspect::status(session, task).boxed_local(),
+        Command::History(row) => history::run(session, global.owner.as_deref(), row).boxed_local(),
         Command::Details(details) => inspect::details(session, details).boxed_local(),
         Command::Download(download) => inspect::download(session, download).boxed_local(),
-        Command::Wait { id } => steer::wait(session, id).boxed_local(),
+        Command::Wait { id, timeout } => steer::wait(session, id, timeout).boxed_local(),
         Command::Cancel { id } | Command::Job(JobCommand::Cancel { id }) => steer::cancel(session, id).boxed_local(),
         Command::Pause { id } => steer::pause(session, id).boxed_local(),
         Command::Confirm(task) => steer::proceed(session, Action::Confirm, task).boxed_local(),

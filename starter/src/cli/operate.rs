@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
+use waybill_activities::search_attribute_names;
 use waybill_ledger::{Purge, Purged};
 use waybill_migrations::VERSION;
 
@@ -90,6 +91,15 @@ pub(super) async fn migrate(session: &mut Session) -> Exit {
         0 => show::line(format_args!("Created the ledger in the schema waybill, at version {VERSION}."))?,
         VERSION => show::line(format_args!("The ledger is up to date, at version {VERSION}."))?,
         found => show::line(format_args!("Upgraded the ledger from version {found} to {VERSION}."))?,
+    }
+    // The local Temporal starts with them.
+    if !session.is_embedded
+        && let Err(error) = session.settings.temporal()?.register_search_attributes().await
+    {
+        let (names, cause) = (search_attribute_names().join(", "), show::root_cause(&error));
+        show::note(format_args!(
+            "note: Temporal's list cannot filter by the keywords {names} until they are registered: {cause}"
+        ));
     }
     Ok(0)
 }

@@ -45,6 +45,12 @@ impl Output {
         extension(&self.0) == "csv"
     }
 
+    /// For an upload, whose name says nothing sure of its format.
+    pub async fn save_as_named(&self, mut download: Download) -> Result<()> {
+        download.name.clear();
+        self.save(download).await
+    }
+
     pub async fn save(&self, download: Download) -> Result<()> {
         if self.is_stdout() {
             return copy(download, tokio::io::stdout()).await;

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use indicatif::HumanCount;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
-use waybill_api::{Action, Detail, Execution, FailureGroup, Hold, InputMode, Phase, Status, Task};
+use waybill_api::{Action, Detail, Execution, FailureGroup, Hold, InputMode, Phase, Scope, Status, Task};
 
 const FAILURES_SHOWN: usize = 10;
 
@@ -73,6 +73,17 @@ pub(super) fn count(number: i64) -> String {
 
 pub(super) fn title(task: &Task) -> String {
     format!("{} {}", if task.is_job { "Job" } else { "Task" }, task.id)
+}
+
+/// An owner's id, with the scope that they acted in.
+pub(super) fn owner(id: &str, scope: &Scope) -> String {
+    let values: Vec<String> = scope.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    if values.is_empty() { id.to_owned() } else { format!("{id} ({})", values.join(", ")) }
+}
+
+/// The table that a task writes to, with its mode.
+pub(super) fn target(task: &Task) -> Option<String> {
+    Some(format!("{} ({})", task.target.as_ref()?, task.mode.as_deref().unwrap_or("undo")))
 }
 
 /// What an unfinished task is doing, or how a final one ended.
@@ -165,7 +176,7 @@ pub(super) fn steps(steps: &[Task]) -> Vec<String> {
             String::new(),
             step.step.clone().unwrap_or_default(),
             format!("task {}", step.id),
-            activity(step),
+            step.exit_status.iter().fold(activity(step), |status, exit| format!("{status}, {exit}")),
             counts.trim().into(),
         ]
     }))
@@ -182,7 +193,11 @@ pub(super) fn executions(executions: &[Execution]) -> Vec<String> {
         row.push(run.exit_message.clone().or_else(|| run.failures.last().cloned()).unwrap_or_default());
         row
     });
-    table(std::iter::once(head.map(str::to_uppercase).to_vec()).chain(rows))
+    let mut lines = table(std::iter::once(head.map(str::to_uppercase).to_vec()).chain(rows));
+    for run in executions.iter().filter(|run| !run.context.is_empty()) {
+        lines.push(format!("context of execution {}: {}", run.execution, serde_json::Value::from(run.context.clone())));
+    }
+    lines
 }
 
 pub(super) fn time(at: chrono::DateTime<chrono::Utc>) -> String {
@@ -203,10 +218,18 @@ pub(super) fn advice(task: &Task, has_file: bool) {
             "Nothing is written yet. Go on with `waybill confirm {id}`, or stop with `waybill cancel {id}`."
         ));
     } else if task.result_name.is_some() && !has_file {
-        let what = if task.failed > 0 { "the failed rows, with their reasons," } else { "its file" };
+        let what = if task.has_output { "its file" } else { "the failed rows, with their reasons," };
         note(format_args!("Save {what} with `waybill download {id} --output FILE`."));
     } else if task.failed > FAILURES_SHOWN as i64 && !has_file {
         note(format_args!("See all failures with `waybill details {id} --status failed`."));
+    }
+    if task.input_mode == InputMode::File
+        && !task.is_job
+        && task.failed > 0
+        && task.total > Some(task.processed)
+        && task.status.is_final()
+    {
+        note("The failed rows are not all that is left to write, so mend them in the file itself and import that.");
     }
     if task.actions.contains(&Action::Undo) {
         note(format_args!("Take it back with `waybill undo {id}`."));

@@ -26,7 +26,7 @@ pub(super) async fn import(session: &mut Session, mut import: Import) -> Exit {
     let Import { table, matching, verdicts, control, reading, .. } = import;
     let submission = with_reading(table_import(&table, matching, &session.owner), reading);
     let submission = submission.options(options(&verdicts, Some(&control)));
-    run(session, submission, Some(input), control.start, output).await
+    run(session, submission, Some(input), control.start, output, true).await
 }
 
 pub(super) async fn export(session: &mut Session, export: Export) -> Exit {
@@ -49,7 +49,7 @@ pub(super) async fn export(session: &mut Session, export: Export) -> Exit {
         submission = submission.param("raw", export.raw);
     }
     let output = export.output.map(|path| Output::new(&path, None)).transpose()?;
-    run(session, submission, None, export.start, output).await
+    run(session, submission, None, export.start, output, false).await
 }
 
 pub(super) async fn submit(session: &mut Session, submit: Submit) -> Exit {
@@ -61,12 +61,13 @@ pub(super) async fn submit(session: &mut Session, submit: Submit) -> Exit {
             submission = submission.param("format", format);
         }
     }
+    let failed_rows = verdicts.errors.is_some();
     let output = output.or(verdicts.errors).map(|path| Output::new(&path, file.as_deref())).transpose()?;
     let input = match &file {
         Some(file) => Some(files::open(file).await?),
         None => None,
     };
-    run(session, with_params(submission, param), input, control.start, output).await
+    run(session, with_params(submission, param), input, control.start, output, failed_rows).await
 }
 
 pub(super) async fn job(
@@ -88,7 +89,7 @@ pub(super) async fn job(
         draft.attach(&service.store_for(&draft, upload).await?);
     }
     let created = service.create_job(draft).await?;
-    follow_created(session, &service, created, Follow { detach: start.detach, output: None }).await
+    follow_created(session, &service, created, Follow::new(start.detach)).await
 }
 
 async fn run(
@@ -97,6 +98,7 @@ async fn run(
     input: Option<(String, Upload<'static>)>,
     start: Start,
     output: Option<Output>,
+    failed_rows: bool,
 ) -> Exit {
     let submission = start.instance_key.into_iter().fold(submission, Submission::instance_key);
     let (name, upload) = input.map_or((String::new(), None), |(name, upload)| (name, Some(upload)));
@@ -111,7 +113,7 @@ async fn run(
         session.work_here(&service);
     }
     let created = service.create_drafted(draft, upload).await?;
-    follow_created(session, &service, created, Follow { detach: start.detach, output }).await
+    follow_created(session, &service, created, Follow { detach: start.detach, output, failed_rows }).await
 }
 
 /// An import by the template that the flags make. The owner's scope names its scope columns.

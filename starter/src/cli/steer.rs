@@ -12,15 +12,29 @@ use super::{Exit, show};
 /// Long enough for a live worker to end the task.
 const CANCEL_TIME: Duration = Duration::from_secs(8);
 
-pub(super) async fn wait(session: &mut Session, id: TaskId) -> Exit {
+/// What `timeout` exits with.
+const TIMED_OUT: u8 = 124;
+
+pub(super) async fn wait(session: &mut Session, id: TaskId, timeout: Option<Duration>) -> Exit {
     let service = session.service().await?;
     let task = service.get(id, &session.owner).await?;
-    follow(session, &service, task, Follow { detach: false, output: None }).await
+    let timeout = timeout.filter(|_| !task.status.is_final()).unwrap_or(Duration::MAX);
+    if let Ok(exit) = tokio::time::timeout(timeout, follow(session, &service, task, Follow::new(false))).await {
+        return exit;
+    }
+    let task = service.get(id, &session.owner).await?;
+    show::outcome(session.json, &task, &summary(session, &service, &task).await?)?;
+    if let Some(code) = task.status.exit_code() {
+        return Ok(code);
+    }
+    session.work_in_background().await?;
+    show::note(format_args!("The time is up, and task {id} goes on."));
+    Ok(TIMED_OUT)
 }
 
 pub(super) async fn proceed(session: &mut Session, action: Action, Continue { id, detach }: Continue) -> Exit {
     let service = session.service_with_temporal().await?;
-    let (owner, how) = (&session.owner.clone(), Follow { detach, output: None });
+    let (owner, how) = (&session.owner.clone(), Follow::new(detach));
     let task = match action {
         Action::Confirm => service.confirm(id, owner).await?,
         Action::Resume => service.resume(id, owner).await?,

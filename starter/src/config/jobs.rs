@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use waybill_activities::{Job, Step};
-use waybill_api::{Owner, Status};
+use waybill_api::Owner;
 
 use super::params::{ParamsTable, json};
 
@@ -17,6 +17,9 @@ pub(super) struct JobTable {
     params: ParamsTable,
     #[serde(default)]
     allow: Vec<String>,
+    #[serde(default)]
+    once: bool,
+    restartable: Option<bool>,
     schedule: Option<String>,
     time_zone: Option<String>,
     /// Whose the scheduled runs are.
@@ -34,13 +37,14 @@ struct StepTable {
     #[serde(default)]
     params: toml::Table,
     #[serde(default)]
-    on: std::collections::HashMap<Status, String>,
+    on: BTreeMap<String, String>,
 }
 
 impl JobTable {
     pub(super) fn into_job(self, name: &str) -> Job {
         let mut job = self.steps.into_iter().map(StepTable::into_step).fold(Job::new(name), Job::step);
         (job.title, job.params, job.allow) = (self.title.unwrap_or(job.title), self.params.0, self.allow);
+        (job.once, job.restartable) = (self.once, self.restartable.unwrap_or(true));
         job.time_zone = self.time_zone.unwrap_or(job.time_zone);
         let Some(cron) = self.schedule else { return job };
         let mut owner = Owner::new(self.owner.unwrap_or_else(|| "schedule".into()));
@@ -56,6 +60,6 @@ impl StepTable {
         let step = self.name.into_iter().fold(Step::new(self.kind), Step::named);
         let step = self.file.into_iter().fold(step, Step::file);
         let step = self.params.into_iter().fold(step, |step, (name, value)| step.param(name, json(value)));
-        self.on.into_iter().fold(step, |step, (status, then)| step.on(status, then))
+        self.on.into_iter().fold(step, |step, (ending, then)| step.on_exit(ending, then))
     }
 }

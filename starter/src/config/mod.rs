@@ -17,7 +17,7 @@ use waybill_activities::{Job, Policy, Registry};
 use waybill_sheets::read::Limits;
 
 use self::engine::{EngineTable, WebhookTable};
-pub(crate) use self::http::HttpTable;
+pub(crate) use self::http::{HttpTable, JwtTable};
 use self::jobs::JobTable;
 use self::kinds::KindTable;
 use crate::{Served, ServiceError};

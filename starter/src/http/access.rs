@@ -32,6 +32,11 @@ impl Server {
         kinds.chain(registry.jobs().filter(|job| allows(&job.allow, owner)).map(Usable::Job))
     }
 
+    /// Whether the caller may read the tasks of other owners in their scope.
+    pub(super) fn is_reader(&self, caller: &Owner) -> bool {
+        allows(&self.service.http_settings().readers, caller)
+    }
+
     /// The largest file that a job can be started with, if it takes one.
     pub(super) fn upload_limit(&self, job: &Job) -> Option<u64> {
         let registry = self.service.registry();

@@ -1,10 +1,11 @@
 //! A task's file: how it is read, and the cells of its failed rows.
 
-use axum::Json;
 use axum::extract::{Query, State};
+use axum::{Extension, Json};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use waybill_activities::{FileColumns, RowPage};
+use waybill_api::Owner;
 
 use super::owned::{Id, Owned};
 use super::{Answer, Refusal, Server};
@@ -44,8 +45,11 @@ pub(super) struct Paging {
 #[utoipa::path(get, path = "/{id}/rows", tag = "Tasks", params(Id, Paging), responses((status = OK, description = "The page", body = RowPage)))]
 pub(super) async fn rows(
     State(server): State<Server>,
+    Extension(caller): Extension<Owner>,
     Owned { task, owner }: Owned,
     Query(Paging { page, page_size }): Query<Paging>,
 ) -> Answer<Json<RowPage>> {
-    Ok(Json(server.service.failed_rows(task.id, &owner, page.unwrap_or(1), page_size.unwrap_or(100)).await?))
+    let mut rows = server.service.failed_rows(task.id, &owner, page.unwrap_or(1), page_size.unwrap_or(100)).await?;
+    rows.editable &= owner.id == caller.id;
+    Ok(Json(rows))
 }

@@ -88,6 +88,7 @@ impl Creation {
             (Ok(Plan::Task(draft)), None) => Ok(service.create_drafted(*draft, None).await?),
             (Ok(Plan::Job(mut draft)), file) => {
                 file.iter().for_each(|file| draft.attach(&file.stored));
+                draft.keep_to_owner();
                 Ok(service.create_job(*draft).await?)
             }
             (Err(refusal), file) => {
@@ -127,7 +128,8 @@ impl Creation {
                 Usable::Job(job) => (self.server.upload_limit(job), &job.params),
             };
             max_bytes = max_bytes.max(most);
-            may_exist |= most.is_some() && params.iter().any(|param| param.identifying);
+            let runs_once = matches!(usable, Usable::Job(job) if job.once);
+            may_exist |= most.is_some() && (runs_once || params.iter().any(|param| param.identifying));
         }
         let max_bytes = max_bytes.ok_or_else(|| match &self.fields.kind {
             Some(kind) => takes_no_file(kind),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use axum::Extension;
 use axum::extract::State;
 use axum::http::request::Parts;
 use axum::response::IntoResponse;
@@ -28,7 +29,8 @@ const TRUST_FOR: Duration = Duration::from_secs(3);
 )]
 pub(super) async fn events(
     State(server): State<Server>,
-    Owned { task, owner }: Owned,
+    Extension(owner): Extension<Owner>,
+    Owned { task, .. }: Owned,
     request: Parts,
 ) -> Answer<impl IntoResponse> {
     let stopping = server.stopping.clone();

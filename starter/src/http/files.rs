@@ -16,7 +16,7 @@ use super::access::Usable;
 use super::openapi::Binary;
 use super::owned::{Id, Owned};
 use super::{Answer, Refusal, Server};
-use crate::{Download, Submission};
+use crate::{Download, ResultFile, Submission};
 
 #[derive(Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -24,13 +24,15 @@ use crate::{Download, Submission};
 pub(super) struct Which {
     /// Every row with its verdict, and not the failed ones alone.
     all: bool,
+    /// The failed rows, though the task has an output of its own.
+    failed: bool,
     /// The failed rows, and those that the task did not come to write.
     unwritten: bool,
     /// The verdicts as CSV instead of a workbook.
     csv: bool,
 }
 
-/// Download an export's file, or an import's failed rows with their reasons
+/// Download a task's own output, or an import's failed rows with their reasons
 #[utoipa::path(
     get, path = "/{id}/result", tag = "Tasks", params(Id, Which),
     responses((status = OK, description = "The file", content_type = "*/*", body = Binary)),
@@ -38,14 +40,13 @@ pub(super) struct Which {
 pub(super) async fn result(
     State(server): State<Server>,
     Owned { task, owner }: Owned,
-    Query(Which { all, unwritten, csv }): Query<Which>,
+    Query(Which { all, failed, unwritten, csv }): Query<Which>,
 ) -> Answer<Response> {
-    let which = match (all, unwritten) {
-        (true, _) => Verdicts::All,
-        (_, true) => Verdicts::Unwritten,
-        _ => Verdicts::Failed,
-    };
-    Ok(attachment(server.service.verdicts(task.id, &owner, which, csv).await?))
+    let which = ResultFile { all_items: all, failed_items: failed, csv };
+    Ok(attachment(match unwritten && !all {
+        true => server.service.verdicts(task.id, &owner, Verdicts::Unwritten, csv).await?,
+        false => server.service.download(task.id, &owner, which).await?,
+    }))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -103,16 +103,16 @@ pub(super) struct Caller {
     roles: Vec<String>,
     /// The trusted values that confine their tasks.
     scope: BTreeMap<String, String>,
+    /// Whether they may read the tasks of other owners in that scope.
+    is_reader: bool,
     /// A task's page in Temporal's web UI is this, followed by its `workflow_id`. A caller with a scope gets none.
     workflows_url: Option<String>,
 }
 
 /// Say who the caller is
 #[utoipa::path(get, path = "/me", tag = "Kinds", responses((status = OK, description = "The caller", body = Caller)))]
-pub(super) async fn me(
-    State(Server { service, .. }): State<Server>,
-    Extension(owner): Extension<Owner>,
-) -> Json<Caller> {
-    let workflows_url = service.workflows_url().filter(|_| owner.scope.is_empty());
-    Json(Caller { id: owner.id, roles: owner.roles, scope: owner.scope, workflows_url })
+pub(super) async fn me(State(server): State<Server>, Extension(owner): Extension<Owner>) -> Json<Caller> {
+    let is_reader = server.is_reader(&owner);
+    let workflows_url = server.service.workflows_url().filter(|_| owner.scope.is_empty());
+    Json(Caller { id: owner.id, roles: owner.roles, scope: owner.scope, is_reader, workflows_url })
 }

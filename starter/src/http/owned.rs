@@ -1,4 +1,4 @@
-//! Which tasks a caller sees: their own, made in the very scope that they now have.
+//! Which tasks a caller sees: their own, or a reader everyone's, made in the very scope that they now have.
 //!
 //! A narrower scope must not read a task that reached further. A wider one, or none, may be a token that lost a claim.
 
@@ -11,7 +11,7 @@ use utoipa::IntoParams;
 use waybill_api::{Owner, Task, TaskId};
 use waybill_ledger::{Error as LedgerError, TaskFilter};
 
-use super::{Answer, Server};
+use super::{Answer, Refusal, Server};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -21,9 +21,10 @@ pub(super) struct Id {
     id: TaskId,
 }
 
-/// The task that a path names, and the caller who sees it. Its steps, retries and undos have its owner and scope.
+/// The task that a path names, and the owner to ask the service as. Its steps, retries and undos have its owner and scope.
 pub(super) struct Owned {
     pub task: Task,
+    /// The caller, unless a reader reads another's task.
     pub owner: Owner,
 }
 
@@ -31,19 +32,38 @@ impl FromRequestParts<Server> for Owned {
     type Rejection = Response;
 
     async fn from_request_parts(request: &mut Parts, server: &Server) -> Result<Self, Response> {
-        let (Extension(owner), Path(Id { id })) = request.extract().await?;
-        let task = server.task(id, &owner).await.map_err(IntoResponse::into_response)?;
+        let (Extension::<Owner>(caller), Path(Id { id })) = request.extract().await?;
+        let task = server.task(id, &caller).await.map_err(IntoResponse::into_response)?;
+        if task.created_by == caller.id {
+            return Ok(Self { task, owner: caller });
+        } else if !request.method.is_safe() {
+            return Err(
+                Refusal::forbidden(format!("task {id} is another owner's, and you may only read it")).into_response()
+            );
+        }
+        let mut owner = Owner::new(&task.created_by);
+        owner.scope = caller.scope;
         Ok(Self { task, owner })
     }
 }
 
+/// Another owner's task allows the caller nothing.
+pub(super) fn as_seen_by(caller: &Owner, mut task: Task) -> Task {
+    task.actions.retain(|_| task.created_by == caller.id);
+    task
+}
+
 impl Server {
-    pub(super) async fn tasks(&self, owner: &Owner, filter: TaskFilter<'_>) -> Answer<Vec<Task>> {
-        Ok(self.service.list(owner, TaskFilter { same_scope: true, ..filter }).await?)
+    pub(super) async fn tasks(&self, caller: &Owner, filter: TaskFilter<'_>) -> Answer<Vec<Task>> {
+        if filter.all_owners && !self.is_reader(caller) {
+            return Err(Refusal::forbidden("only a reader may list the tasks of other owners"));
+        }
+        let tasks = self.service.list(caller, TaskFilter { same_scope: true, ..filter }).await?;
+        Ok(tasks.into_iter().map(|task| as_seen_by(caller, task)).collect())
     }
 
-    pub(super) async fn task(&self, id: TaskId, owner: &Owner) -> Answer<Task> {
-        let filter = TaskFilter { id: Some(id), limit: 1, ..TaskFilter::default() };
-        Ok(self.tasks(owner, filter).await?.pop().ok_or(LedgerError::NotFound(id))?)
+    pub(super) async fn task(&self, id: TaskId, caller: &Owner) -> Answer<Task> {
+        let filter = TaskFilter { id: Some(id), limit: 1, all_owners: self.is_reader(caller), ..TaskFilter::default() };
+        Ok(self.tasks(caller, filter).await?.pop().ok_or(LedgerError::NotFound(id))?)
     }
 }

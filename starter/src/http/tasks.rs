@@ -9,7 +9,7 @@ use waybill_activities::StepTries;
 use waybill_api::{Execution, Owner, Stage, Status, Task};
 use waybill_ledger::{DetailFilter, TaskFilter};
 
-use super::owned::{Id, Owned};
+use super::owned::{Id, Owned, as_seen_by};
 use super::{Answer, Refusal, Server};
 use crate::{DetailPage, DetailQuery, DetailStatus};
 
@@ -18,6 +18,8 @@ const MOST_LISTED: u32 = 200;
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Listing {
+    /// Those of every owner in the caller's scope. Only for a reader.
+    all: Option<bool>,
     /// Only these kinds, parted by commas.
     kind: Option<String>,
     /// Only jobs, or only tasks.
@@ -49,7 +51,7 @@ pub(super) async fn list(
     Extension(owner): Extension<Owner>,
     Query(listing): Query<Listing>,
 ) -> Answer<Json<Vec<Task>>> {
-    let Listing { kind, is_job, has_input, replaced, status, search, since, until, before, limit } = listing;
+    let Listing { all, kind, is_job, has_input, replaced, status, search, since, until, before, limit } = listing;
     let (kind, limit) = (kind.unwrap_or_default(), limit.unwrap_or(50));
     if !(1..=MOST_LISTED).contains(&limit) {
         return Err(Refusal::invalid(format!("`limit` must be from 1 to {MOST_LISTED}")));
@@ -62,6 +64,7 @@ pub(super) async fn list(
     let statuses = statuses.map_err(|error| Refusal::invalid(format!("`status`: {error}")))?;
     let kinds: Vec<String> = kind.split_terminator(',').map(str::to_owned).collect();
     let filter = TaskFilter {
+        all_owners: all.unwrap_or(false),
         kinds: &kinds,
         statuses: &statuses,
         is_replaced: replaced,
@@ -114,14 +117,27 @@ pub(super) async fn details(
 
 /// List the steps that a job has started
 #[utoipa::path(get, path = "/{id}/steps", tag = "Tasks", params(Id), responses((status = OK, description = "Oldest first", body = [Task])))]
-pub(super) async fn steps(State(server): State<Server>, Owned { task, owner }: Owned) -> Answer<Json<Vec<Task>>> {
-    Ok(Json(server.service.steps(task.id, &owner).await?))
+pub(super) async fn steps(
+    State(server): State<Server>,
+    Extension(caller): Extension<Owner>,
+    Owned { task, owner }: Owned,
+) -> Answer<Json<Vec<Task>>> {
+    let steps = server.service.steps(task.id, &owner).await?;
+    Ok(Json(steps.into_iter().map(|step| as_seen_by(&caller, step)).collect()))
 }
 
 /// List every step of a job once, with its tries
 #[utoipa::path(get, path = "/{id}/flow", tag = "Tasks", params(Id), responses((status = OK, description = "In the order of the job's definition", body = [StepTries])))]
-pub(super) async fn flow(State(server): State<Server>, Owned { task, owner }: Owned) -> Answer<Json<Vec<StepTries>>> {
-    Ok(Json(server.service.flow(task.id, &owner).await?))
+pub(super) async fn flow(
+    State(server): State<Server>,
+    Extension(caller): Extension<Owner>,
+    Owned { task, owner }: Owned,
+) -> Answer<Json<Vec<StepTries>>> {
+    let mut steps = server.service.flow(task.id, &owner).await?;
+    for step in &mut steps {
+        step.tries = step.tries.drain(..).map(|task| as_seen_by(&caller, task)).collect();
+    }
+    Ok(Json(steps))
 }
 
 /// List a task's executions

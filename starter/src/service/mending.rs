@@ -23,6 +23,10 @@ impl TaskService {
         self.service.revise(id, owner, revision).await
     }
 
+    pub(crate) async fn input(&self, id: TaskId, owner: &Owner) -> Served<Download> {
+        self.service.input(id, owner).await
+    }
+
     pub(crate) async fn verdicts(&self, id: TaskId, owner: &Owner, which: Verdicts, csv: bool) -> Served<Download> {
         self.service.download(id, owner, which, csv).await
     }

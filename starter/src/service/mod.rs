@@ -1,5 +1,6 @@
 //! The one door to the engine, which the command line and the HTTP API use too.
 
+mod history;
 mod mending;
 mod operations;
 mod uploads;
@@ -14,6 +15,7 @@ use waybill_activities::{Engine, Request, Service, StepTries, Upload, Verdicts, 
 use waybill_api::{Action, Detail, DetailStatus, Execution, InputMode, Owner, Phase, Stage, Task, TaskId};
 use waybill_ledger::{DetailFilter, TaskFilter};
 
+pub(crate) use self::history::Entry as HistoryEntry;
 use crate::config::Config;
 use crate::{Created, Download, ErrorKind, Served, ServiceError, Submission};
 
@@ -83,14 +85,16 @@ pub struct DetailPage {
     pub page_size: u32,
 }
 
-/// Which result file of an import to get. A handler has only the one that it wrote.
+/// Which result file to get. By default it is the task's own output if it has one, and else its failed items.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct ResultFile {
     /// Every item with its verdict, and not the failed ones alone.
     pub all_items: bool,
-    /// CSV instead of a workbook.
+    /// The verdicts as CSV instead of a workbook.
     pub csv: bool,
+    /// The failed items, though the processor has written a file of its own.
+    pub failed_items: bool,
 }
 
 impl TaskService {
@@ -104,6 +108,18 @@ impl TaskService {
     pub async fn create(&self, kind: impl Into<Submission>, owner: &Owner) -> Served<Created> {
         let request = Request { submission: &kind.into(), owner, input: InputMode::None, name: "" };
         self.service.create(self.service.draft(request).await?).await
+    }
+
+    /// The same inside the caller's transaction. A rollback leaves nothing, and a commit always leads to a run. Until then
+    /// the owner's other creations wait.
+    pub async fn create_in(
+        &self,
+        tx: &mut PgConnection,
+        kind: impl Into<Submission>,
+        owner: &Owner,
+    ) -> Served<Created> {
+        let request = Request { submission: &kind.into(), owner, input: InputMode::None, name: "" };
+        self.service.create_in(tx, self.service.draft(request).await?).await
     }
 
     /// Stores a file and creates its task. A refusal or a broken upload leaves no task and no file.
@@ -151,6 +167,8 @@ impl TaskService {
     }
 
     /// Starts a job. It is a [`Task`] too, and takes `get`, `wait`, `cancel` and `restart` like one.
+    ///
+    /// A job that runs [`once`](crate::Job::once) may be another owner's, whose id is in `created_by`.
     pub async fn run_job(&self, job: impl Into<Submission>, owner: &Owner) -> Served<Created> {
         self.service.create_job(self.service.draft_job(&job.into(), owner, None).await?).await
     }
@@ -198,8 +216,13 @@ impl TaskService {
         Ok(DetailPage { details: found.details, total: found.total, page, page_size })
     }
 
-    /// A handler's file, or an import's verdicts.
+    /// The file that a handler or a processor wrote, or an import's verdicts.
     pub async fn download(&self, id: TaskId, owner: &Owner, which: ResultFile) -> Served<Download> {
+        if !(which.all_items || which.csv || which.failed_items)
+            && let Some(output) = self.service.output(id, owner).await?
+        {
+            return Ok(output);
+        }
         self.verdicts(id, owner, if which.all_items { Verdicts::All } else { Verdicts::Failed }, which.csv).await
     }
 

@@ -58,6 +58,7 @@ interface Task {
   failure_groups: { stage: string; code: string | null; field: string | null; message: string; value: string | null }[];
   result: unknown;
   result_name: string | null;
+  has_output: boolean;
   parent_id: number | null;
   link: "retry" | "undo" | null;
   superseded_by: number | null;

@@ -1,8 +1,9 @@
-//! Turns the records of `COPY` into the file. Everything here blocks.
+//! Turns the records of `COPY`, or rows of JSON values, into the file. Everything here blocks.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
+use serde_json::{Map, Value};
 use waybill_sheets::Cancellation;
 use waybill_sheets::read::{Cell, needs_defusing};
 use waybill_sheets::write::{BOM, Destination, WriteError, XlsxWriter, csv_row};
@@ -91,6 +92,31 @@ impl ExportFile {
         Ok(())
     }
 
+    /// Writes one row, whose fields are among the `columns`.
+    pub fn write_fields(&mut self, columns: &[Column], row: &Map<String, Value>) -> Result<(), WriteError> {
+        let spelt = |column: &Column| match row.get(&column.name).unwrap_or(&Value::Null) {
+            Value::Null => None,
+            Value::String(text) => Some((Class::Text, text.clone())),
+            Value::Number(number) => Some((Class::Number, number.to_string())),
+            Value::Bool(value) => Some((Class::Boolean, if *value { "t" } else { "f" }.into())),
+            nested => Some((Class::Text, nested.to_string())),
+        };
+        let values: Vec<Option<(Class, String)>> = columns.iter().map(spelt).collect();
+        let cells = values.iter().map(|value| value.as_ref().map_or(Cell::Empty, |(class, text)| cell(*class, text)));
+        match &mut self.writer {
+            Writer::Xlsx(workbook) => {
+                workbook.next_row()?;
+                for (place, (cell, column)) in cells.zip(columns).enumerate().filter(|(_, (cell, _))| !cell.is_empty())
+                {
+                    workbook.cell(place, if column.class == Class::Date { dated(cell) } else { cell }, false)?;
+                }
+            }
+            Writer::Csv { out, raw } => csv_row(out, cells, !*raw, &mut String::new())?,
+            Writer::Jsonl(out) => writeln!(out, "{}", Value::Object(row.clone()))?,
+        }
+        Ok(())
+    }
+
     pub fn finish(self) -> Result<(), WriteError> {
         match self.writer {
             Writer::Xlsx(workbook) => workbook.finish(),
@@ -112,6 +138,12 @@ fn cell(class: Class, text: &str) -> Cell<'_> {
         Class::Text => None,
     };
     typed.unwrap_or(Cell::Text(text))
+}
+
+/// A date, or a date and a time with no zone, as serde spells them. Anything else stays as it is.
+fn dated(cell: Cell<'_>) -> Cell<'_> {
+    let Cell::Text(text) = cell else { return cell };
+    date(text).map(Into::into).or_else(|| text.parse().ok()).map_or(cell, Cell::DateTime)
 }
 
 fn date(text: &str) -> Option<chrono::NaiveDate> {

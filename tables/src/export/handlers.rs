@@ -34,6 +34,16 @@ fn template_of(source: &Source) -> Result<ExportTemplate> {
     ExportTemplate::deserialize(source.template()).map_err(|error| Error::reject(error.to_string()))
 }
 
+/// Adds the optional parameters `format` and `raw`.
+pub(super) fn with_format_params(mut kind: Kind) -> Kind {
+    for (name, value_type) in [("format", ParamType::Text), ("raw", ParamType::Boolean)] {
+        if kind.params.iter().all(|param| param.name != name) {
+            kind = kind.param(Param::new(name, value_type).optional());
+        }
+    }
+    kind
+}
+
 /// A [`Handler`] that exports the rows of one query.
 ///
 /// ```
@@ -54,17 +64,12 @@ type Authorize = dyn Fn(&Owner) -> Result<()> + Send + Sync;
 impl QueryExport {
     /// `:name` in the query stands for the kind's parameter of that name. The kind also gets the optional parameters
     /// `format` and `raw`.
-    pub fn new(mut kind: Kind, query: impl Into<String>) -> Self {
-        for (name, value_type) in [("format", ParamType::Text), ("raw", ParamType::Boolean)] {
-            if kind.params.iter().all(|param| param.name != name) {
-                kind = kind.param(Param::new(name, value_type).optional());
-            }
-        }
+    pub fn new(kind: Kind, query: impl Into<String>) -> Self {
         let template = ExportTemplate { query: Some(query.into()), ..ExportTemplate::default() };
-        Self { kind, template, authorize: Box::new(|_| Ok(())) }
+        Self { kind: with_format_params(kind), template, authorize: Box::new(|_| Ok(())) }
     }
 
-    /// ScopeFilter the export by this value of the owner's scope. See [`ExportTemplate::scope`].
+    /// Confines the export by this value of the owner's scope. See [`ExportTemplate::scope`].
     #[must_use]
     pub fn scope(mut self, name: impl Into<String>) -> Self {
         self.template.scope.push(name.into());

@@ -1,4 +1,4 @@
-//! Streams the rows of a table or a query to a file.
+//! Streams the rows of a table, a query or Rust code to a file.
 
 mod columns;
 mod file;
@@ -8,12 +8,14 @@ mod of_import;
 mod records;
 pub(crate) mod refusal;
 mod request;
+mod rows;
 mod statement;
 mod stream;
 mod template;
 mod timeouts;
 
 pub use self::handlers::{QueryExport, TableExport};
+pub use self::rows::{Export, Rows};
 pub use self::stream::Exported;
 pub use self::template::ExportTemplate;
 pub use self::timeouts::lift_timeouts;

@@ -63,7 +63,8 @@ pub async fn cells(input: Input, destination: Destination, numbers: Vec<i64>) ->
                 let row = grid.cells();
                 bytes += row.iter().map(|cell| size_of::<String>() + cell.len()).sum::<usize>();
                 if bytes > MOST_BYTES && !cells.rows.is_empty() {
-                    return Err(Error::reject("these rows have over 32 MiB in their cells; ask for fewer").data(TOO_LARGE.into()));
+                    return Err(Error::reject("these rows have over 32 MiB in their cells; ask for fewer")
+                        .data(TOO_LARGE.into()));
                 }
                 cells.rows.insert(number, row);
             }

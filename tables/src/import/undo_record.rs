@@ -167,6 +167,13 @@ pub(crate) async fn fingerprint_lines(
     Ok(())
 }
 
+/// The recorded columns with the values that they had, unless the row was new.
+pub(crate) fn old_values(plan: &Plan, record: &str) -> Option<Vec<(usize, Option<String>)>> {
+    let values = line::values(record).skip(HEAD + plan.row_id().len()).map(|value| value.text().map(Into::into));
+    (!record.starts_with(COPIED) && Kind::of(record) != Kind::Inserted)
+        .then(|| plan.recorded().into_iter().zip(values).collect())
+}
+
 /// The record with another fingerprint.
 pub(crate) fn with_fingerprint(record: &str, fingerprint: &str) -> String {
     line::with_value(record, 1, &Value::Text(fingerprint.into()))

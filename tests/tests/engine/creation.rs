@@ -152,3 +152,17 @@ async fn parameters_are_converted_and_wrong_ones_refuse_the_creation() {
     assert_eq!((again.task.id, again.existing), (first.id, true));
     assert!(!create(&[("day", "2024-02-01")]).await.unwrap().existing);
 }
+
+#[tokio::test]
+async fn a_task_of_parameters_alone_commits_or_vanishes_with_the_callers_transaction() {
+    let lab = Lab::new().await;
+    let mut created = Vec::new();
+    for (say, commits) in [("never", false), ("once", true)] {
+        let mut tx = lab.db.begin().await.unwrap();
+        let submission = waybill::Submission::new("echo").param("say", say);
+        created.push(lab.service.create_in(&mut tx, submission, &lab.owner).await.unwrap().task);
+        if commits { tx.commit().await } else { tx.rollback().await }.unwrap();
+    }
+    assert_eq!(lab.end(&created[1]).await.status, waybill::Status::Succeeded);
+    assert_eq!(lab.row("SELECT count(*), min(line) FROM waybill.sys_task, script.sink").await, "1|once");
+}

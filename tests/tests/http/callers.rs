@@ -141,7 +141,7 @@ async fn a_jwt_that_is_expired_endless_foreign_or_odd_is_refused() {
         signed(json!({ "sub": "", "exp": exp })),
         signed(json!({ "sub": "a\0", "exp": exp })),
         signed(json!({ "sub": "ann", "exp": exp, "scope": { "tenant": null } })),
-        signed(json!({ "sub": "ann", "exp": exp, "scope": "read write" })),
+        signed(json!({ "sub": "ann", "exp": exp, "scope": ["tenant=7"] })),
         jwt(Algorithm::HS512, JWT_SECRET, &good),
         jwt(Algorithm::HS256, "another secret of thirty-two bytes", &good),
     ];

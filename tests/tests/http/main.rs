@@ -7,6 +7,8 @@ mod finding;
 mod hosting;
 mod mending;
 mod operating;
+mod provider;
+mod readers;
 mod site;
 mod tasks;
 mod uploads;

@@ -1,6 +1,7 @@
 //! Imports into tables, exports from them, and the files of both.
 
 mod atomic;
+mod backfills;
 mod batches;
 mod case;
 mod changes;
@@ -12,13 +13,16 @@ mod exactness;
 mod exports;
 mod files;
 mod headers;
+mod history;
 mod keys;
 mod loads;
 mod lookups;
 mod modes;
 mod notices;
+mod outputs;
 mod parts;
 mod properties;
+mod records;
 mod removals;
 mod round_trips;
 mod shaping;

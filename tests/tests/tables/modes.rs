@@ -123,7 +123,8 @@ async fn the_preview_counts_outcomes_and_masks_sensitive_changes() {
     let changes = [change("qty", "2", "7"), change("note", "***", "***")];
     assert_eq!(
         load.task["preview"],
-        json!({ "insert": 1, "update": 1, "unchanged": 1, "delete": 0, "create": 0, "fail": 1, "changes": changes })
+        json!({ "insert": 1, "update": 1, "unchanged": 1, "delete": 0, "create": 0, "missing": 0, "missing_keys": [],
+                "fail": 1, "changes": changes })
     );
     assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["a,1,kept", "b,2,kept"]);
 }

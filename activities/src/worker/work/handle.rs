@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use async_recursion::async_recursion as boxed;
-use waybill_api::engine::{self, Findings, Meter, RawItem};
-use waybill_ledger::{Ending, ExecutionId, PrecheckEnd};
+use waybill_api::engine::{self, Closing, Findings, Meter, RawItem};
+use waybill_ledger::{Ending, ExecutionId, PrecheckEnd, Results};
 
 use super::{Invocation, Working};
 use crate::failure::{WorkError, WorkResult};
@@ -24,10 +24,11 @@ impl Worker {
             verifier.check_alone().await?;
             let mut faults = 0;
             loop {
+                working.take_turn(1).await?;
                 let scratch = self.engine.store.scratch_file()?;
                 let mut run =
                     engine::run(working.source.clone(), context.clone(), meter.clone(), scratch.to_path_buf());
-                let result = match handler.run(&mut run).await {
+                let result = match working.within_timeout(1, handler.run(&mut run)).await.flatten() {
                     Ok(result) => result,
                     Err(error) => {
                         working.back_off_or_fail(error, &mut faults).await?;
@@ -41,19 +42,21 @@ impl Worker {
                     ));
                 }
                 verifier.check_alone().await?;
-                let file = match engine::run_file(&run) {
-                    Some(name) => Some(self.engine.store.put_result(id.task, scratch, name).await?),
+                let Closing { file_name, exit_status } = engine::run_closing(&run);
+                working.check_exit_status(exit_status.as_ref())?;
+                let file = match file_name {
+                    Some(name) => Some(self.engine.store.put_result(id.task, scratch, &name).await?),
                     None => None,
                 };
-                return Ok((result, file, run));
+                return Ok((result, file, exit_status, run));
             }
         };
-        let (result, file, mut run) = working.until_stopped(Some(&meter), work).await?;
+        let (result, file, exit_status, mut run) = working.until_stopped(Some(&meter), work).await?;
         let (done, total) = meter.read();
         self.engine.ledger.set_progress(id, done, total).await?;
         let (attempt, context) = (&working.attempt, engine::changed(run.context()));
-        self.publish(id, Ending::Handled { attempt, result: &result, file: file.as_ref(), context }, file.as_ref())
-            .await
+        let results = Results { file: file.as_ref(), is_output: file.is_some(), exit_status: exit_status.as_deref() };
+        self.publish(id, Ending::Handled { attempt, result: &result, results, context }, file.as_ref()).await
     }
 }
 

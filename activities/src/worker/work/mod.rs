@@ -6,6 +6,7 @@ mod precheck;
 mod process;
 mod summarize;
 mod verifier;
+mod waits;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,8 +16,8 @@ use std::time::Duration;
 use async_recursion::async_recursion as boxed;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 use tokio_util::sync::CancellationToken;
-use waybill_api::engine::{CountedIn, Implementation, Meter, Reaction, judge_error_limit};
-use waybill_api::{RetryPolicy, Source};
+use waybill_api::Source;
+use waybill_api::engine::{CountedIn, Implementation, Meter, judge_error_limit};
 use waybill_ledger::{Attempt, ExecutionId, Record};
 
 use self::verifier::Verifier;
@@ -24,7 +25,7 @@ use super::identity::Isolation;
 use super::slots::Slot;
 use super::state::Worker;
 use crate::engine::Engine;
-use crate::failure::{WorkError, WorkResult, classify};
+use crate::failure::{WorkError, WorkResult};
 use crate::request::{AWAITS_PROCESSOR, merge_options, params};
 
 const WATCH_EVERY: Duration = Duration::from_millis(250);
@@ -173,16 +174,15 @@ impl Working<'_> {
         self.stop.cancel();
     }
 
-    /// Decides about an error outside any item: it returns once the work is to be tried again.
-    async fn back_off_or_fail(&self, error: waybill_api::Error, faults: &mut u32) -> WorkResult {
-        let (failure, policy) = (classify(error), self.code.kind.retry);
-        *faults += 1;
-        if failure.reaction != Reaction::Retry || *faults >= policy.attempts {
-            return Err(failure.into());
+    /// Refuses an exit status that the kind has not declared, since no job could have been checked against it.
+    fn check_exit_status(&self, exit_status: Option<&String>) -> WorkResult {
+        match exit_status.filter(|status| !self.code.kind.exit_statuses.contains(status)) {
+            Some(status) => {
+                let mistake = format!("the processor made a mistake: its kind lacks the exit status {status:?}");
+                Err(WorkError::technical("processor", mistake))
+            }
+            None => Ok(()),
         }
-        self.engine.metrics.retry(&self.task.kind, "passing_fault");
-        tokio::time::sleep(backoff(policy, *faults)).await;
-        Ok(())
     }
 
     /// Fails the task if more items have failed than its limit allows.
@@ -192,10 +192,4 @@ impl Working<'_> {
         let failed = self.engine.ledger.skips(self.attempt.id).await?;
         judge_error_limit(options, CountedIn::Processing, failed, total).map(WorkError::fault).map_or(Ok(()), Err)
     }
-}
-
-/// The wait after so many passing faults.
-fn backoff(policy: RetryPolicy, faults: u32) -> Duration {
-    let longest = policy.backoff.max(Duration::from_secs(60));
-    policy.backoff.saturating_mul(1 << faults.saturating_sub(1).min(20)).min(longest)
 }

@@ -1,8 +1,8 @@
 //! The last activity of a task: verifies the input once more, writes the result file, and ends the execution.
 
 use async_recursion::async_recursion as boxed;
-use waybill_api::engine::{Bilingual, Reaction};
-use waybill_ledger::{Ending, ExecutionId, Record, ResultFile};
+use waybill_api::engine::{self, Bilingual, Closing, Reaction};
+use waybill_ledger::{Ending, ExecutionId, Record, ResultFile, Results};
 
 use super::{Invocation, Working};
 use crate::engine::Verdicts;
@@ -21,10 +21,14 @@ impl Worker {
             verifier.check_alone().await?;
             self.engine.ledger.mirror_counts(id).await?;
             let task = self.engine.ledger.record(id.task).await?;
-            if task.failed == 0 { Ok(None) } else { store_report(&working, &task).await }
+            let (output, exit_status) = ask_processor(&working, &task).await?;
+            let is_output = output.is_some();
+            let file = if is_output || task.failed == 0 { output } else { store_report(&working, &task).await? };
+            Ok((file, is_output, exit_status))
         };
-        let file = working.until_stopped(None, prepare).await?;
-        self.publish(id, Ending::Complete(file.as_ref()), file.as_ref()).await
+        let (file, is_output, exit_status) = working.until_stopped(None, prepare).await?;
+        let results = Results { file: file.as_ref(), is_output, exit_status: exit_status.as_deref() };
+        self.publish(id, Ending::Complete(results), file.as_ref()).await
     }
 
     /// Ends the execution. A file that this ending does not publish is deleted.
@@ -34,6 +38,28 @@ impl Worker {
             self.engine.store.delete(&file.key).await?;
         }
         Ok(())
+    }
+}
+
+/// The processor's own file, and its exit status.
+async fn ask_processor(working: &Working<'_>, task: &Record) -> WorkResult<(Option<ResultFile>, Option<String>)> {
+    let (ledger, store) = (&working.engine.ledger, &working.engine.store);
+    let processor = working.code.as_processor().ok_or(WorkError::Yield)?;
+    let has_context = working.code.kind.keeps_context || task.job_id.is_some();
+    let context = if has_context { ledger.context(task.id).await? } else { Default::default() };
+    let mut faults = 0;
+    loop {
+        let scratch = store.scratch_file()?;
+        let mut summary =
+            engine::summary(working.source.clone(), task.task.clone(), context.clone(), scratch.to_path_buf());
+        if let Err(error) = processor.summarize(&mut summary).await {
+            working.back_off_or_fail(error, &mut faults).await?;
+            continue;
+        }
+        let Closing { file_name, exit_status } = engine::summary_closing(summary);
+        working.check_exit_status(exit_status.as_ref())?;
+        let Some(name) = file_name else { return Ok((None, exit_status)) };
+        return Ok((Some(store.put_result(task.id, scratch, &name).await?), exit_status));
     }
 }
 

@@ -64,7 +64,8 @@ impl<T> FileReader<T> {
 
     /// Gives each row its idempotency key, which the receipts show. A row that repeats one fails.
     ///
-    /// The default is `task id:row number`.
+    /// The default is `task id:row number`, where a retry keeps the id of its first task. A receipt is then named after
+    /// its row's first value that is not sensitive.
     #[must_use]
     pub fn key(mut self, key: impl Fn(&T) -> String + Send + Sync + 'static) -> Self {
         self.key = Some(Arc::new(key));
@@ -78,7 +79,7 @@ impl<T> FileReader<T> {
         self
     }
 
-    /// Masks this field's values in the reader's messages.
+    /// Masks this field's values in the reader's messages and in receipts, which outlive the file.
     #[must_use]
     pub fn sensitive(mut self, field: impl Into<String>) -> Self {
         self.sensitive.push(field.into());

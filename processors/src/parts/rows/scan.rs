@@ -20,6 +20,7 @@ use super::settings::Settings;
 const PARCEL_ROWS: usize = 200;
 const PARCEL_BYTES: usize = 1 << 20;
 const MAX_KEY_CHARS: usize = 512;
+const MOST_SHOWN: usize = 40;
 
 /// The async side. The thread stops soon after it is dropped.
 pub(in crate::parts) struct Records<T> {
@@ -71,7 +72,8 @@ impl<T: DeserializeOwned + Send + 'static> Scan<T> {
         let (mut parcel, mut bytes, mut keys) = (Vec::new(), 0, FirstRows::default());
         while self.rows.advance()? {
             let no = self.rows.row().number() as i64;
-            let mut record = Record { no, key: format!("{}:{no}", self.source.task_id()), data: self.deserialize()? };
+            let (key, data) = (format!("{}:{no}", self.source.origin_id()), self.deserialize()?);
+            let mut record = Record { no, key, name: self.name(), display: self.display(), data, refused_data: None };
             if let (Some(check), Ok(data)) = (&self.check, &record.data) {
                 record.apply(check(data))?;
             }
@@ -85,6 +87,23 @@ impl<T: DeserializeOwned + Send + 'static> Scan<T> {
         }
         let _ = out.blocking_send(parcel);
         Ok(self.rows.finish())
+    }
+
+    /// The row's filled cells, in the order of the struct's fields. Those of a malformed row may be another field's.
+    fn cells(&self) -> impl Iterator<Item = (&Field, String)> {
+        let columns = (0..self.settings.members.members.len()).filter(|_| self.rows.row().fault().is_none());
+        let cells = columns.map(|column| (self.rows.field(column), self.rows.cell(column).to_string()));
+        cells.filter(|(_, text)| !text.is_empty())
+    }
+
+    /// The first value that is not sensitive.
+    fn name(&self) -> Option<String> {
+        self.cells().find(|(field, _)| !field.sensitive).map(|(_, text)| shorten(&text).to_string())
+    }
+
+    fn display(&self) -> String {
+        let shown = self.cells().map(|(field, text)| format!("{}={}", shorten(&field.label), field.show(&text)));
+        shown.take(MOST_SHOWN).collect::<Vec<_>>().join(", ")
     }
 
     fn deserialize(&mut self) -> Result<Result<T, Refusal>> {
@@ -138,12 +157,12 @@ impl<T: DeserializeOwned + Send + 'static> Scan<T> {
             (_, Some(first_row)) => Fault::KeyRepeated { first_row: first_row.into() },
             (_, None) => {
                 keys.claim(digest, u32::try_from(record.no).unwrap_or(u32::MAX));
-                record.key = key;
+                (record.key, record.name) = (key, None);
                 return;
             }
         };
         let message = Problem::cell(&Field::new("key"), &key, fault.clone()).message(files::language(&self.source));
-        record.data = Err(Refusal::new(message, vec![waybill_api::Problem::new(fault.code())]));
+        record.refuse(Refusal::new(message, vec![waybill_api::Problem::new(fault.code())]));
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
+use humantime_serde::re::humantime::parse_duration;
 use waybill_api::TaskId;
 
 pub use self::options::*;
@@ -93,23 +94,43 @@ Examples:
   waybill submit sales_report --param since=2024-01-01 --output sales.xlsx")]
     Submit(Submit),
     /// List the latest tasks
+    #[command(after_help = "Example:\n  waybill list --all --status failed --since 1d")]
     List(List),
     /// Show a task and its executions
-    Status { id: TaskId },
+    Status(Show),
     /// Wait for a task to end
-    Wait { id: TaskId },
+    Wait {
+        /// The task or job
+        id: TaskId,
+        /// Give up after so long, such as 90s, with exit code 124; the task goes on
+        #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+        timeout: Option<Duration>,
+    },
+    /// Show which imports touched a row of a table
+    #[command(after_help = "It searches the tasks of all owners and scopes, unless --owner or --scope is given.
+
+Examples:
+  waybill history --table prices --key A-1
+  waybill history --table order_lines --key SO-7,2 --scope tenant_id=7")]
+    History(History),
     /// Show a task's receipts
     #[command(after_help = "Example:\n  waybill details 12 --status failed")]
     Details(Details),
-    /// Save an export's file, or an import's failed rows
+    /// Save an export's file, an import's failed rows, or a task's input
     #[command(after_help = "Example:\n  waybill download 12 --output failed.xlsx")]
     Download(Download),
     /// Stop a task; what was committed stays
-    Cancel { id: TaskId },
+    Cancel {
+        /// The task or job
+        id: TaskId,
+    },
     /// Let a task that shows its preview go on
     Confirm(Continue),
     /// Hold a task between batches
-    Pause { id: TaskId },
+    Pause {
+        /// The task or job
+        id: TaskId,
+    },
     /// Let a paused task go on
     Resume(Continue),
     /// Go on with the pending items of a failed or cancelled task
@@ -129,7 +150,7 @@ Examples:
     /// Add, list and remove the users of the HTTP API
     #[command(subcommand)]
     User(UserCommand),
-    /// Create or upgrade the ledger
+    /// Create or upgrade the ledger, and register Temporal's search attributes
     Migrate,
     /// Run tasks, until SIGTERM or Ctrl-C
     Worker(Worker),
@@ -143,7 +164,7 @@ Examples:
   waybill purge --older-than 30d --scope tenant_id=7")]
     Purge {
         /// How long ago a task must have ended, such as 90d
-        #[arg(long, value_name = "AGE", value_parser = humantime_serde::re::humantime::parse_duration)]
+        #[arg(long, value_name = "AGE", value_parser = parse_duration)]
         older_than: Duration,
         /// Count them, and delete nothing
         #[arg(long)]
@@ -151,7 +172,10 @@ Examples:
     },
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  waybill completions bash > ~/.local/share/bash-completion/completions/waybill")]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Subcommand)]
@@ -159,6 +183,7 @@ pub enum JobCommand {
     /// Start a job
     #[command(after_help = "Example:\n  waybill job run nightly --param dir=/data/2024-01-31")]
     Run {
+        /// The job
         name: String,
         /// The file for the steps that read {upload}: a path, a store URL, or - for standard input
         file: Option<PathBuf>,
@@ -171,9 +196,12 @@ pub enum JobCommand {
     /// List the latest jobs
     List(List),
     /// Show a job and its steps
-    Status { id: TaskId },
+    Status(Show),
     /// Stop a job and its running step
-    Cancel { id: TaskId },
+    Cancel {
+        /// The task or job
+        id: TaskId,
+    },
     /// Go on from the step that failed
     Restart(Continue),
 }

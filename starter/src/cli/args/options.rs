@@ -4,12 +4,13 @@ use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
+use chrono::{DateTime, Datelike, Local, NaiveDate, NaiveTime, TimeDelta, Utc};
 use clap::Args;
 use serde::Serialize;
-use waybill_api::{DetailStatus, ErrorLimit, Language, Stage, TaskId};
+use waybill_api::{DetailStatus, ErrorLimit, Language, Stage, Status, TaskId};
 use waybill_sheets::ReadOptions;
 
-use super::pair;
+use super::{pair, parse_duration};
 
 #[derive(Args)]
 pub struct Import {
@@ -199,13 +200,14 @@ pub struct Export {
 
 #[derive(Args)]
 pub struct Submit {
+    /// The kind
     pub kind: String,
     /// A path, a store URL, or - for standard input
     pub file: Option<PathBuf>,
     /// A parameter of the kind
     #[arg(long, value_name = "K=V", value_parser = pair)]
     pub param: Vec<(String, String)>,
-    /// Where to write the file of an export or a handler
+    /// Where to write the file of an export, a handler or a processor
     #[arg(long, short, value_name = "FILE", conflicts_with = "errors")]
     pub output: Option<PathBuf>,
     #[command(flatten)]
@@ -218,16 +220,54 @@ pub struct Submit {
 
 #[derive(Args)]
 pub struct List {
+    /// Those of all owners
+    #[arg(long)]
+    pub all: bool,
     /// Only this kind
     #[arg(long)]
     pub kind: Vec<String>,
+    /// Only these statuses, such as failed,partial_failed
+    #[arg(long, value_delimiter = ',')]
+    pub status: Vec<Status>,
+    /// Only those created since then: an age such as 12h, a local date, or an RFC 3339 time
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    pub since: Option<DateTime<Utc>>,
     /// How many
     #[arg(long, default_value = "20")]
     pub limit: NonZeroU32,
 }
 
+fn moment(text: &str) -> Result<DateTime<Utc>, &'static str> {
+    let ago = || Utc::now().checked_sub_signed(TimeDelta::from_std(parse_duration(text).ok()?).ok()?);
+    let midnight = || text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN).and_local_timezone(Local).earliest();
+    let moment = text.parse().ok().or_else(|| midnight().map(Into::into)).or_else(ago);
+    moment
+        .filter(|moment: &DateTime<Utc>| (1..=9999).contains(&moment.year()))
+        .ok_or("expected an age such as 12h, a date such as 2024-01-31, or a time such as 2024-01-31T09:00:00Z")
+}
+
+#[derive(Args)]
+pub struct Show {
+    /// The task or job
+    pub id: TaskId,
+    /// Whoever owns it
+    #[arg(long)]
+    pub all: bool,
+}
+
+#[derive(Args)]
+pub struct History {
+    /// The table: NAME or SCHEMA.NAME
+    #[arg(long)]
+    pub table: String,
+    /// The row's primary key, or the key that an import used; several columns are parted by commas
+    #[arg(long, allow_hyphen_values = true)]
+    pub key: String,
+}
+
 #[derive(Args)]
 pub struct Details {
+    /// The task or job
     pub id: TaskId,
     /// validating or processing
     #[arg(long)]
@@ -245,6 +285,7 @@ pub struct Details {
 
 #[derive(Args)]
 pub struct Download {
+    /// The task or job
     pub id: TaskId,
     /// Where to write it, or - for standard output
     #[arg(long, short, value_name = "FILE")]
@@ -252,10 +293,17 @@ pub struct Download {
     /// Every row with its verdict, and not the failed ones alone
     #[arg(long)]
     pub all: bool,
+    /// The failed rows, though the task has an output of its own
+    #[arg(long, conflicts_with = "all")]
+    pub failed: bool,
+    /// The file that the task was given
+    #[arg(long, conflicts_with_all = ["all", "failed"])]
+    pub input: bool,
 }
 
 #[derive(Args)]
 pub struct Continue {
+    /// The task or job
     pub id: TaskId,
     /// Return without waiting for the task
     #[arg(long)]

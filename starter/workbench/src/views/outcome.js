@@ -38,12 +38,13 @@ function ending(store, watch, task) {
   const hasRows = task.failed > 0 && task.total !== null && task.input_mode === "file" && !task.is_job;
   // A file of the failed rows alone would lose those that the task did not come to write.
   const isCutShort = task.processed !== task.total;
-  const canSave = hasRows && (!task.input_deleted_at || (task.result_name !== null && !isCutShort));
+  const canSave = hasRows && (!task.input_deleted_at || (task.result_name !== null && !task.has_output && !isCutShort));
   const next = [
+    task.has_output && task.result_name !== null && download(store, `/${task.id}/result`, t.download),
     canSave &&
       download(
         store,
-        `/${task.id}/result?unwritten=${isCutShort}`,
+        `/${task.id}/result?failed=true&unwritten=${isCutShort}`,
         isCutShort ? t.downloadUnwritten : t.downloadFailed,
       ),
     kind?.input === "file" &&

@@ -26,7 +26,7 @@ mod waiting;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use waybill_api::engine::{self, Reaction};
+use waybill_api::engine::Reaction;
 use waybill_api::{Error, Items, Result, Source};
 use waybill_sheets::read::Limits;
 use waybill_sheets::{Notice, words};
@@ -123,7 +123,7 @@ fn check_length(template: &Template, plan: &Plan, rows: u64) -> Result<()> {
 
 /// The settings were checked when the task was created, so the table or the role has changed since.
 fn no_longer_fits(error: Error) -> Error {
-    if engine::reaction(&error) != Reaction::Reject {
+    if error.reaction() != Reaction::Reject {
         return error;
     }
     let message = words!("the import's settings do not fit the table", "导入的设置与数据表不符");

@@ -1,32 +1,24 @@
 //! Runs a processor's precheck, and stores its items: first a segment in the spool, then the chunks that point to it.
 
+mod intake;
 mod remainder;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_recursion::async_recursion as boxed;
-use tokio::sync::mpsc::Receiver;
-use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
-use waybill_api::Event;
-use waybill_api::engine::{Findings, Parcel, RawItem, Sink, Tally};
-use waybill_ledger::{Attempt, ExecutionId, PrecheckEnd, Record, Segment};
+use waybill_api::engine::{Findings, RawItem, Sink};
+use waybill_api::{Event, FailedItem};
+use waybill_ledger::{ExecutionId, PrecheckEnd, Segment};
 
-use self::remainder::Remainder;
+use self::intake::{Intake, unsteady};
 use super::verifier::Verifier;
 use super::{Invocation, Working};
-use crate::engine::Engine;
 use crate::failure::{WorkError, WorkResult};
 use crate::faults;
 use crate::worker::state::Worker;
 
-const SEGMENT_CHUNKS: usize = 200;
-const SEGMENT_BYTES: usize = 4 << 20;
-/// A slow precheck still shows progress, and keeps it through a crash.
-const SEGMENT_AGE: Duration = Duration::from_secs(1);
 const CHUNKS_A_READ: i32 = 100;
 
 impl Worker {
@@ -67,6 +59,11 @@ async fn read_once(
     let processor = working.code.as_processor().ok_or(WorkError::Yield)?.clone();
     let task = working.engine.ledger.record(working.task.id).await?;
     let (source, (sink, parcels)) = (working.source.clone(), Sink::new());
+    let last_chunk = task.chunk_count - 1..task.chunk_count;
+    let sink = match task.chunk_count {
+        0 => sink,
+        _ => sink.after(working.engine.ledger.stored_items(task.id, last_chunk).await?.pop()),
+    };
     let mut intake = Intake::new(working, &task, parcels).await?;
     // A task of its own, so that reading and storing use two cores.
     let reading = async move { processor.precheck(&source, sink).await };
@@ -113,97 +110,8 @@ async fn store(
     for item in items().take_while(|_| !listeners.is_empty()) {
         listeners.emit(&Event::ItemRead { task, item_no: item.no });
         if let Some(message) = &item.message {
-            listeners.emit(&Event::ItemSkipped { task, item_no: item.no, message });
+            listeners.emit_failure(&FailedItem::in_precheck(task, item, message));
         }
     }
     Ok(())
-}
-
-/// Gathers the processor's items into chunks, leaving out those that are stored already or are not the task's.
-struct Intake<'a> {
-    engine: &'a Engine,
-    attempt: &'a Attempt,
-    task: &'a Record,
-    parcels: Receiver<Parcel>,
-    plan: Option<Arc<str>>,
-    /// What an earlier attempt stored and this one has yet to meet, a page at a time.
-    stored: VecDeque<(i64, String)>,
-    next_stored_chunk: i32,
-    /// For a retry: the items that it takes.
-    wanted: Option<Remainder>,
-    tally: Tally,
-}
-
-impl<'a> Intake<'a> {
-    async fn new(working: &'a Working<'_>, task: &'a Record, parcels: Receiver<Parcel>) -> WorkResult<Self> {
-        let (engine, attempt) = (working.engine, &working.attempt);
-        let wanted = Remainder::of(&engine.ledger, task).await?;
-        let (stored, tally) = Default::default();
-        Ok(Self { engine, attempt, task, parcels, plan: None, stored, next_stored_chunk: 0, wanted, tally })
-    }
-
-    /// The chunks of the next segment: none once the processor has returned.
-    async fn gather(&mut self) -> WorkResult<Vec<Vec<RawItem>>> {
-        let (mut chunks, mut bytes, mut due) = (Vec::<Vec<RawItem>>::new(), 0, None);
-        while chunks.len() < SEGMENT_CHUNKS && bytes < SEGMENT_BYTES {
-            let parcel = match due {
-                Some(due) => timeout_at(due, self.parcels.recv()).await.ok().flatten(),
-                None => self.parcels.recv().await,
-            };
-            let Some(Parcel { items, plan }) = parcel else { break };
-            if self.task.chunk_count > 0 && plan.as_deref() != self.task.plan.as_deref() {
-                // The target or the program has changed since the first attempt, so its verdicts do not stand.
-                self.engine.ledger.forget_precheck(self.attempt).await?;
-                return Err(WorkError::Yield);
-            }
-            self.plan = plan;
-            let mut items = self.keep_new(items).await?;
-            bytes += items.iter().map(RawItem::bytes).sum::<usize>();
-            match chunks.last_mut() {
-                _ if items.is_empty() => continue,
-                Some(last) if self.wanted.is_some() && last.len() + items.len() <= 100 => last.append(&mut items),
-                _ => chunks.push(items),
-            }
-            due.get_or_insert_with(|| Instant::now() + SEGMENT_AGE);
-        }
-        Ok(chunks)
-    }
-
-    async fn keep_new(&mut self, items: Vec<RawItem>) -> WorkResult<Vec<RawItem>> {
-        if self.wanted.is_none() && self.stored.is_empty() && self.next_stored_chunk >= self.task.chunk_count {
-            items.iter().for_each(|item| self.tally.add(item));
-            return Ok(items);
-        }
-        let mut fresh = Vec::new();
-        for item in items {
-            if self.wanted.as_mut().is_some_and(|wanted| !wanted.takes(&item)) {
-                continue;
-            }
-            self.tally.add(&item);
-            match self.next_stored().await? {
-                None => fresh.push(item),
-                Some((no, key)) if no == item.no && key == item.key => {}
-                Some((no, _)) => return Err(unsteady(&format!("item {no} has another number or key"))),
-            }
-        }
-        Ok(fresh)
-    }
-
-    async fn next_stored(&mut self) -> WorkResult<Option<(i64, String)>> {
-        if self.stored.is_empty() && self.next_stored_chunk < self.task.chunk_count {
-            let end = self.task.chunk_count.min(self.next_stored_chunk + CHUNKS_A_READ);
-            self.stored = self.engine.ledger.stored_items(self.task.id, self.next_stored_chunk..end).await?.into();
-            self.next_stored_chunk = end;
-        }
-        Ok(self.stored.pop_front())
-    }
-}
-
-fn unsteady(difference: &str) -> WorkError {
-    WorkError::technical(
-        "input_changed",
-        format!(
-            "the precheck ran again after an interruption and did not find the same items ({difference}); submit the task anew"
-        ),
-    )
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use waybill_api::Outcome;
-use waybill_api::engine::{CountedIn, Rejection, judge_error_limit};
+use waybill_api::engine::{CountedIn, Rejection, Spooled, judge_error_limit};
 use waybill_ledger::{Marks, Place, Receipts, Span};
 
 use super::Lane;
@@ -16,7 +16,7 @@ pub(super) struct Uncommitted {
     succeeded: usize,
     /// Kept only for listeners.
     written: Vec<(i64, Outcome)>,
-    failed: BTreeMap<Place, (i64, Rejection)>,
+    failed: BTreeMap<Place, (Spooled, Rejection)>,
 }
 
 impl Lane<'_> {
@@ -41,8 +41,8 @@ impl Lane<'_> {
             committed => committed?,
         }
         *resume_at = reached;
-        let written = uncommitted.written.iter().map(|(no, outcome)| (*no, Ok(*outcome)));
-        self.announce(uncommitted.succeeded, written.chain(uncommitted.rejections()), uncommitted.failed.len());
+        self.announce_written(uncommitted.succeeded, uncommitted.written.iter().copied());
+        self.announce_failed(uncommitted.rejections());
         Ok(())
     }
 
@@ -60,7 +60,11 @@ impl Lane<'_> {
                     uncommitted.succeeded += 1;
                     uncommitted.written.extend(has_listeners.then_some((item.no, outcome)));
                 }
-                Err(rejection) => drop(uncommitted.failed.insert(*place, (item.no, rejection.clone()))),
+                Err(rejection) => {
+                    // A copy, since the payload is a slice that would keep its whole segment in memory.
+                    let item = Spooled { payload: item.payload.to_vec().into(), ..item.clone() };
+                    uncommitted.failed.insert(*place, (item, rejection.clone()));
+                }
             }
         }
         let (fault, done) = (self.is_past_limit(&uncommitted), uncommitted.succeeded + uncommitted.failed.len());
@@ -93,13 +97,13 @@ impl Lane<'_> {
         let mut tx = attempt.begin_batch(&mut self.db, span).await?;
         Receipts::rejected(&marks, failed).write(&mut tx, attempt, span, &marks).await?;
         tx.commit().await?;
-        self.announce(0, uncommitted.rejections(), uncommitted.failed.len());
+        self.announce_failed(uncommitted.rejections());
         Ok(())
     }
 }
 
 impl Uncommitted {
-    fn rejections(&self) -> impl Iterator<Item = (i64, Result<Outcome, &Rejection>)> {
-        self.failed.values().map(|(no, rejection)| (*no, Err(rejection)))
+    fn rejections(&self) -> impl Iterator<Item = (&Spooled, &Rejection)> {
+        self.failed.values().map(|(item, rejection)| (item, rejection))
     }
 }

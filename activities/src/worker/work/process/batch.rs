@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use waybill_api::engine::{self, Failure, Rejection, SqlState, Timeout};
-use waybill_api::{Error, Event, Outcome};
+use waybill_api::engine::{self, Failure, Rejection, Spooled, SqlState, Timeout};
+use waybill_api::{Error, Event, FailedItem, Outcome};
 use waybill_ledger::{BatchTransaction, Error as LedgerError, LaneConnection, Receipts, Span};
 
 use super::Lane;
@@ -24,6 +24,7 @@ impl Lane<'_> {
         if self.working.stop.is_cancelled() {
             return Err(WorkError::Yield);
         }
+        self.working.take_turn(items.len()).await?;
         self.verifier.check(&mut self.db).await?;
         listeners.emit(&Event::BatchStarted { task, items: items.len() });
         let written = self.write_unless_stopped(group).await;
@@ -41,7 +42,9 @@ impl Lane<'_> {
             return Ok(Ok(outcomes.len()));
         }
         let failed = outcomes.iter().filter(|outcome| outcome.is_err()).count();
-        self.announce(outcomes.len() - failed, items.iter().map(|item| item.no).zip(verdicts()), failed);
+        let written = items.iter().zip(verdicts()).filter_map(|(item, verdict)| Some((item.no, verdict.ok()?)));
+        self.announce_written(outcomes.len() - failed, written);
+        self.announce_failed(items.iter().zip(verdicts()).filter_map(|(item, verdict)| Some((item, verdict.err()?))));
         if failed > 0 {
             self.working.check_error_limit().await?;
         }
@@ -49,24 +52,23 @@ impl Lane<'_> {
     }
 
     /// Tells the listeners and the metrics of items whose receipts have committed.
-    pub(super) fn announce<'r>(
-        &self,
-        succeeded: usize,
-        items: impl Iterator<Item = (i64, Result<Outcome, &'r Rejection>)>,
-        failed: usize,
-    ) {
+    pub(super) fn announce_written(&self, count: usize, items: impl Iterator<Item = (i64, Outcome)>) {
         let (engine, task) = (self.working.engine, &self.working.task);
         let listeners = &engine.registry.listeners;
         for (item_no, outcome) in items.take_while(|_| !listeners.is_empty()) {
-            listeners.emit(&match outcome {
-                Ok(outcome) => Event::ItemWritten { task: task.id, item_no, outcome },
-                Err(rejection) => Event::ItemSkipped { task: task.id, item_no, message: &rejection.message },
-            });
+            listeners.emit(&Event::ItemWritten { task: task.id, item_no, outcome });
         }
-        for (verdict, count) in [("succeeded", succeeded), ("failed", failed)] {
-            if count > 0 {
-                engine.metrics.items(&task.kind, verdict, count);
-            }
+        if count > 0 {
+            engine.metrics.items(&task.kind, "succeeded", count);
+        }
+    }
+
+    /// The same for those that have failed.
+    pub(super) fn announce_failed<'r>(&self, items: impl Iterator<Item = (&'r Spooled, &'r Rejection)>) {
+        let (engine, task) = (self.working.engine, &self.working.task);
+        for (item, rejection) in items {
+            engine.registry.listeners.emit_failure(&FailedItem::in_processing(task.id, item, rejection));
+            engine.metrics.items(&task.kind, "failed", 1);
         }
     }
 
@@ -102,9 +104,14 @@ impl Lane<'_> {
         if let Some(first) = group.places.first().filter(|_| working.code.kind.keeps_context) {
             working.attempt.hold_pending(&mut tx, *first).await?;
         }
-        let results = match processor.process(&mut tx, group.items, &mut batch).await {
-            Ok(results) => results,
-            Err(error) => return roll_back(tx, error).await.map(Err),
+        let processing = processor.process(&mut tx, group.items, &mut batch);
+        let results = match working.within_timeout(group.len(), processing).await {
+            Ok(Ok(results)) => results,
+            Ok(Err(error)) => return roll_back(tx, error).await.map(Err),
+            Err(timeout) => {
+                drop(tx);
+                return self.abandon(timeout).await.map(Err);
+            }
         };
         let context = engine::changed(batch.context());
         if context.is_some() && !working.code.kind.keeps_context {
@@ -139,6 +146,17 @@ impl Lane<'_> {
         Ok(Ok(outcomes))
     }
 
+    /// Ends a transaction whose processor has timed out. A rollback would wait for the statement that it left running.
+    async fn abandon(&mut self, timeout: Error) -> WorkResult<Failure> {
+        let (working, lock_wait) = (self.working, self.working.lock_wait());
+        working.engine.ledger.abandon_batch(&working.attempt).await?;
+        if let Some(lock_wait) = lock_wait {
+            return Err(lock_wait);
+        }
+        working.engine.pools.reconnect(&mut self.db).await?;
+        Ok(classify(timeout))
+    }
+
     /// Gives the group's one item the receipt of a failure.
     pub(super) async fn fail_item(&mut self, group: Group<'_>, failure: &Failure) -> WorkResult {
         let (receipts, span) = (Receipts::failed(&self.marks, group.places[0], failure), self.span(group));
@@ -150,7 +168,7 @@ impl Lane<'_> {
         if self.is_atomic() {
             return self.note_uncommitted(group, [Err(&rejection)].into_iter()).await;
         }
-        self.announce(0, [(group.items[0].no, Err(&rejection))].into_iter(), 1);
+        self.announce_failed([(&group.items[0], &rejection)].into_iter());
         Ok(())
     }
 

@@ -149,7 +149,9 @@ impl<'a> Lane<'a> {
                 let mut rest = items.as_group();
                 while rest.len() > 0 {
                     *resume_at = rest.places[0].chunk_no;
-                    let Some(done) = self.run_in_time(rest.take(self.batch_size())).await? else { return Ok(()) };
+                    let Some(done) = self.run_in_time(rest.take(self.batch_size_at(rest.items[0].no))).await? else {
+                        return Ok(());
+                    };
                     rest = rest.skip(done);
                 }
             }
@@ -180,7 +182,19 @@ impl<'a> Lane<'a> {
         let task = &self.working.task;
         // Four batches a second keep a slow rate even.
         let by_rate = task.options.rate.map(|rate| rate.get().div_ceil(4) as usize);
-        by_rate.into_iter().chain(task.max_batch).fold(self.sizing.size(), usize::min)
+        let by_limit = self
+            .working
+            .code
+            .kind
+            .rate_limit
+            .map(|(items, per)| ((f64::from(items) / per.as_secs_f64().max(0.25) / 4.0) as usize).max(1));
+        by_rate.into_iter().chain(by_limit).chain(task.max_batch).fold(self.sizing.size(), usize::min)
+    }
+
+    /// The same for a batch that begins with this item, which a service may have asked to wait.
+    fn batch_size_at(&self, item_no: i64) -> usize {
+        let deferred = self.working.task.deferred.filter(|batch| (batch.first_no..=batch.last_no).contains(&item_no));
+        deferred.map_or(usize::MAX, |batch| batch.size).min(self.batch_size())
     }
 
     /// Writes at the task's rate, and returns how many of the first items are done, or `None` if the slice's time is up.
@@ -196,7 +210,7 @@ impl<'a> Lane<'a> {
         }
         if let Some(rate) = self.working.task.options.rate {
             let share = Duration::from_secs(done as u64) / rate.get();
-            self.sleep(share.saturating_sub(began.elapsed())).await?;
+            self.working.sleep(self.working.engine.pacing.of(share.saturating_sub(began.elapsed()))).await?;
         }
         Ok(Some(done))
     }
@@ -208,10 +222,6 @@ impl<'a> Lane<'a> {
     /// Whether the batch is larger than the kind's own size.
     fn has_grown(&self, batch: Group<'_>) -> bool {
         self.may_grow() && batch.len() > self.working.code.kind.batch_size
-    }
-
-    async fn sleep(&self, duration: Duration) -> WorkResult {
-        self.working.stop.run_until_cancelled(tokio::time::sleep(duration)).await.ok_or(WorkError::Yield)
     }
 }
 

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use waybill_api::engine::{Failure, Reaction, SqlState, Timeout};
+use waybill_ledger::Deferred;
 
 use super::Lane;
 use super::pending::Group;
 use crate::failure::{WorkError, WorkResult, database_error, log_cause};
-use crate::worker::work::backoff;
+use crate::worker::work::waits::backoff;
 
 /// Deadlocks and serialization failures that are tried again at once, before the task shows that it waits.
 const QUICK_RETRIES: u32 = 5;
@@ -17,8 +18,9 @@ impl Lane<'_> {
     /// Gives the first of these pending items their receipts, and returns how many.
     pub(super) async fn write_with_retries(&mut self, batch: Group<'_>) -> WorkResult<usize> {
         if batch.len() > 1 {
-            if let Ok(done) = self.try_batch(batch).await? {
-                return self.went_through().await.map(|()| done);
+            match self.try_batch(batch).await? {
+                Ok(done) => return self.went_through().await.map(|()| done),
+                Err(failure) => self.defer_if_asked(&failure, batch, 0).await?,
             }
             self.verifier.expire();
             // It comes again in smaller batches, of which only the one at fault goes item by item.
@@ -43,12 +45,15 @@ impl Lane<'_> {
     async fn write_alone(&mut self, alone: Group<'_>) -> WorkResult {
         let item = &alone.items[0];
         let (task, policy) = (&self.working.task, self.working.code.kind.retry);
-        let mut attempts =
+        let at_breaker =
             if task.item_attempts.is_empty() { 0 } else { *task.item_attempts.get(&item.no.to_string()).unwrap_or(&0) };
+        let at_deferral = task.deferred.filter(|batch| batch.first_no == item.no).map_or(0, |batch| batch.attempts);
+        let mut attempts = at_breaker.max(at_deferral);
         loop {
             let Err(failure) = self.try_batch(alone).await? else {
                 return self.went_through().await;
             };
+            self.defer_if_asked(&failure, alone, attempts).await?;
             attempts += 1;
             let is_passing = failure.reaction == Reaction::Retry;
             let is_spent = !is_passing || attempts >= policy.attempts;
@@ -68,8 +73,22 @@ impl Lane<'_> {
             if is_spent {
                 return Ok(());
             }
-            self.sleep(backoff(policy, attempts)).await?;
+            self.working.sleep(self.working.engine.pacing.of(backoff(policy, attempts))).await?;
         }
+    }
+
+    /// Ends the slice if a service has asked for a wait.
+    async fn defer_if_asked(&self, failure: &Failure, batch: Group<'_>, attempts: u32) -> WorkResult {
+        let Some(wait) = failure.retry_after else { return Ok(()) };
+        let (first_no, last_no) = (batch.items[0].no, batch.items[batch.len() - 1].no);
+        let deferred = match self.working.task.deferred {
+            // Asked again so soon, it may be more than the service ever takes at once.
+            Some(before) if (before.first_no..=before.last_no).contains(&first_no) => {
+                Deferred { first_no, size: batch.len().div_ceil(2), attempts, ..before }
+            }
+            _ => Deferred { first_no, last_no, size: batch.len(), attempts },
+        };
+        self.working.defer(failure, wait, Some(deferred)).await
     }
 
     /// Commits the batch, or returns a failure that is the items' own.
@@ -85,7 +104,7 @@ impl Lane<'_> {
                 // It has gone back to its savepoint, and the batches before it need not be written again.
                 Reaction::Outage if self.is_atomic() && state == SqlState::Timeout(Timeout::Lock) => {
                     self.working.show_lock_wait().await?;
-                    self.sleep(LOCK_REST).await?;
+                    self.working.sleep(LOCK_REST).await?;
                 }
                 Reaction::Outage if let SqlState::Timeout(timeout) = state => {
                     return Err(self.outlasted(timeout, batch.len()).await?);
@@ -101,7 +120,7 @@ impl Lane<'_> {
                     self.working.engine.metrics.retry(&self.working.task.kind, "conflict");
                     // Lanes that met wait for different times.
                     let lane = self.working.attempt.lane.unsigned_abs() % 8;
-                    self.sleep(Duration::from_millis(u64::from(conflicts * (5 + 7 * lane)))).await?;
+                    self.working.sleep(Duration::from_millis(u64::from(conflicts * (5 + 7 * lane)))).await?;
                 }
                 Reaction::Outage | Reaction::Abort => return Err(failure.into()),
                 _ => return Ok(Err(failure)),
@@ -133,7 +152,7 @@ impl Lane<'_> {
     async fn rest(&mut self, failure: &Failure, item_no: i64, attempts: u32) -> WorkResult {
         let (working, policy) = (self.working, self.working.code.kind.retry);
         let rests_in_a_row = if self.on_probation { working.task.rests } else { 0 };
-        let rest = policy.breaker_rest.saturating_mul(1 << rests_in_a_row.min(5));
+        let rest = working.engine.pacing.of(policy.breaker_rest.saturating_mul(1 << rests_in_a_row.min(5)));
         let reason = format!("resting after passing faults in a row: {}", failure.message);
         working.engine.ledger.rest(working.attempt.id, rest, &reason, item_no, attempts).await?;
         Err(WorkError::Yield)

@@ -1,0 +1,119 @@
+//! A step of a job, and where each of its endings leads.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use waybill_api::{Params, Status};
+
+pub(super) const NEXT: &str = "next";
+pub(super) const END: &str = "end";
+pub(super) const FAIL: &str = "fail";
+const ENDINGS: [Status; 3] = [Status::Succeeded, Status::PartialFailed, Status::Failed];
+
+/// One step of a [`Job`](super::Job).
+///
+/// In its file and its text parameters, `{name}` stands for a parameter of the job, and `{context.name}` for a value
+/// that an earlier step left in the context.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Step {
+    kind: String,
+    name: Option<String>,
+    pub(super) file: Option<String>,
+    #[serde(default)]
+    pub(super) params: Params,
+    #[serde(default)]
+    pub(super) on: BTreeMap<String, String>,
+}
+
+impl Step {
+    /// A step that runs this kind, and is named after it.
+    pub fn new(kind: impl Into<String>) -> Self {
+        Self { kind: kind.into(), name: None, file: None, params: Params::new(), on: BTreeMap::new() }
+    }
+
+    /// Names the step, which a job needs if it runs one kind twice.
+    #[must_use]
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// The path or store URL of its input, which a worker reads when the step's turn comes. A name with `*` takes the
+    /// newest match, and `{upload}` the file that the job was started with.
+    #[must_use]
+    pub fn file(mut self, file: impl Into<String>) -> Self {
+        self.file = Some(file.into());
+        self
+    }
+
+    /// Sets a parameter. The job's own are passed on to a kind that declares the same names.
+    #[must_use]
+    pub fn param(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.params.insert(name.into(), value.into());
+        self
+    }
+
+    /// Says what follows if the step ends as `succeeded`, `partial_failed` or `failed`: a step's name, `next`, `end` or
+    /// `fail`. By default a failed step fails the job, and any other leads to the next.
+    #[must_use]
+    pub fn on(self, status: Status, then: impl Into<String>) -> Self {
+        self.on_exit(status.as_str(), then)
+    }
+
+    /// Says the same for one of its kind's [`exit_statuses`](waybill_api::Kind::exit_statuses), which goes before the status.
+    #[must_use]
+    pub fn on_exit(mut self, exit_status: impl Into<String>, then: impl Into<String>) -> Self {
+        self.on.insert(exit_status.into(), then.into());
+        self
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or(&self.kind)
+    }
+
+    pub(super) fn kind(&self) -> &str {
+        &self.kind
+    }
+
+    pub(crate) fn reads_upload(&self) -> bool {
+        self.file.as_deref() == Some("{upload}")
+    }
+
+    pub(super) fn after(&self, status: Status, exit_status: Option<&str>) -> &str {
+        let then = exit_status.and_then(|exit| self.on.get(exit)).or(self.on.get(status.as_str()));
+        then.map_or(if status == Status::Failed { FAIL } else { NEXT }, String::as_str)
+    }
+
+    /// What follows when a restart meets this ending. It passes over a step that stopped the job though it completed.
+    pub(super) fn after_restart(&self, status: Status, exit_status: Option<&str>) -> &str {
+        let is_its_own = exit_status.is_some_and(|exit| self.on.contains_key(exit));
+        match self.after(status, exit_status) {
+            FAIL if status == Status::PartialFailed || (status == Status::Succeeded && is_its_own) => NEXT,
+            then => then,
+        }
+    }
+
+    /// All that can follow it.
+    pub(super) fn ways(&self) -> impl Iterator<Item = &str> {
+        let exit_statuses = self.on.keys().map(|exit| Some(exit.as_str())).filter(|exit| !exit.is_some_and(is_ending));
+        let endings = exit_statuses.chain([None]).flat_map(|exit| ENDINGS.map(|status| (status, exit)));
+        endings.flat_map(|(status, exit)| [self.after(status, exit), self.after_restart(status, exit)])
+    }
+
+    pub(super) fn texts(&self) -> impl Iterator<Item = &str> {
+        self.file.as_deref().into_iter().chain(self.params.values().filter_map(Value::as_str))
+    }
+}
+
+pub(super) fn is_ending(word: &str) -> bool {
+    ENDINGS.iter().any(|ending| ending.as_str() == word)
+}
+
+/// The step that `then` leads to from the one at `index`.
+pub(super) fn successor(steps: &[&Step], index: usize, then: &str) -> Option<usize> {
+    match then {
+        NEXT => Some(index + 1).filter(|next| *next < steps.len()),
+        name => steps.iter().position(|step| step.name() == name),
+    }
+}

@@ -1,0 +1,130 @@
+//! Which of a precheck's items are new to the ledger.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use tokio::sync::mpsc::Receiver;
+use tokio::time::{Instant, timeout_at};
+use waybill_api::Detail;
+use waybill_api::engine::{Parcel, RawItem, Tally};
+use waybill_ledger::{Attempt, Record};
+
+use super::CHUNKS_A_READ;
+use super::remainder::Remainder;
+use crate::engine::Engine;
+use crate::failure::{WorkError, WorkResult};
+use crate::worker::work::Working;
+
+const SEGMENT_CHUNKS: usize = 200;
+const SEGMENT_BYTES: usize = 4 << 20;
+/// A slow precheck still shows progress, and keeps it through a crash.
+const SEGMENT_AGE: Duration = Duration::from_secs(1);
+
+/// Gathers the processor's items into chunks, leaving out those that are stored already or are not the task's.
+pub(super) struct Intake<'a> {
+    engine: &'a Engine,
+    attempt: &'a Attempt,
+    task: &'a Record,
+    parcels: Receiver<Parcel>,
+    pub plan: Option<Arc<str>>,
+    /// What an earlier attempt stored and this one has yet to meet, a page at a time.
+    stored: VecDeque<(i64, String)>,
+    next_stored_chunk: i32,
+    /// For a retry: the items that it takes.
+    pub wanted: Option<Remainder>,
+    pub tally: Tally,
+}
+
+impl<'a> Intake<'a> {
+    pub async fn new(working: &'a Working<'_>, task: &'a Record, parcels: Receiver<Parcel>) -> WorkResult<Self> {
+        let (engine, attempt) = (working.engine, &working.attempt);
+        let wanted = Remainder::of(&engine.ledger, task).await?;
+        let (stored, tally) = Default::default();
+        Ok(Self { engine, attempt, task, parcels, plan: None, stored, next_stored_chunk: 0, wanted, tally })
+    }
+
+    /// The chunks of the next segment: none once the processor has returned.
+    pub async fn gather(&mut self) -> WorkResult<Vec<Vec<RawItem>>> {
+        let (mut chunks, mut bytes, mut due) = (Vec::<Vec<RawItem>>::new(), 0, None);
+        while chunks.len() < SEGMENT_CHUNKS && bytes < SEGMENT_BYTES {
+            let parcel = match due {
+                Some(due) => timeout_at(due, self.parcels.recv()).await.ok().flatten(),
+                None => self.parcels.recv().await,
+            };
+            let Some(Parcel { items, plan, is_resumed }) = parcel else { break };
+            if self.task.chunk_count > 0 && plan.as_deref() != self.task.plan.as_deref() {
+                // The target or the program has changed since the first attempt, so its verdicts do not stand.
+                self.engine.ledger.forget_precheck(self.attempt).await?;
+                return Err(WorkError::Yield);
+            }
+            self.plan = plan;
+            if is_resumed && self.next_stored_chunk == 0 {
+                self.accept_stored().await?;
+            }
+            let mut items = self.keep_new(items).await?;
+            bytes += items.iter().map(RawItem::bytes).sum::<usize>();
+            match chunks.last_mut() {
+                _ if items.is_empty() => continue,
+                Some(last) if self.wanted.is_some() && last.len() + items.len() <= 100 => last.append(&mut items),
+                _ => chunks.push(items),
+            }
+            due.get_or_insert_with(|| Instant::now() + SEGMENT_AGE);
+        }
+        Ok(chunks)
+    }
+
+    /// For a precheck that resumes: counts the stored items as if it had reported them again.
+    async fn accept_stored(&mut self) -> WorkResult {
+        while self.wanted.is_some()
+            && let Some((no, key)) = self.next_stored().await?
+        {
+            self.wanted.as_mut().map(|wanted| wanted.takes(&RawItem::new(no, key, None)));
+        }
+        self.next_stored_chunk = self.task.chunk_count;
+        let mut failures = self.engine.ledger.verdicts(self.task, false);
+        while let Some(Detail { item_no, idempotency_key, message, problems, .. }) = failures.try_next().await? {
+            self.tally.add(&RawItem { problems, ..RawItem::new(item_no, idempotency_key, message) });
+        }
+        Ok(())
+    }
+
+    async fn keep_new(&mut self, items: Vec<RawItem>) -> WorkResult<Vec<RawItem>> {
+        if self.wanted.is_none() && self.stored.is_empty() && self.next_stored_chunk >= self.task.chunk_count {
+            items.iter().for_each(|item| self.tally.add(item));
+            return Ok(items);
+        }
+        let mut fresh = Vec::new();
+        for item in items {
+            if self.wanted.as_mut().is_some_and(|wanted| !wanted.takes(&item)) {
+                continue;
+            }
+            self.tally.add(&item);
+            match self.next_stored().await? {
+                None => fresh.push(item),
+                Some((no, key)) if no == item.no && key == item.key => {}
+                Some((no, _)) => return Err(unsteady(&format!("item {no} has another number or key"))),
+            }
+        }
+        Ok(fresh)
+    }
+
+    pub async fn next_stored(&mut self) -> WorkResult<Option<(i64, String)>> {
+        if self.stored.is_empty() && self.next_stored_chunk < self.task.chunk_count {
+            let end = self.task.chunk_count.min(self.next_stored_chunk + CHUNKS_A_READ);
+            self.stored = self.engine.ledger.stored_items(self.task.id, self.next_stored_chunk..end).await?.into();
+            self.next_stored_chunk = end;
+        }
+        Ok(self.stored.pop_front())
+    }
+}
+
+pub(super) fn unsteady(difference: &str) -> WorkError {
+    WorkError::technical(
+        "input_changed",
+        format!(
+            "the precheck ran again after an interruption and did not find the same items ({difference}); submit the task anew"
+        ),
+    )
+}

@@ -1,0 +1,58 @@
+//! Those who may read other owners' tasks, and other owners' runs of a job that runs once.
+
+use reqwest::Method;
+use serde_json::json;
+
+use crate::site::{CONFIG, STOCK, Site, send};
+
+#[tokio::test]
+async fn a_reader_reads_every_task_of_their_scope_and_changes_none() {
+    let site = Site::working(&format!("{CONFIG}\n[http]\nreaders = ['role:support']")).await;
+    let ann = site.user(&["ann", "--scope", "tenant=1"]).await;
+    let task = ann.run(&[("kind", "stock"), ("undoable", "true"), ("s.csv", STOCK)]).await;
+    let support = site.user(&["help", "--role", "support", "--scope", "tenant=1"]).await;
+    let elsewhere = [
+        site.user(&["other", "--role", "support", "--scope", "tenant=2"]).await,
+        site.user(&["unscoped", "--role", "support"]).await,
+    ];
+
+    let document = support.page("/openapi.json").await.json();
+    let mut tried = (0, 0);
+    for (route, operations) in document["paths"].as_object().unwrap().iter().filter(|(route, _)| route.contains("{id}"))
+    {
+        let method: Method = operations.as_object().unwrap().keys().next().unwrap().to_uppercase().parse().unwrap();
+        let path = route.replace("{id}", &task.id.to_string());
+        let reply = send(support.request(method.clone(), &path)).await;
+        if method == Method::GET {
+            assert_eq!(reply.status, send(ann.request(Method::GET, &path)).await.status, "{route}");
+            tried.0 += 1;
+        } else {
+            reply.refuses(403, "may only read it");
+            tried.1 += 1;
+        }
+        for other in &elsewhere {
+            send(other.request(method.clone(), &path)).await.is(404);
+        }
+    }
+    assert_eq!(tried, (9, 7));
+    assert_eq!(support.get("/1").await.json()["actions"], json!([]));
+    assert_eq!(support.get("/1/rows").await.json()["editable"], false);
+    assert_eq!(ann.get("/1").await.task(), task);
+
+    assert_eq!(support.get("").await.json(), json!([]));
+    assert_eq!(support.get("?all=true").await.each("created_by"), ["ann"]);
+    assert_eq!(elsewhere[0].get("?all=true").await.json(), json!([]));
+    ann.get("?all=true").await.refuses(403, "only a reader");
+}
+
+#[tokio::test]
+async fn another_owners_run_of_a_job_that_runs_once_is_neither_shown_nor_restarted() {
+    let job = "[jobs.close]\nonce = true\nallow = ['*']\nsteps = [{ kind = 'echo', params = { say = '{say}' } }]";
+    let site = Site::working(&format!("{CONFIG}\n{job}")).await;
+    let (ann, bob) = (site.user(&["ann"]).await, site.user(&["bob"]).await);
+    let form = [("kind", "close"), ("params", r#"{"say": "abort"}"#)];
+    let failed = ann.run(&form).await;
+    bob.create(&form).await.refuses(409, "another user has started it: it is job 1, and failed");
+    assert_eq!(ann.get("/1").await.task(), failed);
+    assert_eq!(ann.create(&form).await.task().execution, 2);
+}
