@@ -4,6 +4,8 @@ COPY . .
 RUN cargo install --locked --path starter --root /usr/local
 
 FROM debian:bookworm-slim
+# Debian keeps only the current version of a package, so a pinned one would soon not install.
+# hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates \
     && rm -rf /var/lib/apt/lists/* \

@@ -2,8 +2,9 @@
 # Temporal here is its development server. For production, use a cluster or Temporal Cloud.
 
 x-waybill: &waybill
-  build: .
   image: waybill
+  # Only `migrate` builds the image, since builds that share a tag collide. The others wait for it.
+  pull_policy: never
   environment:
     DATABASE_URL: postgres://postgres@postgres/postgres
     PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password}
@@ -46,9 +47,11 @@ services:
 
   migrate:
     <<: *waybill
+    build: .
     command: migrate
     depends_on:
       postgres: { condition: service_healthy }
+      temporal: { condition: service_healthy }
 
   worker:
     <<: *waybill
@@ -56,7 +59,6 @@ services:
     restart: unless-stopped
     depends_on:
       migrate: { condition: service_completed_successfully }
-      temporal: { condition: service_healthy }
 
   server:
     <<: *waybill

@@ -55,7 +55,7 @@ pub trait Reader: Send + Sync + 'static {
     /// Does the work of [`Processor::blank`].
     fn blank(&self, source: &Source, path: &Path) -> impl Future<Output = Result<()>> + Send {
         let _ = (source, path);
-        async { Err(Error::reject("this kind has no blank template")) }
+        async { Err(Error::reject("this kind has no blank workbook")) }
     }
 
     /// Shows the file to its owner, who can then mend it.

@@ -103,7 +103,7 @@ pub trait Processor: Send + Sync + 'static {
     /// Writes an empty xlsx workbook for users to fill in.
     fn blank(&self, source: &Source, path: &Path) -> impl Future<Output = Result<()>> + Send {
         let _ = (source, path);
-        async { Err(Error::reject("this kind has no blank template")) }
+        async { Err(Error::reject("this kind has no blank workbook")) }
     }
 
     /// Shows the file to its owner, who can then mend it.

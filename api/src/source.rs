@@ -26,7 +26,7 @@ pub(crate) struct Inner {
 }
 
 impl Source {
-    /// The task's id. It is 0 where there is no task: before creation, in `waybill check` and for a blank template.
+    /// The task's id. It is 0 where there is no task: before creation, in `waybill check` and for a blank workbook.
     pub fn task_id(&self) -> TaskId {
         self.0.facts.task_id
     }

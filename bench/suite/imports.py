@@ -206,6 +206,17 @@ def django(stack: Stack) -> Iterator[Figure]:
             yield ratio(f"100,000-row {name}, faster than django-import-export", medians, "Django", "Waybill")
 
 
+def history(stack: Stack) -> Figure:
+    """The time to find one row's receipts among those of the last task alone."""
+    last = "(SELECT max(id) FROM waybill.sys_task)"
+    stack.sql(f"UPDATE waybill.sys_task SET target = NULL WHERE id < {last}")
+    key = stack.sql(f"SELECT keys[1] FROM waybill.sys_chunk WHERE task_id = {last} ORDER BY chunk_no DESC LIMIT 1")
+    command = ["waybill", "history", "--table", "orders", "--key", key, "--json"]
+    assert len(json.loads(stack.run(command))) == 1
+    medians = stack.medians({"Waybill": partial(stack.seconds, command)})
+    return Figure("`waybill history` among 10M receipts", medians["Waybill"], "s", seconds=medians)
+
+
 def ten_million(stack: Stack) -> Iterator[Figure]:
     small, small_loads = million(stack)
     file, loads = orders.csv(stack, "ten", orders.query(10 * MILLION)), Loads(stack, orders.query(10 * MILLION))
@@ -218,6 +229,7 @@ def ten_million(stack: Stack) -> Iterator[Figure]:
         yield ratio(rf"10M-row CSV, to `{COPY}`", medians, "Waybill", COPY)
         yield ratio("10M rows, to 1M", {"10M": medians["Waybill"], "1M": base["Waybill"]}, "10M", "1M")
         yield Figure("worker's peak memory, 10M rows", peak_megabytes(worker), "MB")
+    yield history(stack)
     workflow = stack.sql("SELECT workflow_id FROM waybill.sys_task ORDER BY id DESC LIMIT 1")
     described = json.loads(stack.run(["temporal", "workflow", "describe", "--workflow-id", workflow, "-o", "json"]))
     events = int(described["workflowExecutionInfo"]["historyLength"])

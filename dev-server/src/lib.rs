@@ -53,6 +53,7 @@
 //! closed. A home serves only the user who created it.
 
 mod account;
+mod download;
 mod error;
 mod files;
 mod home;

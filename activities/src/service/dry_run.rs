@@ -1,4 +1,4 @@
-//! What a processor can do with no task, no ledger and no Temporal: the precheck alone, and a blank template.
+//! What a processor can do with no task, no ledger and no Temporal: the precheck alone, and a blank workbook.
 
 use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 use std::path::Path;
@@ -68,7 +68,7 @@ impl DryRun {
         let config = registry.kind(&submission.kind)?;
         let code = registry.implementation(&config.processor)?;
         code.authorize(owner).await.map_err(forbidden)?;
-        let processor = code.as_processor().ok_or_else(|| ServiceError::invalid("this kind has no blank template"))?;
+        let processor = code.as_processor().ok_or_else(|| ServiceError::invalid("this kind has no blank workbook"))?;
         let template = submission.template.as_ref().unwrap_or(&config.template).clone();
         let mut facts = Facts { kind: config.name.clone(), template, ..Facts::default() };
         facts.options.language = submission.options.language.or(config.options.language);

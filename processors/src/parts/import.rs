@@ -13,7 +13,7 @@ use super::FileReader;
 
 /// An import of a spreadsheet's rows, each deserialized into a struct as [`FileReader`] describes.
 ///
-/// Only the business part is left to write. The result workbook and the blank template come with it.
+/// Only the business part is left to write. The result workbook and the blank workbook come with it.
 ///
 /// ```
 /// use waybill_api::{Done, Kind, PgConnection, Result, Source, sqlx};

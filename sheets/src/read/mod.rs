@@ -62,5 +62,5 @@ pub const EXTENSIONS: &[&str] = &[
 /// number `n * 1,048,576 + r`.
 pub const CONTINUED_PROPERTY: &str = "WaybillContinued";
 
-/// The sheet that holds a blank template's drop-down lists, which are nobody's data.
+/// The sheet that holds a blank workbook's drop-down lists, which are nobody's data.
 pub(crate) const CHOICES_SHEET: &str = "Waybill choices";

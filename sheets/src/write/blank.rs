@@ -14,7 +14,7 @@ use crate::values::ColumnType;
 /// The longest hint that a spreadsheet accepts, in UTF-16 units.
 const MAX_HINT: usize = 255;
 
-/// A column of a blank template.
+/// A column of a blank workbook.
 #[derive(Clone, Debug)]
 pub struct BlankColumn {
     /// Its header.
@@ -30,7 +30,7 @@ pub struct BlankColumn {
 }
 
 /// Writes a workbook whose first sheet, called `name`, has these headers and no rows. It blocks, but briefly.
-pub fn blank_template(path: &Path, name: &str, columns: &[BlankColumn], language: Language) -> Result<(), WriteError> {
+pub fn blank_workbook(path: &Path, name: &str, columns: &[BlankColumn], language: Language) -> Result<(), WriteError> {
     let (mut sheet, mut lists) = (Worksheet::new(), Worksheet::new());
     cell_format::prepare_sheet(&mut sheet, if name.eq_ignore_ascii_case(CHOICES_SHEET) { "" } else { name }, "")?;
     lists.set_name(CHOICES_SHEET)?.set_hidden(true);

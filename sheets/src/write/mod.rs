@@ -1,4 +1,4 @@
-//! Writes tables to files: rows as they stream by, the result of an import, and blank templates.
+//! Writes tables to files: rows as they stream by, the result of an import, and blank workbooks.
 
 mod blank;
 mod cell_format;
@@ -10,7 +10,7 @@ mod result;
 mod text;
 mod xlsx;
 
-pub use self::blank::{BlankColumn, blank_template};
+pub use self::blank::{BlankColumn, blank_workbook};
 pub use self::defuse::undefuse;
 pub use self::destination::Destination;
 pub use self::error::WriteError;

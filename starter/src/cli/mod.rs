@@ -93,7 +93,7 @@ fn dispatch<'a>(session: &'a mut Session, command: Command, global: &'a Global) 
         }
         Command::Check(check) => check::check(session, check).boxed_local(),
         Command::Schema(schema) => create::schema(session, schema).boxed_local(),
-        Command::Template(blank) => check::blank(session, blank).boxed_local(),
+        Command::Blank(blank) => check::blank(session, blank).boxed_local(),
         Command::List(list) => inspect::list(session, list, None).boxed_local(),
         Command::Job(JobCommand::List(list)) => inspect::list(session, list, Some(true)).boxed_local(),
         Command::Status(task) | Command::Job(JobCommand::Status(task)) => inspect::status(session, task).boxed_local(),

@@ -1,4 +1,4 @@
-//! Downloads: result files and blank templates.
+//! Downloads: result files and blank workbooks.
 
 use std::fmt::Write;
 
@@ -69,7 +69,7 @@ pub(super) async fn template(
     Query(Hints { language }): Query<Hints>,
 ) -> Answer<Response> {
     if !matches!(server.permitted(&name, &owner)?, Usable::Kind(_, kind) if kind.input == InputMode::File) {
-        return Err(Refusal::invalid(format!("the kind {name} takes no file, so it has no blank template")));
+        return Err(Refusal::invalid(format!("the kind {name} takes no file, so it has no blank workbook")));
     }
     let mut options = Options::default();
     options.language = language;

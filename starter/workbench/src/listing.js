@@ -23,6 +23,8 @@ export class Listing {
   sort = "all";
   /** `from` and `to` are days in the user's own time zone. */
   filters = { search: "", kind: "", status: "", from: "", to: "" };
+  /** For a reader: whether the tasks of all owners are listed. */
+  isEveryones = false;
   /** Newest first, or null until the server has answered. @type {number[] | null} */
   ids = null;
   hasOlder = false;
@@ -79,6 +81,7 @@ export class Listing {
     const { search, kind, status, from, to } = this.filters;
     const given = {
       ...SORTS[this.sort],
+      all: this.isEveryones ? "true" : "",
       replaced: "false",
       search: search.trim(),
       kind,

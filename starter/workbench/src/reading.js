@@ -20,6 +20,8 @@ export class Reading {
   #task;
   #request = new AbortController();
   #isInterrupted = false;
+  /** What the user has switched to, until the server has answered. @type {boolean | null} */
+  #wantsHeadless = null;
 
   /** @param {import("./store.js").Store} store @param {Task} task */
   constructor(store, task) {
@@ -37,8 +39,8 @@ export class Reading {
   }
 
   get isHeadless() {
-    const { columns, header_row } = { ...this.outline?.reading, ...(this.isLoading && this.changes) };
-    return Boolean(columns) && !header_row;
+    const { columns, header_row } = this.outline?.reading ?? {};
+    return this.#wantsHeadless ?? (Boolean(columns) && !header_row);
   }
 
   /** The column that a header fills, or that was chosen for it a moment ago. @param {Header} header */
@@ -88,6 +90,7 @@ export class Reading {
   /** With no header the columns go by their letters, and keep their mapping. @param {boolean} isHeadless */
   setHeadless(isHeadless) {
     const headers = this.outline?.headers ?? [];
+    this.#wantsHeadless = isHeadless;
     this.#change({
       header_row: null,
       columns: isHeadless ? headers.map(({ letter }) => letter).join(",") : null,
@@ -140,6 +143,6 @@ export class Reading {
       if (signal.aborted) return;
       [this.error, this.#isInterrupted] = [this.#store.explain(error), !isLasting(error)];
     }
-    this.#store.set(() => (this.isLoading = false));
+    this.#store.set(() => ([this.isLoading, this.#wantsHeadless] = [false, null]));
   }
 }

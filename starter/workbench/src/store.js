@@ -98,6 +98,11 @@ export class Store {
     return this.kinds.find((kind) => kind.name === task.kind);
   }
 
+  /** The task's kind, if the caller may set this task to write. A reader sees others' tasks too. @param {Task} task */
+  usableKindOf(task) {
+    return task.created_by === this.me?.id ? this.kindOf(task) : undefined;
+  }
+
   /** A step may be of a kind that the caller cannot use alone. A handler has a result and no items. @param {Task} task */
   hasItems(task) {
     const isLikely = task.input_mode !== "none" || (task.total !== null && task.result === null && isFinal(task));
@@ -199,10 +204,11 @@ export class Store {
   /** Retries the open task with all that has been changed on the page. @param {Watch} watch */
   revise(watch) {
     return this.click("revise", async () => {
-      const { revision } = watch;
+      // A held task is cancelled for its successor, and the watch may drop its rows before the answer comes.
+      const { revision, mending } = watch;
       if (!revision) return;
       const task = await this.api.apply(watch.id, "retry", revision);
-      watch.mending?.edits.clear();
+      mending?.edits.clear();
       this.#arrive(task);
     });
   }

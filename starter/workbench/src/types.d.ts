@@ -59,6 +59,7 @@ interface Task {
   result: unknown;
   result_name: string | null;
   has_output: boolean;
+  created_by: string;
   parent_id: number | null;
   link: "retry" | "undo" | null;
   superseded_by: number | null;
@@ -129,6 +130,7 @@ interface Kind {
 interface Caller {
   id: string;
   scope: Values;
+  is_reader: boolean;
   workflows_url: string | null;
 }
 

@@ -86,7 +86,7 @@ test("a server that answers 503 at a reload is asked again, and nobody is signed
 
 test("another site's page embeds the element, at its own size, and hears of an ending", async (context) => {
   const { page, t, upload, revise, confirm, download, cell } = await embed(context, newTenant().token);
-  assert.equal((await download(t.blankTemplate)).name, "goods.xlsx");
+  assert.equal((await download(t.blankWorkbook)).name, "goods.xlsx");
   assert.equal(await page.getByText(t.drop).evaluate((text) => getComputedStyle(text).fontSize), "14px");
   await upload(csv("host.csv", "sku,quantity", "A,1", "B,x"));
   await cell(3, "quantity").click();

@@ -4,7 +4,8 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, readdirSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { after } from "node:test";
 import axe from "axe-core";
 import { chromium, firefox } from "playwright-core";
@@ -44,11 +45,31 @@ export const DEVICES = [
 ];
 export const isChromium = BROWSER === "chromium";
 
+const downloads = mkdtempSync(join(WAYBILL_HOME, "downloads-"));
 // Mozilla's own Firefox is driven through WebDriver BiDi, for which Playwright is held to the version that it can speak to.
 const browser = await (isChromium
   ? chromium.launch({ executablePath: CHROMIUM })
-  : firefox.launch({ channel: "moz-firefox", executablePath: FIREFOX }));
+  : firefox.launch({
+      channel: "moz-firefox",
+      executablePath: FIREFOX,
+      firefoxUserPrefs: { "browser.download.folderList": 2, "browser.download.dir": downloads },
+    }));
 after(() => browser.close());
+
+/** Firefox announces no download there, so its folder is watched. */
+async function saved(page, click) {
+  if (isChromium) {
+    const [file] = await Promise.all([page.waitForEvent("download"), click()]);
+    return { name: file.suggestedFilename(), buffer: readFileSync(await file.path()) };
+  }
+  await click();
+  const isWhole = (name) => !name.endsWith(".part") && statSync(join(downloads, name), { throwIfNoEntry: false })?.size;
+  await until(() => readdirSync(downloads).length === 1 && readdirSync(downloads).every(isWhole));
+  const [name] = readdirSync(downloads);
+  const buffer = readFileSync(join(downloads, name));
+  rmSync(join(downloads, name));
+  return { name, buffer };
+}
 
 /** @param {string[]} args */
 export const waybill = (...args) =>
@@ -190,12 +211,7 @@ export async function open(test, { name: device, ...options } = DESK, url = `${d
     figures: () => page.locator(".figure dd").allTextContents(),
     /** @param {string} label */
     async download(label) {
-      const [file] = await Promise.all([page.waitForEvent("download"), button(label).click()]);
-      return {
-        name: file.suggestedFilename(),
-        mimeType: "application/octet-stream",
-        buffer: readFileSync(await file.path()),
-      };
+      return { ...(await saved(page, () => button(label).click())), mimeType: "application/octet-stream" };
     },
     /** The state fits the screen's width, and passes axe's rules of accessibility. @param {string} state */
     async inspect(state) {

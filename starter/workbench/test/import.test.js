@@ -7,7 +7,7 @@ for (const device of DEVICES) {
     const { page, t, button, upload, reaches, figures, download, inspect } = await open(context, device);
     const order = `FLOW-${device.name}`;
     const before = stored("SO-10001");
-    assert.equal((await download(t.blankTemplate)).name, "customer_orders.xlsx");
+    assert.equal((await download(t.blankWorkbook)).name, "customer_orders.xlsx");
     await inspect("start");
 
     const good = [

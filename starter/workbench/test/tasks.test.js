@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { test } from "node:test";
-import { DESK, DEVICES, csv, dev, loseAnswer, newTenant, open, sql, until } from "./harness.js";
+import { DESK, DEVICES, csv, dev, loseAnswer, newTenant, open, sql, until, waybill } from "./harness.js";
 
 const entries = (page, count) => until(async () => (await page.locator(".recent .entry").count()) === count);
 const many = (count, make) => Promise.all(Array.from({ length: count }, make));
@@ -115,4 +115,19 @@ test("a task that stalls says what it waits for, and shows no pace", async (cont
   await button(t.actions.cancel).click();
   await page.getByRole("dialog").getByRole("button", { name: t.actions.cancel }).click();
   await page.getByText(t.cancelled).waitFor();
+});
+
+test("a reader sees everyone's tasks of their scope, and is offered nothing to change", async (context) => {
+  const tenant = newTenant();
+  const id = await tenant.run("goods", csv("theirs.csv", "SKU,Name,Quantity", "R-1,Tape,many"));
+  const roles = ["--role", "support", "--role", "tenant", "--scope", `tenant=${tenant.name}`];
+  const token = waybill("user", "add", `support-${id}`, ...roles);
+  const { page, t, button, reaches, inspect } = await open(context, DESK, `${dev.url}/#token=${token}`);
+  await page.getByText(t.noTasks).waitFor();
+  await page.getByRole("switch", { name: t.everyones }).check();
+  await page.locator(".entry", { hasText: tenant.name }).click();
+  await reaches("failed");
+  await button(t.downloadFailed).waitFor();
+  for (const label of [t.actions.retry, t.uploadAgain]) assert.equal(await button(label).count(), 0);
+  await inspect("reader");
 });

@@ -6,7 +6,7 @@ use futures::future::BoxFuture;
 use waybill_api::{Report, Result, Source};
 use waybill_sheets::read::{Limits, normalize};
 use waybill_sheets::values::{ColumnReader, ColumnType};
-use waybill_sheets::write::{BlankColumn, ResultInput, blank_template};
+use waybill_sheets::write::{BlankColumn, ResultInput, blank_workbook};
 
 use super::plan::Plan;
 use super::target::Target;
@@ -44,7 +44,7 @@ async fn write_blank(source: &Source, path: &Path) -> Result<()> {
         }
     }
     let (path, name, language) = (path.to_owned(), target.table.name, files::language(source));
-    Ok(tokio::task::spawn_blocking(move || blank_template(&path, &name, &columns, language)).await??)
+    Ok(tokio::task::spawn_blocking(move || blank_workbook(&path, &name, &columns, language)).await??)
 }
 
 /// One for each header under which a workbook offers the column.

@@ -112,3 +112,33 @@ async fn editing_a_template_does_not_change_a_task_that_exists() {
     rig.ended(&rig.start(scripted()).await, task.id).await;
     assert_eq!((rig.count("a").await, rig.count("b").await), (1, 0));
 }
+
+/// The refusal of an unknown key lists those that are known.
+#[tokio::test]
+async fn the_manual_has_every_key_of_the_configuration() {
+    let (rig, manual) = (Rig::new().await, include_str!("../../../docs/reference/configuration.md"));
+    for section in [
+        "",
+        "[engine]",
+        "[limits]",
+        "[http]",
+        "[http.jwt]",
+        "[webhook]",
+        "[jobs.j]",
+        "[[jobs.j.steps]]",
+        "[jobs.j.params.p]",
+        "[kinds.k]\ntable = 't'",
+        "[kinds.k]\ntable = 't'\n[kinds.k.columns.c]",
+        "[kinds.k]\nexport = 't'",
+        "[kinds.k]\nsql = 'SELECT'",
+    ] {
+        rig.config(&format!("{section}\nunheard_of = 1"));
+        let refusal = scripted().connect(rig.settings()).await.err().unwrap().to_string();
+        let known: Vec<&str> = refusal.split('`').skip(3).step_by(2).collect();
+        assert!(!known.is_empty(), "{refusal}");
+        for key in known {
+            let is_named = ["`KEY`", "`[KEY]`", "`[KEY."].iter().any(|form| manual.contains(&form.replace("KEY", key)));
+            assert!(is_named, "the manual lacks the key {key} of {section}");
+        }
+    }
+}

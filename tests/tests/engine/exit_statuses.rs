@@ -74,6 +74,8 @@ async fn a_restart_says_what_it_passes_over_and_each_execution_shows_its_context
     let (job, _) = run(&lab, "unbalanced").await;
     assert_eq!(job.error_message.as_deref(), Some("the step judge (task 2) ended as unbalanced"));
 
+    // The command line has none of this program's kinds.
+    lab.config("");
     let restarted = lab.cli(&["job", "restart", "1", "--detach"]).await.exits(0);
     restarted.says("the restart passes over the steps that have completed: judge");
     assert_eq!(lab.end(&job).await.status, Status::Succeeded);

@@ -54,7 +54,7 @@ async fn a_failure_says_why_with_no_value_of_a_row() {
         let id = task.exits(4).task().workflow_id;
         rig.temporal(&["workflow", "result", "-w", &id]).await;
         let history = rig.temporal(&["workflow", "show", "-w", &id, "--detailed"]).await.stdout;
-        assert!(history.contains(cause) && history.contains("\"tester\""), "{history}");
+        assert!(history.contains(cause) && history.contains("progress.failed: "), "{history}");
         assert!(!history.to_lowercase().contains("secret"), "{history}");
     }
 }

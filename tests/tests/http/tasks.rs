@@ -151,8 +151,8 @@ async fn a_wrong_path_method_or_query_gets_problem_details() {
         ("/1/details?page_size=1001", 422, "1000"),
         ("?limit=0", 422, "limit"),
         ("?kind=%00", 422, "NUL"),
-        ("/kinds/report/template", 422, "no blank template"),
-        ("/kinds/lines/template", 422, "no blank template"),
+        ("/kinds/report/template", 422, "no blank workbook"),
+        ("/kinds/lines/template", 422, "no blank workbook"),
     ];
     for (path, status, detail) in refusals {
         ann.get(path).await.refuses(status, detail);

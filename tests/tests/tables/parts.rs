@@ -88,7 +88,7 @@ async fn an_import_checks_and_writes_rows_and_its_result_workbook_imports_again(
 }
 
 #[tokio::test]
-async fn a_blank_template_has_the_structs_fields() {
+async fn a_blank_workbook_has_the_structs_fields() {
     let rig = Rig::new().await;
     rig.cli(&["template", "demo_excel"]).await.exits(0);
     let mut blank = calamine::open_workbook_auto(rig.folder().join("demo_excel.xlsx")).unwrap();
@@ -258,7 +258,8 @@ async fn a_file_writer_that_was_overtaken_between_batches_leaves_the_file_alone(
         if batches.fetch_add(1, Ordering::Relaxed) == 1 {
             std::fs::write(folder.join(format!("file-{task}.csv")), "sku,qty\na,\nb,\nc,\n").unwrap();
             let settle = async {
-                let sql = "UPDATE waybill.sys_chunk_state SET marks = 'iii', pending = 0";
+                let sql = "UPDATE waybill.sys_chunk_state SET marks = 'iii', pending = 0;
+                           UPDATE waybill.sys_context SET data = jsonb_set(data, '{waybill.file_writer.1,length}', '17')";
                 sqlx::raw_sql(sql).execute(&mut PgConnection::connect(&url).await.unwrap()).await.unwrap();
             };
             std::thread::scope(|scope| drop(scope.spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(settle))));

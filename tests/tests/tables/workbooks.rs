@@ -1,4 +1,4 @@
-//! The result workbook and the blank template.
+//! The result workbook and the blank workbook.
 
 use std::io::Read;
 
@@ -151,7 +151,7 @@ async fn a_row_that_no_workbook_holds_makes_the_result_csv() {
 }
 
 #[tokio::test]
-async fn a_blank_template_guides_typing_and_imports_once_it_is_filled() {
+async fn a_blank_workbook_guides_typing_and_imports_once_it_is_filled() {
     let rig = payments().await;
     rig.cli(&["template", "--table", "payments", "--output", "blank.xlsx"]).await.exits(0);
     assert_eq!(lines(&rig, "blank.xlsx"), ["ref *|day|amount|qty *|state|note"]);

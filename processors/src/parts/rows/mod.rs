@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use waybill_api::engine::view::{Cells, FileView, Outline, ReadingOption};
 use waybill_api::{InputMode, Items, Kind, Reader, Report, Result, Source};
 use waybill_sheets::read::{EXTENSIONS, Limits};
-use waybill_sheets::write::blank_template;
+use waybill_sheets::write::blank_workbook;
 use waybill_tables::files::{self, boundary};
 
 use self::members::Members;
@@ -166,5 +166,5 @@ fn result<'a>(source: &'a Source, settings: Settings, report: &'a mut Report) ->
 
 fn blank<'a>(source: &'a Source, members: Members, path: &'a Path) -> BoxFuture<'a, Result<()>> {
     let columns = members.blank_columns();
-    boundary(async move { Ok(blank_template(path, source.kind(), &columns, files::language(source))?) })
+    boundary(async move { Ok(blank_workbook(path, source.kind(), &columns, files::language(source))?) })
 }

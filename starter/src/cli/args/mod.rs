@@ -1,6 +1,8 @@
 //! The command line's grammar and help.
 
 mod options;
+#[cfg(test)]
+mod reference;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -86,8 +88,8 @@ Examples:
   waybill export --kind orders --output orders.xlsx")]
     Export(Export),
     /// Write a blank workbook for a table or a kind
-    #[command(after_help = "Example:\n  waybill template --table orders --output orders.xlsx")]
-    Template(Blank),
+    #[command(visible_alias = "template", after_help = "Example:\n  waybill blank --table orders --output orders.xlsx")]
+    Blank(Blank),
     /// Start a task of a kind from waybill.toml or from this program
     #[command(after_help = "Examples:
   waybill submit orders orders.xlsx --scope tenant_id=7

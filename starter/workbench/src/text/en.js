@@ -43,7 +43,7 @@ export const en = {
     task: "Task",
   },
   file: "File",
-  blankTemplate: "Blank template",
+  blankWorkbook: "Blank workbook",
   drop: "Drop a file here, or browse",
   anyTable: "Excel, ODS, CSV or JSON",
   anyFile: "Any file",
@@ -271,6 +271,7 @@ export const en = {
   earlierTries: "Earlier tries",
 
   search: "Search by file name",
+  everyones: "Everyone's tasks",
   moreFilters: "Filters",
   unfinished: "Unfinished",
   noMatches: "No task matches.",

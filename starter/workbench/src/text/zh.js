@@ -44,7 +44,7 @@ export const zh = {
     task: "任务",
   },
   file: "文件",
-  blankTemplate: "下载空白模板",
+  blankWorkbook: "下载空白模板",
   drop: "将文件拖到此处，或点击选择",
   anyTable: "Excel、ODS、CSV 或 JSON",
   anyFile: "任意文件",
@@ -270,6 +270,7 @@ export const zh = {
   earlierTries: "先前的尝试",
 
   search: "按文件名搜索",
+  everyones: "所有人的任务",
   moreFilters: "筛选",
   unfinished: "未完成",
   noMatches: "没有符合条件的任务。",

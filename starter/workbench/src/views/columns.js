@@ -25,7 +25,7 @@ export function columns(store, watch, task) {
   const [{ t }, { reading }] = [store, watch];
   if (!reading?.outline) return null;
   const { outline } = reading;
-  const isOpen = outline.options.length > 0 && Boolean(store.kindOf(task));
+  const isOpen = outline.options.length > 0 && Boolean(store.usableKindOf(task));
   if (!isOpen && task.hold === null) return null;
   const problem = reading.error || outline.error?.message;
   const filled = new Set(outline.headers.map(({ column }) => column));

@@ -34,7 +34,7 @@ function ending(store, watch, task) {
     const rest = task.input_mode !== "none" && !task.is_job && (task.succeeded > 0 ? t.writtenStays : t.nothingWritten);
     return callout("plain", t.cancelled, task.error?.message ?? rest);
   }
-  const kind = store.kindOf(task);
+  const kind = store.usableKindOf(task);
   const hasRows = task.failed > 0 && task.total !== null && task.input_mode === "file" && !task.is_job;
   // A file of the failed rows alone would lose those that the task did not come to write.
   const isCutShort = task.processed !== task.total;
@@ -110,11 +110,12 @@ export function preview(store, watch, task) {
         h(
           "div.actions",
           {},
-          action(store, "cancel", "", () => store.apply(task.id, "cancel"), t.discard),
+          task.actions.includes("cancel") &&
+            action(store, "cancel", "", () => store.apply(task.id, "cancel"), t.discard),
           // To confirm would lose what has been changed on the page.
           watch.hasChanges
             ? reviseButton(store, watch, t.checkAgain)
-            : store.kindOf(task) &&
+            : store.usableKindOf(task) &&
                 action(
                   store,
                   "confirm",

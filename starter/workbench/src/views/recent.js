@@ -11,6 +11,7 @@ export function recent(store) {
   const { t, listing } = store;
   const tasks = (listing.ids ?? []).flatMap((id) => store.tasks.get(id) ?? []);
   const names = /** @type {(keyof typeof SORTS)[]} */ (Object.keys(SORTS));
+  const showEveryones = () => listing.narrow(() => (listing.isEveryones = !listing.isEveryones));
   return h(
     "nav.recent",
     { "aria-label": t.recent },
@@ -20,6 +21,13 @@ export function recent(store) {
       (name) => listing.narrow(() => (listing.sort = name)),
     ),
     filters(store),
+    store.me?.is_reader &&
+      h(
+        "label.toggle",
+        {},
+        h("input", { type: "checkbox", role: "switch", checked: listing.isEveryones, onchange: showEveryones }),
+        h("span", {}, t.everyones),
+      ),
     tasks.length > 0
       ? h(
           "ul",
@@ -82,7 +90,13 @@ export function taskLink(store, task, title = taskTitle(store, task)) {
     { "aria-current": task.id === store.watch?.id && "true", onclick: () => store.open(task.id) },
     h("bdi.name", { title }, title),
     statusPill(store, task),
-    h("span.muted.small", {}, `#${task.id}`, kind !== title && ` · ${kind}`),
+    h(
+      "span.muted.small",
+      {},
+      `#${task.id}`,
+      kind !== title && ` · ${kind}`,
+      task.created_by !== store.me?.id && ` · ${task.created_by}`,
+    ),
     h("time.muted.small", { datetime: task.created_at }, store.t.when(task.created_at)),
   );
 }

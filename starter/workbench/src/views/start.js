@@ -68,7 +68,7 @@ export function start(store) {
               "div.spread",
               {},
               h("h2", {}, t.file),
-              !kind.is_job && download(store, template, t.blankTemplate, "quiet accent"),
+              !kind.is_job && download(store, template, t.blankWorkbook, "quiet accent"),
             ),
             dropZone(store, draft),
             draft.isFollowUp && kept(store, draft),
