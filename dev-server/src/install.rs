@@ -1,7 +1,7 @@
 //! Installs a missing program, once.
 
 use std::{
-    env, fmt, fs,
+    env, fmt,
     path::{Path, PathBuf},
     process::Command,
 };

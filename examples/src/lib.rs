@@ -2,11 +2,11 @@
 
 #[cfg(doctest)]
 mod manual {
-    #[doc = include_str!("../../README.md")]
-    struct Readme;
-
     #[doc = include_str!("../../docs/processors.md")]
     struct Processors;
+
+    #[doc = include_str!("../../docs/library.md")]
+    struct Library;
 
     #[doc = include_str!("../../docs/exports.md")]
     struct Exports;

@@ -82,6 +82,7 @@ impl Writer<Invoice> for Service {
 
 fn main() -> anyhow::Result<std::process::ExitCode> {
     // This build of reqwest leaves the choice of TLS to the program.
+    #[allow(deprecated, reason = "Waybill uses ring, and a process has one provider")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let service = Service { client: Client::new(), url: std::env::var("SERVICE_URL")? };
     let customers = Pipeline::new(Kind::new("customers").batch_size(100), service.clone())

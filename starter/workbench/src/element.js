@@ -1,4 +1,4 @@
-// <waybill-workbench>: the whole workbench, for any page. docs/http.md lists its attributes and events.
+// <waybill-workbench>: the whole workbench, for any page. docs/reference/http.md lists its attributes and events.
 
 import { Api, SERVER } from "./api.js";
 import { h, patch } from "./dom.js";
