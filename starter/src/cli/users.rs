@@ -14,6 +14,7 @@ pub enum UserCommand {
     /// Add a user, and print their token, which is shown only this once
     #[command(after_help = "Example:\n  waybill user add clerk --role sales --scope tenant_id=7")]
     Add {
+        /// The user's id, which owns their tasks
         name: String,
         /// A role, which a kind's `allow` names as role:NAME
         #[arg(long, value_name = "NAME")]
@@ -22,7 +23,10 @@ pub enum UserCommand {
     /// List the users
     List,
     /// Revoke a user's token; their tasks stay
-    Remove { name: String },
+    Remove {
+        /// The user's id
+        name: String,
+    },
 }
 
 pub(super) async fn run(session: &mut Session, command: UserCommand) -> Exit {
