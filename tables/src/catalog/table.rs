@@ -13,6 +13,9 @@ use crate::sql::{self, ident};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Table {
     pub oid: i64,
+    /// The OID of the ledger's schema. Where that has changed too, the database was restored from a dump.
+    #[serde(default)]
+    pub ledger_oid: Option<i64>,
     /// Changes with the table's definition. The plan of an older release has none.
     #[serde(default)]
     pub stamp: Option<String>,

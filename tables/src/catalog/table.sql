@@ -22,6 +22,7 @@ WITH RECURSIVE family AS (
 )
 SELECT json_build_object(
     'oid', c.oid::int8,
+    'ledger_oid', to_regnamespace('waybill')::oid::int8,
     'stamp', '{stamp}',
     'schema', n.nspname,
     'name', c.relname,

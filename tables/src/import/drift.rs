@@ -76,9 +76,9 @@ async fn refresh(tx: &mut PgConnection, stored: &Plan, source: &Source) -> Resul
         files::abort(Notice::new("table_changed", message))
     };
     let now = Table::named(tx, Some(&then.schema), &then.name).await?;
-    // The plan of an older release may come from a dump, whose restoring gives each table a new number.
+    // Restoring a dump gives each table a new number.
     let mut now = now
-        .filter(|now| now.oid == then.oid || then.stamp.is_none())
+        .filter(|now| now.oid == then.oid || now.ledger_oid != then.ledger_oid)
         .ok_or_else(|| changed("another table has taken its name".into()))?;
     // The plan names columns by their places, and leaves new ones to their defaults.
     let mut columns = Vec::new();
