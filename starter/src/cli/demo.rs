@@ -6,14 +6,13 @@ use anyhow::{Context, Result, ensure};
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
 use waybill_api::{Options, Status};
 
-use super::args::Matching;
+use super::demo_kinds::{self, TABLE};
 use super::follow::{summary, wait};
 use super::session::Session;
-use super::start::table_import;
 use super::{Exit, show};
+use crate::Submission;
 use crate::environment::home;
 
-pub(super) const TABLE: &str = "waybill_demo.orders";
 const ORDERS: u32 = 5000;
 
 /// A schema of its own, so that the demo touches nothing of a user's.
@@ -31,11 +30,11 @@ const SETUP: &str = "
     TRUNCATE waybill_demo.orders";
 
 pub(super) async fn run(session: &mut Session) -> Exit {
-    let assembly = session.assemble(true).await?;
-    let pools = assembly.pools.clone();
+    let mut assembly = session.assemble(true).await?;
+    assembly.pools.run_script(SETUP).await.context("cannot create the demo's table")?;
+    demo_kinds::register(&mut assembly, &session.owner).await?;
     let service = session.open(assembly).await?;
     session.require_temporal(&service).await?;
-    pools.run_script(SETUP).await.context("cannot create the demo's table")?;
     let file = home()?.join("demo").join("orders.xlsx");
     write_workbook(&file).with_context(|| format!("cannot write {}", file.display()))?;
     show::note(format_args!("Importing {}, which has a few bad rows, into the new table {TABLE}.", file.display()));
@@ -43,7 +42,7 @@ pub(super) async fn run(session: &mut Session) -> Exit {
     session.owner.scope.clear();
     let mut options = Options::default();
     options.undoable = true;
-    let import = table_import(TABLE, Matching::default(), &session.owner).options(options);
+    let import = Submission::new(demo_kinds::IMPORT).options(options);
     let created =
         service.create_file(import, "orders.xlsx", tokio::fs::File::open(&file).await?, &session.owner).await?;
     let Some(task) = wait(session, &service, created.task).await? else { return Ok(1) };
@@ -57,7 +56,7 @@ pub(super) async fn run(session: &mut Session) -> Exit {
         (format!("waybill download {id} --output failed.xlsx"), "the bad rows, to fix and import again"),
         (format!("waybill export --table {TABLE} --output orders.csv"), "what reached the table"),
         (format!("waybill undo {id}"), "take the import back"),
-        ("waybill dev".to_owned(), "the workbench and Temporal's web UI"),
+        ("waybill dev".to_owned(), "mend the rows in the workbench"),
     ];
     show::table(next.into_iter().map(|(command, what)| vec![String::new(), command, format!("# {what}")]))
         .iter()

@@ -1,13 +1,15 @@
-//! The kinds by which `waybill dev` opens the demo's table to the workbench.
+//! The demo's kinds. Its import has one too, so that the workbench of `waybill dev` can mend and undo it.
 
 use anyhow::Result;
 use serde_json::json;
 use waybill_activities::KindConfig;
 use waybill_api::{Owner, Param, ParamType};
 
-use super::demo::TABLE;
 use crate::app::Assembly;
 use crate::built_in;
+
+pub(super) const TABLE: &str = "waybill_demo.orders";
+pub(super) const IMPORT: &str = "demo.orders";
 
 /// Adds none unless `waybill demo` has made the table.
 pub(super) async fn register(assembly: &mut Assembly, owner: &Owner) -> Result<()> {
@@ -16,7 +18,7 @@ pub(super) async fn register(assembly: &mut Assembly, owner: &Owner) -> Result<(
     }
     let registry = &mut assembly.registry;
     let import = KindConfig {
-        name: "demo.orders".into(),
+        name: IMPORT.into(),
         title: "Demo orders".into(),
         template: json!({ "table": TABLE, "mode": "upsert" }),
         allow: vec![owner.id.clone()],

@@ -5,6 +5,12 @@
 /** Where the server that served this file has its routes. */
 export const SERVER = new URL("..", import.meta.url).href;
 
+/** What the server shows in place of a sensitive value. */
+export const MASK = "***";
+
+/** What tells one caller from another. @param {Caller} caller */
+export const identity = ({ id, scope }) => JSON.stringify([id, scope]);
+
 export class Refusal extends Error {
   /** @param {number} status 0 if nothing answered @param {string} [body] */
   constructor(status, body = "") {

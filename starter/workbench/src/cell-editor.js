@@ -1,6 +1,6 @@
 // The control in which a cell of the grid is edited: a list where its column has one, and else a field.
 
-import { MASK } from "./mending.js";
+import { MASK } from "./api.js";
 
 /** @typedef {import("ag-grid-community").ICellEditorParams & { choices: string[], label: string }} Params */
 

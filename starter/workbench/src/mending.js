@@ -1,15 +1,13 @@
 // A task's failed rows, grouped by cause, and what the user does to them.
 
-import { Refusal, isLasting } from "./api.js";
+import { MASK, Refusal, identity, isLasting } from "./api.js";
 import { Edits } from "./edits.js";
-import { identity } from "./store.js";
 
 /** The first rows come alone, so that the grid appears at once. */
 const FIRST_ROWS = 200;
 const PAGE_ROWS = 10_000;
 /** More would make the tab slow. They come up once these are mended. */
 export const MOST_ROWS = 100_000;
-export const MASK = "***";
 
 /** @typedef {{ key: string, label: string, headers: string[], rows: FailedRow[] }} Cause */
 

@@ -1,6 +1,6 @@
 // All that the workbench knows, and what its user can do.
 
-import { Refusal, isUnauthorized } from "./api.js";
+import { Refusal, identity, isUnauthorized } from "./api.js";
 import { Draft } from "./draft.js";
 import { Listing } from "./listing.js";
 import { text } from "./text/text.js";
@@ -14,9 +14,6 @@ const IDLE_POLL_MS = 10_000;
  * @property {() => void} replace starts afresh, since the token is now another user's
  * @property {(name: "open" | "ended" | "unauthorized", detail: unknown) => void} tell
  */
-
-/** What tells one caller from another. @param {Caller} caller */
-export const identity = ({ id, scope }) => JSON.stringify([id, scope]);
 
 export class Store {
   t = text("en");

@@ -34,7 +34,12 @@ test("a user signs in and imports with the keyboard, and is signed out when thei
 });
 
 test("the link of waybill dev signs in, leaves no token in the address, and offers the demo", async (context) => {
-  const { page, t, button, download } = await open(context, DESK, dev.workbench);
+  const { page, t, button, cell, download } = await open(context, DESK, dev.workbench);
+  await page.locator("button.entry", { hasText: "orders.xlsx" }).last().click();
+  await cell(18, "Quantity").click();
+  await page.keyboard.type("12\n");
+  await button(t.importMended).waitFor();
+  await button(t.newTask).click();
   await page.getByRole("radiogroup").getByText("Demo orders report").click();
   assert.equal(page.url(), `${dev.url}/`);
   await page.getByLabel(t.fields.format).selectOption("csv");

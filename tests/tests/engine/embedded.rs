@@ -35,6 +35,8 @@ async fn the_demo_runs_twice_keeps_its_data_and_leaves_no_process() {
         assert_eq!(processes(&rig), 0);
     }
     assert_eq!(with_no_settings(&rig, &["list", "--json"]).await.exits(0).json().as_array().unwrap().len(), 2);
+    with_no_settings(&rig, &["retry", "2"]).await.exits(4);
+    assert!(with_no_settings(&rig, &["undo", "2"]).await.exits(0).stdout.contains("4,995 undone"));
 }
 
 #[tokio::test]

@@ -53,7 +53,7 @@ function ending(store, watch, task) {
   const actions = next.some(Boolean) && next;
   if (task.error) return callout("bad", t.faulted, task.error.message, actions);
   const title = task.is_job ? t.status[task.status] : t.someFailed(t.count(task.failed));
-  return callout("warn", title, canSave && (watch.mending?.isShown ? t.mendHint : t.someFailedHint), actions);
+  return callout("warn", title, canSave && (watch.mending?.isEditable ? t.mendHint : t.someFailedHint), actions);
 }
 
 /** @param {Store} store @param {Task} task */
