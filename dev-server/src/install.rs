@@ -119,12 +119,6 @@ async fn run_conda(conda: &Path, spec: &str, tools: &Path, prefix: &Path, progra
     if process.wait().await?.success() { Ok(()) } else { Err(files::complaint(log).into()) }
 }
 
-/// An HTTP client cannot be built before this, even for plain HTTP.
-pub(crate) fn choose_tls_provider() {
-    #[allow(deprecated, reason = "the Temporal SDK brings ring, and a process has one provider")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -153,7 +153,7 @@ impl Temporal {
     /// The ports open before the services behind them work. To deny knowing a workflow takes the web UI, the front end,
     /// the history service and the database.
     async fn is_ready(&self) -> bool {
-        crate::install::choose_tls_provider();
+        crate::download::choose_tls_provider();
         let Ok(client) = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PROBE_PATIENCE).build()
         else {
             return false;
