@@ -12,3 +12,17 @@ mod examples_0_1_0 {
 #[cfg(doctest)]
 #[doc = include_str!("0.1.0/manual.md")]
 struct Manual0_1_0;
+
+#[rustfmt::skip]
+#[path = "0.2.0/examples"]
+mod examples_0_2_0 {
+    mod backfill;
+    mod contacts;
+    mod payouts;
+    mod queue;
+    mod rest;
+}
+
+#[cfg(doctest)]
+#[doc = include_str!("0.2.0/manual.md")]
+struct Manual0_2_0;

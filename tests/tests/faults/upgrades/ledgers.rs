@@ -6,7 +6,7 @@ use tokio::process::Command;
 use waybill::Hold;
 use waybill_tests::{Process, Rig, tools};
 
-use super::{recorded, to_record};
+use super::{FIXTURES, recorded, to_record};
 use crate::stage::{Crew, Imports, Point};
 
 const CHECKSUMS: &str = "SELECT version, checksum FROM waybill.sys_migration ORDER BY version";
@@ -61,7 +61,9 @@ async fn each_versions_stored_ledger_opens_and_its_tasks_finish() {
 
         let imports = Imports::reopen(rig).await;
         let paused = imports.task(2).await;
-        assert_eq!((paused.hold, paused.succeeded), (Some(Hold::Paused), 99));
+        // The first batch of 0.1.0 ended with its chunk, which has a bad row.
+        let first_batch = if folder.starts_with(Path::new(FIXTURES).join("0.1.0")) { 99 } else { 100 };
+        assert_eq!((paused.hold, paused.succeeded), (Some(Hold::Paused), first_batch));
         let _worker = imports.rig.spawn(&["worker"]);
         imports.service.resume(2, &imports.rig.owner).await.unwrap();
         for id in [1, 2, 3, imports.submit(10).await] {
