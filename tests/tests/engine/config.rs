@@ -134,9 +134,10 @@ async fn the_manual_has_every_key_of_the_configuration() {
     ] {
         rig.config(&format!("{section}\nunheard_of = 1"));
         let refusal = scripted().connect(rig.settings()).await.err().unwrap().to_string();
-        let known: Vec<&str> = refusal.split('`').skip(3).step_by(2).collect();
+        let known: Vec<&str> = refusal.split_once("unheard_of`").unwrap().1.split('`').skip(1).step_by(2).collect();
         assert!(!known.is_empty(), "{refusal}");
-        for key in known {
+        // That one is only how `export --kind` passes its template on.
+        for key in known.into_iter().filter(|key| *key != "of_import") {
             let is_named = ["`KEY`", "`[KEY]`", "`[KEY."].iter().any(|form| manual.contains(&form.replace("KEY", key)));
             assert!(is_named, "the manual lacks the key {key} of {section}");
         }

@@ -67,7 +67,7 @@ async fn the_breaker_rests_the_task_instead_of_spending_items() {
     assert_eq!(tally(&resting), "running 3 0 0");
     assert!(resting.waiting.unwrap().ends_with("the service is down"));
     let history = async || lab.temporal(&["workflow", "show", "-w", &task.workflow_id, "--detailed"]).await.stdout;
-    until("a durable timer", async || history().await.contains("resting after passing faults")).await;
+    until("a durable timer", async || history().await.contains("resting, for passing faults")).await;
     assert_eq!(lab.row("SELECT remaining FROM script.faults").await, "997");
 
     lab.sql("UPDATE script.faults SET remaining = 0; UPDATE waybill.sys_task SET rest_until = now(), wake = true")

@@ -168,6 +168,7 @@ async fn listeners_hear_everything_and_their_panics_change_nothing() {
             Event::ItemRead { item_no, .. } => format!("read {item_no}"),
             Event::ItemWritten { item_no, .. } => format!("wrote {item_no}"),
             Event::ItemSkipped { item_no, .. } => format!("skip {item_no}"),
+            Event::ItemFailed(_) => return,
             other => format!("{other:?}"),
         });
     };
