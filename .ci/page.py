@@ -5,13 +5,15 @@ usage: page.py PAGE [--update]      (--update writes the real output into the pa
 These parts of a page are run, in order and in one shell:
 
   ```console            Each line that starts with "$ " is a command, and the lines after it are what it must print.
-                        Times are not compared, and a line "..." stands for any lines. With "skip" the block is only shown.
+                        Times are not compared, and the user is called "you". A line "..." stands for any lines,
+                        and "…" for any text within a line. With "skip" the block is only shown.
   ```sql run            is given to psql.
   ```LANG file=NAME     is saved under that name; with append=NAME it is added to that file.
   ```LANG from=PATH     must equal that file of the repository, which is copied here.
   <!-- ci: COMMANDS --> is run, and the reader does not see it.
 """
 
+import getpass
 import re
 import shlex
 import subprocess
@@ -21,8 +23,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-PART = re.compile(r"^```(?P<info>[^\n]*)\n(?P<body>.*?)^```$|^<!-- ci:(?P<hidden>.*?)-->", re.M | re.S)
-COMMAND = re.compile(r"^\$ (?P<command>(?:.*\\\n)*.*)\n(?P<output>(?:(?!\$ ).*\n)*)", re.M)
+PART = re.compile(r"^```(?P<info>[^\n]*)\n(?P<body>.*?)^```$|^<!-- ci:(?P<hidden>.*?)-->", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ (?P<command>(?:.*\\\n)*.*)\n(?P<output>(?:(?!\$ ).*\n)*)", re.MULTILINE)
 VARYING = re.compile(r"in \d+\.\d s|\d{4}-\d\d-\d\d \d\d:\d\d(:\d\d)?|\S+\.(task|job)-\d+\.\d+")
 
 
@@ -59,23 +61,26 @@ def run(steps: list[Step]) -> list[tuple[int, str]]:
     """Each step's exit code and output. What a step leaves running is stopped at the end."""
     with tempfile.TemporaryDirectory() as folder:
         script = ["set -o pipefail; trap 'kill $(jobs -p) 2> /dev/null; wait' EXIT"]
-        script += [f"{{ {step.command}\n}} &> {folder}/{n}; echo $? > {folder}/{n}.code" for n, step in enumerate(steps)]
+        script += [
+            f"{{ {step.command}\n}} &> {folder}/{n}; echo $? > {folder}/{n}.code" for n, step in enumerate(steps)
+        ]
         subprocess.run(["bash", "-c", "\n".join(script)], stdin=subprocess.DEVNULL, check=False)
         outputs = [Path(folder, str(n)) for n in range(len(steps))]
-        return [(int(path.with_suffix(".code").read_text()), path.read_text()) for path in outputs]
+        printed = [re.sub(rf"(?<= ){getpass.getuser()}(?= )", "you", path.read_text("utf-8-sig")) for path in outputs]
+        return [(int(path.with_suffix(".code").read_text()), text) for path, text in zip(outputs, printed, strict=True)]
 
 
 def fits(shown: str, printed: str) -> bool:
     def lines(text: str) -> list[str]:
         return [" ".join(line.split()) + "\n" for line in VARYING.sub("_", text).splitlines() if line.strip()]
 
-    pattern = "".join(r"(?:.*\n)*" if line == "...\n" else re.escape(line) for line in lines(shown))
+    pattern = "".join(r"(?:.*\n)*" if line == "...\n" else re.escape(line).replace("…", ".*") for line in lines(shown))
     return re.fullmatch(pattern, "".join(lines(printed))) is not None
 
 
 def broken_links(page: Path) -> list[str]:
     def anchors(path: Path) -> list[str]:
-        headings = re.findall(r"^#+ (.*)", PART.sub("", path.read_text()), re.M)
+        headings = re.findall(r"^#+ (.*)", PART.sub("", path.read_text()), re.MULTILINE)
         return [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
     broken = []

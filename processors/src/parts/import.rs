@@ -16,8 +16,8 @@ use super::FileReader;
 /// Only the business part is left to write. The result workbook and the blank workbook come with it.
 ///
 /// ```
-/// use waybill_api::{Done, Kind, PgConnection, Result, Source, sqlx};
-/// use waybill_processors::parts::Import;
+/// # use waybill_api::{Done, Kind, PgConnection, Result, Source, sqlx};
+/// # use waybill_processors::parts::Import;
 ///
 /// #[derive(serde::Serialize, serde::Deserialize)]
 /// struct Contact {

@@ -47,8 +47,8 @@ pub(super) fn with_format_params(mut kind: Kind) -> Kind {
 /// A [`Handler`] that exports the rows of one query.
 ///
 /// ```
-/// use waybill_api::{Kind, Param, ParamType};
-/// use waybill_tables::export::QueryExport;
+/// # use waybill_api::{Kind, Param, ParamType};
+/// # use waybill_tables::export::QueryExport;
 ///
 /// let kind = Kind::new("open_invoices").param(Param::new("due", ParamType::Date));
 /// let export = QueryExport::new(kind, "SELECT * FROM invoices WHERE NOT paid AND due <= :due").scope("tenant_id");

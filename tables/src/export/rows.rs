@@ -24,8 +24,8 @@ type Fields = Map<String, Value>;
 /// Its kind also gets the optional parameters `format` and `raw`. After a crash it runs again from the start.
 ///
 /// ```
-/// use waybill_api::{Kind, Result, Source};
-/// use waybill_tables::export::{Export, Rows};
+/// # use waybill_api::{Kind, Result, Source};
+/// # use waybill_tables::export::{Export, Rows};
 ///
 /// #[derive(serde::Serialize)]
 /// struct Square {
