@@ -11,7 +11,7 @@ use waybill_tables::undo::TableUndo;
 pub fn implementations(limits: Limits, lanes: u32) -> Vec<Implementation> {
     vec![
         Implementation::processor(TableImport::new(limits, lanes)),
-        Implementation::processor(TableUndo),
+        Implementation::processor(TableUndo { lanes }),
         Implementation::processor(SqlStatement),
         Implementation::handler(TableExport::default()),
     ]

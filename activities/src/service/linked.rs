@@ -81,7 +81,7 @@ impl Service {
             let cannot = || ServiceError::wrong_state(format!("the kind {} cannot be undone", parent.kind));
             task.processor = code?.kind.undone_by.clone().ok_or_else(cannot)?;
             task.kind.clone_from(&task.processor);
-            (task.input_mode, task.input_fingerprint, task.max_lanes) = (InputMode::Receipts, None, None);
+            (task.input_mode, task.input_fingerprint) = (InputMode::Receipts, None);
             task.source_key = Some(parent.id.to_string());
             task.options = Options::default();
             (task.options.language, task.options.rate) = (parent.options.language, parent.options.rate);

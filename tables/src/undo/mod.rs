@@ -14,14 +14,18 @@ use crate::import::UNDO_KIND;
 /// Deletes the rows that an import inserted, and restores those that it updated or deleted.
 ///
 /// A row that was changed, deleted or referenced since fails alone and is left as it is. Nothing cascades.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct TableUndo;
+#[derive(Clone, Copy, Debug)]
+pub struct TableUndo {
+    /// For an undo whose order does not matter.
+    pub lanes: u32,
+}
 
 impl Processor for TableUndo {
     type Item = String;
 
     fn kind(&self) -> Kind {
-        let mut kind = Kind::new(UNDO_KIND).title("Undo a table import").batch_size(BATCH_ROWS).retry(retry_policy());
+        let kind = Kind::new(UNDO_KIND).title("Undo a table import");
+        let mut kind = kind.batch_size(BATCH_ROWS).lanes(self.lanes).retry(retry_policy());
         kind.grows_batches = true;
         kind.input = InputMode::Receipts;
         kind

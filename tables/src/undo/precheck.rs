@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, try_join_all};
 use futures::stream::{BoxStream, Fuse};
 use futures::{StreamExt, TryStreamExt};
 use sqlx::PgConnection;
@@ -20,6 +20,9 @@ use crate::import::plan::Plan;
 use crate::import::refusal;
 use crate::import::undo_record::{self, Kind};
 use crate::sql;
+
+/// Each takes a connection.
+const BLOCKS_AT_ONCE: usize = 3;
 
 /// What the import kept about one row.
 struct Kept {
@@ -65,8 +68,11 @@ async fn precheck(source: &Source, items: &mut Items<String>) -> Result<()> {
         deleted.sort_by_key(|(kept, _)| Reverse(Kind::of(&kept.line).order()));
         std::mem::take(deleted)
     };
-    while let Some(block) = pass.next().await? {
-        for (kept, state) in block {
+    // New rows can go in any order, unless something sees them go or they refer to each other.
+    let mut is_ordered = inspector.now.triggers || inspector.now.rules || inspector.referenced_within().is_some();
+    while let Some(rows) = pass.next().await? {
+        for (kept, state) in rows {
+            is_ordered |= Kind::of(&kept.line) != Kind::Inserted;
             match Kind::of(&kept.line) {
                 kind if kind.is_early() => early.push((kept, state.fault)),
                 kind if kind.order() > 0 => deleted.push((kept, state.fault)),
@@ -80,6 +86,9 @@ async fn precheck(source: &Source, items: &mut Items<String>) -> Result<()> {
     }
     for verdict in parents_first(&mut deleted).into_iter().chain(order.finish()).chain(early) {
         items.push(item(verdict)).await?;
+    }
+    if is_ordered {
+        items.keep_order();
     }
     Ok(())
 }
@@ -96,6 +105,23 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     async fn next(&mut self) -> Result<Option<Vec<(Kept, RowState)>>> {
+        let mut blocks = Vec::new();
+        while blocks.len() < BLOCKS_AT_ONCE
+            && let Some(block) = self.read_block().await?
+        {
+            blocks.push(block);
+        }
+        let states =
+            try_join_all(blocks.iter_mut().map(|block| look(self.source, self.inspector, self.plan, block))).await?;
+        let mut rows = Vec::new();
+        for (mut block, mut states) in blocks.into_iter().zip(states) {
+            self.excuse(&mut block, &mut states).await?;
+            rows.extend(block.into_iter().zip(states));
+        }
+        Ok(Some(rows).filter(|rows| !rows.is_empty()))
+    }
+
+    async fn read_block(&mut self) -> Result<Option<Vec<Kept>>> {
         let (mut block, mut bytes) = (Vec::new(), 0);
         while block.len() < BLOCK_ROWS
             && bytes < BLOCK_BYTES
@@ -104,34 +130,42 @@ impl Pass<'_> {
             bytes += record.len();
             block.push(Kept { row: item_no, key, line: String::from_utf8(record)? });
         }
-        if block.is_empty() {
-            return Ok(None);
-        }
-        let plan = self.plan;
-        let of_task = |error| refusal::of_task(error, plan);
-        let mut tx = sql::reading(self.source, &self.plan.time_zone).await?;
-        sql::run(&mut tx, plan.table.favour_lookups()).await?;
-        let lines = block.iter_mut().map(|kept| &mut kept.line).collect();
-        undo_record::fingerprint_lines(&mut tx, self.plan, lines).await.map_err(of_task)?;
-        let mut states = inspect(&mut tx, self.inspector, &block).await.map_err(of_task)?;
-        tx.rollback().await?;
+        Ok(Some(block).filter(|block| !block.is_empty()))
+    }
+
+    /// Looks again at the rows that only the undo of a later import has changed.
+    async fn excuse(&mut self, block: &mut [Kept], states: &mut Vec<RowState>) -> Result<()> {
         let is_changed = |state: &RowState| state.fault == Some(Fault::ChangedSince);
         if states.iter().any(is_changed) {
             if self.notes.is_none() {
                 self.notes = Some(Notes::read(self.source).await?);
             }
-            let changed = block.iter_mut().zip(&states).filter(|(_, state)| is_changed(state));
+            let changed = block.iter_mut().zip(&*states).filter(|(_, state)| is_changed(state));
             let mut changed: Vec<_> = changed.map(|(kept, state)| (state.id, &mut kept.line)).collect();
             let mut tx = sql::reading(self.source, &self.plan.time_zone).await?;
             if let Some(notes) = &self.notes
                 && notes.excuse(&mut tx, self.plan, self.inspector, &mut changed).await?
             {
-                states = inspect(&mut tx, self.inspector, &block).await.map_err(of_task)?;
+                *states = inspect(&mut tx, self.inspector, block)
+                    .await
+                    .map_err(|error| refusal::of_task(error, self.plan))?;
             }
             tx.rollback().await?;
         }
-        Ok(Some(block.into_iter().zip(states).collect()))
+        Ok(())
     }
+}
+
+/// In a transaction of its own.
+async fn look(source: &Source, inspector: &Inspector<'_>, plan: &Plan, block: &mut [Kept]) -> Result<Vec<RowState>> {
+    let of_task = |error| refusal::of_task(error, plan);
+    let mut tx = sql::reading(source, &plan.time_zone).await?;
+    sql::run(&mut tx, plan.table.favour_lookups()).await?;
+    let lines = block.iter_mut().map(|kept| &mut kept.line).collect();
+    undo_record::fingerprint_lines(&mut tx, plan, lines).await.map_err(of_task)?;
+    let states = inspect(&mut tx, inspector, block).await.map_err(of_task)?;
+    tx.rollback().await?;
+    Ok(states)
 }
 
 async fn inspect(tx: &mut PgConnection, inspector: &Inspector<'_>, block: &[Kept]) -> sqlx::Result<Vec<RowState>> {

@@ -167,3 +167,19 @@ async fn rows_of_several_megabytes_are_all_restored() {
     let load = case.import_with(UPSERT, &format!("id,body\n{rows}"), UNDOABLE).await;
     assert_eq!((case.undo(&load).await.receipts.len(), case.rows(digest).await), (350, before));
 }
+
+#[tokio::test]
+async fn only_new_rows_are_taken_back_in_several_lanes() {
+    let case = Case::new(STOCK).await;
+    let lanes = async || case.rows("SELECT lanes FROM waybill.sys_task ORDER BY id DESC LIMIT 1").await;
+    let new: String = (2..9000).map(|row| format!("n{row},1\n")).collect();
+    let load = case.import_with("", &format!("sku,qty\n{new}"), UNDOABLE).await;
+    case.sql("UPDATE t SET qty = 2 WHERE sku IN ('n5000', 'n8999')").await;
+    assert_eq!(left(&case.undo(&load).await), ["row 5000 changed_since", "row 8999 changed_since"]);
+    assert_eq!(lanes().await, ["3"]);
+
+    let load = case.import_with(UPSERT, &format!("sku,qty\n{new}"), UNDOABLE).await;
+    case.undo(&load).await;
+    assert_eq!(lanes().await, ["1"]);
+    assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["a,1,x", "b,2,", "n5000,2,", "n8999,2,"]);
+}
