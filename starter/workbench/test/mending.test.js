@@ -58,7 +58,7 @@ for (const device of DEVICES) {
 
     await page.reload();
     await changes.waitFor();
-    assert.equal(await cell(6, "Quantity").innerText(), "0");
+    await cell(6, "Quantity").getByText("0", { exact: true }).waitFor();
     assert.equal(await button(t.actions.confirm).count(), 0);
     await inspect("mended");
     await revise(t.checkAgain, "confirmation");
@@ -88,7 +88,7 @@ test("rows are mended after the end, by pasting, in two rounds", async (context)
     "A-4|40|Label roll",
   ]);
 
-  assert.equal(await cell(6, "Quantity").innerText(), "fifty");
+  await cell(6, "Quantity").getByText("fifty", { exact: true }).waitFor();
   await button(t.omitShown).click();
   await cell(6).click({ position: { x: 90, y: 18 } });
   await page.keyboard.press("Space");
@@ -131,7 +131,7 @@ test("a sensitive value is masked, and its edit is not left in the browser", asy
   await page.keyboard.type("2\n");
   await page.reload();
   await page.getByText(t.cellsChanged("2")).waitFor();
-  assert.equal(await cell(2, "Pin").innerText(), "***");
+  await cell(2, "Pin").getByText("***", { exact: true }).waitFor();
   assert.doesNotMatch(
     await page.evaluate(() =>
       Object.values(localStorage)

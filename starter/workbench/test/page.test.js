@@ -5,6 +5,8 @@ import { DESK, HEADER, PHONE, csv, dev, loseAnswer, newUser, open, waybill } fro
 test("a user signs in and imports with the keyboard, and is signed out when their token is revoked", async (context) => {
   const { page, t, button, reaches, inspect } = await open(context, DESK, dev.url);
   const { name, token } = newUser();
+  // Playwright takes a moment to begin catching file choosers, and a key press does not wait for that.
+  page.on("filechooser", () => {});
   /** @param {import("playwright-core").Locator} control */
   async function tabTo(control) {
     await control.waitFor({ state: "attached" });
@@ -35,13 +37,15 @@ test("a user signs in and imports with the keyboard, and is signed out when thei
 
 test("the link of waybill dev signs in, leaves no token in the address, and offers the demo", async (context) => {
   const { page, t, button, cell, download } = await open(context, DESK, dev.workbench);
-  await page.locator("button.entry", { hasText: "orders.xlsx" }).last().click();
+  const demo = page.locator("button.entry", { hasText: "orders.xlsx" }).last();
+  await demo.waitFor();
+  assert.equal(page.url(), `${dev.url}/`);
+  await demo.click();
   await cell(18, "Quantity").click();
   await page.keyboard.type("12\n");
   await button(t.importMended).waitFor();
   await button(t.newTask).click();
   await page.getByRole("radiogroup").getByText("Demo orders report").click();
-  assert.equal(page.url(), `${dev.url}/`);
   await page.getByLabel(t.fields.format).selectOption("csv");
   await button(t.start).click();
   assert.match((await download(t.download)).buffer.toString(), /SO-10002,/);
