@@ -13,6 +13,7 @@ import { text } from "../src/text/text.js";
 
 const { WAYBILL = "waybill", WAYBILL_HOME, WAYBILL_SHOTS, BROWSER = "chromium" } = process.env;
 const { CHROMIUM = "/usr/bin/chromium", FIREFOX = "/usr/bin/firefox-esr" } = process.env;
+const PATIENCE_MS = Number(process.env.WAYBILL_PATIENCE_MS ?? 90_000);
 
 /** What `waybill dev --json` printed. @type {{ url: string, workbench: string, waybill_temporal_ui: string }} */
 export const dev = JSON.parse(readFileSync(`${WAYBILL_HOME}/dev.json`, "utf8"));
@@ -52,7 +53,7 @@ const browser = await (isChromium
   : firefox.launch({
       channel: "moz-firefox",
       executablePath: FIREFOX,
-      firefoxUserPrefs: { "browser.download.folderList": 2, "browser.download.dir": downloads },
+      downloadsPath: downloads,
     }));
 after(() => browser.close());
 
@@ -137,7 +138,11 @@ export const loseAnswer = (page) =>
   });
 
 export async function until(holds) {
-  for (const deadline = Date.now() + 90_000; !(await holds()); await new Promise((later) => setTimeout(later, 50))) {
+  for (
+    const deadline = Date.now() + PATIENCE_MS;
+    !(await holds());
+    await new Promise((later) => setTimeout(later, 50))
+  ) {
     assert.ok(Date.now() < deadline, `timed out waiting for ${holds}`);
   }
 }
@@ -157,7 +162,7 @@ export async function open(test, { name: device, ...options } = DESK, url = `${d
     await context.addInitScript(() => location.protocol === "http:" && localStorage.setItem("waybill.theme", "dark"));
   }
   const page = await context.newPage();
-  page.setDefaultTimeout(Number(process.env.WAYBILL_PATIENCE_MS ?? 90_000));
+  page.setDefaultTimeout(PATIENCE_MS);
   /** @type {string[]} */
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));

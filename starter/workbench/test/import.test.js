@@ -76,8 +76,8 @@ for (const device of DEVICES) {
     await upload(csv("year.csv", HEADER, ...Array.from({ length: 20_000 }, (_, n) => line(n))), t.importFile);
     await page.locator(".pace").getByText(t.left("|").split("|")[0]).waitFor();
 
-    await page.getByLabel(t.page, { exact: true }).fill("3");
-    await page.keyboard.press("Enter");
+    await page.getByLabel(t.page, { exact: true }).selectText();
+    await page.keyboard.type("3\n");
     await page.getByText(t.doneOf("41–45", "45")).waitFor();
     assert.deepEqual(await page.locator(".rows .number").allTextContents(), ["42", "43", "44", "45", "46"]);
     await inspect("running");
