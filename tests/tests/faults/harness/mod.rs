@@ -17,6 +17,7 @@ mod tamper;
 mod traps;
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
@@ -71,6 +72,10 @@ struct Harness {
     servers: RwLock<Servers>,
     /// How often PostgreSQL has stopped or started. It is odd during a crash.
     epoch: Cell<u32>,
+    last_fault: Cell<Instant>,
+    /// Plots that have long had no news. An atomic task begins anew whenever another plot's fault takes its worker or
+    /// a server, so no further plots start until these have moved.
+    stragglers: RefCell<BTreeSet<i32>>,
     report: RefCell<Report>,
 }
 
@@ -128,6 +133,8 @@ impl Harness {
             bucket: Mutex::new(bucket),
             servers: RwLock::new(servers),
             epoch: Cell::new(0),
+            last_fault: Cell::new(Instant::now()),
+            stragglers: RefCell::default(),
             report: RefCell::default(),
         }
     }
@@ -137,6 +144,7 @@ impl Harness {
         let (mut playing, mut sheets) = (FuturesUnordered::new(), Vec::new());
         loop {
             while playing.len() < at_once
+                && self.stragglers.borrow().is_empty()
                 && let Some(workload) = cards.first().map(|card| card.workload)
             {
                 // Two cards may keep each other from landing.

@@ -112,6 +112,7 @@ impl<'a> Plot<'a> {
         let (now, plot) = (Utc::now().format("%T%.3f"), self.sheet.plot);
         println!("{now} plot {plot}, {workload:?}: {fault:?} {moment:?} of task {task}");
         self.last_news.set(Instant::now());
+        self.harness.last_fault.set(Instant::now());
         Instant::now()
     }
 
@@ -175,6 +176,15 @@ impl<'a> Plot<'a> {
         loop {
             let look = async || sqlx::query_scalar(sql).bind(&self.owner.id).fetch_one(db).await;
             let Json::<Vec<Standing>>(tasks) = ask(look).await;
+            if tasks != before {
+                self.last_news.set(Instant::now());
+                self.harness.stragglers.borrow_mut().remove(&self.sheet.plot);
+            } else if self.last_news.get().elapsed() > DEADLINE / 2 {
+                self.harness.stragglers.borrow_mut().insert(self.sheet.plot);
+                if self.last_news.get().max(self.harness.last_fault.get()).elapsed() > DEADLINE {
+                    self.give_up(&tasks).await;
+                }
+            }
             let newest = tasks.iter().rfind(|task| task.job_id.is_none()).unwrap();
             if let Some(held) = tasks.iter().find(|task| task.hold.is_some()) {
                 self.sit_out(held).await;
@@ -188,11 +198,6 @@ impl<'a> Plot<'a> {
                 self.stops.set(unanswered.unwrap_or_else(|| panic!("nobody cancelled {tasks:#?}")));
                 self.go_on(tasks[0].id, newest.id).await;
                 self.turns.send_replace(false);
-            }
-            if tasks != before {
-                self.last_news.set(Instant::now());
-            } else if self.last_news.get().elapsed() > DEADLINE {
-                self.give_up(&tasks).await;
             }
             before = tasks;
             tokio::time::sleep(LOOK_EVERY).await;
