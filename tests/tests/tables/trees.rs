@@ -40,3 +40,25 @@ async fn a_row_that_the_write_refuses_takes_only_its_children_with_it_at_any_rat
         assert_eq!((case.undo(&load).await.receipts.len(), case.rig.count("t").await), (8, 0));
     }
 }
+
+#[tokio::test]
+async fn a_cycle_loads_though_one_of_its_rows_has_been_stored_since_the_precheck() {
+    let case = Case::new(TREE).await;
+    let held = case.import_with("mode = 'upsert'", "id,parent\n1,2\n2,3\n3,1\n", &["--confirm"]).await;
+    case.sql("INSERT INTO t VALUES (1)").await;
+    assert_eq!(case.then("confirm", &held).await.counts(), [2, 1, 0]);
+    assert_eq!(case.rows("SELECT id, parent FROM t ORDER BY 1").await, ["1,2", "2,3", "3,1"]);
+}
+
+#[tokio::test]
+async fn a_row_that_a_trigger_drops_needs_no_parent() {
+    let case = Case::new(&format!(
+        "{TREE}; ALTER TABLE t ADD CHECK (age >= 0);
+         CREATE FUNCTION drop_row() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NULL; END $$;
+         CREATE TRIGGER drop_row BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.id < 3) EXECUTE FUNCTION drop_row()"
+    ))
+    .await;
+    let load = case.import("", "id,parent,age\n1,99,1\n2,99,-1\n3,99,1\n").await;
+    assert_eq!(load.codes(), ["4 foreign_key"]);
+    assert_eq!(load.task["filtered"], 2);
+}

@@ -146,6 +146,9 @@ impl<'a> Trial<'a> {
 fn mend(draft: &mut Draft, outcome: Outcome) {
     draft.doubts.clear();
     draft.outcome = outcome;
+    if outcome == Outcome::Filtered {
+        draft.parents.clear();
+    }
 }
 
 fn awaits_parent(plan: &Plan, draft: &Draft, columns: &[usize]) -> bool {

@@ -98,8 +98,10 @@ impl<'p> Writer<'p> {
         let is_needed_now = |slot: &Slot| plan.mode != ImportMode::SkipExisting || plan.key.contains(&slot.column);
         let keyed = self.create_named(tx, lines, is_needed_now).await?;
         let lines = &create::or_given(&keyed, lines)[..];
-        // If such a row has appeared since, its key fails the batch, and each line is then looked for alone.
-        let trusts = lines.len() > 1 && !table.triggers && !table.rules && !table.inherited;
+        // If a row that should be new has appeared since, its key fails the batch, and each line is then looked for
+        // alone. Rows that refer to each other cannot be written so.
+        let trusts =
+            lines.len() > 1 && !table.triggers && !table.rules && !table.inherited && !table.refers_to_itself();
         let is_sought =
             |place: &usize| plan.mode != ImportMode::Insert && !(trusts && forecasts[*place] == Forecast::New);
         let mut sought: Vec<usize> = (0..lines.len()).filter(is_sought).collect();
