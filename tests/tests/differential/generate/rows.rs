@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use rand::seq::SliceRandom;
 
 use super::Dice;
-use crate::case::{Feature, Key, Mode, Row, TENANT, Table};
+use crate::case::{Feature, Key, Mode, Row, TENANT, Table, Unique};
 
 /// Stored things that no file changes. The first has no code.
 const FIXED: [usize; 2] = [700, 701];
@@ -179,7 +179,13 @@ impl<'a> Rows<'a> {
             "id" if !row.cell("name").is_empty() => row.set("id", ""),
             // A row of empty cells would be no item.
             "name" if row.cell("id").is_empty() => {}
-            "code" => row.set("code", format!("{}{}", self.dice.pick(&["own", "OWN"]), FIXED[1])),
+            "code" => {
+                // An index that tells the spellings apart would store the second, for a later row to give up.
+                let is_caseless =
+                    matches!(self.table.unique, Some(Unique::Citext | Unique::Expression | Unique::CaselessIndex));
+                let word = self.dice.pick(&["own", if is_caseless { "OWN" } else { "own" }]);
+                row.set("code", format!("{word}{}", FIXED[1]));
+            }
             _ if !column.bad.is_empty() => row.set(column.name, self.dice.pick(column.bad)),
             _ => {}
         }

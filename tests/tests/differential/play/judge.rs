@@ -91,9 +91,11 @@ impl Play<'_> {
         require(seen.prechecked.keys().eq(fates.keys()), "the rows of a task", || {
             format!("Waybill has {:?}, and should have {:?}: {}", seen.prechecked.keys(), fates.keys(), ending(task))
         })?;
-        let is_warned = task.warnings.iter().any(|warning| warning.contains("cannot foresee"));
-        let may_keep_parents = mode == Mode::Sync && self.twin.table.has(Feature::SelfReference);
-        let is_exact = (self.twin.table.is_foreseeable() && !may_keep_parents) || !is_warned;
+        let warns = |words| task.warnings.iter().any(|warning| warning.contains(words));
+        // A sync may have to keep a parent, and a row that a trigger may mend cannot be tried before its parent is there.
+        let depends_on_parents =
+            self.twin.table.has(Feature::SelfReference) && (mode == Mode::Sync || warns("their parents yet"));
+        let is_exact = (self.twin.table.is_foreseeable() && !depends_on_parents) || !warns("cannot foresee");
         for (detail, fate) in seen.prechecked.values().zip(fates.values()) {
             let describe = || contrast(detail, Some(fate));
             let is_rejected = detail.status == DetailStatus::Failed;

@@ -126,13 +126,15 @@ impl Twin<'_> {
         self.db.run(&statements.join(";")).await.map(drop)
     }
 
-    /// Gives the twin these rows again, which are records of the type `cells`.
+    /// Gives the twin these rows again, which are records of the type `cells`. Those that it has keep their stamps.
     pub async fn restore(&mut self, rows: &[String]) -> sqlx::Result<()> {
         let rows = rows.iter().map(|row| literal(Some(row))).collect::<Vec<_>>().join(", ");
         let columns = self.table.column_list();
+        let text = format!("ROW({columns})::text COLLATE \"C\"");
+        let (had, wanted) = (format!("SELECT {text} FROM twin"), format!("SELECT unnest(ARRAY[{rows}]::text[])"));
         let sql = format!(
-            "SET LOCAL session_replication_role = replica; DELETE FROM twin;
-             INSERT INTO twin ({columns}) SELECT * FROM unnest(ARRAY[{rows}]::cells[])"
+            "SET LOCAL session_replication_role = replica; DELETE FROM twin WHERE {text} IN ({had} EXCEPT ALL {wanted});
+             INSERT INTO twin ({columns}) SELECT * FROM unnest(ARRAY({wanted} EXCEPT ALL {had})::cells[])"
         );
         self.db.run(&sql).await.map(drop)
     }
