@@ -11,7 +11,9 @@ import axe from "axe-core";
 import { chromium, firefox } from "playwright-core";
 import { text } from "../src/text/text.js";
 
-const { WAYBILL = "waybill", WAYBILL_HOME, WAYBILL_SHOTS, BROWSER = "chromium" } = process.env;
+const { WAYBILL = "waybill", WAYBILL_HOME, WAYBILL_SHOTS } = process.env;
+/** The browsers' runs share one database, so rows that no tenant sets apart have this in their keys. */
+export const { BROWSER = "chromium" } = process.env;
 const { CHROMIUM = "/usr/bin/chromium", FIREFOX = "/usr/bin/firefox-esr" } = process.env;
 const PATIENCE_MS = Number(process.env.WAYBILL_PATIENCE_MS ?? 90_000);
 

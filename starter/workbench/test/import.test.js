@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { DESK, DEVICES, HEADER, csv, dev, open, stored } from "./harness.js";
+import { BROWSER, DESK, DEVICES, HEADER, csv, dev, open, stored } from "./harness.js";
 
 for (const device of DEVICES) {
   test(`a clerk previews, confirms, downloads the errors, sends them again and undoes it (${device.name})`, async (context) => {
     const { page, t, button, upload, reaches, figures, download, inspect } = await open(context, device);
-    const order = `FLOW-${device.name}`;
+    const order = `FLOW-${BROWSER}-${device.name}`;
     const before = stored("SO-10001");
     assert.equal((await download(t.blankWorkbook)).name, "customer_orders.xlsx");
     await inspect("start");
@@ -69,7 +69,7 @@ for (const device of DEVICES) {
   test(`a running task shows its pace, and can be paused, paged through and cancelled (${device.name})`, async (context) => {
     const { page, t, button, upload, reaches, inspect } = await open(context, device);
     const line = (/** @type {number} */ n) =>
-      `SLOW-${device.name}-${n},Example Hardware,Tape,${n < 45 ? -1 : 1},1.99,2024-04-01`;
+      `SLOW-${BROWSER}-${device.name}-${n},Example Hardware,Tape,${n < 45 ? -1 : 1},1.99,2024-04-01`;
     await page.getByRole("switch", { name: t.confirm }).uncheck();
     await page.getByText(t.moreOptions).click();
     await page.getByLabel(t.fields.rate).fill("100");
