@@ -11,7 +11,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --system --uid 10001 --create-home --home-dir /var/lib/waybill waybill
 COPY --from=build /usr/local/bin/waybill /usr/local/bin/waybill
-USER waybill
+USER 10001
 ENV WAYBILL_HOME=/var/lib/waybill
 WORKDIR /var/lib/waybill
 ENTRYPOINT ["waybill"]
