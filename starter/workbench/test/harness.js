@@ -80,8 +80,9 @@ export const waybill = (...args) =>
 
 /** The table's rows whose number starts so, as CSV with the columns of HEADER. @param {string} prefix */
 export function stored(prefix) {
-  const lines = waybill("export", "--table", "waybill_demo.orders", "--format", "csv", "--output", "-").split(/\r?\n/);
-  return lines
+  // Under the default owner, these exports would push the demo's task off the first page of the list.
+  return waybill("--owner", "harness", "export", "--table", "waybill_demo.orders", "--format", "csv", "--output", "-")
+    .split(/\r?\n/)
     .filter((line) => line.startsWith(prefix))
     .map((line) => line.replace(/,[^,]*$/, ""))
     .sort();
