@@ -30,6 +30,10 @@ export class Listing {
   hasOlder = false;
   #store;
   #asked = 0;
+  /** The id down to which all are wanted, or null if nothing has been read with these filters. @type {number | null} */
+  #oldest = null;
+  /** How many are wanted below that. */
+  #more = 0;
 
   /** @param {import("./store.js").Store} store */
   constructor(store) {
@@ -43,24 +47,18 @@ export class Listing {
   /** @param {() => unknown} change of the sort or a filter */
   narrow(change) {
     this.#store.set(change);
-    return this.#store.attempt(() => this.#read(null, 0));
-  }
-
-  /** Reads all that is shown again, with whatever has come since. */
-  refresh() {
-    return this.#read(this.ids && (this.hasOlder ? (this.ids.at(-1) ?? 0) : 0), 0);
+    [this.#oldest, this.#more] = [null, 0];
+    return this.#store.attempt(() => this.refresh());
   }
 
   showOlder() {
-    return this.#store.click("older", () => this.#read(this.ids?.at(-1) ?? null, PAGE_SIZE));
+    this.#more = PAGE_SIZE;
+    return this.#store.click("older", () => this.refresh());
   }
 
-  /**
-   * Of reads that cross, the one begun last counts.
-   * @param {number | null} oldest the id down to which all are wanted @param {number} more how many below that
-   */
-  async #read(oldest, more) {
-    const asked = ++this.#asked;
+  /** Reads all that is wanted, with whatever has come since. Of reads that cross, the one begun last counts. */
+  async refresh() {
+    const [asked, oldest, more] = [++this.#asked, this.#oldest, this.#more];
     /** @type {Task[]} */
     const tasks = [];
     const wanted = () => Math.max(PAGE_SIZE, tasks.filter(({ id }) => id >= (oldest ?? Infinity)).length + more);
@@ -73,6 +71,7 @@ export class Listing {
     if (asked !== this.#asked) return;
     const shown = tasks.slice(0, wanted());
     [this.ids, this.hasOlder] = [shown.map(({ id }) => id), tasks.length > shown.length];
+    [this.#oldest, this.#more] = [this.hasOlder ? (this.ids.at(-1) ?? 0) : 0, 0];
     this.#store.meet(shown);
   }
 

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { test } from "node:test";
+import { Store } from "../src/store.js";
 import { DESK, DEVICES, csv, dev, loseAnswer, newTenant, open, sql, until, waybill } from "./harness.js";
 
 const entries = (page, count) => until(async () => (await page.locator(".recent .entry").count()) === count);
@@ -42,6 +43,18 @@ test("the list is filtered on the server, and misses no task that was made meanw
     await control[set]("");
     await entries(page, 20);
   }
+});
+
+test("a poll that crosses a change of the list reads what the change asked for", async () => {
+  const tenant = newTenant();
+  for (const count of [11, 11]) await many(count, () => tenant.run("stocktaking"));
+  const { listing } = new Store({ get: tenant.api }, { changed() {} });
+  const crossed = (change) => Promise.all([change, listing.refresh()]);
+  await listing.narrow(() => (listing.sort = "jobs"));
+  await crossed(listing.narrow(() => (listing.sort = "all")));
+  assert.equal(listing.ids.length, 20);
+  await crossed(listing.showOlder());
+  assert.equal(listing.ids.length, 22);
 });
 
 for (const device of DEVICES) {
