@@ -129,6 +129,7 @@ test("a sensitive value is masked, and its edit is not left in the browser", asy
   await page.keyboard.type("4711\n\n\n");
   await cell(3, "Quantity").click();
   await page.keyboard.type("2\n");
+  await page.getByText(t.cellsChanged("2")).waitFor();
   await page.reload();
   await page.getByText(t.cellsChanged("2")).waitFor();
   await cell(2, "Pin").getByText("***", { exact: true }).waitFor();
@@ -157,6 +158,7 @@ test("50,000 failed rows are mended at once, with only those in view on the page
   await page.keyboard.press("Control+ArrowDown");
   await until(() => cell(50_001, "Quantity").evaluate((cell) => cell.matches(":focus")));
   await page.keyboard.type("2\n");
+  await cell(50_001, "Quantity").getByText("2", { exact: true }).waitFor();
   assert.ok((await page.locator(".grid [row-id]").count()) < 100);
   await page.reload();
   await page.getByText(t.cellsChanged("50,000")).waitFor();
