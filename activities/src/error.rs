@@ -90,7 +90,8 @@ impl ServiceError {
         self
     }
 
-    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+    #[doc(hidden)]
+    pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Invalid, message)
     }
 
@@ -123,6 +124,7 @@ impl From<LedgerError> for ServiceError {
             LedgerError::Upload(cause) => return Self::invalid("the file could not be read to its end").because(cause),
             LedgerError::StaleSchema { .. }
             | LedgerError::NewerSchema { .. }
+            | LedgerError::Replaced
             | LedgerError::Migrate(_)
             | LedgerError::StoreUrl(_) => ErrorKind::Setup,
             LedgerError::Damaged(_) | LedgerError::TransactionEnded => ErrorKind::Internal,

@@ -32,6 +32,13 @@ pub struct KindConfig {
     pub lanes: Option<u32>,
 }
 
+impl KindConfig {
+    /// Whether each of its files says all that the table is to hold, so that the newest makes the others needless.
+    pub fn takes_whole_lists(&self) -> bool {
+        self.template["mode"] == "sync"
+    }
+}
+
 impl From<&Kind> for KindConfig {
     fn from(kind: &Kind) -> Self {
         Self {
@@ -120,6 +127,12 @@ impl Registry {
 
     pub fn job(&self, name: &str) -> Result<&Job> {
         self.jobs.get(&name.to_lowercase()).ok_or_else(|| unknown("job", name, self.jobs.keys()))
+    }
+
+    /// Whether callers over HTTP can reach the kind, by itself or as a job's step.
+    pub fn is_offered(&self, kind: &KindConfig) -> bool {
+        let mut steps = self.jobs().filter(|job| !job.allow.is_empty()).flat_map(Job::step_kinds);
+        !kind.allow.is_empty() || steps.any(|step| step.eq_ignore_ascii_case(&kind.name))
     }
 
     pub fn kinds(&self) -> impl Iterator<Item = &KindConfig> {

@@ -152,6 +152,13 @@ impl<T: Serialize> Items<T> {
         self.sink.findings.header_set = Some(digest);
     }
 
+    /// Notes which part of its file the task loads. With `known_loads`, the precheck runs again if any other load of
+    /// that part has begun by the time of the decision.
+    #[doc(hidden)]
+    pub fn note_load(&mut self, part: String, known_loads: Option<Vec<crate::TaskId>>) {
+        (self.sink.findings.part, self.sink.findings.known_loads) = (Some(part), known_loads);
+    }
+
     /// Runs this task in one lane, because its items depend on their order.
     pub fn keep_order(&mut self) {
         self.sink.findings.ordered = true;

@@ -31,6 +31,9 @@ pub struct Options {
     pub confirm: bool,
     /// Keep what an undo needs. Table imports only.
     pub undoable: bool,
+    /// Keep none unless `undoable` is set. Otherwise an import that changes stored rows keeps it wherever it can.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_undo: bool,
     /// Write all items in one transaction. Unless `max_errors` allows some, one failure leaves all unwritten. Table
     /// imports only.
     pub atomic: bool,

@@ -1,5 +1,6 @@
 use std::any::Any;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use futures::StreamExt;
@@ -9,6 +10,7 @@ use serde_json::Value;
 use sqlx::PgPool;
 
 use crate::engine::view::Edits;
+use crate::engine::{EarlierLoad, Load};
 use crate::engine::{Facts, Input, UndoRecord, decode};
 use crate::{Error, Language, Options, Params, Result, Scope, Selected, TaskId};
 
@@ -22,6 +24,7 @@ pub(crate) struct Inner {
     pub input: Box<dyn Input>,
     pub plan: OnceLock<Box<dyn Any + Send + Sync>>,
     pub target: OnceLock<String>,
+    pub offers_undo: AtomicBool,
     pub warnings: Mutex<Vec<String>>,
 }
 
@@ -127,10 +130,22 @@ impl Source {
         self.0.facts.own_params.iter().any(|own| own == name)
     }
 
-    /// In `validate`, names what the task writes to, so that a second load of the same bytes gets a warning.
+    /// In `validate`, names what the task writes to, so that a second load of the same bytes is known.
     #[doc(hidden)]
     pub fn set_target(&self, target: String) {
         self.0.target.get_or_init(|| target);
+    }
+
+    /// In `validate`, makes the task undoable unless its options say otherwise.
+    #[doc(hidden)]
+    pub fn offer_undo(&self) {
+        self.0.offers_undo.store(true, Ordering::Relaxed);
+    }
+
+    /// The tasks that this one may repeat, newest first. A retry that goes on with its task has none.
+    #[doc(hidden)]
+    pub async fn earlier_loads(&self, load: &Load) -> Result<Vec<EarlierLoad>> {
+        self.0.input.earlier_loads(load).await
     }
 
     /// In `validate`, tells the operator of something in the template that is probably not meant.

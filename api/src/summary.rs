@@ -10,6 +10,7 @@ pub struct Summary {
     pub(crate) context: Context,
     pub(crate) output: OutputFile,
     pub(crate) exit_status: Option<String>,
+    pub(crate) result: Option<serde_json::Value>,
 }
 
 impl Summary {
@@ -31,6 +32,12 @@ impl Summary {
     /// Ends the task with one of its kind's [`exit_statuses`](crate::Kind::exit_statuses), on which a job can branch.
     pub fn set_exit_status(&mut self, status: impl Into<String>) {
         self.exit_status = Some(status.into());
+    }
+
+    /// Gives the task a `result`, which is shown in place of its counts.
+    #[doc(hidden)]
+    pub fn set_result(&mut self, result: serde_json::Value) {
+        self.result = Some(result);
     }
 
     /// The path at which to write the task's result file, which the owner downloads under `name`.

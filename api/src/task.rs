@@ -2,6 +2,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Question;
 use crate::words::words;
 use crate::{FailureGroup, Notice, Options, Params, Scope};
 
@@ -220,7 +221,7 @@ pub struct Task {
     /// The exit status that its handler or processor ended it with.
     #[serde(default)]
     pub exit_status: Option<String>,
-    /// A handler's result.
+    /// A handler's result, or the number of `rows` that a statement touched.
     pub result: Option<Value>,
     /// The name of the stored result file.
     pub result_name: Option<String>,
@@ -250,6 +251,10 @@ pub struct Task {
     pub job_id: Option<TaskId>,
     /// That step's name.
     pub step: Option<String>,
+    /// For a job that has ended: what its steps came to. Its own counts are their sums, and it repeats their warnings.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub steps: Vec<StepSummary>,
     /// The number of the latest execution, from 1.
     pub execution: i32,
     /// The Temporal workflow of that execution, which takes signals.
@@ -266,6 +271,47 @@ pub struct Task {
     pub input_deleted_at: Option<DateTime<Utc>>,
 }
 
+impl Task {
+    /// What it has stopped to ask, or for a job, what its step has.
+    pub fn questions(&self) -> Vec<Question> {
+        Question::all_in(self.error_data.as_ref())
+    }
+}
+
+/// What a job's step came to, with its retries.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct StepSummary {
+    /// Its name.
+    pub step: String,
+    /// Its newest task.
+    #[cfg_attr(feature = "openapi", schema(value_type = i64))]
+    pub task_id: TaskId,
+    /// How that ended.
+    pub status: Status,
+    /// The number of its items, if a precheck has ended.
+    pub total: Option<i64>,
+    /// Items that wrote something new.
+    pub inserted: i64,
+    /// Items that changed something.
+    pub updated: i64,
+    /// Items that the target already held.
+    pub unchanged: i64,
+    /// Items that the processor left out.
+    pub filtered: i64,
+    /// Items that deleted something.
+    pub deleted: i64,
+    /// Items that have failed.
+    pub failed: i64,
+    /// The result of a handler or a statement, which has no items to count.
+    pub result: Option<Value>,
+    /// Its warnings.
+    pub notices: Vec<Notice>,
+    /// Why it failed as a whole.
+    pub error: Option<Notice>,
+}
+
 /// What processing would do, as far as the precheck can tell.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -277,6 +323,10 @@ pub struct Preview {
     pub update: i64,
     /// Items that it would leave as they are.
     pub unchanged: i64,
+    /// Items that it would leave out.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub filter: i64,
     /// Items that it would delete.
     #[serde(default)]
     #[cfg_attr(feature = "openapi", schema(required))]

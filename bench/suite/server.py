@@ -40,7 +40,7 @@ def server(stack: Stack) -> Iterator[Figure]:
         loads.seconds(waybill(file, "--owner", "clerk"))
     task = stack.sql("SELECT max(id) FROM waybill.sys_task")
     config, port = stack.folder / "server.toml", free_port()
-    config.write_text('[kinds.orders]\ntable = "orders"\nallow = ["*"]')
+    config.write_text('[kinds.orders]\ntable = "orders"\nonly = "*"\nallow = ["*"]')
     headers = {"Authorization": "Bearer " + stack.run(["waybill", "user", "add", "clerk"])}
     with stack.process(["waybill", "serve", "--listen", f"127.0.0.1:{port}"], WAYBILL_CONFIG=str(config)) as process:
         until(lambda: is_listening(port))

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use waybill_api::engine::view::Edits;
+use waybill_api::engine::{ACCEPT, add_accepted, without_accepted};
 use waybill_api::{Action, InputMode, Link, Options, Params, Scope, TaskId};
 
 use crate::record::select_records;
@@ -79,24 +80,27 @@ impl Ledger {
                     new.kind, instance.id, instance.status
                 )));
             } else if instance.is_failed_or_cancelled() {
-                return self.restart_chain(tx, instance, task_limit, will_start).await;
+                return self.restart_chain(tx, instance, new.params.get(ACCEPT), task_limit, will_start).await;
             }
             return Ok((instance, Admission::Existing));
         }
         if new.job_id.is_none() {
             lock_owner(tx, &self.escaped(new.created_by.clone())).await?;
             if let Some(instance) = find_instance(self, tx, new).await? {
-                if !instance.is_failed_or_cancelled() {
+                let inputs = instance.input_fingerprint.as_ref().zip(new.input_fingerprint.as_ref());
+                let is_stopped = instance.is_failed_or_cancelled();
+                if inputs.is_some_and(|(old, new)| old != new)
+                    || (is_stopped && without_accepted(&instance.params) != without_accepted(&new.params))
+                {
+                    let (id, status) = (instance.id, instance.status);
+                    let advice = if is_stopped { "restart that task, or use a new key" } else { "use a new key" };
+                    return Err(Error::WrongState(format!(
+                        "the instance key belongs to task {id}, which is {status} and has another input; {advice}"
+                    )));
+                } else if !is_stopped {
                     return Ok((instance, Admission::Existing));
                 }
-                if instance.input_fingerprint != new.input_fingerprint || instance.params != new.params {
-                    return Err(Error::WrongState(format!(
-                        "the instance key belongs to task {}, which is {} and has another input; \
-                     restart that task, or use a new key",
-                        instance.id, instance.status
-                    )));
-                }
-                return self.restart_chain(tx, instance, task_limit, will_start).await;
+                return self.restart_chain(tx, instance, new.params.get(ACCEPT), task_limit, will_start).await;
             }
             check_limit(tx, &self.escaped(new.created_by.clone()), task_limit).await?;
         }
@@ -137,7 +141,6 @@ impl Ledger {
             .bind(&self.deployment)
             .bind(self.prefix())
             .bind(will_start)
-            .bind(self.same_file_words(new.options.language))
             .fetch_one(&mut *tx)
             .await?;
         if let Some(edits) = &new.edits {
@@ -150,10 +153,13 @@ impl Ledger {
     }
 
     /// Restarts a failed or cancelled task. If it was retried, the newest task of its chain stands for it.
+    ///
+    /// `accepted` are codes that it accepts from now on.
     pub async fn restart_chain(
         &self,
         tx: &mut PgConnection,
         task: Record,
+        accepted: Option<&Value>,
         task_limit: u32,
         will_start: bool,
     ) -> Result<(Record, Admission)> {
@@ -165,7 +171,13 @@ impl Ledger {
         if !newest.is_failed_or_cancelled() {
             return Ok((newest, Admission::Existing));
         }
-        Ok((self.restart(tx, &newest, task_limit, None, will_start).await?, Admission::Restarted))
+        let mut restarted = self.restart(tx, &newest, task_limit, None, will_start).await?;
+        if let Some(codes) = accepted {
+            add_accepted(&mut restarted.task.params, codes);
+            let update = sqlx::query("UPDATE waybill.sys_task SET params = $2 WHERE id = $1").bind(restarted.id);
+            update.bind(self.escaped(jsonb(&restarted.params))).execute(tx).await?;
+        }
+        Ok((restarted, Admission::Restarted))
     }
 
     /// Adds an execution to a failed or cancelled task. A step is restarted only by an execution of its job.

@@ -36,6 +36,8 @@ pub struct Results<'a> {
     /// Whether the file is business code's own, and not a report of failed items.
     pub is_output: bool,
     pub exit_status: Option<&'a str>,
+    /// A processor's.
+    pub result: Option<&'a Value>,
 }
 
 #[derive(Default, serde::Deserialize)]
@@ -69,7 +71,7 @@ impl Ledger {
         if let (None, Ending::Handled { attempt, context, .. }) = (&marked, ending) {
             write_handler_receipt(&mut tx, attempt, context).await?;
         }
-        let counts: Value =
+        let mut counts: Value =
             sqlx::query_scalar(include_str!("sql/recount.sql")).bind(id.task).fetch_one(&mut *tx).await?;
         let tally: Tally = serde_json::from_value(counts.clone()).map_err(|error| sqlx::Error::Decode(error.into()))?;
         let is_summed_up = marked.is_none() && matches!(ending, Ending::Handled { .. } | Ending::Job(_, None));
@@ -81,10 +83,12 @@ impl Ledger {
         };
         let (message, error) = error.map(|error| self.stored_as_is(error)).unzip();
         let groups = self.failure_groups(&mut tx, &task, tally.failed).await?;
-
-        let (result, Results { file, is_output, exit_status }) = match (&message, status, ending) {
+        if task.is_job {
+            counts = self.sum_up_steps(&mut tx, &task).await?;
+        }
+        let (result, Results { file, is_output, exit_status, .. }) = match (&message, status, ending) {
             (Some(_), ..) | (_, Status::Cancelled, _) => Default::default(),
-            (.., Ending::Complete(results)) => (None, results),
+            (.., Ending::Complete(results)) => (results.result.cloned(), results),
             (.., Ending::Handled { result, results, .. }) => (Some(jsonb(result)).filter(|it| !it.is_null()), results),
             _ => Default::default(),
         };

@@ -30,6 +30,8 @@ pub enum Error {
     StaleSchema { found: i64, needed: i64 },
     #[error("the ledger's schema is at version {found}, newer than this build's {needed}; upgrade this program")]
     NewerSchema { found: i64, needed: i64 },
+    #[error("the database has been replaced by a copy or a restore since this process began; start it again")]
+    Replaced,
     #[error("cannot migrate the ledger: {0}")]
     Migrate(#[from] sqlx::migrate::MigrateError),
     #[error("{0} is not a store; use file:///FOLDER or s3://BUCKET/PREFIX")]

@@ -7,18 +7,22 @@ use sqlx::pool::PoolConnection;
 use sqlx::{Postgres, SqlSafeStr, Transaction};
 use waybill_api::engine::Repertoire;
 
+use crate::{Error, Identity};
 use crate::{Pools, Result, escape, schema};
 
 /// A frozen client must not keep the locks of the engine's own short transactions.
 pub(crate) const BEGIN: &str =
     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'";
 
+/// How the name of a deployment on the local servers starts.
+pub const LOCAL_DEPLOYMENT: &str = "local-";
+
 /// One deployment's handle on a migrated ledger.
 #[derive(Clone, Debug)]
 pub struct Ledger {
     pools: Pools,
     pub(crate) repertoire: Repertoire,
-    id: String,
+    identity: Identity,
     pub(crate) deployment: String,
 }
 
@@ -28,13 +32,17 @@ impl Ledger {
     pub async fn open(pools: &Pools, deployment: &str) -> Result<Self> {
         let mut db = pools.acquire(&pools.ledger).await?;
         schema::check(&mut db).await?;
-        let id = sqlx::query_scalar("SELECT id FROM waybill.sys_ledger").fetch_one(&mut *db).await?;
+        let identity = Identity::settle(&mut db).await?;
         let repertoire = Repertoire::of(&mut db).await?;
-        Ok(Self { pools: pools.clone(), repertoire, id, deployment: deployment.to_owned() })
+        Ok(Self { pools: pools.clone(), repertoire, identity, deployment: deployment.to_owned() })
     }
 
     pub fn id(&self) -> &str {
-        &self.id
+        &self.identity.id
+    }
+
+    pub fn identity(&self) -> &Identity {
+        &self.identity
     }
 
     pub fn repertoire(&self) -> Repertoire {
@@ -47,13 +55,15 @@ impl Ledger {
 
     /// What starts the name of every workflow, queue and schedule.
     pub fn prefix(&self) -> String {
-        format!("{}.{}", self.deployment, self.id)
+        format!("{}.{}", self.deployment, self.id())
     }
 
-    /// Whether PostgreSQL answers, and the schema is still this build's.
+    /// Whether PostgreSQL answers, the schema is still this build's, and the ledger is still the one that was opened.
     #[boxed]
     pub async fn check(&self) -> Result<()> {
-        schema::check(&mut *self.db().await?).await
+        let mut db = self.db().await?;
+        schema::check(&mut db).await?;
+        if Identity::settle(&mut db).await?.id == self.id() { Ok(()) } else { Err(Error::Replaced) }
     }
 
     /// A short transaction of the engine's own.

@@ -28,24 +28,11 @@ impl Ledger {
         let steps = self.restored::<Vec<String>>(query.fetch_all(&mut *tx).await?).join(", ");
         let english = format!("the restart passes over the steps that have completed: {steps}");
         let notice = Bilingual::new("steps_passed_over", english, format!("重启将跳过已完成的步骤：{steps}"));
-        // A job has no other warnings.
+        // Those of its steps are added again when it ends.
         let (lines, notices): (Vec<String>, Vec<Value>) =
             (!steps.is_empty()).then(|| self.stored(&notice, job.options.language)).into_iter().unzip();
         let sql = "UPDATE waybill.sys_task SET warnings = $2, notices = $3 WHERE id = $1";
         sqlx::query(sql).bind(job.id).bind(lines).bind(Value::from(notices)).execute(tx).await?;
         Ok(())
-    }
-
-    /// The formats that `waybill.earlier_imports` takes.
-    pub(crate) fn same_file_words(&self, language: Option<Language>) -> [String; 3] {
-        let words = match language {
-            Some(Language::Chinese) => ["同一文件已于 %2$s 导入 %1$s", "同一文件正在导入 %1$s", "（任务 %3$s）"],
-            _ => [
-                "the same file was already imported into %1$s on %2$s",
-                "the same file is being imported into %1$s",
-                ", by task %3$s",
-            ],
-        };
-        self.escaped(words.map(String::from))
     }
 }

@@ -71,7 +71,7 @@ impl Ledger {
 
     pub(crate) async fn drop_verdicts(&self, tx: &mut PgConnection, task: &Record) -> Result<()> {
         let forget = sqlx::query(include_str!("sql/forget_precheck.sql")).bind(task.id);
-        forget.bind(self.same_file_words(task.options.language)).execute(tx).await?;
+        forget.execute(tx).await?;
         Ok(())
     }
 
@@ -97,6 +97,9 @@ impl Ledger {
             .bind(&end.findings.header_set)
             .bind(end.findings.missing.0)
             .bind(self.escaped(end.findings.missing.1.clone()))
+            .bind(&end.findings.part)
+            .bind(&end.findings.known_loads)
+            .bind(end.findings.filtered)
             .execute(&mut *tx)
             .await?;
         if ended.rows_affected() != 1 {
@@ -118,6 +121,9 @@ impl Ledger {
             let sql = "UPDATE waybill.sys_task SET hold = 'confirmation', hold_until = now() + $2 * interval '1 second'
                        WHERE id = $1";
             sqlx::query(sql).bind(id.task).bind(confirm_within.as_secs_f64()).execute(&mut *tx).await?;
+        } else if crate::loads::is_overtaken(&mut tx, &task).await? {
+            // The precheck runs again, and then asks about that load.
+            self.drop_verdicts(&mut tx, &task).await?;
         } else {
             let sql = "UPDATE waybill.sys_task
                        SET decided_at = now(), decided_in = execution, selected_count = total - rejected, phase = 'processing'

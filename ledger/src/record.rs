@@ -34,6 +34,7 @@ pub struct Record {
     pub max_batch: Option<usize>,
     pub ranked: bool,
     pub starts_over: bool,
+    pub(crate) known_loads: Option<Vec<TaskId>>,
     pub(crate) earlier_undo: Option<TaskId>,
     pub chunk_count: i32,
     /// Items that failed the precheck.

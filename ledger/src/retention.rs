@@ -77,7 +77,7 @@ impl Ledger {
                 sqlx::query_as(sql).bind(locked).fetch_all(&mut *tx).await?;
             tx.commit().await?;
             if tasks.is_empty() {
-                return Ok(expired);
+                return self.forget_values().await.map(|()| expired);
             }
             for (id, file, result) in tasks {
                 if let Some(file) = file {
@@ -92,6 +92,13 @@ impl Ledger {
                 expired += 1;
             }
         }
+    }
+
+    /// Takes the rows' values out of the receipts of each task whose file is gone. A row's key and its name stay.
+    async fn forget_values(&self) -> Result<()> {
+        let forget = || sqlx::query(include_str!("sql/forget_values.sql")).bind(&self.deployment);
+        while forget().fetch_optional(&mut *self.db().await?).await?.is_some() {}
+        Ok(())
     }
 
     /// Deletes the result file of each task that ended longer ago than `age`, or `only` of these.

@@ -99,7 +99,7 @@ impl State {
         let (is_open, has_expired) = (matches!(status, Queued | Running), task.input_deleted_at.is_some());
         let has_items = !self.is_handler && !task.is_job;
         let is_cut_short = status == Failed && Some(task.processed) != task.total;
-        let has_unwritten = task.failed > 0 || task.decided_at.is_none() || is_cut_short;
+        let has_unwritten = task.failed > 0 || task.decided_at.is_none() || Some(task.processed) != task.total;
         match action {
             Cancel if is_open => LISTED,
             Cancel => Repeat,
@@ -133,9 +133,7 @@ impl State {
                 Refused(format!("task {id} cannot be restarted: its input has expired; submit it anew"))
             }
 
-            Undo if !task.options.undoable => {
-                Refused(format!("task {id} cannot be undone: it was not created as undoable"))
-            }
+            Undo if !task.options.undoable => Refused(format!("task {id} cannot be undone: it kept no undo")),
             Undo if !status.is_final() || task.inserted + task.updated + task.deleted == 0 => WrongState,
             Undo if task.undo_id.is_some() => Repeat,
             Retry | Undo if has_expired => Refused(format!("what task {id} kept for a {action} has expired")),

@@ -50,3 +50,11 @@ fn owner((name, roles, scope): UserRow) -> Owner {
     (owner.roles, owner.scope) = (roles, scope.0);
     owner
 }
+
+/// The names in the scopes of the users and of the latest tasks. None are known where the ledger cannot be read.
+pub async fn scope_names(db: &sqlx::PgPool) -> Vec<String> {
+    let sql = "SELECT DISTINCT jsonb_object_keys(scope) FROM (
+                   SELECT scope FROM waybill.sys_user
+                   UNION ALL (SELECT scope FROM waybill.sys_task ORDER BY id DESC LIMIT 10000)) scopes";
+    sqlx::query_scalar(sql).fetch_all(db).await.unwrap_or_default()
+}

@@ -14,6 +14,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("notices", include_str!("../sql/0008_notices.sql")),
     ("edits", include_str!("../sql/0009_edits.sql")),
     ("jobs and rates", include_str!("../sql/0010_jobs_and_rates.sql")),
+    ("questions", include_str!("../sql/0011_questions.sql")),
 ];
 
 /// The schema version that this build reads and writes.

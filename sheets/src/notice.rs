@@ -1,8 +1,9 @@
-//! What is said about a file as a whole: a warning, or why it is refused.
+//! What is said about a file as a whole: a warning, a question, or why it is refused.
 
 use std::fmt;
 
 use crate::Language;
+use crate::Question;
 
 /// A sentence in every language.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,11 +42,17 @@ pub struct Notice {
     pub advice: Option<Words>,
     /// The field of [`ReadOptions`](crate::ReadOptions) that settles it.
     pub option: Option<&'static str>,
+    pub question: Option<Box<Question>>,
 }
 
 impl Notice {
     pub fn new(code: &'static str, message: Words) -> Self {
-        Self { code, message, advice: None, option: None }
+        Self { code, message, advice: None, option: None, question: None }
+    }
+
+    #[must_use]
+    pub fn ask(self, question: Question) -> Self {
+        Self { question: Some(Box::new(question)), ..self }
     }
 
     #[must_use]

@@ -107,7 +107,7 @@ impl Assembly {
             waybill_ledger::migrate(&pools.ledger).await?;
         }
         let ledger = Ledger::open(&pools, settings.deployment_name()?).await?;
-        let store = Store::open(&settings.store_url()?, &settings.store_settings, ledger.id())?;
+        let store = Store::open(&settings.store_url()?, &settings.store_settings, ledger.identity())?;
         let mut policy = config.policy.clone();
         policy.store_settings.clone_from(&settings.store_settings);
         let engine = Engine::new(ledger, store, registry, settings.temporal()?, policy, pools);

@@ -21,3 +21,8 @@ pub(crate) fn implementations(limits: Limits, lanes: u32) -> Vec<Implementation>
     ];
     waybill_processors::built_in::implementations(limits, lanes).into_iter().chain(demos).collect()
 }
+
+/// Whether it is a table import that does not say which columns a file may set.
+pub(crate) fn lacks_only(kind: &waybill_activities::KindConfig) -> bool {
+    kind.processor == IMPORT && kind.template["only"].is_null()
+}

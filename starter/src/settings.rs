@@ -59,7 +59,8 @@ impl Settings {
     pub fn from_env() -> Self {
         let default_config = Path::new("waybill.toml");
         Self {
-            database_url: variable("DATABASE_URL"),
+            // An empty one is a secret that went missing, and must not pass for a wish to use the local database.
+            database_url: std::env::var_os("DATABASE_URL").map(|url| url.to_string_lossy().into_owned()),
             temporal: variable("TEMPORAL_ADDRESS").map(TemporalAt::Environment),
             temporal_ui: variable("WAYBILL_TEMPORAL_UI"),
             store: variable("WAYBILL_STORE"),

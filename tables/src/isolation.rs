@@ -45,7 +45,7 @@ pub(crate) async fn write(
     rows: usize,
 ) -> Result<Vec<Done>> {
     let (mut results, mut search, began) = (Vec::with_capacity(rows), Search::new(rows), Instant::now());
-    let (mut parts_left, mut is_troubled) = (MOST_PARTS, false);
+    let (mut parts_left, mut deferral) = (MOST_PARTS, None);
     sql::run(tx, "SAVEPOINT part").await?;
     loop {
         let part = search.next_part();
@@ -57,14 +57,16 @@ pub(crate) async fn write(
                 if results.len() == rows || parts_left == 0 {
                     return Ok(results);
                 }
-                sql::run(tx, "RELEASE part; SAVEPOINT part").await?;
+                // A part that is written makes all constraints immediate, and a trigger may count on one being deferred.
+                if deferral.is_none() {
+                    deferral = deferral_of_constraints(tx).await?;
+                }
+                let Some(deferral) = &deferral else { return Ok(results) };
+                sql::run(tx, &format!("RELEASE part; {deferral} SAVEPOINT part")).await?;
             }
             Err(Refused { error, .. }) if error.reaction() != Reaction::Reject => return Err(error),
             Err(Refused { error, suspect }) => {
                 sql::run(tx, "ROLLBACK TO part").await?;
-                if !std::mem::replace(&mut is_troubled, true) && defers_constraints(tx).await? {
-                    parts_left = 1;
-                }
                 search.refused(part.clone(), suspect);
                 if part.len() == 1 {
                     results.push(Done::rejected(error));
@@ -81,10 +83,18 @@ pub(crate) async fn write(
     }
 }
 
-/// A part that is written makes all constraints immediate, which nothing takes back. So no other may follow it where a
-/// trigger might count on one being deferred.
-async fn defers_constraints(tx: &mut PgConnection) -> sqlx::Result<bool> {
-    sqlx::query_scalar("SELECT EXISTS (SELECT FROM pg_trigger WHERE tginitdeferred)").fetch_one(tx).await
+/// The statement that defers again what a transaction begins with deferred. There is none if such a constraint shares
+/// its name with one that does not, as `SET CONSTRAINTS` knows only names.
+async fn deferral_of_constraints(tx: &mut PgConnection) -> sqlx::Result<Option<String>> {
+    let names = "SELECT format('%s.%I', connamespace::regnamespace, conname), bool_and(condeferred) FROM pg_constraint
+                 WHERE has_schema_privilege(connamespace, 'USAGE') AND NOT pg_is_other_temp_schema(connamespace)
+                 GROUP BY connamespace, conname HAVING bool_or(condeferred)";
+    let names: Vec<(String, bool)> = sqlx::query_as(names).fetch_all(tx).await?;
+    Ok(match &names[..] {
+        [] => Some(String::new()),
+        _ if names.iter().any(|(_, is_only_deferred)| !is_only_deferred) => None,
+        _ => Some(format!("SET CONSTRAINTS {} DEFERRED;", sql::list(names.iter().map(|(name, _)| name)))),
+    })
 }
 
 /// Chooses the parts. Each starts at the first row that has no result.

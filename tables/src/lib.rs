@@ -16,4 +16,5 @@ mod placeholders;
 mod sql;
 pub mod statement;
 pub mod undo;
+mod unscoped;
 mod zone;

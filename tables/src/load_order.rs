@@ -15,7 +15,9 @@ const REFERENCES: &str = "
 
 /// Finds the table that each name of a file or a sheet stands for. Returns the names' places in the order of loading,
 /// each with its table as an import takes it.
-pub async fn load_order(db: &mut PgConnection, names: &[String]) -> Result<Vec<(usize, String)>> {
+///
+/// `files` are what the files or sheets are called in full.
+pub async fn load_order(db: &mut PgConnection, names: &[String], files: &[String]) -> Result<Vec<(usize, String)>> {
     let (mut tables, mut unknown) = (Vec::new(), Vec::new());
     for name in names {
         match table_for(db, name).await? {
@@ -26,12 +28,30 @@ pub async fn load_order(db: &mut PgConnection, names: &[String]) -> Result<Vec<(
     if !unknown.is_empty() {
         return Err(Error::reject(format!("there is no table for {}: create it, or rename it", sql::list(unknown))));
     }
+    // A partition stands for its root.
+    let mut roots = Vec::new();
+    for table in &tables {
+        let root = sql::query("SELECT coalesce(pg_partition_root($1::oid), $1::oid)::oid::int8").bind(table.oid);
+        roots.push(root.fetch_one(&mut *db).await?.try_get::<i64, _>(0)?);
+    }
+    for (place, table) in tables.iter().enumerate() {
+        let overlaps = |other: &usize| {
+            let is_root = |place: usize| tables[place].oid == roots[place];
+            tables[*other].oid == table.oid || (roots[*other] == roots[place] && (is_root(*other) || is_root(place)))
+        };
+        if let Some(other) = (0..place).find(overlaps) {
+            let (one, other) = (&files[other], &files[place]);
+            return Err(Error::reject(format!(
+                "{one:?} and {other:?} are both for {table}: load one of them, or join them"
+            )));
+        }
+    }
     let mut references = Vec::new();
     for row in sql::query(REFERENCES).fetch_all(db).await? {
         references.push((row.try_get::<i64, _>(0)?, row.try_get::<i64, _>(1)?));
     }
     let refers = |child: usize, parent: usize| {
-        tables[child].oid != tables[parent].oid && references.contains(&(tables[child].oid, tables[parent].oid))
+        roots[child] != roots[parent] && references.contains(&(roots[child], roots[parent]))
     };
     let (mut left, mut order) = (Vec::from_iter(0..tables.len()), Vec::new());
     while let Some(next) = left.iter().position(|child| !left.iter().any(|parent| refers(*child, *parent))) {
@@ -51,6 +71,11 @@ pub async fn load_order(db: &mut PgConnection, names: &[String]) -> Result<Vec<(
         walk.push(next);
     }
     Ok(order)
+}
+
+/// Whether a file of this name would stand for a table.
+pub async fn names_a_table(db: &mut PgConnection, name: &str) -> Result<bool> {
+    Ok(table_for(db, name).await?.is_some())
 }
 
 /// By the name as it is, as `schema.table`, or in snake case.

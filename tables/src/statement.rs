@@ -5,6 +5,7 @@ use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Either, Executor, PgConnection, Row, SqlSafeStr, Statement};
+use waybill_api::Summary;
 use waybill_api::{Batch, Done, Error, Item, Items, Kind, Outcome, Processor, Result, Selected, Source};
 
 use crate::export::refusal::{explained, on_a_row};
@@ -15,6 +16,9 @@ use crate::sql;
 /// What would take the statement out of the transaction that holds its receipt.
 const ENDS_TRANSACTION: [&str; 7] = ["abort", "begin", "commit", "end", "prepare", "rollback", "start"];
 
+/// Where the number of rows that it touched waits for the summary.
+const ROWS: &str = "waybill.rows";
+
 /// The settings of such a kind, as `waybill.toml` gives them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,14 +27,18 @@ pub struct StatementTemplate {
     #[serde(deserialize_with = "one_statement")]
     sql: String,
     /// The names whose values come from the owner's scope.
-    #[serde(default)]
-    scope: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    scope: Option<Vec<String>>,
 }
 
 impl StatementTemplate {
     /// The names that the statement takes from a task's parameters. The kind must declare each.
     pub fn parameters(&self) -> Vec<String> {
-        Query::parse(&self.sql).map(|query| query.names_besides(&self.scope)).unwrap_or_default()
+        Query::parse(&self.sql).map(|query| query.names_besides(self.scope())).unwrap_or_default()
+    }
+
+    fn scope(&self) -> &[String] {
+        self.scope.as_deref().unwrap_or_default()
     }
 
     fn of(source: &Source) -> Result<Self> {
@@ -51,7 +59,7 @@ impl StatementTemplate {
 
     /// A parameter that was left out is NULL, and none can stand in for the scope.
     fn value(&self, source: &Source, name: &String) -> Result<Option<String>> {
-        if self.scope.contains(name) {
+        if self.scope().contains(name) {
             let lacking = || Error::reject(format!("this kind needs the scope `{name}`, which the owner lacks"));
             return source.scope().get(name).cloned().map(Some).ok_or_else(lacking);
         }
@@ -76,7 +84,7 @@ impl Processor for SqlStatement {
     type Item = Value;
 
     fn kind(&self) -> Kind {
-        Kind::new("waybill.sql").title("Run a statement")
+        Kind::new("waybill.sql").title("Run a statement").keeps_context()
     }
 
     async fn validate(&self, source: &Source) -> Result<()> {
@@ -88,7 +96,16 @@ impl Processor for SqlStatement {
     }
 
     async fn process(&self, tx: &mut PgConnection, _: Selected<Value>, batch: &mut Batch) -> Result<Done> {
-        run(tx, batch.source()).await
+        let rows = run(tx, batch.source()).await?;
+        batch.context().set(ROWS, rows)?;
+        Ok(Done::updated())
+    }
+
+    async fn summarize(&self, summary: &mut Summary) -> Result<()> {
+        if let Some(rows) = summary.context().get::<u64>(ROWS)?.filter(|_| summary.task().succeeded > 0) {
+            summary.set_result(serde_json::json!({ "rows": rows }));
+        }
+        Ok(())
     }
 }
 
@@ -96,13 +113,16 @@ fn validate(source: &Source) -> BoxFuture<'_, Result<()>> {
     boundary(async move {
         let template = StatementTemplate::of(source)?;
         let query = Query::parse(&template.sql).map_err(Error::reject)?;
-        if let Some(name) = template.scope.iter().find(|name| query.slots().iter().all(|slot| slot.name != **name)) {
+        if let Some(name) = template.scope().iter().find(|name| query.slots().iter().all(|slot| slot.name != **name)) {
             return Err(Error::reject(format!(
                 "the scope `{name}` confines nothing: use it in the statement as :{name}"
             )));
         }
+        if template.scope.is_none() {
+            crate::unscoped::refuse_for_sql(source)?;
+        }
         // At start-up templates are checked for no owner.
-        for name in template.scope.iter().filter(|_| !source.owner().is_empty()) {
+        for name in template.scope().iter().filter(|_| !source.owner().is_empty()) {
             template.value(source, name)?;
         }
         let mut tx = sql::reading(source, sql::SESSION_ZONE).await?;
@@ -111,7 +131,8 @@ fn validate(source: &Source) -> BoxFuture<'_, Result<()>> {
     })
 }
 
-fn run<'a>(tx: &'a mut PgConnection, source: &'a Source) -> BoxFuture<'a, Result<Done>> {
+/// Gives the number of rows that PostgreSQL reports for it.
+fn run<'a>(tx: &'a mut PgConnection, source: &'a Source) -> BoxFuture<'a, Result<u64>> {
     boundary(async move {
         let template = StatementTemplate::of(source)?;
         let query = Query::parse(&template.sql).map_err(Error::reject)?;
@@ -119,7 +140,7 @@ fn run<'a>(tx: &'a mut PgConnection, source: &'a Source) -> BoxFuture<'a, Result
         for slot in query.slots() {
             statement = statement.bind(template.value(source, &slot.name)?);
         }
-        statement.execute(tx).await.map_err(|error| on_a_row(error, !template.scope.is_empty()))?;
-        Ok(Done::updated())
+        let done = statement.execute(tx).await.map_err(|error| on_a_row(error, !template.scope().is_empty()))?;
+        Ok(done.rows_affected())
     })
 }

@@ -30,8 +30,10 @@ impl Labels {
         memo
     }
 
-    pub fn search_attributes(&self) -> [SearchAttributeUpdate; 2] {
-        [KIND.value_set(self.kind.clone()), OWNER.value_set(self.owner.clone())]
+    /// The outcome is among them from the start, since a namespace that lacks it must refuse them now, and not at the end.
+    pub fn search_attributes(&self) -> [SearchAttributeUpdate; 3] {
+        let outcome = OUTCOME.value_set(Status::Running.to_string());
+        [KIND.value_set(self.kind.clone()), OWNER.value_set(self.owner.clone()), outcome]
     }
 
     /// Labels a workflow that was started without, as a child is.

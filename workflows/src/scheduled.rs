@@ -8,7 +8,7 @@ use waybill_api::TaskId;
 
 use crate::{Activities, Firing, TaskWorkflow, history, policies};
 
-/// Creates a run of a job, and stays open until that has ended, so that the schedule skips overlapping runs.
+/// Creates a run of a job, and stays open until that has ended, so that the schedule holds the next run back.
 #[workflow]
 #[derive(Default)]
 pub struct ScheduledJobWorkflow;

@@ -8,6 +8,7 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use waybill_api::engine::view::Edits;
 use waybill_api::engine::{self, Bilingual, Facts, Input, Spooled, UndoRecord};
+use waybill_api::engine::{EarlierLoad, Load};
 use waybill_api::{InputMode, Link, Source};
 use waybill_ledger::{Error as LedgerError, Ledger, LocalFile, Record, Store};
 
@@ -24,6 +25,7 @@ struct StoredFile {
     ledger: Ledger,
     /// The task, if it is a retry.
     retry: Option<Record>,
+    facts: Facts,
 }
 
 impl Input for StoredFile {
@@ -43,6 +45,17 @@ impl Input for StoredFile {
         async move { Ok(self.ledger.edits(retry.id).await.map_err(WorkError::from)?) }.boxed()
     }
 
+    fn earlier_loads<'a>(&'a self, load: &'a Load) -> BoxFuture<'a, waybill_api::Result<Vec<EarlierLoad>>> {
+        let find = async move {
+            if self.decided_base().await?.is_some() {
+                return Ok(Vec::new());
+            }
+            let sha256 = self.sha256.as_deref().unwrap_or_default();
+            WorkResult::Ok(self.ledger.earlier_loads(&self.facts, sha256, load).await?)
+        };
+        async { Ok(find.await?) }.boxed()
+    }
+
     fn earlier_items(&self, first_no: i64) -> BoxFuture<'_, waybill_api::Result<Option<Items>>> {
         async move { Ok(self.spooled_by_base(first_no).await?) }.boxed()
     }
@@ -51,10 +64,16 @@ impl Input for StoredFile {
 type Items = BoxStream<'static, waybill_api::Result<Spooled>>;
 
 impl StoredFile {
-    async fn spooled_by_base(&self, first_no: i64) -> WorkResult<Option<Items>> {
+    /// For a retry: the task whose unwritten items it takes, if that has selected any.
+    async fn decided_base(&self) -> WorkResult<Option<Record>> {
         let Some(retry) = self.retry.as_ref().filter(|retry| retry.takes_remainder()) else { return Ok(None) };
-        let base = self.ledger.base_of(retry).await?.filter(|base| base.decided_at.is_some());
-        let Some((task, end)) = base.map(|base| (base.id, base.chunk_count)) else { return Ok(None) };
+        Ok(self.ledger.base_of(retry).await?.filter(|base| base.decided_at.is_some()))
+    }
+
+    async fn spooled_by_base(&self, first_no: i64) -> WorkResult<Option<Items>> {
+        let Some((task, end)) = self.decided_base().await?.map(|base| (base.id, base.chunk_count)) else {
+            return Ok(None);
+        };
         let (ledger, store) = (self.ledger.clone(), self.store.clone());
         let read = move |first: i32| {
             let (ledger, store) = (ledger.clone(), store.clone());
@@ -119,7 +138,8 @@ impl Engine {
                 let sha256 = task.input_fingerprint.clone();
                 let (store, ledger) = (self.store.clone(), self.ledger.clone());
                 let retry = (task.link == Some(Link::Retry)).then(|| task.clone());
-                engine::source(facts, db, StoredFile { store, key, sha256, local, ledger, retry })
+                let own = Facts { plan: None, template: Default::default(), ..facts.clone() };
+                engine::source(facts, db, StoredFile { store, key, sha256, local, ledger, retry, facts: own })
             }
             InputMode::Receipts => {
                 let undone = match self.ledger.record(key.parse().unwrap_or_default()).await {

@@ -94,7 +94,7 @@ impl Job {
 
     /// Runs the job for `owner` by a five-field cron expression, in a time zone such as `UTC` or `Asia/Shanghai`.
     /// As in cron, a day that matches either day field counts, and a change of the clocks neither drops a run nor
-    /// doubles it. A run is skipped while the one before is unfinished.
+    /// doubles it. A run that falls due while the one before is unfinished starts when that has ended.
     #[must_use]
     pub fn schedule(mut self, cron: impl Into<String>, time_zone: impl Into<String>, owner: Owner) -> Self {
         self.time_zone = time_zone.into();
@@ -106,6 +106,18 @@ impl Job {
     #[doc(hidden)]
     pub fn upload_kinds(&self) -> impl Iterator<Item = &str> {
         self.steps.iter().filter(|step| self.takes_upload && step.reads_upload()).map(Step::kind)
+    }
+
+    /// The kinds of all its steps.
+    #[doc(hidden)]
+    pub fn step_kinds(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().map(Step::kind)
+    }
+
+    /// The names and kinds of the steps that fail where several files match their `*`, unless the kind is a sync.
+    #[doc(hidden)]
+    pub fn steps_of_one_match(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.steps.iter().filter(|step| step.has_pattern() && !step.newest).map(|step| (step.name(), step.kind()))
     }
 
     /// The parameters that go into a file's path, which only a trusted caller may give.
@@ -120,6 +132,7 @@ impl Job {
         if self.steps.is_empty() {
             return Err("it has no steps".into());
         }
+        self.schedule.iter().try_for_each(Schedule::check)?;
         // A parameter of that name can still give a path in place of the file.
         if self.steps.iter().any(Step::reads_upload) && !self.params.iter().any(|param| param.name == UPLOAD) {
             self.takes_upload = true;

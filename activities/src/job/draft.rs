@@ -6,6 +6,7 @@ use async_recursion::async_recursion as boxed;
 use jiff::{Timestamp, ToSpan};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
+use waybill_api::engine::{ACCEPT, add_accepted, without_accepted};
 use waybill_api::{InputMode, Options, Owner, Params};
 use waybill_ledger::{NewTask, Stored};
 
@@ -62,11 +63,14 @@ impl JobDraft {
     }
 
     pub(crate) fn into_task(self) -> Result<NewTask> {
+        // The steps' files are the input of a job that has none of its own.
+        let files: Vec<_> = self.snapshot.files.iter().map(|(step, file)| (step, &file.stored.sha256)).collect();
+        let of_files = (!files.is_empty()).then(|| hex::encode(Sha256::digest(json!(files).to_string())));
         let template = serde_json::to_value(self.snapshot).map_err(|error| ServiceError::invalid(error.to_string()))?;
-        let params: BTreeMap<_, _> = self.task.params.iter().collect();
+        let params: BTreeMap<_, _> = without_accepted(&self.task.params).into_iter().collect();
         let once_key =
             self.once.then(|| hex::encode(Sha256::digest(json!([params, self.task.input_fingerprint]).to_string())));
-        Ok(NewTask { template, once_key, ..self.task })
+        Ok(NewTask { template, once_key, input_fingerprint: self.task.input_fingerprint.or(of_files), ..self.task })
     }
 }
 
@@ -84,7 +88,9 @@ impl Engine {
         if submission.options != Options::default() {
             return Err(ServiceError::invalid("a job takes no options; set them on the kinds of its steps"));
         }
-        let params = params::resolve(&job.params, false, &with_days(job, &submission.params, now))?;
+        let mut params =
+            params::resolve(&job.params, false, &with_days(job, &without_accepted(&submission.params), now))?;
+        add_accepted(&mut params, submission.params.get(ACCEPT).unwrap_or(&Value::Null));
         match (job.takes_upload && !params.contains_key(UPLOAD), upload) {
             (true, None) => return Err(ServiceError::invalid(format!("the job {} needs a file", job.name))),
             (false, Some(_)) => return Err(ServiceError::invalid(format!("the job {} takes no file", job.name))),
@@ -132,6 +138,7 @@ impl Engine {
         let task = NewTask {
             source_name: source_name(name, &submission.kind),
             instance_key: params::instance_key(submission.instance_key.as_deref(), &[], &Params::new())?,
+            params: submission.params.clone(),
             ..blank_task(&submission.kind, owner)
         };
         self.draft_steps(task, steps, owner).await
@@ -184,9 +191,12 @@ impl Engine {
             let filled = value.as_str().map(fill).transpose()?;
             submission.params.insert(name.clone(), filled.map_or_else(|| value.clone(), Value::String));
         }
+        let code = self.registry.implementation(&config.processor)?;
+        if let (Some(codes), Some(_)) = (params.get(ACCEPT), code.as_processor().and_then(|it| it.file_view())) {
+            add_accepted(&mut submission.params, codes);
+        }
         let input = if file.is_some() { InputMode::File } else { InputMode::None };
         let request = Request { submission: &submission, owner, input, name: file.unwrap_or_default() };
-        let code = self.registry.implementation(&config.processor)?;
         Draft::of_kind(config, code, &self.pools.business, request, None).await
     }
 }

@@ -21,6 +21,8 @@ pub struct Step {
     name: Option<String>,
     pub(super) file: Option<String>,
     #[serde(default)]
+    pub(crate) newest: bool,
+    #[serde(default)]
     pub(super) params: Params,
     #[serde(default)]
     pub(super) on: BTreeMap<String, String>,
@@ -29,7 +31,7 @@ pub struct Step {
 impl Step {
     /// A step that runs this kind, and is named after it.
     pub fn new(kind: impl Into<String>) -> Self {
-        Self { kind: kind.into(), name: None, file: None, params: Params::new(), on: BTreeMap::new() }
+        Self { kind: kind.into(), name: None, file: None, newest: false, params: Params::new(), on: BTreeMap::new() }
     }
 
     /// Names the step, which a job needs if it runs one kind twice.
@@ -39,11 +41,18 @@ impl Step {
         self
     }
 
-    /// The path or store URL of its input, which a worker reads when the step's turn comes. A name with `*` takes the
-    /// newest match, and `{upload}` the file that the job was started with.
+    /// The path or store URL of its input, which a worker reads when the step's turn comes. `{upload}` is the file
+    /// that the job was started with. A name with `*` takes the one file that matches, which no earlier run has loaded.
     #[must_use]
     pub fn file(mut self, file: impl Into<String>) -> Self {
         self.file = Some(file.into());
+        self
+    }
+
+    /// Takes the newest of several files that match, as a sync always does. Otherwise they fail the job.
+    #[must_use]
+    pub fn newest(mut self) -> Self {
+        self.newest = true;
         self
     }
 
@@ -74,6 +83,11 @@ impl Step {
 
     pub(super) fn kind(&self) -> &str {
         &self.kind
+    }
+
+    /// Whether a `*` in its file may match several.
+    pub(super) fn has_pattern(&self) -> bool {
+        self.file.as_deref().is_some_and(|file| file.contains('*'))
     }
 
     pub(crate) fn reads_upload(&self) -> bool {

@@ -86,6 +86,7 @@ impl Draft {
         let source = engine::source(Facts { reference: reference.map(str::to_owned), ..draft.facts() }, db.clone(), ());
         code.validate(&source).await.map_err(refused)?;
         draft.task.target = engine::target(&source).map(str::to_owned);
+        draft.task.options.undoable |= engine::offers_undo(&source) && !draft.task.options.no_undo;
         Ok(draft)
     }
 
@@ -112,10 +113,13 @@ impl KindConfig {
     }
 
     /// Asks the processor, with no owner and no parameters, whether the template can work. Returns its warnings.
+    ///
+    /// `scopes` are the names that callers' scopes are known to have.
     #[boxed]
-    pub async fn validate_template(&self, registry: &Registry, db: &PgPool) -> Result<Vec<String>> {
+    pub async fn validate_template(&self, registry: &Registry, db: &PgPool, scopes: &[String]) -> Result<Vec<String>> {
         let (kind, template, options) = (self.name.clone(), self.template.clone(), self.options.clone());
-        let facts = Facts { kind, template, options, is_offered: !self.allow.is_empty(), ..Facts::default() };
+        let (scope, is_offered) = (scopes.iter().map(|name| (name.clone(), String::new())), registry.is_offered(self));
+        let facts = Facts { kind, template, options, scope: scope.collect(), is_offered, ..Facts::default() };
         let source = engine::source(facts, db.clone(), ());
         registry.implementation(&self.processor)?.validate(&source).await.map_err(refused)?;
         Ok(engine::warnings(&source))
@@ -166,6 +170,7 @@ pub(crate) fn merge_options(kind: &Options, given: &Options, code: &Implementati
     options.max_errors = given.max_errors.or(kind.max_errors);
     options.confirm |= kind.confirm;
     options.undoable |= kind.undoable;
+    options.no_undo = (given.no_undo || kind.no_undo) && !options.undoable;
     options.atomic |= kind.atomic;
     options.rate = given.rate.or(kind.rate);
     options.language = given.language.or(kind.language);

@@ -20,7 +20,13 @@ impl Location {
     /// A relative path starts at `base`.
     pub fn of(written: &Path, base: &Path) -> Result<Self> {
         let no_path = |()| ServiceError::invalid(format!("{} names no path", written.display()));
-        Ok(match written.to_str().and_then(|text| Url::parse(text).ok()) {
+        Ok(match url_of(written) {
+            // A URL's parser would drop them, and so reach another object.
+            Some(url)
+                if url.scheme() == "s3" && written.to_string_lossy().split('/').any(|it| matches!(it, "." | "..")) =>
+            {
+                return Err(ServiceError::invalid(format!("{} has . or .. in its key", written.display())));
+            }
             Some(url) if url.scheme() == "s3" => Self::Object(url),
             Some(url) if url.scheme() == "file" => Self::File(url.to_file_path().map_err(no_path)?),
             _ => Self::File(base.join(written)),
@@ -56,19 +62,32 @@ impl Location {
         Store::write_url(url, &[], bytes).await.map_err(|error| refusal("write", Path::new(url.as_str()), error))
     }
 
+    /// Deletes an object, if it is there.
+    #[boxed]
+    pub async fn delete(url: &Url) -> Result<()> {
+        Store::delete_url(url, &[]).await.map_err(|error| refusal("delete", Path::new(url.as_str()), error))
+    }
+
     /// The file of this name in a folder, written as the folder is.
     pub fn join(folder: &Path, name: &str) -> PathBuf {
-        let url = folder.to_str().and_then(|text| Url::parse(text).ok());
-        let Some(mut url) = url.filter(|url| matches!(url.scheme(), "s3" | "file")) else { return folder.join(name) };
+        let Some(mut url) = url_of(folder).filter(|url| matches!(url.scheme(), "s3" | "file")) else {
+            return folder.join(name);
+        };
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().push(name);
         }
         url.as_str().into()
     }
 
-    /// The file that is meant, with its name. Where the name has a `*`, that is the newest file which matches.
+    /// The file that is meant, with its name. Where the name has a `*`, that is the one file which matches, or the
+    /// newest of several if the caller `takes_newest`.
     #[boxed]
-    pub async fn newest(written: &Path, base: &Path, settings: &[(String, String)]) -> Result<(PathBuf, String)> {
+    pub async fn matching(
+        written: &Path,
+        base: &Path,
+        settings: &[(String, String)],
+        takes_newest: bool,
+    ) -> Result<(PathBuf, String)> {
         let pattern = written.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let Some(folder) = written.parent().filter(|_| pattern.contains('*')) else {
             return Ok((written.into(), pattern));
@@ -76,10 +95,26 @@ impl Location {
         let mut files = Self::list(folder, base, settings).await?;
         files.retain(|(_, name)| matches(&pattern, name));
         let literal = files.iter().find(|(_, name)| *name == pattern).cloned();
+        if files.len() > 1 && literal.is_none() && !takes_newest {
+            let mut names: Vec<&str> = files.iter().map(|(_, name)| name.as_str()).collect();
+            names.sort_unstable();
+            return Err(ServiceError::invalid(format!(
+                "{} files match {}, such as {:?}, and only one would be read: name it, or take the newest with \
+                 --newest, or a step's `newest = true`",
+                names.len(),
+                written.display(),
+                &names[..names.len().min(3)]
+            )));
+        }
         let none = || ServiceError::invalid(format!("no file matches {}", written.display()));
         let (_, name) = literal.or(files.into_iter().max()).ok_or_else(none)?;
         Ok((Self::join(folder, &name), name))
     }
+}
+
+/// In a key or a path, `#` and `?` are letters like any other.
+fn url_of(written: &Path) -> Option<Url> {
+    Url::parse(&written.to_str()?.replace('#', "%23").replace('?', "%3F")).ok()
 }
 
 /// As in a shell, `*` matches no leading dot, with which uploads under way tend to be hidden.

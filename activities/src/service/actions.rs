@@ -1,11 +1,13 @@
 //! What an owner asks of an existing task. The row is marked first, so an action holds even while Temporal is down.
 
 use async_recursion::async_recursion as boxed;
+use serde_json::Value;
 use waybill_api::{Action, Owner, Status, Task, TaskId};
 use waybill_ledger::{Admission, Ending, Record};
 
 use super::Service;
 use super::create::Created;
+use crate::ServiceError;
 use crate::error::Result;
 use crate::failure::forbidden;
 
@@ -31,24 +33,32 @@ impl Service {
     }
 
     #[boxed]
-    pub async fn restart(&self, id: TaskId, owner: &Owner) -> Result<Task> {
+    pub async fn restart<'a>(&'a self, id: TaskId, owner: &'a Owner, accepted: &'a [String]) -> Result<Task> {
         let task = self.owned(id, owner).await?;
+        if !accepted.is_empty() && !task.is_job && task.decided_at.is_some() && !task.is_rolled_back() {
+            let message = format!("task {id} has checked its rows, and a restart does not check them again");
+            return Err(ServiceError::wrong_state(format!("{message}; retry it with these codes")));
+        }
+        let accepted = (!accepted.is_empty()).then(|| accepted.into());
         // A repeat finds the restart under way.
         if !task.status.is_final() && task.permit(Action::Restart).is_ok() {
             return Ok(self.engine.ledger.task(id, owner).await?);
         }
-        Ok(self.restart_chain(task, owner).await?.task)
+        Ok(self.restart_chain(task, owner, accepted).await?.task)
     }
 
     /// Restarts a failed or cancelled task, or the newest of its chain.
     #[boxed]
-    pub(super) async fn restart_chain(&self, task: Record, owner: &Owner) -> Result<Created> {
+    pub(super) async fn restart_chain(&self, task: Record, owner: &Owner, accepted: Option<Value>) -> Result<Created> {
         if let Ok(code) = self.engine.registry.implementation(&task.processor) {
             code.authorize(owner).await.map_err(forbidden)?;
         }
         let mut tx = self.engine.ledger.begin().await?;
-        let (task, admission) =
-            self.engine.ledger.restart_chain(&mut tx, task, self.engine.policy.task_limit, true).await?;
+        let (task, admission) = self
+            .engine
+            .ledger
+            .restart_chain(&mut tx, task, accepted.as_ref(), self.engine.policy.task_limit, true)
+            .await?;
         tx.commit().await?;
         if admission == Admission::Restarted {
             self.launch(&task).await;

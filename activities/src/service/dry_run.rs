@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_recursion::async_recursion as boxed;
+use futures::future::BoxFuture;
 use futures::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -12,6 +13,7 @@ use sqlx::PgPool;
 use waybill_api::engine::{
     self, AnyProcessor, Bilingual, CountedIn, Facts, RawItem, Reaction, Sink, Tally, judge_error_limit,
 };
+use waybill_api::engine::{EarlierLoad, Input, Load};
 use waybill_api::{Change, Detail, FailureGroup, Notice, Outcome, Owner, Status};
 use waybill_ledger::clip;
 
@@ -35,7 +37,10 @@ pub struct Checked {
     pub inserted: i64,
     pub updated: i64,
     pub unchanged: i64,
+    pub filtered: i64,
     pub deleted: i64,
+    /// The keys of the first stored rows that a sync would remove.
+    pub missing_keys: Vec<String>,
     /// The rows that lookups would create in other tables.
     pub created: i64,
     pub warnings: Vec<String>,
@@ -62,6 +67,11 @@ impl DryRun {
         Ok(Self { processor, facts: draft.facts(), db: db.clone() })
     }
 
+    fn source(&self, file: &Path) -> waybill_api::Source {
+        let input = CheckedFile { path: file.to_owned(), facts: self.facts.clone(), db: self.db.clone() };
+        engine::source(self.facts.clone(), self.db.clone(), input)
+    }
+
     /// A blank workbook. It holds nobody's data, so it needs no scope and no parameters.
     #[boxed]
     pub async fn blank(registry: &Registry, db: &PgPool, submission: &Submission, owner: &Owner) -> Result<Download> {
@@ -81,7 +91,7 @@ impl DryRun {
     #[boxed]
     pub async fn check(mut self, file: &Path, report: Option<bool>) -> Result<(Checked, Option<Download>)> {
         self.facts.repertoire = engine::Repertoire::of(&mut *self.db.acquire().await?).await?;
-        let source = engine::source(self.facts.clone(), self.db.clone(), file.to_owned());
+        let source = self.source(file);
         let mut checked = Checked::new(&self.facts);
         // On disk, since every row of a large file may fail.
         let mut failures = BufWriter::new(tempfile::tempfile()?);
@@ -107,7 +117,7 @@ impl DryRun {
                 checked.notices =
                     findings.warnings.iter().map(|warning| warning.get(self.facts.options.language).clone()).collect();
                 checked.warnings = checked.notices.iter().map(Notice::to_string).collect();
-                checked.created = findings.created;
+                (checked.created, checked.missing_keys) = (findings.created, findings.missing.1);
                 (checked.changes, checked.failure_groups) = (findings.changes, causes.into_groups());
             }
             Err(failure) if failure.reaction == Reaction::Outage => {
@@ -130,10 +140,29 @@ impl DryRun {
         let output = tempfile::NamedTempFile::new()?;
         let mut report =
             engine::report(verdicts.boxed(), checked.failed.unsigned_abs(), false, csv, output.path().into());
-        let source = engine::source(self.facts, self.db, file.to_owned());
-        self.processor.report(&source, &mut report).await.map_err(refused)?;
+        self.processor.report(&self.source(file), &mut report).await.map_err(refused)?;
         let Some(name) = engine::report_file(&report) else { return Ok((checked, None)) };
         Ok((checked, Some(Download::of(output.path(), name.to_owned()).await?)))
+    }
+}
+
+/// A file of this machine, which no task has.
+struct CheckedFile {
+    path: std::path::PathBuf,
+    facts: Facts,
+    db: PgPool,
+}
+
+impl Input for CheckedFile {
+    fn file(&self) -> BoxFuture<'_, waybill_api::Result<&Path>> {
+        Box::pin(async { Ok(self.path.as_path()) })
+    }
+
+    fn earlier_loads<'a>(&'a self, load: &'a Load) -> BoxFuture<'a, waybill_api::Result<Vec<EarlierLoad>>> {
+        Box::pin(async move {
+            let sha256 = waybill_ledger::LocalFile::InPlace(self.path.clone()).sha256().await?;
+            Ok(waybill_ledger::earlier_loads(&mut *self.db.acquire().await?, &self.facts, &sha256, load).await?)
+        })
     }
 }
 
@@ -149,7 +178,9 @@ impl Checked {
             inserted: 0,
             updated: 0,
             unchanged: 0,
+            filtered: 0,
             deleted: 0,
+            missing_keys: Vec::new(),
             created: 0,
             warnings: Vec::new(),
             notices: Vec::new(),
@@ -170,6 +201,7 @@ impl Checked {
                 Outcome::Inserted => self.inserted += 1,
                 Outcome::Updated => self.updated += 1,
                 Outcome::Deleted => self.deleted += 1,
+                Outcome::Filtered => self.filtered += 1,
                 _ => self.unchanged += 1,
             }
             return None;

@@ -149,7 +149,12 @@ impl Service {
             return Err(ServiceError::invalid(message));
         }
         let (config, mut given) = (self.engine.registry.kind(&task.kind)?, task.params.clone());
-        given.extend(reading.clone());
+        given.extend(engine::without_accepted(reading));
+        match reading.get(engine::ACCEPT) {
+            Some(serde_json::Value::Null) => drop(given.remove(engine::ACCEPT)),
+            Some(codes) => engine::add_accepted(&mut given, codes),
+            None => {}
+        }
         let params = params::resolve(&config.params, config.open_params, &given)?;
         let moves_cells = options.iter().any(|it| it.places_cells && params.get(&it.name) != task.params.get(&it.name));
         (task.task.params, task.plan) = (params, None);

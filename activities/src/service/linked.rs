@@ -44,7 +44,7 @@ impl Service {
             task.permit(Action::Retry)?;
             return self.follow(task, Link::Retry, owner).await;
         }
-        self.restart_chain(task, owner).await
+        self.restart_chain(task, owner, None).await
     }
 
     async fn follow(&self, parent: Record, link: Link, owner: &Owner) -> Result<Created> {

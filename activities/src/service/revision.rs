@@ -27,7 +27,7 @@ pub struct Revision {
     pub edits: Vec<Edit>,
     /// The numbers of rows to leave out.
     pub omit: Vec<i64>,
-    /// Reading options to change while no row is written. Null takes one away.
+    /// Reading options to change while no row is written, or codes to `accept` at any time. Null takes one away.
     #[schema(value_type = Object)]
     pub reading: Params,
 }
@@ -93,7 +93,7 @@ impl Service {
         task.starts_over = ledger.is_untouched(&parent).await?;
         if task.starts_over {
             task.options = parent.options.clone();
-        } else if !revision.reading.is_empty() {
+        } else if !waybill_api::engine::without_accepted(&revision.reading).is_empty() {
             let message = format!("rows of task {}'s file are written, so it cannot be read another way", parent.id);
             return Err(ServiceError::wrong_state(message));
         }

@@ -2,6 +2,7 @@
 
 use async_recursion::async_recursion as boxed;
 use waybill_api::{Action, Event, Status};
+use waybill_ledger::LOCAL_DEPLOYMENT;
 use waybill_ledger::{Ending, Error as LedgerError, ExecutionId, Record};
 use waybill_workflows::{Check, Signal};
 
@@ -15,6 +16,11 @@ impl Worker {
         for signal in &check.signals {
             let action = match signal {
                 Signal::Cancel => Action::Cancel,
+                // Every user of the machine can reach the local Temporal, and these two let a task write.
+                Signal::Confirm | Signal::Resume if self.engine.ledger.deployment().starts_with(LOCAL_DEPLOYMENT) => {
+                    tracing::warn!("a signal was ignored: local servers take confirm and resume only from the ledger");
+                    continue;
+                }
                 Signal::Confirm => Action::Confirm,
                 Signal::Pause => Action::Pause,
                 Signal::Resume => Action::Resume,

@@ -29,6 +29,17 @@ struct Cron<'a> {
 }
 
 impl Schedule {
+    /// Refuses six fields, of which some programs take the first for seconds and others the last for a year.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let fields = self.cron.split('#').next().unwrap_or_default().split_whitespace();
+        match fields.filter(|field| !field.contains('=')).collect::<Vec<_>>()[..] {
+            [_, minute, hour, day, month, weekday] => Err(format!(
+                "its schedule has six fields, which programs read in two ways: give five, from the minute to the day \
+                 of the week, as in schedule = \"{minute} {hour} {day} {month} {weekday}\""
+            )),
+            _ => Ok(()),
+        }
+    }
     /// The expressions for Temporal, which fires when any of them matches. What cannot be read here is left to it.
     pub(super) fn expressions(&self) -> Vec<String> {
         let Some(cron) = Cron::parse(self) else { return vec![self.cron.clone()] };
@@ -86,7 +97,6 @@ impl<'a> Cron<'a> {
         };
         let (second, minute, hour, day, month, weekday, year) = match text.split_whitespace().collect::<Vec<_>>()[..] {
             [minute, hour, day, month, weekday] => ("0", minute, hour, day, month, weekday, "*"),
-            [minute, hour, day, month, weekday, year] => ("0", minute, hour, day, month, weekday, year),
             [second, minute, hour, day, month, weekday, year] => (second, minute, hour, day, month, weekday, year),
             _ => return None,
         };

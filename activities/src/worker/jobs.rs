@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use serde::Deserialize;
+use waybill_api::TaskId;
+use waybill_api::engine::{Bilingual, accepts};
 use waybill_api::{Action, Owner, Status};
 use waybill_ledger::{Ending, ExecutionId, NewTask, Record};
 use waybill_workflows::Next;
@@ -48,8 +50,11 @@ impl Worker {
         let path = if stored.is_some() { None } else { step.path(&job.params, &context)? };
         let (store, settings) = (&self.engine.store, &self.engine.policy.store_settings);
         let drafted = async {
+            let takes_newest = step.newest || config.takes_whole_lists();
             let found = match &path {
-                Some(path) => Some(Location::newest(Path::new(path), &snapshot.folder, settings).await?),
+                Some(path) => {
+                    Some(Location::matching(Path::new(path), &snapshot.folder, settings, takes_newest).await?)
+                }
                 None => None,
             };
             let name = stored.map(|file| &file.name).or(found.as_ref().map(|(_, name)| name)).map(String::as_str);
@@ -70,6 +75,11 @@ impl Worker {
         let (job_id, step, job_execution) = (Some(job.id), Some(step.name().to_owned()), Some(job.execution));
         let supersedes = earlier.map(|earlier| earlier.id);
         let task = NewTask { job_id, step, job_execution, context, supersedes, instance_key: None, ..task };
+        if let Some(pattern) = path.filter(|path| path.contains('*') && !accepts(&task.params, "same_file"))
+            && let Some(run) = self.engine.ledger.run_that_loaded(&job, &task).await?
+        {
+            return Err(WorkError::fault(no_new_file(&task, &pattern, run)));
+        }
         // Behind the job's fence, so that no step begins once the job has ended. Retention removes an unused upload.
         let mut tx = self.engine.ledger.begin_fenced(&attempt).await?;
         self.engine.ledger.create(&mut tx, &task, 0, true).await?;
@@ -108,6 +118,15 @@ impl Worker {
         }
         Ok(tasks)
     }
+}
+
+fn no_new_file(step: &NewTask, pattern: &str, run: TaskId) -> Bilingual {
+    let (name, file) = (step.step.as_deref().unwrap_or_default(), &step.source_name);
+    let english = format!("the step {name} has no new file: job {run} has loaded {file} already");
+    Bilingual::new("no_new_file", english, format!("步骤 {name} 没有新文件：作业 {run} 已导入 {file}")).advise(
+        format!("restart the job once a new file matches {pattern}"),
+        format!("请在有新文件匹配 {pattern} 后重启该作业"),
+    )
 }
 
 /// Whether the step of which this is the newest task has written anything, by itself or through a retry.

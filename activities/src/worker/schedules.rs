@@ -46,6 +46,7 @@ struct Wanted {
     action: ScheduleAction,
     spec: ScheduleSpec,
     catch_up: Option<Duration>,
+    overlap: ScheduleOverlapPolicy,
 }
 
 /// Makes the deployment's schedules what this worker's configuration says. A pause set in Temporal stays.
@@ -75,15 +76,15 @@ pub(super) async fn keep(engine: &Engine) {
 
 async fn create_missing(engine: &Engine, update_others: bool) -> Result<()> {
     let client = engine.temporal.client().await?;
-    for Wanted { id, action, spec, catch_up } in wanted(engine) {
+    for Wanted { id, action, spec, catch_up, overlap } in wanted(engine) {
         let options = CreateScheduleOptions::builder().action(action.clone()).spec(spec.clone());
-        let options = options.overlap_policy(ScheduleOverlapPolicy::Skip).build();
+        let options = options.overlap_policy(overlap).build();
         let write = async {
             let created = except(Code::AlreadyExists, client.create_schedule(&id, options).await)?;
             // The client can set a catch-up window only by an update.
             if (created.is_some() && catch_up.is_some()) || (created.is_none() && update_others) {
                 let set = move |update: &mut ScheduleUpdate| {
-                    update.set_spec(spec).set_action(action);
+                    update.set_spec(spec).set_action(action).set_overlap_policy(overlap);
                     if let Some(window) = catch_up {
                         update.set_catchup_window(window);
                     }
@@ -109,12 +110,14 @@ fn wanted(engine: &Engine) -> Vec<Wanted> {
     let (id, queue) = (format!("{}.retention", engine.ledger.prefix()), engine.task_queue());
     let action = ScheduleAction::start_workflow(RetentionWorkflow::run, (), &queue, &id);
     let spec = ScheduleSpec::from_interval(engine.policy.sweep_every);
-    let mut wanted = vec![Wanted { id, action, spec, catch_up: None }];
+    let mut wanted = vec![Wanted { id, action, spec, catch_up: None, overlap: ScheduleOverlapPolicy::Skip }];
     for (job, schedule) in engine.registry.jobs().filter_map(|job| Some((job, job.schedule.as_ref()?))) {
         let (id, queue) = (job_schedule_id(engine, &job.name), engine.schedule_queue());
         let action = ScheduleAction::start_workflow(ScheduledJobWorkflow::run, job.name.clone(), &queue, &id);
         let spec = ScheduleSpec::builder().cron_strings(schedule.expressions()).timezone_name(&schedule.time_zone);
-        wanted.push(Wanted { id, action, spec: spec.build(), catch_up: Some(CATCH_UP) });
+        // Each firing has a day or an hour of its own to work on, so none may be lost.
+        let overlap = ScheduleOverlapPolicy::BufferAll;
+        wanted.push(Wanted { id, action, spec: spec.build(), catch_up: Some(CATCH_UP), overlap });
     }
     wanted
 }

@@ -12,6 +12,8 @@ use waybill_ledger::{Announcement, Error as LedgerError, choose_tls_provider};
 
 use crate::engine::{Engine, Webhook};
 
+/// Firewalls refuse a request that has none.
+const USER_AGENT: &str = concat!("Waybill/", env!("CARGO_PKG_VERSION"));
 const POLL_EVERY: Duration = Duration::from_millis(500);
 /// With waits that double from a second up to an hour, these last about three days.
 const ATTEMPTS: i32 = 84;
@@ -19,7 +21,12 @@ const ATTEMPTS: i32 = 84;
 pub(super) async fn run(engine: &Engine) {
     let Some(webhook) = &engine.policy.webhook else { return };
     choose_tls_provider();
-    let client = match Client::builder().redirect(Policy::none()).timeout(Duration::from_secs(10)).build() {
+    let client = match Client::builder()
+        .user_agent(USER_AGENT)
+        .redirect(Policy::none())
+        .timeout(Duration::from_secs(10))
+        .build()
+    {
         Ok(client) => client,
         Err(error) => return tracing::error!("the webhook cannot be called: {error}"),
     };

@@ -47,8 +47,8 @@ pub fn in_transform(mut error: Error) -> Error {
 }
 
 pub fn source(facts: Facts, db: PgPool, input: impl Input + 'static) -> Source {
-    let (plan, target, warnings) = (OnceLock::new(), OnceLock::new(), Mutex::default());
-    Source(Arc::new(Inner { facts, db, input: Box::new(input), plan, target, warnings }), None)
+    let (plan, target, offers_undo, warnings) = (OnceLock::new(), OnceLock::new(), false.into(), Mutex::default());
+    Source(Arc::new(Inner { facts, db, input: Box::new(input), plan, target, offers_undo, warnings }), None)
 }
 
 /// The source that business code gets beside this item.
@@ -75,6 +75,10 @@ pub fn target(source: &Source) -> Option<&str> {
     source.0.target.get().map(String::as_str)
 }
 
+pub fn offers_undo(source: &Source) -> bool {
+    source.0.offers_undo.load(std::sync::atomic::Ordering::Relaxed)
+}
+
 pub fn batch(
     source: Source,
     context: Map<String, Value>,
@@ -96,16 +100,16 @@ pub fn run(source: Source, context: Map<String, Value>, meter: Arc<Meter>, path:
 }
 
 pub fn run_closing(run: &Run) -> Closing {
-    Closing { file_name: run.output.name.clone(), exit_status: run.exit_status.clone() }
+    Closing { file_name: run.output.name.clone(), exit_status: run.exit_status.clone(), result: None }
 }
 
 pub fn summary(source: Source, task: Task, context: Map<String, Value>, path: PathBuf) -> Summary {
     let (context, output) = (Context { values: context, changed: false }, OutputFile { path, name: None });
-    Summary { source, task, context, output, exit_status: None }
+    Summary { source, task, context, output, exit_status: None, result: None }
 }
 
 pub fn summary_closing(summary: Summary) -> Closing {
-    Closing { file_name: summary.output.name, exit_status: summary.exit_status }
+    Closing { file_name: summary.output.name, exit_status: summary.exit_status, result: summary.result }
 }
 
 pub fn report(

@@ -41,6 +41,27 @@ pub struct UndoRecord {
     pub record: Vec<u8>,
 }
 
+/// What a precheck loads, and where to.
+#[derive(Clone, Debug)]
+pub struct Load {
+    /// The table. With none, the task's kind stands for it.
+    pub target: Option<String>,
+    /// A digest of what tells the tables of one file apart, such as the sheet.
+    pub part: String,
+}
+
+/// A task of the same scope and target whose rows still stand, or are being written.
+#[derive(Clone, Debug, serde::Deserialize)]
+pub struct EarlierLoad {
+    pub id: TaskId,
+    /// Whether it has the same owner, who alone may be told its id.
+    pub is_own: bool,
+    pub day: String,
+    /// Whether it has the same bytes. Otherwise its file had the same name, and has lately loaded in part.
+    pub is_same_file: bool,
+    pub is_running: bool,
+}
+
 /// Where a source gets its data.
 pub trait Input: Send + Sync {
     fn file(&self) -> BoxFuture<'_, Result<&Path>> {
@@ -49,6 +70,10 @@ pub trait Input: Send + Sync {
 
     fn edits(&self) -> BoxFuture<'_, Result<Option<Edits>>> {
         async { Ok(None) }.boxed()
+    }
+
+    fn earlier_loads<'a>(&'a self, _: &'a Load) -> BoxFuture<'a, Result<Vec<EarlierLoad>>> {
+        async { Ok(Vec::new()) }.boxed()
     }
 
     fn undo_records(&self) -> BoxStream<'static, Result<UndoRecord>> {

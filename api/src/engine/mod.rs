@@ -1,5 +1,6 @@
 //! The engine's side of these types. Not part of the public API: it may change in any release.
 
+mod accept;
 mod access;
 mod bilingual;
 mod erased;
@@ -14,9 +15,10 @@ pub mod sqlstate;
 mod tally;
 pub mod view;
 
+pub use self::accept::{ACCEPT, accepts, add_accepted, without_accepted};
 pub use self::access::{
-    batch, cause, changed, data, failure, in_transform, notice, outage, reader_label, repertoire, report, report_file,
-    run, run_closing, source, summary, summary_closing, target, told, warnings, with_item,
+    batch, cause, changed, data, failure, in_transform, notice, offers_undo, outage, reader_label, repertoire, report,
+    report_file, run, run_closing, source, summary, summary_closing, target, told, warnings, with_item,
 };
 pub use self::bilingual::Bilingual;
 pub(crate) use self::erased::decode;
@@ -24,7 +26,7 @@ pub use self::erased::{AnyHandler, AnyProcessor, Spooled, typed_params};
 pub use self::error_limit::{CountedIn, judge_error_limit};
 pub use self::failure::{Failure, Rejection};
 pub use self::implementation::Implementation;
-pub use self::input::{Facts, Input, UndoRecord};
+pub use self::input::{EarlierLoad, Facts, Input, Load, UndoRecord};
 pub(crate) use self::output::OutputFile;
 pub use self::output::{Closing, Meter};
 pub use self::repertoire::Repertoire;

@@ -20,6 +20,8 @@ pub struct Closing {
     /// The name of the file that it wrote.
     pub file_name: Option<String>,
     pub exit_status: Option<String>,
+    /// A processor's.
+    pub result: Option<serde_json::Value>,
 }
 
 /// A handler's progress.

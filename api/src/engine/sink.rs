@@ -90,6 +90,12 @@ pub struct Findings {
     pub missing: (i64, Vec<String>),
     /// See [`Outline::header_set`](super::view::Outline::header_set).
     pub header_set: Option<String>,
+    /// See [`Load::part`](super::Load::part).
+    pub part: Option<String>,
+    /// Set if another load of the same file would write rows twice: the earlier loads that the precheck has seen.
+    pub known_loads: Option<Vec<crate::TaskId>>,
+    /// The items that are expected to be left out. The engine counts them.
+    pub filtered: i64,
 }
 
 /// Checks a precheck's items and passes them on in parcels.

@@ -12,12 +12,18 @@ pub const GROUPS_KEPT: usize = 20;
 const MESSAGE_CHARS: usize = 300;
 
 #[derive(Default)]
-pub struct Tally(HashMap<(Option<String>, Option<String>, String), FailureGroup>);
+pub struct Tally {
+    groups: HashMap<(Option<String>, Option<String>, String), FailureGroup>,
+    /// The items that pass, and are expected to be left out.
+    pub filtered: i64,
+}
 
 impl Tally {
     #[inline]
     pub fn add(&mut self, item: &RawItem) {
-        let Some(message) = &item.message else { return };
+        let Some(message) = &item.message else {
+            return self.filtered += i64::from(item.expected == crate::Outcome::Filtered);
+        };
         if item.causes.is_empty() {
             // Such a message may quote the item, so only a code can tell causes apart.
             self.count(item.no, item.problems.first(), String::new(), message, None);
@@ -32,20 +38,20 @@ impl Tally {
     fn count(&mut self, item_no: i64, problem: Option<&Problem>, words: String, message: &str, value: Option<&String>) {
         let (code, field) =
             (problem.map(|problem| problem.code.clone()), problem.and_then(|problem| problem.field.clone()));
-        let (key, has_room) = ((code, field, words), self.0.len() < MOST_CAUSES);
-        if let Some(group) = self.0.get_mut(&key) {
+        let (key, has_room) = ((code, field, words), self.groups.len() < MOST_CAUSES);
+        if let Some(group) = self.groups.get_mut(&key) {
             group.count += 1;
         } else if has_room {
             let (code, field, value) = (key.0.clone(), key.1.clone(), value.cloned());
             let message = message.chars().take(MESSAGE_CHARS).collect();
-            self.0
+            self.groups
                 .insert(key, FailureGroup { stage: Stage::Validating, code, field, count: 1, item_no, message, value });
         }
     }
 
     /// The largest first.
     pub fn into_groups(self) -> Vec<FailureGroup> {
-        let mut groups: Vec<FailureGroup> = self.0.into_values().collect();
+        let mut groups: Vec<FailureGroup> = self.groups.into_values().collect();
         groups.sort_by_cached_key(|group| (Reverse(group.count), group.item_no, group.message.clone()));
         groups.truncate(GROUPS_KEPT);
         groups

@@ -4,6 +4,7 @@ WITH task AS (
         error_message = $5, error = $10, failure_groups = $11, result = $6, result_key = $7, result_name = $8,
         has_output = $12, exit_status = $13,
         phase = CASE WHEN $9 THEN 'summarizing' ELSE t.phase END,
+        total = CASE WHEN t.is_job THEN c.total ELSE t.total END,
         inserted = c.inserted, updated = c.updated, unchanged = c.unchanged, filtered = c.filtered, deleted = c.deleted,
         succeeded = c.inserted + c.updated + c.unchanged + c.filtered + c.deleted, failed = c.failed
     FROM jsonb_populate_record(NULL::waybill.sys_task, $2) c

@@ -7,5 +7,5 @@ SET phase = CASE phase WHEN 'uploading' THEN phase ELSE 'validating' END,
     decided_at = NULL, selected_count = NULL, progress_total = NULL,
     total = NULL, chunk_count = 0, rejected = 0, failed = 0, progress = 0, stall_mark = 0,
     plan = NULL, ranked = false, preview = NULL, failure_groups = '[]', confirmed_at = NULL,
-    (warnings, notices) = (SELECT waybill.messages(said), said FROM waybill.earlier_imports(t, $2) said)
+    warnings = '{}', notices = '[]', known_loads = NULL
 WHERE id = $1

@@ -32,18 +32,23 @@ impl Store {
         bucket.write(key.as_ref(), bytes.map_err(Error::Upload), MOST_WRITTEN_BYTES).await
     }
 
+    /// Asks first whether it is there, since that needs fewer rights.
+    pub async fn delete_url(url: &Url, settings: &Settings) -> Result<()> {
+        let (bucket, key) = Self::bucket_of(url, settings)?;
+        if bucket.stamp(key.as_ref()).await?.is_some() { bucket.delete(key.as_ref()).await } else { Ok(()) }
+    }
+
     /// The names of the objects right in a folder, each with when it was last changed.
     pub async fn list_url(folder: &Url, settings: &Settings) -> Result<Vec<(std::time::SystemTime, String)>> {
         let (bucket, key) = Self::bucket_of(folder, settings)?;
         let objects = bucket.objects.list_with_delimiter(Some(&key)).await?.objects;
-        Ok(objects
-            .iter()
-            .filter_map(|it| Some((it.last_modified.into(), it.location.filename()?.to_owned())))
-            .collect())
+        // A console marks a folder with an empty object of its name.
+        let objects = objects.iter().filter(|object| object.location != key);
+        Ok(objects.filter_map(|it| Some((it.last_modified.into(), it.location.filename()?.to_owned()))).collect())
     }
 
     fn bucket_of(url: &Url, settings: &Settings) -> Result<(Self, Path)> {
         let key = Path::from_url_path(url.path()).map_err(|_| Error::StoreUrl(url.to_string()))?;
-        Ok((Self::open(&url[..Position::BeforePath], settings, "")?, key))
+        Ok((Self::open(&url[..Position::BeforePath], settings, &Default::default())?, key))
     }
 }

@@ -8,6 +8,7 @@ mod sweep;
 mod transfer;
 mod trouble;
 
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ use waybill_api::TaskId;
 
 pub use self::transfer::{LocalFile, ResultFile, Stored};
 pub use self::trouble::StoreTrouble;
+use crate::Identity;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug)]
@@ -33,18 +35,20 @@ pub struct Store {
     objects: Arc<dyn ObjectStore>,
     /// The folder, if the store is one.
     root: Option<PathBuf>,
-    ledger_id: String,
+    ledger: Identity,
 }
 
 impl Store {
     /// `settings` are `object_store`'s S3 keys, such as `aws_endpoint`, and go before the `AWS_*` variables.
-    pub fn open(url: &str, settings: &[(String, String)], ledger_id: &str) -> Result<Self> {
+    pub fn open(url: &str, settings: &[(String, String)], ledger: &Identity) -> Result<Self> {
         let not_a_store = || Error::StoreUrl(url.to_owned());
-        let parsed = Url::parse(url).map_err(|_| not_a_store())?;
+        let parsed =
+            Url::parse(url).ok().filter(|url| url.query().or(url.fragment()).is_none()).ok_or_else(not_a_store)?;
         let (objects, root): (Arc<dyn ObjectStore>, _) = match parsed.scheme() {
             "file" => {
                 let root = parsed.to_file_path().map_err(|()| not_a_store())?;
                 std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&root)?;
+                close_folders(&root)?;
                 (Arc::new(LocalFileSystem::new_with_prefix(&root)?.with_fsync(true)), Some(root))
             }
             "s3" => {
@@ -64,7 +68,7 @@ impl Store {
             }
             _ => return Err(not_a_store()),
         };
-        Ok(Self { objects, root, ledger_id: ledger_id.to_owned() })
+        Ok(Self { objects, root, ledger: ledger.clone() })
     }
 
     pub fn is_local(&self) -> bool {
@@ -103,12 +107,30 @@ impl Store {
     }
 
     pub(crate) fn task_folder(&self, task: TaskId) -> String {
-        format!("task/{}/{task}", self.ledger_id)
+        format!("task/{}/{task}", self.ledger.of_task(task))
     }
 
     fn upload_key(&self) -> String {
-        format!("batch/{}/{}-{}", chrono::Utc::now().format("%Y%m"), self.ledger_id, Uuid::new_v4())
+        format!("batch/{}/{}-{}", chrono::Utc::now().format("%Y%m"), self.ledger.id, Uuid::new_v4())
     }
+}
+
+/// Keeps other users out of the folders that hold all files, whoever made the store's own. If that one lets its group
+/// write, the group shares the store on purpose.
+fn close_folders(root: &std::path::Path) -> std::io::Result<()> {
+    let own = root.metadata()?.mode();
+    let mode = if own & 0o022 == 0o020 { own & 0o2770 } else { 0o700 };
+    for folder in ["batch", "task", "scratch"].map(|name| root.join(name)) {
+        let closed = std::fs::DirBuilder::new().recursive(true).mode(mode).create(&folder).and_then(|()| {
+            let is_open = folder.metadata()?.mode() & 0o077 & !mode != 0;
+            if is_open { std::fs::set_permissions(&folder, PermissionsExt::from_mode(mode)) } else { Ok(()) }
+        });
+        // A store that this user cannot change is reported by whatever needs it.
+        if let Err(error) = closed {
+            tracing::warn!("cannot close {} to other users: {error}", folder.display());
+        }
+    }
+    Ok(())
 }
 
 /// HTTP clients need rustls' provider to be chosen first. One that the host application has chosen stays.

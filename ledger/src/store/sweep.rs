@@ -27,7 +27,7 @@ impl Store {
 
     /// The keys of this ledger's complete uploads that are older than `age`.
     pub(crate) async fn uploads_older_than(&self, age: Duration) -> Result<Vec<String>> {
-        let ours = format!("{}-", self.ledger_id);
+        let ours = format!("{}-", self.ledger.id);
         let old_and_ours = |file: object_store::ObjectMeta| {
             let is_old = (chrono::Utc::now() - file.last_modified).to_std().is_ok_and(|found| found >= age);
             let is_ours = file.location.filename().is_some_and(|name| name.starts_with(&ours));

@@ -1,4 +1,4 @@
-//! What an error of the store means for the work, in words that hold no address or key.
+//! What an error of the store means for the work, in words that hold no address or secret.
 
 use std::error::Error;
 use std::io::{self, ErrorKind};
@@ -29,6 +29,9 @@ impl StoreTrouble {
         let code = word_after("<Code>", &text).or_else(|| word_after("(code: ", &text));
         let is_folder = matches!(error, object_store::Error::Generic { store: "LocalFileSystem", .. });
         let on_disk = causes().find_map(|cause| cause.downcast_ref().map(io::Error::kind)).filter(|_| is_folder);
+        if let object_store::Error::InvalidPath { source } = error {
+            return Self::Final(format!("has a key that cannot be listed; rename it ({source})"));
+        }
         match (status, code, on_disk) {
             (_, Some(code), _) if FINAL_CODES.contains(&code) => Self::Final(format!("refuses the file ({code})")),
             (Some(413), ..) | (.., Some(ErrorKind::FileTooLarge)) => Self::Final("takes no file so large".into()),

@@ -62,7 +62,8 @@ impl Processor for DemoExcel {
 }
 
 fn reader() -> FileReader<DemoRow> {
-    FileReader::new()
+    // Each task's rows are its own, under its id.
+    FileReader::new().accept("same_file")
 }
 
 fn check_lengths(row: &DemoRow, language: Language) -> Result<()> {

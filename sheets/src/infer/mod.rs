@@ -70,6 +70,7 @@ pub fn infer(mut input: Input) -> Result<Inferred, ReadError> {
                     columns.iter_mut().find(|column| column.name == *name && column.column_type != Type::Text);
                 let Some(column) = doubted else { return Err(ReadError::Refused(refusal)) };
                 column.column_type = Type::Text;
+                refusal.notice.question = None;
                 refusal.notice.message.english += ", so it is text";
                 refusal.notice.message.chinese += "，因此定为文本";
                 warnings.push(refusal.notice);
@@ -103,7 +104,7 @@ fn columns(headers: &[String], shapes: &[Shapes], options: &ReadOptions) -> Vec<
         let wanted = match chosen {
             Some((_, name)) if name.is_empty() => return None,
             Some((_, name)) => name.clone(),
-            None if options.ignore.contains(header) || crate::write::is_added_header(header) => return None,
+            None if options.ignore.contains(header) || crate::write::is_own_header(header) => return None,
             None if header.is_empty() && shapes.is_empty() => return None,
             None => Some(snake_case(header))
                 .filter(|name| !name.is_empty())
@@ -143,6 +144,8 @@ fn schema(columns: &[Column]) -> Schema {
         comment: column.header.clone(),
         column_type: column.column_type.read_as(),
         presence: Presence::Optional,
+        has_default: false,
+        is_identifier: false,
         sensitive: false,
         keeps_scale: false,
     };
@@ -167,6 +170,7 @@ fn confirm(input: &Input, columns: &mut [Column]) -> Result<Option<Option<usize>
         for (column, unfit) in unfit.iter_mut().enumerate() {
             value.clear();
             let read = rows.read(column, &mut value)?;
+            rows.check_settled()?;
             *unfit |= matches!(&read, Value::Fault(fault) if !shape::fails_any_type(fault));
             keys.retain_mut(|(key, seen)| {
                 *key != column || {

@@ -89,7 +89,7 @@ pub struct ReadOptions {
     #[serde(deserialize_with = "spelling::switch")]
     pub no_trim: bool,
 
-    /// What a key that a JSON or XML record lacks does to a stored value [default: erase]
+    /// What a key that a JSON or XML record lacks does to a stored value [default: a question]
     #[arg(long)]
     #[serde(deserialize_with = "spelling::choice")]
     pub absent: Option<Absent>,
@@ -108,6 +108,10 @@ pub struct ReadOptions {
     #[arg(long, value_name = "HEADER")]
     #[serde(deserialize_with = "spelling::names")]
     pub ignore: Vec<String>,
+    /// Take the file as it stands where a question or a failed row has this code
+    #[arg(long, value_name = "CODE,..", value_delimiter = ',', value_parser = spelling::code)]
+    #[serde(deserialize_with = "spelling::codes")]
+    pub accept: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum)]
@@ -159,6 +163,7 @@ impl ReadOptions {
             let given = alone.map_err(|error| format!("`{name}`: {error}"))?.to_object().remove(name);
             match (merged.entry(name).or_insert(Value::Null), given.unwrap_or_default()) {
                 (Value::Object(pairs), Value::Object(more)) => pairs.extend(more),
+                (Value::Array(codes), Value::Array(more)) if name == "accept" => codes.extend(more),
                 (place, given) => *place = given,
             }
         }
@@ -175,6 +180,10 @@ impl ReadOptions {
             round: self.round,
             ..ValueOptions::default()
         }
+    }
+
+    pub fn accepts(&self, code: &str) -> bool {
+        self.accept.iter().any(|accepted| accepted == code)
     }
 
     pub fn separator(&self) -> Option<char> {
@@ -228,6 +237,15 @@ mod tests {
         let refusal = |params| with(&ReadOptions::default(), params).unwrap_err();
         assert_eq!(refusal(json!({ "decimal": "dot" })), r#"`decimal`: expected point or comma, not "dot""#);
         assert_eq!(refusal(json!({ "header_row": 0 })), r#"`header_row`: expected a row number from 1, not "0""#);
+    }
+
+    #[test]
+    fn a_task_adds_to_the_codes_that_its_template_accepts_and_only_known_ones() {
+        let template = with(&ReadOptions::default(), json!({ "accept": ["same_file"] })).unwrap();
+        let options = with(&template, json!({ "accept": "error_text, same_file" })).unwrap();
+        assert_eq!(options.accept, ["error_text", "same_file"]);
+        let refusal = with(&template, json!({ "accept": "max_missing" })).unwrap_err();
+        assert!(refusal.starts_with("`accept`: \"max_missing\" cannot be accepted; the codes are same_file, "));
     }
 
     #[test]

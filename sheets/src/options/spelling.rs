@@ -5,6 +5,7 @@ use serde::de::{Deserialize, Deserializer, Error};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
+use crate::ACCEPTABLE;
 use crate::problem::shorten;
 use crate::values::DateFormat;
 
@@ -64,6 +65,17 @@ pub fn separator_char(text: &str) -> Option<char> {
 
 pub fn names<'de, D: Deserializer<'de>>(input: D) -> Result<Names, D::Error> {
     optional_names(input).map(Option::unwrap_or_default)
+}
+
+pub fn codes<'de, D: Deserializer<'de>>(input: D) -> Result<Names, D::Error> {
+    let given = names(input)?;
+    let codes = given.iter().filter(|text| !text.is_empty()).map(|text| code(text).map_err(D::Error::custom));
+    Ok(codes.collect::<Result<std::collections::BTreeSet<_>, _>>()?.into_iter().collect())
+}
+
+pub fn code(text: &str) -> Result<String, String> {
+    let known = ACCEPTABLE.contains(&text).then(|| text.to_owned());
+    known.ok_or_else(|| format!("\"{}\" cannot be accepted; the codes are {}", shorten(text), ACCEPTABLE.join(", ")))
 }
 
 pub fn optional_names<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Names>, D::Error> {

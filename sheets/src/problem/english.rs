@@ -15,6 +15,21 @@ pub(super) fn reason(fault: &Fault) -> String {
                 .into()
         }
         Fault::Abbreviated => "a spreadsheet cut this number short; format the column as text and save it again".into(),
+        Fault::LooksAbbreviated => {
+            "this looks like a long number that a spreadsheet cut short; format the column as text and save it again"
+                .into()
+        }
+        Fault::ErrorText => "this looks like a spreadsheet's error, not a value".into(),
+        Fault::NullMarker => "this is how a dump marks an empty value".into(),
+        Fault::FutureYear => "the year would lie far in the future; write it with four digits".into(),
+        Fault::AmbiguousHour => "the clocks repeat or skip this time; add its offset, such as +01:00".into(),
+        Fault::OtherScope => "this row belongs to another scope than the import".into(),
+        Fault::PrimaryKeyChange => "the stored row has another primary key, which an update never changes".into(),
+        Fault::MaybeListed { row } => format!("the row is not removed, since the key of row {row} cannot be read"),
+        Fault::ChangedSinceExport => {
+            "the stored row has changed or gone since the export; export it again and repeat the edit".into()
+        }
+        Fault::NewerThanExport => "the row was written after the export, and is left as it is".into(),
         Fault::NoUnit => "expected a length of time with its unit, such as 2 days or 1:30:00".into(),
         Fault::Inexact { type_name } => format!("expected a value that {type_name} holds without rounding or cutting"),
         Fault::NotAnInteger => "expected a whole number".into(),

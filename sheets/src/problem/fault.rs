@@ -20,6 +20,16 @@ pub enum Fault {
     DigitsLost,
     /// Text such as `1.38001E+11` in a column of whole numbers.
     Abbreviated,
+    /// The same in a column of text or of other numbers, where it could be meant.
+    LooksAbbreviated,
+    /// Text such as `#N/A`.
+    ErrorText,
+    /// A dump's `\N`, where that is not named as NULL.
+    NullMarker,
+    /// A year of two digits that would lie far in the future.
+    FutureYear,
+    /// A local time that the zone repeats or skips.
+    AmbiguousHour,
     /// A number cell where a length of time is expected.
     NoUnit,
     /// PostgreSQL would round or cut it to fit the column's type.
@@ -161,6 +171,10 @@ pub enum Fault {
     },
     /// The key belongs to a row outside the task's scope.
     OutsideScope,
+    /// The row's own cell names another scope than the task's.
+    OtherScope,
+    /// An update would give a stored row another primary key.
+    PrimaryKeyChange,
     /// The database or one of its triggers refused the write.
     Refused {
         /// Its reason, which must be safe to show. It may be empty.
@@ -185,6 +199,15 @@ pub enum Fault {
     },
     /// For a sync: the row was changed after it was found missing.
     ChangedSinceMissed,
+    /// For a sync: the row seems to be missing, but may be one whose key cannot be read.
+    MaybeListed {
+        /// The first row with such a key.
+        row: i64,
+    },
+    /// The stored row was changed or deleted after the export that the file comes from.
+    ChangedSinceExport,
+    /// For a sync of such a file: the row that it lacks was written after the export.
+    NewerThanExport,
     /// For an undo: the row was changed after the import.
     ChangedSince,
     /// For an undo: another row now refers to this one.
@@ -205,6 +228,11 @@ impl Fault {
             Self::NulCharacter => "nul_character",
             Self::Unstorable { .. } => "unstorable_character",
             Self::DigitsLost | Self::Abbreviated => "digits_lost",
+            Self::LooksAbbreviated => "abbreviated_number",
+            Self::ErrorText => "error_text",
+            Self::NullMarker => "null_marker",
+            Self::FutureYear => "short_year",
+            Self::AmbiguousHour => "ambiguous_hour",
             Self::NotAnInteger => "not_an_integer",
             Self::NotANumber => "not_a_number",
             Self::TooManyDecimals { .. } => "too_many_decimals",
@@ -234,13 +262,17 @@ impl Fault {
             Self::LookupAmbiguous { .. } => "lookup_ambiguous",
             Self::KeyExists => "key_exists",
             Self::KeyRepeated { .. } => "key_repeated",
-            Self::OutsideScope => "outside_scope",
+            Self::OutsideScope | Self::OtherScope => "outside_scope",
+            Self::PrimaryKeyChange => "primary_key",
+            Self::MaybeListed { .. } => "not_removed",
             Self::Refused { .. } => "refused",
             Self::KeyUnknown => "key_unknown",
             Self::Rule { .. } => "rule",
             Self::Commented { fault, .. } => fault.code(),
             Self::Referenced { .. } => "referenced",
-            Self::ChangedSince | Self::ChangedSinceMissed => "changed_since",
+            Self::ChangedSince | Self::ChangedSinceMissed | Self::ChangedSinceExport | Self::NewerThanExport => {
+                "changed_since"
+            }
             Self::ReferencedSince { .. } => "referenced_since",
             Self::GoneSince => "gone_since",
         }

@@ -33,6 +33,13 @@ impl ReadError {
         Self::refused(notice, Hint::Option { code: option, column: None })
     }
 
+    /// For a caller that cannot go on while a question is open.
+    pub fn asked(question: Notice) -> Self {
+        let column = question.question.as_ref().and_then(|asked| asked.column.clone());
+        let hint = Hint::Option { code: question.code, column };
+        Self::refused(question, hint)
+    }
+
     /// The file is in no format that is read, or breaks that format's rules.
     pub(super) fn format(message: Words) -> Self {
         Self::refused(Notice::new("format", message), Hint::Format)

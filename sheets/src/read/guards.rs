@@ -80,7 +80,7 @@ impl Guards {
                 column.has_quotation |= text.starts_with('\'');
             }
         }
-        let is_sparse = row.filled() * 2 <= width || row.slots.len() < width || footer::sum(row).is_some();
+        let is_sparse = row.filled() * 2 <= width || row.slots.len() < width || footer::is_sum(row);
         self.summary = match self.summary {
             Some((first, count)) if is_sparse && count < SUMMARY_ROWS => Some((first, count + 1)),
             _ => (is_sparse && !has_backtick).then_some((row.number, 1)),

@@ -6,7 +6,7 @@ use super::{Cell, ReadError, Row, Rows, normalize, trim};
 use crate::ReadOptions;
 
 /// How many rows with something in them are searched.
-const SEARCHED_ROWS: usize = 100;
+pub(super) const SEARCHED_ROWS: usize = 100;
 const SEARCHED_BYTES: usize = 8 << 20;
 const LONGEST_HEADER: usize = 4096;
 
@@ -68,6 +68,39 @@ pub(super) fn find(rows: &[Row], is_column: &dyn Fn(&str) -> bool) -> Candidate 
         }
     }
     best
+}
+
+/// The number of a row above a header of so many cells that is no title: it is as full, or has a header of its own.
+pub(super) fn data_among(above: &[Row], width: usize, is_column: &dyn Fn(&str) -> bool) -> Option<u64> {
+    let is_captioned = |row: &Row| row.cells().any(|cell| text_of(cell).ends_with([':', '：']));
+    // Over a single column, a few titles are as full as its rows.
+    let titles = if width == 1 { 3 } else { 0 };
+    let full = above.iter().filter(|row| row.filled() >= width && !is_captioned(row)).nth(titles);
+    let has_header = |pair: &&[Row]| find(&pair[..1], is_column).matches > 1 && pair[1].filled() > 1;
+    full.or(above.windows(2).find(has_header).map(|pair| &pair[1])).map(Row::number)
+}
+
+/// The texts of a row in any order and spelling, by which a header is known again on another sheet.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Labels {
+    pub count: usize,
+    digest: u64,
+}
+
+impl Labels {
+    pub fn of<'a>(cells: impl Iterator<Item = Cell<'a>>) -> Self {
+        cells.fold(Self::default(), Self::with)
+    }
+
+    pub fn with(self, cell: Cell<'_>) -> Self {
+        match normalize(&text_of(cell)) {
+            label if label.is_empty() => self,
+            label => {
+                let digest = self.digest.wrapping_add(xxhash_rust::xxh3::xxh3_64(label.as_bytes()));
+                Self { count: self.count + 1, digest }
+            }
+        }
+    }
 }
 
 /// The headers that two rows make together, if they name more columns than the one row `best`, and all of its.

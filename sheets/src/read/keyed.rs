@@ -28,6 +28,7 @@ pub(super) struct Keyed<R> {
     wanted: Vec<bool>,
     /// For each column, the last record that had it.
     seen_in: Vec<u64>,
+    lacks_keys: bool,
 }
 
 #[derive(Default)]
@@ -54,10 +55,12 @@ impl<R: Records> Keyed<R> {
         is_column: &dyn Fn(&str) -> bool,
     ) -> Result<(Self, Vec<String>)> {
         let (mut records, mut keys, mut count, mut first_fault) = (open()?, Keys::default(), 0, None);
+        let mut fields = 0;
         while let Some(number) = records.advance()? {
             count += 1;
             rules.check_rows(count)?;
             let fault = records.fields(&mut |key, _| {
+                fields += 1;
                 if keys.find(key).is_none() {
                     rules.check_column(keys.names.len())?;
                     if key.len() > 4096 {
@@ -75,11 +78,15 @@ impl<R: Records> Keyed<R> {
         }
         let headers: Vec<String> = keys.names.iter().map(|key| text_of(Cell::Text(key))).collect();
         let wanted = headers.iter().map(|header| is_column(header)).collect();
-        Ok((Self { records: open()?, rules: rules.clone(), keys, wanted, seen_in: vec![0; headers.len()] }, headers))
+        let (seen_in, lacks_keys) = (vec![0; headers.len()], fields != count * headers.len() as u64);
+        Ok((Self { records: open()?, rules: rules.clone(), keys, wanted, seen_in, lacks_keys }, headers))
     }
 }
 
 impl<R: Records> Rows for Keyed<R> {
+    fn lacks_keys(&self) -> bool {
+        self.lacks_keys
+    }
     fn next(&mut self, row: &mut Row) -> Result<bool> {
         while let Some(number) = self.records.advance()? {
             row.clear(number);

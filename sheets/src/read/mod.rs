@@ -44,7 +44,12 @@ type Result<T> = std::result::Result<T, ReadError>;
 trait Rows: Send {
     fn next(&mut self, row: &mut Row) -> Result<bool>;
 
-    /// Moves out the warnings that came up while reading.
+    /// Whether some record lacks a key that another has.
+    fn lacks_keys(&self) -> bool {
+        false
+    }
+
+    /// Moves out the warnings and questions that came up while reading.
     fn take_warnings(&mut self) -> Vec<crate::Notice> {
         Vec::new()
     }

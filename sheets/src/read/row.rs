@@ -8,6 +8,7 @@ use crate::{Language, Words};
 pub struct Row {
     pub(super) number: u64,
     pub(super) fault: Option<RowFault>,
+    pub(super) is_hidden: bool,
     pub(super) text: String,
     pub(super) slots: Vec<Slot>,
     /// What else is known of some cells, by column, each with a span of `text`. Most rows have none.
@@ -64,6 +65,11 @@ impl Row {
     /// Why the row must fail, whatever its cells are.
     pub fn fault(&self) -> Option<&RowFault> {
         self.fault.as_ref()
+    }
+
+    /// Whether its sheet does not show it, as behind a filter.
+    pub fn is_hidden(&self) -> bool {
+        self.is_hidden
     }
 
     /// The cell under the header with this index. Past the row's end it is empty.
@@ -130,6 +136,7 @@ impl Row {
     pub(super) fn clear(&mut self, number: u64) {
         self.number = number;
         self.fault = None;
+        self.is_hidden = false;
         self.text.clear();
         self.slots.clear();
         self.marks.clear();
@@ -182,7 +189,7 @@ impl Row {
 /// What is wrong with a row as a whole.
 #[derive(Clone, Debug, PartialEq)]
 pub enum RowFault {
-    /// It is a totals row at the end of the table, or a subtotal.
+    /// It is a totals row at the end of the table, or a total or subtotal within it.
     Totals,
     /// It is a note below the table.
     Footnote,
@@ -192,6 +199,8 @@ pub enum RowFault {
     Unheaded(usize),
     /// The record cannot be split into cells, for this reason.
     Malformed(Words),
+    /// It has so many cells, where the header and most rows have more.
+    Short { cells: usize, width: usize },
     /// Its owner has left it out. It fails so that it takes no key from another row, and it is no item of the task.
     Omitted,
 }
@@ -205,6 +214,7 @@ impl RowFault {
             Self::RepeatedHeader => "repeated_header",
             Self::Unheaded(_) => "no_header",
             Self::Malformed(_) => "malformed_row",
+            Self::Short { .. } => "short_rows",
             Self::Omitted => "left_out",
         }
     }
@@ -224,6 +234,12 @@ impl RowFault {
             (Self::Unheaded(column), true) => format!("{} 列有值，但没有表头，请补上表头或删除该值", letters(*column)),
             (Self::Malformed(cause), false) => format!("the record cannot be read: {}", cause.english),
             (Self::Malformed(cause), true) => format!("无法读取此记录：{}", cause.chinese),
+            (Self::Short { cells, width }, false) => {
+                format!("this row has {cells} of the {width} cells that most rows have, and may have lost its end")
+            }
+            (Self::Short { cells, width }, true) => {
+                format!("此行只有 {cells} 个单元格，而多数行有 {width} 个，可能不完整")
+            }
             (Self::Omitted, false) => "this row was left out".into(),
             (Self::Omitted, true) => "此行已被略过".into(),
         }

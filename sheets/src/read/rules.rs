@@ -10,6 +10,7 @@ pub(super) struct Rules {
     pub no_trim: bool,
     pub quotes: bool,
     pub backslashes: bool,
+    pub takes_short_rows: bool,
     pub limits: Limits,
 }
 
@@ -20,6 +21,7 @@ impl Rules {
             no_trim: options.no_trim,
             quotes: options.quote != Some(Quote::None),
             backslashes: options.escape == Some(Escape::Backslash),
+            takes_short_rows: options.accepts("short_rows"),
             limits: *limits,
         }
     }

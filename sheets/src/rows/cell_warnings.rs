@@ -1,23 +1,25 @@
-//! What the owner should know about how the cells of a column were read, each said once.
+//! What the owner should know or must settle about how the cells of a column were read, each said once.
 
 use std::collections::BTreeMap;
 
 use crate::problem::{Fault, Field, shorten};
 use crate::read::{Cell, Mark, Row};
-use crate::values::{ColumnReader, ColumnType, Remark, Witnesses, is_abbreviated};
-use crate::{Notice, Words, words};
+use crate::values::{ColumnReader, ColumnType, Remark, Witnesses};
+use crate::{Notice, Question, Words, words};
 
-const ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
+/// The last words of names under which whole numbers are no amounts.
+const NUMBERINGS: [&str; 12] =
+    ["id", "no", "nr", "num", "number", "code", "key", "year", "quarter", "month", "week", "day"];
 const NULLS: [&str; 7] = ["\\N", "NULL", "null", "NA", "N/A", "nan", "None"];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Sort {
-    Error,
-    Abbreviated,
     Null,
     Shown,
     Unguarded,
     MergedAmount,
+    /// A number that is no percentage.
+    Plain,
     Read(Remark),
     /// These fail their rows, and an option would settle them.
     TooFine,
@@ -29,24 +31,31 @@ enum Sort {
 pub(super) struct Read<'a> {
     pub column: usize,
     pub field: &'a Field,
+    pub is_identifier: bool,
     pub row: &'a Row,
     /// Among the file's headers.
     pub place: usize,
     pub cell: Cell<'a>,
 }
 
-#[derive(Default)]
-pub(super) struct CellWarnings(BTreeMap<(usize, Sort), Witnesses>);
+pub(super) struct CellWarnings {
+    cells: BTreeMap<(usize, Sort), Witnesses>,
+    /// For each column: whether a plain number has been noted, which spares all later ones a search.
+    has_plain: Vec<bool>,
+}
 
 impl CellWarnings {
+    pub fn new(columns: usize) -> Self {
+        Self { cells: BTreeMap::new(), has_plain: vec![false; columns] }
+    }
     /// Notes a cell that has given this value.
     #[inline]
     pub fn taken(&mut self, read: &Read<'_>, reader: &ColumnReader, value: &str) {
-        match value.as_bytes() {
-            [b'#', ..] if ERRORS.contains(&value) => self.note(read, Sort::Error),
-            [_, b'.' | b',', .., b'E', b'+', _, _] if is_abbreviated(value) => self.note(read, Sort::Abbreviated),
-            b"\\N" | b"NULL" if read.row.mark(read.place, Mark::Quoted).is_none() => self.note(read, Sort::Null),
-            _ => {}
+        if value == "NULL" && read.row.mark(read.place, Mark::Quoted).is_none() {
+            self.note(read, Sort::Null);
+        } else if !self.has_plain[read.column] && reader.column_type().is_number() && is_plain(read, reader, value) {
+            self.has_plain[read.column] = true;
+            self.note(read, Sort::Plain);
         }
         reader.remarks().iter().for_each(|remark| self.note(read, Sort::Read(*remark)));
         if read.row.has_marks() {
@@ -80,24 +89,26 @@ impl CellWarnings {
             if mark(Mark::Original).is_some_and(|original| Cell::Text(original.trim()) != read.cell) {
                 self.note(read, Sort::Unguarded);
             }
-        } else if column_type.is_number() && mark(Mark::Merged).is_some() && !read.field.name.ends_with("_id") {
+        } else if mark(Mark::Merged).is_some() && is_amount(read, column_type) {
             self.note(read, Sort::MergedAmount);
         }
     }
 
     fn note(&mut self, read: &Read<'_>, sort: Sort) {
-        let cells = self.0.entry((read.column, sort)).or_default();
-        match (sort, read.row.mark(read.place, Mark::Original)) {
-            _ if cells.any() => cells.count += 1,
-            (Sort::Unguarded, Some(original)) => cells.add(read.row.number(), original),
-            _ => cells.add(read.row.number(), &read.cell.to_string()),
-        }
+        let original = read.row.mark(read.place, Mark::Original).filter(|_| sort == Sort::Unguarded);
+        self.cells
+            .entry((read.column, sort))
+            .or_default()
+            .add(read.row.number(), original.map_or(read.cell, Cell::Text));
     }
 
     pub fn warnings<'f>(&self, field: impl Fn(usize) -> (&'f Field, &'f ColumnType)) -> Vec<Notice> {
         let warning = |((column, sort), cells): (&(usize, Sort), &Witnesses)| {
-            let has = |remark| self.0.contains_key(&(*column, Sort::Read(remark)));
+            let has = |remark| self.cells.contains_key(&(*column, Sort::Read(remark)));
             let (field, column_type) = field(*column);
+            if let (Sort::Read(Remark::Percent), Some(plain)) = (sort, self.cells.get(&(*column, Sort::Plain))) {
+                return Some(mixed_percent(field, cells, plain));
+            }
             let is_said = match sort {
                 Sort::Read(Remark::SwappableDateCell) => {
                     has(Remark::UnswappableDateText) && !has(Remark::UnswappedDate)
@@ -107,28 +118,37 @@ impl CellWarnings {
             };
             warning(*sort, field, cells).filter(|_| is_said)
         };
-        self.0.iter().filter_map(warning).collect()
+        self.cells.iter().filter_map(warning).collect()
     }
+}
+
+/// Zero means the same on either scale, and a cell that is shown in per cent is on that one.
+fn is_plain(read: &Read<'_>, reader: &ColumnReader, value: &str) -> bool {
+    !reader.remarks().contains(&Remark::Percent)
+        && value.contains(|digit| matches!(digit, '1'..='9'))
+        && !read.row.mark(read.place, Mark::Shown).is_some_and(|shown| shown.contains('%'))
+}
+
+fn is_amount(read: &Read<'_>, column_type: &ColumnType) -> bool {
+    let last_word = read.field.name.rsplit(['_', ' ']).next().unwrap_or_default().to_lowercase();
+    column_type.is_number() && !read.is_identifier && !NUMBERINGS.contains(&&*last_word) && read.cell.to_string() != "0"
+}
+
+fn mixed_percent(field: &Field, percent: &Witnesses, plain: &Witnesses) -> Notice {
+    let (label, Words { english, chinese }, other) = (shorten(&field.label), percent.cite(field), plain.cite(field));
+    let (other, other_zh) = (other.english, other.chinese);
+    let message = words!(
+        "column {label}: {english} is read as a share of one, so that 12% is 0.12, but {other} as it stands: \
+         write them alike",
+        "{label} 列：{chinese} 按比例读取，即 12% 为 0.12，而{other_zh} 按原样读取，请统一写法"
+    );
+    Notice::new("mixed_percent", message).ask(Question::about([percent.cells(field), plain.cells(field)].concat()))
 }
 
 fn warning(sort: Sort, field: &Field, cells: &Witnesses) -> Option<Notice> {
     let (Words { english: cell, chinese: cell_zh }, count) = (cells.cite(field), cells.count);
     let were = if count == 1 { "cell was" } else { "cells were" };
     let (code, Words { english, chinese }) = match sort {
-        Sort::Error => (
-            "error_text",
-            words!(
-                "{cell} was read as text, but looks like a spreadsheet's error",
-                "{cell_zh} 已按文本读取，但像是电子表格的错误值"
-            ),
-        ),
-        Sort::Abbreviated => (
-            "abbreviated_number",
-            words!(
-                "{cell} was read as it stands, but looks like a long number that a spreadsheet cut short",
-                "{cell_zh} 已按原样读取，但像是被电子表格缩写的长数字"
-            ),
-        ),
         Sort::Null => ("null_word", words!("{cell} is not read as an empty value", "{cell_zh} 没有被当作空值")),
         Sort::Shown => {
             ("shown_text", words!("{cell} was read as the sheet shows it", "{cell_zh} 已按表格显示的内容读取"))
@@ -180,7 +200,12 @@ fn warning(sort: Sort, field: &Field, cells: &Witnesses) -> Option<Notice> {
                 "电子表格可能对调了日期单元格的日和月，如{cell_zh}，因为只有 12 日之后的日期仍是文本，请与原始数据核对"
             ),
         ),
-        Sort::Read(Remark::UnswappedDate | Remark::UnswappableDateText) => return None,
+        Sort::Plain
+        | Sort::Read(
+            Remark::UnswappedDate | Remark::UnswappableDateText | Remark::FutureYear | Remark::AmbiguousHour,
+        ) => {
+            return None;
+        }
         Sort::TooFine => (
             "needs_rounding",
             words!("{cell} has more decimals than the column keeps", "{cell_zh} 的小数位数超过该列的上限"),
@@ -194,6 +219,7 @@ fn warning(sort: Sort, field: &Field, cells: &Witnesses) -> Option<Notice> {
     let label = shorten(&field.label);
     let notice = Notice::new(code, words!("column {label}: {english}", "{label} 列：{chinese}"));
     Some(match sort {
+        Sort::MergedAmount | Sort::Read(Remark::SwappableDateCell) => notice.ask(Question::about(cells.cells(field))),
         Sort::Null => notice.settled_by(
             "null",
             words!("if it stands for NULL, name it with --null", "如果它表示 NULL，请用 --null 指定"),

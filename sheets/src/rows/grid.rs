@@ -42,7 +42,8 @@ impl Grid {
         };
         let mut headings: Vec<Heading> = sheet.headers().iter().enumerate().map(heading).collect();
         let filled = mapping.places.iter().enumerate().filter_map(|(column, place)| Some(((*place)?, column)));
-        for (place, column) in filled.chain(mapping.rivals) {
+        let is_read = |(_, column): &(usize, usize)| schema.columns[*column].presence.is_read();
+        for (place, column) in filled.chain(mapping.rivals).filter(is_read) {
             let (heading, spec) = (&mut headings[place], &schema.columns[column]);
             heading.column = Some(column);
             (heading.is_text, heading.is_sensitive) =

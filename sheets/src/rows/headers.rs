@@ -6,10 +6,10 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::loose::{Header, Name, STEPS};
 use super::mismatch::{self, Mismatch};
-use super::{ColumnSpec, Presence, Schema, Subject};
+use super::{ColumnSpec, Filler, Presence, Schema, Subject};
 use crate::problem::shorten;
 use crate::read::{Input, ReadError, Sheet, letters, normalize};
-use crate::write::is_added_header;
+use crate::write::is_own_header;
 use crate::{Notice, ReadOptions, Words, words};
 
 /// The names under which the columns are known.
@@ -31,6 +31,8 @@ pub(super) struct Mapping {
     pub places: Vec<Option<usize>>,
     /// The places of further headers that stand for a column, each with that column.
     pub rivals: Vec<(usize, usize)>,
+    /// The places of the headers that name no column.
+    pub unknown: Vec<usize>,
     pub warnings: Vec<Notice>,
     /// Why the file cannot be read this way.
     pub refusal: Option<ReadError>,
@@ -38,7 +40,7 @@ pub(super) struct Mapping {
 
 /// A digest that files share if one mapping fits them all.
 pub fn header_set(headers: &[String]) -> String {
-    let mut headers: Vec<&str> = headers.iter().map(String::as_str).filter(|header| !is_added_header(header)).collect();
+    let mut headers: Vec<&str> = headers.iter().map(String::as_str).filter(|header| !is_own_header(header)).collect();
     // A header that is missing or repeated is mapped by its place.
     if !headers.contains(&"") && headers.iter().collect::<HashSet<_>>().len() == headers.len() {
         headers.sort_unstable();
@@ -117,7 +119,10 @@ impl<'s> Matcher<'s> {
             match by_letter.copied().unwrap_or_else(|| self.column(header)) {
                 None if by_letter.is_some() || self.is_passed_over(header) => {}
                 None => unknown.push(place),
-                Some(column) if let Presence::FilledBy(filler) = columns[column].presence => {
+                Some(column)
+                    if let Presence::FilledBy(filler) = columns[column].presence
+                        && filler != Filler::Scope =>
+                {
                     let shown = shorten(header);
                     let (filler, filler_zh) = filler.words();
                     let message = words!(
@@ -135,31 +140,27 @@ impl<'s> Matcher<'s> {
             }
         }
         warnings.extend(self.match_loosely(headers, &mut unknown, &mut places));
-        let mut unknown: Vec<&String> = unknown.into_iter().map(|place| &headers[place]).collect();
-        let mut listed = HashSet::new();
-        unknown.retain(|header| listed.insert(*header));
+        let filled =
+            columns.iter().zip(&places).filter(|(column, place)| place.is_some() && column.presence.is_read()).count();
         let unfilled =
             columns.iter().zip(&places).filter(|(column, place)| place.is_none() && column.presence.is_read());
         let unfilled: Vec<&ColumnSpec> = unfilled.map(|(column, _)| column).collect();
         let lacking = |column: &&ColumnSpec| column.presence.is_needed() || column.presence == Presence::RequiredIfNew;
         let missing: Vec<&ColumnSpec> = unfilled.iter().copied().filter(lacking).collect();
         // A file of keys alone could update nothing.
-        if missing.iter().any(|column| column.presence.is_needed())
-            || (!missing.is_empty() && places.iter().flatten().count() < 2)
-        {
+        if missing.iter().any(|column| column.presence.is_needed()) || (!missing.is_empty() && filled < 2) {
             mismatches.push(Mismatch::Missing(missing));
         } else if !missing.is_empty() {
             warnings.push(mismatch::updates_only(&missing));
         }
-        mismatches.extend(unknown.iter().filter_map(|header| misspelling(subject, header, &unfilled)));
-        if mismatches.is_empty() && places.iter().all(Option::is_none) {
+        mismatches.extend(unknown.iter().filter_map(|place| misspelling(subject, &headers[*place], &unfilled)));
+        if mismatches.is_empty() && filled == 0 {
             mismatches.push(Mismatch::Nothing);
         }
         // A file with nothing in it has no rows to lack anything.
         let is_refused = !mismatches.is_empty() && !headers.is_empty();
         let refusal = is_refused.then(|| mismatch::refusal(self.schema, headers, &mismatches));
-        warnings.extend((!unknown.is_empty()).then(|| mismatch::unknown(subject, &unknown)));
-        Mapping { places, rivals, warnings, refusal }
+        Mapping { places, rivals, unknown, warnings, refusal }
     }
 
     /// Gives unfilled columns to unknown headers, where a step finds just one for the other.
@@ -194,7 +195,7 @@ impl<'s> Matcher<'s> {
     }
 
     fn is_passed_over(&self, header: &str) -> bool {
-        is_added_header(header) || self.chosen.contains_key(header) || self.ignored.contains(&normalize(header))
+        is_own_header(header) || self.chosen.contains_key(header) || self.ignored.contains(&normalize(header))
     }
 }
 

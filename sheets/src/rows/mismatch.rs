@@ -133,7 +133,7 @@ fn first_of(headers: &[&String]) -> Vec<String> {
     headers.iter().take(LISTED_HEADERS).map(|header| shorten(header)).collect()
 }
 
-fn listed(headers: &[&String]) -> String {
+pub(super) fn listed(headers: &[&String]) -> String {
     let more = (headers.len() > LISTED_HEADERS).then(|| format!("and {} more", headers.len() - LISTED_HEADERS));
     first_of(headers).iter().map(|header| format!("\"{header}\"")).chain(more).collect::<Vec<_>>().join(", ")
 }

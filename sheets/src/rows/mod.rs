@@ -1,6 +1,7 @@
 //! A file's rows as values of given columns. Table imports and Rust imports both read through here.
 
 mod cell_warnings;
+mod damage;
 mod grid;
 mod headers;
 mod keys;
@@ -10,6 +11,7 @@ mod reader;
 mod schema;
 #[cfg(test)]
 mod tests;
+mod unknown;
 
 pub use self::grid::{Grid, Heading};
 pub use self::headers::{Matcher, header_set};

@@ -2,12 +2,13 @@
 
 use super::cell_warnings::{CellWarnings, Read};
 use super::mismatch::{self, Mismatch};
-use super::{Matcher, Schema, Subject};
+use super::unknown::UnknownHeaders;
+use super::{ColumnSpec, Matcher, Presence, Schema, Subject, damage};
 use crate::problem::{Fault, Field};
 use crate::read::{Cell, Input, Mark, ReadError, Row, RowFault, Sheet};
-use crate::values::{ColumnReader, ColumnType, Conventions, LonePoint, Reading, ValueOptions, settle};
-use crate::write::{ResultInput, is_added_header, undefuse};
-use crate::{Notice, words};
+use crate::values::{ColumnReader, ColumnType, Conventions, LonePoint, Reading, ValueOptions, Witnesses, settle};
+use crate::write::{OwnColumns, ResultInput, undefuse};
+use crate::{Notice, Question, words};
 
 /// What a cell gives its column.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,11 +30,19 @@ pub struct RowReader {
     columns: Vec<Column>,
     /// Whether the file is the result of an earlier import.
     is_result: bool,
+    own: OwnColumns,
     has_rows: bool,
     /// Of a file with edits.
     conventions: Option<Conventions>,
     warnings: Vec<Notice>,
     cell_warnings: CellWarnings,
+    /// The questions about columns whose values have two meanings.
+    ambiguities: Vec<Notice>,
+    unknown: UnknownHeaders,
+    /// Whether a column that has a default is missed too.
+    wants_any_column: bool,
+    /// The first value of each row that the sheet hides.
+    hidden: Witnesses,
 }
 
 struct Column {
@@ -41,6 +50,7 @@ struct Column {
     /// Among the file's headers.
     place: Option<usize>,
     reader: ColumnReader,
+    is_identifier: bool,
 }
 
 impl RowReader {
@@ -52,16 +62,23 @@ impl RowReader {
             let label = place.map_or(spec.name.as_str(), |place| sheet.headers()[place].trim_end_matches(" *"));
             let field = Field { name: spec.name.clone(), label: label.to_owned(), sensitive: spec.sensitive };
             let reader = ColumnReader::new(spec.column_type.clone(), values);
-            Column { field, place, reader: if spec.keeps_scale { reader.keep_scale() } else { reader } }
+            let reader = if spec.keeps_scale { reader.keep_scale() } else { reader };
+            Column { field, place, reader, is_identifier: spec.is_identifier }
         });
+        let own = OwnColumns::find(sheet.headers(), &input.options);
         let mut rows = Self {
             columns: columns.collect(),
-            is_result: sheet.headers().iter().any(|header| is_added_header(header)),
+            is_result: own.is_result,
+            own,
             row: Row::default(),
             has_rows: false,
             conventions: None,
             warnings: mapping.warnings,
-            cell_warnings: CellWarnings::default(),
+            cell_warnings: CellWarnings::new(schema.columns.len()),
+            ambiguities: Vec::new(),
+            unknown: UnknownHeaders::new(mapping.unknown),
+            wants_any_column: false,
+            hidden: Witnesses::default(),
             input,
             schema,
             sheet,
@@ -88,9 +105,27 @@ impl RowReader {
         self.is_result
     }
 
-    /// The place of the column's header, if the file has it.
+    /// Whether the file is a result that marks the row as written.
+    pub fn is_marked_written(&self) -> bool {
+        self.own.marks_written(&self.row)
+    }
+
+    /// What an export has noted of the stored row that this one came from.
+    pub fn version(&self) -> Option<&str> {
+        self.own.version(&self.row)
+    }
+
+    /// The place of the header that gives the column its values, if the file has it.
     pub fn place(&self, column: usize) -> Option<usize> {
-        self.columns[column].place
+        self.columns[column].place.filter(|_| self.schema.columns[column].presence.is_read())
+    }
+
+    /// Whether the record lacks the column's key, or did in the file that this is the result of.
+    pub fn is_absent(&self, column: usize) -> bool {
+        self.columns[column].place.is_some_and(|place| {
+            self.row.mark(place, Mark::Absent).is_some()
+                || self.own.marks_absent(&self.row, &self.sheet.headers()[place])
+        })
     }
 
     /// How messages speak of the column.
@@ -103,6 +138,13 @@ impl RowReader {
         self.input.cancellation.check()?;
         let has_row = self.sheet.read(&mut self.row)?;
         self.has_rows |= has_row;
+        if has_row {
+            self.unknown.see(&self.row);
+            if self.row.is_hidden() && self.row.fault().is_none() {
+                let first = self.columns.iter().find(|column| column.place.is_some());
+                self.hidden.add(self.row.number(), first.map_or(Cell::Empty, |it| it.cell(&self.row, self.is_result)));
+            }
+        }
         Ok(has_row)
     }
 
@@ -132,13 +174,12 @@ impl RowReader {
             return Ok(self.read_edited(column, conventions, out));
         }
         let (start, cell) = (out.len(), self.columns[column].cell(&self.row, self.is_result));
-        let Column { field, reader, place: Some(place) } = &mut self.columns[column] else { return Ok(Value::Empty) };
-        let read = Read { column, field, row: &self.row, place: *place, cell };
+        let Column { field, reader, place: Some(place), is_identifier } = &mut self.columns[column] else {
+            return Ok(Value::Empty);
+        };
+        let read = Read { column, field, is_identifier: *is_identifier, row: &self.row, place: *place, cell };
         Ok(match reader.read(cell, out) {
-            Reading::Value => {
-                self.cell_warnings.taken(&read, reader, &out[start..]);
-                Value::Text
-            }
+            Reading::Value => take(&read, reader, &self.input, &mut self.cell_warnings, (out, start)),
             Reading::Null => Value::Empty,
             Reading::Fault(fault) => {
                 self.cell_warnings.refused(&read, &fault);
@@ -151,13 +192,14 @@ impl RowReader {
     #[cold]
     fn read_edited(&mut self, column: usize, file: Conventions, out: &mut String) -> Value {
         let (start, cell) = (out.len(), self.columns[column].cell(&self.row, self.is_result));
-        let Column { field, reader, place: Some(place) } = &self.columns[column] else { return Value::Empty };
+        let Column { field, reader, place: Some(place), is_identifier } = &self.columns[column] else {
+            return Value::Empty;
+        };
         let mut reader = reader.for_edit(file);
         match reader.read_alone(cell, self.lone_point(), out) {
             Reading::Value => {
-                let read = Read { column, field, row: &self.row, place: *place, cell };
-                self.cell_warnings.taken(&read, &reader, &out[start..]);
-                Value::Text
+                let read = Read { column, field, is_identifier: *is_identifier, row: &self.row, place: *place, cell };
+                take(&read, &reader, &self.input, &mut self.cell_warnings, (out, start))
             }
             Reading::Null => Value::Empty,
             Reading::Fault(fault) => Value::Fault(fault),
@@ -171,8 +213,40 @@ impl RowReader {
         mismatch::refusal(&self.schema, self.sheet.headers(), &[Mismatch::Missing(missing)])
     }
 
-    /// What the owner should know about how the file was read.
+    /// Refuses a file of which a value that was read has two meanings, for a caller that does not [`finish`](Self::finish).
+    pub fn check_settled(&self) -> Result<(), ReadError> {
+        self.ambiguities.first().cloned().map(ReadError::asked).map_or(Ok(()), Err)
+    }
+
+    /// For a file that has nothing to write: any column that it lacks may then be what an unknown header stands for.
+    pub fn want_any_column(&mut self) {
+        self.wants_any_column = true;
+    }
+
+    /// For a file whose rows are to be deleted: the question about those that its owner cannot see.
+    pub fn hidden_rows(&self) -> Option<Notice> {
+        let field = &self.columns.iter().find(|column| column.place.is_some() && self.hidden.any())?.field;
+        let (count, first) = (self.hidden.count, self.hidden.cite(field));
+        let (english, chinese) = (first.english, first.chinese);
+        let message = words!(
+            "the sheet hides {count} of its rows, such as {english}, and they would be deleted too: \
+             copy the visible rows to a new sheet",
+            "工作表隐藏了 {count} 行（如{chinese}），它们也会被删除；请将可见的行复制到新的工作表"
+        );
+        Some(Notice::new("hidden_rows", message).ask(Question::about(self.hidden.cells(field))))
+    }
+
+    /// The warnings and the questions about how the file was read.
     pub fn finish(mut self) -> Vec<Notice> {
+        let is_wanted = |(spec, column): &(&ColumnSpec, &Column)| {
+            column.place.is_none()
+                && spec.presence.is_read()
+                && spec.presence != Presence::Numbered
+                && (self.wants_any_column || !spec.has_default)
+        };
+        let wanted: Vec<_> = self.schema.columns.iter().zip(&self.columns).filter(is_wanted).map(|it| it.0).collect();
+        self.warnings.extend(self.unknown.notice(&self.schema.subject, self.sheet.headers(), &wanted));
+        self.warnings.splice(..0, std::mem::take(&mut self.ambiguities));
         self.warnings.extend_from_slice(self.sheet.warnings());
         let column = |column: usize| (&self.columns[column].field, self.columns[column].reader.column_type());
         self.warnings.extend(self.cell_warnings.warnings(column));
@@ -215,16 +289,37 @@ impl RowReader {
         }
         let lone_point = self.lone_point();
         let columns = self.columns.iter_mut().map(|column| (&column.field, &mut column.reader));
-        self.warnings.extend(settle(columns, lone_point)?);
+        self.ambiguities = settle(columns, lone_point);
         Ok(())
     }
 
     /// Spreadsheets save with semicolons where `1.234` is over a thousand.
     fn lone_point(&self) -> LonePoint {
         match self.input.options.separator() {
-            Some(';') if self.schema.subject.is_lenient() => LonePoint::Doubted,
             Some(';') => LonePoint::Asked,
             _ => LonePoint::Decimal,
+        }
+    }
+}
+
+/// Takes the value that a reader has appended to `out` from `start` on, unless it is damaged.
+#[inline]
+fn take(
+    read: &Read<'_>,
+    reader: &ColumnReader,
+    input: &Input,
+    warnings: &mut CellWarnings,
+    (out, start): (&mut String, usize),
+) -> Value {
+    match damage::of(read.cell, reader, &input.options).filter(|fault| !input.options.accepts(fault.code())) {
+        Some(fault) => {
+            out.truncate(start);
+            warnings.refused(read, &fault);
+            Value::Fault(fault)
+        }
+        None => {
+            warnings.taken(read, reader, &out[start..]);
+            Value::Text
         }
     }
 }

@@ -29,6 +29,10 @@ pub struct ColumnSpec {
     pub comment: Option<String>,
     pub column_type: ColumnType,
     pub presence: Presence,
+    /// Whether it gets a value where the file lacks it.
+    pub has_default: bool,
+    /// Whether its numbers name things, and are no amounts.
+    pub is_identifier: bool,
     /// Whether its values are masked in messages.
     pub sensitive: bool,
     /// See [`ColumnReader::keep_scale`](crate::values::ColumnReader::keep_scale).
@@ -46,7 +50,7 @@ pub enum Presence {
     Optional,
     /// Optional, and normally left to the database's numbering. No header is taken for a misspelling of it.
     Numbered,
-    /// A file's values are passed over, since they come from elsewhere.
+    /// Its values come from elsewhere. A file's are passed over, or held against the scope.
     FilledBy(Filler),
     /// To a file it does not exist.
     Barred,
@@ -78,7 +82,7 @@ impl ColumnSpec {
 }
 
 impl Subject {
-    /// Whether a doubtful `1.234` is read with a warning, and a field's own name comes before another's alias.
+    /// Whether a field's own name comes before another's alias.
     pub(super) fn is_lenient(&self) -> bool {
         matches!(self, Self::Struct)
     }

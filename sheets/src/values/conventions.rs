@@ -3,54 +3,43 @@
 use super::evidence::{Evidence, Witnesses};
 use super::{ColumnReader, DateOrder, DecimalMark};
 use crate::problem::{Field, shorten};
-use crate::read::ReadError;
-use crate::{Hint, Notice, Words, words};
+use crate::{Notice, Question, Words, words};
 
 /// What becomes of `1.234` in a column that proves no decimal mark.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum LonePoint {
     /// The point stands before decimals.
     Decimal,
-    /// The same, with a warning.
-    Doubted,
     /// The owner must say.
     Asked,
 }
 
-/// Ends the survey of a file: after it no reader answers `Unsettled`. Returns the warnings.
+/// Ends the survey of a file: after it no reader answers `Unsettled`. Returns the questions.
+///
+/// A column that is asked about gets a convention too, so that reading goes on to the file's other questions.
 pub fn settle<'a>(
     columns: impl IntoIterator<Item = (&'a Field, &'a mut ColumnReader)>,
     lone_point: LonePoint,
-) -> Result<Vec<Notice>, ReadError> {
-    let mut warnings = Vec::new();
+) -> Vec<Notice> {
+    let mut questions = Vec::new();
     let mut columns: Vec<_> = columns.into_iter().collect();
     let file = FileMarks {
         point: columns.iter().any(|(_, reader)| reader.evidence.point.any()),
         comma: columns.iter().any(|(_, reader)| reader.evidence.comma.any()),
+        lone_point,
     };
     for (field, reader) in &mut columns {
         reader.cross = Some(!reader.evidence.opposes_cross);
         if reader.date_order.is_none() {
-            reader.date_order = Some(date_order(field, &reader.evidence)?);
+            let order = date_order(field, &reader.evidence).map_err(|question| questions.push(*question));
+            reader.date_order = Some(order.unwrap_or(DateOrder::Dmy));
         }
         if reader.decimal.is_none() {
-            reader.decimal = Some(decimal_mark(field, reader, file)?);
-            let seen = &reader.evidence;
-            let is_unproven = !file.point && !seen.comma.any() && reader.decimal == Some(DecimalMark::Point);
-            if lone_point != LonePoint::Decimal && seen.lone_point.any() && is_unproven {
-                let Words { english, chinese } = either_mark(field, &seen.lone_point);
-                if lone_point == LonePoint::Asked {
-                    return Err(ambiguity(field, "decimal", Words { english, chinese }));
-                }
-                warnings.push(doubt(
-                    field,
-                    "decimal",
-                    words!("{english}; it was read as a decimal point", "{chinese}，已按小数点读取"),
-                ));
-            }
+            let mark = decimal_mark(field, reader, file).map_err(|question| questions.push(*question));
+            reader.decimal = Some(mark.unwrap_or(DecimalMark::Point));
         }
     }
-    Ok(warnings)
+    questions
 }
 
 /// The decimal marks that some value of the file proves.
@@ -58,15 +47,16 @@ pub fn settle<'a>(
 struct FileMarks {
     point: bool,
     comma: bool,
+    lone_point: LonePoint,
 }
 
-fn date_order(field: &Field, seen: &Evidence) -> Result<DateOrder, ReadError> {
+fn date_order(field: &Field, seen: &Evidence) -> Result<DateOrder, Box<Notice>> {
     // A column tends to have more days than years.
     let [first_numbers, last_numbers] = seen.end_numbers.map(u32::count_ones);
     if !seen.has_year_last && last_numbers > first_numbers {
         let Words { english, chinese } = seen.either_end.cite(field);
         let cause = words!("{english} may have the year first or last", "{chinese} 的年份可能在前，也可能在后");
-        return Err(ambiguity(field, "date_format", cause));
+        return Err(ambiguity(field, "date_format", cause, &[&seen.either_end]));
     }
     let cause = match (seen.day_first.any(), seen.month_first.any()) {
         (true, true) => {
@@ -83,10 +73,10 @@ fn date_order(field: &Field, seen: &Evidence) -> Result<DateOrder, ReadError> {
         (false, true) => return Ok(DateOrder::Mdy),
         (_, false) => return Ok(DateOrder::Dmy),
     };
-    Err(ambiguity(field, "date_order", cause))
+    Err(ambiguity(field, "date_order", cause, &[&seen.day_first, &seen.month_first, &seen.either_order]))
 }
 
-fn decimal_mark(field: &Field, reader: &ColumnReader, file: FileMarks) -> Result<DecimalMark, ReadError> {
+fn decimal_mark(field: &Field, reader: &ColumnReader, file: FileMarks) -> Result<DecimalMark, Box<Notice>> {
     let seen = &reader.evidence;
     let doubtful = if seen.lone_comma.any() { &seen.lone_comma } else { &seen.lone_point };
     let whole = reader.column_type().scale() == Some(0);
@@ -115,9 +105,12 @@ fn decimal_mark(field: &Field, reader: &ColumnReader, file: FileMarks) -> Result
             either_mark(field, doubtful)
         }
         (false, false) if seen.padded_point.any() && !file.point => either_mark(field, &seen.padded_point),
+        (false, false) if file.lone_point == LonePoint::Asked && seen.lone_point.any() && !file.point => {
+            either_mark(field, &seen.lone_point)
+        }
         _ => return Ok(DecimalMark::Point),
     };
-    Err(ambiguity(field, "decimal", cause))
+    Err(ambiguity(field, "decimal", cause, &[doubtful]))
 }
 
 fn either_mark(field: &Field, cells: &Witnesses) -> Words {
@@ -128,17 +121,16 @@ fn either_mark(field: &Field, cells: &Witnesses) -> Words {
     )
 }
 
-fn ambiguity(field: &Field, option: &'static str, cause: Words) -> ReadError {
-    ReadError::refused(doubt(field, option, cause), Hint::Option { code: option, column: Some(field.name.clone()) })
-}
-
-fn doubt(field: &Field, option: &'static str, Words { english, chinese }: Words) -> Notice {
-    let [one, other] = match option {
-        "decimal" => ["--decimal point", "--decimal comma"],
-        "date_order" => ["--date-order dmy", "--date-order mdy"],
-        _ => ["--date-format YY/MM/DD", "--date-format DD/MM/YY"],
+fn ambiguity(field: &Field, option: &'static str, cause: Words, cells: &[&Witnesses]) -> Box<Notice> {
+    let answers = match option {
+        "decimal" => ["point", "comma"],
+        "date_order" => ["dmy", "mdy"],
+        _ => ["YY/MM/DD", "DD/MM/YY"],
     };
-    let label = shorten(&field.label);
-    Notice::new(option, words!("column {label}: {english}", "{label} 列：{chinese}"))
-        .settled_by(option, words!("say how to read it with {one} or {other}", "请用 {one} 或 {other} 指定读法"))
+    let [one, other] = answers.map(|answer| format!("--{} {answer}", option.replace('_', "-")));
+    let (label, Words { english, chinese }) = (shorten(&field.label), cause);
+    let cells = cells.iter().flat_map(|cells| cells.cells(field)).collect();
+    let notice = Notice::new(option, words!("column {label}: {english}", "{label} 列：{chinese}"))
+        .settled_by(option, words!("say how to read it with {one} or {other}", "请用 {one} 或 {other} 指定读法"));
+    Box::new(notice.ask(Question { column: Some(field.name.clone()), ..Question::about(cells).answers(answers) }))
 }

@@ -1,19 +1,26 @@
 //! What a survey of a column's cells has met.
 
 use crate::problem::Field;
+use crate::{CitedCell, Question};
 use crate::{Words, words};
 
 /// The cells of one sort that a survey has met.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Witnesses {
     pub count: u64,
-    first: Option<(u64, String)>,
+    first: Vec<(u64, String)>,
 }
 
 impl Witnesses {
-    pub fn add(&mut self, row: u64, text: &str) {
+    pub fn add(&mut self, row: u64, text: impl std::fmt::Display) {
         self.count += 1;
-        self.first.get_or_insert_with(|| (row, text.to_owned()));
+        if self.first.len() < Question::CELLS {
+            self.first.push((row, text.to_string()));
+        }
+    }
+
+    pub fn cells(&self, field: &Field) -> Vec<CitedCell> {
+        self.first.iter().map(|(row, text)| CitedCell::new(*row, field, text)).collect()
     }
 
     pub fn any(&self) -> bool {
@@ -21,7 +28,7 @@ impl Witnesses {
     }
 
     pub fn cite(&self, field: &Field) -> Words {
-        let (row, shown) = self.first.as_ref().map(|(row, text)| (*row, field.show(text))).unwrap_or_default();
+        let (row, shown) = self.first.first().map(|(row, text)| (*row, field.show(text))).unwrap_or_default();
         words!("{shown} in row {row}", "第 {row} 行的 {shown}")
     }
 }

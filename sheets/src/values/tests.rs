@@ -18,7 +18,9 @@ fn read_with(column_type: &ColumnType, options: &ValueOptions, cells: &[Cell<'_>
         let mut reading = reader.read(*cell, &mut value);
         if reading == Reading::Unsettled {
             (2..).zip(cells).for_each(|(row, cell)| reader.survey(row, *cell));
-            settle([(&Field::new("v"), &mut reader)], LonePoint::Decimal)?;
+            if let Some(question) = settle([(&Field::new("v"), &mut reader)], LonePoint::Decimal).pop() {
+                return Err(ReadError::asked(question));
+            }
             reading = reader.read(*cell, &mut value);
         }
         values.push(match reading {
@@ -124,11 +126,17 @@ fn a_number_cell_has_fifteen_digits_and_only_a_computed_one_is_rounded() {
     cells(MONEY, &[(number(0.1 + 0.2), "0.3"), (number(1.005), "!too_many_decimals")]);
     cells(ColumnType::Integer { bits: 64 }, &[(number(1.2e17), "!digits_lost")]);
     let (mut reader, mut out) = (ColumnReader::new(MONEY, &ValueOptions::default()), String::new());
-    for value in [1.005, -9.999, 0.0001, 2.5] {
+    for value in [1.005, -9.999, 2.5] {
         assert_eq!(reader.read(Cell::Number { value, computed: true }, &mut out), Reading::Value);
         out.push_str(if reader.remarks() == [Remark::RoundedResult] { "~ " } else { " " });
     }
-    assert_eq!(out, "1.01~ -10~ 0~ 2.5 ");
+    assert_eq!(out, "1.01~ -10~ 2.5 ");
+    let computed = |value| Cell::Number { value, computed: true };
+    cells(MONEY, &[(computed(0.0001), "!too_many_decimals"), (computed(0.125), "!too_many_decimals")]);
+    cells(
+        ColumnType::Integer { bits: 32 },
+        &[(computed(2.9999999999999996), "3"), (computed(200.5), "!not_an_integer")],
+    );
 }
 
 #[test]

@@ -26,3 +26,12 @@ pub(super) fn local(zone: &TimeZone, day: Day, clock: Clock, offset: i32) -> Opt
     let seconds = [local.hour(), local.minute(), local.second()].iter().fold(0, |sum, part| sum * 60 + *part as u32);
     Some((day, Clock { seconds, ..clock }))
 }
+
+/// Whether the zone's clocks show this time twice, or skip it.
+pub(super) fn is_ambiguous(zone: &TimeZone, day: Day, clock: Clock) -> bool {
+    let time = || {
+        let date = jiff::civil::Date::new(day.year.try_into().ok()?, day.month as i8, day.day as i8).ok()?;
+        jiff::civil::DateTime::from(date).checked_add(jiff::SignedDuration::from_secs(clock.seconds.into())).ok()
+    };
+    time().is_some_and(|time| zone.to_ambiguous_timestamp(time).is_ambiguous())
+}

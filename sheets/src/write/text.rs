@@ -1,6 +1,9 @@
-//! CSV.
+//! Text files, and CSV's records.
 
+use flate2::write::GzEncoder;
 use std::fmt::Write as _;
+use std::fs::File;
+use std::io::BufWriter;
 use std::io::{self, Write};
 
 use crate::read::{Cell, needs_defusing};
@@ -8,10 +11,52 @@ use crate::read::{Cell, needs_defusing};
 /// Without it, spreadsheets read CSV in the machine's own encoding. It also overrules a template's `encoding`.
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
 
+const BUFFER_BYTES: usize = 64 << 10;
+
+/// A file of text, which may be compressed.
+pub enum TextFile {
+    Plain(BufWriter<File>),
+    Gzip(Box<BufWriter<GzEncoder<File>>>),
+}
+
+impl TextFile {
+    pub fn new(file: File, is_gzip: bool) -> Self {
+        match is_gzip {
+            true => Self::Gzip(BufWriter::with_capacity(BUFFER_BYTES, GzEncoder::new(file, Default::default())).into()),
+            false => Self::Plain(BufWriter::with_capacity(BUFFER_BYTES, file)),
+        }
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        match self {
+            Self::Plain(mut out) => out.flush(),
+            Self::Gzip(out) => out.into_inner()?.finish().map(drop),
+        }
+    }
+}
+
+impl Write for TextFile {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self {
+            Self::Plain(out) => out.write(bytes),
+            Self::Gzip(out) => out.write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        match self {
+            Self::Plain(out) => out.flush(),
+            Self::Gzip(out) => out.flush(),
+        }
+    }
+}
+
 /// Writes one CSV record. An empty string is `""` and an empty cell is nothing, which the `csv` crate cannot tell apart.
 pub fn csv_row<'a>(
     out: &mut impl Write,
     cells: impl IntoIterator<Item = Cell<'a>>,
+    separator: u8,
     defuse: bool,
     scratch: &mut String,
 ) -> io::Result<()> {
@@ -22,7 +67,9 @@ pub fn csv_row<'a>(
         if defuse && is_text && needs_defusing(scratch.as_bytes()) {
             scratch.insert(0, '\'');
         }
-        out.write_all(if column > 0 { b"," } else { b"" })?;
+        if column > 0 {
+            out.write_all(&[separator])?;
+        }
         if cell == Cell::Text("") || scratch.contains([',', '"', '\n', '\r', ';', '\t']) {
             write!(out, "\"{}\"", scratch.replace('"', "\"\""))?;
         } else {
@@ -39,7 +86,7 @@ mod tests {
     fn written(defuse: bool) -> String {
         let cells = [Cell::Text("=1,\"2\""), Cell::Text("-5"), Cell::Decimal("-1e-5"), Cell::Text(""), Cell::Empty];
         let mut out = Vec::new();
-        csv_row(&mut out, cells, defuse, &mut String::new()).unwrap();
+        csv_row(&mut out, cells, b',', defuse, &mut String::new()).unwrap();
         String::from_utf8(out).unwrap()
     }
 

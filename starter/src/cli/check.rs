@@ -17,28 +17,32 @@ use crate::Submission;
 
 pub(super) async fn check(session: &mut Session, check: Check) -> Exit {
     let Check { file, target, matching, verdicts, reading } = check;
-    let output = verdicts.errors.as_deref().map(|path| Output::new(path, Some(&file))).transpose()?;
+    let output = verdicts.errors.as_deref().map(|path| Output::new(path, Some(&file.location))).transpose()?;
+    let is_sync = match &target.kind {
+        Some(kind) => session.app.registry(&session.settings.read_config()?)?.kind(kind)?.takes_whole_lists(),
+        None => matching.is_sync(),
+    };
     let submission = with_reading(submission(session, target, matching)?, reading).options(options(&verdicts, None));
-    let (name, upload) = files::open(&file).await?;
+    let (name, upload) = files::open(&file.location, file.newest || is_sync).await?;
     let assembly = session.assemble(false).await?;
     let request = Request { submission: &submission, owner: &session.owner, input: InputMode::File, name: &name };
     let draft = assembly.draft(request).await?;
     let dry_run = DryRun::new(&assembly.registry, &assembly.pools.business, &draft)?;
-    let file = LocalFile::keep(&file, name, upload, draft.max_bytes).await?;
+    let file = LocalFile::keep(&file.location, name, upload, draft.max_bytes).await?;
 
     let (checked, report) = dry_run.check(file.path(), output.as_ref().map(Output::wants_csv)).await?;
     checked.warnings.iter().for_each(|warning| show::note(format_args!("warning: {warning}")));
-    if let Some((output, report)) = output.as_ref().zip(report) {
-        output.save(report).await?;
+    match (&output, report) {
+        (Some(output), Some(report)) => output.save(report).await?,
+        (Some(output), None) if checked.total.is_some() => output.discard().await?,
+        _ => {}
     }
     match output.is_some_and(|output| output.is_stdout()) {
         true => {}
         false if session.json => show::json(&checked)?,
         false => show::text(&summary(&checked))?,
     }
-    if let Some(message) = &checked.error_message {
-        show::note(format_args!("error: {message}"));
-    }
+    show::error(checked.error_message.as_deref(), checked.error_data.as_ref());
     Ok(checked.status.exit_code().unwrap_or(1))
 }
 
@@ -71,10 +75,10 @@ fn summary(checked: &Checked) -> Vec<String> {
     let Some(total) = checked.total else { return vec![format!("{} cannot be imported", checked.source_name)] };
     let prediction = show::prediction(
         [checked.inserted, checked.updated, checked.unchanged, checked.failed],
-        checked.deleted,
-        checked.created,
+        [checked.deleted, checked.filtered, checked.created],
     );
     let mut lines = vec![format!("{}: {} rows; {prediction}", checked.source_name, count(total))];
+    lines.extend(show::removals(&checked.missing_keys, None));
     lines.extend(show::failure_groups(&checked.failure_groups));
     lines.extend(show::failures(&checked.failures, checked.failed));
     lines

@@ -16,7 +16,7 @@ use super::{Exit, show};
 
 pub(super) async fn schema(session: &mut Session, Schema { file, table, key, reading }: Schema) -> Exit {
     let limits = session.settings.read_config()?.limits;
-    let file = LocalFile::open(&file, limits.file_bytes).await?;
+    let file = LocalFile::open(&file.location, file.newest, limits.file_bytes).await?;
     let inferred = columns(&file, reading, limits).await?;
     let table = table.unwrap_or_else(|| table_name(&file.name));
     let new = NewTable::new(&table, &inferred, &key).map_err(|mistake| anyhow!(mistake))?;
@@ -49,7 +49,7 @@ pub(super) async fn schema(session: &mut Session, Schema { file, table, key, rea
 pub(super) async fn table(session: &mut Session, import: &mut Import) -> Result<LocalFile> {
     ensure!(session.owner.scope.is_empty(), "--create makes no columns for a scope: create the table yourself");
     let assembly = session.assemble(false).await?;
-    let file = LocalFile::open(&import.file, assembly.config.limits.file_bytes).await?;
+    let file = LocalFile::open(&import.file.location, import.file.newest, assembly.config.limits.file_bytes).await?;
     let inferred = columns(&file, import.reading.clone(), assembly.config.limits).await?;
     let Import { table, matching, control, .. } = &*import;
     let new = NewTable::new(table, &inferred, &matching.key).map_err(|mistake| anyhow!(mistake))?;

@@ -20,7 +20,7 @@ pub(super) async fn register(assembly: &mut Assembly, owner: &Owner) -> Result<(
     let import = KindConfig {
         name: IMPORT.into(),
         title: "Demo orders".into(),
-        template: json!({ "table": TABLE, "mode": "upsert" }),
+        template: json!({ "table": TABLE, "mode": "upsert", "only": "*" }),
         allow: vec![owner.id.clone()],
         ..KindConfig::from(&registry.implementation(built_in::IMPORT)?.kind)
     };

@@ -12,12 +12,12 @@ pub(super) fn is_standard(path: &Path) -> bool {
 }
 
 /// A file's name for the task, and its bytes.
-pub(super) async fn open(location: &Path) -> Result<(String, Upload<'static>)> {
+pub(super) async fn open(location: &Path, takes_newest: bool) -> Result<(String, Upload<'static>)> {
     if is_standard(location) {
         let name = "standard input";
         return Ok((name.into(), Upload::from_pipe(tokio::io::stdin(), name).await?));
     }
-    let (location, name) = Location::newest(location, Path::new(""), &[]).await?;
+    let (location, name) = Location::matching(location, Path::new(""), &[], takes_newest).await?;
     Ok((name, Upload::open(&location, Path::new(""), &[]).await?))
 }
 
@@ -30,8 +30,8 @@ pub(super) struct LocalFile {
 }
 
 impl LocalFile {
-    pub async fn open(location: &Path, max_bytes: u64) -> Result<Self> {
-        let (name, upload) = open(location).await?;
+    pub async fn open(location: &Path, takes_newest: bool, max_bytes: u64) -> Result<Self> {
+        let (name, upload) = open(location, takes_newest).await?;
         Self::keep(location, name, upload, max_bytes).await
     }
 

@@ -66,12 +66,15 @@ pub(super) async fn follow(session: &mut Session, service: &TaskService, task: T
         ));
         return Ok(INTERRUPTED);
     };
-    let (is_output, has_failed_rows) = (task.has_output && !how.failed_rows, task.failed > 0 && task.total.is_some());
+    let (is_output, has_failed_rows) = (task.has_output && !how.failed_rows, has_failed_rows(&task));
     let saved = match &how.output {
         Some(output) if is_output || has_failed_rows => {
             let which =
                 ResultFile { all_items: false, failed_items: !is_output, csv: !is_output && output.wants_csv() };
             Some(async { output.save(service.download(id, &session.owner, which).await?).await }.await)
+        }
+        Some(output) if how.failed_rows && task.total.is_some() && !task.is_job => {
+            output.discard().await.err().map(Err)
         }
         _ => None,
     };
@@ -88,16 +91,22 @@ pub(super) async fn follow(session: &mut Session, service: &TaskService, task: T
     Ok(task.status.exit_code().unwrap_or(0))
 }
 
+/// A job's failures are its steps'.
+fn has_failed_rows(task: &Task) -> bool {
+    task.failed > 0 && task.total.is_some() && !task.is_job
+}
+
 /// Each step's go to a file that has the step's name before the output's.
 async fn save_failures_of_steps(session: &Session, service: &TaskService, job: &Task, output: &Output) -> Result<()> {
-    for step in
-        service.steps(job.id, &session.owner).await?.iter().filter(|step| step.failed > 0 && step.total.is_some())
-    {
+    for step in service.steps(job.id, &session.owner).await?.iter().filter(|step| step.total.is_some()) {
         let name = output.path().file_name().unwrap_or_default().to_string_lossy();
         let name = format!("{}-{name}", step.step.as_deref().unwrap_or_default().replace('/', "_"));
+        let output = Output::new(&output.path().with_file_name(name), None)?;
         let which = ResultFile { all_items: false, failed_items: true, csv: output.wants_csv() };
-        let download = service.download(step.id, &session.owner, which).await?;
-        Output::new(&output.path().with_file_name(name), None)?.save(download).await?;
+        match has_failed_rows(step) {
+            true => output.save(service.download(step.id, &session.owner, which).await?).await?,
+            false => output.discard().await?,
+        }
     }
     Ok(())
 }
@@ -195,7 +204,7 @@ pub(super) async fn summary(session: &Session, service: &TaskService, task: &Tas
     } else if task.status != Status::Queued {
         lines.extend(show::counts(task));
     }
-    if task.failed > 0 {
+    if task.failed > 0 && !task.is_job {
         let first = DetailQuery::default().status(DetailStatus::Failed).page(1, 10);
         lines.extend(show::failure_groups(&task.failure_groups));
         lines.extend(show::failures(&service.details(task.id, &session.owner, first).await?.details, task.failed));

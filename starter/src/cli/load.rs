@@ -8,12 +8,14 @@ use waybill_activities::{LoadStep, Location};
 use waybill_sheets::ReadOptions;
 use waybill_sheets::read::{EXTENSIONS, Input, Limits};
 use waybill_tables::load_order::load_order;
+use waybill_tables::load_order::names_a_table;
 
 use super::args::Load;
 use super::files::{self, LocalFile};
 use super::follow::{Follow, follow_created};
 use super::output::Output;
 use super::session::Session;
+use super::start::accepting;
 use super::start::{options, table_template, with_reading};
 use super::{Exit, show};
 use crate::Submission;
@@ -35,15 +37,16 @@ pub(super) async fn run(session: &mut Session, Load { path, matching, verdicts, 
     let limits = assembly.config.limits;
     let is_file = stem(&path.file_name().unwrap_or_default().to_string_lossy()).is_some() || path.is_file();
     let is_workbook = (is_file && !path.is_dir()) || files::is_standard(&path);
-    let workbook = if is_workbook { Some(LocalFile::open(&path, limits.file_bytes).await?) } else { None };
+    let workbook = if is_workbook { Some(LocalFile::open(&path, false, limits.file_bytes).await?) } else { None };
     let parts = match &workbook {
         Some(workbook) => sheets(workbook, reading.clone(), limits).await?,
-        None => files_in(&path).await?,
+        None => files_in(&path, &assembly.pools.business).await?,
     };
     ensure!(!parts.is_empty(), "{} holds nothing to load", path.display());
 
     let stems: Vec<String> = parts.iter().map(|part| part.stem.clone()).collect();
-    let order = load_order(&mut *assembly.pools.business.acquire().await?, &stems).await;
+    let names: Vec<String> = parts.iter().map(|part| part.name.clone()).collect();
+    let order = load_order(&mut *assembly.pools.business.acquire().await?, &stems, &names).await;
     let mut order = order.map_err(|error| anyhow!("{error}"))?;
     if matching.mode.as_deref() == Some("delete") {
         order.reverse();
@@ -64,14 +67,18 @@ pub(super) async fn run(session: &mut Session, Load { path, matching, verdicts, 
 
     let service = session.open(assembly).await?;
     session.require_temporal(&service).await?;
-    let job = control.start.instance_key.into_iter().fold(Submission::new(LOAD), Submission::instance_key);
+    let job = control
+        .start
+        .instance_key
+        .into_iter()
+        .fold(accepting(Submission::new(LOAD), &reading.accept), Submission::instance_key);
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
     let mut draft = service.draft_load(&job, &name, &steps, &session.owner).await?;
     let mut stored = BTreeMap::new();
     for (step, (place, _)) in steps.iter().zip(&order) {
         let location = &parts[*place].location;
         if !stored.contains_key(location) {
-            stored.insert(location, service.store_for(&draft, files::open(location).await?.1).await?);
+            stored.insert(location, service.store_for(&draft, files::open(location, false).await?.1).await?);
         }
         draft.attach_to(step, &stored[location]);
     }
@@ -79,7 +86,7 @@ pub(super) async fn run(session: &mut Session, Load { path, matching, verdicts, 
     follow_created(session, &service, created, Follow { detach: control.start.detach, output, failed_rows: true }).await
 }
 
-async fn files_in(folder: &Path) -> Result<Vec<Part>> {
+async fn files_in(folder: &Path, db: &waybill_api::PgPool) -> Result<Vec<Part>> {
     let mut names: Vec<String> =
         Location::list(folder, Path::new(""), &[]).await?.into_iter().map(|(_, name)| name).collect();
     // Hidden files, and those by which a spreadsheet marks an open workbook.
@@ -87,12 +94,16 @@ async fn files_in(folder: &Path) -> Result<Vec<Part>> {
     names.sort();
     let mut parts = Vec::new();
     for name in names {
-        match stem(&name).map(str::to_owned) {
+        // Any other file is read too if it is named after a table, as its first bytes tell its format.
+        let bare = name.rsplit_once('.').map_or(&*name, |(bare, _)| bare);
+        let is_data = stem(&name).is_some()
+            || names_a_table(&mut *db.acquire().await?, bare).await.map_err(|error| anyhow!("{error}"))?;
+        match is_data.then(|| stem(&name).unwrap_or(bare).to_owned()) {
             Some(stem) => {
                 let location = Location::join(folder, &name);
                 parts.push(Part { stem, location, file_name: name.clone(), name, sheet: None });
             }
-            None => show::note(format_args!("warning: {name} is in no format that is read, and is passed over")),
+            None => show::note(format_args!("warning: {name} names no format and no table, and is passed over")),
         }
     }
     Ok(parts)

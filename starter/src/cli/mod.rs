@@ -88,9 +88,7 @@ fn dispatch<'a>(session: &'a mut Session, command: Command, global: &'a Global) 
         Command::Load(load) => load::run(session, load).boxed_local(),
         Command::Export(export) => start::export(session, export).boxed_local(),
         Command::Submit(submit) => start::submit(session, submit).boxed_local(),
-        Command::Job(JobCommand::Run { name, file, param, start }) => {
-            start::job(session, name, file, param, start).boxed_local()
-        }
+        Command::Job(JobCommand::Run(job)) => start::job(session, job).boxed_local(),
         Command::Check(check) => check::check(session, check).boxed_local(),
         Command::Schema(schema) => create::schema(session, schema).boxed_local(),
         Command::Blank(blank) => check::blank(session, blank).boxed_local(),
@@ -103,13 +101,15 @@ fn dispatch<'a>(session: &'a mut Session, command: Command, global: &'a Global) 
         Command::Wait { id, timeout } => steer::wait(session, id, timeout).boxed_local(),
         Command::Cancel { id } | Command::Job(JobCommand::Cancel { id }) => steer::cancel(session, id).boxed_local(),
         Command::Pause { id } => steer::pause(session, id).boxed_local(),
-        Command::Confirm(task) => steer::proceed(session, Action::Confirm, task).boxed_local(),
-        Command::Resume(task) => steer::proceed(session, Action::Resume, task).boxed_local(),
-        Command::Restart(task) | Command::Job(JobCommand::Restart(task)) => {
-            steer::proceed(session, Action::Restart, task).boxed_local()
+        Command::Confirm(task) => steer::proceed(session, Action::Confirm, task, Vec::new()).boxed_local(),
+        Command::Resume(task) => steer::proceed(session, Action::Resume, task, Vec::new()).boxed_local(),
+        Command::Restart(again) | Command::Job(JobCommand::Restart(again)) => {
+            steer::proceed(session, Action::Restart, again.task, again.accepted.accept).boxed_local()
         }
-        Command::Retry(task) => steer::proceed(session, Action::Retry, task).boxed_local(),
-        Command::Undo(task) => steer::proceed(session, Action::Undo, task).boxed_local(),
+        Command::Retry(again) => {
+            steer::proceed(session, Action::Retry, again.task, again.accepted.accept).boxed_local()
+        }
+        Command::Undo(task) => steer::proceed(session, Action::Undo, task, Vec::new()).boxed_local(),
         Command::Dev(listen) => operate::dev(session, listen).boxed_local(),
         Command::Serve(listen) => operate::serve(session, listen).boxed_local(),
         Command::User(command) => users::run(session, command).boxed_local(),

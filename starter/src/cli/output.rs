@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use waybill_sheets::write::Ending;
 
 use anyhow::{Context, Result, bail};
 use futures::TryStreamExt;
@@ -58,10 +59,10 @@ impl Output {
             return copy(download, tokio::fs::File::create(&self.0).await?).await;
         }
         // A name must not promise a format that the content lacks, as when rows are too many for a workbook.
-        let (asked, made) = (extension(&self.0), extension(Path::new(&download.name)));
-        let is_format = |extension: &str| ["xlsx", "csv", "jsonl"].contains(&extension);
-        let is_mislabelled = asked != made && is_format(&asked) && is_format(&made);
-        let path = if is_mislabelled { self.0.with_added_extension(&made) } else { self.0.clone() };
+        let (asked, made) = (Ending::of_name(&self.0.to_string_lossy()), Ending::of_name(&download.name));
+        let mislabelled = made.filter(|made| asked.is_some_and(|asked| asked != *made));
+        let path = mislabelled.map_or_else(|| self.0.clone(), |made| self.0.with_added_extension(made.to_string()));
+        let is_mislabelled = mislabelled.is_some();
         if let Location::Object(url) = Location::of(&path, Path::new(""))? {
             Location::write(&url, download.bytes).await?;
         } else {
@@ -81,6 +82,18 @@ impl Output {
     }
 
     /// A pipe, a device or a link to one is written in place, and never replaced.
+    /// For a run with no failed rows: removes those of an earlier run, which would pass for its own.
+    pub async fn discard(&self) -> Result<()> {
+        match Location::of(&self.0, Path::new(""))? {
+            Location::Object(url) => Location::delete(&url).await?,
+            Location::File(path) if path.symlink_metadata().is_ok_and(|file| file.is_file()) && !self.is_stdout() => {
+                std::fs::remove_file(&path).with_context(|| format!("cannot remove the earlier {}", path.display()))?;
+            }
+            Location::File(_) => {}
+        }
+        Ok(())
+    }
+
     fn is_stream(&self) -> bool {
         self.is_stdout() || self.0.symlink_metadata().is_ok_and(|file| !file.is_file())
     }

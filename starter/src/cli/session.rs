@@ -1,5 +1,6 @@
 //! The servers, the service and the worker of one command. What the settings leave out is run locally.
 
+use anyhow::ensure;
 use anyhow::{Context, Result, anyhow};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -7,6 +8,7 @@ use tracing::Instrument;
 use waybill_activities::when_available;
 use waybill_api::Owner;
 use waybill_dev_server::{Lease, Needs};
+use waybill_ledger::LOCAL_DEPLOYMENT;
 
 use super::{background, show};
 use crate::app::Assembly;
@@ -39,10 +41,20 @@ impl Session {
         // Mistakes in the file show before any server starts.
         let config = self.settings.read_config()?;
         self.app.registry(&config)?;
+        ensure!(
+            self.settings.database_url.as_deref() != Some(""),
+            "DATABASE_URL is empty; set it, or unset it to use a local database"
+        );
         let needs = Needs { postgres: self.settings.database_url.is_none(), temporal: temporal && self.is_embedded };
         if needs.postgres || self.is_embedded {
             let (home, program) = (home()?, std::env::current_exe()?);
             let lease = waybill_dev_server::acquire(&home, needs, &program, &|line| show::note(line)).await?;
+            if needs.postgres {
+                show::note(format_args!(
+                    "DATABASE_URL is not set, so this uses the local database in {}.",
+                    home.display()
+                ));
+            }
             let settings = &mut self.settings;
             settings.database_url = settings.database_url.take().or(lease.database_url().map(str::to_owned));
             if let Some(address) = lease.temporal_address() {
@@ -51,7 +63,7 @@ impl Session {
             }
             if self.is_embedded {
                 // Another home's workers have neither this Temporal nor this store.
-                settings.deployment.get_or_insert_with(|| format!("local-{}", lease.home_id()));
+                settings.deployment.get_or_insert_with(|| format!("{LOCAL_DEPLOYMENT}{}", lease.home_id()));
             }
             self.lease = Some(lease);
         }

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use indicatif::HumanCount;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
+use waybill_api::Question;
 use waybill_api::{Action, Detail, Execution, FailureGroup, Hold, InputMode, Phase, Scope, Status, Task};
 
 const FAILURES_SHOWN: usize = 10;
@@ -126,18 +127,26 @@ pub(super) fn counts(task: &Task) -> Option<String> {
     Some(format!("  {} {items}{}{}", count(total), if said.is_empty() { "" } else { ": " }, said.join(", ")))
 }
 
-/// From the rows to insert, to update, to leave and to fail. Few imports delete or create any.
-pub(super) fn prediction(counts: [i64; 4], delete: i64, create: i64) -> String {
+/// From the rows to insert, to update, to leave and to fail. Few imports delete, leave out or create any.
+pub(super) fn prediction(counts: [i64; 4], [delete, filter, create]: [i64; 3]) -> String {
     let [insert, update, unchanged, fail] = counts.map(count);
     let delete = if delete > 0 { format!(" delete {},", count(delete)) } else { String::new() };
+    let filter = if filter > 0 { format!(" filter {},", count(filter)) } else { String::new() };
     let create = if create > 0 { format!("; lookups would create {}", count(create)) } else { String::new() };
-    format!("would insert {insert}, update {update},{delete} leave {unchanged} unchanged, {fail} fail{create}")
+    format!("would insert {insert}, update {update},{delete}{filter} leave {unchanged} unchanged, {fail} fail{create}")
+}
+
+/// The first of the stored rows that a sync would remove, and how many there are if that is known.
+pub(super) fn removals(keys: &[String], all: Option<i64>) -> Option<String> {
+    let more = all.map(|all| all - keys.len() as i64).filter(|more| *more > 0);
+    let more = more.map(|more| format!(" and {} more", count(more))).unwrap_or_default();
+    (!keys.is_empty()).then(|| format!("  not in the file: {}{more}", keys.join(", ")))
 }
 
 pub(super) fn preview(task: &Task) -> Vec<String> {
     let Some(preview) = &task.preview else { return Vec::new() };
     let counts = [preview.insert, preview.update, preview.unchanged, preview.fail];
-    let mut lines = vec![format!("  {}", prediction(counts, preview.delete, preview.create))];
+    let mut lines = vec![format!("  {}", prediction(counts, [preview.delete, preview.filter, preview.create]))];
     let value = |value: &Option<String>| value.as_ref().map_or_else(|| "NULL".into(), |text| format!("\"{text}\""));
     let changes = preview.changes.iter().map(|change| {
         let (row, values) =
@@ -145,6 +154,7 @@ pub(super) fn preview(task: &Task) -> Vec<String> {
         vec![String::new(), row, change.item_name.clone(), change.field.clone(), values]
     });
     lines.extend(table(changes));
+    lines.extend(removals(&preview.missing_keys, Some(preview.missing)));
     lines
 }
 
@@ -207,7 +217,22 @@ pub(super) fn time(at: chrono::DateTime<chrono::Utc>) -> String {
 /// The task's warnings and its fault.
 pub(super) fn messages(task: &Task) {
     task.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
-    task.error_message.iter().for_each(|message| note(format_args!("error: {message}")));
+    error(task.error_message.as_deref(), task.error_data.as_ref());
+}
+
+/// A task-level fault, or each of its questions with the cells at issue.
+pub(super) fn error(message: Option<&str>, data: Option<&serde_json::Value>) {
+    let questions = Question::all_in(data);
+    if questions.is_empty() {
+        return message.iter().for_each(|message| note(format_args!("error: {message}")));
+    }
+    for Question { notice, cells, .. } in questions {
+        note(format_args!("question: {notice}"));
+        let cells = cells.into_iter().filter(|cell| !cell.value.is_empty());
+        table(cells.map(|cell| vec![String::new(), format!("row {}", cell.item_no), cell.header, cell.value]))
+            .iter()
+            .for_each(note);
+    }
 }
 
 /// What to do next.
@@ -220,6 +245,11 @@ pub(super) fn advice(task: &Task, has_file: bool) {
     } else if task.result_name.is_some() && !has_file {
         let what = if task.has_output { "its file" } else { "the failed rows, with their reasons," };
         note(format_args!("Save {what} with `waybill download {id} --output FILE`."));
+    } else if task.is_job {
+        for step in task.steps.iter().filter(|step| step.failed > 0 && !has_file) {
+            let (name, id) = (&step.step, step.task_id);
+            note(format_args!("See the failures of the step {name} with `waybill details {id} --status failed`."));
+        }
     } else if task.failed > FAILURES_SHOWN as i64 && !has_file {
         note(format_args!("See all failures with `waybill details {id} --status failed`."));
     }

@@ -7,11 +7,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
-use axum::serve::ListenerExt;
+use axum::serve::Listener;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::session::Session;
 use super::{Exit, show};
@@ -75,8 +79,28 @@ impl Site {
 }
 
 /// Not generic, or the whole HTTP stack would be compiled once for each caller.
-fn spawn_server(listener: TcpListener, router: Router, stopping: CancellationToken) -> JoinHandle<std::io::Result<()>> {
-    // Without it a small answer only comes later.
-    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    tokio::spawn(axum::serve(listener, router).with_graceful_shutdown(stopping.cancelled_owned()).into_future())
+fn spawn_server(mut listener: TcpListener, router: Router, stopping: CancellationToken) -> JoinHandle<()> {
+    /// How long a connection may take over a request's headers, or wait for its next request. `axum::serve` has no limit.
+    const HEADER_TIME: Duration = Duration::from_secs(30);
+    tokio::spawn(async move {
+        let (connections, mut http) = (TaskTracker::new(), http1::Builder::new());
+        http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIME);
+        while let Some((stream, _)) = stopping.run_until_cancelled(Listener::accept(&mut listener)).await {
+            // Without it a small answer only comes later.
+            let _ = stream.set_nodelay(true);
+            let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone()));
+            let stopping = stopping.clone();
+            // A connection that breaks concerns only its client.
+            connections.spawn(async move {
+                let mut connection = std::pin::pin!(connection);
+                if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
+                    connection.as_mut().graceful_shutdown();
+                    let _ = connection.await;
+                }
+            });
+        }
+        drop(listener);
+        connections.close();
+        connections.wait().await;
+    })
 }

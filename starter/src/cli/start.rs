@@ -1,13 +1,16 @@
 //! The commands that create a task or a job.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::bail;
 use serde_json::{Value, json};
 use waybill_activities::{KindConfig, Request, Upload};
+use waybill_api::engine::ACCEPT;
 use waybill_api::{InputMode, Options, Owner};
 use waybill_sheets::ReadOptions;
+use waybill_sheets::write::Ending;
 
+use super::args::RunJob;
 use super::args::{Control, Export, Import, Matching, Start, Submit, Verdicts};
 use super::files;
 use super::follow::{Follow, follow_created};
@@ -17,11 +20,13 @@ use super::{Exit, create};
 use crate::{Submission, built_in};
 
 pub(super) async fn import(session: &mut Session, mut import: Import) -> Exit {
-    let output = import.verdicts.errors.as_deref().map(|path| Output::new(path, Some(&import.file))).transpose()?;
+    let output =
+        import.verdicts.errors.as_deref().map(|path| Output::new(path, Some(&import.file.location))).transpose()?;
+    import.file.newest |= import.matching.is_sync();
     let local = if import.create { Some(create::table(session, &mut import).await?) } else { None };
     let input = match &local {
-        Some(local) => (local.name.clone(), files::open(local.path()).await?.1),
-        None => files::open(&import.file).await?,
+        Some(local) => (local.name.clone(), files::open(local.path(), false).await?.1),
+        None => files::open(&import.file.location, import.file.newest).await?,
     };
     let Import { table, matching, verdicts, control, reading, .. } = import;
     let submission = with_reading(table_import(&table, matching, &session.owner), reading);
@@ -42,8 +47,12 @@ pub(super) async fn export(session: &mut Session, export: Export) -> Exit {
             _ => bail!("the kind {kind} is no template of an import or an export"),
         },
     };
-    if let Some(format) = export.format.or_else(|| export.output.as_deref().and_then(format_of)) {
-        submission = submission.param("format", format);
+    let format = export.format.map_or_else(|| format_of(export.output.as_deref(), "--format"), |it| Ok(Some(it)))?;
+    if let Some(format) = format {
+        submission = submission.param("format", format.to_string());
+    }
+    if export.bom {
+        submission = submission.param("bom", true);
     }
     if export.raw || export.kind.is_none() {
         submission = submission.param("raw", export.raw);
@@ -53,34 +62,30 @@ pub(super) async fn export(session: &mut Session, export: Export) -> Exit {
 }
 
 pub(super) async fn submit(session: &mut Session, submit: Submit) -> Exit {
-    let Submit { kind, file, param, output, verdicts, control, reading } = submit;
+    let Submit { kind, file, newest, param, output, verdicts, control, reading } = submit;
     let mut submission = with_reading(Submission::new(&kind), reading).options(options(&verdicts, Some(&control)));
-    if let Some(format) = output.as_deref().and_then(format_of) {
-        let registry = session.app.registry(&session.settings.read_config()?)?;
-        if registry.kind(&kind)?.params.iter().any(|param| param.name == "format") {
-            submission = submission.param("format", format);
-        }
+    let registry = session.app.registry(&session.settings.read_config()?)?;
+    let config = registry.kind(&kind)?;
+    if config.params.iter().any(|param| param.name == "format")
+        && param.iter().all(|(name, _)| name != "format")
+        && let Some(format) = format_of(output.as_deref(), "--param format=FORMAT")?
+    {
+        submission = submission.param("format", format.to_string());
     }
     let failed_rows = verdicts.errors.is_some();
     let output = output.or(verdicts.errors).map(|path| Output::new(&path, file.as_deref())).transpose()?;
     let input = match &file {
-        Some(file) => Some(files::open(file).await?),
+        Some(file) => Some(files::open(file, newest || config.takes_whole_lists()).await?),
         None => None,
     };
     run(session, with_params(submission, param), input, control.start, output, failed_rows).await
 }
 
-pub(super) async fn job(
-    session: &mut Session,
-    name: String,
-    file: Option<PathBuf>,
-    params: Vec<(String, String)>,
-    start: Start,
-) -> Exit {
-    let submission =
-        start.instance_key.into_iter().fold(with_params(Submission::new(name), params), Submission::instance_key);
+pub(super) async fn job(session: &mut Session, RunJob { name, file, newest, param, accepted, start }: RunJob) -> Exit {
+    let submission = accepting(with_params(Submission::new(name), param), &accepted.accept);
+    let submission = start.instance_key.into_iter().fold(submission, Submission::instance_key);
     let input = match &file {
-        Some(file) => Some(files::open(file).await?),
+        Some(file) => Some(files::open(file, newest).await?),
         None => None,
     };
     let service = session.service_with_temporal().await?;
@@ -138,7 +143,7 @@ pub(super) fn options(verdicts: &Verdicts, control: Option<&Control>) -> Options
     (options.max_errors, options.language) = (verdicts.max_errors, verdicts.language);
     if let Some(control) = control {
         (options.confirm, options.undoable, options.rate) = (control.confirm, control.undoable, control.rate);
-        options.atomic = control.atomic;
+        (options.atomic, options.no_undo) = (control.atomic, control.no_undo);
     }
     options
 }
@@ -147,10 +152,19 @@ fn with_params(submission: Submission, params: impl IntoIterator<Item = (String,
     params.into_iter().fold(submission, |submission, (name, value)| submission.param(name, value))
 }
 
-fn format_of(output: &Path) -> Option<String> {
-    match files::extension(output).as_str() {
-        "ndjson" => Some("jsonl".into()),
-        format @ ("xlsx" | "csv" | "jsonl") => Some(format.into()),
-        _ => None,
+/// A job that passes these codes on to its steps.
+pub(super) fn accepting(job: Submission, codes: &[String]) -> Submission {
+    if codes.is_empty() { job } else { job.param(ACCEPT, codes.join(",")) }
+}
+
+/// The format that an export's name asks for. Standard output has no name. `flag` names a format outright.
+fn format_of(output: Option<&Path>, flag: &str) -> anyhow::Result<Option<Ending>> {
+    let Some(output) = output.filter(|output| !files::is_standard(output)) else { return Ok(None) };
+    match Ending::of_name(&output.to_string_lossy()) {
+        None => bail!(
+            "{} names no format: end it in .xlsx, or in .csv, .tsv, .json or .jsonl with or without .gz, or give {flag}",
+            output.display()
+        ),
+        format => Ok(format),
     }
 }

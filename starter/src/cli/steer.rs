@@ -1,8 +1,10 @@
 //! The commands that wait for a task, stop it, or set it going again.
 
 use std::time::Duration;
+use waybill_activities::Revision;
 
 use waybill_api::{Action, TaskId};
+use waybill_api::{Params, engine::ACCEPT};
 
 use super::args::Continue;
 use super::follow::{Follow, follow, follow_created, summary};
@@ -32,15 +34,24 @@ pub(super) async fn wait(session: &mut Session, id: TaskId, timeout: Option<Dura
     Ok(TIMED_OUT)
 }
 
-pub(super) async fn proceed(session: &mut Session, action: Action, Continue { id, detach }: Continue) -> Exit {
+pub(super) async fn proceed(
+    session: &mut Session,
+    action: Action,
+    Continue { id, detach }: Continue,
+    accept: Vec<String>,
+) -> Exit {
     let service = session.service_with_temporal().await?;
     let (owner, how) = (&session.owner.clone(), Follow::new(detach));
     let task = match action {
         Action::Confirm => service.confirm(id, owner).await?,
         Action::Resume => service.resume(id, owner).await?,
-        Action::Retry => return follow_created(session, &service, service.retry(id, owner).await?, how).await,
+        Action::Retry => {
+            let reading = Params::from_iter((!accept.is_empty()).then(|| (ACCEPT.to_owned(), accept.into())));
+            let retry = service.revise(id, owner, &Revision { reading, ..Revision::default() }).await?;
+            return follow_created(session, &service, retry, how).await;
+        }
         Action::Undo => return follow_created(session, &service, service.undo(id, owner).await?, how).await,
-        _ => service.restart(id, owner).await?,
+        _ => service.restart_accepting(id, owner, &accept).await?,
     };
     follow(session, &service, task, how).await
 }

@@ -35,6 +35,8 @@ struct StepTable {
     name: Option<String>,
     file: Option<String>,
     #[serde(default)]
+    newest: bool,
+    #[serde(default)]
     params: toml::Table,
     #[serde(default)]
     on: BTreeMap<String, String>,
@@ -59,6 +61,7 @@ impl StepTable {
     fn into_step(self) -> Step {
         let step = self.name.into_iter().fold(Step::new(self.kind), Step::named);
         let step = self.file.into_iter().fold(step, Step::file);
+        let step = if self.newest { step.newest() } else { step };
         let step = self.params.into_iter().fold(step, |step, (name, value)| step.param(name, json(value)));
         self.on.into_iter().fold(step, |step, (ending, then)| step.on_exit(ending, then))
     }

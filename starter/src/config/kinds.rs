@@ -7,8 +7,9 @@ use serde_json::Value;
 use toml::Spanned;
 use toml::de::DeTable;
 use waybill_activities::{KindConfig, Registry, days_ago};
-use waybill_api::{ErrorLimit, Language, Param, ParamType};
+use waybill_api::{ErrorLimit, Language, Param};
 use waybill_tables::export::ExportTemplate;
+use waybill_tables::export::FORMAT_PARAMS;
 use waybill_tables::import::Template;
 use waybill_tables::statement::StatementTemplate;
 
@@ -81,17 +82,18 @@ impl KindTable {
         }
         let has = |key: &str| own.get_ref().contains_key(key);
         let base = if has("export") || has("query") {
-            let template: ExportTemplate = deserialize(own)?;
+            let template: ExportTemplate = deserialize(own).map_err(|mistake| with_keys(mistake, &[]))?;
             check_declared(template.parameters(), &common.params.0).map_err(mistake)?;
             let params = &mut common.params.0;
-            if params.iter().any(|param| ["format", "raw"].contains(&param.name.as_str())) {
-                return Err(mistake("`format` and `raw` are parameters of every export; choose other names".into()));
+            for (name, value_type) in FORMAT_PARAMS {
+                if params.iter().any(|param| param.name == name) {
+                    return Err(mistake(format!("`{name}` is a parameter of every export; choose another name")));
+                }
+                params.push(Param::new(name, value_type).optional());
             }
-            params.push(Param::new("format", ParamType::Text).optional());
-            params.push(Param::new("raw", ParamType::Boolean).optional());
             Some((built_in::EXPORT, serde_json::to_value(template)))
         } else if has("sql") {
-            let template: StatementTemplate = deserialize(own)?;
+            let template: StatementTemplate = deserialize(own).map_err(|mistake| with_keys(mistake, &[]))?;
             check_declared(template.parameters(), &common.params.0).map_err(mistake)?;
             Some((built_in::STATEMENT, serde_json::to_value(template)))
         } else if !common.params.0.is_empty() {
@@ -139,6 +141,7 @@ impl KindTable {
         let options = &mut config.options;
         options.confirm = common.confirm.unwrap_or(options.confirm);
         options.undoable = common.undoable.unwrap_or(options.undoable);
+        options.no_undo = common.undoable == Some(false);
         options.max_errors = common.max_errors.or(options.max_errors);
         options.atomic = common.atomic.unwrap_or(options.atomic);
         options.rate = common.rate.or(options.rate);
@@ -157,6 +160,17 @@ impl KindTable {
     }
 }
 
+/// Completes the list of valid keys that comes with an unknown one of the kind's own, since they are read in parts.
+fn with_keys(Mistake(mut message, span): Mistake, more: &[String]) -> Mistake {
+    // Only the kind's own keys include a scope.
+    if message.starts_with("unknown field")
+        && message.rsplit("expected").next().is_some_and(|keys| keys.contains("`scope`"))
+    {
+        message.extend(COMMON_KEYS.into_iter().chain(more.iter().map(String::as_str)).map(|key| format!(", `{key}`")));
+    }
+    Mistake(message, span)
+}
+
 fn check_declared(used: Vec<String>, declared: &[Param]) -> Result<(), String> {
     match used.into_iter().find(|name| !declared.iter().any(|param| param.name == *name)) {
         Some(name) => Err(format!("the query uses :{name}; declare it, as in params.{name} = \"text\"")),
@@ -173,7 +187,8 @@ fn import_template(table: Spanned<DeTable<'_>>) -> Result<Template, Mistake> {
             None => own.insert(key, value),
         };
     }
-    let mut template: Template = deserialize(Spanned::new(span.clone(), own))?;
+    let mut template: Template = deserialize(Spanned::new(span.clone(), own))
+        .map_err(|mistake| with_keys(mistake, &Template::reading_keys()))?;
     template.reading = deserialize(Spanned::new(span, reading))?;
     Ok(template)
 }

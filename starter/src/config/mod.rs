@@ -116,14 +116,26 @@ impl Config {
     /// What the database holds against the templates, such as a missing table or column.
     pub(crate) async fn check_templates(&self, registry: &Registry, db: &PgPool) -> Review {
         let mut review = Review::default();
+        let mut scopes = waybill_ledger::scope_names(db).await;
+        scopes.extend(self.http.jwt.iter().flat_map(|jwt| jwt.scope_claims.keys().cloned()));
         for (place, kind) in self.kinds.iter().filter(|(_, kind)| kind.is_template()) {
             let subject = format!("the kind {}", kind.name);
-            match async { registry.kind(&kind.name)?.validate_template(registry, db).await }.await {
+            match async { registry.kind(&kind.name)?.validate_template(registry, db, &scopes).await }.await {
                 Ok(warnings) => {
                     review.warnings.extend(warnings.iter().map(|text| format!("{place}: {subject}: {text}")))
                 }
                 Err(error) => review.mistakes.push(at(place, &error.about(&subject))),
             }
+        }
+        for (place, job) in &self.jobs {
+            let is_partial = |(_, kind): &(_, &str)| registry.kind(kind).is_ok_and(|kind| !kind.takes_whole_lists());
+            review.warnings.extend(job.steps_of_one_match().filter(is_partial).map(|(step, _)| {
+                format!(
+                    "{place}: the job {}: the step {step} fails where several files match its *: \
+                     to take the newest, add `newest = true`",
+                    job.name
+                )
+            }));
         }
         review
     }
@@ -132,7 +144,7 @@ impl Config {
     pub(crate) async fn check_template(&self, name: &str, registry: &Registry, db: &PgPool) -> Served<()> {
         let found = self.kinds.iter().find(|(_, kind)| kind.is_template() && kind.name == name.to_lowercase());
         let Some((place, _)) = found else { return Ok(()) };
-        registry.kind(name)?.validate_template(registry, db).await.map(drop).map_err(|error| error.about(place))
+        registry.kind(name)?.validate_template(registry, db, &[]).await.map(drop).map_err(|error| error.about(place))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Which kinds and jobs a caller may use.
 
+use crate::built_in::lacks_only;
 use waybill_activities::{Job, KindConfig};
 use waybill_api::{InputMode, Kind, Owner, Task};
 use waybill_ledger::clip;
@@ -26,10 +27,11 @@ impl Server {
     /// The built-in kinds, which would take their table from the caller, allow nobody.
     pub(super) fn usable<'a>(&'a self, owner: &'a Owner) -> impl Iterator<Item = Usable<'a>> {
         let registry = self.service.registry();
-        let configs = registry.kinds().filter(|config| allows(&config.allow, owner));
+        let configs = registry.kinds().filter(|config| allows(&config.allow, owner) && !lacks_only(config));
+        let is_limited = |job: &Job| !job.step_kinds().any(|kind| registry.kind(kind).is_ok_and(lacks_only));
         let kinds = configs
             .filter_map(|config| Some(Usable::Kind(config, &registry.implementation(&config.processor).ok()?.kind)));
-        kinds.chain(registry.jobs().filter(|job| allows(&job.allow, owner)).map(Usable::Job))
+        kinds.chain(registry.jobs().filter(move |job| allows(&job.allow, owner) && is_limited(job)).map(Usable::Job))
     }
 
     /// Whether the caller may read the tasks of other owners in their scope.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use axum::Json;
+use axum::extract::Query;
 use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
 use axum::http::StatusCode;
 use bytes::Bytes;
@@ -55,12 +56,24 @@ pub(super) async fn resume(State(server): State<Server>, Owned { task, owner }: 
 
 /// Go on with what a failed or cancelled task or job has left pending
 #[utoipa::path(
-    post, path = "/{id}/restart", tag = "Control", params(Id),
+    post, path = "/{id}/restart", tag = "Control", params(Id, Accepted),
     responses((status = OK, description = "The task as it now stands", body = Task)),
 )]
-pub(super) async fn restart(State(server): State<Server>, Owned { task, owner }: Owned) -> Answer<Json<Task>> {
+pub(super) async fn restart(
+    State(server): State<Server>,
+    Owned { task, owner }: Owned,
+    Query(Accepted { accept }): Query<Accepted>,
+) -> Answer<Json<Task>> {
     server.require_kind_of(&task, &owner).await?;
-    Ok(Json(server.service.restart(task.id, &owner).await?))
+    let codes: Vec<String> = accept.iter().flat_map(|codes| codes.split(',')).map(str::to_owned).collect();
+    Ok(Json(server.service.restart_accepting(task.id, &owner, &codes).await?))
+}
+
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Accepted {
+    /// The codes of the questions to go on past, separated by commas. A job passes them on to its steps.
+    accept: Option<String>,
 }
 
 /// Try a task's failed items again, as a new task
@@ -94,14 +107,14 @@ async fn revision(mut request: Request) -> Answer<Revision> {
     let read = read.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the body broke off; send it again"))?;
     let body = read.map_err(|refused| Refusal::new(refused.status(), refused.body_text()))?;
     match body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body).trim_ascii() {
-        json @ [b'{' | b'[', ..] => serde_json::from_slice(json).map_err(|error| {
-            Refusal::invalid(format!("the body is no object of `edits`, `omit` and `reading`: {error}"))
+        b"" | b"null" => Ok(Revision::default()),
+        json => serde_json::from_slice(json).map_err(|error| {
+            Refusal::invalid(format!("the body is no JSON object of `edits`, `omit` and `reading`: {error}"))
         }),
-        _ => Ok(Revision::default()),
     }
 }
 
-/// Take back an undoable import, as a new task
+/// Take back an import, as a new task
 #[utoipa::path(
     post, path = "/{id}/undo", tag = "Control", params(Id),
     responses(

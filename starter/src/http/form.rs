@@ -107,7 +107,10 @@ impl Fields {
         match &*name {
             "kind" => self.kind = parse(&name, &text)?,
             "confirm" => options.confirm = parse(&name, &text)?.unwrap_or(false),
-            "undoable" => options.undoable = parse(&name, &text)?.unwrap_or(false),
+            "undoable" => {
+                let keeps = parse(&name, &text)?;
+                (options.undoable, options.no_undo) = (keeps == Some(true), keeps == Some(false));
+            }
             "atomic" => options.atomic = parse(&name, &text)?.unwrap_or(false),
             "max_errors" => options.max_errors = parse(&name, &text)?,
             "rate" => options.rate = parse(&name, &text)?,

@@ -79,6 +79,9 @@ struct Server {
 ///
 /// It has `/` and a fallback of its own, so [`nest`](Router::nest) it under a path.
 pub fn router(service: TaskService, authenticator: impl Authenticator) -> Router {
+    if let Err(error) = service.require_only() {
+        tracing::error!("{error}; until then nobody may use them");
+    }
     router_until(service, Arc::new(authenticator), CancellationToken::new())
 }
 

@@ -272,7 +272,15 @@ impl TaskService {
 
     /// Starts a new execution of a failed or cancelled task or job, which goes on with what is pending.
     pub async fn restart(&self, id: TaskId, owner: &Owner) -> Served<Task> {
-        self.service.restart(id, owner).await
+        self.restart_accepting(id, owner, &[]).await
+    }
+
+    /// The same for one that has stopped at [questions](Task::questions). It takes its file as it stands where they have
+    /// these codes, and so do a job's steps.
+    pub async fn restart_accepting(&self, id: TaskId, owner: &Owner, codes: &[String]) -> Served<Task> {
+        let accepted = waybill_api::Params::from_iter([(waybill_api::engine::ACCEPT.to_owned(), codes.into())]);
+        waybill_sheets::ReadOptions::default().with(&accepted).map_err(ServiceError::invalid)?;
+        self.service.restart(id, owner, codes).await
     }
 
     /// Creates a linked task from the failed items of a final one, prechecked afresh. A repeat finds that task.

@@ -42,8 +42,21 @@ impl TaskService {
     pub(crate) async fn can_undo(&self, kind: &KindConfig) -> bool {
         let mut kind = kind.clone();
         kind.options.undoable = true;
-        let checked = kind.validate_template(self.registry(), &self.engine.pools.business);
+        let checked = kind.validate_template(self.registry(), &self.engine.pools.business, &[]);
         !matches!(tokio::time::timeout(Duration::from_secs(2), checked).await, Ok(Err(error)) if error.kind() == ErrorKind::Invalid)
+    }
+
+    /// Refuses to serve imports whose files could set any column.
+    pub(crate) fn require_only(&self) -> Served<()> {
+        let registry = self.registry();
+        let open = registry.kinds().filter(|kind| crate::built_in::lacks_only(kind) && registry.is_offered(kind));
+        match open.map(|kind| kind.name.as_str()).collect::<Vec<_>>().join(", ") {
+            names if names.is_empty() => Ok(()),
+            names => Err(waybill_activities::ServiceError::setup(format!(
+                "these imports can be reached over HTTP, and need `only` to say which columns a file may set: {names}; \
+                 `waybill doctor` prints the line to add"
+            ))),
+        }
     }
 
     /// A template whose table is missing is logged, and keeps no other kind from running.

@@ -161,7 +161,7 @@ impl Trial {
         let ledger = Ledger::open(&pools, "waybill-trial").await?;
         let url = Url::from_directory_path(folder.path())
             .map_err(|()| ServiceError::setup("the temporary folder has a relative path"))?;
-        let store = Store::open(url.as_str(), &[], ledger.id())?;
+        let store = Store::open(url.as_str(), &[], ledger.identity())?;
         let policy = Policy { task_limit: u32::MAX, ..Policy::default() };
         let mut engine = Engine::new(ledger, store, registry, Temporal::none(), policy, pools);
         engine.pacing = Pacing::skipping();

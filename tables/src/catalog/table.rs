@@ -203,6 +203,17 @@ impl Table {
         self.positions(&self.uniques.first().filter(|unique| unique.primary)?.columns)
     }
 
+    pub fn is_in_primary_key(&self, column: usize) -> bool {
+        self.primary_key().is_some_and(|key| key.contains(&column))
+    }
+
+    /// Whether the column is part of a unique index or of a foreign key.
+    pub fn is_identifier(&self, column: usize) -> bool {
+        let keys = self.uniques.iter().map(|unique| &unique.columns);
+        keys.chain(self.foreign_keys.iter().map(|key| &key.columns))
+            .any(|names| names.contains(&self.columns[column].name))
+    }
+
     /// The place of the first plain unique index that these columns cover.
     pub fn unique_within(&self, columns: &[usize]) -> Option<usize> {
         let covered = |name: &String| self.position(name).is_some_and(|column| columns.contains(&column));

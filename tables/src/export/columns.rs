@@ -73,8 +73,12 @@ impl Column {
         if self.class != Class::TimestampTz {
             return value;
         }
+        let offset = |earlier: &str| format!("extract(timezone FROM {value} - {earlier})");
+        let (now, yesterday) = (offset("interval '0'"), offset("interval '24 hours'"));
+        let before_repeat = offset(&format!("greatest({yesterday} - {now}, 0) * interval '1 second'"));
         format!(
             "CASE WHEN {value} < '1900-03-01' OR {value} >= '10000-01-01' THEN {value}::text \
+                  WHEN {before_repeat} <> {now} THEN {value}::text \
                   WHEN {value}::timestamp(3)::timestamptz = {value} THEN {value}::timestamp::text \
                   ELSE {value}::text END"
         )

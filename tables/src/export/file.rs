@@ -1,18 +1,16 @@
 //! Turns the records of `COPY`, or rows of JSON values, into the file. Everything here blocks.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::Write;
 
 use serde_json::{Map, Value};
 use waybill_sheets::Cancellation;
 use waybill_sheets::read::{Cell, needs_defusing};
+use waybill_sheets::write::TextFile;
 use waybill_sheets::write::{BOM, Destination, WriteError, XlsxWriter, csv_row};
 
 use super::columns::{Class, Column};
 use super::records::fields;
 use super::{ExportTemplate, FileFormat};
-
-const BUFFER_BYTES: usize = 64 << 10;
 
 pub(super) struct ExportFile {
     classes: Vec<Class>,
@@ -21,8 +19,32 @@ pub(super) struct ExportFile {
 
 enum Writer {
     Xlsx(Box<XlsxWriter>),
-    Csv { out: BufWriter<File>, raw: bool },
-    Jsonl(BufWriter<File>),
+    Csv { out: TextFile, separator: u8, raw: bool },
+    Json(Objects),
+}
+
+/// One on each line, by themselves or as an array.
+struct Objects {
+    out: TextFile,
+    is_array: bool,
+    is_empty: bool,
+}
+
+impl Objects {
+    fn write(&mut self, object: impl std::fmt::Display) -> std::io::Result<()> {
+        match (self.is_array, std::mem::take(&mut self.is_empty)) {
+            (false, _) => writeln!(self.out, "{object}"),
+            (true, true) => write!(self.out, "[\n{object}"),
+            (true, false) => write!(self.out, ",\n{object}"),
+        }
+    }
+
+    fn finish(mut self) -> std::io::Result<()> {
+        if self.is_array {
+            self.out.write_all(if self.is_empty { b"[]\n" } else { b"\n]\n" })?;
+        }
+        self.out.finish()
+    }
 }
 
 impl ExportFile {
@@ -35,27 +57,38 @@ impl ExportFile {
     ) -> Result<Self, WriteError> {
         let headers: Vec<String> = columns.iter().map(|column| column.name.clone()).collect();
         let classes: Vec<Class> = columns.iter().map(|column| column.class).collect();
-        let writer = match template.format {
-            FileFormat::Xlsx => {
+        let (format, is_gzip) = (template.format.format, template.format.is_gzip);
+        let writer = match format.separator() {
+            None if format == FileFormat::Xlsx => {
                 let mut workbook = XlsxWriter::create(&to, name, &headers, cancellation)?;
                 let timed = |column: &usize| matches!(classes[*column], Class::Timestamp | Class::TimestampTz);
                 (0..classes.len()).filter(timed).for_each(|column| workbook.show_time(column));
                 Writer::Xlsx(Box::new(workbook))
             }
-            FileFormat::Csv => {
-                let mut out = BufWriter::with_capacity(BUFFER_BYTES, to.file);
+            Some(separator) => {
+                let (mut out, raw) = (TextFile::new(to.file, is_gzip), template.raw);
                 out.write_all(if template.bom { BOM } else { b"" })?;
-                csv_row(&mut out, headers.iter().map(|header| Cell::Text(header)), !template.raw, &mut String::new())?;
-                Writer::Csv { out, raw: template.raw }
+                csv_row(
+                    &mut out,
+                    headers.iter().map(|header| Cell::Text(header)),
+                    separator,
+                    !raw,
+                    &mut String::new(),
+                )?;
+                Writer::Csv { out, separator, raw }
             }
-            _ => Writer::Jsonl(BufWriter::with_capacity(BUFFER_BYTES, to.file)),
+            None => {
+                let out = TextFile::new(to.file, is_gzip);
+                Writer::Json(Objects { out, is_array: format == FileFormat::Json, is_empty: true })
+            }
         };
         Ok(Self { classes, writer })
     }
 
     /// Writes whole records.
     pub fn write(&mut self, records: &str) -> Result<(), WriteError> {
-        let fields = fields(records).zip(self.classes.iter().copied().enumerate().cycle());
+        let separator = if let Writer::Csv { separator, .. } = self.writer { separator } else { b',' };
+        let fields = fields(records, separator).zip(self.classes.iter().copied().enumerate().cycle());
         match &mut self.writer {
             Writer::Xlsx(workbook) => {
                 for (field, (column, class)) in fields {
@@ -67,8 +100,8 @@ impl ExportFile {
                     }
                 }
             }
-            Writer::Csv { out, raw: true } => out.write_all(records.as_bytes())?,
-            Writer::Csv { out, raw: false } => {
+            Writer::Csv { out, raw: true, .. } => out.write_all(records.as_bytes())?,
+            Writer::Csv { out, raw: false, .. } => {
                 let mut written = 0;
                 for (field, (_, class)) in fields {
                     if class != Class::Number && needs_defusing(field.content.as_bytes()) {
@@ -79,12 +112,12 @@ impl ExportFile {
                 }
                 out.write_all(&records.as_bytes()[written..])?;
             }
-            Writer::Jsonl(out) => {
+            Writer::Json(objects) => {
                 for object in fields.filter_map(|(field, _)| field.value()) {
                     // A `json` column keeps its line ends, which can only be white space.
                     match memchr::memchr2(b'\n', b'\r', object.as_bytes()) {
-                        Some(_) => writeln!(out, "{}", object.replace(['\n', '\r'], " "))?,
-                        None => writeln!(out, "{object}")?,
+                        Some(_) => objects.write(object.replace(['\n', '\r'], " "))?,
+                        None => objects.write(object)?,
                     }
                 }
             }
@@ -111,8 +144,8 @@ impl ExportFile {
                     workbook.cell(place, if column.class == Class::Date { dated(cell) } else { cell }, false)?;
                 }
             }
-            Writer::Csv { out, raw } => csv_row(out, cells, !*raw, &mut String::new())?,
-            Writer::Jsonl(out) => writeln!(out, "{}", Value::Object(row.clone()))?,
+            Writer::Csv { out, separator, raw } => csv_row(out, cells, *separator, !*raw, &mut String::new())?,
+            Writer::Json(objects) => objects.write(Value::Object(row.clone()))?,
         }
         Ok(())
     }
@@ -120,7 +153,8 @@ impl ExportFile {
     pub fn finish(self) -> Result<(), WriteError> {
         match self.writer {
             Writer::Xlsx(workbook) => workbook.finish(),
-            Writer::Csv { mut out, .. } | Writer::Jsonl(mut out) => Ok(out.flush()?),
+            Writer::Csv { out, .. } => Ok(out.finish()?),
+            Writer::Json(objects) => Ok(objects.finish()?),
         }
     }
 }

@@ -34,9 +34,12 @@ fn template_of(source: &Source) -> Result<ExportTemplate> {
     ExportTemplate::deserialize(source.template()).map_err(|error| Error::reject(error.to_string()))
 }
 
-/// Adds the optional parameters `format` and `raw`.
+/// The optional parameters of every export.
+pub const FORMAT_PARAMS: [(&str, ParamType); 3] =
+    [("format", ParamType::Text), ("raw", ParamType::Boolean), ("bom", ParamType::Boolean)];
+
 pub(super) fn with_format_params(mut kind: Kind) -> Kind {
-    for (name, value_type) in [("format", ParamType::Text), ("raw", ParamType::Boolean)] {
+    for (name, value_type) in FORMAT_PARAMS {
         if kind.params.iter().all(|param| param.name != name) {
             kind = kind.param(Param::new(name, value_type).optional());
         }
@@ -63,23 +66,30 @@ type Authorize = dyn Fn(&Owner) -> Result<()> + Send + Sync;
 
 impl QueryExport {
     /// `:name` in the query stands for the kind's parameter of that name. The kind also gets the optional parameters
-    /// `format` and `raw`.
+    /// `format`, `raw` and `bom`.
     pub fn new(kind: Kind, query: impl Into<String>) -> Self {
         let template = ExportTemplate { query: Some(query.into()), ..ExportTemplate::default() };
         Self { kind: with_format_params(kind), template, authorize: Box::new(|_| Ok(())) }
     }
 
-    /// Confines the export by this value of the owner's scope. See [`ExportTemplate::scope`].
+    /// Confines the export by this value of the owner's scope. The query uses it as `:name`, or has a column of that name.
     #[must_use]
     pub fn scope(mut self, name: impl Into<String>) -> Self {
-        self.template.scope.push(name.into());
+        self.template.scope.get_or_insert_default().push(name.into());
+        self
+    }
+
+    /// Gives every scope the same rows. An export with neither this nor a [`scope`](Self::scope) refuses an owner who has one.
+    #[must_use]
+    pub fn shared(mut self) -> Self {
+        self.template.scope.get_or_insert_default();
         self
     }
 
     /// Sets the format of a task that names none. The default is xlsx.
     #[must_use]
     pub fn format(mut self, format: FileFormat) -> Self {
-        self.template.format = format;
+        self.template.format = format.into();
         self
     }
 

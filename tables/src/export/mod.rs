@@ -14,7 +14,7 @@ mod stream;
 mod template;
 mod timeouts;
 
-pub use self::handlers::{QueryExport, TableExport};
+pub use self::handlers::{FORMAT_PARAMS, QueryExport, TableExport};
 pub use self::rows::{Export, Rows};
 pub use self::stream::Exported;
 pub use self::template::ExportTemplate;

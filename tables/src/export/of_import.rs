@@ -4,11 +4,13 @@ use serde_json::Value;
 use sqlx::PgConnection;
 use waybill_api::{Error, Result, Source};
 use waybill_sheets::read::normalize;
+use waybill_sheets::write::VERSION_HEADER;
 
 use crate::catalog::{Table, name};
 use crate::import::Template;
 use crate::import::scope::ScopeFilter;
 use crate::import::target::Target;
+use crate::import::version;
 use crate::sql;
 
 /// The query, and the table's name. The transaction is left in the template's time zone.
@@ -33,7 +35,7 @@ pub(super) async fn query(
         !others.any(|other| target.headers(other).iter().any(|(other, _)| normalize(other) == normalize(header)))
     };
     offered.sort_by_key(|column| {
-        target.template.only.iter().flatten().position(|name| *name == table.columns[*column].name)
+        target.template.listed().into_iter().flatten().position(|name| *name == table.columns[*column].name)
     });
     for column in offered {
         for ((header, _), value) in target.headers(column).into_iter().zip(values(&target, column, &scope_filter)) {
@@ -43,6 +45,7 @@ pub(super) async fn query(
         }
     }
 
+    columns.extend(version::of_stored(&target).map(|version| (VERSION_HEADER.to_owned(), version)));
     let key = || target.key.iter().map(|column| table.columns[*column].of("t"));
     let mut conditions = vec![scope_filter.contain(table, table, "t")];
     // Rows that the import could not find, or would bring back to life, are left out.

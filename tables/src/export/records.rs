@@ -24,7 +24,7 @@ impl<'a> Field<'a> {
 }
 
 /// The fields of whole records, one record after another.
-pub(super) fn fields(text: &str) -> impl Iterator<Item = Field<'_>> {
+pub(super) fn fields(text: &str, separator: u8) -> impl Iterator<Item = Field<'_>> {
     let (bytes, mut at) = (text.as_bytes(), 0);
     std::iter::from_fn(move || {
         let quoted = *bytes.get(at)? == b'"';
@@ -39,7 +39,7 @@ pub(super) fn fields(text: &str) -> impl Iterator<Item = Field<'_>> {
                 end += 2;
             }
         } else {
-            end += bytes[start..].iter().position(|byte| matches!(byte, b',' | b'\n'))?;
+            end += bytes[start..].iter().position(|byte| *byte == separator || *byte == b'\n')?;
         }
         at = end + usize::from(quoted) + 1;
         Some(Field { start, content: &text[start..end], quoted })
@@ -52,7 +52,7 @@ mod tests {
 
     #[test]
     fn null_the_empty_string_and_quoted_marks_are_told_apart() {
-        let values: Vec<_> = fields(",\"\",é\n\"\"\"a\"\",\n\",b,\n\n").map(Field::value).collect();
+        let values: Vec<_> = fields(",\"\",é\n\"\"\"a\"\",\n\",b,\n\n", b',').map(Field::value).collect();
         let expected = [None, Some(""), Some("é"), Some("\"a\",\n"), Some("b"), None, None];
         assert_eq!(values.iter().map(Option::as_deref).collect::<Vec<_>>(), expected);
     }

@@ -18,20 +18,23 @@ impl<'a> Request<'a> {
         if let Some(format) = text(source, "format") {
             template.format = format.parse().map_err(Error::reject)?;
         }
-        if let Some(raw) = text(source, "raw") {
-            let wrong = |_| Error::reject(format!("`raw` must be true or false, not \"{}\"", shorten(&raw)));
-            template.raw = raw.parse().map_err(wrong)?;
+        for (name, switch) in [("raw", &mut template.raw), ("bom", &mut template.bom)] {
+            if let Some(text) = text(source, name) {
+                let wrong = |_| Error::reject(format!("`{name}` must be true or false, not \"{}\"", shorten(&text)));
+                *switch = text.parse().map_err(wrong)?;
+            }
         }
         Ok(Self { template, source, trial: source.owner().is_empty() && source.task_id() == 0 })
     }
 
     /// What a name stands for. A parameter that was left out is NULL, and none can stand in for the scope.
     pub fn value(&self, name: &str) -> Result<Option<String>> {
-        if !self.template.scope.iter().any(|scoped| scoped == name) {
+        if !self.template.scope().iter().any(|scoped| scoped == name) {
             return Ok(text(self.source, name));
         }
         match self.source.scope().get(name) {
-            None if !self.trial => Err(Error::reject(format!(
+            _ if self.trial => Ok(None),
+            None => Err(Error::reject(format!(
                 "this export is confined by `{name}`, which the owner's scope lacks: give it with --scope {name}=VALUE"
             ))),
             value => Ok(value.cloned()),

@@ -21,7 +21,7 @@ type Fields = Map<String, Value>;
 
 /// An export whose rows come from code. They stream to a workbook, CSV or JSON Lines, as those of a query do.
 ///
-/// Its kind also gets the optional parameters `format` and `raw`. After a crash it runs again from the start.
+/// Its kind also gets the optional parameters `format`, `raw` and `bom`. After a crash it runs again from the start.
 ///
 /// ```
 /// # use waybill_api::{Kind, Result, Source};
@@ -125,10 +125,12 @@ fn stopped() -> Error {
 struct Exporter<E>(E);
 
 impl<E: Export> Exporter<E> {
-    /// The export's own parameters, which are all but `format` and `raw` unless it declares those itself.
+    /// The export's own parameters, which are all but those of every export unless it declares those itself.
     fn params(&self, source: &Source) -> Result<E::Params> {
         let (declared, mut given) = (self.0.kind().params, source.params().clone());
-        given.retain(|name, _| !["format", "raw"].contains(&&**name) || declared.iter().any(|it| it.name == *name));
+        given.retain(|name, _| {
+            super::FORMAT_PARAMS.iter().all(|(own, _)| own != name) || declared.iter().any(|it| it.name == *name)
+        });
         waybill_api::engine::typed_params(&given)
     }
 }
@@ -153,14 +155,14 @@ impl<E: Export> Handler for Exporter<E> {
         let source = run.source().clone();
         let template = Request::new(ExportTemplate::default(), &source)?.template;
         let format = template.format;
-        let to = Destination::create(&run.create_file(format!("{}.{}", source.kind(), format.extension())))?;
+        let to = Destination::create(&run.create_file(format!("{}.{format}", source.kind())))?;
         let writer = Some(start_writer(to, source.kind().to_owned(), template, E::COLUMNS, E::DATES));
         let mut rows = Rows { run, writer, parcel: Vec::new(), count: 0, row: PhantomData };
         self.0.rows(self.params(&source)?, &mut rows, &source).await?;
         rows.send().await?;
         rows.writer.ok_or_else(stopped)?.finish().await?;
         run.progress(rows.count, Some(rows.count));
-        Ok(Exported { rows: rows.count, format })
+        Ok(Exported { rows: rows.count, format: format.format })
     }
 }
 

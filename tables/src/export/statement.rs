@@ -12,6 +12,7 @@ use super::request::Request;
 use super::{FileFormat, ledger, of_import};
 use crate::catalog::name;
 use crate::placeholders::{Query, Slot};
+use crate::unscoped;
 use crate::zone;
 
 /// At READ COMMITTED the snapshot is the one of `COPY`, taken once the tables are locked. An earlier one would see no
@@ -23,7 +24,7 @@ pub(super) const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; 
 const UNUSABLE: &str = "the export cannot run";
 
 pub(super) struct Statement {
-    /// Gives CSV with no header. For JSON Lines each record is one field, which holds the row as an object.
+    /// Gives CSV with no header. For JSON each record is one field, which holds the row as an object.
     pub copy: String,
     pub columns: Vec<Column>,
     /// What the file is called.
@@ -52,9 +53,14 @@ impl Statement {
         let all = columns::describe(db, &rows).await.map_err(|error| explained(UNUSABLE, error))?;
         ledger::refuse_if_read(db).await?;
         columns::check(&all)?;
+        match (&template.scope, &template.export, &template.query) {
+            (None, Some(_), _) => unscoped::refuse_for_table(request.source, all.iter().map(|column| &column.name))?,
+            (None, _, Some(_)) => unscoped::refuse_for_sql(request.source)?,
+            _ => {}
+        }
 
         let mut from = format!("FROM ({rows}) q WHERE true");
-        let unused = template.scope.iter().filter(|name| query.slots().iter().all(|slot| slot.name != **name));
+        let unused = template.scope().iter().filter(|name| query.slots().iter().all(|slot| slot.name != **name));
         for (index, name) in unused.enumerate() {
             let column = columns::named(&all, name, "scope")?.sql();
             let type_name = base_type(db, &rows, &column).await.map_err(|error| explained(UNUSABLE, error))?;
@@ -72,15 +78,16 @@ impl Statement {
         let columns = if template.columns.is_empty() { all.clone() } else { chosen.collect::<Result<_>>()? };
         columns::check(&columns)?;
         let list = |sql: fn(&Column) -> String| columns.iter().map(sql).collect::<Vec<_>>().join(", ");
-        let select = match template.format {
+        let select = match template.format.format {
             FileFormat::Xlsx => format!("SELECT {} {from}", list(Column::sql_for_workbook)),
-            FileFormat::Csv => format!("SELECT {} {from}", list(Column::sql)),
+            FileFormat::Csv | FileFormat::Tsv => format!("SELECT {} {from}", list(Column::sql)),
             _ => format!("SELECT row_to_json(r.*) FROM (SELECT {} {from}) r", list(Column::sql)),
         };
         let trial = format!("{select} LIMIT 0");
         db.execute(sqlx::raw_sql(AssertSqlSafe(trial))).await.map_err(|error| explained(UNUSABLE, error))?;
         let name = table_name.unwrap_or_else(|| request.source.kind().to_owned());
-        Ok(Self { copy: format!("COPY ({select}) TO STDOUT (FORMAT csv)"), columns, name })
+        let separator = char::from(template.format.format.separator().unwrap_or(b','));
+        Ok(Self { copy: format!("COPY ({select}) TO STDOUT (FORMAT csv, DELIMITER '{separator}')"), columns, name })
     }
 }
 

@@ -55,9 +55,9 @@ async fn stream(template: ExportTemplate, run: &mut Run) -> Result<Exported> {
     let Statement { copy, columns, name } = Statement::prepare(&mut db, &request).await?;
 
     let template = request.template;
-    let (format, scoped) = (template.format, !template.scope.is_empty());
+    let (format, scoped) = (template.format, !template.scope().is_empty());
     let stem = name.replace(|c: char| c.is_control() || "/\\".contains(c), "_");
-    let path = run.create_file(format!("{stem}.{}", format.extension()));
+    let path = run.create_file(format!("{stem}.{format}"));
     let to = Destination::create(&path)?;
     let writer = Background::<Vec<u8>, ()>::start(move |mut feed| {
         let mut file = ExportFile::create(to, &name, &columns, &template, feed.cancellation.clone())?;
@@ -88,5 +88,5 @@ async fn stream(template: ExportTemplate, run: &mut Run) -> Result<Exported> {
     writer.send(parcel).await;
     writer.finish().await?;
     run.progress(rows, Some(rows));
-    Ok(Exported { rows, format })
+    Ok(Exported { rows, format: format.format })
 }

@@ -3,8 +3,8 @@
 use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize};
 
-use super::FileFormat;
 use crate::placeholders::Query;
+use waybill_sheets::write::Ending;
 
 /// What an export reads, and how it writes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,10 +25,11 @@ pub struct ExportTemplate {
     /// The columns by which the rows are sorted.
     pub order_by: Vec<String>,
     /// The names whose values come from the owner's scope. One that the query does not use as `:name` must be a
-    /// column, and only the rows that hold the value are written.
-    pub scope: Vec<String>,
+    /// column, and only the rows that hold the value are written. An empty list shares the rows among all scopes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Vec<String>>,
     /// The format of a task that names none.
-    pub format: FileFormat,
+    pub format: Ending,
     /// Whether CSV text that a spreadsheet would run as a formula is left as it is.
     pub raw: bool,
     /// Whether CSV starts with a byte order mark, by which Excel knows UTF-8.
@@ -41,7 +42,11 @@ impl ExportTemplate {
     /// The names that the query takes from a task's parameters. The kind must declare each.
     pub fn parameters(&self) -> Vec<String> {
         let query = self.query.as_deref().and_then(|sql| Query::parse(sql).ok());
-        query.map(|query| query.names_besides(&self.scope)).unwrap_or_default()
+        query.map(|query| query.names_besides(self.scope())).unwrap_or_default()
+    }
+
+    pub(super) fn scope(&self) -> &[String] {
+        self.scope.as_deref().unwrap_or_default()
     }
 }
 

@@ -5,7 +5,7 @@ use waybill_api::engine::{self, Bilingual, Reaction};
 use waybill_sheets::{Notice, Words};
 
 pub fn bilingual(notice: Notice) -> Bilingual {
-    let Notice { code, message, advice, option } = notice;
+    let Notice { code, message, advice, option, .. } = notice;
     let told = Bilingual::new(code, message.english, message.chinese).option(option);
     advice.into_iter().fold(told, |told, Words { english, chinese }| told.advise(english, chinese))
 }

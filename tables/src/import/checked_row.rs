@@ -13,6 +13,9 @@ pub struct CheckedRow {
     pub(crate) is_unchanged: bool,
     #[serde(default)]
     pub(crate) role: Role,
+    /// For an edited row of an export: what the stored row must still be.
+    #[serde(default)]
+    pub(crate) version: Option<String>,
 }
 
 /// What the write does with a line.
@@ -20,9 +23,9 @@ pub struct CheckedRow {
 pub(crate) enum Role {
     #[default]
     Write,
-    /// Nothing, since an earlier row says the same.
+    /// Nothing, since an earlier row says the same, or it is just as it was exported.
     Repeat,
-    /// Nothing, since a later row has its key.
+    /// Nothing, since a later row has its key, or it comes from the table and must not go there again.
     Superseded,
     /// Nothing, since the row that a sync has missed is gone.
     Gone,
@@ -43,6 +46,9 @@ pub(crate) struct Removal {
 impl Serialize for CheckedRow {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match &self.role {
+            role if self.version.is_some() => {
+                (&self.line, self.is_new, self.is_unchanged, role, &self.version).serialize(out)
+            }
             Role::Write => (&self.line, self.is_new, self.is_unchanged).serialize(out),
             role => (&self.line, self.is_new, self.is_unchanged, role).serialize(out),
         }

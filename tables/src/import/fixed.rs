@@ -35,7 +35,7 @@ impl Fixed {
         }
         let task = source.task_id().to_string();
         let known = [("{owner}", source.owner()), ("{task}", &task), ("{file}", source.name()), (NOW, &now)];
-        let (value, varies) = fill(text, &known).map_err(mistake)?;
+        let (value, varies) = fill(text, &known, column.type_name.starts_with('_')).map_err(mistake)?;
         // At start-up templates are checked for no owner and no file.
         if varies && source.owner().is_empty() {
             return Ok(Self { column: place, value: None, varies });
@@ -82,16 +82,23 @@ async fn is_valid(tx: &mut PgConnection, column: &Column, value: &str) -> Result
     Ok(validity::invalid(tx, column, vec![Some(value.into())]).await?.is_empty())
 }
 
-/// The text with its placeholders filled, and whether it had any. Braces around anything but a word stay, as in JSON.
-fn fill(text: &str, known: &[(&str, &str)]) -> Result<(String, bool), String> {
+/// The text with its placeholders filled, and whether it had any. Braces around anything but a name stay, as in JSON.
+/// So do those of an array, unless its one element is spelt as a placeholder is.
+fn fill(text: &str, known: &[(&str, &str)], is_array: bool) -> Result<(String, bool), String> {
     let (mut filled, mut varies) = (String::new(), false);
     for piece in text.split_inclusive('}') {
         let (before, last) = piece.split_at(piece.rfind('{').unwrap_or(piece.len()));
         let word = last.strip_prefix('{').and_then(|word| word.strip_suffix('}')).unwrap_or_default();
+        let is_name = match is_array {
+            true => !word.is_empty() && word.chars().all(|c| c.is_ascii_lowercase() || c == '_'),
+            false => {
+                word.contains(char::is_alphabetic) && word.chars().all(|c| c.is_alphanumeric() || "_-. ".contains(c))
+            }
+        };
         filled.push_str(before);
         match known.iter().find(|(name, _)| *name == last) {
             Some((_, value)) => (filled, varies) = (filled + value, true),
-            None if !word.is_empty() && word.chars().all(|c| c.is_ascii_lowercase()) => {
+            None if is_name => {
                 return Err(format!("{last} is none of {{owner}}, {{task}}, {{file}} and {{now}}"));
             }
             None => filled.push_str(last),

@@ -88,12 +88,12 @@ impl<'p> Incoming<'p> {
             format!("{}::{}", formula.over(&self.plan.table, |read| self.updated(read)), facts.base)
         } else if self.plan.slots.iter().any(|slot| slot.column == column && slot.header.is_none()) {
             self.given(column)
-        } else if self.plan.keep_blank || (facts.volatile && facts.not_null) {
-            // An empty cell must not hand a stored row a new serial number or UUID.
+        } else if self.plan.keep_blank {
             format!("CASE {} WHEN 't' THEN {} ELSE {} END", self.flag(column), self.given(column), facts.of("t"))
-        } else if self.plan.keeps_absent() {
-            let (flag, inserted) = (self.flag(column), self.inserted(column, false));
-            format!("CASE WHEN {flag} IN ('a', 'b') THEN {} ELSE {inserted} END", facts.of("t"))
+        } else if self.plan.keeps_blank_in(&[column]) {
+            // A default is for a new row, and no stored value gives way to one.
+            let (flag, given) = (self.flag(column), self.given(column));
+            format!("CASE WHEN {flag} IN ('a', 'b', 'd') THEN {} ELSE {given} END", facts.of("t"))
         } else {
             self.inserted(column, false)
         }
@@ -107,6 +107,13 @@ impl<'p> Incoming<'p> {
             true => format!("({} = 'c' OR {differs})", self.flag(column)),
             false => differs,
         }
+    }
+
+    /// Whether the line has a value in this column, and another than the stored row.
+    pub fn contradicts(&self, column: usize) -> String {
+        let (facts, flag) = (self.plan.column(column), self.flag(column));
+        let same = facts.equality().sql(&facts.of("t"), &format!("({})::{}", self.given(column), facts.sized));
+        format!("({flag} = 'c' OR ({flag} = 't' AND NOT ({same})))")
     }
 
     /// Whether an update would change the stored row.

@@ -24,10 +24,11 @@ mod slot;
 pub(crate) mod target;
 mod template;
 pub(crate) mod undo_record;
+pub(crate) mod version;
 mod view;
 mod workbooks;
 mod write;
 
 pub use self::processor::TableImport;
 pub(crate) use self::processor::UNDO_KIND;
-pub use self::template::{BlankCells, ColumnRules, Duplicates, ImportMode, Template};
+pub use self::template::{BlankCells, ColumnRules, Duplicates, ImportMode, Only, Template};

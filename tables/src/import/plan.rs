@@ -53,6 +53,9 @@ pub(crate) struct Plan {
     /// What a sync sets in the rows that the file lacks. With none it deletes them.
     #[serde(default)]
     pub missing: Vec<Fixed>,
+    /// The columns that an export's versions speak of.
+    #[serde(default)]
+    pub versioned: Vec<usize>,
     /// Whether the file holds the failed rows of an earlier import.
     #[serde(skip)]
     pub is_result: bool,
@@ -108,6 +111,7 @@ impl Plan {
             read: rows.input().options.clone(),
             values: target.values.clone(),
             missing,
+            versioned: super::version::columns(target),
             is_result: rows.is_result(),
             scanned_at: (mode == ImportMode::Sync).then(SystemTime::now),
         })
@@ -191,7 +195,13 @@ impl Plan {
 
     /// Whether an empty cell in one of these columns may stand for the stored value.
     pub fn keeps_blank_in(&self, columns: &[usize]) -> bool {
-        (self.keep_blank || self.keeps_absent()) && self.updated().any(|column| columns.contains(&column))
+        let mut updated = self.slots.iter().filter(|slot| slot.updated && columns.contains(&slot.column));
+        updated.any(|slot| {
+            self.keep_blank
+                || self.keeps_absent()
+                || slot.has_default
+                || self.column(slot.column).default_for_blank().is_some()
+        })
     }
 
     /// Whether a key that a record lacks stands for the stored value.

@@ -104,7 +104,13 @@ fn validate(source: &Source) -> BoxFuture<'_, Result<()>> {
         if !source.owner().is_empty() {
             ScopeFilter::of(&mut tx, &target.table, &target.scope, source.scope()).await?;
         }
-        target.doubts(source.is_offered()).into_iter().for_each(|doubt| source.warn(doubt));
+        target.doubts().into_iter().for_each(|doubt| source.warn(doubt));
+        if source.is_offered() {
+            target.require_only()?;
+        }
+        if target.offers_undo() {
+            source.offer_undo();
+        }
         source.set_target(target.table.to_string());
         Ok(tx.rollback().await?)
     })

@@ -140,7 +140,7 @@ impl Rules {
 }
 
 /// A template means the same whichever way a file spells its numbers and dates.
-fn spell(read_as: &ColumnType, text: &str, options: &ValueOptions) -> Result<String, Fault> {
+pub(super) fn spell(read_as: &ColumnType, text: &str, options: &ValueOptions) -> Result<String, Fault> {
     let (time_zone, repertoire) = (options.time_zone.clone(), options.repertoire);
     let options = ValueOptions { decimal: Some(DecimalMark::Point), time_zone, repertoire, ..ValueOptions::default() };
     let mut value = String::new();

@@ -1,6 +1,7 @@
 //! A table's columns as the row reader takes them.
 
 use waybill_sheets::read::normalize;
+use waybill_sheets::rows::Filler;
 use waybill_sheets::rows::{ColumnSpec, Presence, Schema, Subject};
 
 use super::ImportMode;
@@ -38,6 +39,8 @@ pub(super) fn of(target: &Target) -> Layout {
                     comment: None,
                     column_type,
                     presence,
+                    has_default: false,
+                    is_identifier: true,
                     sensitive,
                     keeps_scale: true,
                 });
@@ -50,7 +53,7 @@ pub(super) fn of(target: &Target) -> Layout {
         };
         sources[place] = target.headers(place).into_iter().map(source).collect();
     }
-    let is_limited = target.template.only.is_some() || target.template.mode == ImportMode::Delete;
+    let is_limited = target.template.listed().is_some() || target.template.mode == ImportMode::Delete;
     Layout {
         schema: Schema { subject: Subject::Table { name: target.table.to_string(), is_limited }, columns },
         sources,
@@ -60,6 +63,8 @@ pub(super) fn of(target: &Target) -> Layout {
 fn spec(target: &Target, place: usize) -> ColumnSpec {
     let (column, rules) = (&target.table.columns[place], &target.rules[place]);
     let presence = match target.filler(place) {
+        // Whatever a file may set, it must not bring another scope's rows unseen.
+        Some(Filler::Scope) => Presence::FilledBy(Filler::Scope),
         _ if target.is_barred(place) => Presence::Barred,
         Some(filler) => Presence::FilledBy(filler),
         _ if target.is_required_if_new(place) => Presence::RequiredIfNew,
@@ -74,6 +79,8 @@ fn spec(target: &Target, place: usize) -> ColumnSpec {
         comment: column.comment.clone(),
         column_type: rules.read_as.clone(),
         presence,
+        has_default: column.default.is_some() || rules.default.is_some(),
+        is_identifier: target.table.is_identifier(place) || rules.lookup.is_some(),
         sensitive: rules.written.sensitive,
         keeps_scale: rules.written.choices().is_empty(),
     }

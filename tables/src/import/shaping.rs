@@ -52,7 +52,11 @@ impl Shaping {
         let derived = formulas.iter().map(|(column, _)| *column);
         let marked = || present.iter().chain(&missing).map(|fixed| fixed.column);
         let name = |column: usize| &table.columns[column].name;
-        if let Some(column) = derived.chain(marked()).find(|column| key.contains(column)) {
+        if let Some(column) = derived
+            .chain(marked())
+            .find(|column| key.contains(column))
+            .or(marked().find(|it| table.is_in_primary_key(*it)))
+        {
             let name = name(column);
             return Err(Error::reject(format!(
                 "{name} is part of the key, so `sql`, `present` and `missing` cannot set it"

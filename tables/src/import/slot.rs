@@ -26,6 +26,9 @@ pub(crate) struct Slot {
     /// Whether another value in it alone leaves a stored row unchanged.
     #[serde(default)]
     pub is_stamp: bool,
+    /// Whether the template has a default for its empty cells.
+    #[serde(default)]
+    pub has_default: bool,
     /// What gives its value, in place of the field.
     #[serde(default)]
     pub formula: Option<Formula>,
@@ -44,6 +47,7 @@ impl Slot {
             inserted: true,
             updated: true,
             is_stamp: false,
+            has_default: false,
             formula: None,
             creation: None,
         }
@@ -69,7 +73,8 @@ impl Slot {
             return Ok(None);
         }
         let inserted = header.is_none() || !target.is_numbered(place);
-        let updated = mode.updates() && inserted && is_set && !column.identity && !is_key;
+        let updated =
+            mode.updates() && inserted && is_set && !column.identity && !is_key && !table.is_in_primary_key(place);
         if inserted && mode.inserts() && !column.can_insert {
             return Err(denied(column, format!("INSERT ON {}", table.quoted())));
         } else if updated && !column.can_update {
@@ -85,6 +90,7 @@ impl Slot {
             inserted,
             updated,
             is_stamp: shaping.stamps.iter().any(|stamp| stamp.column == place),
+            has_default: rules.default.is_some(),
             formula: formula.cloned(),
             creation: creating.map(|lookup| lookup.creation(table, scope)),
         }))

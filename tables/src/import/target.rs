@@ -2,16 +2,19 @@
 
 use sqlx::PgConnection;
 use waybill_api::{Error, Result, Source};
+use waybill_sheets::ACCEPTABLE;
 use waybill_sheets::ReadOptions;
 use waybill_sheets::problem::shorten;
 use waybill_sheets::rows::Filler;
 use waybill_sheets::values::{ColumnType, ValueOptions};
 
+use super::BlankCells;
 use super::rules::Rules;
 use super::shaping::Shaping;
 use super::{ColumnRules, Duplicates, ImportMode, Template, key, rights};
 use crate::catalog::{Column, KeyMatch, Table, name};
-use crate::{files, sql, zone};
+use crate::unscoped;
+use crate::{files, zone};
 
 /// Columns are given as places in `table.columns`.
 pub(crate) struct Target {
@@ -57,8 +60,11 @@ impl Target {
         if let Some(conflict) = template.conflict() {
             return Err(Error::reject(conflict));
         }
-        let scope = table.columns_named(&template.scope, "the scope")?;
-        let only = template.only.as_ref().map(|names| table.columns_named(names, "`only`")).transpose()?;
+        if template.scope.is_none() {
+            unscoped::refuse_for_table(source, table.columns.iter().map(|column| &column.name))?;
+        }
+        let scope = table.columns_named(template.scope.iter().flatten(), "the scope")?;
+        let only = template.listed().map(|names| table.columns_named(names, "`only`")).transpose()?;
         let (key, key_index) = key::resolve(&table, &template, &scope)?;
         let needs_key = needs_key(&table, &template, &key, source.options().undoable)?;
         let zone = zone::resolve(tx, read.time_zone.as_deref()).await?;
@@ -109,21 +115,50 @@ impl Target {
         }
     }
 
-    /// What is legal in the template, and probably not meant. `is_offered` says that callers over HTTP may use it.
-    pub fn doubts(&self, is_offered: bool) -> Vec<String> {
-        let columns = || self.table.columns.iter().enumerate();
-        let unrestricted = columns().filter(|(place, _)| self.rules[*place].written.allowed == Some(Vec::new()));
-        let mut doubts: Vec<String> = unrestricted
-            .map(|(_, column)| format!("columns.{}: `allowed = []` allows every value", column.name))
-            .collect();
-        if is_offered && self.only.is_none() {
-            let writable = columns().filter(|(place, column)| {
-                self.is_read(*place) && !self.is_numbered(*place) && (column.can_insert || column.can_update)
-            });
-            let names = sql::list(writable.map(|(_, column)| &column.name));
-            doubts.push(format!("it has `allow` and no `only`, so an uploaded file can set any of: {names}"));
+    /// For an import that callers over HTTP can reach: refuses a template that does not say what their files may set.
+    pub fn require_only(&self) -> Result<()> {
+        let is_open = |place: &usize| {
+            let column = &self.table.columns[*place];
+            self.is_offered(*place) && (column.can_insert || column.can_update || self.key.contains(place))
+        };
+        let names: Vec<_> =
+            (0..self.table.columns.len()).filter(is_open).map(|it| &self.table.columns[it].name).collect();
+        match self.template.only {
+            Some(_) => Ok(()),
+            None => Err(Error::reject(format!(
+                "callers over HTTP can reach it, so it must say which columns a file may set: \
+                 add `only = {names:?}` without those that are not theirs to set, or `only = \"*\"` for all"
+            ))),
         }
-        doubts
+    }
+
+    /// What is legal in the template, and may not do what its author expects. Each names the line to add.
+    pub fn doubts(&self) -> Vec<String> {
+        let is_asked = |code: &&String| ACCEPTABLE.contains(&code.as_str()) && !self.read.accepts(code);
+        let codes: Vec<&String> = self.template.quiet.iter().filter(is_asked).collect();
+        let quiet = (!codes.is_empty()).then(|| {
+            format!("`quiet` silences no question and no failed row: to go on past them, add `accept = {codes:?}`")
+        });
+        let erases = self.template.mode.updates() && self.template.blank == BlankCells::Erase;
+        let defaults = self.table.columns.iter().zip(&self.rules).enumerate().filter_map(|(place, (column, rules))| {
+            let is_open =
+                erases && self.is_read(place) && !self.key.contains(&place) && !rules.written.map.contains_key("");
+            let (name, default) = (&column.name, rules.written.default.as_ref().filter(|_| is_open)?);
+            Some(format!(
+                "an empty cell keeps a stored {name}, since `default` is for new rows: \
+                 to overwrite it, add `columns.{name}.map.\"\" = {default:?}`"
+            ))
+        });
+        quiet.into_iter().chain(defaults).collect()
+    }
+
+    /// Whether it changes or removes stored rows, and the key and the role's rights allow an undo of that.
+    pub fn offers_undo(&self) -> bool {
+        let Self { table, template, key, .. } = self;
+        (template.mode.updates() || template.deletes())
+            && !table.rules
+            && rights::check(table, template, true).is_ok()
+            && needs_key(table, template, key, true).is_ok()
     }
 
     /// Whether a file may have this column.

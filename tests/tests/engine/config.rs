@@ -46,22 +46,29 @@ async fn a_template_that_does_not_fit_the_database_is_reported_with_its_line() {
 }
 
 #[tokio::test]
-async fn a_template_that_allows_more_than_it_seems_to_is_warned_of_with_its_line() {
+async fn a_template_that_lacks_a_line_is_warned_of_with_its_place_and_that_line() {
     let rig = Rig::working().await;
-    rig.sql("CREATE TABLE people (name text, is_admin boolean)").await;
+    rig.sql("CREATE TABLE people (name text, tenant int)").await;
+    rig.cli(&["user", "add", "clerk", "--scope", "tenant=7"]).await.exits(0);
     rig.config(
-        "kinds.any = { table = 'people', columns.name.allowed = [] }
-         kinds.limited = { table = 'people', allow = ['*'], only = ['name'] }
-         kinds.private = { table = 'people' }
-         kinds.wide = { table = 'people', allow = ['*'] }",
+        "kinds.any = { table = 'people', scope = [], quiet = ['other_sheets'] }
+         kinds.limited = { table = 'people', scope = ['tenant'], allow = ['*'], only = ['name'] }
+         kinds.shared = { table = 'people', scope = [] }
+         kinds.wide = { table = 'people', allow = ['*'], only = '*' }",
     );
     until("the worker", async || rig.count("waybill.sys_worker").await == 1).await;
     let bill = rig.cli(&["doctor", "--json"]).await.exits(0).json();
     let warnings = bill.as_array().unwrap().iter().filter(|line| line["level"] == "warning" && line["ok"] == true);
     let warnings: Vec<_> = warnings.map(|line| line["message"].as_str().unwrap()).collect();
     let [any, wide] = warnings[..] else { panic!("{bill}") };
-    assert!(any.starts_with("waybill.toml, line 1: the kind any: ") && any.contains("allowed"), "{any}");
-    assert!(wide.starts_with("waybill.toml, line 4: the kind wide: ") && wide.contains("is_admin"), "{wide}");
+    assert!(
+        any.starts_with("waybill.toml, line 1: the kind any: ") && any.contains(r#"`accept = ["other_sheets"]`"#),
+        "{any}"
+    );
+    assert!(
+        wide.starts_with("waybill.toml, line 4: the kind wide: ") && wide.contains(r#"`scope = ["tenant"]`"#),
+        "{wide}"
+    );
     assert_eq!(
         rig.cli(&["doctor"]).await.exits(0).stdout.lines().filter(|line| line.starts_with("warning")).count(),
         2

@@ -187,7 +187,7 @@ async fn a_verb_in_the_wrong_state_names_the_state_and_what_can_be_done() {
         "is succeeded and cannot be confirmed",
     );
     assert_refused(service.retry(done.id, owner).await, ErrorKind::WrongState, "nothing is left to do");
-    assert_refused(service.undo(done.id, owner).await, ErrorKind::WrongState, "not created as undoable");
+    assert_refused(service.undo(done.id, owner).await, ErrorKind::WrongState, "it kept no undo");
     let undoable = with_options("lines", |options| options.undoable = true);
     assert_refused(
         service.create_file(undoable, "a.txt", &b"ok"[..], owner).await,

@@ -147,7 +147,8 @@ async fn a_schedule_runs_its_job_and_runs_do_not_overlap() {
     gate.reached().await;
     let id = format!("waybill.{}.schedule.often", lab.row("SELECT id FROM waybill.sys_ledger").await);
     let describe = async || lab.temporal(&["schedule", "describe", "-s", &id, "-o", "json"]).await.exits(0).json();
-    until("a run to be skipped", async || describe().await["info"]["overlapSkipped"].is_string()).await;
+    until("a run to wait its turn", async || describe().await["info"]["bufferSize"].is_string()).await;
+    assert!(describe().await["info"]["overlapSkipped"].is_null());
     assert_eq!(describe().await["schedule"]["spec"]["timezoneName"], "Asia/Shanghai");
     assert_eq!(lab.count("waybill.sys_task WHERE is_job").await, 1);
     gate.open().await;
@@ -158,6 +159,13 @@ async fn a_schedule_runs_its_job_and_runs_do_not_overlap() {
     until("the schedule to be listed", async || lab.temporal(&list).await.stdout.contains(&id)).await;
     lab.start(scripted()).await;
     until("the schedule to go with its job", async || !lab.temporal(&list).await.stdout.contains(&id)).await;
+}
+
+#[tokio::test]
+async fn a_schedule_of_six_fields_is_refused() {
+    let rig = Rig::new().await;
+    rig.config("[jobs.j]\nschedule = '0 0 2 * * *'\nsteps = [{ kind = 'echo', params.say = 'x' }]");
+    rig.cli(&["list"]).await.exits(1).says("five");
 }
 
 #[tokio::test]

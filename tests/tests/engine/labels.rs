@@ -77,3 +77,15 @@ async fn a_namespace_without_the_search_attributes_works_and_migrate_adds_them()
     let task = rig.cli(&["submit", "echo", "--param", "say=hi", "--json"]).await.exits(0).task();
     is_listed(&rig, &task, "WaybillOutcome = 'succeeded'").await;
 }
+
+#[tokio::test]
+async fn a_workflow_closes_where_the_namespace_has_only_some_of_the_search_attributes() {
+    let (shared, folder) = (Rig::new().await, tempfile::tempdir().unwrap());
+    let mut temporal = Temporal::create(&tools(), folder.path()).await.unwrap();
+    temporal.start().await.unwrap();
+    let rig = Rig::on(&shared.database_url, &temporal.address()).await;
+    rig.temporal(&["operator", "search-attribute", "remove", "--name", "WaybillOutcome", "--yes"]).await.exits(0);
+    rig.start(scripted()).await;
+    let task = rig.cli(&["submit", "echo", "--param", "say=hi", "--json"]).await.exits(0).task();
+    assert_eq!(memo(&rig, &task).await, "echo tester succeeded");
+}

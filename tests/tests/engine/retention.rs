@@ -28,6 +28,34 @@ async fn the_schedule_deletes_old_inputs_and_spools_and_keeps_tasks_and_details(
 }
 
 #[tokio::test]
+async fn receipts_lose_their_values_with_the_file() {
+    let lab = Lab::of(scripted(), "engine.sweep_every = '1s'").await;
+    lab.sql("CREATE TABLE t (k int PRIMARY KEY, name text, n int)").await;
+    lab.file("t.csv", "k,name,n\n1,Secret,1\n2,Secret,Secret\n");
+    lab.cli(&["import", "t.csv", "--table=t"]).await.exits(3);
+    let kept =
+        "(SELECT d::text FROM waybill.sys_task_detail d UNION ALL SELECT t::text FROM waybill.sys_task t) r (text)
+                WHERE text LIKE '%Secret%'";
+    assert!(lab.count(kept).await > 0);
+    age(&lab, 1, 8).await;
+    until("the values to go", async || lab.count(kept).await == 0).await;
+    let failed = "SELECT item_name, message FROM waybill.sys_task_detail WHERE status = 'failed'";
+    assert_eq!(lab.row(failed).await, r#"2|n "...": expected a whole number"#);
+}
+
+#[tokio::test]
+async fn a_store_that_was_open_to_all_is_closed() {
+    use std::os::unix::fs::PermissionsExt;
+    let rig = Rig::new().await;
+    std::fs::create_dir_all(rig.store().join("batch")).unwrap();
+    std::fs::set_permissions(rig.store().join("batch"), PermissionsExt::from_mode(0o755)).unwrap();
+    rig.service(scripted()).await;
+    let modes =
+        rig.store().read_dir().unwrap().map(|entry| entry.unwrap().metadata().unwrap().permissions().mode() & 0o777);
+    assert_eq!(modes.collect::<Vec<_>>(), [0o700; 3]);
+}
+
+#[tokio::test]
 async fn result_files_have_a_retention_of_their_own() {
     let lab = Lab::of(scripted(), "[engine]\nsweep_every = '1s'\nkeep_results = '20d'").await;
     let export = Submission::new("echo").param("say", "x").param("file", "x.txt");

@@ -131,8 +131,10 @@ async fn uploads_spools_results_and_retention_work_on_s3() {
     on_s3(&["export", "--query", "SELECT n + 10 AS n FROM t", "--output", "s3://bucket/out/t 1.csv"]).await.exits(0);
     assert_eq!(s3.curl(&[], "out/t%201.csv").await.unwrap().lines().collect::<Vec<_>>(), ["n", "11", "12"]);
     on_s3(&["import", "s3://bucket/out/t*.csv", "--table", "t"]).await.exits(0);
-    on_s3(&["load", "s3://bucket/drop"]).await.exits(0);
+    on_s3(&["load", "s3://bucket/drop", "--accept=same_file"]).await.exits(0);
     assert_eq!(lab.row("SELECT count(*), max(n) FROM t").await, "6|12");
+    on_s3(&["export", "--query", "SELECT 1 AS n", "--output", "s3://bucket/out/no #1?.csv"]).await.exits(0);
+    assert_eq!(s3.curl(&[], "out/no%20%231%3F.csv").await.unwrap(), "n\n1\n");
 
     lab.sql("UPDATE waybill.sys_task SET finished_at = now() - interval '8 days'").await;
     until("retention", async || s3.curl(&["--head"], &key).await.is_none()).await;

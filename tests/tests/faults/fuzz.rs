@@ -84,7 +84,8 @@ fn the_decoder_takes_any_bytes_and_makes_no_more_than_they_hold() {
 #[tokio::test]
 async fn no_change_to_a_stored_segment_goes_unseen() {
     let folder = tempfile::TempDir::new().unwrap();
-    let store = Store::open(url::Url::from_directory_path(&folder).unwrap().as_str(), &[], "ledger").unwrap();
+    let store =
+        Store::open(url::Url::from_directory_path(&folder).unwrap().as_str(), &[], &Default::default()).unwrap();
     for (seed, mut rng) in cases(200) {
         let segment = Segment::new(0, &mut chunks(&mut rng));
         let stored = SegmentRef { chunks: 0..1, sha256: store.put_segment(1, &segment).await.unwrap() };

@@ -70,7 +70,11 @@ async fn a_result_of_any_size_fits_in_ten_thousand_parts() {
     let bucket = Bucket::start().await;
     // The refusal ends the upload after its first parts. The file has no blocks on disk.
     bucket.set(Health::TooLarge);
-    let store = Store::open(Bucket::URL, &bucket.options().map(|(name, value)| (name.to_lowercase(), value)), "test");
+    let store = Store::open(
+        Bucket::URL,
+        &bucket.options().map(|(name, value)| (name.to_lowercase(), value)),
+        &Default::default(),
+    );
     let store = store.unwrap();
     let file = store.scratch_file().unwrap();
     std::fs::File::create(&file).unwrap().set_len(SIZE).unwrap();

@@ -108,7 +108,7 @@ async fn a_kind_that_no_longer_allows_the_owner_lets_them_read_and_cancel_but_no
 
 #[tokio::test]
 async fn a_request_can_tighten_a_kinds_limits_and_not_loosen_them() {
-    let kind = "[kinds.slow]\ntable = 'stock'\nrate = 10\nmax_errors = 5\nconfirm = true\nallow = ['*']";
+    let kind = "[kinds.slow]\ntable = 'stock'\nonly = '*'\nrate = 10\nmax_errors = 5\nconfirm = true\nallow = ['*']";
     let site = Site::idle(kind).await;
     let ann = site.user(&["ann"]).await;
     for option in [("rate", "11"), ("max_errors", "6"), ("max_errors", "1%")] {

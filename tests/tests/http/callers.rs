@@ -116,12 +116,14 @@ async fn a_token_is_printed_alone_stored_hashed_and_revocable() {
 
 #[tokio::test]
 async fn a_jwt_carries_owner_roles_and_scope() {
-    let site =
-        Site::working(&format!("{CONFIG}[kinds.mine]\ntable = 'stock'\nscope = ['tenant']\nallow = ['role:a']")).await;
+    let site = Site::working(&format!(
+        "{CONFIG}[kinds.mine]\ntable = 'stock'\nonly = '*'\nscope = ['tenant']\nallow = ['role:a']"
+    ))
+    .await;
     let claims =
         json!({ "sub": "7", "roles": ["a"], "scope": { "tenant": 42 }, "aud": "waybill", "exp": in_seconds(3600) });
     let user = site.server.client(&jwt(Algorithm::HS256, JWT_SECRET, &claims));
-    let task = user.run(&[("kind", "mine"), ("s.csv", "sku,tenant\nA,1\n")]).await;
+    let task = user.run(&[("kind", "mine"), ("s.csv", "sku,tenant\nA,\nB,1\n")]).await;
     assert_eq!(task.created_by, "7");
     assert_eq!(site.rig.rows("SELECT sku, tenant FROM stock").await, ["A|42"]);
 }

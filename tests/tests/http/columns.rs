@@ -16,12 +16,14 @@ const TABLES: &str = "
 const CONFIG: &str = r#"
     [kinds.goods]
     table = "goods"
+    only = "*"
     columns.brand_id = { lookup = "brands.name", headers = ["Brand"] }
     confirm = true
     allow = ["*"]
 
     [kinds.keyless]
     table = "keyless"
+    only = "*"
     allow = ["*"]
 "#;
 

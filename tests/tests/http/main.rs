@@ -8,6 +8,7 @@ mod hosting;
 mod mending;
 mod operating;
 mod provider;
+mod questions;
 mod readers;
 mod site;
 mod tasks;

@@ -14,6 +14,7 @@ const CONFIG: &str = r#"
 
     [kinds.lines_in]
     table = "lines"
+    only = "*"
     allow = ["*"]
 
     [kinds.staff]
@@ -26,7 +27,9 @@ const CONFIG: &str = r#"
 
     [kinds.stock]
     table = "stock"
+    only = "*"
     mode = "sync"
+    scope = []
     max_missing = "100%"
     allow = ["*"]
 
@@ -36,6 +39,7 @@ const CONFIG: &str = r#"
 
     [kinds.held]
     table = "lines"
+    only = "*"
     confirm = true
     allow = ["*"]
 "#;
@@ -181,7 +185,7 @@ async fn an_edit_with_two_meanings_fails_alone_where_the_file_does_not_tell() {
 #[tokio::test]
 async fn only_scope_and_sensitive_hold_for_cells_and_edits() {
     let (site, ann) = site().await;
-    let file = "name,grade,pin,is_admin,tenant\nAl,boss,4711,yes,8\nBo,junior,47x11,yes,8\nCy,junior,,4712,8,stray\n";
+    let file = "name,grade,pin,is_admin,tenant\nAl,boss,4711,yes,7\nBo,junior,47x11,yes,7\nCy,junior,,4712,7,stray\n";
     let first = ann.run(&[("kind", "staff"), ("f.csv", file)]).await;
     let page = rows(&ann, &first).await;
     assert_eq!(page["rows"][0]["cells"], json!({ "name": "Al", "grade": "boss", "pin": "***", "F": "" }));

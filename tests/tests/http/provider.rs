@@ -137,7 +137,7 @@ async fn the_named_claims_make_the_caller_and_the_log_says_why_a_token_is_refuse
         (key.sign(with("exp", json!(1))), "it has expired"),
         (key.sign(with("iss", json!("https://other.example.com"))), "it is from another issuer"),
         (key.sign(with("aud", json!("billing"))), "it is for another audience"),
-        (key.sign(with("aud", Value::Null)), "it lacks the claim `aud`"),
+        (key.sign(with("aud", Value::Null)), "it has none of the claims `aud`, `client_id` and `azp`"),
         (key.sign(with("email", Value::Null)), "it has no text in the claim `email`"),
         (
             key.sign(with("https://example.com/org", Value::Null)),
@@ -152,6 +152,29 @@ async fn the_named_claims_make_the_caller_and_the_log_says_why_a_token_is_refuse
             line = within("the log", log.next_line()).await.unwrap().unwrap();
         }
         assert!(line.contains(cause) && !line.contains(&token), "{cause:?} is not in: {line}");
+    }
+}
+
+#[tokio::test]
+async fn tokens_are_taken_as_providers_really_send_them_but_no_unverified_address() {
+    let mut key = Key::new("a", Algorithm::ES256).await;
+    let (_issuer, config) =
+        Issuer::start(&[&Key::new("b", Algorithm::ES256).await, &key], "owner_claim = 'email'").await;
+    let site = Site::idle(&config).await;
+    key.header.kid = None;
+    for (mut claims, status) in [
+        (json!({ "email_verified": true }), 200),
+        (json!({ "email": 41 }), 200),
+        (json!({ "aud": null, "client_id": "imports" }), 200),
+        (json!({ "aud": null, "azp": "imports" }), 200),
+        (json!({ "aud": null, "client_id": "another" }), 401),
+        (json!({ "aud": "another", "azp": "imports" }), 401),
+        (json!({ "aud": null }), 401),
+        (json!({ "email_verified": false }), 401),
+        (json!({ "email_verified": "false" }), 401),
+    ] {
+        claims.as_object_mut().unwrap().entry("email").or_insert("ann@example.com".into());
+        assert_eq!(site.server.client(&key.sign(claims.clone())).get("/me").await.status, status, "{claims}");
     }
 }
 

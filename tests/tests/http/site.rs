@@ -16,16 +16,20 @@ pub const STOCK: &str = "sku,count\nA,1\nB,many\nC,3\n";
 pub const CONFIG: &str = r#"
     [kinds.stock]
     table = "stock"
+    only = "*"
     mode = "upsert"
+    scope = []
     allow = ["*"]
 
     [kinds.payroll]
     table = "stock"
+    only = "*"
     allow = ["role:payroll", "boss"]
 
     [kinds.report]
     query = "SELECT * FROM stock WHERE count >= :least ORDER BY sku"
     params.least = "integer"
+    scope = []
     allow = ["*"]
 
     [kinds.demo_excel]

@@ -133,7 +133,7 @@ async fn the_twenty_first_task_is_refused_also_when_all_come_at_once() {
 #[tokio::test]
 async fn a_job_takes_an_upload_and_a_template_syncs_in_one_transaction() {
     let config = format!(
-        "{CONFIG}\n[kinds.list]\ntable = 'stock'\nmode = 'sync'\nmax_missing = 1\natomic = true\nallow = ['*']
+        "{CONFIG}\n[kinds.list]\ntable = 'stock'\nonly = '*'\nmode = 'sync'\nmax_missing = 1\natomic = true\nallow = ['*']
          [jobs.sheet]\nallow = ['*']\nsteps = [{{ kind = 'list', file = '{{upload}}' }}]"
     );
     let site = Site::working(&config).await;

@@ -15,6 +15,7 @@ const SECRET: &str = "the receiver's secret";
 
 /// Asserts the signature, as the manual tells a receiver to.
 fn verified(headers: &HeaderMap, body: &str) -> Value {
+    assert!(headers["user-agent"].to_str().unwrap().to_lowercase().starts_with("waybill/"));
     let signature = headers["waybill-signature"].to_str().unwrap();
     let (time, digest) = signature.strip_prefix("t=").unwrap().split_once(",v1=").unwrap();
     let mac = Hmac::<Sha256>::new_from_slice(SECRET.as_bytes()).unwrap().chain_update(format!("{time}.{body}"));

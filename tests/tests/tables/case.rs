@@ -71,6 +71,11 @@ impl Case {
         self.load(self.submit(template, csv, args).await).await
     }
 
+    /// Imports a file that is in the folder.
+    pub async fn import_file(&self, name: &str, args: &[&str]) -> Load {
+        self.load(self.rig.cli(&[&["import", name, "--table", "t", "--json"], args].concat()).await).await
+    }
+
     /// What is said of an import that gets no task.
     pub async fn refusal(&self, template: &str, args: &[&str]) -> String {
         let tasks = self.rig.count("waybill.sys_task").await;
@@ -170,6 +175,16 @@ impl Load {
 
     pub fn error(&self) -> &str {
         self.task["error_message"].as_str().unwrap_or_else(|| panic!("the task has no error: {self:#?}"))
+    }
+
+    /// The codes of the questions that it asks.
+    pub fn questions(&self) -> Vec<&str> {
+        self.task["error_data"]["questions"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|it| it["code"].as_str())
+            .collect()
     }
 
     pub fn warnings(&self) -> String {

@@ -83,7 +83,7 @@ async fn a_change_that_the_plan_depends_on_stops_the_task_and_a_retry_checks_aga
 #[tokio::test]
 async fn the_write_follows_any_other_change() {
     let case = Case::new(PRICES).await;
-    let held = case.import_with(UPSERT, "sku,name,price\na,a,2\nd,d,3\n", &["--confirm"]).await;
+    let held = case.import_with(UPSERT, "sku,name,price\na,a,2\nd,d,3\n", &["--confirm", "--no-undo"]).await;
     case.sql(&format!("ALTER TABLE t ADD shelf int DEFAULT 4, ADD CONSTRAINT low CHECK (price < 3); {TOUCH}")).await;
     let load = case.then("confirm", &held).await;
     assert_eq!(load.messages(), [(3, r#"price "3": breaks the rule low, which expects price < 3::numeric"#)]);

@@ -114,7 +114,7 @@ async fn a_deferred_violation_fails_its_own_row_with_its_cause() {
          CREATE TRIGGER pass BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION pass()",
     )
     .await;
-    let load = case.import("", "id,site\n3,1\n4,2\n5,\n").await;
+    let load = case.import("accept = ['same_file']", "id,site\n3,1\n4,2\n5,\n").await;
     assert_eq!((load.messages(), load.codes()), (expected.into(), vec!["3 foreign_key".to_owned()]));
     assert_eq!(case.rows("SELECT id FROM t ORDER BY 1").await, ["1", "3", "5"]);
 }

@@ -129,7 +129,7 @@ async fn the_details_of_a_task_that_statistics_do_not_know_are_read_without_pair
     let case = Case::new("CREATE TABLE t (n int)").await;
     let rows: String = (1..=20_000).map(|n| format!("{n}\n")).collect();
     case.rig.file("rows.csv", format!("n\n{rows}"));
-    let import = async || case.rig.cli(&["import", "rows.csv", "--table", "t"]).await.exits(0);
+    let import = async || case.rig.cli(&["import", "rows.csv", "--table", "t", "--accept=same_file"]).await.exits(0);
     import().await;
     case.sql(
         "ALTER TABLE waybill.sys_chunk SET (autovacuum_enabled = off);

@@ -101,7 +101,7 @@ async fn an_xlsx_or_raw_csv_export_of_every_type_imports_back_to_an_equal_table(
     let rig = typed().await;
     for file in ["typed.xlsx", "typed.csv"] {
         rig.cli(&["export", "--table", "typed", "--output", file, "--raw"]).await.exits(0);
-        rig.cli(&["import", file, "--table", "copied", "--no-trim"]).await.exits(0);
+        rig.cli(&["import", file, "--table", "copied", "--no-trim", "--accept=null_marker"]).await.exits(0);
         let rows = async |table| rig.rows(&format!("SELECT t::text FROM {table} t ORDER BY id")).await;
         assert_eq!(rows("copied").await, rows("typed").await, "{file}");
         rig.sql("TRUNCATE copied").await;

@@ -54,7 +54,7 @@ async fn repeated_misspelt_and_wholly_unknown_headers_fail_the_task() {
 #[tokio::test]
 async fn unknown_and_generated_columns_are_passed_over_with_a_warning() {
     let case = Case::new(ORDERS).await;
-    let load = case.import("", "order_no,amount,colour,doubled\nA,2,red,99\n").await;
+    let load = case.import("", "order_no,amount,colour,doubled,remark\nA,2,red,99,\n").await;
     assert!(load.warnings().contains(r#"no such column: "colour""#), "{load:?}");
     assert!(load.warnings().contains(r#""doubled" was not read"#), "{load:?}");
     assert_eq!(case.rows("TABLE t").await, ["A,2,,4"]);

@@ -24,7 +24,7 @@ async fn a_folder_loads_in_the_order_of_the_foreign_keys_from_files_that_are_sto
     rig.file("dump/Order Lines.csv", "id,zone\n1,2\n2,9\n");
     rig.file("dump/public.zones.jsonl", "{\"id\": 2, \"parent\": 1}\n{\"id\": 1}\n");
     rig.file("dump/README.md", "notes");
-    let loaded = rig.cli(&["load", "dump", "--errors", "failed.csv"]).await.exits(3).says("README.md is in no format");
+    let loaded = rig.cli(&["load", "dump", "--errors", "failed.csv"]).await.exits(3).says("README.md names no format");
     let steps = ["public.zones.jsonl|public.zones.jsonl|2|0", "Order Lines.csv|Order Lines.csv|1|0"];
     assert_eq!(rig.rows(STEPS).await, steps, "{}", loaded.stdout);
     assert!(std::fs::read_to_string(rig.folder().join("Order Lines.csv-failed.csv")).unwrap().contains("2,9"));
@@ -82,13 +82,13 @@ async fn a_job_reads_its_upload_in_each_step_and_a_pattern_takes_the_newest_matc
         "kinds.zones = { table = 'zones', mode = 'upsert', duplicates = 'merge', headers = { id = '', zone = 'id' } }
          kinds.lines_of_orders = { table = 'order_lines' }
          jobs.sheet.steps = [{ kind = 'zones', file = '{upload}' }, { kind = 'lines_of_orders', file = '{upload}' }]
-         jobs.feed.steps = [{ kind = 'lines_of_orders', file = 'dump/lines-*.csv' }]",
+         jobs.feed.steps = [{ kind = 'lines_of_orders', file = 'dump/lines-*.csv', newest = true }]",
     );
     rig.file("sheet.csv", "id,zone\n1,5\n2,5\n");
     rig.cli(&["job", "run", "sheet"]).await.exits(1).says("needs a file");
     rig.cli(&["job", "run", "feed", "sheet.csv"]).await.exits(1).says("takes no file");
     rig.cli(&["job", "run", "sheet", "sheet.csv"]).await.exits(0);
-    rig.cli(&["job", "run", "sheet", "--param", "upload=sheet.csv"]).await.exits(0);
+    rig.cli(&["job", "run", "sheet", "--param", "upload=sheet.csv", "--accept=same_file"]).await.exits(0);
     assert_eq!((rig.count("zones").await, rig.count("order_lines").await), (1, 4));
 
     rig.cli(&["job", "run", "feed"]).await.exits(4).says("no file matches dump/lines-*.csv");

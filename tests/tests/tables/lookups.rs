@@ -66,6 +66,9 @@ async fn a_templates_export_has_its_headers_names_and_words_and_imports_back_unc
     case.rig.config(&format!("[kinds.rows]\ntable = 't'\n{template}"));
     case.rig.cli(&["export", "--kind", "rows", "--output", "out.csv", "--scope", "tenant=1"]).await.exits(0);
     let file = std::fs::read_to_string(case.rig.folder().join("out.csv")).unwrap();
-    assert_eq!(Vec::from_iter(file.lines()), ["n,Kind,City,state,qty", "1,Tools,Portland,ME,5", "2,,,,one"]);
-    assert_eq!(case.import_with(&template, &file, &SCOPE).await.counts(), [0, 0, 2]);
+    let without_versions = file.lines().map(|line| line.rsplit_once(',').unwrap().0);
+    assert_eq!(Vec::from_iter(without_versions), ["n,Kind,City,state,qty", "1,Tools,Portland,ME,5", "2,,,,one"]);
+    for ignored in ["", "ignore = ['Waybill version']"] {
+        assert_eq!(case.import_with(&format!("{template}\n{ignored}"), &file, &SCOPE).await.counts(), [0, 0, 2]);
+    }
 }

@@ -82,7 +82,7 @@ async fn an_empty_cell_takes_a_not_null_columns_default_and_blank_keep_erases_no
 
     let erased = case.import(UPSERT, "id,name,state,note\n1,one,,\n2,,,\n").await;
     assert_eq!(erased.codes(), ["3 required"]);
-    assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["1,one,new,", "2,two,new,"]);
+    assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["1,one,old,", "2,two,new,"]);
 }
 
 #[tokio::test]
@@ -123,8 +123,8 @@ async fn the_preview_counts_outcomes_and_masks_sensitive_changes() {
     let changes = [change("qty", "2", "7"), change("note", "***", "***")];
     assert_eq!(
         load.task["preview"],
-        json!({ "insert": 1, "update": 1, "unchanged": 1, "delete": 0, "create": 0, "missing": 0, "missing_keys": [],
-                "fail": 1, "changes": changes })
+        json!({ "insert": 1, "update": 1, "unchanged": 1, "filter": 0, "delete": 0, "create": 0, "missing": 0,
+                "missing_keys": [], "fail": 1, "changes": changes })
     );
     assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["a,1,kept", "b,2,kept"]);
 }
@@ -137,7 +137,7 @@ async fn text_reaches_the_table_as_it_was_typed() {
                   (('\N', '\.'), ('''); DROP TABLE t; --', E'tab\tand\r\nline'), ('NULL', '{"x",\}'))"#;
     for args in [&[][..], &["--undoable"]] {
         case.sql("TRUNCATE t").await;
-        assert_eq!(case.import_with("", file, args).await.counts(), [3, 0, 0]);
+        assert_eq!(case.import_with("accept = ['null_marker']", file, args).await.counts(), [3, 0, 0]);
         assert_eq!(case.rows(same).await, ["3"]);
     }
     assert_eq!(case.import(UPSERT, file).await.counts(), [0, 0, 3]);

@@ -27,6 +27,7 @@ async fn failures_are_summed_up_by_column_and_cause_before_the_single_rows() {
         "message": "Qty: expected a whole number", "value": "\"x\"",
     });
     assert_eq!((&groups[1]["stage"], &groups[2]), (&json!("processing"), &last));
+    case.sql("TRUNCATE t").await;
     assert_eq!(case.rig.cli(&["check", "t.csv", "--table", "t", "--json"]).await.json()["failure_groups"][1], last);
 }
 
@@ -43,12 +44,12 @@ async fn warnings_and_errors_have_codes_come_in_chinese_and_keep_flags_out_of_th
     );
     assert_eq!(english["warnings"], json!([format!("{message}; {advice}")]));
 
-    let chinese = case.import_with("", file, &["--language=zh", "--max-errors=0"]).await.task;
+    let chinese = case.import_with("", file, &["--language=zh", "--max-errors=0", "--accept=same_file"]).await.task;
     let told = |notice: &serde_json::Value| {
         format!("{} {}", notice["code"].as_str().unwrap(), notice["message"].as_str().unwrap())
     };
-    assert!(told(&chinese["notices"][0]).starts_with("same_file 同一文件已于 20"), "{chinese}");
-    assert_eq!(told(&chinese["notices"][1]), r#"needs_rounding price 列：第 2 行的 "1.2345" 的小数位数超过该列的上限"#);
+    assert!(told(&chinese["notices"][1]).starts_with("same_file 同一文件已于 20"), "{chinese}");
+    assert_eq!(told(&chinese["notices"][0]), r#"needs_rounding price 列：第 2 行的 "1.2345" 的小数位数超过该列的上限"#);
     assert_eq!(told(&chinese["error"]), "error_limit 2 项中有 1 项未通过预检，超过了上限 0，没有写入任何数据");
 
     let asked = case.import_with("", "day\n03/04/2024\n", &["--language=zh"]).await;

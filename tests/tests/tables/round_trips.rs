@@ -30,7 +30,7 @@ async fn an_unedited_export_changes_no_row_in_any_format() {
 }
 
 #[tokio::test]
-async fn a_key_that_a_record_lacks_erases_with_a_warning_or_keeps_on_request() {
+async fn a_key_that_a_record_lacks_erases_or_keeps_only_on_request() {
     let ddl =
         "DROP TABLE IF EXISTS t; CREATE TABLE t (k int PRIMARY KEY, a int, b int NOT NULL DEFAULT 7, c int NOT NULL);
                INSERT INTO t VALUES (1, 1, 1, 1), (2, 2, 2, 2)";
@@ -51,10 +51,11 @@ async fn a_key_that_a_record_lacks_erases_with_a_warning_or_keeps_on_request() {
         (1, 0, ["1,1,1,5", "2,,6,2", "3,,7,3"].map(String::from).into())
     );
     case.rig.cli(&["undo", &kept.id.to_string()]).await.exits(0);
-    let (erased, rows) = load(&[]).await;
-    assert_eq!(rows, ["1,,7,5", "2,2,2,2", "3,,7,3"]);
-    assert!(erased.warnings[0].contains("column a: a record that lacks this key, such as row 1"), "{erased:?}");
-    assert_eq!(erased.notices[0].option.as_deref(), Some("absent"));
+    let (asking, rows) = load(&[]).await;
+    assert_eq!(rows, ["1,1,1,1", "2,2,2,2"]);
+    let question = asking.questions().remove(0).notice;
+    assert_eq!((&*question.code, question.option.as_deref()), ("absent_erases", Some("absent")));
+    assert_eq!(load(&["--accept=absent_erases"]).await.1, ["1,,1,5", "2,2,2,2", "3,,7,3"]);
 }
 
 #[tokio::test]

@@ -43,7 +43,8 @@ async fn a_file_that_may_be_incomplete_removes_nothing() {
     assert!(short.error().contains("lacks 3 of the 10 stored rows, over the limit of 20%"), "{short:?}");
     for unreadable in ["x,1\n", ",1\n", "9,9,stray\n"] {
         let load = case.import(ANY, &(file(1..=8) + unreadable)).await;
-        assert!(load.warnings().contains("nothing is removed, since the key of row 10"), "{load:?}");
+        let stay = load.failures.iter().filter(|failed| failed.codes == ["not_removed"]);
+        assert_eq!((stay.count(), load.deleted()), (2, 0), "{load:?}");
     }
 
     let mut archive = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());

@@ -17,9 +17,8 @@ const THEIRS: &str = "SELECT xmin, * FROM t WHERE tenant_id = 2 ORDER BY no";
 async fn an_upsert_and_its_undo_stay_within_the_scope_whatever_the_file_says() {
     let case = Case::new(SHOP).await;
     let theirs = case.rows(THEIRS).await;
-    let load = case.import_with(UPSERT, "tenant_id,no,note\n2,A,new\n2,B,new\n", &[OURS, "--undoable"]).await;
-    assert_eq!(load.counts(), [1, 1, 0]);
-    assert!(load.warnings().contains("come from the task's scope"), "{load:?}");
+    let load = case.import_with(UPSERT, "tenant_id,no,note\n2,A,theirs\n1,A,new\n,B,new\n", &[OURS]).await;
+    assert_eq!((load.counts(), load.codes()), ([1, 1, 0], vec!["2 outside_scope".to_owned()]));
     assert_eq!(case.rows("SELECT no, note FROM t WHERE tenant_id = 1 ORDER BY 1").await, ["A,new", "B,new"]);
     assert_eq!(case.undo(&load).await.messages(), []);
     assert_eq!(case.rows("SELECT no, note FROM t WHERE tenant_id = 1").await, ["A,ours"]);

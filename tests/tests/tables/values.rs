@@ -137,8 +137,9 @@ async fn a_number_cell_is_the_number_that_postgresql_makes_of_its_float() -> Res
         assert_agreement(&rig.db, declared, cells.zip(texts.clone()).collect()).await?;
     }
 
-    let rounded =
-        "SELECT round(f::numeric, 2)::text FROM unnest($1::float8[]) WITH ORDINALITY u(f, place) ORDER BY place";
+    // A result that rounding would change by more than a hundredth stays as it is, which the column refuses.
+    let rounded = "SELECT CASE WHEN abs(round(n, 2) - n) <= abs(n) / 100 THEN round(n, 2) ELSE n END::text
+                   FROM unnest($1::float8[]::numeric[]) WITH ORDINALITY u(n, place) ORDER BY place";
     let texts: Vec<String> = sqlx::query_scalar(rounded).bind(&floats).fetch_all(&rig.db).await?;
     let cells = floats.iter().map(|value| Cell::Number { value: *value, computed: true });
     assert_agreement(&rig.db, "numeric(12, 2)", cells.zip(texts).collect()).await
@@ -182,7 +183,7 @@ fn no_cell_makes_a_reader_panic_or_stay_unsettled() {
             let (mut reader, mut out) =
                 (ColumnReader::new(column_type.clone(), &ValueOptions::default()), "é".to_owned());
             reader.survey(2, *cell);
-            if settle([(&Field::new("v"), &mut reader)], LonePoint::Decimal).is_ok() {
+            if settle([(&Field::new("v"), &mut reader)], LonePoint::Decimal).is_empty() {
                 let reading = reader.read(*cell, &mut out);
                 assert_ne!(reading, Reading::Unsettled, "{column_type:?}: {cell:?}");
                 assert!(reading == Reading::Value || out == "é", "{column_type:?}: {cell:?} left {out:?}");

@@ -8,6 +8,7 @@ use waybill_tests::Rig;
 
 const PAYMENTS: &str = "CREATE TYPE state AS ENUM ('open', 'paid, in full');
     CREATE TABLE payments (ref text PRIMARY KEY, day date, amount numeric, qty int NOT NULL, state state, note text);
+    ALTER TABLE payments ALTER state SET DEFAULT 'open';
     COMMENT ON COLUMN payments.qty IS 'Boxes, not pieces'";
 
 /// Row 2 settles the day and the decimal mark, and is the only one that is imported.

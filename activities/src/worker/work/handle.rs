@@ -42,7 +42,7 @@ impl Worker {
                     ));
                 }
                 verifier.check_alone().await?;
-                let Closing { file_name, exit_status } = engine::run_closing(&run);
+                let Closing { file_name, exit_status, .. } = engine::run_closing(&run);
                 working.check_exit_status(exit_status.as_ref())?;
                 let file = match file_name {
                     Some(name) => Some(self.engine.store.put_result(id.task, scratch, &name).await?),
@@ -55,7 +55,8 @@ impl Worker {
         let (done, total) = meter.read();
         self.engine.ledger.set_progress(id, done, total).await?;
         let (attempt, context) = (&working.attempt, engine::changed(run.context()));
-        let results = Results { file: file.as_ref(), is_output: file.is_some(), exit_status: exit_status.as_deref() };
+        let (is_output, exit_status) = (file.is_some(), exit_status.as_deref());
+        let results = Results { file: file.as_ref(), is_output, exit_status, result: None };
         self.publish(id, Ending::Handled { attempt, result: &result, results, context }, file.as_ref()).await
     }
 }

@@ -21,13 +21,14 @@ impl Worker {
             verifier.check_alone().await?;
             self.engine.ledger.mirror_counts(id).await?;
             let task = self.engine.ledger.record(id.task).await?;
-            let (output, exit_status) = ask_processor(&working, &task).await?;
+            let (output, closing) = ask_processor(&working, &task).await?;
             let is_output = output.is_some();
             let file = if is_output || task.failed == 0 { output } else { store_report(&working, &task).await? };
-            Ok((file, is_output, exit_status))
+            Ok((file, is_output, closing))
         };
-        let (file, is_output, exit_status) = working.until_stopped(None, prepare).await?;
-        let results = Results { file: file.as_ref(), is_output, exit_status: exit_status.as_deref() };
+        let (file, is_output, Closing { exit_status, result, .. }) = working.until_stopped(None, prepare).await?;
+        let (exit_status, result) = (exit_status.as_deref(), result.as_ref());
+        let results = Results { file: file.as_ref(), is_output, exit_status, result };
         self.publish(id, Ending::Complete(results), file.as_ref()).await
     }
 
@@ -41,8 +42,8 @@ impl Worker {
     }
 }
 
-/// The processor's own file, and its exit status.
-async fn ask_processor(working: &Working<'_>, task: &Record) -> WorkResult<(Option<ResultFile>, Option<String>)> {
+/// The processor's own file, and what else it has left.
+async fn ask_processor(working: &Working<'_>, task: &Record) -> WorkResult<(Option<ResultFile>, Closing)> {
     let (ledger, store) = (&working.engine.ledger, &working.engine.store);
     let processor = working.code.as_processor().ok_or(WorkError::Yield)?;
     let has_context = working.code.kind.keeps_context || task.job_id.is_some();
@@ -56,10 +57,10 @@ async fn ask_processor(working: &Working<'_>, task: &Record) -> WorkResult<(Opti
             working.back_off_or_fail(error, &mut faults).await?;
             continue;
         }
-        let Closing { file_name, exit_status } = engine::summary_closing(summary);
-        working.check_exit_status(exit_status.as_ref())?;
-        let Some(name) = file_name else { return Ok((None, exit_status)) };
-        return Ok((Some(store.put_result(task.id, scratch, &name).await?), exit_status));
+        let closing = engine::summary_closing(summary);
+        working.check_exit_status(closing.exit_status.as_ref())?;
+        let Some(name) = &closing.file_name else { return Ok((None, closing)) };
+        return Ok((Some(store.put_result(task.id, scratch, name).await?), closing));
     }
 }
 

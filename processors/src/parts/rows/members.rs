@@ -106,6 +106,8 @@ impl Members {
             comment: None,
             column_type: member.shape.column_type(has_zone),
             presence: if member.required { Presence::Required } else { Presence::Optional },
+            has_default: false,
+            is_identifier: false,
             sensitive: member.sensitive,
             keeps_scale: true,
         };

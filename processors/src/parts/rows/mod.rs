@@ -4,6 +4,7 @@ mod fill;
 mod introspect;
 mod members;
 mod record;
+mod reloads;
 mod scan;
 mod settings;
 mod shape;
@@ -19,11 +20,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use waybill_api::engine::view::{Cells, FileView, Outline, ReadingOption};
 use waybill_api::{InputMode, Items, Kind, Reader, Report, Result, Source};
+use waybill_sheets::ReadOptions;
 use waybill_sheets::read::{EXTENSIONS, Limits};
 use waybill_sheets::write::blank_workbook;
 use waybill_tables::files::{self, boundary};
 
 use self::members::Members;
+use self::reloads::Reloads;
 use self::scan::{Check, Key, Records, Scan};
 use self::settings::Settings;
 
@@ -40,13 +43,21 @@ pub struct FileReader<T> {
     record: Option<String>,
     limits: Limits,
     sensitive: Vec<String>,
+    accept: Vec<String>,
     key: Option<Arc<Key<T>>>,
     check: Option<Arc<Check<T>>>,
 }
 
 impl<T> Default for FileReader<T> {
     fn default() -> Self {
-        Self { record: None, limits: Limits::default(), sensitive: Vec::new(), key: None, check: None }
+        Self {
+            record: None,
+            limits: Limits::default(),
+            sensitive: Vec::new(),
+            accept: Vec::new(),
+            key: None,
+            check: None,
+        }
     }
 }
 
@@ -79,7 +90,14 @@ impl<T> FileReader<T> {
         self
     }
 
-    /// Masks this field's values in the reader's messages and in receipts, which outlive the file.
+    /// Takes every file as it stands where a question or a failed row has this code, as a task's `accept` does.
+    #[must_use]
+    pub fn accept(mut self, code: impl Into<String>) -> Self {
+        self.accept.push(code.into());
+        self
+    }
+
+    /// Masks this field's values in the reader's messages and in receipts.
     #[must_use]
     pub fn sensitive(mut self, field: impl Into<String>) -> Self {
         self.sensitive.push(field.into());
@@ -99,11 +117,13 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> FileReader<T> {
         let settings = self.settings(source)?;
         let (rows, cancel) = boundary(settings.open(source)).await?;
         let (source, key, check) = (source.clone(), self.key.clone(), self.check.clone());
-        Ok(Scan { source, rows, settings, key, check }.start(cancel))
+        let reloads = Reloads::new(&source, &rows.input().options.clone(), rows.is_result(), key.is_some()).await?;
+        Ok(Scan { source, rows, settings, key, check, reloads }.start(cancel))
     }
 
     fn settings(&self, source: &Source) -> Result<Settings> {
-        Settings::new(source, Members::of::<T>(&self.sensitive)?, self.record.clone(), self.limits)
+        let read = ReadOptions { record: self.record.clone(), accept: self.accept.clone(), ..ReadOptions::default() };
+        Settings::new(source, Members::of::<T>(&self.sensitive)?, &read, self.limits)
     }
 }
 

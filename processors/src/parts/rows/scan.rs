@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use waybill_api::{Items, Result, Source};
 use waybill_sheets::Notice;
+use waybill_sheets::ReadOptions;
 use waybill_sheets::problem::{Fault, Field, Problem, shorten};
 use waybill_sheets::read::Cell;
 use waybill_sheets::rows::{Digest, FirstRows, RowReader, Value};
@@ -15,6 +16,7 @@ use waybill_tables::files::{self, CancelOnDrop, boundary};
 
 use super::fill::{Misfit, fill};
 use super::record::{Record, Refusal};
+use super::reloads::Reloads;
 use super::settings::Settings;
 
 const PARCEL_ROWS: usize = 200;
@@ -26,13 +28,15 @@ const MOST_SHOWN: usize = 40;
 pub(in crate::parts) struct Records<T> {
     parcels: mpsc::Receiver<Vec<Record<T>>>,
     parcel: std::vec::IntoIter<Record<T>>,
-    warnings: JoinHandle<Result<Vec<Notice>>>,
+    thread: JoinHandle<Result<(Vec<Notice>, Reloads)>>,
+    source: Source,
+    options: ReadOptions,
     header_set: String,
     _cancel: CancelOnDrop,
 }
 
 impl<T: Serialize + Send> Records<T> {
-    /// The next row. At the end, `items` gets the file's warnings.
+    /// The next row. At the end, `items` gets the file's warnings, and a question is an error.
     pub async fn next(&mut self, items: &mut Items<T>) -> Result<Option<Record<T>>> {
         loop {
             if let Some(record) = self.parcel.next() {
@@ -42,10 +46,9 @@ impl<T: Serialize + Send> Records<T> {
             self.parcel = parcel.into_iter();
         }
         items.note_header_set(self.header_set.clone());
-        boundary(async { (&mut self.warnings).await? })
-            .await?
-            .into_iter()
-            .for_each(|warning| items.tell(files::bilingual(warning)));
+        let (mut notices, reloads) = boundary(async { (&mut self.thread).await? }).await?;
+        notices.extend(reloads.notices(&self.source, items));
+        files::conclude(&self.source, items, notices, &self.options)?;
         Ok(None)
     }
 }
@@ -59,18 +62,23 @@ pub(super) struct Scan<T> {
     pub settings: Settings,
     pub key: Option<Arc<Key<T>>>,
     pub check: Option<Arc<Check<T>>>,
+    pub reloads: Reloads,
 }
 
 impl<T: DeserializeOwned + Send + 'static> Scan<T> {
     pub fn start(self, cancel: CancelOnDrop) -> Records<T> {
         let ((out, parcels), header_set) = (mpsc::channel(4), self.rows.header_set());
-        let warnings = tokio::task::spawn_blocking(move || self.run(&out));
-        Records { parcels, parcel: Vec::new().into_iter(), warnings, header_set, _cancel: cancel }
+        let (source, options) = (self.source.clone(), self.rows.input().options.clone());
+        let thread = tokio::task::spawn_blocking(move || self.run(&out));
+        Records { parcels, parcel: Vec::new().into_iter(), thread, source, options, header_set, _cancel: cancel }
     }
 
-    fn run(mut self, out: &mpsc::Sender<Vec<Record<T>>>) -> Result<Vec<Notice>> {
+    fn run(mut self, out: &mpsc::Sender<Vec<Record<T>>>) -> Result<(Vec<Notice>, Reloads)> {
         let (mut parcel, mut bytes, mut keys) = (Vec::new(), 0, FirstRows::default());
         while self.rows.advance()? {
+            if self.reloads.passes_over(&self.rows) {
+                continue;
+            }
             let no = self.rows.row().number() as i64;
             let (key, data) = (format!("{}:{no}", self.source.origin_id()), self.deserialize()?);
             let mut record = Record { no, key, name: self.name(), display: self.display(), data, refused_data: None };
@@ -86,7 +94,7 @@ impl<T: DeserializeOwned + Send + 'static> Scan<T> {
             }
         }
         let _ = out.blocking_send(parcel);
-        Ok(self.rows.finish())
+        Ok((self.rows.finish(), self.reloads))
     }
 
     /// The row's filled cells, in the order of the struct's fields. Those of a malformed row may be another field's.

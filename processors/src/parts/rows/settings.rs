@@ -31,6 +31,10 @@ pub(super) fn is_option(source: &Source, name: &str) -> bool {
     DECLARABLE.contains(&name) || !source.is_own_param(name)
 }
 
+pub(super) fn is_reading_option(source: &Source, name: &str) -> bool {
+    ReadOptions::names().iter().any(|option| option == name) && is_option(source, name)
+}
+
 pub(super) struct Settings {
     pub members: Members,
     pub zone: Option<TimeZone>,
@@ -39,10 +43,9 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub fn new(source: &Source, members: Members, record: Option<String>, limits: Limits) -> Result<Self> {
-        let names = ReadOptions::names();
-        let given = source.params().iter().filter(|(name, _)| names.contains(name) && is_option(source, name));
-        let read = ReadOptions { record, ..ReadOptions::default() }.with(given).map_err(Error::reject)?;
+    pub fn new(source: &Source, members: Members, own: &ReadOptions, limits: Limits) -> Result<Self> {
+        let given = source.params().iter().filter(|(name, _)| is_reading_option(source, name));
+        let read = own.with(given).map_err(Error::reject)?;
         let zone = read.time_zone.as_deref().map(|zone| {
             let unknown =
                 format!("unknown time zone {zone:?}: give a name such as Asia/Shanghai, or an offset such as +08:00");

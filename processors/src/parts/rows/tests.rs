@@ -53,11 +53,14 @@ async fn orders(csv: &str) -> Result<Vec<String>> {
 #[tokio::test]
 async fn headers_match_fields_and_aliases_as_people_write_them() {
     for header in ["Order No", "订单号", "order #"] {
-        let lines =
-            orders(&format!("Orders\n{header};QUANTITY;Placed;Remark\n007;１２;2024年1月31日;x\n")).await.unwrap();
+        let lines = orders(&format!("Orders\n{header};QUANTITY;Placed;Urgent;Remark\n007;１２;2024年1月31日;no;x\n"))
+            .await
+            .unwrap();
         let row = r#"0:3 {"order_no":"007","quantity":12,"placed":"2024-01-31","urgent":false}"#;
         assert_eq!(lines, [row, r#"these columns are unknown, and were not read: ["Remark"]"#]);
     }
+    let doubtful = orders("Order No,Quantity,Placed,Hurry\n7,1,2024-01-31,yes\n").await.unwrap_err();
+    assert!(doubtful.to_string().contains(r#"nothing fills "urgent""#), "{doubtful}");
 }
 
 #[tokio::test]
@@ -165,16 +168,15 @@ async fn a_row_type_without_named_fields_is_the_processors_mistake() {
 }
 
 #[tokio::test]
-async fn a_point_between_semicolons_is_read_as_decimal_with_a_warning() {
+async fn a_point_between_semicolons_is_asked_about() {
     #[derive(Serialize, Deserialize)]
     struct Row {
         name: String,
         weight: f64,
     }
     let csv = "name;weight\na;1.234\n";
-    let lines = precheck(showing::<Row>(), csv, json!({})).await.unwrap();
-    assert_eq!(lines[0], r#"0:2 {"name":"a","weight":1.234}"#);
-    assert!(lines[1].contains(r#"the mark of "1.234" in row 2"#), "{lines:?}");
+    let asked = precheck(showing::<Row>(), csv, json!({})).await.unwrap_err();
+    assert!(asked.to_string().contains(r#"the mark of "1.234" in row 2"#), "{asked}");
     let settled = precheck(showing::<Row>(), csv, json!({ "decimal": "comma" })).await.unwrap();
     assert_eq!(settled, [r#"0:2 {"name":"a","weight":1234.0}"#]);
 }

@@ -42,6 +42,7 @@ fn sample(width: usize, mut reader: RowReader) -> Result<Sample, ReadError> {
             rows.push(SampleRow { item_no: reader.row().number().cast_signed(), values });
         }
     }
+    reader.check_settled()?;
     Ok(Sample { columns: columns.iter().map(|column| reader.field(*column).name.clone()).collect(), rows })
 }
 

@@ -37,6 +37,8 @@ pub(super) struct Delimited {
 struct Survey {
     /// How many cells most rows have.
     usual_cells: usize,
+    /// Whether its writer seems to give each row all its cells: most rows have them, or half do, with empty ones too.
+    is_mostly_whole: bool,
     guards: Guards,
 }
 
@@ -119,7 +121,7 @@ impl Delimited {
     }
 
     /// Fails a row that has fewer cells than the header, unless its writer may just leave out empty ones at the end.
-    fn judge_short(&mut self, row: &mut Row, Shape { cells, has_line_end }: Shape) {
+    fn judge_short(&mut self, row: &mut Row, Shape { cells, has_line_end }: Shape) -> Result<()> {
         let (unit, width) = (if cells == 1 { "cell" } else { "cells" }, self.records.width);
         if !has_line_end && self.short_rows.is_none() {
             row.fault = Some(RowFault::Malformed(words!(
@@ -131,9 +133,12 @@ impl Delimited {
             let cause =
                 words!("it has {cells} {unit}, and the header {width}", "它有 {cells} 个单元格，而表头有 {width} 个");
             row.fault = Some(RowFault::Malformed(cause));
+        } else if !self.records.rules.takes_short_rows && self.survey()?.is_mostly_whole {
+            row.fault = Some(RowFault::Short { cells, width });
         } else {
             self.short_rows.get_or_insert((0, row.number)).0 += 1;
         }
+        Ok(())
     }
 
     /// Fails a row whose values a stray separator has moved, though the cell that it pushed out is empty.
@@ -175,12 +180,16 @@ impl Delimited {
         let (Records { separator, rules, width, .. }, mut row) = (&self.records, Row::default());
         let mut rows = Self::below(&self.file, *separator, rules, self.header_row, *width)?;
         let (mut counts, mut guards) = (HashMap::<usize, u64>::new(), Guards::default());
+        let (mut whole, mut short, mut keeps_empty_ends) = (0_u64, 0, false);
         while let Some(shape) = rows.next_record(&mut row)? {
             *counts.entry(shape.cells).or_default() += 1;
+            *(if shape.cells < *width { &mut short } else { &mut whole }) += 1;
+            keeps_empty_ends |= shape.cells >= *width && row.slots.len() < *width;
             guards.see(&row, *width);
         }
         let usual = counts.into_iter().max_by_key(|(cells, rows)| (*rows, Reverse(*cells)));
-        Ok(self.survey.insert(Survey { usual_cells: usual.map_or(0, |(cells, _)| cells), guards }))
+        let is_mostly_whole = whole > short || (whole == short && keeps_empty_ends);
+        Ok(self.survey.insert(Survey { usual_cells: usual.map_or(0, |(cells, _)| cells), is_mostly_whole, guards }))
     }
 }
 
@@ -200,7 +209,7 @@ impl Rows for Delimited {
         {
             row.fault = Some(RowFault::Footnote);
         } else if row.fault.is_none() && shape.cells < self.records.width {
-            self.judge_short(row, shape);
+            self.judge_short(row, shape)?;
         } else if row.fault.is_none() && shape.cells > self.header_cells {
             self.judge_long(row, shape.cells)?;
         }

@@ -8,7 +8,7 @@ use crate::read::guards::{unguarded, unshielded};
 use crate::read::rules::Rules;
 use crate::read::text::{Text, TextFile};
 use crate::read::{Mark, ReadError, Result, Row, RowFault, letters, trim};
-use crate::{Hint, Notice, Words, words};
+use crate::{Hint, Notice, Question, Words, words};
 
 /// A spreadsheet may pad its rows with empty cells, up to so many.
 const SHEET_COLUMNS: usize = 16_384;
@@ -285,7 +285,8 @@ impl Records {
                 "cell {cell} holds lines that look like rows: check that its quotes are meant",
                 "单元格 {cell} 中的几行文字像是数据行，请检查其引号是否有误"
             );
-            self.warn(Notice::new("rows_in_cell", message).settled_by("quote", quote_advice()));
+            let notice = Notice::new("rows_in_cell", message).settled_by("quote", quote_advice());
+            self.warn(notice.ask(Question::default().answers(["none"])));
         }
     }
 
@@ -301,7 +302,7 @@ impl Records {
         // As in PostgreSQL's CSV: only the unquoted `null` text, by default the empty one, is NULL.
         let is_null_text = !quoted && row.text[from..to] == *self.rules.null.as_deref().unwrap_or_default();
         if self.rules.null.as_deref() == Some("\\N") && !is_null_text && !quoted {
-            self.doubt_backslashes(&row.text[from..to]);
+            self.doubt_backslashes(&row.text[from..to], column);
         }
         if column < self.rules.limits.columns {
             let is_changed = (from, to) != (start, end) || (quoted && start == end && !self.rules.no_trim);
@@ -319,9 +320,14 @@ impl Records {
         Ok(())
     }
 
-    fn doubt_backslashes(&mut self, text: &str) {
+    fn doubt_backslashes(&mut self, text: &str, column: usize) {
         if self.separator == b'\t' && !self.rules.backslashes && text.contains('\\') {
-            let notice = Notice::new("backslashes", words!("backslashes are read as they stand", "反斜杠按原样读取"));
+            let cell = self.name(column);
+            let message = words!(
+                "cell {cell} has a backslash, which in a dump starts an escape",
+                "单元格 {cell} 中有反斜杠，在转储文件中它是转义符"
+            );
+            let notice = Notice::new("backslashes", message).ask(Question::default().answers(["backslash"]));
             let advice =
                 words!("if they are escapes, add --escape backslash", "如果它们是转义符，请加上 --escape backslash");
             self.warn(notice.settled_by("escape", advice));

@@ -2,7 +2,7 @@
 
 use super::{IsColumn, Sheet};
 use crate::read::{ReadError, Result, Row, header, position};
-use crate::{Notice, words};
+use crate::{Notice, Question, words};
 
 impl Sheet {
     /// Takes the headers from the options or the first rows, and says whether they name any column.
@@ -63,13 +63,16 @@ impl Sheet {
             self.options.columns = Some(headers);
         }
         self.options.header_row = Some(head[last].number);
+        self.header_labels = Some(header::Labels::of(head[last].cells()));
         self.ahead = head.split_off(last + 1).into();
-        if head[..first].iter().filter(|row| row.filled() >= best.filled).count() > usize::from(best.filled == 1) * 3 {
+        if let Some(row) = header::data_among(&head[..first], best.filled, is_column) {
             let message = words!(
-                "the header is in row {number}; the rows above it were not read",
-                "表头在第 {number} 行，其上各行没有读取"
+                "the header is in row {number}, and row {row} above it looks like data, which would not be read",
+                "表头在第 {number} 行，其上的第 {row} 行像是数据，但不会被读取"
             );
-            self.warnings.push(Notice::new("rows_above_header", message));
+            let advice = words!("name the header's row with --header-row", "请用 --header-row 指定表头所在的行");
+            let notice = Notice::new("rows_above_header", message).settled_by("header_row", advice);
+            self.warnings.push(notice.ask(Question::default()));
         }
         Ok(best.matches > 0)
     }

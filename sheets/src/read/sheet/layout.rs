@@ -1,8 +1,7 @@
 //! What belongs to a table's layout and not to its data: counters, repeated headers, totals and notes.
 
 use super::Sheet;
-use crate::read::footer::{self, Sum};
-use crate::read::{Cell, Row, RowFault};
+use crate::read::{Cell, Row, RowFault, footer};
 use crate::{Notice, words};
 
 /// How many further totals and notes may follow a totals row at the end.
@@ -31,7 +30,7 @@ impl Sheet {
 
     pub(super) fn fault_of(&mut self, row: &Row) -> Option<RowFault> {
         if self.laid_out
-            && let Some(fault) = self.footer_fault(row)
+            && let Some(fault) = self.footer_fault(row).filter(|fault| !self.options.accepts(fault.code()))
         {
             return Some(fault);
         }
@@ -51,19 +50,22 @@ impl Sheet {
 
     fn footer_fault(&mut self, row: &Row) -> Option<RowFault> {
         let width = self.headers.len() - self.unheaded.len();
-        let sum = footer::sum(row);
+        let is_sum = footer::is_sum(row);
         let is_set_off = self.wide_row.is_some_and(|above| above + 1 < row.number);
         let may_be_note =
             row.slots.len() < self.headers.len() && row.slots.len() <= NOTE_CELLS && self.wide_row.is_some();
         let is_note = footer::is_row_count(row)
             || (may_be_note && (footer::is_note(row) || (is_set_off && width > 2 && footer::is_phrase(row))));
-        if (sum.is_some() || is_note) && self.only_footer_follows() {
-            for note in self.ahead.iter_mut().filter(|row| footer::sum(row).is_none()) {
+        if (is_sum || is_note) && self.only_footer_follows() {
+            let has_notes = !self.options.accepts(RowFault::Footnote.code());
+            for note in self.ahead.iter_mut().filter(|row| has_notes && !footer::is_sum(row)) {
                 note.fault = Some(RowFault::Footnote);
             }
-            return Some(if sum.is_some() { RowFault::Totals } else { RowFault::Footnote });
+            return Some(if is_sum { RowFault::Totals } else { RowFault::Footnote });
         }
-        if sum? == Sum::Subtotal && row.filled() < width {
+        if !is_sum {
+            return None;
+        } else if row.filled() < width {
             return Some(RowFault::Totals);
         }
         if !std::mem::replace(&mut self.has_inner_total, true) {
@@ -95,7 +97,7 @@ impl Sheet {
                 }
             }
             let row = &self.ahead[index];
-            let is_data = footer::sum(row).is_none() && !footer::is_note(row) && row.filled() * 2 > width;
+            let is_data = !footer::is_sum(row) && !footer::is_note(row) && row.filled() * 2 > width;
             if is_data || row.text.len() > FOOTER_BYTES {
                 return false;
             }

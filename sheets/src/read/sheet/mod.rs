@@ -2,6 +2,7 @@
 
 mod heading;
 mod layout;
+mod other_sheets;
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -14,6 +15,7 @@ use super::delimited::{Delimited, check_row_count};
 use super::error::excerpt;
 use super::expansion::Expansion;
 use super::format::{Format, detect};
+use super::header::Labels;
 use super::json::Json;
 use super::keyed::{Keyed, Records};
 use super::rules::Rules;
@@ -34,6 +36,10 @@ pub struct Sheet {
     error_ahead: Option<ReadError>,
     headers: Vec<String>,
     unheaded: Vec<usize>,
+    /// Of the header's row, if the file has one.
+    header_labels: Option<Labels>,
+    /// What is asked, in place of the warning about other sheets, if this one turns out to have no rows.
+    question_if_empty: Option<Notice>,
     /// Whether people may have laid the table out, with totals and repeated headers. Not so in a dump.
     laid_out: bool,
     count: u64,
@@ -95,6 +101,11 @@ impl Sheet {
         &self.warnings
     }
 
+    /// Whether some record lacks a key that another has.
+    pub fn lacks_keys(&self) -> bool {
+        self.rows.lacks_keys()
+    }
+
     /// The options with the sheet, separator and header row filled in, which open the same table for any `is_column`.
     pub fn settled(&self) -> &ReadOptions {
         &self.options
@@ -108,6 +119,10 @@ impl Sheet {
             return Err(error);
         } else if !self.rows.next(row)? {
             self.warnings.extend(self.rows.take_warnings());
+            if let Some(question) = self.question_if_empty.take().filter(|_| self.count == 0) {
+                self.warnings.retain(|warning| warning.code != question.code);
+                self.warnings.push(question);
+            }
             return Ok(false);
         }
         self.count += 1;
@@ -148,6 +163,8 @@ impl Sheet {
             error_ahead: None,
             headers: Vec::new(),
             unheaded: Vec::new(),
+            header_labels: None,
+            question_if_empty: None,
             laid_out: !options.no_trim,
             count: 0,
             expansion: Expansion::default(),
@@ -181,11 +198,7 @@ impl Sheet {
                 );
                 return Err(ReadError::sheet(message, others.iter().chain([name]).cloned().collect()));
             }
-            let message = words!(
-                "only sheet {name:?} was read; there is also data in {others:?}",
-                "只读取了工作表 {name:?}，{others:?} 中也有数据"
-            );
-            sheet.warnings.push(Notice::new("other_sheets", message));
+            sheet.note_other_sheets(&choice);
         }
         sheet.options.sheet = Some(choice.name);
         Ok(sheet)

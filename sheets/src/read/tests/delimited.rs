@@ -32,10 +32,11 @@ fn a_cell_of_several_lines_is_one_row() {
 }
 
 #[test]
-fn a_row_that_is_cut_short_gets_a_warning_and_a_dos_end_mark_is_no_row() {
-    let table = read("a.csv", "id,note\r\n1,\r\n2\r\n\u{1a}");
-    assert_eq!(table.rows, ["2: 1", "3: 2"]);
-    assert_eq!(table.warnings, ["row 3 has fewer cells than the header; the rest were read as empty"]);
+fn a_short_row_fails_unless_most_are_short_and_a_dos_end_mark_is_no_row() {
+    assert_eq!(read("a.csv", "id,note\r\n1,\r\n2\r\n\u{1a}").rows, ["2: 1", "3: short_rows"]);
+    let table = read("a.csv", "id,name,note\n1,a\n2,b,c\n3,d\n");
+    assert_eq!(table.rows, ["2: 1 | a", "3: 2 | b | c", "4: 3 | d"]);
+    assert!(table.warnings[0].contains("fewer cells than the header"), "{:?}", table.warnings);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::excel::check_strings;
+use super::hidden::HiddenRows;
 use super::styles::{Formats, Masked};
 use super::{MOST_MERGES, malformed, too_many_cells, too_many_merges};
 use crate::read::rules::Rules;
@@ -23,6 +24,7 @@ const SHARED_LABEL: u16 = 0xfd;
 const NUMBER: u16 = 0x203;
 const LABEL: u16 = 0x204;
 const FORMULA_TEXT: u16 = 0x207;
+const ROW: u16 = 0x208;
 const PACKED_NUMBER: u16 = 0x27e;
 const FORMAT: u16 = 0x41e;
 const BEGIN: u16 = 0x809;
@@ -32,6 +34,8 @@ const PLAIN_CELLS: [u16; 3] = [NUMBER, 0x205, PACKED_NUMBER];
 const OLD_FORMULAS: [u16; 2] = [0x206, 0x406];
 /// Where a formula's record has the length of its tokens, and then the tokens.
 const TOKENS: usize = 20;
+/// The byte of a row's record, and its bit, that hide the row.
+const HIDDEN: (usize, u8) = (12, 0x20);
 /// The formula `TRUE`, with its length.
 const SHORTEST_FORMULA: [u8; 4] = [2, 0, 0x1d, 1];
 /// The most that calamine keeps for a sheet's or a range's name.
@@ -49,13 +53,31 @@ pub(super) fn prepare(stream: &mut [u8], rules: &Rules) -> Result<bool> {
     if survey(stream, rules)? { Err(malformed("its sheets overlap")) } else { Ok(true) }
 }
 
+/// The types and bodies of the records from `at` to the end of their sheet, or of the workbook's own.
+fn until_end(stream: &[u8], at: usize) -> impl Iterator<Item = (u16, &[u8])> {
+    let records = std::iter::successors(record(stream, at), |(_, body)| record(stream, body.end));
+    records.take_while(|(kind, _)| *kind != END).map(|(kind, body)| (kind, &stream[body]))
+}
+
+/// The hidden rows in records that have been prepared, in the order of the sheets.
+pub(super) fn hidden_rows(stream: &[u8]) -> Result<Vec<HiddenRows>> {
+    let of_sheet = |(_, sheet): (u16, &[u8])| {
+        let mut hidden = HiddenRows::default();
+        for (kind, body) in until_end(stream, long(sheet, 0)? as usize) {
+            if kind == ROW && body.get(HIDDEN.0).is_some_and(|flags| flags & HIDDEN.1 != 0) {
+                hidden.add(short(body, 0)?.into(), 1);
+            }
+        }
+        Ok(hidden)
+    };
+    until_end(stream, 0).filter(|(kind, _)| *kind == SHEET).map(of_sheet).collect()
+}
+
 /// The number formats of records that have been prepared, and each sheet's masks in the order of the sheets.
 pub(super) fn masks(stream: &[u8]) -> Result<(Formats, Vec<Masked>)> {
-    let from = |at| std::iter::successors(record(stream, at), |(_, body)| record(stream, body.end));
-    let until_end = |at| from(at).take_while(|(kind, _)| *kind != END).map(|(kind, body)| (kind, &stream[body]));
     let (mut formats, mut starts) = (Formats::default(), Vec::new());
     let is_unicode = short(stream, 4).is_ok_and(|version| version >= 0x600);
-    for (kind, body) in until_end(0) {
+    for (kind, body) in until_end(stream, 0) {
         match (kind, body) {
             (SHEET, _) => starts.push(long(body, 0)? as usize),
             (STYLE, _) => formats.add_style(short(body, 2)?.into()),
@@ -73,7 +95,7 @@ pub(super) fn masks(stream: &[u8]) -> Result<(Formats, Vec<Masked>)> {
     for start in starts.into_iter().filter(|_| formats.has_masks()) {
         let mut masked = Masked::default();
         for (kind, body) in
-            until_end(start).filter(|(kind, _)| [NUMBER, PACKED_NUMBER, FORMULA, NUMBERS].contains(kind))
+            until_end(stream, start).filter(|(kind, _)| [NUMBER, PACKED_NUMBER, FORMULA, NUMBERS].contains(kind))
         {
             let (row, first) = (short(body, 0)?.into(), u32::from(short(body, 2)?));
             let count = if kind == NUMBERS { body.len().saturating_sub(6) / 6 } else { 1 };

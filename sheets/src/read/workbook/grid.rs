@@ -3,6 +3,7 @@
 use std::sync::mpsc::{Receiver, SyncSender};
 
 use super::Message;
+use super::hidden::HiddenRows;
 use crate::read::expansion::check_workbook;
 use crate::read::rules::Rules;
 use crate::read::{Cell, Mark, ReadError, Result, Row};
@@ -37,6 +38,7 @@ pub(super) struct Grid<'a> {
     merges: Vec<Merge>,
     /// The ranges that cover the row, each with a row that holds its value and its shown text.
     carried: Vec<(Merge, Row)>,
+    hidden: HiddenRows,
 }
 
 impl<'a> Grid<'a> {
@@ -56,10 +58,12 @@ impl<'a> Grid<'a> {
             skip_header: false,
             merges: Vec::new(),
             carried: Vec::new(),
+            hidden: HiddenRows::default(),
         }
     }
 
-    pub fn begin_sheet(&mut self, offset: u64, mut merges: Vec<Merge>) {
+    pub fn begin_sheet(&mut self, offset: u64, mut merges: Vec<Merge>, hidden: HiddenRows) {
+        self.hidden = hidden;
         merges.retain(|merge| merge.last_row > merge.first_row && (merge.column as usize) < self.rules.limits.columns);
         merges.sort_unstable_by_key(|merge| std::cmp::Reverse(merge.first_row));
         (self.offset, self.skip_header, self.merges, self.row_index) = (offset, offset > 0, merges, None);
@@ -82,6 +86,7 @@ impl<'a> Grid<'a> {
             self.end_row()?;
             self.row_index = Some(row);
             self.row.clear(self.offset + u64::from(row) + 1);
+            self.row.is_hidden = self.hidden.contains(row);
         }
         self.rules.put(&mut self.row, column as usize, cell)?;
         if let Some(shown) = shown {

@@ -7,6 +7,7 @@ use std::io::Read;
 use quick_xml::events::BytesStart;
 
 use super::grid::Merge;
+use super::hidden::HiddenRows;
 use super::styles::{Formats, Masked};
 use super::{MOST_MERGES, damaged, malformed, too_many_merges};
 use crate::read::namespaces::LONGEST_NAME;
@@ -25,6 +26,7 @@ pub(super) struct Found {
     pub longest_unit: u64,
     pub merges: Vec<Merge>,
     pub masked: Masked,
+    pub hidden: HiddenRows,
 }
 
 struct Scan<'a> {
@@ -40,6 +42,8 @@ struct Scan<'a> {
     formats: Option<(&'a Formats, usize)>,
     /// The row and column of a cell that does not name its own.
     next_cell: (u32, u32),
+    /// How many rows have begun.
+    rows: u32,
 }
 
 /// `units` are the local names of the elements that a parser holds whole, such as a cell with all its runs.
@@ -53,7 +57,7 @@ pub(super) fn scan_sheet(part: &mut dyn Read, rules: &Rules, formats: &Formats, 
 
 fn scan_with(part: &mut dyn Read, units: &[&str], rules: &Rules, formats: Option<(&Formats, usize)>) -> Result<Found> {
     let (found, names, open) = Default::default();
-    let mut scan = Scan { rules, units, found, names, open, unit: None, formats, next_cell: (0, 0) };
+    let mut scan = Scan { rules, units, found, names, open, unit: None, formats, next_cell: (0, 0), rows: 0 };
     let (mut block, mut offset) = (Vec::new(), 0);
     loop {
         // A token that is cut is scanned again with the next block, which is at least as long.
@@ -113,6 +117,8 @@ impl Scan<'_> {
         } else if self.units.iter().any(|unit| unit.as_bytes() == local) {
             self.found.units += 1;
             self.unit.get_or_insert((self.open.len(), start));
+        } else if local == b"row" {
+            self.note_row(inside, name.len());
         } else if local == b"mergeCell" {
             self.found.merges.extend(merge_in(inside, name.len()));
             if self.found.merges.len() > MOST_MERGES {
@@ -128,6 +134,17 @@ impl Scan<'_> {
         self.open.push(self.names.len());
         self.names.extend_from_slice(name);
         self.rules.check_depth(self.open.len().saturating_sub(OUTER_LEVELS))
+    }
+
+    fn note_row(&mut self, tag: &[u8], name_length: usize) {
+        self.rows = self.rows.saturating_add(1);
+        let Some(tag) = str::from_utf8(tag).ok().filter(|tag| tag.contains("hidden")) else { return };
+        let tag = BytesStart::from_content(tag, name_length);
+        let attribute = |name| tag.try_get_attribute(name).ok().flatten().map(|found| found.value);
+        if attribute("hidden").is_some_and(|hidden| matches!(&*hidden, "1" | "true")) {
+            let number = attribute("r").and_then(|number| number.parse().ok()).unwrap_or(self.rows);
+            self.found.hidden.add(number.saturating_sub(1), 1);
+        }
     }
 
     fn note_style(&mut self, tag: &[u8], name_length: usize, is_row: bool, is_empty: bool) -> Result<()> {

@@ -3,6 +3,7 @@
 mod biff;
 mod excel;
 mod grid;
+mod hidden;
 mod markup;
 mod mask;
 mod ods;
@@ -16,7 +17,9 @@ use std::path::Path;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 
 use self::grid::{Grid, Merge};
+use self::hidden::HiddenRows;
 use self::package::Package;
+use super::header::{Labels, SEARCHED_ROWS};
 use super::rules::Rules;
 use super::{Cell, ReadError, Result, Row, Rows};
 use crate::words;
@@ -25,6 +28,8 @@ const SHEET_ROWS: u64 = 1 << 20;
 const MOST_MERGES: usize = 8 << 20;
 /// The most text that is looked at for a sheet's first row.
 const FIRST_ROW_BYTES: usize = 64 << 20;
+/// The most cells that are looked at for another sheet's header.
+const MOST_LABELS: usize = 20_000;
 /// calamine reads a name's formula by recursion, and a stack overflow cannot be caught.
 const STACK_BYTES: usize = 16 << 20;
 /// What is said of a workbook on which a parser has panicked, and of no other.
@@ -53,6 +58,25 @@ trait Book {
     fn cells(&mut self, tab: &str, visit: Visit<'_>) -> Result<()>;
 
     fn merges(&mut self, tab: &str) -> Result<Vec<Merge>>;
+
+    fn hidden_rows(&mut self, tab: &str) -> HiddenRows;
+
+    /// Those of the rows that a header is looked for in.
+    fn labels(&mut self, tab: &str) -> Vec<Labels> {
+        let (mut rows, mut last, mut cells) = (Vec::<Labels>::new(), None, 0);
+        // What is wrong with a sheet that is not read is of no concern.
+        let _ = self.cells(tab, &mut |row, _, cell, _| {
+            if !cell.is_empty() && last.replace(row) != Some(row) {
+                rows.push(Labels::default());
+            }
+            if let Some(labels) = rows.last_mut() {
+                *labels = labels.with(cell);
+            }
+            cells += 1;
+            Ok(rows.len() <= SEARCHED_ROWS && cells < MOST_LABELS)
+        });
+        rows
+    }
 
     /// Whether the first sheet's table goes on over the next ones.
     fn is_continued(&mut self) -> bool {
@@ -84,6 +108,8 @@ trait Book {
 pub(super) struct Choice {
     pub name: String,
     pub others: Vec<String>,
+    /// Where no sheet is named: the visible ones among those, each with its first rows.
+    pub candidates: Vec<(String, Vec<Labels>)>,
 }
 
 enum Message {
@@ -218,14 +244,20 @@ fn parse(
     let is_data = |tab: &&Tab| tab.name != super::CHOICES_SHEET;
     let others =
         tabs.iter().filter(is_data).filter(|tab| !parts.contains(&tab.name.as_str()) && book.has_data(&tab.name));
-    let choice = Choice { name: parts[0].to_owned(), others: others.take(50).map(|tab| tab.name.clone()).collect() };
+    let others: Vec<&Tab> = others.take(50).collect();
+    let candidates = others.iter().filter(|tab| tab.visible && wanted.is_none());
+    let choice = Choice {
+        name: parts[0].to_owned(),
+        candidates: candidates.map(|tab| (tab.name.clone(), book.labels(&tab.name))).collect(),
+        others: others.iter().map(|tab| tab.name.clone()).collect(),
+    };
     if out.send(Message::Chosen(choice)).is_err() {
         return Ok(());
     }
 
     let mut grid = Grid::new(rules, out, reusable);
     let result = parts.iter().enumerate().try_for_each(|(index, part)| {
-        grid.begin_sheet(index as u64 * SHEET_ROWS, book.merges(part)?);
+        grid.begin_sheet(index as u64 * SHEET_ROWS, book.merges(part)?, book.hidden_rows(part));
         book.cells(part, &mut |row, column, cell, shown| grid.put(row, column, cell, shown))?;
         grid.end_row()
     });

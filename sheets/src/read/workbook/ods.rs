@@ -10,6 +10,7 @@ use quick_xml::{Reader, XmlVersion};
 
 use super::excel::{iso_date, number};
 use super::grid::Merge;
+use super::hidden::HiddenRows;
 use super::package::{MOST_INDEX_BYTES, Package};
 use super::{Book, Tab, Visit, damaged, malformed, markup, mask, too_many_cells, too_many_names};
 use crate::read::expansion::check_workbook;
@@ -32,6 +33,7 @@ struct Surveyed {
     visible: bool,
     has_data: bool,
     merges: Vec<Merge>,
+    hidden: HiddenRows,
 }
 
 /// What the content holds, in document order.
@@ -44,6 +46,7 @@ enum Found<'a> {
     Rows {
         index: u32,
         times: u32,
+        is_hidden: bool,
         runs: &'a [Run],
         values: &'a Row,
     },
@@ -65,10 +68,17 @@ pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>>
     let (mut sheets, mut cells) = (Vec::<Surveyed>::new(), 0_u64);
     walk(package.xml("content.xml")?, rules, &mut |found| {
         match (found, sheets.last_mut()) {
-            (Found::Sheet { name, visible }, _) => {
-                sheets.push(Surveyed { name, visible, has_data: false, merges: Vec::new() })
-            }
-            (Found::Rows { index, times, runs, .. }, Some(sheet)) => {
+            (Found::Sheet { name, visible }, _) => sheets.push(Surveyed {
+                name,
+                visible,
+                has_data: false,
+                merges: Vec::new(),
+                hidden: HiddenRows::default(),
+            }),
+            (Found::Rows { index, times, is_hidden, runs, .. }, Some(sheet)) => {
+                if is_hidden {
+                    sheet.hidden.add(index, times);
+                }
                 let width: u64 = runs.iter().map(|run| u64::from(run.times.max(1))).sum();
                 cells = cells.saturating_add(width.saturating_mul(times.max(1).into()));
                 sheet.has_data = true;
@@ -96,7 +106,7 @@ impl Book for Ods {
             match found {
                 Found::Sheet { .. } if inside => return Ok(false),
                 Found::Sheet { name, .. } => inside = name == tab,
-                Found::Rows { index, times, runs, values } if inside => {
+                Found::Rows { index, times, runs, values, .. } if inside => {
                     for row in index..index.saturating_add(times) {
                         for (index, (run, cell)) in runs.iter().zip(values.cells()).enumerate() {
                             for column in run.column..run.column.saturating_add(run.times) {
@@ -117,6 +127,10 @@ impl Book for Ods {
         Ok(self.sheets.iter().find(|sheet| sheet.name == tab).map(|sheet| sheet.merges.clone()).unwrap_or_default())
     }
 
+    fn hidden_rows(&mut self, tab: &str) -> HiddenRows {
+        self.sheets.iter().find(|sheet| sheet.name == tab).map(|sheet| sheet.hidden.clone()).unwrap_or_default()
+    }
+
     fn has_data(&mut self, tab: &str) -> bool {
         self.sheets.iter().any(|sheet| sheet.name == tab && sheet.has_data)
     }
@@ -125,7 +139,7 @@ impl Book for Ods {
 fn walk(mut xml: Reader<impl BufRead>, rules: &Rules, take: &mut dyn FnMut(Found<'_>) -> Result<bool>) -> Result<()> {
     let (mut buffer, mut inner_buffer, mut text) = (Vec::new(), Vec::new(), String::new());
     let (mut style, mut hidden_styles, mut shown) = (String::new(), HashSet::new(), String::new());
-    let (mut index, mut times, mut column) = (0_u32, 1, 0_u32);
+    let (mut index, mut times, mut column, mut is_hidden) = (0_u32, 1, 0_u32, false);
     let (mut runs, mut values) = (Vec::new(), Row::default());
     let (mut depth, mut is_spreadsheet) = (0_usize, false);
     let (mut names, mut name_bytes, mut text_bytes) = (Namespaces::default(), 0, 0_u64);
@@ -194,6 +208,7 @@ fn walk(mut xml: Reader<impl BufRead>, rules: &Rules, take: &mut dyn FnMut(Found
                     }
                     ("table" | "", "table-row") => {
                         (times, column) = (tag.count("table", "number-rows-repeated")?, 0);
+                        is_hidden = tag.attribute("table", "visibility")?.is_some_and(|shown| shown != "visible");
                         runs.clear();
                         values.clear(0);
                     }
@@ -206,7 +221,8 @@ fn walk(mut xml: Reader<impl BufRead>, rules: &Rules, take: &mut dyn FnMut(Found
             Event::End(element) => {
                 depth = depth.saturating_sub(1);
                 if local(&names, element.name(), "table") == "table-row" {
-                    go_on = runs.is_empty() || take(Found::Rows { index, times, runs: &runs, values: &values })?;
+                    go_on =
+                        runs.is_empty() || take(Found::Rows { index, times, is_hidden, runs: &runs, values: &values })?;
                     index = index.saturating_add(times);
                     runs.clear();
                 }

@@ -9,6 +9,7 @@ use cfb::{CompoundFile, Stream};
 
 use super::excel::{cell_of, merges, tabs};
 use super::grid::Merge;
+use super::hidden::HiddenRows;
 use super::styles::{Formats, Masked};
 use super::{Book, Tab, Visit, biff, damaged, too_many_cells};
 use crate::read::rules::Rules;
@@ -19,6 +20,7 @@ struct Old<F> {
     formats: Formats,
     /// In the order of the sheets.
     masked: Vec<Masked>,
+    hidden: Vec<HiddenRows>,
 }
 
 pub(super) fn open(path: &Path, rules: &Rules) -> Result<Box<dyn Book>> {
@@ -28,28 +30,29 @@ pub(super) fn open(path: &Path, rules: &Rules) -> Result<Box<dyn Book>> {
     biff::check_held(records.len(), rules)?;
     records.read_to_end(&mut stream).map_err(damaged)?;
     let is_changed = biff::prepare(&mut stream, rules)?;
-    let masks = biff::masks(&stream)?;
+    let (masks, hidden) = (biff::masks(&stream)?, biff::hidden_rows(&stream)?);
     if !is_changed {
         drop(stream);
-        return load(file()?, masks, rules);
+        return load(file()?, masks, hidden, rules);
     }
     let mut copy = CompoundFile::create(Cursor::new(Vec::new())).map_err(damaged)?;
     let written =
         copy.create_stream("Workbook").and_then(|mut copy| copy.write_all(&stream).and_then(|()| copy.flush()));
     written.map_err(damaged)?;
     drop(stream);
-    load(Cursor::new(copy.into_inner().into_inner()), masks, rules)
+    load(Cursor::new(copy.into_inner().into_inner()), masks, hidden, rules)
 }
 
 fn load(
     file: impl Read + Seek + 'static,
     (formats, masked): (Formats, Vec<Masked>),
+    hidden: Vec<HiddenRows>,
     rules: &Rules,
 ) -> Result<Box<dyn Book>> {
     let mut options = XlsOptions::default();
     options.max_cells = usize::try_from(rules.limits.loaded_cells).unwrap_or(usize::MAX);
     match Xls::new_with_options(file, options) {
-        Ok(book) => Ok(Box::new(Old { book, formats, masked })),
+        Ok(book) => Ok(Box::new(Old { book, formats, masked, hidden })),
         Err(XlsError::CellLimitExceeded { .. }) => Err(too_many_cells(rules)),
         Err(error) => Err(damaged(error)),
     }
@@ -98,6 +101,11 @@ impl<F: Read + Seek> Book for Old<F> {
             }
         }
         Ok(())
+    }
+
+    fn hidden_rows(&mut self, tab: &str) -> HiddenRows {
+        let place = self.book.sheets_metadata().iter().position(|sheet| sheet.name == tab);
+        place.and_then(|place| self.hidden.get(place)).cloned().unwrap_or_default()
     }
 
     fn merges(&mut self, tab: &str) -> Result<Vec<Merge>> {

@@ -8,6 +8,7 @@ use calamine::{Reader, Xlsb};
 
 use super::excel::{MOST_HELD_BYTES, cell_of, check_strings, links, shared_part, tabs};
 use super::grid::Merge;
+use super::hidden::HiddenRows;
 use super::package::{Package, unescaped};
 use super::styles::{Formats, Masked};
 use super::{Book, MOST_MERGES, Tab, Visit, damaged, malformed, too_many_merges, too_many_names};
@@ -30,6 +31,8 @@ const FORMATS: u16 = 0x267;
 const CELL_STYLES: u16 = 0x269;
 /// A packed number, a number, and a formula that gave one.
 const NUMBERS: [u16; 3] = [0x2, 0x5, 0x9];
+/// The byte of a row's record, and its bit, that hide the row.
+const HIDDEN: (usize, u8) = (11, 0x10);
 const MOST_FORMULA_BLOCKS: usize = 8 << 20;
 /// calamine spells out a name's formula by recursion.
 const MOST_SUBEXPRESSIONS: usize = 1000;
@@ -45,6 +48,7 @@ struct Binary {
 struct Surveyed {
     merges: Vec<Merge>,
     masked: Masked,
+    hidden: HiddenRows,
     /// A bit for each cell with a formula, in blocks of 64 rows of a column.
     formulas: HashMap<(u32, u32), u64>,
 }
@@ -95,7 +99,12 @@ pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>>
                 sheet.masked.note((row, number(body, 0)?), number(body, 4)? as usize & 0xff_ffff, &formats, runs)?;
             }
             match kind {
-                ROW => row = number(body, 0)?,
+                ROW => {
+                    row = number(body, 0)?;
+                    if body.get(HIDDEN.0).is_some_and(|flags| flags & HIDDEN.1 != 0) {
+                        sheet.hidden.add(row, 1);
+                    }
+                }
                 MERGE => {
                     let (first_row, last_row, column) = (number(body, 0)?, number(body, 4)?, number(body, 8)?);
                     sheet.merges.push(Merge { column, first_row, last_row });
@@ -243,6 +252,10 @@ impl Book for Binary {
 
     fn merges(&mut self, tab: &str) -> Result<Vec<Merge>> {
         Ok(self.sheets.get_mut(tab).map(|sheet| std::mem::take(&mut sheet.merges)).unwrap_or_default())
+    }
+
+    fn hidden_rows(&mut self, tab: &str) -> HiddenRows {
+        self.sheets.get_mut(tab).map(|sheet| std::mem::take(&mut sheet.hidden)).unwrap_or_default()
     }
 
     fn has_data(&mut self, tab: &str) -> bool {

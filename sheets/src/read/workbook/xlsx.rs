@@ -4,11 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::BufReader;
 
+use calamine::{DataRef, XlsxFormulaMetadata};
 use calamine::{DataType, Reader, Xlsx};
 use quick_xml::events::Event;
 
 use super::excel::{self, Link, MOST_HELD_BYTES, cell_of, check_strings, links, tabs};
 use super::grid::Merge;
+use super::hidden::HiddenRows;
 use super::markup::Found;
 use super::package::{Package, unescaped};
 use super::styles::Formats;
@@ -135,7 +137,11 @@ impl Book for Xml {
         let (mut error, masked) = (String::new(), self.sheets.get(tab).map(|sheet| &sheet.masked));
         while let Some(found) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
             let computed = found.formula.is_some();
+            // An export writes the empty string so, and some programs save a workbook without its formulas' values.
+            let is_empty_string =
+                matches!(&found.formula, Some(XlsxFormulaMetadata::Normal { formula }) if formula == "\"\"");
             let cell = match &found.value {
+                value if is_empty_string && (*value == DataRef::Empty || value.as_f64() == Some(0.0)) => Cell::Text(""),
                 value if computed && self.uncalculated && value.as_f64() == Some(0.0) => Cell::Unsaved,
                 value => cell_of(value, computed, epoch_1904, &mut error),
             };
@@ -149,6 +155,10 @@ impl Book for Xml {
 
     fn merges(&mut self, tab: &str) -> Result<Vec<Merge>> {
         Ok(self.sheets.get_mut(tab).map(|sheet| std::mem::take(&mut sheet.merges)).unwrap_or_default())
+    }
+
+    fn hidden_rows(&mut self, tab: &str) -> HiddenRows {
+        self.sheets.get_mut(tab).map(|sheet| std::mem::take(&mut sheet.hidden)).unwrap_or_default()
     }
 
     fn is_continued(&mut self) -> bool {

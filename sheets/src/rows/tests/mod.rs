@@ -1,4 +1,5 @@
-//! Files as people have them, read into typed columns. A row is `cell|cell`, and a fault is `!` and its code.
+//! Files as people have them, read into typed columns. A row is `cell|cell`, a fault is `!` and its code,
+//! and a question is its code and `?`.
 
 mod cells;
 mod containers;
@@ -56,6 +57,8 @@ impl File {
                     ColumnType::new(type_name, -1, &[])
                 },
                 presence: Presence::Optional,
+                has_default: false,
+                is_identifier: false,
                 sensitive: false,
                 keeps_scale: false,
             }
@@ -82,7 +85,9 @@ impl File {
             }
             rows.push(cells.join("|"));
         }
-        let warnings = reader.finish();
+        reader.check_settled()?;
+        let hidden = reader.hidden_rows();
+        let warnings: Vec<Notice> = reader.finish().into_iter().chain(hidden).collect();
         warnings.iter().for_each(assert_fit_for_anyone);
         Ok(Loaded { rows, warnings })
     }
@@ -112,7 +117,8 @@ impl Loaded {
     #[track_caller]
     fn is(&self, rows: &[&str], warnings: &[&str]) {
         assert_eq!(self.rows, rows);
-        assert_eq!(self.warnings.iter().map(|warning| warning.code).collect::<Vec<_>>(), warnings);
+        let code = |notice: &Notice| format!("{}{}", notice.code, if notice.question.is_some() { "?" } else { "" });
+        assert_eq!(self.warnings.iter().map(code).collect::<Vec<_>>(), warnings);
     }
 
     fn said(&self) -> String {

@@ -11,9 +11,10 @@ fn read(type_name: &str, cells: &[&str], mut options: Json) -> Loaded {
 }
 
 #[test]
-fn a_year_of_two_digits_is_read_as_postgresql_reads_it() {
+fn a_year_of_two_digits_is_read_as_postgresql_reads_it_unless_that_is_far_ahead() {
     let days = ["1/13/69", "1/2/70", "3-Feb-24", "Feb 4, 99"];
-    read("date", &days, json!({})).is(&["2069-01-13", "1970-01-02", "2024-02-03", "1999-02-04"], &["short_year"]);
+    read("date", &days, json!({})).is(&["!short_year", "1970-01-02", "2024-02-03", "1999-02-04"], &["short_year"]);
+    assert_eq!(read("date", &days, json!({ "accept": "short_year" })).rows[0], "2069-01-13");
     assert_eq!(read("timestamp", &["Jan 31 14:30"], json!({})).rows, ["!not_a_timestamp"]);
     assert_eq!(column(&["24/03/14", "24/03/15", "24/04/02"]).refusal("v:date").option, Some("date_format"));
 }
@@ -39,6 +40,7 @@ fn a_date_format_is_given_in_words_or_in_percent_signs() {
 #[test]
 fn per_cent_a_dash_ticks_and_lists_are_read() {
     read("numeric", &["5%", "0,5 %", "(3%)"], json!({})).is(&["0.05", "0.005", "-0.03"], &["percent"]);
+    read("numeric", &["5%", "0", "7"], json!({})).is(&["0.05", "0", "7"], &["mixed_percent?"]);
     assert_eq!(
         read("money", &["€ -", "-  €", "-", "€5%"], json!({})).rows,
         ["0", "0", "!not_a_number", "!not_a_number"]

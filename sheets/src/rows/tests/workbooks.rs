@@ -33,11 +33,11 @@ fn dates_that_a_spreadsheet_has_half_swapped_get_a_warning() {
 }
 
 #[test]
-fn an_amount_that_is_merged_over_rows_gets_a_warning() {
+fn an_amount_that_is_merged_over_rows_is_asked_about() {
     let merged = workbook(|sheet| {
         sheet.merge_range(1, 1, 2, 1, "", &Format::new()).unwrap();
         sheet.write(1, 1, 90).unwrap().write_column(1, 0, ["x", "y"]).unwrap();
     });
-    merged.load("a b:money").is(&["x|90", "y|90"], &["merged_amount"]);
+    merged.load("a b:money").is(&["x|90", "y|90"], &["merged_amount?"]);
     merged.load("a b").is(&["x|90", "y|90"], &[]);
 }

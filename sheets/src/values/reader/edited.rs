@@ -42,10 +42,10 @@ impl ColumnReader {
             Reading::Unsettled => self.survey(0, cell),
             reading => return reading,
         }
-        match settle([(&Field::new(""), &mut *self)], lone_point) {
-            Ok(_) => self.read(cell, out),
-            Err(_) if self.column_type.has_date() => Reading::Fault(Fault::EitherOrder),
-            Err(_) => Reading::Fault(Fault::EitherMark),
+        match settle([(&Field::new(""), &mut *self)], lone_point)[..] {
+            [] => self.read(cell, out),
+            _ if self.column_type.has_date() => Reading::Fault(Fault::EitherOrder),
+            _ => Reading::Fault(Fault::EitherMark),
         }
     }
 

@@ -43,6 +43,10 @@ pub enum Remark {
     RoundedSeconds,
     Percent,
     ShortYear,
+    /// Such a year, which lies so far ahead that it probably belongs to the century before.
+    FutureYear,
+    /// A local time that the zone's clocks show twice, or skip.
+    AmbiguousHour,
     /// A date cell that is another date with day and month swapped.
     SwappableDateCell,
     /// A date cell with a day after the 12th, or a date's text that could be swapped. A spreadsheet that swaps makes neither.
@@ -81,6 +85,8 @@ pub struct ColumnReader {
     currency: Option<String>,
     zone: String,
     local_zone: Option<TimeZone>,
+    /// The zone of times that have no offset, unless its clocks never change.
+    changing_zone: Option<TimeZone>,
     repertoire: Option<Repertoire>,
     keep_scale: bool,
     round: bool,
@@ -100,6 +106,12 @@ impl ColumnReader {
             cross: None,
             date_format: options.date_format.as_deref().and_then(DateFormat::new),
             local_zone: options.local_zone.as_deref().and_then(zone::zone_named),
+            changing_zone: [&options.time_zone, &options.local_zone]
+                .into_iter()
+                .find_map(|name| zone::zone_named(name.as_deref()?))
+                .filter(|zone| {
+                    zone.to_fixed_offset().is_err() && zone.following(jiff::Timestamp::MIN).next().is_some()
+                }),
             round: options.round,
             evidence: Box::default(),
             met_point: false,

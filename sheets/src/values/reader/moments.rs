@@ -7,6 +7,9 @@ use crate::values::moment::{self, Clock, Day};
 use crate::values::moment_text::{self, Typed};
 use crate::values::{ColumnType, DateOrder, zone};
 
+/// A year of two digits that lies further ahead may as well be a birth in the century before.
+const YEARS_AHEAD: i32 = 15;
+
 impl ColumnReader {
     pub(super) fn append_moment(&mut self, cell: Cell<'_>, out: &mut String) -> Result<(), NoValue> {
         let (mut day, clock, mut offset) = match cell {
@@ -32,6 +35,13 @@ impl ColumnReader {
             && let Some(local) = zone::local(zone, day, clock, east)
         {
             ((day, clock), offset) = (local, None);
+        }
+        // A bare date means the day's start, also where the clocks skip midnight.
+        if let (ColumnType::TimestampTz(_), Some(zone), None) = (&self.column_type, &self.changing_zone, offset)
+            && clock.seconds > 0
+            && zone::is_ambiguous(zone, day, clock)
+        {
+            self.remarks.push(Remark::AmbiguousHour);
         }
         Ok(moment::write(&self.column_type, (day, clock, offset), &self.zone, out)?)
     }
@@ -61,7 +71,11 @@ impl ColumnReader {
 
     /// The day, in the column's order.
     fn ordered(&mut self, typed: &Typed) -> Result<Day, NoValue> {
-        self.remarks.extend(typed.short_year.then_some(Remark::ShortYear));
+        if typed.short_year {
+            let is_far = typed.day.year > chrono::Datelike::year(&chrono::Utc::now()) + YEARS_AHEAD;
+            self.remarks.push(Remark::ShortYear);
+            self.remarks.extend(is_far.then_some(Remark::FutureYear));
+        }
         if !typed.unordered {
             return Ok(typed.day);
         }

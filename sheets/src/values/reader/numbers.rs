@@ -38,7 +38,7 @@ impl ColumnReader {
                 if self.number.outgrows_a_cell() && !matches!(self.column_type, ColumnType::Real | ColumnType::Double) {
                     return Err(Fault::DigitsLost.into());
                 }
-                if computed && scale.is_some_and(|scale| self.number.round(scale)) {
+                if computed && scale.is_some_and(|scale| rounds_harmlessly(value, scale) && self.number.round(scale)) {
                     self.remarks.push(Remark::RoundedResult);
                 }
             }
@@ -89,4 +89,12 @@ impl ColumnReader {
         self.remarks.extend(typed.percent.then_some(Remark::Percent));
         Ok(Some(()))
     }
+}
+
+/// Whether a formula's result means the same at this scale. Rounding to cents takes a hundredth of it at most, and a
+/// whole number loses only the noise of floating point.
+fn rounds_harmlessly(value: f64, scale: i32) -> bool {
+    let unit = 10_f64.powi(-scale);
+    let change = (value - (value / unit).round() * unit).abs();
+    change <= 1e-9 || change <= value.abs() * if scale > 0 { 0.01 } else { 1e-12 }
 }

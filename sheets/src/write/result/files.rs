@@ -41,7 +41,7 @@ impl Files {
         let mut scratch = String::new();
         csv.write_all(text::BOM)?;
         let cells = headers.iter().map(|header| if header.is_empty() { Cell::Empty } else { Cell::Text(header) });
-        text::csv_row(&mut csv, cells, true, &mut scratch)?;
+        text::csv_row(&mut csv, cells, b',', true, &mut scratch)?;
         Ok(Self { file: to.file, workbook, csv, scratch })
     }
 
@@ -55,7 +55,7 @@ impl Files {
         let cells =
             || row.iter().zip(&escaped).map(|(entry, escaped)| escaped.as_deref().map_or(entry.cell, Cell::Text));
         let in_csv = cells().zip(row).map(|(cell, entry)| entry.number_text.as_deref().map_or(cell, Cell::Decimal));
-        text::csv_row(&mut self.csv, in_csv, true, &mut self.scratch)?;
+        text::csv_row(&mut self.csv, in_csv, b',', true, &mut self.scratch)?;
         if let Some(workbook) = &mut self.workbook {
             workbook.next_row()?;
             let written =

@@ -8,9 +8,11 @@ use std::collections::HashMap;
 
 use self::files::{Entry, Files};
 use self::respell::Respeller;
-pub use self::words::{RowStatus, is_added_header};
+pub use self::words::RowStatus;
+use super::own_columns::{OwnColumns, added_headers, is_added_header};
 use super::{Destination, FileFormat, WriteError};
 use crate::Language;
+use crate::read::Mark;
 use crate::read::{Cell, Input, ReadError, Row, RowFault, Sheet};
 use crate::values::ColumnReader;
 
@@ -53,6 +55,8 @@ pub struct ResultWriter {
     /// The input's columns, but for those that an earlier result added.
     kept: Vec<usize>,
     positions: HashMap<String, usize>,
+    /// The input's own columns, if its rows can lack keys.
+    absent: Option<OwnColumns>,
     respeller: Respeller,
     files: Files,
 }
@@ -64,13 +68,14 @@ impl ResultWriter {
         let found = sheet.headers();
         let kept: Vec<usize> = (0..found.len()).filter(|column| !is_added_header(&found[*column])).collect();
         let mut headers: Vec<String> = kept.iter().map(|column| found[*column].clone()).collect();
-        headers.extend(words::added_headers(layout.language, layout.status));
+        let absent = Some(OwnColumns::find(found, &input.options)).filter(|own| own.has_absent() || sheet.lacks_keys());
+        headers.extend(added_headers(layout.language, layout.status, absent.is_some()));
         let name = input.options.sheet.as_deref().unwrap_or_default();
         let files = Files::create(to, name, &headers, layout.csv, &input.cancellation)?;
         let positions = columns.iter().map(|(name, place, _)| (name.clone(), *place)).collect();
         let readers = columns.into_iter().map(|(_, place, reader)| (place, reader)).collect();
         let respeller = Respeller::new(readers, kept.len() < found.len());
-        Ok(Self { input, layout, sheet, row: Row::default(), kept, positions, respeller, files })
+        Ok(Self { input, layout, sheet, row: Row::default(), kept, positions, absent, respeller, files })
     }
 
     /// The verdicts must come in the order of their rows.
@@ -94,10 +99,18 @@ impl ResultWriter {
         };
 
         let reason: String = verdict.reason.chars().take(MAX_REASON_CHARS).collect();
+        let absent = self.absent.map(|own| {
+            let is_absent = |(place, header): &(usize, &String)| {
+                row.mark(*place, Mark::Absent).is_some() || own.marks_absent(row, header)
+            };
+            let headers = self.sheet.headers().iter().enumerate().filter(is_absent);
+            headers.map(|(_, header)| header.as_str()).collect::<Vec<_>>().join("\n")
+        });
         let added = [
             Some(Cell::Number { value: verdict.row as f64, computed: false }),
             layout.status.then(|| Cell::Text(verdict.status.word(layout.language))),
             Some(if reason.is_empty() { Cell::Empty } else { Cell::Text(&reason) }),
+            absent.as_deref().map(|keys| if keys.is_empty() { Cell::Empty } else { Cell::Text(keys) }),
         ];
         // Values beyond the last header stay under none.
         let cells: Vec<_> = (self.kept.iter().copied().map(original))

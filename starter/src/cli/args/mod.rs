@@ -4,7 +4,6 @@ mod options;
 #[cfg(test)]
 mod reference;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
@@ -19,7 +18,7 @@ const EXAMPLES: &str = "\
 Examples:
   waybill demo
   waybill import orders.xlsx --table orders --errors failed.xlsx
-  waybill import prices.csv --table prices --mode upsert --key sku --confirm --undoable
+  waybill import prices.csv --table prices --mode upsert --key sku --confirm
   waybill export --table orders --output orders.xlsx
 
 Settings (with none, local servers are used):
@@ -59,7 +58,7 @@ pub enum Command {
     /// Import a file into a table
     #[command(after_help = "Examples:
   waybill import orders.xlsx --table orders --errors failed.xlsx
-  waybill import prices.csv --table prices --mode upsert --key sku --confirm --undoable
+  waybill import prices.csv --table prices --mode upsert --key sku --confirm
   waybill import 's3://drop/prices-*.zip' --table prices --mode sync --missing set:active=false --atomic
   waybill import countries.csv --table countries --create
   gunzip -c dump.tsv.gz | waybill import - --table events --columns id,at,body --null '\\N'")]
@@ -136,10 +135,10 @@ Examples:
     /// Let a paused task go on
     Resume(Continue),
     /// Go on with the pending items of a failed or cancelled task
-    Restart(Continue),
+    Restart(Again),
     /// Try a task's failed items again, as a new task
-    Retry(Continue),
-    /// Take back an undoable import, as a new task
+    Retry(Again),
+    /// Take back an import, as a new task
     Undo(Continue),
     /// Run and follow jobs of several steps
     #[command(subcommand)]
@@ -184,17 +183,7 @@ Examples:
 pub enum JobCommand {
     /// Start a job
     #[command(after_help = "Example:\n  waybill job run nightly --param dir=/data/2024-01-31")]
-    Run {
-        /// The job
-        name: String,
-        /// The file for the steps that read {upload}: a path, a store URL, or - for standard input
-        file: Option<PathBuf>,
-        /// A parameter of the job
-        #[arg(long, value_name = "K=V", value_parser = pair)]
-        param: Vec<(String, String)>,
-        #[command(flatten)]
-        start: Start,
-    },
+    Run(RunJob),
     /// List the latest jobs
     List(List),
     /// Show a job and its steps
@@ -205,7 +194,7 @@ pub enum JobCommand {
         id: TaskId,
     },
     /// Go on from the step that failed
-    Restart(Continue),
+    Restart(Again),
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {

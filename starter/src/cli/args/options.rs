@@ -9,13 +9,14 @@ use clap::Args;
 use serde::Serialize;
 use waybill_api::{DetailStatus, ErrorLimit, Language, Stage, Status, TaskId};
 use waybill_sheets::ReadOptions;
+use waybill_sheets::write::Ending;
 
 use super::{pair, parse_duration};
 
 #[derive(Args)]
 pub struct Import {
-    /// A path, a store URL, or - for standard input
-    pub file: PathBuf,
+    #[command(flatten)]
+    pub file: InputFile,
     /// The table: NAME or SCHEMA.NAME
     #[arg(long)]
     pub table: String,
@@ -30,6 +31,16 @@ pub struct Import {
     pub control: Control,
     #[command(flatten)]
     pub reading: ReadOptions,
+}
+
+#[derive(Args)]
+pub struct InputFile {
+    /// A path, a store URL, or - for standard input
+    #[arg(value_name = "FILE")]
+    pub location: PathBuf,
+    /// Take the newest of several files that match a *, as a sync always does
+    #[arg(long)]
+    pub newest: bool,
 }
 
 #[derive(Args)]
@@ -48,8 +59,8 @@ pub struct Load {
 
 #[derive(Args)]
 pub struct Schema {
-    /// A path, a store URL, or - for standard input
-    pub file: PathBuf,
+    #[command(flatten)]
+    pub file: InputFile,
     /// The table: NAME or SCHEMA.NAME [default: the file's name]
     #[arg(long)]
     pub table: Option<String>,
@@ -62,8 +73,8 @@ pub struct Schema {
 
 #[derive(Args)]
 pub struct Check {
-    /// A path, a store URL, or - for standard input
-    pub file: PathBuf,
+    #[command(flatten)]
+    pub file: InputFile,
     #[command(flatten)]
     pub target: Target,
     #[command(flatten)]
@@ -132,6 +143,12 @@ pub struct Matching {
     pub max_missing: Option<ErrorLimit>,
 }
 
+impl Matching {
+    pub fn is_sync(&self) -> bool {
+        self.mode.as_deref() == Some("sync")
+    }
+}
+
 #[derive(Args)]
 pub struct Verdicts {
     /// Write the failed rows, with their reasons, to an xlsx or CSV file
@@ -150,9 +167,12 @@ pub struct Control {
     /// Show what would happen, and wait for a yes
     #[arg(long)]
     pub confirm: bool,
-    /// Keep what `waybill undo` needs
+    /// Keep what `waybill undo` needs [default: in a mode that changes or removes rows, where key and rights allow]
     #[arg(long)]
     pub undoable: bool,
+    /// Keep no undo, unless the kind asks for one
+    #[arg(long, conflicts_with = "undoable")]
+    pub no_undo: bool,
     /// Write all rows in one transaction, or none
     #[arg(long, conflicts_with = "rate")]
     pub atomic: bool,
@@ -188,9 +208,12 @@ pub struct Export {
     /// A path, a store URL, or - for standard output; its extension chooses the format
     #[arg(long, short, value_name = "FILE", required_unless_present = "detach")]
     pub output: Option<PathBuf>,
-    /// The format [default: by the extension, else xlsx]
-    #[arg(long, value_parser = ["xlsx", "csv", "jsonl"])]
-    pub format: Option<String>,
+    /// xlsx, csv, tsv, json or jsonl; the text ones may end in .gz [default: by the file's name, or xlsx with none]
+    #[arg(long)]
+    pub format: Option<Ending>,
+    /// Start CSV with a byte order mark, by which Excel knows UTF-8
+    #[arg(long)]
+    pub bom: bool,
     /// In CSV, leave text that a spreadsheet would run as a formula as it is
     #[arg(long)]
     pub raw: bool,
@@ -204,6 +227,9 @@ pub struct Submit {
     pub kind: String,
     /// A path, a store URL, or - for standard input
     pub file: Option<PathBuf>,
+    /// Take the newest of several files that match a *, as a sync always does
+    #[arg(long, requires = "file")]
+    pub newest: bool,
     /// A parameter of the kind
     #[arg(long, value_name = "K=V", value_parser = pair)]
     pub param: Vec<(String, String)>,
@@ -308,6 +334,39 @@ pub struct Continue {
     /// Return without waiting for the task
     #[arg(long)]
     pub detach: bool,
+}
+
+#[derive(Args)]
+pub struct Again {
+    #[command(flatten)]
+    pub task: Continue,
+    #[command(flatten)]
+    pub accepted: Accepted,
+}
+
+#[derive(Args)]
+pub struct Accepted {
+    /// Take the file as it stands where a question or a failed row has this code
+    #[arg(long, value_name = "CODE,..", value_delimiter = ',', value_parser = waybill_sheets::ACCEPTABLE, hide_possible_values = true)]
+    pub accept: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct RunJob {
+    /// The job
+    pub name: String,
+    /// The file for the steps that read {upload}: a path, a store URL, or - for standard input
+    pub file: Option<PathBuf>,
+    /// Take the newest of several files that match a *
+    #[arg(long, requires = "file")]
+    pub newest: bool,
+    /// A parameter of the job
+    #[arg(long, value_name = "K=V", value_parser = pair)]
+    pub param: Vec<(String, String)>,
+    #[command(flatten)]
+    pub accepted: Accepted,
+    #[command(flatten)]
+    pub start: Start,
 }
 
 #[derive(Args)]

@@ -12,10 +12,15 @@ type Claims = Map<String, Value>;
 pub(super) fn owner(claims: &Claims, provider: Option<&JwtTable>) -> Result<Owner, String> {
     let owner_claim = provider.and_then(|provider| provider.owner_claim.as_deref()).unwrap_or("sub");
     let roles_claim = provider.and_then(|provider| provider.roles_claim.as_deref()).unwrap_or("roles");
-    let id = find(claims, owner_claim).and_then(Value::as_str);
-    let mut owner = Owner::new(id.ok_or_else(|| format!("it has no text in the claim `{owner_claim}`"))?);
+    let id = find(claims, owner_claim).and_then(identifier);
+    let mut owner =
+        Owner::new(id.ok_or_else(|| format!("it has no text or whole number in the claim `{owner_claim}`"))?);
+    // Anybody can type another's address into a profile. Some providers send the flag as text.
+    if find(claims, &format!("{owner_claim}_verified")).is_some_and(|verified| verified != true && verified != "true") {
+        return Err(format!("its `{owner_claim}` is not verified"));
+    }
     owner.roles = match find(claims, roles_claim) {
-        None => Vec::new(),
+        None | Some(Value::Null) => Vec::new(),
         Some(Value::String(roles)) if provider.is_some() => roles.split_whitespace().map(str::to_owned).collect(),
         Some(roles) => {
             serde_json::from_value(roles.clone()).or(Err(format!("its claim `{roles_claim}` is no list of texts")))?
@@ -33,12 +38,8 @@ pub(super) fn owner(claims: &Claims, provider: Option<&JwtTable>) -> Result<Owne
         (None, Some(_)) => return Err("its claim `scope` is neither an object nor a text".into()),
     };
     for (name, claim, value) in scope {
-        owner = match value {
-            Some(Value::String(text)) => owner.scoped(name, text),
-            // A fraction, or a whole number past 64 bits, may have been rounded to another tenant's.
-            Some(Value::Number(number)) if !number.is_f64() => owner.scoped(name, number.to_string()),
-            _ => return Err(format!("its claim `{claim}` gives no text or whole number for the scope")),
-        };
+        let unfit = || format!("its claim `{claim}` gives no text or whole number for the scope");
+        owner = owner.scoped(name, value.and_then(identifier).ok_or_else(unfit)?);
     }
     Some(owner).filter(is_valid_owner).ok_or_else(|| "its owner, a role or its scope is empty or too long".into())
 }
@@ -49,4 +50,24 @@ fn find<'a>(claims: &'a Claims, name: &str) -> Option<&'a Value> {
         let inner = |(dot, _)| find(claims.get(&name[..dot])?.as_object()?, &name[dot + 1..]);
         name.match_indices('.').find_map(inner)
     })
+}
+
+fn identifier(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        // A fraction, or a whole number past 64 bits, may have been rounded to another's.
+        Value::Number(number) if !number.is_f64() => Some(number.to_string()),
+        _ => None,
+    }
+}
+
+/// A token with no `aud`, as Cognito, Clerk and Keycloak send them, must have been issued to the audience instead.
+pub(super) fn check_audience(claims: &Claims, audience: &str) -> Result<(), String> {
+    let is_it =
+        |value: &Value| value == audience || value.as_array().is_some_and(|all| all.iter().any(|it| it == audience));
+    match ["aud", "client_id", "azp"].iter().find_map(|name| claims.get(*name).filter(|value| !value.is_null())) {
+        Some(named) if is_it(named) => Ok(()),
+        Some(_) => Err("it is for another audience".into()),
+        None => Err("it has none of the claims `aud`, `client_id` and `azp`".into()),
+    }
 }

@@ -48,15 +48,15 @@ impl KeySet {
     }
 
     /// An error means that the keys are not known, so nothing can be said of the token.
-    pub async fn find(&self, kid: Option<&str>, algorithm: Algorithm) -> Result<Option<DecodingKey>, BoxError> {
+    pub async fn find(&self, kid: Option<&str>, algorithm: Algorithm) -> Result<Vec<DecodingKey>, BoxError> {
         let known = |age| self.kept(kid, algorithm, age);
-        if let Some(Some(key)) = known(FRESH_FOR) {
-            return Ok(Some(key));
+        if let Some(keys) = known(FRESH_FOR).filter(|keys| !keys.is_empty()) {
+            return Ok(keys);
         }
         let mut last_try = match (self.last_try.try_lock(), known(KEPT_FOR)) {
             (Ok(last_try), _) => last_try,
             // Another request is fetching, which may take a while.
-            (Err(_), Some(Some(key))) => return Ok(Some(key)),
+            (Err(_), Some(keys)) if !keys.is_empty() => return Ok(keys),
             (Err(_), _) => self.last_try.lock().await,
         };
         if last_try.is_none_or(|at| at.elapsed() >= FETCH_EVERY) {
@@ -70,7 +70,7 @@ impl KeySet {
     }
 
     /// `None` if there are no keys of at most this age.
-    fn kept(&self, kid: Option<&str>, algorithm: Algorithm, age: Duration) -> Option<Option<DecodingKey>> {
+    fn kept(&self, kid: Option<&str>, algorithm: Algorithm, age: Duration) -> Option<Vec<DecodingKey>> {
         let kept = self.keys.read().unwrap_or_else(PoisonError::into_inner);
         let (keys, _) = kept.as_ref().filter(|(_, at)| at.elapsed() < age)?;
         let fits = |key: &&Jwk| {
@@ -80,9 +80,9 @@ impl KeySet {
                     | (Algorithm::ES256, AlgorithmParameters::EllipticCurve(_))
             );
             let signs = key.common.public_key_use.as_ref().is_none_or(|purpose| *purpose == PublicKeyUse::Signature);
-            is_its_type && signs && (kid.is_none() || key.common.key_id.as_deref() == kid)
+            is_its_type && signs && kid.zip(key.common.key_id.as_deref()).is_none_or(|(wanted, own)| wanted == own)
         };
-        Some(keys.iter().filter(fits).find_map(|key| DecodingKey::from_jwk(key).ok()))
+        Some(keys.iter().filter(fits).filter_map(|key| DecodingKey::from_jwk(key).ok()).collect())
     }
 
     async fn fetch(&self) -> Result<Vec<Jwk>, BoxError> {

@@ -35,6 +35,7 @@ pub(crate) struct Tokens {
 
 impl Tokens {
     pub fn from_env(service: &TaskService, own: Option<(String, Owner)>) -> Served<Self> {
+        service.require_only()?;
         let key = |secret: String| {
             let key = DecodingKey::from_secret(secret.as_bytes()).ok().filter(|_| secret.len() >= SECRET_BYTES);
             key.ok_or_else(|| ServiceError::setup(format!("WAYBILL_JWT_SECRET must have {SECRET_BYTES} or more bytes")))
@@ -61,12 +62,18 @@ impl Tokens {
                 verified(token, secret, &rules).and_then(|claims| claims::owner(&claims, None))
             }
             (Algorithm::RS256 | Algorithm::ES256, _, Some((provider, keys))) => {
-                rules.set_audience(&[&provider.audience]);
+                rules.validate_aud = false;
                 rules.set_issuer(&[&provider.issuer]);
-                rules.set_required_spec_claims(&["exp", "iss", "aud"]);
-                let key = keys.find(header.kid.as_deref(), header.alg).await?;
-                let key = key.ok_or_else(|| "the issuer's key set has no key with its `kid`".to_owned());
-                key.and_then(|key| claims::owner(&verified(token, &key, &rules)?, Some(provider)))
+                rules.set_required_spec_claims(&["exp", "iss"]);
+                // With no `kid`, any of the issuer's keys may have signed it.
+                let mut claims = Err("the issuer's key set has no key with its `kid`".to_owned());
+                for key in keys.find(header.kid.as_deref(), header.alg).await? {
+                    claims = claims.or_else(|_| verified(token, &key, &rules));
+                }
+                claims.and_then(|claims| {
+                    claims::check_audience(&claims, &provider.audience)?;
+                    claims::owner(&claims, Some(provider))
+                })
             }
             (algorithm, ..) => Err(format!("this server takes no token that is signed with {algorithm:?}")),
         })

@@ -59,20 +59,10 @@ pub(super) fn caveats(target: &Target, plan: &Plan, unseen: &[String]) -> Vec<No
         "{table} 是 UNLOGGED 表：PostgreSQL 崩溃后它会被清空，无论本任务的回执如何"
     );
     let unlogged = table.unlogged.then(|| Notice::new("unlogged", message));
-    let unmoved =
-        plan.slots.iter().filter(|slot| slot.inserted && plan.mode.inserts() && !plan.advanced.contains(&slot.column));
-    let unmoved = unmoved.filter_map(|slot| plan.column(slot.column).sequence.as_ref()).map(|sequence| {
-        let message = words!(
-            "the sequence {sequence} is not moved past the file's values",
-            "序列 {sequence} 没有调整到文件中的值之后"
-        );
-        Notice::new("sequence_behind", message)
-            .advise(Words::verbatim(format!("GRANT SELECT, UPDATE ON SEQUENCE {sequence}")))
-    });
     let message = words!(
         "the file is the result of an earlier import, so it is upserted and nothing is removed",
         "该文件是此前导入的结果文件，因此只做新增和更新，不会移除任何行"
     );
     let upserted = (plan.mode != target.template.mode).then(|| Notice::new("nothing_removed", message));
-    upserted.into_iter().chain(unlogged).chain(unforeseen).chain(unmoved).collect()
+    upserted.into_iter().chain(unlogged).chain(unforeseen).collect()
 }

@@ -103,6 +103,7 @@ pub(super) async fn gather<'p>(
         return Ok(builder.constraints);
     }
     builder.numbered_columns();
+    builder.primary_key();
     builder.rules(target);
     builder.checks();
     for (place, unique) in table.uniques.iter().enumerate() {
@@ -123,7 +124,10 @@ struct Builder<'p, 'c> {
 
 impl Builder<'_, '_> {
     fn add(&mut self, columns: Vec<usize>, fault: Fault, sql: String) -> &mut Test {
-        let is_constraint = !matches!(fault, Fault::OutOfRange { .. } | Fault::IdentityValue | Fault::Rule { .. });
+        let is_constraint = !matches!(
+            fault,
+            Fault::OutOfRange { .. } | Fault::IdentityValue | Fault::PrimaryKeyChange | Fault::Rule { .. }
+        );
         let tests = &mut self.constraints.tests;
         let place = tests.len();
         tests.push(Test { columns, fault, sql, is_constraint, parent: None, holder: None, is_key: false });
@@ -180,6 +184,18 @@ impl Builder<'_, '_> {
             }
             if !wrong.is_empty() {
                 self.add(vec![slot.column], Fault::IdentityValue, failing(&sql::any(wrong)));
+            }
+        }
+    }
+
+    /// A row that is found by another key may not bring another primary key.
+    fn primary_key(&mut self) {
+        let plan = self.plan;
+        for slot in plan.slots.iter().filter(|_| self.constraints.matches && plan.mode.updates()).collect::<Vec<_>>() {
+            let is_given = slot.header.is_some() && slot.inserted && !plan.column(slot.column).identity;
+            if is_given && plan.table.is_in_primary_key(slot.column) && !plan.key.contains(&slot.column) {
+                let changes = format!("s.found AND {}", self.constraints.incoming.contradicts(slot.column));
+                self.add(vec![slot.column], Fault::PrimaryKeyChange, failing(&changes));
             }
         }
     }

@@ -64,6 +64,10 @@ pub(super) struct Draft {
     pub holders: Vec<(Vec<usize>, u128)>,
     /// For an insert: whether the table has its key.
     pub is_key_taken: bool,
+    /// Whether the file is a result that says that the row was written.
+    pub is_marked_written: bool,
+    /// What an export has noted of its stored row.
+    pub version: Option<String>,
     pub role: Role,
 }
 
@@ -100,6 +104,8 @@ impl Draft {
             stored: None,
             holders: Vec::new(),
             is_key_taken: false,
+            is_marked_written: false,
+            version: None,
             role: Role::Write,
         }
     }
@@ -184,6 +190,11 @@ impl Draft {
         }
     }
 
+    /// Fails a row whose own cell in a column of the scope has this text, and not the scope's value.
+    pub fn fail_scope(&mut self, plan: &Plan, column: usize, typed: &str) {
+        self.problems.push(Problem::cell(&plan.fields[column], typed, Fault::OtherScope));
+    }
+
     /// Notes that the row breaks a constraint of the table.
     ///
     /// Behind a trigger that is only a doubt. And what the file has no hand in is left to the trigger.
@@ -228,7 +239,9 @@ impl Draft {
         }
         let erases = plan.mode.updates() && !plan.keep_blank;
         if self.is_written() && (self.outcome == Outcome::Inserted || erases) {
-            for column in std::mem::take(&mut self.blanks) {
+            let mut blanks = std::mem::take(&mut self.blanks);
+            blanks.retain(|blank| self.outcome == Outcome::Inserted || plan.updated().any(|column| column == *blank));
+            for column in blanks {
                 self.unknown.push(column);
                 self.breaks(plan, &[column], Fault::Required);
             }
@@ -264,7 +277,7 @@ impl Draft {
     pub fn into_item(self, plan: &Plan, language: Language) -> Item<CheckedRow> {
         if self.passes() {
             let (is_new, is_unchanged) = (self.outcome == Outcome::Inserted, self.outcome == Outcome::Unchanged);
-            let row = CheckedRow { line: self.line, is_new, is_unchanged, role: self.role };
+            let row = CheckedRow { line: self.line, is_new, is_unchanged, role: self.role, version: self.version };
             return Item::pass(self.no, self.key, row).expect(self.outcome);
         }
         let display = self.display(plan);

@@ -1,7 +1,6 @@
 //! Asks the database all that it can say of single rows.
 
 use waybill_api::{Result, Source};
-use waybill_sheets::Notice;
 
 use super::constraints::Constraints;
 use super::draft::Draft;
@@ -53,9 +52,5 @@ impl<'a> Examiner<'a> {
 
     pub fn has_holders(&self) -> bool {
         self.probe.has_holders()
-    }
-
-    pub fn warnings(&self) -> impl Iterator<Item = Notice> {
-        self.stored.warnings()
     }
 }

@@ -9,16 +9,21 @@ use super::constraints::Constraints;
 use super::deletes::Deletes;
 use super::draft::Draft;
 use super::duplicates::Merger;
+use super::erasures::Erasures;
 use super::examiner::Examiner;
 use super::missing::Missing;
 use super::preview::Preview;
 use super::ranks::Ranks;
+use super::reloads::Reloads;
 use super::repeats::Repeats;
+use super::sequences::Sequences;
 use super::trial::Trial;
+use super::versions::Versions;
 use super::waiting::{Fate, Waiting};
 use crate::batching::BLOCK_ROWS;
 use crate::files;
 use crate::import::checked_row::CheckedRow;
+use crate::import::checked_row::Role;
 use crate::import::plan::Plan;
 use crate::import::scope::ScopeFilter;
 use crate::import::target::Target;
@@ -30,6 +35,10 @@ pub(super) struct Judge<'a> {
     examiner: Examiner<'a>,
     repeats: Repeats,
     merger: Merger,
+    versions: Versions<'a>,
+    erasures: Erasures<'a>,
+    sequences: Sequences,
+    reloads: Reloads<'a>,
     trial: Trial<'a>,
     preview: Preview<'a>,
     waiting: Option<Waiting>,
@@ -52,6 +61,7 @@ impl<'a> Judge<'a> {
         plan: &'a Plan,
         scope_filter: &ScopeFilter,
         constraints: Constraints<'a>,
+        reloads: Reloads<'a>,
     ) -> Self {
         let has_triggers = plan.table.before_insert || plan.table.before_update;
         Self {
@@ -61,6 +71,10 @@ impl<'a> Judge<'a> {
             repeats: Repeats::new(constraints.claims.clone()),
             examiner: Examiner::new(source, target, plan, scope_filter, constraints),
             merger: Merger::new(target.template.duplicates),
+            versions: Versions::new(source, plan),
+            erasures: Erasures::new(source, plan),
+            sequences: Sequences::new(plan),
+            reloads,
             trial: Trial::new(source, plan),
             preview: Preview::new(plan, source.options().confirm),
             waiting: None,
@@ -123,9 +137,20 @@ impl<'a> Judge<'a> {
             if let Some(deletes) = &self.deletes {
                 deletes.check(&mut drafts).await?;
             }
+            self.versions.check(&mut drafts).await?;
+            self.erasures.note(&drafts).await?;
+            self.sequences.note(&drafts);
             self.judge_block(drafts, items).await?;
         }
         Ok(())
+    }
+
+    /// The warnings and questions that only all the file's rows together can raise.
+    pub async fn notices(&self, items: &mut Items<CheckedRow>) -> Result<Vec<Notice>> {
+        self.sequences.check(self.source, self.plan).await?;
+        let mut notices = self.reloads.notices(items).await?;
+        notices.extend(self.erasures.questions().into_iter().chain(self.versions.warning()));
+        Ok(notices)
     }
 
     async fn judge_block(&mut self, mut drafts: Vec<Draft>, items: &mut Items<CheckedRow>) -> Result<()> {
@@ -141,7 +166,9 @@ impl<'a> Judge<'a> {
         for (mut draft, end) in drafts.into_iter().zip(ends) {
             self.digests.clear();
             self.digests.extend_from_slice(&digests[std::mem::replace(&mut start, end)..end]);
-            let has_claimed = match self.merger.role(&draft, self.repeats.key_among(&self.digests)) {
+            let role = self.merger.role(&draft, self.repeats.key_among(&self.digests));
+            let role = role.or_else(|| self.reloads.passes_over(&draft, &self.digests).then_some(Role::Superseded));
+            let has_claimed = match role {
                 Some(role) => {
                     draft.pass_over(role);
                     self.digests.clear();
@@ -188,11 +215,15 @@ impl<'a> Judge<'a> {
              as the table was locked, cannot be written here, or does not have their parents yet: {untried}",
             "数据表被锁定、在此不可写或尚无上级行，预检无法判断触发器能否修正 {untried} 个违反约束的行"
         );
-        let warnings = self.examiner.warnings().chain((untried > 0).then(|| Notice::new("unforeseen", message)));
-        warnings.for_each(|warning| items.tell(files::bilingual(warning)));
+        if untried > 0 {
+            items.tell(files::bilingual(Notice::new("unforeseen", message)));
+        }
         items.expect_created(self.created.len() as i64);
         match self.missing {
-            Some(missing) => missing.finish(self.ranks, items).await,
+            Some(mut missing) => {
+                missing.since_export = self.versions.since;
+                missing.finish(self.ranks, items).await
+            }
             None => Ok(()),
         }
     }

@@ -6,6 +6,7 @@ use serde_json::json;
 use tokio::sync::mpsc;
 use waybill_api::engine::view::{Sample, SampleRow};
 use waybill_api::{Error, Problem, Result};
+use waybill_sheets::Question;
 use waybill_sheets::problem::{Fault, shorten};
 use waybill_sheets::read::{Mark, ReadError, trim, unguarded};
 use waybill_sheets::rows::{self, RowReader};
@@ -18,6 +19,7 @@ use crate::files::view::SAMPLE_ROWS;
 use crate::import::ImportMode;
 use crate::import::line::{self, Value};
 use crate::import::plan::{self, Plan};
+use crate::import::rules::spell;
 use crate::import::scope::ScopeFilter;
 use crate::import::target::Target;
 use crate::{files, sql};
@@ -32,6 +34,8 @@ pub(in crate::import) struct LineReader {
     /// For each column, those of the row reader that give its value.
     sources: Vec<Vec<usize>>,
     key_slots: Vec<usize>,
+    /// The scope's columns, each with its value as the reader spells it.
+    scope: Vec<(usize, String)>,
     /// The columns that only a new row needs, and that the file lacks.
     lacking: Vec<usize>,
     /// Of the last line, which the next is likely to match.
@@ -56,7 +60,12 @@ impl LineReader {
             target.is_read(*column) && target.is_required_if_new(*column) && plan.slot(*column).is_none()
         };
         let lacking = (0..plan.table.columns.len()).filter(is_lacking).collect();
-        Self { rows, target, plan, language, fillers, sources, key_slots, lacking, line_bytes: 0 }
+        let spelt = |column: &usize| {
+            let value = scope.value(*column).unwrap_or_default();
+            (*column, spell(&target.rules[*column].read_as, value, &target.values).unwrap_or_else(|_| value.into()))
+        };
+        let scope = plan.scope.iter().map(spelt).collect();
+        Self { rows, target, plan, language, fillers, sources, key_slots, scope, lacking, line_bytes: 0 }
     }
 
     /// Why the file is of no use if none of its rows is stored.
@@ -64,7 +73,7 @@ impl LineReader {
         (!self.lacking.is_empty()).then(|| self.rows.lacking(&self.lacking))
     }
 
-    /// Sends every row, unless nobody listens any more, and returns the warnings.
+    /// Sends every row, unless nobody listens any more, and returns the warnings and questions.
     pub(super) fn send_all(mut self, blocks: &mpsc::Sender<Vec<Draft>>) -> Result<Vec<Notice>> {
         let (mut block, mut bytes) = (Vec::with_capacity(BLOCK_ROWS), 0);
         while self.rows.advance()? {
@@ -80,7 +89,26 @@ impl LineReader {
         if !block.is_empty() {
             blocks.blocking_send(block).or(Err(Cancelled))?;
         }
-        Ok(self.rows.finish())
+        Ok(self.notices())
+    }
+
+    fn notices(mut self) -> Vec<Notice> {
+        let (mode, is_idle) = (self.plan.mode, self.plan.mode.updates() && self.plan.compared().next().is_none());
+        if is_idle {
+            self.rows.want_any_column();
+        }
+        let hidden = self.rows.hidden_rows().filter(|_| mode == ImportMode::Delete);
+        let mut notices = self.rows.finish();
+        let is_asked = notices.iter().any(|notice| notice.code == "unknown_columns" && notice.question.is_some());
+        if is_idle && mode == ImportMode::Update && !is_asked {
+            let message = words!(
+                "the file has no column to update besides the key, so nothing would change",
+                "文件中除键之外没有可更新的列，因此不会有任何改动"
+            );
+            notices.push(Notice::new("unknown_columns", message).ask(Question::default()));
+        }
+        notices.extend(hidden);
+        notices
     }
 
     /// The first rows, in the columns that a file may set.
@@ -95,6 +123,7 @@ impl LineReader {
                 rows.push(SampleRow { item_no: draft.no, values });
             }
         }
+        self.rows.check_settled()?;
         let name = |slot: &usize| self.plan.column(self.plan.slots[*slot].column).name.clone();
         Ok(Sample { columns: slots.iter().map(name).collect(), rows })
     }
@@ -111,6 +140,10 @@ impl LineReader {
                 draft.line.push('\t');
             }
             draft.line.pop();
+            self.check_scope(&mut draft)?;
+            draft.is_marked_written = self.rows.is_marked_written();
+            let has_version = draft.row_fault.is_none() && !self.plan.versioned.is_empty();
+            draft.version = self.rows.version().filter(|_| has_version).map(shorten);
             self.line_bytes = draft.line.len();
             if self.rows.row().has_marks() && self.plan.mode != ImportMode::Insert {
                 (0..self.plan.slots.len()).for_each(|slot| self.note_spellings(slot, &mut draft));
@@ -124,11 +157,23 @@ impl LineReader {
         Ok(draft)
     }
 
+    /// Fails a row that says itself that it is another scope's.
+    fn check_scope(&mut self, draft: &mut Draft) -> Result<()> {
+        for (column, value) in &self.scope {
+            let mut own = String::new();
+            if self.rows.read(*column, &mut own)? != rows::Value::Empty && own != *value {
+                draft.fail_scope(&self.plan, *column, &self.rows.cell(*column).to_string());
+            }
+        }
+        Ok(())
+    }
+
     fn append(&mut self, slot: usize, draft: &mut Draft) -> Result<()> {
         let (plan, column) = (&self.plan, self.plan.slots[slot].column);
         let rules = &self.target.rules[column];
         let start = draft.line.len();
         let value = match () {
+            _ if plan.scope.contains(&column) => rows::Value::Empty,
             _ if !rules.written.by.is_empty() => read_parts(&mut self.rows, &self.sources[column], &mut draft.line)?,
             _ if rules.written.map.is_empty() => self.rows.read(column, &mut draft.line)?,
             _ => match rules.mapped(self.rows.cell(column)) {
@@ -156,6 +201,10 @@ impl LineReader {
                     && !plan.slots[slot].looked_up => {}
             rows::Value::Text => line::escape_from(start, &mut draft.line),
             rows::Value::Fault(fault) => {
+                let is_damage = matches!(fault, Fault::ErrorText | Fault::LooksAbbreviated | Fault::NullMarker);
+                if is_damage && plan.mode != ImportMode::Insert && self.is_text(slot) {
+                    draft.spellings.push((slot, self.rows.cell(column).to_string()));
+                }
                 let cells = self.sources[column].iter().map(|source| self.rows.cell(*source));
                 draft.fail_cell(plan, column, sql::list(cells.filter(|cell| !cell.is_empty())), fault);
                 Value::Null.write(&mut draft.line);
@@ -169,7 +218,7 @@ impl LineReader {
     fn blank(&self, slot: usize, draft: &mut Draft) -> Value<'_> {
         let (plan, column) = (&self.plan, self.plan.slots[slot].column);
         let (facts, is_updated) = (plan.column(column), plan.slots[slot].updated);
-        let is_absent = is_updated && self.rows.mark(column, Mark::Absent).is_some();
+        let is_absent = is_updated && self.rows.is_absent(column);
         let is_kept = is_absent && plan.keeps_absent();
         if is_absent && plan.read.absent.is_none() && !plan.keep_blank {
             draft.absent.push(slot);
@@ -179,7 +228,7 @@ impl LineReader {
             filler if self.target.shaping.fills(column) => {
                 filler.as_ref().map_or(Value::Null, |text| Value::Text(text.into()))
             }
-            Some(text) if is_kept || (plan.keep_blank && is_updated) => Value::Fallback(text.into()),
+            Some(text) if is_updated => Value::Fallback(text.into()),
             Some(text) => Value::Text(text.into()),
             None if is_kept => {
                 draft.lacking.extend(self.target.is_required(column).then_some(column));

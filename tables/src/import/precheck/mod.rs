@@ -8,6 +8,7 @@ mod constraints;
 mod deletes;
 mod draft;
 mod duplicates;
+mod erasures;
 mod examiner;
 mod judge;
 mod lines;
@@ -17,10 +18,13 @@ mod preview;
 mod probe;
 mod ranks;
 mod reading;
+mod reloads;
 mod repeats;
+mod sequences;
 mod stored;
 mod trial;
 mod values;
+mod versions;
 mod waiting;
 
 use std::sync::Arc;
@@ -37,6 +41,7 @@ use self::judge::Judge;
 pub(super) use self::lines::LineReader;
 use self::missing::Missing;
 use self::reading::Reading;
+use self::reloads::Reloads;
 use super::checked_row::CheckedRow;
 use super::guard::Guard;
 use super::plan::Plan;
@@ -81,7 +86,8 @@ async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>
     }
     caveats(&target, &plan, &constraints.unseen).into_iter().for_each(|caveat| items.tell(files::bilingual(caveat)));
 
-    let mut judge = Judge::new(source, &target, &plan, &scope_filter, constraints);
+    let reloads = Reloads::new(source, &plan, &scope_filter, &constraints.claims).await?;
+    let mut judge = Judge::new(source, &target, &plan, &scope_filter, constraints, reloads);
     judge.deletes = removals.as_ref().filter(|_| missing.is_none()).map(|removals| Deletes::new(source, removals));
     judge.missing = missing;
     if judge.needs_survey() {
@@ -95,18 +101,16 @@ async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>
     while let Some(blocks) = reading.next().await {
         judge.judge(blocks, items).await?;
     }
-    let warnings = reading
-        .finish()
-        .await?
-        .into_iter()
-        .filter(|warning| !target.template.quiet.iter().any(|code| *code == warning.code));
-    warnings.for_each(|warning| items.tell(files::bilingual(warning)));
-    check_length(&target.template, &plan, reading.rows)?;
-    match reading.refusal_if_all_new {
-        // Its headers probably stand for those columns, and its owner is offered a mapping.
-        Some(refusal) if !judge.has_met_stored_row => Err(refusal.into()),
-        _ => judge.finish(items).await,
+    let mut notices = reading.finish().await?;
+    // Its headers probably stand for those columns, and its owner is offered a mapping.
+    if let Some(refusal) = reading.refusal_if_all_new.filter(|_| !judge.has_met_stored_row) {
+        return Err(refusal.into());
     }
+    notices.extend(judge.notices(items).await?);
+    notices.retain(|notice| notice.question.is_some() || !target.template.quiet.iter().any(|code| code == notice.code));
+    files::conclude(source, items, notices, &target.read)?;
+    check_length(&target.template, &plan, reading.rows)?;
+    judge.finish(items).await
 }
 
 fn check_length(template: &Template, plan: &Plan, rows: u64) -> Result<()> {

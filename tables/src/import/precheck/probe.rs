@@ -153,7 +153,9 @@ impl<'p> Probe<'p> {
         for (test, mark) in self.constraints.tests.iter().zip(row.try_get::<&str, _>(3)?.chars()) {
             let columns = &test.columns;
             // No write would hold a row to the template's rule, so that takes NULL for what is not known.
-            let is_judged = draft.knows(columns) || (matches!(test.fault, Fault::Rule { .. }) && draft.passes());
+            let is_judged = draft.knows(columns)
+                || (test.fault == Fault::PrimaryKeyChange && draft.has_read(columns))
+                || (matches!(test.fault, Fault::Rule { .. }) && draft.passes());
             match (mark, test.parent) {
                 _ if !is_judged => {}
                 (FAILED | UNSEEN, Some((claim, token))) => {

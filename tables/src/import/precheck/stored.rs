@@ -1,12 +1,10 @@
 //! Holds cells against the stored row, where that row decides what they mean.
 //!
 //! A cell that equals the stored value before it is trimmed is that value, so that an export changes nothing when it comes
-//! back. And a key that a record lacks erases a value, which its owner may not expect.
+//! back. Nor is a cell damaged that equals the stored value.
 
 use sqlx::{PgConnection, Row};
 use waybill_api::Result;
-use waybill_sheets::problem::shorten;
-use waybill_sheets::{Notice, words};
 
 use super::draft::Draft;
 use crate::import::incoming::Incoming;
@@ -19,28 +17,21 @@ pub(super) struct Stored<'p> {
     plan: &'p Plan,
     /// Whether lines are matched with stored rows.
     matches: bool,
-    /// The slots in which an absent key has erased a value, each with its first row.
-    erased: Vec<(usize, i64)>,
 }
 
 impl<'p> Stored<'p> {
     pub fn new(plan: &'p Plan, matches: bool) -> Self {
-        Self { plan, matches, erased: Vec::new() }
+        Self { plan, matches }
     }
 
     pub fn is_needed(&self, draft: &Draft) -> bool {
-        self.matches && self.slots(draft).next().is_some() && draft.is_in_shape()
+        self.matches && !draft.spellings.is_empty() && draft.is_in_shape()
     }
 
-    fn slots(&self, draft: &Draft) -> impl Iterator<Item = usize> {
-        let is_new = |slot: &usize| self.erased.iter().all(|(erased, _)| erased != slot);
-        draft.spellings.iter().map(|(slot, _)| *slot).chain(draft.absent.iter().copied().filter(is_new))
-    }
-
-    pub async fn compare(&mut self, tx: &mut PgConnection, drafts: &mut [Draft]) -> Result<()> {
+    pub async fn compare(&self, tx: &mut PgConnection, drafts: &mut [Draft]) -> Result<()> {
         let plan = self.plan;
         let mut asked: Vec<&mut Draft> = drafts.iter_mut().filter(|draft| self.is_needed(draft)).collect();
-        let mut slots: Vec<usize> = asked.iter().flat_map(|draft| self.slots(draft)).collect();
+        let mut slots: Vec<usize> = asked.iter().flat_map(|draft| &draft.spellings).map(|(slot, _)| *slot).collect();
         slots.sort_unstable();
         slots.dedup();
         let lines: Vec<(usize, String)> = asked
@@ -89,32 +80,9 @@ impl<'p> Stored<'p> {
         lines
     }
 
-    fn meet(&mut self, draft: &mut Draft, slot: usize, stored: String) {
+    fn meet(&self, draft: &mut Draft, slot: usize, stored: String) {
         if draft.spellings.iter().any(|spelling| spelling.0 == slot && spelling.1 == stored) {
             draft.restore(self.plan, slot, &stored);
-        } else if draft.absent.contains(&slot)
-            && draft.passes()
-            && self.erased.iter().all(|(erased, _)| *erased != slot)
-        {
-            // A default that equals the stored value, or is made afresh, leaves it as it is.
-            let column = self.plan.column(self.plan.slots[slot].column);
-            let is_kept = match line::value(&draft.line, slot).text() {
-                Some(text) => text == stored,
-                None => column.not_null && (column.volatile || column.default.is_none()),
-            };
-            self.erased.extend((!is_kept).then_some((slot, draft.no)));
         }
-    }
-
-    pub fn warnings(&self) -> impl Iterator<Item = Notice> {
-        self.erased.iter().map(|(slot, row)| {
-            let label = shorten(&self.plan.fields[self.plan.slots[*slot].column].label);
-            let message = words!(
-                "column {label}: a record that lacks this key, such as row {row}, erases the stored value",
-                "{label} 列：缺少此键的记录（如第 {row} 行）会清除已保存的值"
-            );
-            Notice::new("absent_erases", message)
-                .settled_by("absent", words!("--absent keep keeps it", "--absent keep 可保留原值"))
-        })
     }
 }

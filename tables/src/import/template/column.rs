@@ -18,7 +18,7 @@ pub struct ColumnRules {
     pub headers: Vec<String>,
     /// Whether an empty cell fails its row.
     pub required: bool,
-    /// What is read in place of an empty cell or a missing column.
+    /// What a new row gets for an empty cell or a missing column.
     #[serde(deserialize_with = "scalar")]
     pub default: Option<String>,
     /// A regular expression that the whole value must match.
@@ -33,7 +33,7 @@ pub struct ColumnRules {
     /// The greatest value.
     #[serde(deserialize_with = "scalar")]
     pub max: Option<String>,
-    /// The only values accepted. An empty list accepts any.
+    /// The only values accepted.
     #[serde(deserialize_with = "scalars", skip_serializing_if = "Option::is_none")]
     pub allowed: Option<Vec<String>>,
     /// Whether values are masked in messages, keys and display data.
@@ -74,6 +74,8 @@ impl ColumnRules {
             && ![Self { set, ..bare.clone() }, Self { sql, ..bare.clone() }].contains(self)
         {
             Some("a column with `set` or `sql` is never read from the file, so it takes no other rule")
+        } else if self.allowed.as_ref().is_some_and(Vec::is_empty) {
+            Some("`allowed = []` would refuse every value: list the values, or take the line out")
         } else if lookup.is_none() && (ignore_case || create || !by.is_empty()) {
             Some("`by`, `ignore_case` and `create` go with `lookup`")
         } else if !by.is_empty() && *self != (Self { lookup, by, ignore_case, create, required, ..bare }) {

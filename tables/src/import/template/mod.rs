@@ -2,6 +2,7 @@
 
 mod assignments;
 mod column;
+mod only;
 mod scalar;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use waybill_sheets::ReadOptions;
 pub use self::assignments::Assignments;
 pub use self::column::ColumnRules;
 pub(crate) use self::column::whole_match;
+pub use self::only::Only;
 use crate::catalog::name;
 
 /// How files are loaded into one table. Deserializing finds every mistake that needs no database.
@@ -50,12 +52,13 @@ pub struct Template {
     pub min_rows: Option<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<RowRule>,
-    /// The columns that take their values from the owner's scope, never from the file.
-    #[serde(default)]
-    pub scope: Vec<String>,
-    /// The only columns that a file may set. The default is all.
+    /// The columns that take their values from the owner's scope, never from the file. An empty list shares the table
+    /// among all scopes on purpose.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub only: Option<Vec<String>>,
+    pub scope: Option<Vec<String>>,
+    /// The only columns that a file may set. The default is all, unless callers over HTTP can reach the import.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only: Option<Only>,
     /// What an empty cell does to a stored value on update.
     #[serde(default)]
     pub blank: BlankCells,
@@ -86,6 +89,14 @@ impl Template {
         }
     }
 
+    /// The keys that stand for reading options.
+    pub fn reading_keys() -> Vec<String> {
+        ReadOptions::names()
+            .into_iter()
+            .map(|name| if name == "columns" { COLUMN_NAMES.into() } else { name })
+            .collect()
+    }
+
     /// Why its keys do not go together.
     pub(crate) fn conflict(&self) -> Option<&'static str> {
         let is_for_sync = self.missing.is_some() || self.present.is_some() || self.max_missing.is_some();
@@ -98,6 +109,11 @@ impl Template {
         } else {
             None
         }
+    }
+
+    /// The columns to which `only` limits a file, if it does.
+    pub(crate) fn listed(&self) -> Option<&[String]> {
+        if let Some(Only::Columns(names)) = &self.only { Some(names) } else { None }
     }
 
     /// Whether it deletes stored rows.

@@ -3,6 +3,7 @@
 use std::mem::discriminant;
 use std::ops::Range;
 use std::sync::Arc;
+use waybill_sheets::problem::Fault;
 
 use futures::future::BoxFuture;
 use sqlx::PgConnection;
@@ -15,6 +16,7 @@ use crate::import::drift::{self, Current};
 use crate::import::plan::{self, Plan};
 use crate::import::refusal::{self, Refusal};
 use crate::import::removal::Removals;
+use crate::import::version;
 use crate::isolation::{self, Parts, Refused};
 
 pub fn write<'a>(
@@ -107,7 +109,21 @@ async fn write_run(
         let removed: Vec<_> = removed.collect();
         return writer.remove(tx, removals, &removed).await;
     }
+    refuse_stale(tx, writer.plan, rows).await?;
     let lines: Vec<&str> = rows.iter().map(|row| row.line.as_str()).collect();
     let forecasts: Vec<Forecast> = rows.iter().copied().map(Forecast::of).collect();
     writer.write(tx, &lines, &forecasts).await
+}
+
+/// Locks the stored rows of an export's edits, and refuses those that have changed since the precheck.
+async fn refuse_stale(tx: &mut PgConnection, plan: &Plan, rows: &[&CheckedRow]) -> Result<(), Refusal> {
+    let edits = rows.iter().enumerate().filter_map(|(place, row)| Some((place, (&*row.line, row.version.as_deref()?))));
+    let (places, edits): (Vec<usize>, Vec<_>) = edits.unzip();
+    if edits.is_empty() {
+        return Ok(());
+    }
+    match version::compare(tx, plan, &edits, true).await?.0.iter().position(|row| row.is_stale) {
+        Some(stale) => Err(Refusal::Fault(plan.key.clone(), Fault::ChangedSinceExport).at(places[stale])),
+        None => Ok(()),
+    }
 }

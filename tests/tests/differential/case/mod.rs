@@ -168,6 +168,8 @@ impl Import {
             "key": table.key.columns(),
             "scope": Vec::from_iter(table.has(Feature::Scope).then_some("tenant_id")),
             "blank": if self.blank_keeps { "keep" } else { "erase" },
+            // The same rows come again on purpose, and a short file may well have an empty column.
+            "accept": ["same_file", "empty_column"],
             "max_missing": (self.mode == Mode::Sync).then_some("100%"),
         })
     }

@@ -23,6 +23,7 @@ impl<'a> Play<'a> {
     async fn submit(&self, import: &Import, root: usize) -> Served<Created> {
         let mut options = Options::default();
         (options.confirm, options.undoable, options.atomic) = (import.confirm, import.undoable, import.atomic);
+        options.no_undo = !import.undoable;
         options.max_errors = import.limit.map(|limit| limit.to_string().parse().unwrap());
         let template = import.template(self.twin.table, self.schema);
         let submission = Submission::new("table").template(template).options(options).instance_key(root.to_string());

@@ -82,6 +82,10 @@ impl Twin<'_> {
         self.db.run("BEGIN; SET LOCAL ROLE importer").await?;
         let (mut fates, mut keys) = (Fates::new(), BTreeSet::new());
         let (removals, numbers): (Vec<i64>, Vec<i64>) = numbers.iter().partition(|number| missed.contains_key(number));
+        // A row with no key may stand for any of them.
+        let is_in_doubt = import.rows.iter().any(|row| row.cell("id").is_empty());
+        let (doubted, removals): (Vec<i64>, Vec<i64>) = removals.into_iter().partition(|_| is_in_doubt);
+        fates.extend(doubted.into_iter().map(|no| (no, Fate::of(Verdict::Failed("not null")))));
         let removals: Vec<(i64, String)> =
             removals.into_iter().map(|no| (no, self.is_missed(&missed[&no].0))).collect();
         // Removals free their unique values first. But a row of the file may keep one that it refers to from going.
@@ -179,7 +183,9 @@ impl Twin<'_> {
         if keys.contains(&key) {
             return Ok(Fate::of(Verdict::Failed("repeated key")));
         }
-        let is_kept = |column: &Column| import.blank_keeps && row.cell(column.name).is_empty();
+        // A stored value never gives way to a default.
+        let is_kept =
+            |column: &Column| row.cell(column.name).is_empty() && (import.blank_keeps || column.value(row).is_some());
         let is_key = |column: &Column| self.table.key.columns().contains(&column.name);
         let changes: Vec<_> = (columns.iter().zip(values.chunks(2)))
             .filter(|(column, pair)| pair[0] != pair[1] && !is_kept(column) && !is_key(column))

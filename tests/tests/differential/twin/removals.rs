@@ -6,11 +6,8 @@ use super::{Fate, Fates, Missed, Twin, Verdict, literal};
 use crate::case::{Feature, Import, TENANT};
 
 impl Twin<'_> {
-    /// The rows of the scope that no row of the file has the key of, each by its key. None if a key is empty.
+    /// The rows of the scope that no row of the file has the key of, each by its key.
     pub async fn missing(&mut self, import: &Import) -> sqlx::Result<BTreeMap<String, String>> {
-        if import.rows.iter().any(|row| row.cell("id").is_empty()) {
-            return Ok(BTreeMap::new());
-        }
         let listed: Vec<String> = import.rows.iter().map(|row| format!("({})", self.has_key_of(row))).collect();
         let sql = format!(
             "SET LOCAL ROLE importer; SELECT {}, twin::text FROM twin WHERE {} AND ({}) IS NOT TRUE",

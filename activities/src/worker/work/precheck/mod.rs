@@ -10,6 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use waybill_api::engine::{Findings, RawItem, Sink};
 use waybill_api::{Event, FailedItem};
+use waybill_api::{Question, engine};
 use waybill_ledger::{ExecutionId, PrecheckEnd, Segment};
 
 use self::intake::{Intake, unsteady};
@@ -36,6 +37,11 @@ impl Worker {
             let (findings, chunk_count) = loop {
                 match read_once(&working, &mut verifier).await? {
                     Ok(read) => break read,
+                    // Verdicts mean nothing while it is open how the file is read.
+                    Err(error) if !Question::all_in(engine::data(&error)).is_empty() => {
+                        self.engine.ledger.forget_precheck(&working.attempt).await?;
+                        return Err(error.into());
+                    }
                     Err(error) => working.back_off_or_fail(error, &mut faults).await?,
                 }
             };
@@ -84,6 +90,7 @@ async fn read_once(
     }
     Ok(findings.map(|mut findings| {
         findings.warnings.extend(intake.wanted.and_then(|wanted| wanted.warning()));
+        findings.filtered = intake.tally.filtered;
         findings.failure_groups = intake.tally.into_groups();
         (findings, chunk_count)
     }))

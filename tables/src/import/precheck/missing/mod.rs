@@ -36,8 +36,10 @@ pub(super) struct Missing<'a> {
     scan: Scan,
     /// The stored rows that the file has, with 1 for those that it changes.
     listed: FirstRows,
-    /// The first row whose key cannot be read.
-    unread: Option<i64>,
+    /// The first row whose key cannot be read, and how many there are. Any missing row may be one of them.
+    unread: Option<(i64, i64)>,
+    /// For a file that is an edited export.
+    pub since_export: Option<crate::import::version::Since>,
     last_row: i64,
     /// The rows that hold a unique value which a row of the file wants. After the survey, those of them that go.
     holders: HashSet<u128>,
@@ -64,6 +66,7 @@ impl<'a> Missing<'a> {
             scan: Scan::take(source, target, plan, scope_filter, with_lines).await?,
             listed: FirstRows::default(),
             unread: None,
+            since_export: None,
             last_row: 0,
             holders: HashSet::new(),
         })
@@ -87,7 +90,7 @@ impl<'a> Missing<'a> {
         for draft in drafts {
             self.last_row = draft.no;
             if !draft.has_key(self.plan) {
-                self.unread.get_or_insert(draft.no);
+                self.unread.get_or_insert((draft.no, 0)).1 += 1;
             } else if let Some(id) = draft.stored.filter(|id| !self.changes(*id)) {
                 self.listed.claim(id.into(), u32::from(draft.outcome == Outcome::Updated && draft.passes()));
             }
@@ -102,13 +105,13 @@ impl<'a> Missing<'a> {
 
     /// Finds out which of the holders go. Returns whether any does.
     pub async fn end_survey(&mut self) -> Result<bool> {
-        let wanted = std::mem::take(&mut self.holders);
-        if wanted.is_empty() {
+        // The rows are noted again when they are judged.
+        let (wanted, unread) = (std::mem::take(&mut self.holders), self.unread.take());
+        if wanted.is_empty() || unread.is_some() {
             return Ok(false);
         }
         let missed = match self.earlier().await? {
             Some(earlier) => earlier,
-            None if self.unread.is_some() => Vec::new(),
             None => {
                 let scanned = self.scan.rows(|id| wanted.contains(&id) && !self.lists(id))?.collect::<Result<_>>()?;
                 self.missed(scanned, 0).await?
@@ -132,8 +135,10 @@ impl<'a> Missing<'a> {
     /// Reports the rows that are missing, once the whole file has been noted.
     pub async fn finish(self, ranks: Ranks, items: &mut Items<CheckedRow>) -> Result<()> {
         let missing = || self.scan.rows(|id| !self.lists(id));
-        let count = if self.unread.is_some() { 0 } else { missing()?.count() as i64 };
-        if let Some(earlier) = self.earlier().await? {
+        let (count, earlier) = (missing()?.count() as i64, self.earlier().await?);
+        let unread = self.unread.map_or(0, |(_, rows)| rows);
+        self.check_limit(earlier.as_ref().map_or(count, |earlier| count.min(earlier.len() as i64)) - unread)?;
+        if let Some(earlier) = earlier {
             let left = count - self.report(earlier, ranks, items).await?;
             let message = words!(
                 "rows that the file lacks, and that stay as the first task did not miss them: {left}; a new sync removes them",
@@ -143,22 +148,6 @@ impl<'a> Missing<'a> {
                 items.tell(files::bilingual(Notice::new("nothing_removed", message)));
             }
             return Ok(());
-        } else if let Some(row) = self.unread {
-            let message = words!(
-                "nothing is removed, since the key of row {row} cannot be read: mend it, and sync the whole file again",
-                "第 {row} 行的键无法读取，因此没有移除任何行；请修正后重新同步整个文件"
-            );
-            items.tell(files::bilingual(Notice::new("nothing_removed", message)));
-            return Ok(());
-        }
-        let (limit, stored) = (self.limit, self.scan.rows);
-        if count > limit.allowed(stored) {
-            let message = words!(
-                "the file lacks {count} of the {stored} stored rows, over the limit of {limit}; nothing was written",
-                "已有的 {stored} 行中有 {count} 行不在文件中，超过了上限 {limit}，没有写入任何数据"
-            );
-            let advice = words!("if the file is whole, raise --max-missing", "如果文件完整，请调高 --max-missing");
-            return Err(files::abort(Notice::new("max_missing", message).advise(advice)));
         }
         let (mut missing, mut no) = (missing()?, self.last_row + 1);
         let at_once = if self.removals.has_children() { usize::MAX } else { BLOCK_ROWS };
@@ -170,6 +159,19 @@ impl<'a> Missing<'a> {
             no += missed.len() as i64;
             self.report(missed, ranks, items).await?;
         }
+    }
+
+    fn check_limit(&self, count: i64) -> Result<()> {
+        let (limit, stored) = (self.limit, self.scan.rows);
+        if count <= limit.allowed(stored) {
+            return Ok(());
+        }
+        let message = words!(
+            "the file lacks {count} of the {stored} stored rows, over the limit of {limit}; nothing was written",
+            "已有的 {stored} 行中有 {count} 行不在文件中，超过了上限 {limit}，没有写入任何数据"
+        );
+        let advice = words!("if the file is whole, raise --max-missing", "如果文件完整，请调高 --max-missing");
+        Err(files::abort(Notice::new("max_missing", message).advise(advice)))
     }
 
     /// Returns how many of the rows are still there.

@@ -84,6 +84,10 @@ impl Missing<'_> {
                 };
                 if verdict.removal.fingerprint != Some(standing.fingerprint) {
                     standing.state.fault = Some(Fault::ChangedSinceMissed);
+                } else if let Some((row, _)) = self.unread {
+                    standing.state.fault = Some(Fault::MaybeListed { row });
+                } else if self.since_export.is_some_and(|since| since.includes(&standing.version)) {
+                    standing.state.fault = Some(Fault::NewerThanExport);
                 }
                 let id = standing.state.id;
                 (verdict.id, verdict.has_children) =
@@ -109,7 +113,7 @@ impl Missing<'_> {
             plan.key_slots().and_then(|slots| plan::key_in(&line, &slots)).unwrap_or_else(|| format!("missing {no}"));
         let problem = fault.map(|fault| plan.problem(&plan.key, |column| plan.value(&line, column), fault));
         let role = if id.is_some() { Role::Remove(removal.into()) } else { Role::Gone };
-        let row = CheckedRow { line, is_new: false, is_unchanged: false, role };
+        let row = CheckedRow { line, is_new: false, is_unchanged: false, role, version: None };
         let item = match (problem, id) {
             (Some(problem), _) => files::failed_item(no, key, &[problem], files::language(self.source)).keep(row),
             (None, None) => Item::pass(no, key, row).expect(Outcome::Unchanged),

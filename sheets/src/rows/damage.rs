@@ -1,0 +1,38 @@
+//! Values that can be read, and are almost surely not what their owner meant.
+
+use crate::ReadOptions;
+use crate::problem::Fault;
+use crate::read::Cell;
+use crate::values::{ColumnReader, ColumnType, Remark, is_abbreviated};
+
+const ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
+const NULL_MARKER: &str = "\\N";
+
+/// What is wrong with the cell that the reader has just taken.
+#[inline]
+pub(super) fn of(cell: Cell<'_>, reader: &ColumnReader, options: &ReadOptions) -> Option<Fault> {
+    let Cell::Text(text) = cell else { return reader.remarks().iter().find_map(of_remark) };
+    match text.as_bytes() {
+        // A dump has these only where its database did.
+        [b'#', ..] if ERRORS.contains(&text) && !options.no_trim => Some(Fault::ErrorText),
+        // In a column of floating point that is how a large number is written.
+        [_, b'.' | b',', .., b'E', b'+', _, _]
+            if is_abbreviated(text)
+                && !options.no_trim
+                && !matches!(reader.column_type(), ColumnType::Real | ColumnType::Double) =>
+        {
+            Some(Fault::LooksAbbreviated)
+        }
+        // Where the marker is named, one that is left was quoted or escaped.
+        b"\\N" if options.null.as_deref() != Some(NULL_MARKER) => Some(Fault::NullMarker),
+        _ => reader.remarks().iter().find_map(of_remark),
+    }
+}
+
+fn of_remark(remark: &Remark) -> Option<Fault> {
+    match remark {
+        Remark::FutureYear => Some(Fault::FutureYear),
+        Remark::AmbiguousHour => Some(Fault::AmbiguousHour),
+        _ => None,
+    }
+}
