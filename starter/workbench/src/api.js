@@ -84,6 +84,11 @@ export class Api {
     ).json();
   }
 
+  /** @param {number} id @param {string} code @returns {Promise<Task>} */
+  async restartAccepting(id, code) {
+    return (await this.#send(`/${id}/restart?accept=${encodeURIComponent(code)}`, { method: "POST" })).json();
+  }
+
   /**
    * By XMLHttpRequest, since fetch does not tell how much it has sent.
    * @param {FormData} form

@@ -42,7 +42,8 @@ export class Draft {
     // A retry has no preview, whatever its owner chose at first.
     draft.confirm = confirm || task.link === "retry";
     for (const [name, value] of Object.entries({ ...task.params, max_errors, rate })) {
-      if (value === null || name === "headers") continue;
+      // What was accepted of one file says nothing of the next.
+      if (value === null || name === "headers" || name === "accept") continue;
       const text = typeof value === "string" ? value : JSON.stringify(value);
       const isTime = kind.params.some((param) => param.name === name && param.type === "timestamp");
       draft.values[name] = isTime ? new Date(text).toLocaleString("sv").replace(" ", "T") : text;

@@ -137,7 +137,10 @@ export class Reading {
         this.mayLackHeader = outline.headers.length > 0 && outline.headers.every(({ column }) => !column);
       }
       // The task found no sheet of its own, so the one that is shown must be named.
-      if (this.#task.error?.option === "sheet" && outline.reading.sheet) this.changes.sheet ??= outline.reading.sheet;
+      const { option, code } = this.#task.error ?? {};
+      if (option === "sheet" && code !== "other_sheets" && outline.reading.sheet) {
+        this.changes.sheet ??= outline.reading.sheet;
+      }
       [this.outline, this.error] = [outline, ""];
     } catch (error) {
       if (signal.aborted) return;

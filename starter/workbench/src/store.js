@@ -210,6 +210,15 @@ export class Store {
     });
   }
 
+  /** A job goes on under its own id. @param {string} name @param {Task} task @param {Revision["reading"]} reading */
+  answer(name, task, reading) {
+    return this.click(name, async () => {
+      if (!task.is_job) return this.#arrive(await this.api.apply(task.id, "retry", { reading }));
+      this.watch?.see(await this.api.restartAccepting(task.id, String(reading.accept)));
+      void this.watch?.follow();
+    });
+  }
+
   /** @param {number} id @param {Action} action */
   apply(id, action) {
     this.question = null;

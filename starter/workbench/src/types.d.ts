@@ -18,6 +18,16 @@ interface Notice {
   option: string | null;
 }
 
+interface Answer {
+  option: string;
+  value: string | Values;
+}
+
+interface Question extends Notice {
+  cells: { item_no: number; header: string; value: string }[];
+  answers: Answer[];
+}
+
 interface Task {
   id: number;
   kind: string;
@@ -48,6 +58,7 @@ interface Task {
     delete: number;
     create: number;
     unchanged: number;
+    filter?: number;
     missing: number;
     missing_keys: string[];
     fail: number;
@@ -55,6 +66,7 @@ interface Task {
   } | null;
   notices: Notice[];
   error: Notice | null;
+  error_data: { questions?: Question[] } | null;
   failure_groups: { stage: string; code: string | null; field: string | null; message: string; value: string | null }[];
   result: unknown;
   result_name: string | null;

@@ -21,7 +21,7 @@ for (const device of DEVICES) {
       device,
     );
     await upload(csv("list.csv", "SKU,Name,Unit cost,Brand,Pin", "A-1,Tape,1.50,Acme,4711", "A-2,Glue,3.25,,"));
-    await reaches("confirmation");
+    await reaches("failed");
     assert.equal(await column("Unit cost").inputValue(), "");
     assert.deepEqual(await page.locator(".samples").nth(2).locator("bdi").allTextContents(), ["1.50", "3.25"]);
     await map("Unit cost", "price");

@@ -4,6 +4,7 @@ import { h } from "../dom.js";
 import { isFinal } from "../watch.js";
 import { icon } from "./icons.js";
 import { action } from "./parts.js";
+import { questionsOf } from "./questions.js";
 
 /** @typedef {import("../store.js").Store} Store */
 
@@ -25,6 +26,7 @@ export function actions(store, task) {
   // A restart would only meet the same fault in the file, and either would lose what has been changed on the page.
   const isFutile = (/** @type {Action} */ name) =>
     (name === "restart" && Boolean(task.error?.option)) ||
+    (["restart", "retry"].includes(name) && questionsOf(task).length > 0) ||
     (["restart", "retry"].includes(name) && store.watch?.hasChanges);
   const shown = BUTTONS.filter(([name]) => task.actions.includes(name) && !isFutile(name));
   const choose = (/** @type {Action} */ name) =>

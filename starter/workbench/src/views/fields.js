@@ -42,7 +42,7 @@ export function field(store, draft, param, unset) {
   const { name, type, required } = param;
   let choices;
   if (type === "boolean") choices = ["true", "false"];
-  else if (name === "format" && isExport(draft.kind)) choices = ["xlsx", "csv", "jsonl"];
+  else if (name === "format" && isExport(draft.kind)) choices = ["xlsx", "csv", "tsv", "json", "jsonl"];
   else if (draft.kind.input === "file" && Object.hasOwn(READING_CHOICES, name)) choices = READING_CHOICES[name];
   const empty = param.default === null ? unset : String(param.default);
   const oninput = withValue((value) => store.set(() => (draft.values[name] = value)));

@@ -4,6 +4,7 @@ import { h } from "../dom.js";
 import { isFinal, writes } from "../watch.js";
 import { icon } from "./icons.js";
 import { action, callout, download, figure, pairs, reviseButton, table } from "./parts.js";
+import { questions, questionsOf } from "./questions.js";
 
 /** @typedef {import("../store.js").Store} Store */
 /** @typedef {import("../watch.js").Watch} Watch */
@@ -51,6 +52,7 @@ function ending(store, watch, task) {
       h("button", { onclick: () => store.beginAfter(kind, task) }, icon("upload"), t.uploadAgain),
   ];
   const actions = next.some(Boolean) && next;
+  if (questionsOf(task).length > 0) return questions(store, task, actions);
   if (task.error) return callout("bad", t.faulted, task.error.message, actions);
   const title = task.is_job ? t.status[task.status] : t.someFailed(t.count(task.failed));
   return callout("warn", title, canSave && (watch.mending?.isEditable ? t.mendHint : t.someFailedHint), actions);
@@ -79,7 +81,7 @@ function success(store, task) {
 export function preview(store, watch, task) {
   const { t } = store;
   const { insert = 0, update = 0, unchanged = 0, fail = 0, changes = [] } = task.preview ?? {};
-  const { delete: remove = 0, create = 0, missing = 0, missing_keys: keys = [] } = task.preview ?? {};
+  const { delete: remove = 0, create = 0, missing = 0, missing_keys: keys = [], filter = 0 } = task.preview ?? {};
   const value = (/** @type {string} */ tag, /** @type {string | null} */ text) =>
     h("td", {}, text === null ? h("em.muted", {}, t.empty) : h(tag, {}, h("bdi", {}, text)));
   const change = (/** @type {Change} */ { item_no, item_name, field, old, new: next }) =>
@@ -134,6 +136,7 @@ export function preview(store, watch, task) {
         remove > 0 && figure(t.preview.delete, t.count(remove), "bad"),
         create > 0 && figure(t.preview.create, t.count(create), "info"),
         figure(t.preview.unchanged, t.count(unchanged)),
+        filter > 0 && figure(t.preview.filter, t.count(filter)),
         figure(t.preview.fail, t.count(fail), fail > 0 && "bad"),
       ),
       missing > 0 && h("h3.muted.small", {}, (remove > 0 ? t.missingDeleted : t.missingMarked)(t.count(missing))),

@@ -26,6 +26,7 @@ const RARE = [
   "absent",
   "record",
   "raw",
+  "bom",
 ];
 const ICONS = /** @type {const} */ ({ import: "upload", export: "download", job: "job", task: "play" });
 
