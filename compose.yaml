@@ -22,6 +22,8 @@ services:
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose a password}
     volumes:
       - postgres:/var/lib/postgresql/data
+    configs:
+      - { source: tables, target: /docker-entrypoint-initdb.d/tables.sql }
     healthcheck:
       test: pg_isready --host 127.0.0.1 --username postgres
       interval: 2s
@@ -74,7 +76,11 @@ configs:
     content: |
       [kinds.orders]
       table = "orders"
+      only = ["order_no", "customer", "amount"]
       allow = ["*"]
+  tables:
+    content: |
+      CREATE TABLE orders (order_no text PRIMARY KEY, customer text NOT NULL, amount numeric(12, 2));
 
 volumes:
   postgres:
