@@ -33,15 +33,16 @@ async fn two_hundred_tasks_of_twenty_owners_end_correctly_on_bounded_connections
     let url = format!("postgres://worker:worker@127.0.0.1:{}/postgres", servers.postgres.port());
     let start = |_| Process::spawn(rig.command(&["worker"]).env("DATABASE_URL", &url));
     let (workers, started): (Vec<_>, _) = ((0..WORKERS).map(start).collect(), Instant::now());
-    let (mut connections, mut left, mut last_end) = (0, 200, Instant::now());
+    let (mut connections, mut left, mut last_step) = (0, 400, Instant::now());
     while left > 0 {
         tokio::time::sleep(Duration::from_millis(100)).await;
         connections = connections.max(rig.count("pg_stat_activity WHERE usename = 'worker'").await);
-        let unfinished = rig.count("waybill.sys_task WHERE finished_at IS NULL").await;
-        if unfinished < left {
-            (left, last_end) = (unfinished, Instant::now());
+        // New tasks go first, so all may be checked before any ends.
+        let steps = rig.count("waybill.sys_task, unnest(ARRAY[decided_at, finished_at]) step WHERE step IS NULL").await;
+        if steps < left {
+            (left, last_step) = (steps, Instant::now());
         }
-        assert!(last_end.elapsed() < waybill_tests::DEADLINE, "{left} tasks are stuck");
+        assert!(last_step.elapsed() < waybill_tests::DEADLINE, "{left} decisions and endings are stuck");
     }
     let peaks: Vec<_> = workers.iter().filter_map(peak_memory).collect();
     println!("200 tasks in {:.1?}; at most {connections} connections; peak memory {peaks:?}", started.elapsed());
