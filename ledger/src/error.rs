@@ -85,6 +85,9 @@ pub fn database_outage(error: &sqlx::Error) -> Option<&'static str> {
         (_, SqlState::PoolerMixup) => Some("waiting for a connection pooler that keeps prepared statements"),
         (_, SqlState::Timeout(timeout)) => Some(timeout.reason()),
         (_, SqlState::DiskFull) => Some("waiting for disk space in PostgreSQL"),
+        (_, SqlState::OutOfMemory) => {
+            Some("waiting for memory in PostgreSQL, or for room under its max_locks_per_transaction")
+        }
         (_, state) if state.is_conflict() => Some("waiting for a conflicting transaction in PostgreSQL"),
         (_, state) => (state.is_passing() || state == SqlState::ReadOnly).then_some(DOWN),
     }

@@ -53,7 +53,7 @@ impl Attempt {
 
     /// Begins a lane's transaction and passes the fence, in one round trip.
     pub(crate) fn begin_sql(&self, db: &LaneConnection, span: Span) -> String {
-        format!("BEGIN ISOLATION LEVEL READ COMMITTED; {}{}", self.enter(span), db.enter_zone())
+        format!("BEGIN ISOLATION LEVEL READ COMMITTED; {}{}", self.enter(span), db.enter_defaults())
     }
 }
 

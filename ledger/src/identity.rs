@@ -22,7 +22,7 @@ impl Identity {
         loop {
             match sqlx::query_as(read).fetch_one(&mut *db).await? {
                 (id, Json(earlier), true) => return Ok(Self { id, earlier }),
-                (_, _, false) => drop(sqlx::query(include_str!("sql/renew_id.sql")).execute(&mut *db).await?),
+                (_, _, false) => _ = sqlx::query(include_str!("sql/renew_id.sql")).execute(&mut *db).await?,
             }
         }
     }

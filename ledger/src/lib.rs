@@ -40,6 +40,7 @@ mod schema;
 mod spool;
 mod steps;
 mod store;
+mod syncs;
 mod text;
 mod transaction;
 mod users;

@@ -7,6 +7,7 @@ use sqlx::PgConnection;
 use waybill_api::engine::{Bilingual, CountedIn, Findings, judge_error_limit};
 use waybill_api::{Language, Status};
 
+use crate::syncs;
 use crate::text::{NAME_CHARS, clip, jsonb};
 use crate::{Attempt, Error, ExecutionId, Ledger, Record, Result, record};
 
@@ -23,7 +24,16 @@ impl Ledger {
     pub async fn start(&self, id: ExecutionId) -> Result<(Record, bool)> {
         let start = sqlx::query(include_str!("sql/start.sql")).bind(id.task).bind(id.execution);
         let began = start.execute(&mut *self.db().await?).await?.rows_affected() == 1;
-        Ok((self.record(id.task).await?, began))
+        let task = self.record(id.task).await?;
+        if task.execution > 1 && task.decided_at.is_some() && began {
+            let mut tx = self.begin().await?;
+            if syncs::is_overtaken(&mut tx, &task).await? {
+                self.fault_in(&mut tx, id, &syncs::overtaken(), None).await?;
+                tx.commit().await?;
+                return Ok((self.record(id.task).await?, began));
+            }
+        }
+        Ok((task, began))
     }
 
     /// Gives a task that was queued without its processor the settings of its kind.
@@ -121,6 +131,12 @@ impl Ledger {
             let sql = "UPDATE waybill.sys_task SET hold = 'confirmation', hold_until = now() + $2 * interval '1 second'
                        WHERE id = $1";
             sqlx::query(sql).bind(id.task).bind(confirm_within.as_secs_f64()).execute(&mut *tx).await?;
+        } else if syncs::is_overtaken(&mut tx, &task).await? {
+            // What its owner has confirmed is no longer what it would do.
+            match task.confirmed_at {
+                Some(_) => self.fault_in(&mut tx, id, &syncs::overtaken(), None).await?,
+                None => self.drop_verdicts(&mut tx, &task).await?,
+            }
         } else if crate::loads::is_overtaken(&mut tx, &task).await? {
             // The precheck runs again, and then asks about that load.
             self.drop_verdicts(&mut tx, &task).await?;

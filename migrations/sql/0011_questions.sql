@@ -53,3 +53,14 @@ CREATE INDEX sys_task_with_values ON waybill.sys_task (id)
 CREATE FUNCTION waybill.without_values(message text) RETURNS text
 LANGUAGE sql IMMUTABLE
 RETURN regexp_replace(message, CASE WHEN message ~ '^[^"]*"[^"]*"[^"]*$' THEN '".*"' ELSE '".*' END, '"..."');
+
+-- When the task's precheck began, since when no other sync of its table may have written.
+ALTER TABLE waybill.sys_task ADD precheck_began_at timestamptz;
+CREATE INDEX sys_task_syncs ON waybill.sys_task (target, finished_at) WHERE mode = 'sync';
+
+-- A value as Waybill keeps it, whichever styles the statement around it runs under.
+CREATE FUNCTION waybill.printed(value anyelement) RETURNS text
+LANGUAGE plpgsql STABLE SET DateStyle = ISO SET IntervalStyle = postgres SET bytea_output = hex AS $$
+BEGIN
+    RETURN CASE WHEN num_nulls(value) = 0 THEN format('%s', value) END;
+END $$;

@@ -36,6 +36,7 @@ mod app;
 mod built_in;
 mod cli;
 mod config;
+mod database_url;
 mod environment;
 pub mod http;
 mod service;

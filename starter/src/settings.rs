@@ -147,12 +147,11 @@ impl Settings {
             .database_url
             .as_deref()
             .ok_or_else(|| ServiceError::setup("DATABASE_URL is not set; `waybill dev` prints one"))?;
-        let options = url.parse::<PgConnectOptions>().ok().filter(|_| url.starts_with("postgres"));
-        let options = options
-            .ok_or_else(|| ServiceError::setup("DATABASE_URL must look like postgres://USER:PASSWORD@HOST/DATABASE"))?;
+        let options = crate::database_url::options(url, variable).map_err(ServiceError::setup)?;
         // PgBouncer refuses a connection that sets `extra_float_digits`.
         let options = options.extra_float_digits(None).application_name("waybill").disable_statement_logging();
-        let pools = Pools::new(&options, activities);
+        let no_socket = |error| ServiceError::setup(format!("cannot make a socket in the temporary folder: {error}"));
+        let pools = Pools::new(&options, activities).map_err(no_socket)?;
         let error = match tokio::time::timeout(CONNECT_TIME, pools.probe()).await {
             Ok(Ok(())) => return Ok(pools),
             Ok(Err(error)) if SqlState::of(&error) == SqlState::PoolerMixup => return Err(error.into()),
@@ -165,7 +164,13 @@ impl Settings {
             error => error.to_string(),
         };
         let place = format!("{}:{}", options.get_host(), options.get_port());
-        let advice = if is_connection_limit(&error) { "the connection limit" } else { "DATABASE_URL and the server" };
+        let advice = match () {
+            _ if is_connection_limit(&error) => "the connection limit",
+            _ if cause.contains("UnsupportedCertVersion") => {
+                "that the server's certificate is of X.509 version 3, as one with a subjectAltName is"
+            }
+            _ => "DATABASE_URL and the server",
+        };
         let message = format!("cannot connect to PostgreSQL at {place}: {cause}; check {advice}");
         Err(ServiceError::new(ErrorKind::Unavailable, message).lasting(!may_pass(&error, &options)))
     }

@@ -10,6 +10,9 @@ pub(crate) const BATCH_ROWS: usize = 100;
 pub(crate) const BLOCK_ROWS: usize = 20 * BATCH_ROWS;
 pub(crate) const BLOCK_BYTES: usize = 4 << 20;
 
+/// About how much a batch keeps for an undo.
+pub(crate) const UNDO_BYTES: usize = 8 << 20;
+
 /// The only passing fault of a row is a trigger that asks for another try. That is no outage, so no breaker rests the task.
 pub(crate) fn retry_policy() -> RetryPolicy {
     RetryPolicy::new(4, Duration::from_millis(50)).breaker(u32::MAX, Duration::ZERO)

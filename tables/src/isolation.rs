@@ -23,6 +23,11 @@ pub(crate) trait Parts: Sync {
         tx: &mut PgConnection,
         rows: Range<usize>,
     ) -> impl Future<Output = Result<Vec<Done>, Refused>> + Send;
+
+    /// Whether what has been written takes as much memory as a batch may.
+    fn is_full(&self) -> bool {
+        false
+    }
 }
 
 pub(crate) struct Refused {
@@ -54,7 +59,7 @@ pub(crate) async fn write(
                 results.extend(written);
                 search.written(part);
                 parts_left -= 1;
-                if results.len() == rows || parts_left == 0 {
+                if results.len() == rows || parts_left == 0 || batch.is_full() {
                     return Ok(results);
                 }
                 // A part that is written makes all constraints immediate, and a trigger may count on one being deferred.

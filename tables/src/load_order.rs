@@ -13,11 +13,21 @@ const REFERENCES: &str = "
                     coalesce(pg_partition_root(confrelid), confrelid)::oid::int8
     FROM pg_constraint WHERE contype = 'f'";
 
-/// Finds the table that each name of a file or a sheet stands for. Returns the names' places in the order of loading,
-/// each with its table as an import takes it.
+/// A file's or a sheet's turn.
+#[derive(Clone)]
+pub struct Turn {
+    /// Its place among the names.
+    pub place: usize,
+    /// Its table, as an import takes it.
+    pub table: String,
+    /// Whether a table that comes later refers to it.
+    pub has_children: bool,
+}
+
+/// Finds the table that each name of a file or a sheet stands for, and the order of loading.
 ///
 /// `files` are what the files or sheets are called in full.
-pub async fn load_order(db: &mut PgConnection, names: &[String], files: &[String]) -> Result<Vec<(usize, String)>> {
+pub async fn load_order(db: &mut PgConnection, names: &[String], files: &[String]) -> Result<Vec<Turn>> {
     let (mut tables, mut unknown) = (Vec::new(), Vec::new());
     for name in names {
         match table_for(db, name).await? {
@@ -56,7 +66,8 @@ pub async fn load_order(db: &mut PgConnection, names: &[String], files: &[String
     let (mut left, mut order) = (Vec::from_iter(0..tables.len()), Vec::new());
     while let Some(next) = left.iter().position(|child| !left.iter().any(|parent| refers(*child, *parent))) {
         let place = left.remove(next);
-        order.push((place, tables[place].quoted()));
+        let has_children = left.iter().any(|child| refers(*child, place));
+        order.push(Turn { place, table: tables[place].quoted(), has_children });
     }
     // Each table that is left refers to another of them, so a walk from any comes round.
     let mut walk = Vec::from_iter(left.first().copied());

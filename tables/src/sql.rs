@@ -53,16 +53,21 @@ pub(crate) fn unnest(arrays: usize) -> String {
     format!("unnest({parameters}) WITH ORDINALITY v({}, n)", list((0..arrays).map(|place| format!("c{place}"))))
 }
 
-/// Fixes, for one transaction, every setting that changes how values are read and printed.
+/// How values are printed in what Waybill keeps. The order in which dates are read stays the database's.
+pub(crate) const OWN_STYLES: &str =
+    "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL bytea_output = hex";
+
+/// SQL for whether the transaction has other styles than [`OWN_STYLES`].
+pub(crate) const HAS_OTHER_STYLES: &str = "(left(current_setting('DateStyle'), 3), current_setting('IntervalStyle'), \
+     current_setting('bytea_output')) <> ('ISO', 'postgres', 'hex')";
+
+/// The task's settings, for one transaction. All others stay as `psql` has them.
 pub(crate) fn settings(time_zone: &str) -> String {
     let zone = match time_zone {
         SESSION_ZONE => String::new(),
         zone => format!("SET LOCAL TimeZone = {}; ", literal(zone)),
     };
-    format!(
-        "{zone}SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL IntervalStyle = postgres; \
-         SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL jit = off"
-    )
+    format!("{zone}SET LOCAL extra_float_digits = 3; SET LOCAL jit = off")
 }
 
 pub(crate) async fn run(db: &mut PgConnection, statements: &str) -> sqlx::Result<()> {
@@ -72,9 +77,9 @@ pub(crate) async fn run(db: &mut PgConnection, statements: &str) -> sqlx::Result
 /// Leaves a transaction in its session's zone, which is the default of tasks.
 pub(crate) const SESSION_ZONE: &str = "";
 
-/// A short transaction that cannot write.
+/// A short transaction that cannot write, and prints values in [`OWN_STYLES`].
 pub(crate) async fn reading(source: &Source, time_zone: &str) -> Result<Transaction<'static, Postgres>> {
-    begin(source, "SET TRANSACTION READ ONLY", time_zone).await
+    begin(source, &format!("SET TRANSACTION READ ONLY; {OWN_STYLES}"), time_zone).await
 }
 
 /// A short transaction outside the engine's, with the [`settings`]. The engine can see what it waits for.
@@ -87,6 +92,12 @@ pub(crate) async fn begin(source: &Source, first: &str, time_zone: &str) -> Resu
 /// SQL for a value as its type prints it. A cast would cut the padding of `char` and add a mask to `inet`.
 pub(crate) fn as_text(value: &str) -> String {
     format!("CASE WHEN num_nulls({value}) = 0 THEN format('%s', {value}) END")
+}
+
+/// SQL for the text of a row of these values, in [`OWN_STYLES`].
+pub(crate) fn row_text(values: impl IntoIterator<Item = String>, has_other_styles: bool) -> String {
+    let row = format!("ROW({})", list(values));
+    if has_other_styles { format!("waybill.printed({row})") } else { format!("{row}::text") }
 }
 
 pub(crate) fn text_array(texts: impl IntoIterator<Item = String>) -> String {

@@ -97,6 +97,7 @@ impl Service {
         }
         if link == Link::Retry {
             task.origin_id = Some(parent.origin_id.unwrap_or(parent.id));
+            task.starts_over = parent.is_rolled_back() && self.engine.ledger.is_untouched(parent).await?;
             task.edits = self.engine.ledger.edits(parent.id).await?;
         }
         Ok(task)

@@ -1,8 +1,11 @@
 //! A retry that reads its file with edits, or with other options.
 
+use serde_json::value::RawValue;
 use std::collections::BTreeSet;
 
 use async_recursion::async_recursion as boxed;
+use serde::Deserializer;
+use serde::de::{self, DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
@@ -24,12 +27,32 @@ const CHUNKS_A_READ: i32 = 1000;
 #[serde(default, deny_unknown_fields)]
 pub struct Revision {
     /// New values for cells of rows that are not written.
+    #[serde(deserialize_with = "limited_list")]
     pub edits: Vec<Edit>,
     /// The numbers of rows to leave out.
+    #[serde(deserialize_with = "limited_list")]
     pub omit: Vec<i64>,
     /// Reading options to change while no row is written, or codes to `accept` at any time. Null takes one away.
     #[schema(value_type = Object)]
+    #[serde(deserialize_with = "limited_object")]
     pub reading: Params,
+}
+
+/// Parsed JSON takes many times the memory of its text, so it is measured first.
+fn limited_object<'de, D: Deserializer<'de>>(input: D) -> Result<Params, D::Error> {
+    match Box::<RawValue>::deserialize(input)?.get() {
+        text if text.len() > MOST_VALUE_BYTES => Err(de::Error::custom("`reading` is over 64 KiB")),
+        text => serde_json::from_str(text).map_err(de::Error::custom),
+    }
+}
+
+fn limited_list<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<Vec<T>, D::Error> {
+    let text = Box::<RawValue>::deserialize(input)?;
+    // A list of nothing takes no memory.
+    match serde_json::from_str::<Vec<IgnoredAny>>(text.get()).map_err(de::Error::custom)?.len() {
+        ..=MOST_CELLS => serde_json::from_str(text.get()).map_err(de::Error::custom),
+        _ => Err(de::Error::custom("a file takes 500,000 edits; mend the file itself")),
+    }
 }
 
 /// A new value for one cell.

@@ -66,7 +66,7 @@ async fn get_ready(engine: &Engine, id: Uuid, keeps_schedules: bool) -> Result<(
         schedules::sync(engine).await?;
     }
     // Asking takes one more connection, which is easiest to get now.
-    engine.pools.time_zone(&mut *engine.ledger.db().await?).await?;
+    engine.pools.default_settings(&mut *engine.ledger.db().await?).await?;
     say_alive(engine, id).await
 }
 

@@ -20,6 +20,8 @@ pub enum SqlState {
     Unreadable,
     DivisionByZero,
     OtherData,
+    /// A function refuses a value with a code that is not meant for values, as those of tsquery and PostGIS do.
+    Miscoded,
     /// A limit of PostgreSQL, such as the size of an index entry.
     TooLarge,
 
@@ -34,7 +36,7 @@ pub enum SqlState {
     UndefinedTable,
     UntypedParameter,
     SequenceExhausted,
-    /// Bad SQL, a missing object, a missing right or an unsupported feature.
+    /// Bad SQL, a missing object, file or right, an unsupported feature, or a limit that the configuration sets.
     BadStatement,
 
     // Nothing speaks against the work itself.
@@ -44,6 +46,7 @@ pub enum SqlState {
     Timeout(Timeout),
     TooManyConnections,
     DiskFull,
+    OutOfMemory,
     /// A standby that is not promoted yet, or a write in a transaction that may only read.
     ReadOnly,
     /// A prepared statement is missing or is there already, as behind a pooler that does not keep track of them.
@@ -82,6 +85,34 @@ pub fn is_raised(error: &PgDatabaseError) -> bool {
     error.routine() == Some("exec_stmt_raise")
 }
 
+/// Whether a function that was given a value has raised the error, and not what reads, plans or steers a statement.
+fn comes_from_a_function(error: &PgDatabaseError) -> bool {
+    // The starts of the names of PostgreSQL's source files, which no language setting changes.
+    const OF_STATEMENTS: [&str; 20] = [
+        "scan.",
+        "gram.",
+        "parse_",
+        "analyze.",
+        "rewrite",
+        "plan",
+        "createplan.",
+        "initsplan.",
+        "exec",
+        "node",
+        "copy",
+        "pl_",
+        "spi.",
+        "functions.",
+        "trigger.",
+        "namespace.",
+        "postgres.",
+        "lsyscache.",
+        "relcache.",
+        "tablecmds.",
+    ];
+    error.position().is_none() && error.file().is_some_and(|file| !OF_STATEMENTS.iter().any(|it| file.starts_with(it)))
+}
+
 impl SqlState {
     /// An error that is not PostgreSQL's is [`Other`](Self::Other).
     pub fn of(error: &sqlx::Error) -> Self {
@@ -114,11 +145,14 @@ impl SqlState {
             "25P03" => Self::Timeout(Timeout::IdleTransaction),
             "53300" => Self::TooManyConnections,
             "53100" => Self::DiskFull,
+            "53200" => Self::OutOfMemory,
+            "53400" | "55000" | "58P01" | "58P02" => Self::BadStatement,
             "25006" => Self::ReadOnly,
             "42P05" | "26000" => Self::PoolerMixup,
             "08P01" => Self::ProtocolViolation,
             // A plan that a migration has outdated.
-            "0A000" if error.message().contains("cached plan") => Self::Unavailable,
+            "0A000" if error.routine() == Some("RevalidateCachedQuery") => Self::Unavailable,
+            "42601" | "0A000" | "XX000" if comes_from_a_function(error) => Self::Miscoded,
             "25P02" => Self::InFailedTransaction,
             "WB001" => Self::Fenced,
             "WB002" => Self::Overtaken,
@@ -130,7 +164,7 @@ impl SqlState {
                 "54" => Self::TooLarge,
                 "P0" => Self::Procedural,
                 "09" | "21" | "27" | "2F" | "38" | "39" | "44" => Self::OtherRoutine,
-                "42" | "0A" | "3F" => Self::BadStatement,
+                "42" | "0A" | "3F" | "XX" => Self::BadStatement,
                 "40" => Self::OtherRollback,
                 "08" | "53" | "58" => Self::Unavailable,
                 _ => Self::Other,
@@ -145,7 +179,7 @@ impl SqlState {
 
     pub fn is_bad_value(self) -> bool {
         use SqlState::*;
-        matches!(self, TooLong | OutOfRange | NullValue | Unreadable | DivisionByZero | OtherData)
+        matches!(self, TooLong | OutOfRange | NullValue | Unreadable | DivisionByZero | OtherData | Miscoded)
     }
 
     /// Whether PostgreSQL refused a value, as opposed to the statement. Its message may then quote that value.
@@ -174,7 +208,12 @@ impl SqlState {
     pub fn is_passing(self) -> bool {
         let is_outage = matches!(
             self,
-            Self::TooManyConnections | Self::DiskFull | Self::PoolerMixup | Self::ProtocolViolation | Self::Unavailable
+            Self::TooManyConnections
+                | Self::DiskFull
+                | Self::OutOfMemory
+                | Self::PoolerMixup
+                | Self::ProtocolViolation
+                | Self::Unavailable
         );
         is_outage || self.is_conflict() || matches!(self, Self::Timeout(_))
     }

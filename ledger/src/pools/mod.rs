@@ -1,10 +1,11 @@
 //! A process's connections to PostgreSQL.
 
 mod bare;
+mod defaults;
 mod room;
 mod server;
 mod tls;
-mod zone;
+mod tunnel;
 
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Weak};
@@ -18,9 +19,11 @@ use sqlx::{Connection, PgConnection, PgPool, Postgres};
 use tokio::time::{Instant, sleep};
 
 pub use self::bare::socket_folder;
+use self::defaults::Defaults;
+pub use self::defaults::SessionSettings;
 use self::room::{Place, Room};
 pub use self::server::ServerInfo;
-use self::zone::DefaultZone;
+use self::tunnel::Tunnel;
 use crate::is_connection_limit;
 
 /// How long a caller stays in the queue of a pool whose connections are all in use.
@@ -37,23 +40,26 @@ pub struct Pools {
     pub ledger: PgPool,
     /// One connection for each running slice. Its session stays in UTC, in which fingerprints are made.
     lanes: PgPool,
-    /// What `Source::db` hands out. Its sessions are in the default time zone.
+    /// What `Source::db` hands out. Its sessions have the settings that `psql` gets.
     pub business: PgPool,
     room: Arc<Room>,
-    zone: Arc<DefaultZone>,
+    defaults: Arc<Defaults>,
+    tunnel: Option<Arc<Tunnel>>,
 }
 
 /// A connection that counts against the lanes' share.
 pub struct LaneConnection {
     db: PoolConnection<Postgres>,
     _place: Place,
-    enter_zone: String,
+    enter_defaults: String,
 }
 
 impl Pools {
     /// Connections are made when first needed. `activities` is how many may run at once.
-    pub fn new(options: &PgConnectOptions, activities: u32) -> Self {
-        let zone = Arc::new(DefaultZone::new(options));
+    pub fn new(options: &PgConnectOptions, activities: u32) -> std::io::Result<Self> {
+        let tunnel = Tunnel::open(options)?.map(Arc::new);
+        let options = &tunnel.as_ref().map_or_else(|| options.clone(), |tunnel| tunnel.entrance());
+        let defaults = Arc::new(Defaults::new(options));
         let room = Arc::new_cyclic(|room: &Weak<Room>| {
             let pool = |size: u32, keeps: fn(&Room) -> bool| {
                 let room = room.clone();
@@ -65,10 +71,10 @@ impl Pools {
                         std::future::ready(Ok(room.upgrade().is_some_and(|room| keeps(&room)))).boxed()
                     })
             };
-            let (on_connect, on_acquire) = (zone.clone(), zone.clone());
+            let (on_connect, on_acquire) = (defaults.clone(), defaults.clone());
             let business = pool(activities, Room::has_plenty)
                 .acquire_timeout(2 * ACQUIRE_TIME)
-                // The look at the zone shows a dead connection too.
+                // The look at the settings shows a dead connection too.
                 .test_before_acquire(false)
                 .after_connect(move |db, _| on_connect.clone().enter(db).boxed())
                 .before_acquire(move |db, _| on_acquire.clone().enter(db).map_ok(|()| true).boxed());
@@ -76,7 +82,7 @@ impl Pools {
             Room::new(pools.map(|pool| pool.connect_lazy_with(options.clone())))
         });
         let [ledger, lanes, business] = room.pools.clone();
-        Self { ledger, lanes, business, room, zone }
+        Ok(Self { ledger, lanes, business, room, defaults, tunnel })
     }
 
     /// Connects once without a pool, which would hide the cause of a failure behind its timeout.
@@ -84,9 +90,12 @@ impl Pools {
     /// Two connections then prepare a statement under the same name, which shows a pooler that would mix them up.
     #[boxed]
     pub async fn probe(&self) -> sqlx::Result<()> {
+        if let Some(tunnel) = &self.tunnel {
+            tunnel.probe().await?;
+        }
         let mut first = PgConnection::connect_with(&self.ledger.connect_options()).await?;
         sqlx::query("SELECT 1").execute(&mut first).await?;
-        self.zone.check_variable(&mut first).await?;
+        Defaults::check_variables(&mut first).await?;
         first.close().await?;
         sqlx::query("SELECT 1").execute(&mut *self.acquire(&self.ledger).await?).await.map(drop)
     }
@@ -133,12 +142,15 @@ impl Pools {
         }
     }
 
-    /// A connection for a slice, whose batches run in the default time zone.
-    pub async fn lane_in_zone(&self) -> sqlx::Result<LaneConnection> {
+    /// A connection for a slice, whose batches run under the settings that `psql` gets.
+    pub async fn lane_with_defaults(&self) -> sqlx::Result<LaneConnection> {
         let mut lane = self.lane().await?;
-        let zone = self.time_zone(&mut lane).await?;
-        if zone != "UTC" {
-            lane.enter_zone = format!("; SET LOCAL TimeZone = E'{}'", zone.replace('\\', r"\\").replace('\'', "''"));
+        let SessionSettings { time_zone, date_style } = self.default_settings(&mut lane).await?;
+        for (name, value, own) in [("TimeZone", time_zone, "UTC"), ("DateStyle", date_style, "ISO, MDY")] {
+            if value != own {
+                lane.enter_defaults +=
+                    &format!("; SET LOCAL {name} = E'{}'", value.replace('\\', r"\\").replace('\'', "''"));
+            }
         }
         Ok(lane)
     }
@@ -157,7 +169,7 @@ impl Pools {
             if self.room.has_place() {
                 let db = self.acquire(&self.lanes).await?;
                 if let Some(_place) = self.room.take_place() {
-                    return Ok(LaneConnection { db, _place, enter_zone: String::new() });
+                    return Ok(LaneConnection { db, _place, enter_defaults: String::new() });
                 }
             }
             sleep(POLL_EVERY).await;
@@ -184,14 +196,14 @@ impl Pools {
         self.room.shortage().await
     }
 
-    /// The time zone that `psql` gets, as `SET TimeZone` takes it.
-    pub async fn time_zone(&self, db: &mut PgConnection) -> sqlx::Result<String> {
-        let mut looked = self.zone.query(db).await;
+    /// Those that `psql` gets.
+    pub async fn default_settings(&self, db: &mut PgConnection) -> sqlx::Result<SessionSettings> {
+        let mut looked = self.defaults.query(db).await;
         if looked.as_ref().is_err_and(is_connection_limit) {
             self.room.make_room().await;
-            looked = self.zone.query(db).await;
+            looked = self.defaults.query(db).await;
         }
-        Ok(looked?.default)
+        Ok(looked?.1)
     }
 
     pub async fn close(&self) {
@@ -201,8 +213,8 @@ impl Pools {
 
 impl LaneConnection {
     /// What follows the statements that begin a batch.
-    pub(crate) fn enter_zone(&self) -> &str {
-        &self.enter_zone
+    pub(crate) fn enter_defaults(&self) -> &str {
+        &self.enter_defaults
     }
 
     pub fn close_on_drop(&mut self) {

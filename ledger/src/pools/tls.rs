@@ -1,4 +1,4 @@
-//! TLS for the bare connection, with the meaning that sqlx gives to `sslmode` and the certificates.
+//! TLS for the bare connection, with the meaning that libpq gives to `sslmode` and the certificates.
 
 use std::io;
 use std::sync::Arc;
@@ -52,8 +52,8 @@ fn config(mode: PgSslMode, parameter: impl Fn(&str) -> Option<String>) -> Result
 
 fn roots(own: Option<String>) -> Result<RootCertStore, Failure> {
     let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    roots.add_parsable_certificates(own.map(certificates).transpose()?.unwrap_or_default());
+    let own = own.map(certificates).transpose()?;
+    roots.add_parsable_certificates(own.unwrap_or_else(|| rustls_native_certs::load_native_certs().certs));
     Ok(roots)
 }
 

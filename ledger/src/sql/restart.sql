@@ -1,7 +1,7 @@
 WITH task AS (
     UPDATE waybill.sys_task
     SET execution = execution + 1,
-        workflow_id = regexp_replace(workflow_id, '\d+$', (execution + 1)::text),
+        workflow_id = regexp_replace(workflow_id, '[0-9]+$', (execution + 1)::text),
         status = 'queued', finished_at = NULL, error_message = NULL, error_data = NULL, error = NULL, waiting = NULL,
         result_key = NULL, result_name = NULL, has_output = false, exit_status = NULL, job_execution = $2,
         -- With no stamp to compare, the next activity hashes the whole input.

@@ -75,6 +75,7 @@ pub(super) fn reason(fault: &Fault) -> String {
         Fault::ChangedSince => "该记录在导入后已被修改，保持不变".into(),
         Fault::KeyUnknown => "表中没有该键值的记录".into(),
         Fault::Rule { message } | Fault::Commented { comment: message, .. } => message.clone(),
+        Fault::LookupChanged { lookup } => format!("在 {lookup} 中找到的记录在预检之后已有改动"),
         Fault::ChangedSinceMissed => "该记录在被判定为缺失之后已被修改，保持不变".into(),
         Fault::ReferencedSince { table } | Fault::Referenced { table } => format!("该记录已被 {table} 引用，保持不变"),
         Fault::GoneSince => "该记录在导入后已被删除".into(),

@@ -90,6 +90,7 @@ pub(super) fn reason(fault: &Fault) -> String {
         Fault::ChangedSince => "the row has changed since the import, and is left as it is".into(),
         Fault::KeyUnknown => "the table has no row with this key".into(),
         Fault::Rule { message } | Fault::Commented { comment: message, .. } => message.clone(),
+        Fault::LookupChanged { lookup } => format!("the row that was found in {lookup} has changed since the precheck"),
         Fault::ChangedSinceMissed => "the row has changed since it was found missing, and is left as it is".into(),
         Fault::ReferencedSince { table } | Fault::Referenced { table } => {
             format!("a row of {table} refers to this row, so it is left as it is")

@@ -197,6 +197,8 @@ pub enum Fault {
         /// That row's table.
         table: String,
     },
+    /// The row that a name was found in has lost that name since the precheck.
+    LookupChanged { lookup: String },
     /// For a sync: the row was changed after it was found missing.
     ChangedSinceMissed,
     /// For a sync: the row seems to be missing, but may be one whose key cannot be read.
@@ -270,9 +272,11 @@ impl Fault {
             Self::Rule { .. } => "rule",
             Self::Commented { fault, .. } => fault.code(),
             Self::Referenced { .. } => "referenced",
-            Self::ChangedSince | Self::ChangedSinceMissed | Self::ChangedSinceExport | Self::NewerThanExport => {
-                "changed_since"
-            }
+            Self::LookupChanged { .. }
+            | Self::ChangedSince
+            | Self::ChangedSinceMissed
+            | Self::ChangedSinceExport
+            | Self::NewerThanExport => "changed_since",
             Self::ReferencedSince { .. } => "referenced_since",
             Self::GoneSince => "gone_since",
         }

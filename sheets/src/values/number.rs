@@ -58,7 +58,7 @@ impl Number {
         self.exponent += (self.digits.len() - kept) as i64;
         self.digits.truncate(kept);
         if kept == 0 {
-            (self.negative, self.exponent) = (false, 0);
+            self.exponent = 0;
         }
     }
 
@@ -101,7 +101,7 @@ impl Number {
     pub(super) fn write_plain(&self, decimals: i64, out: &mut String) {
         let zeros = |count: i64| repeat_n('0', usize::try_from(count).unwrap_or(0));
         let (whole, fraction) = self.digits.split_at(self.magnitude().clamp(0, self.digits.len() as i64) as usize);
-        if self.negative {
+        if self.negative && !self.digits.is_empty() {
             out.push('-');
         }
         out.push_str(if whole.is_empty() { "0" } else { whole });
@@ -153,6 +153,10 @@ impl Number {
     }
 
     fn write_float<F: FromStr + Display + LowerExp + Into<f64> + Copy>(&self, out: &mut String) -> Result<(), Fault> {
+        // Only floating point has a zero with a sign.
+        if self.negative && self.digits.is_empty() {
+            out.push('-');
+        }
         // So few digits name one float each, even of four bytes.
         if self.digits.len() <= 6 && (-5..=6).contains(&self.magnitude()) {
             self.write_plain(0, out);

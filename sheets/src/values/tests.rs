@@ -74,7 +74,11 @@ fn numbers_are_read_as_people_type_them() {
     texts(INTEGER, &[("12.5", "!not_an_integer"), ("2147483648", "!out_of_range"), ("-", "!not_an_integer")]);
     texts(MONEY, &[("$1,234.50", "1234.5"), ("1.234,5 €", "1234.5"), ("-¥3", "-3"), ("12,34,567.8", "1234567.8")]);
     texts(MONEY, &[("1.005", "!too_many_decimals"), ("1e8", "!out_of_range"), ("1,2,3", "!not_a_number")]);
-    texts(ColumnType::Double, &[("NaN", "NaN"), ("nan", "!not_a_number"), ("1e999", "!out_of_range")]);
+    texts(MONEY, &[("-0", "0"), ("-0.00", "0")]);
+    texts(
+        ColumnType::Double,
+        &[("-0", "-0"), ("-0.0", "-0"), ("NaN", "NaN"), ("nan", "!not_a_number"), ("1e999", "!out_of_range")],
+    );
     assert_eq!(column(MONEY, &["$1", "2", "€3"]).unwrap(), ["1", "2", "!mixed_currency"]);
 }
 

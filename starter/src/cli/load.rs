@@ -7,8 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use waybill_activities::{LoadStep, Location};
 use waybill_sheets::ReadOptions;
 use waybill_sheets::read::{EXTENSIONS, Input, Limits};
-use waybill_tables::load_order::load_order;
-use waybill_tables::load_order::names_a_table;
+use waybill_tables::load_order::{Turn, load_order, names_a_table};
 
 use super::args::Load;
 use super::files::{self, LocalFile};
@@ -51,17 +50,28 @@ pub(super) async fn run(session: &mut Session, Load { path, matching, verdicts, 
     if matching.mode.as_deref() == Some("delete") {
         order.reverse();
     }
-    let step = |(place, table): &(usize, String)| {
+    // A parent's new rows come before its children's, and its removals after theirs.
+    let comes_twice = |turn: &Turn| turn.has_children && matching.is_sync() && matching.missing.is_none();
+    let mut order: Vec<(Turn, bool)> = order.iter().map(|turn| (turn.clone(), comes_twice(turn))).collect();
+    let removals: Vec<_> =
+        order.iter().rev().filter(|(_, is_first)| *is_first).map(|(turn, _)| (turn.clone(), false)).collect();
+    order.extend(removals);
+    let step = |(Turn { place, table, .. }, is_first): &(Turn, bool)| {
         let Part { name, file_name, sheet, .. } = &parts[*place];
+        let (mut name, mut matching) = (name.clone(), matching.clone());
+        if *is_first {
+            (matching.mode, matching.max_missing, matching.present) = (Some("upsert".into()), None, None);
+            name += " (upsert)";
+        }
         let mut reading = reading.clone();
         reading.sheet = sheet.clone().or(reading.sheet);
-        let mut template = table_template(table, matching.clone(), &session.owner);
+        let mut template = table_template(table, matching, &session.owner);
         if sheet.is_some() {
             template["quiet"] = ["other_sheets"].into();
         }
         let submission = with_reading(Submission::new(IMPORT).template(template), reading);
         let submission = submission.options(options(&verdicts, Some(&control)));
-        LoadStep { name: name.clone(), file_name: file_name.clone(), submission }
+        LoadStep { name, file_name: file_name.clone(), submission }
     };
     let steps: Vec<LoadStep> = order.iter().map(step).collect();
 
@@ -75,8 +85,8 @@ pub(super) async fn run(session: &mut Session, Load { path, matching, verdicts, 
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
     let mut draft = service.draft_load(&job, &name, &steps, &session.owner).await?;
     let mut stored = BTreeMap::new();
-    for (step, (place, _)) in steps.iter().zip(&order) {
-        let location = &parts[*place].location;
+    for (step, (turn, _)) in steps.iter().zip(&order) {
+        let location = &parts[turn.place].location;
         if !stored.contains_key(location) {
             stored.insert(location, service.store_for(&draft, files::open(location, false).await?.1).await?);
         }

@@ -19,7 +19,8 @@ impl TaskService {
         self.service.failed_rows(id, owner, page, page_size).await
     }
 
-    pub(crate) async fn revise(&self, id: TaskId, owner: &Owner, revision: &Revision) -> Served<Created> {
+    #[doc(hidden)]
+    pub async fn revise(&self, id: TaskId, owner: &Owner, revision: &Revision) -> Served<Created> {
         self.service.revise(id, owner, revision).await
     }
 

@@ -155,7 +155,7 @@ impl Trial {
         log.get().every = self.interrupt_every;
         let config = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
         let registry = self.app.clone().map_code(|code| log.wrap(code)).registry(&config)?;
-        let pools = Pools::new(&self.db.connect_options(), 4);
+        let pools = Pools::new(&self.db.connect_options(), 4)?;
         waybill_ledger::migrate(&pools.ledger).await?;
         // No worker has this deployment, so none takes the task.
         let ledger = Ledger::open(&pools, "waybill-trial").await?;

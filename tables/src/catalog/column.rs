@@ -36,6 +36,9 @@ pub(crate) struct Column {
     pub default: Option<String>,
     /// Whether evaluating the default may write, or give another value each time.
     pub volatile: bool,
+    /// Whether a trigger may give it another value in a new row.
+    #[serde(default)]
+    pub triggered: bool,
     pub generated: bool,
     /// A generated column's expression, and the columns that it reads.
     pub formula: Option<String>,
@@ -69,6 +72,21 @@ impl Column {
     pub fn of(&self, alias: &str) -> String {
         let column = format!("{alias}.{}", self.quoted());
         if self.domain { format!("{column}::{}", self.base) } else { column }
+    }
+
+    /// SQL for the value of a text, as COPY reads it. A cast does not tell an interval which fields its column has.
+    pub fn read(&self, text: &str) -> String {
+        match &*self.type_name {
+            "interval" | "_interval" if self.typmod >= 0 => {
+                format!("(SELECT x FROM json_to_record(json_build_object('x', {text})) r (x {}))", self.sized)
+            }
+            _ => format!("{text}::{}", self.base),
+        }
+    }
+
+    /// SQL for a value in a form whose text is the same for equal values.
+    pub fn spelling(&self, value: &str) -> String {
+        Equality::of_column(&self.type_name, self.collation.clone()).spelling(value)
     }
 
     /// What gives a value this column's collation.

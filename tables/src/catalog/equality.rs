@@ -19,6 +19,11 @@ impl Equality {
         Self { operator: operator.unwrap_or("=").to_owned(), ..Self::default() }
     }
 
+    /// That of a column, as far as [`spelling`](Self::spelling) needs it. Any collation may be loose.
+    pub fn of_column(type_name: &str, collation: Option<String>) -> Self {
+        Self { operand: type_name.to_owned(), loose: collation.is_some(), collation, ..Self::of_type(None) }
+    }
+
     pub fn sql(&self, left: &str, right: &str) -> String {
         let collation = self.collation.as_ref().map(|name| format!(" COLLATE {name}")).unwrap_or_default();
         format!("(({left}){collation} {} ({right}))", self.operator)

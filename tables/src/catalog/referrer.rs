@@ -6,7 +6,7 @@ use waybill_api::Result;
 use super::{Equality, Table};
 use crate::sql::{self, ident};
 
-// A key can point at the table, at one of its partitions, or at the table of which it is one.
+// A key can point at the table, at one of its partitions or heirs, or at the table of which it is one.
 const REFERRERS: &str = "
     SELECT c.relname::text,
            format('%s%I.%I', CASE c.relkind WHEN 'r' THEN 'ONLY ' END, n.nspname, c.relname),
@@ -27,7 +27,8 @@ const REFERRERS: &str = "
                JOIN pg_attribute a ON a.attrelid = k.confrelid AND a.attnum = u.attnum ORDER BY place))::text
     FROM pg_constraint k JOIN pg_class c ON c.oid = k.conrelid JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE k.contype = 'f' AND k.conparentid = 0 AND k.confrelid IN (
-        SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid) UNION SELECT pg_partition_ancestors($1::oid))
+        WITH RECURSIVE family AS (SELECT $1::oid AS oid UNION SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = oid)
+        SELECT oid FROM family UNION SELECT pg_partition_ancestors($1::oid))
     ORDER BY c.relname, k.conname";
 
 pub(crate) struct Referrer {

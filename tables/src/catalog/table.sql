@@ -12,8 +12,15 @@ WITH RECURSIVE family AS (
            coalesce(l.tree, t.typdefaultbin::text COLLATE "default")
     FROM layers l JOIN pg_type t ON t.oid = l.typ AND t.typtype = 'd'
 ), triggers AS (
-    SELECT tgname, tgtype, tgisinternal, tgdeferrable FROM pg_trigger
+    SELECT tgname, tgtype, tgisinternal, tgdeferrable, tgfoid, tgargs FROM pg_trigger
     WHERE tgrelid = ANY (ARRAY(SELECT oid FROM family)) AND tgenabled IN ('O', 'A')
+), mending AS (
+    -- What the functions of BEFORE INSERT triggers say. Those in C go by their arguments, and others cannot be read.
+    SELECT CASE WHEN l.lanname = 'plpgsql' THEN lower(p.prosrc)
+                WHEN l.lanname IN ('c', 'internal')
+                    THEN 'into new.' || replace(lower(encode(t.tgargs, 'escape')), chr(92) || '000', ', new.')
+                ELSE 'new :=' END AS source
+    FROM triggers t JOIN pg_proc p ON p.oid = t.tgfoid JOIN pg_language l ON l.oid = p.prolang WHERE t.tgtype & 7 = 7
 ), constraints AS (
     -- Through JSON, since PostgreSQL has these two columns only from version 18.
     SELECT k.*, (to_jsonb(k) -> 'conenforced') IS DISTINCT FROM 'false' AS enforced,
@@ -88,14 +95,19 @@ SELECT json_build_object(
             'default', CASE WHEN a.attidentity <> '' THEN format('nextval(%L)', s.sequence)
                             WHEN a.attgenerated = '' THEN coalesce(pg_get_expr(d.adbin, c.oid), l.fallback) END,
             'volatile', a.attidentity <> '' OR EXISTS (
-                SELECT FROM regexp_matches(coalesce(d.adbin::text COLLATE "default", l.tree), 'funcid (\d+)', 'g') m
+                SELECT FROM regexp_matches(coalesce(d.adbin::text COLLATE "default", l.tree), 'funcid ([0-9]+)', 'g') m
                 JOIN pg_proc p ON p.oid = m[1]::oid WHERE p.provolatile = 'v'),
+            'triggered', EXISTS (
+                SELECT FROM mending, translate(source, '"#', '') plain, replace(plain, 'new.' || lower(a.attname), '#') marked
+                WHERE marked ~ '#[[:space:]]*:?=|(into|call)[[:space:]][^;]*#'
+                   OR marked ~ 'new[[:space:]]*:?=|(into|strict|for)[[:space:]]+new[^._[:alnum:]]|call[[:space:]][^;]*new[^.]'
+                   OR marked ~ 'return[[:space:]]+(?![[:space:]]|(new|null|old)[[:space:]]*;)'),
             'generated', a.attgenerated <> '',
             'formula', CASE WHEN a.attgenerated <> '' THEN pg_get_expr(d.adbin, c.oid) END,
             'reads', ARRAY(
                 SELECT r.attname FROM pg_attribute r
                 WHERE a.attgenerated <> '' AND r.attrelid = c.oid AND r.attnum::text IN (
-                    SELECT m[1] FROM regexp_matches(d.adbin::text, ':varattno (\d+)', 'g') m)
+                    SELECT m[1] FROM regexp_matches(d.adbin::text, ':varattno ([0-9]+)', 'g') m)
                 ORDER BY r.attnum),
             'identity', a.attidentity <> '',
             'sequence', s.sequence,
@@ -121,6 +133,12 @@ SELECT json_build_object(
                 SELECT 2, e.objid FROM pg_depend e
                 WHERE e.classid = 'pg_class'::regclass AND e.refclassid = 'pg_class'::regclass
                   AND e.refobjid = c.oid AND e.refobjsubid = a.attnum
+                UNION ALL
+                -- From PostgreSQL 17 on, a partition shares the identity column of its root.
+                SELECT 3, e.objid FROM pg_attribute r
+                JOIN pg_depend e ON (e.refobjid, e.refobjsubid) = (r.attrelid, r.attnum)
+                WHERE a.attidentity <> '' AND (r.attrelid, r.attname) = (pg_partition_root(c.oid), a.attname)
+                  AND e.classid = 'pg_class'::regclass AND e.refclassid = 'pg_class'::regclass
             ) found (preference, oid)
             JOIN pg_class q ON q.oid = found.oid AND q.relkind = 'S'
             WHERE t.typname IN ('int2', 'int4', 'int8', 'numeric')
@@ -154,7 +172,7 @@ SELECT json_build_object(
                 LEFT JOIN unnest(i.indkey::int2[]) WITH ORDINALITY k(attnum, place)
                     ON k.attnum = a.attnum AND k.place <= i.indnkeyatts
                 WHERE a.attrelid = c.oid AND (k.place IS NOT NULL OR a.attnum::text IN (
-                    SELECT m[1] FROM regexp_matches(concat(i.indexprs, i.indpred), ':varattno (\d+)', 'g') m))
+                    SELECT m[1] FROM regexp_matches(concat(i.indexprs, i.indpred), ':varattno ([0-9]+)', 'g') m))
                 ORDER BY k.place, a.attnum))
         FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
         WHERE i.indrelid = c.oid AND i.indisunique AND i.indisvalid ORDER BY NOT i.indisprimary, x.relname),

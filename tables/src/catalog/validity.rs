@@ -39,7 +39,7 @@ async fn raising(db: &mut PgConnection, statement: &str, arrays: &[Texts<'_>]) -
 
 /// The places of the values that a column of this type would refuse.
 pub(crate) async fn invalid(db: &mut PgConnection, column: &Column, values: Texts<'_>) -> Result<Vec<usize>> {
-    let statement = format!("DECLARE value {} := (w.a0[w.i])::{}; BEGIN END", column.declared, column.base);
+    let statement = format!("DECLARE value {} := {}; BEGIN END", column.declared, column.read("(w.a0[w.i])"));
     raising(db, &statement, &[values]).await
 }
 

@@ -17,7 +17,7 @@ use crate::zone;
 
 /// At READ COMMITTED the snapshot is the one of `COPY`, taken once the tables are locked. An earlier one would see no
 /// rows in a table that was rewritten in between. The settings fix how values are printed.
-pub(super) const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; SET LOCAL DateStyle = 'ISO, YMD'; \
+pub(super) const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; SET LOCAL DateStyle = ISO; \
     SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; \
     SET LOCAL standard_conforming_strings = on; SET LOCAL synchronize_seqscans = off";
 

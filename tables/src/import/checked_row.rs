@@ -13,9 +13,25 @@ pub struct CheckedRow {
     pub(crate) is_unchanged: bool,
     #[serde(default)]
     pub(crate) role: Role,
-    /// For an edited row of an export: what the stored row must still be.
     #[serde(default)]
-    pub(crate) version: Option<String>,
+    pub(crate) premises: Premises,
+}
+
+/// What a row's verdict rests on, and the write must see to.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub(crate) struct Premises {
+    /// For an edited row of an export: what the stored row must still be.
+    pub version: Option<String>,
+    /// The slots that hold looked-up keys, each with the name that its row must still have.
+    pub names: Vec<(usize, String)>,
+    /// For a row that leaves a column to its sequence: that column with the extremes that other rows bring.
+    pub taken: Vec<(usize, i64)>,
+}
+
+impl Serialize for Premises {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        (&self.version, &self.names, &self.taken).serialize(out)
+    }
 }
 
 /// What the write does with a line.
@@ -46,8 +62,8 @@ pub(crate) struct Removal {
 impl Serialize for CheckedRow {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match &self.role {
-            role if self.version.is_some() => {
-                (&self.line, self.is_new, self.is_unchanged, role, &self.version).serialize(out)
+            role if self.premises != Premises::default() => {
+                (&self.line, self.is_new, self.is_unchanged, role, &self.premises).serialize(out)
             }
             Role::Write => (&self.line, self.is_new, self.is_unchanged).serialize(out),
             role => (&self.line, self.is_new, self.is_unchanged, role).serialize(out),

@@ -1,9 +1,11 @@
 //! Holds a plan against the table as it is now. Either the write follows a change, or the task stops.
 
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Deserialize;
 use sqlx::{AssertSqlSafe, PgConnection};
+use sqlx::{Executor, Row};
 use waybill_api::{Result, Source};
 
 use super::guard::Guard;
@@ -25,16 +27,21 @@ struct Plans {
     stored: Arc<Plan>,
     #[serde(skip)]
     latest: Mutex<Option<Arc<Plan>>>,
+    #[serde(skip)]
+    fitting_rows: Arc<AtomicUsize>,
 }
 
 /// What a batch writes by.
 pub(crate) struct Current {
     pub plan: Arc<Plan>,
     pub is_large: bool,
+    /// How many rows' old values have last filled a batch, or 0.
+    pub fitting_rows: Arc<AtomicUsize>,
 }
 
-/// Applies the task's settings, and keeps the table's definition from changing until the transaction ends.
-pub(crate) async fn lock(tx: &mut PgConnection, plan: &Plan) -> Result<()> {
+/// Applies the task's settings, and keeps the table's definition from changing until the transaction ends. Returns
+/// [`Plan::has_other_styles`].
+pub(crate) async fn lock(tx: &mut PgConnection, plan: &Plan) -> Result<bool> {
     let table = plan.table.quoted();
     let lock = match plan.table.lockable {
         true => format!("LOCK ONLY {table} IN ROW EXCLUSIVE MODE"),
@@ -44,8 +51,11 @@ pub(crate) async fn lock(tx: &mut PgConnection, plan: &Plan) -> Result<()> {
         }
         false => format!("EXPLAIN INSERT INTO {table} DEFAULT VALUES"),
     };
-    let statements = format!("{}{}; {lock}", plan.table.favour_lookups(), sql::settings(&plan.time_zone));
-    sql::run(tx, &statements).await.map_err(|error| refusal::of_task(error, plan))
+    let (lookups, settings) = (plan.table.favour_lookups(), sql::settings(&plan.time_zone));
+    let statements =
+        sqlx::raw_sql(AssertSqlSafe(format!("{lookups}{settings}; {lock}; SELECT {}", sql::HAS_OTHER_STYLES)));
+    let rows = tx.fetch_all(statements).await.map_err(|error| refusal::of_task(error, plan))?;
+    Ok(rows.last().map(|row| row.try_get(0)).transpose()?.unwrap_or_default())
 }
 
 /// Begins a batch's work on the table.
@@ -53,7 +63,7 @@ pub(crate) async fn current(tx: &mut PgConnection, source: &Source) -> Result<Cu
     let plans: &Plans = source.plan()?;
     let latest = || plans.latest.lock().unwrap_or_else(PoisonError::into_inner);
     let mut plan = latest().clone().unwrap_or_else(|| plans.stored.clone());
-    lock(tx, &plan).await?;
+    let has_other_styles = lock(tx, &plan).await?;
     let look = format!(
         "SELECT {STAMP}, pg_relation_size(c.oid) > {LARGE_BYTES} FROM pg_class c WHERE c.oid = $1::text::regclass"
     );
@@ -63,7 +73,10 @@ pub(crate) async fn current(tx: &mut PgConnection, source: &Source) -> Result<Cu
         plan = Arc::new(refresh(tx, &plans.stored, source).await?);
         *latest() = Some(plan.clone());
     }
-    Ok(Current { plan, is_large })
+    if has_other_styles {
+        Arc::make_mut(&mut plan).has_other_styles = true;
+    }
+    Ok(Current { plan, is_large, fitting_rows: plans.fitting_rows.clone() })
 }
 
 async fn refresh(tx: &mut PgConnection, stored: &Plan, source: &Source) -> Result<Plan> {

@@ -53,30 +53,70 @@ impl<'p> Incoming<'p> {
     /// The line's value, or NULL if lines have none.
     pub fn given(&self, column: usize) -> String {
         let text = self.place(column).map_or("NULL".into(), |place| format!("v.c{place}"));
-        format!("{text}::{}", self.plan.column(column).base)
+        self.plan.column(column).read(&text)
     }
 
     fn flag(&self, column: usize) -> String {
         self.place(column).map_or("'d'".into(), |place| format!("substr(v.c{}, {}, 1)", self.slots.len(), place + 1))
     }
 
-    /// The value in a new row. With `predicting`, a default that cannot be evaluated harmlessly is NULL.
-    pub fn inserted(&self, column: usize, predicting: bool) -> String {
-        let (facts, given) = (self.plan.column(column), self.given(column));
-        if let Some(formula) = self.plan.formula(column) {
-            return format!("{}::{}", formula.over(&self.plan.table, |read| self.inserted(read, true)), facts.base);
+    /// The relation with the [drawn](Plan::drawn) values too, so that a formula reads the one that is stored.
+    pub fn relation_for_insert(&self) -> String {
+        match &self.plan.drawn()[..] {
+            [] => self.relation(),
+            drawn => {
+                let values =
+                    drawn.iter().map(|column| format!("{} AS d{column}", self.given_or_default(*column, false)));
+                format!("(SELECT v.*, {} FROM {} ORDER BY v.n OFFSET 0) v", sql::list(values), self.relation())
+            }
         }
+    }
+
+    /// The value in a new row. With `predicting`, a default that cannot be evaluated harmlessly is NULL. Without, it is
+    /// SQL for the [relation of an insert](Self::relation_for_insert).
+    pub fn inserted(&self, column: usize, predicting: bool) -> String {
+        match self.plan.formula(column) {
+            Some(formula) => {
+                let value = formula.over(&self.plan.table, |read| self.inserted(read, predicting));
+                format!("{value}::{}", self.plan.column(column).base)
+            }
+            None if !predicting && self.plan.drawn().contains(&column) => format!("v.d{column}"),
+            None => self.given_or_default(column, predicting),
+        }
+    }
+
+    fn given_or_default(&self, column: usize, predicting: bool) -> String {
+        let (facts, given, flag) = (self.plan.column(column), self.given(column), self.flag(column));
         let default = if self.place(column).is_some() { facts.default_for_blank() } else { facts.default.as_deref() };
         match default.filter(|_| !(predicting && facts.volatile)) {
             Some(default) => {
-                format!(
-                    "CASE WHEN {} IN ('d', 'b') THEN ({default})::{} ELSE {given} END",
-                    self.flag(column),
-                    facts.base
-                )
+                format!("CASE WHEN {flag} IN ('d', 'b') THEN ({default})::{} ELSE {given} END", facts.base)
             }
             None => given,
         }
+    }
+
+    /// A column of the row after the write. Where lines are `matched`, `s.found` says whether that is the row `t`.
+    pub fn written(&self, place: usize, matched: bool) -> String {
+        let column = self.plan.column(place);
+        let value = match &column.formula {
+            Some(formula) => self.over(&column.reads, formula, matched),
+            None if matched => {
+                let stored = if self.plan.mode.updates() { self.updated(place) } else { column.of("t") };
+                format!("CASE WHEN s.found THEN {stored} ELSE {} END", self.inserted(place, true))
+            }
+            None => self.inserted(place, true),
+        };
+        format!("({value})::{}", column.sized)
+    }
+
+    /// An expression from the catalog, which reads these columns, in the row that is [written](Self::written).
+    pub fn over(&self, names: &[String], expression: &str, matched: bool) -> String {
+        let named = self.plan.table.positions(names).unwrap_or_default().into_iter().map(|place| {
+            let column = self.plan.column(place);
+            format!("{}{} AS {}", self.written(place, matched), column.collate(), column.quoted())
+        });
+        format!("(SELECT {expression} FROM (SELECT {}) r)", sql::list(named))
     }
 
     /// The value in the stored row after an update.
@@ -95,7 +135,7 @@ impl<'p> Incoming<'p> {
             let (flag, given) = (self.flag(column), self.given(column));
             format!("CASE WHEN {flag} IN ('a', 'b', 'd') THEN {} ELSE {given} END", facts.of("t"))
         } else {
-            self.inserted(column, false)
+            self.given(column)
         }
     }
 

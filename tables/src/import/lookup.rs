@@ -4,6 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, Row};
+use std::borrow::Cow;
 use waybill_api::{Error, Result};
 use waybill_sheets::problem::Fault;
 use waybill_sheets::values::ColumnType;
@@ -23,7 +24,7 @@ pub(crate) struct Lookup {
     other: Table,
     searched: Vec<usize>,
     stored: usize,
-    pub ignores_case: bool,
+    ignores_case: bool,
     pub creates: bool,
 }
 
@@ -35,6 +36,10 @@ pub(crate) struct Search {
     width: usize,
     statement: String,
 }
+
+/// A statement for the pairs of a name and a key that no row of the scope has any more.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Recheck(Search);
 
 /// What a write needs to create the rows that a lookup has not found.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -122,14 +127,45 @@ impl Lookup {
         self.other.columns[self.stored].declared == column.declared
     }
 
+    /// The columns that it searches, if they are this table's.
+    pub fn searches_in(&self, table: &Table) -> impl Iterator<Item = usize> {
+        self.searched.iter().copied().filter(move |_| self.other.oid == table.oid)
+    }
+
+    /// SQL for whether the row `o` has the name `v`.
+    fn has_name(&self, is_loose: bool) -> String {
+        sql::all(self.searched().enumerate().map(|(place, column)| match is_loose && self.folds(column) {
+            true => format!("lower({}::text COLLATE \"default\") = lower(v.c{place})", column.of("o")),
+            false => column.equality().sql(&column.of("o"), &format!("v.c{place}::{}", column.base)),
+        }))
+    }
+
+    /// For each name, a text that is the same for all the names that would find one row.
+    pub async fn spellings(&self, tx: &mut PgConnection, arrays: &[Texts<'_>]) -> sqlx::Result<Vec<String>> {
+        let parts = self.searched().enumerate().map(|(place, column)| match self.folds(column) {
+            true => format!("lower(v.c{place})"),
+            false => column.spelling(&format!("v.c{place}::{}", column.base)),
+        });
+        let statement =
+            format!("SELECT ROW({})::text FROM {} ORDER BY v.n", sql::list(parts), sql::unnest(arrays.len()));
+        sql::query_with(&statement, arrays).fetch_all(tx).await?.iter().map(|row| row.try_get(0)).collect()
+    }
+
+    pub fn recheck(&self, table: &Table, scope_filter: &ScopeFilter) -> Recheck {
+        let (stored, width) = (&self.other.columns[self.stored], self.searched.len());
+        let statement = format!(
+            "SELECT v.n FROM {} WHERE (SELECT true FROM {} o WHERE {} AND {} AND {} LIMIT 1) IS NULL",
+            sql::unnest(width + 1),
+            self.other.quoted(),
+            stored.equality().sql(&stored.of("o"), &format!("v.c{width}::{}", stored.base)),
+            self.has_name(true),
+            scope_filter.contain(table, &self.other, "o")
+        );
+        Recheck(Search { lookup: self.text.clone(), width, statement })
+    }
+
     pub fn search(&self, table: &Table, scope_filter: &ScopeFilter) -> Search {
-        let stored = self.other.columns[self.stored].of("o");
-        let equal = |is_loose: bool| {
-            sql::all(self.searched().enumerate().map(|(place, column)| match is_loose && self.folds(column) {
-                true => format!("lower({}::text COLLATE \"default\") = lower(v.c{place})", column.of("o")),
-                false => column.equality().sql(&column.of("o"), &format!("v.c{place}::{}", column.base)),
-            }))
-        };
+        let (stored, equal) = (self.other.columns[self.stored].of("o"), |is_loose| self.has_name(is_loose));
         // Among names that differ only in case, the one that is spelt alike is meant.
         let (key, exact) = (format!("min(format('%s', {stored}))"), format!("FILTER (WHERE {})", equal(false)));
         let statement = format!(
@@ -204,6 +240,19 @@ impl Search {
             };
         }
         Ok(keys)
+    }
+}
+
+impl Recheck {
+    /// The places of the pairs of a name and its key that are out of date.
+    pub async fn stale(&self, tx: &mut PgConnection, pairs: &[(&str, Cow<'_, str>)]) -> sqlx::Result<Vec<usize>> {
+        let mut arrays = self.0.arrays(&pairs.iter().map(|(name, _)| *name).collect::<Vec<_>>());
+        arrays.push(pairs.iter().map(|(_, key)| Some(Cow::Borrowed(&**key))).collect());
+        sql::query_with(&self.0.statement, &arrays).fetch_all(tx).await?.iter().map(sql::place).collect()
+    }
+
+    pub fn fault(&self) -> Fault {
+        Fault::LookupChanged { lookup: self.0.lookup.clone() }
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the precheck settles about a file and a table, for the write and a later undo.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -56,6 +57,12 @@ pub(crate) struct Plan {
     /// The columns that an export's versions speak of.
     #[serde(default)]
     pub versioned: Vec<usize>,
+    /// The template's rules. An older plan has none, and leaves them to its precheck.
+    #[serde(default)]
+    pub rules: Vec<(Formula, String)>,
+    /// Whether its statements run under the database's styles for values, and these are not [`sql::OWN_STYLES`].
+    #[serde(skip)]
+    pub has_other_styles: bool,
     /// Whether the file holds the failed rows of an earlier import.
     #[serde(skip)]
     pub is_result: bool,
@@ -91,7 +98,7 @@ impl Plan {
             // A trigger may change any column.
             _ if table.triggers => !column.generated && !column.identity,
             _ => {
-                slots.iter().any(|slot| slot.updated && slot.column == *place)
+                slots.iter().any(|slot| (slot.updated || slot.follows(&missing)) && slot.column == *place)
                     || missing.iter().any(|fixed| fixed.column == *place)
             }
         });
@@ -112,6 +119,8 @@ impl Plan {
             values: target.values.clone(),
             missing,
             versioned: super::version::columns(target),
+            rules: target.shaping.checks.clone(),
+            has_other_styles: false,
             is_result: rows.is_result(),
             scanned_at: (mode == ImportMode::Sync).then(SystemTime::now),
         })
@@ -123,7 +132,11 @@ impl Plan {
         let keys = keys.map(|slot| Slot { creation: None, ..slot.clone() });
         let marks = self.missing.iter().map(|fixed| Slot::updating(fixed.column, self.column(fixed.column)));
         let stamps = self.slots.iter().filter(|slot| slot.is_stamp && slot.updated && !self.missing.is_empty());
-        let mut plan = Self { slots: keys.chain(marks).chain(stamps.cloned()).collect(), ..self.clone() };
+        let derived =
+            self.slots.iter().filter(|slot| slot.follows(&self.missing) && self.recorded().contains(&slot.column));
+        let derived = derived.map(|slot| Slot { updated: true, ..slot.clone() });
+        let slots = keys.chain(marks).chain(stamps.cloned()).chain(derived).collect();
+        let mut plan = Self { slots, rules: Vec::new(), ..self.clone() };
         plan.mode = if self.missing.is_empty() { ImportMode::Delete } else { ImportMode::Update };
         (plan.keep_blank, plan.read.absent, plan.advanced) = (false, None, Vec::new());
         plan
@@ -166,6 +179,12 @@ impl Plan {
         sources
     }
 
+    /// The columns that a formula reads, and whose defaults are made up afresh for each new row.
+    pub fn drawn(&self) -> Vec<usize> {
+        let read = self.slots.iter().flat_map(|slot| &slot.formula).flat_map(|formula| formula.reads.iter().copied());
+        BTreeSet::from_iter(read.filter(|column| self.column(*column).volatile)).into_iter().collect()
+    }
+
     /// Whether the file has one of these columns.
     pub fn reads_any(&self, columns: &[usize]) -> bool {
         self.slots.iter().any(|slot| slot.header.is_some() && columns.contains(&slot.column))
@@ -175,6 +194,11 @@ impl Plan {
     pub fn same_key(&self, alias: &str, value: impl Fn(usize) -> String) -> String {
         let pairs = self.key.iter().map(|column| (self.column(*column).of(alias), value(*column)));
         self.key_match(&self.table, &self.key, self.key_index.as_deref()).sql(alias, pairs)
+    }
+
+    /// Whether a trigger may give a new row another key than the file does.
+    pub fn has_triggered_key(&self) -> bool {
+        self.key.iter().any(|column| self.column(*column).triggered && self.reads_any(&[*column]))
     }
 
     /// The place of the key's unique index.
@@ -236,16 +260,22 @@ impl Plan {
         (0..self.table.columns.len()).filter(|column| writable(self.column(*column))).collect()
     }
 
-    /// SQL for a digest of all that was written to the row `t`. It holds under [`sql::settings`].
+    /// SQL for a digest of all that was written to the row `t`. It holds under the task's [settings](sql::settings).
     pub fn fingerprint(&self) -> String {
         let stored = self.table.columns.iter().filter(|column| !column.generated);
-        let row = sql::list(stored.map(|column| format!("t.{}", column.quoted())));
-        format!("encode(substr(sha256(textsend(ROW({row})::text)), 1, 12), 'base64')")
+        let row = self.row_text(stored.map(|column| format!("t.{}", column.quoted())));
+        format!("encode(substr(sha256(textsend({row})), 1, 12), 'base64')")
+    }
+
+    pub fn row_text(&self, values: impl IntoIterator<Item = String>) -> String {
+        sql::row_text(values, self.has_other_styles)
     }
 
     /// SQL for these columns of the row `t`, each as text.
     pub fn texts(&self, columns: &[usize]) -> impl Iterator<Item = String> {
-        columns.iter().map(|column| sql::as_text(&format!("t.{}", self.column(*column).quoted())))
+        let values = columns.iter().map(|column| format!("t.{}", self.column(*column).quoted()));
+        values
+            .map(|value| if self.has_other_styles { format!("waybill.printed({value})") } else { sql::as_text(&value) })
     }
 
     pub fn value<'l>(&self, line: &'l str, column: usize) -> Option<Cow<'l, str>> {

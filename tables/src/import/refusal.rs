@@ -105,7 +105,7 @@ pub(crate) fn of_evaluation(error: &sqlx::Error, plan: &Plan) -> Option<Fault> {
 
 /// Why PostgreSQL refused a row, in words that are safe to show.
 fn reason(refusal: &PgDatabaseError, plan: &Plan) -> String {
-    if is_raised(refusal) {
+    if is_raised(refusal) || SqlState::of_details(refusal) == SqlState::Miscoded {
         // A trigger's author writes for users, but knows nothing of scopes and masks.
         let open = plan.scope.is_empty() && plan.fields.iter().all(|field| !field.sensitive);
         return refusal.message().chars().take(if open { REASON_CHARS } else { 0 }).collect();

@@ -42,6 +42,14 @@ impl Removals {
             );
             return Err(files::abort(Notice::new("permission", message)));
         }
+        let cascading = referrers.iter().find(|key| key.cascades_deletes);
+        if let Some(Referrer { name, .. }) = cascading.filter(|_| plan.table.columns.iter().all(|it| !it.can_update)) {
+            let message = words!(
+                "no permission to lock the rows, which keeps a delete from cascading to {name}",
+                "没有权限锁定这些行，因此无法阻止删除级联到 {name}"
+            );
+            return Err(files::abort_for("permission", message, format!("GRANT UPDATE ON {}", plan.table.quoted())));
+        }
         referrers.retain(|referrer| referrer.is_readable);
         Ok(Self { plan: plan.for_removals(), referrers })
     }

@@ -6,8 +6,10 @@ use waybill_sheets::values::ColumnType;
 use waybill_sheets::words;
 
 use super::ImportMode;
+use super::fixed::Fixed;
 use super::formula::Formula;
 use super::lookup::Creation;
+use super::lookup::{Lookup, Recheck};
 use super::scope::ScopeFilter;
 use super::target::Target;
 use crate::catalog::Column;
@@ -34,6 +36,9 @@ pub(crate) struct Slot {
     pub formula: Option<Formula>,
     #[serde(default)]
     pub creation: Option<Creation>,
+    /// For a lookup: what tells the names that no longer belong to their keys.
+    #[serde(default)]
+    pub recheck: Option<Recheck>,
 }
 
 impl Slot {
@@ -50,6 +55,7 @@ impl Slot {
             has_default: false,
             formula: None,
             creation: None,
+            recheck: None,
         }
     }
 
@@ -60,7 +66,9 @@ impl Slot {
         let (is_key, formula) = (target.key.contains(&place), shaping.formula(place));
         let is_derived_anew = |formula: &Formula| {
             formula.reads.is_empty()
-                || formula.reads.iter().any(|read| headers[*read].is_some() && !target.key.contains(read))
+                || formula.reads.iter().any(|read| {
+                    (headers[*read].is_some() || shaping.fixed(*read).is_some()) && !target.key.contains(read)
+                })
         };
         let is_set = header.is_some() || shaping.fixed(place).is_some() || formula.is_some_and(is_derived_anew);
         let is_filled = rules.default.is_some() || target.scope.contains(&place) || shaping.fills(place);
@@ -82,6 +90,12 @@ impl Slot {
         }
         // A row that a delete or an update is to find cannot refer to one that does not exist yet.
         let creating = rules.lookup.as_ref().filter(|lookup| lookup.creates && (mode.inserts() || !is_key));
+        let is_stamp = |column: usize| shaping.stamps.iter().any(|stamp| stamp.column == column);
+        // The import may itself rename the rows of its own table.
+        let is_renamed = |lookup: &Lookup| {
+            mode.updates()
+                && lookup.searches_in(table).any(|column| headers[column].is_some() && !target.key.contains(&column))
+        };
         Ok(Some(Self {
             column: place,
             header,
@@ -89,11 +103,21 @@ impl Slot {
             looked_up: rules.lookup.is_some(),
             inserted,
             updated,
-            is_stamp: shaping.stamps.iter().any(|stamp| stamp.column == place),
+            is_stamp: is_stamp(place) || formula.is_some_and(|formula| formula.reads.iter().copied().any(is_stamp)),
             has_default: rules.default.is_some(),
             formula: formula.cloned(),
             creation: creating.map(|lookup| lookup.creation(table, scope)),
+            recheck: rules
+                .lookup
+                .as_ref()
+                .filter(|lookup| !is_renamed(lookup))
+                .map(|lookup| lookup.recheck(table, scope)),
         }))
+    }
+
+    /// Whether it is derived from one of these marks.
+    pub fn follows(&self, marks: &[Fixed]) -> bool {
+        self.formula.iter().flat_map(|formula| &formula.reads).any(|read| marks.iter().any(|mark| mark.column == *read))
     }
 
     /// Whether its column's sequence must pass the values written.

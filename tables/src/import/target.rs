@@ -46,6 +46,12 @@ impl Target {
         let (template, read) = settings(source)?;
         let table = Table::find(tx, &name::split(&template.table).unwrap_or_default()).await?;
         rights::check(&table, &template, source.options().undoable)?;
+        if table.inherited && template.deletes() && !source.options().no_undo {
+            return Err(Error::reject(format!(
+                "other tables inherit from {table}, and an undo could not put their rows back: \
+                 name the table that stores the rows, or delete them for good with --no-undo"
+            )));
+        }
         Self::of(tx, source, table, template, read).await
     }
 
@@ -157,6 +163,7 @@ impl Target {
         let Self { table, template, key, .. } = self;
         (template.mode.updates() || template.deletes())
             && !table.rules
+            && !(table.inherited && template.deletes())
             && rights::check(table, template, true).is_ok()
             && needs_key(table, template, key, true).is_ok()
     }

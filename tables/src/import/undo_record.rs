@@ -231,12 +231,12 @@ impl<'p> Records<'p> {
 
     /// The id of the row `alias` as one text.
     pub fn id_of(&self, alias: &str) -> String {
-        format!("ROW({})::text", sql::list(self.id.iter().map(|column| self.plan.column(*column).of(alias))))
+        self.plan.row_text(self.id.iter().map(|column| self.plan.column(*column).of(alias)))
     }
 
     /// The old value of a column, if it is recorded.
     pub fn before(&self, column: usize) -> Option<String> {
         let place = self.recorded.iter().position(|recorded| *recorded == column)?;
-        Some(format!("v.c{}::{}", HEAD + self.id.len() + place, self.plan.column(column).base))
+        Some(self.plan.column(column).read(&format!("v.c{}", HEAD + self.id.len() + place)))
     }
 }

@@ -51,14 +51,20 @@ pub(crate) fn columns(target: &Target) -> Vec<usize> {
 /// SQL for the version of the stored row `t`.
 pub(crate) fn of_stored(target: &Target) -> Option<String> {
     let (table, columns) = (&target.table, Some(columns(target)).filter(|columns| !columns.is_empty())?);
-    let version = spelt(table, &target.key, &columns, |column| table.columns[column].of("t"));
+    let version = spelt(table, &target.key, &columns, false, |column| table.columns[column].of("t"));
     Some(match target.template.mode {
         ImportMode::Sync => format!("{version} || '-' || (SELECT {NEXT_TRANSACTION})"),
         _ => version,
     })
 }
 
-fn spelt(table: &Table, key: &[usize], columns: &[usize], value: impl Fn(usize) -> String) -> String {
+fn spelt(
+    table: &Table,
+    key: &[usize],
+    columns: &[usize],
+    has_other_styles: bool,
+    value: impl Fn(usize) -> String,
+) -> String {
     let digest = |columns: Vec<usize>, digits: usize| {
         // Neither the session's zone nor a number's trailing zeros make another value.
         let values = columns.into_iter().map(|place| {
@@ -69,8 +75,8 @@ fn spelt(table: &Table, key: &[usize], columns: &[usize], value: impl Fn(usize) 
                 _ => format!("({value})::{}", column.sized),
             }
         });
-        let row = sql::list([table.oid.to_string()].into_iter().chain(values));
-        format!("left(encode(sha256(textsend(ROW({row})::text)), 'hex'), {digits})")
+        let row = sql::row_text([table.oid.to_string()].into_iter().chain(values), has_other_styles);
+        format!("left(encode(sha256(textsend({row})), 'hex'), {digits})")
     };
     let key = columns.iter().copied().filter(|column| key.contains(column)).collect();
     format!("'v' || {} || {}", digest(key, KEY_DIGITS), digest(columns.to_vec(), VALUE_DIGITS))
@@ -84,7 +90,8 @@ pub(crate) async fn compare(
     lock: bool,
 ) -> sqlx::Result<(Vec<Comparison>, Option<Since>)> {
     let (table, incoming) = (&plan.table, Incoming::new(plan, |_| true));
-    let version = |value: &dyn Fn(usize) -> String| spelt(table, &plan.key, &plan.versioned, value);
+    let version =
+        |value: &dyn Fn(usize) -> String| spelt(table, &plan.key, &plan.versioned, plan.has_other_styles, value);
     let (mut join, mut stored, mut changes) = (String::new(), "NULL::text".to_owned(), "false".to_owned());
     let mut of_line = version(&|column| incoming.given(column));
     if plan.mode != ImportMode::Insert {

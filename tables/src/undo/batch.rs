@@ -1,5 +1,6 @@
 //! Takes a batch of rows back.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -27,9 +28,12 @@ pub(super) fn undo<'a>(
     source: &'a Source,
 ) -> BoxFuture<'a, Result<Vec<Done>>> {
     boundary(async move {
-        let plan: &Plan = source.plan()?;
+        let mut plan = Cow::Borrowed(source.plan::<Plan>()?);
         // The lock keeps out new foreign keys and columns between reading the catalog and writing.
-        drift::lock(tx, plan).await?;
+        if drift::lock(tx, &plan).await? {
+            plan.to_mut().has_other_styles = true;
+        }
+        let plan = &*plan;
         if plan.table.lockable && (plan.table.inherited || plan.table.kind == 'p') {
             let children = format!("LOCK {} IN ROW EXCLUSIVE MODE", plan.table.quoted());
             sql::run(tx, &children).await.map_err(|error| refusal::of_task(error, plan))?;

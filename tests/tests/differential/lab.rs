@@ -9,8 +9,16 @@ use url::Url;
 use waybill::{Settings, TaskService, Waybill};
 use waybill_dev_server::Postgres;
 
-/// Not UTC, which the driver sets for itself.
-const TIME_ZONE: &str = "Asia/Shanghai";
+/// The settings of each lab's database. None has UTC, which the driver sets for itself.
+const USUAL: [&str; 4] =
+    ["timezone = 'Asia/Shanghai'", "DateStyle = 'ISO, MDY'", "IntervalStyle = postgres", "bytea_output = hex"];
+const ODD: [&str; 5] = [
+    "timezone = 'America/St_Johns'",
+    "DateStyle = 'German, DMY'",
+    "IntervalStyle = iso_8601",
+    "bytea_output = escape",
+    "standard_conforming_strings = off",
+];
 
 pub struct Server {
     pub version: u64,
@@ -24,8 +32,11 @@ pub struct Lab {
     pub db: Db,
 }
 
-/// The superuser's connection.
-pub struct Db(PgConnection);
+/// The usual one, and one with odd settings.
+pub type Labs = [Lab; 2];
+
+/// The superuser's connection, with the statements that give it its database's settings.
+pub struct Db(PgConnection, String);
 
 /// A row's values as text.
 pub type Texts = Vec<Option<String>>;
@@ -48,15 +59,22 @@ impl Server {
         Self { version: version[0].parse().unwrap(), postgres, folder }
     }
 
-    pub async fn lab(&self) -> Lab {
+    pub async fn labs(&self) -> Labs {
+        [self.lab(&USUAL).await, self.lab(&ODD).await]
+    }
+
+    async fn lab(&self, settings: &[&str]) -> Lab {
         let (name, mut url) = (fresh_name("lab"), Url::parse(&self.postgres.url()).unwrap());
         let mut admin = Db::connect(url.as_str()).await;
         admin.run(&format!("CREATE DATABASE {name} OWNER importer")).await.unwrap();
-        admin.run(&format!("ALTER DATABASE {name} SET timezone = '{TIME_ZONE}'")).await.unwrap();
+        for setting in settings {
+            admin.run(&format!("ALTER DATABASE {name} SET {setting}")).await.unwrap();
+        }
         url.set_path(&name);
         let mut db = Db::connect(url.as_str()).await;
         db.run(include_str!("lab.sql")).await.unwrap();
-        db.run(&format!("SET timezone = '{TIME_ZONE}'")).await.unwrap();
+        db.1 = settings.iter().map(|setting| format!("SET {setting};")).collect();
+        db.run(&db.1.clone()).await.unwrap();
 
         url.set_username("importer").and_then(|()| url.set_password(Some("test"))).unwrap();
         let store = Url::from_directory_path(self.folder.path().join(name)).unwrap();
@@ -67,13 +85,22 @@ impl Server {
 
 impl Db {
     async fn connect(url: &str) -> Self {
-        Self(PgConnection::connect(url).await.unwrap())
+        Self(PgConnection::connect(url).await.unwrap(), String::new())
     }
 
     pub async fn run(&mut self, sql: &str) -> sqlx::Result<Vec<Texts>> {
         let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut self.0).await?;
         let texts = |row: &PgRow| (0..row.len()).map(|index| row.try_get_unchecked(index)).collect();
         rows.iter().map(texts).collect()
+    }
+
+    /// A query whose values are printed as a preview shows them.
+    pub async fn run_in_plain_styles(&mut self, sql: &str) -> sqlx::Result<Vec<Texts>> {
+        self.run(&format!(
+            "SET DateStyle = ISO; SET IntervalStyle = postgres; SET bytea_output = hex; {sql}; {}",
+            self.1
+        ))
+        .await
     }
 
     /// The first value of each row.

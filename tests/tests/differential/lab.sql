@@ -42,3 +42,23 @@ CREATE FUNCTION ext.strays() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     IF NEW.note = 'poach' THEN RETURN jsonb_populate_record(NEW, '{"site": 4}'); END IF;
     RETURN NEW;
 END $$;
+
+CREATE FUNCTION ext.lowers() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    IF TG_OP = 'INSERT' THEN NEW.id := lower(NEW.id); END IF;
+    RETURN NEW;
+END $$;
+
+-- All that it reads and prints depends on the session's settings.
+CREATE FUNCTION ext.casts() RETURNS trigger LANGUAGE plpgsql AS $$ DECLARE day text := '03/04/24'; BEGIN
+    IF NEW.note = 'cast' THEN
+        NEW.name := concat_ws(' ', day::timestamptz, interval '1 day 2 hours', 'é'::bytea);
+        NEW.note := NULL;
+    END IF;
+    RETURN NEW;
+END $$;
+
+-- A key that follows from the name is the same whoever creates its row.
+CREATE FUNCTION ext.names() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    NEW.id := lower(NEW.name::text);
+    RETURN NEW;
+END $$;

@@ -66,7 +66,7 @@ fn imports_agree_with_plain_sql() {
     }
     if let Some((seed, mismatch)) = mismatches.into_iter().next() {
         let (case, mismatch) =
-            main.block_on(async { shrink::shrink(&mut server.lab().await, generate::case(seed), mismatch).await });
+            main.block_on(async { shrink::shrink(&mut server.labs().await, generate::case(seed), mismatch).await });
         panic!("CASES_SEED={seed} CASES=1 shows it again. Shrunk, it is:\n\n{case}\n{mismatch}\n");
     }
     println!("{tally}seeds {first} to {}: {cases} cases agree with PostgreSQL {version}", first + cases - 1);
@@ -76,10 +76,10 @@ fn imports_agree_with_plain_sql() {
 }
 
 async fn take_cases(server: &Server, run: &Mutex<Run>, most_failing: u64) {
-    let mut lab = server.lab().await;
+    let mut labs = server.labs().await;
     let next_seed = || run.lock().unwrap().seeds.next();
     while let Some(seed) = next_seed() {
-        let played = play::play(&mut lab, &generate::case(seed)).await;
+        let played = play::play(&mut labs, &generate::case(seed)).await;
         let mut run = run.lock().unwrap();
         match played {
             Ok(tally) => run.tally.add(tally),

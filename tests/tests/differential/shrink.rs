@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::case::{Action, Answer, Case, Import};
-use crate::lab::Lab;
+use crate::lab::Labs;
 use crate::mismatch::Mismatch;
 use crate::play::play;
 
@@ -12,14 +12,14 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// Each gives the cases that are smaller in one respect.
 const WAYS: [fn(&Case) -> Vec<Case>; 5] = [fewer_steps, fewer_rows, plainer_table, fewer_stored_rows, plainer_steps];
 
-pub async fn shrink(lab: &mut Lab, mut case: Case, mut mismatch: Mismatch) -> (Case, Mismatch) {
+pub async fn shrink(labs: &mut Labs, mut case: Case, mut mismatch: Mismatch) -> (Case, Mismatch) {
     let started = Instant::now();
     loop {
         let mut has_shrunk = false;
         for way in WAYS {
             let mut next = 0;
             while let Some(smaller) = way(&case).into_iter().nth(next).filter(|_| started.elapsed() < PATIENCE) {
-                match play(lab, &smaller).await {
+                match play(labs, &smaller).await {
                     Err(found) if found.about == mismatch.about => {
                         (case, mismatch, has_shrunk) = (smaller, found, true)
                     }
@@ -77,6 +77,7 @@ fn plainer_steps(case: &Case) -> Vec<Case> {
             import.undoable.then(|| Import { undoable: false, ..import.clone() }),
             import.atomic.then(|| Import { atomic: false, ..import.clone() }),
             import.blank_keeps.then(|| Import { blank_keeps: false, ..import.clone() }),
+            (import.duplicates != "fail").then(|| Import { duplicates: "fail", ..import.clone() }),
             import.limit.map(|_| Import { limit: None, ..import.clone() }),
         ];
         plainer.into_iter().flatten().collect()

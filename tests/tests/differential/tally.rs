@@ -8,6 +8,14 @@ use crate::twin::{CAUSES, Verdict};
 
 const EVENTS: &[&str] = &[
     "blank = keep",
+    "duplicates = merge",
+    "duplicates = last",
+    "row passed over as a duplicate",
+    "id left to the sequence",
+    "unique value handed on",
+    "application writes in a hold",
+    "sync overtaken",
+    "retry with edits",
     "atomic",
     "atomic task rolled back",
     "rows missed",
@@ -51,6 +59,7 @@ impl Tally {
         if import.atomic {
             self.note("atomic");
         }
+        self.note(&format!("duplicates = {}", import.duplicates));
         if import.blank_keeps {
             self.note("blank = keep");
         }

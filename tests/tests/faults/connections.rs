@@ -154,6 +154,20 @@ async fn tls_to_postgresql_carries_an_import_and_verifies_the_certificate() {
         let refused = Process::spawn(imports.rig.command(&["list"]).env("DATABASE_URL", url)).output().await;
         refused.exits(1).says("cannot connect to PostgreSQL").says(cause);
     }
+
+    // The system trusts the server's authority, which counts only where the URL names no other.
+    let stranger = folder.path().join("stranger.crt");
+    for (query, code) in [
+        ("sslrootcert=system".to_owned(), 0),
+        ("sslmode=verify-full".to_owned(), 0),
+        (format!("sslmode=require&sslrootcert={}", stranger.display()), 1),
+        (format!("sslmode=verify-ca&sslrootcert={}", stranger.display()), 1),
+        ("sslmode=require&channel_binding=require".to_owned(), 1),
+    ] {
+        let mut list = imports.rig.command(&["list"]);
+        list.env("DATABASE_URL", format!("{plain}?{query}")).env("SSL_CERT_FILE", folder.path().join("trusted.crt"));
+        Process::spawn(&mut list).output().await.exits(code);
+    }
 }
 
 #[tokio::test]

@@ -38,6 +38,15 @@ async fn edits_that_are_sent_as_a_form_are_refused() {
 }
 
 #[tokio::test]
+async fn the_parts_of_a_retry_are_measured_before_they_are_read() {
+    let site = Site::working(CONFIG).await;
+    let ann = site.user(&["ann"]).await;
+    let task = ann.run(&[("kind", "stock"), ("s.csv", STOCK)]).await;
+    ann.revise(task.id, json!({ "reading": { "ignore": vec![0; 40_000] } })).await.refuses(422, "over 64 KiB");
+    ann.revise(task.id, json!({ "omit": vec![3; 500_001] })).await.refuses(422, "500,000 edits");
+}
+
+#[tokio::test]
 async fn a_server_offers_no_import_that_leaves_its_columns_open_unawares() {
     for config in [
         "kinds.open = { table = 'stock', allow = ['*'] }",

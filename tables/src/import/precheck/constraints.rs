@@ -32,7 +32,7 @@ pub(super) struct Test {
     pub is_constraint: bool,
     /// For a reference to the same table: the claim that may satisfy it, and the place of its own token.
     pub parent: Option<(usize, usize)>,
-    /// For a unique index whose values a sync may free: the place of the token that names the row which holds one.
+    /// For a unique index whose values the import may free: the place of the token that names the row which holds one.
     pub holder: Option<usize>,
     /// Whether it is that of the key's own index.
     pub is_key: bool,
@@ -139,6 +139,9 @@ impl Builder<'_, '_> {
         let plan = self.plan;
         for slot in &plan.slots {
             let (Some(formula), column) = (&slot.formula, plan.column(slot.column)) else { continue };
+            if self.foreseeable(std::slice::from_ref(&column.name)).is_none() {
+                continue;
+            }
             let nulls = format!("num_nulls({}::{})", self.value(slot.column), column.declared);
             let empty = failing(&format!("{nulls} > {}", u8::from(!column.not_null)));
             self.add(formula.reads.clone(), Fault::Required, format!("CASE WHEN {IS_WRITTEN} THEN {empty} END"));
@@ -245,7 +248,8 @@ impl Builder<'_, '_> {
                 format!("CASE WHEN {IS_WRITTEN} AND {indexed} THEN ({holder}) END")
             };
             let is_marked = plan.missing.iter().any(|fixed| positions.contains(&fixed.column));
-            let holder = (plan.mode == ImportMode::Sync && !matched && (plan.deletes() || is_marked)).then(|| {
+            let is_updated = plan.updated().any(|column| columns.contains(&column) || positions.contains(&column));
+            let holder = (!matched && (plan.deletes() || is_marked || is_updated)).then(|| {
                 self.constraints.tokens.push(of_holder(plan.identity("o")));
                 self.constraints.tokens.len() - 1
             });
@@ -351,25 +355,12 @@ impl Builder<'_, '_> {
 
     /// SQL for a column of the row after the write.
     fn value(&self, place: usize) -> String {
-        let (column, incoming) = (self.plan.column(place), &self.constraints.incoming);
-        let value = match &column.formula {
-            Some(formula) => self.over(&column.reads, formula),
-            None if self.constraints.matches => {
-                let stored = if self.plan.mode.updates() { incoming.updated(place) } else { column.of("t") };
-                format!("CASE WHEN s.found THEN {stored} ELSE {} END", incoming.inserted(place, true))
-            }
-            None => incoming.inserted(place, true),
-        };
-        format!("({value})::{}", column.sized)
+        self.constraints.incoming.written(place, self.constraints.matches)
     }
 
     /// SQL for an expression from the catalog, which reads these columns, in the row after the write.
     fn over(&self, names: &[String], expression: &str) -> String {
-        let named = self.plan.table.positions(names).unwrap_or_default().into_iter().map(|place| {
-            let column = self.plan.column(place);
-            format!("{}{} AS {}", self.value(place), column.collate(), column.quoted())
-        });
-        format!("(SELECT {expression} FROM (SELECT {}) r)", sql::list(named))
+        self.constraints.incoming.over(names, expression, self.constraints.matches)
     }
 }
 

@@ -13,6 +13,7 @@ use waybill_sheets::rows::Digest;
 
 use crate::files::{causes, receipt_problems, view};
 use crate::import::ImportMode;
+use crate::import::checked_row::Premises;
 use crate::import::checked_row::{CheckedRow, Role};
 use crate::import::line::{self, Value};
 use crate::import::plan::Plan;
@@ -56,18 +57,19 @@ pub(super) struct Draft {
     pub parents: Vec<Parent>,
     /// The columns whose lookups are to create a row, so that their keys are not known yet.
     pub uncreated: Vec<usize>,
-    /// Where rows are removed: the id of its stored row.
+    /// Where rows are removed or hand unique values on: the id of its stored row.
     #[serde(skip)]
     pub stored: Option<u128>,
-    /// The stored rows that hold one of its unique values, and that a sync may remove, with those columns.
+    /// The stored rows that hold one of its unique values, and that the import may remove or change, with those columns.
     #[serde(skip)]
     pub holders: Vec<(Vec<usize>, u128)>,
     /// For an insert: whether the table has its key.
     pub is_key_taken: bool,
     /// Whether the file is a result that says that the row was written.
     pub is_marked_written: bool,
-    /// What an export has noted of its stored row.
-    pub version: Option<String>,
+    /// Whether its doubts were left to the write.
+    pub is_untried: bool,
+    pub premises: Premises,
     pub role: Role,
 }
 
@@ -105,7 +107,8 @@ impl Draft {
             holders: Vec::new(),
             is_key_taken: false,
             is_marked_written: false,
-            version: None,
+            is_untried: false,
+            premises: Premises::default(),
             role: Role::Write,
         }
     }
@@ -277,7 +280,7 @@ impl Draft {
     pub fn into_item(self, plan: &Plan, language: Language) -> Item<CheckedRow> {
         if self.passes() {
             let (is_new, is_unchanged) = (self.outcome == Outcome::Inserted, self.outcome == Outcome::Unchanged);
-            let row = CheckedRow { line: self.line, is_new, is_unchanged, role: self.role, version: self.version };
+            let row = CheckedRow { line: self.line, is_new, is_unchanged, role: self.role, premises: self.premises };
             return Item::pass(self.no, self.key, row).expect(self.outcome);
         }
         let display = self.display(plan);

@@ -11,6 +11,7 @@ use super::draft::Draft;
 use super::duplicates::Merger;
 use super::erasures::Erasures;
 use super::examiner::Examiner;
+use super::handovers::Handovers;
 use super::missing::Missing;
 use super::preview::Preview;
 use super::ranks::Ranks;
@@ -35,6 +36,7 @@ pub(super) struct Judge<'a> {
     examiner: Examiner<'a>,
     repeats: Repeats,
     merger: Merger,
+    handovers: Handovers,
     versions: Versions<'a>,
     erasures: Erasures<'a>,
     sequences: Sequences,
@@ -71,6 +73,7 @@ impl<'a> Judge<'a> {
             repeats: Repeats::new(constraints.claims.clone()),
             examiner: Examiner::new(source, target, plan, scope_filter, constraints),
             merger: Merger::new(target.template.duplicates),
+            handovers: Handovers::default(),
             versions: Versions::new(source, plan),
             erasures: Erasures::new(source, plan),
             sequences: Sequences::new(plan),
@@ -90,7 +93,7 @@ impl<'a> Judge<'a> {
     /// Whether a verdict may depend on rows further down, so that the whole file must be read once before.
     pub fn needs_survey(&self) -> bool {
         self.merger.needs_survey()
-            || self.examiner.has_holders()
+            || (self.missing.is_some() && self.examiner.has_holders())
             || self.deletes.as_ref().is_some_and(Deletes::needs_survey)
     }
 
@@ -105,7 +108,10 @@ impl<'a> Judge<'a> {
                 continue;
             }
             for mut draft in drafts {
-                if draft.passes() && !draft.doubts.is_empty() {
+                // Whether it gets its unique values is not known yet, so it must not take an earlier row's place.
+                if !draft.holders.is_empty() {
+                    continue;
+                } else if draft.passes() && !draft.doubts.is_empty() {
                     self.trial.settle(&mut draft, &[]).await?;
                 }
                 self.repeats.digests(&draft, &mut self.digests);
@@ -133,6 +139,9 @@ impl<'a> Judge<'a> {
             if let Some(missing) = &mut self.missing {
                 drafts.iter_mut().for_each(|draft| missing.check(draft));
                 missing.note(&drafts);
+                for draft in drafts.iter_mut().filter(|draft| missing.doubts_key(draft)) {
+                    draft.doubts.push((self.plan.key.clone(), Fault::KeyExists));
+                }
             }
             if let Some(deletes) = &self.deletes {
                 deletes.check(&mut drafts).await?;
@@ -166,6 +175,7 @@ impl<'a> Judge<'a> {
         for (mut draft, end) in drafts.into_iter().zip(ends) {
             self.digests.clear();
             self.digests.extend_from_slice(&digests[std::mem::replace(&mut start, end)..end]);
+            let givers = self.handovers.givers(self.plan, &mut draft);
             let role = self.merger.role(&draft, self.repeats.key_among(&self.digests));
             let role = role.or_else(|| self.reloads.passes_over(&draft, &self.digests).then_some(Role::Superseded));
             let has_claimed = match role {
@@ -175,7 +185,10 @@ impl<'a> Judge<'a> {
                     true
                 }
                 None => {
-                    let has_claimed = self.claim(&mut draft).await?;
+                    let has_claimed = self.claim(&mut draft, givers).await?;
+                    if has_claimed && self.examiner.has_holders() {
+                        self.handovers.note(&draft);
+                    }
                     if has_claimed || (draft.is_key_taken && draft.is_sound()) {
                         self.merger.note(&draft);
                     }
@@ -218,6 +231,9 @@ impl<'a> Judge<'a> {
         if untried > 0 {
             items.tell(files::bilingual(Notice::new("unforeseen", message)));
         }
+        if self.handovers.has_any {
+            items.keep_order();
+        }
         items.expect_created(self.created.len() as i64);
         match self.missing {
             Some(mut missing) => {
@@ -229,8 +245,9 @@ impl<'a> Judge<'a> {
     }
 
     /// Settles the row's doubts, and lets it claim its keys unless it fails or an earlier row has one of them.
-    async fn claim(&mut self, draft: &mut Draft) -> Result<bool> {
-        let (mut rivals, mut is_repeat) = (Vec::new(), false);
+    /// A trial writes it after the `rivals` that give it their unique values.
+    async fn claim(&mut self, draft: &mut Draft, mut rivals: Vec<u32>) -> Result<bool> {
+        let mut is_repeat = false;
         for (claim, digest) in &self.digests {
             let Some(first_row) = self.repeats.first_rows.get(*digest) else { continue };
             let claim = &self.repeats.claims[*claim];
@@ -326,6 +343,12 @@ impl<'a> Judge<'a> {
         self.trial.rest().await?;
         self.preview.sample(self.source, &judged, items).await?;
         for (draft, rank) in judged {
+            let is_in_doubt = |missing: &&mut Missing<'_>| {
+                (draft.is_untried || !draft.passes()) && draft.has_key(self.plan) && missing.doubts_key(&draft)
+            };
+            if let Some(missing) = self.missing.as_mut().filter(is_in_doubt) {
+                missing.note_unread(&draft);
+            }
             let rank = if draft.passes() { self.ranks.of_row(draft.row(), rank, &draft.role) } else { 0 };
             for column in draft.uncreated.iter().filter(|_| draft.passes() && draft.is_written()) {
                 let name = self.plan.slot(*column).and_then(|slot| line::field(&draft.line, slot));

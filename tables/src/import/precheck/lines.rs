@@ -143,7 +143,7 @@ impl LineReader {
             self.check_scope(&mut draft)?;
             draft.is_marked_written = self.rows.is_marked_written();
             let has_version = draft.row_fault.is_none() && !self.plan.versioned.is_empty();
-            draft.version = self.rows.version().filter(|_| has_version).map(shorten);
+            draft.premises.version = self.rows.version().filter(|_| has_version).map(shorten);
             self.line_bytes = draft.line.len();
             if self.rows.row().has_marks() && self.plan.mode != ImportMode::Insert {
                 (0..self.plan.slots.len()).for_each(|slot| self.note_spellings(slot, &mut draft));

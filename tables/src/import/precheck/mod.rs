@@ -10,9 +10,11 @@ mod draft;
 mod duplicates;
 mod erasures;
 mod examiner;
+mod handovers;
 mod judge;
 mod lines;
 mod missing;
+mod numbers;
 mod passed;
 mod preview;
 mod probe;
@@ -40,6 +42,7 @@ use self::deletes::Deletes;
 use self::judge::Judge;
 pub(super) use self::lines::LineReader;
 use self::missing::Missing;
+use self::numbers::Numbers;
 use self::reading::Reading;
 use self::reloads::Reloads;
 use super::checked_row::CheckedRow;
@@ -98,7 +101,9 @@ async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>
         judge.end_survey().await?;
         (reading, _) = Reading::start(source, &target, &scope_filter, limits).await?;
     }
-    while let Some(blocks) = reading.next().await {
+    let mut numbers = Numbers::new(source, &target, &plan, &scope_filter, limits);
+    while let Some(mut blocks) = reading.next().await {
+        numbers.reserve(&mut blocks).await?;
         judge.judge(blocks, items).await?;
     }
     let mut notices = reading.finish().await?;

@@ -43,7 +43,7 @@ impl<'p> Preview<'p> {
             format!("({place}, {}, {}, {new})", incoming.changes(place), sql::as_text(&column.of("t")))
         });
         let statement = format!(
-            "SELECT v.n, c.place, c.old, c.new FROM {} JOIN {} t ON {}, LATERAL (VALUES {}) c (place, changed, old, new)
+            "SELECT v.n, c.place, left(c.old, 1000), left(c.new, 1000) FROM {} JOIN {} t ON {}, LATERAL (VALUES {}) c (place, changed, old, new)
              WHERE c.changed ORDER BY v.n, c.place",
             incoming.relation(),
             plan.table.quoted(),

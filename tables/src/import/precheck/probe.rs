@@ -27,7 +27,7 @@ impl<'p> Probe<'p> {
         Self { plan, statement, passed: Passed::new(plan, &constraints), constraints }
     }
 
-    /// Whether a row may pass only because a sync removes another.
+    /// Whether a row may pass only because the import removes or changes another.
     pub fn has_holders(&self) -> bool {
         self.constraints.tests.iter().any(|test| test.holder.is_some())
     }
@@ -196,7 +196,8 @@ fn statement(plan: &Plan, constraints: &Constraints<'_>, tests: &[Test], tokens:
         if plan.mode.updates() {
             changed = format!("{found} AND ({})", incoming.changes_any());
         }
-        if matches!(plan.mode, ImportMode::Delete | ImportMode::Sync) {
+        if matches!(plan.mode, ImportMode::Delete | ImportMode::Sync) || tests.iter().any(|test| test.holder.is_some())
+        {
             identity = format!("CASE WHEN s.found THEN {} END", plan.identity("t"));
         }
     }

@@ -40,12 +40,14 @@ impl<'p> Stored<'p> {
             .flat_map(|(place, draft)| self.keyings(draft).into_iter().map(move |line| (place, line)))
             .collect();
 
+        // A longer stored value equals none of them, however large it is.
+        let longest = asked.iter().flat_map(|draft| &draft.spellings).map(|(_, text)| text.len()).max().unwrap_or(0);
         let incoming = Incoming::new(plan, |column| plan.key.contains(&column));
         let columns: Vec<usize> = slots.iter().map(|slot| plan.slots[*slot].column).collect();
         let statement = format!(
             "SELECT v.n, s.texts FROM {}, LATERAL (SELECT {} AS texts FROM {} t WHERE {} LIMIT 1) s ORDER BY v.n",
             incoming.relation(),
-            sql::text_array(plan.texts(&columns)),
+            sql::text_array(plan.texts(&columns).map(|text| format!("left({text}, {longest} + 1)"))),
             plan.table.quoted(),
             incoming.same_key()
         );

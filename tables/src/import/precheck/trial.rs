@@ -56,7 +56,9 @@ impl<'a> Trial<'a> {
 
     /// Lifts the doubts of many rows at once, as far as triggers mend all of them.
     pub async fn try_together(&mut self, drafts: &mut [Draft]) -> Result<()> {
-        let is_doubted = |draft: &&mut Draft| draft.passes() && !draft.doubts.is_empty() && draft.parents.is_empty();
+        let is_doubted = |draft: &&mut Draft| {
+            draft.passes() && !draft.doubts.is_empty() && draft.parents.is_empty() && draft.holders.is_empty()
+        };
         let mut doubted: Vec<&mut Draft> = drafts.iter_mut().filter(is_doubted).collect();
         for group in doubted.chunks_mut(BATCH_ROWS).filter(|group| group.len() > 1) {
             let lines: Vec<&str> = group.iter().map(|draft| draft.line.as_str()).collect();
@@ -91,7 +93,7 @@ impl<'a> Trial<'a> {
                 let (columns, fault) = foreseen.unwrap_or((columns, fault));
                 draft.fail(self.plan, &columns, fault);
             }
-            Verdict::Unknown => self.untried += 1,
+            Verdict::Unknown => (self.untried, draft.is_untried) = (self.untried + 1, true),
         }
         draft.doubts.clear();
         Ok(())

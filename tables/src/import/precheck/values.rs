@@ -36,7 +36,7 @@ struct Names<'a> {
     has_parts: bool,
     known: HashMap<String, Found>,
     bytes: usize,
-    /// The first spelling of each name that is to be created, by the name in lower case.
+    /// The first spelling of each name that is to be created, by what all its spellings have in common.
     spellings: HashMap<String, String>,
 }
 
@@ -78,11 +78,22 @@ impl<'a> Values<'a> {
             let texts = distinct(drafts, *slot, |_| true);
             let values = || texts.iter().map(|text| Some(text.into())).collect();
             let mut faults = HashMap::new();
+            // A date inside an array or a range is not guessed at, so it must have its year first.
+            let is_nested = !column.domain
+                && ["date", "timestamp", "ts"]
+                    .iter()
+                    .any(|it| column.type_name.trim_start_matches('_').starts_with(it));
+            if is_nested {
+                sql::run(tx, "SAVEPOINT dates; SET LOCAL DateStyle = YMD").await?;
+            }
             for place in validity::inexact(tx, column, values()).await? {
                 faults.insert(&texts[place], Fault::Inexact { type_name: column.declared.clone() });
             }
             for place in validity::invalid(tx, column, values()).await? {
                 faults.insert(&texts[place], Fault::InvalidValue { type_name: column.declared.clone() });
+            }
+            if is_nested {
+                sql::run(tx, "ROLLBACK TO dates").await?;
             }
             for draft in drafts.iter_mut().filter(|_| !faults.is_empty()) {
                 if let Some((text, fault)) = text_in(draft, *slot).and_then(|text| faults.get_key_value(&text)) {
@@ -127,22 +138,26 @@ impl Names<'_> {
                 keys[places[unfit]] = Err(self.lookup.unfit_for(column));
             }
         }
+        let is_created =
+            |key: &Result<String, Fault>| slot.creation.is_some() && matches!(key, Err(Fault::LookupNotFound { .. }));
+        let created: Vec<&str> =
+            names.iter().zip(&keys).filter(|(_, key)| is_created(key)).map(|(name, _)| *name).collect();
+        let mut spellings = match &created[..] {
+            [] => Vec::new().into_iter(),
+            created => self.lookup.spellings(tx, &self.search.arrays(created)).await?.into_iter(),
+        };
         for (name, key) in names.into_iter().zip(keys) {
             let found = match key {
+                _ if is_created(&key) => {
+                    let first = self.spellings.entry(spellings.next().unwrap_or_default());
+                    Found::Uncreated(first.or_insert_with(|| name.to_owned()).clone())
+                }
                 Ok(key) => Found::Key(key),
-                Err(Fault::LookupNotFound { .. }) if slot.creation.is_some() => Found::Uncreated(self.spelling(name)),
                 Err(fault) => Found::Fault(fault),
             };
             self.known.insert(name.to_owned(), found);
         }
         Ok(())
-    }
-
-    fn spelling(&mut self, name: &str) -> String {
-        match self.lookup.ignores_case {
-            true => self.spellings.entry(name.to_lowercase()).or_insert_with(|| name.to_owned()).clone(),
-            false => name.to_owned(),
-        }
     }
 
     fn apply(&self, draft: &mut Draft, plan: &Plan) {
@@ -165,6 +180,9 @@ impl Names<'_> {
                 return draft.set(self.slot, &Value::Null);
             }
         };
+        if plan.slots[self.slot].recheck.is_some() && matches!(found, Found::Key(_)) {
+            draft.premises.names.push((self.slot, name.clone()));
+        }
         draft.typed.push((column, typed));
         draft.set(self.slot, &value);
     }

@@ -30,11 +30,12 @@ impl<'a> Versions<'a> {
     /// Afterwards a row keeps its version only if the write must test it again.
     pub async fn check(&mut self, drafts: &mut [Draft]) -> Result<()> {
         let plan = self.plan;
-        let drafts: Vec<&mut Draft> = drafts.iter_mut().filter(|draft| draft.version.is_some()).collect();
+        let drafts: Vec<&mut Draft> = drafts.iter_mut().filter(|draft| draft.premises.version.is_some()).collect();
         if drafts.is_empty() {
             return Ok(());
         }
-        let rows: Vec<_> = drafts.iter().filter_map(|draft| Some((&*draft.line, draft.version.as_deref()?))).collect();
+        let rows: Vec<_> =
+            drafts.iter().filter_map(|draft| Some((&*draft.line, draft.premises.version.as_deref()?))).collect();
         let mut tx = sql::reading(self.source, &plan.time_zone).await?;
         let compared = version::compare(&mut tx, plan, &rows, false).await;
         let (comparisons, since) = compared.map_err(|error| refusal::of_task(error, plan))?;
@@ -48,7 +49,7 @@ impl<'a> Versions<'a> {
             } else if is_guarded && row.is_stale && draft.passes() {
                 draft.fail(plan, &plan.key, Fault::ChangedSinceExport);
             } else if !(is_guarded && plan.mode.updates()) {
-                draft.version = None;
+                draft.premises.version = None;
             }
         }
         Ok(())

@@ -3,20 +3,20 @@
 use std::mem::discriminant;
 use std::ops::Range;
 use std::sync::Arc;
-use waybill_sheets::problem::Fault;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures::future::BoxFuture;
 use sqlx::PgConnection;
 use waybill_api::{Done, Outcome, Result, Selected, Source};
 
 use super::{Forecast, Writer, Written};
+use crate::batching::UNDO_BYTES;
 use crate::files::boundary;
 use crate::import::checked_row::{CheckedRow, Role};
 use crate::import::drift::{self, Current};
 use crate::import::plan::{self, Plan};
 use crate::import::refusal::{self, Refusal};
 use crate::import::removal::Removals;
-use crate::import::version;
 use crate::isolation::{self, Parts, Refused};
 
 pub fn write<'a>(
@@ -28,14 +28,23 @@ pub fn write<'a>(
 }
 
 async fn write_batch(tx: &mut PgConnection, items: &[Selected<CheckedRow>], source: &Source) -> Result<Vec<Done>> {
-    let Current { plan, is_large } = drift::current(tx, source).await?;
+    let Current { plan, is_large, fitting_rows } = drift::current(tx, source).await?;
     let removes = items.iter().any(|item| matches!(item.data.role, Role::Remove(_)));
     let removals = if removes { Some(Removals::load(tx, &plan).await?) } else { None };
-    let batch = Batch { plan: &plan, removals, is_large, items, source, table: plan.table.name.as_str().into() };
+    let (table, undo_bytes) = (plan.table.name.as_str().into(), AtomicUsize::new(0));
+    let batch =
+        Batch { plan: &plan, removals, is_large, items, source, table, fitting_rows: &fitting_rows, undo_bytes };
     // Rows that refer to each other must stay together, and only the engine knows which.
     match plan.table.refers_to_itself() {
         true => batch.write(tx, 0..items.len()).await.map_err(|refused| refused.error),
-        false => isolation::write(tx, source, &batch, items.len()).await,
+        false => {
+            let fitting = Some(fitting_rows.load(Ordering::Relaxed)).filter(|rows| (1..items.len()).contains(rows));
+            let results = isolation::write(tx, source, &batch, fitting.unwrap_or(items.len())).await?;
+            if fitting == Some(results.len()) && batch.undo_bytes.load(Ordering::Relaxed) < UNDO_BYTES / 2 {
+                fitting_rows.store(2 * results.len(), Ordering::Relaxed);
+            }
+            Ok(results)
+        }
     }
 }
 
@@ -46,6 +55,8 @@ struct Batch<'a> {
     items: &'a [Selected<CheckedRow>],
     source: &'a Source,
     table: Arc<str>,
+    fitting_rows: &'a AtomicUsize,
+    undo_bytes: AtomicUsize,
 }
 
 impl Parts for Batch<'_> {
@@ -73,12 +84,16 @@ impl Parts for Batch<'_> {
         }
         Ok(results.into_iter().flatten().collect())
     }
+
+    fn is_full(&self) -> bool {
+        self.undo_bytes.load(Ordering::Relaxed) > UNDO_BYTES / 2
+    }
 }
 
 impl Batch<'_> {
-    fn writer<'p>(&self, plan: &'p Plan) -> Writer<'p> {
-        let undoable = self.source.options().undoable;
-        Writer { plan, key_slots: plan.key_slots(), undoable, is_large: self.is_large, is_trial: false }
+    fn writer<'p>(&'p self, plan: &'p Plan) -> Writer<'p> {
+        let (undoable, fitting_rows) = (self.source.options().undoable, Some(self.fitting_rows));
+        Writer { plan, key_slots: plan.key_slots(), undoable, is_large: self.is_large, is_trial: false, fitting_rows }
     }
 
     fn done(&self, writer: &Writer<'_>, written: Written, line: &str) -> Done {
@@ -88,7 +103,11 @@ impl Batch<'_> {
             done = done.result(self.table.clone(), key);
         }
         match written.undo {
-            Some(record) => done.undo(record.into_line().into_bytes()),
+            Some(record) => {
+                let line = record.into_line();
+                self.undo_bytes.fetch_add(line.len(), Ordering::Relaxed);
+                done.undo(line.into_bytes())
+            }
             None => done,
         }
     }
@@ -109,21 +128,8 @@ async fn write_run(
         let removed: Vec<_> = removed.collect();
         return writer.remove(tx, removals, &removed).await;
     }
-    refuse_stale(tx, writer.plan, rows).await?;
+    writer.uphold(tx, rows).await?;
     let lines: Vec<&str> = rows.iter().map(|row| row.line.as_str()).collect();
     let forecasts: Vec<Forecast> = rows.iter().copied().map(Forecast::of).collect();
     writer.write(tx, &lines, &forecasts).await
-}
-
-/// Locks the stored rows of an export's edits, and refuses those that have changed since the precheck.
-async fn refuse_stale(tx: &mut PgConnection, plan: &Plan, rows: &[&CheckedRow]) -> Result<(), Refusal> {
-    let edits = rows.iter().enumerate().filter_map(|(place, row)| Some((place, (&*row.line, row.version.as_deref()?))));
-    let (places, edits): (Vec<usize>, Vec<_>) = edits.unzip();
-    if edits.is_empty() {
-        return Ok(());
-    }
-    match version::compare(tx, plan, &edits, true).await?.0.iter().position(|row| row.is_stale) {
-        Some(stale) => Err(Refusal::Fault(plan.key.clone(), Fault::ChangedSinceExport).at(places[stale])),
-        None => Ok(()),
-    }
 }

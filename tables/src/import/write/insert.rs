@@ -1,6 +1,7 @@
 //! Writes new rows: by COPY, or by INSERT where something is needed back.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use sqlx::{PgConnection, Row};
 use waybill_api::Outcome;
@@ -43,6 +44,7 @@ impl Writer<'_> {
         let wants_guarded = !guarded.is_empty()
             && (plan.table.before_insert || !plain || guarded.iter().any(is_made))
             && plan.table.can_read(guarded.iter().copied());
+        let before = self.count_routed(tx).await?;
         let mut written = if plain && self.can_copy(lines) && !wants_key && !wants_guarded {
             let count = self.copy(tx, lines).await.map_err(Refusal::of_copy)?;
             let undo = |line: &str| self.undoable.then(|| Record::Line(line.to_owned()));
@@ -55,9 +57,11 @@ impl Writer<'_> {
             let new = guarded.iter().map(|column| plan.value(line, *column).map(Cow::into_owned)).collect();
             written.guarded = Some(Guarded { new, old: None });
         }
+        let stored = self.count_routed(tx).await?.zip(before).map_or(0, |(after, before)| after - before);
         match written.len() {
-            0 => Ok(vec![Outcome::Filtered.into(); lines.len()]),
             count if count == lines.len() => Ok(written),
+            0 if stored == 0 => Ok(vec![Outcome::Filtered.into(); lines.len()]),
+            0 if stored == lines.len() as i64 || lines.len() == 1 => self.routed(tx, lines).await,
             // A trigger swallowed some. Only writing them one by one tells which.
             _ => Err(Refusal::Fault(Vec::new(), Fault::Refused { reason: String::new() })),
         }
@@ -86,11 +90,13 @@ impl Writer<'_> {
     ) -> sqlx::Result<Vec<Written>> {
         let plan = self.plan;
         let incoming = Incoming::new(plan, |_| true);
-        let columns = || plan.slots.iter().filter(|slot| slot.inserted).map(|slot| slot.column);
+        let given = plan.slots.iter().filter(|slot| slot.inserted).map(|slot| slot.column);
+        let columns: BTreeSet<usize> = given.chain(plan.drawn()).collect();
+        let columns = || columns.iter().copied();
         let names = sql::list(columns().map(|column| plan.column(column).quoted()));
         let names = if names.is_empty() { names } else { format!("({names})") };
         let values = sql::list(columns().map(|column| incoming.inserted(column, false)));
-        let (table, relation) = (plan.table.quoted(), incoming.relation());
+        let (table, relation) = (plan.table.quoted(), incoming.relation_for_insert());
         let mut statement = format!(
             "INSERT INTO {table} AS t {names} OVERRIDING SYSTEM VALUE SELECT {values} FROM {relation} ORDER BY v.n"
         );
@@ -119,13 +125,10 @@ impl Writer<'_> {
         query.fetch_all(tx).await?.into_iter().map(written).collect()
     }
 
-    /// Moves a column's sequence past the lines' values, and never back.
-    pub(super) async fn advance(&self, tx: &mut PgConnection, column: usize, lines: &[&str]) -> sqlx::Result<()> {
-        let (Some(slot), Some(sequence)) = (self.plan.slot(column), &self.plan.column(column).sequence) else {
-            return Ok(());
-        };
-        let name = sql::literal(sequence);
-        let values = sql::list(lines.iter().filter_map(|line| line::value(line, slot).text()?.parse::<i64>().ok()));
+    /// Moves a column's sequence past these values, and never back.
+    pub(super) async fn advance(&self, tx: &mut PgConnection, column: usize, values: Vec<i64>) -> sqlx::Result<()> {
+        let Some(sequence) = &self.plan.column(column).sequence else { return Ok(()) };
+        let (name, values) = (sql::literal(sequence), sql::list(values));
         // The lock keeps another lane from setting a lower value after this one. Rolling back frees it at once, and
         // leaves the sequence as it was set.
         let statements = format!(

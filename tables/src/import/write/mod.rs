@@ -4,10 +4,14 @@ pub(super) mod batch;
 mod binary;
 mod create;
 mod insert;
+mod old_rows;
+mod premises;
 mod remove;
+mod routed;
 mod update;
 
 use sqlx::PgConnection;
+use std::sync::atomic::AtomicUsize;
 use waybill_api::Outcome;
 use waybill_sheets::problem::Fault;
 
@@ -61,12 +65,14 @@ pub(super) struct Writer<'p> {
     /// Whether query plans may be kept.
     is_large: bool,
     is_trial: bool,
+    /// Where it notes how many rows' old values fill a batch.
+    fitting_rows: Option<&'p AtomicUsize>,
 }
 
 impl<'p> Writer<'p> {
     /// A writer whose work the caller rolls back. It leaves nothing that a rollback would not take back.
     pub fn for_trial(plan: &'p Plan) -> Self {
-        Self { plan, key_slots: plan.key_slots(), undoable: false, is_large: false, is_trial: true }
+        Self { plan, key_slots: plan.key_slots(), undoable: false, is_large: false, is_trial: true, fitting_rows: None }
     }
 
     pub async fn write(
@@ -98,6 +104,7 @@ impl<'p> Writer<'p> {
         let is_needed_now = |slot: &Slot| plan.mode != ImportMode::SkipExisting || plan.key.contains(&slot.column);
         let keyed = self.create_named(tx, lines, is_needed_now).await?;
         let lines = &create::or_given(&keyed, lines)[..];
+        self.check_rules(tx, lines).await?;
         // If a row that should be new has appeared since, its key fails the batch, and each line is then looked for
         // alone. Rows that refer to each other cannot be written so.
         let trusts =
@@ -106,7 +113,8 @@ impl<'p> Writer<'p> {
             |place: &usize| plan.mode != ImportMode::Insert && !(trusts && forecasts[*place] == Forecast::New);
         let mut sought: Vec<usize> = (0..lines.len()).filter(is_sought).collect();
         for column in plan.advanced.iter().filter(|_| !self.is_trial) {
-            self.advance(tx, *column, lines).await?;
+            let values = lines.iter().filter_map(|line| plan.value(line, *column)?.parse().ok());
+            self.advance(tx, *column, values.collect()).await?;
         }
         let lines_at = |places: &[usize]| places.iter().map(|place| lines[*place]).collect::<Vec<_>>();
         let updates = plan.updated().next().is_some();
@@ -136,6 +144,11 @@ impl<'p> Writer<'p> {
             sought => self.find(tx, &sought).await?,
         };
         sought.iter().zip(found).for_each(|(place, found)| written[*place] = found);
+        // A trigger may have given an earlier row of the file this key, which the precheck could not see as a repeat.
+        let has_appeared = |place: &&usize| forecasts[**place] == Forecast::New && written[**place].is_some();
+        if let Some(place) = sought.iter().find(has_appeared).filter(|_| plan.has_triggered_key()) {
+            return Err(Refusal::Fault(plan.key.clone(), Fault::KeyExists).at(*place));
+        }
         let (stored, new): (Vec<usize>, Vec<usize>) = (0..lines.len()).partition(|place| written[*place].is_some());
         if let Some(unknown) = new.first().filter(|_| !plan.mode.inserts()) {
             return Err(Refusal::Fault(plan.key.clone(), Fault::KeyUnknown).at(*unknown));
@@ -151,7 +164,9 @@ impl<'p> Writer<'p> {
             return Err(Refusal::Fault(Vec::new(), Fault::Refused { reason: String::new() }));
         };
         if let (Some(_), Some(slots)) = (&keyed, &self.key_slots) {
-            written.iter_mut().zip(lines).for_each(|(written, line)| written.key = plan::key_in(line, slots));
+            for (written, line) in written.iter_mut().zip(lines) {
+                written.key = plan::key_in(line, slots).or(written.key.take());
+            }
         }
         if table.deferrable || table.triggers {
             // At COMMIT a broken constraint could no longer be laid to its row.

@@ -98,7 +98,7 @@ impl Writer<'_> {
             sql::text_array(plan.texts(&if self.undoable { plan.recorded() } else { Vec::new() })),
         );
         let deleted = async {
-            let deleted = sql::query_with(&statement, &arrays).fetch_all(&mut *tx).await?;
+            let deleted = self.fetch_old_rows(tx, sql::query_with(&statement, &arrays), rows.len()).await?;
             if plan.table.deferrable || plan.table.triggers {
                 sql::run(tx, "SET CONSTRAINTS ALL IMMEDIATE").await?;
             }
@@ -135,7 +135,8 @@ impl Writer<'_> {
         Ok(written.into_iter().map(|written| written.unwrap_or(Outcome::Unchanged.into())).collect())
     }
 
-    fn refusal_of_delete(&self, error: sqlx::Error) -> Refusal {
+    fn refusal_of_delete(&self, refused: Refusal) -> Refusal {
+        let Refusal::Database(error) = refused else { return refused };
         match details(&error).filter(|_| SqlState::of(&error) == SqlState::ForeignKeyViolation) {
             Some(refusal) => {
                 let table = refusal.table().unwrap_or_default().to_owned();

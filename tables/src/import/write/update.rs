@@ -1,6 +1,7 @@
 //! Finds the stored rows of some lines, and updates those that differ.
 
 use sqlx::{PgConnection, Row};
+use std::collections::HashMap;
 use waybill_api::Outcome;
 
 use super::{Writer, Written};
@@ -37,14 +38,15 @@ impl Writer<'_> {
 
     /// Updates the stored rows that differ, with no look at them first, and returns their lines' places.
     pub(super) async fn update_blindly(&self, tx: &mut PgConnection, lines: &[&str]) -> sqlx::Result<Vec<usize>> {
-        let (plan, incoming) = (self.plan, Incoming::new(self.plan, |_| true));
-        let (relation, table, same_key) = (incoming.relation(), plan.table.quoted(), incoming.same_key());
-        let changed = incoming.changes_any();
+        let incoming = Incoming::new(self.plan, |_| true);
+        places(tx, &format!("{} RETURNING v.n", self.plain_update(&incoming)), &incoming, lines).await
+    }
+
+    fn plain_update(&self, incoming: &Incoming<'_>) -> String {
+        let (plan, relation, same_key) = (self.plan, incoming.relation(), incoming.same_key());
         let set = |column: usize| format!("{} = {}", plan.column(column).quoted(), incoming.updated(column));
-        let set = sql::list(plan.updated().map(set));
-        let updated =
-            format!("UPDATE {table} t SET {set} FROM {relation} WHERE {same_key} AND ({changed}) RETURNING v.n");
-        places(tx, &updated, &incoming, lines).await
+        let (table, set, changed) = (plan.table.quoted(), sql::list(plan.updated().map(set)), incoming.changes_any());
+        format!("UPDATE {table} t SET {set} FROM {relation} WHERE {same_key} AND ({changed})")
     }
 
     /// Updates the stored rows that differ from their lines.
@@ -61,31 +63,43 @@ impl Writer<'_> {
         let found = plan.same_key("t", |column| format!("found.c{column}"));
         let before = sql::text_array(plan.texts(&if self.undoable { plan.recorded() } else { Vec::new() }));
         let (after, guarded) = (self.undo_returning(), sql::text_array(plan.texts(&guarded(plan))));
+        // PostgreSQL runs no rule for an update inside WITH, so there it is a statement of its own.
+        let updated = match plan.table.rules {
+            false => format!(
+                "UPDATE {table} t SET {set} FROM found WHERE found.changed AND {found} RETURNING found.n, {after}, {guarded}"
+            ),
+            true => "SELECT 0::int8, NULL::text[], NULL::text[] WHERE false".into(),
+        };
         // Grouped and not joined, since the planner takes both for a few rows and would pair each with each.
         let statement = format!(
             "WITH found AS (
                  SELECT v.n, {changed} AS changed, {before} AS before, {guarded} AS old, {carried}
                  FROM {relation} JOIN {table} t ON {same_key} FOR NO KEY UPDATE OF t
-             ), updated AS (
-                 UPDATE {table} t SET {set} FROM found WHERE found.changed AND {found}
-                 RETURNING found.n, {after} AS after, {guarded} AS new
-             )
-             SELECT n, bool_or(changed), min(after), min(before), min(new), min(old), count(changed) FROM (
-                 SELECT n, changed, NULL::text[] AS after, before, NULL::text[] AS new, old FROM found
-                 UNION ALL SELECT n, NULL, after, NULL, new, NULL FROM updated
-             ) both_sides GROUP BY n"
+             ), updated (n, after, new) AS ({updated})
+             SELECT n, bool_or(changed), min(after), min(before) FILTER (WHERE changed), min(new), min(old), count(changed)
+             FROM (SELECT n, changed, NULL::text[] AS after, before, NULL::text[] AS new, old FROM found
+                   UNION ALL SELECT n, NULL, after, NULL, new, NULL FROM updated) both_sides GROUP BY n"
         );
         let mut written = vec![None; lines.len()];
         // sqlx finds a kept statement by its text, and this one must not serve once the table has been emptied.
         let statement = if self.is_large { format!("{statement} -- kept") } else { statement };
-        let update = sql::query_with(&statement, &incoming.arrays(lines.iter().copied())).persistent(self.is_large);
-        for row in update.fetch_all(tx).await? {
-            let outcome = match (row.try_get(1)?, row.try_get(2)?) {
+        let arrays = incoming.arrays(lines.iter().copied());
+        let update = sql::query_with(&statement, &arrays).persistent(self.is_large);
+        let (rows, mut apart) = (self.fetch_old_rows(tx, update, lines.len()).await?, HashMap::new());
+        if plan.table.rules {
+            let update = format!("{} RETURNING v.n, NULL, {after}, NULL, {guarded}", self.plain_update(&incoming));
+            for row in sql::query_with(&update, &arrays).fetch_all(tx).await? {
+                apart.insert(sql::place(&row)?, row);
+            }
+        }
+        for row in rows {
+            let updated = apart.get(&sql::place(&row)?).unwrap_or(&row);
+            let outcome = match (row.try_get(1)?, updated.try_get(2)?) {
                 (false, _) => Outcome::Unchanged.into(),
                 (true, None) => Outcome::Filtered.into(),
                 (true, Some(after)) => {
                     let undo = if self.undoable { Some(Record::new(after, Some(row.try_get(3)?))) } else { None };
-                    let guarded = Some(Guarded { new: row.try_get(4)?, old: Some(row.try_get(5)?) });
+                    let guarded = Some(Guarded { new: updated.try_get(4)?, old: Some(row.try_get(5)?) });
                     Written { outcome: Outcome::Updated, key: None, undo, guarded }
                 }
             };

@@ -1,10 +1,13 @@
 //! The statements that make the target `t` and its `twin`, in the first schema of the search path.
 
+use super::FIRST_DRAWN;
 use super::{Column, Feature, Key, Row, Table, Unique};
 use crate::twin::literal;
 
 /// In the order in which they fire.
-const TRIGGERS: [(Feature, &str); 6] = [
+const TRIGGERS: [(Feature, &str); 8] = [
+    (Feature::CastingTrigger, "casts"),
+    (Feature::LoweringTrigger, "lowers"),
     (Feature::MendingTrigger, "mends"),
     (Feature::RefusingTrigger, "refuses"),
     (Feature::SpoilingTrigger, "spoils"),
@@ -12,6 +15,12 @@ const TRIGGERS: [(Feature, &str); 6] = [
     (Feature::StrayingTrigger, "strays"),
     (Feature::SwallowingTrigger, "swallows"),
 ];
+
+const OWNERS: &str = "CREATE TABLE owners (id text PRIMARY KEY, name ext.citext UNIQUE);
+CREATE TRIGGER names BEFORE INSERT ON owners FOR EACH ROW EXECUTE FUNCTION ext.names();
+INSERT INTO owners (name) VALUES ('Ada'), ('Bob');
+GRANT SELECT, INSERT ON owners TO importer;
+";
 
 impl Table {
     pub fn create_target(&self, stored: &[Row]) -> String {
@@ -23,7 +32,17 @@ impl Table {
         } else {
             "GRANT ALL ON t TO importer; GRANT SELECT ON ext.sites TO importer;"
         };
-        format!("{}{grants}", self.create("t", stored, timing, timing))
+        let mut statements = self.create("t", stored, timing, timing) + grants;
+        if self.has(Feature::Lookup) {
+            statements = format!("{OWNERS}{statements}");
+        }
+        if self.key == Key::Serial {
+            statements += &format!(
+                "\nCOMMIT; CREATE SEQUENCE ids OWNED BY t.id START {FIRST_DRAWN}; GRANT ALL ON ids TO importer;
+ALTER TABLE ONLY t ALTER id SET DEFAULT nextval('ids');"
+            );
+        }
+        statements
     }
 
     /// The twin's rows come one by one, so only a reference to the twin itself waits for the commit.
@@ -35,7 +54,8 @@ impl Table {
         let tenant = if self.has(Feature::TenantInKey) { "tenant_id, " } else { "" };
         let mut parts: Vec<String> = self.columns().iter().map(definition).collect();
         let optional = [
-            (self.key.is_primary(), format!("PRIMARY KEY ({tenant}id)")),
+            (self.has(Feature::Lookup) && name == "t", "FOREIGN KEY (owner) REFERENCES owners".into()),
+            (self.key.is_primary() || self.key == Key::Serial, format!("PRIMARY KEY ({tenant}id)")),
             (self.key == Key::NullPart, format!("UNIQUE NULLS NOT DISTINCT ({tenant}id, part)")),
             (self.key == Key::Generated, "no bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY".into()),
             (self.has(Feature::StampingTrigger), "updated_at timestamptz NOT NULL DEFAULT now()".into()),
@@ -59,8 +79,18 @@ impl Table {
             statements.push(format!("CREATE TABLE {name}_high PARTITION OF {name} FOR VALUES FROM (8) TO (1000)"));
         }
         statements.extend(self.indexes(tenant).map(|index| format!("CREATE UNIQUE INDEX ON {name} {index}")));
-        if !stored.is_empty() {
-            statements.push(format!("INSERT INTO {name} ({}) VALUES\n    {}", self.column_list(), self.values(stored)));
+        let (inherited, own): (Vec<Row>, Vec<Row>) = stored.iter().cloned().partition(|row| self.is_in_heir(row));
+        if self.has(Feature::Heir) {
+            statements.push(format!("CREATE TABLE {name}_heir () INHERITS ({name})"));
+        }
+        for (table, rows) in [(name.to_owned(), own), (format!("{name}_heir"), inherited)] {
+            if !rows.is_empty() {
+                statements.push(format!(
+                    "INSERT INTO {table} ({}) VALUES\n    {}",
+                    self.column_list(),
+                    self.values(&rows)
+                ));
+            }
         }
         for (_, function) in TRIGGERS.iter().filter(|(feature, _)| self.has(*feature)) {
             statements.push(format!(
@@ -73,6 +103,10 @@ impl Table {
             statements.insert(2, format!("CREATE POLICY open ON {name} USING (note IS DISTINCT FROM 'hidden')"));
         }
         statements.join(";\n") + ";\n"
+    }
+
+    fn is_in_heir(&self, row: &Row) -> bool {
+        self.has(Feature::Heir) && row.cell("table") == "heir"
     }
 
     fn indexes(&self, tenant: &str) -> impl Iterator<Item = String> {

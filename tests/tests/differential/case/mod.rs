@@ -14,6 +14,9 @@ pub use self::table::{Feature, Key, Table, Unique};
 
 /// The scope of every import into a table that has one.
 pub const TENANT: &str = "1";
+/// Where the sequence of a serial key starts, which is past all stored rows.
+pub const FIRST_DRAWN: usize = 2000;
+pub const RULE: &str = "NOT (qty = 20 AND note = 'NULL')";
 
 #[derive(Clone)]
 pub struct Case {
@@ -40,6 +43,8 @@ pub enum Action {
     /// Takes away the causes of failure that lie outside the file.
     Mend,
     Retry(usize),
+    /// Retries the newest task, with new cells in its failed rows.
+    Edit,
     Restart(usize),
     /// Submits the task's file again, under the same instance key.
     Resubmit(usize),
@@ -53,6 +58,8 @@ pub enum Action {
 pub enum Answer {
     Confirm,
     MendAndConfirm,
+    /// The application first changes stored rows, and a name that is looked up.
+    MeddleAndConfirm,
     Cancel,
     Leave,
 }
@@ -60,6 +67,7 @@ pub enum Answer {
 #[derive(Clone)]
 pub struct Import {
     pub mode: Mode,
+    pub duplicates: &'static str,
     pub blank_keeps: bool,
     pub confirm: bool,
     pub undoable: bool,
@@ -148,7 +156,7 @@ impl Import {
     }
 
     pub fn has(&self, column: &Column) -> bool {
-        column.name != "tenant_id" && !self.omitted.contains(&column.name)
+        column.name != "tenant_id" && !column.is_filled && !self.omitted.contains(&column.name)
     }
 
     pub fn file(&self, table: &Table) -> String {
@@ -162,7 +170,22 @@ impl Import {
     }
 
     pub fn template(&self, table: &Table, schema: &str) -> Value {
+        let shaping = [
+            (
+                Feature::Lookup,
+                "owner",
+                json!({ "lookup": format!("{schema}.owners.name"), "create": table.has(Feature::CreatingLookup) }),
+            ),
+            (Feature::Map, "grade", json!({ "map": { "Good": "G", "Poor": "P" } })),
+            (Feature::Stamp, "source", json!({ "set": self.mode.name() })),
+            (Feature::Formula, "double", json!({ "sql": "qty * 2" })),
+        ];
+        let columns =
+            shaping.into_iter().filter(|(feature, ..)| table.has(*feature)).map(|(_, name, rules)| (name, rules));
         json!({
+            "columns": BTreeMap::from_iter(columns),
+            "rules": Vec::from_iter(table.has(Feature::Rule).then(|| json!({ "check": RULE, "message": "against the rule" }))),
+            "duplicates": self.duplicates,
             "table": format!("{schema}.t"),
             "mode": self.mode.name(),
             "key": table.key.columns(),
@@ -191,6 +214,7 @@ impl Display for Case {
                 }
                 Action::Mend => writeln!(f, "add site 9"),
                 Action::Retry(back) => writeln!(f, "retry the task {back} before the newest"),
+                Action::Edit => writeln!(f, "retry the newest task with edits"),
                 Action::Restart(back) => writeln!(f, "restart the task {back} before the newest"),
                 Action::Resubmit(back) => writeln!(f, "submit again the file of the task {back} before the newest"),
                 Action::Answer => writeln!(f, "answer the oldest hold"),

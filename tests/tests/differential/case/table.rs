@@ -1,6 +1,7 @@
 //! What a table is made of.
 
 use super::columns::{CAP, Column, NAME, NOTE, QTY, SITE};
+use super::columns::{DOUBLE, GRADE, OWNER, SOURCE};
 
 #[derive(Clone)]
 pub struct Table {
@@ -36,6 +37,8 @@ choices!(Key {
     ExactIndex,
     /// Two columns under NULLS NOT DISTINCT.
     NullPart,
+    /// A file may bring it, or leave it to its sequence.
+    Serial,
     /// An identity column that no file has.
     Generated,
     /// Nothing stops a row from being written twice.
@@ -65,6 +68,21 @@ choices!(Feature {
     SpoilingTrigger,
     /// Moves a row, or its reference, to another tenant.
     StrayingTrigger,
+    /// Gives a new row another key.
+    LoweringTrigger,
+    /// Reads and prints values by the session's settings.
+    CastingTrigger,
+    /// Some stored rows are in a table that inherits from it.
+    Heir,
+    /// Its database has another zone, other styles and the old escapes in strings.
+    OddSettings,
+    // What its template does.
+    Lookup,
+    CreatingLookup,
+    Map,
+    Stamp,
+    Formula,
+    Rule,
 });
 
 impl Key {
@@ -85,6 +103,7 @@ impl Key {
     fn sql_type(self) -> &'static str {
         match self {
             Self::Integer | Self::NullPart | Self::Generated | Self::Absent => "int",
+            Self::Serial => "int",
             Self::Numeric => "numeric",
             Self::Text | Self::CaselessIndex => "text",
             Self::Citext => "ext.citext",
@@ -102,7 +121,14 @@ impl Table {
     pub fn admits(&self, feature: Feature) -> bool {
         use Feature::*;
         match feature {
+            Scope | InsertOnlyRole if self.key == Key::Serial => false,
             SelfReference => self.key.is_primary(),
+            LoweringTrigger => self.key == Key::Text && !self.has(SelfReference),
+            Heir => {
+                !self.key.columns().is_empty()
+                    && ![Partitions, SelfReference, InsertOnlyRole].iter().any(|it| self.has(*it))
+            }
+            CreatingLookup => self.has(Lookup),
             DeferredReferences => self.has(ForeignKey) || self.has(SelfReference),
             Partitions => self.key == Key::Integer && self.unique.is_none(),
             TenantInKey => self.has(Scope) && !self.key.columns().is_empty(),
@@ -113,10 +139,15 @@ impl Table {
         }
     }
 
+    /// Whether a trigger changes keys, or returns a row of which nobody can tell.
+    pub fn may_change_keys(&self) -> bool {
+        self.has(Feature::LoweringTrigger) || self.has(Feature::StrayingTrigger)
+    }
+
     /// Whether the precheck can know every row's fate.
     pub fn is_foreseeable(&self) -> bool {
         use Feature::*;
-        let triggers = [RefusingTrigger, SwallowingTrigger, SpoilingTrigger, StrayingTrigger];
+        let triggers = [RefusingTrigger, SwallowingTrigger, SpoilingTrigger, StrayingTrigger, LoweringTrigger];
         !triggers.iter().chain(&[Partitions, RowSecurity, InsertOnlyRole]).any(|feature| self.has(*feature))
     }
 
@@ -135,9 +166,12 @@ impl Table {
             (self.unique == Some(Unique::Partial), Column::new("active", "boolean")),
             (self.has(Feature::ForeignKey), SITE),
             (self.has(Feature::SelfReference), Column::new("parent", self.key.sql_type())),
+            (self.has(Feature::Map), GRADE),
+            (self.has(Feature::Lookup), OWNER),
         ];
-        let present = columns.into_iter().filter_map(|(is_present, column)| is_present.then_some(column));
-        present.chain(self.extras.iter().copied()).collect()
+        let filled = [(self.has(Feature::Formula), DOUBLE), (self.has(Feature::Stamp), SOURCE)];
+        let all = columns.into_iter().chain(self.extras.iter().map(|column| (true, *column))).chain(filled);
+        all.filter_map(|(is_present, column)| is_present.then_some(column)).collect()
     }
 
     /// Their names, for a statement.

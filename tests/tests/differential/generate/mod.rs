@@ -28,7 +28,7 @@ impl Dice {
 pub fn case(seed: u64) -> Case {
     let mut dice = Dice(StdRng::seed_from_u64(seed));
     let table = table(&mut dice);
-    let (is_long, all_undoable) = (dice.chance(4), dice.chance(60));
+    let (is_long, all_undoable) = (dice.chance(if table.key == Key::Serial { 30 } else { 4 }), dice.chance(60));
     let mut rows = Rows::new(&table, Dice(StdRng::seed_from_u64(dice.0.random())), is_long);
     let stored = rows.stored();
 
@@ -36,9 +36,15 @@ pub fn case(seed: u64) -> Case {
     for left in (0..dice.pick(&[1, 1, 2, 2, 3])).rev() {
         let length = if is_long && dice.chance(70) { dice.within(101, 260) } else { dice.within(1, 14) };
         let mut import = import(&mut dice, &table, all_undoable, left == 0);
-        import.rows = rows.file(import.mode, length);
+        import.rows = rows.file(&import, length);
         // Files count on the rows that were stored at the start, so no older task runs again once those may be gone.
         let backs: &[usize] = if import.mode.deletes() { &[0] } else { &[0, 0, 0, 1, 1, 2] };
+        // A second sync, which comes while the first may be held.
+        let is_rivalled = import.mode == Mode::Sync && !table.has(Feature::SelfReference) && dice.chance(40);
+        if is_rivalled {
+            actions.push(Action::Import(Import { confirm: true, ..import.clone() }));
+            import.rows.remove(0);
+        }
         actions.push(Action::Import(import));
         for _ in 0..dice.pick(&[0, 0, 1, 2, 3, 5]) {
             actions.push(follow_up(&mut dice, backs));
@@ -47,21 +53,24 @@ pub fn case(seed: u64) -> Case {
     actions.push(Action::Answer);
     actions.extend(vec![Action::Undo; dice.pick(&[0, 9, 9])]);
 
-    let answers = [Answer::Confirm, Answer::Confirm, Answer::MendAndConfirm, Answer::Cancel, Answer::Leave];
+    use Answer::*;
+    let answers = [Confirm, Confirm, MendAndConfirm, MeddleAndConfirm, MeddleAndConfirm, Cancel, Leave, Leave];
     let steps = actions.into_iter().map(|action| Step { action, answer: dice.pick(&answers) }).collect();
     Case { table, stored, steps }
 }
 
 fn table(dice: &mut Dice) -> Table {
-    let key = if dice.chance(25) { Key::Integer } else { dice.pick(Key::ALL) };
+    let key = if dice.chance(35) { dice.pick(&[Key::Integer, Key::Integer, Key::Text]) } else { dice.pick(Key::ALL) };
     // The only unique index of a table would be its key.
     let unique = (key != Key::Absent && dice.chance(55)).then(|| dice.pick(Unique::ALL));
-    let extras = EXTRAS.iter().copied().filter(|_| dice.chance(12)).collect();
+    let extras = EXTRAS.iter().copied().filter(|_| dice.chance(5)).collect();
     let mut table = Table { key, unique, features: Vec::new(), extras };
     for &feature in Feature::ALL {
         use Feature::*;
         let percent = match feature {
-            Checks | ForeignKey | SelfReference | Partitions | TenantInKey => 50,
+            Checks | ForeignKey | SelfReference | Partitions | TenantInKey | LoweringTrigger | CreatingLookup => 50,
+            OddSettings | CastingTrigger | Lookup | Rule | Heir => 30,
+            Map | Stamp | Formula => 20,
             Scope | StampingTrigger | DeferredReferences | ColumnGrant | StrayingTrigger => 30,
             GeneratedColumn | MendingTrigger | RefusingTrigger => 20,
             RowSecurity | InsertOnlyRole | SwallowingTrigger | SpoilingTrigger => 12,
@@ -87,12 +96,15 @@ fn import(dice: &mut Dice, table: &Table, all_undoable: bool, is_last: bool) -> 
     let needs_code = table.unique == Some(Unique::NullsNotDistinct);
     let is_needed = |name| matches!(name, "id" | "part" | "name" | "active") || (name == "code" && needs_code);
     let names = table.columns().into_iter().map(|column| column.name);
+    let can_undo = !only_inserts && table.key != Key::Absent && !(table.has(Feature::Heir) && mode.deletes());
+    let finds_repeats = mode.updates() && !table.has(Feature::LoweringTrigger);
     Import {
         mode,
+        duplicates: if finds_repeats { dice.pick(&["fail", "fail", "fail", "merge", "last"]) } else { "fail" },
         blank_keeps: mode.updates() && dice.chance(35),
         atomic: dice.chance(15),
         confirm: dice.chance(40),
-        undoable: !only_inserts && table.key != Key::Absent && (all_undoable || dice.chance(30)),
+        undoable: can_undo && (all_undoable || dice.chance(30)),
         limit: dice.chance(30).then(|| dice.pick(&limits)),
         omitted: names.filter(|name| !is_needed(name) && dice.chance(12)).collect(),
         rows: Vec::new(),
@@ -101,7 +113,8 @@ fn import(dice: &mut Dice, table: &Table, all_undoable: bool, is_last: bool) -> 
 
 fn follow_up(dice: &mut Dice, backs: &[usize]) -> Action {
     let back = dice.pick(backs);
-    match dice.within(1, 12) {
+    match dice.within(1, 14) {
+        13.. => Action::Edit,
         1..=2 => Action::Mend,
         3..=6 => Action::Retry(back),
         7..=8 => Action::Restart(back),

@@ -1,20 +1,20 @@
 //! Stored rows, and the rows of files. Each stands for a numbered *thing*, from which its key and its own code follow.
 //!
-//! "One by one in file order" is what an import means only within two bounds, which these rows keep:
-//!
-//! - No row takes a unique value that another row of its task gives up. So a code is the thing's own, or that of a row
-//!   which no file changes, or one that only this file's rows compete for, or that of a row which a sync removes.
-//! - A row whose fate depends on the write, or on a row further down, competes with no other row of its file.
+//! "One by one in file order" is what an import means only within one bound, which these rows keep: a row whose fate
+//! depends on the write, or on a row further down, competes with no other row of its file.
 
 use std::collections::BTreeMap;
 
 use rand::seq::SliceRandom;
 
 use super::Dice;
+use crate::case::{FIRST_DRAWN, Import};
 use crate::case::{Feature, Key, Mode, Row, TENANT, Table, Unique};
 
 /// Stored things that no file changes. The first has no code.
 const FIXED: [usize; 2] = [700, 701];
+/// Stored in a table that inherits, where no constraint or trigger holds.
+const INHERITED: usize = 600;
 const OTHER_TENANTS: usize = 800;
 const HIDDEN: usize = 901;
 const NOWHERE: usize = 998;
@@ -28,24 +28,30 @@ pub struct Rows<'a> {
     usual: BTreeMap<usize, Row>,
     /// The tenant's things that are stored from the start, and so are safe to refer to.
     stored: Vec<usize>,
+    /// The same from before their rows are made.
+    first: Vec<usize>,
     is_long: bool,
     files: usize,
 }
 
 impl<'a> Rows<'a> {
     pub fn new(table: &'a Table, dice: Dice, is_long: bool) -> Self {
-        Self { table, dice, usual: BTreeMap::new(), stored: Vec::new(), is_long, files: 0 }
+        Self { table, dice, usual: BTreeMap::new(), stored: Vec::new(), first: Vec::new(), is_long, files: 0 }
     }
 
     pub fn stored(&mut self) -> Vec<Row> {
         let last = if self.is_long { 120 } else { 16 };
         let things: Vec<usize> = FIXED.into_iter().chain((2..=last).filter(|_| self.dice.chance(35))).collect();
         let mut rows = Vec::new();
+        self.first.clone_from(&things);
         for thing in things {
             rows.push(self.usual(thing));
             self.stored.push(thing);
         }
         rows[0].set("code", "");
+        if self.table.has(Feature::Heir) {
+            rows.push(self.inherited());
+        }
         let strangers =
             [(Feature::Scope, OTHER_TENANTS, "tenant_id", "2"), (Feature::RowSecurity, HIDDEN, "note", "hidden")];
         for (feature, thing, column, cell) in strangers {
@@ -60,7 +66,7 @@ impl<'a> Rows<'a> {
         rows
     }
 
-    pub fn file(&mut self, mode: Mode, length: usize) -> Vec<Row> {
+    pub fn file(&mut self, &Import { mode, duplicates, .. }: &Import, length: usize) -> Vec<Row> {
         self.files += 1;
         let mut unused: Vec<usize> = (2..length + 18).collect();
         unused.shuffle(&mut self.dice.0);
@@ -85,7 +91,13 @@ impl<'a> Rows<'a> {
                 _ => unused.remove(0),
             };
             let mut row = self.varied(thing);
-            if competes {
+            if let Some(first) = things.iter().position(|it| *it == thing).filter(|_| duplicates == "merge") {
+                // The twin knows a repeat by its cells, so it is the same or plainly another.
+                row = Row::clone(&rows[first]);
+                if self.dice.chance(40) {
+                    row.set("name", format!("other {place}"));
+                }
+            } else if competes {
                 // In a retry, an upsert's repeated key could give up the code that its first row won.
                 let wants_code = self.dice.chance(35) && !(repeats && mode.updates());
                 if wants_code {
@@ -98,7 +110,7 @@ impl<'a> Rows<'a> {
                 loners.push(place);
                 self.lay_trap(&mut row);
             }
-            while self.dice.chance(flaws) {
+            while !(repeats && duplicates == "merge") && self.dice.chance(flaws) {
                 self.spoil(&mut row);
             }
             rows.push(row);
@@ -109,14 +121,52 @@ impl<'a> Rows<'a> {
             self.hand_over(&mut rows, &things, &loners);
             rows.extend(FIXED.map(|thing| self.usual(thing)));
             rows[length].set("code", "");
+        } else if mode.updates() && self.table.unique.is_some() && self.dice.chance(50) {
+            self.hand_on(&mut rows, &unused);
+        }
+        if self.table.has(Feature::Heir) && mode != Mode::Insert && self.dice.chance(60) {
+            let mut row = self.inherited();
+            row.set("name", self.dice.pick(&["Ann", "heir"]));
+            rows.push(row);
+        }
+        if self.table.key == Key::Serial {
+            for _ in 0..self.dice.pick(&[0, 1, length / 2]) {
+                let mut row = self.usual(NOWHERE);
+                row.set("id", "");
+                row.set("code", format!("drawn{}.{}", self.files, rows.len()));
+                rows.insert(self.dice.within(0, 1), row);
+            }
         }
         rows
+    }
+
+    /// Adds rows that each take the code of the one before, and of which no other row speaks. Mostly the giver comes first.
+    fn hand_on(&mut self, rows: &mut Vec<Row>, unused: &[usize]) {
+        let (stored, new): (Vec<usize>, Vec<usize>) = unused.iter().partition(|thing| self.stored.contains(thing));
+        let things = stored.into_iter().take(self.dice.within(1, 3)).chain(new.into_iter().take(1));
+        let (mut code, mut place) = (format!("handed{}", self.files), 0);
+        for thing in things {
+            let mut row = self.usual(thing);
+            row.set("code", std::mem::replace(&mut code, format!("own{thing}")));
+            row.set("handed", "yes");
+            place = if self.dice.chance(10) { 0 } else { self.dice.within(place, rows.len()) };
+            rows.insert(place, row);
+            place += 1;
+        }
+    }
+
+    fn inherited(&mut self) -> Row {
+        let mut row = self.usual(INHERITED);
+        row.set("table", "heir");
+        row
     }
 
     /// Perhaps gives rows the codes of stored things that a sync removes.
     fn hand_over(&mut self, rows: &mut [Row], things: &[usize], loners: &[usize]) {
         let missing = self.stored.iter().filter(|thing| !things.contains(thing) && !FIXED.contains(thing));
-        for (thing, place) in missing.zip(loners).filter(|_| !self.table.has(Feature::SelfReference)) {
+        for (thing, place) in
+            missing.zip(loners).filter(|_| !self.table.has(Feature::SelfReference) && !self.table.may_change_keys())
+        {
             if self.dice.chance(40) {
                 rows[*place].set("code", format!("own{thing}"));
             }
@@ -131,6 +181,7 @@ impl<'a> Rows<'a> {
         for column in self.table.columns().iter().filter(|column| !column.good.is_empty()) {
             row.set(column.name, self.dice.pick(column.good));
         }
+        row.set("thing", thing.to_string());
         row.set("tenant_id", TENANT);
         row.set("id", self.id(thing, false));
         row.set("part", ["", "b"][thing % 2]);
@@ -147,6 +198,10 @@ impl<'a> Rows<'a> {
     /// Neighbours differ as little as the key allows, and one thing's spellings as much.
     fn id(&self, thing: usize, respelt: bool) -> String {
         match self.table.key {
+            Key::Text if self.table.has(Feature::LoweringTrigger) => {
+                format!("{}{thing}", if respelt { "K" } else { "k" })
+            }
+            Key::Serial if thing < INHERITED && !self.first.contains(&thing) => (FIRST_DRAWN + thing).to_string(),
             Key::Text | Key::ExactIndex => format!("{}{}", ["k", "K"][thing % 2], thing / 2),
             Key::Citext | Key::CaselessColumn | Key::CaselessIndex => {
                 format!("{}{thing}", if respelt { "K" } else { "k" })
@@ -165,6 +220,9 @@ impl<'a> Rows<'a> {
             if self.dice.chance(changes) {
                 row.set(column.name, self.dice.pick(column.good));
             }
+        }
+        if self.table.has(Feature::CreatingLookup) && self.dice.chance(changes) {
+            row.set("owner", self.dice.pick(&["Zed", "ZED", "Yan"]));
         }
         if self.dice.chance(changes) {
             row.set("code", self.dice.pick(&["", "OWN#", "new#"]).replace('#', &thing.to_string()));
@@ -194,6 +252,7 @@ impl<'a> Rows<'a> {
     /// Perhaps gives a row a problem that only the write can show.
     fn lay_trap(&mut self, row: &mut Row) {
         let traps = [
+            (Feature::CastingTrigger, "note", "cast"),
             (Feature::RefusingTrigger, "note", "refuse"),
             (Feature::SwallowingTrigger, "note", "swallow"),
             (Feature::SpoilingTrigger, "note", "spoil"),

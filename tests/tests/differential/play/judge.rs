@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use waybill::{Detail, DetailQuery, DetailStatus, Stage, Status, Task, TaskId};
 
 use super::Play;
-use super::model::{Seen, contrast, count, ending};
+use super::model::{Expected, Seen, contrast, count, ending};
+use crate::case::Import;
 use crate::case::{Feature, Mode};
 use crate::mismatch::{Checked, Mismatch, agree, require};
 use crate::twin::{Fates, Verdict};
@@ -34,20 +35,25 @@ impl Play<'_> {
     /// Runs an execution that has just been created.
     pub(super) async fn execute(&mut self, index: usize, task: &Task) -> Checked {
         let seen = self.drive(task).await?;
-        if self.tasks[index].is_decided {
+        if self.tasks[index].is_decided && self.is_overtaken(index) {
+            return self.judge_overtaken(index, &seen).await;
+        } else if self.tasks[index].is_decided {
             self.tally.note("restart after the decision");
             return self.judge_write(index, &seen, 0, None).await;
         }
         if self.tasks[index].import.mode == Mode::Sync && !self.tasks[index].inherits_missed {
             self.number_missed(index, &seen).await?;
         }
+        self.doubt_missed(index, &seen)?;
+        self.tasks[index].syncs_before = self.syncs.len();
         let expected = &self.tasks[index];
         let mut others = expected.import.numbers();
         others.retain(|row| expected.import.mode != Mode::Insert && !expected.rows.contains(row));
-        let fates = self.twin.try_rows(expected.import, &expected.missed, &expected.rows, &others).await?;
+        let fates = self.twin.try_rows(&expected.import, &expected.missed, &expected.rows, &others).await?;
         self.judge_precheck(&seen, &fates, expected.import.mode)?;
 
         let expected = &mut self.tasks[index];
+        expected.passed_over = fates.clone().into_iter().filter(|(_, fate)| fate.is_passed_over).collect();
         expected.rejected = seen.rejected();
         let rejected = expected.rejected.len();
         expected.rejected.iter().for_each(|row| self.tally.note_verdict(fates[row].verdict));
@@ -63,22 +69,56 @@ impl Play<'_> {
         self.compare_tables(0).await
     }
 
+    /// Whether it is a sync, and another has written since it was checked.
+    pub(super) fn is_overtaken(&self, index: usize) -> bool {
+        let task = &self.tasks[index];
+        task.import.mode == Mode::Sync && self.syncs[task.syncs_before..].iter().any(|root| *root != task.root)
+    }
+
+    pub(super) async fn judge_overtaken(&mut self, index: usize, seen: &Seen) -> Checked {
+        self.tally.note("sync overtaken");
+        agree("an overtaken sync", seen.task.error.as_ref().map(|error| &*error.code), Some("overtaken"))?;
+        self.tasks[index].status = Status::Failed;
+        self.tasks[index].compare(seen)?;
+        self.compare_tables(0).await
+    }
+
+    /// Behind a trigger that changes keys, a sync may keep more rows than it must, but none that its file means may go.
+    fn doubt_missed(&mut self, index: usize, seen: &Seen) -> Checked {
+        let Expected { import, missed, rows, .. } = &mut self.tasks[index];
+        for (no, (key, row)) in
+            missed.iter_mut().filter(|(no, _)| rows.contains(no) && self.twin.table.may_change_keys())
+        {
+            let detail = seen.prechecked.get(no);
+            let is_kept = detail.is_some_and(|it| it.problems.iter().any(|problem| problem.code == "not_removed"));
+            let is_meant = self.twin.table.has(Feature::LoweringTrigger)
+                && import.rows.iter().any(|row| row.cell("id").to_lowercase() == *key);
+            let goes = detail.is_some_and(|it| it.status != DetailStatus::Failed);
+            require(!(is_meant && goes), "a row that a sync's file means", || format!("{key} would be removed"))?;
+            *row = row.take().filter(|_| !is_kept);
+        }
+        Ok(())
+    }
+
     /// The rows that a sync misses are items after the file's own, in an order of Waybill's choosing.
     async fn number_missed(&mut self, index: usize, seen: &Seen) -> Checked {
         let expected = &mut self.tasks[index];
-        let mut missing = self.twin.missing(expected.import).await?;
+        let mut missing = self.twin.missing(&expected.import).await?;
         expected.rows = expected.import.numbers();
         let extra = seen.prechecked.values().filter(|detail| !expected.rows.contains(&detail.item_no));
         let (keyed, unkeyed): (Vec<&Detail>, Vec<&Detail>) =
             extra.partition(|it| missing.contains_key(&it.idempotency_key));
+        let known = |(key, row)| (key, Some(row));
         agree("the number of rows that a sync misses", keyed.len() + unkeyed.len(), missing.len())?;
-        expected.missed =
-            keyed.iter().filter_map(|it| Some((it.item_no, missing.remove_entry(&it.idempotency_key)?))).collect();
+        expected.missed = keyed
+            .iter()
+            .filter_map(|it| Some((it.item_no, known(missing.remove_entry(&it.idempotency_key)?))))
+            .collect();
         // A key with a NULL part is not shown, and the rows that have one are alike to the twin.
         require(missing.keys().all(|key| key.ends_with(',')), "the rows that a sync misses", || {
             format!("{missing:?}")
         })?;
-        expected.missed.extend(unkeyed.iter().map(|detail| detail.item_no).zip(missing));
+        expected.missed.extend(unkeyed.iter().map(|detail| detail.item_no).zip(missing.into_iter().map(known)));
         expected.rows.extend(expected.missed.keys());
         if !expected.missed.is_empty() {
             self.tally.note("rows missed");
@@ -105,7 +145,7 @@ impl Play<'_> {
         let Some(preview) = &task.preview else {
             return require(task.hold.is_none(), "the preview", || "a held task has none".into());
         };
-        let shown = [preview.insert, preview.update, preview.unchanged, preview.delete, preview.fail]
+        let shown = [preview.insert, preview.update, preview.unchanged, preview.delete, preview.fail, preview.filter]
             .map(|count| count as usize);
         agree(
             "the preview's failures and total",
@@ -125,10 +165,16 @@ impl Play<'_> {
         let unpadded = |value: &Option<String>| value.as_deref().map(|text| text.trim_end().to_owned());
         let spelt =
             |value: &Option<String>| value.as_deref().map(|text| text.replace('\n', "\\n").replace('\t', "\\t"));
+        // A row that is yet to be created has no key to show.
+        let creates = self.twin.table.has(Feature::CreatingLookup);
+        let known = |column: &str, new: Option<String>| new.filter(|_| !(creates && column == "owner"));
+        let sample = preview.changes.iter();
         let sample =
-            preview.changes.iter().map(|it| (it.item_no, (it.field.clone(), unpadded(&it.old), unpadded(&it.new))));
+            sample.map(|it| (it.item_no, (it.field.clone(), unpadded(&it.old), known(&it.field, unpadded(&it.new)))));
         let changes = fates.iter().filter(|(_, fate)| !fate.is_failed()).flat_map(|(row, fate)| {
-            fate.changes.iter().map(|(column, old, new)| (*row, (column.clone(), spelt(old), spelt(new))))
+            fate.changes
+                .iter()
+                .map(|(column, old, new)| (*row, (column.clone(), spelt(old), known(column, spelt(new)))))
         });
         agree("the preview's changes", sample.collect::<Vec<_>>(), changes.take(SAMPLE).collect())
     }
@@ -146,7 +192,13 @@ impl Play<'_> {
         let (pending, written_before) = (expected.pending(), expected.written());
         let mut fates = match fates {
             Some(fates) => fates,
-            None => self.twin.try_rows(expected.import, &expected.missed, &pending, &[]).await?,
+            None => {
+                let (import, passed_over) =
+                    (Import { duplicates: "fail", ..Import::clone(&expected.import) }, &expected.passed_over);
+                let written: Vec<i64> = pending.iter().copied().filter(|row| !passed_over.contains_key(row)).collect();
+                let fates = self.twin.try_rows(&import, &expected.missed, &written, &[]).await?;
+                fates.into_iter().chain(passed_over.clone()).collect()
+            }
         };
         // Where an error limit stops the write is the engine's choice. That it had cause to is checked below.
         let is_left = |row: &i64| seen.processed.get(row).is_some_and(|detail| detail.status == DetailStatus::Pending);
@@ -171,7 +223,23 @@ impl Play<'_> {
             self.tally.note("more than a batch");
         }
         self.twin.commit(fates.values()).await?;
+        for (no, fate) in fates.iter().filter(|(no, _)| !expected.missed.contains_key(no)) {
+            let row = expected.import.row(*no);
+            if fate.is_passed_over {
+                self.tally.note("row passed over as a duplicate");
+            } else if fate.verdict == Verdict::Inserted && row.cell("id").is_empty() {
+                self.tally.note("id left to the sequence");
+                self.twin.renumber(*no, seen.processed[no].result_id.as_deref().unwrap_or("NULL")).await?;
+            } else if fate.verdict == Verdict::Inserted
+                && row.cell("handed") == "yes"
+                && row.cell("code").starts_with("own")
+            {
+                self.tally.note("unique value handed on");
+            }
+        }
         let written = expected.written() - written_before;
+        // Waybill goes by all that a task has written, when one of its executions ends.
+        self.syncs.extend((expected.import.mode == Mode::Sync && expected.written() > 0).then_some(expected.root));
         let is_newest = self.history.last().is_some_and(|(newest, _)| *newest == index);
         if written > 0 && !is_newest {
             if expected.import.undoable && written_before == 0 {

@@ -10,7 +10,7 @@ use waybill::{Owner, TaskService};
 
 use self::model::Expected;
 use crate::case::{Action, Case, Feature, Step, TENANT};
-use crate::lab::{Lab, fresh_name};
+use crate::lab::{Labs, fresh_name};
 use crate::mismatch::{Checked, Mismatch, agree, require};
 use crate::tally::Tally;
 use crate::twin::Twin;
@@ -21,7 +21,9 @@ struct Play<'a> {
     schema: &'a str,
     owner: Owner,
     /// Imports and their retries, oldest first.
-    tasks: Vec<Expected<'a>>,
+    tasks: Vec<Expected>,
+    /// The chain of each sync that has written, in order.
+    syncs: Vec<usize>,
     /// The tasks that can be undone, oldest first, each with the rows from before it wrote.
     history: Vec<(usize, Vec<String>)>,
     /// The target's rows when they were last compared, and the versions of those rows.
@@ -30,7 +32,8 @@ struct Play<'a> {
     tally: Tally,
 }
 
-pub async fn play(lab: &mut Lab, case: &Case) -> Checked<Tally> {
+pub async fn play(labs: &mut Labs, case: &Case) -> Checked<Tally> {
+    let lab = &mut labs[usize::from(case.table.has(Feature::OddSettings))];
     // New names, so that no statement that an earlier case prepared bears on this one.
     let schema = fresh_name("case");
     let owner = Owner::new(&schema);
@@ -40,6 +43,7 @@ pub async fn play(lab: &mut Lab, case: &Case) -> Checked<Tally> {
         schema: &schema,
         owner: if case.table.has(Feature::Scope) { owner.scoped("tenant_id", TENANT) } else { owner },
         tasks: Vec::new(),
+        syncs: Vec::new(),
         history: Vec::new(),
         rows: Vec::new(),
         versions: BTreeSet::new(),
@@ -87,6 +91,7 @@ impl<'a> Play<'a> {
             Action::Undo => return self.undo().await,
             Action::Answer => self.tasks.iter().position(Expected::is_held),
             _ if count == 0 => None,
+            Action::Edit => self.edit(task(&0)).await?,
             Action::Retry(back) => self.retry(task(back)).await?,
             Action::Restart(back) => self.restart(task(back)).await?,
             Action::Resubmit(back) => self.resubmit(task(back)).await?,

@@ -1,6 +1,7 @@
 //! What a task should look like, by the contract's rules and the twin's verdicts.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use waybill::{Detail, DetailStatus, Outcome, Status, Task, TaskId};
 
@@ -8,9 +9,9 @@ use crate::case::{Import, Limit};
 use crate::mismatch::{Checked, agree, require};
 use crate::twin::{Fate, Fates, Missed, Verdict};
 
-pub struct Expected<'a> {
+pub struct Expected {
     pub id: TaskId,
-    pub import: &'a Import,
+    pub import: Rc<Import>,
     /// The first task of its chain of retries, and the next.
     pub root: usize,
     pub retry: Option<usize>,
@@ -19,6 +20,10 @@ pub struct Expected<'a> {
     /// For a sync, and whether a task before it has settled them.
     pub missed: Missed,
     pub inherits_missed: bool,
+    /// How many syncs had written when it was last checked.
+    pub syncs_before: usize,
+    /// The rows that its precheck has left to others.
+    pub passed_over: Fates,
     pub confirm: bool,
     pub limit: Option<Limit>,
     pub status: Status,
@@ -38,11 +43,13 @@ pub struct Seen {
     pub processed: BTreeMap<i64, Detail>,
 }
 
-impl<'a> Expected<'a> {
-    pub fn new(id: TaskId, import: &'a Import, root: usize) -> Self {
+impl Expected {
+    pub fn new(id: TaskId, import: &Rc<Import>, root: usize) -> Self {
         Self {
             id,
-            import,
+            import: import.clone(),
+            syncs_before: 0,
+            passed_over: Fates::new(),
             root,
             retry: None,
             rows: import.numbers(),
@@ -68,8 +75,13 @@ impl<'a> Expected<'a> {
             inherits_missed: self.inherits_missed || self.is_decided,
             confirm: self.confirm && is_whole,
             limit: self.limit.filter(|_| is_whole),
-            ..Self::new(id, self.import, self.root)
+            ..Self::new(id, &self.import, self.root)
         }
+    }
+
+    /// A retry that takes the whole file afresh, as its chain has written nothing.
+    pub fn started_over_as(&self, id: TaskId) -> Self {
+        Self { confirm: self.confirm, limit: self.limit, ..Self::new(id, &self.import, self.root) }
     }
 
     pub fn is_rolled_back(&self) -> bool {

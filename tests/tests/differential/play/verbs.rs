@@ -1,12 +1,15 @@
 //! What each verb should do, given the tasks so far. A verb that sets a task going returns its index.
 
+use serde_json::json;
+use std::rc::Rc;
 use waybill::{Created, ErrorKind, Options, ServiceError, Status, Submission, Task};
 
 use super::Play;
 use super::model::{Expected, ending};
 use crate::case::{Answer, Import};
+use crate::case::{Feature, Mode};
 use crate::mismatch::{Checked, Mismatch, agree, require};
-use crate::twin::Fates;
+use crate::twin::{Fate, Fates};
 
 type Served<T> = Result<T, ServiceError>;
 
@@ -15,7 +18,7 @@ impl<'a> Play<'a> {
         let index = self.tasks.len();
         let task = self.submit(import, index).await?.task;
         self.tally.note_import(import);
-        self.tasks.push(Expected::new(task.id, import, index));
+        self.tasks.push(Expected::new(task.id, &Rc::new(import.clone()), index));
         self.execute(index, &task).await?;
         Ok(index)
     }
@@ -46,11 +49,71 @@ impl<'a> Play<'a> {
                 return self.tasks[index].compare(&self.see(id).await?);
             }
             Answer::MendAndConfirm => self.mend().await?,
+            Answer::MeddleAndConfirm => self.meddle().await?,
             Answer::Confirm => {}
         }
         self.tally.note("confirm");
         let seen = self.drive(&self.service.confirm(id, &self.owner).await?).await?;
+        if self.is_overtaken(index) {
+            return self.judge_overtaken(index, &seen).await;
+        }
         self.judge_write(index, &seen, self.tasks[index].rejected.len(), None).await
+    }
+
+    async fn meddle(&mut self) -> Checked {
+        self.tally.note("application writes in a hold");
+        let change = |table| {
+            format!(
+                "UPDATE {table} SET note = 'NULL' WHERE name <> 'Ann' AND coalesce(note, '') NOT IN ('hidden', 'NULL');"
+            )
+        };
+        let renames = self.twin.table.has(Feature::Lookup) && !self.twin.table.has(Feature::CreatingLookup);
+        let rename = if renames { "UPDATE owners SET name = 'Rob' WHERE id = 'bob'" } else { "" };
+        let sql = format!("SET LOCAL session_replication_role = replica; {} {} {rename}", change("t"), change("twin"));
+        self.twin.db.run(&sql).await?;
+        self.history.clear();
+        self.compare_tables(usize::MAX).await
+    }
+
+    /// Gives the unwritten rows of the newest task a name and a quantity.
+    pub(super) async fn edit(&mut self, index: usize) -> Checked<Option<usize>> {
+        let task = &self.tasks[index];
+        let numbers: Vec<i64> = task.unwritten().into_iter().filter(|no| !task.missed.contains_key(no)).collect();
+        let is_open =
+            task.retry.is_none() && !task.is_held() && !self.follows_undo(index) && task.import.mode != Mode::Delete;
+        // The twin would have to know what a merge makes of repeats that an edit has made alike.
+        if !is_open || numbers.is_empty() || task.import.duplicates == "merge" {
+            return Ok(None);
+        }
+        let (mut import, mut edits) = (Import::clone(&task.import), Vec::new());
+        for no in numbers {
+            for (header, value) in
+                [("name", "Ed"), ("qty", "7")].into_iter().filter(|it| !task.import.omitted.contains(&it.0))
+            {
+                import.rows[no as usize - 2].set(header, value);
+                edits.push(json!({ "item_no": no, "header": header, "value": value }));
+            }
+        }
+        let revision = serde_json::from_str(&json!({ "edits": edits }).to_string()).unwrap();
+        let retry = self.service.revise(task.id, &self.owner, &revision).await?.task;
+        self.tally.note("retry with edits");
+        let expected =
+            if self.is_untouched(index) { task.started_over_as(retry.id) } else { task.retried_as(retry.id) };
+        self.follow(index, Expected { import: Rc::new(import), ..expected }, &retry).await
+    }
+
+    async fn follow(&mut self, index: usize, expected: Expected, task: &Task) -> Checked<Option<usize>> {
+        let retry = self.tasks.len();
+        self.tasks.push(expected);
+        self.tasks[index].retry = Some(retry);
+        self.execute(retry, task).await?;
+        Ok(Some(retry))
+    }
+
+    /// Whether no row of its chain has succeeded.
+    fn is_untouched(&self, index: usize) -> bool {
+        let mut chain = self.tasks.iter().filter(|task| task.root == self.tasks[index].root);
+        chain.all(|task| task.settled.values().all(Fate::is_failed))
     }
 
     pub(super) async fn retry(&mut self, named: usize) -> Checked<Option<usize>> {
@@ -79,11 +142,10 @@ impl<'a> Play<'a> {
         let is_new = !existing && self.tasks.iter().all(|known| known.id != task.id);
         require(is_new, "a retry", || format!("it should be new, but {}", ending(&task)))?;
         self.tally.note(if self.tasks[index].is_decided { "retry" } else { "retry before the decision" });
-        let retry = self.tasks.len();
-        self.tasks.push(self.tasks[index].retried_as(task.id));
-        self.tasks[index].retry = Some(retry);
-        self.execute(retry, &task).await?;
-        Ok(Some(retry))
+        let parent = &self.tasks[index];
+        let starts_over = parent.is_rolled_back() && self.is_untouched(index);
+        let expected = if starts_over { parent.started_over_as(task.id) } else { parent.retried_as(task.id) };
+        self.follow(index, expected, &task).await
     }
 
     pub(super) async fn restart(&mut self, named: usize) -> Checked<Option<usize>> {
@@ -104,12 +166,12 @@ impl<'a> Play<'a> {
     }
 
     pub(super) async fn resubmit(&mut self, named: usize) -> Checked<Option<usize>> {
-        let Expected { import, root, .. } = self.tasks[named];
+        let root = self.tasks[named].root;
         if self.is_unspecified(root) || self.tasks[root].is_undone {
             return Ok(None);
         }
         self.tally.note("repeated submission");
-        let task = self.submit(import, root).await?.task;
+        let task = self.submit(&self.tasks[root].import, root).await?.task;
         self.go_on(root, &task).await
     }
 

@@ -1,6 +1,8 @@
 //! The reference: what the manual says of each row, as plain SQL on the table `twin`. It uses nothing of Waybill's.
 
+mod duplicates;
 mod removals;
+mod shaping;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +13,8 @@ use crate::lab::{Db, Texts};
 pub type Fates = BTreeMap<i64, Fate>;
 
 /// The stored rows that a sync's file lacks, by item number: each one's key, and the row as it was then.
-pub type Missed = BTreeMap<i64, (String, String)>;
+/// One that a row of the file may stand for has no such row.
+pub type Missed = BTreeMap<i64, (String, Option<String>)>;
 
 #[derive(Clone, Debug)]
 pub struct Fate {
@@ -20,6 +23,8 @@ pub struct Fate {
     pub key: Option<String>,
     /// What an update changes: the column, and its old and new value.
     pub changes: Vec<(String, Option<String>, Option<String>)>,
+    /// Whether another row of the file stands for it, whatever becomes of that one.
+    pub is_passed_over: bool,
     statement: Option<String>,
 }
 
@@ -33,7 +38,9 @@ pub enum Verdict {
     Failed(&'static str),
 }
 
-pub const CAUSES: [&str; 13] = [
+pub const CAUSES: [&str; 15] = [
+    "lookup",
+    "rule",
     "value",
     "not null",
     "check",
@@ -55,12 +62,12 @@ pub struct Twin<'a> {
 }
 
 pub fn literal(value: Option<&str>) -> String {
-    value.map_or("NULL".into(), |text| format!("'{}'", text.replace('\'', "''")))
+    value.map_or("NULL".into(), |text| format!("E'{}'", text.replace('\\', "\\\\").replace('\'', "''")))
 }
 
 impl Fate {
     fn of(verdict: Verdict) -> Self {
-        Self { verdict, key: None, changes: Vec::new(), statement: None }
+        Self { verdict, key: None, changes: Vec::new(), is_passed_over: false, statement: None }
     }
 
     pub fn is_failed(&self) -> bool {
@@ -83,8 +90,9 @@ impl Twin<'_> {
         let (mut fates, mut keys) = (Fates::new(), BTreeSet::new());
         let (removals, numbers): (Vec<i64>, Vec<i64>) = numbers.iter().partition(|number| missed.contains_key(number));
         // A row with no key may stand for any of them.
-        let is_in_doubt = import.rows.iter().any(|row| row.cell("id").is_empty());
-        let (doubted, removals): (Vec<i64>, Vec<i64>) = removals.into_iter().partition(|_| is_in_doubt);
+        let is_in_doubt = import.rows.iter().any(|row| self.lacks_key(row));
+        let (doubted, removals): (Vec<i64>, Vec<i64>) =
+            removals.into_iter().partition(|no| is_in_doubt || missed[no].1.is_none());
         fates.extend(doubted.into_iter().map(|no| (no, Fate::of(Verdict::Failed("not null")))));
         let removals: Vec<(i64, String)> =
             removals.into_iter().map(|no| (no, self.is_missed(&missed[&no].0))).collect();
@@ -96,13 +104,17 @@ impl Twin<'_> {
             self.remove(&removals, missed, &mut fates).await?;
         }
         self.db.run("SAVEPOINT row").await?;
-        let mut others_writes: Vec<String> = Vec::new();
-        for &number in numbers.iter().chain(others).collect::<BTreeSet<_>>() {
+        let (mut others_writes, mut loaded) = (Vec::<String>::new(), Vec::new());
+        let all: BTreeSet<i64> = numbers.iter().chain(others).copied().collect();
+        let superseded = self.superseded(import, &all).await?;
+        for number in all {
             let (row, is_own) = (import.row(number), !others.contains(&number));
-            let fate = match self.try_after(&others_writes, import, row, &keys).await {
-                Ok(fate) => fate,
-                Err(error) => Fate::of(Verdict::Failed(cause(&error).ok_or(error)?)),
+            let fate = match () {
+                _ if superseded.contains(&number) => Fate::passed_over(Verdict::Filtered),
+                _ if self.merges(import, row, &loaded) => Fate::passed_over(Verdict::Unchanged),
+                _ => or_failed(self.try_after(&others_writes, import, number, &keys).await)?,
             };
+            loaded.extend((!fate.is_failed()).then_some(row));
             others_writes.extend(fate.statement.clone().filter(|_| !is_own));
             self.db
                 .run(if is_own && !fate.is_failed() { "RELEASE row; SAVEPOINT row" } else { "ROLLBACK TO row" })
@@ -130,6 +142,17 @@ impl Twin<'_> {
         self.db.run(&statements.join(";")).await.map(drop)
     }
 
+    /// Gives the row that left its key to the sequence the key that Waybill has drawn for it.
+    pub async fn renumber(&mut self, number: i64, key: &str) -> sqlx::Result<()> {
+        let sql =
+            format!("SET LOCAL session_replication_role = replica; UPDATE twin SET id = {key} WHERE id = -{number}");
+        self.db.run(&sql).await.map(drop)
+    }
+
+    fn lacks_key(&self, row: &Row) -> bool {
+        row.cell("id").is_empty() && self.table.key != Key::Serial
+    }
+
     /// Gives the twin these rows again, which are records of the type `cells`. Those that it has keep their stamps.
     pub async fn restore(&mut self, rows: &[String]) -> sqlx::Result<()> {
         let rows = rows.iter().map(|row| literal(Some(row))).collect::<Vec<_>>().join(", ");
@@ -148,25 +171,32 @@ impl Twin<'_> {
         &mut self,
         writes: &[String],
         import: &Import,
-        row: &Row,
+        number: i64,
         keys: &BTreeSet<String>,
     ) -> sqlx::Result<Fate> {
         if !writes.is_empty() {
             if self.db.run(&writes.join(";")).await.is_ok() {
-                let fate = self.try_row(import, row, keys).await?;
+                let fate = self.try_row(import, number, keys).await?;
                 if fate.is_failed() {
                     return Ok(fate);
                 }
             }
             self.db.run("ROLLBACK TO row").await?;
         }
-        self.try_row(import, row, keys).await
+        self.try_row(import, number, keys).await
     }
 
-    async fn try_row(&mut self, import: &Import, row: &Row, keys: &BTreeSet<String>) -> sqlx::Result<Fate> {
+    async fn try_row(&mut self, import: &Import, number: i64, keys: &BTreeSet<String>) -> sqlx::Result<Fate> {
         let columns: Vec<Column> = self.table.columns().into_iter().filter(|column| import.has(column)).collect();
-        if import.mode == Mode::Insert {
-            return self.insert(&columns, row).await;
+        let row = import.row(number);
+        if !self.finds_names(&columns, row).await? {
+            return Ok(Fate::of(Verdict::Failed("lookup")));
+        } else if row.cell("id").is_empty() && self.table.key == Key::Serial && import.mode != Mode::Update {
+            let mut row = row.clone();
+            row.set("id", format!("-{number}"));
+            return Ok(Fate { key: None, ..self.insert(import, &columns, &row).await? });
+        } else if import.mode == Mode::Insert {
+            return self.insert(import, &columns, row).await;
         } else if row.cell("id").is_empty() {
             // With no key no stored row can be looked for, whatever a trigger would make of the row.
             return Ok(Fate::of(Verdict::Failed("not null")));
@@ -177,7 +207,7 @@ impl Twin<'_> {
             return if is_unknown {
                 Ok(Fate::of(Verdict::Failed("unknown key")))
             } else {
-                self.insert(&columns, row).await
+                self.insert(import, &columns, row).await
             };
         };
         if keys.contains(&key) {
@@ -187,15 +217,19 @@ impl Twin<'_> {
         let is_kept =
             |column: &Column| row.cell(column.name).is_empty() && (import.blank_keeps || column.value(row).is_some());
         let is_key = |column: &Column| self.table.key.columns().contains(&column.name);
-        let changes: Vec<_> = (columns.iter().zip(values.chunks(2)))
+        let written = columns.iter().filter(|column| !is_kept(column) && !is_key(column));
+        let mut set: Vec<_> = written.map(|column| (column.name, literal(column.value(row)))).collect();
+        let mut changes: Vec<_> = (columns.iter().zip(values.chunks(2)))
             .filter(|(column, pair)| pair[0] != pair[1] && !is_kept(column) && !is_key(column))
             .map(|(column, pair)| (column.name.to_owned(), pair[0].clone(), pair[1].clone()))
             .collect();
+        changes.extend(self.derived_change(&columns, &set, row).await?);
         if import.mode == Mode::SkipExisting || changes.is_empty() {
             return Ok(Fate { key: Some(key), ..Fate::of(Verdict::Unchanged) });
+        } else if !self.shape(import, &columns, &mut set, Some(row)).await? {
+            return Ok(Fate::of(Verdict::Failed("rule")));
         }
-        let written = columns.iter().filter(|column| !is_kept(column) && !is_key(column));
-        let set: Vec<_> = written.map(|column| format!("{} = {}", column.name, literal(column.value(row)))).collect();
+        let set: Vec<_> = set.iter().map(|(name, value)| format!("{name} = {value}")).collect();
         let update = format!("UPDATE twin SET {} WHERE {}", set.join(", "), self.has_key_of(row));
         Ok(Fate { changes, ..self.write(update, Verdict::Updated).await? })
     }
@@ -217,6 +251,7 @@ impl Twin<'_> {
                 )
             }
             // PostgreSQL prints one letter, though a cast spells the word out.
+            "inet" => format!("nullif(concat(stored.{name}), ''), nullif(concat(file.{name}), '')"),
             "boolean" => format!("left(stored.{name}::text, 1), left(file.{name}::text, 1)"),
             _ => format!("stored.{name}::text, file.{name}::text"),
         };
@@ -229,14 +264,18 @@ impl Twin<'_> {
             self.key_text(),
             self.has_key_of(row)
         );
-        let mut values = self.db.run(&sql).await?.remove(0);
+        let mut values = self.db.run_in_plain_styles(&sql).await?.remove(0);
         Ok((values.remove(0), values))
     }
 
-    async fn insert(&mut self, columns: &[Column], row: &Row) -> sqlx::Result<Fate> {
+    async fn insert(&mut self, import: &Import, columns: &[Column], row: &Row) -> sqlx::Result<Fate> {
         let scope = self.table.has(Feature::Scope).then(|| ("tenant_id", TENANT.to_owned()));
         let cells = columns.iter().map(|column| (column.name, literal(column.value(row))));
-        let (names, values): (Vec<_>, Vec<_>) = cells.chain(scope).unzip();
+        let mut set = cells.chain(scope).collect();
+        if !self.shape(import, columns, &mut set, None).await? {
+            return Ok(Fate::of(Verdict::Failed("rule")));
+        }
+        let (names, values): (Vec<_>, Vec<_>) = set.into_iter().unzip();
         let insert = format!("INSERT INTO twin ({}) VALUES ({})", names.join(", "), values.join(", "));
         self.write(insert, Verdict::Inserted).await
     }
@@ -305,6 +344,10 @@ impl Twin<'_> {
     }
 }
 
+fn or_failed(tried: sqlx::Result<Fate>) -> sqlx::Result<Fate> {
+    tried.or_else(|error| Ok(Fate::of(Verdict::Failed(cause(&error).ok_or(error)?))))
+}
+
 /// Why PostgreSQL refused a row. Any other error is a mistake of this test.
 fn cause(error: &sqlx::Error) -> Option<&'static str> {
     let error = error.as_database_error()?;
@@ -316,6 +359,8 @@ fn cause(error: &sqlx::Error) -> Option<&'static str> {
         "23514" => "check",
         "P0001" => "trigger",
         "42501" if error.message().contains("row-level security") => "row security",
+        // The types for searching and for paths call a bad value a syntax error.
+        "42601" if !error.message().contains("at or near") => "value",
         code if code.starts_with("22") => "value",
         _ => return None,
     })

@@ -24,8 +24,7 @@ impl Twin<'_> {
 
     /// Ends the transaction that the caller has begun.
     pub(super) async fn try_deletes(&mut self, import: &Import, numbers: &[i64]) -> sqlx::Result<Fates> {
-        let (keyless, keyed): (Vec<i64>, Vec<i64>) =
-            numbers.iter().partition(|no| import.row(**no).cell("id").is_empty());
+        let (keyless, keyed): (Vec<i64>, Vec<i64>) = numbers.iter().partition(|no| self.lacks_key(import.row(**no)));
         let mut fates: Fates = keyless.into_iter().map(|no| (no, Fate::of(Verdict::Failed("not null")))).collect();
         let rows: Vec<(i64, String)> = keyed.into_iter().map(|no| (no, self.has_key_of(import.row(no)))).collect();
         self.remove(&rows, &Missed::new(), &mut fates).await?;
@@ -46,7 +45,7 @@ impl Twin<'_> {
                 self.db.run(&format!("SELECT {}, twin::text FROM twin WHERE {condition}", self.key_text())).await?;
             let fate = match found.first().and_then(|row| row[0].clone().zip(row[1].clone())) {
                 None => Fate::of(Verdict::Unchanged),
-                Some((_, now)) if missed.get(no).is_some_and(|(_, then)| *then != now) => {
+                Some((_, now)) if missed.get(no).is_some_and(|(_, then)| then.as_ref() != Some(&now)) => {
                     Fate::of(Verdict::Failed("changed"))
                 }
                 Some((key, _)) => {

@@ -129,6 +129,7 @@ impl Checker {
     /// The outcome of importing a good line.
     fn outcome(&self, table: &str, n: i64) -> &'static str {
         match self.sheet.stored(table, n) {
+            stored if self.sheet.workload == Workload::Delete => stored.map_or("unchanged", |_| "deleted"),
             None => "inserted",
             Some(_) if self.sheet.is_missed(n) => "deleted",
             Some(amount) if amount == Sheet::amount(n) => "unchanged",
@@ -264,7 +265,7 @@ impl Checker {
                 let mut due: Vec<&str> = deeds.iter().filter_map(action).collect();
                 let is_imported = deeds.last() == Some(&Deed::Imported);
                 let amount = if is_imported {
-                    (outcome != "deleted").then(|| Sheet::amount(n))
+                    (outcome != "deleted" && self.sheet.workload != Workload::Delete).then(|| Sheet::amount(n))
                 } else {
                     self.sheet.stored(table, n)
                 };
@@ -294,6 +295,7 @@ impl Checker {
         let tables: &[&'static str] = match workload {
             Workload::Insert | Workload::Retry | Workload::Pause => &["entries"],
             Workload::Upsert | Workload::Atomic | Workload::Sync | Workload::Undo | Workload::Confirm => &["stock"],
+            Workload::Update | Workload::Delete | Workload::Shaped => &["stock"],
             Workload::Job => &["entries", "stock"],
             Workload::Export => &[],
         };

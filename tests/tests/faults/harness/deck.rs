@@ -59,6 +59,10 @@ pub enum Workload {
     Atomic,
     /// An upsert within a scope, after which the stored rows that the file lacks are deleted.
     Sync,
+    Update,
+    Delete,
+    /// An upsert whose template creates the rows that it looks up, derives and sets columns, and has a rule.
+    Shaped,
     /// The undo of an upsert.
     Undo,
     /// The retry of an insert whose rows lacked their foreign key.
@@ -91,7 +95,10 @@ pub struct Card {
 }
 
 impl Workload {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 13] = [
+        Self::Update,
+        Self::Delete,
+        Self::Shaped,
         Self::Insert,
         Self::Upsert,
         Self::Atomic,
@@ -112,6 +119,9 @@ impl Workload {
             Self::Upsert => (&[Update, BatchCommit], &[Start, Precheck, Decision, BatchBegin, Gate, Ending]),
             Self::Atomic => (&[Gate, BatchCommit], &[Start, Precheck, Decision, BatchBegin, Update, Ending]),
             Self::Sync => (&[Precheck, Delete], &[Start, Decision, BatchBegin, Update, Gate, BatchCommit, Ending]),
+            Self::Update => (&[Update], &[Start, Precheck, Decision, BatchBegin, Gate, BatchCommit, Ending]),
+            Self::Delete => (&[Delete], &[Start, Precheck, Decision, BatchBegin, Gate, BatchCommit, Ending]),
+            Self::Shaped => (&[Gate, BatchCommit], &[Start, Precheck, Decision, BatchBegin, Update, Ending]),
             Self::Undo => (&[Update, Delete, BatchCommit], &[Start, Precheck, Decision, BatchBegin, Gate, Ending]),
             Self::Retry => (&[Precheck, BatchCommit], &[Start, Decision, BatchBegin, Copy, Gate, Ending]),
             Self::Confirm => (&[Hold], &[Precheck, Decision, Update, BatchCommit]),

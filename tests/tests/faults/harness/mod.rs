@@ -48,6 +48,18 @@ const CONFIG: &str = r#"
     kinds.whole_stock = { table = "stock", mode = "upsert", atomic = true, max_errors = 50 }
     kinds.listed_stock = { table = "stock", mode = "sync", scope = ["plot"], max_missing = "50%" }
 
+    kinds.changed_stock = { table = "stock", mode = "update" }
+    kinds.withdrawn_stock = { table = "stock", mode = "delete" }
+
+    [kinds.shaped_stock]
+    table = "stock"
+    mode = "upsert"
+    scope = ["plot"]
+    columns.shelf = { lookup = "labels.name", create = true }
+    columns.twice.sql = "amount * 2"
+    columns.origin.set = "{owner}"
+    rules = [{ check = "amount > 0", message = "never" }]
+
     [kinds.report]
     query = "SELECT plot, n, amount, repeat('x', 1500) AS filler FROM entries WHERE plot = :plot::integer ORDER BY n"
     params.plot = "text"
@@ -73,6 +85,8 @@ struct Harness {
     /// How often PostgreSQL has stopped or started. It is odd during a crash.
     epoch: Cell<u32>,
     last_fault: Cell<Instant>,
+    /// When a server was last back from an outage.
+    last_outage: Cell<Instant>,
     /// Plots that have long had no news. An atomic task begins anew whenever another plot's fault takes its worker or
     /// a server, so no further plots start until these have moved.
     stragglers: RefCell<BTreeSet<i32>>,
@@ -134,6 +148,7 @@ impl Harness {
             servers: RwLock::new(servers),
             epoch: Cell::new(0),
             last_fault: Cell::new(Instant::now()),
+            last_outage: Cell::new(Instant::now()),
             stragglers: RefCell::default(),
             report: RefCell::default(),
         }

@@ -19,6 +19,8 @@ use super::sheet::Sheet;
 use crate::stage::Point;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// A cancel that takes longer with no outage, no fault of its own plot and no reason that it states is stuck.
+const LONGEST_CANCEL: Duration = Duration::from_secs(45);
 
 pub struct Plot<'a> {
     pub harness: &'a Harness,
@@ -44,6 +46,7 @@ struct Standing {
     status: String,
     hold: Option<String>,
     phase: String,
+    waiting: Option<String>,
     processed: i64,
     is_final: bool,
 }
@@ -56,7 +59,7 @@ impl<'a> Plot<'a> {
             harness,
             sheet,
             owner: match sheet.workload {
-                Workload::Sync => Owner::new(sheet.owner()).scoped("plot", plot.to_string()),
+                Workload::Sync | Workload::Shaped => Owner::new(sheet.owner()).scoped("plot", plot.to_string()),
                 _ => Owner::new(sheet.owner()),
             },
             rng: RefCell::new(rng),
@@ -161,6 +164,9 @@ impl<'a> Plot<'a> {
             Workload::Upsert | Workload::Undo | Workload::Confirm => import("stock").await,
             Workload::Atomic => import("whole_stock").await,
             Workload::Sync => import("listed_stock").await,
+            Workload::Update => import("changed_stock").await,
+            Workload::Delete => import("withdrawn_stock").await,
+            Workload::Shaped => import("shaped_stock").await,
             Workload::Export => service.create(of_plot("report"), owner).await,
             Workload::Job => service.run_job(of_plot("nightly"), owner).await,
         })
@@ -170,7 +176,7 @@ impl<'a> Plot<'a> {
     /// Answers holds and cancels until the newest task or job has run to its end, and returns that.
     async fn see_through(&self) -> i64 {
         let sql = "SELECT json_agg(t ORDER BY id) FROM (
-                       SELECT id, job_id, status, hold, phase, processed, finished_at IS NOT NULL AS is_final
+                       SELECT id, job_id, status, hold, phase, waiting, processed, finished_at IS NOT NULL AS is_final
                        FROM waybill.sys_task WHERE created_by = $1) t";
         let (db, mut before) = (&self.harness.rig.db, Vec::new());
         loop {
@@ -184,6 +190,15 @@ impl<'a> Plot<'a> {
                 if self.last_news.get().max(self.harness.last_fault.get()).elapsed() > DEADLINE {
                     self.give_up(&tasks).await;
                 }
+            }
+            let is_stopping = tasks.iter().any(|task| task.status == "cancel_requested");
+            let is_excused =
+                tasks.iter().any(|task| task.waiting.is_some()) || self.harness.servers.try_read().is_err();
+            if is_stopping
+                && !is_excused
+                && self.last_news.get().max(self.harness.last_outage.get()).elapsed() > LONGEST_CANCEL
+            {
+                self.give_up(&tasks).await;
             }
             let newest = tasks.iter().rfind(|task| task.job_id.is_none()).unwrap();
             if let Some(held) = tasks.iter().find(|task| task.hold.is_some()) {

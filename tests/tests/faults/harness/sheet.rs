@@ -53,6 +53,8 @@ impl Sheet {
         match (table, self.workload) {
             ("stock", _) if self.is_missed(n) => Some(n),
             _ if n == REFUSED || !(1..=self.lines).contains(&n) => None,
+            ("stock", Workload::Update) => [Some(-n), Some(-n), Some(Self::amount(n))][n as usize % 3],
+            ("stock", Workload::Delete | Workload::Shaped) => (n % 3 > 0).then_some(-n),
             ("entries", Workload::Export) => Self::is_good(n).then(|| Self::amount(n)),
             (
                 "stock",
@@ -84,8 +86,14 @@ impl Sheet {
         let mut text = "plot,n,amount,shelf\n".to_owned();
         for n in 1..=self.lines {
             let amount = if Self::is_unreadable(n) { "many".to_owned() } else { Self::amount(n).to_string() };
-            let shelf = if self.lacks_shelf(n) { self.plot } else { 0 };
-            writeln!(text, "{},{n},{amount},{shelf}", self.plot).unwrap();
+            let shelf = match self.workload {
+                Workload::Shaped => format!("label {}", n / 50),
+                _ => (if self.lacks_shelf(n) { self.plot } else { 0 }).to_string(),
+            };
+            // A delete reads nothing but the key.
+            let key =
+                if self.workload == Workload::Delete && !Self::is_good(n) { "many".into() } else { n.to_string() };
+            writeln!(text, "{},{key},{amount},{shelf}", self.plot).unwrap();
         }
         text
     }

@@ -100,6 +100,7 @@ impl Plot<'_> {
             self.linger().await;
             servers.temporal.start().await.unwrap();
         }
+        self.harness.last_outage.set(Instant::now());
         true
     }
 

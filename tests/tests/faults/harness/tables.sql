@@ -5,7 +5,12 @@ CREATE TABLE entries (
     plot integer NOT NULL, n integer NOT NULL, amount integer NOT NULL, shelf integer NOT NULL REFERENCES shelves
 );
 CREATE INDEX ON entries (plot);
-CREATE TABLE stock (plot integer, n integer, amount integer NOT NULL, shelf integer NOT NULL, PRIMARY KEY (plot, n));
+CREATE TABLE stock (
+    plot integer, n integer, amount integer NOT NULL, shelf integer NOT NULL, twice integer, origin text, PRIMARY KEY (plot, n)
+);
+-- Nothing but the import keeps a name from being created twice.
+CREATE TABLE labels (id serial PRIMARY KEY, plot integer, name text);
+CREATE INDEX ON labels (plot, name);
 
 CREATE TABLE writes (plot integer, target text, n integer, action text, began timestamptz DEFAULT now());
 CREATE INDEX ON writes (plot);

@@ -4,11 +4,14 @@ use sqlx::AssertSqlSafe;
 
 use super::Harness;
 use super::check::Evidence;
-use super::deck::Workload::{self, Confirm, Export, Insert, Job, Pause, Retry, Undo, Upsert};
+use super::deck::Workload::{self, Confirm, Delete, Export, Insert, Job, Pause, Retry, Shaped, Undo, Update, Upsert};
 use super::sheet::Sheet;
 
 /// In the statements, `PLOT` is the plot's number and `OWNER` its owner.
-const DAMAGE: [(Workload, &str, &str); 11] = [
+const DAMAGE: [(Workload, &str, &str); 14] = [
+    (Update, "DELETE FROM writes WHERE plot = PLOT AND n = 7", "rows lost"),
+    (Delete, "SET LOCAL session_replication_role = replica; INSERT INTO stock VALUES (PLOT, 7, -7, 0)", "rows altered"),
+    (Shaped, "INSERT INTO labels (plot, name) VALUES (PLOT, 'label 1')", "rows altered"),
     (Insert, "INSERT INTO entries SELECT * FROM entries WHERE plot = PLOT AND n = 7", "rows written twice"),
     (Insert, "INSERT INTO entries VALUES (PLOT, 97, 1, 0)", "rows with no receipt"),
     (Upsert, "UPDATE stock SET amount = amount WHERE plot = PLOT AND n = 7", "rows written twice"),

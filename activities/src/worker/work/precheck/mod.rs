@@ -28,6 +28,8 @@ impl Worker {
         let working = self.open(id, invocation, 0, 0..0).await?;
         if working.task.total.is_some() {
             return Ok(());
+        } else if !self.engine.ledger.begin_precheck(&working.task).await? {
+            return Err(WorkError::Outage("waiting for another sync of the table to end".into()));
         }
         let work = async {
             let mut verifier = working.verifier();

@@ -103,7 +103,7 @@ impl<'a> Lane<'a> {
             working,
             verifier: working.verifier(),
             context: Map::new(),
-            db: engine.pools.lane_in_zone().await?,
+            db: engine.pools.lane_with_defaults().await?,
             is_closed: false,
             marks: Marks::new(),
             deadline: Instant::now() + SLICE_TIME,

@@ -7,7 +7,6 @@ use std::collections::HashSet;
 
 use futures::TryStreamExt;
 use waybill_api::{ErrorLimit, Items, Outcome, Result, Selected, Source};
-use waybill_sheets::problem::Fault;
 use waybill_sheets::rows::FirstRows;
 use waybill_sheets::{Notice, words};
 
@@ -90,7 +89,7 @@ impl<'a> Missing<'a> {
         for draft in drafts {
             self.last_row = draft.no;
             if !draft.has_key(self.plan) {
-                self.unread.get_or_insert((draft.no, 0)).1 += 1;
+                self.note_unread(draft);
             } else if let Some(id) = draft.stored.filter(|id| !self.changes(*id)) {
                 self.listed.claim(id.into(), u32::from(draft.outcome == Outcome::Updated && draft.passes()));
             }
@@ -123,13 +122,19 @@ impl<'a> Missing<'a> {
         Ok(!self.holders.is_empty())
     }
 
-    /// Fails the unique values whose holders stay.
+    /// Forgets the holders of the row's unique values that go.
     pub fn check(&self, draft: &mut Draft) {
-        for (columns, holder) in std::mem::take(&mut draft.holders) {
-            if !self.holders.contains(&holder) {
-                draft.breaks(self.plan, &columns, Fault::KeyExists);
-            }
-        }
+        draft.holders.retain(|(_, holder)| !self.holders.contains(holder));
+    }
+
+    /// Whether a trigger may give a new row the key of a stored one, which only a trial shows.
+    pub fn doubts_key(&self, draft: &Draft) -> bool {
+        draft.outcome == Outcome::Inserted && self.scan.rows > 0 && self.plan.has_triggered_key()
+    }
+
+    /// Notes a row that may stand for any stored one.
+    pub fn note_unread(&mut self, draft: &Draft) {
+        self.unread.get_or_insert((draft.no, 0)).1 += 1;
     }
 
     /// Reports the rows that are missing, once the whole file has been noted.

@@ -113,7 +113,7 @@ impl Missing<'_> {
             plan.key_slots().and_then(|slots| plan::key_in(&line, &slots)).unwrap_or_else(|| format!("missing {no}"));
         let problem = fault.map(|fault| plan.problem(&plan.key, |column| plan.value(&line, column), fault));
         let role = if id.is_some() { Role::Remove(removal.into()) } else { Role::Gone };
-        let row = CheckedRow { line, is_new: false, is_unchanged: false, role, version: None };
+        let row = CheckedRow { line, is_new: false, is_unchanged: false, role, premises: Default::default() };
         let item = match (problem, id) {
             (Some(problem), _) => files::failed_item(no, key, &[problem], files::language(self.source)).keep(row),
             (None, None) => Item::pass(no, key, row).expect(Outcome::Unchanged),
