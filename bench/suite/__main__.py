@@ -20,6 +20,7 @@ CASES: list[Callable[[stack.Stack], Iterator[Figure]]] = [
     imports.partitions,
     imports.sync,
     imports.workbook,
+    imports.parquet,
     imports.django,
     imports.ten_million,
     engine.ten_rows,

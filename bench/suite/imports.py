@@ -194,6 +194,19 @@ def workbook(stack: Stack) -> Iterator[Figure]:
         yield Figure("worker's peak memory, 1M-row xlsx, shared strings included", peak_megabytes(worker), "MB")
 
 
+def parquet(stack: Stack) -> Iterator[Figure]:
+    file, loads = million(stack)
+    columns = orders.parquet(file)
+    with stack.worker():
+        medians = stack.medians(
+            {"CSV": partial(loads.seconds, waybill(file)), "Parquet": partial(loads.seconds, waybill(columns))}
+        )
+    yield ratio("1M rows of Parquet, to the same as CSV", medians, "Parquet", "CSV")
+    with stack.worker() as worker:
+        loads.seconds(waybill(columns))
+        yield Figure("worker's peak memory, 1M rows of Parquet", peak_megabytes(worker), "MB")
+
+
 def django(stack: Stack) -> Iterator[Figure]:
     csv = orders.csv(stack, "tenth", orders.query(100_000))
     loads = Loads(stack, orders.query(100_000))

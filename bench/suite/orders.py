@@ -3,6 +3,10 @@
 from pathlib import Path
 from zlib import crc32
 
+import pyarrow
+import pyarrow.csv
+import pyarrow.parquet
+
 from .stack import Command, Stack
 
 TABLE = """CREATE TABLE orders (order_no text PRIMARY KEY, customer text NOT NULL, email text NOT NULL,
@@ -43,6 +47,15 @@ def xlsx(stack: Stack, source: Path) -> Path:
     path = source.with_suffix(".xlsx")
     if not path.exists():
         stack.run(["waybill-bench", "make-xlsx", source, path])
+    return path
+
+
+def parquet(source: Path) -> Path:
+    """With the table's types, and pyarrow's defaults."""
+    path = source.with_suffix(".parquet")
+    types = {"quantity": pyarrow.int32(), "price": pyarrow.decimal128(10, 2)}
+    rows = pyarrow.csv.read_csv(source, convert_options=pyarrow.csv.ConvertOptions(column_types=types))
+    pyarrow.parquet.write_table(rows, path)
     return path
 
 

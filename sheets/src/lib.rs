@@ -10,6 +10,8 @@ mod cancellation;
 mod hint;
 pub mod infer;
 mod language;
+#[cfg(test)]
+mod model;
 mod notice;
 mod options;
 pub mod problem;

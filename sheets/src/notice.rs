@@ -60,6 +60,23 @@ impl Notice {
         Self { advice: Some(advice), ..self }
     }
 
+    /// A question, with the advice that it can be accepted if it can.
+    #[must_use]
+    pub fn with_acceptance(self) -> Self {
+        let code = self.code;
+        let advice = match &self.advice {
+            _ if !crate::ACCEPTABLE.contains(&code) => return self,
+            Some(Words { english, chinese }) => {
+                words!(
+                    "{english}, or go on all the same with --accept {code}",
+                    "{chinese}，或用 --accept {code} 照常继续"
+                )
+            }
+            None => words!("if that is meant, go on with --accept {code}", "如果确实如此，请用 --accept {code} 继续"),
+        };
+        self.advise(advice)
+    }
+
     #[must_use]
     pub fn settled_by(self, option: &'static str, advice: Words) -> Self {
         Self { option: Some(option), ..self.advise(advice) }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::problem::{Field, MASK, shorten};
 
 /// The codes of the questions and the failed rows for which an owner may take a file as it stands.
-pub const ACCEPTABLE: [&str; 21] = [
+pub const ACCEPTABLE: [&str; 32] = [
     "same_file",
     "unknown_columns",
     "other_sheets",
@@ -13,6 +13,10 @@ pub const ACCEPTABLE: [&str; 21] = [
     "absent_erases",
     "hidden_rows",
     "rows_above_header",
+    "unclear_header",
+    "row_counter",
+    "single_quotes",
+    "links",
     "rows_in_cell",
     "backslashes",
     "swapped_dates",
@@ -23,6 +27,13 @@ pub const ACCEPTABLE: [&str; 21] = [
     "null_marker",
     "short_year",
     "ambiguous_hour",
+    "future_year",
+    "code_as_date",
+    "hex_text",
+    "mixed_currency",
+    "mixed_unit",
+    "broken_line",
+    "second_table",
     "short_rows",
     "totals_row",
     "footnote",

@@ -5,6 +5,7 @@
 mod name;
 mod shape;
 
+use crate::problem::shorten;
 use std::collections::HashSet;
 
 pub use self::name::snake_case;
@@ -47,14 +48,25 @@ pub fn infer(mut input: Input) -> Result<Inferred, ReadError> {
         sheet => sheet?,
     };
     let shapes = shapes(&mut sheet, &input)?;
+    // No table is made for rows that may have been misread.
+    let is_open = |notice: &&Notice| notice.question.is_some() && !given.accepts(notice.code);
+    if let Some(question) = sheet.warnings().iter().find(is_open) {
+        return Err(ReadError::asked(question.clone().with_acceptance()));
+    }
     let mut columns = columns(sheet.headers(), &shapes, &given);
+    let mut warnings = Vec::new();
+    for column in &mut columns {
+        match sheet.declared(column.place) {
+            Some(declared) => column.column_type = Type::declared(declared),
+            None => warnings.extend(doubt(column, &shapes[column.place])),
+        }
+    }
     if columns.is_empty() {
         let message = words!("the file has no columns to make a table of", "文件中没有可用于建表的列");
         return Err(ReadError::refused(Notice::new("format", message), Hint::Format));
     }
     input.options.headers = mapping(sheet.headers(), &columns, &given);
 
-    let mut warnings = Vec::new();
     loop {
         match confirm(&input, &mut columns) {
             Ok(Some(key)) => {
@@ -78,6 +90,32 @@ pub fn infer(mut input: Input) -> Result<Inferred, ReadError> {
             Err(error) => return Err(error),
         }
     }
+}
+
+/// Says why a column is text, where an option would give it another type.
+fn doubt(column: &mut Column, shapes: &Shapes) -> Option<Notice> {
+    let name = &column.name;
+    if column.column_type == Type::Numeric && shapes.has_only_lone_commas() {
+        let message = words!(
+            "column {name}: its commas may stand before decimals, group thousands or separate a list, so it is text",
+            "{name} 列：其中的逗号可能是小数点、千位分隔符或列表的分隔符，因此定为文本"
+        );
+        let advice = words!(
+            "say how to read it with --decimal point or --decimal comma",
+            "请用 --decimal point 或 --decimal comma 指定读法"
+        );
+        column.column_type = Type::Text;
+        return Some(Notice::new("decimal", message).settled_by("decimal", advice));
+    }
+    let (word, other) = shapes.spoiler().map(|(word, other)| (shorten(word), other.sql()))?;
+    let message = words!(
+        "column {name} is text, and but for \"{word}\" would be {other}",
+        "{name} 列定为文本；若没有“{word}”，它会是 {other}"
+    );
+    let word = word.replace('\'', r"'\''");
+    let advice =
+        words!("if that stands for NULL, say so with --null '{word}'", "如果它表示 NULL，请用 --null '{word}' 指定");
+    Some(Notice::new("null_word", message).settled_by("null", advice))
 }
 
 fn shapes(sheet: &mut Sheet, input: &Input) -> Result<Vec<Shapes>, ReadError> {

@@ -5,6 +5,9 @@ use crate::problem::Fault;
 use crate::read::{Cell, Mark, Row};
 use crate::values::{ColumnReader, ColumnType, DateOrder, DecimalMark, Reading, Remark, ValueOptions};
 
+const LONGEST_WORD: usize = 12;
+const TRUTHS: [[&str; 5]; 2] = [["true", "t", "y", "yes", "是"], ["false", "f", "n", "no", "否"]];
+
 /// Narrowest first.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Type {
@@ -17,6 +20,11 @@ pub enum Type {
     Uuid,
     Jsonb,
     Text,
+    /// These are never told by looks.
+    Float8,
+    Time,
+    Interval,
+    Bytea,
 }
 
 impl Type {
@@ -24,7 +32,15 @@ impl Type {
         format!("{self:?}").to_lowercase()
     }
 
-    pub(super) fn read_as(self) -> ColumnType {
+    /// For a column whose type the file itself gives.
+    pub(super) fn declared(declared: &ColumnType) -> Self {
+        use Type::*;
+        let types =
+            [Boolean, Bigint, Numeric, Date, Timestamp, Timestamptz, Uuid, Jsonb, Float8, Time, Interval, Bytea];
+        types.into_iter().find(|known| known.read_as() == *declared).unwrap_or(Text)
+    }
+
+    pub(crate) fn read_as(self) -> ColumnType {
         let name = match self {
             Self::Boolean => "bool".into(),
             Self::Bigint => "int8".into(),
@@ -40,7 +56,15 @@ impl Type {
 }
 
 pub(super) fn fails_any_type(fault: &Fault) -> bool {
-    matches!(fault, Fault::ErrorCell | Fault::FormulaWithoutValue | Fault::NulCharacter | Fault::DigitsLost)
+    matches!(
+        fault,
+        Fault::ErrorCell
+            | Fault::FormulaWithoutValue
+            | Fault::NulCharacter
+            | Fault::DigitsLost
+            | Fault::MixedCurrency { .. }
+            | Fault::MixedUnit { .. }
+    )
 }
 
 #[derive(Clone)]
@@ -51,12 +75,43 @@ pub(super) struct Shapes {
     /// Those such as `2,5`, which may be a list too.
     lone_commas: u64,
     expects_decimal_comma: bool,
+    grouping: Grouping,
+    /// A short word that may stand for NULL, and the shapes of the other cells.
+    without_word: Option<(String, Box<Shapes>)>,
     /// Whether a true and a false value were seen. A lone `N` or `F` says too little.
     truths: [bool; 2],
     /// For a `timestamp`, with the day first and with the month first.
     readers: [ColumnReader; 2],
     has_date_format: bool,
     scratch: String,
+}
+
+/// What the cells say about marks between groups of digits, which an address or a version has too.
+#[derive(Clone, Copy, Default)]
+struct Grouping {
+    /// A bit for each number of groups that some value has.
+    counts: u32,
+    /// Whether some value has decimals after its groups, or the owner has named the decimal mark.
+    is_proven: bool,
+    has_address: bool,
+}
+
+impl Grouping {
+    fn see(&mut self, text: &str) {
+        let groups: Vec<&str> = text.split([',', '.']).take(31).collect();
+        let has_decimals = (text.contains(',') && text.contains('.')) || (groups.len() == 2 && groups[1].len() != 3);
+        self.is_proven |= has_decimals;
+        self.has_address |= text.parse::<std::net::Ipv4Addr>().is_ok();
+        // One point before three digits is read as a decimal, which takes no mark out.
+        self.counts |= 1 << if has_decimals || (groups.len() == 2 && text.contains('.')) { 1 } else { groups.len() };
+    }
+
+    /// Amounts differ in size, where codes have one form. A lone comma is left to the reader, which asks.
+    fn allows_number(self) -> bool {
+        self.counts < 1 << 3
+            || self.is_proven
+            || (self.counts.count_ones() > 1 && !(self.has_address && self.counts & 0b1100 == 0))
+    }
 }
 
 impl Shapes {
@@ -74,7 +129,9 @@ impl Shapes {
             fitting: vec![Boolean, Bigint, Numeric, Date, Timestamp, Timestamptz, Uuid, Jsonb],
             cells: 0,
             lone_commas: 0,
-            expects_decimal_comma: options.decimal == Some(DecimalMark::Comma) || options.separator() == Some(';'),
+            expects_decimal_comma: options.decimal == Some(DecimalMark::Comma) || options.separator() == Some(";"),
+            grouping: Grouping { is_proven: options.decimal.is_some(), ..Grouping::default() },
+            without_word: None,
             truths: [false; 2],
             readers: [DateOrder::Dmy, DateOrder::Mdy].map(reader),
             has_date_format: options.date_format.is_some(),
@@ -86,8 +143,20 @@ impl Shapes {
         self.cells == 0
     }
 
+    /// The one word that makes it text, and the type that it would have without.
+    pub fn spoiler(&self) -> Option<(&str, Type)> {
+        let (word, others) = self.without_word.as_ref().filter(|_| self.narrowest() == Type::Text)?;
+        Some((word.as_str(), others.narrowest())).filter(|(_, found)| *found != Type::Text)
+    }
+
+    /// Whether commas would come out of values, though nothing in the column says that they group digits.
+    pub fn has_only_lone_commas(&self) -> bool {
+        self.grouping.counts == 1 << 2 && !self.grouping.is_proven
+    }
+
     pub fn narrowest(&self) -> Type {
         let is_proven = |fitting: &&Type| match fitting {
+            Type::Bigint | Type::Numeric if !self.grouping.allows_number() => false,
             Type::Boolean => self.truths == [true; 2],
             Type::Numeric => self.lone_commas == 0 || self.lone_commas * 2 >= self.cells || self.expects_decimal_comma,
             _ => true,
@@ -99,14 +168,41 @@ impl Shapes {
     }
 
     pub fn see(&mut self, row: &Row, place: usize) {
-        let is_masked = |shown: &&str| !shown.ends_with('%') && *shown != row.cell(place).to_string();
+        let is_truth = matches!(row.cell(place), Cell::Text(text) if self.is_truth(text));
+        match (&mut self.without_word, row.cell(place)) {
+            (Some((word, _)), Cell::Text(text)) if word == text => {}
+            (Some((_, others)), _) => others.note(row, place),
+            (None, Cell::Text(text))
+                if text.len() <= LONGEST_WORD && !text.contains(|c: char| c.is_ascii_digit()) && !is_truth =>
+            {
+                self.without_word = Some((text.to_owned(), self.clone().into()));
+            }
+            _ => {}
+        }
+        self.note(row, place);
+    }
+
+    fn is_truth(&self, text: &str) -> bool {
+        self.fitting.contains(&Type::Boolean) && TRUTHS.iter().flatten().any(|word| word.eq_ignore_ascii_case(text))
+    }
+
+    fn note(&mut self, row: &Row, place: usize) {
+        // Zeros after the decimals make no code of a number.
+        let is_plain = |shown: &str| {
+            shown.contains('.') && shown.trim_end_matches('0').trim_end_matches('.') == row.cell(place).to_string()
+        };
+        let is_masked =
+            |shown: &&str| !shown.ends_with('%') && *shown != row.cell(place).to_string() && !is_plain(shown);
         let cell = match (row.cell(place), row.mark(place, Mark::Shown).filter(is_masked)) {
             (Cell::Empty | Cell::Error(_) | Cell::Unsaved, _) => return,
             (Cell::Number { .. }, Some(_)) => Cell::Text(""),
             (cell, _) => cell,
         };
         self.cells += 1;
-        if let Cell::Text(text) = cell {
+        if let Cell::Text(text) = cell
+            && self.fitting.contains(&Type::Numeric)
+        {
+            self.grouping.see(text);
             self.lone_commas +=
                 u64::from(text.split_once(',').is_some_and(|(_, rest)| rest.len() < 3) && !text.contains('.'));
         }
@@ -139,7 +235,7 @@ impl Shapes {
     fn fits_boolean(&mut self, text: &str) -> bool {
         let is = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
         let is_certain = is(&["true", "false"]) || matches!(text, "t" | "f");
-        let (is_true, is_false) = (is(&["t", "y", "yes", "是"]), is(&["f", "n", "no", "否"]));
+        let (is_true, is_false) = (is(&TRUTHS[0]), is(&TRUTHS[1]));
         self.truths = [self.truths[0] || is_certain || is_true, self.truths[1] || is_certain || is_false];
         is_certain || is_true || is_false
     }

@@ -19,7 +19,7 @@ pub struct ReadOptions {
     #[serde(deserialize_with = "spelling::text")]
     pub sheet: Option<String>,
 
-    /// The file to read in a ZIP archive [default: its only data file]
+    /// The file to read in an archive [default: its only data file]
     #[arg(long, value_name = "NAME")]
     #[serde(deserialize_with = "spelling::text")]
     pub entry: Option<String>,
@@ -29,11 +29,15 @@ pub struct ReadOptions {
     #[serde(deserialize_with = "spelling::encoding")]
     pub encoding: Option<String>,
 
-    /// The separator: one character, or tab [default: the one under which the columns are found]
-    #[arg(long, value_name = "CHAR")]
+    /// The separator, such as ; or ~|~ or tab [default: the one under which the columns are found]
+    #[arg(long, value_name = "TEXT")]
     #[serde(deserialize_with = "spelling::separator")]
     pub separator: Option<String>,
 
+    /// The widths of the columns in characters, for a file that has no separator
+    #[arg(long, value_name = "N,..", value_parser = spelling::split_widths, conflicts_with = "separator")]
+    #[serde(deserialize_with = "spelling::widths")]
+    pub widths: Option<spelling::Widths>,
     /// What encloses a cell; with none, quotes are plain text [default: double]
     #[arg(long)]
     #[serde(deserialize_with = "spelling::choice")]
@@ -79,10 +83,10 @@ pub struct ReadOptions {
     #[serde(deserialize_with = "spelling::optional_names", serialize_with = "spelling::join_names")]
     pub columns: Option<spelling::Names>,
 
-    /// The text that stands for NULL
+    /// A text that stands for NULL; it may be given more than once (as a parameter: a JSON list)
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    #[serde(deserialize_with = "spelling::text")]
-    pub null: Option<String>,
+    #[serde(deserialize_with = "spelling::texts", serialize_with = "spelling::one_or_list")]
+    pub null: Vec<String>,
 
     /// Keep the white space around text
     #[arg(long)]
@@ -94,7 +98,7 @@ pub struct ReadOptions {
     #[serde(deserialize_with = "spelling::choice")]
     pub absent: Option<Absent>,
 
-    /// The XML element that holds one row, or the JSON key that holds the rows
+    /// The XML element that holds one row, or the JSON key that holds the rows; either may be a path such as orders.lines
     #[arg(long, value_name = "NAME")]
     #[serde(deserialize_with = "spelling::text")]
     pub record: Option<String>,
@@ -118,6 +122,7 @@ pub struct ReadOptions {
 #[serde(rename_all = "lowercase")]
 pub enum Quote {
     Double,
+    Single,
     None,
 }
 
@@ -137,7 +142,7 @@ pub enum Absent {
 
 impl ReadOptions {
     /// The options that decide which cell stands in which row and column.
-    pub const PLACING: [&str; 6] = ["sheet", "entry", "record", "separator", "quote", "escape"];
+    pub const PLACING: [&str; 7] = ["sheet", "entry", "record", "separator", "widths", "quote", "escape"];
 
     /// Each option with its help and its type. The id is its name as a parameter.
     pub fn described() -> Vec<Arg> {
@@ -178,6 +183,8 @@ impl ReadOptions {
             local_zone: self.time_zone.clone(),
             date_format: self.date_format.clone(),
             round: self.round,
+            takes_any_currency: self.accepts("mixed_currency"),
+            takes_any_unit: self.accepts("mixed_unit"),
             ..ValueOptions::default()
         }
     }
@@ -186,8 +193,8 @@ impl ReadOptions {
         self.accept.iter().any(|accepted| accepted == code)
     }
 
-    pub fn separator(&self) -> Option<char> {
-        self.separator.as_deref().and_then(spelling::separator_char)
+    pub fn separator(&self) -> Option<&str> {
+        self.separator.as_deref().map(spelling::spelt_separator)
     }
 
     fn to_object(&self) -> Map<String, Value> {
@@ -220,7 +227,7 @@ mod tests {
         });
         let options = with(&ReadOptions::default(), texts).unwrap();
         assert_eq!(options, with(&ReadOptions::default(), typed).unwrap());
-        assert_eq!((options.separator(), options.header_row), (Some('\t'), Some(3)));
+        assert_eq!((options.separator(), options.header_row), (Some("\t"), Some(3)));
         assert_eq!(options, ReadOptions::default().with(&options.params()).unwrap());
     }
 

@@ -11,6 +11,7 @@ use crate::values::DateFormat;
 
 /// Under this name clap takes the list for one value.
 pub type Names = Vec<String>;
+pub type Widths = Vec<usize>;
 
 /// Reads any value by its text, which for a list or an object is JSON.
 fn parsed<'de, D: Deserializer<'de>, T>(
@@ -45,7 +46,7 @@ pub fn choice<'de, D: Deserializer<'de>, T: ValueEnum>(input: D) -> Result<Optio
 
 pub fn encoding<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     parsed(input, "an encoding such as utf-8, gbk or windows-1252", |label, _| {
-        encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).map(|_| label.to_owned())
+        crate::read::encoding_named(Some(label)).ok().map(|_| label.to_owned())
     })
 }
 
@@ -56,11 +57,41 @@ pub fn date_format<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>
 }
 
 pub fn separator<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
-    parsed(input, "one character, or `tab`", |text, _| separator_char(text).map(String::from))
+    parsed(input, "up to 16 characters, or `tab`", |text, _| {
+        Some(spelt_separator(text).to_owned()).filter(|it| (1..=16).contains(&it.chars().count()) && !it.contains('\0'))
+    })
 }
 
-pub fn separator_char(text: &str) -> Option<char> {
-    if matches!(text, "tab" | "\\t") { Some('\t') } else { text.parse().ok() }
+pub fn spelt_separator(text: &str) -> &str {
+    if matches!(text, "tab" | "\\t") { "\t" } else { text }
+}
+
+pub fn widths<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Widths>, D::Error> {
+    parsed(input, "widths such as 6,4", |text, _| split_widths(text.trim_matches(['[', ']'])).ok())
+}
+
+pub fn split_widths(text: &str) -> Result<Widths, &'static str> {
+    let widths = text.split(',').map(|width| width.trim().parse().ok().filter(|width| (1..1 << 20).contains(width)));
+    widths.collect::<Option<_>>().ok_or("expected widths such as 6,4")
+}
+
+/// One text, or a JSON list of some.
+pub fn texts<'de, D: Deserializer<'de>>(input: D) -> Result<Names, D::Error> {
+    let texts = parsed(input, "a text, or a list of texts", |text, value| {
+        let list = serde_json::from_str::<Names>(text).ok().filter(|list| value.is_array() || !list.is_empty());
+        let one = || (!value.is_array() && !value.is_object()).then(|| vec![text.to_owned()]);
+        list.or_else(one).filter(|texts| texts.iter().all(|text| !text.contains('\0')))
+    });
+    texts.map(Option::unwrap_or_default)
+}
+
+/// One is given as text, since a kind may declare the parameter itself.
+pub fn one_or_list<S: Serializer>(texts: &Names, out: S) -> Result<S::Ok, S::Error> {
+    match &texts[..] {
+        [] => out.serialize_none(),
+        [one] if !one.starts_with('[') => one.serialize(out),
+        several => several.serialize(out),
+    }
 }
 
 pub fn names<'de, D: Deserializer<'de>>(input: D) -> Result<Names, D::Error> {

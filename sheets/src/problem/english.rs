@@ -22,6 +22,15 @@ pub(super) fn reason(fault: &Fault) -> String {
         Fault::ErrorText => "this looks like a spreadsheet's error, not a value".into(),
         Fault::NullMarker => "this is how a dump marks an empty value".into(),
         Fault::FutureYear => "the year would lie far in the future; write it with four digits".into(),
+        Fault::FarYear => "the year lies far in the future, as a slip or a year of another calendar would".into(),
+        Fault::CodeAsDate => {
+            "a spreadsheet seems to have made a date of a code; format the column as text and type it again".into()
+        }
+        Fault::HexText => "these digits would be stored as text; put 0x before them if they are hex".into(),
+        Fault::UnlikeFields => "expected an object whose keys are the fields of the column's type".into(),
+        Fault::MixedUnit { found, expected } => {
+            format!("the sheet shows it as {found}, and the amounts above as {expected}")
+        }
         Fault::AmbiguousHour => "the clocks repeat or skip this time; add its offset, such as +01:00".into(),
         Fault::OtherScope => "this row belongs to another scope than the import".into(),
         Fault::PrimaryKeyChange => "the stored row has another primary key, which an update never changes".into(),
@@ -38,7 +47,9 @@ pub(super) fn reason(fault: &Fault) -> String {
         Fault::TooManyDecimals { scale: 1 } => "expected at most 1 decimal".into(),
         Fault::TooManyDecimals { scale: scale @ ..0 } => format!("expected a multiple of 1e{}", -scale),
         Fault::TooManyDecimals { scale } => format!("expected at most {scale} decimals"),
-        Fault::MixedCurrency { expected } => format!("expected an amount in {expected}, like those above it"),
+        Fault::MixedCurrency { expected } => {
+            format!("expected an amount in {expected}, as the header or those above it have")
+        }
         Fault::EitherOrder => "the day or the month may come first: write it like 2024-01-31".into(),
         Fault::EitherMark => {
             "its mark may stand before decimals or group thousands: write it like 1234 or 1.2340".into()

@@ -28,6 +28,16 @@ pub enum Fault {
     NullMarker,
     /// A year of two digits that would lie far in the future.
     FutureYear,
+    /// A year of four digits that lies over a lifetime ahead.
+    FarYear,
+    /// A date cell in a column of codes.
+    CodeAsDate,
+    /// Hex digits with no prefix in a column of bytes.
+    HexText,
+    /// A JSON object whose keys are not a composite type's fields.
+    UnlikeFields,
+    /// A number format whose unit is not that of the amounts above.
+    MixedUnit { found: String, expected: String },
     /// A local time that the zone repeats or skips.
     AmbiguousHour,
     /// A number cell where a length of time is expected.
@@ -234,6 +244,10 @@ impl Fault {
             Self::ErrorText => "error_text",
             Self::NullMarker => "null_marker",
             Self::FutureYear => "short_year",
+            Self::FarYear => "future_year",
+            Self::CodeAsDate => "code_as_date",
+            Self::HexText => "hex_text",
+            Self::MixedUnit { .. } => "mixed_unit",
             Self::AmbiguousHour => "ambiguous_hour",
             Self::NotAnInteger => "not_an_integer",
             Self::NotANumber => "not_a_number",
@@ -249,7 +263,11 @@ impl Fault {
             Self::NotABoolean => "not_a_boolean",
             Self::NotAUuid => "not_a_uuid",
             Self::NotJson => "not_json",
-            Self::InvalidValue { .. } | Self::NoUnit | Self::UnclearList | Self::LookupUnfit { .. } => "invalid_value",
+            Self::InvalidValue { .. }
+            | Self::NoUnit
+            | Self::UnlikeFields
+            | Self::UnclearList
+            | Self::LookupUnfit { .. } => "invalid_value",
             Self::Required | Self::ColumnLacking => "required",
             Self::TooLong { .. } => "too_long",
             Self::OutOfRange { .. } => "out_of_range",

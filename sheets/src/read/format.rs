@@ -1,7 +1,6 @@
 //! Tells a file's format. Its first bytes count for more than its name, which is often wrong.
 
-use std::fs::File;
-use std::io::Read;
+use super::compression::Compression;
 use std::path::Path;
 
 use super::text::{TextFile, encoding_named, file_too_large};
@@ -12,11 +11,11 @@ use crate::{ReadOptions, words};
 /// Files that would otherwise be taken for text in the wrong encoding.
 const FOREIGN: [(&[u8], &str); 8] = [
     (b"%PDF-", "a PDF document"),
-    (b"PAR1\x15", "Parquet"),
+    (b"PARE\x15", "encrypted Parquet"),
     (b"Rar!\x1a", "a RAR archive"),
     (b"7z\xbc\xaf", "a 7z archive"),
     (b"\xfd7zXZ", "an xz archive"),
-    (b"\x28\xb5\x2f\xfd", "a Zstandard archive"),
+    (b"BZh91AY&", "a bzip2 archive"),
     (b"\x89PNG", "a picture"),
     (b"\xff\xd8\xff", "a picture"),
 ];
@@ -24,35 +23,56 @@ const FOREIGN: [(&[u8], &str); 8] = [
 pub(super) enum Format {
     Workbook(Container),
     /// With the separator that its name suggests.
-    Delimited(TextFile, u8),
-    JsonArray(TextFile),
-    JsonLines(TextFile),
+    Delimited(TextFile, &'static str),
+    Json(TextFile, Framing),
     Xml(TextFile),
+    Parquet,
+}
+
+/// How a file holds its JSON values.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Framing {
+    Array,
+    /// Its name says that there is one on each line.
+    Lines,
+    /// One object that holds them, or one on each line.
+    Unknown,
+}
+
+/// Whether a file that starts so is one whose parts are not read from start to end.
+pub(super) fn is_binary(magic: &[u8]) -> bool {
+    binary(magic).is_some() || Compression::of(magic) != Compression::None
+}
+
+fn binary(magic: &[u8]) -> Option<Format> {
+    match magic {
+        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Some(Format::Workbook(Container::Zip)),
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => Some(Format::Workbook(Container::Compound)),
+        // A page or the footer follows, which no text starts like.
+        [b'P', b'A', b'R', b'1', 0x15, ..] => Some(Format::Parquet),
+        _ => None,
+    }
 }
 
 pub(super) fn detect(path: &Path, name: &str, options: &ReadOptions, limits: &Limits) -> Result<Format> {
     let encoding = encoding_named(options.encoding.as_deref())?;
-    let file = File::open(path).map_err(ReadError::Io)?;
-    if file.metadata().map_err(ReadError::Io)?.len() > limits.file_bytes {
+    if path.metadata().map_err(ReadError::Io)?.len() > limits.file_bytes {
         return Err(file_too_large(limits.file_bytes));
     }
-    let mut magic = Vec::new();
-    file.take(8).read_to_end(&mut magic).map_err(ReadError::Io)?;
-    match magic.as_slice() {
-        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => return Ok(Format::Workbook(Container::Zip)),
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => return Ok(Format::Workbook(Container::Compound)),
-        [9, 0 | 2 | 4, 4 | 6, 0, ..] | [9, 8, 8 | 16, 0, ..] => {
-            return Err(disguised("a worksheet of a very old Excel"));
-        }
-        _ => {}
+    let magic = Compression::None.start(path, 8)?;
+    if let Some(format) = binary(&magic) {
+        return Ok(format);
+    } else if let [9, 0 | 2 | 4, 4 | 6, 0, ..] | [9, 8, 8 | 16, 0, ..] = magic[..] {
+        return Err(disguised("a worksheet of a very old Excel"));
     }
     if let Some((_, what)) = FOREIGN.iter().find(|(signature, _)| magic.starts_with(signature)) {
         return Err(disguised(what));
     }
 
     let name = name.to_lowercase();
-    let extension = name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, extension)| extension);
-    let file = TextFile::new(path, magic.starts_with(&[0x1f, 0x8b]), encoding, limits)?;
+    let extension =
+        name.trim_end_matches(".gz").trim_end_matches(".zst").rsplit_once('.').map_or("", |(_, extension)| extension);
+    let file = TextFile::new(path, Compression::of(&magic), encoding, limits)?;
     let start = file.glimpse()?;
     let is_html = match extension {
         "xml" => start.starts_with("<!doctypehtml") || start.starts_with("<html"),
@@ -70,16 +90,21 @@ pub(super) fn detect(path: &Path, name: &str, options: &ReadOptions, limits: &Li
     } else if matches!(extension, "xlsx" | "xlsm" | "xlsb" | "ods") && (magic.is_empty() || start.contains('\0')) {
         return Err(ReadError::unreadable(format!("the file is damaged, or is not an {extension} workbook")));
     }
-    let named_json = matches!(extension, "json" | "jsonl" | "ndjson");
+    if extension == "parquet" && magic.starts_with(b"PAR1") {
+        return Ok(Format::Parquet);
+    }
     Ok(match extension {
-        "csv" => Format::Delimited(file, b','),
-        "tsv" | "tab" => Format::Delimited(file, b'\t'),
-        _ if start.starts_with("[{") || start == "[]" || (extension == "json" && start.starts_with('[')) => {
-            Format::JsonArray(file)
+        _ if options.widths.is_some() => Format::Delimited(file, ","),
+        "csv" => Format::Delimited(file, ","),
+        "tsv" | "tab" => Format::Delimited(file, "\t"),
+        _ if start.starts_with("[{") || start.starts_with("[[\"") || start == "[]" => {
+            Format::Json(file, Framing::Array)
         }
-        _ if named_json || start.starts_with("{\"") => Format::JsonLines(file),
+        "json" if start.starts_with('[') => Format::Json(file, Framing::Array),
+        "jsonl" | "ndjson" => Format::Json(file, Framing::Lines),
+        _ if extension == "json" || start.starts_with("{\"") => Format::Json(file, Framing::Unknown),
         _ if extension == "xml" || start.starts_with("<?xml") || options.record.is_some() => Format::Xml(file),
-        _ => Format::Delimited(file, b','),
+        _ => Format::Delimited(file, ","),
     })
 }
 

@@ -1,5 +1,6 @@
 //! Finds the header among a table's first rows.
 
+use super::look::{Look, Looks, is_labels};
 use std::collections::HashSet;
 
 use super::{Cell, ReadError, Row, Rows, normalize, trim};
@@ -9,6 +10,8 @@ use crate::ReadOptions;
 pub(super) const SEARCHED_ROWS: usize = 100;
 const SEARCHED_BYTES: usize = 8 << 20;
 const LONGEST_HEADER: usize = 4096;
+/// More rows than these are a table, and no preamble.
+const PREAMBLE_ROWS: usize = 8;
 
 /// A row's claim to be the header.
 #[derive(Clone, Copy, Default)]
@@ -51,7 +54,7 @@ pub(super) fn head(rows: &mut dyn Rows, options: &ReadOptions) -> (Vec<Row>, Opt
     (head, None)
 }
 
-/// The first row that names the most columns. If none names any, the first of the fullest.
+/// The first row that names the most columns. If none names any, the one that looks like a header.
 pub(super) fn find(rows: &[Row], is_column: &dyn Fn(&str) -> bool) -> Candidate {
     let mut best = Candidate::default();
     for (index, row) in rows.iter().enumerate() {
@@ -62,22 +65,111 @@ pub(super) fn find(rows: &[Row], is_column: &dyn Fn(&str) -> bool) -> Candidate 
         let filled = row.filled()
             + usize::from(row.cell(0).is_empty() && row.filled() + 1 == row.slots.len() && row.filled() > 1);
         // A title of one cell may be a column's name too.
-        let is_fuller = filled > best.filled && (matches == 0 || best.filled == 1);
+        let is_fuller = filled > best.filled && best.filled <= 1;
         if matches > best.matches || (matches == best.matches && is_fuller) {
             best = Candidate { index, matches, filled };
         }
     }
-    best
+    match by_looks(rows).filter(|_| best.matches == 0) {
+        Some(index) => Candidate { index, matches: 0, filled: rows[index].filled() },
+        None => best,
+    }
 }
 
-/// The number of a row above a header of so many cells that is no title: it is as full, or has a header of its own.
-pub(super) fn data_among(above: &[Row], width: usize, is_column: &dyn Fn(&str) -> bool) -> Option<u64> {
-    let is_captioned = |row: &Row| row.cells().any(|cell| text_of(cell).ends_with([':', '：']));
-    // Over a single column, a few titles are as full as its rows.
-    let titles = if width == 1 { 3 } else { 0 };
-    let full = above.iter().filter(|row| row.filled() >= width && !is_captioned(row)).nth(titles);
+/// The last row of labels before the rows settle into their types, or else the first row that spans those below it.
+fn by_looks(rows: &[Row]) -> Option<usize> {
+    let upper_quartile = |mut counts: Vec<usize>| {
+        counts.sort_unstable();
+        counts.get(counts.len() * 3 / 4).copied().unwrap_or(0)
+    };
+    let usual = upper_quartile(rows.iter().map(Row::filled).collect());
+    let is_wide = |row: &Row| row.filled() * 2 > usual && !is_captioned(row);
+    let candidates = || (0..rows.len()).filter(|index| is_wide(&rows[*index]));
+    let spans = |index: &usize| {
+        let below = &rows[index + 1..];
+        below.iter().filter(|row| row.slots.len() > rows[*index].slots.len()).count() * 2 <= below.len()
+    };
+    let settles = |index: &usize| {
+        let (row, below) = (&rows[*index], &rows[index + 1..]);
+        let looks = Looks::of(below.iter().filter(|_| is_labels(row)));
+        let first = below.iter().find(|next| next.filled() > 1 || row.filled() == 1);
+        looks.is_headed_by(row) && first.is_some_and(|first| looks.has_value(first))
+    };
+    // Below a blank line, labels may as well head a second table.
+    let first = candidates().find(spans);
+    let is_first_table = |index: &usize| {
+        first.is_none_or(|first| (first + 2..=*index).all(|row| rows[row - 1].number + 1 == rows[row].number))
+    };
+    let settled = candidates().filter(spans).find(settles);
+    let is_headed = first.is_some_and(|first| is_labels(&rows[first]) && !looks_like_data(&rows[first..], &|_| false));
+    settled.filter(|index| !is_headed || is_first_table(index) || *index < first.unwrap_or(0) + PREAMBLE_ROWS).or(first)
+}
+
+/// Whether it has a label such as `Account:`, whose value stands beside it.
+fn is_captioned(row: &Row) -> bool {
+    let is_caption = |cell: &Cell<'_>| matches!(cell, Cell::Text(text) if text.ends_with([':', '：']));
+    (1..row.filled()).contains(&row.cells().filter(is_caption).count())
+        || (row.filled() == 1 && is_caption(&row.cell(0)))
+}
+
+/// Whether the first of these rows has cells that name no column and are like those below them.
+pub(super) fn looks_like_data(rows: &[Row], is_column: &dyn Fn(&str) -> bool) -> bool {
+    let Some((row, below)) = rows.split_first() else { return false };
+    let (looks, labels) = (Looks::of(below), Labels::of(row.cells()));
+    let is_alike = |(column, cell): (usize, Cell<'_>)| {
+        let is_repeated = |other: &Row| other.cell(column) == cell && Labels::of(other.cells()) != labels;
+        let is_alike = match Look::of(cell) {
+            Look::Empty => false,
+            Look::Words => below.iter().any(is_repeated),
+            Look::Number if is_series(row) => false,
+            look => look == looks.column(column),
+        };
+        is_alike && !is_column(&text_of(cell))
+    };
+    row.cells().enumerate().any(is_alike)
+}
+
+/// Whether its numbers are years in order, or count up by one, as the headers of a wide table do.
+fn is_series(row: &Row) -> bool {
+    let numbers = row.cells().filter(|cell| Look::of(*cell) == Look::Number).map(|cell| text_of(cell).parse().ok());
+    let Some(numbers) = numbers.collect::<Option<Vec<u32>>>() else { return false };
+    let are_years = numbers.iter().all(|year| (1700..2200).contains(year))
+        && (numbers.is_sorted_by(|one, next| one < next) || numbers.is_sorted_by(|one, next| one > next));
+    (numbers.len() > 1 && are_years)
+        || (numbers.len() > 2 && numbers.is_sorted_by(|one, next| next.checked_sub(*one) == Some(1)))
+}
+
+/// Where nothing but text follows the first of these rows: a row just below a blank line, which may as well be the header.
+pub(super) fn rival(rows: &[Row]) -> Option<u64> {
+    let (row, below) = rows.split_first()?;
+    let is_rival = |three: &&[Row]| {
+        let is_set_off = three[0].number + 1 < three[1].number && three[1].number + 1 == three[2].number;
+        is_set_off && is_labels(&three[1]) && three[1].filled() >= row.filled()
+    };
+    let rival = rows.windows(3).take(PREAMBLE_ROWS).find(is_rival).map(|three| three[1].number);
+    rival.filter(|_| !Looks::of(below).is_headed_by(row))
+}
+
+/// The number of a row above a header that is no title: it is as full, has the look of the rows
+/// `below` it, or has a header of its own.
+pub(super) fn data_among(
+    above: &[Row],
+    header: Candidate,
+    below: &Looks,
+    is_column: &dyn Fn(&str) -> bool,
+) -> Option<u64> {
+    let width = header.filled;
+    // Over a single column that is known by its name, a few titles are as full as its rows.
+    let titles = if width == 1 && header.matches > 0 { 3 } else { 0 };
+    let uncaptioned = || above.iter().filter(|row| !is_captioned(row));
+    let full = uncaptioned().filter(|row| row.filled() >= width).nth(titles);
+    let is_alike = |row: &&Row| {
+        let agrees = |(own, usual): (Look, Look)| own == usual || (own.is_label() && usual == Look::Words);
+        row.filled() >= width.min(2) && below.has_value(row) && below.beside(row).all(agrees)
+    };
     let has_header = |pair: &&[Row]| find(&pair[..1], is_column).matches > 1 && pair[1].filled() > 1;
-    full.or(above.windows(2).find(has_header).map(|pair| &pair[1])).map(Row::number)
+    let headed = || above.windows(2).find(has_header).map(|pair| &pair[1]);
+    full.or_else(|| uncaptioned().find(is_alike)).or_else(headed).map(Row::number)
 }
 
 /// The texts of a row in any order and spelling, by which a header is known again on another sheet.

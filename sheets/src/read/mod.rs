@@ -2,6 +2,7 @@
 
 mod archive;
 mod cell;
+mod compression;
 mod delimited;
 mod edits;
 mod error;
@@ -14,8 +15,10 @@ mod input;
 mod json;
 mod keyed;
 mod limits;
+mod look;
 mod name;
 mod namespaces;
+mod parquet;
 mod row;
 mod rules;
 mod sheet;
@@ -23,7 +26,7 @@ mod sheet;
 pub(crate) mod tests;
 mod text;
 mod workbook;
-mod wrapper;
+
 mod xml;
 
 pub use archive::open_zip;
@@ -33,12 +36,16 @@ pub use error::{ReadError, Refusal};
 pub use guards::{needs_defusing, unguarded};
 pub use input::Input;
 pub use limits::Limits;
-pub use name::{normalize, trim};
+pub use name::{composed, normalize, other_forms, trim};
 pub use row::{Mark, Row, RowFault, letters, position};
 pub use sheet::Sheet;
 pub use text::encoding_named;
 
+pub(crate) use look::is_null_word;
+
 type Result<T> = std::result::Result<T, ReadError>;
+/// Whether a header, as it is written, names one of the caller's columns.
+type IsColumn<'a> = &'a dyn Fn(&str) -> bool;
 
 /// A format's rows that are not blank, in ascending order.
 trait Rows: Send {
@@ -49,6 +56,11 @@ trait Rows: Send {
         false
     }
 
+    /// The same rows from their start, where it costs less to read them twice now and then than to keep sums of all.
+    fn again(&self) -> Result<Option<Box<dyn Rows>>> {
+        Ok(None)
+    }
+
     /// Moves out the warnings and questions that came up while reading.
     fn take_warnings(&mut self) -> Vec<crate::Notice> {
         Vec::new()
@@ -57,8 +69,8 @@ trait Rows: Send {
 
 /// The file name endings of the formats that are read.
 pub const EXTENSIONS: &[&str] = &[
-    "xlsx", "xlsm", "xlsb", "xls", "et", "ods", "csv", "tsv", "tab", "txt", "jsonl", "ndjson", "json", "xml", "gz",
-    "zip",
+    "xlsx", "xlsm", "xlsb", "xls", "et", "ods", "csv", "tsv", "tab", "txt", "jsonl", "ndjson", "json", "xml",
+    "parquet", "gz", "zst", "zip", "tar", "tgz",
 ];
 
 /// The custom document property, of any value, that marks an xlsx workbook whose table goes on over further sheets.

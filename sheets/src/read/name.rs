@@ -1,6 +1,6 @@
 //! What is left out of a header when it is compared, and of any text at its ends.
 
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 /// A header or column name without its case, width, spaces, `_`, `-` and the `*` that marks it as required.
 pub fn normalize(header: &str) -> String {
@@ -23,4 +23,15 @@ pub fn trim(text: &str) -> &str {
     let is_shaped = trimmed.ends_with(|c| ('\u{900}'..='\u{dff}').contains(&c))
         && text[trimmed.len()..].starts_with(['\u{200c}', '\u{200d}']);
     &text[..trimmed.len() + if is_shaped { '\u{200d}'.len_utf8() } else { 0 }]
+}
+
+/// The text with its accents composed, if that is another.
+pub fn composed(text: &str) -> Option<String> {
+    (!text.is_ascii() && !is_nfc(text)).then(|| text.nfc().collect())
+}
+
+/// The texts that look the same as this one: with its accents composed, and as code points of their own.
+pub fn other_forms(text: &str) -> impl Iterator<Item = String> {
+    let decomposed = (!text.is_ascii()).then(|| text.nfd().collect::<String>()).filter(|form| form != text);
+    composed(text).into_iter().chain(decomposed)
 }

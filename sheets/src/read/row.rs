@@ -2,6 +2,8 @@
 
 use super::Cell;
 use crate::{Language, Words};
+use serde::de::IgnoredAny;
+use std::borrow::Cow;
 
 /// One row of a file. Pass the same one to each [`Sheet::read`](super::Sheet::read), and nothing is allocated.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,8 +26,16 @@ pub enum Mark {
     Shown,
     /// It stood in quotes. Noted only where it matters: for `""`, and for the word `NULL`.
     Quoted,
-    /// A JSON string, or JSON's `null`.
+    /// A JSON string or `null`. Or a value in a wrapper such as `{"$oid": …}`, which is then the mark's text.
     Json,
+    /// The currency or the unit that its number format shows.
+    Unit,
+    /// A date whose format shows no year.
+    Yearless,
+    /// It has a hyperlink.
+    Link,
+    /// Its formula sums up cells of its own column.
+    Total,
     /// The record lacks the key.
     Absent,
     /// Its value is that of a merged range above it.
@@ -119,6 +129,23 @@ impl Row {
         self.mark(column, Mark::Shown).map_or_else(|| self.cell(column), Cell::Text)
     }
 
+    /// For a column of JSON, the text of a cell that was JSON itself. A string that holds an object or an array is
+    /// read as that, unless `is_dump`.
+    pub fn json(&self, column: usize, is_dump: bool) -> Option<Cow<'_, str>> {
+        match (self.mark(column, Mark::Json)?, self.cell(column)) {
+            ("", Cell::Text(text)) => {
+                let holds_json = text.starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(text).is_ok();
+                Some(if holds_json && !is_dump {
+                    text.into()
+                } else {
+                    serde_json::Value::from(text).to_string().into()
+                })
+            }
+            ("", _) => None,
+            (wrapper, _) => Some(wrapper.into()),
+        }
+    }
+
     pub(super) fn add_mark(&mut self, column: usize, mark: Mark, text: &str) {
         self.text.push_str(text);
         self.mark_span(column, mark, self.text.len() - text.len(), self.text.len());
@@ -195,6 +222,10 @@ pub enum RowFault {
     Footnote,
     /// It repeats the header, as where files were joined or pages printed.
     RepeatedHeader,
+    /// It belongs to another table, below the first.
+    SecondTable,
+    /// It is, or may be, a part of a record that a line break has split.
+    Broken,
     /// It has a value under no header, in the column with this index.
     Unheaded(usize),
     /// The record cannot be split into cells, for this reason.
@@ -212,6 +243,8 @@ impl RowFault {
             Self::Totals => "totals_row",
             Self::Footnote => "footnote",
             Self::RepeatedHeader => "repeated_header",
+            Self::SecondTable => "second_table",
+            Self::Broken => "broken_line",
             Self::Unheaded(_) => "no_header",
             Self::Malformed(_) => "malformed_row",
             Self::Short { .. } => "short_rows",
@@ -228,6 +261,10 @@ impl RowFault {
             (Self::Footnote, true) => "此行像是表格下方的备注，不会导入".into(),
             (Self::RepeatedHeader, false) => "this row repeats the header, and is not imported".into(),
             (Self::RepeatedHeader, true) => "此行与表头重复，不会导入".into(),
+            (Self::SecondTable, false) => "this looks like a row of a second table, which is not imported".into(),
+            (Self::SecondTable, true) => "此行像是属于另一个表格，不会导入".into(),
+            (Self::Broken, false) => "a line break outside quotes seems to split this record".into(),
+            (Self::Broken, true) => "此记录似乎被引号之外的换行截断了".into(),
             (Self::Unheaded(column), false) => {
                 format!("column {} has a value but no header: give it one, or remove the value", letters(*column))
             }

@@ -6,11 +6,13 @@ use crate::{Escape, Quote, ReadOptions};
 
 #[derive(Clone)]
 pub(super) struct Rules {
-    pub null: Option<String>,
+    pub null: Vec<String>,
     pub no_trim: bool,
-    pub quotes: bool,
+    pub quote: Option<u8>,
+    pub widths: Option<Vec<usize>>,
     pub backslashes: bool,
     pub takes_short_rows: bool,
+    pub takes_broken_lines: bool,
     pub limits: Limits,
 }
 
@@ -19,17 +21,28 @@ impl Rules {
         Self {
             null: options.null.clone(),
             no_trim: options.no_trim,
-            quotes: options.quote != Some(Quote::None),
+            quote: match options.quote {
+                None | Some(Quote::Double) => Some(b'"'),
+                Some(Quote::Single) => Some(b'\''),
+                Some(Quote::None) => None,
+            },
+            widths: options.widths.clone(),
+            takes_broken_lines: options.accepts("broken_line"),
             backslashes: options.escape == Some(Escape::Backslash),
             takes_short_rows: options.accepts("short_rows"),
             limits: *limits,
         }
     }
 
+    #[inline]
+    pub fn is_null(&self, text: &str) -> bool {
+        self.null.iter().any(|null| null == text)
+    }
+
     pub fn tidy<'a>(&self, cell: Cell<'a>) -> Cell<'a> {
         let Cell::Text(text) = cell else { return cell };
         let text = if self.no_trim { text } else { trim(text) };
-        let is_null = (text.is_empty() && !self.no_trim) || self.null.as_deref() == Some(text);
+        let is_null = (text.is_empty() && !self.no_trim) || self.is_null(text);
         if is_null { Cell::Empty } else { Cell::Text(text) }
     }
 
@@ -37,7 +50,7 @@ impl Rules {
         let cell = self.tidy(original);
         if let Cell::Text(text) = original
             && !matches!(cell, Cell::Text(tidy) if tidy.len() == text.len())
-            && self.null.as_deref() != Some(text)
+            && !self.is_null(text)
             && text.len() <= self.limits.cell_bytes
             && column < self.limits.columns
         {

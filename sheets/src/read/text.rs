@@ -1,11 +1,10 @@
-//! A text file, gunzipped and decoded a block at a time.
+//! A text file, unpacked and decoded a block at a time.
 
-use std::fs::File;
+use super::compression::Compression;
 use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
-use flate2::read::MultiGzDecoder;
 
 use super::{Limits, ReadError, Result};
 use crate::words;
@@ -15,7 +14,17 @@ const BLOCK: usize = 64 << 10;
 /// The encoding with this label, or UTF-8.
 pub fn encoding_named(label: Option<&str>) -> Result<&'static Encoding> {
     let Some(label) = label else { return Ok(UTF_8) };
-    Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+    let by_label = |label: &str| Encoding::for_label_no_replacement(label.as_bytes());
+    // Windows, Python and Java have names of their own: `cp936`, `utf_8_sig`, `latin-1`, `MacRoman`.
+    let plain = label.trim().to_lowercase().replace(['_', ' '], "-");
+    let plain =
+        plain.trim_end_matches("-sig").trim_end_matches("-bom").replace("macroman", "mac").replace("mac-roman", "mac");
+    let page = ["cp", "windows", "win", "ms", "ibm", ""]
+        .iter()
+        .find_map(|it| plain.strip_prefix(it)?.trim_start_matches('-').parse().ok());
+    let respelt = [plain.clone(), plain.replacen('-', "", 1), plain.replace("-le", "le").replace("-be", "be")];
+    let found = by_label(label).or_else(|| respelt.iter().find_map(|label| by_label(label)));
+    found.or_else(|| codepage::to_encoding_no_replacement(page?)).ok_or_else(|| {
         ReadError::option(
             "encoding",
             words!("{label:?} is not an encoding", "{label:?} 不是编码名称"),
@@ -28,7 +37,7 @@ pub fn encoding_named(label: Option<&str>) -> Result<&'static Encoding> {
 #[derive(Clone)]
 pub(super) struct TextFile {
     path: PathBuf,
-    gzipped: bool,
+    packed: Compression,
     encoding: &'static Encoding,
     most_bytes: u64,
     /// Its bytes, unpacked.
@@ -36,11 +45,11 @@ pub(super) struct TextFile {
 }
 
 impl TextFile {
-    pub fn new(path: &Path, gzipped: bool, encoding: &'static Encoding, limits: &Limits) -> Result<Self> {
+    pub fn new(path: &Path, packed: Compression, encoding: &'static Encoding, limits: &Limits) -> Result<Self> {
         let size = path.metadata().map_err(ReadError::Io)?.len();
-        let mut file = Self { path: path.into(), gzipped, encoding, most_bytes: limits.file_bytes, size };
+        let mut file = Self { path: path.into(), packed, encoding, most_bytes: limits.file_bytes, size };
         // The size that gzip claims is that of its last member, modulo 4 GiB. Unpacking costs less than the rows do.
-        if gzipped {
+        if packed != Compression::None {
             let mut text = file.open()?;
             while text.read_block()? > 0 {}
             file.size = text.read;
@@ -57,15 +66,13 @@ impl TextFile {
     }
 
     pub fn open(&self) -> Result<Text> {
-        let file = File::open(&self.path).map_err(ReadError::Io)?;
         Ok(Text {
-            bytes: if self.gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) },
+            bytes: self.packed.open(&self.path)?,
+            packed: self.packed,
             decoder: Some(self.encoding.new_decoder()),
             block: Vec::with_capacity(BLOCK),
-            decoded: String::new(),
-            at: 0,
-            read: 0,
             most_bytes: self.most_bytes,
+            ..Text::held(String::new())
         })
     }
 }
@@ -76,16 +83,38 @@ pub(super) fn file_too_large(most_bytes: u64) -> ReadError {
 
 pub(super) struct Text {
     bytes: Box<dyn Read + Send>,
+    packed: Compression,
     /// Gone at the end of the file.
     decoder: Option<Decoder>,
     block: Vec<u8>,
     decoded: String,
     at: usize,
+    /// The bytes of the text that came before `decoded`.
+    passed: u64,
     read: u64,
     most_bytes: u64,
 }
 
 impl Text {
+    pub fn held(decoded: String) -> Self {
+        let (bytes, packed) = (Box::new(io::empty()), Compression::None);
+        Self { bytes, packed, decoder: None, block: Vec::new(), decoded, at: 0, passed: 0, read: 0, most_bytes: 0 }
+    }
+
+    /// How many bytes have been skipped.
+    pub fn position(&self) -> u64 {
+        self.passed + self.at as u64
+    }
+
+    /// Skips the text if it comes next.
+    pub fn eat_text(&mut self, text: &str) -> Result<bool> {
+        while self.decoded.len() - self.at < text.len() && self.decoder.is_some() {
+            self.decode_block()?;
+        }
+        let found = self.decoded[self.at..].starts_with(text);
+        self.at += if found { text.len() } else { 0 };
+        Ok(found)
+    }
     /// Some of the text not yet skipped. It is empty only at the end.
     #[inline]
     pub fn rest(&mut self) -> Result<&str> {
@@ -112,14 +141,6 @@ impl Text {
         Ok(found)
     }
 
-    /// Skips ASCII white space, and gives the byte after it.
-    pub fn peek_past_space(&mut self) -> Result<Option<u8>> {
-        while self.peek()?.is_some_and(|byte| byte.is_ascii_whitespace()) {
-            self.at += 1;
-        }
-        self.peek()
-    }
-
     #[inline]
     fn fill(&mut self) -> Result<()> {
         while self.at == self.decoded.len() && self.decoder.is_some() {
@@ -132,8 +153,7 @@ impl Text {
     fn decode_block(&mut self) -> Result<()> {
         let last = self.read_block()? == 0;
         let Some(decoder) = &mut self.decoder else { return Ok(()) };
-        self.at = 0;
-        self.decoded.clear();
+        self.passed += self.decoded.drain(..std::mem::take(&mut self.at)).as_str().len() as u64;
         self.decoded.reserve(decoder.max_utf8_buffer_length_without_replacement(BLOCK).unwrap_or(4 * BLOCK));
         let (result, _) = decoder.decode_to_string_without_replacement(&self.block, &mut self.decoded, last);
         if result != DecoderResult::InputEmpty {
@@ -148,7 +168,7 @@ impl Text {
     fn read_block(&mut self) -> Result<usize> {
         self.block.clear();
         let read = self.bytes.by_ref().take(BLOCK as u64).read_to_end(&mut self.block);
-        self.read += read.map_err(|error| ReadError::damaged("gzip file", &error))? as u64;
+        self.read += read.map_err(|error| self.packed.failure(&error))? as u64;
         if self.read > self.most_bytes { Err(file_too_large(self.most_bytes)) } else { Ok(self.block.len()) }
     }
 }

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use crate::problem::{Fault, Field, shorten};
-use crate::read::{Cell, Mark, Row};
+use crate::read::{Cell, Mark, Row, is_null_word};
 use crate::values::{ColumnReader, ColumnType, Remark, Witnesses};
 use crate::{Notice, Question, Words, words};
 
 /// The last words of names under which whole numbers are no amounts.
 const NUMBERINGS: [&str; 12] =
     ["id", "no", "nr", "num", "number", "code", "key", "year", "quarter", "month", "week", "day"];
-const NULLS: [&str; 7] = ["\\N", "NULL", "null", "NA", "N/A", "nan", "None"];
+/// Words of a name under which the owner wants a link's target.
+const LINKS: [&str; 6] = ["url", "link", "href", "website", "uri", "链接"];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Sort {
@@ -18,8 +19,13 @@ enum Sort {
     Shown,
     Unguarded,
     MergedAmount,
-    /// A number that is no percentage.
+    /// A text whose hyperlink leads somewhere that it does not spell out.
+    Link,
+    /// A number that is no percentage, and one of those that is over 1.
     Plain,
+    OverOne,
+    /// A number cell that is shown in per cent.
+    ShownPercent,
     Read(Remark),
     /// These fail their rows, and an option would settle them.
     TooFine,
@@ -40,7 +46,7 @@ pub(super) struct Read<'a> {
 
 pub(super) struct CellWarnings {
     cells: BTreeMap<(usize, Sort), Witnesses>,
-    /// For each column: whether a plain number has been noted, which spares all later ones a search.
+    /// For each column: whether a plain number over 1 has been noted, which spares all later ones a search.
     has_plain: Vec<bool>,
 }
 
@@ -54,8 +60,11 @@ impl CellWarnings {
         if value == "NULL" && read.row.mark(read.place, Mark::Quoted).is_none() {
             self.note(read, Sort::Null);
         } else if !self.has_plain[read.column] && reader.column_type().is_number() && is_plain(read, reader, value) {
-            self.has_plain[read.column] = true;
             self.note(read, Sort::Plain);
+            if value.parse().is_ok_and(|value: f64| value.abs() > 1.0) {
+                self.has_plain[read.column] = true;
+                self.note(read, Sort::OverOne);
+            }
         }
         reader.remarks().iter().for_each(|remark| self.note(read, Sort::Read(*remark)));
         if read.row.has_marks() {
@@ -68,7 +77,7 @@ impl CellWarnings {
         let text = read.cell.to_string();
         let is_fraction = || text.replace(',', ".").parse::<f64>().is_ok_and(f64::is_finite);
         match fault {
-            _ if NULLS.contains(&text.as_str()) => self.note(read, Sort::Null),
+            _ if is_null_word(&text) => self.note(read, Sort::Null),
             Fault::TooManyDecimals { .. } | Fault::TooPrecise { .. } => self.note(read, Sort::TooFine),
             Fault::NotAnInteger if is_fraction() => self.note(read, Sort::TooFine),
             Fault::UnexpectedOffset => self.note(read, Sort::Offset),
@@ -85,12 +94,18 @@ impl CellWarnings {
             if mark(Mark::Shown).is_some_and(|shown| shown != read.row.cell(read.place).to_string()) {
                 self.note(read, Sort::Shown);
             }
+            let is_address = |text: &str| !text.contains(' ') && text.contains(['.', '@']);
+            if mark(Mark::Link).is_some() && !is_address(&read.cell.to_string()) {
+                self.note(read, Sort::Link);
+            }
             // White space has always been trimmed.
             if mark(Mark::Original).is_some_and(|original| Cell::Text(original.trim()) != read.cell) {
                 self.note(read, Sort::Unguarded);
             }
         } else if mark(Mark::Merged).is_some() && is_amount(read, column_type) {
             self.note(read, Sort::MergedAmount);
+        } else if mark(Mark::Shown).is_some_and(|shown| shown.contains('%')) {
+            self.note(read, Sort::ShownPercent);
         }
     }
 
@@ -106,7 +121,11 @@ impl CellWarnings {
         let warning = |((column, sort), cells): (&(usize, Sort), &Witnesses)| {
             let has = |remark| self.cells.contains_key(&(*column, Sort::Read(remark)));
             let (field, column_type) = field(*column);
-            if let (Sort::Read(Remark::Percent), Some(plain)) = (sort, self.cells.get(&(*column, Sort::Plain))) {
+            // A plain cell up to 1 beside those that are shown in per cent has merely lost its format.
+            let rival = if *sort == Sort::ShownPercent { Sort::OverOne } else { Sort::Plain };
+            if let (Sort::Read(Remark::Percent) | Sort::ShownPercent, Some(plain)) =
+                (sort, self.cells.get(&(*column, rival)))
+            {
                 return Some(mixed_percent(field, cells, plain));
             }
             let is_said = match sort {
@@ -200,12 +219,17 @@ fn warning(sort: Sort, field: &Field, cells: &Witnesses) -> Option<Notice> {
                 "电子表格可能对调了日期单元格的日和月，如{cell_zh}，因为只有 12 日之后的日期仍是文本，请与原始数据核对"
             ),
         ),
-        Sort::Plain
-        | Sort::Read(
-            Remark::UnswappedDate | Remark::UnswappableDateText | Remark::FutureYear | Remark::AmbiguousHour,
-        ) => {
-            return None;
+        Sort::Link => {
+            ("links", words!("{cell} has a link, whose target is not read", "{cell_zh} 带有链接，链接的地址不会被读取"))
         }
+        Sort::Read(Remark::UnclearZone) => (
+            "time_zone",
+            words!(
+                "its header hints at a time zone, which does not settle that of {cell}",
+                "表头提到了时区，但不足以确定{cell_zh} 的时区"
+            ),
+        ),
+        Sort::Plain | Sort::OverOne | Sort::ShownPercent | Sort::Read(_) => return None,
         Sort::TooFine => (
             "needs_rounding",
             words!("{cell} has more decimals than the column keeps", "{cell_zh} 的小数位数超过该列的上限"),
@@ -220,10 +244,27 @@ fn warning(sort: Sort, field: &Field, cells: &Witnesses) -> Option<Notice> {
     let notice = Notice::new(code, words!("column {label}: {english}", "{label} 列：{chinese}"));
     Some(match sort {
         Sort::MergedAmount | Sort::Read(Remark::SwappableDateCell) => notice.ask(Question::about(cells.cells(field))),
-        Sort::Null => notice.settled_by(
-            "null",
-            words!("if it stands for NULL, name it with --null", "如果它表示 NULL，请用 --null 指定"),
-        ),
+        Sort::Link if LINKS.iter().any(|word| field.name.to_lowercase().split('_').any(|own| own == *word)) => {
+            let advice = words!("put the addresses into the cells themselves", "请把地址直接填入单元格");
+            notice.advise(advice).ask(Question::about(cells.cells(field)))
+        }
+        Sort::Read(Remark::UnclearZone) => {
+            let advice = words!(
+                "name the zone with --time-zone, such as America/New_York",
+                "请用 --time-zone 指定时区，如 America/New_York"
+            );
+            notice.settled_by("time_zone", advice).ask(Question::about(cells.cells(field)))
+        }
+        Sort::Null => {
+            let word = cells.first().unwrap_or_default();
+            notice.settled_by(
+                "null",
+                words!(
+                    "if it stands for NULL, say so with --null '{word}'",
+                    "如果它表示 NULL，请用 --null '{word}' 指定"
+                ),
+            )
+        }
         Sort::Unguarded => notice.settled_by("no_trim", words!("--no-trim keeps them", "--no-trim 可保留它们")),
         Sort::TooFine => notice.settled_by("round", words!("--round rounds such values", "--round 可舍入这类值")),
         Sort::Offset => notice.settled_by(

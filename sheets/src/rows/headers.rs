@@ -8,7 +8,7 @@ use super::loose::{Header, Name, STEPS};
 use super::mismatch::{self, Mismatch};
 use super::{ColumnSpec, Filler, Presence, Schema, Subject};
 use crate::problem::shorten;
-use crate::read::{Input, ReadError, Sheet, letters, normalize};
+use crate::read::{Input, ReadError, Sheet, letters, normalize, position};
 use crate::write::is_own_header;
 use crate::{Notice, ReadOptions, Words, words};
 
@@ -84,7 +84,14 @@ impl<'s> Matcher<'s> {
             ReadError::option("headers", Words::verbatim(cause), words!("change --header", "请修改 --header"))
         })?;
         let sheet = input.open(&|header| matcher.is_column(header))?;
-        let mapping = matcher.map(sheet.headers());
+        let mut mapping = matcher.map(sheet.headers());
+        let is_there = |mapped: &&String| {
+            let is_letter = position(mapped).is_some_and(|place| place < sheet.headers().len());
+            is_letter || sheet.headers().is_empty() || sheet.headers().iter().any(|header| header == mapped.trim())
+        };
+        if let Some(mapped) = input.mapped.iter().find(|mapped| !is_there(mapped)) {
+            mapping.refusal = Some(mismatch::refusal(schema, sheet.headers(), &[Mismatch::Unmatched(mapped)]));
+        }
         Ok((sheet, mapping))
     }
 

@@ -36,8 +36,8 @@ impl Header {
         let unit = text.trim_end_matches(['*', ' ']).strip_suffix([')', ']', '）', '】']);
         let unit = unit.and_then(|text| text.rsplit_once(['(', '[', '（', '【']));
         let is_unit = |unit: &str| {
-            let unit = bare(unit.strip_prefix("in ").unwrap_or(unit));
-            UNITS.split(' ').any(|known| known == unit)
+            let plain = bare(unit.strip_prefix("in ").unwrap_or(unit));
+            UNITS.split(' ').any(|known| known == plain) || crate::values::describes_cells(unit)
         };
         let without_unit = unit.filter(|(_, unit)| is_unit(unit)).map(|(name, _)| bare(name));
         Self { bare: bare(text), without_unit, is_long: text.len() > *CUT_NAME_BYTES.end() }

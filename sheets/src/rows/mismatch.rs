@@ -13,6 +13,8 @@ pub(super) enum Mismatch<'a> {
     Missing(Vec<&'a ColumnSpec>),
     /// A header, and the name that it resembles.
     Misspelt(&'a str, &'a str),
+    /// A header that is mapped, and that the file lacks.
+    Unmatched(&'a str),
     /// No header names a column.
     Nothing,
 }
@@ -57,6 +59,9 @@ fn advice(mismatch: Option<&Mismatch<'_>>) -> Words {
             "map a header with --header HEADER=COLUMN, or name another key with --key",
             "请用 --header 表头=列名 指定对应关系，或用 --key 另选键列"
         ),
+        Some(Mismatch::Unmatched(_)) => {
+            words!("spell it in --header as the file does", "请在 --header 中按文件里的写法填写")
+        }
         Some(Mismatch::Misspelt(..)) => words!(
             "map it with --header HEADER=COLUMN, or pass it over with --ignore HEADER",
             "请用 --header 表头=列名 指定对应关系，或用 --ignore 表头 跳过它"
@@ -110,6 +115,10 @@ fn causes(schema: &Schema, mismatch: &Mismatch<'_>) -> Vec<Words> {
                 "表头“{first}”和“{second}”都对应 {name} 列"
             ),
         },
+        (Mismatch::Unmatched(header), _) => {
+            let header = shorten(header);
+            words!("the mapped header \"{header}\" is not in the file", "文件中没有指定了对应关系的表头“{header}”")
+        }
         (Mismatch::Misspelt(header, name), _) => {
             let (header, name) = (shorten(header), shorten(name));
             words!(

@@ -43,6 +43,8 @@ pub struct RowReader {
     wants_any_column: bool,
     /// The first value of each row that the sheet hides.
     hidden: Witnesses,
+    /// What the last cell that failed as damaged would have given.
+    doubted: Option<String>,
 }
 
 struct Column {
@@ -61,7 +63,7 @@ impl RowReader {
         let columns = schema.columns.iter().zip(mapping.places).map(|(spec, place)| {
             let label = place.map_or(spec.name.as_str(), |place| sheet.headers()[place].trim_end_matches(" *"));
             let field = Field { name: spec.name.clone(), label: label.to_owned(), sensitive: spec.sensitive };
-            let reader = ColumnReader::new(spec.column_type.clone(), values);
+            let reader = ColumnReader::new(spec.column_type.clone(), values).under(place.map_or("", |_| label));
             let reader = if spec.keeps_scale { reader.keep_scale() } else { reader };
             Column { field, place, reader, is_identifier: spec.is_identifier }
         });
@@ -79,6 +81,7 @@ impl RowReader {
             unknown: UnknownHeaders::new(mapping.unknown),
             wants_any_column: false,
             hidden: Witnesses::default(),
+            doubted: None,
             input,
             schema,
             sheet,
@@ -128,6 +131,28 @@ impl RowReader {
         })
     }
 
+    /// Whether a record may lack a key.
+    pub fn lacks_keys(&self) -> bool {
+        self.sheet.lacks_keys() || self.own.has_absent()
+    }
+
+    /// Just after a cell has failed: the value that it would have given, if it only looks damaged.
+    pub fn take_doubted(&mut self) -> Option<String> {
+        self.doubted.take()
+    }
+
+    /// For a file that must be a whole list: why it is none.
+    pub fn one_page(&self) -> Option<Notice> {
+        let sign = self.sheet.page_sign()?;
+        let message = words!(
+            "the file is one page of a longer list ({sign}), so the rows that it lacks are not gone; nothing was written",
+            "文件只是较长列表中的一页（{sign}），其中没有的行并非已被删除；没有写入任何数据"
+        );
+        let advice =
+            words!("join the pages, or load each with --mode upsert", "请合并各页，或用 --mode upsert 逐页导入");
+        Some(Notice::new("one_page", message).advise(advice))
+    }
+
     /// How messages speak of the column.
     pub fn field(&self, column: usize) -> &Field {
         &self.columns[column].field
@@ -170,6 +195,7 @@ impl RowReader {
     /// Reads the row's cell in this column. The first cell that can be read in two ways has the whole file surveyed.
     #[inline]
     pub fn read(&mut self, column: usize, out: &mut String) -> Result<Value, ReadError> {
+        self.doubted = None;
         if let Some(conventions) = self.conventions.filter(|_| self.row.is_edited()) {
             return Ok(self.read_edited(column, conventions, out));
         }
@@ -177,9 +203,15 @@ impl RowReader {
         let Column { field, reader, place: Some(place), is_identifier } = &mut self.columns[column] else {
             return Ok(Value::Empty);
         };
+        let json = (*reader.column_type() == ColumnType::Json)
+            .then(|| self.row.json(*place, self.input.options.no_trim))
+            .flatten();
+        let cell = json.as_deref().map_or(cell, Cell::Json);
         let read = Read { column, field, is_identifier: *is_identifier, row: &self.row, place: *place, cell };
         Ok(match reader.read(cell, out) {
-            Reading::Value => take(&read, reader, &self.input, &mut self.cell_warnings, (out, start)),
+            Reading::Value => {
+                take(&read, reader, &self.input, &mut self.cell_warnings, (out, start), &mut self.doubted)
+            }
             Reading::Null => Value::Empty,
             Reading::Fault(fault) => {
                 self.cell_warnings.refused(&read, &fault);
@@ -199,7 +231,7 @@ impl RowReader {
         match reader.read_alone(cell, self.lone_point(), out) {
             Reading::Value => {
                 let read = Read { column, field, is_identifier: *is_identifier, row: &self.row, place: *place, cell };
-                take(&read, &reader, &self.input, &mut self.cell_warnings, (out, start))
+                take(&read, &mut reader, &self.input, &mut self.cell_warnings, (out, start), &mut self.doubted)
             }
             Reading::Null => Value::Empty,
             Reading::Fault(fault) => Value::Fault(fault),
@@ -248,6 +280,19 @@ impl RowReader {
         self.warnings.extend(self.unknown.notice(&self.schema.subject, self.sheet.headers(), &wanted));
         self.warnings.splice(..0, std::mem::take(&mut self.ambiguities));
         self.warnings.extend_from_slice(self.sheet.warnings());
+        // Numbers under no header matter only if some column could want them.
+        if self
+            .schema
+            .columns
+            .iter()
+            .zip(&self.columns)
+            .all(|(spec, column)| column.place.is_some() || !spec.presence.is_read())
+        {
+            self.warnings
+                .iter_mut()
+                .filter(|notice| notice.code == "row_counter")
+                .for_each(|notice| notice.question = None);
+        }
         let column = |column: usize| (&self.columns[column].field, self.columns[column].reader.column_type());
         self.warnings.extend(self.cell_warnings.warnings(column));
         self.warnings.extend(
@@ -296,7 +341,7 @@ impl RowReader {
     /// Spreadsheets save with semicolons where `1.234` is over a thousand.
     fn lone_point(&self) -> LonePoint {
         match self.input.options.separator() {
-            Some(';') => LonePoint::Asked,
+            Some(";") => LonePoint::Asked,
             _ => LonePoint::Decimal,
         }
     }
@@ -306,14 +351,15 @@ impl RowReader {
 #[inline]
 fn take(
     read: &Read<'_>,
-    reader: &ColumnReader,
+    reader: &mut ColumnReader,
     input: &Input,
     warnings: &mut CellWarnings,
     (out, start): (&mut String, usize),
+    doubted: &mut Option<String>,
 ) -> Value {
-    match damage::of(read.cell, reader, &input.options).filter(|fault| !input.options.accepts(fault.code())) {
+    match damage::of(read, reader, &input.options).filter(|fault| !input.options.accepts(fault.code())) {
         Some(fault) => {
-            out.truncate(start);
+            *doubted = Some(out.split_off(start));
             warnings.refused(read, &fault);
             Value::Fault(fault)
         }

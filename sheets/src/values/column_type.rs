@@ -53,6 +53,10 @@ pub enum ColumnType {
     Interval,
     /// Any array.
     Array,
+    /// `bytea`.
+    Bytes,
+    /// A composite type, with each field's name and whether it is an array.
+    Composite(Arc<[(String, bool)]>),
     /// Any other type. Its text is passed on as it is.
     Other,
 }
@@ -82,6 +86,7 @@ impl ColumnType {
             "timestamp" => Self::Timestamp(decimals),
             "timestamptz" => Self::TimestampTz(decimals),
             "uuid" => Self::Uuid,
+            "bytea" => Self::Bytes,
             "json" | "jsonb" => Self::Json,
             _ if name.starts_with('_') => Self::Array,
             _ => Self::Other,
@@ -91,7 +96,16 @@ impl ColumnType {
     /// Whether PostgreSQL may still refuse what the reader gives, and may find two spellings equal. The same holds
     /// for a domain over any type.
     pub fn needs_database(&self) -> bool {
-        matches!(self, Self::Json | Self::Money { .. } | Self::Interval | Self::Array | Self::Other)
+        matches!(
+            self,
+            Self::Json
+                | Self::Money { .. }
+                | Self::Interval
+                | Self::Array
+                | Self::Bytes
+                | Self::Composite(_)
+                | Self::Other
+        )
     }
 
     /// Whether its values are numbers.

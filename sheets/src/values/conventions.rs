@@ -29,9 +29,10 @@ pub fn settle<'a>(
         lone_point,
     };
     for (field, reader) in &mut columns {
-        reader.cross = Some(!reader.evidence.opposes_cross);
+        reader.is_surveyed = true;
         if reader.date_order.is_none() {
-            let order = date_order(field, &reader.evidence).map_err(|question| questions.push(*question));
+            let order = date_order(field, &reader.evidence, reader.heading.date_order)
+                .map_err(|question| questions.push(*question));
             reader.date_order = Some(order.unwrap_or(DateOrder::Dmy));
         }
         if reader.decimal.is_none() {
@@ -50,10 +51,10 @@ struct FileMarks {
     lone_point: LonePoint,
 }
 
-fn date_order(field: &Field, seen: &Evidence) -> Result<DateOrder, Box<Notice>> {
+fn date_order(field: &Field, seen: &Evidence, headed: Option<DateOrder>) -> Result<DateOrder, Box<Notice>> {
     // A column tends to have more days than years.
     let [first_numbers, last_numbers] = seen.end_numbers.map(u32::count_ones);
-    if !seen.has_year_last && last_numbers > first_numbers {
+    if !seen.has_year_last && headed.is_none() && last_numbers > first_numbers {
         let Words { english, chinese } = seen.either_end.cite(field);
         let cause = words!("{english} may have the year first or last", "{chinese} 的年份可能在前，也可能在后");
         return Err(ambiguity(field, "date_format", cause, &[&seen.either_end]));
@@ -66,6 +67,7 @@ fn date_order(field: &Field, seen: &Evidence) -> Result<DateOrder, Box<Notice>> 
                 chinese: format!("{} 是日在前，而{} 是月在前", day.chinese, month.chinese),
             }
         }
+        (false, false) if let Some(order) = headed => return Ok(order),
         (false, false) if seen.either_order.any() => {
             let Words { english, chinese } = seen.either_order.cite(field);
             words!("{english} may have the day or the month first", "{chinese} 可能是日在前，也可能是月在前")

@@ -23,6 +23,11 @@ impl Witnesses {
         self.first.iter().map(|(row, text)| CitedCell::new(*row, field, text)).collect()
     }
 
+    /// Its text, unmasked.
+    pub fn first(&self) -> Option<&str> {
+        self.first.first().map(|(_, text)| text.as_str())
+    }
+
     pub fn any(&self) -> bool {
         self.count > 0
     }
@@ -45,8 +50,12 @@ pub(super) struct Evidence {
     pub end_numbers: [u32; 2],
     /// Whether some date with a short year cannot have it first.
     pub has_year_last: bool,
-    /// Whether a column of booleans has a mark beside which a cross means no.
-    pub opposes_cross: bool,
+    /// Whether the column has a mark beside which a cross means no, or `▲` means up.
+    pub has_opposite: bool,
+    /// In a column of text: the date cells, and the texts that are no dates, with and without digits.
+    pub date_cells: u64,
+    pub codes: u64,
+    pub words: u64,
     pub point: Witnesses,
     pub comma: Witnesses,
     /// Such as `1.234`.

@@ -12,6 +12,7 @@ const LAST_DATE_YEAR: i32 = 5_874_897;
 const LAST_TIMESTAMP_YEAR: i32 = 294_276;
 /// The calendar repeats after so many years, which brings PostgreSQL's last years within chrono's reach.
 const CYCLE_YEARS: i32 = 400;
+const CYCLE_DAYS: i64 = 146_097;
 
 /// A day that may not exist. Year 0 is 1 BC.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,6 +29,16 @@ impl Day {
 
     pub(super) fn exists(self) -> bool {
         self.in_first_cycle().is_some()
+    }
+
+    pub(super) fn since_1970(self) -> Option<i64> {
+        let days = self.in_first_cycle()?.signed_duration_since(chrono::DateTime::UNIX_EPOCH.date_naive()).num_days();
+        Some(days + i64::from(self.year.div_euclid(CYCLE_YEARS)) * CYCLE_DAYS)
+    }
+
+    /// From 0 for Monday.
+    pub(super) fn weekday(self) -> Option<u32> {
+        self.in_first_cycle().map(|date| date.weekday().num_days_from_monday())
     }
 
     fn in_first_cycle(self) -> Option<NaiveDate> {

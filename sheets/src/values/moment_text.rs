@@ -38,7 +38,8 @@ pub(super) fn date_and_time(text: &str) -> Option<Typed> {
     if before_christ {
         rest.0 = &rest.0[..rest.0.len() - 3];
     }
-    if rest.word(|word| words::is_weekday(word).then_some(())).is_some() {
+    let weekday = rest.word(words::weekday);
+    if weekday.is_some() {
         rest.gap();
     }
     let (mut day, unordered, short_year) = rest.day()?;
@@ -48,6 +49,15 @@ pub(super) fn date_and_time(text: &str) -> Option<Typed> {
     }
     if before_christ {
         day.year = 1 - day.year;
+    }
+    let mut unordered = unordered;
+    if weekday.is_some() && !short_year {
+        // A weekday settles the order, or shows that the date is wrong.
+        match (day.weekday() == weekday, unordered && day.swapped().weekday() == weekday) {
+            (false, false) => return None,
+            (false, true) => (day, unordered) = (day.swapped(), false),
+            (true, fits_swapped) => unordered = fits_swapped,
+        }
     }
     let (mut clock, mut offset) = (Clock::default(), None);
     if !rest.0.is_empty() {
@@ -60,6 +70,12 @@ pub(super) fn date_and_time(text: &str) -> Option<Typed> {
 
 pub(super) fn time(text: &str) -> Option<(Clock, Option<i32>)> {
     Rest(text.as_bytes()).clock_and_offset()
+}
+
+/// The seconds east of UTC of a text such as `Z`, `GMT+1` or `-05:00`.
+pub(super) fn offset(text: &str) -> Option<i32> {
+    let mut rest = Rest(text.as_bytes());
+    rest.offset().filter(|_| rest.0.is_empty())
 }
 
 /// What is left to read.
@@ -211,7 +227,10 @@ impl Rest<'_> {
     fn clock_and_offset(&mut self) -> Option<(Clock, Option<i32>)> {
         let clock = self.clock()?;
         let offset = if self.0.is_empty() { None } else { Some(self.offset()?) };
-        self.0.is_empty().then_some((clock, offset))
+        // JavaScript and Go name the zone after its offset.
+        let is_name = matches!(self.0, [b' ', b'(', .., b')'])
+            || matches!(self.0, [b' ', name @ ..] if name.len() > 2 && name.iter().all(u8::is_ascii_uppercase));
+        (self.0.is_empty() || is_name).then_some((clock, offset))
     }
 
     fn clock(&mut self) -> Option<Clock> {
@@ -275,9 +294,9 @@ impl Rest<'_> {
         self.0.first().is_some_and(u8::is_ascii_digit)
     }
 
-    /// `UTC+8` is not read: people mean east of Greenwich by it, and PostgreSQL means west.
+    /// `UTC+8` lies east of Greenwich, as people mean it. To PostgreSQL it would lie west.
     fn offset(&mut self) -> Option<i32> {
-        if self.eat("z") || self.eat("utc") || self.eat("gmt") {
+        if self.eat("z") || ((self.eat("utc") || self.eat("gmt")) && !matches!(self.0, [b'+' | b'-', ..])) {
             return Some(0);
         }
         let sign = if self.eat("-") { -1 } else { self.need("+").map(|()| 1)? };

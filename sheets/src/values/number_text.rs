@@ -2,7 +2,12 @@
 
 use super::DecimalMark;
 use super::width::narrow;
-use super::words::CURRENCIES;
+use super::words::is_currency;
+
+/// Japanese books write a minus so.
+pub(super) const TRIANGLES: [char; 2] = ['▲', '△'];
+/// What stands for no cents, as in `199,-`.
+const NO_CENTS: [&str; 4] = [",-", ".-", ":-", ",="];
 
 /// A number's text without its sign, currency and exponent.
 pub(super) struct Typed<'a> {
@@ -27,15 +32,35 @@ pub(super) enum Marks {
 /// Splits a number's text, with `scratch` for the ASCII spelling of one that needs it.
 pub(super) fn split<'a>(text: &'a str, scratch: &'a mut String) -> Option<Typed<'a>> {
     let mut text = text;
-    if !text.is_ascii() {
+    let lacks_cents = |text: &str| {
+        NO_CENTS
+            .iter()
+            .find_map(|dash| text.rfind(dash))
+            .filter(|at| text[..*at].ends_with(|c: char| c.is_ascii_digit()))
+    };
+    if !text.is_ascii() || (text.contains(['-', '=']) && lacks_cents(text).is_some()) {
         scratch.clear();
         scratch.extend(text.chars().map(|c| match c {
             '\u{2019}' => '\'',
-            '\u{2014}' => '-',
+            '\u{2014}' | '▲' | '△' => '-',
             '\u{ffe5}' | '元' | '円' => '¥',
             '\u{ffe1}' => '£',
             _ => narrow(c),
         }));
+        if let Some(at) = lacks_cents(scratch) {
+            let end = scratch.len() - scratch[at + 1..].trim_start_matches(['-', '=']).len();
+            // Whatever the mark is, it is none of those that group the digits before it.
+            let (start, rest) = (scratch[..at].to_owned(), scratch.split_off(end));
+            let cents = match (
+                &scratch[at..=at],
+                start.rfind([',', '.']).filter(|at| start[..*at].ends_with(|c: char| c.is_ascii_digit())),
+            ) {
+                (_, None) => "",
+                (".", _) => ".00",
+                _ => ",00",
+            };
+            *scratch = [&start, cents, &rest].concat();
+        }
         text = scratch;
     }
     let is_bare = [text.bytes().next(), text.bytes().next_back()].iter().flatten().all(u8::is_ascii_digit);
@@ -54,6 +79,11 @@ pub(super) fn split<'a>(text: &'a str, scratch: &'a mut String) -> Option<Typed<
         None => (text, 0),
     };
     Some(Typed { negative, currency, body: body.as_bytes(), exponent, percent })
+}
+
+/// Whether the text is a number with a currency.
+pub(crate) fn is_amount(text: &str) -> bool {
+    split(text, &mut String::new()).is_some_and(|typed| typed.currency.is_some() && typed.marks().is_some())
 }
 
 fn take_percent(text: &mut &str) -> bool {
@@ -76,17 +106,18 @@ fn take_sign(text: &mut &str) -> Option<bool> {
 }
 
 fn take_currency<'a>(text: &mut &'a str) -> Option<&'a str> {
-    let whole = *text;
-    let before =
-        CURRENCIES.iter().find_map(|name| whole.strip_prefix(name)).or_else(|| whole.strip_prefix(is_currency));
-    let after =
-        || CURRENCIES.iter().find_map(|name| whole.strip_suffix(name)).or_else(|| whole.strip_suffix(is_currency));
-    let (currency, rest) = match before {
-        Some(rest) => (&whole[..whole.len() - rest.len()], rest),
-        None => after().map(|rest| (&whole[rest.len()..], rest))?,
-    };
+    let is_number = |c: char| c.is_ascii_digit() || "+-(),".contains(c);
+    let (start, end) = (text.find(is_number).unwrap_or(text.len()), text.rfind(is_number).map_or(0, |at| at + 1));
+    // In `$.50` the point is the number's, and in `Rs.50` the currency's.
+    let start =
+        start - usize::from(text[..start].strip_suffix('.').is_some_and(|sign| !sign.ends_with(char::is_alphabetic)));
+    let splits = [(&text[..start], &text[start..]), (&text[end..], &text[..end])];
+    let (currency, rest) = splits
+        .into_iter()
+        .map(|(sign, rest)| (sign.trim_matches([' ', '.']), rest))
+        .find(|(sign, _)| is_currency(sign))?;
     *text = rest.trim_matches(' ');
-    Some(currency.trim_end_matches('.'))
+    Some(currency)
 }
 
 /// Whether it is how a spreadsheet shows, and saves to CSV, a number of 12 or more digits: `1.38001E+11`.
@@ -96,10 +127,6 @@ pub(crate) fn is_abbreviated(text: &str) -> bool {
         return false;
     };
     (1..=5).contains(&decimals.len()) && decimals.iter().all(u8::is_ascii_digit) && [*tens, *ones] != *b"10"
-}
-
-fn is_currency(c: char) -> bool {
-    matches!(c, '$' | '£' | '¥' | '฿' | '\u{20a0}'..='\u{20c0}')
 }
 
 impl Typed<'_> {

@@ -33,6 +33,10 @@ pub struct ValueOptions {
     pub date_format: Option<String>,
     #[serde(default)]
     pub round: bool,
+    #[serde(default)]
+    pub takes_any_currency: bool,
+    #[serde(default)]
+    pub takes_any_unit: bool,
     /// Set where the values go to a place that cannot hold all characters. Only a precheck needs it, so it is not saved.
     #[serde(skip)]
     pub repertoire: Option<Repertoire>,

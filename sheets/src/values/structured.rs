@@ -1,6 +1,7 @@
 //! Booleans, enum labels, UUIDs and arrays.
 
 use serde_json::value::RawValue;
+use std::collections::HashMap;
 
 use super::width::narrow;
 use crate::read::trim;
@@ -99,6 +100,27 @@ pub(super) fn array(json: &str, depth: usize, out: &mut String) -> Option<()> {
     }
     out.push('}');
     Some(())
+}
+
+/// Appends a JSON object as the literal of a composite type, unless it has a key that is none of these fields.
+pub(super) fn composite(json: &str, fields: &[(String, bool)], out: &mut String) -> Option<()> {
+    let mut members: HashMap<String, &RawValue> = serde_json::from_str(json).ok()?;
+    out.push('(');
+    for (index, (name, is_array)) in fields.iter().enumerate() {
+        out.push_str(if index > 0 { "," } else { "" });
+        match members.remove(name).map_or("null", RawValue::get) {
+            "null" => {}
+            list if *is_array && list.starts_with('[') => {
+                let mut literal = String::new();
+                array(list, 0, &mut literal)?;
+                quote(&literal, out);
+            }
+            text if text.starts_with('"') => quote(&serde_json::from_str::<String>(text).ok()?, out),
+            other => quote(other, out),
+        }
+    }
+    out.push(')');
+    members.is_empty().then_some(())
 }
 
 /// Appends a list such as `a, b` as an array literal, unless it is unclear where its items end.

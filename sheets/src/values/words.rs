@@ -20,16 +20,45 @@ const MONTHS: [&[&str]; 12] = [
 const WEEKDAYS: [&str; 3] = [
     "monday tuesday wednesday thursday friday saturday sunday",
     "montag dienstag mittwoch donnerstag freitag samstag sonntag",
-    "lundi mercredi jeudi vendredi samedi dimanche mardi",
+    "lundi mardi mercredi jeudi vendredi samedi dimanche",
 ];
 
 /// Japan's eras, each with the year before its first.
 pub(super) const ERAS: [(&str, u32); 3] = [("令和", 2018), ("平成", 1988), ("昭和", 1925)];
 
-/// Currencies that are spelt with letters. One that starts another comes after it.
-pub(super) const CURRENCIES: &[&str] = &[
-    "USD", "EUR", "GBP", "JPY", "CNY", "RMB", "INR", "CHF", "CAD", "AUD", "HKD", "SGD", "US$", "HK$", "R$", "Rs.", "Rs",
+/// Currencies that are spelt with letters. A code must stand in capitals, and a word may have any case.
+const CURRENCY_CODES: &str = "USD EUR GBP JPY CNY RMB INR CHF CAD AUD NZD HKD SGD TWD KRW SEK NOK DKK ISK PLN CZK HUF RON BGN \
+    RSD UAH RUB TRY ILS AED SAR EGP ZAR NGN KES BRL MXN ARS CLP COP PEN THB VND IDR MYR PHP PKR R RM TL Ft Rp";
+const CURRENCY_WORDS: &str = "us$ hk$ r$ c$ a$ ca$ au$ nz$ nt$ s$ mx$ rs euro euros dollar dollars zł zl kč kr fr sfr lei лв руб р грн \
+    yuan yen 원";
+/// Spellings of one currency, the usual one first.
+const SAME_CURRENCY: [&str; 10] = [
+    "€ eur euro euros",
+    "£ gbp",
+    "$ usd us$ dollar dollars",
+    "¥ jpy yen",
+    "¥ cny rmb yuan",
+    "₹ inr rs",
+    "zł zl pln",
+    "kč czk",
+    "₽ руб р rub",
+    "chf fr sfr",
 ];
+
+/// Whether the text, with no point at its end, is a currency's sign, code or name.
+pub(super) fn is_currency(text: &str) -> bool {
+    let is_sign = text.parse().is_ok_and(|sign: char| matches!(sign, '$' | '£' | '¥' | '฿' | '\u{20a0}'..='\u{20c0}'));
+    is_sign
+        || CURRENCY_CODES.split(' ').any(|code| code == text)
+        || CURRENCY_WORDS.split(' ').any(|word| word == text.to_lowercase())
+}
+
+pub(super) fn is_same_currency(one: &str, other: &str) -> bool {
+    let has = |spellings: &str, text: &str| spellings.split(' ').any(|spelling| spelling == text.to_lowercase());
+    one == other
+        || one.to_lowercase() == other.to_lowercase()
+        || SAME_CURRENCY.iter().any(|it| has(it, one) && has(it, other))
+}
 
 /// The only month, from 1, whose name starts with these three or more letters.
 pub(super) fn month(word: &str) -> Option<u32> {
@@ -37,8 +66,10 @@ pub(super) fn month(word: &str) -> Option<u32> {
     months.next().filter(|_| months.next().is_none()).map(|(month, _)| month)
 }
 
-pub(super) fn is_weekday(word: &str) -> bool {
-    month(word).is_none() && WEEKDAYS.iter().flat_map(|names| names.split(' ')).any(|name| abbreviates(word, name))
+/// From 0 for Monday.
+pub(super) fn weekday(word: &str) -> Option<u32> {
+    let days = WEEKDAYS.iter().find_map(|names| names.split(' ').position(|name| abbreviates(word, name)));
+    days.filter(|_| month(word).is_none()).map(|days| days as u32)
 }
 
 fn abbreviates(word: &str, name: &str) -> bool {

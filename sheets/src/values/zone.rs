@@ -35,3 +35,12 @@ pub(super) fn is_ambiguous(zone: &TimeZone, day: Day, clock: Clock) -> bool {
     };
     time().is_some_and(|time| zone.to_ambiguous_timestamp(time).is_ambiguous())
 }
+
+/// The zone's seconds east of UTC at a local time. One that its clocks repeat or skip is read as PostgreSQL reads it.
+pub(super) fn offset(zone: &TimeZone, day: Day, clock: Clock) -> Option<i32> {
+    let date = jiff::civil::Date::new(day.year.try_into().ok()?, day.month as i8, day.day as i8).ok()?;
+    let time =
+        jiff::civil::DateTime::from(date).checked_add(jiff::SignedDuration::from_secs(clock.seconds.into())).ok()?;
+    let instant = zone.to_ambiguous_timestamp(time).later().ok()?;
+    i32::try_from(Offset::UTC.to_timestamp(time).ok()?.as_second() - instant.as_second()).ok()
+}

@@ -24,6 +24,9 @@ pub enum WriteError {
     /// The workbook cannot hold something else.
     #[error("the workbook cannot be written: {0}")]
     Workbook(String),
+    /// A value does not fit its column's type in Parquet.
+    #[error("row {row}, column {column:?}: {cause}; cast the column to text, or use the format csv or jsonl")]
+    Unfit { row: u64, column: String, cause: &'static str },
     /// The input of a result file cannot be read again.
     #[error(transparent)]
     Input(#[from] ReadError),

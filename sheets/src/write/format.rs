@@ -18,6 +18,8 @@ pub enum FileFormat {
     Json,
     /// One JSON object on each line.
     Jsonl,
+    /// Parquet, with each column's type.
+    Parquet,
 }
 
 impl FileFormat {
@@ -29,6 +31,7 @@ impl FileFormat {
             Self::Tsv => "tsv",
             Self::Json => "json",
             Self::Jsonl => "jsonl",
+            Self::Parquet => "parquet",
         }
     }
 
@@ -47,10 +50,10 @@ impl FromStr for FileFormat {
     type Err = String;
 
     fn from_str(word: &str) -> Result<Self, String> {
-        [Self::Xlsx, Self::Csv, Self::Tsv, Self::Json, Self::Jsonl]
+        [Self::Xlsx, Self::Csv, Self::Tsv, Self::Json, Self::Jsonl, Self::Parquet]
             .into_iter()
             .find(|format| format.extension().eq_ignore_ascii_case(word))
-            .ok_or_else(|| format!("the format must be xlsx, csv, tsv, json or jsonl, not {word:?}"))
+            .ok_or_else(|| format!("the format must be xlsx, csv, tsv, json, jsonl or parquet, not {word:?}"))
     }
 }
 
@@ -83,6 +86,7 @@ impl FromStr for Ending {
     fn from_str(word: &str) -> Result<Self, String> {
         match word.strip_suffix(".gz").map(str::parse) {
             Some(Ok(FileFormat::Xlsx)) => Err("a workbook is compressed already, and takes no .gz".into()),
+            Some(Ok(FileFormat::Parquet)) => Err("Parquet is compressed already, and takes no .gz".into()),
             Some(format) => Ok(Self { format: format?, is_gzip: true }),
             None => word.parse::<FileFormat>().map(Self::from),
         }

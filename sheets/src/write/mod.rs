@@ -7,6 +7,7 @@ mod destination;
 mod error;
 mod format;
 mod own_columns;
+pub mod parquet;
 mod result;
 mod text;
 mod xlsx;

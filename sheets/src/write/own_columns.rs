@@ -39,6 +39,7 @@ pub(super) fn added_headers(language: Language, with_status: bool, with_absent: 
 pub(crate) struct OwnColumns {
     pub is_result: bool,
     status: Option<usize>,
+    reason: Option<usize>,
     absent: Option<usize>,
     version: Option<usize>,
 }
@@ -50,6 +51,7 @@ impl OwnColumns {
         Self {
             is_result: headers.iter().any(|header| is_added_header(header)),
             status: place(&STATUS),
+            reason: place(&REASON),
             absent: place(&ABSENT),
             version: place(&[VERSION_HEADER]),
         }
@@ -65,6 +67,10 @@ impl OwnColumns {
 
     pub fn marks_absent(self, row: &Row, header: &str) -> bool {
         text(row, self.absent).is_some_and(|absent| absent.lines().any(|line| line == header))
+    }
+
+    pub fn reason(self, row: &Row) -> Option<&str> {
+        text(row, self.reason)
     }
 
     pub fn version(self, row: &Row) -> Option<&str> {

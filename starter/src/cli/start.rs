@@ -162,7 +162,7 @@ fn format_of(output: Option<&Path>, flag: &str) -> anyhow::Result<Option<Ending>
     let Some(output) = output.filter(|output| !files::is_standard(output)) else { return Ok(None) };
     match Ending::of_name(&output.to_string_lossy()) {
         None => bail!(
-            "{} names no format: end it in .xlsx, or in .csv, .tsv, .json or .jsonl with or without .gz, or give {flag}",
+            "{} names no format: end it in .xlsx or .parquet, or in .csv, .tsv, .json or .jsonl with or without .gz, or give {flag}",
             output.display()
         ),
         format => Ok(format),

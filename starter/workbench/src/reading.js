@@ -4,7 +4,7 @@ import { isLasting } from "./api.js";
 import { mappingOf } from "./draft.js";
 
 /** The options that decide which cell stands in which row and column. */
-const PLACING = ["sheet", "entry", "record", "separator", "quote", "escape"];
+const PLACING = ["sheet", "entry", "record", "separator", "widths", "quote", "escape"];
 
 export class Reading {
   /** @type {Outline | null} */
@@ -142,6 +142,12 @@ export class Reading {
         this.changes.sheet ??= outline.reading.sheet;
       }
       [this.outline, this.error] = [outline, ""];
+      // A header that the file lacks is shown nowhere, so the user could not unmap it.
+      const mapped = Object.entries(this.#mapping);
+      const present = mapped.filter(([name]) => outline.headers.some((it) => [it.header, it.text, it.letter].includes(name)));
+      if (code === "headers" && outline.headers.length > 0 && present.length < mapped.length) {
+        return this.#change({ headers: Object.fromEntries(present) });
+      }
     } catch (error) {
       if (signal.aborted) return;
       [this.error, this.#isInterrupted] = [this.#store.explain(error), !isLasting(error)];

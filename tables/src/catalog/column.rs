@@ -26,6 +26,9 @@ pub(crate) struct Column {
     pub domain: bool,
     /// An enum's labels.
     pub labels: Option<Vec<String>>,
+    /// A composite type's fields, each with whether it is an array.
+    #[serde(default)]
+    pub fields: Option<Vec<(String, bool)>>,
     pub collation: Option<String>,
     /// Its type's own equality, which need not be on the search path.
     #[serde(default)]
@@ -55,6 +58,8 @@ impl Column {
     pub fn read_as(&self) -> ColumnType {
         if let Some((scale, comma)) = self.money {
             return ColumnType::Money { scale, comma };
+        } else if let Some(fields) = &self.fields {
+            return ColumnType::Composite(fields.as_slice().into());
         }
         ColumnType::new(&self.type_name, self.typmod, self.labels.as_deref().unwrap_or_default())
     }

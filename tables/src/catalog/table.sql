@@ -83,6 +83,9 @@ SELECT json_build_object(
             'domain', l.typ <> a.atttypid,
             'labels', CASE t.typtype WHEN 'e' THEN
                 ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder) END,
+            'fields', CASE t.typtype WHEN 'c' THEN ARRAY(
+                SELECT json_build_array(f.attname, k.typcategory = 'A') FROM pg_attribute f JOIN pg_type k ON k.oid = f.atttypid
+                WHERE f.attrelid = t.typrelid AND f.attnum > 0 ORDER BY f.attnum) END,
             'collation', CASE WHEN a.attcollation <> t.typcollation THEN a.attcollation::regcollation::text END,
             'operator', (SELECT format('OPERATOR(%s.%s)', p.oprnamespace::regnamespace, p.oprname)
                          FROM pg_opclass k JOIN pg_am m ON m.oid = k.opcmethod AND m.amname = 'btree'

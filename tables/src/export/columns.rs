@@ -2,6 +2,8 @@
 
 use sqlx::{AssertSqlSafe, Column as _, Executor, PgConnection, Row};
 use waybill_api::{Error, Result};
+use waybill_sheets::values::names_zone;
+use waybill_sheets::write::parquet::Kind;
 
 /// What a file makes of a column's text.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,6 +21,17 @@ pub(super) enum Class {
 pub(super) struct Column {
     pub name: String,
     pub class: Class,
+    pub origin: Origin,
+    /// Settled only where the file is Parquet.
+    pub kind: Kind,
+}
+
+/// Where the catalog has a column's type.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Origin {
+    pub type_oid: i64,
+    /// The table's OID and the column's number, if it is a table's own.
+    pub attribute: Option<(i64, i16)>,
 }
 
 /// The columns of a query, found without reading a row.
@@ -27,7 +40,8 @@ pub(super) async fn describe(db: &mut PgConnection, query: &str) -> sqlx::Result
     let row = db.fetch_one(sqlx::raw_sql(AssertSqlSafe(nulls))).await?;
     let columns = row.columns().iter().map(|column| {
         // The OIDs of built-in types never change, and a domain is described as its base type.
-        let class = match column.type_info().oid().map(|oid| oid.0) {
+        let oid = column.type_info().oid().map(|oid| oid.0);
+        let class = match oid {
             Some(20 | 21 | 23 | 700 | 701 | 1700) => Class::Number,
             Some(16) => Class::Boolean,
             Some(1082) => Class::Date,
@@ -36,7 +50,9 @@ pub(super) async fn describe(db: &mut PgConnection, query: &str) -> sqlx::Result
             Some(1184) => Class::TimestampTz,
             _ => Class::Text,
         };
-        Column { name: column.name().to_owned(), class }
+        let attribute = column.relation_id().map(|table| table.0.into()).zip(column.relation_attribute_no());
+        let origin = Origin { type_oid: oid.unwrap_or_default().into(), attribute };
+        Column { name: column.name().to_owned(), class, origin, kind: Kind::Text }
     });
     Ok(columns.collect())
 }
@@ -66,12 +82,20 @@ impl Column {
         format!("q.\"{}\"", self.name.replace('"', "\"\""))
     }
 
+    /// The same for Parquet, whose lists and structs are given as JSON.
+    pub fn sql_for_parquet(&self) -> String {
+        if self.kind.is_nested() { format!("to_json({})", self.sql()) } else { self.sql() }
+    }
+
     /// The same for a workbook, whose date cells know no zone. An instant that its local time would not name exactly,
     /// such as one in the hour that autumn repeats, keeps its offset and so stays text.
     pub fn sql_for_workbook(&self) -> String {
         let value = self.sql();
         if self.class != Class::TimestampTz {
             return value;
+        } else if names_zone(&self.name) {
+            // An import would read a local time in the zone that the header names.
+            return format!("{value}::text");
         }
         let offset = |earlier: &str| format!("extract(timezone FROM {value} - {earlier})");
         let (now, yesterday) = (offset("interval '0'"), offset("interval '24 hours'"));

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use waybill_sheets::Cancellation;
 use waybill_sheets::read::{Cell, needs_defusing};
 use waybill_sheets::write::TextFile;
+use waybill_sheets::write::parquet::{Kind, ParquetWriter};
 use waybill_sheets::write::{BOM, Destination, WriteError, XlsxWriter, csv_row};
 
 use super::columns::{Class, Column};
@@ -21,6 +22,7 @@ enum Writer {
     Xlsx(Box<XlsxWriter>),
     Csv { out: TextFile, separator: u8, raw: bool },
     Json(Objects),
+    Parquet(Box<ParquetWriter>),
 }
 
 /// One on each line, by themselves or as an array.
@@ -65,6 +67,10 @@ impl ExportFile {
                 (0..classes.len()).filter(timed).for_each(|column| workbook.show_time(column));
                 Writer::Xlsx(Box::new(workbook))
             }
+            None if format == FileFormat::Parquet => {
+                let kinds = columns.iter().map(|column| (column.name.clone(), column.kind.clone()));
+                Writer::Parquet(ParquetWriter::create(to, kinds.collect(), cancellation)?.into())
+            }
             Some(separator) => {
                 let (mut out, raw) = (TextFile::new(to.file, is_gzip), template.raw);
                 out.write_all(if template.bom { BOM } else { b"" })?;
@@ -99,6 +105,10 @@ impl ExportFile {
                         workbook.cell(column, cell(class, &text), false)?;
                     }
                 }
+            }
+            Writer::Parquet(file) => {
+                let values: Vec<_> = fields.map(|(field, _)| field.value()).collect();
+                values.chunks(self.classes.len()).try_for_each(|row| file.write(row))?;
             }
             Writer::Csv { out, raw: true, .. } => out.write_all(records.as_bytes())?,
             Writer::Csv { out, raw: false, .. } => {
@@ -146,6 +156,13 @@ impl ExportFile {
             }
             Writer::Csv { out, separator, raw } => csv_row(out, cells, *separator, !*raw, &mut String::new())?,
             Writer::Json(objects) => objects.write(Value::Object(row.clone()))?,
+            Writer::Parquet(file) => {
+                let text = |(value, column): (&Option<(Class, String)>, &Column)| match column.kind {
+                    Kind::Json => value.as_ref().map(|_| row[&column.name].to_string()),
+                    _ => value.as_ref().map(|(_, text)| text.clone()),
+                };
+                file.write(&values.iter().zip(columns).map(text).collect::<Vec<_>>())?;
+            }
         }
         Ok(())
     }
@@ -155,6 +172,7 @@ impl ExportFile {
             Writer::Xlsx(workbook) => workbook.finish(),
             Writer::Csv { out, .. } => Ok(out.finish()?),
             Writer::Json(objects) => Ok(objects.finish()?),
+            Writer::Parquet(file) => file.finish(),
         }
     }
 }

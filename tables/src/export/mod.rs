@@ -5,6 +5,7 @@ mod file;
 mod handlers;
 mod ledger;
 mod of_import;
+mod parquet;
 mod records;
 pub(crate) mod refusal;
 mod request;

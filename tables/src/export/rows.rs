@@ -12,14 +12,14 @@ use super::columns::{Class, Column};
 use super::file::ExportFile;
 use super::handlers::with_format_params;
 use super::request::Request;
-use super::{ExportTemplate, Exported};
+use super::{ExportTemplate, Exported, parquet};
 use crate::files::Background;
 
 const PARCEL_ROWS: usize = 200;
 
 type Fields = Map<String, Value>;
 
-/// An export whose rows come from code. They stream to a workbook, CSV or JSON Lines, as those of a query do.
+/// An export whose rows come from code. They stream to a file of any format, as those of a query do.
 ///
 /// Its kind also gets the optional parameters `format`, `raw` and `bom`. After a crash it runs again from the start.
 ///
@@ -176,9 +176,10 @@ fn start_writer(
     Background::<Vec<Fields>, ()>::start(move |mut feed| {
         let mut parcel = feed.take()?;
         let found = parcel.iter().flatten().take(usize::from(declared.is_empty())).flat_map(|row| row.keys());
-        let column = |name: &str| Column {
-            name: name.to_owned(),
-            class: if dates.contains(&name) { Class::Date } else { Class::Text },
+        let column = |name: &str| {
+            let class = if dates.contains(&name) { Class::Date } else { Class::Text };
+            let kind = parquet::of_values(class, parcel.iter().flatten().filter_map(|row| row.get(name)));
+            Column { name: name.to_owned(), class, origin: Default::default(), kind }
         };
         let columns: Vec<Column> = declared.iter().copied().chain(found.map(String::as_str)).map(column).collect();
         let mut file = ExportFile::create(to, &name, &columns, &template, feed.cancellation.clone())?;

@@ -9,7 +9,7 @@ use waybill_sheets::problem::shorten;
 use super::columns::{self, Column};
 use super::refusal::{explained, untyped_slot};
 use super::request::Request;
-use super::{FileFormat, ledger, of_import};
+use super::{FileFormat, ledger, of_import, parquet};
 use crate::catalog::name;
 use crate::placeholders::{Query, Slot};
 use crate::unscoped;
@@ -75,11 +75,15 @@ impl Statement {
         }
 
         let chosen = template.columns.iter().map(|name| columns::named(&all, name, "columns").cloned());
-        let columns = if template.columns.is_empty() { all.clone() } else { chosen.collect::<Result<_>>()? };
+        let mut columns = if template.columns.is_empty() { all.clone() } else { chosen.collect::<Result<_>>()? };
         columns::check(&columns)?;
+        for column in columns.iter_mut().filter(|_| template.format.format == FileFormat::Parquet) {
+            column.kind = parquet::of_query(db, column.origin).await?;
+        }
         let list = |sql: fn(&Column) -> String| columns.iter().map(sql).collect::<Vec<_>>().join(", ");
         let select = match template.format.format {
             FileFormat::Xlsx => format!("SELECT {} {from}", list(Column::sql_for_workbook)),
+            FileFormat::Parquet => format!("SELECT {} {from}", list(Column::sql_for_parquet)),
             FileFormat::Csv | FileFormat::Tsv => format!("SELECT {} {from}", list(Column::sql)),
             _ => format!("SELECT row_to_json(r.*) FROM (SELECT {} {from}) r", list(Column::sql)),
         };

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use waybill_api::engine::ACCEPT;
 use waybill_api::{Error, Items, Result, Source};
-use waybill_sheets::{ACCEPTABLE, Notice, ReadOptions, Words, words};
+use waybill_sheets::{ACCEPTABLE, Notice, ReadOptions, Words};
 
 use super::{abort, bilingual};
 
@@ -29,7 +29,7 @@ pub fn conclude<T: Serialize>(
 
 /// It has the code of the first question, and the words of all.
 fn error(source: &Source, questions: Vec<Notice>) -> Option<Error> {
-    let questions: Vec<Notice> = questions.into_iter().map(with_acceptance).collect();
+    let questions: Vec<Notice> = questions.into_iter().map(Notice::with_acceptance).collect();
     let first = questions.first()?;
     let mut data = json!({ "code": first.code });
     if let Some(column) = first.question.as_ref().and_then(|question| question.column.as_deref()) {
@@ -39,18 +39,6 @@ fn error(source: &Source, questions: Vec<Notice>) -> Option<Error> {
     let message = joined(questions.iter().map(|question| &question.message));
     let advice = joined(questions.iter().filter_map(|question| question.advice.as_ref()));
     Some(abort(Notice { message, advice: Some(advice), ..first.clone() }).data(data))
-}
-
-fn with_acceptance(question: Notice) -> Notice {
-    let code = question.code;
-    let advice = match &question.advice {
-        _ if !ACCEPTABLE.contains(&code) => return question,
-        Some(Words { english, chinese }) => {
-            words!("{english}, or go on all the same with --accept {code}", "{chinese}，或用 --accept {code} 照常继续")
-        }
-        None => words!("if that is meant, go on with --accept {code}", "如果确实如此，请用 --accept {code} 继续"),
-    };
-    question.advise(advice)
 }
 
 /// In the shape of a [`Question`](waybill_api::Question).

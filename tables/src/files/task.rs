@@ -11,7 +11,14 @@ use waybill_sheets::{Language, ReadOptions};
 pub async fn input(source: &Source, options: ReadOptions, limits: Limits) -> Result<Input> {
     let (path, name) = (source.file().await?.to_owned(), source.name().to_owned());
     let edits = source.edits().await?.map(|edits| Arc::new(Edits { cells: edits.cells, omitted: edits.omitted }));
-    Ok(Input { edits, ..Input::new(path, name, options, limits) })
+    // A template's mapping serves files of several kinds, where a task's own was made for this one.
+    let own =
+        ReadOptions::default().with(source.params().iter().filter(|(name, _)| *name == "headers")).unwrap_or_default();
+    let mapped = own.headers.into_iter().filter(|pair| !pair.1.is_empty() && options.headers.contains(pair));
+    let mapped = mapped.map(|(header, _)| header).collect();
+    let mut input = Input::new(path, name, options, limits);
+    (input.edits, input.mapped) = (edits, mapped);
+    Ok(input)
 }
 
 pub fn language(source: &Source) -> Language {

@@ -87,10 +87,11 @@ impl<'p> Incoming<'p> {
 
     fn given_or_default(&self, column: usize, predicting: bool) -> String {
         let (facts, given, flag) = (self.plan.column(column), self.given(column), self.flag(column));
-        let default = if self.place(column).is_some() { facts.default_for_blank() } else { facts.default.as_deref() };
+        let default =
+            if self.place(column).is_some() { self.plan.open_default(column) } else { facts.default.as_deref() };
         match default.filter(|_| !(predicting && facts.volatile)) {
             Some(default) => {
-                format!("CASE WHEN {flag} IN ('d', 'b') THEN ({default})::{} ELSE {given} END", facts.base)
+                format!("CASE WHEN {flag} IN ('d', 'b', 'n') THEN ({default})::{} ELSE {given} END", facts.base)
             }
             None => given,
         }

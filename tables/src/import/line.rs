@@ -17,6 +17,8 @@ pub(crate) enum Value<'a> {
     Absent {
         takes_default: bool,
     },
+    /// A key that a record lacks, which takes the column's default in a new row and erases a stored value.
+    Lacking,
     /// A name for which the write must create a row in the table that it is looked up in.
     Uncreated(Cow<'a, str>),
     Text(Cow<'a, str>),
@@ -26,6 +28,7 @@ impl<'a> Value<'a> {
     pub fn parse(field: &'a str) -> Self {
         match field.strip_prefix(BLANK) {
             Some("") => Self::Default,
+            Some("n") => Self::Lacking,
             Some(kind @ ("a" | "b")) => Self::Absent { takes_default: kind == "b" },
             Some(rest) if rest.starts_with('+') => Self::Uncreated(unescape(&rest[1..])),
             Some(rest) => Self::Fallback(unescape(&rest[1..])),
@@ -46,7 +49,7 @@ impl<'a> Value<'a> {
                 line.extend([BLANK, '+']);
                 escape(name, line);
             }
-            Self::Absent { .. } => line.extend([BLANK, self.flag()]),
+            Self::Absent { .. } | Self::Lacking => line.extend([BLANK, self.flag()]),
             Self::Text(text) => escape(text, line),
         }
     }
@@ -58,6 +61,7 @@ impl<'a> Value<'a> {
             Self::Absent { takes_default: false } | Self::Fallback(_) => 'a',
             Self::Absent { takes_default: true } => 'b',
             Self::Default => 'd',
+            Self::Lacking => 'n',
             Self::Uncreated(_) => 'c',
             Self::Text(_) => 't',
         }
@@ -65,7 +69,7 @@ impl<'a> Value<'a> {
 
     pub fn text(self) -> Option<Cow<'a, str>> {
         match self {
-            Self::Null | Self::Default | Self::Absent { .. } | Self::Uncreated(_) => None,
+            Self::Null | Self::Default | Self::Absent { .. } | Self::Lacking | Self::Uncreated(_) => None,
             Self::Fallback(text) | Self::Text(text) => Some(text),
         }
     }
@@ -202,6 +206,7 @@ mod tests {
                 Value::Fallback(text.into()),
                 Value::Uncreated(text.into()),
                 Value::Null,
+                Value::Lacking,
                 absent,
                 absent_default,
             ];

@@ -60,6 +60,9 @@ pub(crate) struct Plan {
     /// The template's rules. An older plan has none, and leaves them to its precheck.
     #[serde(default)]
     pub rules: Vec<(Formula, String)>,
+    /// Whether some of the file's records lack a key.
+    #[serde(default)]
+    pub lacks_keys: bool,
     /// Whether its statements run under the database's styles for values, and these are not [`sql::OWN_STYLES`].
     #[serde(skip)]
     pub has_other_styles: bool,
@@ -120,6 +123,7 @@ impl Plan {
             missing,
             versioned: super::version::columns(target),
             rules: target.shaping.checks.clone(),
+            lacks_keys: rows.lacks_keys(),
             has_other_styles: false,
             is_result: rows.is_result(),
             scanned_at: (mode == ImportMode::Sync).then(SystemTime::now),
@@ -149,6 +153,12 @@ impl Plan {
 
     pub fn column(&self, column: usize) -> &Column {
         &self.table.columns[column]
+    }
+
+    /// The default of a column that lines have, if some line may leave the column to it.
+    pub fn open_default(&self, column: usize) -> Option<&str> {
+        let column = self.column(column);
+        if self.lacks_keys { column.default.as_deref() } else { column.default_for_blank() }
     }
 
     pub fn slot(&self, column: usize) -> Option<usize> {

@@ -42,6 +42,11 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
+    /// Whether its cells are stored as the text that they are.
+    pub fn is_text(&self) -> bool {
+        matches!(self.read_as, ColumnType::Text { .. }) && !self.looked_up
+    }
+
     /// A field that the file does not have.
     pub fn updating(place: usize, column: &Column) -> Self {
         Self {

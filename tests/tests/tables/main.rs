@@ -20,6 +20,7 @@ mod history;
 mod keys;
 mod loads;
 mod lookups;
+mod meanings;
 mod modes;
 mod notices;
 mod outputs;

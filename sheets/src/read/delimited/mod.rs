@@ -2,14 +2,13 @@
 
 mod records;
 mod separator;
-
-use std::cmp::Reverse;
-use std::collections::HashMap;
+mod survey;
 
 use memchr::memchr_iter;
 
 use self::records::{Records, Shape};
-use super::guards::{Guards, column_guard};
+use self::survey::Survey;
+use super::guards::column_guard;
 use super::header::{self, Candidate};
 use super::row::{Kind, Slot};
 use super::rules::Rules;
@@ -17,7 +16,7 @@ use super::text::TextFile;
 use super::{Cell, Mark, Result, Row, RowFault, Rows, footer, trim};
 use crate::{Hint, Notice, ReadOptions, words};
 
-const SEPARATORS: [u8; 4] = *b",;\t|";
+const SEPARATORS: [&str; 4] = [",", ";", "\t", "|"];
 /// What old programs put after the last line.
 const DOS_END: &str = "\u{1a}";
 
@@ -32,27 +31,25 @@ pub(super) struct Delimited {
     short_rows: Option<(u64, u64)>,
     /// Made when the first row needs it.
     survey: Option<Survey>,
-}
-
-struct Survey {
-    /// How many cells most rows have.
-    usual_cells: usize,
-    /// Whether its writer seems to give each row all its cells: most rows have them, or half do, with empty ones too.
-    is_mostly_whole: bool,
-    guards: Guards,
+    /// The next record, which may show that this one is only a part. `None` until the first is read.
+    ahead: Option<(Row, Result<Option<Shape>>)>,
+    /// The number of the line above, if it was the remainder of some value.
+    remainder: Option<u64>,
 }
 
 impl Delimited {
     /// Opens the file under the separator that finds the most columns, or else under `usual`.
     pub fn open(
         file: &TextFile,
-        usual: u8,
+        usual: &str,
         options: &ReadOptions,
         rules: &Rules,
         is_column: &dyn Fn(&str) -> bool,
     ) -> Result<Self> {
         if let Some(separator) = separator::named(file, options)? {
-            return Self::new(file, separator, rules);
+            return Self::new(file, &separator, rules);
+        } else if options.widths.is_some() {
+            return Self::new(file, usual, rules);
         }
         let (mut best, mut fault) = (((0, 0, 0), usual), None);
         for separator in std::iter::once(usual).chain(SEPARATORS.into_iter().filter(|other| *other != usual)) {
@@ -77,13 +74,22 @@ impl Delimited {
         }
     }
 
-    fn new(file: &TextFile, separator: u8, rules: &Rules) -> Result<Self> {
+    fn new(file: &TextFile, separator: &str, rules: &Rules) -> Result<Self> {
         let records = Records::new(file, separator, rules)?;
-        Ok(Self { records, file: file.clone(), header_row: 0, header_cells: 0, short_rows: None, survey: None })
+        Ok(Self {
+            records,
+            file: file.clone(),
+            header_row: 0,
+            header_cells: 0,
+            short_rows: None,
+            survey: None,
+            ahead: None,
+            remainder: None,
+        })
     }
 
     /// Opens the file at the rows below its header, which has so many columns.
-    pub fn below(file: &TextFile, separator: u8, rules: &Rules, header_row: u64, width: usize) -> Result<Self> {
+    pub fn below(file: &TextFile, separator: &str, rules: &Rules, header_row: u64, width: usize) -> Result<Self> {
         let (mut rows, mut row) = (Self::new(file, separator, rules)?, Row::default());
         while row.number < header_row
             && let Some(shape) = rows.next_record(&mut row)?
@@ -96,8 +102,47 @@ impl Delimited {
         Ok(rows)
     }
 
-    pub fn separator(&self) -> u8 {
-        self.records.separator
+    pub fn separator(&self) -> &str {
+        &self.records.spelt_separator
+    }
+
+    fn reopen(&self) -> Result<Self> {
+        Self::below(&self.file, self.separator(), &self.records.rules, self.header_row, self.records.width)
+    }
+
+    /// The same, with the record after it read too.
+    #[inline]
+    fn next_with_ahead(&mut self, row: &mut Row) -> Result<Option<Shape>> {
+        let shape = match self.ahead.take() {
+            Some((mut ahead, shape)) => {
+                std::mem::swap(row, &mut ahead);
+                self.ahead = Some((ahead, Ok(None)));
+                shape?
+            }
+            None => self.next_record(row)?,
+        };
+        let mut ahead = self.ahead.take().map(|(spent, _)| spent).unwrap_or_default();
+        let next = self.next_record(&mut ahead);
+        self.ahead = Some((ahead, next));
+        Ok(shape)
+    }
+
+    /// Whether a line break outside quotes may have taken the start or the end of this record.
+    #[cold]
+    fn is_broken(&mut self, row: &Row, cells: usize) -> Result<bool> {
+        let (width, above) = (self.records.width, self.remainder.take());
+        if self.records.rules.takes_broken_lines || self.records.rules.widths.is_some() {
+            return Ok(false);
+        }
+        self.survey()?;
+        let (Some(survey), Some((next, shape))) = (&self.survey, &self.ahead) else { return Ok(false) };
+        let next_cells = shape.as_ref().ok().copied().flatten().map_or(width, |shape| shape.cells);
+        let is_remainder = cells < width && survey.is_remainder(row);
+        self.remainder = (is_remainder && cells == 1).then_some(row.number);
+        let is_continued = next_cells < width && cells + next_cells <= width + 1 && next.number == row.number + 1;
+        Ok(is_remainder
+            || (is_continued && survey.is_remainder(next) && (cells < width || survey.may_be_split(row, cells - 1)))
+            || (above.is_some_and(|above| above + 1 == row.number) && survey.may_be_split(row, 0)))
     }
 
     /// The next record that is a row.
@@ -128,7 +173,9 @@ impl Delimited {
                 "it has {cells} {unit}, and the header {width}; the file may have been cut off",
                 "它有 {cells} 个单元格，而表头有 {width} 个，文件可能不完整"
             )));
-        } else if self.records.rules.no_trim || (cells == 1 && width > 2) {
+        } else if (self.records.rules.no_trim && self.records.rules.widths.is_none())
+            || (cells == 1 && width > 2 && self.records.rules.widths.is_none())
+        {
             // A note below the table, or the rest of a broken line. A dump leaves out no cell.
             let cause =
                 words!("it has {cells} {unit}, and the header {width}", "它有 {cells} 个单元格，而表头有 {width} 个");
@@ -161,7 +208,7 @@ impl Delimited {
             let Some(guard) = column_guard(&row.text[start..end]) else { continue };
             if self.survey()?.guards.covers(column, guard) {
                 let value = trim(&row.text[start + 1..end]);
-                let is_null = value.is_empty() || self.records.rules.null.as_deref() == Some(value);
+                let is_null = value.is_empty() || self.records.rules.is_null(value);
                 row.slots[column] =
                     if is_null { Slot::Value(Cell::Empty) } else { Slot::Span(Kind::Text, end - value.len(), end) };
                 if row.mark(column, Mark::Original).is_none() {
@@ -177,28 +224,16 @@ impl Delimited {
         if let Some(survey) = self.survey.take() {
             return Ok(self.survey.insert(survey));
         }
-        let (Records { separator, rules, width, .. }, mut row) = (&self.records, Row::default());
-        let mut rows = Self::below(&self.file, *separator, rules, self.header_row, *width)?;
-        let (mut counts, mut guards) = (HashMap::<usize, u64>::new(), Guards::default());
-        let (mut whole, mut short, mut keeps_empty_ends) = (0_u64, 0, false);
-        while let Some(shape) = rows.next_record(&mut row)? {
-            *counts.entry(shape.cells).or_default() += 1;
-            *(if shape.cells < *width { &mut short } else { &mut whole }) += 1;
-            keeps_empty_ends |= shape.cells >= *width && row.slots.len() < *width;
-            guards.see(&row, *width);
-        }
-        let usual = counts.into_iter().max_by_key(|(cells, rows)| (*rows, Reverse(*cells)));
-        let is_mostly_whole = whole > short || (whole == short && keeps_empty_ends);
-        Ok(self.survey.insert(Survey { usual_cells: usual.map_or(0, |(cells, _)| cells), is_mostly_whole, guards }))
+        Ok(self.survey.insert(Survey::of(self.reopen()?)?))
     }
 }
 
 impl Rows for Delimited {
     fn next(&mut self, row: &mut Row) -> Result<bool> {
-        let Some(shape) = self.next_record(row)? else { return Ok(false) };
         if self.records.width == 0 {
-            return Ok(true);
+            return Ok(self.next_record(row)?.is_some());
         }
+        let Some(shape) = self.next_with_ahead(row)? else { return Ok(false) };
         if !self.records.rules.no_trim && memchr::memchr2(b'`', b'\'', row.text.as_bytes()).is_some() {
             self.unguard(row)?;
         }
@@ -213,7 +248,17 @@ impl Rows for Delimited {
         } else if row.fault.is_none() && shape.cells > self.header_cells {
             self.judge_long(row, shape.cells)?;
         }
+        let is_next_short = matches!(self.ahead, Some((_, Ok(Some(next)))) if next.cells < self.records.width);
+        if (shape.cells < self.records.width || is_next_short || self.remainder.is_some())
+            && self.is_broken(row, shape.cells)?
+        {
+            row.fault.get_or_insert(RowFault::Broken);
+        }
         Ok(true)
+    }
+
+    fn again(&self) -> Result<Option<Box<dyn Rows>>> {
+        Ok(Some(Box::new(self.reopen()?)))
     }
 
     fn take_warnings(&mut self) -> Vec<Notice> {
@@ -232,7 +277,7 @@ impl Rows for Delimited {
 }
 
 /// Refuses a file of too many rows now, and not after that many were checked against a database.
-pub(super) fn check_row_count(file: &TextFile, separator: u8, rules: &Rules, header_row: u64) -> Result<()> {
+pub(super) fn check_row_count(file: &TextFile, separator: &str, rules: &Rules, header_row: u64) -> Result<()> {
     if file.size / 2 < rules.limits.rows {
         return Ok(());
     }

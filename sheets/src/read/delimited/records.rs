@@ -1,13 +1,13 @@
 //! Splits text into records and cells. The `csv` crate cannot say whether a cell was quoted, and ends an unclosed
 //! quote in silence.
 
-use memchr::{memchr, memchr_iter, memchr2};
+use memchr::{memchr, memchr2};
 
 use super::separator::declared;
 use crate::read::guards::{unguarded, unshielded};
 use crate::read::rules::Rules;
 use crate::read::text::{Text, TextFile};
-use crate::read::{Mark, ReadError, Result, Row, RowFault, letters, trim};
+use crate::read::{Cell, Mark, ReadError, Result, Row, RowFault, letters, trim};
 use crate::{Hint, Notice, Question, Words, words};
 
 /// A spreadsheet may pad its rows with empty cells, up to so many.
@@ -16,7 +16,9 @@ const SHEET_COLUMNS: usize = 16_384;
 pub(super) struct Records {
     text: Text,
     pub rules: Rules,
-    pub separator: u8,
+    pub spelt_separator: String,
+    /// Its first byte, which stands for all of it.
+    separator: u8,
     /// The quote and the backslash. One that is plain text is given as a line end, at which a cell stops anyway.
     quote: u8,
     escape: u8,
@@ -37,14 +39,15 @@ pub(super) struct Shape {
 }
 
 impl Records {
-    pub fn new(file: &TextFile, separator: u8, rules: &Rules) -> Result<Self> {
+    pub fn new(file: &TextFile, separator: &str, rules: &Rules) -> Result<Self> {
         let mut text = file.open()?;
         declared(&mut text)?;
         Ok(Self {
             text,
             rules: rules.clone(),
-            separator,
-            quote: if rules.quotes { b'"' } else { b'\n' },
+            spelt_separator: separator.to_owned(),
+            separator: separator.bytes().next().unwrap_or(b','),
+            quote: rules.quote.unwrap_or(b'\n'),
             escape: if rules.backslashes { b'\\' } else { b'\n' },
             number: 0,
             width: 0,
@@ -60,7 +63,9 @@ impl Records {
         }
         self.number += 1;
         row.clear(self.number);
-        if let Some(cells) = self.plain_line(row)? {
+        if self.rules.widths.is_some() {
+            return self.fixed_line(row).map(Some);
+        } else if let Some(cells) = self.plain_line(row)? {
             return Ok(Some(Shape { cells, has_line_end: true }));
         }
         let mut column = 0;
@@ -101,24 +106,50 @@ impl Records {
         Ok(())
     }
 
+    /// Cuts a line at the named widths. One that ends early lacks at least its last cell.
+    fn fixed_line(&mut self, row: &mut Row) -> Result<Shape> {
+        let (mut line, widths) = (String::new(), self.rules.widths.clone().unwrap_or_default());
+        while self.text.peek()?.is_some_and(|byte| !matches!(byte, b'\n' | b'\r')) {
+            let rest = self.text.rest()?;
+            let length = memchr2(b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len());
+            line.push_str(&rest[..length]);
+            self.text.skip(length);
+            if line.len() > self.rules.row_bytes() {
+                return Err(self.rules.row_too_large(self.number));
+            }
+        }
+        let has_line_end = self.text.eat(b'\r')? | self.text.eat(b'\n')?;
+        let (mut rest, mut cells) = (line.as_str(), 0);
+        for (column, width) in widths.iter().copied().chain([usize::MAX]).enumerate() {
+            let (cell, after) = rest.split_at(rest.char_indices().nth(width).map_or(rest.len(), |(at, _)| at));
+            // Padding is no part of a value.
+            let value = cell.trim_matches(' ');
+            cells += usize::from(cell.chars().count() == width || (!value.is_empty() && column + 1 != widths.len()));
+            self.rules.put(row, column, if value.is_empty() { Cell::Empty } else { Cell::Text(value) })?;
+            rest = after;
+        }
+        Ok(Shape { cells: cells.max(1), has_line_end })
+    }
+
     /// Takes a whole line in one piece and counts its cells, if none needs to be changed. Most lines are so.
     #[inline]
     fn plain_line(&mut self, row: &mut Row) -> Result<Option<usize>> {
         let (rest, limits) = (self.text.rest()?, &self.rules.limits);
         let end = memchr2(b'\n', b'\r', rest.as_bytes()).filter(|end| *end <= limits.cell_bytes);
-        let Some(end) = end.filter(|_| self.rules.null.is_none() && !self.rules.backslashes) else { return Ok(None) };
+        let is_simple = self.rules.null.is_empty() && !self.rules.backslashes && self.spelt_separator.len() == 1;
+        let Some(end) = end.filter(|_| is_simple) else { return Ok(None) };
         let line = &rest.as_bytes()[..end];
         let (mut start, mut column) = (0, 0);
         // The next quote, or the line's end.
         let mut quote = memchr(self.quote, line).unwrap_or(end);
         while start <= end {
             let (from, to, next) = if start == quote && start < end {
-                let close = memchr(b'"', &line[start + 1..]).map_or(end, |length| start + 1 + length);
+                let close = memchr(self.quote, &line[start + 1..]).map_or(end, |length| start + 1 + length);
                 let is_closed = close < end && line.get(close + 1).is_none_or(|after| *after == self.separator);
                 if !is_closed || close == start + 1 {
                     break;
                 }
-                quote = memchr(b'"', &line[close + 1..]).map_or(end, |length| close + 1 + length);
+                quote = memchr(self.quote, &line[close + 1..]).map_or(end, |length| close + 1 + length);
                 (start + 1, close, close + 2)
             } else {
                 let stop =
@@ -152,13 +183,14 @@ impl Records {
         let mut end = self.bare(row, column, start)?;
         loop {
             match end {
-                Some(b'"') if !quoted && self.is_padding(&row.text[start..]) => {
+                Some(b'\n') => break,
+                Some(quote) if quote == self.quote && !quoted && self.is_padding(&row.text[start..]) => {
                     quoted = true;
                     row.text.truncate(start);
                     end = self.quoted(row, column, start)?;
                     continue;
                 }
-                Some(b'"') => row.text.push('"'),
+                Some(quote) if quote == self.quote => row.text.push(quote.into()),
                 // `\\N` is text, where `\N` may be NULL.
                 Some(b'\\') if self.separator != b'\\' => quoted |= self.unescape(row)?,
                 _ => break,
@@ -184,9 +216,17 @@ impl Records {
             let stop = rest.bytes().position(ends);
             let (length, end) = stop.map_or((rest.len(), None), |at| (at, Some(rest.as_bytes()[at])));
             row.text.push_str(&rest[..length]);
-            self.text.skip(length + usize::from(end.is_some()));
+            self.text.skip(length);
             self.rules.check_size(row, column, row.text.len() - start)?;
-            if end.is_some() || length == 0 {
+            if end == Some(separator) && self.spelt_separator.len() > 1 {
+                if self.text.eat_text(&self.spelt_separator)? {
+                    return Ok(end);
+                }
+                let first = self.text.rest()?.chars().next().unwrap_or_default();
+                row.text.push(first);
+                self.text.skip(first.len_utf8());
+            } else if end.is_some() || length == 0 {
+                self.text.skip(usize::from(end.is_some()));
                 return Ok(end);
             }
         }
@@ -200,7 +240,8 @@ impl Records {
             b'n' => Some(b'\n'),
             b'r' => Some(b'\r'),
             b't' => Some(b'\t'),
-            _ => (byte == self.separator || b"\\\"\r\n".contains(&byte)).then_some(byte),
+            _ => (byte.is_ascii() && [self.separator, self.quote, b'\\', b'"', b'\r', b'\n'].contains(&byte))
+                .then_some(byte),
         });
         row.text.push(meant.unwrap_or(b'\\').into());
         self.text.skip(usize::from(meant.is_some()));
@@ -209,13 +250,13 @@ impl Records {
 
     /// Copies a cell whose opening quote was just read, and gives the byte that ends it.
     fn quoted(&mut self, row: &mut Row, column: usize, start: usize) -> Result<Option<u8>> {
-        let escape = if self.rules.backslashes { b'\\' } else { b'"' };
+        let (quote, escape) = (self.quote, if self.rules.backslashes { b'\\' } else { self.quote });
         loop {
             let rest = self.text.rest()?;
             if rest.is_empty() {
                 return Err(self.unclosed(column));
             }
-            let stop = memchr2(b'"', escape, rest.as_bytes());
+            let stop = memchr2(quote, escape, rest.as_bytes());
             let (length, mark) = stop.map_or((rest.len(), None), |at| (at, Some(rest.as_bytes()[at])));
             row.text.push_str(&rest[..length]);
             self.text.skip(length + usize::from(mark.is_some()));
@@ -225,8 +266,8 @@ impl Records {
             }
             match mark {
                 None => {}
-                Some(_) if self.text.eat(b'"')? => row.text.push('"'),
-                Some(b'"') => break,
+                Some(_) if self.text.eat(quote)? => row.text.push(quote.into()),
+                Some(mark) if mark == quote => break,
                 Some(_) => {
                     self.text.eat(b'\\')?;
                     row.text.push('\\');
@@ -238,14 +279,14 @@ impl Records {
         let end = self.bare(row, column, start)?;
         let (inside, after) = row.text[start..].split_at(closed - start);
         let has_lines = memchr2(b'\n', b'\r', inside.as_bytes()).is_some();
-        if end != Some(b'"') && trim(after).is_empty() {
+        if end != Some(quote) && trim(after).is_empty() {
             if has_lines && self.width > 1 {
                 self.look_for_rows(inside, column);
             }
             row.text.truncate(closed);
         } else if has_lines {
             return Err(self.unclosed(column));
-        } else if end == Some(b'"') || inside.contains(['"', char::from(self.separator)]) {
+        } else if end == Some(quote) || inside.contains(char::from(quote)) || inside.contains(&self.spelt_separator) {
             let cell = self.name(column);
             let cause = words!(
                 "cell {cell} has a quote (\") inside that is not doubled",
@@ -254,8 +295,8 @@ impl Records {
             self.fail_quote(row, cause);
         } else {
             // Text that merely begins with a quoted word.
-            row.text.insert(closed, '"');
-            row.text.insert(start, '"');
+            row.text.insert(closed, quote.into());
+            row.text.insert(start, quote.into());
         }
         Ok(end)
     }
@@ -264,7 +305,7 @@ impl Records {
     #[cold]
     fn look_for_rows(&mut self, inside: &str, column: usize) {
         let lines = inside.split(['\n', '\r']).filter(|line| !line.is_empty());
-        let mut counts: Vec<usize> = lines.map(|line| memchr_iter(self.separator, line.as_bytes()).count()).collect();
+        let mut counts: Vec<usize> = lines.map(|line| line.matches(&self.spelt_separator).count()).collect();
         let (whole, total, filled_lines) = (self.width - 1, counts.iter().sum::<usize>(), counts.len());
         if inside.starts_with(['\n', '\r']) {
             counts.insert(0, 0);
@@ -292,7 +333,7 @@ impl Records {
 
     #[inline]
     fn finish_cell(&mut self, row: &mut Row, column: usize, start: usize, quoted: bool) -> Result<()> {
-        if self.rules.null.is_none() && is_plain(&row.text[start..]) {
+        if self.rules.null.is_empty() && is_plain(&row.text[start..]) {
             self.rules.check_column(column)?;
             row.push_span(column, start, row.text.len());
             return Ok(());
@@ -300,8 +341,9 @@ impl Records {
         let end = row.text.len();
         let (from, to, quoted) = if self.rules.no_trim { (start, end, quoted) } else { tidy(row, start, quoted) };
         // As in PostgreSQL's CSV: only the unquoted `null` text, by default the empty one, is NULL.
-        let is_null_text = !quoted && row.text[from..to] == *self.rules.null.as_deref().unwrap_or_default();
-        if self.rules.null.as_deref() == Some("\\N") && !is_null_text && !quoted {
+        let is_null_text =
+            !quoted && if self.rules.null.is_empty() { from == to } else { self.rules.is_null(&row.text[from..to]) };
+        if self.rules.is_null("\\N") && !is_null_text && !quoted {
             self.doubt_backslashes(&row.text[from..to], column);
         }
         if column < self.rules.limits.columns {

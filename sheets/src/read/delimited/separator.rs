@@ -2,18 +2,21 @@
 
 use crate::read::text::{Text, TextFile};
 use crate::read::{ReadError, Result};
-use crate::{ReadOptions, words};
+use crate::{Quote, ReadOptions, words};
 
-pub(super) fn named(file: &TextFile, options: &ReadOptions) -> Result<Option<u8>> {
-    let Some(separator) = options.separator() else { return declared(&mut file.open()?) };
-    let unfit = || {
-        ReadError::option(
+pub(super) fn named(file: &TextFile, options: &ReadOptions) -> Result<Option<String>> {
+    let Some(separator) = options.separator() else {
+        return Ok(declared(&mut file.open()?)?.map(|byte| char::from(byte).into()));
+    };
+    let quote = if options.quote == Some(Quote::Single) { '\'' } else { '"' };
+    if separator.is_empty() || separator.contains([quote, '\r', '\n']) {
+        return Err(ReadError::option(
             "separator",
             words!("{separator:?} cannot be the separator", "{separator:?} 不能用作分隔符"),
-            words!("use an ASCII mark", "请使用 ASCII 符号"),
-        )
-    };
-    u8::try_from(separator).ok().filter(|byte| byte.is_ascii() && !b"\"\r\n".contains(byte)).map(Some).ok_or_else(unfit)
+            words!("use a mark that is no quote and no line end", "请使用引号和换行之外的符号"),
+        ));
+    }
+    Ok(Some(separator.to_owned()))
 }
 
 /// Reads a first line such as `sep=;`, which a spreadsheet does not show as a row.

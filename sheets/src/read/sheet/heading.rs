@@ -1,6 +1,8 @@
 //! Settles a table's headers.
 
-use super::{IsColumn, Sheet};
+use super::Sheet;
+use crate::read::IsColumn;
+use crate::read::look::{Looks, is_labels};
 use crate::read::{ReadError, Result, Row, header, position};
 use crate::{Notice, Question, words};
 
@@ -46,13 +48,20 @@ impl Sheet {
         let joined = |upper: usize| {
             Some((upper, header::join(&head[upper], head.get(upper + 1)?, &head[best.index], is_column)?))
         };
-        // With no column in any one row, the fullest may be data below a header of two rows.
-        let mut uppers =
-            [best.index.checked_sub(1), Some(best.index), best.index.checked_sub(2).filter(|_| best.matches == 0)]
-                .into_iter()
-                .flatten();
+        // With no column in any one row, the likeliest may be data below a header of two rows.
+        let uppers =
+            [best.index.checked_sub(1), Some(best.index), best.index.checked_sub(2).filter(|_| best.matches == 0)];
+        // With no table to match, two rows of labels are one header where each has gaps that the other fills.
+        let completed = || {
+            let upper = best.index.checked_sub(1).filter(|_| best.matches == 0)?;
+            let (above, row) = (&head[upper], &head[best.index]);
+            let fills_gap =
+                (0..above.slots.len()).any(|column| row.cell(column).is_empty() && !above.cell(column).is_empty());
+            let is_half = fills_gap && is_labels(above) && (2..row.slots.len()).contains(&above.filled());
+            Some((upper, header::join(above, row, row, &|_| true).filter(|_| is_half)?))
+        };
         let (mut first, mut last) = (best.index, best.index);
-        if let Some((upper, headers)) = uppers.find_map(joined) {
+        if let Some((upper, headers)) = uppers.into_iter().flatten().find_map(joined).or_else(completed) {
             (first, last) = (upper, upper + 1);
             let (upper, lower) = (head[first].number, head[last].number);
             let message = words!(
@@ -64,8 +73,8 @@ impl Sheet {
         }
         self.options.header_row = Some(head[last].number);
         self.header_labels = Some(header::Labels::of(head[last].cells()));
-        self.ahead = head.split_off(last + 1).into();
-        if let Some(row) = header::data_among(&head[..first], best.filled, is_column) {
+        let below = Looks::of(&head[last + 1..]);
+        if let Some(row) = header::data_among(&head[..first], best, &below, is_column) {
             let message = words!(
                 "the header is in row {number}, and row {row} above it looks like data, which would not be read",
                 "表头在第 {number} 行，其上的第 {row} 行像是数据，但不会被读取"
@@ -73,7 +82,41 @@ impl Sheet {
             let advice = words!("name the header's row with --header-row", "请用 --header-row 指定表头所在的行");
             let notice = Notice::new("rows_above_header", message).settled_by("header_row", advice);
             self.warnings.push(notice.ask(Question::default()));
+        } else if best.matches * 2 <= best.filled.max(2) && best.matches < best.filled && first == last {
+            self.warnings.extend(doubt(&head[first..], best.matches, is_column));
         }
+        self.ahead = head.split_off(last + 1).into();
         Ok(best.matches > 0)
     }
+}
+
+/// The question about a header, which is the first of these rows and names few columns or none.
+fn doubt(rows: &[Row], matches: usize, is_column: IsColumn) -> Option<Notice> {
+    let number = rows.first()?.number;
+    let (message, answers) = match header::rival(rows).filter(|_| matches == 0) {
+        _ if header::looks_like_data(rows, is_column) => {
+            let message = words!(
+                "row {number} would be read as the header, but looks like the data below it",
+                "第 {number} 行会被当作表头，但它看起来和下面的数据一样"
+            );
+            (message, vec![number])
+        }
+        Some(other) => (
+            words!(
+                "the header may be in row {number} or in row {other}",
+                "表头可能在第 {number} 行，也可能在第 {other} 行"
+            ),
+            vec![number, other],
+        ),
+        None => return None,
+    };
+    let advice = words!(
+        "name the header's row with --header-row, or if there is none, give --columns",
+        "请用 --header-row 指定表头所在的行；如果没有表头，请用 --columns"
+    );
+    Some(
+        Notice::new("unclear_header", message)
+            .settled_by("header_row", advice)
+            .ask(Question::default().answers(answers)),
+    )
 }

@@ -1,8 +1,10 @@
 //! The table in a file.
 
+mod dialect;
 mod heading;
 mod layout;
 mod other_sheets;
+mod totals;
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -10,22 +12,23 @@ use std::sync::Arc;
 
 use tempfile::TempPath;
 
+use self::layout::Layout;
 use super::archive;
 use super::delimited::{Delimited, check_row_count};
 use super::error::excerpt;
 use super::expansion::Expansion;
-use super::format::{Format, detect};
+use super::format::{Format, Framing, detect};
 use super::header::Labels;
-use super::json::Json;
+use super::json::{Arrays, Json};
 use super::keyed::{Keyed, Records};
+use super::parquet::Parquet;
 use super::rules::Rules;
 use super::text::{TextFile, encoding_named};
 use super::workbook::{Container, Workbook};
 use super::xml::Xml;
-use super::{Edits, Limits, ReadError, Result, Row, RowFault, Rows, wrapper};
+use super::{Edits, IsColumn, Limits, ReadError, Result, Row, RowFault, Rows};
+use crate::values::ColumnType;
 use crate::{Notice, ReadOptions, words};
-
-type IsColumn<'a> = &'a dyn Fn(&str) -> bool;
 
 /// The table in a file, read once from top to bottom. Every method blocks. It is `Send`.
 pub struct Sheet {
@@ -34,6 +37,7 @@ pub struct Sheet {
     /// Rows that were read ahead, and the error that came after them.
     ahead: VecDeque<Row>,
     error_ahead: Option<ReadError>,
+    has_ended: bool,
     headers: Vec<String>,
     unheaded: Vec<usize>,
     /// Of the header's row, if the file has one.
@@ -44,11 +48,11 @@ pub struct Sheet {
     laid_out: bool,
     count: u64,
     expansion: Expansion,
-    /// The number of the row before, if it had values beyond its first column.
-    wide_row: Option<u64>,
-    has_inner_total: bool,
-    /// Whether the first column numbers the rows under no header. The first row decides.
-    has_counter: Option<bool>,
+    layout: Layout,
+    /// The columns' types, if the format has them.
+    declared: Vec<ColumnType>,
+    /// What says that the file is one page of a longer list.
+    page_sign: Option<String>,
     warnings: Vec<Notice>,
     options: ReadOptions,
     pub(super) edits: Option<Arc<Edits>>,
@@ -69,16 +73,16 @@ impl Sheet {
         is_column: &dyn Fn(&str) -> bool,
     ) -> Result<Self> {
         let rules = Rules::new(options, limits);
-        let unpacked = archive::unpack(path, options.entry.as_deref(), limits)?;
+        let unpacked = archive::unpack(path, name, options.entry.as_deref(), limits)?;
         let (inner, inner_name) = unpacked.as_ref().map_or((path, name), |file| (&file.path, &file.name));
         let format = detect(inner, inner_name, options, limits)?;
-        let expansion = Expansion::new(path, name, matches!(format, Format::Workbook(_)), limits)?;
+        let expansion = Expansion::new(path, name, matches!(format, Format::Workbook(_) | Format::Parquet), limits)?;
         let mut sheet = match format {
             Format::Workbook(container) => Self::workbook(inner, container, options, rules, is_column),
             Format::Delimited(file, usual) => Self::delimited(&file, usual, options, rules, is_column),
-            Format::JsonArray(file) => Self::keyed(|| Json::array(&file, 0, &rules), options, &rules, is_column),
-            Format::JsonLines(file) => Self::json(&file, options, &rules, is_column),
-            Format::Xml(file) => Self::keyed(|| Xml::open(&file, options, &rules), options, &rules, is_column),
+            Format::Json(file, framing) => Self::json(&file, framing, options, rules, is_column),
+            Format::Xml(file) => Self::keyed(Xml::open(&file, options, &rules)?, options, rules, is_column),
+            Format::Parquet => Self::parquet(inner, options, rules, is_column),
         }?;
         sheet.expansion = expansion;
         if let Some(file) = unpacked {
@@ -86,7 +90,18 @@ impl Sheet {
             sheet._unpacked = Some(file.path);
         }
         sheet.unheaded = (0..sheet.headers.len()).filter(|column| sheet.headers[*column].is_empty()).collect();
+
         Ok(sheet)
+    }
+
+    /// The type that the file itself gives a column.
+    pub fn declared(&self, column: usize) -> Option<&ColumnType> {
+        self.declared.get(column)
+    }
+
+    /// The key and value, such as `has_more: true`, by which the file says that it is one page of a longer list.
+    pub fn page_sign(&self) -> Option<&str> {
+        self.page_sign.as_deref()
     }
 
     /// The headers as written, trimmed, one for each column from A on. A column with none has an empty one.
@@ -117,7 +132,7 @@ impl Sheet {
             *row = next;
         } else if let Some(error) = self.error_ahead.take() {
             return Err(error);
-        } else if !self.rows.next(row)? {
+        } else if self.has_ended || !self.rows.next(row)? {
             self.warnings.extend(self.rows.take_warnings());
             if let Some(question) = self.question_if_empty.take().filter(|_| self.count == 0) {
                 self.warnings.retain(|warning| warning.code != question.code);
@@ -137,11 +152,11 @@ impl Sheet {
         if self.unheaded.first() == Some(&0) && self.laid_out {
             self.pass_over_counter(row);
         }
+        let layout_fault = if self.laid_out { self.layout_fault(row)? } else { None };
         if row.fault.is_none() {
             let is_omitted = self.edits.as_ref().is_some_and(|edits| edits.omits(row));
-            row.fault = self.fault_of(row).or(is_omitted.then_some(RowFault::Omitted));
+            row.fault = layout_fault.or_else(|| self.unheaded_fault(row)).or(is_omitted.then_some(RowFault::Omitted));
         }
-        self.wide_row = (row.slots.len() > 1).then_some(row.number);
         Ok(true)
     }
 
@@ -161,6 +176,7 @@ impl Sheet {
             rules,
             ahead: VecDeque::new(),
             error_ahead: None,
+            has_ended: false,
             headers: Vec::new(),
             unheaded: Vec::new(),
             header_labels: None,
@@ -168,9 +184,9 @@ impl Sheet {
             laid_out: !options.no_trim,
             count: 0,
             expansion: Expansion::default(),
-            wide_row: None,
-            has_inner_total: false,
-            has_counter: None,
+            layout: Layout::default(),
+            declared: Vec::new(),
+            page_sign: None,
             warnings: Vec::new(),
             options: options.clone(),
             edits: None,
@@ -201,49 +217,81 @@ impl Sheet {
             sheet.note_other_sheets(&choice);
         }
         sheet.options.sheet = Some(choice.name);
+        sheet.look_ahead()?;
         Ok(sheet)
     }
 
-    fn delimited(file: &TextFile, usual: u8, options: &ReadOptions, rules: Rules, is_column: IsColumn) -> Result<Self> {
-        let rows = Delimited::open(file, usual, options, &rules, is_column)?;
-        let separator = rows.separator();
-        let mut sheet = Self::new(rows, options, rules);
-        // UTF-16 without a BOM is valid UTF-8, full of NULs.
-        if !sheet.find_header(is_column)? && sheet.headers.iter().any(|header| header.contains('\u{fffd}')) {
-            return Err(ReadError::encoding(encoding_named(options.encoding.as_deref())?.name()));
-        }
-        sheet.options.separator = Some(char::from(separator).into());
-        let header_row = sheet.options.header_row.unwrap_or(0);
-        check_row_count(file, separator, &sheet.rules, header_row)?;
-
-        // The rows that were searched are read again, now that the table's width is known.
-        let rows = Delimited::below(file, separator, &sheet.rules, header_row, sheet.headers.len())?;
-        Ok(Self { rows: Box::new(rows), ahead: VecDeque::new(), error_ahead: None, ..sheet })
-    }
-
-    fn json(file: &TextFile, options: &ReadOptions, rules: &Rules, is_column: IsColumn) -> Result<Self> {
-        let array = wrapper::find(file, options.record.as_deref(), rules, is_column)?;
-        let open =
-            || array.as_ref().map_or_else(|| Json::lines(file, rules), |array| Json::array(file, array.offset, rules));
-        let mut sheet = Self::keyed(open, options, rules, is_column)?;
-        sheet.options.record = Some(array.map(|array| array.path).unwrap_or_default());
-        Ok(sheet)
-    }
-
-    fn keyed<R: Records>(
-        open: impl Fn() -> Result<R>,
+    fn delimited(
+        file: &TextFile,
+        usual: &str,
         options: &ReadOptions,
-        rules: &Rules,
+        rules: Rules,
         is_column: IsColumn,
     ) -> Result<Self> {
-        if options.columns.is_some() {
-            return Err(ReadError::option(
-                "columns",
-                words!("JSON and XML name their own columns", "JSON 和 XML 自带列名"),
-                words!("--columns is for files with no header", "--columns 只用于没有表头的文件"),
-            ));
+        let rows = Delimited::open(file, usual, options, &rules, is_column)?;
+        let separator = rows.separator().to_owned();
+        let mut sheet = Self::new(rows, options, rules);
+        let names_columns = sheet.find_header(is_column)?;
+        // UTF-16 without a BOM is valid UTF-8, full of NULs.
+        if !names_columns && sheet.headers.iter().any(|header| header.contains('\u{fffd}')) {
+            return Err(ReadError::encoding(encoding_named(options.encoding.as_deref())?.name()));
         }
-        let (rows, headers) = Keyed::open(open, rules, is_column)?;
-        Ok(Self { headers, laid_out: false, ..Self::new(rows, options, rules.clone()) })
+        let header_row = sheet.options.header_row.unwrap_or(0);
+        check_row_count(file, &separator, &sheet.rules, header_row)?;
+        // The rows that were searched are read again, now that the table's width is known.
+        let rows = Delimited::below(file, &separator, &sheet.rules, header_row, sheet.headers.len())?;
+        let mut sheet = Self { rows: Box::new(rows), ahead: VecDeque::new(), error_ahead: None, ..sheet };
+        sheet.look_ahead()?;
+        if options.widths.is_some() {
+            return Ok(sheet);
+        } else if options.separator.is_none() {
+            sheet.check_separator(&separator, names_columns)?;
+        }
+        if options.quote.is_none() && sheet.laid_out {
+            sheet.doubt_quotes();
+        }
+        sheet.options.separator = Some(separator);
+        Ok(sheet)
     }
+
+    fn json(
+        file: &TextFile,
+        framing: Framing,
+        options: &ReadOptions,
+        rules: Rules,
+        is_column: IsColumn,
+    ) -> Result<Self> {
+        let mut json = Json::open(file, framing, options.record.as_deref(), &rules, is_column)?;
+        if !json.has_arrays()? {
+            return Self::keyed(json, options, rules, is_column);
+        }
+        let columns = options.columns.clone().or_else(|| json.column_names());
+        let mut sheet = Self::new(Arrays(json), &ReadOptions { columns, ..options.clone() }, rules);
+        sheet.find_header(is_column)?;
+        Ok(Self { laid_out: false, ..sheet })
+    }
+
+    fn keyed(records: impl Records, options: &ReadOptions, rules: Rules, is_column: IsColumn) -> Result<Self> {
+        refuse_columns(options)?;
+        let (rows, headers) = Keyed::open(records, options, &rules, is_column)?;
+        Ok(Self { headers, laid_out: false, page_sign: rows.page_sign(), ..Self::new(rows, options, rules) })
+    }
+
+    fn parquet(path: &Path, options: &ReadOptions, rules: Rules, is_column: IsColumn) -> Result<Self> {
+        refuse_columns(options)?;
+        let (rows, columns) = Parquet::open(path, &rules, is_column)?;
+        let (headers, declared) = columns.into_iter().unzip();
+        Ok(Self { headers, declared, laid_out: false, ..Self::new(rows, options, rules) })
+    }
+}
+
+fn refuse_columns(options: &ReadOptions) -> Result<()> {
+    if options.columns.is_none() {
+        return Ok(());
+    }
+    Err(ReadError::option(
+        "columns",
+        words!("JSON, XML and Parquet name their own columns", "JSON、XML 和 Parquet 自带列名"),
+        words!("--columns is for files with no header", "--columns 只用于没有表头的文件"),
+    ))
 }

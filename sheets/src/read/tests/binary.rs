@@ -5,15 +5,15 @@ use serde_json::json;
 use super::build::{compound, relation, zip};
 use super::{assert_refused, read, refusal};
 
-fn shorts(values: &[u16]) -> Vec<u8> {
+pub fn shorts(values: &[u16]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
-fn longs(values: &[u32]) -> Vec<u8> {
+pub fn longs(values: &[u32]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
-fn biff(kind: u16, fields: &[&[u8]]) -> Vec<u8> {
+pub fn biff(kind: u16, fields: &[&[u8]]) -> Vec<u8> {
     [shorts(&[kind, fields.concat().len() as u16]), fields.concat()].concat()
 }
 
@@ -67,7 +67,7 @@ fn xls_records(globals: &[u8], formula: u16, cells: &[u8]) -> Vec<u8> {
     records.concat()
 }
 
-fn record(kind: u16, fields: &[&[u8]]) -> Vec<u8> {
+pub fn record(kind: u16, fields: &[&[u8]]) -> Vec<u8> {
     let varint = |value: usize| {
         let rests = std::iter::successors(Some(value), |rest| (*rest > 0x7f).then_some(rest >> 7));
         rests.map(|rest| (rest & 0x7f) as u8 | if rest > 0x7f { 0x80 } else { 0 }).collect()
@@ -75,8 +75,9 @@ fn record(kind: u16, fields: &[&[u8]]) -> Vec<u8> {
     [varint(kind.into()), varint(fields.concat().len()), fields.concat()].concat()
 }
 
-fn wide(text: &str) -> Vec<u8> {
-    [longs(&[text.len() as u32]), shorts(&text.encode_utf16().collect::<Vec<_>>())].concat()
+pub fn wide(text: &str) -> Vec<u8> {
+    let units: Vec<u16> = text.encode_utf16().collect();
+    [longs(&[units.len() as u32]), shorts(&units)].concat()
 }
 
 pub fn xlsb() -> Vec<u8> {

@@ -7,12 +7,39 @@ use rust_xlsxwriter::Workbook;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
+use crate::write::Destination;
+use crate::write::parquet::{Kind, ParquetWriter};
+
 pub const RELATIONS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
 
 pub fn gzip(text: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(text.as_ref()).unwrap();
     encoder.finish().unwrap()
+}
+
+pub fn zstd(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    zstd::encode_all(bytes.as_ref(), 1).unwrap()
+}
+
+pub fn tar(files: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut tar = tar::Builder::new(Vec::new());
+    for (name, bytes) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(bytes.len() as u64);
+        tar.append_data(&mut header, name, *bytes).unwrap();
+    }
+    tar.into_inner().unwrap()
+}
+
+pub fn parquet(columns: &[(&str, Kind)], rows: &[Vec<Option<impl AsRef<str>>>]) -> Vec<u8> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let columns = columns.iter().map(|(name, kind)| (name.to_string(), kind.clone())).collect();
+    let mut writer =
+        ParquetWriter::create(Destination::create(file.path()).unwrap(), columns, Default::default()).unwrap();
+    rows.iter().for_each(|row| writer.write(row).unwrap());
+    writer.finish().unwrap();
+    std::fs::read(file).unwrap()
 }
 
 pub fn zip(parts: &[(&str, &[u8])]) -> Vec<u8> {

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{binary, build, ods, try_read};
 use crate::read::ReadError;
 use crate::read::workbook::PANICKED;
+use crate::write::parquet::Kind;
 
 /// Each damaged form of `bytes`, at about so many places.
 fn damaged(bytes: &[u8], places: usize) -> impl Iterator<Item = (usize, Vec<u8>)> {
@@ -48,6 +49,15 @@ fn a_damaged_file_is_read_or_refused_and_never_panics() {
         ("a.xml", "<a><row id='1'><name>é&amp;<![CDATA[x]]></name></row></a>".into()),
         ("a.xlsx", build::xlsx(&[("Data", &[&["id", "name"], &["1", "a"]])])),
         ("a.xls", binary::xls(&[])),
+        ("a.csv.zst", build::zstd("id,name\n1,a\n")),
+        ("a.tar", build::tar(&[("a.csv", b"id,name\n1,a\n")])),
+        (
+            "a.parquet",
+            build::parquet(
+                &[("id", Kind::Int32), ("name", Kind::List(Kind::Text.into()))],
+                &[vec![Some("1"), Some("[\"a\"]")]],
+            ),
+        ),
     ];
     for (name, bytes) in files.into_iter().chain(zipped_workbooks()) {
         try_read(name, &bytes, json!({ "record": name.ends_with(".xml").then_some("row") })).unwrap();

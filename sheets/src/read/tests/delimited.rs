@@ -128,7 +128,7 @@ fn other_documents_are_refused_by_name() {
     );
     assert_refused("a.csv", "%PDF-1.7", "PDF");
     assert_refused("a.xls", [9, 4, 6, 0, 0, 0, 0x10, 0], "very old Excel");
-    assert_refused("a.xlsx", gzip(super::build::xlsx(&[])), "not an xlsx workbook");
+    assert_refused("a.xlsx", gzip([0, 1, 2]), "not an xlsx workbook");
     assert_refused("a.xlsx", "", "not an xlsx workbook");
     assert_eq!(read("a.xls", "id\tname\n1\ta\n").rows, ["2: 1 | a"]);
 }

@@ -1,6 +1,6 @@
 //! Each test builds its own file, and compares the rows as `number: cell | cell`.
 
-mod binary;
+pub(crate) mod binary;
 mod bombs;
 pub(crate) mod build;
 mod damage;
@@ -8,7 +8,7 @@ mod delimited;
 mod keyed;
 mod layout;
 mod limits;
-mod ods;
+pub(crate) mod ods;
 mod xlsx;
 
 use serde_json::{Value, json};

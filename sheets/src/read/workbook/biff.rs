@@ -21,6 +21,7 @@ const STYLE: u16 = 0xe0;
 const MERGES: u16 = 0xe5;
 const STRINGS: u16 = 0xfc;
 const SHARED_LABEL: u16 = 0xfd;
+const LINK: u16 = 0x1b8;
 const NUMBER: u16 = 0x203;
 const LABEL: u16 = 0x204;
 const FORMULA_TEXT: u16 = 0x207;
@@ -91,11 +92,14 @@ pub(super) fn masks(stream: &[u8]) -> Result<(Formats, Vec<Masked>)> {
             _ => {}
         }
     }
-    let (mut sheets, mut runs) = (Vec::new(), 0);
-    for start in starts.into_iter().filter(|_| formats.has_masks()) {
+    let (mut sheets, mut runs, has_masks) = (Vec::new(), 0, formats.has_masks());
+    for start in starts {
         let mut masked = Masked::default();
-        for (kind, body) in
-            until_end(stream, start).filter(|(kind, _)| [NUMBER, PACKED_NUMBER, FORMULA, NUMBERS].contains(kind))
+        for (_, body) in until_end(stream, start).filter(|(kind, _)| *kind == LINK) {
+            masked.note_link(short(body, 0)?.into(), short(body, 4)?.into());
+        }
+        for (kind, body) in until_end(stream, start)
+            .filter(|(kind, _)| has_masks && [NUMBER, PACKED_NUMBER, FORMULA, NUMBERS].contains(kind))
         {
             let (row, first) = (short(body, 0)?.into(), u32::from(short(body, 2)?));
             let count = if kind == NUMBERS { body.len().saturating_sub(6) / 6 } else { 1 };

@@ -1,5 +1,6 @@
 //! Gathers a sheet's cells into rows, and carries merged values down.
 
+use super::extras::Extras;
 use std::sync::mpsc::{Receiver, SyncSender};
 
 use super::Message;
@@ -71,7 +72,7 @@ impl<'a> Grid<'a> {
     }
 
     /// Adds a cell, and says whether anyone still reads.
-    pub fn put(&mut self, row: u32, column: u32, cell: Cell<'_>, shown: Option<&str>) -> Result<bool> {
+    pub fn put(&mut self, row: u32, column: u32, cell: Cell<'_>, extras: &Extras<'_>) -> Result<bool> {
         if cell.is_empty() {
             return Ok(self.listened_to);
         } else if let Cell::Text(text) = cell {
@@ -89,9 +90,7 @@ impl<'a> Grid<'a> {
             self.row.is_hidden = self.hidden.contains(row);
         }
         self.rules.put(&mut self.row, column as usize, cell)?;
-        if let Some(shown) = shown {
-            self.row.add_mark(column as usize, Mark::Shown, shown);
-        }
+        extras.marks().for_each(|(mark, text)| self.row.add_mark(column as usize, mark, text));
         Ok(self.listened_to)
     }
 

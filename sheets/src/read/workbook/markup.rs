@@ -119,6 +119,9 @@ impl Scan<'_> {
             self.unit.get_or_insert((self.open.len(), start));
         } else if local == b"row" {
             self.note_row(inside, name.len());
+        } else if local == b"hyperlink" {
+            let first = range_in(inside, name.len()).and_then(|range| position(range.split(':').next()?));
+            first.into_iter().for_each(|(row, column)| self.found.masked.note_link(row, column));
         } else if local == b"mergeCell" {
             self.found.merges.extend(merge_in(inside, name.len()));
             if self.found.merges.len() > MOST_MERGES {
@@ -200,10 +203,14 @@ fn other_length(bytes: &[u8]) -> Option<usize> {
     usize::try_from(xml.buffer_position()).ok().filter(|length| (1..=bytes.len()).contains(length))
 }
 
+fn range_in(tag: &[u8], name_length: usize) -> Option<String> {
+    let tag = BytesStart::from_content(str::from_utf8(tag).ok()?, name_length);
+    Some(tag.try_get_attribute("ref").ok()??.value.into_owned())
+}
+
 /// Reads `mergeCell ref="A2:B4"`.
 fn merge_in(tag: &[u8], name_length: usize) -> Option<Merge> {
-    let tag = BytesStart::from_content(str::from_utf8(tag).ok()?, name_length);
-    let range = tag.try_get_attribute("ref").ok()??.value;
+    let range = range_in(tag, name_length)?;
     let (first, last) = range.split_once(':')?;
     let ((first_row, column), (last_row, _)) = (position(first)?, position(last)?);
     Some(Merge { column, first_row, last_row })

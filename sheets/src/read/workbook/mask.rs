@@ -1,5 +1,6 @@
 //! The number formats that carry meaning: `00000` makes a postcode of 2134, and `0%` makes 15% of 0.15.
 
+use super::extras::Extras;
 use std::fmt::Write;
 
 use chrono::Datelike;
@@ -10,8 +11,11 @@ const LONGEST_FORMAT: usize = 255;
 /// From here on a number cell has lost digits.
 const EXACT_BELOW: f64 = 1e15;
 
-/// A format's sections, each for the values up to its bound.
-pub(super) struct Mask(Vec<(f64, Vec<Token>)>);
+pub(super) struct Mask {
+    /// Each for the values up to its bound.
+    sections: Vec<(f64, Vec<Token>)>,
+    unit: Option<String>,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Token {
@@ -24,21 +28,36 @@ use Token::{Code, Literal};
 impl Mask {
     /// The format with this id, which a workbook may have spelt out. `None` if it is only for looks.
     pub fn new(id: u32, format: Option<&str>) -> Option<Self> {
-        let built_in = [(9, "0%"), (10, "0.00%"), (17, "mmm-yy")].into_iter().find(|(known, _)| *known == id);
+        let built_in = [(2, "0.00"), (9, "0%"), (10, "0.00%"), (16, "d-mmm"), (17, "mmm-yy")]
+            .into_iter()
+            .find(|(known, _)| *known == id);
         let mut sections =
             sections(format.or(built_in.map(|(_, format)| format)).filter(|format| format.len() <= LONGEST_FORMAT)?)?;
         // What follows is for negative numbers, zero and text.
         sections.truncate(sections.iter().position(|(bound, _)| *bound == f64::INFINITY)? + 1);
-        let carries_meaning = |tokens: &[Token]| is_percent(tokens) || is_month(tokens) || is_digit_mask(tokens);
-        sections.iter().any(|(_, tokens)| carries_meaning(tokens)).then_some(Self(sections))
+        let tests = [is_percent, is_month, is_yearless, is_digit_mask, has_fixed_decimals];
+        let carries_meaning = sections.iter().any(|(_, tokens)| tests.iter().any(|test| test(tokens)));
+        let unit = if let [(_, tokens)] = &sections[..] { unit(tokens) } else { None };
+        (carries_meaning || unit.is_some()).then_some(Self { sections, unit })
     }
 
-    pub fn show(&self, cell: Cell<'_>) -> Option<String> {
+    pub fn extras(&self, cell: Cell<'_>) -> Extras<'_> {
+        Extras {
+            shown: self.show(cell),
+            unit: self.unit.as_deref().filter(|_| matches!(cell, Cell::Number { .. })).map(Into::into),
+            is_yearless: matches!(cell, Cell::DateTime(_))
+                && self.sections.iter().all(|(_, tokens)| is_yearless(tokens)),
+            ..Extras::default()
+        }
+    }
+
+    fn show(&self, cell: Cell<'_>) -> Option<String> {
         match cell {
             Cell::Number { value, .. } if value.abs() < EXACT_BELOW => {
-                let (_, tokens) = self.0.iter().find(|(bound, _)| value <= *bound)?;
+                let (_, tokens) = self.sections.iter().find(|(bound, _)| value <= *bound)?;
                 match is_percent(tokens) {
                     true => Some(digits(tokens, value * 100.0)),
+                    false if has_fixed_decimals(tokens) => with_zeros(value, decimals(tokens)),
                     // A mask would round a fraction away.
                     false => {
                         (is_digit_mask(tokens) && value >= 0.0 && fits(tokens, value)).then(|| digits(tokens, value))
@@ -46,7 +65,7 @@ impl Mask {
                 }
             }
             Cell::DateTime(moment) => {
-                let (_, tokens) = self.0.first().filter(|(_, tokens)| is_month(tokens))?;
+                let (_, tokens) = self.sections.first().filter(|(_, tokens)| is_month(tokens))?;
                 let mut shown = String::new();
                 for run in tokens.chunk_by(|one, other| one == other && matches!(one, Code(_))) {
                     let _ = match (run[0], run.len()) {
@@ -82,6 +101,8 @@ fn sections(format: &str) -> Option<Vec<(f64, Vec<Token>)>> {
                     *bound = above.parse::<f64>().ok()?.next_down();
                 } else if inside.starts_with(['>', '=']) {
                     return None;
+                } else if let Some(currency) = inside.strip_prefix('$') {
+                    tokens.extend(currency.chars().take_while(|c| *c != '-').map(Literal));
                 }
             }
             _ if next.is_ascii_alphabetic() || "0#?.,%/@".contains(next) => {
@@ -107,6 +128,36 @@ fn is_percent(tokens: &[Token]) -> bool {
 
 fn is_month(tokens: &[Token]) -> bool {
     tokens.contains(&Code('y')) && has_only(tokens, "ym./,")
+}
+
+fn is_yearless(tokens: &[Token]) -> bool {
+    tokens.contains(&Code('d')) && tokens.contains(&Code('m')) && has_only(tokens, "dm./,")
+}
+
+/// Whether it is as plain as `0.00`, under which clause 4.1 and clause 4.10 differ.
+fn has_fixed_decimals(tokens: &[Token]) -> bool {
+    matches!(tokens, [Code('0'), Code('.'), zeros @ ..] if !zeros.is_empty() && zeros.iter().all(|token| *token == Code('0')))
+}
+
+/// The number with so many decimals, if the last of them is a zero and none is lost.
+fn with_zeros(value: f64, decimals: usize) -> Option<String> {
+    let fewer = 10_f64.powi(decimals as i32 - 1);
+    ((value * fewer).round() / fewer == value).then(|| format!("{value:.decimals$}"))
+}
+
+/// The words and currency signs around a number. After a comma that scales it, they only say how it is shown.
+fn unit(tokens: &[Token]) -> Option<String> {
+    let after_digits = tokens.iter().rposition(is_digit).map_or(&[][..], |last| &tokens[last + 1..]);
+    let is_number = has_only(tokens, "0#?.,") || has_only(tokens, "genral");
+    let literals = tokens.iter().filter_map(|token| if let Literal(mark) = token { Some(*mark) } else { None });
+    unit_in(literals).filter(|_| is_number && after_digits.first() != Some(&Code(',')))
+}
+
+fn unit_in(marks: impl Iterator<Item = char>) -> Option<String> {
+    let is_part = |mark: &char| {
+        !mark.is_whitespace() && (mark.is_alphabetic() || *mark == '$' || !mark.is_ascii()) && !"−’▲△▼".contains(*mark)
+    };
+    Some(marks.filter(is_part).take(32).collect::<String>()).filter(|unit| !unit.is_empty())
 }
 
 /// Whether it pads with zeros, or has marks between its digits that do not just group thousands.
@@ -169,8 +220,35 @@ fn digits(tokens: &[Token], value: f64) -> String {
     shown.trim().to_owned()
 }
 
-/// For OpenDocument, which saves each cell's shown text: whether that text means more than the value.
-pub(super) fn says_more(cell: Cell<'_>, shown: &str) -> bool {
+/// For OpenDocument, which saves each cell's shown text in place of a format.
+pub(super) fn extras_of_shown(cell: Cell<'_>, shown: &str) -> Extras<'static> {
+    let mut extras = Extras { shown: says_more(cell, shown).then(|| shown.to_owned()), ..Extras::default() };
+    match cell {
+        Cell::Number { value, .. } => {
+            let digits = shown.trim_matches(|c: char| !c.is_ascii_digit());
+            let plain = shown.replace(',', ".");
+            if plain.contains('.') && plain.ends_with('0') && plain.parse() == Ok(value) {
+                extras.shown.get_or_insert(plain);
+            }
+            // The other sections of a format have words of their own, and a scaled number has fewer digits.
+            let whole = format!("{:.0}", value.trunc());
+            let is_first_section =
+                value > 0.0 && digits.replace(|c: char| !c.is_ascii_digit(), "").len() >= whole.len();
+            let around = shown.split_once(digits).filter(|_| is_first_section);
+            extras.unit =
+                around.and_then(|(before, after)| unit_in(before.chars().chain(after.chars()))).map(Into::into);
+        }
+        Cell::DateTime(_) => {
+            let parts = shown.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty());
+            extras.is_yearless = extras.shown.is_none() && parts.count() == 2 && !shown.contains(':');
+        }
+        _ => {}
+    }
+    extras
+}
+
+/// Whether the shown text means more than the value.
+fn says_more(cell: Cell<'_>, shown: &str) -> bool {
     match cell {
         Cell::Number { .. } if shown.ends_with('%') => true,
         Cell::Number { value, .. } if value.fract() == 0.0 && (0.0..EXACT_BELOW).contains(&value) => {
@@ -212,6 +290,9 @@ mod tests {
             ("0.0%", 0.075, Some("7.5%")),
             ("0%", 0.145, Some("15%")),
             ("0.00%;[Red]-0.00%", -0.0005, Some("-0.05%")),
+            ("0.00", 4.1, Some("4.10")),
+            ("0.00", 4.15, None),
+            ("0.0", 4.15, None),
             ("00000", 1.5, None),
             ("00000", 1e15, None),
             ("#,##0.00", 1234.5, None),

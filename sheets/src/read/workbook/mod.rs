@@ -2,6 +2,7 @@
 
 mod biff;
 mod excel;
+mod extras;
 mod grid;
 mod hidden;
 mod markup;
@@ -13,6 +14,7 @@ mod xls;
 mod xlsb;
 mod xlsx;
 
+use self::extras::Extras;
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 
@@ -47,9 +49,8 @@ struct Tab {
     visible: bool,
 }
 
-/// Takes a cell with its row and column, counted from 0, and says whether to go on. The text is what the sheet shows,
-/// where that means more than the value.
-type Visit<'a> = &'a mut dyn FnMut(u32, u32, Cell<'_>, Option<&str>) -> Result<bool>;
+/// Takes a cell with its row and column, counted from 0, and says whether to go on.
+type Visit<'a> = &'a mut dyn FnMut(u32, u32, Cell<'_>, &Extras<'_>) -> Result<bool>;
 
 trait Book {
     fn tabs(&self) -> Vec<Tab>;
@@ -258,7 +259,7 @@ fn parse(
     let mut grid = Grid::new(rules, out, reusable);
     let result = parts.iter().enumerate().try_for_each(|(index, part)| {
         grid.begin_sheet(index as u64 * SHEET_ROWS, book.merges(part)?, book.hidden_rows(part));
-        book.cells(part, &mut |row, column, cell, shown| grid.put(row, column, cell, shown))?;
+        book.cells(part, &mut |row, column, cell, extras| grid.put(row, column, cell, extras))?;
         grid.end_row()
     });
     grid.send();

@@ -1,5 +1,6 @@
 //! OpenDocument spreadsheets. calamine drops their merged ranges and expands their repeats in memory.
 
+use super::extras::Extras;
 use std::collections::HashSet;
 use std::io::BufRead;
 
@@ -17,7 +18,7 @@ use crate::read::expansion::check_workbook;
 use crate::read::namespaces::Namespaces;
 use crate::read::rules::Rules;
 use crate::read::xml::push_entity;
-use crate::read::{Cell, Mark, ReadError, Result, Row};
+use crate::read::{Cell, ReadError, Result, Row};
 
 /// What is kept for a sheet or a style, besides its name.
 const ENTRY_BYTES: u64 = 128;
@@ -57,6 +58,7 @@ struct Run {
     column: u32,
     times: u32,
     rows_spanned: u32,
+    extras: Extras<'static>,
 }
 
 pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>> {
@@ -108,9 +110,9 @@ impl Book for Ods {
                 Found::Sheet { name, .. } => inside = name == tab,
                 Found::Rows { index, times, runs, values, .. } if inside => {
                     for row in index..index.saturating_add(times) {
-                        for (index, (run, cell)) in runs.iter().zip(values.cells()).enumerate() {
+                        for (run, cell) in runs.iter().zip(values.cells()) {
                             for column in run.column..run.column.saturating_add(run.times) {
-                                if !visit(row, column, cell, values.mark(index, Mark::Shown))? {
+                                if !visit(row, column, cell, &run.extras)? {
                                     return Ok(false);
                                 }
                             }
@@ -154,7 +156,7 @@ fn walk(mut xml: Reader<impl BufRead>, rules: &Rules, take: &mut dyn FnMut(Found
             Event::Start(element)
                 if matches!(local(&names, element.name(), "table"), "table-cell" | "covered-table-cell") =>
             {
-                let is_shown = read_text(&mut xml, &mut names, &mut inner_buffer, &mut text, rules)?;
+                let (is_shown, is_link) = read_text(&mut xml, &mut names, &mut inner_buffer, &mut text, rules)?;
                 // Spelling out a count of spaces takes time, even in a cell that is not read.
                 text_bytes += text.len() as u64;
                 check_workbook(text_bytes, &rules.limits)?;
@@ -165,11 +167,15 @@ fn walk(mut xml: Reader<impl BufRead>, rules: &Rules, take: &mut dyn FnMut(Found
                 // What a merged range covers is hidden.
                 if !cell.is_empty() && element.element.local_name().as_ref() == "table-cell" {
                     values.set(runs.len(), cell);
-                    if mask::says_more(cell, &shown) {
-                        values.add_mark(runs.len(), Mark::Shown, &shown);
-                    }
+                    let mut extras =
+                        Extras { is_link, ..mask::extras_of_shown(cell, shown.get(..256).unwrap_or(&shown)) };
+                    element
+                        .attribute("table", "formula")?
+                        .iter()
+                        .for_each(|formula| extras.note_formula(formula, column));
                     runs.push(Run {
                         column,
+                        extras,
                         times: repeats,
                         rows_spanned: element.count("table", "number-rows-spanned")?,
                     });
@@ -239,16 +245,16 @@ fn walk(mut xml: Reader<impl BufRead>, rules: &Rules, take: &mut dyn FnMut(Found
 }
 
 /// Reads to the end of a cell, and keeps the text of its own paragraphs: not that of its comment or drawings.
-/// Says whether it has any.
+/// Says whether it has any, and whether a link is in them.
 fn read_text(
     xml: &mut Reader<impl BufRead>,
     names: &mut Namespaces,
     buffer: &mut Vec<u8>,
     text: &mut String,
     rules: &Rules,
-) -> Result<bool> {
+) -> Result<(bool, bool)> {
     text.clear();
-    let (mut depth, mut paragraphs, mut in_paragraph) = (0, 0, false);
+    let (mut depth, mut paragraphs, mut in_paragraph, mut is_link) = (0, 0, false, false);
     loop {
         buffer.clear();
         match xml.read_event_into(buffer).map_err(damaged)? {
@@ -265,12 +271,13 @@ fn read_text(
                         let spaces = Tag { element: &element, names }.count("text", "c")? as usize;
                         text.push_str(&" ".repeat(spaces.min(rules.markup_bytes() + 1)));
                     }
+                    "a" if in_paragraph => is_link = true,
                     "tab" if in_paragraph => text.push('\t'),
                     "line-break" if in_paragraph => text.push('\n'),
                     _ => {}
                 }
             }
-            Event::End(_) if depth == 0 => return Ok(paragraphs > 0),
+            Event::End(_) if depth == 0 => return Ok((paragraphs > 0, is_link)),
             Event::End(_) => {
                 depth -= 1;
                 names.leave();

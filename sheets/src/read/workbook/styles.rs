@@ -1,12 +1,16 @@
 //! Which cells of an Excel workbook have a [`Mask`]. calamine gives a value's style for xlsx alone, and then without
 //! its formula, so the pass that checks a sheet notes them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+
+use super::extras::Extras;
 
 use super::mask::Mask;
 use crate::read::{Cell, ReadError, Result};
 
 const MOST_RUNS: usize = 8 << 20;
+/// A few of a column's links tell its owner as much as all.
+const MOST_LINKS: usize = 10_000;
 
 /// A workbook's number formats and cell styles, as they are met.
 #[derive(Default)]
@@ -41,6 +45,8 @@ impl Formats {
 pub(super) struct Masked {
     columns: HashMap<u32, Vec<(u32, Option<u32>)>>,
     pub runs: usize,
+    /// Where a hyperlink starts.
+    links: HashSet<(u32, u32)>,
 }
 
 impl Masked {
@@ -57,13 +63,20 @@ impl Masked {
         Ok(())
     }
 
+    pub fn note_link(&mut self, row: u32, column: u32) {
+        self.links.extend((self.links.len() < MOST_LINKS).then_some((row, column)));
+    }
+
     #[inline]
-    pub fn show(&self, (row, column): (u32, u32), cell: Cell<'_>, formats: &Formats) -> Option<String> {
-        if self.runs == 0 {
-            return None;
-        }
-        let runs = self.columns.get(&column)?;
+    pub fn extras<'f>(&self, at: (u32, u32), cell: Cell<'_>, formats: &'f Formats) -> Extras<'f> {
+        let extras = self.mask(at, formats).map(|mask| mask.extras(cell)).unwrap_or_default();
+        Extras { is_link: !self.links.is_empty() && self.links.contains(&at), ..extras }
+    }
+
+    #[inline]
+    fn mask<'f>(&self, (row, column): (u32, u32), formats: &'f Formats) -> Option<&'f Mask> {
+        let runs = (self.runs > 0).then(|| self.columns.get(&column))??;
         let (_, format) = runs[..runs.partition_point(|(first, _)| *first <= row)].last()?;
-        formats.masks.get(&(*format)?)?.as_ref()?.show(cell)
+        formats.masks.get(&(*format)?)?.as_ref()
     }
 }

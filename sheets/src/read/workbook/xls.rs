@@ -95,8 +95,8 @@ impl<F: Read + Seek> Book for Old<F> {
                 Cell::Text(text) if text.contains("\u{fffd}\u{fffd}") => Cell::Error(text),
                 cell => cell,
             };
-            let shown = masked.and_then(|masked| masked.show((row, column), cell, &self.formats));
-            if !visit(row, column, cell, shown.as_deref())? {
+            let extras = masked.map(|masked| masked.extras((row, column), cell, &self.formats)).unwrap_or_default();
+            if !visit(row, column, cell, &extras)? {
                 break;
             }
         }

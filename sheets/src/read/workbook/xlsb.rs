@@ -25,6 +25,7 @@ const STRINGS: u16 = 0x9f;
 const MERGE: u16 = 0xb0;
 const LINKED_SHEETS: u16 = 0x167;
 const SHEET_REFERENCES: u16 = 0x16a;
+const LINK: u16 = 0x1ee;
 const FORMAT: u16 = 0x2c;
 const STYLE: u16 = 0x2f;
 const FORMATS: u16 = 0x267;
@@ -105,6 +106,7 @@ pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>>
                         sheet.hidden.add(row, 1);
                     }
                 }
+                LINK => sheet.masked.note_link(number(body, 0)?, number(body, 8)?),
                 MERGE => {
                     let (first_row, last_row, column) = (number(body, 0)?, number(body, 4)?, number(body, 8)?);
                     sheet.merges.push(Merge { column, first_row, last_row });
@@ -243,7 +245,7 @@ impl Book for Binary {
             let (row, column) = found.get_position();
             let computed = formulas.get(&(row / 64, column)).is_some_and(|bits| bits >> (row % 64) & 1 == 1);
             let cell = cell_of(found.get_value(), computed, epoch_1904, &mut error);
-            if !visit(row, column, cell, masked.show((row, column), cell, &self.formats).as_deref())? {
+            if !visit(row, column, cell, &masked.extras((row, column), cell, &self.formats))? {
                 break;
             }
         }

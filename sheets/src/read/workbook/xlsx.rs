@@ -145,8 +145,13 @@ impl Book for Xml {
                 value if computed && self.uncalculated && value.as_f64() == Some(0.0) => Cell::Unsaved,
                 value => cell_of(value, computed, epoch_1904, &mut error),
             };
-            let shown = masked.and_then(|masked| masked.show(found.pos, cell, &self.formats));
-            if !visit(found.pos.0, found.pos.1, cell, shown.as_deref())? {
+            let mut extras = masked.map(|masked| masked.extras(found.pos, cell, &self.formats)).unwrap_or_default();
+            if let Some(XlsxFormulaMetadata::Normal { formula } | XlsxFormulaMetadata::Shared { formula, .. }) =
+                &found.formula
+            {
+                extras.note_formula(formula, found.pos.1);
+            }
+            if !visit(found.pos.0, found.pos.1, cell, &extras)? {
                 break;
             }
         }

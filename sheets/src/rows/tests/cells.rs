@@ -61,6 +61,35 @@ fn a_bare_null_in_text_names_the_option() {
     assert!(csv("a,b\nNULL,1\n").load("a b").said().contains("--null"));
 }
 
+#[test]
+fn other_separators_quotes_and_code_pages_are_read_once_they_are_named() {
+    let long = csv("a~|~b\n1|2~|~\"x~|~y\"\n");
+    assert!(long.refusal("a b").to_string().contains("\"~|~\""));
+    long.with("a b", json!({ "separator": "~|~" })).is(&["1|2|x~|~y"], &[]);
+    let single = csv("a,b\n1,'it''s'\n");
+    single.load("a b").is(&["1|'it''s'"], &["single_quotes?"]);
+    single.with("a b", json!({ "quote": "single" })).is(&["1|it's"], &[]);
+    assert_eq!(file("rows.csv", b"a\n\xc3\xfb\n").with("a", json!({ "encoding": "cp936" })).rows, ["名"]);
+    assert_eq!(file("rows.csv", b"a\n\xe9\n").with("a", json!({ "encoding": "latin-1" })).rows, ["é"]);
+}
+
+#[test]
+fn columns_of_fixed_width_are_counted_in_characters() {
+    let lines = file("rows.txt", "a     b   \nMüller  12\nLi    3   \nToo   45678\n");
+    assert_eq!(lines.with("a b:int4", json!({ "widths": "6,4" })).rows, ["Müller|12", "Li|3", "!no_header"]);
+}
+
+#[test]
+fn a_line_that_is_no_record_fails() {
+    let broken = csv("a,b,c\n1,x,one\n2,y,call\nback\n3,z,two\n");
+    assert_eq!(broken.load("a b c").rows, ["1|x|one", "!broken_line", "!malformed_row", "3|z|two"]);
+    assert_eq!(csv("a,b,c\n1,x,6\"\n2,\",y\n3,\",z\n").load("a b c").rows[1..], ["!malformed_row"]);
+    let second = csv("a,b\nx,1\ny,2\n\nCurrency,Rate\nUSD,3\n");
+    assert_eq!(second.load("a b:int4").rows, ["x|1", "y|2", "!second_table", "!second_table"]);
+    let groups = csv("a,b,c\nEast,x,2\nEast,y,3\nEast Total,,5\nTotal,z,9\n");
+    assert_eq!(groups.load("a b c:int4").rows, ["East|x|2", "East|y|3", "!totals_row", "Total|z|9"]);
+}
+
 proptest::proptest! {
     #![proptest_config(proptest::test_runner::Config {
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),

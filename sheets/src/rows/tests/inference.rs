@@ -52,7 +52,7 @@ fn a_column_with_two_meanings_is_text_and_names_the_option() {
     assert!(found.columns.iter().all(|column| column.column_type.sql() == "text"));
     assert_eq!(
         found.warnings.iter().map(|warning| warning.option.unwrap()).collect::<Vec<_>>(),
-        ["date_order", "decimal"]
+        ["decimal", "date_order"]
     );
 }
 
@@ -68,4 +68,38 @@ fn names_are_snake_case_and_every_header_finds_its_own() {
 fn the_key_is_a_column_with_a_value_of_its_own_in_every_row() {
     assert_eq!(inferred("city\tshop_id\tsku\nYork\t1\ta\nBath\t1\tb\n").key, Some(2));
     assert_eq!(inferred("city\tid\nYork\t1\nYork\t\n").key, None);
+}
+
+fn names(text: &str) -> Result<Vec<String>, &'static str> {
+    match infer(csv(text).input(json!({}))) {
+        Ok(found) => Ok(found.columns.into_iter().map(|column| column.name).collect()),
+        Err(ReadError::Refused(refusal)) => Err(refusal.notice.code),
+        Err(error) => panic!("{error}"),
+    }
+}
+
+#[test]
+fn the_header_is_the_last_row_of_labels_and_never_the_fullest_row() {
+    let late = format!("site,depth,\n{}Bath,2,see the log\n", "York,1,\n".repeat(50));
+    assert_eq!(names(&late).unwrap(), ["site", "depth", "column_c"]);
+    assert_eq!(names("Bank:,North,Currency:,EUR\n\nday,amount\n2024-01-31,5\n").unwrap(), ["day", "amount"]);
+    assert_eq!(names("country,2022,2023\nChad,1.5,2.5\n").unwrap(), ["country", "_2022", "_2023"]);
+    assert_eq!(names("amount\n5円\n-6円\n").unwrap(), ["amount"]);
+}
+
+#[test]
+fn a_first_row_that_may_be_data_is_asked_about() {
+    assert_eq!(names("1,York,2.5\n2,Bath,3.5\n"), Err("unclear_header"));
+    assert_eq!(names("number\ntbd\n102\n103\n"), Err("rows_above_header"));
+}
+
+#[test]
+fn marks_come_out_only_of_a_column_that_proves_to_be_numbers() {
+    for codes in
+        [["192.168.100.200", "172.116.254.100"], ["123.456.789", "987.654.321"], ["100,200,300", "400,500,600"]]
+    {
+        let found = inferred(&format!("n\tv\n1\t{}\n2\t{}\n", codes[0], codes[1]));
+        assert_eq!(found.columns[1].column_type.sql(), "text", "{codes:?}");
+    }
+    assert!(inferred("n\tv\n1\t5\n2\tn/a\n").warnings[0].to_string().contains("--null 'n/a'"));
 }

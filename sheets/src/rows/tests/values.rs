@@ -66,3 +66,33 @@ fn an_offset_goes_into_a_timestamp_once_the_zone_is_named() {
     let local = ["2024-07-02 01:30:00", "2023-12-31 17:00:00", "2024-01-01 12:00:00"];
     read("timestamp", &moments, json!({ "time_zone": "Europe/Berlin" })).is(&local, &[]);
 }
+
+#[test]
+fn every_part_that_a_date_format_matches_is_used() {
+    let with = |format: &str, cells: &[&str]| read("timestamptz", cells, json!({ "date_format": format })).rows;
+    let zoned = with("%Y-%m-%d %H:%M %Z", &["2024-01-31 09:00 GMT+1", "2024-01-31 09:00 EST"]);
+    assert_eq!(zoned, ["2024-01-31 08:00:00+00", "!not_a_date"]);
+    assert_eq!(with("%d.%m.%Y %H:%M:%S.%f", &["31.01.2024 09:00:00.25"]), ["2024-01-31 09:00:00.25+00"]);
+    assert_eq!(with("%s", &["1706691600000"]), ["!not_a_date"]);
+    assert_eq!(with("%s%3f", &["1706691600250"]), ["2024-01-31 09:00:00.25+00"]);
+}
+
+#[test]
+fn amounts_lengths_of_time_and_bytes_are_read_as_their_writers_mean_them() {
+    assert_eq!(read("money", &["199,-", "1.299,- kr", "▲5"], json!({})).rows, ["199", "1299", "-5"]);
+    let lengths = read("interval", &["1.02:30:00", "18:25 min", "1:30 days"], json!({}));
+    assert_eq!(lengths.rows, ["1 days 02:30:00", "18 minutes 25 seconds", "!invalid_value"]);
+    assert_eq!(read("bytea", &["0xBEEF", "deadbeef", "plain"], json!({})).rows, ["\\xBEEF", "!hex_text", "plain"]);
+    assert_eq!(read("date", &["2567-01-31", "9999-12-31"], json!({})).rows, ["!future_year", "9999-12-31"]);
+    assert_eq!(read("int4", &["-", "n/a", "1"], json!({ "null": ["-", "n/a"] })).rows, ["", "", "1"]);
+}
+
+#[test]
+fn what_a_header_says_belongs_to_its_cells() {
+    let berlin = json!({ "time_zone": "Europe/Berlin" });
+    assert_eq!(csv("at (UTC)\n2024-01-31 09:00\n").with("at:timestamptz", berlin).rows, ["2024-01-31 09:00:00+00"]);
+    assert!(csv("at (EST)\n2024-01-31 09:00\n").load("at:timestamptz").said().contains("--time-zone"));
+    assert_eq!(csv("cost (EUR)\n5\n$6\n").load("cost:money").rows, ["5", "!mixed_currency"]);
+    assert_eq!(csv("lap (min)\n3:45\n2\n").load("lap:interval").rows, ["3 minutes 45 seconds", "2 minutes"]);
+    assert_eq!(csv("due (MM/DD/YYYY)\n03/04/2024\n").load("due:date").rows, ["2024-03-04"]);
+}

@@ -16,7 +16,9 @@ fn a_text_column_gets_what_the_sheet_shows_and_any_other_the_value() {
         }
         sheet.write_with_format(5, 0, 45352, &Format::new().set_num_format("yyyy-mm")).unwrap();
     });
-    shown.load("a b:numeric").is(&["0042|42", "25.0%|0.25", "42|42", "007|7", "2024-03|"], &["shown_text"]);
+    shown
+        .load("a b:numeric")
+        .is(&["0042|42", "25.0%|0.25", "42|42", "007|7", "2024-03|"], &["shown_text", "mixed_percent?"]);
 }
 
 #[test]
@@ -40,4 +42,38 @@ fn an_amount_that_is_merged_over_rows_is_asked_about() {
     });
     merged.load("a b:money").is(&["x|90", "y|90"], &["merged_amount?"]);
     merged.load("a b").is(&["x|90", "y|90"], &[]);
+}
+
+fn formatted(cells: &[(f64, &str)]) -> File {
+    workbook(|sheet| {
+        for (row, (value, format)) in (1..).zip(cells) {
+            sheet.write_with_format(row, 0, *value, &Format::new().set_num_format(*format)).unwrap();
+        }
+    })
+}
+
+#[test]
+fn what_a_number_format_says_belongs_to_its_cell() {
+    let amounts = formatted(&[(5.0, "\"$\"0.00"), (6.0, "[$€-407]0.00"), (7.0, "[$$-409]0.00")]);
+    assert_eq!(amounts.load("a:money").rows, ["5", "!mixed_currency", "7"]);
+    assert_eq!(formatted(&[(5.0, "0\" Dr\""), (6.0, "0\" Cr\"")]).load("a:money").rows, ["5", "!mixed_unit"]);
+    assert_eq!(formatted(&[(5.0, "0\" kg\""), (6.0, "0\" kg\"")]).load("a:money").rows, ["5", "6"]);
+    assert_eq!(formatted(&[(4.1, "0.00"), (45352.0, "d-mmm")]).load("a").rows, ["4.10", "!code_as_date"]);
+}
+
+#[test]
+fn a_formula_that_sums_its_column_makes_a_total_whatever_its_label() {
+    let sums = workbook(|sheet| {
+        sheet.write_column(1, 0, ["x", "y", "Both", "z"]).unwrap().write_column(1, 1, [2, 3]).unwrap();
+        sheet.write_formula(3, 1, rust_xlsxwriter::Formula::new("SUM(B2:B3)").set_result("5")).unwrap();
+        sheet.write(4, 1, 4).unwrap();
+    });
+    assert_eq!(sums.load("a b:int4").rows, ["x|2", "y|3", "!totals_row", "z|4"]);
+}
+
+#[test]
+fn a_link_whose_target_is_wanted_is_asked_about() {
+    let links = workbook(|sheet| _ = sheet.write_url_with_text(1, 0, "https://example.com/1", "Open").unwrap());
+    links.load("a b").is(&["Open|"], &["links"]);
+    links.with("url b", json!({ "headers": { "a": "url" } })).is(&["Open|"], &["links?"]);
 }

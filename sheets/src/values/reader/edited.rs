@@ -3,6 +3,7 @@
 use super::{ColumnReader, Reading};
 use crate::problem::{Fault, Field};
 use crate::read::Cell;
+use crate::values::evidence::Evidence;
 use crate::values::{DateOrder, DecimalMark, LonePoint, settle};
 
 /// A date order and a decimal mark, as far as an option or a value of the file tells them.
@@ -31,9 +32,12 @@ impl ColumnReader {
     /// A copy of this surveyed reader for one cell of an edited row. `file` stands in where the column tells nothing.
     #[must_use]
     pub fn for_edit(&self, file: Conventions) -> Self {
-        let own = self.conventions();
+        let (own, evidence) = (
+            self.conventions(),
+            Box::new(Evidence { has_opposite: self.evidence.has_opposite, ..Evidence::default() }),
+        );
         let (date_order, decimal) = (own.date_order.or(file.date_order), own.decimal.or(file.decimal));
-        Self { date_order, decimal, evidence: Box::default(), met_point: false, ..self.clone() }
+        Self { date_order, decimal, evidence, met_point: false, ..self.clone() }
     }
 
     /// Reads a cell that nothing but itself can settle. It is never `Unsettled`.

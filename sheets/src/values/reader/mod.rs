@@ -6,6 +6,8 @@ mod numbers;
 mod spelling;
 mod survey;
 
+use super::duration::{self, Respelt};
+use super::heading::Heading;
 use std::fmt::Write;
 
 use jiff::tz::TimeZone;
@@ -45,6 +47,14 @@ pub enum Remark {
     ShortYear,
     /// Such a year, which lies so far ahead that it probably belongs to the century before.
     FutureYear,
+    /// A year of four digits that lies so far ahead that it is probably a slip, or of another calendar.
+    FarYear,
+    /// A local time under a header that hints at its zone.
+    UnclearZone,
+    /// A date cell among codes, which a spreadsheet has probably made of one.
+    CodeAsDate,
+    /// Hex digits with no prefix in a column of bytes, which would get the digits and not the bytes.
+    HexText,
     /// A local time that the zone's clocks show twice, or skip.
     AmbiguousHour,
     /// A date cell that is another date with day and month swapped.
@@ -76,13 +86,15 @@ pub struct ColumnReader {
     pub(super) decimal: Option<DecimalMark>,
     /// What the options say of these two.
     given: Conventions,
-    /// Whether a cross is true.
-    pub(super) cross: Option<bool>,
+    pub(super) is_surveyed: bool,
+    pub(super) heading: Heading,
     date_format: Option<DateFormat>,
     pub(super) evidence: Box<Evidence>,
     /// Some value such as `12.5` was read, so a survey could only find a point or fail.
     met_point: bool,
-    currency: Option<String>,
+    /// Those of the first amounts that had one, unless any will do.
+    currency: Option<Option<String>>,
+    unit: Option<Option<String>>,
     zone: String,
     local_zone: Option<TimeZone>,
     /// The zone of times that have no offset, unless its clocks never change.
@@ -103,7 +115,8 @@ impl ColumnReader {
             date_order: options.date_order,
             decimal: options.decimal,
             given: Conventions { date_order: options.date_order, decimal: options.decimal },
-            cross: None,
+            is_surveyed: false,
+            heading: Heading::default(),
             date_format: options.date_format.as_deref().and_then(DateFormat::new),
             local_zone: options.local_zone.as_deref().and_then(zone::zone_named),
             changing_zone: [&options.time_zone, &options.local_zone]
@@ -115,7 +128,8 @@ impl ColumnReader {
             round: options.round,
             evidence: Box::default(),
             met_point: false,
-            currency: None,
+            currency: (!options.takes_any_currency).then_some(None),
+            unit: (!options.takes_any_unit).then_some(None),
             zone: match options.time_zone.as_deref() {
                 None | Some("UTC" | "Etc/UTC" | "GMT") => "+00".into(),
                 Some(zone) => format!(" {zone}"),
@@ -133,6 +147,14 @@ impl ColumnReader {
     #[must_use]
     pub fn keep_scale(mut self) -> Self {
         self.keep_scale = true;
+        self
+    }
+
+    /// Goes by what this header says of its cells too.
+    #[must_use]
+    pub fn under(mut self, header: &str) -> Self {
+        self.heading = Heading::of(header);
+        self.currency = self.currency.map(|_| self.heading.currency.clone());
         self
     }
 
@@ -189,8 +211,35 @@ impl ColumnReader {
         match (&self.column_type, cell) {
             (ColumnType::Uuid, Cell::Text(text)) => structured::uuid(trim(text), out).ok_or(Fault::NotAUuid)?,
             (ColumnType::Uuid, _) => return Err(Fault::NotAUuid.into()),
+            (ColumnType::Interval, Cell::Number { .. } | Cell::Decimal(_))
+                if let Some(unit) = self.heading.duration =>
+            {
+                out.push_str(&unit.after(&cell.to_string()));
+            }
             // PostgreSQL would take it for seconds, and a spreadsheet for days.
             (ColumnType::Interval, Cell::Number { value, .. }) if value != 0.0 => return Err(Fault::NoUnit.into()),
+            (ColumnType::Interval, Cell::Text(text)) => match duration::respell(trim(text), self.heading.duration) {
+                Respelt::AsTyped => out.push_str(text),
+                Respelt::As(text) => out.push_str(&text),
+                Respelt::Unclear => return Err(Fault::NoUnit.into()),
+            },
+            (ColumnType::Bytes, Cell::Text(text)) => {
+                let is_hex =
+                    |digits: &&str| digits.len().is_multiple_of(2) && digits.bytes().all(|it| it.is_ascii_hexdigit());
+                let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"));
+                out.extend(digits.map_or(["", text], |digits| ["\\x", digits]));
+                self.remarks.extend((text.len() >= 8 && is_hex(&text)).then_some(Remark::HexText));
+            }
+            (ColumnType::Composite(fields), Cell::Text(text) | Cell::Json(text)) if text.starts_with('{') => {
+                structured::composite(text, fields, out).ok_or(Fault::UnlikeFields)?;
+            }
+            (ColumnType::Text { .. }, Cell::DateTime(_) | Cell::Time(_)) => {
+                let seen = self.is_surveyed.then_some(&self.evidence).ok_or(NoValue::Unsettled)?;
+                self.remarks.extend(
+                    (seen.codes > 0 && seen.codes + seen.words >= seen.date_cells).then_some(Remark::CodeAsDate),
+                );
+                self.append_text(cell, out)?;
+            }
             (ColumnType::Array, Cell::Text(text) | Cell::Json(text)) if text.starts_with('[') => {
                 // `[0:1]={a,b}` is no JSON, and is PostgreSQL's own spelling.
                 if structured::array(text, 0, out).is_none() {
@@ -207,7 +256,7 @@ impl ColumnReader {
                 }
             }
             (ColumnType::Boolean, Cell::Text(text)) if structured::is_cross(trim(text)) => {
-                out.push_str(if self.cross.ok_or(NoValue::Unsettled)? { "true" } else { text });
+                out.push_str(if self.has_opposite()? { text } else { "true" });
             }
             _ => self.append_text(cell, out)?,
         }
@@ -221,6 +270,10 @@ impl ColumnReader {
             None => Ok(()),
             character => Err(Fault::Unstorable { character, encoding: repertoire.encoding.into() }.into()),
         }
+    }
+
+    fn has_opposite(&self) -> Result<bool, NoValue> {
+        self.is_surveyed.then_some(self.evidence.has_opposite).ok_or(NoValue::Unsettled)
     }
 
     fn append_text(&mut self, cell: Cell<'_>, out: &mut String) -> Result<(), Fault> {

@@ -6,9 +6,15 @@ use crate::read::{Cell, trim};
 use crate::values::moment::{self, Clock, Day};
 use crate::values::moment_text::{self, Typed};
 use crate::values::{ColumnType, DateOrder, zone};
+use std::sync::LazyLock;
 
 /// A year of two digits that lies further ahead may as well be a birth in the century before.
 const YEARS_AHEAD: i32 = 15;
+/// Further ahead than this, a year of four digits is rarely meant.
+const MOST_YEARS_AHEAD: i32 = 150;
+
+/// The clock is read once, since no limit here is that exact.
+static THIS_YEAR: LazyLock<i32> = LazyLock::new(|| chrono::Datelike::year(&chrono::Utc::now()));
 
 impl ColumnReader {
     pub(super) fn append_moment(&mut self, cell: Cell<'_>, out: &mut String) -> Result<(), NoValue> {
@@ -36,12 +42,27 @@ impl ColumnReader {
         {
             ((day, clock), offset) = (local, None);
         }
-        // A bare date means the day's start, also where the clocks skip midnight.
-        if let (ColumnType::TimestampTz(_), Some(zone), None) = (&self.column_type, &self.changing_zone, offset)
-            && clock.seconds > 0
-            && zone::is_ambiguous(zone, day, clock)
+        // Programs write the first or the last day of a far year for "never".
+        if (*THIS_YEAR + MOST_YEARS_AHEAD..9999).contains(&day.year)
+            && !matches!((day.month, day.day), (1, 1) | (12, 31))
         {
-            self.remarks.push(Remark::AmbiguousHour);
+            self.remarks.push(Remark::FarYear);
+        }
+        if let (ColumnType::TimestampTz(_), None) = (&self.column_type, offset) {
+            let zone = self.heading.zone.as_ref().or(self.changing_zone.as_ref());
+            // A bare date means the day's start, also where the clocks skip midnight.
+            if zone.is_some_and(|zone| clock.seconds > 0 && zone::is_ambiguous(zone, day, clock)) {
+                self.remarks.push(Remark::AmbiguousHour);
+            }
+            match &self.heading.zone {
+                Some(zone) => {
+                    offset = zone::offset(zone, day, clock).or(zone.to_fixed_offset().ok().map(|it| it.seconds()))
+                }
+                None if self.heading.hints_at_zone && self.local_zone.is_none() => {
+                    self.remarks.push(Remark::UnclearZone)
+                }
+                None => {}
+            }
         }
         Ok(moment::write(&self.column_type, (day, clock, offset), &self.zone, out)?)
     }
@@ -72,7 +93,7 @@ impl ColumnReader {
     /// The day, in the column's order.
     fn ordered(&mut self, typed: &Typed) -> Result<Day, NoValue> {
         if typed.short_year {
-            let is_far = typed.day.year > chrono::Datelike::year(&chrono::Utc::now()) + YEARS_AHEAD;
+            let is_far = typed.day.year > *THIS_YEAR + YEARS_AHEAD;
             self.remarks.push(Remark::ShortYear);
             self.remarks.extend(is_far.then_some(Remark::FutureYear));
         }

@@ -4,7 +4,7 @@ use super::{ColumnReader, NoValue, Remark};
 use crate::problem::Fault;
 use crate::read::{Cell, trim};
 use crate::values::number_text::{self, Marks};
-use crate::values::{ColumnType, DecimalMark, number};
+use crate::values::{ColumnType, DecimalMark, number, words};
 
 impl ColumnReader {
     pub(super) fn append_number(&mut self, cell: Cell<'_>, out: &mut String) -> Result<(), NoValue> {
@@ -12,7 +12,10 @@ impl ColumnReader {
         let integer = matches!(self.column_type, ColumnType::Integer { .. });
         let unreadable = if integer { Fault::NotAnInteger } else { Fault::NotANumber };
         match cell {
-            Cell::Text(text) if self.is_canonical(text) => {
+            Cell::Text(text) if text.starts_with(number_text::TRIANGLES) && self.has_opposite()? => {
+                return Err(unreadable.into());
+            }
+            Cell::Text(text) | Cell::Decimal(text) if self.is_canonical(text) => {
                 out.push_str(text);
                 return Ok(());
             }
@@ -50,6 +53,29 @@ impl ColumnReader {
         Ok(self.number.write(&self.column_type, self.keep_scale, out)?)
     }
 
+    /// Refuses the currency or the unit of a cell's number format, if the amounts above have another.
+    pub fn meet_unit(&mut self, unit: &str) -> Result<(), Fault> {
+        let currency = unit
+            .chars()
+            .map(|c| match c {
+                '￥' | '元' | '円' => '¥',
+                _ => c,
+            })
+            .collect::<String>();
+        if !self.column_type.is_number() {
+            Ok(())
+        } else if words::is_currency(&currency) {
+            meet_currency(&mut self.currency, &currency)
+        } else {
+            match self.unit.as_mut().map(|expected| expected.get_or_insert_with(|| unit.to_owned())) {
+                Some(expected) if !expected.eq_ignore_ascii_case(unit) => {
+                    Err(Fault::MixedUnit { found: unit.into(), expected: expected.clone() })
+                }
+                _ => Ok(()),
+            }
+        }
+    }
+
     /// Whether the text is a positive whole number that is too short to need any check.
     fn is_canonical(&self, text: &str) -> bool {
         let safe_digits = match self.column_type {
@@ -79,12 +105,7 @@ impl ColumnReader {
             },
         };
         let Some((whole, fraction)) = typed.parts(mark) else { return Ok(None) };
-        if let Some(sign) = typed.currency {
-            let expected = self.currency.get_or_insert_with(|| sign.to_owned());
-            if sign != expected {
-                return Err(Fault::MixedCurrency { expected: expected.clone() }.into());
-            }
-        }
+        typed.currency.map_or(Ok(()), |sign| meet_currency(&mut self.currency, sign))?;
         self.number.set(typed.negative, whole, fraction, typed.exponent - if typed.percent { 2 } else { 0 });
         self.remarks.extend(typed.percent.then_some(Remark::Percent));
         Ok(Some(()))
@@ -97,4 +118,13 @@ fn rounds_harmlessly(value: f64, scale: i32) -> bool {
     let unit = 10_f64.powi(-scale);
     let change = (value - (value / unit).round() * unit).abs();
     change <= 1e-9 || change <= value.abs() * if scale > 0 { 0.01 } else { 1e-12 }
+}
+
+fn meet_currency(expected: &mut Option<Option<String>>, sign: &str) -> Result<(), Fault> {
+    match expected.as_mut().map(|expected| expected.get_or_insert_with(|| sign.to_owned())) {
+        Some(expected) if !words::is_same_currency(expected, sign) => {
+            Err(Fault::MixedCurrency { expected: expected.clone() })
+        }
+        _ => Ok(()),
+    }
 }

@@ -10,10 +10,21 @@ use crate::values::{ColumnType, DecimalMark, structured};
 impl ColumnReader {
     /// Notes what the cell in this row says about the column's conventions, for [`settle`](crate::values::settle).
     pub fn survey(&mut self, row: u64, cell: Cell<'_>) {
+        self.evidence.date_cells += u64::from(matches!(cell, Cell::DateTime(_) | Cell::Time(_)));
         let Cell::Text(text) = cell else { return };
         let (text, seen) = (trim(text), &mut self.evidence);
-        seen.opposes_cross |= self.column_type == ColumnType::Boolean && structured::opposes_cross(text);
-        if self.column_type.is_number() && self.decimal.is_none() {
+        seen.has_opposite |= if self.column_type == ColumnType::Boolean {
+            structured::opposes_cross(text)
+        } else {
+            text.starts_with(['▼', '▽'])
+        };
+        if let ColumnType::Text { .. } = self.column_type {
+            let has_digits = text.contains(|c: char| c.is_ascii_digit());
+            seen.words += u64::from(!has_digits);
+            seen.codes += u64::from(
+                has_digits && moment_text::date_and_time(text).is_none() && moment_text::time(text).is_none(),
+            );
+        } else if self.column_type.is_number() && self.decimal.is_none() {
             let Some(typed) = number_text::split(text, &mut self.scratch) else { return };
             match typed.marks() {
                 Some(Marks::Only(DecimalMark::Point)) => seen.point.add(row, text),

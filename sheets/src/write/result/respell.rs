@@ -9,6 +9,7 @@ pub(super) struct Respeller {
     readers: Vec<(usize, ColumnReader)>,
     /// The columns that get what the sheet shows.
     texts: Vec<usize>,
+    jsons: Vec<usize>,
     /// Whether the input is itself a result file.
     defused: bool,
     surveyed: bool,
@@ -18,14 +19,20 @@ impl Respeller {
     pub(super) fn new(mut readers: Vec<(usize, ColumnReader)>, defused: bool) -> Self {
         let texts = readers.iter().filter(|(_, reader)| matches!(reader.column_type(), ColumnType::Text { .. }));
         let texts = texts.map(|(column, _)| *column).collect();
+        let jsons = readers
+            .iter()
+            .filter(|(_, reader)| *reader.column_type() == ColumnType::Json)
+            .map(|(column, _)| *column)
+            .collect();
         readers.retain(|(_, reader)| reader.column_type().is_number() || reader.column_type().has_date());
-        Self { readers, texts, defused, surveyed: false }
+        Self { readers, texts, jsons, defused, surveyed: false }
     }
 
     /// New text, by column, for the cells that would be read otherwise in a result file: those with two meanings, and
     /// those that were rounded because a formula computed them.
     pub(super) fn respell(&mut self, row: &Row, input: &Input) -> Result<Vec<(usize, String)>, ReadError> {
-        let (mut respelt, mut value) = (Vec::new(), String::new());
+        let as_json = |column: &usize| Some((*column, row.json(*column, input.options.no_trim)?.into_owned()));
+        let (mut respelt, mut value) = (self.jsons.iter().filter_map(as_json).collect::<Vec<_>>(), String::new());
         for index in 0..self.readers.len() {
             let column = self.readers[index].0;
             // It stays as its owner typed it, since the file may not settle it.
@@ -53,7 +60,7 @@ impl Respeller {
     pub(super) fn cell<'a>(&self, row: &'a Row, column: usize, respelt: &'a [(usize, String)]) -> Cell<'a> {
         let cell = if row.has_marks() && self.texts.contains(&column) { row.shown(column) } else { row.cell(column) };
         match (cell, respelt.iter().find(|(place, _)| *place == column)) {
-            (Cell::Text(_), Some((_, text))) => Cell::Text(text),
+            (_, Some((_, text))) if matches!(cell, Cell::Text(_)) || self.jsons.contains(&column) => Cell::Text(text),
             (_, Some((_, text))) => Cell::Decimal(text),
             // A number cell would forget these zeros and this exponent, which a text column keeps.
             (Cell::Decimal(text), _) if text.contains(['e', 'E']) || (text.contains('.') && text.ends_with('0')) => {

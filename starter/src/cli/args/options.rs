@@ -208,7 +208,7 @@ pub struct Export {
     /// A path, a store URL, or - for standard output; its extension chooses the format
     #[arg(long, short, value_name = "FILE", required_unless_present = "detach")]
     pub output: Option<PathBuf>,
-    /// xlsx, csv, tsv, json or jsonl; the text ones may end in .gz [default: by the file's name, or xlsx with none]
+    /// xlsx, csv, tsv, json, jsonl or parquet; the text ones may end in .gz [default: by the file's name, or xlsx with none]
     #[arg(long)]
     pub format: Option<Ending>,
     /// Start CSV with a byte order mark, by which Excel knows UTF-8

@@ -12,6 +12,7 @@ const RARE = [
   "time_zone",
   "date_format",
   "separator",
+  "widths",
   "quote",
   "escape",
   "null",

@@ -11,7 +11,7 @@ import { callout, fieldName, meter } from "./parts.js";
 export const READING_CHOICES = {
   encoding: ["utf-8", "gbk", "big5", "shift_jis", "euc-kr", "windows-1252", "windows-1250", "windows-1251", "utf-16le"],
   separator: [",", ";", "tab", "|"],
-  quote: ["double", "none"],
+  quote: ["double", "single", "none"],
   escape: ["double", "backslash"],
   round: ["true", "false"],
   absent: ["erase", "keep"],
@@ -42,7 +42,7 @@ export function field(store, draft, param, unset) {
   const { name, type, required } = param;
   let choices;
   if (type === "boolean") choices = ["true", "false"];
-  else if (name === "format" && isExport(draft.kind)) choices = ["xlsx", "csv", "tsv", "json", "jsonl"];
+  else if (name === "format" && isExport(draft.kind)) choices = ["xlsx", "csv", "tsv", "json", "jsonl", "parquet"];
   else if (draft.kind.input === "file" && Object.hasOwn(READING_CHOICES, name)) choices = READING_CHOICES[name];
   const empty = param.default === null ? unset : String(param.default);
   const oninput = withValue((value) => store.set(() => (draft.values[name] = value)));

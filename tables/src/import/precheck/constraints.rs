@@ -8,7 +8,7 @@ use waybill_sheets::problem::Fault;
 use waybill_sheets::values::ColumnType;
 
 use super::repeats::{Claim, Token};
-use crate::catalog::{Column, Equality, ForeignKey, Table, Unique};
+use crate::catalog::{Equality, ForeignKey, Table, Unique};
 use crate::import::ImportMode;
 use crate::import::incoming::Incoming;
 use crate::import::plan::Plan;
@@ -264,7 +264,7 @@ impl Builder<'_, '_> {
         let is_strict = unique.plain && !unique.nulls_equal && !unique.equalities.iter().any(Equality::is_loose);
         let alone = is_strict && !referenced && (matched || !self.constraints.matches);
         let slot = |column: &usize| {
-            let is_spelt = plan.scope.contains(column) || has_one_spelling(plan.column(*column));
+            let is_spelt = plan.scope.contains(column) || has_one_spelling(plan, *column);
             plan.slot(*column).filter(|_| is_spelt && plan.formula(*column).is_none())
         };
         let token = match positions
@@ -373,8 +373,9 @@ fn is_same_set(one: &[String], other: &[String]) -> bool {
 }
 
 /// Whether equal values of the column are equal fields of a line.
-fn has_one_spelling(column: &Column) -> bool {
+fn has_one_spelling(plan: &Plan, place: usize) -> bool {
+    let column = plan.column(place);
     let varied = matches!(column.read_as(), ColumnType::Numeric(None) | ColumnType::TimestampTz(_));
-    let constant_default = column.default_for_blank().is_some() && !column.volatile;
+    let constant_default = plan.open_default(place).is_some() && !column.volatile;
     !(varied || constant_default || column.read_as().needs_database())
 }

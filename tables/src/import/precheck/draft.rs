@@ -150,8 +150,10 @@ impl Draft {
 
     /// Whether it is certain which stored row it stands for, if any. A key that the database is to make is no row's.
     pub fn has_key(&self, plan: &Plan) -> bool {
-        let is_made =
-            |column: usize| plan.slot(column).is_some_and(|slot| line::value(&self.line, slot) == Value::Default);
+        let is_made = |column: usize| {
+            plan.slot(column)
+                .is_some_and(|slot| matches!(line::value(&self.line, slot), Value::Default | Value::Lacking))
+        };
         self.is_in_shape() && plan.key.iter().all(|column| self.has_read(&[*column]) || is_made(*column))
     }
 
@@ -304,9 +306,11 @@ impl Draft {
             _ if self.problems.iter().any(is_own) => {
                 Stored::Failed(self.shown(plan, plan.slots[slot].column).unwrap_or_default().into())
             }
-            Value::Null | Value::Default if plan.keep_blank && plan.slots[slot].updated => Stored::Kept,
+            Value::Null | Value::Default | Value::Lacking if plan.keep_blank && plan.slots[slot].updated => {
+                Stored::Kept
+            }
             Value::Null => Stored::Empty,
-            Value::Default => Stored::Default,
+            Value::Default | Value::Lacking => Stored::Default,
             Value::Absent { .. } | Value::Fallback(_) => Stored::Kept,
             Value::Text(name) if plan.slots[slot].looked_up => Stored::Value(name.replace('\t', ", ")),
             Value::Text(text) | Value::Uncreated(text) => Stored::Value(text.into()),

@@ -8,7 +8,7 @@ use waybill_sheets::{CitedCell, Notice, Question, words};
 
 use super::draft::Draft;
 use crate::import::incoming::Incoming;
-use crate::import::line;
+use crate::import::line::{self, Value};
 use crate::import::plan::Plan;
 use crate::import::refusal;
 use crate::sql;
@@ -41,7 +41,8 @@ impl Column {
 }
 
 fn is_blank(draft: &Draft, slot: usize) -> bool {
-    matches!(line::field(&draft.line, slot), Some("" | "\\N"))
+    line::field(&draft.line, slot)
+        .is_some_and(|field| matches!(field, "" | "\\N") || Value::parse(field) == Value::Lacking)
 }
 
 impl<'a> Erasures<'a> {

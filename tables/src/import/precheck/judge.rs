@@ -70,7 +70,7 @@ impl<'a> Judge<'a> {
             source,
             plan,
             tries_repeats: has_triggers && constraints.claims.iter().any(|claim| !claim.matched),
-            repeats: Repeats::new(constraints.claims.clone()),
+            repeats: Repeats::new(constraints.claims.clone(), !plan.read.no_trim),
             examiner: Examiner::new(source, target, plan, scope_filter, constraints),
             merger: Merger::new(target.template.duplicates),
             handovers: Handovers::default(),
@@ -289,9 +289,10 @@ impl<'a> Judge<'a> {
     fn fail_repeats(&mut self, mut draft: Draft) -> Draft {
         self.repeats.digests(&draft, &mut self.digests);
         let is_triggered = draft.is_triggered(self.plan);
-        for (claim, digest) in &self.digests {
-            let first_row = self.repeats.first_rows.get(*digest).filter(|first_row| *first_row != draft.row());
-            let claim = &self.repeats.claims[*claim];
+        for digests in self.digests.chunk_by(|one, next| one.0 == next.0) {
+            let mut first_rows = digests.iter().filter_map(|(_, digest)| self.repeats.first_rows.get(*digest));
+            let first_row = first_rows.find(|first_row| *first_row != draft.row());
+            let claim = &self.repeats.claims[digests[0].0];
             if let Some(first_row) = first_row.filter(|_| claim.matched || !is_triggered) {
                 draft.fail(self.plan, &claim.columns, Fault::KeyRepeated { first_row: first_row.into() });
             }

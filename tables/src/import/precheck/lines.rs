@@ -8,7 +8,7 @@ use waybill_api::engine::view::{Sample, SampleRow};
 use waybill_api::{Error, Problem, Result};
 use waybill_sheets::Question;
 use waybill_sheets::problem::{Fault, shorten};
-use waybill_sheets::read::{Mark, ReadError, trim, unguarded};
+use waybill_sheets::read::{Mark, ReadError, other_forms, trim, unguarded};
 use waybill_sheets::rows::{self, RowReader};
 use waybill_sheets::values::ColumnType;
 use waybill_sheets::{Cancelled, Hint, Language, Notice, words};
@@ -34,6 +34,8 @@ pub(in crate::import) struct LineReader {
     /// For each column, those of the row reader that give its value.
     sources: Vec<Vec<usize>>,
     key_slots: Vec<usize>,
+    /// The slots of the key that a stored row may have in another Unicode form.
+    text_keys: Vec<usize>,
     /// The scope's columns, each with its value as the reader spells it.
     scope: Vec<(usize, String)>,
     /// The columns that only a new row needs, and that the file lacks.
@@ -65,7 +67,12 @@ impl LineReader {
             (*column, spell(&target.rules[*column].read_as, value, &target.values).unwrap_or_else(|_| value.into()))
         };
         let scope = plan.scope.iter().map(spelt).collect();
-        Self { rows, target, plan, language, fillers, sources, key_slots, scope, lacking, line_bytes: 0 }
+        // A dump means each text as it stands, and a narrow encoding has one form.
+        let has_forms =
+            !plan.read.no_trim && target.values.repertoire.is_none() && plan.table.can_read(plan.key.clone());
+        let is_text_key = |slot: &usize| has_forms && plan.slots[*slot].header.is_some() && plan.slots[*slot].is_text();
+        let text_keys = plan.key.iter().filter_map(|column| plan.slot(*column)).filter(is_text_key).collect();
+        Self { rows, target, plan, language, fillers, sources, key_slots, text_keys, scope, lacking, line_bytes: 0 }
     }
 
     /// Why the file is of no use if none of its rows is stored.
@@ -148,6 +155,9 @@ impl LineReader {
             if self.rows.row().has_marks() && self.plan.mode != ImportMode::Insert {
                 (0..self.plan.slots.len()).for_each(|slot| self.note_spellings(slot, &mut draft));
             }
+            if !self.text_keys.is_empty() && !draft.line.is_ascii() {
+                self.text_keys.iter().for_each(|slot| note_forms(*slot, &mut draft));
+            }
         } else {
             draft.line = line::from_texts(self.plan.slots.iter().map(|_| None));
             draft.unknown = (0..self.plan.table.columns.len()).collect();
@@ -201,10 +211,8 @@ impl LineReader {
                     && !plan.slots[slot].looked_up => {}
             rows::Value::Text => line::escape_from(start, &mut draft.line),
             rows::Value::Fault(fault) => {
-                let is_damage = matches!(fault, Fault::ErrorText | Fault::LooksAbbreviated | Fault::NullMarker);
-                if is_damage && plan.mode != ImportMode::Insert && self.is_text(slot) {
-                    draft.spellings.push((slot, self.rows.cell(column).to_string()));
-                }
+                let is_compared = plan.mode != ImportMode::Insert && !plan.slots[slot].looked_up;
+                draft.spellings.extend(self.rows.take_doubted().filter(|_| is_compared).map(|text| (slot, text)));
                 let cells = self.sources[column].iter().map(|source| self.rows.cell(*source));
                 draft.fail_cell(plan, column, sql::list(cells.filter(|cell| !cell.is_empty())), fault);
                 Value::Null.write(&mut draft.line);
@@ -223,7 +231,8 @@ impl LineReader {
         if is_absent && plan.read.absent.is_none() && !plan.keep_blank {
             draft.absent.push(slot);
         }
-        let takes_default = facts.default_for_blank().is_some();
+        let lacks_default = plan.lacks_keys && facts.default.is_some() && self.rows.is_absent(column);
+        let takes_default = lacks_default || facts.default_for_blank().is_some();
         match &self.fillers[slot] {
             filler if self.target.shaping.fills(column) => {
                 filler.as_ref().map_or(Value::Null, |text| Value::Text(text.into()))
@@ -241,7 +250,7 @@ impl LineReader {
             }
             None if takes_default => {
                 draft.unknown.extend(facts.volatile.then_some(column));
-                Value::Default
+                if facts.not_null { Value::Default } else { Value::Lacking }
             }
             None if facts.not_null && self.is_empty_string(slot) => {
                 // Where an empty cell keeps a stored value, this one always has.
@@ -257,15 +266,11 @@ impl LineReader {
     /// Whether an empty cell is a quoted `""` that nothing else makes up for. A key needs more than that.
     fn is_empty_string(&self, slot: usize) -> bool {
         let column = self.plan.slots[slot].column;
-        self.is_text(slot)
+        self.plan.slots[slot].is_text()
             && self.rows.mark(column, Mark::Quoted).is_some()
-            && self.plan.read.null.as_deref() != Some("")
+            && !self.plan.read.null.iter().any(String::is_empty)
             && !self.plan.key.contains(&column)
             && !self.target.rules[column].restricts()
-    }
-
-    fn is_text(&self, slot: usize) -> bool {
-        matches!(self.plan.slots[slot].read_as, ColumnType::Text { .. }) && !self.plan.slots[slot].looked_up
     }
 
     /// Notes what the cell would be, if it came from an export of the stored row.
@@ -273,12 +278,12 @@ impl LineReader {
         let (plan, column) = (&self.plan, self.plan.slots[slot].column);
         let (original, is_key) = (self.rows.mark(column, Mark::Original), plan.key.contains(&column));
         if plan.slots[slot].updated && plan.slots[slot].read_as == ColumnType::Json {
-            if self.rows.mark(column, Mark::Json).is_some() {
+            if self.rows.mark(column, Mark::Json) == Some("") {
                 let cell = self.rows.cell(column);
                 let text = original.map(str::to_owned).or_else(|| (!cell.is_empty()).then(|| cell.to_string()));
                 draft.spellings.push((slot, json!(text).to_string()));
             }
-        } else if !(self.is_text(slot) && (plan.slots[slot].updated || is_key)) {
+        } else if !(self.plan.slots[slot].is_text() && (plan.slots[slot].updated || is_key)) {
             return;
         }
         // A key is sent to the database, which must be able to take it.
@@ -289,6 +294,15 @@ impl LineReader {
             let untrimmed = unguarded(original).filter(|rest| trim(rest) != *rest);
             draft.spellings.extend([original].into_iter().chain(untrimmed).map(|text| (slot, text.to_owned())));
         }
+    }
+}
+
+/// Notes the texts that look just like this one of the key. It comes first itself, as the table may have several.
+fn note_forms(slot: usize, draft: &mut Draft) {
+    let Some(text) = line::value(&draft.line, slot).text() else { return };
+    let forms: Vec<String> = other_forms(&text).collect();
+    if !forms.is_empty() {
+        draft.spellings.extend([text.into_owned()].into_iter().chain(forms).map(|form| (slot, form)));
     }
 }
 

@@ -41,11 +41,9 @@ impl<'a> Numbers<'a> {
             return Ok(());
         }
         for draft in blocks.iter_mut().flatten() {
-            if self
-                .slots
-                .iter()
-                .any(|(slot, _)| matches!(line::value(&draft.line, *slot), Value::Default | Value::Absent { .. }))
-            {
+            if self.slots.iter().any(|(slot, _)| {
+                matches!(line::value(&draft.line, *slot), Value::Default | Value::Absent { .. } | Value::Lacking)
+            }) {
                 if self.extremes.is_none() {
                     self.extremes = Some(self.scan().await?);
                 }

@@ -12,6 +12,7 @@ use waybill_sheets::rows::RowReader;
 use super::draft::Draft;
 use super::lines::LineReader;
 use crate::files::{self, CancelOnDrop};
+use crate::import::ImportMode;
 use crate::import::plan::Plan;
 use crate::import::schema::{self, Layout};
 use crate::import::scope::ScopeFilter;
@@ -43,6 +44,9 @@ impl Reading {
         let (Layout { schema, sources }, values) = (schema::of(target), target.values.clone());
         let rows = spawn_blocking(move || RowReader::open(input, schema, &values)).await??;
         let (plan, header_set) = (Plan::new(target, scope, &rows, &sources)?, rows.header_set());
+        if let Some(notice) = rows.one_page().filter(|_| plan.mode == ImportMode::Sync) {
+            return Err(files::abort(notice));
+        }
         let reader = LineReader::new((rows, sources), target.clone(), plan.clone(), scope, files::language(source));
         let (refusal_if_all_new, (sender, blocks)) = (reader.refusal_if_all_new(), mpsc::channel(BLOCKS_AT_ONCE));
         let thread = spawn_blocking(move || reader.send_all(&sender));

@@ -102,7 +102,7 @@ impl<'a> Reloads<'a> {
         let (plan, incoming) = (self.plan, Incoming::new(self.plan, |_| true));
         let given = plan.slots.iter().filter(|slot| slot.header.is_some() && slot.inserted).map(|slot| slot.column);
         // An empty cell in one of the others may have become anything.
-        let columns: Vec<usize> = given.filter(|column| plan.column(*column).default_for_blank().is_none()).collect();
+        let columns: Vec<usize> = given.filter(|column| plan.open_default(*column).is_none()).collect();
         if columns.is_empty() || plan.table.before_insert || !plan.table.readable() {
             return Ok(true);
         }

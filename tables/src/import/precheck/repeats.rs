@@ -1,5 +1,7 @@
 //! The values by which a file's rows compete for the table's unique indexes.
 
+use waybill_api::Outcome;
+use waybill_sheets::read::composed;
 use waybill_sheets::rows::{Digest, FirstRows};
 
 use super::draft::Draft;
@@ -32,12 +34,14 @@ pub(super) struct Repeats {
     pub claims: Vec<Claim>,
     /// The row that claimed each value.
     pub first_rows: FirstRows,
+    /// Whether a new row claims its key with composed accents too, so that no key that looks the same gets a row.
+    composes: bool,
     scratch: String,
 }
 
 impl Repeats {
-    pub fn new(claims: Vec<Claim>) -> Self {
-        Self { claims, first_rows: FirstRows::default(), scratch: String::new() }
+    pub fn new(claims: Vec<Claim>, composes: bool) -> Self {
+        Self { claims, composes, first_rows: FirstRows::default(), scratch: String::new() }
     }
 
     /// The value of the key among a row's digests.
@@ -66,6 +70,10 @@ impl Repeats {
                 Token::Fields(slots) => line::filled_fields(&draft.line, slots, &mut self.scratch),
             };
             digests.extend(token.map(|token| (place, Digest::of(token, place))));
+            let is_new_key = self.composes && claim.is_key && draft.outcome == Outcome::Inserted;
+            digests.extend(
+                token.filter(|_| is_new_key).and_then(composed).map(|token| (place, Digest::of(&token, place))),
+            );
         }
     }
 }

@@ -1,0 +1,209 @@
+//! Formats whose records name their own fields. Any record may bring a new one, so a first pass collects them.
+
+mod nested;
+mod outer;
+mod paging;
+
+use std::collections::HashMap;
+
+pub(super) use self::nested::Nested;
+pub(super) use self::outer::Outer;
+use super::error::excerpt;
+use super::header::text_of;
+use super::rules::Rules;
+use super::{Cell, IsColumn, Mark, ReadError, Result, Row, RowFault, Rows, json};
+use crate::{ReadOptions, Words, words};
+
+pub(super) type Field<'a> = &'a mut dyn FnMut(&str, Cell<'_>) -> Result<()>;
+
+pub(super) trait Records: Send + 'static {
+    /// Whether text stands in quotes, and so differs from `null`.
+    const IS_JSON: bool;
+
+    /// Moves to the next record and gives its number.
+    fn advance(&mut self) -> Result<Option<u64>>;
+
+    /// Passes on that record's fields. If it is malformed, says how.
+    fn fields(&mut self, field: Field<'_>) -> Result<Option<Words>>;
+
+    /// The values around that record. They are complete once the file has been read through and restarted.
+    fn outer(&self) -> &Outer;
+
+    /// How many things the file has listed so far, as it would count them itself.
+    fn listed(&self) -> u64;
+
+    fn restart(&mut self) -> Result<()>;
+}
+
+pub(super) struct Keyed<R> {
+    records: R,
+    rules: Rules,
+    keys: Keys,
+    nested: Nested,
+    /// For each of the last columns, its key among the values around the records.
+    outer: Vec<usize>,
+    wanted: Vec<bool>,
+    /// For each column, the last record that had it.
+    seen_in: Vec<u64>,
+    lacks_keys: bool,
+    page_sign: Option<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Keys {
+    pub names: Vec<String>,
+    columns: HashMap<String, usize>,
+    /// Records mostly keep one order, which saves hashing.
+    likely: usize,
+}
+
+impl Keys {
+    pub fn find(&mut self, key: &str) -> Option<usize> {
+        let is_likely = self.names.get(self.likely).is_some_and(|name| name == key);
+        let column = if is_likely { self.likely } else { *self.columns.get(key)? };
+        self.likely = (column + 1) % self.names.len();
+        Some(column)
+    }
+
+    pub fn add(&mut self, key: &str, rules: &Rules) -> Result<()> {
+        rules.check_column(self.names.len())?;
+        if key.len() > 4096 {
+            return Err(ReadError::unreadable("a field has a name of over 4096 bytes"));
+        }
+        self.columns.insert(key.to_owned(), self.names.len());
+        self.names.push(key.to_owned());
+        Ok(())
+    }
+}
+
+impl<R: Records> Keyed<R> {
+    pub fn open(records: R, options: &ReadOptions, rules: &Rules, is_column: IsColumn) -> Result<(Self, Vec<String>)> {
+        let (keys, nested, outer, wanted, seen_in) = Default::default();
+        let mut keyed = Self {
+            records,
+            rules: rules.clone(),
+            keys,
+            nested,
+            outer,
+            wanted,
+            seen_in,
+            lacks_keys: false,
+            page_sign: None,
+        };
+        // An object may turn out to have a column in it after it was taken for one cell.
+        if keyed.collect_keys(is_column)? {
+            keyed.keys = Keys::default();
+            keyed.records.restart()?;
+            keyed.collect_keys(is_column)?;
+        }
+        let mut headers: Vec<String> = keyed.keys.names.iter().map(|key| text_of(Cell::Text(key))).collect();
+        let is_mapped = |header: &str| options.headers.iter().any(|(mapped, _)| mapped == header);
+        for (key, header) in keyed.records.outer().headers(&headers, is_column, &is_mapped) {
+            if !keyed.keys.names.is_empty() {
+                rules.check_column(headers.len())?;
+                keyed.outer.push(key);
+                keyed.lacks_keys = true;
+                headers.push(text_of(Cell::Text(&header)));
+            }
+        }
+        keyed.page_sign =
+            paging::sign(&keyed.records.outer().of_document().collect::<Vec<_>>(), keyed.records.listed());
+        keyed.wanted = headers.iter().map(|header| is_column(header)).collect();
+        keyed.seen_in = vec![0; headers.len()];
+        keyed.records.restart()?;
+        Ok((keyed, headers))
+    }
+
+    pub fn page_sign(&self) -> Option<String> {
+        self.page_sign.clone()
+    }
+
+    /// Says whether an object was opened after the first record.
+    fn collect_keys(&mut self, is_column: IsColumn) -> Result<bool> {
+        let Self { records, rules, keys, nested, .. } = self;
+        let (mut count, mut fields, mut first_fault, mut opened) = (0, 0, None, 0);
+        while records.advance()?.is_some() {
+            count += 1;
+            rules.check_rows(count)?;
+            let fault = records.fields(&mut |key, cell| {
+                if let Cell::Json(json) = cell {
+                    nested.explore(key, json, is_column);
+                }
+                let noted = nested.flatten(key, cell, &mut |key, _| {
+                    fields += 1;
+                    if keys.find(key).is_none() { keys.add(key, rules) } else { Ok(()) }
+                });
+                noted.map(drop)
+            })?;
+            first_fault = first_fault.or(fault);
+            opened = if count == 1 { nested.opened() } else { opened };
+        }
+        if let Some(fault) = first_fault.filter(|_| keys.names.is_empty()) {
+            return Err(not_records(&fault.english));
+        }
+        self.lacks_keys = fields != count * keys.names.len() as u64;
+        Ok(nested.opened() > opened)
+    }
+}
+
+impl<R: Records> Rows for Keyed<R> {
+    fn lacks_keys(&self) -> bool {
+        self.lacks_keys
+    }
+
+    fn next(&mut self, row: &mut Row) -> Result<bool> {
+        let Self { records, rules, keys, nested, outer, wanted, seen_in, .. } = self;
+        let put = |row: &mut Row, column, cell: Cell<'_>| {
+            if R::IS_JSON { json::value::put(row, column, cell, rules) } else { rules.put(row, column, cell) }
+        };
+        while let Some(number) = records.advance()? {
+            row.clear(number);
+            let mut inner_fault = None;
+            let fault = records.fields(&mut |key, cell| {
+                let fault = nested.flatten(key, cell, &mut |key, cell| {
+                    // Only an object that is `null` can name a path that the first pass has not met.
+                    let Some(column) = keys.find(key) else {
+                        return if cell.is_empty() {
+                            Ok(())
+                        } else {
+                            Err(ReadError::unreadable("the file changed while it was read"))
+                        };
+                    };
+                    if std::mem::replace(&mut seen_in[column], number) != number {
+                        return put(row, column, cell);
+                    } else if wanted[column] {
+                        let key = excerpt(key);
+                        row.fault = Some(RowFault::Malformed(words!(
+                            "it has `{key}` more than once",
+                            "`{key}` 出现了不止一次"
+                        )));
+                    }
+                    Ok(())
+                })?;
+                inner_fault = inner_fault.take().or(fault);
+                Ok(())
+            })?;
+            if let Some(fault) = fault.or(inner_fault) {
+                row.fault = Some(RowFault::Malformed(fault));
+            }
+            // In a dump, a record of NULLs is a row.
+            if row.is_blank() && !rules.no_trim {
+                continue;
+            }
+            for (column, key) in (keys.names.len()..).zip(&*outer) {
+                if let Some(cell) = records.outer().value(*key) {
+                    seen_in[column] = number;
+                    put(row, column, cell)?;
+                }
+            }
+            let absent = (0..seen_in.len()).filter(|column| seen_in[*column] != number);
+            absent.for_each(|column| row.add_mark(column, Mark::Absent, ""));
+            return Ok(true);
+        }
+        Ok(false)
+    }
+}
+
+pub(super) fn not_records(cause: &str) -> ReadError {
+    ReadError::unreadable(format!("the file is neither a JSON array of objects nor one JSON object a line: {cause}"))
+}
