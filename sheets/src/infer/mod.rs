@@ -11,8 +11,8 @@ use std::collections::HashSet;
 pub use self::name::snake_case;
 use self::shape::Shapes;
 pub use self::shape::Type;
-use crate::read::{Input, ReadError, Row, RowFault, Sheet, letters};
-use crate::rows::{ColumnSpec, Digest, FirstRows, Matcher, Presence, RowReader, Schema, Subject, Value};
+use crate::read::{Cell, Input, ReadError, Row, RowFault, Sheet, letters};
+use crate::rows::{ColumnSpec, Digest, FirstRows, Matcher, Presence, RowReader, Schema, Subject, Value, is_no_value};
 use crate::values::ValueOptions;
 use crate::{Hint, Notice, ReadOptions, words};
 
@@ -125,7 +125,8 @@ fn shapes(sheet: &mut Sheet, input: &Input) -> Result<Vec<Shapes>, ReadError> {
         input.cancellation.check()?;
         let is_within = matches!(row.fault(), Some(RowFault::Unheaded(_))) && row.cells().len() <= width;
         if row.fault().is_none() || is_within {
-            shapes.iter_mut().enumerate().for_each(|(place, shapes)| shapes.see(&row, place));
+            let is_value = |(place, _): &(usize, _)| !matches!(row.cell(*place), Cell::Text(text) if is_no_value(text, &input.options));
+            shapes.iter_mut().enumerate().filter(is_value).for_each(|(place, shapes)| shapes.see(&row, place));
         }
     }
     Ok(shapes)
@@ -209,7 +210,8 @@ fn confirm(input: &Input, columns: &mut [Column]) -> Result<Option<Option<usize>
             value.clear();
             let read = rows.read(column, &mut value)?;
             rows.check_settled()?;
-            *unfit |= matches!(&read, Value::Fault(fault) if !shape::fails_any_type(fault));
+            *unfit |= matches!(&read, Value::Fault(fault) if !shape::fails_any_type(fault))
+                && !matches!(rows.cell(column), Cell::Text(text) if is_no_value(text, &input.options));
             keys.retain_mut(|(key, seen)| {
                 *key != column || {
                     let digest = Digest::of(&value, 0);

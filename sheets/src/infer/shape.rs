@@ -91,8 +91,10 @@ pub(super) struct Shapes {
 struct Grouping {
     /// A bit for each number of groups that some value has.
     counts: u32,
-    /// Whether some value has decimals after its groups, or the owner has named the decimal mark.
+    /// Whether some value has decimals after its groups.
     is_proven: bool,
+    /// Whether the owner has named the decimal mark.
+    is_named: bool,
     has_address: bool,
 }
 
@@ -110,6 +112,7 @@ impl Grouping {
     fn allows_number(self) -> bool {
         self.counts < 1 << 3
             || self.is_proven
+            || (self.is_named && !self.has_address)
             || (self.counts.count_ones() > 1 && !(self.has_address && self.counts & 0b1100 == 0))
     }
 }
@@ -130,7 +133,7 @@ impl Shapes {
             cells: 0,
             lone_commas: 0,
             expects_decimal_comma: options.decimal == Some(DecimalMark::Comma) || options.separator() == Some(";"),
-            grouping: Grouping { is_proven: options.decimal.is_some(), ..Grouping::default() },
+            grouping: Grouping { is_named: options.decimal.is_some(), ..Grouping::default() },
             without_word: None,
             truths: [false; 2],
             readers: [DateOrder::Dmy, DateOrder::Mdy].map(reader),
@@ -151,7 +154,7 @@ impl Shapes {
 
     /// Whether commas would come out of values, though nothing in the column says that they group digits.
     pub fn has_only_lone_commas(&self) -> bool {
-        self.grouping.counts == 1 << 2 && !self.grouping.is_proven
+        self.grouping.counts == 1 << 2 && !self.grouping.is_proven && !self.grouping.is_named
     }
 
     pub fn narrowest(&self) -> Type {

@@ -2,7 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-const MOST_TRIES: usize = 3000;
+const MOST_TRIES: usize = 600;
 
 pub struct Dice {
     /// Without one, all choices past the tape's end are 0.

@@ -116,7 +116,7 @@ fn compare(
     };
     let Loaded { rows, failures } = match loaded {
         Ok(loaded) => loaded,
-        Err(ReadError::Refused(_)) if case.table.is_unclear || (creates && case.table.has_unclear_header) => {
+        Err(ReadError::Refused(_)) if case.table.is_unclear || (creates && !case.table.has_typed_column()) => {
             return Ok("asked");
         }
         Err(error) => return Err(misreading("a sound file is not read", error.to_string())),

@@ -38,8 +38,7 @@ impl Page {
 
     pub fn laid_out(dice: &mut Dice, table: &mut Table) -> Self {
         let mut page = Self(Vec::new());
-        // With nothing but words, or in one column, nobody can tell a title or a note from a record.
-        table.has_unclear_header = !table.has_typed_column();
+        // In one column nobody can tell a title or a note from a record.
         if table.columns.len() == 1 {
             return Self::plain(table);
         }
@@ -62,6 +61,11 @@ impl Page {
             } else if place % 10 == 9 && repeats_header {
                 page.0.push(header(table));
             }
+        }
+        // Below the last total, a few words may as well be a signature.
+        let (width, below) = (table.columns.len(), if has_subtotals { table.records.len() % 3 } else { 0 });
+        for record in table.records.iter_mut().rev().take(below) {
+            record.may_fail |= record.cells.iter().filter(|cell| **cell != Value::Empty).count() * 2 <= width;
         }
         if has_sums && dice.chance(25) {
             page.add_total(table, dice.pick(&["Total", "Grand Total", "Summe", "合计"]), top);

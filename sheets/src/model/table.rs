@@ -78,8 +78,6 @@ pub struct Table {
     pub records: Vec<Record>,
     /// Whether the file may meet a question or a refusal.
     pub is_unclear: bool,
-    /// The same, where no table says what its headers are.
-    pub has_unclear_header: bool,
 }
 
 pub struct Record {
@@ -175,7 +173,7 @@ impl Table {
             let may_fail = is_unlabelled || (values.contains(&Value::Empty) && values.iter().any(Value::is_like_total));
             records.push(Record { cells: values.clone(), values, may_fail });
         }
-        Self { columns, records, is_unclear: false, has_unclear_header: false }
+        Self { columns, records, is_unclear: false }
     }
 
     /// In a file with `fixed_types`, only text can be damaged.
@@ -219,7 +217,7 @@ impl Table {
         }
     }
 
-    /// Whether some column shows by its look where the records start.
+    /// Whether some cell shows by its look where the records start. Among words alone, any row may be the header.
     pub fn has_typed_column(&self) -> bool {
         let first = self.records[0].cells.iter().zip(&self.columns);
         first.into_iter().any(|(cell, (_, kind))| !kind.is_words() && *kind != Kind::Flag && *cell != Value::Empty)

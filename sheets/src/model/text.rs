@@ -41,7 +41,9 @@ pub fn delimited(dice: &mut Dice, table: &mut Table, locale: &Locale) -> File {
     let text = lines.join(end) + if is_ragged { end } else { dice.pick(&[end, ""]) };
     let mut file = encoded(dice, if separator == "\t" { "rows.tsv" } else { "rows.csv" }, &text);
     // One column shows no separator, and its values may hold another's.
-    if separator.len() > 1 || (table.columns.len() == 1 && separator != ",") {
+    if separator.len() > 1
+        || (table.columns.len() == 1 && (locale.needs_own_separator() || text.contains([',', ';', '|'])))
+    {
         file.options["separator"] = json!(separator);
     }
     if quote == '\'' {
@@ -99,8 +101,16 @@ fn doubt_short_lines(table: &mut Table, page: &Page, lines: &[Vec<String>]) {
     let others = page.0.len() - table.records.len();
     let is_habit = records().filter(|(_, cells)| *cells < width).count() * 2 > table.records.len() + others;
     for (record, cells) in records().filter(|(_, cells)| *cells < width) {
-        table.records[record].may_fail |= !is_habit || cells == 1;
+        table.records[record].may_fail |= !is_habit;
+        if cells == 1 {
+            doubt_neighbours(table, record);
+        }
     }
+}
+
+/// A lone cell may as well be the end of the record above, or the start of the one below.
+fn doubt_neighbours(table: &mut Table, record: usize) {
+    table.records.iter_mut().take(record + 2).skip(record.saturating_sub(1)).for_each(|it| it.may_fail = true);
 }
 
 fn damage_line(dice: &mut Dice, table: &mut Table, page: &Page, lines: &mut Vec<Vec<String>>) {
@@ -122,6 +132,9 @@ fn damage_line(dice: &mut Dice, table: &mut Table, page: &Page, lines: &mut Vec<
         _ => return,
     }
     table.damage(record);
+    if lines[at..].iter().take(2).any(|cells| cells.len() == 1) {
+        doubt_neighbours(table, record);
+    }
 }
 
 fn encoded(dice: &mut Dice, name: &str, text: &str) -> File {

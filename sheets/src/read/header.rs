@@ -92,7 +92,7 @@ fn by_looks(rows: &[Row]) -> Option<usize> {
     let settles = |index: &usize| {
         let (row, below) = (&rows[*index], &rows[index + 1..]);
         let looks = Looks::of(below.iter().filter(|_| is_labels(row)));
-        let first = below.iter().find(|next| next.filled() > 1 || row.filled() == 1);
+        let first = below.iter().find(|next| next.filled() > 1 || row.filled() == 1 || looks.has_value(next));
         looks.is_headed_by(row) && first.is_some_and(|first| looks.has_value(first))
     };
     // Below a blank line, labels may as well head a second table.

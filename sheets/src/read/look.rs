@@ -56,7 +56,9 @@ impl Look {
         }
         if !text.contains(char::is_alphabetic) {
             let inner = text.trim_matches(|c: char| !c.is_ascii_digit());
-            let has_dots = inner.matches('.').count() == 2 && inner.rsplit('.').next().is_some_and(|it| it.len() != 3);
+            let has_dots = inner.matches('.').count() == 2
+                && !inner.contains(',')
+                && inner.rsplit('.').next().is_some_and(|it| it.len() != 3);
             return if has_dots || inner.contains(['-', '/', ':']) { Self::Moment } else { Self::Number };
         }
         let class = |c: char| {

@@ -9,6 +9,14 @@ use crate::values::{ColumnReader, ColumnType, Remark, is_abbreviated};
 const ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
 const NULL_MARKER: &str = "\\N";
 
+/// Whether the text fails its row in a column of any type.
+pub(crate) fn is_no_value(text: &str, options: &ReadOptions) -> bool {
+    (ERRORS.contains(&text) && !options.no_trim && !options.accepts(Fault::ErrorText.code()))
+        || (text == NULL_MARKER
+            && !options.accepts(Fault::NullMarker.code())
+            && !options.null.iter().any(|null| null == text))
+}
+
 /// What is wrong with the cell that the reader has just taken.
 #[inline]
 pub(super) fn of(read: &Read<'_>, reader: &mut ColumnReader, options: &ReadOptions) -> Option<Fault> {

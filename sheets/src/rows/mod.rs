@@ -13,6 +13,7 @@ mod schema;
 mod tests;
 mod unknown;
 
+pub(crate) use self::damage::is_no_value;
 pub use self::grid::{Grid, Heading};
 pub use self::headers::{Matcher, header_set};
 pub use self::keys::{Digest, DigestMap, FirstRows};

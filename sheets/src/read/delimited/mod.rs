@@ -10,6 +10,7 @@ use self::records::{Records, Shape};
 use self::survey::Survey;
 use super::guards::column_guard;
 use super::header::{self, Candidate};
+use super::look::is_labels;
 use super::row::{Kind, Slot};
 use super::rules::Rules;
 use super::text::TextFile;
@@ -51,7 +52,7 @@ impl Delimited {
         } else if options.widths.is_some() {
             return Self::new(file, usual, rules);
         }
-        let (mut best, mut fault) = (((0, 0, 0), usual), None);
+        let (mut best, mut fault) = (((0, (false, 0), 0), usual), None);
         for separator in std::iter::once(usual).chain(SEPARATORS.into_iter().filter(|other| *other != usual)) {
             let (rows, error) = header::head(&mut Self::new(file, separator, rules)?, options);
             let candidate = match &options.columns {
@@ -60,8 +61,7 @@ impl Delimited {
                 Some(columns) => Candidate::fit(&rows, columns.len()),
                 None => header::find(&rows, is_column),
             };
-            // With no column to go by, one text with many semicolons must not decide.
-            let split = rows.iter().filter(|row| candidate.matches == 0 && row.slots.len() > 1).count();
+            let split = if candidate.matches == 0 { split_rows(&rows, candidate) } else { (false, 0) };
             if (candidate.matches, split, candidate.filled) > best.0 {
                 best = ((candidate.matches, split, candidate.filled), separator);
             }
@@ -274,6 +274,15 @@ impl Rows for Delimited {
         });
         self.records.warnings.drain(..).chain(short.map(|message| Notice::new("short_rows", message))).collect()
     }
+}
+
+/// What speaks for a separator where there is no column to go by: whether it gives a header of labels, and how many
+/// rows it splits. One text with many semicolons must not decide.
+fn split_rows(rows: &[Row], header: Candidate) -> (bool, usize) {
+    let (split, table) = (rows.iter().filter(|row| row.slots.len() > 1).count(), &rows[header.index..]);
+    let is_headed =
+        header.filled > 1 && table.len() > 1 && is_labels(&table[0]) && !header::looks_like_data(table, &|_| false);
+    (is_headed, if split > 1 || header.index == 0 { split } else { 0 })
 }
 
 /// Refuses a file of too many rows now, and not after that many were checked against a database.

@@ -41,9 +41,10 @@ impl Sheet {
         );
         let is_marked =
             |cells: Vec<String>| cells.windows(2).all(|pair| pair[0].ends_with(before) && pair[1].starts_with(after));
-        let row = self.ahead.front().filter(|row| row.slots.len() > 1 && before.len() + after.len() > 0)?;
+        let has_marks =
+            |row: &Row| row.slots.len() > 1 && is_marked(row.cells().map(|cell| cell.to_string()).collect());
         let is_everywhere =
-            is_marked(self.headers.clone()) && is_marked(row.cells().map(|cell| cell.to_string()).collect());
+            before.len() + after.len() > 0 && is_marked(self.headers.clone()) && self.ahead.iter().any(has_marks);
         is_everywhere.then(|| [before, used, after].concat())
     }
 

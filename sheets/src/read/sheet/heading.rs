@@ -94,6 +94,7 @@ impl Sheet {
 fn doubt(rows: &[Row], matches: usize, is_column: IsColumn) -> Option<Notice> {
     let number = rows.first()?.number;
     let (message, answers) = match header::rival(rows).filter(|_| matches == 0) {
+        _ if matches > 0 && Looks::of(&rows[1..]).is_headed_by(&rows[0]) => return None,
         _ if header::looks_like_data(rows, is_column) => {
             let message = words!(
                 "row {number} would be read as the header, but looks like the data below it",

@@ -157,7 +157,7 @@ impl Sheet {
         let (looks, Some(next)) = (&self.layout.looks, next) else { return false };
         let turns = |(column, cell): (usize, Cell<'_>)| {
             let look = Look::of(cell);
-            looks.column(column) == Look::Words && look.is_typed() && !look.is_label() && !row.cell(column).is_empty()
+            !looks.column(column).is_typed() && look.is_typed() && !look.is_label() && !row.cell(column).is_empty()
         };
         let is_candidate = row.filled() >= self.width().min(2) && is_labels(row) && !self.repeats_header(row);
         is_candidate
@@ -230,11 +230,7 @@ impl Sheet {
         let is_data = |row: &Row| !footer::is_sum(row) && !footer::is_note(row) && row.filled() * 2 > self.width();
         // In a narrow table, a record may be as short as a note.
         let is_record = |row: &Row| {
-            is_data(row)
-                || (self.layout.looks.has_value(row)
-                    && row.filled() > 1
-                    && !footer::is_sum(row)
-                    && !footer::is_note(row))
+            is_data(row) || (self.layout.looks.has_value(row) && !footer::is_sum(row) && !footer::is_note(row))
         };
         is_whole && !self.ahead.iter().any(is_record)
     }

@@ -108,7 +108,9 @@ impl Sums {
         }
         let texts = row.cells().filter(|cell| !cell.is_empty() && numbers(*cell).is_none()).count();
         let (has_gap, is_computed) = (looks.has_gap(row), self.has_new_formula(row));
-        let adds_up = |least_rows| self.any_run(row, |sum, value| sum.numbers >= least_rows && sum.gives(value));
+        let sums = |least_rows| self.count_runs(row, |sum, value| sum.numbers >= least_rows && sum.gives(value));
+        let adds_up = |least_rows| sums(least_rows) > 0;
+        let is_misplaced = looks.beside(row).next().is_some_and(|(_, usual)| usual.is_typed());
         let signs = match suspicion {
             Suspicion::Labelled(Label::Word | Label::Plain) => {
                 // Hidden rows and rounding put a total off, and a cell that cannot be read hides the sum.
@@ -117,18 +119,22 @@ impl Sums {
                         || (sum.numbers > 2
                             && (0..2).any(|mark| (sum.values[mark] - value[mark]).abs() <= value[mark].abs() / 10.0))
                 };
-                let is_misplaced = looks.beside(row).next().is_some_and(|(_, usual)| usual.is_typed());
                 let is_set_off = self.above.number > 0 && self.above.number + 1 < row.number;
                 let is_off = is_misplaced || is_set_off || is_computed;
-                [true, true, has_gap || is_off || adds_up(1) || self.any_run(row, is_near), false]
+                [true, true, has_gap || is_off || adds_up(1) || self.count_runs(row, is_near) > 0, false]
             }
             Suspicion::Labelled(Label::Of(name)) => {
-                let is_mean = || self.any_run(row, |sum, value| sum.gives(value.map(|mean| mean * sum.numbers as f64)));
+                // A cell that cannot be read hides the sum. `Max` alone is too common a name to go by that.
+                let may_be_result = |sum: &Sum, value: [f64; 2]| {
+                    (sum.others > 0 && !name.is_empty())
+                        || (has_gap && sum.gives(value.map(|mean| mean * sum.numbers as f64)))
+                };
+                let is_sparse = texts == 1 && (has_gap || is_misplaced || sums(2) > 1);
                 [
                     true,
-                    (has_gap && texts == 1) || is_computed,
+                    is_sparse || is_computed,
                     self.names_group(name),
-                    adds_up(1) || (has_gap && is_mean()),
+                    adds_up(1) || self.count_runs(row, may_be_result) > 0,
                 ]
             }
             Suspicion::LabelledLater => [true, has_gap, is_computed, adds_up(1)],
@@ -143,14 +149,15 @@ impl Sums {
         !name.is_empty() && above.chain(self.names.iter().cloned()).any(|known| known.eq_ignore_ascii_case(name))
     }
 
-    /// Whether some number of the row passes the test, against its column from the top or from a mark.
-    fn any_run(&self, row: &Row, test: impl Fn(&Sum, [f64; 2]) -> bool) -> bool {
+    /// How many numbers of the row pass the test, each against its column from the top or from a mark.
+    fn count_runs(&self, row: &Row, test: impl Fn(&Sum, [f64; 2]) -> bool) -> usize {
         let values = row.cells().enumerate().filter_map(|(column, cell)| Some((column, numbers(cell)?)));
-        values.filter(|(_, value)| *value != [0.0; 2]).any(|(column, value)| {
-            let at = |sums: &[Sum]| sums.get(column).copied().unwrap_or_default();
+        let passes = |(column, value): &(usize, [f64; 2])| {
+            let at = |sums: &[Sum]| sums.get(*column).copied().unwrap_or_default();
             let mut starts = self.marks.iter().map(|mark| at(mark)).chain([Sum::default()]);
-            starts.any(|start| test(&at(&self.now).since(start), value))
-        })
+            *value != [0.0; 2] && starts.any(|start| test(&at(&self.now).since(start), *value))
+        };
+        values.filter(passes).count()
     }
 }
 
@@ -181,7 +188,11 @@ fn numbers(cell: Cell<'_>) -> Option<[f64; 2]> {
     if has_words || !digits.chars().all(|c| c.is_ascii_digit() || is_mark(c)) {
         return None;
     }
-    let sign = if text.contains(['-', '(', '\u{2212}']) && !text.contains(",-") { -1.0 } else { 1.0 };
+    let sign = if text.contains(['-', '(', '\u{2212}', '▲', '△']) && !text.contains(",-") && !text.contains(".-") {
+        -1.0
+    } else {
+        1.0
+    };
     Some(['.', ','].map(|mark| {
         let decimals = digits.rsplit_once(mark).map_or(0, |(_, fraction)| fraction.len());
         let whole = digits.chars().filter_map(|c| c.to_digit(10)).fold(0.0, |sum, digit| sum * 10.0 + f64::from(digit));

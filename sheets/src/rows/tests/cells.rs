@@ -63,9 +63,9 @@ fn a_bare_null_in_text_names_the_option() {
 
 #[test]
 fn other_separators_quotes_and_code_pages_are_read_once_they_are_named() {
-    let long = csv("a~|~b\n1|2~|~\"x~|~y\"\n");
+    let long = csv("a~|~b\n1|2~|~\"x~|~y\"\n3~|~4\n");
     assert!(long.refusal("a b").to_string().contains("\"~|~\""));
-    long.with("a b", json!({ "separator": "~|~" })).is(&["1|2|x~|~y"], &[]);
+    long.with("a b", json!({ "separator": "~|~" })).is(&["1|2|x~|~y", "3|4"], &[]);
     let single = csv("a,b\n1,'it''s'\n");
     single.load("a b").is(&["1|'it''s'"], &["single_quotes?"]);
     single.with("a b", json!({ "quote": "single" })).is(&["1|it's"], &[]);
@@ -83,7 +83,7 @@ fn columns_of_fixed_width_are_counted_in_characters() {
 fn a_line_that_is_no_record_fails() {
     let broken = csv("a,b,c\n1,x,one\n2,y,call\nback\n3,z,two\n");
     assert_eq!(broken.load("a b c").rows, ["1|x|one", "!broken_line", "!malformed_row", "3|z|two"]);
-    assert_eq!(csv("a,b,c\n1,x,6\"\n2,\",y\n3,\",z\n").load("a b c").rows[1..], ["!malformed_row"]);
+    csv("a,b,c\n2,\",y\n3,\",z\n").load("a b c").is(&["2|,y\n3,|z"], &["rows_in_cell?"]);
     let second = csv("a,b\nx,1\ny,2\n\nCurrency,Rate\nUSD,3\n");
     assert_eq!(second.load("a b:int4").rows, ["x|1", "y|2", "!second_table", "!second_table"]);
     let groups = csv("a,b,c\nEast,x,2\nEast,y,3\nEast Total,,5\nTotal,z,9\n");

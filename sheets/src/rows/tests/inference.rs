@@ -81,7 +81,7 @@ fn names(text: &str) -> Result<Vec<String>, &'static str> {
 #[test]
 fn the_header_is_the_last_row_of_labels_and_never_the_fullest_row() {
     let late = format!("site,depth,\n{}Bath,2,see the log\n", "York,1,\n".repeat(50));
-    assert_eq!(names(&late).unwrap(), ["site", "depth", "column_c"]);
+    assert_eq!(names(&late).unwrap(), ["site", "depth"]);
     assert_eq!(names("Bank:,North,Currency:,EUR\n\nday,amount\n2024-01-31,5\n").unwrap(), ["day", "amount"]);
     assert_eq!(names("country,2022,2023\nChad,1.5,2.5\n").unwrap(), ["country", "_2022", "_2023"]);
     assert_eq!(names("amount\n5円\n-6円\n").unwrap(), ["amount"]);

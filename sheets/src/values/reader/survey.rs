@@ -19,7 +19,7 @@ impl ColumnReader {
             text.starts_with(['▼', '▽'])
         };
         if let ColumnType::Text { .. } = self.column_type {
-            let has_digits = text.contains(|c: char| c.is_ascii_digit());
+            let has_digits = !text.starts_with('#') && text.contains(|c: char| c.is_ascii_digit());
             seen.words += u64::from(!has_digits);
             seen.codes += u64::from(
                 has_digits && moment_text::date_and_time(text).is_none() && moment_text::time(text).is_none(),

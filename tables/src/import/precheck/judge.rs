@@ -176,7 +176,12 @@ impl<'a> Judge<'a> {
             self.digests.clear();
             self.digests.extend_from_slice(&digests[std::mem::replace(&mut start, end)..end]);
             let givers = self.handovers.givers(self.plan, &mut draft);
-            let role = self.merger.role(&draft, self.repeats.key_among(&self.digests));
+            let key = self.repeats.key_among(&self.digests);
+            // A row that would fail does so, though a later one has its key.
+            if draft.passes() && !draft.doubts.is_empty() && self.merger.role(&draft, key) == Some(Role::Superseded) {
+                self.trial.settle(&mut draft, &givers).await?;
+            }
+            let role = self.merger.role(&draft, key);
             let role = role.or_else(|| self.reloads.passes_over(&draft, &self.digests).then_some(Role::Superseded));
             let has_claimed = match role {
                 Some(role) => {

@@ -55,6 +55,7 @@ impl Play<'_> {
         let expected = &mut self.tasks[index];
         expected.passed_over = fates.clone().into_iter().filter(|(_, fate)| fate.is_passed_over).collect();
         expected.rejected = seen.rejected();
+        expected.only_insertable = self.twin.only_insertable(&expected.import).await?;
         let rejected = expected.rejected.len();
         expected.rejected.iter().for_each(|row| self.tally.note_verdict(fates[row].verdict));
         if expected.passes_limit(rejected) {
@@ -196,7 +197,9 @@ impl Play<'_> {
                 let (import, passed_over) =
                     (Import { duplicates: "fail", ..Import::clone(&expected.import) }, &expected.passed_over);
                 let written: Vec<i64> = pending.iter().copied().filter(|row| !passed_over.contains_key(row)).collect();
+                self.twin.must_be_new.clone_from(&expected.only_insertable);
                 let fates = self.twin.try_rows(&import, &expected.missed, &written, &[]).await?;
+                self.twin.must_be_new.clear();
                 fates.into_iter().chain(passed_over.clone()).collect()
             }
         };

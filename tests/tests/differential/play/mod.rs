@@ -39,7 +39,7 @@ pub async fn play(labs: &mut Labs, case: &Case) -> Checked<Tally> {
     let owner = Owner::new(&schema);
     let mut play = Play {
         service: &lab.service,
-        twin: Twin { db: &mut lab.db, table: &case.table },
+        twin: Twin { db: &mut lab.db, table: &case.table, must_be_new: BTreeSet::new() },
         schema: &schema,
         owner: if case.table.has(Feature::Scope) { owner.scoped("tenant_id", TENANT) } else { owner },
         tasks: Vec::new(),

@@ -1,6 +1,6 @@
 //! What a task should look like, by the contract's rules and the twin's verdicts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use waybill::{Detail, DetailStatus, Outcome, Status, Task, TaskId};
@@ -24,6 +24,8 @@ pub struct Expected {
     pub syncs_before: usize,
     /// The rows that its precheck has left to others.
     pub passed_over: Fates,
+    /// The rows that its write can insert, and never update.
+    pub only_insertable: BTreeSet<i64>,
     pub confirm: bool,
     pub limit: Option<Limit>,
     pub status: Status,
@@ -50,6 +52,7 @@ impl Expected {
             import: import.clone(),
             syncs_before: 0,
             passed_over: Fates::new(),
+            only_insertable: BTreeSet::new(),
             root,
             retry: None,
             rows: import.numbers(),

@@ -59,6 +59,8 @@ pub const CAUSES: [&str; 15] = [
 pub struct Twin<'a> {
     pub db: &'a mut Db,
     pub table: &'a Table,
+    /// The rows that fail if their keys are stored.
+    pub must_be_new: BTreeSet<i64>,
 }
 
 pub fn literal(value: Option<&str>) -> String {
@@ -133,6 +135,18 @@ impl Twin<'_> {
         }
         self.db.run("ROLLBACK").await?;
         Ok(fates)
+    }
+
+    /// Behind a trigger that changes keys, a row that is new now never updates one that appears later, since an earlier
+    /// row of its own file may have become that one.
+    pub async fn only_insertable(&mut self, import: &Import) -> sqlx::Result<BTreeSet<i64>> {
+        let mut new = BTreeSet::new();
+        for number in import.numbers().into_iter().filter(|_| self.table.has(Feature::LoweringTrigger)) {
+            let find =
+                format!("SET LOCAL ROLE importer; SELECT FROM twin WHERE {}", self.has_key_of(import.row(number)));
+            new.extend(self.db.run(&find).await?.is_empty().then_some(number));
+        }
+        Ok(new)
     }
 
     /// Writes rows that were tried, for good.
@@ -210,7 +224,9 @@ impl Twin<'_> {
                 self.insert(import, &columns, row).await
             };
         };
-        if keys.contains(&key) {
+        if self.must_be_new.contains(&number) {
+            return Ok(Fate::of(Verdict::Failed("unique")));
+        } else if keys.contains(&key) {
             return Ok(Fate::of(Verdict::Failed("repeated key")));
         }
         // A stored value never gives way to a default.
