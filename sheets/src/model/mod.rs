@@ -92,7 +92,6 @@ fn case(dice: &mut Dice) -> Case {
     let is_typed_in = matches!(format, Format::Delimited | Format::FixedWidth);
     let locale = if is_typed_in { Locale::new(dice) } else { Locale::PLAIN };
     table.damage_cells(dice, format == Format::Parquet);
-    table.note_ambiguity(&locale);
     let (file, lines) = match format {
         Format::Delimited => (text::delimited(dice, &mut table, &locale), None),
         Format::FixedWidth => (text::fixed_width(dice, &table, &locale), None),
@@ -104,6 +103,7 @@ fn case(dice: &mut Dice) -> Case {
             (workbook::write(dice, format, &page), Some(page))
         }
     };
+    table.note_ambiguity(&locale);
     let shown = lines.map_or_else(|| encoding_rs::UTF_8.decode(&file.bytes).0.into(), |page| page.to_string());
     Case { format, table, locale, file: file.packed(dice), shown }
 }

@@ -82,7 +82,7 @@ fn by_looks(rows: &[Row]) -> Option<usize> {
         counts.sort_unstable();
         counts.get(counts.len() * 3 / 4).copied().unwrap_or(0)
     };
-    let usual = upper_quartile(rows.iter().map(Row::filled).collect());
+    let usual = upper_quartile(rows.iter().filter(|row| !is_captioned(row)).map(Row::filled).collect());
     let is_wide = |row: &Row| row.filled() * 2 > usual && !is_captioned(row);
     let candidates = || (0..rows.len()).filter(|index| is_wide(&rows[*index]));
     let spans = |index: &usize| {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Cell, Row};
+use super::{Cell, Row, footer};
 
 /// In lower case.
 const NULL_WORDS: &str = "-|--|---|–|—|.|..|?|\\n|null|(null)|<null>|nil|none|na|n/a|n.a.|#n/a|<na>|nan|nat|(blank)|k.a.|\
@@ -42,7 +42,7 @@ impl Look {
 
     fn of_text(text: &str) -> Self {
         let is_word = !text.contains(' ');
-        if text.is_empty() || is_null_word(text) {
+        if text.is_empty() || is_null_word(text) || (is_word && text.starts_with('#') && text.ends_with(['!', '?'])) {
             return Self::Empty;
         } else if ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(text)) {
             return Self::Truth;
@@ -51,7 +51,7 @@ impl Look {
             return Self::Address;
         } else if text.len() > LONGEST_CODE || !text.contains(|c: char| c.is_ascii_digit()) {
             return Self::Words;
-        } else if crate::values::is_amount(text) {
+        } else if text.contains(char::is_alphabetic) && crate::values::is_amount(text) {
             return Self::Number;
         }
         if !text.contains(char::is_alphabetic) {
@@ -98,7 +98,7 @@ impl Looks {
     /// Goes by the first rows, up to where another table may start.
     pub fn of<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Self {
         let (mut counts, mut last) = (Vec::<HashMap<Look, usize>>::new(), None);
-        for row in rows.into_iter().take(Self::ROWS) {
+        for row in rows.into_iter().take(Self::ROWS).filter(|row| !footer::is_note(row)) {
             if last.replace(row.number).is_some_and(|last| last + 1 < row.number) && is_labels(row) {
                 break;
             }

@@ -77,6 +77,7 @@ impl CellWarnings {
         let text = read.cell.to_string();
         let is_fraction = || text.replace(',', ".").parse::<f64>().is_ok_and(f64::is_finite);
         match fault {
+            Fault::ErrorText => {}
             _ if is_null_word(&text) => self.note(read, Sort::Null),
             Fault::TooManyDecimals { .. } | Fault::TooPrecise { .. } => self.note(read, Sort::TooFine),
             Fault::NotAnInteger if is_fraction() => self.note(read, Sort::TooFine),

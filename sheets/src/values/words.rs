@@ -31,6 +31,7 @@ const CURRENCY_CODES: &str = "USD EUR GBP JPY CNY RMB INR CHF CAD AUD NZD HKD SG
     RSD UAH RUB TRY ILS AED SAR EGP ZAR NGN KES BRL MXN ARS CLP COP PEN THB VND IDR MYR PHP PKR R RM TL Ft Rp";
 const CURRENCY_WORDS: &str = "us$ hk$ r$ c$ a$ ca$ au$ nz$ nt$ s$ mx$ rs euro euros dollar dollars zł zl kč kr fr sfr lei лв руб р грн \
     yuan yen 원";
+const LONGEST_CURRENCY: usize = "dollars".len();
 /// Spellings of one currency, the usual one first.
 const SAME_CURRENCY: [&str; 10] = [
     "€ eur euro euros",
@@ -48,9 +49,9 @@ const SAME_CURRENCY: [&str; 10] = [
 /// Whether the text, with no point at its end, is a currency's sign, code or name.
 pub(super) fn is_currency(text: &str) -> bool {
     let is_sign = text.parse().is_ok_and(|sign: char| matches!(sign, '$' | '£' | '¥' | '฿' | '\u{20a0}'..='\u{20c0}'));
-    is_sign
-        || CURRENCY_CODES.split(' ').any(|code| code == text)
-        || CURRENCY_WORDS.split(' ').any(|word| word == text.to_lowercase())
+    let is_word = |text: String| CURRENCY_WORDS.split(' ').any(|word| word == text);
+    let may_be_letters = (1..=LONGEST_CURRENCY).contains(&text.len());
+    is_sign || (may_be_letters && (CURRENCY_CODES.split(' ').any(|code| code == text) || is_word(text.to_lowercase())))
 }
 
 pub(super) fn is_same_currency(one: &str, other: &str) -> bool {

@@ -22,7 +22,7 @@ async fn a_mistake_in_the_file_is_reported_with_its_line() {
         ("\n[kinds.a]\nquery = 'SELECT :since'", "line 2: the kind a: the query uses :since"),
         ("[kinds.a]\nexport = 't'\nparams.n = 'money'", "line 3: the parameter `n`"),
         ("\n[jobs.j]\nsteps = [{ kind = 'nothing' }]", "line 2: the job j: the step nothing"),
-        ("[kinds.a]\ntable = 't'\nseparator = 'ab'", "line 3: expected one character"),
+        ("[kinds.a]\ntable = 't'\nseparator = ''", "line 3: expected up to 16 characters"),
         ("[kinds.a]\ntable = 't'\nlanes = 0", "line 3: `lanes` must be from 1 to 64"),
         ("[kinds.lines]\nlanes = 65", "line 2: `lanes` must be from 1 to 64"),
         ("[engine]\nslots = 0", "line 2"),

@@ -38,7 +38,8 @@ async fn two_hundred_tasks_of_twenty_owners_end_correctly_on_bounded_connections
         tokio::time::sleep(Duration::from_millis(100)).await;
         connections = connections.max(rig.count("pg_stat_activity WHERE usename = 'worker'").await);
         // New tasks go first, so all may be checked before any ends.
-        let steps = rig.count("waybill.sys_task, unnest(ARRAY[decided_at, finished_at]) step WHERE step IS NULL").await;
+        let steps =
+            rig.count("waybill.sys_task, unnest(ARRAY[decided_at, finished_at]) moment WHERE moment IS NULL").await;
         if steps < left {
             (left, last_step) = (steps, Instant::now());
         }

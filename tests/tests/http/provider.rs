@@ -138,7 +138,7 @@ async fn the_named_claims_make_the_caller_and_the_log_says_why_a_token_is_refuse
         (key.sign(with("iss", json!("https://other.example.com"))), "it is from another issuer"),
         (key.sign(with("aud", json!("billing"))), "it is for another audience"),
         (key.sign(with("aud", Value::Null)), "it has none of the claims `aud`, `client_id` and `azp`"),
-        (key.sign(with("email", Value::Null)), "it has no text in the claim `email`"),
+        (key.sign(with("email", Value::Null)), "it has no text or whole number in the claim `email`"),
         (
             key.sign(with("https://example.com/org", Value::Null)),
             "its claim `https://example.com/org.id` gives no text",

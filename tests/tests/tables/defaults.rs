@@ -133,7 +133,7 @@ async fn the_name_of_an_export_decides_its_format() {
         flate2::read::GzDecoder::new(file).read_to_string(&mut text).unwrap();
         assert_eq!([text, std::fs::read_to_string(case.rig.folder().join(name)).unwrap()], [expected; 2]);
     }
-    for name in ["t.parquet", "t", "t.xlsx.gz"] {
+    for name in ["t.avro", "t", "t.xlsx.gz", "t.parquet.gz"] {
         export(name, &[]).await.exits(1).says("--format");
         assert!(!case.rig.folder().join(name).exists());
     }

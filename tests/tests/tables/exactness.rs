@@ -49,8 +49,8 @@ async fn text_that_looks_damaged_fails_and_a_word_for_null_gets_a_warning() {
     let case = Case::new("CREATE TABLE t (code text, units int)").await;
     let load = case.import("", "code,units\n#N/A,1\n#REF!,2\n1.38001E+17,3\nNULL,NULL\n").await;
     let warnings = [
-        r#"column code: "NULL" in row 5 is not read as an empty value; if it stands for NULL, name it with --null"#,
-        r#"column units: "NULL" in row 5 is not read as an empty value; if it stands for NULL, name it with --null"#,
+        r#"column code: "NULL" in row 5 is not read as an empty value; if it stands for NULL, say so with --null 'NULL'"#,
+        r#"column units: "NULL" in row 5 is not read as an empty value; if it stands for NULL, say so with --null 'NULL'"#,
     ];
     assert_eq!((load.counts(), load.warnings()), ([0, 0, 0], warnings.join("\n")));
     assert_eq!(load.codes(), ["2 error_text", "3 error_text", "4 abbreviated_number", "5 not_an_integer"]);

@@ -97,10 +97,7 @@ async fn quoted_mixed_case_and_chinese_names_work_in_every_statement() {
     case.import(template, &format!("{header}\n甲,1,1,x,1,1,1,2,1\n")).await;
     let file = format!("{header}\n甲,2,1,y,2,2,2,3,2\n乙,0,1,,,,,1,1\n丙,3,,,,,,,\n");
     let load = case.import_with(template, &file, &["--undoable"]).await;
-    assert_eq!(
-        (load.counts(), load.codes()),
-        ([1, 1, 0], vec!["3 check,check,check,key_exists,key_repeated".to_owned()])
-    );
+    assert_eq!((load.counts(), load.codes()), ([1, 1, 0], vec!["3 check,check,check,key_repeated".to_owned()]));
     assert_eq!(case.undo(&load).await.messages(), []);
     assert_eq!(case.rows(r#"TABLE "仓 库"."Stock.""A""""#).await, ["甲,1,1,x,1,1,1,2,1"]);
 }

@@ -76,6 +76,6 @@ async fn a_parquet_export_comes_back_as_it_was() {
     assert_eq!(case.rows("TABLE t ORDER BY id").await, case.rows("TABLE before ORDER BY id").await);
 
     case.sql("UPDATE t SET tags = '{{a},{b}}'").await;
-    let refused = case.rig.cli(&["export", "--table", "t", "-o", "t.parquet"]).await.exits(1);
-    assert!((refused.stdout + &refused.stderr).contains("one dimension"));
+    let refused = case.rig.cli(&["export", "--table", "t", "-o", "t.parquet"]).await.exits(4);
+    assert!(refused.stderr.contains("one dimension"));
 }

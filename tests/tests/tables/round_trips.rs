@@ -86,7 +86,7 @@ async fn binary_copy_stores_what_postgresql_reads_from_the_same_text() {
     for extra in [None, Some("1,1,NaN,1,infinity,0100-01-01 00:00:00 BC,infinity,true,x,x")] {
         let rows: Vec<&str> = rows.into_iter().chain(extra).collect();
         case.sql("TRUNCATE t").await;
-        case.import("", &format!("a,b,c,d,e,f,g,h,i,j\n{}\n", rows.join("\n"))).await;
+        case.import("accept = ['future_year']", &format!("a,b,c,d,e,f,g,h,i,j\n{}\n", rows.join("\n"))).await;
         let as_record = |row: &&str| format!("('({})'::t)", row.replace('\\', "\\\\"));
         let expected =
             format!("SELECT (r).* FROM (VALUES {}) v (r)", rows.iter().map(as_record).collect::<Vec<_>>().join(", "));

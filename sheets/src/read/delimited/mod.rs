@@ -280,9 +280,11 @@ impl Rows for Delimited {
 /// rows it splits. One text with many semicolons must not decide.
 fn split_rows(rows: &[Row], header: Candidate) -> (bool, usize) {
     let (split, table) = (rows.iter().filter(|row| row.slots.len() > 1).count(), &rows[header.index..]);
-    let is_headed =
-        header.filled > 1 && table.len() > 1 && is_labels(&table[0]) && !header::looks_like_data(table, &|_| false);
-    (is_headed, if split > 1 || header.index == 0 { split } else { 0 })
+    let is_split = split > 1 || header.index == 0;
+    let has_other = |cell: Cell<'_>| cell.to_string().contains([';', '\t', '|']);
+    let is_header = |row: &Row| row.filled() > 1 && is_labels(row) && !row.cells().any(has_other);
+    let is_headed = is_split && table.len() > 1 && is_header(&table[0]) && !header::looks_like_data(table, &|_| false);
+    (is_headed, if is_split { split } else { 0 })
 }
 
 /// Refuses a file of too many rows now, and not after that many were checked against a database.

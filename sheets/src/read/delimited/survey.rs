@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::Delimited;
 use crate::read::guards::Guards;
-use crate::read::look::{Look, Looks};
+use crate::read::look::{Look, Looks, is_labels};
 use crate::read::{Result, Row, footer};
 
 pub(super) struct Survey {
@@ -24,9 +24,15 @@ impl Survey {
         let (mut whole, mut short, mut keeps_empty_ends) = (0_u64, 0, false);
         // Two short lines in a row that would make one whole record.
         let (mut pairs, mut open) = (0, None);
+        let (mut above, mut is_below_table) = (None, false);
         while let Some(shape) = rows.next_record(&mut row)? {
+            // Labels below a blank line may start another table, whose lines say nothing of this one's.
+            is_below_table |= above.replace(row.number).is_some_and(|above| above + 1 < row.number)
+                && shape.cells < width
+                && is_labels(&row);
             *counts.entry(shape.cells).or_default() += 1;
-            *(if shape.cells < width { &mut short } else { &mut whole }) += 1;
+            *(if shape.cells < width { &mut short } else { &mut whole }) +=
+                u64::from(!is_below_table && !footer::is_note(&row));
             keeps_empty_ends |= shape.cells >= width && row.slots.len() < width;
             if open.take().is_some_and(|cells| cells + shape.cells == width + 1 && shape.cells < width) {
                 pairs += 1;
@@ -47,7 +53,7 @@ impl Survey {
 
     /// Whether a short line starts with what is left of a value, and not as the records do.
     pub fn is_remainder(&self, row: &Row) -> bool {
-        let is_footer = footer::is_note(row) || footer::is_sum(row) || footer::is_row_count(row);
+        let is_footer = footer::is_note(row) || (footer::is_sum(row) && row.filled() > 1) || footer::is_row_count(row);
         let is_odd = match (self.looks.column(0), Look::of(row.cell(0))) {
             (usual, own) if usual.is_typed() => own != usual && own != Look::Empty,
             _ => self.is_mostly_whole,

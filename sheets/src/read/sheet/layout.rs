@@ -49,7 +49,11 @@ impl Sheet {
     /// Takes a first look at the rows below the header.
     pub(super) fn look_ahead(&mut self) -> Result<()> {
         self.peek(Looks::ROWS);
-        self.layout.looks = Looks::of(self.ahead.iter().filter(|row| row.fault.is_none() && !footer::is_sum(row)));
+        self.layout.looks = Looks::of(
+            self.ahead
+                .iter()
+                .filter(|row| row.fault.is_none() && row.slots.len() <= self.headers.len() && !footer::is_sum(row)),
+        );
         self.layout.sums = self.rows.again()?.is_none().then(Sums::default);
         self.layout.own = Some(OwnColumns::find(&self.headers, &self.options)).filter(|own| own.is_result);
         Ok(())
@@ -107,7 +111,7 @@ impl Sheet {
         };
         match (&mut self.layout.sums, &fault) {
             (Some(sums), None) => sums.add(row),
-            (Some(sums), Some(_)) => sums.mark(),
+            (Some(sums), Some(fault)) => sums.pass(row, *fault == RowFault::Totals),
             (None, _) => {}
         }
         (self.layout.above, self.layout.step, self.layout.is_wide) = (row.number, step, row.slots.len() > 1);
@@ -217,7 +221,7 @@ impl Sheet {
             let (mut sums, mut earlier) = (Sums::default(), Row::default());
             if let Some(mut rows) = self.rows.again()? {
                 while rows.next(&mut earlier)? && earlier.number < row.number {
-                    if self.repeats_header(&earlier) { sums.mark() } else { sums.add(&earlier) }
+                    if self.repeats_header(&earlier) { sums.pass(&earlier, false) } else { sums.add(&earlier) }
                 }
             }
             self.layout.sums = Some(sums);

@@ -43,6 +43,10 @@ pub(super) fn suspect(row: &Row) -> Option<Suspicion<'_>> {
 #[derive(Default)]
 pub(super) struct Sums {
     now: Vec<Sum>,
+    /// The rows with a fault, whose numbers may be missing from any column.
+    faults: u64,
+    /// Whether the table has had a total, so that another is no surprise.
+    has_total: bool,
     /// As they stood at the last totals and blank lines.
     marks: VecDeque<Vec<Sum>>,
     /// The last first values that differed from the one before, and the row above.
@@ -65,7 +69,7 @@ impl Sums {
         if self.above.number + 1 < row.number {
             self.mark();
         }
-        self.now.resize(self.now.len().max(row.slots.len()), Sum::default());
+        self.now.resize(self.now.len().max(row.slots.len()), Sum { others: self.faults, ..Sum::default() });
         for (sum, cell) in self.now.iter_mut().zip(row.cells()) {
             match numbers(cell) {
                 Some(values) => {
@@ -76,6 +80,7 @@ impl Sums {
             }
         }
         if row.fault.is_some() {
+            self.faults += 1;
             self.now.iter_mut().for_each(|sum| sum.others += 1);
         }
         if let Some(Cell::Text(name)) = row.cells().find(|cell| !cell.is_empty())
@@ -89,8 +94,13 @@ impl Sums {
         self.above.slots.clone_from(&row.slots);
     }
 
-    /// Notes that a group has ended.
-    pub fn mark(&mut self) {
+    /// Notes a row that is no record, and so ends a group.
+    pub fn pass(&mut self, row: &Row, is_total: bool) {
+        (self.above.number, self.has_total) = (row.number, self.has_total || is_total);
+        self.mark();
+    }
+
+    fn mark(&mut self) {
         self.marks.truncate(REMEMBERED);
         self.marks.push_front(self.now.clone());
     }
@@ -110,6 +120,14 @@ impl Sums {
         let (has_gap, is_computed) = (looks.has_gap(row), self.has_new_formula(row));
         let sums = |least_rows| self.count_runs(row, |sum, value| sum.numbers >= least_rows && sum.gives(value));
         let adds_up = |least_rows| sums(least_rows) > 0;
+        // Small whole numbers add up by chance.
+        let is_telling = |value: &f64| value.abs() >= 20.0 || value.fract() != 0.0;
+        let is_no_chance = || {
+            sums(2) > 1
+                || self
+                    .count_runs(row, |sum, value| sum.numbers > 1 && sum.gives(value) && value.iter().any(is_telling))
+                    > 0
+        };
         let is_misplaced = looks.beside(row).next().is_some_and(|(_, usual)| usual.is_typed());
         let signs = match suspicion {
             Suspicion::Labelled(Label::Word | Label::Plain) => {
@@ -126,10 +144,10 @@ impl Sums {
             Suspicion::Labelled(Label::Of(name)) => {
                 // A cell that cannot be read hides the sum. `Max` alone is too common a name to go by that.
                 let may_be_result = |sum: &Sum, value: [f64; 2]| {
-                    (sum.others > 0 && !name.is_empty())
+                    ((sum.others > 0 || self.has_total) && !name.is_empty())
                         || (has_gap && sum.gives(value.map(|mean| mean * sum.numbers as f64)))
                 };
-                let is_sparse = texts == 1 && (has_gap || is_misplaced || sums(2) > 1);
+                let is_sparse = texts == 1 && (has_gap || is_misplaced || is_no_chance());
                 [
                     true,
                     is_sparse || is_computed,
@@ -139,7 +157,7 @@ impl Sums {
             }
             Suspicion::LabelledLater => [true, has_gap, is_computed, adds_up(1)],
             Suspicion::Computed => [true, adds_up(2), texts <= 1, false],
-            Suspicion::Unlabelled => [true, adds_up(2), has_gap, false],
+            Suspicion::Unlabelled => [true, is_no_chance(), has_gap, false],
         };
         signs.into_iter().map(u8::from).sum::<u8>() >= SIGNS_NEEDED
     }
@@ -178,7 +196,12 @@ impl Sum {
 fn numbers(cell: Cell<'_>) -> Option<[f64; 2]> {
     let text = match cell {
         Cell::Number { value, .. } => return Some([value; 2]),
-        Cell::Text(text) | Cell::Decimal(text) if text.len() < 40 => text,
+        Cell::Text(text) | Cell::Decimal(text)
+            if text.len() < 40
+                && (text.starts_with(|c: char| c.is_ascii_digit()) || Look::of(cell) == Look::Number) =>
+        {
+            text
+        }
         _ => return None,
     };
     let digits = text.trim_matches(|c: char| !c.is_ascii_digit());
