@@ -25,7 +25,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PART = re.compile(r"^```(?P<info>[^\n]*)\n(?P<body>.*?)^```$|^<!-- ci:(?P<hidden>.*?)-->", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ (?P<command>(?:.*\\\n)*.*)\n(?P<output>(?:(?!\$ ).*\n)*)", re.MULTILINE)
-VARYING = re.compile(r"in \d+\.\d s|\d{4}-\d\d-\d\d \d\d:\d\d(:\d\d)?|\S+\.(task|job)-\d+\.\d+")
+VARYING = re.compile(r"in \d+\.\d s|\d{4}-\d\d-\d\d \d\d:\d\d(:\d\d)?|on [\d-]{10}, by task|\S+\.(task|job)-\d+\.\d+")
 
 
 @dataclass

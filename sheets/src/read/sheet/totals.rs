@@ -109,7 +109,8 @@ impl Sums {
     pub fn has_new_formula(&self, row: &Row) -> bool {
         let is_computed = |cell| matches!(cell, Cell::Number { computed: true, .. });
         let mut formulas = row.cells().enumerate().filter(|(_, cell)| is_computed(*cell));
-        formulas.any(|(column, _)| !is_computed(self.above.cell(column)) || row.filled() < self.above.filled())
+        !self.now.is_empty()
+            && formulas.any(|(column, _)| !is_computed(self.above.cell(column)) || row.filled() < self.above.filled())
     }
 
     pub fn is_total(&self, row: &Row, suspicion: Suspicion<'_>, looks: &Looks) -> bool {
@@ -156,7 +157,7 @@ impl Sums {
                 ]
             }
             Suspicion::LabelledLater => [true, has_gap, is_computed, adds_up(1)],
-            Suspicion::Computed => [true, adds_up(2), texts <= 1, false],
+            Suspicion::Computed => [true, is_no_chance(), texts <= 1, false],
             Suspicion::Unlabelled => [true, is_no_chance(), has_gap, false],
         };
         signs.into_iter().map(u8::from).sum::<u8>() >= SIGNS_NEEDED

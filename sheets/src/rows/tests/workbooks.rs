@@ -72,6 +72,16 @@ fn a_formula_that_sums_its_column_makes_a_total_whatever_its_label() {
 }
 
 #[test]
+fn a_formula_in_the_first_row_or_one_that_small_numbers_happen_to_give_makes_no_total() {
+    let formulas = workbook(|sheet| {
+        let formula = |result| rust_xlsxwriter::Formula::new("C1").set_result(result);
+        sheet.write_column(1, 0, ["sum", "y", "z"]).unwrap().write(2, 1, 2).unwrap();
+        sheet.write_formula(1, 1, formula("1")).unwrap().write_formula(3, 1, formula("3")).unwrap();
+    });
+    assert_eq!(formulas.load("a b:int4").rows, ["sum|1", "y|2", "z|3"]);
+}
+
+#[test]
 fn a_link_whose_target_is_wanted_is_asked_about() {
     let links = workbook(|sheet| _ = sheet.write_url_with_text(1, 0, "https://example.com/1", "Open").unwrap());
     links.load("a b").is(&["Open|"], &["links"]);
