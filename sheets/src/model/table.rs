@@ -170,7 +170,9 @@ impl Table {
             let is_number =
                 |value: &Value| matches!(value, Value::Empty | Value::Digits(_)) || value.number().is_some();
             let is_unlabelled = values[0] == Value::Empty && values.iter().all(is_number);
-            let may_fail = is_unlabelled || (values.contains(&Value::Empty) && values.iter().any(Value::is_like_total));
+            let is_sparse = values.contains(&Value::Empty)
+                || values[1..].iter().all(|it| is_number(it) || matches!(it, Value::Flag(_)));
+            let may_fail = is_unlabelled || (is_sparse && values.iter().any(Value::is_like_total));
             records.push(Record { cells: values.clone(), values, may_fail });
         }
         Self { columns, records, is_unclear: false }

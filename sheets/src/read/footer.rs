@@ -119,7 +119,7 @@ pub(super) fn is_rule(row: &Row) -> bool {
 }
 
 #[inline]
-fn first_text(row: &Row) -> Option<&str> {
+pub(super) fn first_text(row: &Row) -> Option<&str> {
     match row.cells().find(|cell| !cell.is_empty())? {
         Cell::Text(text) => Some(text),
         _ => None,

@@ -11,7 +11,7 @@ pub(super) const SEARCHED_ROWS: usize = 100;
 const SEARCHED_BYTES: usize = 8 << 20;
 const LONGEST_HEADER: usize = 4096;
 /// More rows than these are a table, and no preamble.
-const PREAMBLE_ROWS: usize = 8;
+pub(super) const PREAMBLE_ROWS: usize = 8;
 
 /// A row's claim to be the header.
 #[derive(Clone, Copy, Default)]
@@ -139,12 +139,12 @@ fn is_series(row: &Row) -> bool {
         || (numbers.len() > 2 && numbers.is_sorted_by(|one, next| next.checked_sub(*one) == Some(1)))
 }
 
-/// Where nothing but text follows the first of these rows: a row just below a blank line, which may as well be the header.
+/// Where nothing but text follows the first of these rows: a row that is fuller or follows a blank line, and may as well be the header.
 pub(super) fn rival(rows: &[Row]) -> Option<u64> {
     let (row, below) = rows.split_first()?;
     let is_rival = |three: &&[Row]| {
         let is_set_off = three[0].number + 1 < three[1].number && three[1].number + 1 == three[2].number;
-        is_set_off && is_labels(&three[1]) && three[1].filled() >= row.filled()
+        is_labels(&three[1]) && three[1].filled() >= row.filled() + usize::from(!is_set_off)
     };
     let rival = rows.windows(3).take(PREAMBLE_ROWS).find(is_rival).map(|three| three[1].number);
     rival.filter(|_| !Looks::of(below).is_headed_by(row))

@@ -144,7 +144,9 @@ export class Reading {
       [this.outline, this.error] = [outline, ""];
       // A header that the file lacks is shown nowhere, so the user could not unmap it.
       const mapped = Object.entries(this.#mapping);
-      const present = mapped.filter(([name]) => outline.headers.some((it) => [it.header, it.text, it.letter].includes(name)));
+      const present = mapped.filter(([name]) =>
+        outline.headers.some((it) => [it.header, it.text, it.letter].includes(name)),
+      );
       if (code === "headers" && outline.headers.length > 0 && present.length < mapped.length) {
         return this.#change({ headers: Object.fromEntries(present) });
       }

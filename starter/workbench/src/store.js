@@ -100,9 +100,10 @@ export class Store {
     return task.created_by === this.me?.id ? this.kindOf(task) : undefined;
   }
 
-  /** A step may be of a kind that the caller cannot use alone. A handler has a result and no items. @param {Task} task */
+  /** A step may be of a kind that the caller cannot use alone. A handler has a result, and no item that it could update. @param {Task} task */
   hasItems(task) {
-    const isLikely = task.input_mode !== "none" || (task.total !== null && task.result === null && isFinal(task));
+    const isHandled = task.result !== null && task.updated === 0;
+    const isLikely = task.input_mode !== "none" || (task.total !== null && !isHandled && isFinal(task));
     return !task.is_job && (this.kindOf(task)?.has_items ?? isLikely);
   }
 

@@ -7,10 +7,11 @@ mod survey;
 use memchr::memchr_iter;
 
 use self::records::{Records, Shape};
+use self::separator::Split;
 use self::survey::Survey;
 use super::guards::column_guard;
 use super::header::{self, Candidate};
-use super::look::is_labels;
+
 use super::row::{Kind, Slot};
 use super::rules::Rules;
 use super::text::TextFile;
@@ -52,7 +53,7 @@ impl Delimited {
         } else if options.widths.is_some() {
             return Self::new(file, usual, rules);
         }
-        let (mut best, mut fault) = (((0, (false, 0), 0), usual), None);
+        let (mut best, mut fault) = (((0, Split::default(), 0), usual), None);
         for separator in std::iter::once(usual).chain(SEPARATORS.into_iter().filter(|other| *other != usual)) {
             let (rows, error) = header::head(&mut Self::new(file, separator, rules)?, options);
             let candidate = match &options.columns {
@@ -61,7 +62,7 @@ impl Delimited {
                 Some(columns) => Candidate::fit(&rows, columns.len()),
                 None => header::find(&rows, is_column),
             };
-            let split = if candidate.matches == 0 { split_rows(&rows, candidate) } else { (false, 0) };
+            let split = if candidate.matches == 0 { Split::of(&rows, candidate) } else { Split::default() };
             if (candidate.matches, split, candidate.filled) > best.0 {
                 best = ((candidate.matches, split, candidate.filled), separator);
             }
@@ -274,17 +275,6 @@ impl Rows for Delimited {
         });
         self.records.warnings.drain(..).chain(short.map(|message| Notice::new("short_rows", message))).collect()
     }
-}
-
-/// What speaks for a separator where there is no column to go by: whether it gives a header of labels, and how many
-/// rows it splits. One text with many semicolons must not decide.
-fn split_rows(rows: &[Row], header: Candidate) -> (bool, usize) {
-    let (split, table) = (rows.iter().filter(|row| row.slots.len() > 1).count(), &rows[header.index..]);
-    let is_split = split > 1 || header.index == 0;
-    let has_other = |cell: Cell<'_>| cell.to_string().contains([';', '\t', '|']);
-    let is_header = |row: &Row| row.filled() > 1 && is_labels(row) && !row.cells().any(has_other);
-    let is_headed = is_split && table.len() > 1 && is_header(&table[0]) && !header::looks_like_data(table, &|_| false);
-    (is_headed, if is_split { split } else { 0 })
 }
 
 /// Refuses a file of too many rows now, and not after that many were checked against a database.

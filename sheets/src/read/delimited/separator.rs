@@ -1,8 +1,32 @@
-//! The separator that a file or its owner names.
+//! The separator that a file or its owner names, or that its rows speak for.
 
+use crate::read::header::{Candidate, PREAMBLE_ROWS, looks_like_data};
+use crate::read::look::is_labels;
 use crate::read::text::{Text, TextFile};
-use crate::read::{ReadError, Result};
+use crate::read::{Cell, ReadError, Result, Row, footer};
 use crate::{Quote, ReadOptions, words};
+
+/// What speaks for a separator where there is no column to go by, the weightiest first.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+pub(super) struct Split {
+    has_header_and_rows: bool,
+    /// How many it splits. One text with many semicolons must not decide.
+    rows: usize,
+    has_header: bool,
+}
+
+impl Split {
+    pub fn of(rows: &[Row], header: Candidate) -> Self {
+        let (split, table) = (rows.iter().filter(|row| row.slots.len() > 1).count(), &rows[header.index..]);
+        let has_other = |cell: Cell<'_>| cell.to_string().contains([';', '\t', '|']);
+        let is_header =
+            |row: &Row| row.filled() > 1 && is_labels(row) && !footer::is_note(row) && !row.cells().any(has_other);
+        let heads = |table: &[Row]| table.len() > 1 && is_header(&table[0]) && !looks_like_data(table, &|_| false);
+        let has_header = (0..rows.len().min(PREAMBLE_ROWS)).any(|first| heads(&rows[first..]));
+        let rows = if split > 1 || header.index == 0 { split } else { 0 };
+        Self { has_header_and_rows: heads(table) && rows > 0, rows, has_header }
+    }
+}
 
 pub(super) fn named(file: &TextFile, options: &ReadOptions) -> Result<Option<String>> {
     let Some(separator) = options.separator() else {

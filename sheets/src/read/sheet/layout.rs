@@ -49,11 +49,10 @@ impl Sheet {
     /// Takes a first look at the rows below the header.
     pub(super) fn look_ahead(&mut self) -> Result<()> {
         self.peek(Looks::ROWS);
-        self.layout.looks = Looks::of(
-            self.ahead
-                .iter()
-                .filter(|row| row.fault.is_none() && row.slots.len() <= self.headers.len() && !footer::is_sum(row)),
-        );
+        let is_in_shape = |row: &&Row| {
+            matches!(row.fault, None | Some(RowFault::Short { .. })) && row.slots.len() <= self.headers.len()
+        };
+        self.layout.looks = Looks::of(self.ahead.iter().filter(is_in_shape).filter(|row| !footer::is_sum(row)));
         self.layout.sums = self.rows.again()?.is_none().then(Sums::default);
         self.layout.own = Some(OwnColumns::find(&self.headers, &self.options)).filter(|own| own.is_result);
         Ok(())

@@ -153,7 +153,9 @@ impl Sheet {
             self.pass_over_counter(row);
         }
         let layout_fault = if self.laid_out { self.layout_fault(row)? } else { None };
-        if row.fault.is_none() {
+        if layout_fault.is_some() && matches!(row.fault, Some(RowFault::Short { .. })) {
+            row.fault = layout_fault;
+        } else if row.fault.is_none() {
             let is_omitted = self.edits.as_ref().is_some_and(|edits| edits.omits(row));
             row.fault = layout_fault.or_else(|| self.unheaded_fault(row)).or(is_omitted.then_some(RowFault::Omitted));
         }

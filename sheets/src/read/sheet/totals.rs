@@ -43,10 +43,10 @@ pub(super) fn suspect(row: &Row) -> Option<Suspicion<'_>> {
 #[derive(Default)]
 pub(super) struct Sums {
     now: Vec<Sum>,
-    /// The rows with a fault, whose numbers may be missing from any column.
-    faults: u64,
-    /// Whether the table has had a total, so that another is no surprise.
-    has_total: bool,
+    /// The rows whose numbers may be missing from any column.
+    lost: u64,
+    /// The label of the last subtotal that added up, without its group's name.
+    wording: Option<String>,
     /// As they stood at the last totals and blank lines.
     marks: VecDeque<Vec<Sum>>,
     /// The last first values that differed from the one before, and the row above.
@@ -69,7 +69,7 @@ impl Sums {
         if self.above.number + 1 < row.number {
             self.mark();
         }
-        self.now.resize(self.now.len().max(row.slots.len()), Sum { others: self.faults, ..Sum::default() });
+        self.now.resize(self.now.len().max(row.slots.len()), Sum { others: self.lost, ..Sum::default() });
         for (sum, cell) in self.now.iter_mut().zip(row.cells()) {
             match numbers(cell) {
                 Some(values) => {
@@ -80,8 +80,7 @@ impl Sums {
             }
         }
         if row.fault.is_some() {
-            self.faults += 1;
-            self.now.iter_mut().for_each(|sum| sum.others += 1);
+            self.lose_row();
         }
         if let Some(Cell::Text(name)) = row.cells().find(|cell| !cell.is_empty())
             && row.filled() == 1
@@ -96,8 +95,19 @@ impl Sums {
 
     /// Notes a row that is no record, and so ends a group.
     pub fn pass(&mut self, row: &Row, is_total: bool) {
-        (self.above.number, self.has_total) = (row.number, self.has_total || is_total);
+        match is_total.then(|| self.count_runs(row, |sum, value| sum.gives(value))) {
+            // It may have been a record after all, which the next total counts.
+            Some(0) => self.lose_row(),
+            Some(_) => self.wording = wording(row).or(self.wording.take()),
+            None => {}
+        }
+        self.above.number = row.number;
         self.mark();
+    }
+
+    fn lose_row(&mut self) {
+        self.lost += 1;
+        self.now.iter_mut().for_each(|sum| sum.others += 1);
     }
 
     fn mark(&mut self) {
@@ -124,7 +134,7 @@ impl Sums {
         // Small whole numbers add up by chance.
         let is_telling = |value: &f64| value.abs() >= 20.0 || value.fract() != 0.0;
         let is_no_chance = || {
-            sums(2) > 1
+            (adds_up(2) && sums(1) > 1)
                 || self
                     .count_runs(row, |sum, value| sum.numbers > 1 && sum.gives(value) && value.iter().any(is_telling))
                     > 0
@@ -145,14 +155,16 @@ impl Sums {
             Suspicion::Labelled(Label::Of(name)) => {
                 // A cell that cannot be read hides the sum. `Max` alone is too common a name to go by that.
                 let may_be_result = |sum: &Sum, value: [f64; 2]| {
-                    ((sum.others > 0 || self.has_total) && !name.is_empty())
+                    (sum.others > 0 && !name.is_empty())
                         || (has_gap && sum.gives(value.map(|mean| mean * sum.numbers as f64)))
                 };
-                let is_sparse = texts == 1 && (has_gap || is_misplaced || is_no_chance());
+                let is_all_sums =
+                    || adds_up(1) && self.count_runs(row, |sum, value| sum.others > 0 || sum.gives(value)) > 1;
+                let is_sparse = texts == 1 && (has_gap || is_misplaced || is_no_chance() || is_all_sums());
                 [
                     true,
                     is_sparse || is_computed,
-                    self.names_group(name),
+                    self.names_group(name) || (self.wording.is_some() && self.wording == wording(row)),
                     adds_up(1) || self.count_runs(row, may_be_result) > 0,
                 ]
             }
@@ -191,6 +203,12 @@ impl Sum {
         let slack = |value: f64| (value.abs() / 1000.0).min(self.numbers as f64 / 2.0);
         self.numbers > 0 && (0..2).any(|mark| (self.values[mark] - value[mark]).abs() <= slack(value[mark]))
     }
+}
+
+fn wording(row: &Row) -> Option<String> {
+    let text = footer::first_text(row)?;
+    let Label::Of(name) = footer::label(text)? else { return None };
+    (!name.is_empty()).then(|| text.replacen(name, "", 1))
 }
 
 /// A cell's number under each decimal mark. A currency or a unit around it does not matter here.
