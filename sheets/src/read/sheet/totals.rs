@@ -95,10 +95,11 @@ impl Sums {
 
     /// Notes a row that is no record, and so ends a group.
     pub fn pass(&mut self, row: &Row, is_total: bool) {
-        match is_total.then(|| self.count_runs(row, |sum, value| sum.gives(value))) {
+        let adds_up = |least_rows| self.count_runs(row, |sum, value| sum.numbers >= least_rows && sum.gives(value)) > 0;
+        match is_total.then(|| adds_up(2)) {
+            Some(true) => self.wording = wording(row).or(self.wording.take()),
             // It may have been a record after all, which the next total counts.
-            Some(0) => self.lose_row(),
-            Some(_) => self.wording = wording(row).or(self.wording.take()),
+            Some(false) => self.lose_row(),
             None => {}
         }
         self.above.number = row.number;
