@@ -32,7 +32,8 @@ pub fn zip<'a>(files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Vec<u8> 
 pub fn read_file(name: &str, bytes: &[u8], options: Value) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    let limits = json!({ "rows": 2000, "loaded_cells": 50_000, "workbook_bytes": 8 << 20, "shared_strings_bytes": 8 << 20 });
+    let limits =
+        json!({ "rows": 2000, "loaded_cells": 50_000, "workbook_bytes": 8 << 20, "shared_strings_bytes": 8 << 20 });
     let (options, limits) = (serde_json::from_value(options).unwrap(), serde_json::from_value(limits).unwrap());
     let mut input = Input::new(file.path().into(), name.into(), options, limits);
     let Ok(mut sheet) = input.open(&|header| ["id", "name"].contains(&header)) else { return };
@@ -51,7 +52,8 @@ pub fn read_text(text: &str, column_type: &ColumnType, options: &ValueOptions) {
         (reader.read_alone(Cell::Text(text), LonePoint::Decimal, &mut value) == Reading::Value).then_some(value)
     };
     if let Some(value) = read(text, options) {
-        let plain = ValueOptions { decimal: Some(waybill_sheets::values::DecimalMark::Point), ..ValueOptions::default() };
+        let plain =
+            ValueOptions { decimal: Some(waybill_sheets::values::DecimalMark::Point), ..ValueOptions::default() };
         assert_eq!(read(&value, &plain).as_ref(), Some(&value), "{text:?} as {column_type:?}");
     }
 }

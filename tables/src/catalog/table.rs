@@ -160,7 +160,8 @@ impl Table {
 
     pub async fn load(db: &mut PgConnection, oid: i64) -> Result<Self> {
         let statement = include_str!("table.sql").replace("'{stamp}'", STAMP);
-        let row = sql::query(&statement).bind(oid).fetch_one(db).await?;
+        // Planning it takes longer than running it.
+        let row = sql::query(&statement).persistent(true).bind(oid).fetch_one(db).await?;
         Ok(serde_json::from_str(row.try_get(0)?)?)
     }
 

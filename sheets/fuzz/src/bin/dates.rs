@@ -16,6 +16,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     };
     use ColumnType::*;
     for column_type in [Date, Time(0), Timestamp(3), TimestampTz(6), Interval] {
-        [&ValueOptions::default(), &given].into_iter().for_each(|options| waybill_fuzz::read_text(&text, &column_type, options));
+        [&ValueOptions::default(), &given]
+            .into_iter()
+            .for_each(|options| waybill_fuzz::read_text(&text, &column_type, options));
     }
 });

@@ -11,7 +11,6 @@ use self::separator::Split;
 use self::survey::Survey;
 use super::guards::column_guard;
 use super::header::{self, Candidate};
-
 use super::row::{Kind, Slot};
 use super::rules::Rules;
 use super::text::TextFile;

@@ -18,7 +18,9 @@ pub(super) struct Split {
 impl Split {
     pub fn of(rows: &[Row], header: Candidate) -> Self {
         let (split, table) = (rows.iter().filter(|row| row.slots.len() > 1).count(), &rows[header.index..]);
-        let has_other = |cell: Cell<'_>| cell.to_string().contains([';', '\t', '|']);
+        // A label may well have a comma, but a mark that splits no other line proves less than that.
+        let others: &[char] = if split > 1 { &[';', '\t', '|'] } else { &[';', '\t', '|', ','] };
+        let has_other = |cell: Cell<'_>| cell.to_string().contains(others);
         let is_header =
             |row: &Row| row.filled() > 1 && is_labels(row) && !footer::is_note(row) && !row.cells().any(has_other);
         let heads = |table: &[Row]| table.len() > 1 && is_header(&table[0]) && !looks_like_data(table, &|_| false);

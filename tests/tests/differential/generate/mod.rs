@@ -32,17 +32,18 @@ pub fn case(seed: u64) -> Case {
     let mut rows = Rows::new(&table, Dice(StdRng::seed_from_u64(dice.0.random())), is_long);
     let stored = rows.stored();
 
-    let mut actions = Vec::new();
+    let (mut actions, mut left_held) = (Vec::new(), None);
     for left in (0..dice.pick(&[1, 1, 2, 2, 3])).rev() {
         let length = if is_long && dice.chance(70) { dice.within(101, 260) } else { dice.within(1, 14) };
         let mut import = import(&mut dice, &table, all_undoable, left == 0);
         import.rows = rows.file(&import, length);
         // Files count on the rows that were stored at the start, so no older task runs again once those may be gone.
         let backs: &[usize] = if import.mode.deletes() { &[0] } else { &[0, 0, 0, 1, 1, 2] };
-        // A second sync, which comes while the first may be held.
+        // A second sync, which comes while the first is held.
         let is_rivalled = import.mode == Mode::Sync && !table.has(Feature::SelfReference) && dice.chance(40);
         if is_rivalled {
-            actions.push(Action::Import(Import { confirm: true, ..import.clone() }));
+            left_held = Some(actions.len());
+            actions.push(Action::Import(Import { confirm: true, limit: None, atomic: false, ..import.clone() }));
             import.rows.remove(0);
         }
         actions.push(Action::Import(import));
@@ -55,7 +56,10 @@ pub fn case(seed: u64) -> Case {
 
     use Answer::*;
     let answers = [Confirm, Confirm, MendAndConfirm, MeddleAndConfirm, MeddleAndConfirm, Cancel, Leave, Leave];
-    let steps = actions.into_iter().map(|action| Step { action, answer: dice.pick(&answers) }).collect();
+    let mut steps: Vec<_> = actions.into_iter().map(|action| Step { action, answer: dice.pick(&answers) }).collect();
+    if let Some(index) = left_held {
+        steps[index].answer = Leave;
+    }
     Case { table, stored, steps }
 }
 
