@@ -7,6 +7,7 @@
 #[allow(dead_code)]
 mod extras;
 #[path = "../../../src/read/workbook/mask.rs"]
+#[allow(dead_code)]
 mod mask;
 
 use waybill_sheets::read::{self, Cell};
@@ -15,6 +16,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Some((number, text)) = data.split_first_chunk() else { return };
     let (value, text) = (f64::from_le_bytes(*number), String::from_utf8_lossy(text));
     let mask = mask::Mask::new(164, Some(&text));
+    std::hint::black_box(mask::Measure::of_format(&text));
     for value in [value, f64::from(value as i32), 45352.25, -0.5].into_iter().filter(|value| value.is_finite()) {
         for cell in [Cell::Number { value, computed: false }, Cell::from_serial(value, false)] {
             mask.iter().for_each(|mask| drop(mask.extras(cell)));

@@ -178,7 +178,7 @@ fn a_deeply_nested_formula_overflows_no_stack() {
     let cell = record(9, &[&longs(&[1, 0]), &value, &[0, 0], &tokens]);
     assert_eq!(read("a.xlsb", xlsb_with("a", &[], &cell)).rows[2], "4: <#N/A> | =2");
     let name = record(0x27, &[&[0; 9], &wide("name"), &tokens]);
-    assert_refused("a.xlsb", xlsb_with("a", &name, &[]), "names take too much memory");
+    assert_eq!(read("a.xlsb", xlsb_with("a", &name, &[])).rows.len(), 3);
 }
 
 #[test]
@@ -194,8 +194,45 @@ fn a_number_format_that_carries_meaning_is_shown_in_both_binary_formats() {
         record(0x269, &[&longs(&[1])]),
         record(0x2f, &[&shorts(&[0, 164]), &[0; 12]]),
     ];
-    let mut archive = zip::ZipWriter::new_append(std::io::Cursor::new(xlsb())).unwrap();
+    assert_eq!(read("a.xlsb", styled(xlsb(), &styles.concat())).rows[0], "2: 007 | a");
+}
+
+fn styled(xlsb: Vec<u8>, styles: &[u8]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new_append(std::io::Cursor::new(xlsb)).unwrap();
     archive.start_file("xl/styles.bin", zip::write::SimpleFileOptions::default()).unwrap();
-    std::io::Write::write_all(&mut archive, &styles.concat()).unwrap();
-    assert_eq!(read("a.xlsb", archive.finish().unwrap().into_inner()).rows[0], "2: 007 | a");
+    std::io::Write::write_all(&mut archive, styles).unwrap();
+    archive.finish().unwrap().into_inner()
+}
+
+#[test]
+fn an_xlsb_number_is_what_its_format_makes_of_it_whatever_other_styles_hold() {
+    // This colour's bytes spell the record that starts the cells' styles.
+    let font = record(0x2b, &[&[0xe9, 0x04, 0x01, 0xff]]);
+    let formats = [
+        ("General", "<7>"),
+        ("0.0E+00;d", "<7>"),
+        (r#"[Red]#,##0_d\ "days""#, "<7>"),
+        ("[>0]yyyy-mm-dd;;", "<1900-01-07>"),
+        ("[$-411]ge", "<1900-01-07>"),
+        ("[h]:mm", "<168:00:00>"),
+    ];
+    for (format, cell) in formats {
+        let own = record(0x2c, &[&shorts(&[164]), &wide(format)]);
+        let styles = [own, font.clone(), record(0x269, &[&longs(&[1])]), record(0x2f, &[&shorts(&[0, 164]), &[0; 12]])];
+        assert_eq!(read("a.xlsb", styled(xlsb(), &styles.concat())).rows[0], format!("2: {cell} | a"), "{format}");
+    }
+}
+
+#[test]
+fn xlsb_gives_packed_numbers_rich_text_and_cells_that_name_no_column() {
+    let row = |index| record(0, &[&longs(&[index]), &[0; 21]]);
+    let cells = [
+        row(4),
+        record(0x2, &[&longs(&[0, 0, (-1999_i32 << 2 | 3) as u32])]),
+        record(0x3e, &[&longs(&[1, 0]), &[0], &wide("bold")]),
+        row(5),
+        record(0xd, &[&longs(&[0, (1.5_f64.to_bits() >> 32) as u32])]),
+        record(0x12, &[&longs(&[0, 0])]),
+    ];
+    assert_eq!(read("a.xlsb", xlsb_with("b", &[], &cells.concat())).rows[3..], ["5: <-19.99> | bold", "6: <1.5> | b"]);
 }

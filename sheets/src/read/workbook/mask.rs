@@ -1,13 +1,15 @@
 //! The number formats that carry meaning: `00000` makes a postcode of 2134, and `0%` makes 15% of 0.15.
 
-use super::extras::Extras;
 use std::fmt::Write;
 
 use chrono::Datelike;
 
+use super::extras::Extras;
 use crate::read::Cell;
 
 const LONGEST_FORMAT: usize = 255;
+/// The code that stands for `[h]`, `[m]` and `[s]`.
+const ELAPSED: char = '[';
 /// From here on a number cell has lost digits.
 const EXACT_BELOW: f64 = 1e15;
 
@@ -25,6 +27,38 @@ enum Token {
 
 use Token::{Code, Literal};
 
+/// What a format makes of a number.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Measure {
+    Number,
+    Date,
+    Duration,
+}
+
+impl Measure {
+    pub fn built_in(id: u32) -> Self {
+        match id {
+            46 | 79 => Self::Duration,
+            14..=22 | 27..=36 | 45 | 47 | 50..=58 | 71..=81 => Self::Date,
+            _ => Self::Number,
+        }
+    }
+
+    pub fn of_format(format: &str) -> Self {
+        let (_, tokens) = sections(format).swap_remove(0);
+        let codes: String =
+            tokens.iter().filter_map(|it| if let Code(code) = it { Some(code) } else { None }).collect();
+        let codes = codes.replace("general", "");
+        // These stand for eras and weekdays, and beside digits for an exponent or a unit.
+        let is_era = codes.contains(['a', 'b', 'e', 'g']) && !codes.contains(['0', '#', '?', '@']);
+        match codes.contains(ELAPSED) {
+            true => Self::Duration,
+            false if is_era || codes.contains(['y', 'm', 'd', 'h', 's']) => Self::Date,
+            false => Self::Number,
+        }
+    }
+}
+
 impl Mask {
     /// The format with this id, which a workbook may have spelt out. `None` if it is only for looks.
     pub fn new(id: u32, format: Option<&str>) -> Option<Self> {
@@ -32,7 +66,10 @@ impl Mask {
             .into_iter()
             .find(|(known, _)| *known == id);
         let mut sections =
-            sections(format.or(built_in.map(|(_, format)| format)).filter(|format| format.len() <= LONGEST_FORMAT)?)?;
+            sections(format.or(built_in.map(|(_, format)| format)).filter(|format| format.len() <= LONGEST_FORMAT)?);
+        if sections.iter().any(|(bound, _)| bound.is_nan()) {
+            return None;
+        }
         // What follows is for negative numbers, zero and text.
         sections.truncate(sections.iter().position(|(bound, _)| *bound == f64::INFINITY)? + 1);
         let tests = [is_percent, is_month, is_yearless, is_digit_mask, has_fixed_decimals];
@@ -83,10 +120,10 @@ impl Mask {
     }
 }
 
-fn sections(format: &str) -> Option<Vec<(f64, Vec<Token>)>> {
+/// At least one. A condition that is no upper bound gives NaN.
+fn sections(format: &str) -> Vec<(f64, Vec<Token>)> {
     let (mut sections, mut chars) = (vec![(f64::INFINITY, Vec::new())], format.chars());
-    while let Some(next) = chars.next() {
-        let (bound, tokens) = sections.last_mut()?;
+    while let (Some(next), Some((bound, tokens))) = (chars.next(), sections.last_mut()) {
         match next {
             ';' => sections.push((f64::INFINITY, Vec::new())),
             '"' => tokens.extend(chars.by_ref().take_while(|c| *c != '"').map(Literal)),
@@ -96,11 +133,13 @@ fn sections(format: &str) -> Option<Vec<(f64, Vec<Token>)>> {
             '[' => {
                 let inside: String = chars.by_ref().take_while(|c| *c != ']').collect();
                 if let Some(most) = inside.strip_prefix("<=") {
-                    *bound = most.parse().ok()?;
+                    *bound = most.parse().unwrap_or(f64::NAN);
                 } else if let Some(above) = inside.strip_prefix('<') {
-                    *bound = above.parse::<f64>().ok()?.next_down();
+                    *bound = above.parse().map_or(f64::NAN, f64::next_down);
                 } else if inside.starts_with(['>', '=']) {
-                    return None;
+                    *bound = f64::NAN;
+                } else if ["h", "hh", "m", "mm", "s", "ss"].contains(&inside.to_lowercase().as_str()) {
+                    tokens.push(Code(ELAPSED));
                 } else if let Some(currency) = inside.strip_prefix('$') {
                     tokens.extend(currency.chars().take_while(|c| *c != '-').map(Literal));
                 }
@@ -111,7 +150,7 @@ fn sections(format: &str) -> Option<Vec<(f64, Vec<Token>)>> {
             _ => tokens.push(Literal(next)),
         }
     }
-    Some(sections)
+    sections
 }
 
 fn has_only(tokens: &[Token], codes: &str) -> bool {

@@ -44,6 +44,7 @@ pub(super) enum Container {
 }
 
 /// A sheet as the workbook lists it.
+#[derive(Clone)]
 struct Tab {
     name: String,
     visible: bool,

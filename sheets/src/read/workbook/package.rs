@@ -85,9 +85,13 @@ impl Package {
     }
 
     /// Opens a part that has passed its survey.
-    pub fn xml(&mut self, name: &str) -> Result<quick_xml::Reader<BufReader<impl Read + use<'_>>>> {
+    pub fn bytes(&mut self, name: &str) -> Result<BufReader<impl Read + use<'_>>> {
         let (index, _) = self.parts.get(name).ok_or_else(|| damaged(ZipError::FileNotFound))?;
-        let mut reader = quick_xml::Reader::from_reader(BufReader::new(self.zip.by_index(*index).map_err(damaged)?));
+        Ok(BufReader::new(self.zip.by_index(*index).map_err(damaged)?))
+    }
+
+    pub fn xml(&mut self, name: &str) -> Result<quick_xml::Reader<BufReader<impl Read + use<'_>>>> {
+        let mut reader = quick_xml::Reader::from_reader(self.bytes(name)?);
         reader.config_mut().expand_empty_elements = true;
         Ok(reader)
     }

@@ -4,8 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::extras::Extras;
-
-use super::mask::Mask;
+use super::mask::{Mask, Measure};
 use crate::read::{Cell, ReadError, Result};
 
 const MOST_RUNS: usize = 8 << 20;
@@ -16,6 +15,7 @@ const MOST_LINKS: usize = 10_000;
 #[derive(Default)]
 pub(super) struct Formats {
     masks: HashMap<u32, Option<Mask>>,
+    measures: HashMap<u32, Measure>,
     /// Each style's format.
     styles: Vec<u32>,
 }
@@ -23,6 +23,7 @@ pub(super) struct Formats {
 impl Formats {
     pub fn add_format(&mut self, id: u32, format: &str) {
         self.masks.insert(id, Mask::new(id, Some(format)));
+        self.measures.insert(id, Measure::of_format(format));
     }
 
     pub fn add_style(&mut self, format: u32) {
@@ -32,6 +33,15 @@ impl Formats {
 
     pub fn has_masks(&self) -> bool {
         (0..self.styles.len()).any(|style| self.mask(style).is_some())
+    }
+
+    pub fn measure(&self, style: usize) -> Measure {
+        let format = self.styles.get(style).unwrap_or(&0);
+        self.measures.get(format).copied().unwrap_or(Measure::built_in(*format))
+    }
+
+    pub fn mask_of(&self, style: usize) -> Option<&Mask> {
+        self.mask(style).map(|(_, mask)| mask)
     }
 
     fn mask(&self, style: usize) -> Option<(u32, &Mask)> {
@@ -69,7 +79,12 @@ impl Masked {
 
     #[inline]
     pub fn extras<'f>(&self, at: (u32, u32), cell: Cell<'_>, formats: &'f Formats) -> Extras<'f> {
-        let extras = self.mask(at, formats).map(|mask| mask.extras(cell)).unwrap_or_default();
+        self.extras_by(self.mask(at, formats), at, cell)
+    }
+
+    #[inline]
+    pub fn extras_by<'f>(&self, mask: Option<&'f Mask>, at: (u32, u32), cell: Cell<'_>) -> Extras<'f> {
+        let extras = mask.map(|mask| mask.extras(cell)).unwrap_or_default();
         Extras { is_link: !self.links.is_empty() && self.links.contains(&at), ..extras }
     }
 

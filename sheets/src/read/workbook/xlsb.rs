@@ -1,206 +1,177 @@
-//! xlsb, streamed by calamine once its records are known to be sound.
+//! xlsb, streamed record by record. calamine loses its place among the styles, and so takes dates for numbers.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 
-use calamine::{Reader, Xlsb};
-
-use super::excel::{MOST_HELD_BYTES, cell_of, check_strings, links, shared_part, tabs};
+use super::excel::{self, check_strings, links, shared_part};
 use super::grid::Merge;
 use super::hidden::HiddenRows;
+use super::mask::Measure;
 use super::package::{Package, unescaped};
 use super::styles::{Formats, Masked};
-use super::{Book, MOST_MERGES, Tab, Visit, damaged, malformed, too_many_merges, too_many_names};
+use super::{Book, MOST_MERGES, Tab, Visit, damaged, malformed, too_many_merges};
 use crate::read::archive::plain;
 use crate::read::rules::Rules;
-use crate::read::{ReadError, Result};
+use crate::read::{Cell, ReadError, Result};
 
 const ROW: u16 = 0x0;
-const FORMULAS: std::ops::RangeInclusive<u16> = 0x8..=0xb;
+const PACKED_NUMBER: u16 = 0x2;
+const ERROR: u16 = 0x3;
+const FLAG: u16 = 0x4;
+const NUMBER: u16 = 0x5;
+const TEXT: u16 = 0x6;
+const SHARED_TEXT: u16 = 0x7;
+const FORMULA_TEXT: u16 = 0x8;
+const FORMULA_NUMBER: u16 = 0x9;
+const FORMULA_FLAG: u16 = 0xa;
+const FORMULA_ERROR: u16 = 0xb;
+/// The cells of the types 1 to 7 once more, each without its column, which is the next.
+const SHORT_CELLS: std::ops::RangeInclusive<u16> = 0xc..=0x12;
 const SHARED_STRING: u16 = 0x13;
-const NAME: u16 = 0x27;
-const SHEET: u16 = 0x9c;
-const STRINGS: u16 = 0x9f;
-const MERGE: u16 = 0xb0;
-const LINKED_SHEETS: u16 = 0x167;
-const SHEET_REFERENCES: u16 = 0x16a;
-const LINK: u16 = 0x1ee;
 const FORMAT: u16 = 0x2c;
 const STYLE: u16 = 0x2f;
-const FORMATS: u16 = 0x267;
+const RICH_TEXT: u16 = 0x3e;
+const END_OF_CELLS: u16 = 0x92;
+const PROPERTIES: u16 = 0x99;
+const SHEET: u16 = 0x9c;
+const MERGE: u16 = 0xb0;
+const LINK: u16 = 0x1ee;
 const CELL_STYLES: u16 = 0x269;
-/// A packed number, a number, and a formula that gave one.
-const NUMBERS: [u16; 3] = [0x2, 0x5, 0x9];
 /// The byte of a row's record, and its bit, that hide the row.
 const HIDDEN: (usize, u8) = (11, 0x10);
-const MOST_FORMULA_BLOCKS: usize = 8 << 20;
-/// calamine spells out a name's formula by recursion.
-const MOST_SUBEXPRESSIONS: usize = 1000;
 
 struct Binary {
-    book: Xlsb<BufReader<File>>,
+    package: Package,
+    rules: Rules,
+    tabs: Vec<Tab>,
     /// By sheet name.
     sheets: HashMap<String, Surveyed>,
+    strings: Vec<Box<str>>,
     formats: Formats,
+    epoch_1904: bool,
 }
 
+/// What must be known of a sheet before its first cell is given.
 #[derive(Default)]
 struct Surveyed {
+    part: String,
     merges: Vec<Merge>,
     masked: Masked,
     hidden: HiddenRows,
-    /// A bit for each cell with a formula, in blocks of 64 rows of a column.
-    formulas: HashMap<(u32, u32), u64>,
 }
 
 pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>> {
-    package.check_index("xl/styles.bin")?;
     package.check_index("xl/workbook.bin")?;
-    check_strings(package.size("xl/sharedStrings.bin"), 0, rules)?;
-    let (mut formats, mut in_cell_styles) = (Formats::default(), false);
-    records(&mut package, "xl/styles.bin", rules, |kind, body| {
-        if ![FORMAT, STYLE, FORMATS, CELL_STYLES].contains(&kind) {
-            return Ok(());
+    let (formats, strings) = (formats(&mut package, rules)?, strings(&mut package, rules)?);
+    let mut parts = HashMap::new();
+    for link in links(&mut package, "xl/_rels/workbook.bin.rels")? {
+        let target = unescaped(&link.target)?;
+        let part = plain(&if target.starts_with('/') { target } else { format!("xl/{target}") });
+        if parts.insert(link.id, (part, link.kind.ends_with("/worksheet"))).is_some() {
+            return Err(malformed("two of its parts have one id"));
         }
-        match (kind, number(body, 0)?) {
-            (FORMAT, id) => formats.add_format(id & 0xffff, &text(body, 2)?.0),
-            (STYLE, ids) if in_cell_styles => formats.add_style(ids >> 16),
+    }
+    let (mut tabs, mut listed, mut taken, mut epoch_1904) = (Vec::new(), Vec::new(), HashSet::new(), false);
+    survey(&mut package, "xl/workbook.bin", rules, |kind, body| {
+        if kind == PROPERTIES {
+            epoch_1904 = field::<1>(body, 0)?[0] & 1 == 1;
+        } else if kind == SHEET && number(body, 8)? != u32::MAX {
+            let (id, end) = text(body, 8)?;
+            let (part, has_cells) = parts.get(&id).ok_or_else(no_part)?;
+            if !taken.insert(part) {
+                return Err(shared_part());
+            }
+            // A user can unhide a sheet in state 1, and none in state 2.
+            let state = number(body, 0)?;
+            if *has_cells && state < 2 {
+                tabs.push(Tab { name: text(body, end)?.0, visible: state == 0 });
+                listed.push(part);
+            }
+        }
+        Ok(())
+    })?;
+    let (mut sheets, mut merges) = (HashMap::new(), 0);
+    for (tab, part) in tabs.iter().zip(listed) {
+        let sheet = survey_sheet(&mut package, part, MOST_MERGES - merges, rules)?;
+        merges += sheet.merges.len();
+        sheets.entry(tab.name.clone()).or_insert(sheet);
+    }
+    package.verify()?;
+    Ok(Box::new(Binary { package, rules: rules.clone(), tabs, sheets, strings, formats, epoch_1904 }))
+}
+
+fn formats(package: &mut Package, rules: &Rules) -> Result<Formats> {
+    package.check_index("xl/styles.bin")?;
+    let (mut formats, mut in_cell_styles) = (Formats::default(), false);
+    survey(package, "xl/styles.bin", rules, |kind, body| {
+        match kind {
+            FORMAT => formats.add_format(number(body, 0)? & 0xffff, &text(body, 2)?.0),
+            STYLE if in_cell_styles => formats.add_style(number(body, 0)? >> 16),
             _ => in_cell_styles |= kind == CELL_STYLES,
         }
         Ok(())
     })?;
-    let mut count = 0;
-    records(&mut package, "xl/sharedStrings.bin", rules, |kind, body| {
-        if kind == STRINGS {
-            number(body, 4)?;
-        } else if kind == SHARED_STRING {
-            count += 1;
-            text(body, 1)?;
-        }
-        check_strings(0, count, rules)
-    })?;
-
-    let mut parts = HashMap::new();
-    for link in links(&mut package, "xl/_rels/workbook.bin.rels")? {
-        if parts.insert(link.id, plain(&format!("xl/{}", unescaped(&link.target)?))).is_some() {
-            return Err(malformed("two of its parts have one id"));
-        }
-    }
-    let (mut sheets, mut taken, mut merges, mut blocks) = (HashMap::new(), HashSet::new(), 0, 0);
-    let mut runs = 0;
-    for (name, id) in survey_book(&mut package, &parts, rules)? {
-        let part = parts.get(&id).ok_or_else(|| malformed("a sheet has no part"))?;
-        if !taken.insert(part) {
-            return Err(shared_part());
-        }
-        let (mut sheet, mut row) = (Surveyed::default(), 0);
-        records(&mut package, part, rules, |kind, body| {
-            if NUMBERS.contains(&kind) {
-                sheet.masked.note((row, number(body, 0)?), number(body, 4)? as usize & 0xff_ffff, &formats, runs)?;
-            }
-            match kind {
-                ROW => {
-                    row = number(body, 0)?;
-                    if body.get(HIDDEN.0).is_some_and(|flags| flags & HIDDEN.1 != 0) {
-                        sheet.hidden.add(row, 1);
-                    }
-                }
-                LINK => sheet.masked.note_link(number(body, 0)?, number(body, 8)?),
-                MERGE => {
-                    let (first_row, last_row, column) = (number(body, 0)?, number(body, 4)?, number(body, 8)?);
-                    sheet.merges.push(Merge { column, first_row, last_row });
-                }
-                _ if FORMULAS.contains(&kind) => {
-                    *sheet.formulas.entry((row / 64, number(body, 0)?)).or_default() |= 1 << (row % 64);
-                }
-                _ => {}
-            }
-            if merges + sheet.merges.len() > MOST_MERGES {
-                return Err(too_many_merges());
-            } else if blocks + sheet.formulas.len() > MOST_FORMULA_BLOCKS {
-                return Err(ReadError::unreadable("the workbook has too many formulas: save it as xlsx"));
-            }
-            Ok(())
-        })?;
-        (merges, blocks) = (merges + sheet.merges.len(), blocks + sheet.formulas.len());
-        runs += sheet.masked.runs;
-        sheets.entry(name).or_insert(sheet);
-    }
-    Ok(Box::new(Binary { book: Xlsb::new(package.into_file()?).map_err(damaged)?, sheets, formats }))
+    Ok(formats)
 }
 
-/// Gives each sheet's name and id, and bounds the copies that calamine makes of names.
-fn survey_book(package: &mut Package, parts: &HashMap<String, String>, rules: &Rules) -> Result<Vec<(String, String)>> {
-    let (mut sheets, mut longest, mut copies, mut linked) = (Vec::new(), 0, 0, 0);
-    for part in parts.values().filter(|part| part.starts_with("xl/externallinks/")) {
-        linked += package.size(part);
-        records(package, part, rules, |kind, body| {
-            let mut at = 4;
-            while kind == LINKED_SHEETS && at < body.len() {
-                let (name, end) = text(body, at)?;
-                (at, longest, copies) = (end, longest.max(name.len()), copies + 1);
-            }
-            Ok(())
-        })?;
-        if linked > rules.limits.workbook_bytes {
-            return Err(shared_part());
+fn strings(package: &mut Package, rules: &Rules) -> Result<Vec<Box<str>>> {
+    check_strings(package.size("xl/sharedStrings.bin"), 0, rules)?;
+    let mut strings = Vec::new();
+    survey(package, "xl/sharedStrings.bin", rules, |kind, body| {
+        if kind == SHARED_STRING {
+            strings.push(text(body, 1)?.0.into());
         }
-    }
-    records(package, "xl/workbook.bin", rules, |kind, body| {
+        check_strings(0, strings.len() as u64, rules)
+    })?;
+    Ok(strings)
+}
+
+fn survey_sheet(package: &mut Package, part: &str, most_merges: usize, rules: &Rules) -> Result<Surveyed> {
+    let mut sheet = Surveyed { part: part.to_owned(), ..Surveyed::default() };
+    survey(package, part, rules, |kind, body| {
         match kind {
-            SHEET if number(body, 8)? != u32::MAX => {
-                let (id, end) = text(body, 8)?;
-                let (name, _) = text(body, end)?;
-                longest = longest.max(name.len());
-                sheets.push((name, id));
+            ROW if body.get(HIDDEN.0).is_some_and(|flags| flags & HIDDEN.1 != 0) => {
+                sheet.hidden.add(number(body, 0)?, 1)
             }
-            SHEET_REFERENCES => {
-                let count = number(body, 0)? as usize;
-                if body.len() < 4 + 12 * count {
-                    return Err(cut_short());
-                }
-                copies += count;
-            }
-            NAME => {
-                let (name, end) = text(body, 9)?;
-                let tokens = body.get(end + 4..).and_then(|rest| rest.get(..number(body, end).ok()? as usize));
-                let tokens = tokens.ok_or_else(cut_short)?;
-                let may_nest = |byte: &&u8| matches!(byte, 0x26..=0x29 | 0x46..=0x49 | 0x66..=0x69);
-                if tokens.iter().filter(may_nest).count() > MOST_SUBEXPRESSIONS {
-                    return Err(too_many_names());
-                }
-                // The shortest token that stands for a name takes five bytes.
-                (longest, copies) = (longest.max(name.len()), copies + tokens.len() / 5);
+            LINK => sheet.masked.note_link(number(body, 0)?, number(body, 8)?),
+            MERGE if sheet.merges.len() == most_merges => return Err(too_many_merges()),
+            MERGE => {
+                let (first_row, last_row, column) = (number(body, 0)?, number(body, 4)?, number(body, 8)?);
+                sheet.merges.push(Merge { column, first_row, last_row });
             }
             _ => {}
         }
-        if sheets.len() > parts.len() { Err(shared_part()) } else { Ok(()) }
+        Ok(())
     })?;
-    if copies as u64 * (longest as u64 + 32) > MOST_HELD_BYTES { Err(too_many_names()) } else { Ok(sheets) }
+    Ok(sheet)
 }
 
 /// Passes on the type and body of each record of a part.
-fn records(
+fn survey(
     package: &mut Package,
     part: &str,
     rules: &Rules,
     mut take: impl FnMut(u16, &[u8]) -> Result<()>,
 ) -> Result<()> {
-    let survey = |bytes: &mut dyn Read| {
+    let read = |bytes: &mut dyn Read| {
         let (mut bytes, mut body) = (BufReader::with_capacity(64 << 10, bytes), Vec::new());
         while !bytes.fill_buf().map_err(damaged)?.is_empty() {
-            let (kind, length) = (varint(&mut bytes, 2)?, varint(&mut bytes, 4)?);
-            if length > rules.markup_bytes() {
-                return Err(rules.cell_too_large("a cell"));
-            }
-            body.resize(length, 0);
-            bytes.read_exact(&mut body).map_err(damaged)?;
-            take(kind as u16, &body)?;
+            take(record(&mut bytes, &mut body, rules)?, &body)?;
         }
         Ok(())
     };
-    package.survey(part, survey).map(drop)
+    package.survey(part, read).map(drop)
+}
+
+/// Reads the next record's body, and gives its type.
+fn record(bytes: &mut impl Read, body: &mut Vec<u8>, rules: &Rules) -> Result<u16> {
+    let (kind, length) = (varint(bytes, 2)?, varint(bytes, 4)?);
+    if length > rules.markup_bytes() {
+        return Err(rules.cell_too_large("a cell"));
+    }
+    body.resize(length, 0);
+    bytes.read_exact(body).map_err(damaged)?;
+    Ok(kind as u16)
 }
 
 /// A number of seven bits a byte.
@@ -216,8 +187,12 @@ fn varint(bytes: &mut impl Read, most_bytes: usize) -> Result<usize> {
     Ok(value)
 }
 
+fn field<const N: usize>(body: &[u8], at: usize) -> Result<[u8; N]> {
+    body.get(at..).and_then(<[u8]>::first_chunk).copied().ok_or_else(cut_short)
+}
+
 fn number(body: &[u8], at: usize) -> Result<u32> {
-    body.get(at..).and_then(<[u8]>::first_chunk).map(|bytes| u32::from_le_bytes(*bytes)).ok_or_else(cut_short)
+    field(body, at).map(u32::from_le_bytes)
 }
 
 /// The string at `at`, and where it ends.
@@ -227,29 +202,79 @@ fn text(body: &[u8], at: usize) -> Result<(String, usize)> {
     Ok((encoding_rs::UTF_16LE.decode_without_bom_handling(bytes).0.into_owned(), end))
 }
 
+/// The lowest bit says that it counts hundredths, and the next that the rest is an integer and no float's start.
+fn unpacked(bits: u32) -> f64 {
+    let value = if bits & 2 != 0 { f64::from(bits as i32 >> 2) } else { f64::from_bits(u64::from(bits & !3) << 32) };
+    if bits & 1 != 0 { value / 100.0 } else { value }
+}
+
+fn error_text(code: u8) -> &'static str {
+    match code {
+        0x00 => "#NULL!",
+        0x07 => "#DIV/0!",
+        0x17 => "#REF!",
+        0x1d => "#NAME?",
+        0x24 => "#NUM!",
+        0x2a => "#N/A",
+        _ => "#VALUE!",
+    }
+}
+
 fn cut_short() -> ReadError {
     malformed("a record is cut short")
 }
 
+fn no_part() -> ReadError {
+    malformed("a sheet has no part")
+}
+
 impl Book for Binary {
     fn tabs(&self) -> Vec<Tab> {
-        tabs(self.book.sheets_metadata())
+        self.tabs.clone()
     }
 
     fn cells(&mut self, tab: &str, visit: Visit<'_>) -> Result<()> {
-        let Surveyed { formulas, masked, .. } = self.sheets.get(tab).ok_or_else(|| malformed("a sheet has no part"))?;
-        let epoch_1904 = self.book.has_1904_epoch();
-        let mut cells = self.book.worksheet_cells_reader(tab).map_err(damaged)?;
-        let mut error = String::new();
-        while let Some(found) = cells.next_cell().map_err(damaged)? {
-            let (row, column) = found.get_position();
-            let computed = formulas.get(&(row / 64, column)).is_some_and(|bits| bits >> (row % 64) & 1 == 1);
-            let cell = cell_of(found.get_value(), computed, epoch_1904, &mut error);
-            if !visit(row, column, cell, &masked.extras((row, column), cell, &self.formats))? {
-                break;
+        let Surveyed { part, masked, .. } = self.sheets.get(tab).ok_or_else(no_part)?;
+        let (mut bytes, mut body) = (self.package.bytes(part)?, Vec::new());
+        let (mut row, mut next_column) = (0, 0);
+        loop {
+            let (kind, column, styled) = match record(&mut bytes, &mut body, &self.rules)? {
+                END_OF_CELLS => return Ok(()),
+                ROW => {
+                    (row, next_column) = (number(&body, 0)?, 0);
+                    continue;
+                }
+                kind if SHORT_CELLS.contains(&kind) => (kind - FORMULA_ERROR, next_column, &body[..]),
+                kind @ (..=FORMULA_ERROR | RICH_TEXT) => (kind, number(&body, 0)?, &body[4..]),
+                _ => continue,
+            };
+            next_column = column.saturating_add(1);
+            let style = number(styled, 0)? as usize & 0xff_ffff;
+            let measured = |value| match self.formats.measure(style) {
+                Measure::Number => excel::number(value, kind == FORMULA_NUMBER),
+                Measure::Date => Cell::from_serial(value, self.epoch_1904),
+                Measure::Duration => Cell::from_days(value),
+            };
+            let own;
+            let cell = match kind {
+                PACKED_NUMBER => measured(unpacked(number(styled, 4)?)),
+                NUMBER | FORMULA_NUMBER => measured(f64::from_le_bytes(field(styled, 4)?)),
+                FLAG | FORMULA_FLAG => Cell::Bool(field(styled, 4)? != [0]),
+                ERROR | FORMULA_ERROR => Cell::Error(error_text(field::<1>(styled, 4)?[0])),
+                SHARED_TEXT => {
+                    let shared = self.strings.get(number(styled, 4)? as usize);
+                    Cell::Text(shared.ok_or_else(|| malformed("a cell's text is missing"))?)
+                }
+                TEXT | FORMULA_TEXT | RICH_TEXT => {
+                    (own, _) = text(styled, if kind == RICH_TEXT { 5 } else { 4 })?;
+                    Cell::Text(&own)
+                }
+                _ => continue,
+            };
+            if !visit(row, column, cell, &masked.extras_by(self.formats.mask_of(style), (row, column), cell))? {
+                return Ok(());
             }
         }
-        Ok(())
     }
 
     fn merges(&mut self, tab: &str) -> Result<Vec<Merge>> {
@@ -258,10 +283,5 @@ impl Book for Binary {
 
     fn hidden_rows(&mut self, tab: &str) -> HiddenRows {
         self.sheets.get_mut(tab).map(|sheet| std::mem::take(&mut sheet.hidden)).unwrap_or_default()
-    }
-
-    fn has_data(&mut self, tab: &str) -> bool {
-        let first = self.book.worksheet_cells_reader(tab).and_then(|mut cells| cells.next_cell());
-        first.map_or(true, |cell| cell.is_some())
     }
 }
