@@ -32,8 +32,6 @@ const MOST_MERGES: usize = 8 << 20;
 const FIRST_ROW_BYTES: usize = 64 << 20;
 /// The most cells that are looked at for another sheet's header.
 const MOST_LABELS: usize = 20_000;
-/// calamine reads a name's formula by recursion, and a stack overflow cannot be caught.
-const STACK_BYTES: usize = 16 << 20;
 /// What is said of a workbook on which a parser has panicked, and of no other.
 pub(super) const PANICKED: &str = "the workbook is damaged: open it in a spreadsheet and save it again";
 
@@ -138,11 +136,7 @@ impl Workbook {
             // Nobody listens if the caller has stopped reading.
             let _ = out.send(Message::End(result));
         };
-        std::thread::Builder::new()
-            .name("workbook".into())
-            .stack_size(STACK_BYTES)
-            .spawn(parse)
-            .map_err(ReadError::Io)?;
+        std::thread::Builder::new().name("workbook".into()).spawn(parse).map_err(ReadError::Io)?;
         match messages.recv() {
             Ok(Message::Chosen(choice)) => {
                 Ok((Self { messages, spent, rows: Vec::new(), at: 0, ended: false }, choice))
@@ -209,10 +203,7 @@ pub(super) fn sheet_names(path: &Path, container: Container, rules: &Rules) -> R
         tabs.retain(|tab| tab.visible && tab.name != super::CHOICES_SHEET && book.has_data(&tab.name));
         Ok(tabs.into_iter().map(|tab| tab.name).collect())
     };
-    std::thread::scope(|threads| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(threads, list);
-        thread.map_err(ReadError::Io)?.join().unwrap_or_else(|_| Err(panicked()))
-    })
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(list)).unwrap_or_else(|_| Err(panicked()))
 }
 
 fn open_book(path: &Path, container: Container, rules: &Rules) -> Result<Box<dyn Book>> {
