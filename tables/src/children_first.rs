@@ -47,7 +47,7 @@ impl<T> ChildrenFirst<T> {
     pub fn first_refused(mut self, rows: impl IntoIterator<Item = (T, RowState)>) -> Option<(T, Fault)> {
         let refused = |(record, fault): Verdict<T>| Some((record, fault?));
         let first = rows.into_iter().find_map(|(record, state)| refused(self.offer(record, state)?));
-        first.or_else(|| self.finish().find_map(refused))
+        first.or_else(|| self.finish().find_map(|(verdict, _)| refused(verdict)))
     }
 
     /// For each row its turn, from 1, or why it stays. Rows that refer to each other share the last turn.
@@ -60,16 +60,11 @@ impl<T> ChildrenFirst<T> {
             turn += u32::from(!is_in_cycle);
             (record, fault.map_or(Ok(own), Err))
         };
-        at_once.into_iter().chain(self.held_back()).map(number).collect()
+        at_once.into_iter().chain(self.finish()).map(number).collect()
     }
 
-    /// The verdicts that were held back, with the failures last.
-    pub fn finish(self) -> impl Iterator<Item = Verdict<T>> {
-        self.held_back().map(|(verdict, _)| verdict)
-    }
-
-    /// Each with whether it waits for a cycle.
-    fn held_back(self) -> impl Iterator<Item = (Verdict<T>, bool)> {
+    /// The verdicts that were held back, with the failures last. Each comes with whether it waits for a cycle.
+    pub fn finish(self) -> impl Iterator<Item = (Verdict<T>, bool)> {
         let Self { referenced, gone, held, failed } = self;
         let ids: HashSet<u128> = held.iter().map(|(_, state)| state.id).collect();
         let (mut parents, mut waits) = (HashMap::<u128, Vec<usize>>::new(), vec![0_usize; held.len()]);
@@ -99,7 +94,7 @@ impl<T> ChildrenFirst<T> {
             }
             next += 1;
         }
-        // What is left stays, or is a cycle, which goes if it falls into one batch.
+        // What is left stays, or is a cycle, which can only go in one statement.
         order.extend((0..held.len()).filter(|place| waits[*place] > 0));
         order.sort_by_key(|place| stays[*place]);
         let mut records: Vec<Option<T>> = held.into_iter().map(|(record, _)| Some(record)).collect();

@@ -64,6 +64,27 @@ async fn rows_that_refer_to_each_other_go_children_first() {
 }
 
 #[tokio::test]
+async fn rows_that_refer_to_each_other_go_together_though_their_batch_is_split() {
+    let case = Case::new(
+        "CREATE TABLE t (id int PRIMARY KEY, code text UNIQUE, boss int REFERENCES t);
+         INSERT INTO t VALUES (1, 'a'), (2, 'b')",
+    )
+    .await;
+    // Row 1 gets its code back only after row 3 has gone, so the rows cannot all be written at once.
+    let load = case.import_with(UPSERT, "id,code,boss\n8,x,9\n1,c,\n3,a,\n9,y,8\n", UNDOABLE).await;
+    assert_eq!(load.counts(), [3, 1, 0]);
+    assert_eq!(case.undo(&load).await.messages(), []);
+    assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["1,a,", "2,b,"]);
+
+    // Row 2 made room for row 8, and so comes back after the cycle.
+    let load =
+        case.import_with("mode = 'sync'\nmax_missing = '50%'", "id,code,boss\n1,a,\n8,b,9\n9,y,8\n", UNDOABLE).await;
+    assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["1,a,", "8,b,9", "9,y,8"]);
+    assert_eq!(case.undo(&load).await.messages(), []);
+    assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["1,a,", "2,b,"]);
+}
+
+#[tokio::test]
 async fn what_triggers_wrote_with_a_row_is_no_later_edit() {
     let case = Case::new(
         "CREATE TABLE t (id serial PRIMARY KEY, name text, label text);

@@ -98,14 +98,13 @@ impl Twin<'_> {
         fates.extend(doubted.into_iter().map(|no| (no, Fate::of(Verdict::Failed("not null")))));
         let removals: Vec<(i64, String)> =
             removals.into_iter().map(|no| (no, self.is_missed(&missed[&no].0))).collect();
-        // Removals free their unique values first. But a row of the file may keep one that it refers to from going.
-        let removes_first = !self.table.has(Feature::SelfReference);
         if import.mode == Mode::Delete {
             return self.try_deletes(import, &numbers).await;
-        } else if removes_first {
-            self.remove(&removals, missed, &mut fates).await?;
         }
-        self.db.run("SAVEPOINT row").await?;
+        // Removals free their unique values first. But a row of the file may keep one that it refers to from going.
+        let (first, last) = self.split_removals(import, removals).await?;
+        self.remove(&first, missed, &mut fates).await?;
+        self.db.run("SET LOCAL ROLE importer; SAVEPOINT row").await?;
         let (mut others_writes, mut loaded) = (Vec::<String>::new(), Vec::new());
         let all: BTreeSet<i64> = numbers.iter().chain(others).copied().collect();
         let superseded = self.superseded(import, &all).await?;
@@ -126,11 +125,10 @@ impl Twin<'_> {
         }
         if self.table.has(Feature::SelfReference) {
             self.fail_orphans(&mut fates).await?;
-            if !removals.is_empty() {
+            if !last.is_empty() {
                 // The orphans have left their traces, so the rows that load are written afresh.
-                let loaded: Vec<&str> = fates.values().filter_map(|fate| fate.statement.as_deref()).collect();
-                self.db.run(&format!("ROLLBACK; BEGIN; SET LOCAL ROLE importer; {}", loaded.join(";"))).await?;
-                self.remove(&removals, missed, &mut fates).await?;
+                self.db.run(&format!("ROLLBACK; BEGIN; SET LOCAL ROLE importer; {}", script(fates.values()))).await?;
+                self.remove(&last, missed, &mut fates).await?;
             }
         }
         self.db.run("ROLLBACK").await?;
@@ -151,9 +149,7 @@ impl Twin<'_> {
 
     /// Writes rows that were tried, for good.
     pub async fn commit(&mut self, fates: impl Iterator<Item = &Fate>) -> sqlx::Result<()> {
-        let mut statements: Vec<&str> = fates.filter_map(|fate| fate.statement.as_deref()).collect();
-        statements.sort_by_key(|statement| !statement.starts_with("DELETE"));
-        self.db.run(&statements.join(";")).await.map(drop)
+        self.db.run(&script(fates)).await.map(drop)
     }
 
     /// Gives the row that left its key to the sequence the key that Waybill has drawn for it.
@@ -358,6 +354,13 @@ impl Twin<'_> {
             _ => "id::text COLLATE \"C\"",
         }
     }
+}
+
+/// The rows' statements, with the deletes first.
+fn script<'f>(fates: impl Iterator<Item = &'f Fate>) -> String {
+    let mut statements: Vec<&str> = fates.filter_map(|fate| fate.statement.as_deref()).collect();
+    statements.sort_by_key(|statement| !statement.starts_with("DELETE"));
+    statements.join(";")
 }
 
 fn or_failed(tried: sqlx::Result<Fate>) -> sqlx::Result<Fate> {

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{Fate, Fates, Missed, Twin, Verdict, literal};
-use crate::case::{Feature, Import, TENANT};
+use crate::case::{Feature, Import, Row, TENANT};
+
+/// Items, each with the condition that finds its stored row.
+type Removals = Vec<(i64, String)>;
 
 impl Twin<'_> {
     /// The rows of the scope that no row of the file has the key of, each by its key.
@@ -20,6 +23,28 @@ impl Twin<'_> {
 
     pub(super) fn is_missed(&self, key: &str) -> String {
         format!("{} = {} AND {}", self.key_text(), literal(Some(key)), self.in_scope("twin"))
+    }
+
+    /// The rows that neither a stored row nor one of the file refers to, and the others.
+    pub(super) async fn split_removals(
+        &mut self,
+        import: &Import,
+        rows: Removals,
+    ) -> sqlx::Result<(Removals, Removals)> {
+        if !self.table.has(Feature::SelfReference) {
+            return Ok((rows, Vec::new()));
+        }
+        let parents = import.rows.iter().filter(|_| !import.omitted.contains(&"parent"));
+        let parents = parents.map(|row| self.has_key_of(&Row([("id", row.cell("parent").to_owned())].into())));
+        let named: String = parents.map(|parent| format!(" OR ({parent})")).collect();
+        let (mut free, mut others) = (Vec::new(), Vec::new());
+        for (no, condition) in rows {
+            let referenced = format!(
+                "SELECT FROM twin WHERE {condition} AND (EXISTS (SELECT FROM twin c WHERE c.parent = twin.id AND c.id <> twin.id){named})"
+            );
+            if self.db.run(&referenced).await?.is_empty() { &mut free } else { &mut others }.push((no, condition));
+        }
+        Ok((free, others))
     }
 
     /// Ends the transaction that the caller has begun.
@@ -56,7 +81,7 @@ impl Twin<'_> {
             };
             fates.insert(*no, fate);
         }
-        if self.table.has(Feature::SelfReference) {
+        if self.table.has(Feature::SelfReference) && !going.is_empty() {
             let (parents, children) = (self.in_scope("p"), self.in_scope("c"));
             let find = format!(
                 "RESET ROLE; SELECT p.id::text, c.id::text FROM twin p JOIN twin c ON p.id = c.parent
