@@ -44,18 +44,33 @@ pub(super) fn respell(text: &str, header: Option<Unit>) -> Respelt {
         return Respelt::AsTyped;
     }
     let unit = if word.is_empty() { header } else { Unit::named(word) };
-    match (&clock.split(':').collect::<Vec<_>>()[..], unit) {
+    let parts: Vec<&str> = clock.split(':').collect();
+    let is_whole = |part: &str| !part.is_empty() && !part.contains('.');
+    let is_number = |part: &str| part.split_once('.').map_or(is_whole(part), |(a, b)| is_whole(a) && is_whole(b));
+    match (&parts[..], unit) {
         ([_], Some(unit)) if word.is_empty() => Respelt::As(unit.after(text)),
         ([_], _) => Respelt::AsTyped,
-        // .NET puts a point between the days and the hours.
-        ([hours, _, _], _) if word.is_empty() && hours.contains('.') => {
-            Respelt::As(format!("{sign}{}", clock.replacen('.', &format!(" days {sign}"), 1)))
+        ([hours, minutes, seconds], _) if word.is_empty() || unit == Some(Unit::Hours) => {
+            match is_number(hours) && is_whole(minutes) && is_number(seconds) {
+                // .NET puts a point between the days and the hours.
+                true if hours.contains('.') => {
+                    Respelt::As(format!("{sign}{}", clock.replacen('.', &format!(" days {sign}"), 1)))
+                }
+                true => Respelt::As(format!("{sign}{clock}")),
+                false if word.is_empty() => Respelt::AsTyped,
+                false => Respelt::Unclear,
+            }
         }
-        ([minutes, seconds], Some(Unit::Minutes)) if seconds.parse().is_ok_and(|seconds: f64| seconds < 60.0) => {
+        ([minutes, seconds], Some(Unit::Minutes))
+            if is_whole(minutes) && is_number(seconds) && seconds.parse().is_ok_and(|seconds: f64| seconds < 60.0) =>
+        {
             Respelt::As(format!("{sign}{minutes} minutes {sign}{seconds} seconds"))
         }
-        ([_, _], None) | ([_, _, _], _) if word.is_empty() => Respelt::AsTyped,
-        ([_, _] | [_, _, _], Some(Unit::Hours)) => Respelt::As(format!("{sign}{clock}")),
+        ([_, _], None) if word.is_empty() => Respelt::AsTyped,
+        // With a fraction, PostgreSQL takes the two parts for minutes and seconds.
+        ([hours, minutes], Some(Unit::Hours)) if is_whole(hours) && is_whole(minutes) => {
+            Respelt::As(format!("{sign}{clock}"))
+        }
         _ => Respelt::Unclear,
     }
 }

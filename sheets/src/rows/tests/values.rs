@@ -82,6 +82,9 @@ fn amounts_lengths_of_time_and_bytes_are_read_as_their_writers_mean_them() {
     assert_eq!(read("money", &["199,-", "1.299,- kr", "▲5"], json!({})).rows, ["199", "1299", "-5"]);
     let lengths = read("interval", &["1.02:30:00", "18:25 min", "1:30 days"], json!({}));
     assert_eq!(lengths.rows, ["1 days 02:30:00", "18 minutes 25 seconds", "!invalid_value"]);
+    assert_eq!(read("interval", &["1.02:30:00 h", "1:30 h"], json!({})).rows, ["1 days 02:30:00", "1:30"]);
+    let broken_clocks = [".1:1:h", "1:02.5 h", "1.5:30 min", ":30 min"];
+    assert_eq!(read("interval", &broken_clocks, json!({})).rows, ["!invalid_value"; 4]);
     assert_eq!(read("bytea", &["0xBEEF", "deadbeef", "plain"], json!({})).rows, ["\\xBEEF", "!hex_text", "plain"]);
     assert_eq!(read("date", &["2567-01-31", "9999-12-31"], json!({})).rows, ["!future_year", "9999-12-31"]);
     assert_eq!(read("int4", &["-", "n/a", "1"], json!({ "null": ["-", "n/a"] })).rows, ["", "", "1"]);
