@@ -47,26 +47,23 @@ pub(super) fn respell(text: &str, header: Option<Unit>) -> Respelt {
     let parts: Vec<&str> = clock.split(':').collect();
     let is_whole = |part: &str| !part.is_empty() && !part.contains('.');
     let is_number = |part: &str| part.split_once('.').map_or(is_whole(part), |(a, b)| is_whole(a) && is_whole(b));
+    let is_sound =
+        matches!(parts[..], [hours, minutes, seconds] if is_number(hours) && is_whole(minutes) && is_number(seconds));
+    let begins_with_hours = word.is_empty() || unit == Some(Unit::Hours);
     match (&parts[..], unit) {
         ([_], Some(unit)) if word.is_empty() => Respelt::As(unit.after(text)),
         ([_], _) => Respelt::AsTyped,
-        ([hours, minutes, seconds], _) if word.is_empty() || unit == Some(Unit::Hours) => {
-            match is_number(hours) && is_whole(minutes) && is_number(seconds) {
-                // .NET puts a point between the days and the hours.
-                true if hours.contains('.') => {
-                    Respelt::As(format!("{sign}{}", clock.replacen('.', &format!(" days {sign}"), 1)))
-                }
-                true => Respelt::As(format!("{sign}{clock}")),
-                false if word.is_empty() => Respelt::AsTyped,
-                false => Respelt::Unclear,
-            }
+        // .NET puts a point between the days and the hours.
+        ([hours, _, _], _) if is_sound && begins_with_hours && hours.contains('.') => {
+            Respelt::As(format!("{sign}{}", clock.replacen('.', &format!(" days {sign}"), 1)))
         }
+        _ if is_sound && begins_with_hours => Respelt::As(format!("{sign}{clock}")),
         ([minutes, seconds], Some(Unit::Minutes))
             if is_whole(minutes) && is_number(seconds) && seconds.parse().is_ok_and(|seconds: f64| seconds < 60.0) =>
         {
             Respelt::As(format!("{sign}{minutes} minutes {sign}{seconds} seconds"))
         }
-        ([_, _], None) if word.is_empty() => Respelt::AsTyped,
+        ([_, _], None) | ([_, _, _], _) if word.is_empty() => Respelt::AsTyped,
         // With a fraction, PostgreSQL takes the two parts for minutes and seconds.
         ([hours, minutes], Some(Unit::Hours)) if is_whole(hours) && is_whole(minutes) => {
             Respelt::As(format!("{sign}{clock}"))
