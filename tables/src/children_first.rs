@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::DiGraph;
 use waybill_sheets::problem::Fault;
 
 /// How a row stands that is to go.
@@ -10,6 +12,8 @@ pub(crate) struct RowState {
     pub fault: Option<Fault>,
     /// The rows of the same table that refer to it.
     pub children: Vec<u128>,
+    /// The rows that hold a unique value which it is to get back. If one stays, the write says so.
+    pub takers: Vec<u128>,
 }
 
 /// A record, and why its row must be left as it is.
@@ -30,11 +34,13 @@ impl<T> ChildrenFirst<T> {
 
     /// The verdict, unless it must wait for records that are yet to come.
     pub fn offer(&mut self, record: T, mut state: RowState) -> Option<Verdict<T>> {
-        state.children.retain(|child| *child != state.id && !self.gone.contains(child));
+        for others in [&mut state.children, &mut state.takers] {
+            others.retain(|other| *other != state.id && !self.gone.contains(other));
+        }
         match state.fault {
             _ if self.referenced.is_none() => return Some((record, state.fault)),
             Some(_) => self.failed.push((record, state.fault)),
-            None if state.children.is_empty() => {
+            None if state.children.is_empty() && state.takers.is_empty() => {
                 self.gone.insert(state.id);
                 return Some((record, None));
             }
@@ -47,60 +53,55 @@ impl<T> ChildrenFirst<T> {
     pub fn first_refused(mut self, rows: impl IntoIterator<Item = (T, RowState)>) -> Option<(T, Fault)> {
         let refused = |(record, fault): Verdict<T>| Some((record, fault?));
         let first = rows.into_iter().find_map(|(record, state)| refused(self.offer(record, state)?));
-        first.or_else(|| self.finish().find_map(|(verdict, _)| refused(verdict)))
+        first.or_else(|| self.finish().flatten().find_map(refused))
     }
 
-    /// For each row its turn, from 1, or why it stays. Rows that refer to each other share the last turn.
+    /// For each row its turn, from 1, or why it stays. Rows that refer to each other share a turn.
     pub fn turns(mut self, rows: impl IntoIterator<Item = (T, RowState)>) -> Vec<(T, Result<u32, Fault>)> {
-        let at_once = rows.into_iter().filter_map(|(record, state)| self.offer(record, state));
-        let at_once: Vec<_> = at_once.map(|verdict| (verdict, false)).collect();
-        let mut turn = 1;
-        let number = |((record, fault), is_in_cycle): (Verdict<T>, bool)| {
-            let own = turn;
-            turn += u32::from(!is_in_cycle);
-            (record, fault.map_or(Ok(own), Err))
+        let at_once: Vec<_> = rows.into_iter().filter_map(|(record, state)| self.offer(record, state)).collect();
+        let groups = at_once.into_iter().map(|verdict| vec![verdict]).chain(self.finish());
+        let number = |(group, turn): (Vec<Verdict<T>>, u32)| {
+            group.into_iter().map(move |(record, fault)| (record, fault.map_or(Ok(turn), Err)))
         };
-        at_once.into_iter().chain(self.finish()).map(number).collect()
+        groups.zip(1..).flat_map(number).collect()
     }
 
-    /// The verdicts that were held back, with the failures last. Each comes with whether it waits for a cycle.
-    pub fn finish(self) -> impl Iterator<Item = (Verdict<T>, bool)> {
+    /// The verdicts that were held back, in order, with the failures last. A group of several is a cycle, which can
+    /// only go in one statement.
+    pub fn finish(self) -> impl Iterator<Item = Vec<Verdict<T>>> {
         let Self { referenced, gone, held, failed } = self;
-        let ids: HashSet<u128> = held.iter().map(|(_, state)| state.id).collect();
-        let (mut parents, mut waits) = (HashMap::<u128, Vec<usize>>::new(), vec![0_usize; held.len()]);
+        let places: HashMap<u128, usize> = held.iter().map(|(_, state)| state.id).zip(0..).collect();
+        let mut waits = DiGraph::<(), ()>::new();
+        let nodes: Vec<_> = held.iter().map(|_| waits.add_node(())).collect();
+        let (mut parents, mut staying) = (vec![Vec::new(); held.len()], Vec::new());
         for (place, (_, state)) in held.iter().enumerate() {
             for child in state.children.iter().filter(|child| !gone.contains(child)) {
-                parents.entry(*child).or_default().push(place);
-                waits[place] += 1;
+                match places.get(child) {
+                    Some(child) => parents[*child].push(place),
+                    None => staying.push(place),
+                }
+            }
+            for other in state.children.iter().chain(&state.takers).filter_map(|other| places.get(other)) {
+                waits.add_edge(nodes[place], nodes[*other], ());
             }
         }
-        let parents_of = |place: usize| parents.get(&held[place].1.id).into_iter().flatten().copied();
-
         let mut stays = vec![false; held.len()];
-        let outsiders = parents.iter().filter(|(child, _)| !ids.contains(child));
-        let mut staying: Vec<usize> = outsiders.flat_map(|(_, places)| places).copied().collect();
         while let Some(place) = staying.pop() {
             if !std::mem::replace(&mut stays[place], true) {
-                staying.extend(parents_of(place));
+                staying.extend(&parents[place]);
             }
         }
 
-        let mut order: Vec<usize> = (0..held.len()).filter(|place| waits[*place] == 0).collect();
-        let mut next = 0;
-        while let Some(place) = order.get(next).copied() {
-            for parent in parents_of(place) {
-                waits[parent] -= 1;
-                order.extend((waits[parent] == 0).then_some(parent));
-            }
-            next += 1;
-        }
-        // What is left stays, or is a cycle, which can only go in one statement.
-        order.extend((0..held.len()).filter(|place| waits[*place] > 0));
-        order.sort_by_key(|place| stays[*place]);
         let mut records: Vec<Option<T>> = held.into_iter().map(|(record, _)| Some(record)).collect();
-        let verdict = move |place: usize| {
-            Some(((records[place].take()?, referenced.clone().filter(|_| stays[place])), waits[place] > 0))
-        };
-        order.into_iter().filter_map(verdict).chain(failed.into_iter().map(|verdict| (verdict, false)))
+        let mut take = |place: usize, fault| Some((records[place].take()?, fault));
+        let refused: Vec<_> =
+            (0..stays.len()).filter(|place| stays[*place]).filter_map(|it| take(it, referenced.clone())).collect();
+        let mut groups = Vec::new();
+        for mut group in kosaraju_scc(&waits) {
+            group.sort();
+            groups.push(group.iter().filter_map(|node| take(node.index(), None)).collect::<Vec<_>>());
+        }
+        groups.retain(|group| !group.is_empty());
+        groups.into_iter().chain(refused.into_iter().chain(failed).map(|verdict| vec![verdict]))
     }
 }

@@ -103,6 +103,7 @@ impl Removals {
                 id: id_of(row.try_get(1)?),
                 fault: referrer.map(|referrer| Fault::Referenced { table: referrer.name.clone() }),
                 children: row.try_get::<Vec<String>, _>(3)?.iter().map(|child| id_of(child)).collect(),
+                takers: Vec::new(),
             };
             standings[sql::place(&row)?] =
                 Some(Standing { state, fingerprint: row.try_get(4)?, version: row.try_get(5)? });

@@ -5,7 +5,7 @@ use waybill_api::{Error, Result, Scope};
 use waybill_sheets::problem::Fault;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::catalog::{Column, Referrer, Table};
+use crate::catalog::{Column, Referrer, Table, Unique};
 use crate::children_first::RowState;
 use crate::files;
 use crate::import::plan::Plan;
@@ -62,16 +62,20 @@ impl<'p> Inspector<'p> {
 
     /// How each record's row stands, in order.
     pub async fn inspect(&self, db: &mut PgConnection, records: &[&str]) -> sqlx::Result<Vec<RowState>> {
-        let gone = || RowState { id: 0, fault: Some(Fault::GoneSince), children: Vec::new() };
+        let gone = || RowState { id: 0, fault: Some(Fault::GoneSince), children: Vec::new(), takers: Vec::new() };
         let mut states: Vec<RowState> = records.iter().map(|_| gone()).collect();
         let arrays = self.records.arrays(records.iter().copied());
         for row in sql::query_with(&self.statement(), &arrays).fetch_all(db).await? {
             let referrer = row.try_get::<Option<i32>, _>(3)?.and_then(|place| self.referrers.get(place as usize));
             let referenced = referrer.map(|referrer| Fault::ReferencedSince { table: referrer.name.clone() });
+            let ids = |column: usize| -> sqlx::Result<_> {
+                Ok(row.try_get::<Vec<String>, _>(column)?.iter().map(|id| xxh3_128(id.as_bytes())).collect())
+            };
             states[sql::place(&row)?] = RowState {
                 id: xxh3_128(row.try_get::<&str, _>(1)?.as_bytes()),
                 fault: if row.try_get(2)? { referenced } else { Some(Fault::ChangedSince) },
-                children: row.try_get::<Vec<String>, _>(4)?.iter().map(|child| xxh3_128(child.as_bytes())).collect(),
+                children: ids(4)?,
+                takers: ids(5)?,
             };
         }
         // A deleted row can come back if nothing has taken its place.
@@ -114,15 +118,40 @@ impl<'p> Inspector<'p> {
             };
             first_referrer.push(format!("CASE WHEN {matters} AND EXISTS (SELECT {rows}) THEN {place} END"));
         }
+        // In other tables the reverse of the order of writing already puts a value's taker before its giver.
+        let contested = self.now.uniques.iter().filter(|_| self.referenced_within().is_some());
+        let takers = [sql::text_array([])].into_iter().chain(contested.filter_map(|unique| self.takers(unique)));
         format!(
-            "SELECT v.n, {}, {untouched}, coalesce({}), {} FROM {} JOIN {} t ON {}",
+            "SELECT v.n, {}, {untouched}, coalesce({}), {}, {} FROM {} JOIN {} t ON {}",
             records.id_of("t"),
             sql::list(first_referrer),
             sql::join(children, " || "),
+            sql::join(takers, " || "),
             records.relation(),
             self.plan.table.quoted(),
             self.same_row
         )
+    }
+
+    /// SQL for the ids of the rows that now hold what `t` had in this index, if the import can have changed that.
+    fn takers(&self, unique: &Unique) -> Option<String> {
+        let records = &self.records;
+        let before = |name: &String| records.before(self.plan.table.position(name)?);
+        unique.columns.iter().find_map(before)?;
+        let mut old_row = Vec::new();
+        for name in &unique.columns {
+            let column = Some(&self.now.columns[self.now.position(name)?]).filter(|column| column.can_select)?;
+            old_row.push(format!("{} AS {}", before(name).unwrap_or_else(|| column.of("t")), column.quoted()));
+        }
+        let old = |expression: &String| format!("(SELECT {expression} FROM (SELECT {}) old)", sql::list(&old_row));
+        let same = unique.terms.iter().zip(&unique.equalities).map(|(term, equality)| match unique.nulls_equal {
+            true => equality.sql_with_nulls(term, &old(term)),
+            false => equality.sql(term, &old(term)),
+        });
+        let holds = sql::all(same.chain(unique.predicate.iter().map(|predicate| format!("({predicate})"))));
+        let (inserted, was_indexed) = (records.is_inserted(), sql::all(unique.predicate.iter().map(old)));
+        let holders = format!("SELECT {} FROM {} o WHERE {holds}", records.id_of("o"), self.now.only());
+        Some(format!("CASE WHEN {inserted} THEN NULL WHEN {was_indexed} THEN ARRAY({holders}) END"))
     }
 
     /// The fault of a row whose children stay, if the table refers to itself.

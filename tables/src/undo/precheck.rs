@@ -87,15 +87,13 @@ async fn precheck(source: &Source, items: &mut Items<String>) -> Result<()> {
     for verdict in parents_first(&mut deleted) {
         items.push(item(verdict)).await?;
     }
-    // A shared rank keeps cycles in one batch, and what follows them needs higher ones.
+    // A shared rank keeps a cycle in one batch, and what follows it needs higher ones.
     let mut rank = 0;
-    for (verdict, waits_for_cycle) in order.finish() {
-        rank |= u32::from(waits_for_cycle && verdict.1.is_none());
-        items.push(item(verdict).rank(rank)).await?;
-    }
-    for verdict in early {
-        rank += u32::from(rank > 0);
-        items.push(item(verdict).rank(rank)).await?;
+    for group in order.finish().chain(early.into_iter().map(|verdict| vec![verdict])) {
+        rank += u32::from(rank > 0 || group.len() > 1);
+        for verdict in group {
+            items.push(item(verdict).rank(rank)).await?;
+        }
     }
     if is_ordered {
         items.keep_order();

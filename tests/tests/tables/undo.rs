@@ -85,6 +85,22 @@ async fn rows_that_refer_to_each_other_go_together_though_their_batch_is_split()
 }
 
 #[tokio::test]
+async fn a_unique_value_comes_back_only_once_its_taker_has_gone() {
+    let case = Case::new(
+        "CREATE TABLE t (id int PRIMARY KEY, code text, boss int REFERENCES t); CREATE UNIQUE INDEX ON t (lower(code));
+         INSERT INTO t VALUES (1, 'a'), (2, 'b')",
+    )
+    .await;
+    // Row 9 takes a value, and must wait for a child further up the file, or for a cycle.
+    for rows in ["8,x,9\n1,c,\n9,A,\n", "8,x,9\n1,c,\n2,a,\n9,b,8\n", "2,y,9\n1,c,\n9,a,\n"] {
+        let load = case.import_with(UPSERT, &format!("id,code,boss\n{rows}"), UNDOABLE).await;
+        assert_eq!(load.messages(), [], "{rows}");
+        assert_eq!(case.undo(&load).await.messages(), [], "{rows}");
+        assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["1,a,", "2,b,"]);
+    }
+}
+
+#[tokio::test]
 async fn what_triggers_wrote_with_a_row_is_no_later_edit() {
     let case = Case::new(
         "CREATE TABLE t (id serial PRIMARY KEY, name text, label text);

@@ -190,7 +190,7 @@ impl<'a> Judge<'a> {
                     true
                 }
                 None => {
-                    let has_claimed = self.claim(&mut draft, givers).await?;
+                    let has_claimed = self.claim(&mut draft, givers.clone()).await?;
                     if has_claimed && self.examiner.has_holders() {
                         self.handovers.note(&draft);
                     }
@@ -204,7 +204,9 @@ impl<'a> Judge<'a> {
                 self.waiting = Some(Waiting::new()?);
             }
             match &mut self.waiting {
-                Some(waiting) => waiting.push(&draft, self.digests.iter().map(|(_, digest)| *digest), has_claimed)?,
+                Some(waiting) => {
+                    waiting.push(&draft, self.digests.iter().map(|(_, digest)| *digest), has_claimed, givers)?
+                }
                 None if has_claimed => judged.push((draft, 0)),
                 None => judged.push((self.fail_repeats(draft), 0)),
             }

@@ -3,7 +3,7 @@
 //! From the first such row on, no verdict is certain before the file has ended. Those rows wait on disk, and only
 //! their keys are kept in memory.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 
@@ -19,6 +19,8 @@ pub(super) struct Waiting {
     rows: Vec<Row>,
     /// The rows' values in unique indexes, and the values that they refer to.
     digests: Vec<Digest>,
+    /// By a row's place, the numbers of the rows that give it their unique values.
+    givers: HashMap<usize, Vec<u32>>,
 }
 
 struct Row {
@@ -50,11 +52,21 @@ pub(super) enum Fate {
 
 impl Waiting {
     pub fn new() -> Result<Self> {
-        Ok(Self { drafts: BufWriter::new(tempfile::tempfile()?), rows: Vec::new(), digests: Vec::new() })
+        let drafts = BufWriter::new(tempfile::tempfile()?);
+        Ok(Self { drafts, rows: Vec::new(), digests: Vec::new(), givers: HashMap::new() })
     }
 
     /// `own` are the row's values in unique indexes, which it `has_claimed` unless it fails or repeats one.
-    pub fn push(&mut self, draft: &Draft, own: impl Iterator<Item = Digest>, has_claimed: bool) -> Result<()> {
+    pub fn push(
+        &mut self,
+        draft: &Draft,
+        own: impl Iterator<Item = Digest>,
+        has_claimed: bool,
+        givers: Vec<u32>,
+    ) -> Result<()> {
+        if !givers.is_empty() {
+            self.givers.insert(self.rows.len(), givers);
+        }
         let state = match (draft.passes(), has_claimed) {
             (true, true) => State::Loads,
             (true, false) => State::Repeats,
@@ -142,7 +154,18 @@ impl Waiting {
         }
     }
 
-    /// Parents rank before their children, and the rows of a cycle share a rank.
+    /// The `nth` of the rows that are written before this one, if there are so many. It may not be one that waits.
+    fn predecessor(&self, place: usize, nth: usize, repeats: &mut Repeats) -> Option<Option<usize>> {
+        let parents = self.parents(place, false);
+        let number = match parents.get(nth) {
+            Some(parent) => repeats.first_rows.get(*parent),
+            None => Some(*self.givers.get(&place)?.get(nth - parents.len())?),
+        };
+        let place = number.and_then(|number| self.rows.binary_search_by_key(&number, |row| row.number).ok());
+        Some(place.filter(|place| self.rows[*place].state == State::Loads))
+    }
+
+    /// Parents rank before their children and givers before their takers. The rows of a cycle share a rank.
     ///
     /// This is Gabow's search for strong components, without recursion, since a chain may be as long as the file.
     fn ranks(&self, repeats: &mut Repeats) -> Vec<u32> {
@@ -157,11 +180,8 @@ impl Waiting {
                     starts.push(open.len());
                     open.push(place);
                 }
-                if let Some(parent) = self.parents(place, false).get(next_parent) {
+                if let Some(parent) = self.predecessor(place, next_parent, repeats) {
                     path.push((place, next_parent + 1));
-                    let number = repeats.first_rows.get(*parent);
-                    let parent =
-                        number.and_then(|number| self.rows.binary_search_by_key(&number, |row| row.number).ok());
                     match parent.filter(|parent| ranks[*parent] == 0).map(|parent| (parent, heights[parent])) {
                         Some((parent, None)) => path.push((parent, 0)),
                         Some((_, Some(height))) => while starts.pop_if(|start| *start > height).is_some() {},

@@ -43,7 +43,14 @@ pub fn case(seed: u64) -> Case {
         let is_rivalled = import.mode == Mode::Sync && !table.has(Feature::SelfReference) && dice.chance(40);
         if is_rivalled {
             left_held = Some(actions.len());
-            actions.push(Action::Import(Import { confirm: true, limit: None, atomic: false, ..import.clone() }));
+            // A limit may end the first before its hold, so some have none.
+            let first = Import { confirm: true, ..import.clone() };
+            let is_lenient = length.is_multiple_of(2);
+            actions.push(Action::Import(if is_lenient {
+                Import { limit: None, atomic: false, ..first }
+            } else {
+                first
+            }));
             import.rows.remove(0);
         }
         actions.push(Action::Import(import));

@@ -122,7 +122,7 @@ impl<'a> Rows<'a> {
             rows.extend(FIXED.map(|thing| self.usual(thing)));
             rows[length].set("code", "");
         } else if mode.updates() && self.table.unique.is_some() && self.dice.chance(50) {
-            self.hand_on(&mut rows, &unused);
+            self.hand_on(&mut rows, &unused, &loners);
         }
         if self.table.has(Feature::Heir) && mode != Mode::Insert && self.dice.chance(60) {
             let mut row = self.inherited();
@@ -140,9 +140,13 @@ impl<'a> Rows<'a> {
         rows
     }
 
-    /// Adds rows that each take the code of the one before, and of which no other row speaks. Mostly the giver comes first.
-    fn hand_on(&mut self, rows: &mut Vec<Row>, unused: &[usize]) {
+    /// Adds rows that each take the code of the one before. Mostly the giver comes first, and the last may have a child.
+    fn hand_on(&mut self, rows: &mut Vec<Row>, unused: &[usize], loners: &[usize]) {
         let (stored, new): (Vec<usize>, Vec<usize>) = unused.iter().partition(|thing| self.stored.contains(thing));
+        if let Some((child, taker)) = loners.first().zip(new.first()).filter(|_| self.table.has(Feature::SelfReference))
+        {
+            rows[*child].set("parent", self.id(*taker, false));
+        }
         let things = stored.into_iter().take(self.dice.within(1, 3)).chain(new.into_iter().take(1));
         let (mut code, mut place) = (format!("handed{}", self.files), 0);
         for thing in things {
