@@ -75,6 +75,12 @@ async fn a_sync_removes_no_row_that_a_trigger_makes_a_row_of_its_file() {
     assert_eq!(case.import(UPSERT, "mail,n\nC,1\nc,2\n").await.codes(), ["3 write:key_exists"]);
     assert_eq!(case.import(SYNC, "mail,n\nD,1\nb,1\n").await.deleted(), 2);
 
+    // The second row is tried beside the first, as it repeats a unique value, and must not take that one for its own.
+    case.sql("ALTER TABLE t ADD code text UNIQUE").await;
+    assert_eq!(case.import(UPSERT, "mail,n,code\nF,1,x\nf,2,x\n").await.codes(), ["3 key_exists"]);
+    assert_eq!(case.rows("SELECT mail, n FROM t WHERE code = 'x'").await, ["f,1"]);
+    case.sql("DELETE FROM t WHERE code = 'x'; ALTER TABLE t DROP code").await;
+
     // A trigger that leaves the key alone keeps nothing from going.
     case.sql("CREATE OR REPLACE FUNCTION low() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.n := length(NEW.mail); RETURN NEW; END $$").await;
     assert_eq!(case.import(SYNC, "mail,n\nE,many\nb,1\n").await.deleted(), 1);

@@ -61,8 +61,8 @@ impl<'a> Trial<'a> {
         };
         let mut doubted: Vec<&mut Draft> = drafts.iter_mut().filter(is_doubted).collect();
         for group in doubted.chunks_mut(BATCH_ROWS).filter(|group| group.len() > 1) {
-            let lines: Vec<&str> = group.iter().map(|draft| draft.line.as_str()).collect();
-            if let Verdict::Written(outcomes) = self.write(&[], &lines).await? {
+            let drafts: Vec<&Draft> = group.iter().map(|draft| &**draft).collect();
+            if let Verdict::Written(outcomes) = self.write(&[], &drafts).await? {
                 group.iter_mut().zip(outcomes).for_each(|(draft, outcome)| mend(draft, outcome));
             }
         }
@@ -75,7 +75,7 @@ impl<'a> Trial<'a> {
         if let Some(lines) = &mut self.passed {
             first = rivals.iter().filter_map(|row| lines.get(*row).transpose()).collect::<Result<_, _>>()?;
         }
-        match self.write(&first, &[&draft.line]).await? {
+        match self.write(&first, &[draft]).await? {
             Verdict::Written(outcomes) => outcomes.into_iter().for_each(|outcome| mend(draft, outcome)),
             // Its parent is a row of the file. The row has met all but the other references, which are checked last.
             Verdict::Refused(columns, Fault::ForeignKey { .. }) if awaits_parent(self.plan, draft, &columns) => {
@@ -108,8 +108,8 @@ impl<'a> Trial<'a> {
         }
     }
 
-    /// Writes each of the `first` lines and then the `lines` together, and takes it all back.
-    async fn write(&mut self, first: &[String], lines: &[&str]) -> Result<Verdict> {
+    /// Writes each of the `first` lines and then the `drafts` together, and takes it all back.
+    async fn write(&mut self, first: &[String], drafts: &[&Draft]) -> Result<Verdict> {
         if self.refusals >= REFUSALS_A_BLOCK {
             return Ok(Verdict::Unknown);
         }
@@ -122,13 +122,18 @@ impl<'a> Trial<'a> {
             }
         };
         let writer = Writer::for_trial(self.plan);
+        // A new row that finds a stored one has met one of the first lines, whose key a trigger has changed.
+        let forecast =
+            |draft: &Draft| if draft.outcome == Outcome::Inserted { Forecast::New } else { Forecast::Changed };
+        let (lines, forecasts): (Vec<&str>, Vec<Forecast>) =
+            drafts.iter().map(|draft| (draft.line.as_str(), forecast(draft))).unzip();
         let mut reached = false;
         let written = async {
             for line in first {
                 writer.write(tx, &[line], &[Forecast::Changed]).await?;
             }
             reached = true;
-            writer.write(tx, lines, &vec![Forecast::Changed; lines.len()]).await
+            writer.write(tx, &lines, &forecasts).await
         };
         let written = written.await;
         sql::run(tx, "ROLLBACK TO trial").await?;
