@@ -9,7 +9,7 @@ use super::model::{Expected, Seen, contrast, count, ending};
 use crate::case::Import;
 use crate::case::{Feature, Mode};
 use crate::mismatch::{Checked, Mismatch, agree, require};
-use crate::twin::{Fates, Verdict};
+use crate::twin::{Fates, MissedRow, Verdict};
 
 /// The changes that a preview shows.
 const SAMPLE: usize = 20;
@@ -87,16 +87,15 @@ impl Play<'_> {
     /// Behind a trigger that changes keys, a sync may keep more rows than it must, but none that its file means may go.
     fn doubt_missed(&mut self, index: usize, seen: &Seen) -> Checked {
         let Expected { import, missed, rows, .. } = &mut self.tasks[index];
-        for (no, (key, row)) in
+        for (no, MissedRow { key, is_doubted, .. }) in
             missed.iter_mut().filter(|(no, _)| rows.contains(no) && self.twin.table.may_change_keys())
         {
             let detail = seen.prechecked.get(no);
-            let is_kept = detail.is_some_and(|it| it.problems.iter().any(|problem| problem.code == "not_removed"));
+            *is_doubted = detail.is_some_and(|it| it.problems.iter().any(|problem| problem.code == "not_removed"));
             let is_meant = self.twin.table.has(Feature::LoweringTrigger)
                 && import.rows.iter().any(|row| row.cell("id").to_lowercase() == *key);
             let goes = detail.is_some_and(|it| it.status != DetailStatus::Failed);
             require(!(is_meant && goes), "a row that a sync's file means", || format!("{key} would be removed"))?;
-            *row = row.take().filter(|_| !is_kept);
         }
         Ok(())
     }
@@ -109,16 +108,18 @@ impl Play<'_> {
         let extra = seen.prechecked.values().filter(|detail| !expected.rows.contains(&detail.item_no));
         let (keyed, unkeyed): (Vec<&Detail>, Vec<&Detail>) =
             extra.partition(|it| missing.contains_key(&it.idempotency_key));
-        let known = |(key, row)| (key, Some(row));
+        let known = |(key, then)| MissedRow { key, then, is_doubted: false };
         agree("the number of rows that a sync misses", keyed.len() + unkeyed.len(), missing.len())?;
         expected.missed = keyed
             .iter()
             .filter_map(|it| Some((it.item_no, known(missing.remove_entry(&it.idempotency_key)?))))
             .collect();
-        // A key with a NULL part is not shown, and the rows that have one are alike to the twin.
+        // A key with a NULL part is not shown, so those rows are told apart by their order. Any that are gone were alike.
         require(missing.keys().all(|key| key.ends_with(',')), "the rows that a sync misses", || {
             format!("{missing:?}")
         })?;
+        let (stored, mut missing) = (self.twin.keys_as_stored().await?, Vec::from_iter(missing));
+        missing.sort_by_key(|(key, _)| stored.iter().position(|stored| stored == key));
         expected.missed.extend(unkeyed.iter().map(|detail| detail.item_no).zip(missing.into_iter().map(known)));
         expected.rows.extend(expected.missed.keys());
         if !expected.missed.is_empty() {

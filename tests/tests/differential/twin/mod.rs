@@ -12,9 +12,17 @@ use crate::lab::{Db, Texts};
 /// By row number.
 pub type Fates = BTreeMap<i64, Fate>;
 
-/// The stored rows that a sync's file lacks, by item number: each one's key, and the row as it was then.
-/// One that a row of the file may stand for has no such row.
-pub type Missed = BTreeMap<i64, (String, Option<String>)>;
+/// The stored rows that a sync's file lacks, by item number.
+pub type Missed = BTreeMap<i64, MissedRow>;
+
+#[derive(Clone)]
+pub struct MissedRow {
+    pub key: String,
+    /// The row as it was when it was found missing.
+    pub then: String,
+    /// Whether the latest precheck has kept it, since a row of the file may stand for it.
+    pub is_doubted: bool,
+}
 
 #[derive(Clone, Debug)]
 pub struct Fate {
@@ -94,10 +102,10 @@ impl Twin<'_> {
         // A row with no key may stand for any of them.
         let is_in_doubt = import.rows.iter().any(|row| self.lacks_key(row));
         let (doubted, removals): (Vec<i64>, Vec<i64>) =
-            removals.into_iter().partition(|no| is_in_doubt || missed[no].1.is_none());
+            removals.into_iter().partition(|no| is_in_doubt || missed[no].is_doubted);
         fates.extend(doubted.into_iter().map(|no| (no, Fate::of(Verdict::Failed("not null")))));
         let removals: Vec<(i64, String)> =
-            removals.into_iter().map(|no| (no, self.is_missed(&missed[&no].0))).collect();
+            removals.into_iter().map(|no| (no, self.is_missed(&missed[&no].key))).collect();
         if import.mode == Mode::Delete {
             return self.try_deletes(import, &numbers).await;
         }

@@ -21,6 +21,12 @@ impl Twin<'_> {
         Ok(self.db.run(&sql).await?.into_iter().filter_map(|row| row[0].clone().zip(row[1].clone())).collect())
     }
 
+    /// The keys of Waybill's table, in the order in which a scan meets them.
+    pub async fn keys_as_stored(&mut self) -> sqlx::Result<Vec<String>> {
+        let rows = self.db.run(&format!("SELECT {} FROM t ORDER BY tableoid, ctid", self.key_text())).await?;
+        Ok(rows.into_iter().filter_map(|row| row[0].clone()).collect())
+    }
+
     pub(super) fn is_missed(&self, key: &str) -> String {
         format!("{} = {} AND {}", self.key_text(), literal(Some(key)), self.in_scope("twin"))
     }
@@ -70,7 +76,7 @@ impl Twin<'_> {
                 self.db.run(&format!("SELECT {}, twin::text FROM twin WHERE {condition}", self.key_text())).await?;
             let fate = match found.first().and_then(|row| row[0].clone().zip(row[1].clone())) {
                 None => Fate::of(Verdict::Unchanged),
-                Some((_, now)) if missed.get(no).is_some_and(|(_, then)| then.as_ref() != Some(&now)) => {
+                Some((_, now)) if missed.get(no).is_some_and(|row| row.then != now) => {
                     Fate::of(Verdict::Failed("changed"))
                 }
                 Some((key, _)) => {
