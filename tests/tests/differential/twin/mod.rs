@@ -147,7 +147,7 @@ impl Twin<'_> {
     /// row of its own file may have become that one.
     pub async fn only_insertable(&mut self, import: &Import) -> sqlx::Result<BTreeSet<i64>> {
         let mut new = BTreeSet::new();
-        for number in import.numbers().into_iter().filter(|_| self.table.has(Feature::LoweringTrigger)) {
+        for number in import.numbers().into_iter().filter(|_| self.table.may_change_keys()) {
             let find =
                 format!("SET LOCAL ROLE importer; SELECT FROM twin WHERE {}", self.has_key_of(import.row(number)));
             new.extend(self.db.run(&find).await?.is_empty().then_some(number));
