@@ -63,6 +63,9 @@ pub(super) struct Draft {
     /// The stored rows that hold one of its unique values, and that the import may remove or change, with those columns.
     #[serde(skip)]
     pub holders: Vec<(Vec<usize>, u128)>,
+    /// Whether it takes a unique value from a row that a sync removes first.
+    #[serde(skip)]
+    pub follows_removal: bool,
     /// For an insert: whether the table has its key.
     pub is_key_taken: bool,
     /// Whether the file is a result that says that the row was written.
@@ -105,6 +108,7 @@ impl Draft {
             uncreated: Vec::new(),
             stored: None,
             holders: Vec::new(),
+            follows_removal: false,
             is_key_taken: false,
             is_marked_written: false,
             is_untried: false,

@@ -77,8 +77,10 @@ impl<'a> Trial<'a> {
         }
         match self.write(&first, &[draft]).await? {
             Verdict::Written(outcomes) => outcomes.into_iter().for_each(|outcome| mend(draft, outcome)),
-            // Its parent is a row of the file. The row has met all but the other references, which are checked last.
-            Verdict::Refused(columns, Fault::ForeignKey { .. }) if awaits_parent(self.plan, draft, &columns) => {
+            // The write first adds its parent, or removes its rival. The row has met all but the references, which come last.
+            Verdict::Refused(columns, fault)
+                if awaits_parent(self.plan, draft, &columns, &fault) || awaits_removal(self.plan, draft, &fault) =>
+            {
                 let is_unreached =
                     |(_, doubt): &(_, Fault)| matches!(doubt, Fault::ForeignKey { .. } | Fault::OutsideScope);
                 self.untried += u64::from(draft.doubts.iter().any(is_unreached));
@@ -158,10 +160,16 @@ fn mend(draft: &mut Draft, outcome: Outcome) {
     }
 }
 
-fn awaits_parent(plan: &Plan, draft: &Draft, columns: &[usize]) -> bool {
+fn awaits_removal(plan: &Plan, draft: &Draft, fault: &Fault) -> bool {
+    let is_clash = |fault: &Fault| matches!(fault, Fault::KeyExists | Fault::KeyRepeated { .. } | Fault::OutsideScope);
+    let has_other_rival = plan.has_triggered_key() || draft.doubts.iter().any(|(_, doubt)| is_clash(doubt));
+    draft.follows_removal && is_clash(fault) && !has_other_rival
+}
+
+fn awaits_parent(plan: &Plan, draft: &Draft, columns: &[usize], fault: &Fault) -> bool {
     let names: Vec<String> = columns.iter().map(|column| plan.column(*column).name.clone()).collect();
     let sources = plan.table.sources(&names).unwrap_or_default();
-    draft.parents.iter().any(|parent| parent.columns == sources)
+    matches!(fault, Fault::ForeignKey { .. }) && draft.parents.iter().any(|parent| parent.columns == sources)
 }
 
 /// Lines on disk, by their rows' numbers.

@@ -9,7 +9,7 @@ use super::model::{Expected, Seen, contrast, count, ending};
 use crate::case::Import;
 use crate::case::{Feature, Mode};
 use crate::mismatch::{Checked, Mismatch, agree, require};
-use crate::twin::{Fates, MissedRow, Verdict};
+use crate::twin::{Fate, Fates, MissedRow, Verdict};
 
 /// The changes that a preview shows.
 const SAMPLE: usize = 20;
@@ -56,6 +56,7 @@ impl Play<'_> {
         expected.passed_over = fates.clone().into_iter().filter(|(_, fate)| fate.is_passed_over).collect();
         expected.rejected = seen.rejected();
         expected.only_insertable = self.twin.only_insertable(&expected.import).await?;
+        expected.children_of_stored = self.twin.children_of_stored(&expected.import).await?;
         let rejected = expected.rejected.len();
         expected.rejected.iter().for_each(|row| self.tally.note_verdict(fates[row].verdict));
         if expected.passes_limit(rejected) {
@@ -197,11 +198,19 @@ impl Play<'_> {
             None => {
                 let (import, passed_over) =
                     (Import { duplicates: "fail", ..Import::clone(&expected.import) }, &expected.passed_over);
-                let written: Vec<i64> = pending.iter().copied().filter(|row| !passed_over.contains_key(row)).collect();
+                // A row whose parent has gone since may come before the row that brings it again, as in plain SQL.
+                let still = self.twin.children_of_stored(&import).await?;
+                let has_failed = |row: &&i64| {
+                    seen.processed.get(row).is_some_and(|it| it.problems.iter().any(|it| it.code == "foreign_key"))
+                };
+                let orphans = expected.children_of_stored.difference(&still).filter(has_failed);
+                let mut known: Fates = orphans.map(|row| (*row, Fate::of(Verdict::Failed("no parent")))).collect();
+                known.extend(passed_over.clone());
+                let written: Vec<i64> = pending.iter().copied().filter(|row| !known.contains_key(row)).collect();
                 self.twin.must_be_new.clone_from(&expected.only_insertable);
                 let fates = self.twin.try_rows(&import, &expected.missed, &written, &[]).await?;
                 self.twin.must_be_new.clear();
-                fates.into_iter().chain(passed_over.clone()).collect()
+                fates.into_iter().chain(known).collect()
             }
         };
         // Where an error limit stops the write is the engine's choice. That it had cause to is checked below.

@@ -26,6 +26,8 @@ pub struct Expected {
     pub passed_over: Fates,
     /// The rows that its write can insert, and never update.
     pub only_insertable: BTreeSet<i64>,
+    /// The rows whose parents were stored at its precheck, so that they wait for no row of the file.
+    pub children_of_stored: BTreeSet<i64>,
     pub confirm: bool,
     pub limit: Option<Limit>,
     pub status: Status,
@@ -53,6 +55,7 @@ impl Expected {
             syncs_before: 0,
             passed_over: Fates::new(),
             only_insertable: BTreeSet::new(),
+            children_of_stored: BTreeSet::new(),
             root,
             retry: None,
             rows: import.numbers(),

@@ -76,7 +76,7 @@ pub fn literal(value: Option<&str>) -> String {
 }
 
 impl Fate {
-    fn of(verdict: Verdict) -> Self {
+    pub fn of(verdict: Verdict) -> Self {
         Self { verdict, key: None, changes: Vec::new(), is_passed_over: false, statement: None }
     }
 
@@ -141,6 +141,17 @@ impl Twin<'_> {
         }
         self.db.run("ROLLBACK").await?;
         Ok(fates)
+    }
+
+    /// The rows of the file whose parents are stored.
+    pub async fn children_of_stored(&mut self, import: &Import) -> sqlx::Result<BTreeSet<i64>> {
+        let mut children = BTreeSet::new();
+        for number in import.numbers().into_iter().filter(|_| self.table.has(Feature::SelfReference)) {
+            let parent = Row([("id", import.row(number).cell("parent").to_owned())].into());
+            let find = format!("SELECT FROM twin WHERE {}", self.has_key_of(&parent));
+            children.extend((!self.db.run(&find).await?.is_empty()).then_some(number));
+        }
+        Ok(children)
     }
 
     /// Behind a trigger that changes keys, a row that is new now never updates one that appears later, since an earlier

@@ -124,7 +124,7 @@ impl<'a> Missing<'a> {
 
     /// Forgets the holders of the row's unique values that go.
     pub fn check(&self, draft: &mut Draft) {
-        draft.holders.retain(|(_, holder)| !self.holders.contains(holder));
+        draft.follows_removal = draft.holders.extract_if(.., |(_, holder)| self.holders.contains(holder)).count() > 0;
     }
 
     /// Whether a trigger may give a new row the key of a stored one, which only a trial shows.
