@@ -1,6 +1,6 @@
 //! What a caller of the service is told.
 
-use waybill_api::engine::SqlState;
+use waybill_api::engine::{Bilingual, SqlState};
 use waybill_ledger::{CONNECTION_LIMIT, Error as LedgerError, POOL_IN_USE, StoreTrouble, database_outage};
 
 /// Why the service refused a request, or could not serve it.
@@ -14,6 +14,7 @@ pub struct ServiceError {
     #[source]
     cause: Option<Cause>,
     is_lasting: bool,
+    notice: Option<Bilingual>,
 }
 
 pub(crate) type Result<T, E = ServiceError> = std::result::Result<T, E>;
@@ -56,7 +57,18 @@ impl ServiceError {
 
     #[doc(hidden)]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), cause: None, is_lasting: false }
+        Self { kind, message: message.into(), cause: None, is_lasting: false, notice: None }
+    }
+
+    /// Its words in each language, if it has them.
+    #[doc(hidden)]
+    pub fn notice(&self) -> Option<&Bilingual> {
+        self.notice.as_ref()
+    }
+
+    #[must_use]
+    pub(crate) fn told(self, notice: Option<Bilingual>) -> Self {
+        Self { notice, ..self }
     }
 
     #[doc(hidden)]
@@ -121,6 +133,7 @@ impl From<LedgerError> for ServiceError {
             LedgerError::TooManyTasks { .. } => ErrorKind::TooManyTasks,
             LedgerError::WrongState(_) | LedgerError::Fenced | LedgerError::Overtaken => ErrorKind::WrongState,
             LedgerError::TooLarge(_) => ErrorKind::TooLarge,
+            LedgerError::TooManyEdits => ErrorKind::Invalid,
             LedgerError::Upload(cause) => return Self::invalid("the file could not be read to its end").because(cause),
             LedgerError::StaleSchema { .. }
             | LedgerError::NewerSchema { .. }

@@ -101,7 +101,7 @@ impl ServiceError {
             }
             _ => (ErrorKind::Internal, "the processor met an unexpected error".into()),
         };
-        failure.cause.into_iter().fold(Self::new(kind, message), Self::because)
+        failure.cause.into_iter().fold(Self::new(kind, message).told(failure.notice), Self::because)
     }
 }
 

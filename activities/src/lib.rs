@@ -29,8 +29,8 @@ pub use self::registry::{KindConfig, Registry};
 pub use self::request::location::Location;
 pub use self::request::{Draft, Request, Submission, Upload};
 pub use self::service::{
-    Checked, Created, Download, DryRun, Edit, FailedRow, FileColumns, Mapping, Revision, RowPage, RowProblem, Service,
-    StepTries,
+    Checked, Created, Download, DryRun, Edit, EditChanges, FailedRow, FileColumns, KeptEdits, Mapping, Revision,
+    RowPage, RowProblem, Service, StepTries, Versions,
 };
 pub use self::temporal::Temporal;
 pub use self::worker::Worker;

@@ -137,13 +137,10 @@ impl<T: Serialize> Items<T> {
         self.sink.findings.created = rows;
     }
 
-    /// Reports an item that removes a stored row which the input lacks. The preview names the first of them.
+    /// Leaves the preview without figures, since only processing can tell what an item does.
     #[doc(hidden)]
-    pub async fn push_missing(&mut self, item: Item<T>) -> Result<()> {
-        if item.raw.message.is_none() && item.raw.expected != Outcome::Unchanged {
-            self.sink.show_missing(&item.raw.key);
-        }
-        self.push(item).await
+    pub fn foresee_nothing(&mut self) {
+        self.sink.findings.is_unforeseeable = true;
     }
 
     /// Notes the digest of the file's headers, under which the task's mapping is offered again.

@@ -48,6 +48,9 @@ pub struct Kind {
     /// items of a batch.
     #[doc(hidden)]
     pub grows_batches: bool,
+    /// Whether its tasks change nothing, so that one whose file has expired may simply run again.
+    #[doc(hidden)]
+    pub is_read_only: bool,
 }
 
 impl Kind {
@@ -74,6 +77,7 @@ impl Kind {
             item_timeout: None,
             undone_by: None,
             grows_batches: false,
+            is_read_only: false,
         }
     }
 

@@ -47,4 +47,4 @@ pub use report::Report;
 pub use source::Source;
 pub use sqlx::{self, PgConnection, PgPool};
 pub use summary::Summary;
-pub use task::{Action, Change, Hold, InputMode, Link, Phase, Preview, Status, StepSummary, Task, TaskId};
+pub use task::{Action, Change, Earlier, Hold, InputMode, Link, Phase, Preview, Status, StepSummary, Task, TaskId};

@@ -11,7 +11,7 @@ use sqlx::PgPool;
 
 use crate::engine::view::Edits;
 use crate::engine::{EarlierLoad, Load};
-use crate::engine::{Facts, Input, UndoRecord, decode};
+use crate::engine::{Facts, Input, UndoRecord, WrittenFile, decode};
 use crate::{Error, Language, Options, Params, Result, Scope, Selected, TaskId};
 
 /// A task as business code sees it: who asked for what, and the input. Cheap to clone.
@@ -146,6 +146,18 @@ impl Source {
     #[doc(hidden)]
     pub async fn earlier_loads(&self, load: &Load) -> Result<Vec<EarlierLoad>> {
         self.0.input.earlier_loads(load).await
+    }
+
+    /// What the tasks before this one in its chain have written, newest file first.
+    #[doc(hidden)]
+    pub async fn written_files(&self) -> Result<Vec<WrittenFile>> {
+        self.0.input.written_files().await
+    }
+
+    /// The option `headers` with which the owner has last imported a file that had these headers.
+    #[doc(hidden)]
+    pub async fn accepted_mapping(&self, header_set: &str) -> Result<Option<Value>> {
+        self.0.input.accepted_mapping(header_set).await
     }
 
     /// In `validate`, tells the operator of something in the template that is probably not meant.

@@ -98,6 +98,8 @@ words! {
     Link {
         /// It tries the parent's failed items again.
         Retry = "retry",
+        /// It reads a corrected file in place of the parent's.
+        Correction = "correction",
         /// It takes the parent's writes back.
         Undo = "undo",
     }
@@ -199,7 +201,7 @@ pub struct Task {
     pub progress: i64,
     /// Where a handler's progress ends, if it knows.
     pub progress_total: Option<i64>,
-    /// What processing would do, for a task that asks for confirmation.
+    /// What processing would do, for a task that asks for confirmation. A SQL statement has none.
     pub preview: Option<Preview>,
     /// What the owner should know, though nothing failed for it.
     pub warnings: Vec<String>,
@@ -229,12 +231,15 @@ pub struct Task {
     #[serde(default)]
     #[cfg_attr(feature = "openapi", schema(required))]
     pub has_output: bool,
-    /// The task that this one retries or undoes.
+    /// The task that this one retries, corrects or undoes.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
     pub parent_id: Option<TaskId>,
-    /// Which of the two.
+    /// Which of these.
     pub link: Option<Link>,
-    /// The task that has taken over what this one left unwritten: its retry, or a job's new try at its step.
+    /// For a retry or a correction: what the tasks before it have done.
+    #[serde(default)]
+    pub earlier: Option<Earlier>,
+    /// The task that has taken over what this one left unwritten: its retry or correction, or a job's new try at its step.
     #[serde(default)]
     #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
     pub superseded_by: Option<TaskId>,
@@ -242,7 +247,7 @@ pub struct Task {
     #[serde(default)]
     #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
     pub undo_id: Option<TaskId>,
-    /// How many of its writes have been taken back.
+    /// How many of its writes, or of its steps', have been taken back.
     #[serde(default)]
     #[cfg_attr(feature = "openapi", schema(required))]
     pub undone: i64,
@@ -276,6 +281,33 @@ impl Task {
     pub fn questions(&self) -> Vec<Question> {
         Question::all_in(self.error_data.as_ref())
     }
+}
+
+/// The sums of the tasks that a task goes on with. Its own counts and these are those of the whole import.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Earlier {
+    /// The first of them, whose undo takes the whole import back.
+    #[cfg_attr(feature = "openapi", schema(value_type = i64))]
+    pub first_id: TaskId,
+    /// The sum of the five outcomes.
+    pub succeeded: i64,
+    /// Items that wrote something new.
+    pub inserted: i64,
+    /// Items that changed something.
+    pub updated: i64,
+    /// Items that the target already held.
+    pub unchanged: i64,
+    /// Items that were left out.
+    pub filtered: i64,
+    /// Items that deleted something.
+    pub deleted: i64,
+    /// How many of their writes have been taken back.
+    pub undone: i64,
+    /// The latest undo of any of them.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
+    pub undo_id: Option<TaskId>,
 }
 
 /// What a job's step came to, with its retries.

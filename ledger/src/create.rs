@@ -6,15 +6,15 @@ use serde_json::{Map, Value};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use waybill_api::engine::view::Edits;
-use waybill_api::engine::{ACCEPT, add_accepted, without_accepted};
-use waybill_api::{Action, InputMode, Link, Options, Params, Scope, TaskId};
+use waybill_api::engine::{ACCEPT, Bilingual, add_accepted, without_accepted};
+use waybill_api::{Action, InputMode, Link, Options, Params, Scope, Status, TaskId};
 
 use crate::record::select_records;
 use crate::rules::{State, wrong_state};
 use crate::text::jsonb;
-use crate::{Effect, Error, Ledger, Record, Result, edits, fence, lineage, record};
+use crate::{Effect, Error, Ledger, Record, Result, edits, fence, kept_edits, lineage, record};
 
-/// The fields are columns of `sys_task`, but for `context`, `supersedes`, `keeps_to_owner` and `edits`.
+/// The fields are columns of `sys_task`, but for `context`, `supersedes` and those that are skipped.
 #[derive(Clone, Debug, Serialize)]
 pub struct NewTask {
     pub kind: String,
@@ -51,6 +51,14 @@ pub struct NewTask {
     pub keeps_to_owner: bool,
     #[serde(skip)]
     pub edits: Option<Edits>,
+    /// The versions of the kept edits that are among those.
+    #[serde(skip)]
+    pub kept_edits: Vec<i64>,
+    /// Whether an instance whose result file has expired gives way to this task.
+    #[serde(skip)]
+    pub is_read_only: bool,
+    #[serde(skip)]
+    pub warning: Option<Bilingual>,
 }
 
 /// What a creation came to.
@@ -129,22 +137,32 @@ impl Ledger {
             Some(task) => lineage::lock_superseded(tx, task).await?,
             None => Vec::new(),
         };
-        if let (Some(parent), Some(Link::Retry)) = (&parent, new.link) {
-            // An undo is created under the owner's lock too, so none can slip in after this.
-            parent.permit(Action::Retry)?;
-            if new.starts_over && parent.succeeded > 0 {
+        // Retries and undos are created under the owner's lock, so neither can slip in after the other is permitted.
+        match (&parent, new.link) {
+            (Some(parent), Some(Link::Retry)) if new.starts_over && parent.succeeded > 0 => {
                 return Err(Error::Overtaken);
             }
+            (Some(parent), Some(Link::Retry)) => drop(parent.permit(Action::Retry)?),
+            (Some(parent), Some(Link::Correction)) => parent.permit_correction()?,
+            (Some(parent), Some(Link::Undo)) if new.job_id.is_none() => drop(parent.permit(Action::Undo)?),
+            _ => {}
         }
+        let (warning, notice): (Vec<String>, Vec<Value>) =
+            new.warning.iter().map(|warning| self.stored(warning, new.options.language)).unzip();
         let id = sqlx::query_scalar(include_str!("sql/create.sql"))
             .bind(self.escaped(jsonb(new)))
             .bind(&self.deployment)
             .bind(self.prefix())
             .bind(will_start)
+            .bind(warning)
+            .bind(Value::from(notice))
             .fetch_one(&mut *tx)
             .await?;
         if let Some(edits) = &new.edits {
             edits::insert(tx, id, edits).await?;
+        }
+        if let Some(file) = new.origin_id.filter(|_| !new.kept_edits.is_empty()) {
+            kept_edits::consume(tx, file, &new.kept_edits).await?;
         }
         if !superseded.is_empty() {
             lineage::supersede(tx, &superseded, id).await?;
@@ -199,11 +217,14 @@ impl Ledger {
         fence::close(tx, task.id).await?;
         let task = record::lock(&mut *tx, task.id).await?;
         check_restartable(&task, job_execution)?;
+        if task.is_job {
+            refuse_while_undoing(tx, task.id).await?;
+        }
         if job_execution.is_none() {
             check_limit(tx, &self.escaped(task.created_by.clone()), task_limit).await?;
         }
         if (task.decided_at.is_none() || task.is_rolled_back()) && !task.is_job {
-            if let Some(retry) = lineage::retries(tx, &[task.id]).await?.pop() {
+            if let Some(retry) = lineage::successors(tx, &[task.id]).await?.pop() {
                 let (id, retry) = (task.id, retry.id);
                 return Err(Error::WrongState(format!(
                     "task {retry} has a part of task {id}; retry task {id} for the rest"
@@ -217,6 +238,15 @@ impl Ledger {
             self.note_passed_over(tx, &task).await?;
         }
         record::read(tx, task.id).await
+    }
+
+    /// Gives a job that has ended other steps, for its next execution.
+    pub async fn amend_job(&self, job: &Record, template: Value) -> Result<()> {
+        let sql =
+            "UPDATE waybill.sys_task SET template = $3 WHERE id = $1 AND execution = $2 AND finished_at IS NOT NULL";
+        let update = sqlx::query(sql).bind(job.id).bind(job.execution).bind(self.escaped(template));
+        update.execute(&mut *self.db().await?).await?;
+        Ok(())
     }
 
     /// Refuses early, before an upload is read, what [`create`](Self::create) would refuse for the limit.
@@ -234,6 +264,16 @@ fn check_restartable(task: &Record, job_execution: Option<i32>) -> Result<()> {
         Effect::New => Ok(()),
         Effect::Repeat => Err(wrong_state(task, Action::Restart)),
     }
+}
+
+/// The job would run a step again whose rows are still being taken back.
+async fn refuse_while_undoing(tx: &mut PgConnection, job: TaskId) -> Result<()> {
+    let sql = "SELECT u.id FROM waybill.parts($1) p JOIN waybill.sys_task u ON u.parent_id = p.id
+               WHERE u.link = 'undo' AND u.finished_at IS NULL";
+    let undo: Option<TaskId> = sqlx::query_scalar(sql).bind(job).fetch_optional(tx).await?;
+    undo.map_or(Ok(()), |undo| {
+        Err(Error::WrongState(format!("task {undo} undoes a step of job {job}; wait for it to end")))
+    })
 }
 
 /// An update, not a bare lock: a caller at REPEATABLE READ then gets a serialization failure, not a stale count.
@@ -259,7 +299,20 @@ async fn find_instance(ledger: &Ledger, tx: &mut PgConnection, new: &NewTask) ->
     );
     let (owner, scope, key) = ledger.escaped((new.created_by.clone(), new.scope.clone(), key.clone()));
     let query = sqlx::query_scalar(sql).bind(owner).bind(&new.kind).bind(Json(scope)).bind(key);
-    Ok(query.fetch_optional(tx).await?.map(|found: Json<Record>| found.0))
+    let found = query.fetch_optional(&mut *tx).await?.map(|found: Json<Record>| found.0);
+    match found {
+        Some(instance) if new.is_read_only && instance.has_output && instance.result_key.is_none() => {
+            release(tx, instance).await
+        }
+        found => Ok(found),
+    }
+}
+
+/// Frees the keys of an instance of which nothing is left.
+async fn release(tx: &mut PgConnection, instance: Record) -> Result<Option<Record>> {
+    let sql = "UPDATE waybill.sys_task SET instance_key = NULL, once_key = NULL WHERE id = $1";
+    sqlx::query(sql).bind(instance.id).execute(tx).await?;
+    Ok(None)
 }
 
 /// Waits for other creations of the same instance, and finds it. This lock comes before the owner's, who may be another.
@@ -269,5 +322,11 @@ async fn lock_once(ledger: &Ledger, tx: &mut PgConnection, new: &NewTask) -> Res
     sqlx::query(lock).bind(&new.kind).bind(key).execute(&mut *tx).await?;
     let sql = select_records!("WHERE kind = $1 AND md5(scope::text) = md5($2::jsonb::text) AND once_key = $3");
     let query = sqlx::query_scalar(sql).bind(&new.kind).bind(Json(ledger.escaped(new.scope.clone()))).bind(key);
-    Ok(query.fetch_optional(tx).await?.map(|found: Json<Record>| found.0))
+    let found = query.fetch_optional(&mut *tx).await?.map(|found: Json<Record>| found.0);
+    let Some(undo) = found.as_ref().and_then(|instance| instance.undo_id) else { return Ok(found) };
+    let undo = record::read(&mut *tx, undo).await?;
+    match found {
+        Some(instance) if lineage::newest(tx, undo).await?.status == Status::Succeeded => release(tx, instance).await,
+        found => Ok(found),
+    }
 }

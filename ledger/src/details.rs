@@ -4,7 +4,7 @@ use async_recursion::async_recursion as boxed;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use sqlx::types::Json;
-use waybill_api::engine::UndoRecord;
+use waybill_api::engine::{NOT_IN_THE_FILE, UndoRecord};
 use waybill_api::{Detail, DetailStatus, Stage, TaskId};
 
 use crate::{Error, Ledger, Record, Result};
@@ -21,6 +21,14 @@ pub(crate) const BEGIN_READ: &str =
 pub struct DetailFilter {
     pub stage: Option<Stage>,
     pub status: Option<DetailStatus>,
+    pub only: Option<Only>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Only {
+    /// The stored rows that a sync's file lacks.
+    Missing,
+    Filtered,
 }
 
 #[derive(Clone, Debug)]
@@ -36,9 +44,14 @@ impl Ledger {
     pub async fn details(&self, task: TaskId, filter: DetailFilter, offset: u64, limit: u32) -> Result<DetailPage> {
         let (stage, status) = (filter.stage.map(Stage::as_str), filter.status.map(DetailStatus::as_str));
         let mut tx = self.begin_with(BEGIN_READ).await?;
-        let weigh = sqlx::query_as(include_str!("sql/weigh_chunks.sql"));
-        let (chunks, weights): (Option<Vec<i32>>, Option<Vec<i32>>) =
-            weigh.bind(task).bind(stage).bind(status).fetch_one(&mut *tx).await?;
+        let location = (filter.only == Some(Only::Missing)).then_some(NOT_IN_THE_FILE);
+        let is_filtered = filter.only == Some(Only::Filtered);
+        let weigh = |sql| sqlx::query_as(sql).bind(task).bind(stage).bind(status);
+        let weigh = match filter.only {
+            None => weigh(include_str!("sql/weigh_chunks.sql")),
+            Some(_) => weigh(include_str!("sql/weigh_chunks_with.sql")).bind(location).bind(is_filtered),
+        };
+        let (chunks, weights): (Option<Vec<i32>>, Option<Vec<i32>>) = weigh.fetch_one(&mut *tx).await?;
         let mut weighed: Vec<_> = chunks.into_iter().flatten().zip(weights.into_iter().flatten()).collect();
         weighed.sort_unstable();
 
@@ -58,6 +71,8 @@ impl Ledger {
             .bind(status)
             .bind(skip as i64)
             .bind(i64::from(limit))
+            .bind(location)
+            .bind(is_filtered)
             .fetch_all(&mut *tx)
             .await?;
         tx.commit().await?;

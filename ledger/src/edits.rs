@@ -18,15 +18,19 @@ impl Ledger {
         Ok(edits.map_err(|error| sqlx::Error::Decode(error.into()))?)
     }
 
-    /// The mapping of the latest task like this one that has written rows of a file with these headers.
+    /// The mapping of the latest task like this one whose rows, from a file with these headers, still stand.
     pub async fn accepted_mapping(&self, like: &Record, header_set: &str) -> Result<Option<(TaskId, Value)>> {
         let sql = "SELECT id, params -> 'headers' FROM waybill.sys_task
                    WHERE created_by = $1 AND header_set = $2 AND params ? 'headers'
                      AND kind = $3 AND scope = $4 AND target IS NOT DISTINCT FROM $5 AND succeeded > 0
+                     AND waybill.undone(id) = 0
                    ORDER BY id DESC LIMIT 1";
         let (owner, scope, target) = self.escaped((like.created_by.clone(), like.scope.clone(), like.target.clone()));
         let query = sqlx::query_as(sql).bind(owner).bind(header_set).bind(&like.kind).bind(Json(scope)).bind(target);
-        Ok(self.restored(query.fetch_optional(&mut *self.db().await?).await?))
+        let found: Option<(TaskId, Value)> = self.restored(query.fetch_optional(&mut *self.db().await?).await?);
+        // A form, and a Rust import, give it as text.
+        let parsed = |headers: Value| headers.as_str().and_then(|json| json.parse().ok()).unwrap_or(headers);
+        Ok(found.map(|(task, headers)| (task, parsed(headers))))
     }
 }
 

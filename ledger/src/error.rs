@@ -6,6 +6,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// The messages of `Database`, `Store` and `Io` may hold SQL text or addresses: they are for the log and the operator.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("a file takes 500,000 edits, of 32 MiB in all; mend the file itself")]
+    TooManyEdits,
     #[error("task {0} was not found")]
     NotFound(TaskId),
     #[error("{owner} already has {limit} unfinished tasks; wait for one to end, or cancel one")]

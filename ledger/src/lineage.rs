@@ -1,14 +1,18 @@
-//! Chains of retries. A retry takes over whatever its task left unwritten, so each item belongs to one task at a time.
+//! Chains of retries and corrections. Each takes over whatever its task left unwritten, so an item belongs to one task at
+//! a time.
 
 use std::ops::Range;
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
+use waybill_api::engine::Numbers;
 use waybill_api::{Link, Status, TaskId};
 
 use crate::chunks::{PENDING, REJECTED};
 use crate::record::select_records;
 use crate::{Error, Ledger, Record, Result, record};
+
+const CHUNKS_A_READ: i32 = 1000;
 
 /// An item with its mark.
 #[derive(Debug)]
@@ -25,7 +29,11 @@ impl MarkedItem {
     }
 
     pub fn is_written(&self) -> bool {
-        !self.has_failed() && self.mark != PENDING
+        !self.has_failed() && !self.is_pending()
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.mark == PENDING
     }
 }
 
@@ -40,6 +48,11 @@ impl Record {
         self.link == Some(Link::Retry) && !self.starts_over
     }
 
+    /// Whether it, or what it goes on with, has had an undo.
+    pub fn is_undone(&self) -> bool {
+        self.undo_id.or(self.earlier_undo).is_some()
+    }
+
     /// Whether a final task is atomic and has written nothing.
     pub fn is_rolled_back(&self) -> bool {
         self.options.atomic && self.succeeded == 0
@@ -47,9 +60,46 @@ impl Record {
 }
 
 impl Ledger {
-    /// The retries of these tasks, and theirs in turn, oldest first.
-    pub async fn retries(&self, tasks: &[TaskId]) -> Result<Vec<Record>> {
-        retries(&mut *self.db().await?, tasks).await
+    /// The retries and corrections of these tasks, and theirs in turn, oldest first.
+    pub async fn successors(&self, tasks: &[TaskId]) -> Result<Vec<Record>> {
+        successors(&mut *self.db().await?, tasks).await
+    }
+
+    /// The tasks that this one goes on with, newest first.
+    pub async fn predecessors(&self, task: &Record) -> Result<Vec<Record>> {
+        let parent = |task: &Record| task.parent_id.filter(|_| task.link != Some(Link::Undo));
+        let mut earlier = Vec::new();
+        while let Some(id) = parent(earlier.last().unwrap_or(task)) {
+            earlier.push(self.record(id).await?);
+        }
+        Ok(earlier)
+    }
+
+    /// A task with its successors, and for a job its steps with theirs. Newest first.
+    pub async fn parts(&self, task: TaskId) -> Result<Vec<Record>> {
+        let sql = select_records!("WHERE id = ANY (ARRAY(SELECT id FROM waybill.parts($1))) ORDER BY id DESC");
+        let found: Vec<Json<Record>> = sqlx::query_scalar(sql).bind(task).fetch_all(&mut *self.db().await?).await?;
+        Ok(found.into_iter().map(|task| task.0).collect())
+    }
+
+    /// The newest task that takes back this one's own writes.
+    pub async fn own_undo(&self, task: TaskId) -> Result<Option<Record>> {
+        let sql = select_records!("WHERE parent_id = $1 AND link = 'undo' AND NOT is_job ORDER BY id DESC LIMIT 1");
+        let mut db = self.db().await?;
+        match sqlx::query_scalar(sql).bind(task).fetch_optional(&mut *db).await? {
+            Some(Json(undo)) => newest(&mut db, undo).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// The numbers of the task's items that are `wanted`.
+    pub async fn numbers(&self, task: &Record, wanted: fn(&MarkedItem) -> bool) -> Result<Numbers> {
+        let mut numbers = Numbers::default();
+        for first in (0..task.chunk_count).step_by(CHUNKS_A_READ as usize) {
+            let items = self.marked_items(task.id, first..first + CHUNKS_A_READ, false).await?;
+            numbers.extend(items.into_iter().filter(wanted).map(|item| item.no));
+        }
+        Ok(numbers)
     }
 
     /// The task whose unwritten items a retry takes: the nearest before it that has decided, or else the first.
@@ -72,14 +122,14 @@ impl Ledger {
         newest(&mut *self.db().await?, task).await
     }
 
-    /// Whether neither this task nor any other of its chain has written a row.
+    /// Whether neither this task nor any other has written a row of its file.
     pub async fn is_untouched(&self, task: &Record) -> Result<bool> {
         let mut first = task.clone();
         while first.succeeded == 0 && first.takes_remainder() {
             let Some(parent) = first.parent_id else { return Ok(false) };
             first = self.record(parent).await?;
         }
-        Ok(first.succeeded == 0 && self.retries(&[first.id]).await?.iter().all(|retry| retry.succeeded == 0))
+        Ok(first.succeeded == 0 && self.successors(&[first.id]).await?.iter().all(|retry| retry.succeeded == 0))
     }
 
     /// The items of some of a task's chunks, in order.
@@ -105,13 +155,13 @@ impl Ledger {
     }
 }
 
-pub(crate) async fn retries(db: &mut PgConnection, tasks: &[TaskId]) -> Result<Vec<Record>> {
+pub(crate) async fn successors(db: &mut PgConnection, tasks: &[TaskId]) -> Result<Vec<Record>> {
     let sql = select_records!(
         "WHERE id IN (
              WITH RECURSIVE retry AS (
-                 SELECT id FROM waybill.sys_task WHERE parent_id = ANY ($1) AND link = 'retry'
+                 SELECT id FROM waybill.sys_task WHERE parent_id = ANY ($1) AND link <> 'undo'
                  UNION ALL
-                 SELECT t.id FROM retry JOIN waybill.sys_task t ON t.parent_id = retry.id AND t.link = 'retry')
+                 SELECT t.id FROM retry JOIN waybill.sys_task t ON t.parent_id = retry.id AND t.link <> 'undo')
              SELECT id FROM retry)
          ORDER BY id"
     );
@@ -134,7 +184,7 @@ pub(crate) async fn lock_superseded(tx: &mut PgConnection, id: TaskId) -> Result
     if task.superseded_by.is_some() || !task.status.is_final() {
         return Err(Error::Overtaken);
     }
-    let retries = retries(tx, &[id]).await?;
+    let retries = successors(tx, &[id]).await?;
     if let Some(unfinished) = retries.iter().find(|retry| !retry.status.is_final()) {
         return Err(Error::WrongState(format!("task {} retries task {id}; wait for it to end", unfinished.id)));
     }

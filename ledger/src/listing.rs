@@ -6,7 +6,7 @@ use sqlx::types::Json;
 use waybill_api::{Owner, Status, Task, TaskId};
 
 use crate::rules::TaskRow;
-use crate::{Error, Ledger, Result};
+use crate::{Error, Ledger, Result, Search};
 
 /// Which of an owner's tasks to list, newest first.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,8 +21,9 @@ pub struct TaskFilter<'a> {
     pub kinds: &'a [String],
     /// Empty matches all.
     pub statuses: &'a [Status],
-    /// A part of the file's name, in any case.
-    pub search: Option<&'a str>,
+    /// Only the newest task of each chain, and no step of a job.
+    pub newest_only: bool,
+    pub search: Option<Search<'a>>,
     pub since: Option<DateTime<Utc>>,
     pub until: Option<DateTime<Utc>>,
     pub before: Option<TaskId>,
@@ -50,6 +51,7 @@ impl Ledger {
         let kinds: Vec<String> = filter.kinds.iter().map(|kind| kind.to_lowercase()).collect();
         let statuses: Vec<&str> = filter.statuses.iter().map(|status| status.as_str()).collect();
         let newest = filter.id.or(filter.before.map(|before| before.saturating_sub(1))).unwrap_or(TaskId::MAX);
+        let numbered = if let Some(search) = filter.search { self.numbered(search).await? } else { Vec::new() };
         let tasks: Vec<Json<TaskRow>> = sqlx::query_scalar(if filter.all_owners { OF_ALL } else { OF_OWNER })
             .bind(self.escaped(owner.id.clone()))
             .bind(Json(self.escaped(owner.scope.clone())))
@@ -63,9 +65,12 @@ impl Ledger {
             .bind(filter.has_input)
             .bind(filter.is_replaced)
             .bind(statuses)
-            .bind(self.escaped(filter.search.map(str::to_owned)))
+            .bind(filter.search.map(|search| self.pattern(search)))
             .bind(filter.since)
             .bind(filter.until)
+            .bind(filter.newest_only)
+            .bind(self.escaped(filter.search.map_or(Vec::new(), |search| search.kinds.to_vec())))
+            .bind(numbered)
             .fetch_all(&mut *self.db().await?)
             .await?;
         Ok(tasks.into_iter().map(|row| self.restored(row.0.into_task())).collect())

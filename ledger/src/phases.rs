@@ -110,6 +110,7 @@ impl Ledger {
             .bind(&end.findings.part)
             .bind(&end.findings.known_loads)
             .bind(end.findings.filtered)
+            .bind(end.findings.is_unforeseeable)
             .execute(&mut *tx)
             .await?;
         if ended.rows_affected() != 1 {

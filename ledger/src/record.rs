@@ -9,10 +9,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use sqlx::PgExecutor;
 use sqlx::types::Json;
-use waybill_api::{Action, Execution, Owner, Task, TaskId};
+use waybill_api::{Action, Earlier, Execution, Owner, Task, TaskId};
 
 use crate::escape::unescaped;
-use crate::rules::State;
+use crate::rules::{Parts, State};
 use crate::{Deferred, Effect, Error, ExecutionId, Ledger, Result};
 
 /// A task with the columns that only the engine reads.
@@ -35,7 +35,9 @@ pub struct Record {
     pub ranked: bool,
     pub starts_over: bool,
     pub(crate) known_loads: Option<Vec<TaskId>>,
-    pub(crate) earlier_undo: Option<TaskId>,
+    /// The latest undo of the tasks or the job whose work it goes on with.
+    pub earlier_undo: Option<TaskId>,
+    pub(crate) parts: Option<Parts>,
     pub chunk_count: i32,
     /// Items that failed the precheck.
     pub rejected: i64,
@@ -57,11 +59,27 @@ pub struct Record {
     pub(crate) stall_mark: i64,
     #[serde(default)]
     is_escaped: bool,
+    #[serde(default)]
+    relatives: Relatives,
+}
+
+/// As `waybill.relatives` gives them.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Relatives {
+    undo_id: Option<TaskId>,
+    undone: i64,
+    earlier: Option<Earlier>,
+    earlier_undo: Option<TaskId>,
+    parts: Option<Parts>,
 }
 
 impl<'de> Deserialize<'de> for Record {
     fn deserialize<D: serde::Deserializer<'de>>(row: D) -> Result<Self, D::Error> {
         let mut record = Self::deserialize(row)?;
+        let Relatives { undo_id, undone, earlier, earlier_undo, parts } = std::mem::take(&mut record.relatives);
+        (record.task.undo_id, record.task.undone, record.task.earlier) = (undo_id, undone, earlier);
+        (record.earlier_undo, record.parts) = (earlier_undo, parts);
         if record.is_escaped {
             (record.task, record.template, record.plan) = unescaped((record.task, record.template, record.plan));
         }
@@ -93,19 +111,26 @@ impl Record {
         self.state().permit_edits(self)
     }
 
+    /// Refuses a corrected file for a task that cannot take one as it stands.
+    pub fn permit_correction(&self) -> Result<()> {
+        self.state().permit_correction(self)
+    }
+
+    /// The undo that a repeated request for one means.
+    pub fn latest_undo(&self) -> Option<TaskId> {
+        self.undo_id.or(self.parts?.latest_undo)
+    }
+
     pub(crate) fn state(&self) -> State {
-        let Self { is_handler, restartable, confirmed_at, earlier_undo, .. } = *self;
-        State { is_handler, restartable, confirmed_at, earlier_undo, job_asks: false }
+        let Self { is_handler, restartable, confirmed_at, earlier_undo, parts, .. } = *self;
+        State { is_handler, restartable, confirmed_at, earlier_undo, parts, job_asks: false }
     }
 }
 
 macro_rules! select_records {
     ($rest:literal) => {
         concat!(
-            "SELECT to_json(t) FROM (SELECT *, clock_timestamp() AS now, ",
-            "(SELECT max(u.id) FROM waybill.sys_task u WHERE u.parent_id = sys_task.id AND u.link = 'undo') AS undo_id, ",
-            "CASE WHEN options -> 'undoable' = 'true' AND finished_at IS NOT NULL THEN waybill.undone(id) ELSE 0 END AS undone, ",
-            "CASE WHEN link = 'retry' THEN waybill.earlier_undo(id) END AS earlier_undo, ",
+            "SELECT to_json(t) FROM (SELECT *, clock_timestamp() AS now, waybill.relatives(sys_task) AS relatives, ",
             "getdatabaseencoding() NOT IN ('UTF8', 'SQL_ASCII') AS is_escaped FROM waybill.sys_task ",
             $rest,
             ") t"

@@ -86,6 +86,7 @@ impl Ledger {
                 store.delete_task_files(id, result.as_deref()).await?;
                 let sql = "WITH undo AS (DELETE FROM waybill.sys_undo WHERE task_id = $1),
                                 edits AS (DELETE FROM waybill.sys_edit WHERE task_id = $1),
+                                kept AS (DELETE FROM waybill.sys_kept_edit WHERE file_id = $1),
                                 spool AS (DELETE FROM waybill.sys_segment WHERE task_id = $1)
                            UPDATE waybill.sys_task SET input_gone = true WHERE id = $1";
                 sqlx::query(sql).bind(id).execute(&mut *self.db().await?).await?;

@@ -15,12 +15,29 @@ pub(crate) struct State {
     pub is_handler: bool,
     pub restartable: bool,
     pub confirmed_at: Option<DateTime<Utc>>,
-    /// An undo of a task before it in its chain.
+    /// An undo of a task before it in its chain, or of its job.
     pub earlier_undo: Option<TaskId>,
+    /// Known once a job or an undoable task has ended.
+    pub parts: Option<Parts>,
     /// The task is a step, and it is its job that asks.
     #[serde(skip)]
     pub job_asks: bool,
 }
+
+/// How a task stands together with its steps, retries and corrections, all of which its undo takes back.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub(crate) struct Parts {
+    unfinished: Option<TaskId>,
+    /// An import among them that has written, and kept no undo.
+    without_undo: Option<TaskId>,
+    pub latest_undo: Option<TaskId>,
+    /// Whether any has written, and has had no undo yet.
+    await_undo: bool,
+    have_expired: bool,
+}
+
+/// Faults of the file itself, which a restart would only meet again.
+const FAULTS_OF_THE_FILE: [&str; 5] = ["format", "password", "min_rows", "one_page", "identity"];
 
 /// A task's row, read for its owner.
 #[derive(Deserialize)]
@@ -88,6 +105,40 @@ impl State {
         Err(Error::WrongState(refusal))
     }
 
+    /// Whether a corrected file can follow the task. One that awaits confirmation is cancelled for it.
+    pub fn permit_correction(self, task: &Task) -> Result<()> {
+        let (id, undo) = (task.id, task.undo_id.or(self.earlier_undo));
+        let refusal = match task.hold {
+            _ if task.input_mode != InputMode::File => format!("task {id} has no file to correct"),
+            _ if let Some(undo) = undo => format!("task {id} was undone by task {undo}; submit the file anew"),
+            _ if task.input_deleted_at.is_some() => format!("the file of task {id} has expired; submit this one anew"),
+            Some(Hold::Confirmation) if task.job_id.is_none() => return Ok(()),
+            _ if task.status.is_final() => return Ok(()),
+            _ => format!("task {id} is {}; wait for it to end, or cancel it", task.status),
+        };
+        Err(Error::WrongState(refusal))
+    }
+
+    fn rule_undo(self, task: &Task) -> Ruling {
+        let id = task.id;
+        let refusal = match self.parts {
+            _ if !task.options.undoable && !task.is_job => format!("task {id} cannot be undone: it kept no undo"),
+            None => return Ruling::WrongState,
+            _ if task.undo_id.is_some() => return Ruling::Repeat,
+            Some(Parts { unfinished: Some(later), .. }) => {
+                format!("task {later} goes on with task {id}; wait for it to end, or cancel it")
+            }
+            Some(Parts { without_undo: Some(part), .. }) => {
+                format!("{} {id} cannot be undone as a whole: task {part} kept no undo", noun(task))
+            }
+            Some(Parts { await_undo: false, latest_undo: Some(_), .. }) => return Ruling::Repeat,
+            Some(Parts { await_undo: false, .. }) => return Ruling::WrongState,
+            Some(Parts { have_expired: true, .. }) => format!("what task {id} kept for an undo has expired"),
+            Some(_) => return Ruling::Allowed { is_listed: true },
+        };
+        Ruling::Refused(refusal)
+    }
+
     /// The first line that fits decides.
     fn rule(self, task: &Task, action: Action) -> Ruling {
         use Action::{Cancel, Confirm, Pause, Restart, Resume, Retry, Undo};
@@ -99,6 +150,8 @@ impl State {
         let (is_open, has_expired) = (matches!(status, Queued | Running), task.input_deleted_at.is_some());
         let has_items = !self.is_handler && !task.is_job;
         let is_cut_short = status == Failed && Some(task.processed) != task.total;
+        let is_undo_job = task.is_job && task.input_mode == InputMode::Receipts;
+        let is_futile = task.error.as_ref().is_some_and(|error| FAULTS_OF_THE_FILE.contains(&&*error.code));
         let has_unwritten = task.failed > 0 || task.decided_at.is_none() || Some(task.processed) != task.total;
         match action {
             Cancel if is_open => LISTED,
@@ -113,6 +166,8 @@ impl State {
 
             Restart if is_open && task.execution > 1 => Repeat,
             Restart if !matches!(status, Failed | Cancelled) => WrongState,
+            Retry if is_undo_job && status.is_final() && task.failed > 0 && task.superseded_by.is_none() => LISTED,
+            Retry if is_undo_job && task.superseded_by.is_some() => Repeat,
             Retry if !(status.is_final() && has_items && has_unwritten) => WrongState,
             // Going on with a task that was taken back would leave the table with a part of its input.
             Restart | Retry if let Some(undo) = task.undo_id => {
@@ -133,12 +188,10 @@ impl State {
                 Refused(format!("task {id} cannot be restarted: its input has expired; submit it anew"))
             }
 
-            Undo if !task.options.undoable => Refused(format!("task {id} cannot be undone: it kept no undo")),
-            Undo if !status.is_final() || task.inserted + task.updated + task.deleted == 0 => WrongState,
-            Undo if task.undo_id.is_some() => Repeat,
-            Retry | Undo if has_expired => Refused(format!("what task {id} kept for a {action} has expired")),
-            Undo => LISTED,
+            Undo => self.rule_undo(task),
+            Retry if has_expired => Refused(format!("what task {id} kept for a retry has expired")),
 
+            Restart if is_futile => Allowed { is_listed: false },
             Restart => Allowed { is_listed: status == Cancelled || is_cut_short || task.error_message.is_some() },
             Retry => Allowed { is_listed: task.failed > 0 && task.decided_at.is_some() },
             _ => WrongState,
@@ -164,9 +217,15 @@ pub(crate) fn wrong_state(task: &Task, action: Action) -> Error {
     };
     let advice = match task.actions.iter().map(|action| action.as_str()).collect::<Vec<_>>().join(" or ") {
         _ if task.status == Status::CancelRequested => "you can wait for it".into(),
+        _ if let Some(step) = task.steps.iter().find(|step| step.failed > 0).filter(|_| action == Action::Retry) => {
+            format!("its failed items are those of the step {}, so retry task {}", step.step, step.task_id)
+        }
         actions if actions.is_empty() => "nothing is left to do".into(),
         actions => format!("you can {actions} it"),
     };
-    let noun = if task.is_job { "job" } else { "task" };
-    Error::WrongState(format!("{noun} {} is {state} and cannot be {done}; {advice}", task.id))
+    Error::WrongState(format!("{} {} is {state} and cannot be {done}; {advice}", noun(task), task.id))
+}
+
+fn noun(task: &Task) -> &'static str {
+    if task.is_job { "job" } else { "task" }
 }

@@ -22,7 +22,8 @@ impl Ledger {
 
         let (mut summaries, mut notices, mut asked) = (Vec::new(), job.notices.clone(), None);
         for Json(first) in steps {
-            let retries = if first.superseded_by.is_some() { lineage::retries(tx, &[first.id]).await? } else { vec![] };
+            let retries =
+                if first.superseded_by.is_some() { lineage::successors(tx, &[first.id]).await? } else { vec![] };
             let (name, newest) = (first.step.as_deref().unwrap_or_default(), retries.last().unwrap_or(&first));
             notices.extend(newest.notices.iter().map(|notice| of_step(name, notice, job.options.language)));
             asked = Some(newest.questions()).filter(|it| !it.is_empty() && newest.status == Status::Failed).map(

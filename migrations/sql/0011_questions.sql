@@ -64,3 +64,97 @@ LANGUAGE plpgsql STABLE SET DateStyle = ISO SET IntervalStyle = postgres SET byt
 BEGIN
     RETURN CASE WHEN num_nulls(value) = 0 THEN format('%s', value) END;
 END $$;
+
+-- What an owner has changed on the page and not yet sent. `file_id` is the first task that read the file. Texts are in
+-- UTF-8, whatever the database's encoding. A row that is left out has an empty header, and the reading options are item 0.
+CREATE TABLE waybill.sys_kept_edit (
+    file_id bigint NOT NULL REFERENCES waybill.sys_task ON DELETE CASCADE,
+    item_no bigint NOT NULL,
+    header  bytea NOT NULL,
+    value   bytea NOT NULL,
+    version bigint NOT NULL GENERATED ALWAYS AS IDENTITY,
+    PRIMARY KEY (file_id, item_no, header)
+);
+
+-- An undo that is a job has steps, and those are counted.
+CREATE OR REPLACE FUNCTION waybill.undone(task bigint) RETURNS bigint
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        WITH RECURSIVE undo AS (
+            SELECT id, succeeded FROM waybill.sys_task WHERE parent_id = task AND link = 'undo' AND NOT is_job
+            UNION ALL
+            SELECT t.id, t.succeeded FROM undo JOIN waybill.sys_task t ON t.parent_id = undo.id)
+        SELECT coalesce(sum(succeeded), 0) FROM undo);
+END $$;
+
+-- The latest undo of the tasks and the job whose work a task goes on with.
+CREATE OR REPLACE FUNCTION waybill.earlier_undo(retry bigint) RETURNS bigint
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        WITH RECURSIVE earlier AS (
+            SELECT retry AS id
+            UNION
+            SELECT before.id FROM earlier JOIN waybill.sys_task t USING (id),
+                unnest(ARRAY[t.job_id, CASE WHEN t.link <> 'undo' THEN t.parent_id END]) before (id)
+            WHERE before.id IS NOT NULL)
+        SELECT max(coalesce(u.job_id, u.id))
+        FROM earlier JOIN waybill.sys_task u ON u.parent_id = earlier.id AND u.link = 'undo' WHERE earlier.id <> retry);
+END $$;
+
+-- A task with its retries and corrections, and for a job its steps with theirs.
+CREATE FUNCTION waybill.parts(task bigint) RETURNS SETOF waybill.sys_task
+LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE part AS (
+        SELECT task AS id
+        UNION
+        SELECT next.id FROM part, LATERAL (
+            SELECT id FROM waybill.sys_task WHERE parent_id = part.id AND link <> 'undo'
+            UNION ALL
+            SELECT id FROM waybill.sys_task WHERE job_id = part.id) next)
+    SELECT t.* FROM part, LATERAL (SELECT * FROM waybill.sys_task WHERE id = part.id OFFSET 0) t
+$$;
+
+-- What a task's row does not say itself: its undos, the sums of the tasks before it, and what an undo of it would meet.
+CREATE FUNCTION waybill.relatives(task waybill.sys_task) RETURNS jsonb
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    found jsonb := '{}';
+BEGIN
+    IF task.link <> 'undo' OR task.job_id IS NOT NULL THEN
+        found := jsonb_build_object('earlier_undo', waybill.earlier_undo(task.id));
+    END IF;
+    IF task.link <> 'undo' AND task.parent_id IS NOT NULL THEN
+        found := found || jsonb_build_object('earlier', (
+            WITH RECURSIVE earlier AS (
+                SELECT task.parent_id AS id
+                UNION ALL
+                SELECT t.parent_id FROM earlier JOIN waybill.sys_task t USING (id) WHERE t.link <> 'undo')
+            SELECT jsonb_build_object(
+                'first_id', min(id), 'succeeded', sum(succeeded), 'inserted', sum(inserted), 'updated', sum(updated),
+                'unchanged', sum(unchanged), 'filtered', sum(filtered), 'deleted', sum(deleted),
+                'undone', sum(waybill.undone(id) + (SELECT coalesce(sum(waybill.undone(s.id)), 0)
+                                                    FROM waybill.sys_task s WHERE s.job_id = t.id)),
+                'undo_id', found -> 'earlier_undo')
+            FROM earlier JOIN waybill.sys_task t USING (id) HAVING count(*) > 0));
+    END IF;
+    IF task.finished_at IS NOT NULL AND (task.is_job OR task.options -> 'undoable' = 'true') THEN
+        found := found || (
+            SELECT jsonb_build_object(
+                'undo_id', max(undo) FILTER (WHERE p.id = task.id),
+                'undone', coalesce(sum(waybill.undone(p.id)) FILTER (WHERE p.id = task.id OR p.job_id = task.id), 0),
+                'parts', jsonb_build_object(
+                    'unfinished', max(p.id) FILTER (WHERE p.finished_at IS NULL),
+                    'without_undo', max(p.id) FILTER (WHERE has_written AND NOT is_undoable),
+                    'latest_undo', max(undo),
+                    'await_undo', count(*) FILTER (WHERE has_written AND is_undoable AND undo IS NULL) > 0,
+                    'have_expired', count(p.input_deleted_at) FILTER (WHERE has_written) > 0))
+            FROM waybill.parts(task.id) p, LATERAL (
+                SELECT p.target IS NOT NULL AND p.input_mode = 'file' AND p.inserted + p.updated + p.deleted > 0 AS has_written,
+                       (p.options -> 'undoable' = 'true') IS TRUE AS is_undoable,
+                       (SELECT max(coalesce(u.job_id, u.id)) FROM waybill.sys_task u
+                        WHERE u.parent_id = p.id AND u.link = 'undo') AS undo) facts);
+    END IF;
+    RETURN found;
+END $$;

@@ -22,6 +22,10 @@ pub(crate) fn implementations(limits: Limits, lanes: u32) -> Vec<Implementation>
     waybill_processors::built_in::implementations(limits, lanes).into_iter().chain(demos).collect()
 }
 
+pub(crate) fn removes_rows(kind: &waybill_activities::KindConfig) -> bool {
+    kind.processor == IMPORT && matches!(kind.template["mode"].as_str(), Some("sync" | "delete"))
+}
+
 /// Whether it is a table import that does not say which columns a file may set.
 pub(crate) fn lacks_only(kind: &waybill_activities::KindConfig) -> bool {
     kind.processor == IMPORT && kind.template["only"].is_null()

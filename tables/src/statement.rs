@@ -92,6 +92,7 @@ impl Processor for SqlStatement {
     }
 
     async fn precheck(&self, source: &Source, items: &mut Items<Value>) -> Result<()> {
+        items.foresee_nothing();
         items.push(Item::pass(1, source.kind(), Value::Null).location("the statement").expect(Outcome::Updated)).await
     }
 

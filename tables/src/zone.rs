@@ -1,10 +1,11 @@
 //! The time zone of a task: as it is written after a time, and as a session setting.
 
 use sqlx::PgConnection;
-use waybill_api::engine::SqlState;
-use waybill_api::{Error, Result};
+use waybill_api::engine::{self, SqlState};
+use waybill_api::{Error, Reaction, Result};
+use waybill_sheets::{Notice, words};
 
-use crate::sql;
+use crate::{files, sql};
 
 /// The task's zone, or else the session's, spelt for [`ValueOptions`](waybill_sheets::values::ValueOptions). An unknown one is
 /// rejected, which spoils an open transaction.
@@ -19,9 +20,12 @@ pub(crate) async fn resolve(db: &mut PgConnection, wanted: Option<&str>) -> Resu
         return Ok(zone);
     }
     let unknown = || {
-        Error::reject(format!(
-            "unknown time zone {zone:?}: give --time-zone a name such as Asia/Shanghai, or an offset such as +08:00"
-        ))
+        let message = words!(
+            "unknown time zone {zone:?}: give a name such as Asia/Shanghai, or an offset such as +08:00",
+            "未知的时区 {zone:?}：请使用 Asia/Shanghai 这样的名称，或 +08:00 这样的偏移量"
+        );
+        let notice = Notice { option: Some("time_zone"), ..Notice::new("time_zone", message) };
+        engine::told(Reaction::Reject, files::bilingual(notice))
     };
     let spelt = literal(&zone).ok_or_else(unknown)?;
     match sqlx::query("SELECT ('2024-01-31 12:00:00 ' || $1)::timestamptz")

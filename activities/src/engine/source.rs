@@ -6,11 +6,13 @@ use async_recursion::async_recursion as boxed;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use serde_json::Value;
+use sqlx::PgPool;
 use waybill_api::engine::view::Edits;
 use waybill_api::engine::{self, Bilingual, Facts, Input, Spooled, UndoRecord};
-use waybill_api::engine::{EarlierLoad, Load};
+use waybill_api::engine::{EarlierLoad, Load, Numbers, WrittenFile};
 use waybill_api::{InputMode, Link, Source};
-use waybill_ledger::{Error as LedgerError, Ledger, LocalFile, Record, Store};
+use waybill_ledger::{Error as LedgerError, Ledger, LocalFile, MarkedItem, Record, Store};
 
 use super::file_cache::CachedFile;
 use super::handle::Engine;
@@ -19,20 +21,22 @@ use crate::faults;
 
 struct StoredFile {
     store: Store,
-    key: String,
-    sha256: Option<String>,
     local: CachedFile,
     ledger: Ledger,
-    /// The task, if it is a retry.
-    retry: Option<Record>,
-    facts: Facts,
+    db: PgPool,
+    task: Record,
+    own_params: Vec<String>,
 }
 
 impl Input for StoredFile {
     fn file(&self) -> BoxFuture<'_, waybill_api::Result<&Path>> {
         let fetch = || async {
-            let file = self.store.fetch(&self.key).await?.ok_or_else(|| WorkError::fault(faults::file_missing()))?;
-            if matches!(file, LocalFile::Copy(_)) && Some(file.sha256().await?) != self.sha256 {
+            let file = self
+                .store
+                .fetch(self.task.source_key.as_deref().unwrap_or_default())
+                .await?
+                .ok_or_else(|| WorkError::fault(faults::file_missing()))?;
+            if matches!(file, LocalFile::Copy(_)) && Some(file.sha256().await?) != self.task.input_fingerprint {
                 return Err(WorkError::fault(faults::file_changed()));
             }
             Ok(file)
@@ -41,8 +45,10 @@ impl Input for StoredFile {
     }
 
     fn edits(&self) -> BoxFuture<'_, waybill_api::Result<Option<Edits>>> {
-        let Some(retry) = &self.retry else { return async { Ok(None) }.boxed() };
-        async move { Ok(self.ledger.edits(retry.id).await.map_err(WorkError::from)?) }.boxed()
+        if self.task.link != Some(Link::Retry) {
+            return async { Ok(None) }.boxed();
+        }
+        async { Ok(self.ledger.edits(self.task.id).await.map_err(WorkError::from)?) }.boxed()
     }
 
     fn earlier_loads<'a>(&'a self, load: &'a Load) -> BoxFuture<'a, waybill_api::Result<Vec<EarlierLoad>>> {
@@ -50,10 +56,19 @@ impl Input for StoredFile {
             if self.decided_base().await?.is_some() {
                 return Ok(Vec::new());
             }
-            let sha256 = self.sha256.as_deref().unwrap_or_default();
-            WorkResult::Ok(self.ledger.earlier_loads(&self.facts, sha256, load).await?)
+            let (facts, sha256) = (self.facts(), self.task.input_fingerprint.as_deref().unwrap_or_default());
+            WorkResult::Ok(self.ledger.earlier_loads(&facts, sha256, load).await?)
         };
         async { Ok(find.await?) }.boxed()
+    }
+
+    fn written_files(&self) -> BoxFuture<'_, waybill_api::Result<Vec<WrittenFile>>> {
+        async { Ok(self.written().await?) }.boxed()
+    }
+
+    fn accepted_mapping<'a>(&'a self, header_set: &'a str) -> BoxFuture<'a, waybill_api::Result<Option<Value>>> {
+        let find = self.ledger.accepted_mapping(&self.task, header_set);
+        async { Ok(find.await.map_err(WorkError::from)?.map(|(_, headers)| headers)) }.boxed()
     }
 
     fn earlier_items(&self, first_no: i64) -> BoxFuture<'_, waybill_api::Result<Option<Items>>> {
@@ -64,10 +79,48 @@ impl Input for StoredFile {
 type Items = BoxStream<'static, waybill_api::Result<Spooled>>;
 
 impl StoredFile {
+    fn facts(&self) -> Facts {
+        facts(&self.ledger, &self.task, self.own_params.clone())
+    }
+
+    fn into_source(self) -> Source {
+        engine::source(self.facts(), self.db.clone(), self)
+    }
+
+    async fn written(&self) -> WorkResult<Vec<WrittenFile>> {
+        let (mut files, mut later) = (Vec::new(), self.task.clone());
+        for task in self.ledger.predecessors(&self.task).await? {
+            let is_other_file = later.link == Some(Link::Correction);
+            if is_other_file || files.is_empty() {
+                let source = is_other_file.then(|| self.of(task.clone()).into_source());
+                files.push(WrittenFile { source, rows: Numbers::default(), tasks: Vec::new(), unwritten: 0 });
+            }
+            if let Some(file) = files.last_mut() {
+                file.tasks.push(task.id);
+                if task.succeeded > 0 && file.rows.is_empty() {
+                    file.unwritten = task.total.unwrap_or(0) - task.succeeded;
+                }
+                if task.succeeded > 0 {
+                    file.rows.add_all(self.ledger.numbers(&task, MarkedItem::is_written).await?);
+                }
+            }
+            later = task;
+        }
+        Ok(files)
+    }
+
+    /// The file of another task of its chain.
+    fn of(&self, task: Record) -> Self {
+        let (store, ledger, db) = (self.store.clone(), self.ledger.clone(), self.db.clone());
+        Self { store, local: CachedFile::default(), ledger, db, task, own_params: self.own_params.clone() }
+    }
+
     /// For a retry: the task whose unwritten items it takes, if that has selected any.
     async fn decided_base(&self) -> WorkResult<Option<Record>> {
-        let Some(retry) = self.retry.as_ref().filter(|retry| retry.takes_remainder()) else { return Ok(None) };
-        Ok(self.ledger.base_of(retry).await?.filter(|base| base.decided_at.is_some()))
+        if !self.task.takes_remainder() {
+            return Ok(None);
+        }
+        Ok(self.ledger.base_of(&self.task).await?.filter(|base| base.decided_at.is_some()))
     }
 
     async fn spooled_by_base(&self, first_no: i64) -> WorkResult<Option<Items>> {
@@ -84,7 +137,8 @@ impl StoredFile {
                 let stored = ledger.segment_of(task, first).await?;
                 let (segment, mut items) = (store.get_segment(task, &stored).await?, Vec::new());
                 for chunk in first..stored.chunks.end {
-                    items.extend(segment.items(chunk)?.into_iter().filter(|item| item.no >= first_no).map(Ok));
+                    let is_wanted = |item: &Spooled| item.no >= first_no && !item.is_left_out();
+                    items.extend(segment.items(chunk)?.into_iter().filter(is_wanted).map(Ok));
                 }
                 Ok(Some((stream::iter(items), stored.chunks.end)))
             }
@@ -114,32 +168,13 @@ impl Engine {
     #[boxed]
     pub(crate) async fn source(&self, task: &Record) -> WorkResult<Source> {
         let key = task.source_key.clone().unwrap_or_default();
-        let mut facts = Facts {
-            repertoire: self.ledger.repertoire(),
-            task_id: task.id,
-            origin_id: task.origin_id,
-            kind: task.kind.clone(),
-            name: task.source_name.clone(),
-            owner: task.created_by.clone(),
-            scope: task.scope.clone(),
-            params: task.params.clone(),
-            own_params: self.registry.kind(&task.kind).map(|kind| kind.own_params()).unwrap_or_default(),
-            options: task.options.clone(),
-            template: task.template.clone(),
-            reference: (task.input_mode == InputMode::Reference).then(|| key.clone()),
-            // A precheck that runs again must find what the first one found.
-            plan: task.total.and(task.plan.clone()),
-            is_offered: false,
-        };
+        let own_params = self.registry.kind(&task.kind).map(|kind| kind.own_params()).unwrap_or_default();
         let db = self.pools.business.clone();
         Ok(match task.input_mode {
             InputMode::File => {
                 let local = if self.store.is_local() { CachedFile::default() } else { self.file_cache.get(&key) };
-                let sha256 = task.input_fingerprint.clone();
                 let (store, ledger) = (self.store.clone(), self.ledger.clone());
-                let retry = (task.link == Some(Link::Retry)).then(|| task.clone());
-                let own = Facts { plan: None, template: Default::default(), ..facts.clone() };
-                engine::source(facts, db, StoredFile { store, key, sha256, local, ledger, retry, facts: own })
+                StoredFile { store, local, ledger, db, task: task.clone(), own_params }.into_source()
             }
             InputMode::Receipts => {
                 let undone = match self.ledger.record(key.parse().unwrap_or_default()).await {
@@ -153,10 +188,31 @@ impl Engine {
                     }
                     Err(error) => return Err(error.into()),
                 };
+                let mut facts = facts(&self.ledger, task, own_params);
                 facts.plan = facts.plan.or(undone.plan.clone());
                 engine::source(facts, db, Receipts { ledger: self.ledger.clone(), undone })
             }
-            _ => engine::source(facts, db, ()),
+            _ => engine::source(facts(&self.ledger, task, own_params), db, ()),
         })
+    }
+}
+
+fn facts(ledger: &Ledger, task: &Record, own_params: Vec<String>) -> Facts {
+    Facts {
+        repertoire: ledger.repertoire(),
+        task_id: task.id,
+        origin_id: task.origin_id,
+        kind: task.kind.clone(),
+        name: task.source_name.clone(),
+        owner: task.created_by.clone(),
+        scope: task.scope.clone(),
+        params: task.params.clone(),
+        own_params,
+        options: task.options.clone(),
+        template: task.template.clone(),
+        reference: (task.input_mode == InputMode::Reference).then(|| task.source_key.clone().unwrap_or_default()),
+        // A precheck that runs again must find what the first one found.
+        plan: task.total.and(task.plan.clone()),
+        is_offered: false,
     }
 }

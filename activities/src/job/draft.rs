@@ -66,7 +66,7 @@ impl JobDraft {
         // The steps' files are the input of a job that has none of its own.
         let files: Vec<_> = self.snapshot.files.iter().map(|(step, file)| (step, &file.stored.sha256)).collect();
         let of_files = (!files.is_empty()).then(|| hex::encode(Sha256::digest(json!(files).to_string())));
-        let template = serde_json::to_value(self.snapshot).map_err(|error| ServiceError::invalid(error.to_string()))?;
+        let template = self.snapshot.to_template()?;
         let params: BTreeMap<_, _> = without_accepted(&self.task.params).into_iter().collect();
         let once_key =
             self.once.then(|| hex::encode(Sha256::digest(json!([params, self.task.input_fingerprint]).to_string())));
@@ -85,8 +85,11 @@ impl Engine {
         now: Timestamp,
     ) -> Result<JobDraft> {
         let job = self.registry.job(&submission.kind)?;
-        if submission.options != Options::default() {
-            return Err(ServiceError::invalid("a job takes no options; set them on the kinds of its steps"));
+        let mut options = Options::default();
+        (options.language, options.confirm) = (submission.options.language, submission.options.confirm);
+        if submission.options != options {
+            let message = "a job takes no options but `language` and `confirm`; set others on the kinds of its steps";
+            return Err(ServiceError::invalid(message));
         }
         let mut params =
             params::resolve(&job.params, false, &with_days(job, &without_accepted(&submission.params), now))?;
@@ -97,8 +100,10 @@ impl Engine {
             _ => {}
         }
         let mut task = NewTask {
-            instance_key: params::instance_key(submission.instance_key.as_deref(), &job.params, &params)?,
+            instance_key: submission.key(&job.params, &params)?,
+            parent_id: submission.corrected(upload.is_some())?,
             params,
+            options,
             restartable: job.restartable,
             ..blank_task(&job.name, owner)
         };
@@ -109,7 +114,10 @@ impl Engine {
         let mut steps = Vec::new();
         for step in &job.steps {
             let file = upload.filter(|_| step.reads_upload());
-            steps.push((step.clone(), self.registry.kind(step.kind())?.clone(), file));
+            let mut config = self.registry.kind(step.kind())?.clone();
+            config.options.language = task.options.language.or(config.options.language);
+            config.options.confirm |= task.options.confirm && step.file.is_some();
+            steps.push((step.clone(), config, file));
         }
         Ok(JobDraft { once: job.once, ..self.draft_steps(task, steps, owner).await? })
     }
@@ -129,10 +137,7 @@ impl Engine {
             (config.template, config.options) =
                 (submission.template.clone().unwrap_or_default(), submission.options.clone());
             let mut step = Step::new(&config.name).named(name);
-            // A brace in a parameter would be taken for a placeholder.
-            let literal = |value: &Value| value.as_str().map(|text| text.replace('{', "{{").replace('}', "}}").into());
-            step.params =
-                submission.params.iter().map(|(name, it)| (name.clone(), literal(it).unwrap_or(it.clone()))).collect();
+            submission.params.iter().for_each(|(name, value)| step.settle(name, value));
             steps.push((step, config, Some(file_name.as_str())));
         }
         let task = NewTask {
@@ -170,7 +175,7 @@ impl Engine {
         }
         let steps = steps.into_iter().map(|(step, config, _)| (step, config)).collect();
         let snapshot =
-            Snapshot { steps, roles: owner.roles.clone(), folder: std::env::current_dir()?, files: BTreeMap::new() };
+            Snapshot { steps, roles: owner.roles.clone(), folder: std::env::current_dir()?, ..Snapshot::default() };
         Ok(JobDraft { task: NewTask { is_job: true, ..task }, snapshot, once: false, max_bytes })
     }
 

@@ -5,14 +5,15 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use waybill_api::engine::Bilingual;
-use waybill_api::{Status, TaskId};
+use waybill_api::{Owner, Status, TaskId};
 use waybill_ledger::{Record, Stored};
 
-use super::step::{FAIL, Step, successor};
+use super::step::{FAIL, NEXT, Step, successor};
+use crate::error::{Result, ServiceError};
 use crate::registry::KindConfig;
 
 /// What a job keeps of its definition, so that editing that never changes a running job.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Snapshot {
     pub steps: Vec<(Step, KindConfig)>,
     /// The creator's roles, for the steps' `authorize`.
@@ -22,6 +23,9 @@ pub(crate) struct Snapshot {
     /// The files that were stored when the job was started, by step. Retention looks for their keys here.
     #[serde(default)]
     pub files: BTreeMap<String, StepFile>,
+    /// For a job that is an undo: the task that each step takes back.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub undoes: BTreeMap<String, TaskId>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -43,6 +47,20 @@ pub(crate) enum Position<'a> {
 }
 
 impl Snapshot {
+    /// A step for each of these tasks, of the kind that undoes it. Rows that stay keep no other step from running.
+    pub(crate) fn of_undo(tasks: Vec<(&Record, KindConfig)>, owner: &Owner) -> Self {
+        let mut snapshot = Self { roles: owner.roles.clone(), ..Self::default() };
+        for (task, config) in tasks {
+            let step = Step::new(&config.name).named(format!("undo-{}", task.id)).on(Status::Failed, NEXT);
+            snapshot.undoes.insert(step.name().to_owned(), task.id);
+            snapshot.steps.push((step, KindConfig { title: format!("{} (#{})", task.source_name, task.id), ..config }));
+        }
+        snapshot
+    }
+
+    pub(crate) fn to_template(&self) -> Result<serde_json::Value> {
+        serde_json::to_value(self).map_err(|error| ServiceError::invalid(error.to_string()))
+    }
     /// Walks from the first step along the ways that the steps' endings chose. `tasks` are the steps and
     /// their retries, oldest first.
     pub(crate) fn position<'a>(&self, job: &Record, tasks: &'a [Record]) -> Position<'a> {
@@ -57,6 +75,9 @@ impl Snapshot {
             let is_earlier = task.job_execution != Some(job.execution);
             let then = match task.status {
                 status if !status.is_final() => return Position::Running(task),
+                _ if is_earlier && chain(first, tasks).any(|task| task.undo_id.is_some()) => {
+                    return Position::Prepare { index, earlier: None, previous };
+                }
                 Status::Failed | Status::Cancelled if is_earlier => {
                     return Position::Prepare { index, earlier: Some(task), previous };
                 }
@@ -79,8 +100,15 @@ impl Snapshot {
             }
             (at, previous) = (successor(&steps, index, then), Some(first.id));
         }
-        Position::Over(status, None)
+        let is_futile =
+            !self.undoes.is_empty() && tasks.iter().all(|task| task.status == Status::Failed && task.succeeded == 0);
+        Position::Over(if is_futile { Status::Failed } else { status }, None)
     }
+}
+
+/// A step's task, and those that have taken over from it.
+pub(crate) fn chain<'a>(first: &'a Record, tasks: &'a [Record]) -> impl Iterator<Item = &'a Record> {
+    std::iter::successors(Some(first), |task| tasks.iter().find(|next| Some(next.id) == task.superseded_by))
 }
 
 /// The task whose ending counts for a step: one that stopped an earlier execution of the job may have been retried since.

@@ -81,6 +81,15 @@ impl Step {
         self.name.as_deref().unwrap_or(&self.kind)
     }
 
+    /// Sets a parameter to a value that has no placeholders. A mapping adds to the one that it has.
+    pub(crate) fn settle(&mut self, name: &str, value: &Value) {
+        match (self.params.entry(name).or_insert(Value::Null), value) {
+            (Value::Object(pairs), Value::Object(more)) => pairs.extend(more.clone()),
+            (place, Value::String(text)) => *place = text.replace('{', "{{").replace('}', "}}").into(),
+            (place, value) => *place = value.clone(),
+        }
+    }
+
     pub(super) fn kind(&self) -> &str {
         &self.kind
     }

@@ -76,7 +76,9 @@ impl Draft {
             max_lanes: config.lanes,
             source_name: source_name(name, &config.name),
             input_mode: input,
-            instance_key: params::instance_key(submission.instance_key.as_deref(), &config.params, &params)?,
+            instance_key: submission.key(&config.params, &params)?,
+            parent_id: submission.corrected(input == InputMode::File)?,
+            is_read_only: code.kind.is_read_only,
             params,
             options: merge_options(&config.options, &submission.options, code)?,
             template: submission.template.clone().unwrap_or_else(|| config.template.clone()),
@@ -158,6 +160,9 @@ pub(crate) fn blank_task(kind: &str, owner: &Owner) -> NewTask {
         once_key: None,
         keeps_to_owner: false,
         edits: None,
+        kept_edits: Vec::new(),
+        is_read_only: false,
+        warning: None,
     }
 }
 

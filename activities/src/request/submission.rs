@@ -1,5 +1,7 @@
 use serde_json::Value;
-use waybill_api::{Options, Params};
+use waybill_api::{Options, Param, Params, TaskId};
+
+use crate::error::{Result, ServiceError};
 
 /// What to run: a kind or a job, with its parameters. A bare name converts to one.
 #[derive(Clone, Debug)]
@@ -8,6 +10,7 @@ pub struct Submission {
     pub(crate) params: Params,
     pub(crate) options: Options,
     pub(crate) instance_key: Option<String>,
+    pub(crate) corrects: Option<TaskId>,
     pub(crate) template: Option<Value>,
 }
 
@@ -19,6 +22,7 @@ impl Submission {
             params: Params::new(),
             options: Options::default(),
             instance_key: None,
+            corrects: None,
             template: None,
         }
     }
@@ -44,6 +48,29 @@ impl Submission {
     pub fn instance_key(mut self, key: impl Into<String>) -> Self {
         self.instance_key = Some(key.into());
         self
+    }
+
+    /// Makes its file the corrected one of an earlier task or job of the same kind, which it then goes on with.
+    ///
+    /// A table import passes over the rows that are written already, and one undo takes back both.
+    #[must_use]
+    pub fn corrects(mut self, task: TaskId) -> Self {
+        self.corrects = Some(task);
+        self
+    }
+
+    /// The key that it gives outright, or else by its identifying parameters. Those of a correction are the earlier task's.
+    pub(crate) fn key(&self, declared: &[Param], params: &Params) -> Result<Option<String>> {
+        let declared = if self.corrects.is_some() { &[] } else { declared };
+        super::params::instance_key(self.instance_key.as_deref(), declared, params)
+    }
+
+    /// The task that it corrects, which it can only do with a file.
+    pub(crate) fn corrected(&self, has_file: bool) -> Result<Option<TaskId>> {
+        match self.corrects {
+            Some(task) if !has_file => Err(ServiceError::invalid(format!("only a file can correct task {task}"))),
+            task => Ok(task),
+        }
     }
 
     /// For trusted callers of a built-in kind: the template that `waybill.toml` would give.

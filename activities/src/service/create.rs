@@ -69,6 +69,10 @@ impl Service {
 
     /// Creates the task of a file that is in the store. Unless it becomes a task's, the file is deleted.
     pub async fn create_stored(&self, mut draft: Draft, file: Stored) -> Result<Created> {
+        if let Err(refusal) = self.join_chain(&mut draft.task).await {
+            self.engine.store.delete(&file.key).await?;
+            return Err(refusal);
+        }
         (draft.task.source_key, draft.task.input_fingerprint) = (Some(file.key), Some(file.sha256));
         self.admit(&draft.task).await
     }

@@ -117,7 +117,7 @@ impl DryRun {
                 checked.notices =
                     findings.warnings.iter().map(|warning| warning.get(self.facts.options.language).clone()).collect();
                 checked.warnings = checked.notices.iter().map(Notice::to_string).collect();
-                (checked.created, checked.missing_keys) = (findings.created, findings.missing.1);
+                (checked.created, checked.missing_keys) = (findings.created, std::mem::take(&mut causes.missing.1));
                 (checked.changes, checked.failure_groups) = (findings.changes, causes.into_groups());
             }
             Err(failure) if failure.reaction == Reaction::Outage => {

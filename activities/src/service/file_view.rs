@@ -97,19 +97,17 @@ impl Service {
             Some(header_set) => self.engine.ledger.accepted_mapping(&task, header_set).await?,
             None => None,
         };
-        // A Rust import keeps its parameters as text.
-        let parsed = |headers: Value| headers.as_str().and_then(|json| json.parse().ok()).unwrap_or(headers);
         Ok(FileColumns {
             outline,
             options: view.options(&source).into_iter().filter(|_| is_open).map(|option| option.name).collect(),
-            accepted: accepted.map(|(task_id, headers)| Mapping { task_id, headers: parsed(headers) }),
+            accepted: accepted.map(|(task_id, headers)| Mapping { task_id, headers }),
         })
     }
 
     #[boxed]
     pub async fn failed_rows(&self, id: TaskId, owner: &Owner, page: u64, page_size: u32) -> Result<RowPage> {
         let task = self.owned(id, owner).await?;
-        let filter = DetailFilter { stage: None, status: Some(DetailStatus::Failed) };
+        let filter = DetailFilter { status: Some(DetailStatus::Failed), ..DetailFilter::default() };
         let offset = page.saturating_sub(1).saturating_mul(page_size.into());
         let found = self.engine.ledger.details(id, filter, offset, page_size).await?;
         let Cells { headers, columns, mut rows } =
@@ -167,7 +165,7 @@ impl Service {
         self.engine.source(task).await.map_err(|error| unreadable(error.into()))
     }
 
-    fn view_of(&self, task: &Record) -> Result<&dyn FileView> {
+    pub(super) fn view_of(&self, task: &Record) -> Result<&dyn FileView> {
         let missing =
             |why: &str| ServiceError::new(ErrorKind::NotFound, format!("task {} has no cells: {why}", task.id));
         if task.input_mode != InputMode::File || task.is_job {

@@ -3,8 +3,9 @@
 use async_recursion::async_recursion as boxed;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use waybill_api::{Owner, Task, TaskId};
-use waybill_ledger::{Admission, Stored};
+use waybill_api::engine::ACCEPT;
+use waybill_api::{Action, Owner, Params, Task, TaskId};
+use waybill_ledger::{Admission, Record, Stored};
 
 use super::{Created, Service};
 use crate::error::{Result, ServiceError};
@@ -27,20 +28,50 @@ impl Service {
     #[boxed]
     pub async fn flow(&self, id: TaskId, owner: &Owner) -> Result<Vec<StepTries>> {
         let job = self.owned(id, owner).await?;
-        let snapshot = Snapshot::deserialize(&job.template).ok().filter(|_| job.is_job);
-        let snapshot = snapshot.ok_or_else(|| ServiceError::wrong_state(format!("task {id} is no job")))?;
+        let snapshot = snapshot_of(&job)?;
         let (tasks, mut steps) = (self.engine.ledger.steps(id).await?, Vec::new());
         for (step, config) in snapshot.steps {
             let mut tries: Vec<_> =
                 tasks.iter().filter(|it| it.step.as_deref() == Some(step.name())).cloned().collect();
             if !tries.is_empty() {
-                tries.extend(self.engine.ledger.retries(&tries.iter().map(|task| task.id).collect::<Vec<_>>()).await?);
+                tries.extend(
+                    self.engine.ledger.successors(&tries.iter().map(|task| task.id).collect::<Vec<_>>()).await?,
+                );
             }
             tries.sort_by_key(|task| task.id);
             let tries = tries.into_iter().map(|record| record.task).collect();
             steps.push(StepTries { name: step.name().to_owned(), title: config.title, tries });
         }
         Ok(steps)
+    }
+
+    /// Restarts a job whose step has asked a question, with one of the answers that it has offered.
+    #[boxed]
+    pub(super) async fn answer_step<'a>(
+        &'a self,
+        job: Record,
+        owner: &'a Owner,
+        answers: &'a Params,
+    ) -> Result<Created> {
+        job.permit(Action::Restart)?;
+        let offered: Vec<_> = job.questions().into_iter().flat_map(|question| question.answers).collect();
+        let is_offered = |(option, value)| offered.iter().any(|it| (&it.option, &it.value) == (option, value));
+        let step = job.error_data.as_ref().and_then(|data| data["step"].as_str());
+        let Some(step) = step.filter(|_| answers.iter().all(is_offered)) else {
+            return Err(ServiceError::invalid(format!(
+                "job {} takes only the answers that its questions offer",
+                job.id
+            )));
+        };
+        let mut snapshot = snapshot_of(&job)?;
+        for (step, _) in snapshot.steps.iter_mut().filter(|(each, _)| each.name() == step) {
+            answers
+                .iter()
+                .filter(|(option, _)| *option != ACCEPT)
+                .for_each(|(option, value)| step.settle(option, value));
+        }
+        self.engine.ledger.amend_job(&job, snapshot.to_template()?).await?;
+        self.restart_chain(job, owner, answers.get(ACCEPT).cloned()).await
     }
 
     /// `upload` is the name of the file that the job is started with.
@@ -69,7 +100,9 @@ impl Service {
     #[boxed]
     pub async fn create_job(&self, draft: JobDraft) -> Result<Created> {
         let keys = draft.file_keys();
-        let committed = self.engine.commit(&draft.into_task()?).await?;
+        let mut job = draft.into_task()?;
+        self.join_chain(&mut job).await?;
+        let committed = self.engine.commit(&job).await?;
         if committed.1 != Admission::Existing {
             self.launch(&committed.0).await;
         }
@@ -78,4 +111,9 @@ impl Service {
         }
         Ok(committed.into())
     }
+}
+
+fn snapshot_of(job: &Record) -> Result<Snapshot> {
+    let snapshot = Snapshot::deserialize(&job.template).ok().filter(|_| job.is_job);
+    snapshot.ok_or_else(|| ServiceError::wrong_state(format!("task {} is no job", job.id)))
 }

@@ -1,14 +1,13 @@
-//! Retry and undo: new tasks that are linked to a final one.
+//! Retries and corrections: new tasks that go on with a final one.
 
 use async_recursion::async_recursion as boxed;
-use waybill_api::{Action, InputMode, Link, Options, Owner, Status, TaskId};
-use waybill_ledger::{NewTask, Record};
+use waybill_api::{Action, Hold, InputMode, Link, Owner, Status, TaskId};
+use waybill_ledger::{Ending, NewTask, Record};
 
 use super::Service;
 use super::create::Created;
+use crate::engine::correct;
 use crate::error::{Result, ServiceError};
-use crate::failure::forbidden;
-use crate::request::blank_task;
 
 impl Service {
     /// A task of the items that this one did not write, prechecked afresh.
@@ -18,23 +17,12 @@ impl Service {
         parent.permit(Action::Retry)?;
         match parent.superseded_by {
             Some(successor) => self.repeat(self.engine.ledger.record(successor).await?, owner).await,
-            None => self.follow(parent, Link::Retry, owner).await,
-        }
-    }
-
-    /// A task that takes back what an undoable import wrote.
-    #[boxed]
-    pub async fn undo(&self, id: TaskId, owner: &Owner) -> Result<Created> {
-        let parent = self.owned(id, owner).await?;
-        parent.permit(Action::Undo)?;
-        match parent.undo_id {
-            Some(undo) => self.repeat(self.engine.ledger.record(undo).await?, owner).await,
-            None => self.follow(parent, Link::Undo, owner).await,
+            None => self.follow(parent, owner).await,
         }
     }
 
     /// A repeat of an action finds the task that the first one made. If that has stopped short, its chain goes on.
-    async fn repeat(&self, mut task: Record, owner: &Owner) -> Result<Created> {
+    pub(super) async fn repeat(&self, mut task: Record, owner: &Owner) -> Result<Created> {
         while let Some(successor) = task.superseded_by.filter(|_| task.is_failed_or_cancelled()) {
             task = self.engine.ledger.record(successor).await?;
         }
@@ -42,65 +30,16 @@ impl Service {
             return Ok(Created { task: task.task, existing: true });
         } else if task.status == Status::Failed && task.processed > 0 && Some(task.failed) == task.total {
             task.permit(Action::Retry)?;
-            return self.follow(task, Link::Retry, owner).await;
+            return self.follow(task, owner).await;
         }
         self.restart_chain(task, owner, None).await
     }
 
-    async fn follow(&self, parent: Record, link: Link, owner: &Owner) -> Result<Created> {
-        self.admit_linked(self.linked_task(&parent, link, owner).await?).await
-    }
-
-    /// It names its parent's file.
-    #[boxed]
-    pub(super) async fn linked_task<'a>(&'a self, parent: &'a Record, link: Link, owner: &'a Owner) -> Result<NewTask> {
-        let code = self.engine.registry.implementation(&parent.processor);
-        if let Ok(code) = code {
-            code.authorize(owner).await.map_err(forbidden)?;
+    async fn follow(&self, parent: Record, owner: &Owner) -> Result<Created> {
+        match parent.is_job {
+            true => self.retry_undo_job(&parent, owner).await,
+            false => self.admit_linked(self.engine.linked_task(&parent, Link::Retry, owner).await?).await,
         }
-        let mut task = NewTask {
-            processor: parent.processor.clone(),
-            restartable: parent.restartable,
-            max_lanes: parent.max_lanes,
-            target: parent.target.clone(),
-            supersedes: (link == Link::Retry).then_some(parent.id),
-            source_name: parent.source_name.clone(),
-            source_key: parent.source_key.clone(),
-            input_mode: parent.input_mode,
-            input_fingerprint: parent.input_fingerprint.clone(),
-            scope: parent.scope.clone(),
-            params: parent.params.clone(),
-            options: parent.options.clone(),
-            template: parent.template.clone(),
-            instance_key: Some(instance_key(parent, link)),
-            parent_id: Some(parent.id),
-            link: Some(link),
-            ..blank_task(&parent.kind, owner)
-        };
-        if link == Link::Undo {
-            let cannot = || ServiceError::wrong_state(format!("the kind {} cannot be undone", parent.kind));
-            task.processor = code?.kind.undone_by.clone().ok_or_else(cannot)?;
-            task.kind.clone_from(&task.processor);
-            (task.input_mode, task.input_fingerprint) = (InputMode::Receipts, None);
-            task.source_key = Some(parent.id.to_string());
-            task.options = Options::default();
-            (task.options.language, task.options.rate) = (parent.options.language, parent.options.rate);
-            if parent.options.atomic {
-                (task.options.atomic, task.options.max_errors) = (true, parent.options.max_errors);
-            }
-        } else if parent.input_mode == InputMode::Receipts {
-            // An undo takes no options, so only its retry can leave the rows that have changed since.
-            task.options.max_errors = None;
-        } else if parent.decided_at.is_some() && !parent.is_rolled_back() {
-            // The limit and the confirmation were meant for the whole input, which has passed them.
-            (task.options.max_errors, task.options.confirm) = (None, false);
-        }
-        if link == Link::Retry {
-            task.origin_id = Some(parent.origin_id.unwrap_or(parent.id));
-            task.starts_over = parent.is_rolled_back() && self.engine.ledger.is_untouched(parent).await?;
-            task.edits = self.engine.ledger.edits(parent.id).await?;
-        }
-        Ok(task)
     }
 
     /// Each task keeps its file for a time of its own, so it gets a copy.
@@ -113,12 +52,41 @@ impl Service {
         }
         self.admit(&task).await
     }
-}
 
-/// Makes two calls at the same moment mean one task.
-fn instance_key(parent: &Record, link: Link) -> String {
-    match link {
-        Link::Retry => format!("retry of task {}", parent.id),
-        _ => format!("{link} of task {}, execution {}", parent.id, parent.execution),
+    /// Makes a task or a job whose submission corrects another the next of that one's chain.
+    #[boxed]
+    pub(super) async fn join_chain(&self, task: &mut NewTask) -> Result<()> {
+        let Some(id) = task.parent_id.take() else { return Ok(()) };
+        let (ledger, mut owner) = (&self.engine.ledger, Owner::new(&task.created_by));
+        owner.scope.clone_from(&task.scope);
+        let earlier = ledger.newest(self.owned(id, &owner).await?).await?;
+        if (&earlier.kind, &earlier.target, &earlier.scope) != (&task.kind, &task.target, &task.scope) {
+            return Err(ServiceError::invalid(format!(
+                "task {id} is of another kind, table or scope than its correction"
+            )));
+        }
+        // A repeat finds the first request's task by its key.
+        if let Some(key) = &task.instance_key
+            && ledger.instance(&owner, &task.kind, key).await?.is_some()
+        {
+            return Ok(());
+        }
+        earlier.permit_correction()?;
+        correct(task, &earlier);
+        self.give_way(&earlier).await
+    }
+
+    /// Cancels a task that awaits confirmation, since another is about to take over from it.
+    pub(super) async fn give_way(&self, task: &Record) -> Result<()> {
+        if task.hold.is_none() {
+            return Ok(());
+        }
+        let before = self.engine.ledger.cancel_unconfirmed(task.id).await?;
+        if before.hold != Some(Hold::Confirmation) && before.confirmed_at.is_some() {
+            return Err(ServiceError::wrong_state(format!("task {} has just been confirmed", task.id)));
+        }
+        self.engine.finish(task.execution_id(), Ending::AsMarked).await?;
+        self.engine.wake(task).await;
+        Ok(())
     }
 }

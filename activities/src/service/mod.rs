@@ -6,8 +6,10 @@ mod download;
 mod dry_run;
 mod file_view;
 mod jobs;
+mod kept_edits;
 mod linked;
 mod revision;
+mod undo;
 
 use std::sync::Arc;
 
@@ -16,6 +18,7 @@ pub use self::download::Download;
 pub use self::dry_run::{Checked, DryRun};
 pub use self::file_view::{FailedRow, FileColumns, Mapping, RowPage, RowProblem};
 pub use self::jobs::StepTries;
+pub use self::kept_edits::{EditChanges, KeptEdits, Versions};
 pub use self::revision::{Edit, Revision};
 use crate::engine::Engine;
 

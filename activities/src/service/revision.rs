@@ -10,17 +10,15 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 use waybill_api::engine::view::{Edits, Header};
-use waybill_api::{Hold, Link, Owner, Params, TaskId};
-use waybill_ledger::{Ending, Record, clip};
+use waybill_api::{Link, Owner, Params, TaskId};
+use waybill_ledger::{Error as LedgerError, MarkedItem, Record, Room, clip};
 
 use super::{Created, Service};
 use crate::error::{Result, ServiceError};
 
-const MOST_VALUE_BYTES: usize = 64 << 10;
-/// Of all the edits of a chain.
-const MOST_CELLS: usize = 500_000;
-const MOST_BYTES: usize = 32 << 20;
-const CHUNKS_A_READ: i32 = 1000;
+pub(super) const MOST_VALUE_BYTES: usize = 64 << 10;
+/// For all the edits of a file.
+pub(super) const ROOM: Room = Room { entries: 500_000, bytes: 32 << 20 };
 
 /// What a retry changes. The uploaded file stays as it is.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -36,22 +34,28 @@ pub struct Revision {
     #[schema(value_type = Object)]
     #[serde(deserialize_with = "limited_object")]
     pub reading: Params,
+    /// Takes what is kept under `/edits` too. What this request gives goes before that.
+    pub kept: bool,
+    /// Leaves out the rows that a cancel or a fault has left pending, so that only failed rows are tried.
+    pub only_failed: bool,
+    /// Holds with a preview, though the first task did not.
+    pub confirm: bool,
 }
 
 /// Parsed JSON takes many times the memory of its text, so it is measured first.
-fn limited_object<'de, D: Deserializer<'de>>(input: D) -> Result<Params, D::Error> {
+pub(super) fn limited_object<'de, D: Deserializer<'de>>(input: D) -> Result<Params, D::Error> {
     match Box::<RawValue>::deserialize(input)?.get() {
         text if text.len() > MOST_VALUE_BYTES => Err(de::Error::custom("`reading` is over 64 KiB")),
         text => serde_json::from_str(text).map_err(de::Error::custom),
     }
 }
 
-fn limited_list<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<Vec<T>, D::Error> {
+pub(super) fn limited_list<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<Vec<T>, D::Error> {
     let text = Box::<RawValue>::deserialize(input)?;
     // A list of nothing takes no memory.
     match serde_json::from_str::<Vec<IgnoredAny>>(text.get()).map_err(de::Error::custom)?.len() {
-        ..=MOST_CELLS => serde_json::from_str(text.get()).map_err(de::Error::custom),
-        _ => Err(de::Error::custom("a file takes 500,000 edits; mend the file itself")),
+        length if length <= ROOM.entries => serde_json::from_str(text.get()).map_err(de::Error::custom),
+        _ => Err(de::Error::custom(LedgerError::TooManyEdits)),
     }
 }
 
@@ -74,6 +78,10 @@ impl Revision {
         self.edits.iter().map(|edit| edit.item_no).chain(self.omit.iter().copied()).collect()
     }
 
+    fn changes_nothing(&self) -> bool {
+        self.rows().is_empty() && self.reading.is_empty() && !self.only_failed && !self.confirm
+    }
+
     fn digest(&self) -> String {
         hex::encode(&Sha256::digest(serde_json::to_vec(self).unwrap_or_default())[..16])
     }
@@ -82,21 +90,38 @@ impl Revision {
 impl Service {
     /// Retries the newest task of this one's chain. A repeat finds the task that the first request made.
     #[boxed]
-    pub async fn revise<'a>(&'a self, id: TaskId, owner: &'a Owner, revision: &'a Revision) -> Result<Created> {
-        if revision.rows().is_empty() && revision.reading.is_empty() {
+    pub async fn revise<'a>(&'a self, id: TaskId, owner: &'a Owner, mut revision: Revision) -> Result<Created> {
+        let task = self.owned(id, owner).await?;
+        if task.is_job && revision.rows().is_empty() && !revision.reading.is_empty() {
+            return self.answer_step(task, owner, &revision.reading).await;
+        }
+        let kept = if revision.kept { self.take_kept(id, owner, &mut revision).await? } else { Vec::new() };
+        if revision.changes_nothing() {
             return self.retry(id, owner).await;
         }
-        let digest = revision.digest();
-        let revised = self
-            .revise_newest(self.engine.ledger.newest(self.owned(id, owner).await?).await?, id, owner, revision)
-            .await;
+        let revised = self.revise_newest(self.newest_of_file(id, owner).await?, id, owner, &revision, kept).await;
         // The same request at the same moment may have come first, and any refusal is then owed to that.
         if revised.is_err()
-            && let Some(task) = made_by(&self.engine.ledger.newest(self.owned(id, owner).await?).await?, id, &digest)
+            && let Some(task) =
+                made_by(&self.engine.ledger.newest(self.owned(id, owner).await?).await?, id, &revision.digest())
         {
             return Ok(task);
         }
         revised
+    }
+
+    /// Adds what is kept to the revision, and returns the versions of that.
+    async fn take_kept(&self, id: TaskId, owner: &Owner, revision: &mut Revision) -> Result<Vec<i64>> {
+        let mut task = self.newest_of_file(id, owner).await?;
+        let mut kept = self.kept_for(&task).await?;
+        kept.reading.append(&mut revision.reading);
+        revision.reading = kept.reading;
+        // Those are edits of the cells that were read before.
+        if !self.reread(&mut task, &revision.reading).await? {
+            revision.edits.splice(..0, kept.edits);
+            revision.omit.extend(kept.omit);
+        }
+        Ok(kept.entries)
     }
 
     async fn revise_newest(
@@ -105,14 +130,15 @@ impl Service {
         id: TaskId,
         owner: &Owner,
         revision: &Revision,
+        kept: Vec<i64>,
     ) -> Result<Created> {
         let (ledger, digest) = (&self.engine.ledger, revision.digest());
         if let Some(task) = made_by(&parent, id, &digest) {
             return Ok(task);
         }
         parent.permit_edits()?;
-        let mut task = self.linked_task(&parent, Link::Retry, owner).await?;
-        task.instance_key = Some(format!("retry of task {} with {digest}", parent.id));
+        let mut task = self.engine.linked_task(&parent, Link::Retry, owner).await?;
+        (task.instance_key, task.kept_edits) = (Some(format!("retry of task {} with {digest}", parent.id)), kept);
         task.starts_over = ledger.is_untouched(&parent).await?;
         if task.starts_over {
             task.options = parent.options.clone();
@@ -120,8 +146,12 @@ impl Service {
             let message = format!("rows of task {}'s file are written, so it cannot be read another way", parent.id);
             return Err(ServiceError::wrong_state(message));
         }
+        task.options.confirm |= revision.confirm;
         let mut edits = task.edits.take().unwrap_or_default();
         self.add_edits(&mut edits, &parent, revision).await?;
+        if revision.only_failed {
+            edits.omitted.add_all(ledger.numbers(&parent, MarkedItem::is_pending).await?);
+        }
         if self.reread(&mut parent, &revision.reading).await? {
             if !revision.rows().is_empty() {
                 return Err(ServiceError::invalid("these reading options move the cells; send the edits afterwards"));
@@ -129,20 +159,8 @@ impl Service {
             edits = Edits::default();
         }
         (task.params, task.edits) = (parent.params.clone(), Some(edits).filter(|edits| *edits != Edits::default()));
-        if parent.hold.is_some() {
-            self.cancel_for_edits(&parent).await?;
-        }
+        self.give_way(&parent).await?;
         self.admit_linked(task).await
-    }
-
-    async fn cancel_for_edits(&self, task: &Record) -> Result<()> {
-        let before = self.engine.ledger.cancel_unconfirmed(task.id).await?;
-        if before.hold != Some(Hold::Confirmation) && before.confirmed_at.is_some() {
-            return Err(ServiceError::wrong_state(format!("task {} has just been confirmed", task.id)));
-        }
-        self.engine.finish(task.execution_id(), Ending::AsMarked).await?;
-        self.engine.wake(task).await;
-        Ok(())
     }
 
     async fn add_edits(&self, edits: &mut Edits, task: &Record, revision: &Revision) -> Result<()> {
@@ -168,25 +186,24 @@ impl Service {
             }
             edits.cells.entry(*item_no).or_default().insert(place(&found.headers, header, &value)?, value);
         }
-        edits.omitted.extend(&revision.omit);
+        edits.omitted.extend(revision.omit.iter().copied());
         let values = || edits.cells.values().flat_map(|row| row.values());
-        if values().count() + edits.omitted.len() > MOST_CELLS || values().map(String::len).sum::<usize>() > MOST_BYTES
-        {
-            return Err(ServiceError::invalid("a file takes 500,000 edits, of 32 MiB in all; mend the file itself"));
+        let entries = values().count() + edits.omitted.ranges().len();
+        if entries > ROOM.entries || values().map(String::len).sum::<usize>() > ROOM.bytes {
+            return Err(LedgerError::TooManyEdits.into());
         }
         Ok(())
     }
 
-    async fn check_unwritten(&self, task: &Record, mut rows: BTreeSet<i64>) -> Result<()> {
-        for first in (0..task.chunk_count).step_by(CHUNKS_A_READ as usize) {
-            for item in self.engine.ledger.marked_items(task.id, first..first + CHUNKS_A_READ, false).await? {
-                if rows.remove(&item.no) && item.is_written() {
-                    return Err(ServiceError::invalid(format!("row {} is written, and cannot be edited", item.no)));
-                }
-            }
-        }
-        let absent = |row| format!("task {} has no row {row}: it is written, left out or not in the file", task.id);
-        rows.first().map_or(Ok(()), |row| Err(ServiceError::invalid(absent(row))))
+    async fn check_unwritten(&self, task: &Record, rows: BTreeSet<i64>) -> Result<()> {
+        let unwritten = self.engine.ledger.numbers(task, |item| !item.is_written()).await?;
+        let Some(row) = rows.into_iter().find(|row| !unwritten.contains(*row)) else { return Ok(()) };
+        Err(ServiceError::invalid(
+            match self.engine.ledger.numbers(task, MarkedItem::is_written).await?.contains(row) {
+                true => format!("row {row} is written, and cannot be edited"),
+                false => format!("task {} has no row {row}: it is written, left out or not in the file", task.id),
+            },
+        ))
     }
 }
 

@@ -5,11 +5,12 @@ use std::path::Path;
 use serde::Deserialize;
 use waybill_api::TaskId;
 use waybill_api::engine::{Bilingual, accepts};
-use waybill_api::{Action, Owner, Status};
+use waybill_api::{Action, InputMode, Link, Owner, Status};
 use waybill_ledger::{Ending, ExecutionId, NewTask, Record};
 use waybill_workflows::Next;
 
 use super::state::Worker;
+use crate::engine::correct;
 use crate::error::ServiceError;
 use crate::failure::{WorkError, WorkResult};
 use crate::job::{Position, Snapshot, StepFile, of_step};
@@ -34,7 +35,7 @@ impl Worker {
         let job = self.start(id).await?;
         let (snapshot, tasks) = self.read_job(&job).await?;
         let Position::Prepare { index, earlier, previous } = snapshot.position(&job, &tasks) else { return Ok(()) };
-        let (step, config) = &snapshot.steps[index];
+        let step = &snapshot.steps[index].0;
         let attempt = self.engine.ledger.attempt(id, 0).await?;
         // A step that wrote nothing starts afresh, since its file may have been mended meanwhile.
         if let Some(earlier) = earlier.filter(|earlier| has_written(earlier, &tasks) || !earlier.restartable) {
@@ -43,9 +44,34 @@ impl Worker {
             return Ok(tx.commit().await?);
         }
 
-        let context = self.engine.ledger.context(previous.unwrap_or(job.id)).await?;
         let mut owner = Owner::new(&job.created_by);
         (owner.roles, owner.scope) = (snapshot.roles.clone(), job.scope.clone());
+        let task = match snapshot.undoes.get(step.name()) {
+            Some(undone) => {
+                let undone = self.engine.ledger.record(*undone).await?;
+                self.engine.next_undo_of(&undone, &owner).await.map_err(|error| of_step(step, error))?
+            }
+            None => self.new_step(&job, &snapshot, index, (earlier, previous), &owner).await?,
+        };
+        let (job_id, step, job_execution) = (Some(job.id), Some(step.name().to_owned()), Some(job.execution));
+        let task = NewTask { job_id, step, job_execution, instance_key: None, ..task };
+        // Behind the job's fence, so that no step begins once the job has ended. Retention removes an unused upload.
+        let mut tx = self.engine.ledger.begin_fenced(&attempt).await?;
+        self.engine.ledger.create(&mut tx, &task, 0, true).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// The task of the step at this index, in place of its `earlier` one and with the context of the `previous` step.
+    async fn new_step(
+        &self,
+        job: &Record,
+        snapshot: &Snapshot,
+        index: usize,
+        (earlier, previous): (Option<&Record>, Option<TaskId>),
+        owner: &Owner,
+    ) -> WorkResult<NewTask> {
+        let (step, config) = &snapshot.steps[index];
+        let context = self.engine.ledger.context(previous.unwrap_or(job.id)).await?;
         let stored = snapshot.files.get(step.name());
         let path = if stored.is_some() { None } else { step.path(&job.params, &context)? };
         let (store, settings) = (&self.engine.store, &self.engine.policy.store_settings);
@@ -59,7 +85,7 @@ impl Worker {
             };
             let name = stored.map(|file| &file.name).or(found.as_ref().map(|(_, name)| name)).map(String::as_str);
             let Draft { mut task, max_bytes, .. } =
-                self.engine.draft_step(step, config, (&job.params, &context), name, &owner).await?;
+                self.engine.draft_step(step, config, (&job.params, &context), name, owner).await?;
             if let Some(StepFile { stored, .. }) = stored {
                 // Each task keeps its file for a time of its own.
                 let expired = || ServiceError::invalid("the job's file is no longer in the store");
@@ -72,18 +98,36 @@ impl Worker {
             Ok(task)
         };
         let task = drafted.await.map_err(|error| of_step(step, error))?;
-        let (job_id, step, job_execution) = (Some(job.id), Some(step.name().to_owned()), Some(job.execution));
         let supersedes = earlier.map(|earlier| earlier.id);
-        let task = NewTask { job_id, step, job_execution, context, supersedes, instance_key: None, ..task };
+        let mut task = NewTask { step: Some(step.name().to_owned()), context, supersedes, ..task };
+        if job.link == Some(Link::Correction) && task.input_mode == InputMode::File {
+            let corrected = match earlier {
+                Some(earlier) => Some(earlier.clone()),
+                None => self.corrected_step(job, step.name()).await?,
+            };
+            if let Some(corrected) = corrected.filter(|it| it.permit_correction().is_ok() && it.target == task.target) {
+                correct(&mut task, &corrected);
+                return Ok(task);
+            }
+        }
         if let Some(pattern) = path.filter(|path| path.contains('*') && !accepts(&task.params, "same_file"))
-            && let Some(run) = self.engine.ledger.run_that_loaded(&job, &task).await?
+            && let Some(run) = self.engine.ledger.run_that_loaded(job, &task).await?
         {
             return Err(WorkError::fault(no_new_file(&task, &pattern, run)));
         }
-        // Behind the job's fence, so that no step begins once the job has ended. Retention removes an unused upload.
-        let mut tx = self.engine.ledger.begin_fenced(&attempt).await?;
-        self.engine.ledger.create(&mut tx, &task, 0, true).await?;
-        Ok(tx.commit().await?)
+        Ok(task)
+    }
+
+    /// The newest task that the step of this name has had in the jobs which this one corrects.
+    async fn corrected_step(&self, job: &Record, name: &str) -> WorkResult<Option<Record>> {
+        let ledger = &self.engine.ledger;
+        for earlier in ledger.predecessors(job).await? {
+            if let Some(step) = ledger.steps(earlier.id).await?.into_iter().rfind(|it| it.step.as_deref() == Some(name))
+            {
+                return Ok(Some(ledger.newest(step).await?));
+            }
+        }
+        Ok(None)
     }
 
     pub(super) async fn end_job(&self, job: &Record, id: ExecutionId) -> WorkResult {
@@ -112,9 +156,10 @@ impl Worker {
     /// The job's steps, and then their retries.
     async fn tasks_of(&self, job: &Record) -> WorkResult<Vec<Record>> {
         let mut tasks = self.engine.ledger.steps(job.id).await?;
-        let stopped: Vec<_> = tasks.iter().filter(|step| step.is_failed_or_cancelled()).map(|step| step.id).collect();
-        if !stopped.is_empty() {
-            tasks.extend(self.engine.ledger.retries(&stopped).await?);
+        let retried: Vec<_> = tasks.iter().filter(|step| step.superseded_by.is_some()).map(|step| step.id).collect();
+        if !retried.is_empty() {
+            let successors = self.engine.ledger.successors(&retried).await?;
+            tasks.extend(successors.into_iter().filter(|task| task.job_id.is_none()));
         }
         Ok(tasks)
     }

@@ -29,6 +29,13 @@ pub struct Spooled {
     pub payload: Bytes,
 }
 
+impl Spooled {
+    /// See [`RawItem::leave_out`](super::RawItem::leave_out).
+    pub fn is_left_out(&self) -> bool {
+        self.payload.is_empty()
+    }
+}
+
 pub trait AnyProcessor: Send + Sync {
     fn authorize<'a>(&'a self, owner: &'a Owner) -> Call<'a, ()>;
     fn validate<'a>(&'a self, source: &'a Source) -> Call<'a, ()>;
@@ -94,14 +101,19 @@ impl<P: Processor> AnyProcessor for P {
         batch: &'a mut Batch,
     ) -> Call<'a, Vec<Done>> {
         caught(async move {
-            let results = self.process_batch(tx, decode_all(items)?, batch).await?;
-            let stopped_early =
-                (batch.may_end_early || batch.is_stopping()) && (1..items.len()).contains(&results.len());
-            if results.len() != items.len() && !stopped_early {
-                let (results, items) = (results.len(), items.len());
-                return Err(Error::abort(format!("the processor made a mistake: {results} results for {items} items")));
+            let selected = decode_all(items)?;
+            let given = selected.len();
+            let results = if given == 0 { Vec::new() } else { self.process_batch(tx, selected, batch).await? };
+            let stopped_early = (batch.may_end_early || batch.is_stopping()) && (1..given).contains(&results.len());
+            if results.len() != given && !stopped_early {
+                let results = results.len();
+                return Err(Error::abort(format!("the processor made a mistake: {results} results for {given} items")));
+            } else if given == items.len() {
+                return Ok(results);
             }
-            Ok(results)
+            let mut results = results.into_iter();
+            let done = |item: &Spooled| if item.is_left_out() { Some(Done::filtered()) } else { results.next() };
+            Ok(items.iter().map_while(done).collect())
         })
     }
 
@@ -124,7 +136,7 @@ impl<P: Processor> AnyProcessor for P {
 
 fn decode_all<T: serde::de::DeserializeOwned>(items: &[Spooled]) -> Result<Vec<Selected<T>>> {
     let mut decoded = Vec::with_capacity(items.len());
-    for item in items {
+    for item in items.iter().filter(|item| !item.is_left_out()) {
         decoded.push(decode(item)?);
     }
     Ok(decoded)

@@ -8,8 +8,8 @@ use futures::{FutureExt, StreamExt};
 use serde_json::Value;
 
 use super::view::Edits;
-use super::{Repertoire, Spooled};
-use crate::{Error, Options, Params, Result, Scope, TaskId};
+use super::{Numbers, Repertoire, Spooled};
+use crate::{Error, Options, Params, Result, Scope, Source, TaskId};
 
 /// What a source tells.
 #[derive(Clone, Debug, Default)]
@@ -62,6 +62,17 @@ pub struct EarlierLoad {
     pub is_running: bool,
 }
 
+/// A file of which the earlier tasks of a chain have written rows.
+pub struct WrittenFile {
+    /// With its edits and reading options. `None` for the task's own file.
+    pub source: Option<Source>,
+    pub rows: Numbers,
+    /// The tasks that have read it.
+    pub tasks: Vec<TaskId>,
+    /// How many of its items they have left unwritten.
+    pub unwritten: i64,
+}
+
 /// Where a source gets its data.
 pub trait Input: Send + Sync {
     fn file(&self) -> BoxFuture<'_, Result<&Path>> {
@@ -74,6 +85,14 @@ pub trait Input: Send + Sync {
 
     fn earlier_loads<'a>(&'a self, _: &'a Load) -> BoxFuture<'a, Result<Vec<EarlierLoad>>> {
         async { Ok(Vec::new()) }.boxed()
+    }
+
+    fn written_files(&self) -> BoxFuture<'_, Result<Vec<WrittenFile>>> {
+        async { Ok(Vec::new()) }.boxed()
+    }
+
+    fn accepted_mapping<'a>(&'a self, _header_set: &'a str) -> BoxFuture<'a, Result<Option<Value>>> {
+        async { Ok(None) }.boxed()
     }
 
     fn undo_records(&self) -> BoxStream<'static, Result<UndoRecord>> {

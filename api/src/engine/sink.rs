@@ -5,12 +5,16 @@ use tokio::sync::mpsc;
 use super::Bilingual;
 use crate::{Change, Error, FailureGroup, Outcome, Problem, Result};
 
+/// The location of an item that stands for a stored row which the input lacks.
+pub const NOT_IN_THE_FILE: &str = "not in the file";
+/// The code on the receipt of an item that its owner has left out.
+const LEFT_OUT: &str = "left_out";
 const PARCEL_ITEMS: usize = 100;
 const PARCEL_BYTES: usize = 4 << 20;
 const PROBLEM_BYTES: usize = 128;
 const MAX_KEY_CHARS: usize = 512;
 const MAX_WARNINGS: usize = 50;
-const MAX_CHANGES: usize = 20;
+pub(super) const MAX_CHANGES: usize = 20;
 
 /// One of an item's problems, in words of its own.
 #[derive(Clone, Debug)]
@@ -57,6 +61,12 @@ impl RawItem {
         }
     }
 
+    /// Makes it an item that passes, and counts as filtered. It has no data, so no processor is given it.
+    pub fn leave_out(&mut self) {
+        (self.message, self.causes, self.payload, self.rank) = Default::default();
+        (self.problems, self.expected) = (vec![Problem::new(LEFT_OUT)], Outcome::Filtered);
+    }
+
     /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
         let texts = [&self.name, &self.location, &self.display, &self.message].into_iter().flatten();
@@ -86,8 +96,10 @@ pub struct Findings {
     pub ordered: bool,
     /// The rows that processing would create besides those of its items.
     pub created: i64,
-    /// The stored rows that a sync would remove, and the keys of the first.
+    /// The stored rows that a sync would remove, and the keys of the first. The engine counts them.
     pub missing: (i64, Vec<String>),
+    /// Whether the items' outcomes say nothing of what processing would do.
+    pub is_unforeseeable: bool,
     /// See [`Outline::header_set`](super::view::Outline::header_set).
     pub header_set: Option<String>,
     /// See [`Load::part`](super::Load::part).
@@ -162,12 +174,6 @@ impl Sink {
         if self.findings.changes.len() < MAX_CHANGES {
             self.findings.changes.push(change);
         }
-    }
-
-    pub(crate) fn show_missing(&mut self, key: &str) {
-        let (count, keys) = &mut self.findings.missing;
-        *count += 1;
-        keys.extend((keys.len() < MAX_CHANGES).then(|| key.to_owned()));
     }
 
     pub(crate) async fn flush(&mut self) -> Result<()> {

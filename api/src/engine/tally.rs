@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use super::{Cause, RawItem};
-use crate::{FailureGroup, Problem, Stage};
+use super::sink::MAX_CHANGES;
+use super::{Cause, NOT_IN_THE_FILE, RawItem};
+use crate::{FailureGroup, Outcome, Problem, Stage};
 
 /// Causes beyond so many are left out. The details have them all.
 const MOST_CAUSES: usize = 1_000;
@@ -16,14 +17,14 @@ pub struct Tally {
     groups: HashMap<(Option<String>, Option<String>, String), FailureGroup>,
     /// The items that pass, and are expected to be left out.
     pub filtered: i64,
+    /// The stored rows that a sync would remove, and the keys of the first.
+    pub missing: (i64, Vec<String>),
 }
 
 impl Tally {
     #[inline]
     pub fn add(&mut self, item: &RawItem) {
-        let Some(message) = &item.message else {
-            return self.filtered += i64::from(item.expected == crate::Outcome::Filtered);
-        };
+        let Some(message) = &item.message else { return self.add_passed(item) };
         if item.causes.is_empty() {
             // Such a message may quote the item, so only a code can tell causes apart.
             self.count(item.no, item.problems.first(), String::new(), message, None);
@@ -32,6 +33,19 @@ impl Tally {
             // Causes that differ in a length or a row number are one.
             let words = message.replace(|c: char| c.is_ascii_digit(), "");
             self.count(item.no, Some(problem), words, message, value.as_ref());
+        }
+    }
+
+    #[inline]
+    fn add_passed(&mut self, item: &RawItem) {
+        match item.expected {
+            Outcome::Filtered => self.filtered += 1,
+            Outcome::Updated | Outcome::Deleted if item.location.as_deref() == Some(NOT_IN_THE_FILE) => {
+                let (count, keys) = &mut self.missing;
+                *count += 1;
+                keys.extend((keys.len() < MAX_CHANGES).then(|| item.key.clone()));
+            }
+            _ => {}
         }
     }
 

@@ -1,10 +1,11 @@
 //! A task's file as its owner sees and mends it, for the processors that read a table from it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
+use super::Numbers;
 use crate::{Notice, Params, Result, Source};
 
 /// The data of the error by which [`FileView::cells`] refuses too many rows.
@@ -34,7 +35,7 @@ pub struct Edits {
     /// The new texts, by row number and by the column's place.
     pub cells: BTreeMap<i64, BTreeMap<usize, String>>,
     /// The numbers of the rows that are left out.
-    pub omitted: BTreeSet<i64>,
+    pub omitted: Numbers,
 }
 
 /// How a file is read.

@@ -58,6 +58,7 @@ pub(super) fn reason(fault: &Fault) -> String {
         Fault::LookupAmbiguous { lookup } => format!("在 {lookup} 中匹配到多条记录"),
         Fault::LookupUnfit { lookup, type_name } => format!("在 {lookup} 中找到的键值无法存入 {type_name} 类型的列"),
         Fault::KeyExists => "表中已有相同键值的记录".into(),
+        Fault::KeyWritten => "本次导入已用其他值写入此键；如需更改，请另行导入".into(),
         Fault::KeyRepeated { first_row } => format!("与第 {first_row} 行的键值重复"),
         Fault::LooksAbbreviated => "像是被电子表格缩写的长数字，请将该列设为文本后重新保存".into(),
         Fault::ErrorText => "像是电子表格的错误值，而不是数据".into(),

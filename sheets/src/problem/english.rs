@@ -94,6 +94,9 @@ pub(super) fn reason(fault: &Fault) -> String {
             format!("its key in {lookup} does not fit the column, a {type_name}")
         }
         Fault::KeyExists => "the table already has a row with this key".into(),
+        Fault::KeyWritten => {
+            "this import has written this key already, with other values; a new import can change them".into()
+        }
         Fault::KeyRepeated { first_row } => format!("repeats the key of row {first_row}"),
         Fault::OutsideScope => "this key is not available".into(),
         Fault::Refused { reason } if reason.is_empty() => "the database refused the row".into(),

@@ -174,6 +174,8 @@ pub enum Fault {
     KeyExists,
     /// The table has no row with this key, and the mode inserts none.
     KeyUnknown,
+    /// An earlier file of the same import has written this key.
+    KeyWritten,
     /// An earlier row of the file has this key.
     KeyRepeated {
         /// That row's number.
@@ -281,7 +283,7 @@ impl Fault {
             Self::LookupNotFound { .. } => "lookup_not_found",
             Self::LookupAmbiguous { .. } => "lookup_ambiguous",
             Self::KeyExists => "key_exists",
-            Self::KeyRepeated { .. } => "key_repeated",
+            Self::KeyRepeated { .. } | Self::KeyWritten => "key_repeated",
             Self::OutsideScope | Self::OtherScope => "outside_scope",
             Self::PrimaryKeyChange => "primary_key",
             Self::MaybeListed { .. } => "not_removed",

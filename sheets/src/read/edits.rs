@@ -1,21 +1,34 @@
 //! What an owner has changed in a file, which itself stays as it is.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::rules::Rules;
-use super::{Cell, Mark, Result, Row};
+use super::{Cell, Mark, Result, Row, RowFault};
 
 #[derive(Debug, Default)]
 pub struct Edits {
     /// The new texts, by row number and by the column's place.
     pub cells: BTreeMap<i64, BTreeMap<usize, String>>,
-    /// The numbers of the rows that are left out.
-    pub omitted: BTreeSet<i64>,
+    /// The numbers of the rows that are left out, ascending.
+    pub omitted: Vec<Range<i64>>,
 }
 
 impl Edits {
-    pub(super) fn apply(&self, row: &mut Row, rules: &Rules) -> Result<()> {
-        for (column, text) in self.cells.get(&row.number.cast_signed()).into_iter().flatten() {
+    /// Whoever edits a malformed row has seen its cells, so it is then read as they stand.
+    pub(super) fn apply(&self, row: &mut Row, rules: &Rules, has_stray: bool) -> Result<()> {
+        let cells = self.cells.get(&row.number.cast_signed());
+        if cells.is_none() && !self.omits(row) {
+            return Ok(());
+        }
+        if row.fault.take_if(|fault| fault.may_shift_cells()).is_some() || has_stray {
+            for column in 0..row.slots.len() {
+                if !row.cell(column).is_empty() {
+                    row.add_mark(column, Mark::Shifted, "");
+                }
+            }
+        }
+        for (column, text) in cells.into_iter().flatten() {
             row.marks.retain(|(marked, ..)| marked != column);
             row.set(*column, Cell::Empty);
             rules.put(row, *column, Cell::Text(text))?;
@@ -24,7 +37,13 @@ impl Edits {
         Ok(())
     }
 
-    pub(super) fn omits(&self, row: &Row) -> bool {
-        self.omitted.contains(&row.number.cast_signed())
+    pub(super) fn fault(&self, row: &Row) -> Option<RowFault> {
+        self.omits(row).then_some(RowFault::Omitted)
+    }
+
+    fn omits(&self, row: &Row) -> bool {
+        let number = row.number.cast_signed();
+        let nearest = self.omitted.partition_point(|range| range.end <= number);
+        self.omitted.get(nearest).is_some_and(|range| range.contains(&number))
     }
 }

@@ -42,6 +42,8 @@ pub enum Mark {
     Merged,
     /// Its text comes from an [edit](super::Edits).
     Edited,
+    /// It may stand under the wrong header, in a row whose fault an edit has lifted.
+    Shifted,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -121,6 +123,17 @@ impl Row {
 
     pub fn is_edited(&self) -> bool {
         self.marks.iter().any(|(_, mark, ..)| *mark == Mark::Edited)
+    }
+
+    pub(crate) fn has_shifted_cells(&self) -> bool {
+        self.marks.iter().any(|(_, mark, ..)| *mark == Mark::Shifted)
+    }
+
+    /// Fails an edited row of which a sensitive value may still stand in another column that `is_read`.
+    pub(crate) fn refuse_shifted_cells(&mut self, is_read: impl Fn(usize) -> bool) {
+        if self.marks.iter().any(|(column, mark, ..)| *mark == Mark::Shifted && is_read(*column)) {
+            self.fault.get_or_insert(RowFault::Shifted);
+        }
     }
 
     /// The cell for a column of text, which gets what the sheet shows.
@@ -232,11 +245,17 @@ pub enum RowFault {
     Malformed(Words),
     /// It has so many cells, where the header and most rows have more.
     Short { cells: usize, width: usize },
-    /// Its owner has left it out. It fails so that it takes no key from another row, and it is no item of the task.
+    /// Its table has sensitive columns, and some of its cells that may have shifted are not edited.
+    Shifted,
+    /// Its owner has left it out. It fails so that it takes no key from another row, and the engine counts it as filtered.
     Omitted,
 }
 
 impl RowFault {
+    /// Whether a separator too many or too few may have moved values to other columns.
+    pub(crate) fn may_shift_cells(&self) -> bool {
+        matches!(self, Self::Unheaded(_) | Self::Malformed(_) | Self::Broken | Self::Short { .. })
+    }
     /// The reason for programs.
     pub fn code(&self) -> &'static str {
         match self {
@@ -246,7 +265,7 @@ impl RowFault {
             Self::SecondTable => "second_table",
             Self::Broken => "broken_line",
             Self::Unheaded(_) => "no_header",
-            Self::Malformed(_) => "malformed_row",
+            Self::Malformed(_) | Self::Shifted => "malformed_row",
             Self::Short { .. } => "short_rows",
             Self::Omitted => "left_out",
         }
@@ -277,6 +296,10 @@ impl RowFault {
             (Self::Short { cells, width }, true) => {
                 format!("此行只有 {cells} 个单元格，而多数行有 {width} 个，可能不完整")
             }
+            (Self::Shifted, false) => {
+                "a sensitive value of this row may stand under the wrong header: type each masked cell anew".into()
+            }
+            (Self::Shifted, true) => "此行的敏感值可能位于错误的表头之下，请重新输入每个被遮盖的单元格".into(),
             (Self::Omitted, false) => "this row was left out".into(),
             (Self::Omitted, true) => "此行已被略过".into(),
         }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Matcher, Schema};
 use crate::problem::MASK;
-use crate::read::{Input, ReadError, Row, RowFault, Sheet, letters};
+use crate::read::{Input, Mark, ReadError, Row, RowFault, Sheet, letters};
 use crate::values::ColumnType;
 
 pub struct Grid {
@@ -49,6 +49,7 @@ impl Grid {
             (heading.is_text, heading.is_sensitive) =
                 (matches!(spec.column_type, ColumnType::Text { .. }), spec.sensitive);
         }
+        mapping.secrets.iter().for_each(|place| headings[*place].is_sensitive = true);
         let secrets = || schema.columns.iter().zip(&mapping.places).filter(|(column, _)| column.sensitive);
         Ok(Self {
             masks_unread: secrets().any(|(column, place)| column.presence.is_read() && place.is_none()),
@@ -89,12 +90,15 @@ impl Grid {
         let beyond = (self.headings.len()..width).map(|place| Heading { name: letters(place), ..Heading::default() });
         self.headings.extend(beyond);
         // A stray separator may have moved a sensitive value to any column.
-        let is_shifted = matches!(row.fault(), Some(RowFault::Unheaded(_) | RowFault::Malformed(_)));
+        let is_shifted = |place: usize| {
+            row.mark(place, Mark::Shifted).is_some()
+                || (row.fault().is_some_and(RowFault::may_shift_cells) && row.mark(place, Mark::Edited).is_none())
+        };
         let text = |(place, heading): (usize, &Heading)| {
             let cell = if heading.is_text { row.shown(place) } else { row.cell(place) };
             let is_masked = heading.is_sensitive
                 || (heading.column.is_none() && self.masks_unread)
-                || (is_shifted && self.has_secrets);
+                || (self.has_secrets && is_shifted(place));
             if is_masked && !cell.is_empty() { MASK.to_owned() } else { cell.to_string() }
         };
         self.headings.iter().enumerate().map(text).collect()

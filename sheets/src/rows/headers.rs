@@ -33,6 +33,8 @@ pub(super) struct Mapping {
     pub rivals: Vec<(usize, usize)>,
     /// The places of the headers that name no column.
     pub unknown: Vec<usize>,
+    /// The places of the headers that name a sensitive column, wherever they are mapped to.
+    pub secrets: Vec<usize>,
     pub warnings: Vec<Notice>,
     /// Why the file cannot be read this way.
     pub refusal: Option<ReadError>,
@@ -85,6 +87,11 @@ impl<'s> Matcher<'s> {
         })?;
         let sheet = input.open(&|header| matcher.is_column(header))?;
         let mut mapping = matcher.map(sheet.headers());
+        if schema.columns.iter().any(|column| column.sensitive) {
+            let unmapped = Self { chosen: HashMap::new(), ignored: HashSet::new(), ..matcher }.map(sheet.headers());
+            let places = unmapped.places.into_iter().zip(&schema.columns).filter(|(_, column)| column.sensitive);
+            mapping.secrets = places.filter_map(|(place, _)| place).collect();
+        }
         let is_there = |mapped: &&String| {
             let is_letter = position(mapped).is_some_and(|place| place < sheet.headers().len());
             is_letter || sheet.headers().is_empty() || sheet.headers().iter().any(|header| header == mapped.trim())
@@ -167,7 +174,7 @@ impl<'s> Matcher<'s> {
         // A file with nothing in it has no rows to lack anything.
         let is_refused = !mismatches.is_empty() && !headers.is_empty();
         let refusal = is_refused.then(|| mismatch::refusal(self.schema, headers, &mismatches));
-        Mapping { places, rivals, unknown, warnings, refusal }
+        Mapping { places, rivals, unknown, secrets: Vec::new(), warnings, refusal }
     }
 
     /// Gives unfilled columns to unknown headers, where a step finds just one for the other.

@@ -62,7 +62,8 @@ impl RowReader {
         mapping.refusal.map_or(Ok(()), Err)?;
         let columns = schema.columns.iter().zip(mapping.places).map(|(spec, place)| {
             let label = place.map_or(spec.name.as_str(), |place| sheet.headers()[place].trim_end_matches(" *"));
-            let field = Field { name: spec.name.clone(), label: label.to_owned(), sensitive: spec.sensitive };
+            let sensitive = spec.sensitive || place.is_some_and(|place| mapping.secrets.contains(&place));
+            let field = Field { name: spec.name.clone(), label: label.to_owned(), sensitive };
             let reader = ColumnReader::new(spec.column_type.clone(), values).under(place.map_or("", |_| label));
             let reader = if spec.keeps_scale { reader.keep_scale() } else { reader };
             Column { field, place, reader, is_identifier: spec.is_identifier }
@@ -164,6 +165,11 @@ impl RowReader {
         let has_row = self.sheet.read(&mut self.row)?;
         self.has_rows |= has_row;
         if has_row {
+            if self.row.has_marks() && self.row.has_shifted_cells() && self.has_secrets() {
+                let read = self.columns.iter().zip(&self.schema.columns).filter(|(_, spec)| spec.presence.is_read());
+                let places: Vec<usize> = read.filter_map(|(column, _)| column.place).collect();
+                self.row.refuse_shifted_cells(|place| places.contains(&place));
+            }
             self.unknown.see(&self.row);
             if self.row.is_hidden() && self.row.fault().is_none() {
                 let first = self.columns.iter().find(|column| column.place.is_some());
@@ -305,16 +311,19 @@ impl RowReader {
     pub fn into_result_input(self) -> ResultInput {
         let columns =
             self.columns.into_iter().filter_map(|column| Some((column.field.name, column.place?, column.reader)));
-        ResultInput { file: self.input, columns: columns.collect() }
+        ResultInput { file: self.input, columns: columns.collect(), marks_missing: false }
+    }
+
+    fn has_secrets(&self) -> bool {
+        self.columns.iter().any(|column| column.field.sensitive)
     }
 
     fn is_data(&self, row: &Row) -> bool {
         match (row.fault(), &self.schema.subject) {
-            (None | Some(RowFault::Omitted), _) => true,
+            (None, _) => true,
+            (Some(RowFault::Omitted), _) => !row.has_shifted_cells(),
             // A stray separator may have moved a sensitive value to a column that is not masked.
-            (Some(RowFault::Unheaded(_)), Subject::Table { .. }) => {
-                self.columns.iter().all(|column| !column.field.sensitive)
-            }
+            (Some(RowFault::Unheaded(_)), Subject::Table { .. }) => !self.has_secrets(),
             _ => false,
         }
     }

@@ -38,6 +38,7 @@ pub(super) fn added_headers(language: Language, with_status: bool, with_absent: 
 #[derive(Clone, Copy)]
 pub(crate) struct OwnColumns {
     pub is_result: bool,
+    row: Option<usize>,
     status: Option<usize>,
     reason: Option<usize>,
     absent: Option<usize>,
@@ -50,6 +51,7 @@ impl OwnColumns {
         let place = |names: &[&str]| headers.iter().position(|header| is_one_of(names, header) && !is_ignored(header));
         Self {
             is_result: headers.iter().any(|header| is_added_header(header)),
+            row: place(&ROW),
             status: place(&STATUS),
             reason: place(&REASON),
             absent: place(&ABSENT),
@@ -63,6 +65,12 @@ impl OwnColumns {
 
     pub fn marks_written(self, row: &Row) -> bool {
         text(row, self.status).is_some_and(RowStatus::is_written)
+    }
+
+    /// Whether the row speaks of a stored one that a sync's file lacked. It has only a verdict, and is no data.
+    pub fn tells_of_removal(self, row: &Row) -> bool {
+        let is_verdict = |place: usize| [self.status, self.reason].contains(&Some(place));
+        self.row.is_some() && row.cells().enumerate().all(|(place, cell)| cell.is_empty() || is_verdict(place))
     }
 
     pub fn marks_absent(self, row: &Row, header: &str) -> bool {

@@ -202,7 +202,7 @@ pub(super) async fn summary(session: &Session, service: &TaskService, task: &Tas
     } else if task.hold == Some(Hold::Confirmation) {
         lines.extend(show::preview(task));
     } else if task.status != Status::Queued {
-        lines.extend(show::counts(task));
+        lines.extend(show::counts(task).into_iter().chain(show::earlier(task)));
     }
     if task.failed > 0 && !task.is_job {
         let first = DetailQuery::default().status(DetailStatus::Failed).page(1, 10);

@@ -88,7 +88,7 @@ pub(super) async fn status(session: &mut Session, Show { id, all }: Show) -> Exi
 pub(super) async fn details(session: &mut Session, args: Details) -> Exit {
     let service = session.ledger().await?;
     let mut query = DetailQuery::default();
-    query.filter = DetailFilter { stage: args.stage, status: args.status };
+    query.filter = DetailFilter { stage: args.stage, status: args.status, only: None };
     let (pages, size) = args.page.map_or((1..=u64::MAX, MAX_PAGE_SIZE), |page| (page..=page, args.page_size));
     let mut printed = 0;
     for page in pages {

@@ -127,6 +127,12 @@ pub(super) fn counts(task: &Task) -> Option<String> {
     Some(format!("  {} {items}{}{}", count(total), if said.is_empty() { "" } else { ": " }, said.join(", ")))
 }
 
+/// What the tasks before it in its chain have written.
+pub(super) fn earlier(task: &Task) -> Option<String> {
+    let earlier = task.earlier.as_ref().filter(|earlier| earlier.succeeded > 0)?;
+    Some(format!("  {} more succeeded before, from task {} on", count(earlier.succeeded), earlier.first_id))
+}
+
 /// From the rows to insert, to update, to leave and to fail. Few imports delete, leave out or create any.
 pub(super) fn prediction(counts: [i64; 4], [delete, filter, create]: [i64; 3]) -> String {
     let [insert, update, unchanged, fail] = counts.map(count);
@@ -259,9 +265,12 @@ pub(super) fn advice(task: &Task, has_file: bool) {
         && task.total > Some(task.processed)
         && task.status.is_final()
     {
-        note("The failed rows are not all that is left to write, so mend them in the file itself and import that.");
+        note(format_args!(
+            "The failed rows are not all that is left to write, so mend them in the file itself and import that with `--corrects {id}`."
+        ));
     }
     if task.actions.contains(&Action::Undo) {
+        let id = task.earlier.as_ref().map_or(id, |earlier| earlier.first_id);
         note(format_args!("Take it back with `waybill undo {id}`."));
     }
 }

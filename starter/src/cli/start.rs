@@ -28,8 +28,9 @@ pub(super) async fn import(session: &mut Session, mut import: Import) -> Exit {
         Some(local) => (local.name.clone(), files::open(local.path(), false).await?.1),
         None => files::open(&import.file.location, import.file.newest).await?,
     };
-    let Import { table, matching, verdicts, control, reading, .. } = import;
+    let Import { table, matching, verdicts, control, reading, correction, .. } = import;
     let submission = with_reading(table_import(&table, matching, &session.owner), reading);
+    let submission = correction.corrects.into_iter().fold(submission, Submission::corrects);
     let submission = submission.options(options(&verdicts, Some(&control)));
     run(session, submission, Some(input), control.start, output, true).await
 }
@@ -62,8 +63,9 @@ pub(super) async fn export(session: &mut Session, export: Export) -> Exit {
 }
 
 pub(super) async fn submit(session: &mut Session, submit: Submit) -> Exit {
-    let Submit { kind, file, newest, param, output, verdicts, control, reading } = submit;
-    let mut submission = with_reading(Submission::new(&kind), reading).options(options(&verdicts, Some(&control)));
+    let Submit { kind, file, newest, param, output, verdicts, control, reading, correction } = submit;
+    let submission = correction.corrects.into_iter().fold(Submission::new(&kind), Submission::corrects);
+    let mut submission = with_reading(submission, reading).options(options(&verdicts, Some(&control)));
     let registry = session.app.registry(&session.settings.read_config()?)?;
     let config = registry.kind(&kind)?;
     if config.params.iter().any(|param| param.name == "format")
@@ -81,8 +83,10 @@ pub(super) async fn submit(session: &mut Session, submit: Submit) -> Exit {
     run(session, with_params(submission, param), input, control.start, output, failed_rows).await
 }
 
-pub(super) async fn job(session: &mut Session, RunJob { name, file, newest, param, accepted, start }: RunJob) -> Exit {
+pub(super) async fn job(session: &mut Session, job: RunJob) -> Exit {
+    let RunJob { name, file, newest, param, accepted, correction, start } = job;
     let submission = accepting(with_params(Submission::new(name), param), &accepted.accept);
+    let submission = correction.corrects.into_iter().fold(submission, Submission::corrects);
     let submission = start.instance_key.into_iter().fold(submission, Submission::instance_key);
     let input = match &file {
         Some(file) => Some(files::open(file, newest).await?),

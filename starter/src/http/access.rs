@@ -2,7 +2,7 @@
 
 use crate::built_in::lacks_only;
 use waybill_activities::{Job, KindConfig};
-use waybill_api::{InputMode, Kind, Owner, Task};
+use waybill_api::{Kind, Owner, Task};
 use waybill_ledger::clip;
 
 use super::{Answer, Refusal, Server};
@@ -19,6 +19,13 @@ impl<'a> Usable<'a> {
         match self {
             Self::Kind(config, _) => &config.name,
             Self::Job(job) => &job.name,
+        }
+    }
+
+    pub fn title(self) -> &'a str {
+        match self {
+            Self::Kind(config, _) => &config.title,
+            Self::Job(job) => &job.title,
         }
     }
 }
@@ -53,15 +60,37 @@ impl Server {
         self.usable(owner).find(|usable| usable.name() == wanted).ok_or_else(|| Refusal::forbidden(refusal()))
     }
 
-    /// Setting a task to write again needs what creating it would. An undo goes by the import that it takes back.
-    pub(super) async fn require_kind_of(&self, task: &Task, owner: &Owner) -> Answer<()> {
-        let mut task = task.clone();
-        while let Some(parent) = task.parent_id.filter(|_| task.input_mode == InputMode::Receipts) {
-            task = self.task(parent, owner).await?;
+    /// Setting a task to write again needs what creating it would.
+    pub(super) async fn require_kind_of(&self, task: &Task, owner: &Owner, need: Need) -> Answer<()> {
+        match self.allows_task(task, owner, need).await? {
+            true => Ok(()),
+            false => Err(Refusal::forbidden(format!("the kind {} does not allow you over HTTP", task.kind))),
         }
-        let refusal = |_| Refusal::forbidden(format!("the kind {} does not allow you over HTTP", task.kind));
-        self.permitted(&task.kind, owner).map(drop).map_err(refusal)
     }
+
+    /// An undo goes by what it takes back, and a step by its job.
+    pub(super) async fn allows_task(&self, task: &Task, owner: &Owner, need: Need) -> Answer<bool> {
+        let mut task = task.clone();
+        while self.permitted(&task.kind, owner).is_err() {
+            let Some(earlier) = task.job_id.or(task.parent_id) else { return Ok(false) };
+            let earlier = self.find(earlier, owner).await?;
+            // A step may read a file of the operator's choosing, which the job's caller has no say in.
+            if need == Need::Edits && earlier.input_fingerprint != task.input_fingerprint {
+                return Ok(false);
+            }
+            task = earlier;
+        }
+        Ok(true)
+    }
+}
+
+/// What a caller wants to do with a task.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Need {
+    /// Have it go on as it is, or take it back.
+    Action,
+    /// Change what it reads.
+    Edits,
 }
 
 fn allows(allow: &[String], owner: &Owner) -> bool {

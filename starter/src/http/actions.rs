@@ -1,21 +1,17 @@
 //! Steering a task. Repeating an action changes nothing more.
 
-use std::time::Duration;
-
 use axum::Json;
 use axum::extract::Query;
-use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
+use axum::extract::{Request, State};
 use axum::http::StatusCode;
-use bytes::Bytes;
 use waybill_activities::Revision;
 use waybill_api::Task;
 
+use super::access::Need;
+use super::body::json_object;
 use super::create::{answer, panicked};
 use super::owned::{Id, Owned};
-use super::{Answer, Refusal, Server};
-
-const REVISION_BYTES: usize = 32 << 20;
-const REVISION_TIME: Duration = Duration::from_secs(300);
+use super::{Answer, Server};
 
 /// Stop a task or a job; what was committed stays
 #[utoipa::path(
@@ -32,7 +28,7 @@ pub(super) async fn cancel(State(server): State<Server>, Owned { task, owner }: 
     responses((status = OK, description = "The task as it now stands", body = Task)),
 )]
 pub(super) async fn confirm(State(server): State<Server>, Owned { task, owner }: Owned) -> Answer<Json<Task>> {
-    server.require_kind_of(&task, &owner).await?;
+    server.require_kind_of(&task, &owner, Need::Action).await?;
     Ok(Json(server.service.confirm(task.id, &owner).await?))
 }
 
@@ -64,7 +60,7 @@ pub(super) async fn restart(
     Owned { task, owner }: Owned,
     Query(Accepted { accept }): Query<Accepted>,
 ) -> Answer<Json<Task>> {
-    server.require_kind_of(&task, &owner).await?;
+    server.require_kind_of(&task, &owner, Need::Action).await?;
     let codes: Vec<String> = accept.iter().flat_map(|codes| codes.split(',')).map(str::to_owned).collect();
     Ok(Json(server.service.restart_accepting(task.id, &owner, &codes).await?))
 }
@@ -79,7 +75,7 @@ pub(super) struct Accepted {
 /// Try a task's failed items again, as a new task
 ///
 /// With a body, the newest task of its chain is retried with these changes. If that awaits confirmation it is cancelled,
-/// and the new task has all its rows.
+/// and the new task has all its rows. A job whose step has asked a question takes an answer as `reading`, and restarts.
 #[utoipa::path(
     post, path = "/{id}/retry", tag = "Control", params(Id),
     request_body(content = Option<Revision>),
@@ -93,28 +89,19 @@ pub(super) async fn retry(
     Owned { task, owner }: Owned,
     request: Request,
 ) -> Answer<(StatusCode, Json<Task>)> {
-    server.require_kind_of(&task, &owner).await?;
-    let revision = revision(request).await?;
+    server.require_kind_of(&task, &owner, Need::Action).await?;
+    let revision: Revision = json_object(request, "`edits`, `omit` and `reading`").await?;
+    if revision.kept || !(revision.edits.is_empty() && revision.omit.is_empty() && revision.reading.is_empty()) {
+        server.require_kind_of(&task, &owner, Need::Edits).await?;
+    }
     // A handler is dropped when its client goes away, and would leave a held task cancelled with no successor.
-    let revised = tokio::spawn(async move { server.service.revise(task.id, &owner, &revision).await });
+    let revised = tokio::spawn(async move { server.service.revise(task.id, &owner, revision).await });
     Ok(answer(revised.await.map_err(panicked)??))
 }
 
-/// Clients send all sorts of empty bodies, so only an object is read, whatever its media type.
-async fn revision(mut request: Request) -> Answer<Revision> {
-    DefaultBodyLimit::max(REVISION_BYTES).apply(&mut request);
-    let read = tokio::time::timeout(REVISION_TIME, Bytes::from_request(request, &())).await;
-    let read = read.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the body broke off; send it again"))?;
-    let body = read.map_err(|refused| Refusal::new(refused.status(), refused.body_text()))?;
-    match body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body).trim_ascii() {
-        b"" | b"null" => Ok(Revision::default()),
-        json => serde_json::from_slice(json).map_err(|error| {
-            Refusal::invalid(format!("the body is no JSON object of `edits`, `omit` and `reading`: {error}"))
-        }),
-    }
-}
-
-/// Take back an import, as a new task
+/// Take back an import with its retries and corrections, or a job's imports
+///
+/// Where several tasks have written, the answer is a job with a step for each.
 #[utoipa::path(
     post, path = "/{id}/undo", tag = "Control", params(Id),
     responses(
@@ -126,6 +113,6 @@ pub(super) async fn undo(
     State(server): State<Server>,
     Owned { task, owner }: Owned,
 ) -> Answer<(StatusCode, Json<Task>)> {
-    server.require_kind_of(&task, &owner).await?;
+    server.require_kind_of(&task, &owner, Need::Action).await?;
     Ok(answer(server.service.undo(task.id, &owner).await?))
 }

@@ -7,9 +7,12 @@ use axum::http::{StatusCode, request::Parts};
 use axum::middleware::Next;
 use axum::response::IntoResponse;
 use futures::future::BoxFuture;
+use sha2::{Digest, Sha256};
 use waybill_api::Owner;
 
 use super::{Answer, Refusal, Server, origins, refusal};
+
+const MEANT_CALLER: &str = "waybill-caller";
 
 /// Names the caller of a request.
 pub trait Authenticator: Send + Sync + 'static {
@@ -37,8 +40,17 @@ impl Server {
             Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "callers cannot be checked just now; try again")
         })?;
         let detail = "the token is missing, wrong or expired; send one as `Authorization: Bearer TOKEN`";
-        found.filter(is_valid_owner).ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, detail))
+        let caller = found.filter(is_valid_owner).ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, detail))?;
+        if request.headers.get(MEANT_CALLER).is_some_and(|meant| *meant != *tag(&caller)) {
+            return Err(Refusal::new(StatusCode::UNAUTHORIZED, "the request was meant for another user or scope"));
+        }
+        Ok(caller)
     }
+}
+
+/// What tells one caller and scope from another. A page sends it back, since its token or cookie may change under it.
+pub(super) fn tag(caller: &Owner) -> String {
+    hex::encode(&Sha256::digest(serde_json::json!([caller.id, caller.scope]).to_string())[..16])
 }
 
 /// Whether the ledger can hold this owner.

@@ -13,7 +13,7 @@ use super::{Answer, Refusal, Server};
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Trying {
-    /// Reading options to try, as a JSON object. The task stays as it is.
+    /// Reading options to try, as a JSON object. The task stays as it is. They count only for one who may edit it.
     #[param(example = "{}")]
     reading: Option<String>,
 }
@@ -22,12 +22,18 @@ pub(super) struct Trying {
 #[utoipa::path(get, path = "/{id}/columns", tag = "Tasks", params(Id, Trying), responses((status = OK, description = "Its headers, and its first rows", body = FileColumns)))]
 pub(super) async fn columns(
     State(server): State<Server>,
+    Extension(caller): Extension<Owner>,
     Owned { task, owner }: Owned,
     Query(Trying { reading }): Query<Trying>,
 ) -> Answer<Json<FileColumns>> {
     let reading = reading.as_deref().map(serde_json::from_str).transpose();
     let reading = reading.map_err(|error| Refusal::invalid(format!("`reading` is no JSON object: {error}")))?;
-    Ok(Json(server.service.columns(task.id, &owner, &reading.unwrap_or_default()).await?))
+    // Another header row, separator or mapping would show a reader the values that are masked.
+    let may_edit = server.may_edit(&task, &caller).await?;
+    let mut columns =
+        server.service.columns(task.id, &owner, &reading.filter(|_| may_edit).unwrap_or_default()).await?;
+    columns.options.retain(|_| may_edit);
+    Ok(Json(columns))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -50,6 +56,6 @@ pub(super) async fn rows(
     Query(Paging { page, page_size }): Query<Paging>,
 ) -> Answer<Json<RowPage>> {
     let mut rows = server.service.failed_rows(task.id, &owner, page.unwrap_or(1), page_size.unwrap_or(100)).await?;
-    rows.editable &= owner.id == caller.id;
+    rows.editable &= server.may_edit(&task, &caller).await?;
     Ok(Json(rows))
 }

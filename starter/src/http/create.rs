@@ -152,11 +152,14 @@ impl Creation {
     }
 
     async fn plan(&self) -> Answer<Plan> {
-        let Fields { kind, params, options } = &self.fields;
+        let Fields { kind, corrects, params, options } = &self.fields;
         let kind = kind.as_deref().ok_or_else(|| Refusal::invalid("the field `kind` is missing"))?;
         let submission = self.instance_key.iter().fold(Submission::new(kind), Submission::instance_key);
         let submission = params.iter().fold(submission, |so_far, (name, value)| so_far.param(name, value.clone()));
-        let submission = submission.options(options.clone());
+        let mut submission = submission.options(options.clone());
+        if let Some(id) = corrects {
+            submission = submission.corrects(self.server.task(*id, &self.owner).await?.id);
+        }
         match self.server.permitted(kind, &self.owner)? {
             Usable::Job(job) if self.file.is_some() && self.server.upload_limit(job).is_none() => {
                 Err(takes_no_file(kind))
@@ -207,10 +210,11 @@ fn refuse_loosening(set: &Options, given: &Options) -> Answer<()> {
         (ErrorLimit::Percent(given), ErrorLimit::Percent(set)) => given <= set,
         (given, _) => given == ErrorLimit::Count(0),
     };
-    let limit = match (given.rate.zip(set.rate), given.max_errors.zip(set.max_errors)) {
-        (Some((given, set)), _) if given > set => format!("`rate` to {set}"),
-        (_, Some((given, set))) if !is_within(given, set) => format!("`max_errors` to {set}"),
+    let (field, limit) = match (given.rate.zip(set.rate), given.max_errors.zip(set.max_errors)) {
+        (Some((given, set)), _) if given > set => ("rate", set.to_string()),
+        (_, Some((given, set))) if !is_within(given, set) => ("max_errors", set.to_string()),
         _ => return Ok(()),
     };
-    Err(Refusal::invalid(format!("the kind limits {limit}; a request can only lower that")))
+    Err(Refusal::invalid(format!("the kind limits `{field}` to {limit}; a request can only lower that"))
+        .of_field(field))
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io;
+use std::num::NonZeroU32;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -13,7 +14,7 @@ use axum::extract::{FromRequest, Multipart, Request};
 use axum::http::StatusCode;
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use waybill_api::{Options, Params};
+use waybill_api::{Options, Params, TaskId};
 use waybill_ledger::clip;
 use waybill_sheets::ReadOptions;
 
@@ -96,6 +97,7 @@ impl Part<'_> {
 #[derive(Default)]
 pub(super) struct Fields {
     pub kind: Option<String>,
+    pub corrects: Option<TaskId>,
     pub params: Params,
     pub options: Options,
 }
@@ -106,6 +108,7 @@ impl Fields {
         let (name, text, options) = (part.name.clone(), part.text().await?, &mut self.options);
         match &*name {
             "kind" => self.kind = parse(&name, &text)?,
+            "corrects" => self.corrects = parse(&name, &text)?,
             "confirm" => options.confirm = parse(&name, &text)?.unwrap_or(false),
             "undoable" => {
                 let keeps = parse(&name, &text)?;
@@ -113,7 +116,7 @@ impl Fields {
             }
             "atomic" => options.atomic = parse(&name, &text)?.unwrap_or(false),
             "max_errors" => options.max_errors = parse(&name, &text)?,
-            "rate" => options.rate = parse(&name, &text)?,
+            "rate" => options.rate = parse(&name, &text)?.map(|Rate(rate)| rate),
             "language" => options.language = parse(&name, &text)?,
             "params" => self.add(parse(&name, &text)?.unwrap_or_default())?,
             _ if ReadOptions::names().contains(&name) => {
@@ -121,7 +124,7 @@ impl Fields {
             }
             _ => {
                 let known = format!(
-                    "kind, file, params, confirm, undoable, atomic, max_errors, rate, language, {}",
+                    "kind, file, corrects, params, confirm, undoable, atomic, max_errors, rate, language, {}",
                     ReadOptions::names().join(", ")
                 );
                 return Err(Refusal::invalid(format!("there is no field `{name}`; there are: {known}")));
@@ -139,9 +142,20 @@ impl Fields {
     }
 }
 
+struct Rate(NonZeroU32);
+
+impl FromStr for Rate {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.trim().parse().map(Self).or(Err("expected a whole number from 1 on"))
+    }
+}
+
 fn parse<T: FromStr<Err: Display>>(name: &str, text: &str) -> Answer<Option<T>> {
     let parsed = (!text.is_empty()).then(|| text.parse()).transpose();
-    parsed.map_err(|error| Refusal::invalid(format!("the field `{name}` cannot be {:?}: {error}", clip(text, 64))))
+    let refusal = |error| Refusal::invalid(format!("the field `{name}` cannot be {:?}: {error}", clip(text, 64)));
+    parsed.map_err(|error| refusal(error).of_field(name))
 }
 
 fn malformed(detail: &str) -> Refusal {

@@ -2,7 +2,7 @@
 
 use axum::extract::State;
 use axum::http::{StatusCode, header::CONTENT_TYPE};
-use axum::middleware::map_response;
+use axum::middleware::from_fn;
 use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::{Extension, Router};
@@ -22,7 +22,7 @@ pub(crate) fn worker_router(service: TaskService) -> Router {
         .route("/readyz", get(worker_ready))
         .route("/metrics", get(metrics))
         .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "a worker serves /healthz, /readyz and /metrics"))
-        .layer(map_response(refusal::as_problem))
+        .layer(from_fn(refusal::as_problem))
         .with_state(service)
 }
 

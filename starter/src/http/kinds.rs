@@ -39,6 +39,8 @@ pub(super) struct Listed {
     options: Options,
     /// Whether its tasks have items, and so a preview, details and a pause.
     has_items: bool,
+    /// Whether it, or one of its steps, removes stored rows by a file.
+    removes_rows: bool,
     /// Whether a task can be created as `undoable`. Its table needs a key for that.
     can_undo: bool,
     /// Whether a failed or cancelled task can be restarted.
@@ -60,6 +62,7 @@ impl Listed {
             params: config.params.iter().cloned().chain(reading).collect(),
             options: config.options.clone(),
             has_items,
+            removes_rows: built_in::removes_rows(config),
             can_undo: kind.undone_by.is_some(),
             restartable: config.restartable,
         }
@@ -83,7 +86,10 @@ pub(super) async fn kinds(State(server): State<Server>, Extension(owner): Extens
     let has_items = |kind: &Kind| registry.implementation(&kind.name).is_ok_and(|code| code.as_processor().is_some());
     let listed = server.usable(&owner).filter_map(|usable| match usable {
         Usable::Kind(config, kind) => Some(Listed::kind(config, kind, has_items(kind))),
-        Usable::Job(job) => Listed::job(job, server.upload_limit(job)),
+        Usable::Job(job) => {
+            let removes_rows = job.step_kinds().any(|kind| registry.kind(kind).is_ok_and(built_in::removes_rows));
+            Some(Listed { removes_rows, ..Listed::job(job, server.upload_limit(job))? })
+        }
     });
     let checked = stream::iter(listed.collect::<Vec<_>>()).map(|mut listed| async {
         if let Some(config) = registry.kind(&listed.name).ok().filter(|_| listed.can_undo) {
@@ -99,6 +105,8 @@ pub(super) async fn kinds(State(server): State<Server>, Extension(owner): Extens
 pub(super) struct Caller {
     /// The owner of the tasks that they create.
     id: String,
+    /// For the header `Waybill-Caller`, with which a request is refused if it turns out to come from another user or scope.
+    tag: String,
     /// Their roles.
     roles: Vec<String>,
     /// The trusted values that confine their tasks.
@@ -114,5 +122,12 @@ pub(super) struct Caller {
 pub(super) async fn me(State(server): State<Server>, Extension(owner): Extension<Owner>) -> Json<Caller> {
     let is_reader = server.is_reader(&owner);
     let workflows_url = server.service.workflows_url().filter(|_| owner.scope.is_empty());
-    Json(Caller { id: owner.id, roles: owner.roles, scope: owner.scope, is_reader, workflows_url })
+    Json(Caller {
+        tag: super::auth::tag(&owner),
+        id: owner.id,
+        roles: owner.roles,
+        scope: owner.scope,
+        is_reader,
+        workflows_url,
+    })
 }

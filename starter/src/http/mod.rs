@@ -29,8 +29,10 @@
 mod access;
 mod actions;
 mod auth;
+mod body;
 mod cells;
 mod create;
+mod edits;
 mod events;
 mod files;
 mod form;
@@ -49,7 +51,7 @@ use std::sync::Arc;
 pub use axum;
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
-use axum::middleware::{from_fn_with_state, map_response};
+use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
 use tokio_util::sync::CancellationToken;
 use utoipa_axum::router::OpenApiRouter;
@@ -101,6 +103,7 @@ pub(crate) fn router_until(
         .routes(routes!(tasks::details))
         .routes(routes!(cells::columns))
         .routes(routes!(cells::rows))
+        .routes(routes!(edits::get, edits::change))
         .routes(routes!(tasks::steps))
         .routes(routes!(tasks::flow))
         .routes(routes!(tasks::executions))
@@ -124,7 +127,7 @@ pub(crate) fn router_until(
         .fallback(refusal::no_route)
         // A form is measured as it is read, against its kind's limit.
         .layer(DefaultBodyLimit::disable())
-        .layer(map_response(refusal::as_problem))
+        .layer(from_fn(refusal::as_problem))
         .layer(from_fn_with_state(server.clone(), origins::admit))
         .with_state(server)
 }

@@ -58,6 +58,9 @@ pub(super) struct CreationForm {
     /// The input, for a kind or a job that takes a file.
     #[schema(value_type = String, format = Binary, required = false)]
     file: Vec<u8>,
+    /// An earlier task or job of this kind, whose file this one corrects.
+    #[schema(required = false, minimum = 1)]
+    corrects: i64,
     /// The kind's parameters, as a JSON object.
     #[schema(required = false, example = "{}")]
     params: String,

@@ -8,9 +8,10 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, RequestPartsExt};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use waybill_api::{Owner, Task, TaskId};
+use waybill_api::{Action, Owner, Task, TaskId};
 use waybill_ledger::{Error as LedgerError, TaskFilter};
 
+use super::access::Need;
 use super::{Answer, Refusal, Server};
 
 #[derive(Deserialize, IntoParams)]
@@ -62,7 +63,22 @@ impl Server {
         Ok(tasks.into_iter().map(|task| as_seen_by(caller, task)).collect())
     }
 
+    /// With only the actions that this caller would be granted.
     pub(super) async fn task(&self, id: TaskId, caller: &Owner) -> Answer<Task> {
+        let mut task = self.find(id, caller).await?;
+        let is_free = |action: &Action| matches!(action, Action::Cancel | Action::Pause | Action::Resume);
+        if !task.actions.iter().all(is_free) && !self.allows_task(&task, caller, Need::Action).await? {
+            task.actions.retain(is_free);
+        }
+        Ok(task)
+    }
+
+    /// Whether the caller may change what the task reads.
+    pub(super) async fn may_edit(&self, task: &Task, caller: &Owner) -> Answer<bool> {
+        Ok(task.created_by == caller.id && self.allows_task(task, caller, Need::Edits).await?)
+    }
+
+    pub(super) async fn find(&self, id: TaskId, caller: &Owner) -> Answer<Task> {
         let filter = TaskFilter { id: Some(id), limit: 1, all_owners: self.is_reader(caller), ..TaskFilter::default() };
         Ok(self.tasks(caller, filter).await?.pop().ok_or(LedgerError::NotFound(id))?)
     }

@@ -2,12 +2,16 @@
 
 use std::error::Error;
 
+use axum::Extension;
 use axum::body::{Body, to_bytes};
-use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::extract::Request;
+use axum::http::header::{ACCEPT_LANGUAGE, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
+use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
+use waybill_api::Language;
 use waybill_ledger::clip;
 
 use crate::{ErrorKind, ServiceError};
@@ -15,7 +19,7 @@ use crate::{ErrorKind, ServiceError};
 pub(super) const MEDIA_TYPE: &str = "application/problem+json";
 
 /// Why a request was refused, as RFC 9457 has it.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = ProblemDetails)]
 pub(super) struct Refusal {
     /// Always `about:blank`; `code` tells problems apart.
@@ -28,6 +32,12 @@ pub(super) struct Refusal {
     code: &'static str,
     /// The cause and the fix, for people.
     detail: String,
+    /// The language of `detail`. Some refusals are in Chinese if `Accept-Language` begins with that.
+    language: Language,
+    /// The field of the form or the option that is at fault, if it is one.
+    field: Option<String>,
+    #[serde(skip)]
+    in_chinese: Option<String>,
 }
 
 impl Refusal {
@@ -45,7 +55,21 @@ impl Refusal {
             _ => "malformed",
         };
         let (title, detail) = (status.canonical_reason().unwrap_or_default(), clip(detail.as_ref(), 2048).into());
-        Self { r#type: "about:blank", title, status: status.as_u16(), code, detail }
+        Self {
+            r#type: "about:blank",
+            title,
+            status: status.as_u16(),
+            code,
+            detail,
+            language: Language::English,
+            field: None,
+            in_chinese: None,
+        }
+    }
+
+    #[must_use]
+    pub fn of_field(self, field: &str) -> Self {
+        Self { field: Some(field.to_owned()), ..self }
     }
 
     pub fn invalid(detail: impl AsRef<str>) -> Self {
@@ -76,7 +100,9 @@ impl From<ServiceError> for Refusal {
         if status.is_server_error() {
             log(&error);
         }
-        Self::new(status, error.to_string())
+        let notice = error.notice().map(|notice| notice.get(Some(Language::Chinese)));
+        let (field, in_chinese) = (notice.and_then(|it| it.option.clone()), notice.map(|it| it.message.clone()));
+        Self { field, in_chinese, ..Self::new(status, error.to_string()) }
     }
 }
 
@@ -100,7 +126,7 @@ impl IntoResponse for Refusal {
             StatusCode::SERVICE_UNAVAILABLE => Some([(RETRY_AFTER, "5")]),
             _ => None,
         };
-        (status, advice, [(CONTENT_TYPE, MEDIA_TYPE)], axum::Json(self)).into_response()
+        (status, advice, [(CONTENT_TYPE, MEDIA_TYPE)], Extension(self.clone()), axum::Json(self)).into_response()
     }
 }
 
@@ -108,11 +134,18 @@ pub(super) async fn no_route() -> Refusal {
     Refusal::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them")
 }
 
-/// Gives the same form to the refusals that axum writes itself, in plain text.
-pub(super) async fn as_problem(response: Response) -> Response {
-    let is_problem = response.headers().get(CONTENT_TYPE).is_some_and(|given| given == MEDIA_TYPE);
-    if is_problem || response.status().as_u16() < 400 {
-        return response;
+/// Puts a refusal in the caller's language, and gives the same form to those that axum writes itself, in plain text.
+pub(super) async fn as_problem(request: Request, next: Next) -> Response {
+    let wants_chinese = request.headers().get(ACCEPT_LANGUAGE).is_some_and(|tags| tags.as_bytes().starts_with(b"zh"));
+    let mut response = next.run(request).await;
+    match response.extensions_mut().remove::<Refusal>() {
+        Some(refusal) if wants_chinese && let Some(detail) = refusal.in_chinese.clone() => {
+            response.headers_mut().remove(CONTENT_LENGTH);
+            let body = Refusal { detail, language: Language::Chinese, ..refusal }.into_response().into_body();
+            return response.map(|_| body);
+        }
+        None if response.status().as_u16() >= 400 => {}
+        _ => return response,
     }
     let (mut head, body) = response.into_parts();
     let text = to_bytes(body, usize::MAX).await.unwrap_or_default();

@@ -4,16 +4,18 @@ use axum::extract::{Query, State};
 use axum::{Extension, Json};
 use chrono::{DateTime, Datelike, Utc};
 use serde::Deserialize;
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 use waybill_activities::StepTries;
 use waybill_api::{Execution, Owner, Stage, Status, Task};
-use waybill_ledger::{DetailFilter, TaskFilter};
+use waybill_ledger::{DetailFilter, Only, Search, TaskFilter};
 
 use super::owned::{Id, Owned, as_seen_by};
 use super::{Answer, Refusal, Server};
 use crate::{DetailPage, DetailQuery, DetailStatus};
 
 const MOST_LISTED: u32 = 200;
+/// The length of a file's name.
+const MOST_SEARCHED: usize = 255;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -28,10 +30,12 @@ pub(super) struct Listing {
     has_input: Option<bool>,
     /// Only those that another task took over from before they wrote anything, or only the others.
     replaced: Option<bool>,
+    /// One for each import or job: the newest task of its chain, and no step. `status` then speaks of the whole import.
+    newest: Option<bool>,
     /// Only those with these statuses, parted by commas.
     #[param(example = "failed,partial_failed")]
     status: Option<String>,
-    /// Only those whose file's name has this text, in any case.
+    /// Only those that have this text, in any case, in the name of their file, result or kind. `#5` finds task 5.
     search: Option<String>,
     /// Only those created at this time or later.
     since: Option<DateTime<Utc>>,
@@ -51,24 +55,31 @@ pub(super) async fn list(
     Extension(owner): Extension<Owner>,
     Query(listing): Query<Listing>,
 ) -> Answer<Json<Vec<Task>>> {
-    let Listing { all, kind, is_job, has_input, replaced, status, search, since, until, before, limit } = listing;
+    let Listing { all, kind, is_job, has_input, replaced, newest, status, search, since, until, before, limit } =
+        listing;
     let (kind, limit) = (kind.unwrap_or_default(), limit.unwrap_or(50));
     if !(1..=MOST_LISTED).contains(&limit) {
         return Err(Refusal::invalid(format!("`limit` must be from 1 to {MOST_LISTED}")));
     } else if [&kind].into_iter().chain(&search).any(|text| text.contains('\0')) {
         return Err(Refusal::invalid("`kind` and `search` cannot hold a NUL"));
+    } else if search.as_ref().is_some_and(|text| text.chars().count() > MOST_SEARCHED) {
+        return Err(Refusal::invalid(format!("`search` can have at most {MOST_SEARCHED} characters")));
     } else if since.iter().chain(&until).any(|time| !(1..=9999).contains(&time.year())) {
         return Err(Refusal::invalid("`since` and `until` must lie in the years 1 to 9999"));
     }
     let statuses: Result<Vec<Status>, _> = status.unwrap_or_default().split_terminator(',').map(str::parse).collect();
     let statuses = statuses.map_err(|error| Refusal::invalid(format!("`status`: {error}")))?;
     let kinds: Vec<String> = kind.split_terminator(',').map(str::to_owned).collect();
+    let wanted = search.as_deref().unwrap_or_default().to_lowercase();
+    let titled = server.usable(&owner).filter(|usable| usable.title().to_lowercase().contains(&wanted));
+    let titled: Vec<String> = titled.map(|usable| usable.name().to_owned()).collect();
     let filter = TaskFilter {
         all_owners: all.unwrap_or(false),
         kinds: &kinds,
         statuses: &statuses,
         is_replaced: replaced,
-        search: search.as_deref(),
+        newest_only: newest.unwrap_or(false),
+        search: search.as_deref().map(|text| Search { text, kinds: &titled }),
         is_job,
         has_input,
         since,
@@ -93,12 +104,22 @@ pub(super) struct Paging {
     stage: Option<Stage>,
     /// Only those with this status.
     status: Option<DetailStatus>,
+    /// Only those of the stored rows that a sync's file lacks, or of the items that were left out.
+    #[param(inline)]
+    only: Option<Sort>,
     /// The page's number.
     #[param(minimum = 1, default = 1)]
     page: Option<u64>,
     /// Details a page.
     #[param(minimum = 1, maximum = 1000, default = 100)]
     page_size: Option<u32>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum Sort {
+    Missing,
+    Filtered,
 }
 
 /// Read a page of a task's receipts
@@ -108,10 +129,14 @@ pub(super) struct Paging {
 pub(super) async fn details(
     State(server): State<Server>,
     Owned { task, owner }: Owned,
-    Query(Paging { stage, status, page, page_size }): Query<Paging>,
+    Query(Paging { stage, status, only, page, page_size }): Query<Paging>,
 ) -> Answer<Json<DetailPage>> {
     let mut query = DetailQuery::default().page(page.unwrap_or(1), page_size.unwrap_or(100));
-    query.filter = DetailFilter { stage, status };
+    let only = only.map(|sort| match sort {
+        Sort::Missing => Only::Missing,
+        Sort::Filtered => Only::Filtered,
+    });
+    query.filter = DetailFilter { stage, status, only };
     Ok(Json(server.service.details(task.id, &owner, query).await?))
 }
 

@@ -1,6 +1,6 @@
 //! Seeing a task's file, and mending it.
 
-use waybill_activities::{FileColumns, Revision, RowPage, Verdicts};
+use waybill_activities::{EditChanges, FileColumns, KeptEdits, Revision, RowPage, Verdicts, Versions};
 use waybill_api::{Owner, Params, TaskId};
 
 use super::{TaskService, check_page};
@@ -20,8 +20,16 @@ impl TaskService {
     }
 
     #[doc(hidden)]
-    pub async fn revise(&self, id: TaskId, owner: &Owner, revision: &Revision) -> Served<Created> {
+    pub async fn revise(&self, id: TaskId, owner: &Owner, revision: Revision) -> Served<Created> {
         self.service.revise(id, owner, revision).await
+    }
+
+    pub(crate) async fn kept_edits(&self, id: TaskId, owner: &Owner, known: Option<&str>) -> Served<Option<KeptEdits>> {
+        self.service.kept_edits(id, owner, known).await
+    }
+
+    pub(crate) async fn keep_edits(&self, id: TaskId, owner: &Owner, changes: EditChanges) -> Served<Versions> {
+        self.service.keep_edits(id, owner, changes).await
     }
 
     pub(crate) async fn input(&self, id: TaskId, owner: &Owner) -> Served<Download> {

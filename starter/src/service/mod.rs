@@ -288,7 +288,9 @@ impl TaskService {
         self.service.retry(id, owner).await
     }
 
-    /// Creates a linked task that takes back what an undoable import wrote. A repeat finds that task.
+    /// Takes back what an undoable import and its later retries and corrections wrote, or what a job's imports did.
+    ///
+    /// It creates a linked task, or a job with a step for each task that has written. A repeat finds that.
     pub async fn undo(&self, id: TaskId, owner: &Owner) -> Served<Created> {
         self.service.undo(id, owner).await
     }

@@ -47,7 +47,8 @@ impl TaskService {
         self.service.draft_job(job, owner, upload).await
     }
 
-    pub(crate) async fn draft_load(
+    #[doc(hidden)]
+    pub async fn draft_load(
         &self,
         job: &Submission,
         name: &str,
@@ -57,11 +58,13 @@ impl TaskService {
         self.service.draft_load(job, name, steps, owner).await
     }
 
-    pub(crate) async fn store_for(&self, draft: &JobDraft, file: Upload<'_>) -> Served<Stored> {
+    #[doc(hidden)]
+    pub async fn store_for(&self, draft: &JobDraft, file: Upload<'_>) -> Served<Stored> {
         self.service.store_for(draft, file).await
     }
 
-    pub(crate) async fn create_job(&self, draft: JobDraft) -> Served<Created> {
+    #[doc(hidden)]
+    pub async fn create_job(&self, draft: JobDraft) -> Served<Created> {
         self.service.create_job(draft).await
     }
 

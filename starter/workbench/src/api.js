@@ -8,16 +8,18 @@ export const SERVER = new URL("..", import.meta.url).href;
 /** What the server shows in place of a sensitive value. */
 export const MASK = "***";
 
-/** What tells one caller from another. @param {Caller} caller */
-export const identity = ({ id, scope }) => JSON.stringify([id, scope]);
+/** How long a host's token function may take. */
+const TOKEN_MS = 15_000;
+/** A browser lets only so much outlive its page. */
+const KEEPALIVE_CHARS = 8000;
 
 export class Refusal extends Error {
   /** @param {number} status 0 if nothing answered @param {string} [body] */
   constructor(status, body = "") {
-    super(parse(body)?.detail ?? `HTTP ${status}`);
-    this.status = status;
-    /** @type {string | undefined} */
-    this.code = parse(body)?.code;
+    /** @type {{ detail?: string, code?: string, field?: string, language?: string }} */
+    const { detail = `HTTP ${status}`, code, field, language } = parse(body) ?? {};
+    super(detail);
+    [this.status, this.code, this.field, this.language] = [status, code, field, language];
   }
 }
 
@@ -38,6 +40,9 @@ function parse(body) {
 
 export class Api {
   base;
+  /** The `tag` of the user for whom requests are meant. */
+  caller = "";
+  language = "en";
   #token;
   #credentials;
 
@@ -48,18 +53,35 @@ export class Api {
     this.#credentials = () => /** @type {RequestCredentials} */ (token() ? "same-origin" : "include");
   }
 
-  /** @returns {Promise<Values>} */
-  async #headers() {
+  /** @param {string} path @returns {Promise<Values>} */
+  async #headers(path) {
+    const token = (await this.#currentToken())?.trim();
+    return {
+      "accept-language": this.language,
+      // Encoded, since a header cannot hold all that can be pasted. A real token has nothing to encode.
+      ...(token && { authorization: `Bearer ${encodeURI(token)}` }),
+      ...(this.caller && path !== "/me" && { "waybill-caller": this.caller }),
+    };
+  }
+
+  async #currentToken() {
     const given = this.#token();
-    const token = typeof given === "function" ? await given() : given;
-    // Encoded, since a header cannot hold all that can be pasted. A real token has nothing to encode.
-    return token ? { authorization: `Bearer ${encodeURI(token)}` } : {};
+    if (typeof given !== "function") return given;
+    let timer;
+    const late = new Promise((_, fail) => (timer = setTimeout(fail, TOKEN_MS)));
+    try {
+      return /** @type {string | null} */ (await Promise.race([given(), late]));
+    } catch {
+      throw new Refusal(0, '{"code":"no_token"}');
+    } finally {
+      clearTimeout(timer);
+    }
   }
 
   /** @param {string} path @param {RequestInit} [init] */
   #send(path, init) {
     return this.#withFreshToken(async () => {
-      const headers = { ...(await this.#headers()), ...(init?.body && { "content-type": "application/json" }) };
+      const headers = { ...(await this.#headers(path)), ...(init?.body && { "content-type": "application/json" }) };
       const request = { ...init, headers, credentials: this.#credentials() };
       const response = await fetch(this.base + path, request).catch(() => Promise.reject(new Refusal(0)));
       if (!response.ok) throw new Refusal(response.status, await response.text());
@@ -74,19 +96,19 @@ export class Api {
 
   /** @param {string} path @param {AbortSignal} [signal] */
   async get(path, signal) {
-    return (await this.#send(path, { signal })).json();
+    const response = await this.#send(path, { signal });
+    return response.status === 204 ? null : response.json();
+  }
+
+  /** @param {string} path @param {object} [content] */
+  async post(path, content) {
+    const body = content && JSON.stringify(content);
+    return (await this.#send(path, { method: "POST", body, keepalive: (body?.length ?? 0) < KEEPALIVE_CHARS })).json();
   }
 
   /** @param {number} id @param {Action} action @param {Revision} [revision] @returns {Promise<Task>} */
-  async apply(id, action, revision) {
-    return (
-      await this.#send(`/${id}/${action}`, { method: "POST", body: revision && JSON.stringify(revision) })
-    ).json();
-  }
-
-  /** @param {number} id @param {string} code @returns {Promise<Task>} */
-  async restartAccepting(id, code) {
-    return (await this.#send(`/${id}/restart?accept=${encodeURIComponent(code)}`, { method: "POST" })).json();
+  apply(id, action, revision) {
+    return this.post(`/${id}/${action}`, revision);
   }
 
   /**
@@ -95,7 +117,7 @@ export class Api {
    * @param {string} key makes a repeat, after an answer that was lost, mean the same task
    * @param {(share: number) => void} sent
    * @param {AbortSignal} signal
-   * @returns {Promise<Task>}
+   * @returns {Promise<{ task: Task, isNew: boolean }>}
    */
   create(form, key, sent, signal) {
     return this.#withFreshToken(() => this.#upload(form, key, sent, signal));
@@ -106,7 +128,9 @@ export class Api {
     const request = new XMLHttpRequest();
     request.open("POST", this.base);
     request.withCredentials = this.#credentials() === "include";
-    for (const [name, value] of Object.entries(await this.#headers())) request.setRequestHeader(name, value);
+    const stopped = new Promise((_, fail) => (signal.onabort = () => fail(new Refusal(0))));
+    const headers = /** @type {Values} */ (await Promise.race([this.#headers(""), stopped]));
+    for (const [name, value] of Object.entries(headers)) request.setRequestHeader(name, value);
     if (key) request.setRequestHeader("idempotency-key", key);
     request.upload.onprogress = ({ loaded, total }) => sent(loaded / total);
     signal.onabort = () => request.abort();
@@ -115,7 +139,7 @@ export class Api {
       request.send(form);
     });
     if (request.status !== 200 && request.status !== 201) throw new Refusal(request.status, request.responseText);
-    return JSON.parse(request.responseText);
+    return { task: JSON.parse(request.responseText), isNew: request.status === 201 };
   }
 
   /**

@@ -1,44 +1,53 @@
-// The control in which a cell of the grid is edited: a list where its column has one, and else a field.
+// The control in which a cell of the grid is edited. It takes just what is typed, and a column's list only suggests.
 
 import { MASK } from "./api.js";
 
 /** @typedef {import("ag-grid-community").ICellEditorParams & { choices: string[], label: string }} Params */
 
 export class CellEditor {
-  /** @type {HTMLInputElement | HTMLSelectElement} */
-  #control = document.createElement("input");
-  /** An untouched cell keeps what a field cannot hold, such as a line break or a masked value. */
+  #frame = document.createElement("span");
+  /** A text area, since a field would drop line breaks. @type {HTMLInputElement | HTMLTextAreaElement} */
+  #control = document.createElement("textarea");
+  /** An untouched cell keeps its masked value. */
   #isTouched = false;
 
   /** @param {Params} params */
-  init({ value, eventKey, choices, label, stopEditing }) {
+  init({ value, eventKey, choices, label }) {
     const typed = eventKey?.length === 1 ? eventKey : eventKey === "Backspace" ? "" : null;
     if (choices.length > 0) {
-      this.#control = document.createElement("select");
-      this.#control.append(...[...new Set([value, ...choices, ""])].map((choice) => new Option(choice, choice)));
-      const starts = (/** @type {string} */ choice) => typed && choice.toLowerCase().startsWith(typed.toLowerCase());
-      this.#control.value = choices.find(starts) ?? value;
-      this.#isTouched = this.#control.value !== value;
-      // The arrow keys change a closed list at each step, so only a choice by pointer ends the edit.
-      let isByKey = true;
-      this.#control.onpointerdown = () => (isByKey = false);
-      this.#control.onkeydown = () => void (isByKey = true);
-      this.#control.onchange = () => isByKey || stopEditing();
-    } else {
-      this.#control.value = typed ?? (value === MASK ? "" : value);
-      this.#isTouched = typed !== null;
+      const list = Object.assign(document.createElement("datalist"), { id: "choices" });
+      list.append(...choices.map((choice) => new Option(choice)));
+      this.#control = Object.assign(document.createElement("input"), { autocomplete: "off" });
+      this.#control.setAttribute("list", list.id);
+      this.#frame.append(list);
     }
+    this.#frame.append(this.#control);
+    this.#control.value = typed ?? (value === MASK ? "" : value);
+    this.#isTouched = typed !== null;
     this.#control.ariaLabel = label;
     this.#control.oninput = () => (this.#isTouched = true);
+    this.#control.onkeydown = (event) => this.#onKey(event);
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    // An input method has its own use for Enter and Escape. Safari ends the composition first, and tells by this code.
+    if (event.isComposing || event.keyCode === 229) return event.stopPropagation();
+    if (event.key !== "Enter" || !(event.altKey || event.shiftKey)) return;
+    event.preventDefault();
+    event.stopPropagation();
+    this.#control.setRangeText("\n", this.#control.selectionStart ?? 0, this.#control.selectionEnd ?? 0, "end");
+    this.#isTouched = true;
   }
 
   getGui() {
-    return this.#control;
+    return this.#frame;
   }
 
   afterGuiAttached() {
+    const { length } = this.#control.value;
     this.#control.focus();
-    if (this.#control instanceof HTMLInputElement && !this.#isTouched) this.#control.select();
+    this.#control.setSelectionRange(this.#isTouched ? length : 0, length);
   }
 
   isCancelAfterEnd() {

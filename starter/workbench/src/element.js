@@ -36,12 +36,21 @@ class WaybillWorkbench extends HTMLElement {
     if (!isSame) void this.#store?.identify(true);
   }
 
+  /** An element that is moved keeps what is filled in. */
   connectedCallback() {
-    this.#start();
+    if (this.#store) this.#connect(this.#store);
+    else this.#start();
   }
 
   disconnectedCallback() {
-    this.#stop();
+    this.#connection.abort();
+    this.#store?.watch?.stop();
+  }
+
+  /** Goes to the title of what is shown, or of what is shown next. */
+  focus() {
+    if (this.#store) this.#store.hasMoved = true;
+    this.#root.querySelector("h1")?.focus();
   }
 
   /** @param {string} name @param {string | null} before @param {string | null} value */
@@ -57,31 +66,35 @@ class WaybillWorkbench extends HTMLElement {
   }
 
   #start() {
-    this.#stop();
-    const { signal } = (this.#connection = new AbortController());
+    this.#store?.watch?.close();
     const store = new Store(new Api(this.getAttribute("server") ?? SERVER, () => this.#token), {
       changed: () => this.#render(),
-      replace: () => signal.aborted || this.#start(),
+      replace: () => store === this.#store && this.#start(),
       tell: (name, detail) =>
-        signal.aborted ||
+        store === this.#store &&
         this.dispatchEvent(new CustomEvent(`waybill-${name}`, { detail, bubbles: true, composed: true })),
     });
+    store.hasMoved = this.#store?.hasMoved ?? false;
     this.#store = store;
     store.preferredKind = this.getAttribute("kind");
     store.show(this.#task);
     void store.identify();
+    if (this.isConnected) this.#connect(store);
+  }
+
+  /** @param {Store} store */
+  #connect(store) {
+    this.#connection.abort();
+    const { signal } = (this.#connection = new AbortController());
     const timer = setInterval(() => document.hidden || !this.checkVisibility() || store.poll(), 2000);
     signal.onabort = () => clearInterval(timer);
     // A browser keeps only six connections to a server, so a tab that is not seen gives its own back.
-    const onShown = () => (document.hidden ? store.watch?.stop() : store.watch?.follow());
+    const onShown = () => (document.hidden ? store.watch?.stop() : store.me && store.watch?.follow());
     document.addEventListener("visibilitychange", onShown, { signal });
+    addEventListener("pagehide", () => store.watch?.edits.saveAtOnce(), { signal });
+    addEventListener("beforeunload", (event) => store.watch?.edits.trouble && event.preventDefault(), { signal });
+    void onShown();
     this.#render();
-  }
-
-  #stop() {
-    this.#connection.abort();
-    this.#store?.watch?.close();
-    this.#store = null;
   }
 
   #render() {
@@ -91,8 +104,12 @@ class WaybillWorkbench extends HTMLElement {
       this.#isStale = false;
       if (!this.#store) return;
       this.#store.t = text(this.closest("[lang]")?.getAttribute("lang") ?? navigator.language);
+      this.#store.api.language = this.#store.t.language;
+      const focused = this.#root.activeElement;
       // Nothing of one user's is left in an element that another's view reuses.
       patch(this.#root, h("div", { key: this.#store }, workbench(this.#store)));
+      // A button that has done its work is gone, and the focus would fall to the page.
+      if (focused && !this.#root.activeElement && !focused.isConnected) this.focus();
     });
   }
 }

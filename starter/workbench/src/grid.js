@@ -33,7 +33,7 @@ export class Grid {
       rowHeight: ROW_HEIGHT,
       headerHeight: ROW_HEIGHT,
       animateRows: false,
-      readOnlyEdit: true,
+
       enterNavigatesVerticallyAfterEdit: true,
       stopEditingWhenCellsLoseFocus: true,
       defaultColDef: { sortable: false, suppressMovable: true, cellDataType: false },
@@ -42,8 +42,7 @@ export class Grid {
       getRowId: ({ data }) => String(data.item_no),
       // Tab would otherwise have to pass every cell to leave the grid.
       tabToNextCell: ({ editing, nextCellPosition }) => (editing && nextCellPosition) || false,
-      onCellEditRequest: ({ data, column, newValue }) => mending.edit([[data, headerOf(column), newValue ?? ""]]),
-      onCellFocused: () => store.set(() => (mending.focus = this.#focused())),
+      onCellFocused: () => store.set(() => (mending.focus = this.#focused() ?? mending.focus)),
       onCellKeyDown: ({ event, data }) => data && this.#onKey(/** @type {KeyboardEvent} */ (event), data),
     };
     this.#api = createGrid(element, options, { modules });
@@ -66,8 +65,14 @@ export class Grid {
     this.#api.applyTransaction({ add: rows });
   }
 
+  /** Later, since the grid itself may be telling of an edit. */
   refresh() {
-    this.#api.refreshCells({ force: true });
+    queueMicrotask(() => this.#api.isDestroyed() || this.#api.refreshCells({ force: true }));
+  }
+
+  /** Takes what has been typed into the open cell. */
+  commit() {
+    this.#api.stopEditing();
   }
 
   destroy() {
@@ -115,7 +120,9 @@ export class Grid {
       headerName: header,
       width: Math.min(260, Math.max(84, 36 + 7.5 * length)),
       valueGetter: ({ data }) => data && mending.value(data, header),
-      editable: ({ data }) => mending.isEditable && Boolean(data?.cells) && !this.#isOmitted(data),
+      // The grid's events come later than a tap on a button, and this is called at once.
+      valueSetter: ({ data, newValue }) => (mending.edit([[data, header, newValue ?? ""]]), false),
+      editable: ({ data }) => Boolean(data && mending.takesEdits(data)),
       cellEditor: CellEditor,
       cellEditorParams: { choices: mending.columnOf(header)?.choices ?? [], label: header },
       cellRenderer: (/** @type {{ data: FailedRow, value: string }} */ { data, value }) =>
@@ -161,6 +168,10 @@ export class Grid {
     if (!this.#isNavigating) return;
     if (event.key === " " && this.#api.getFocusedCell()?.column.getId() === NUMBER) {
       this.#mending.omit([row], !this.#isOmitted(row));
+    } else if (["Process", "Dead"].includes(event.key)) {
+      // An input method needs a field to compose in.
+      const cell = this.#api.getFocusedCell();
+      if (cell) this.#api.startEditingCell({ rowIndex: cell.rowIndex, colKey: cell.column });
     } else if (event.key === "z" && (event.ctrlKey || event.metaKey)) {
       this.#mending.change(() => this.#mending.edits.undo());
     }

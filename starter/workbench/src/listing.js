@@ -14,7 +14,7 @@ export const STATUSES = {
   open: "queued,running,cancel_requested",
   succeeded: "succeeded",
   partial_failed: "partial_failed",
-  failed: "failed",
+  failed: "failed,partial_failed",
   cancelled: "cancelled",
 };
 
@@ -22,7 +22,9 @@ export class Listing {
   /** @type {keyof typeof SORTS} */
   sort = "all";
   /** `from` and `to` are days in the user's own time zone. */
-  filters = { search: "", kind: "", status: "", from: "", to: "" };
+  filters = { search: "", kind: "", from: "", to: "" };
+  /** With none, any will do. @type {Set<keyof typeof STATUSES>} */
+  statuses = new Set();
   /** For a reader: whether the tasks of all owners are listed. */
   isEveryones = false;
   /** Newest first, or null until the server has answered. @type {number[] | null} */
@@ -41,7 +43,7 @@ export class Listing {
   }
 
   get isFiltered() {
-    return this.sort !== "all" || Object.values(this.filters).some(Boolean);
+    return this.sort !== "all" || this.statuses.size > 0 || Object.values(this.filters).some(Boolean);
   }
 
   /** @param {() => unknown} change of the sort or a filter */
@@ -77,14 +79,14 @@ export class Listing {
 
   /** @param {number} limit @param {number | undefined} before */
   #query(limit, before) {
-    const { search, kind, status, from, to } = this.filters;
+    const { search, kind, from, to } = this.filters;
     const given = {
       ...SORTS[this.sort],
       all: this.isEveryones ? "true" : "",
-      replaced: "false",
+      newest: "true",
       search: search.trim(),
       kind,
-      status,
+      status: [...this.statuses].map((name) => STATUSES[name]).join(),
       since: midnight(from, 0),
       until: midnight(to, 1),
       before: String(before ?? ""),

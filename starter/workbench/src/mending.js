@@ -1,7 +1,7 @@
 // A task's failed rows, grouped by cause, and what the user does to them.
 
-import { MASK, Refusal, identity, isLasting } from "./api.js";
-import { Edits } from "./edits.js";
+import { MASK, Refusal, isLasting } from "./api.js";
+import { pending } from "./totals.js";
 
 /** The first rows come alone, so that the grid appears at once. */
 const FIRST_ROWS = 200;
@@ -28,6 +28,10 @@ export class Mending {
   isShown = true;
   /** The cell that has the focus. @type {{ row: FailedRow, header: string } | null} */
   focus = null;
+  /** Counts the changes that were not typed into the field below the grid, which must then show them. */
+  changesElsewhere = 0;
+  /** Whether a retry leaves out the rows that are pending. After a cancel the user must say. @type {boolean | null} */
+  onlyFailed = null;
   /** What the form for replacing holds, while it is open. @type {{ header: string, from: string, to: string } | null} */
   replacing = null;
   /** @type {import("./grid.js").Grid | null} */
@@ -38,13 +42,12 @@ export class Mending {
   #isInterrupted = false;
   #pageSize = PAGE_ROWS;
 
-  /** @param {import("./store.js").Store} store @param {Task} task */
-  constructor(store, task) {
+  /** @param {import("./store.js").Store} store @param {Task} task @param {import("./edits.js").Edits} edits */
+  constructor(store, task, edits) {
     this.#store = store;
     this.#task = task;
-    // A restart checks the same file again, so the edits outlast it.
-    const workflow = task.workflow_id.replace(/\.\d+$/, "");
-    this.edits = new Edits([store.api.base, store.me && identity(store.me), workflow].join(" "));
+    this.edits = edits;
+    if (task.status !== "cancelled" || pending(task) === 0) this.onlyFailed = false;
     void this.#load();
   }
 
@@ -61,18 +64,37 @@ export class Mending {
   value(row, header) {
     const edited = this.edits.get(row.item_no, header);
     if (edited === undefined) return row.cells && Object.hasOwn(row.cells, header) ? row.cells[header] : "";
-    return edited && this.edits.sensitive.has(header) ? MASK : edited;
+    return edited && this.columnOf(header)?.sensitive ? MASK : edited;
+  }
+
+  /** @param {FailedRow} row */
+  takesEdits(row) {
+    return this.isEditable && Boolean(row.cells) && !this.edits.omitted.has(row.item_no);
+  }
+
+  /** @param {[FailedRow, string, string][]} cells */
+  edit(cells) {
+    const changes = this.#changes(cells);
+    if (changes.length > 0) this.change(() => this.edits.set(changes));
+  }
+
+  /** Each key in the field below the grid. @param {FailedRow} row @param {string} header @param {string} value @param {boolean} goesOn */
+  type(row, header, value, goesOn) {
+    this.#store.set(() => this.edits.set(this.#changes([[row, header, value]]), goesOn));
+    this.grid?.refresh();
   }
 
   /** A value under no header can only be taken away. @param {[FailedRow, string, string][]} cells */
-  edit(cells) {
+  #changes(cells) {
     /** @type {import("./edits.js").CellChange[]} */
     const changes = [];
     for (const [row, header, value] of cells) {
       const isTaken = this.isEditable && row.cells && (value === "" || this.headers.get(header)?.column);
-      if (isTaken) changes.push([row.item_no, header, value === (row.cells?.[header] ?? "") ? undefined : value]);
+      // In a malformed row, the same value says that the row is right as it is shown.
+      const isSame = value === (row.cells?.[header] ?? "") && row.problems.every(({ field }) => field !== null);
+      if (isTaken) changes.push([row.item_no, header, isSame ? undefined : value]);
     }
-    if (changes.length > 0) this.change(() => this.edits.set(changes));
+    return changes;
   }
 
   /** The rows in which a column has just this value. @param {string} header @param {string} value */
@@ -88,6 +110,7 @@ export class Mending {
 
   /** @param {() => unknown} change */
   change(change) {
+    this.changesElsewhere++;
     this.#store.set(change);
     this.grid?.refresh();
   }
@@ -147,11 +170,8 @@ export class Mending {
 
   /** @param {RowPage} page @param {FailedRow[]} rows those that are new */
   #add({ headers, columns, editable, total }, rows) {
-    [this.columns, this.isEditable] = [columns, editable && Boolean(this.#store.kindOf(this.#task))];
-    for (const header of headers) {
-      this.headers.set(header.header, header);
-      if (this.columnOf(header.header)?.sensitive) this.edits.sensitive.add(header.header);
-    }
+    [this.columns, this.isEditable] = [columns, editable];
+    for (const header of headers) this.headers.set(header.header, header);
     const shownBefore = this.shownRows.length;
     for (const row of rows) {
       this.rows.push(row);

@@ -102,9 +102,13 @@ function bar() {
 function signInForm() {
   const { t, error } = state;
   const oninput = withValue((typed) => (state.typed = typed));
+  const submit = async () => {
+    await signIn(state.typed.trim());
+    if (state.me) /** @type {HTMLElement | null} */ (document.querySelector("waybill-workbench"))?.focus();
+  };
   return h(
     "form.card.sign-in",
-    { onsubmit: instead(() => signIn(state.typed.trim())) },
+    { onsubmit: instead(submit) },
     h("h1", {}, t.signInTitle),
     h("p.muted", {}, t.signInLead),
     h(

@@ -6,6 +6,12 @@ import { mappingOf } from "./draft.js";
 /** The options that decide which cell stands in which row and column. */
 const PLACING = ["sheet", "entry", "record", "separator", "widths", "quote", "escape"];
 
+/** JSON that does not depend on the order of keys. @param {object} options */
+const canonical = (options) =>
+  JSON.stringify(options, (_, value) =>
+    value?.constructor === Object ? Object.fromEntries(Object.entries(value).sort()) : value,
+  );
+
 export class Reading {
   /** @type {Outline | null} */
   outline = null;
@@ -18,13 +24,17 @@ export class Reading {
   mayLackHeader = false;
   #store;
   #task;
+  #edits;
+  /** What was last taken from the server, or given to it. */
+  #kept = "{}";
   #request = new AbortController();
   #isInterrupted = false;
   /** What the user has switched to, until the server has answered. @type {boolean | null} */
   #wantsHeadless = null;
 
-  /** @param {import("./store.js").Store} store @param {Task} task */
-  constructor(store, task) {
+  /** @param {import("./store.js").Store} store @param {Task} task @param {import("./edits.js").Edits} edits */
+  constructor(store, task, edits) {
+    [this.#edits, this.changes] = [edits, { ...edits.reading }];
     this.#store = store;
     this.#task = task;
     void this.#load();
@@ -73,11 +83,9 @@ export class Reading {
     });
   }
 
-  /** A column takes one header, so any other gives it up. @param {Header} header @param {string} column empty to leave it out */
+  /** No other header changes, since the arrow keys pass through every column. @param {Header} header @param {string} column empty to leave it out */
   map(header, column) {
-    const others = (this.outline?.headers ?? []).filter((other) => column && other.column === column);
-    const freed = Object.fromEntries(others.map((other) => [other.header, ""]));
-    this.useMapping({ ...this.#mapping, ...freed, [header.header]: column });
+    this.useMapping({ ...this.#mapping, [header.header]: column });
   }
 
   /** @param {Values} headers */
@@ -99,7 +107,14 @@ export class Reading {
   }
 
   reset() {
-    this.changes = {};
+    this.#keep({});
+  }
+
+  /** Takes the options that were chosen in another tab, or before a reload. */
+  adopt() {
+    const kept = canonical(this.#edits.reading);
+    if (kept === this.#kept) return;
+    [this.#kept, this.changes] = [kept, { ...this.#edits.reading }];
     void this.#load();
   }
 
@@ -121,7 +136,13 @@ export class Reading {
   #change(options) {
     const isOwn = (/** @type {[string, unknown]} */ [name, value]) =>
       JSON.stringify(value) === JSON.stringify(this.#task.params[name] ?? null);
-    this.changes = Object.fromEntries(Object.entries({ ...this.changes, ...options }).filter((it) => !isOwn(it)));
+    this.#keep(Object.fromEntries(Object.entries({ ...this.changes, ...options }).filter((it) => !isOwn(it))));
+  }
+
+  /** @param {Record<string, unknown>} changes */
+  #keep(changes) {
+    [this.#kept, this.changes] = [canonical(changes), changes];
+    this.#edits.setReading({ ...changes });
     void this.#load();
   }
 
@@ -147,7 +168,12 @@ export class Reading {
       const present = mapped.filter(([name]) =>
         outline.headers.some((it) => [it.header, it.text, it.letter].includes(name)),
       );
-      if (code === "headers" && outline.headers.length > 0 && present.length < mapped.length) {
+      if (
+        code === "headers" &&
+        outline.options.length > 0 &&
+        outline.headers.length > 0 &&
+        present.length < mapped.length
+      ) {
         return this.#change({ headers: Object.fromEntries(present) });
       }
     } catch (error) {

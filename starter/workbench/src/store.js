@@ -1,10 +1,11 @@
 // All that the workbench knows, and what its user can do.
 
-import { Refusal, identity, isUnauthorized } from "./api.js";
+import { Refusal, isUnauthorized } from "./api.js";
 import { Draft } from "./draft.js";
 import { Listing } from "./listing.js";
 import { text } from "./text/text.js";
-import { Watch, isFinal } from "./watch.js";
+import { isFinal, removesRows } from "./totals.js";
+import { Watch } from "./watch.js";
 
 const IDLE_POLL_MS = 10_000;
 
@@ -39,6 +40,8 @@ export class Store {
   failure = null;
   /** Whether the user has moved between views, so that focus should follow. */
   hasMoved = false;
+  /** The keys of the uploads that were stopped, of which the server may have got all. @type {Set<string>} */
+  #stopped = new Set();
   #host;
   #polledAt = 0;
   #isPolling = false;
@@ -58,12 +61,12 @@ export class Store {
       const me = await this.api.get("/me");
       const kinds = this.me ? this.kinds : await this.api.get("/kinds");
       if (asked !== this.#identified) return false;
-      if (this.me && identity(me) !== identity(this.me)) {
+      if (this.me && me.tag !== this.me.tag) {
         this.#host.replace();
         return false;
       }
       const wasHidden = !this.me || this.failure;
-      [this.me, this.kinds, this.failure] = [me, kinds, null];
+      [this.me, this.kinds, this.failure, this.api.caller] = [me, kinds, null, me.tag];
       if (wasHidden) this.#reveal();
     } catch (error) {
       if (asked !== this.#identified) return false;
@@ -140,6 +143,7 @@ export class Store {
   remember(task) {
     const before = this.tasks.get(task.id);
     this.tasks.set(task.id, task);
+    if (this.#stopped.delete(task.instance_key ?? "")) void this.attempt(() => this.#cancelStopped(task));
     if (before && !isFinal(before) && isFinal(task)) this.#host.tell("ended", task);
     this.changed();
   }
@@ -162,9 +166,15 @@ export class Store {
     this.#host.tell("open", { id });
   }
 
-  /** @param {Kind} kind */
-  begin(kind) {
-    const [draft, file] = [new Draft(kind), this.draft?.file];
+  /** Opens the form, for a task that corrects no other. */
+  beginAnew() {
+    if (this.draft?.corrected || this.draft?.isFollowUp) this.draft = new Draft(this.draft.kind);
+    this.open(null);
+  }
+
+  /** @param {Kind} kind @param {Task | null} [corrected] */
+  begin(kind, corrected = null) {
+    const [draft, file] = [Draft.correcting(kind, corrected), this.draft?.file];
     if (file && kind.input === "file") draft.choose(file, this.t);
     this.set(() => (this.draft = draft));
   }
@@ -180,13 +190,18 @@ export class Store {
     if (draft.sent !== null) return;
     try {
       if (draft.kind.input === "file" && !draft.file) throw new Error(this.t.needsFile);
-      const task = await draft.send(this.api, this.t.language, this.changed);
+      const { task, key, isNew } = await draft.send(this.api, this.t.language, this.changed);
       if (task) {
         if (draft === this.draft) this.draft = new Draft(draft.kind);
-        this.#arrive(task);
+        if (draft.isStopping && isNew) await this.#cancelStopped(task);
+        else this.#arrive(task);
+        if (this.watch) this.watch.isRepeat = !isNew;
+      } else if (key) {
+        this.#stopped.add(key);
+        this.#polledAt = 0;
       }
     } catch (error) {
-      const isUnsent = error instanceof Refusal && error.status === 0 && draft.file;
+      const isUnsent = error instanceof Refusal && error.status === 0 && !error.code && draft.file;
       draft.error = isUnsent ? this.t.uploadBroke : this.explain(error);
     }
     this.changed();
@@ -199,38 +214,48 @@ export class Store {
     void this.listing.refresh().catch((error) => this.explain(error));
   }
 
-  /** Retries the open task with all that has been changed on the page. @param {Watch} watch */
-  revise(watch) {
+  /** @param {Task} task of an upload that the user has stopped */
+  async #cancelStopped(task) {
+    const cancelled = await this.api.apply(task.id, "cancel").catch(() => task);
+    this.#arrive(cancelled);
+    if (!["cancelled", "cancel_requested"].includes(cancelled.status)) this.notice = this.t.stoppedTooLate;
+  }
+
+  /** Retries the open task with all that has been changed on the page. @param {Watch} watch @param {Task} task */
+  revise(watch, task) {
     return this.click("revise", async () => {
-      // A held task is cancelled for its successor, and the watch may drop its rows before the answer comes.
-      const { revision, mending } = watch;
-      if (!revision) return;
-      const task = await this.api.apply(watch.id, "retry", revision);
-      mending?.edits.clear();
-      this.#arrive(task);
+      if (!watch.commit()) return;
+      if (watch.mending?.onlyFailed === null) throw new Error(this.t.chooseForPending);
+      this.#arrive(await this.api.apply(watch.id, "retry", await watch.revision(task)));
     });
   }
 
-  /** A job goes on under its own id. @param {string} name @param {Task} task @param {Revision["reading"]} reading */
+  /** @param {string} name @param {Task} task @param {Revision["reading"]} reading */
   answer(name, task, reading) {
-    return this.click(name, async () => {
-      if (!task.is_job) return this.#arrive(await this.api.apply(task.id, "retry", { reading }));
-      this.watch?.see(await this.api.restartAccepting(task.id, String(reading.accept)));
-      void this.watch?.follow();
-    });
+    const revision = { reading, confirm: removesRows(task) };
+    return this.click(name, async () => this.#goOnWith(await this.api.apply(task.id, "retry", revision)));
   }
 
-  /** @param {number} id @param {Action} action */
-  apply(id, action) {
+  /** @param {Task} task @param {Action} action */
+  apply(task, action) {
     this.question = null;
     return this.click(action, async () => {
-      const task = await this.api.apply(id, action);
-      if (task.id !== id) this.#arrive(task);
-      else if (this.watch?.id === id) {
-        this.watch.see(task);
-        void this.watch.follow();
-      }
+      // These would go on without what has just been typed.
+      if (["confirm", "retry", "restart"].includes(action) && this.watch?.commit()) return;
+      const isUnseen = action === "retry" || (action === "restart" && !task.decided_at);
+      const needsPreview = isUnseen && removesRows(task) && !task.options.confirm;
+      const answer = needsPreview
+        ? this.api.apply(task.id, "retry", { confirm: true })
+        : this.api.apply(task.id, action);
+      this.#goOnWith(await answer);
     });
+  }
+
+  /** An action gives the open task as it now stands, or another. @param {Task} task */
+  #goOnWith(task) {
+    if (task.id !== this.watch?.id) return this.#arrive(task);
+    this.watch.see(task);
+    void this.watch.follow();
   }
 
   /** @param {string} path */
@@ -268,7 +293,6 @@ export class Store {
   /** @param {unknown} error */
   words(error) {
     if (!(error instanceof Refusal)) return error instanceof Error ? error.message : String(error);
-    if (error.code === "too_many_tasks") return this.t.tooManyTasks;
-    return { 0: this.t.unreachable, 401: this.t.signedOut, 502: this.t.unreachable }[error.status] ?? error.message;
+    return this.t.refusal(error);
   }
 }

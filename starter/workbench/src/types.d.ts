@@ -20,7 +20,7 @@ interface Notice {
 
 interface Answer {
   option: string;
-  value: string | Values;
+  value: string | number | Values;
 }
 
 interface Question extends Notice {
@@ -35,7 +35,9 @@ interface Task {
   source_name: string;
   input_mode: "file" | "reference" | "receipts" | "none";
   params: Record<string, unknown>;
+  mode: string | null;
   options: TaskOptions;
+  instance_key: string | null;
   status: Status;
   phase: string;
   hold: "confirmation" | "paused" | null;
@@ -73,7 +75,8 @@ interface Task {
   has_output: boolean;
   created_by: string;
   parent_id: number | null;
-  link: "retry" | "undo" | null;
+  link: "retry" | "correction" | "undo" | null;
+  earlier: Earlier | null;
   superseded_by: number | null;
   undo_id: number | null;
   undone: number;
@@ -86,6 +89,13 @@ interface Task {
   decided_at: string | null;
   finished_at: string | null;
   input_deleted_at: string | null;
+}
+
+interface Earlier extends Pick<
+  Task,
+  "succeeded" | "inserted" | "updated" | "deleted" | "unchanged" | "filtered" | "undone" | "undo_id"
+> {
+  first_id: number;
 }
 
 interface Change {
@@ -107,6 +117,7 @@ interface Detail {
   display_data: string | null;
   result_type: string | null;
   result_id: string | null;
+  problems: { code: string }[];
 }
 
 interface DetailPage {
@@ -135,13 +146,14 @@ interface Kind {
   params: Param[];
   options: TaskOptions;
   has_items: boolean;
+  removes_rows: boolean;
   can_undo: boolean;
   restartable: boolean;
 }
 
 interface Caller {
   id: string;
-  scope: Values;
+  tag: string;
   is_reader: boolean;
   workflows_url: string | null;
 }
@@ -199,8 +211,23 @@ interface RowPage {
   editable: boolean;
 }
 
-interface Revision {
-  edits?: { item_no: number; header: string; value: string }[];
-  omit?: number[];
+interface Edit {
+  item_no: number;
+  header: string;
+  value: string;
+}
+
+interface KeptEdits {
+  version: string;
+  edits: Edit[];
+  omit: number[];
   reading: Record<string, unknown>;
+  late: Edit[];
+}
+
+interface Revision {
+  reading?: Record<string, unknown>;
+  kept?: boolean;
+  only_failed?: boolean;
+  confirm?: boolean;
 }

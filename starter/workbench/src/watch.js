@@ -1,13 +1,17 @@
 // The task that is open: its live state, its pace, and the page of its receipts.
 
 import { isLasting } from "./api.js";
+import { Edits } from "./edits.js";
 import { Mending } from "./mending.js";
 import { Reading } from "./reading.js";
+import { isFinal, pending, removesRows, whole, wholeJob } from "./totals.js";
 
 /** @typedef {keyof typeof FILTERS} Filter */
 
 const FILTERS = {
   failed: "status=failed",
+  missing: "stage=validating&status=succeeded&only=missing",
+  filtered: "only=filtered",
   ready: "stage=validating&status=succeeded",
   written: "stage=processing&status=succeeded",
   pending: "stage=processing&status=pending",
@@ -27,23 +31,24 @@ const PACE_OVER_MS = 8000;
 /** With no progress for so long, the last pace says nothing. */
 const STALL_MS = 5000;
 
-/** @param {Task} task */
-export const isFinal = (task) => task.finished_at !== null;
-
-/** The rows that it changed in the table. @param {Task} task */
-export const writes = (task) => task.inserted + task.updated + task.deleted;
-
 /** How far the current phase has come, and where it ends. @param {Task} task @returns {[number, number | null]} */
 export function measure(task) {
   const isItems = task.total !== null && task.progress_total === null && (task.input_mode !== "none" || task.total > 1);
   return isItems ? [task.processed, task.total] : [task.progress, task.progress_total];
 }
 
+/** @param {Task} task */
+const isAtRest = (task) => isFinal(task) || task.hold === "confirmation";
+
 export class Watch {
   /** @type {Task | null} */
   task = null;
   /** @type {DetailPage | null} */
   rows = null;
+  /** The first task of its import, by which all of that is undone. @type {Task | null} */
+  first = null;
+  /** Whether the user has asked for it anew, and nothing new has run. */
+  isRepeat = false;
   /** @type {Step[]} */
   steps = [];
   /** How its file is read, while that can be changed. @type {Reading | null} */
@@ -67,6 +72,23 @@ export class Watch {
   constructor(store, id) {
     this.#store = store;
     this.id = id;
+    this.edits = new Edits(store, id, () => {
+      this.reading?.adopt();
+      this.mending?.change(() => {});
+      store.changed();
+    });
+  }
+
+  /** The task with the counts of its whole import or job. @param {Task} task */
+  totals(task) {
+    return task.is_job && this.steps.length > 0 ? wholeJob(task, this.steps) : whole(task);
+  }
+
+  /** Whether the server may keep edits for it. */
+  get #hasEdits() {
+    const task = this.task;
+    const isOwnFile = task?.input_mode === "file" && !task.is_job && task.created_by === this.#store.me?.id;
+    return isOwnFile && task.superseded_by === null && !task.input_deleted_at && isAtRest(task);
   }
 
   /** Follows the task until it ends, through any outage. */
@@ -94,6 +116,7 @@ export class Watch {
 
   close() {
     this.stop();
+    this.mending?.grid?.commit();
     this.reading?.close();
     this.mending?.close();
   }
@@ -104,6 +127,8 @@ export class Watch {
     if (before?.is_job) await this.refresh();
     this.reading?.resume();
     this.mending?.resume();
+    // A refusal of the edits is shown beside them.
+    if (this.#hasEdits) await this.edits.pull().catch((error) => this.#store.explain(error));
     if (!before || !isFinal(before)) return;
     const task = await this.#store.api.get(`/${this.id}`);
     if (this.task !== before || JSON.stringify(task) === JSON.stringify(before)) return;
@@ -114,7 +139,8 @@ export class Watch {
   /** @param {Task} task */
   see(task) {
     const [before, at, [done]] = [this.task, performance.now(), measure(task)];
-    const hasTurned = TURNS.some((field) => before?.[field] !== task[field]);
+    const isUndone = before?.earlier?.undo_id !== task.earlier?.undo_id;
+    const hasTurned = isUndone || TURNS.some((field) => before?.[field] !== task[field]);
     [this.task, this.isOffline, this.error] = [task, false, ""];
     if (hasTurned || done !== this.#samples.at(-1)?.done) this.#movedAt = at;
     const recent = hasTurned ? [] : this.#samples.filter((sample) => at - sample.at < PACE_OVER_MS);
@@ -122,30 +148,38 @@ export class Watch {
     if (hasTurned) this.#openFile(task);
     if (hasTurned || at - this.#askedAt > 1000) void this.#store.attempt(() => this.refresh());
     this.#store.remember(task);
+    const successor = before?.superseded_by === null && this.#store.watch === this && task.superseded_by;
+    if (successor && !this.#store.busy.has("revise")) this.#store.open(successor);
   }
 
   /** @param {Task} task */
   #openFile(task) {
+    this.mending?.grid?.commit();
     this.reading?.close();
     this.mending?.close();
-    const isAtRest = isFinal(task) || task.hold === "confirmation";
     const hasFile = task.input_mode === "file" && !task.is_job && !task.input_deleted_at;
-    const isOpen = isAtRest && hasFile && task.superseded_by === null && task.undo_id === null;
+    const isOpen = isAtRest(task) && hasFile && task.superseded_by === null && whole(task).undo_id === null;
     const mayBeMisread = task.succeeded === 0 && (task.hold !== null || task.status === "failed");
-    this.reading = isOpen && mayBeMisread ? new Reading(this.#store, task) : null;
-    this.mending = isOpen && task.failed > 0 && task.total !== null ? new Mending(this.#store, task) : null;
+    this.reading = isOpen && mayBeMisread ? new Reading(this.#store, task, this.edits) : null;
+    this.mending = isOpen && task.failed > 0 && task.total !== null ? new Mending(this.#store, task, this.edits) : null;
+    if (this.#hasEdits) void this.edits.pull(true).catch((error) => this.#store.explain(error));
   }
 
-  /** What has been changed on the page and not yet checked. @returns {Revision | null} */
-  get revision() {
-    const reading = this.reading?.changes ?? {};
-    // Edits are those of the cells that were read before.
-    const edits = this.reading?.movesCells ? null : this.mending?.edits.toRequest();
-    return this.hasChanges ? { ...edits, reading } : null;
+  /** A retry with all that has been changed, once the server has that. @param {Task} task @returns {Promise<Revision>} */
+  async revision(task) {
+    const [reading, only_failed] = [this.reading?.changes ?? {}, this.mending?.onlyFailed ?? false];
+    await this.edits.save();
+    return { kept: true, reading, only_failed, confirm: removesRows(task) };
+  }
+
+  /** Whether anything has been changed and not yet checked. A cell that is still open counts. */
+  commit() {
+    this.mending?.grid?.commit();
+    return this.hasChanges;
   }
 
   get hasChanges() {
-    return Boolean(this.reading?.hasChanges || this.mending?.edits.size);
+    return Boolean(this.reading?.hasChanges || this.edits.size);
   }
 
   /** For how many seconds a running task has made no progress, once that is worth saying. */
@@ -170,11 +204,13 @@ export class Watch {
     const task = this.task;
     if (!task?.total || !this.#store.hasItems(task)) return [];
     // The grid shows the failed rows, where it can.
-    const [failed, rest] = [this.mending?.isShown ? 0 : task.failed, task.total - task.processed];
+    const [failed, rest] = [this.mending?.isShown ? 0 : task.failed, pending(task)];
     /** @type {[Filter, number][]} */
     const all = [
       ["failed", failed],
+      ["missing", task.decided_at ? 0 : (task.preview?.missing ?? 0)],
       ["written", task.succeeded],
+      ["filtered", task.filtered],
       [task.decided_at ? "pending" : "ready", rest],
     ];
     return all.filter(([, count]) => count > 0);
@@ -201,6 +237,8 @@ export class Watch {
     const paging = `page=${Math.min(this.#page, Math.ceil(count / PAGE_SIZE))}&page_size=${PAGE_SIZE}`;
     const steps = this.task?.is_job ? await api.get(`/${this.id}/flow`) : [];
     const rows = filter ? await api.get(`/${this.id}/details?${FILTERS[filter]}&${paging}`) : null;
-    if (asked === this.#asked) this.#store.set(() => ([this.steps, this.rows] = [steps, rows]));
+    const firstId = this.task && isFinal(this.task) && this.task.earlier?.first_id;
+    const first = firstId ? await api.get(`/${firstId}`) : null;
+    if (asked === this.#asked) this.#store.set(() => ([this.steps, this.rows, this.first] = [steps, rows, first]));
   }
 }

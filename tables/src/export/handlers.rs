@@ -15,7 +15,9 @@ impl Handler for TableExport {
     type Output = Exported;
 
     fn kind(&self) -> Kind {
-        Kind::new("export").title("Export a table")
+        let mut kind = Kind::new("export").title("Export a table");
+        kind.is_read_only = true;
+        kind
     }
 
     async fn validate(&self, source: &Source) -> Result<()> {

@@ -16,6 +16,6 @@ pub(crate) use self::notices::abort_for;
 pub use self::notices::{abort, bilingual};
 pub use self::problems::{causes, failed_item, receipt_problems, rejection};
 pub use self::questions::conclude;
-pub(crate) use self::result::NOT_IN_THE_FILE;
+
 pub use self::result::write_result;
 pub use self::task::{input, language, value_options};

@@ -1,14 +1,14 @@
 //! Feeds a task's verdicts to the writer of its result file.
 
+use waybill_api::engine::NOT_IN_THE_FILE;
 use waybill_api::{Detail, DetailStatus, Outcome, Report, Result, Source, Stage};
 use waybill_sheets::write::{
     Destination, FileFormat, ResultInput, ResultLayout, ResultWriter, RowStatus, SHEET_ROWS, Verdict,
 };
 
-use super::{Background, language};
+use waybill_sheets::{Language, words};
 
-/// The location of an item that stands for a stored row which the file lacks.
-pub(crate) const NOT_IN_THE_FILE: &str = "not in the file";
+use super::{Background, language};
 /// Counts verdicts and their problems alike, since a row may have a problem in every column.
 const PARCEL_SIZE: usize = 1_000;
 
@@ -22,7 +22,7 @@ pub async fn write_result(source: &Source, report: &mut Report, mut input: Resul
     let csv = report.wants_csv() || report.count() > u64::from(SHEET_ROWS);
     let layout = ResultLayout { language: language(source), status: report.all_items(), csv };
     let to = Destination::create(&report.create_file(name(FileFormat::Xlsx)))?;
-    let keeps_path_valid = source.clone();
+    let (keeps_path_valid, marks_missing) = (source.clone(), input.marks_missing);
     let writer = Background::<Vec<Verdict>, _>::start(move |mut feed| {
         let _source = keeps_path_valid;
         input.file.cancellation = feed.cancellation.clone();
@@ -34,11 +34,12 @@ pub async fn write_result(source: &Source, report: &mut Report, mut input: Resul
     });
     let (mut parcel, mut size) = (Vec::new(), 0);
     while let Some(detail) = report.next().await? {
-        if detail.source_location == NOT_IN_THE_FILE {
-            continue;
-        }
         size += 1 + detail.problems.len();
-        parcel.push(verdict(detail));
+        match detail.source_location == NOT_IN_THE_FILE {
+            true if report.all_items() => parcel.push(of_missing(detail, marks_missing, layout.language)),
+            true => {}
+            false => parcel.push(verdict(detail)),
+        }
         if size >= PARCEL_SIZE {
             size = 0;
             if !writer.send(std::mem::take(&mut parcel)).await {
@@ -49,6 +50,19 @@ pub async fn write_result(source: &Source, report: &mut Report, mut input: Resul
     writer.send(parcel).await;
     report.create_file(name(writer.finish().await?));
     Ok(())
+}
+
+fn of_missing(detail: Detail, is_marked: bool, language: Language) -> Verdict {
+    let (key, verdict) = (detail.item_name.clone(), verdict(detail));
+    let status = match verdict.status {
+        RowStatus::NotWritten if is_marked => RowStatus::ToMark,
+        RowStatus::NotWritten => RowStatus::ToDelete,
+        status => status,
+    };
+    let words = words!("not in the file: {key}", "不在文件中：{key}");
+    let named = if language == Language::Chinese { words.chinese } else { words.english };
+    let reason = if verdict.reason.is_empty() { named } else { format!("{named}\n{}", verdict.reason) };
+    Verdict { row: None, status, reason, columns: Vec::new() }
 }
 
 fn verdict(detail: Detail) -> Verdict {
@@ -62,5 +76,5 @@ fn verdict(detail: Detail) -> Verdict {
         _ => RowStatus::NotWritten,
     };
     let columns = detail.problems.into_iter().filter_map(|problem| problem.field).collect();
-    Verdict { row: detail.item_no.unsigned_abs(), status, reason: detail.message.unwrap_or_default(), columns }
+    Verdict { row: Some(detail.item_no.unsigned_abs()), status, reason: detail.message.unwrap_or_default(), columns }
 }

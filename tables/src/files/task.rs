@@ -10,7 +10,8 @@ use waybill_sheets::{Language, ReadOptions};
 /// The task's file. Its path is valid while a clone of the source lives.
 pub async fn input(source: &Source, options: ReadOptions, limits: Limits) -> Result<Input> {
     let (path, name) = (source.file().await?.to_owned(), source.name().to_owned());
-    let edits = source.edits().await?.map(|edits| Arc::new(Edits { cells: edits.cells, omitted: edits.omitted }));
+    let edits = source.edits().await?;
+    let edits = edits.map(|edits| Arc::new(Edits { omitted: edits.omitted.ranges().to_vec(), cells: edits.cells }));
     // A template's mapping serves files of several kinds, where a task's own was made for this one.
     let own =
         ReadOptions::default().with(source.params().iter().filter(|(name, _)| *name == "headers")).unwrap_or_default();

@@ -22,7 +22,8 @@ pub(super) fn result<'a>(source: &'a Source, limits: Limits, report: &'a mut Rep
         });
         let columns = columns.collect();
         let file = files::input(source, plan.read.clone(), limits).await?;
-        files::write_result(source, report, ResultInput { file, columns }).await
+        files::write_result(source, report, ResultInput { file, columns, marks_missing: !plan.missing.is_empty() })
+            .await
     })
 }
 

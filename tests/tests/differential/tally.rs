@@ -36,6 +36,10 @@ const EVENTS: &[&str] = &[
     "task left as it is",
     "refusal of a verb that does not fit",
     "refusal after an undo",
+    "correction",
+    "correction with written rows",
+    "undo of a chain",
+    "undo of a job",
     "undo",
     "undo of an older task",
 ];

@@ -19,12 +19,16 @@ const JOB: &str = r#"
 async fn the_list_is_searched_by_name_sort_status_and_date() {
     let site = Site::working(CONFIG).await;
     let ann = site.user(&["ann"]).await;
-    let march = ann.run(&[("kind", "stock"), ("March 100%.csv", STOCK)]).await;
+    let march = ann.run(&[("kind", "stock"), ("March 100% MA\u{308}RZ.csv", STOCK)]).await;
     let april = ann.run(&[("kind", "stock"), ("April 1000.csv", "sku,count\nA,1\n")]).await;
     let report = ann.run(&[("kind", "report"), ("params", r#"{"least": 0}"#)]).await;
     let moment = april.created_at.format("%FT%T%.6fZ");
     for (query, expected) in [
         ("search=mARCH".into(), vec![march.id]),
+        ("search=m%C3%A4rz".into(), vec![march.id]),
+        ("search=M.rch".into(), vec![]),
+        (format!("search=%23{}", april.id), vec![april.id]),
+        ("search=report.xls".into(), vec![report.id]),
         ("search=100%25".into(), vec![march.id]),
         ("has_input=true&limit=1".into(), vec![april.id]),
         ("has_input=false".into(), vec![report.id]),
@@ -35,6 +39,19 @@ async fn the_list_is_searched_by_name_sort_status_and_date() {
         assert_eq!(ann.get(&format!("?{query}")).await.is(200).each("id"), expected, "{query}");
     }
     ann.get("?status=done").await.refuses(422, "status");
+}
+
+#[tokio::test]
+async fn an_export_is_found_by_its_title_and_runs_again_once_its_file_has_expired() {
+    let kind = "[kinds.m]\ntitle = 'Übersicht'\nquery = 'SELECT :n::text'\nallow = ['*']\nparams.n = { type = 'text', identifying = true }";
+    let site = Site::working(&format!("engine.sweep_every = '1s'\n{CONFIG}{kind}")).await;
+    let (ann, form) = (site.user(&["ann"]).await, [("kind", "m"), ("params", r#"{"n": "1"}"#)]);
+    let first = ann.run(&form).await;
+    assert_eq!(ann.get("?search=%C3%BCber").await.each("id"), [first.id]);
+    assert_eq!(ann.create(&form).await.is(200).task().id, first.id);
+    site.rig.sql("UPDATE waybill.sys_task SET finished_at = now() - interval '1 year'").await;
+    until("retention", async || ann.settled(first.id).await.result_name.is_none()).await;
+    assert!(ann.run(&form).await.result_name.is_some());
 }
 
 #[tokio::test]

@@ -2,9 +2,11 @@
 
 mod access;
 mod callers;
+mod chains;
 mod columns;
 mod finding;
 mod hosting;
+mod kept_edits;
 mod mending;
 mod operating;
 mod provider;

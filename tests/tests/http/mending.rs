@@ -107,7 +107,7 @@ async fn edits_at_a_hold_cancel_it_and_hold_a_task_of_all_its_rows() {
     let third = ann.revised(second.id, json!({ "omit": [5] })).await;
     assert_eq!(
         (third.hold, third.total, &*third.notices[0].code),
-        (Some(Hold::Confirmation), Some(3), "rows_left_out")
+        (Some(Hold::Confirmation), Some(4), "rows_left_out")
     );
     assert_eq!(site.rig.count("lines").await, 0);
     ann.apply(third.id, "confirm").await.is(200);
@@ -202,9 +202,14 @@ async fn only_scope_and_sensitive_hold_for_cells_and_edits() {
 
     let edits = [edit(2, "grade", "senior"), edit(3, "pin", "99x"), edit(4, "F", "")];
     let second = ann.revised(first.id, json!({ "edits": edits.map(|mut edit| edit["edits"][0].take()) })).await;
-    assert_eq!(site.rig.rows("SELECT * FROM staff ORDER BY 1").await, ["Al|7|senior|4711|f", "Cy|7|junior||f"]);
+    assert_eq!(site.rig.rows("SELECT * FROM staff ORDER BY 1").await, ["Al|7|senior|4711|f"]);
     let (task, page) = (ann.get(&format!("/{}", second.id)).await.text(), rows(&ann, &second).await);
     assert!(!task.contains("99x") && !page.to_string().contains("99x"), "{task} {page}");
+    // Emptying the stray cell does not say where the pin stands, so the row is masked until it is typed anew.
+    assert_eq!(page["rows"][1]["cells"], json!({ "name": "***", "grade": "***", "pin": "" }));
+    let edits = [edit(4, "name", "Cy"), edit(4, "grade", "junior"), edit(4, "pin", "4712")];
+    ann.revised(first.id, json!({ "edits": edits.map(|mut edit| edit["edits"][0].take()) })).await;
+    assert_eq!(site.rig.rows("SELECT * FROM staff WHERE name = 'Cy'").await, ["Cy|7|junior|4712|f"]);
 }
 
 #[tokio::test]
@@ -218,6 +223,25 @@ async fn a_row_that_is_left_out_of_a_sync_counts_as_present_and_frees_its_key() 
     ann.apply(second.id, "confirm").await.is(200);
     assert_eq!(ann.settled(second.id).await.status, Status::Succeeded);
     assert_eq!(site.rig.rows("SELECT sku, count FROM stock ORDER BY 1").await, ["A|1", "B|3"]);
+}
+
+#[tokio::test]
+async fn a_sync_names_all_that_it_would_delete_and_a_left_out_total_keeps_nothing_from_going() {
+    let (site, ann) = site().await;
+    site.rig.sql("INSERT INTO stock SELECT 'S' || n, 1 FROM generate_series(1, 250) n").await;
+    let file = "sku,count\nS1,1\nS2,2\nS3,4\nTotal,7\n";
+    let first = ann.run(&[("kind", "stock"), ("confirm", "true"), ("f.csv", file)]).await;
+    let second = ann.revised(first.id, json!({ "omit": [5] })).await;
+    let page = ann.get(&format!("/{}/details?only=missing&page=3", second.id)).await.json();
+    assert_eq!((&page["total"], page["details"].as_array().unwrap().len()), (&json!(247), 47));
+    let result = ann.get(&format!("/{}/result?all=true&csv=true", second.id)).await.text();
+    assert_eq!(result.matches(",to be deleted,not in the file: S").count(), 247, "{result}");
+    ann.apply(second.id, "confirm").await.is(200);
+    assert_eq!((ann.settled(second.id).await.status, site.rig.count("stock").await), (Status::Succeeded, 3));
+
+    // Those lines are no rows of the file when it comes back.
+    let again = ann.run(&[("kind", "stock"), ("confirm", "true"), ("f-result.csv", &result)]).await;
+    assert_eq!(again.total, Some(4));
 }
 
 #[tokio::test]

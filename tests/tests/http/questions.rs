@@ -28,6 +28,21 @@ async fn a_question_is_answered_by_the_form_by_a_retry_or_by_a_jobs_restart() {
 }
 
 #[tokio::test]
+async fn a_refusal_names_its_field_and_a_file_that_cannot_be_read_is_offered_no_restart() {
+    let site = Site::working(CONFIG).await;
+    let ann = site.user(&["ann"]).await;
+    let refusal = async |field| {
+        let request = ann.creation(&[("kind", "stock"), field, ("s.csv", STOCK)]).header("accept-language", "zh-CN");
+        let problem = send(request).await.refuses(422, "").json();
+        json!([problem["field"], problem["language"], problem["detail"].as_str().unwrap().is_ascii()])
+    };
+    assert_eq!(refusal(("time_zone", "Nowhere")).await, json!(["time_zone", "zh", false]));
+    assert_eq!(refusal(("rate", "0")).await, json!(["rate", "en", true]));
+    let pdf = ann.run(&[("kind", "stock"), ("s.csv", "%PDF-1.7\n")]).await;
+    assert_eq!((pdf.status, pdf.actions), (Status::Failed, Vec::new()));
+}
+
+#[tokio::test]
 async fn edits_that_are_sent_as_a_form_are_refused() {
     let site = Site::working(CONFIG).await;
     let ann = site.user(&["ann"]).await;

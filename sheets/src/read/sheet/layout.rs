@@ -29,7 +29,7 @@ pub(super) struct Layout {
     is_second_table: bool,
     has_inner_total: bool,
     counter: Counter,
-    own: Option<OwnColumns>,
+    pub own: Option<OwnColumns>,
 }
 
 /// Whether the first column numbers the rows under no header. The first row decides.

@@ -128,6 +128,15 @@ impl Sheet {
 
     /// Reads the next row that is not blank into `row`, or returns false at the end. Check its [`Row::fault`].
     pub fn read(&mut self, row: &mut Row) -> Result<bool> {
+        while self.read_any(row)? {
+            if !self.layout.own.is_some_and(|own| own.tells_of_removal(row)) {
+                return self.judge(row).map(|()| true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn read_any(&mut self, row: &mut Row) -> Result<bool> {
         if let Some(next) = self.ahead.pop_front() {
             *row = next;
         } else if let Some(error) = self.error_ahead.take() {
@@ -146,20 +155,26 @@ impl Sheet {
         if let Some((path, name)) = self.expansion.take_suspect() {
             self.rehearse(&path, &name)?;
         }
-        if let Some(edits) = &self.edits {
-            edits.apply(row, &self.rules)?;
-        }
+        Ok(true)
+    }
+
+    /// Applies the edits, and gives the row its fault.
+    fn judge(&mut self, row: &mut Row) -> Result<()> {
         if self.unheaded.first() == Some(&0) && self.laid_out {
             self.pass_over_counter(row);
         }
+        if let Some(edits) = &self.edits {
+            edits.apply(row, &self.rules, self.unheaded_fault(row).is_some())?;
+        }
         let layout_fault = if self.laid_out { self.layout_fault(row)? } else { None };
-        if layout_fault.is_some() && matches!(row.fault, Some(RowFault::Short { .. })) {
+        if let Some(omitted) = self.edits.as_ref().and_then(|edits| edits.fault(row)) {
+            row.fault = Some(omitted);
+        } else if layout_fault.is_some() && matches!(row.fault, Some(RowFault::Short { .. })) {
             row.fault = layout_fault;
         } else if row.fault.is_none() {
-            let is_omitted = self.edits.as_ref().is_some_and(|edits| edits.omits(row));
-            row.fault = layout_fault.or_else(|| self.unheaded_fault(row)).or(is_omitted.then_some(RowFault::Omitted));
+            row.fault = layout_fault.or_else(|| self.unheaded_fault(row));
         }
-        Ok(true)
+        Ok(())
     }
 
     /// Reads the whole file apart, so that one past a limit is refused before the caller has stored that much of it.

@@ -26,6 +26,8 @@ pub struct ResultInput {
     /// Each imported column's name, its index among the headers, and a new reader for it. With the readers, a value
     /// that only the whole file gave a meaning, such as `1.234` or `03/04/2024`, keeps it among the failed rows alone.
     pub columns: Vec<(String, usize, ColumnReader)>,
+    /// Whether a sync marks the rows that the file lacks, and does not delete them.
+    pub marks_missing: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -37,7 +39,8 @@ pub struct ResultLayout {
 }
 
 pub struct Verdict {
-    pub row: u64,
+    /// None for a stored row that a sync's file lacks.
+    pub row: Option<u64>,
     pub status: RowStatus,
     pub reason: String,
     /// The names of the columns at fault.
@@ -63,7 +66,7 @@ pub struct ResultWriter {
 
 impl ResultWriter {
     pub fn create(to: Destination, input: ResultInput, layout: ResultLayout) -> Result<Self, WriteError> {
-        let ResultInput { file: input, columns } = input;
+        let ResultInput { file: input, columns, .. } = input;
         let sheet = input.reopen()?;
         let found = sheet.headers();
         let kept: Vec<usize> = (0..found.len()).filter(|column| !is_added_header(&found[*column])).collect();
@@ -80,12 +83,13 @@ impl ResultWriter {
 
     /// The verdicts must come in the order of their rows.
     pub fn write(&mut self, verdict: &Verdict) -> Result<(), WriteError> {
-        while self.row.number() < verdict.row && self.sheet.read(&mut self.row)? {
+        let Some(number) = verdict.row else { return self.write_missing(verdict) };
+        while self.row.number() < number && self.sheet.read(&mut self.row)? {
             self.input.cancellation.check().map_err(ReadError::from)?;
         }
         let (row, layout) = (&self.row, self.layout);
-        if row.number() != verdict.row {
-            return Err(WriteError::NoSuchRow(verdict.row));
+        if row.number() != number {
+            return Err(WriteError::NoSuchRow(number));
         }
         let respelt = self.respeller.respell(row, &self.input)?;
         let mut bad: Vec<usize> = verdict.columns.iter().filter_map(|name| self.positions.get(name)).copied().collect();
@@ -107,7 +111,7 @@ impl ResultWriter {
             headers.map(|(_, header)| header.as_str()).collect::<Vec<_>>().join("\n")
         });
         let added = [
-            Some(Cell::Number { value: verdict.row as f64, computed: false }),
+            Some(Cell::Number { value: number as f64, computed: false }),
             layout.status.then(|| Cell::Text(verdict.status.word(layout.language))),
             Some(if reason.is_empty() { Cell::Empty } else { Cell::Text(&reason) }),
             absent.as_deref().map(|keys| if keys.is_empty() { Cell::Empty } else { Cell::Text(keys) }),
@@ -118,6 +122,13 @@ impl ResultWriter {
             .chain((self.sheet.headers().len()..row.cells().len()).map(original))
             .collect();
         self.files.write(&cells)
+    }
+
+    fn write_missing(&mut self, Verdict { status, reason, .. }: &Verdict) -> Result<(), WriteError> {
+        let status = self.layout.status.then(|| Cell::Text(status.word(self.layout.language)));
+        let cells = std::iter::repeat_n(Cell::Empty, self.kept.len() + 1).chain(status).chain([Cell::Text(reason)]);
+        let cells = cells.chain(self.absent.map(|_| Cell::Empty));
+        self.files.write(&cells.map(|cell| Entry { cell, bad: false, number_text: None }).collect::<Vec<_>>())
     }
 
     pub fn finish(self) -> Result<FileFormat, WriteError> {

@@ -12,6 +12,8 @@ pub enum RowStatus {
     Filtered,
     Deleted,
     NotWritten,
+    ToDelete,
+    ToMark,
 }
 
 impl RowStatus {
@@ -29,6 +31,8 @@ impl RowStatus {
             Self::Filtered => ("filtered", "已过滤"),
             Self::Deleted => ("deleted", "已删除"),
             Self::NotWritten => ("not written", "未写入"),
+            Self::ToDelete => ("to be deleted", "将被删除"),
+            Self::ToMark => ("to be marked", "将被标记"),
         };
         if language == Language::Chinese { chinese } else { english }
     }

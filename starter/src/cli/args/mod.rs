@@ -138,7 +138,7 @@ Examples:
     Restart(Again),
     /// Try a task's failed items again, as a new task
     Retry(Again),
-    /// Take back an import, as a new task
+    /// Take back an import with its retries and corrections, or a job's imports
     Undo(Continue),
     /// Run and follow jobs of several steps
     #[command(subcommand)]

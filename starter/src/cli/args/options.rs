@@ -24,6 +24,8 @@ pub struct Import {
     #[arg(long)]
     pub create: bool,
     #[command(flatten)]
+    pub correction: Correction,
+    #[command(flatten)]
     pub matching: Matching,
     #[command(flatten)]
     pub verdicts: Verdicts,
@@ -184,6 +186,13 @@ pub struct Control {
 }
 
 #[derive(Args)]
+pub struct Correction {
+    /// Go on with this earlier task from a corrected file, and pass over the rows that are written
+    #[arg(long, value_name = "ID")]
+    pub corrects: Option<TaskId>,
+}
+
+#[derive(Args)]
 pub struct Start {
     /// Make a repeat with this key mean the same task
     #[arg(long, value_name = "KEY")]
@@ -236,6 +245,8 @@ pub struct Submit {
     /// Where to write the file of an export, a handler or a processor
     #[arg(long, short, value_name = "FILE", conflicts_with = "errors")]
     pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub correction: Correction,
     #[command(flatten)]
     pub verdicts: Verdicts,
     #[command(flatten)]
@@ -365,6 +376,8 @@ pub struct RunJob {
     pub param: Vec<(String, String)>,
     #[command(flatten)]
     pub accepted: Accepted,
+    #[command(flatten)]
+    pub correction: Correction,
     #[command(flatten)]
     pub start: Start,
 }

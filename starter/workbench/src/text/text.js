@@ -23,6 +23,20 @@ function withFormats(words) {
       const power = Math.min(3, Math.floor(Math.log2(size || 1) / 10));
       return `${numbers.format(size / 1024 ** power)} ${["B", "KB", "MB", "GB"][power]}`;
     },
+    /** The server's own words serve where they are plain, and in this language. @param {import("../api.js").Refusal} refusal */
+    refusal({ status, code = "", field, language, message }) {
+      const among = (/** @type {object} */ texts, name = "") => new Map(Object.entries(texts)).get(name);
+      const known = { no_token: words.noToken, too_many_tasks: words.tooManyTasks };
+      const plain =
+        among(known, code) ?? { 0: words.unreachable, 401: words.signedOut, 502: words.unreachable }[status];
+      if (plain) return plain;
+      const isOwn = language === words.language;
+      // The server sets a parameter's name in backticks.
+      const name = field ?? (code === "invalid" && !isOwn ? /`(\w+)`/.exec(message)?.[1] : undefined);
+      const cause =
+        among(words.fieldHints, name) ?? (isOwn ? message : (among(words.refusals, code) ?? words.refusals.internal));
+      return name ? words.inField(among(words.fields, name) ?? name, cause) : cause;
+    },
     /** @param {number} seconds */
     span(seconds) {
       const [unit, size] = seconds < 90 ? ["second", 1] : seconds < 5400 ? ["minute", 60] : ["hour", 3600];

@@ -1,7 +1,7 @@
 // The buttons for the actions that a task lists.
 
 import { h } from "../dom.js";
-import { isFinal } from "../watch.js";
+import { pending } from "../totals.js";
 import { icon } from "./icons.js";
 import { action } from "./parts.js";
 import { questionsOf } from "./questions.js";
@@ -18,21 +18,25 @@ const BUTTONS = [
   ["undo", "undo"],
 ];
 
+/** An import is undone as a whole, by its first task. @param {Store} store @param {Task} task @param {Action} name */
+const subject = ({ watch }, task, name) => (name === "undo" && task.earlier ? watch?.first : task);
+
 /** @param {Store} store @param {Task} task */
 export function actions(store, task) {
-  // Setting an ended task to write again needs a kind that the caller may use.
-  const isForbidden = isFinal(task) && !store.kindOf(task) && task.input_mode !== "receipts";
-  if (isForbidden || task.hold === "confirmation") return h("div.actions", {});
+  const { t } = store;
+  if (task.hold === "confirmation" || task.superseded_by !== null) return h("div.actions", {});
   // A restart would only meet the same fault in the file, and either would lose what has been changed on the page.
   const isFutile = (/** @type {Action} */ name) =>
     (name === "restart" && Boolean(task.error?.option)) ||
     (["restart", "retry"].includes(name) && questionsOf(task).length > 0) ||
     (["restart", "retry"].includes(name) && store.watch?.hasChanges);
-  const shown = BUTTONS.filter(([name]) => task.actions.includes(name) && !isFutile(name));
+  const shown = BUTTONS.filter(([name]) => subject(store, task, name)?.actions.includes(name) && !isFutile(name));
   const choose = (/** @type {Action} */ name) =>
-    name === "undo" || name === "cancel" ? store.set(() => (store.question = name)) : store.apply(task.id, name);
+    name === "undo" || name === "cancel" ? store.set(() => (store.question = name)) : store.apply(task, name);
+  const label = (/** @type {Action} */ name) =>
+    name === "retry" && pending(task) > 0 ? t.retryUnwritten : t.actions[name];
   const button = (/** @type {typeof BUTTONS[0]} */ [name, sign]) =>
-    action(store, name, name === "resume" ? "primary" : "", () => choose(name), icon(sign), store.t.actions[name]);
+    action(store, name, name === "resume" ? "primary" : "", () => choose(name), icon(sign), label(name));
   return h("div.actions", {}, shown.map(button));
 }
 
@@ -42,7 +46,9 @@ export function question(store, task) {
   if (!name) return null;
   /** @param {{ target: HTMLDialogElement }} event */
   const onclose = ({ target }) =>
-    target.returnValue === "yes" ? store.apply(task.id, name) : store.set(() => (store.question = null));
+    target.returnValue === "yes"
+      ? store.apply(subject(store, task, name) ?? task, name)
+      : store.set(() => (store.question = null));
   const mounted = (/** @type {HTMLDialogElement} */ dialog) => dialog.showModal();
   return h(
     "dialog.card",
@@ -52,7 +58,7 @@ export function question(store, task) {
       { method: "dialog" },
       h("h2", { id: "question" }, t.questions[name]),
       h("p.muted", {}, t.consequences[name]),
-      name === "undo" && task.link === "retry" && h("p.muted", {}, t.undoesOwnRows),
+      name === "undo" && task.is_job && h("p.muted", {}, t.undoesImportsOnly),
       h("div.actions", {}, h("button", { value: "no" }, t.keep), h("button.danger", { value: "yes" }, t.actions[name])),
     ),
   );

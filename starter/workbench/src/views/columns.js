@@ -26,7 +26,7 @@ export function columns(store, watch, task) {
   const [{ t }, { reading }] = [store, watch];
   if (!reading?.outline) return null;
   const { outline } = reading;
-  const isOpen = outline.options.length > 0 && Boolean(store.usableKindOf(task));
+  const isOpen = outline.options.length > 0;
   if (!isOpen && task.hold === null) return null;
   const problem = reading.error || outline.error?.message;
   const filled = new Set(outline.headers.map(({ column }) => column));
@@ -71,7 +71,7 @@ export function columns(store, watch, task) {
         "div.send",
         {},
         h("button", { onclick: () => reading.reset() }, t.discardChanges),
-        reviseButton(store, watch, t.checkAgain),
+        reviseButton(store, watch, task, t.importWithChanges),
       ),
   );
 }

@@ -63,9 +63,9 @@ export function select(t, props, choices, empty) {
   return h("select", props, [...new Set(["", ...choices, props.value])].map(option));
 }
 
-/** An option that the kind has turned on stays on. @param {Store} store @param {Draft} draft @param {"confirm" | "undoable"} name */
+/** An option that is turned on elsewhere stays on. @param {Store} store @param {Draft} draft @param {"confirm" | "undoable"} name */
 export function toggle(store, draft, name) {
-  const isFixed = draft.kind.options[name];
+  const isFixed = draft.isFixed(name);
   const onchange = () => store.set(() => (draft[name] = !draft[name]));
   return h(
     "label.toggle",
@@ -112,7 +112,8 @@ export function dropZone(store, draft) {
 }
 
 /** A form's last row: its error, and its button or its upload. @param {Store} store @param {Draft} draft @param {string} label */
-export function sendRow({ t }, draft, label) {
+export function sendRow(store, draft, label) {
+  const { t } = store;
   const sent = draft.file && draft.sent;
   return h(
     "div.send",
@@ -122,10 +123,10 @@ export function sendRow({ t }, draft, label) {
       h(
         "div.upload",
         {},
-        h("span.small", {}, `${t.sending} · ${Math.floor(100 * sent)}%`),
+        h("span.small", {}, draft.isStopping ? t.stopping : `${t.sending} · ${Math.floor(100 * sent)}%`),
         meter(t.sending, [[sent, "info"]]),
       ),
-    sent !== null && h("button", { type: "button", onclick: () => draft.stop() }, t.stop),
+    sent !== null && h("button", { type: "button", onclick: () => store.set(() => draft.stop()) }, t.stop),
     h("button.primary", { "aria-busy": draft.sent !== null && "true" }, label),
   );
 }

@@ -1,9 +1,11 @@
 // The failed rows, and the tools to mend them.
 
+import { MASK } from "../api.js";
 import { h, instead, withValue } from "../dom.js";
 import { MOST_ROWS } from "../mending.js";
 import { icon } from "./icons.js";
-import { callout, reviseButton } from "./parts.js";
+import { isFinal, pending } from "../totals.js";
+import { reviseButton } from "./parts.js";
 
 /** @typedef {import("../store.js").Store} Store */
 /** @typedef {import("../mending.js").Mending} Mending */
@@ -39,23 +41,88 @@ export function mend(store, watch, task) {
       !mending.isComplete &&
         h("p.muted.small", { role: "status" }, t.loadingRows(t.doneOf(t.count(rows.length), t.count(task.failed)))),
       task.failed > MOST_ROWS && h("p.muted.small", {}, t.firstFailedRows(t.count(MOST_ROWS))),
-      edits.isUnsaved && edits.size > 0 && callout("warn", t.editsUnsaved),
     ),
     rows.length > 0 && h("div.grid.ag-theme-waybill", { key: t.language, style, foreign: true, mounted }),
     h(
-      "p.why.reason",
-      { role: "status" },
-      focus ? [icon("alert"), h("bdi", {}, focus.row.message)] : h("span.muted", {}, isEditable ? t.gridKeys : ""),
+      "div.focused",
+      { class: focus && "open" },
+      h(
+        "p.why.reason",
+        { role: "status" },
+        focus ? [icon("alert"), h("bdi", {}, focus.row.message)] : h("span.muted", {}, isEditable ? t.gridKeys : ""),
+      ),
+      focus?.header && mending.takesEdits(focus.row) && editor(store, mending, focus),
     ),
+    isEditable && isFinal(task) && pending(task) > 0 && pendingChoice(store, mending, task),
     isEditable &&
       h(
         "div.send",
         {},
-        h("span.muted.small.changes", { role: "status" }, changes.filter(Boolean).join(" · ")),
-        edits.size > 0 && h("button", { onclick: () => mending.change(() => edits.clear()) }, t.discardChanges),
-        reviseButton(store, watch, task.options.confirm && task.succeeded === 0 ? t.checkAgain : t.importMended),
+        h(
+          "span.muted.small.changes",
+          { role: "status", "aria-busy": String(edits.isSaving) },
+          changes.filter(Boolean).join(" · "),
+        ),
+        edits.size > 0 && h("button", { onclick: () => mending.change(() => edits.discard()) }, t.discardChanges),
+        reviseButton(store, watch, task, t.importMended),
       ),
   );
+}
+
+/** The focused cell in a field of its own, which a finger can reach. @param {Store} store @param {Mending} mending @param {NonNullable<Mending["focus"]>} focus */
+function editor({ t }, mending, { row, header }) {
+  const value = mending.value(row, header);
+  // Set only when it changes elsewhere, since a sensitive value is masked as it is typed.
+  const key = [row.item_no, header, mending.changesElsewhere].join();
+  const mounted = (/** @type {HTMLTextAreaElement} */ field) => {
+    let goesOn = false;
+    field.value = value === MASK ? "" : value;
+    field.oninput = () => {
+      mending.type(row, header, field.value, goesOn);
+      goesOn = true;
+    };
+  };
+  const choices = mending.columnOf(header)?.choices ?? [];
+  const choose = withValue((choice) => mending.edit([[row, header, choice]]));
+  const option = (/** @type {string} */ choice) => h("option", { value: choice }, choice);
+  return h(
+    "div.editor",
+    {},
+    h(
+      "label.field",
+      {},
+      h("span", {}, h("bdi", {}, header), ` · ${t.row} ${row.item_no}`),
+      h("textarea", { key, mounted, rows: Math.min(4, value.split("\n").length), placeholder: value === MASK && MASK }),
+    ),
+    choices.length > 0 &&
+      h(
+        "label.field",
+        {},
+        h("span", {}, t.allowedValues),
+        h(
+          "select",
+          { value: choices.includes(value) ? value : "", onchange: choose },
+          h("option", { value: "", disabled: true }, t.choose),
+          choices.map(option),
+        ),
+      ),
+  );
+}
+
+/** A retry takes the rows that the task did not come to, unless it is told not to. @param {Store} store @param {Mending} mending @param {Task} task */
+function pendingChoice(store, mending, task) {
+  const [{ t }, count] = [store, store.t.count(pending(task))];
+  const choice = (/** @type {boolean} */ onlyFailed, /** @type {string} */ label) => {
+    const onchange = () => store.set(() => (mending.onlyFailed = onlyFailed));
+    return h(
+      "label",
+      {},
+      h("input", { type: "radio", name: "pending", checked: mending.onlyFailed === onlyFailed, onchange }),
+      label,
+    );
+  };
+  const choices = [choice(false, t.importPendingToo(count)), choice(true, t.leavePendingOut)];
+  return h("div.section", {}, h("fieldset.choices", {}, h("legend", {}, t.pendingRows(count)), choices));
 }
 
 /** @param {Store} store @param {Mending} mending */

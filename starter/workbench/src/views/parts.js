@@ -2,7 +2,7 @@
 
 import { SERVER } from "../api.js";
 import { h } from "../dom.js";
-import { writes } from "../watch.js";
+import { whole, willHold, writes } from "../totals.js";
 import { icon } from "./icons.js";
 
 /** @typedef {import("../store.js").Store} Store */
@@ -27,8 +27,9 @@ const TONES = {
 export const brand = () =>
   h("a.brand", { href: SERVER }, h("img", { src: `${SERVER}workbench/icon.svg`, alt: "" }), "Waybill");
 
-/** @param {Store} store @param {Task} task */
-export function statusPill({ t }, task) {
+/** How its whole import stands. @param {Store} store @param {Task} own */
+export function statusPill({ t, watch }, own) {
+  const task = watch?.id === own.id ? watch.totals(own) : whole(own);
   const undone = task.undone > 0 && (task.undone < writes(task) ? "partly_undone" : "undone");
   const state = undone || (task.hold ?? task.status);
   return h("span.pill.dotted", { class: `${TONES[state]} ${state}` }, t.status[state]);
@@ -61,15 +62,24 @@ export function callout(tone, title, body, actions) {
 
 /**
  * A button that shows when its request is under way. It is not disabled then, which would lose the focus.
- * @param {Store} store @param {string} name @param {string} look @param {() => unknown} onclick @param {Child[]} content
+ * @param {Store} store @param {string} name @param {string} look @param {() => unknown} act @param {Child[]} content
  */
-export function action(store, name, look, onclick, ...content) {
+export function action(store, name, look, act, ...content) {
+  const onclick = once(act);
   return h("button", { type: "button", class: look, "aria-busy": store.busy.has(name) && "true", onclick }, content);
 }
 
-/** Sends all that has been changed on the page. @param {Store} store @param {import("../watch.js").Watch} watch @param {string} label */
-export function reviseButton(store, watch, label) {
-  const [isBusy, onclick] = [store.busy.has("revise"), () => store.revise(watch)];
+/** The second half of a double click would meet whatever button has taken the first one's place. @param {() => unknown} act */
+const once = (act) => (/** @type {MouseEvent} */ event) => event.detail > 1 || act();
+
+/**
+ * Sends all that has been changed on the page.
+ * @param {Store} store @param {import("../watch.js").Watch} watch @param {Task} task
+ * @param {string} writing its label if no preview follows
+ */
+export function reviseButton(store, watch, task, writing) {
+  const [isBusy, onclick] = [store.busy.has("revise"), once(() => store.revise(watch, task))];
+  const label = willHold(task) ? store.t.checkAgain : writing;
   const state = { "aria-busy": isBusy && "true", "aria-disabled": !watch.hasChanges && "true" };
   return h("button.primary", { ...state, onclick }, icon("repeat"), label);
 }

@@ -1,7 +1,8 @@
 // The five phases, the three counts, and the pace.
 
 import { h } from "../dom.js";
-import { isFinal, measure } from "../watch.js";
+import { isFinal } from "../totals.js";
+import { measure } from "../watch.js";
 import { icon } from "./icons.js";
 import { figure, meter } from "./parts.js";
 
@@ -10,15 +11,16 @@ import { figure, meter } from "./parts.js";
 
 const PHASES = /** @type {const} */ (["uploading", "validating", "deciding", "processing", "summarizing"]);
 
-/** @param {Store} store @param {Watch} watch @param {Task} task */
-export function progress(store, watch, task) {
-  const { t } = store;
-  if (!store.hasItems(task)) return !isFinal(task) && h("section.card.section", {}, pace(store, watch, task));
-  const hasCounts = task.hold !== "confirmation" && (task.total !== null || !isFinal(task));
+/** With the counts of the whole import. @param {Store} store @param {Watch} watch @param {Task} own */
+export function progress(store, watch, own) {
+  const [{ t }, task] = [store, watch.totals(own)];
+  const hasRows = task.is_job ? task.total !== null : store.hasItems(task);
+  if (!hasRows) return !isFinal(task) && h("section.card.section", {}, pace(store, watch, task));
+  const hasCounts = task.hold !== "confirmation" && (task.total !== null || !isFinal(task) || task.succeeded > 0);
   return h(
     "section.card",
     { "aria-label": t.progress },
-    phases(store, task),
+    !task.is_job && phases(store, own),
     hasCounts &&
       h(
         "div.section",
@@ -67,7 +69,7 @@ function phases({ t }, task) {
 
 /** @param {Store} store @param {Watch} watch @param {Task} task */
 function pace({ t }, watch, task) {
-  const [done, total] = measure(task);
+  const [done, total] = task.total === null && isFinal(task) ? [task.succeeded, task.succeeded] : measure(task);
   const now = isFinal(task) || task.hold ? null : watch.pace;
   const failed = task.progress_total === null ? task.failed : 0;
   const outcomes = /** @type {const} */ (["inserted", "updated", "deleted", "unchanged", "filtered"]).filter(

@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { mappingOf } from "../draft.js";
+import { willHold } from "../totals.js";
 import { action, fieldName, table } from "./parts.js";
 
 /** @typedef {import("../store.js").Store} Store */
@@ -12,7 +13,8 @@ export const questionsOf = (task) => (task.superseded_by === null && task.error_
 /** @param {Store} store @param {Task} task @param {import("../dom.js").Child} otherwise */
 export function questions(store, task, otherwise) {
   const { t } = store;
-  const isOpen = !task.input_deleted_at && Boolean(task.is_job ? store.kindOf(task) : store.usableKindOf(task));
+  const isOpen = !task.input_deleted_at && task.created_by === store.me?.id;
+  const sequel = task.is_job ? t.stepAsks : willHold(task) ? t.asksLead : t.asksLeadWriting;
   const cell = (/** @type {Question["cells"][0]} */ { item_no, header, value }) =>
     h(
       "tr",
@@ -23,7 +25,8 @@ export function questions(store, task, otherwise) {
     );
   const button = (/** @type {Answer} */ answer) => {
     const name = JSON.stringify(answer);
-    return action(store, name, "", () => store.answer(name, task, readingOf(task, answer)), label(store, answer));
+    const words = [label(store, answer), !willHold(task) && t.andImport];
+    return action(store, name, "", () => store.answer(name, task, readingOf(task, answer)), h("span", {}, words));
   };
   const one = (/** @type {Question} */ { message, cells, answers }) =>
     h(
@@ -36,8 +39,7 @@ export function questions(store, task, otherwise) {
           { tabindex: 0, role: "group", "aria-label": message },
           table([t.row, t.column, t.cellValue], cells.map(cell)),
         ),
-      // The steps of a job read their files as its definition says.
-      isOpen && h("div.actions", {}, answers.filter(({ option }) => !task.is_job || option === "accept").map(button)),
+      isOpen && h("div.actions", {}, answers.map(button)),
     );
   return h(
     "section.card.decision.questions",
@@ -45,7 +47,7 @@ export function questions(store, task, otherwise) {
     h(
       "div.section.spread",
       {},
-      h("div.words", {}, h("h2", {}, t.asksTitle), h("p.muted", {}, task.is_job ? t.stepAsks : t.asksLead)),
+      h("div.words", {}, h("h2", {}, t.asksTitle), h("p.muted", {}, sequel)),
       otherwise && h("div.actions", {}, otherwise),
     ),
     questionsOf(task).map(one),
@@ -54,14 +56,16 @@ export function questions(store, task, otherwise) {
 
 /** @param {Task} task @param {Answer} answer */
 function readingOf(task, { option, value }) {
-  return { [option]: option === "headers" ? { ...mappingOf(task), .../** @type {Values} */ (value) } : value };
+  return {
+    [option]: option === "headers" && !task.is_job ? { ...mappingOf(task), .../** @type {Values} */ (value) } : value,
+  };
 }
 
 /** @param {Store} store @param {Answer} answer */
 function label({ t }, { option, value }) {
   if (option === "accept") return t.goOnAsItIs;
-  if (typeof value === "string") {
-    return `${fieldName(t, option)}: ${new Map(Object.entries(t.choices)).get(value) ?? value}`;
+  if (typeof value !== "object") {
+    return `${fieldName(t, option)}: ${new Map(Object.entries(t.choices)).get(String(value)) ?? value}`;
   }
   return Object.entries(value).map(([header, column]) => (column ? t.readAs(header, column) : t.leaveOut(header)));
 }

@@ -46,27 +46,28 @@ function filters({ t, listing, kinds }) {
     value: filters[name],
     oninput: withValue((value) => listing.narrow(() => (filters[name] = value))),
   });
-  const choice = (/** @type {"kind" | "status"} */ name, /** @type {string[][]} */ choices) =>
+  const choice = (/** @type {"kind"} */ name, /** @type {string[][]} */ choices) =>
     h(
       "select",
       bound(name),
       [["", t.listing.all], ...choices].map(([value, label]) => h("option", { value }, label)),
     );
   const statuses = /** @type {(keyof typeof STATUSES)[]} */ (Object.keys(STATUSES));
+  const status = (/** @type {keyof typeof STATUSES} */ name) => {
+    const onchange = () => listing.narrow(() => listing.statuses.delete(name) || listing.statuses.add(name));
+    const box = h("input", { type: "checkbox", checked: listing.statuses.has(name), onchange });
+    return h("label", {}, box, name === "open" ? t.unfinished : t.status[name]);
+  };
   const controls = {
     kind: choice(
       "kind",
       kinds.map(({ name, title }) => [name, title]),
     ),
-    status: choice(
-      "status",
-      statuses.map((name) => [STATUSES[name], name === "open" ? t.unfinished : t.status[name]]),
-    ),
     from: h("input", { type: "date", ...bound("from") }),
     to: h("input", { type: "date", ...bound("to") }),
   };
   const names = /** @type {(keyof typeof controls)[]} */ (Object.keys(controls));
-  const set = names.filter((name) => filters[name]).length;
+  const set = names.filter((name) => filters[name]).length + listing.statuses.size;
   return [
     h("input", { type: "search", "aria-label": t.search, placeholder: t.search, ...bound("search") }),
     h(
@@ -77,6 +78,7 @@ function filters({ t, listing, kinds }) {
         "div.filters",
         {},
         names.map((name) => h("label.field", {}, h("span", {}, t.filterNames[name]), controls[name])),
+        h("fieldset.choices", {}, h("legend", {}, t.filterNames.status), statuses.map(status)),
       ),
     ),
   ];

@@ -1,7 +1,7 @@
 // A task's receipts, a page at a time.
 
 import { h, withValue } from "../dom.js";
-import { isFinal } from "../watch.js";
+import { isFinal } from "../totals.js";
 import { icon } from "./icons.js";
 import { download, table, tabs } from "./parts.js";
 
@@ -31,7 +31,10 @@ export function rows(store, watch, task) {
       "div.spread",
       {},
       tabs(
-        watch.filters.map(([name, count]) => [name, [t.filters[name], h("span.muted", {}, t.count(count))]]),
+        watch.filters.map(([name, count]) => [
+          name,
+          [name === "missing" ? removal(store, task) : t.filters[name], h("span.muted", {}, t.count(count))],
+        ]),
         filter,
         (name) => watch.show(name, 1),
       ),
@@ -85,8 +88,12 @@ function row(store, detail) {
 }
 
 /** @param {Store} store @param {Detail} detail */
-function verdict({ t, watch }, { status, outcome, message }) {
+function verdict(store, { status, outcome, message, problems, source_location }) {
+  const { t, watch } = store;
   if (status === "failed") return h("span.reason", {}, icon("alert"), h("bdi", {}, message));
+  if (problems.some(({ code }) => code === "left_out")) return h("span.pill.plain", {}, t.outcomes.filtered);
+  if (!outcome && watch?.task && source_location === "not in the file")
+    return h("span.pill.bad", {}, removal(store, watch.task));
   if (status === "pending") return h("span.pill.plain", {}, t.filters.pending);
   if (!outcome) return h("span.pill.info", {}, t.filters.ready);
   if (watch?.task?.input_mode === "receipts") return h("span.pill.good", {}, t.filters.written);
@@ -96,6 +103,10 @@ function verdict({ t, watch }, { status, outcome, message }) {
     t.outcomes[outcome],
   );
 }
+
+/** What a sync does to the stored rows that its file lacks. @param {Store} store @param {Task} task */
+const removal = ({ t }, { preview }) =>
+  !preview ? t.filters.missing : preview.delete > 0 ? t.preview.delete : t.toMark;
 
 /** A table import's display data is `Header="value", …`, which is set out as pairs. Any other stays as it is. @param {string} data */
 function cells(data) {

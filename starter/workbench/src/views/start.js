@@ -42,7 +42,7 @@ export function start(store) {
   const usual = params.filter((param) => !rare.includes(param));
   const limits = kind.has_items ? /** @type {const} */ (["max_errors", "rate"]) : [];
   const template = `/kinds/${encodeURIComponent(kind.name)}/template?language=${t.language}`;
-  const willHold = draft.confirm || kind.options.confirm;
+
   return [
     h("header", {}, heading(store, t.newTask), h("p.muted", {}, t.newTaskLead)),
     h(
@@ -72,6 +72,7 @@ export function start(store) {
               !kind.is_job && download(store, template, t.blankWorkbook, "quiet accent"),
             ),
             dropZone(store, draft),
+            draft.corrected && callout("info", t.corrects(`#${draft.corrected.id}`), t.correctsHint),
             draft.isFollowUp && kept(store, draft),
           ),
         (params.length > 0 || kind.has_items) &&
@@ -101,7 +102,7 @@ export function start(store) {
               ),
           ),
       ),
-      sendRow(store, draft, !takesFile ? t.start : willHold ? t.checkFile : t.importFile),
+      sendRow(store, draft, !takesFile ? t.start : draft.willHold ? t.checkFile : t.importFile),
     ),
   ];
 }
@@ -111,11 +112,12 @@ function kept(store, draft) {
   const { t } = store;
   const pair = (/** @type {string[]} */ [header, column]) =>
     h("span.pill.plain", {}, h("bdi", {}, header), ` → ${column || t.leftOut}`);
-  const mapping = [
-    draft.values.columns && h("span.pill.plain", {}, t.noHeader),
-    Object.entries(draft.headers).map(pair),
-  ];
-  const reset = h("button", { type: "button", onclick: () => store.begin(draft.kind) }, t.resetOptions);
+  const mapping = Object.entries(draft.headers).map(pair);
+  const reset = h(
+    "button",
+    { type: "button", onclick: () => store.begin(draft.kind, draft.corrected) },
+    t.resetOptions,
+  );
   return callout("plain", t.optionsKept, h("p.chips", {}, mapping), reset);
 }
 

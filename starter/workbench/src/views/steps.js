@@ -1,11 +1,23 @@
 // A job's steps: each one once, with its tries.
 
 import { h } from "../dom.js";
-import { isFinal } from "../watch.js";
+import { isFinal, whole } from "../totals.js";
 import { statusPill } from "./parts.js";
 import { taskLink } from "./recent.js";
 
 /** @typedef {import("../store.js").Store} Store */
+
+/** Why a step has failed, or what it has come to. @param {Store} store @param {Task} task */
+function summary({ t }, task) {
+  const { total, succeeded, failed } = whole({ ...task, superseded_by: null });
+  const hasRows = task.input_mode !== "none" && total !== null && isFinal(task);
+  const counts = hasRows && [
+    `${t.succeeded} ${t.count(succeeded)}`,
+    failed > 0 && ` · ${t.someFailed(t.count(failed))}`,
+  ];
+  const words = task.error?.message ?? counts;
+  return words && h("p.muted.small.sentence.summary", {}, words);
+}
 
 /** @param {Store} store @param {Task} job @param {Step[]} all */
 export function steps(store, job, all) {
@@ -30,6 +42,7 @@ export function steps(store, job, all) {
       latest
         ? taskLink(store, latest, label)
         : h("div.entry.muted", {}, h("bdi.name", {}, label), h("span.pill.plain", {}, state)),
+      latest && summary(store, latest),
       tries.length > 1 && h("ol.tries.small", { "aria-label": t.earlierTries }, tries.slice(0, -1).map(earlier)),
     );
   };

@@ -13,6 +13,8 @@ import { steps } from "./steps.js";
 
 /** @typedef {import("../store.js").Store} Store */
 
+const MOST_LATE = 20;
+
 /** @param {Store} store @param {import("../watch.js").Watch} watch */
 export function taskView(store, watch) {
   const [{ t }, { task }] = [store, watch];
@@ -36,6 +38,8 @@ export function taskView(store, watch) {
       actions(store, task),
     ),
     watch.isOffline && callout("warn", t.reconnecting),
+    watch.isRepeat && callout("warn", t.nothingNew, t.nothingNewHint(t.time(task.created_at))),
+    unsent(store, watch.edits),
     progress(store, watch, task),
     outcome(store, watch, task),
     task.notices.length > 0 &&
@@ -45,12 +49,25 @@ export function taskView(store, watch) {
         task.notices.map((notice) => h("p.sentence", {}, notice.message)),
       ),
     task.hold === "confirmation" && preview(store, watch, task),
-    task.input_mode === "none" && pairs(store, t.parameters, task.params),
+    (task.input_mode === "none" || task.is_job) && pairs(store, t.parameters, task.params),
     task.is_job && steps(store, task, watch.steps),
     mend(store, watch, task),
     columns(store, watch, task),
     rows(store, watch, task),
     question(store, task),
+  ];
+}
+
+/** The changes that the server does not have, or that came after their rows. @param {Store} store @param {import("../edits.js").Edits} edits */
+function unsent(store, edits) {
+  const { t } = store;
+  const cells = edits.late
+    .slice(0, MOST_LATE)
+    .map(({ item_no, header }) => h("span.pill.plain", {}, `${t.row} ${item_no} · `, h("bdi", {}, header)));
+  const forget = h("button", { onclick: () => store.set(() => edits.forgetLate()) }, t.close);
+  return [
+    edits.trouble && callout("warn", t.editsNotKept, edits.trouble),
+    cells.length > 0 && callout("warn", t.editsTooLate(t.count(edits.late.length)), h("p.chips", {}, cells), forget),
   ];
 }
 

@@ -20,7 +20,7 @@ export function workbench(store) {
   return h(
     "div.workbench",
     { lang: t.locale, class: watch && "watching" },
-    h("button.primary.new", { onclick: () => store.open(null) }, icon("plus"), t.newTask),
+    h("button.primary.new", { onclick: () => store.beginAnew() }, icon("plus"), t.newTask),
     h("div.stage", { key: watch?.id }, watch ? taskView(store, watch) : start(store)),
     recent(store),
     store.notice &&

@@ -70,6 +70,8 @@ pub(super) struct Draft {
     pub is_key_taken: bool,
     /// Whether the file is a result that says that the row was written.
     pub is_marked_written: bool,
+    /// Whether an earlier task of its chain has written it, so that it is no item of this one.
+    pub was_written: bool,
     /// Whether its doubts were left to the write.
     pub is_untried: bool,
     pub premises: Premises,
@@ -111,6 +113,7 @@ impl Draft {
             follows_removal: false,
             is_key_taken: false,
             is_marked_written: false,
+            was_written: false,
             is_untried: false,
             premises: Premises::default(),
             role: Role::Write,
@@ -163,14 +166,18 @@ impl Draft {
 
     /// Whether its cells stand under their headers. Those of a row with a fault of its own may have shifted.
     pub fn is_in_shape(&self) -> bool {
-        self.row_fault.as_ref().is_none_or(|(_, problem)| problem.code == RowFault::Omitted.code())
+        self.row_fault.is_none() || self.is_left_out()
+    }
+
+    pub fn is_left_out(&self) -> bool {
+        self.row_fault.as_ref().is_some_and(|(_, problem)| problem.code == RowFault::Omitted.code())
     }
 
     /// Makes it a row that succeeds with nothing written.
     pub fn pass_over(&mut self, role: Role) {
         let outcome = if role == Role::Repeat { Outcome::Unchanged } else { Outcome::Filtered };
         let (key, line) = (std::mem::take(&mut self.key), std::mem::take(&mut self.line));
-        *self = Self { key, line, outcome, role, ..Self::new(self.no, None) };
+        *self = Self { key, line, outcome, role, was_written: self.was_written, ..Self::new(self.no, None) };
     }
 
     pub fn is_written(&self) -> bool {

@@ -17,7 +17,8 @@ impl Merger {
         Self { policy, rows: FirstRows::default() }
     }
 
-    pub fn needs_survey(&self) -> bool {
+    /// Whether a later row takes an earlier one's place.
+    pub fn takes_last(&self) -> bool {
         self.policy == Duplicates::Last
     }
 

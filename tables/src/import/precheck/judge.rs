@@ -21,6 +21,7 @@ use super::sequences::Sequences;
 use super::trial::Trial;
 use super::versions::Versions;
 use super::waiting::{Fate, Waiting};
+use super::written::OF_EARLIER_FILE;
 use crate::batching::BLOCK_ROWS;
 use crate::files;
 use crate::import::checked_row::CheckedRow;
@@ -61,7 +62,7 @@ impl<'a> Judge<'a> {
         source: &'a Source,
         target: &'a Target,
         plan: &'a Plan,
-        scope_filter: &ScopeFilter,
+        scope_filter: &'a ScopeFilter,
         constraints: Constraints<'a>,
         reloads: Reloads<'a>,
     ) -> Self {
@@ -79,7 +80,7 @@ impl<'a> Judge<'a> {
             sequences: Sequences::new(plan),
             reloads,
             trial: Trial::new(source, plan),
-            preview: Preview::new(plan, source.options().confirm),
+            preview: Preview::new(plan, target, scope_filter, source.options().confirm),
             waiting: None,
             deletes: None,
             missing: None,
@@ -90,9 +91,38 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// Whether a row that has a written row's key would find that row, where it must fail. A plain insert cannot.
+    pub fn keeps_written_keys(&self) -> bool {
+        self.repeats.claims.iter().any(|claim| claim.matched) && !self.merger.takes_last()
+    }
+
+    /// Lets rows that an earlier task has written claim their keys, each under this number.
+    pub async fn claim_written(&mut self, mut blocks: Vec<Vec<Draft>>, number: fn(&Draft) -> u32) -> Result<()> {
+        blocks.retain(|drafts| !drafts.is_empty());
+        self.examiner.examine(&mut blocks, None).await?;
+        for draft in blocks.iter().flatten().filter(|draft| draft.row_fault.is_none()) {
+            self.repeats.digests(draft, &mut self.digests);
+            let mut is_first = false;
+            for (claim, digest) in &self.digests {
+                if self.repeats.claims[*claim].matched && self.repeats.first_rows.get(*digest).is_none() {
+                    self.repeats.first_rows.claim(*digest, number(draft));
+                    is_first = true;
+                }
+            }
+            if is_first {
+                self.merger.note(draft);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn has_unkeyed_rows(&self) -> bool {
+        self.reloads.has_unkeyed_rows()
+    }
+
     /// Whether a verdict may depend on rows further down, so that the whole file must be read once before.
     pub fn needs_survey(&self) -> bool {
-        self.merger.needs_survey()
+        self.merger.takes_last()
             || (self.missing.is_some() && self.examiner.has_holders())
             || self.deletes.as_ref().is_some_and(Deletes::needs_survey)
     }
@@ -104,7 +134,7 @@ impl<'a> Judge<'a> {
             if let Some(deletes) = self.deletes.as_mut().filter(|deletes| deletes.needs_survey()) {
                 deletes.survey(&mut drafts).await?;
             }
-            if !self.merger.needs_survey() {
+            if !self.merger.takes_last() {
                 continue;
             }
             for mut draft in drafts {
@@ -143,6 +173,7 @@ impl<'a> Judge<'a> {
                     draft.doubts.push((self.plan.key.clone(), Fault::KeyExists));
                 }
             }
+
             if let Some(deletes) = &self.deletes {
                 deletes.check(&mut drafts).await?;
             }
@@ -261,7 +292,7 @@ impl<'a> Judge<'a> {
             if claim.matched || !draft.is_triggered(self.plan) {
                 is_repeat = true;
             } else if self.plan.reads_any(&claim.columns) {
-                draft.doubts.push((claim.columns.clone(), Fault::KeyRepeated { first_row: first_row.into() }));
+                draft.doubts.push((claim.columns.clone(), repeat_of(first_row)));
                 rivals.extend(Some(first_row).filter(|row| !rivals.contains(row)));
             }
         }
@@ -301,7 +332,7 @@ impl<'a> Judge<'a> {
             let first_row = first_rows.find(|first_row| *first_row != draft.row());
             let claim = &self.repeats.claims[digests[0].0];
             if let Some(first_row) = first_row.filter(|_| claim.matched || !is_triggered) {
-                draft.fail(self.plan, &claim.columns, Fault::KeyRepeated { first_row: first_row.into() });
+                draft.fail(self.plan, &claim.columns, repeat_of(first_row));
             }
         }
         if !is_triggered {
@@ -347,8 +378,9 @@ impl<'a> Judge<'a> {
     }
 
     /// Hands the engine these verdicts, each with its rank.
-    async fn report(&mut self, judged: Vec<(Draft, u32)>, items: &mut Items<CheckedRow>) -> Result<()> {
+    async fn report(&mut self, mut judged: Vec<(Draft, u32)>, items: &mut Items<CheckedRow>) -> Result<()> {
         self.trial.rest().await?;
+        judged.retain(|(draft, _)| !draft.was_written);
         self.preview.sample(self.source, &judged, items).await?;
         for (draft, rank) in judged {
             let is_in_doubt = |missing: &&mut Missing<'_>| {
@@ -366,4 +398,8 @@ impl<'a> Judge<'a> {
         }
         Ok(())
     }
+}
+
+fn repeat_of(first_row: u32) -> Fault {
+    if first_row == OF_EARLIER_FILE { Fault::KeyWritten } else { Fault::KeyRepeated { first_row: first_row.into() } }
 }

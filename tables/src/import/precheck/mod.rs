@@ -13,6 +13,7 @@ mod examiner;
 mod handovers;
 mod judge;
 mod lines;
+mod mapping;
 mod missing;
 mod numbers;
 mod passed;
@@ -28,6 +29,7 @@ mod trial;
 mod values;
 mod versions;
 mod waiting;
+mod written;
 
 use std::sync::Arc;
 
@@ -45,6 +47,7 @@ use self::missing::Missing;
 use self::numbers::Numbers;
 use self::reading::Reading;
 use self::reloads::Reloads;
+use self::written::Written;
 use super::checked_row::CheckedRow;
 use super::guard::Guard;
 use super::plan::Plan;
@@ -89,10 +92,12 @@ async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>
     }
     caveats(&target, &plan, &constraints.unseen).into_iter().for_each(|caveat| items.tell(files::bilingual(caveat)));
 
-    let reloads = Reloads::new(source, &plan, &scope_filter, &constraints.claims).await?;
+    let mut written = Written::of(source).await?;
+    let reloads = Reloads::new(source, &plan, &scope_filter, &constraints.claims, &written.tasks).await?;
     let mut judge = Judge::new(source, &target, &plan, &scope_filter, constraints, reloads);
     judge.deletes = removals.as_ref().filter(|_| missing.is_none()).map(|removals| Deletes::new(source, removals));
     judge.missing = missing;
+    written.read((source, &target, &plan), &scope_filter, limits, &mut judge).await?;
     if judge.needs_survey() {
         while let Some(blocks) = reading.next().await {
             judge.survey(blocks).await?;
@@ -103,6 +108,7 @@ async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>
     }
     let mut numbers = Numbers::new(source, &target, &plan, &scope_filter, limits);
     while let Some(mut blocks) = reading.next().await {
+        written.mark(&plan, &mut blocks);
         numbers.reserve(&mut blocks).await?;
         judge.judge(blocks, items).await?;
     }
@@ -111,7 +117,8 @@ async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>
     if let Some(refusal) = reading.refusal_if_all_new.filter(|_| !judge.has_met_stored_row) {
         return Err(refusal.into());
     }
-    notices.extend(judge.notices(items).await?);
+    mapping::offer(source, &plan, &reading.header_set, &mut notices).await?;
+    notices.extend(judge.notices(items).await?.into_iter().chain(written.notice(judge.has_unkeyed_rows())));
     notices.retain(|notice| notice.question.is_some() || !target.template.quiet.iter().any(|code| code == notice.code));
     files::conclude(source, items, notices, &target.read)?;
     check_length(&target.template, &plan, reading.rows)?;

@@ -1,7 +1,7 @@
 //! Rows that nothing but their file keeps from being written twice, since no unique index has their values.
 
 use waybill_api::engine::{EarlierLoad, Load};
-use waybill_api::{Items, Outcome, Result, Source};
+use waybill_api::{Items, Outcome, Result, Source, TaskId};
 use waybill_sheets::rows::Digest;
 use waybill_sheets::{Notice, Question, words};
 
@@ -25,6 +25,8 @@ pub(super) struct Reloads<'a> {
     /// For each claim, whether the same row of the file always has the same value in it.
     is_key: Vec<bool>,
     earlier: Vec<EarlierLoad>,
+    /// Those, and the tasks whose written rows the precheck knows one by one.
+    known: Vec<TaskId>,
     /// Whether the scope is known to have no rows.
     is_empty: bool,
     unkeyed: Sample,
@@ -41,9 +43,18 @@ struct Sample {
 }
 
 impl<'a> Reloads<'a> {
-    pub async fn new(source: &'a Source, plan: &'a Plan, scope_filter: &ScopeFilter, claims: &[Claim]) -> Result<Self> {
+    /// The `corrected` tasks are of the same import, and have read an earlier file.
+    pub async fn new(
+        source: &'a Source,
+        plan: &'a Plan,
+        scope_filter: &ScopeFilter,
+        claims: &[Claim],
+        corrected: &[TaskId],
+    ) -> Result<Self> {
         let (table, load) = (&plan.table, reloads::load(Some(plan.table.to_string()), &plan.read, &Default::default()));
-        let (earlier, in_scope) = (source.earlier_loads(&load).await?, scope_filter.contain(table, table, "t"));
+        let (mut earlier, in_scope) = (source.earlier_loads(&load).await?, scope_filter.contain(table, table, "t"));
+        let known = earlier.iter().map(|load| load.id).collect();
+        earlier.retain(|load| !corrected.contains(&load.id));
         let mut is_empty = false;
         if table.readable() && (plan.is_result || !earlier.is_empty()) {
             let mut tx = sql::reading(source, &plan.time_zone).await?;
@@ -54,14 +65,18 @@ impl<'a> Reloads<'a> {
         let is_steady = |column: &usize| plan.slot(*column).is_some_and(|slot| !plan.slots[slot].is_stamp);
         let is_key = claims.iter().map(|claim| claim.matched || claim.columns.iter().all(is_steady)).collect();
         let (unkeyed, passed_over) = Default::default();
-        Ok(Self { source, plan, load, in_scope, is_key, earlier, is_empty, unkeyed, passed_over })
+        Ok(Self { source, plan, load, in_scope, is_key, earlier, known, is_empty, unkeyed, passed_over })
+    }
+
+    pub fn has_unkeyed_rows(&self) -> bool {
+        self.unkeyed.rows > 0
     }
 
     /// Notes a row with its values in the unique indexes. Returns whether it must be passed over.
     #[inline]
     pub fn passes_over(&mut self, draft: &Draft, digests: &[(usize, Digest)]) -> bool {
-        if digests.iter().any(|(claim, _)| self.is_key[*claim]) || draft.outcome != Outcome::Inserted || !draft.passes()
-        {
+        let is_new = draft.outcome == Outcome::Inserted && draft.passes() && !draft.was_written;
+        if !is_new || digests.iter().any(|(claim, _)| self.is_key[*claim]) {
             return false;
         }
         let is_passed_over = draft.is_marked_written && !self.is_empty && !self.plan.read.accepts(SAME_FILE);
@@ -73,7 +88,7 @@ impl<'a> Reloads<'a> {
     pub async fn notices(&self, items: &mut Items<CheckedRow>) -> Result<Vec<Notice>> {
         let (Self { unkeyed, passed_over, .. }, table) = (self, self.plan.table.to_string());
         let is_guarded = unkeyed.rows > 0 && !self.plan.read.accepts(SAME_FILE);
-        items.note_load(self.load.part.clone(), is_guarded.then(|| self.earlier.iter().map(|it| it.id).collect()));
+        items.note_load(self.load.part.clone(), is_guarded.then(|| self.known.clone()));
 
         let standing = || self.earlier.iter().filter(|load| load.is_running || !self.is_empty);
         let ask = |load| reloads::question(load, &table, unkeyed.rows, unkeyed.first_row);

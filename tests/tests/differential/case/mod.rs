@@ -45,13 +45,19 @@ pub enum Action {
     Retry(usize),
     /// Retries the newest task, with new cells in its failed rows.
     Edit,
+    /// Uploads a corrected file for the newest task.
+    Correct,
     Restart(usize),
     /// Submits the task's file again, under the same instance key.
     Resubmit(usize),
     /// Answers the oldest hold that was left.
     Answer,
-    /// Takes back the newest task that wrote.
-    Undo,
+    /// Takes back the newest task that wrote, or all of its import.
+    Undo {
+        is_whole: bool,
+    },
+    /// Runs these as one job, and takes that back.
+    Job(Vec<Import>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -169,6 +175,12 @@ impl Import {
         String::from_utf8(file.into_inner().unwrap()).unwrap()
     }
 
+    fn describe(&self, f: &mut fmt::Formatter<'_>, table: &Table) -> fmt::Result {
+        let (Self { confirm, undoable, atomic, limit, .. }, template) = (self, self.template(table, "public"));
+        writeln!(f, "import {template}, confirm {confirm}, undoable {undoable}, atomic {atomic}, limit {limit:?}")?;
+        write!(f, "{}", self.file(table))
+    }
+
     pub fn template(&self, table: &Table, schema: &str) -> Value {
         let shaping = [
             (
@@ -204,21 +216,20 @@ impl Display for Case {
         for (number, Step { action, answer }) in (1..).zip(&self.steps) {
             write!(f, "step {number} (at a hold: {answer:?}): ")?;
             match action {
-                Action::Import(import @ Import { confirm, undoable, atomic, limit, .. }) => {
-                    let template = import.template(&self.table, "public");
-                    writeln!(
-                        f,
-                        "import {template}, confirm {confirm}, undoable {undoable}, atomic {atomic}, limit {limit:?}"
-                    )?;
-                    write!(f, "{}", import.file(&self.table))
+                Action::Import(import) => import.describe(f, &self.table),
+                Action::Job(imports) => {
+                    writeln!(f, "run and undo a job of these imports")?;
+                    imports.iter().try_for_each(|import| import.describe(f, &self.table))
                 }
+                Action::Correct => writeln!(f, "upload a corrected file for the newest task"),
                 Action::Mend => writeln!(f, "add site 9"),
                 Action::Retry(back) => writeln!(f, "retry the task {back} before the newest"),
                 Action::Edit => writeln!(f, "retry the newest task with edits"),
                 Action::Restart(back) => writeln!(f, "restart the task {back} before the newest"),
                 Action::Resubmit(back) => writeln!(f, "submit again the file of the task {back} before the newest"),
                 Action::Answer => writeln!(f, "answer the oldest hold"),
-                Action::Undo => writeln!(f, "undo the newest task that wrote"),
+                Action::Undo { is_whole: false } => writeln!(f, "undo the newest task that wrote"),
+                Action::Undo { is_whole: true } => writeln!(f, "undo the import of the newest task that wrote"),
             }?;
         }
         Ok(())

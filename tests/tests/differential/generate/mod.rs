@@ -32,6 +32,14 @@ pub fn case(seed: u64) -> Case {
     let mut rows = Rows::new(&table, Dice(StdRng::seed_from_u64(dice.0.random())), is_long);
     let stored = rows.stored();
 
+    if dice.chance(6) {
+        let step = |is_last| {
+            let import = import(&mut dice, &table, all_undoable, is_last);
+            Import { rows: rows.file(&import, dice.within(1, 14)), confirm: true, ..import }
+        };
+        let action = Action::Job([false, false, true].map(step).into());
+        return Case { table, stored, steps: vec![Step { action, answer: Answer::Confirm }] };
+    }
     let (mut actions, mut left_held) = (Vec::new(), None);
     for left in (0..dice.pick(&[1, 1, 2, 2, 3])).rev() {
         let length = if is_long && dice.chance(70) { dice.within(101, 260) } else { dice.within(1, 14) };
@@ -59,7 +67,7 @@ pub fn case(seed: u64) -> Case {
         }
     }
     actions.push(Action::Answer);
-    actions.extend(vec![Action::Undo; dice.pick(&[0, 9, 9])]);
+    actions.extend(vec![Action::Undo { is_whole: dice.chance(60) }; dice.pick(&[0, 9, 9])]);
 
     use Answer::*;
     let answers = [Confirm, Confirm, MendAndConfirm, MeddleAndConfirm, MeddleAndConfirm, Cancel, Leave, Leave];
@@ -124,13 +132,14 @@ fn import(dice: &mut Dice, table: &Table, all_undoable: bool, is_last: bool) -> 
 
 fn follow_up(dice: &mut Dice, backs: &[usize]) -> Action {
     let back = dice.pick(backs);
-    match dice.within(1, 14) {
-        13.. => Action::Edit,
+    match dice.within(1, 18) {
+        16.. => Action::Correct,
+        13..=15 => Action::Edit,
         1..=2 => Action::Mend,
         3..=6 => Action::Retry(back),
         7..=8 => Action::Restart(back),
         9..=10 => Action::Resubmit(back),
         11 => Action::Answer,
-        _ => Action::Undo,
+        _ => Action::Undo { is_whole: dice.chance(50) },
     }
 }

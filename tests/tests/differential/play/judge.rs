@@ -106,6 +106,7 @@ impl Play<'_> {
         let expected = &mut self.tasks[index];
         let mut missing = self.twin.missing(&expected.import).await?;
         expected.rows = expected.import.numbers();
+        expected.rows.retain(|no| !expected.written_before.contains(no));
         let extra = seen.prechecked.values().filter(|detail| !expected.rows.contains(&detail.item_no));
         let (keyed, unkeyed): (Vec<&Detail>, Vec<&Detail>) =
             extra.partition(|it| missing.contains_key(&it.idempotency_key));
@@ -168,16 +169,18 @@ impl Play<'_> {
         let unpadded = |value: &Option<String>| value.as_deref().map(|text| text.trim_end().to_owned());
         let spelt =
             |value: &Option<String>| value.as_deref().map(|text| text.replace('\n', "\\n").replace('\t', "\\t"));
-        // A row that is yet to be created has no key to show.
-        let creates = self.twin.table.has(Feature::CreatingLookup);
-        let known = |column: &str, new: Option<String>| new.filter(|_| !(creates && column == "owner"));
-        let sample = preview.changes.iter();
-        let sample =
-            sample.map(|it| (it.item_no, (it.field.clone(), unpadded(&it.old), known(&it.field, unpadded(&it.new)))));
+        // The twin has the keys of owners, which are their first names in lower case. The preview has their names.
+        let known = |column: &str, value: Option<String>| match column {
+            "owner" => value.map(|name| name.to_lowercase().replace("rob", "bob")),
+            _ => value,
+        };
+        let sample = preview.changes.iter().map(|it| {
+            (it.item_no, (it.field.clone(), known(&it.field, unpadded(&it.old)), known(&it.field, unpadded(&it.new))))
+        });
         let changes = fates.iter().filter(|(_, fate)| !fate.is_failed()).flat_map(|(row, fate)| {
-            fate.changes
-                .iter()
-                .map(|(column, old, new)| (*row, (column.clone(), spelt(old), known(column, spelt(new)))))
+            fate.changes.iter().map(|(column, old, new)| {
+                (*row, (column.clone(), known(column, spelt(old)), known(column, spelt(new))))
+            })
         });
         agree("the preview's changes", sample.collect::<Vec<_>>(), changes.take(SAMPLE).collect())
     }

@@ -3,6 +3,7 @@
 mod judge;
 mod model;
 mod verbs;
+mod whole;
 
 use std::collections::BTreeSet;
 
@@ -88,10 +89,12 @@ impl<'a> Play<'a> {
         let started = match action {
             Action::Import(import) => Some(self.import(import).await?),
             Action::Mend => return self.mend().await,
-            Action::Undo => return self.undo().await,
+            Action::Undo { is_whole } => return self.undo(*is_whole).await,
+            Action::Job(imports) => return self.job(imports).await,
             Action::Answer => self.tasks.iter().position(Expected::is_held),
             _ if count == 0 => None,
             Action::Edit => self.edit(task(&0)).await?,
+            Action::Correct => self.correct(task(&0)).await?,
             Action::Retry(back) => self.retry(task(back)).await?,
             Action::Restart(back) => self.restart(task(back)).await?,
             Action::Resubmit(back) => self.resubmit(task(back)).await?,

@@ -15,6 +15,9 @@ pub struct Expected {
     /// The first task of its chain of retries, and the next.
     pub root: usize,
     pub retry: Option<usize>,
+    /// The first task that read its file, and the rows of that which were written from an earlier one.
+    pub file: usize,
+    pub written_before: Vec<i64>,
     /// The numbers of its rows.
     pub rows: Vec<i64>,
     /// For a sync, and whether a task before it has settled them.
@@ -58,6 +61,8 @@ impl Expected {
             children_of_stored: BTreeSet::new(),
             root,
             retry: None,
+            file: root,
+            written_before: Vec::new(),
             rows: import.numbers(),
             missed: Missed::new(),
             inherits_missed: false,
@@ -72,22 +77,30 @@ impl Expected {
         }
     }
 
-    /// A retry takes every row that was not written. If that is the whole file, the limit and the confirmation still stand.
+    /// A retry takes every row that was not written. If that is the whole file, the limit still stands.
     pub fn retried_as(&self, id: TaskId) -> Self {
         let is_whole = !self.is_decided || self.is_rolled_back();
         Self {
             rows: self.unwritten(),
             missed: self.missed.clone(),
             inherits_missed: self.inherits_missed || self.is_decided,
-            confirm: self.confirm && is_whole,
             limit: self.limit.filter(|_| is_whole),
-            ..Self::new(id, &self.import, self.root)
+            ..self.started_over_as(id)
         }
     }
 
-    /// A retry that takes the whole file afresh, as its chain has written nothing.
+    /// A retry that takes the whole file afresh, as none of it is written.
     pub fn started_over_as(&self, id: TaskId) -> Self {
-        Self { confirm: self.confirm, limit: self.limit, ..Self::new(id, &self.import, self.root) }
+        let (file, written_before) = (self.file, self.written_before.clone());
+        let rows = self.import.numbers().into_iter().filter(|no| !written_before.contains(no)).collect();
+        Self {
+            rows,
+            file,
+            written_before,
+            confirm: self.confirm,
+            limit: self.limit,
+            ..Self::new(id, &self.import, self.root)
+        }
     }
 
     pub fn is_rolled_back(&self) -> bool {

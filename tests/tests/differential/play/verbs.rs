@@ -24,13 +24,16 @@ impl<'a> Play<'a> {
     }
 
     async fn submit(&self, import: &Import, root: usize) -> Served<Created> {
+        let (submission, file) = (self.submission(import).instance_key(root.to_string()), import.file(self.twin.table));
+        self.service.create_file(submission, "rows.csv", file.as_bytes(), &self.owner).await
+    }
+
+    pub(super) fn submission(&self, import: &Import) -> Submission {
         let mut options = Options::default();
         (options.confirm, options.undoable, options.atomic) = (import.confirm, import.undoable, import.atomic);
         options.no_undo = !import.undoable;
         options.max_errors = import.limit.map(|limit| limit.to_string().parse().unwrap());
-        let template = import.template(self.twin.table, self.schema);
-        let submission = Submission::new("table").template(template).options(options).instance_key(root.to_string());
-        self.service.create_file(submission, "rows.csv", import.file(self.twin.table).as_bytes(), &self.owner).await
+        Submission::new("table").template(import.template(self.twin.table, self.schema)).options(options)
     }
 
     pub(super) async fn mend(&mut self) -> Checked {
@@ -95,14 +98,14 @@ impl<'a> Play<'a> {
             }
         }
         let revision = serde_json::from_str(&json!({ "edits": edits }).to_string()).unwrap();
-        let retry = self.service.revise(task.id, &self.owner, &revision).await?.task;
+        let retry = self.service.revise(task.id, &self.owner, revision).await?.task;
         self.tally.note("retry with edits");
         let expected =
             if self.is_untouched(index) { task.started_over_as(retry.id) } else { task.retried_as(retry.id) };
         self.follow(index, Expected { import: Rc::new(import), ..expected }, &retry).await
     }
 
-    async fn follow(&mut self, index: usize, expected: Expected, task: &Task) -> Checked<Option<usize>> {
+    pub(super) async fn follow(&mut self, index: usize, expected: Expected, task: &Task) -> Checked<Option<usize>> {
         let retry = self.tasks.len();
         self.tasks.push(expected);
         self.tasks[index].retry = Some(retry);
@@ -110,9 +113,9 @@ impl<'a> Play<'a> {
         Ok(Some(retry))
     }
 
-    /// Whether no row of its chain has succeeded.
+    /// Whether no row of its file has succeeded.
     fn is_untouched(&self, index: usize) -> bool {
-        let mut chain = self.tasks.iter().filter(|task| task.root == self.tasks[index].root);
+        let mut chain = self.tasks.iter().filter(|task| task.file == self.tasks[index].file);
         chain.all(|task| task.settled.values().all(Fate::is_failed))
     }
 
@@ -198,24 +201,8 @@ impl<'a> Play<'a> {
         Ok(Some(index))
     }
 
-    pub(super) async fn undo(&mut self) -> Checked {
-        let Some((index, before)) = self.history.pop() else { return Ok(()) };
-        let (id, written) = (self.tasks[index].id, self.tasks[index].written());
-        let seen = self.drive(&self.service.undo(id, &self.owner).await?.task).await?;
-        let is_whole = (seen.task.status, seen.task.updated) == (Status::Succeeded, written as i64);
-        require(is_whole && seen.processed.len() == written, "an undo", || {
-            let failure = seen.prechecked.values().chain(seen.processed.values()).find(|it| it.message.is_some());
-            format!("it should take back {written} rows, but {}, and {failure:?}", ending(&seen.task))
-        })?;
-        let follows_another = self.tasks.iter().any(|task| task.is_undone);
-        self.tally.note(if follows_another { "undo of an older task" } else { "undo" });
-        self.tasks[index].is_undone = true;
-        self.twin.restore(&before).await?;
-        self.compare_tables(written).await
-    }
-
     /// Whether this task, or one before it in its chain, has been undone.
-    fn follows_undo(&self, named: usize) -> bool {
+    pub(super) fn follows_undo(&self, named: usize) -> bool {
         self.tasks[..=named].iter().any(|task| task.root == self.tasks[named].root && task.is_undone)
     }
 
@@ -225,7 +212,7 @@ impl<'a> Play<'a> {
         !task.is_undone && self.tasks[named..].iter().any(|other| other.root == task.root && other.is_undone)
     }
 
-    fn refused(&mut self, answer: Served<Task>, event: &str) -> Checked<Option<usize>> {
+    pub(super) fn refused(&mut self, answer: Served<Task>, event: &str) -> Checked<Option<usize>> {
         self.tally.note(event);
         match answer {
             Ok(task) => Err(Mismatch::new("a verb that should be refused", format!("{event}: {}", ending(&task)))),

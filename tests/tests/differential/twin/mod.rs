@@ -88,7 +88,7 @@ impl Fate {
 impl Twin<'_> {
     /// Applies these rows one by one, notes what becomes of each, and rolls all back.
     ///
-    /// The `others` are rows of the file that are not applied. A retry must still not repeat the key or a unique value of one.
+    /// The `others` are rows of the file that earlier tasks have written. No row may repeat the key of one, wherever it stands.
     pub async fn try_rows(
         &mut self,
         import: &Import,
@@ -114,6 +114,14 @@ impl Twin<'_> {
         self.remove(&first, missed, &mut fates).await?;
         self.db.run("SET LOCAL ROLE importer; SAVEPOINT row").await?;
         let (mut others_writes, mut loaded) = (Vec::<String>::new(), Vec::new());
+        // Where the last row wins, the written ones only keep their places.
+        let (claiming, others) = others.split_at(if import.duplicates == "last" { 0 } else { others.len() });
+        for row in claiming.iter().map(|number| import.row(*number)).filter(|row| !row.cell("id").is_empty()) {
+            keys.extend(
+                self.db.column(&format!("SELECT {} FROM twin WHERE {}", self.key_text(), self.has_key_of(row))).await?,
+            );
+            loaded.push(row);
+        }
         let all: BTreeSet<i64> = numbers.iter().chain(others).copied().collect();
         let superseded = self.superseded(import, &all).await?;
         for number in all {

@@ -80,7 +80,7 @@ impl<'a> Intake<'a> {
         while self.wanted.is_some()
             && let Some((no, key)) = self.next_stored().await?
         {
-            self.wanted.as_mut().map(|wanted| wanted.takes(&RawItem::new(no, key, None)));
+            self.wanted.as_mut().map(|wanted| wanted.takes(&mut RawItem::new(no, key, None)));
         }
         self.next_stored_chunk = self.task.chunk_count;
         let mut failures = self.engine.ledger.verdicts(self.task, false);
@@ -96,8 +96,8 @@ impl<'a> Intake<'a> {
             return Ok(items);
         }
         let mut fresh = Vec::new();
-        for item in items {
-            if self.wanted.as_mut().is_some_and(|wanted| !wanted.takes(&item)) {
+        for mut item in items {
+            if self.wanted.as_mut().is_some_and(|wanted| !wanted.takes(&mut item)) {
                 continue;
             }
             self.tally.add(&item);

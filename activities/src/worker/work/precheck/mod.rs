@@ -92,7 +92,7 @@ async fn read_once(
     }
     Ok(findings.map(|mut findings| {
         findings.warnings.extend(intake.wanted.and_then(|wanted| wanted.warning()));
-        findings.filtered = intake.tally.filtered;
+        (findings.filtered, findings.missing) = (intake.tally.filtered, std::mem::take(&mut intake.tally.missing));
         findings.failure_groups = intake.tally.into_groups();
         (findings, chunk_count)
     }))

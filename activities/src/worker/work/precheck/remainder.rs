@@ -1,9 +1,8 @@
-//! Which items of its input a retry takes: those that the tasks before it left unwritten, unless its owner omits them.
+//! Which items of its input a retry takes: those that the tasks before it left unwritten.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::ops::Range;
+use std::collections::{HashMap, HashSet};
 
-use waybill_api::engine::{Bilingual, RawItem};
+use waybill_api::engine::{Bilingual, Numbers, RawItem};
 use waybill_api::{InputMode, Link};
 use waybill_ledger::{Ledger, MarkedItem, Record};
 use xxhash_rust::xxh3::xxh3_128;
@@ -20,15 +19,15 @@ pub(super) struct Remainder {
     written: Ids,
     /// Where several items share a name: the numbers of those that are written.
     namesakes: HashSet<(u128, i64)>,
-    omitted: BTreeSet<i64>,
-    /// How many of those it would have taken.
+    omitted: Numbers,
+    /// How many of those it has taken.
     left_out: u64,
 }
 
 /// Items by number where the input cannot change, and else by name.
 #[derive(Default)]
 struct Ids {
-    numbers: Vec<Range<i64>>,
+    numbers: Numbers,
     names: HashMap<u128, u32>,
 }
 
@@ -65,26 +64,30 @@ impl Remainder {
             }
             remainder.left = Some(left);
         }
-        for sibling in ledger.retries(&[base.id]).await?.iter().filter(|sibling| sibling.succeeded > 0) {
-            each_item(ledger, sibling, |item, name| remainder.written.add_if(item.is_written(), item.no, name)).await?;
+        for sibling in ledger.successors(&[base.id]).await?.iter().filter(|sibling| sibling.succeeded > 0) {
+            let mut written = Ids { numbers: Numbers::default(), names: std::mem::take(&mut remainder.written.names) };
+            each_item(ledger, sibling, |item, name| written.add_if(item.is_written(), item.no, name)).await?;
+            remainder.written.numbers.add_all(written.numbers);
+            remainder.written.names = written.names;
         }
-        remainder.written.sort();
         Ok(Some(remainder))
     }
 
-    /// Ask once for each item of the input, in order.
-    pub fn takes(&mut self, item: &RawItem) -> bool {
+    /// Ask once for each item of the input, in order. One that its owner omits is left out, and so gets a receipt.
+    pub fn takes(&mut self, item: &mut RawItem) -> bool {
         let name = name(self.input, &item.key, item.location.as_deref());
         let is_left = !name.is_some_and(|name| self.namesakes.contains(&(name, item.no)))
             && self.left.as_mut().is_none_or(|left| left.take(item.no, name))
             && !self.written.take(item.no, name);
         // With another header row, the number may be that of an item which is no row of the file.
-        let is_omitted = is_left && item.location.is_none() && self.omitted.contains(&item.no);
-        self.left_out += u64::from(is_omitted);
-        is_left && !is_omitted
+        if is_left && (item.location.is_none() || self.left.is_some()) && self.omitted.contains(item.no) {
+            item.leave_out();
+            self.left_out += 1;
+        }
+        is_left
     }
 
-    /// Says how many of the items that were left it does not have.
+    /// Says how many of the items that were left it does not write.
     pub fn warning(&self) -> Option<Bilingual> {
         if let count @ 1.. = self.left_out {
             let english = format!("rows that were left out on request: {count}");
@@ -98,31 +101,17 @@ impl Remainder {
 
 impl Ids {
     fn add_if(&mut self, wanted: bool, no: i64, name: Option<u128>) {
-        match (name, self.numbers.last_mut()) {
+        match name {
             _ if !wanted => {}
-            (Some(name), _) => *self.names.entry(name).or_default() += 1,
-            (None, Some(last)) if last.end == no => last.end += 1,
-            (None, _) => self.numbers.push(no..no.saturating_add(1)),
+            Some(name) => *self.names.entry(name).or_default() += 1,
+            None => self.numbers.extend([no]),
         }
-    }
-
-    /// Puts in order the numbers that came from several tasks.
-    fn sort(&mut self) {
-        self.numbers.sort_by_key(|range| range.start);
-        self.numbers.dedup_by(|next, kept| {
-            let overlaps = next.start <= kept.end;
-            kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
-            overlaps
-        });
     }
 
     fn take(&mut self, no: i64, name: Option<u128>) -> bool {
         match name {
             Some(name) => self.names.get_mut(&name).filter(|count| **count > 0).map(|count| *count -= 1).is_some(),
-            None => {
-                let nearest = self.numbers.partition_point(|range| range.end <= no);
-                self.numbers.get(nearest).is_some_and(|range| range.contains(&no))
-            }
+            None => self.numbers.contains(no),
         }
     }
 }

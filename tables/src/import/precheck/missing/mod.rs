@@ -132,9 +132,11 @@ impl<'a> Missing<'a> {
         draft.outcome == Outcome::Inserted && self.scan.rows > 0 && self.plan.has_triggered_key()
     }
 
-    /// Notes a row that may stand for any stored one.
+    /// Notes a row that may stand for any stored one, unless its owner has left it out.
     pub fn note_unread(&mut self, draft: &Draft) {
-        self.unread.get_or_insert((draft.no, 0)).1 += 1;
+        if !draft.is_left_out() {
+            self.unread.get_or_insert((draft.no, 0)).1 += 1;
+        }
     }
 
     /// Reports the rows that are missing, once the whole file has been noted.
@@ -187,7 +189,7 @@ impl<'a> Missing<'a> {
             verdict.removal.is_early = verdict.id.is_some_and(|id| self.holders.contains(&id));
             let rank =
                 ranks.of_missing(u32::try_from(verdict.no - self.last_row).unwrap_or(u32::MAX), &verdict.removal);
-            items.push_missing(self.item(verdict, rank)).await?;
+            items.push(self.item(verdict, rank)).await?;
         }
         Ok(there)
     }

@@ -1,6 +1,7 @@
 //! Whether each row that a sync has missed can be removed, and its item.
 
 use sqlx::Row;
+use waybill_api::engine::NOT_IN_THE_FILE;
 use waybill_api::{Item, Outcome, Result};
 use waybill_sheets::problem::Fault;
 
@@ -120,6 +121,6 @@ impl Missing<'_> {
             (None, Some(_)) if plan.deletes() => Item::pass(no, key, row).expect(Outcome::Deleted).rank(rank),
             (None, Some(_)) => Item::pass(no, key, row).expect(Outcome::Updated).rank(rank),
         };
-        item.location(files::NOT_IN_THE_FILE)
+        item.location(NOT_IN_THE_FILE)
     }
 }
