@@ -19,7 +19,10 @@ export class Refusal extends Error {
     /** @type {{ detail?: string, code?: string, field?: string, language?: string }} */
     const { detail = `HTTP ${status}`, code, field, language } = parse(body) ?? {};
     super(detail);
-    [this.status, this.code, this.field, this.language] = [status, code, field, language];
+    this.status = status;
+    this.code = code;
+    this.field = field;
+    this.language = language;
   }
 }
 

@@ -61,7 +61,9 @@ export class Edits {
 
   /** @param {import("./store.js").Store} store @param {number} id @param {() => void} arrived hears of changes from elsewhere */
   constructor(store, id, arrived) {
-    [this.#store, this.#path, this.#arrived] = [store, `/${id}/edits`, arrived];
+    this.#store = store;
+    this.#path = `/${id}/edits`;
+    this.#arrived = arrived;
   }
 
   get cellCount() {

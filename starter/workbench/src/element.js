@@ -67,6 +67,7 @@ class WaybillWorkbench extends HTMLElement {
 
   #start() {
     this.#store?.watch?.close();
+    /** @type {Store} */
     const store = new Store(new Api(this.getAttribute("server") ?? SERVER, () => this.#token), {
       changed: () => this.#render(),
       replace: () => store === this.#store && this.#start(),

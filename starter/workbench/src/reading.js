@@ -34,7 +34,8 @@ export class Reading {
 
   /** @param {import("./store.js").Store} store @param {Task} task @param {import("./edits.js").Edits} edits */
   constructor(store, task, edits) {
-    [this.#edits, this.changes] = [edits, { ...edits.reading }];
+    this.#edits = edits;
+    this.changes = { ...edits.reading };
     this.#store = store;
     this.#task = task;
     void this.#load();

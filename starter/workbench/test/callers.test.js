@@ -1,10 +1,9 @@
-// Tokens that expire or change, servers that falter, and pages that embed the workbench.
+// Tokens that expire or change, and servers that falter.
 
 import assert from "node:assert/strict";
-import { createServer } from "node:http";
-import { once } from "node:events";
 import { test } from "node:test";
-import { DESK, csv, dev, newTenant, open, waybill } from "./harness.js";
+import { DESK, csv, newTenant, open, waybill } from "./harness.js";
+import { embed } from "./host.js";
 
 const FILE = csv("kept.csv", "sku", "A");
 
@@ -18,35 +17,6 @@ async function fillIn({ page, t }) {
 function revoke({ name }) {
   waybill("user", "remove", name);
   return () => waybill("user", "add", name, "--role", "tenant", "--scope", `tenant=${name}`);
-}
-
-/** Another site's page, with a strict policy and a small root font. */
-async function embed(context, token) {
-  const files = {
-    "/": [
-      "text/html",
-      `<html lang="en"><link rel="stylesheet" href="/host.css"><waybill-workbench kind="goods"></waybill-workbench>
-      <script src="/host.js"></script><script type="module" src="${dev.url}/workbench/element.js"></script>`,
-    ],
-    "/host.css": ["text/css", "html { font-size: 62.5% }"],
-    "/host.js": [
-      "text/javascript",
-      `workbench = document.querySelector("waybill-workbench");
-      workbench.token = async () => "${token}";
-      workbench.addEventListener("waybill-ended", ({ detail }) => (document.title = detail.status));`,
-    ],
-  };
-  const host = createServer(({ url }, response) => {
-    const [type, body] = files[url] ?? ["text/plain", ""];
-    response
-      .writeHead(200, { "content-type": type, "content-security-policy": `default-src 'self' ${dev.url}` })
-      .end(body);
-  });
-  await once(host.listen(new URL(process.env.WAYBILL_HOST_ORIGIN).port, "127.0.0.1"), "listening");
-  context.after(() => new Promise((closed) => host.close(closed).closeAllConnections()));
-  const tab = await open(context, DESK, process.env.WAYBILL_HOST_ORIGIN);
-  const useToken = (token) => tab.page.evaluate((token) => (window.workbench.token = () => token), token);
-  return { ...tab, useToken };
 }
 
 test("a form outlasts its user's token, and is not shown to another user", async (context) => {
@@ -82,18 +52,6 @@ test("a server that answers 503 at a reload is asked again, and nobody is signed
   await inspect("outage");
   await page.unrouteAll();
   await button(t.checkFile).waitFor();
-});
-
-test("another site's page embeds the element, at its own size, and hears of an ending", async (context) => {
-  const { page, t, upload, revise, confirm, download, cell } = await embed(context, newTenant().token);
-  assert.equal((await download(t.blankWorkbook)).name, "goods.xlsx");
-  assert.equal(await page.getByText(t.drop).evaluate((text) => getComputedStyle(text).fontSize), "14px");
-  await upload(csv("host.csv", "sku,quantity", "A,1", "B,x"));
-  await cell(3, "quantity").click();
-  await page.keyboard.type("2\n");
-  await revise(t.checkAgain, "confirmation");
-  await confirm();
-  assert.equal(await page.title(), "succeeded");
 });
 
 test("an embedded workbench recovers from a 401, keeps its form for a new token, and clears it for another user", async (context) => {

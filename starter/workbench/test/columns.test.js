@@ -1,18 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { DESK, DEVICES, csv, newTenant, open } from "./harness.js";
+import { API, DESK, DEVICES, begin, csv, dev, newTenant, open, until } from "./harness.js";
 import { workbook } from "./workbook.js";
-
-async function begin(context, device = DESK) {
-  const tenant = newTenant();
-  const tab = await open(context, device, tenant.url);
-  const column = (header) => tab.page.locator(".mapping").getByRole("combobox", { name: header, exact: true });
-  const map = async (header, name) => {
-    await column(header).selectOption(name);
-    await tab.settled();
-  };
-  return { ...tab, tenant, column, map, option: (name) => tab.page.locator(".columns").getByLabel(tab.t.fields[name]) };
-}
 
 for (const device of DEVICES) {
   test(`a header that fills no column is mapped, and that is offered again (${device.name})`, async (context) => {
@@ -41,6 +30,7 @@ for (const device of DEVICES) {
 
     await button(t.newTask).click();
     await upload(csv("next.csv", "Pin,Brand,Unit cost,Name,SKU", ",,9,Rope,A-3"));
+    await reaches("failed");
     await button(t.useMapping).waitFor();
     await inspect("mapping-offer");
     await button(t.useMapping).click();
@@ -139,14 +129,73 @@ test("a table with no key is offered no undo, and a refusal is in view", async (
   await confirm();
 });
 
-test("a sync's preview names the rows that it would delete, and a tenant gets no link to Temporal", async (context) => {
-  const { page, t, upload, reaches, inspect, tenant } = await begin(context);
-  await tenant.run("goods", csv("old.csv", "sku", "E-1", "E-2", "E-3"));
-  await page.getByRole("radiogroup").getByText("Whole catalogue").click();
-  await upload(csv("all.csv", "sku,name", "E-2,Tape"));
-  await reaches("confirmation");
-  assert.deepEqual((await page.locator(".missing del").allTextContents()).sort(), ["E-1", "E-3"]);
-  await page.locator(".location").first().waitFor();
-  assert.equal(await page.getByRole("link", { name: t.temporal }).count(), 0);
-  await inspect("sync");
+test("with no preview, a header that was mapped before is asked about, and the button says that it writes", async (context) => {
+  const { t, button, upload, reaches, revise, skipPreview, tenant, map } = await begin(context);
+  await skipPreview();
+  await upload(csv("first.csv", "SKU,Name,Quantity,Price,Grade,Pin,Since,Seen,Maker", "F-1,,,,,,,,Acme"), t.importFile);
+  await map("Maker", "brand_id");
+  assert.equal(await button(t.checkAgain).count(), 0);
+  await revise(t.importWithChanges, "succeeded");
+
+  await button(t.newTask).click();
+  await skipPreview();
+  await upload(csv("next.csv", "SKU,Name,Quantity,Price,Grade,Pin,Since,Seen,Maker", "F-2,,,,,,,,Acme"), t.importFile);
+  await reaches("failed");
+  await revise(t.readAs("Maker", "brand_id") + t.andImport, "succeeded");
+  assert.deepEqual(tenant.goods("sku, brand_id"), ["F-1|1", "F-2|1"]);
+});
+
+test("the arrow keys in a header's list change no other header, and a reload keeps the mapping", async (context) => {
+  const { page, t, upload, revise, confirm, settled, column, tenant } = await begin(context);
+  await upload(csv("keys.csv", "SKU,Name,Quantity,Cost", "G-1,Tape,2,1.50"));
+  await column("Cost").focus();
+  while ((await column("Cost").inputValue()) !== "price") await page.keyboard.press("ArrowDown");
+  const [{ id }] = await tenant.api("");
+  await until(async () => (await tenant.api(`/${id}/edits`)).reading.headers?.Cost === "price");
+  await page.reload();
+  await column("Cost").locator("[value=price]:checked").waitFor({ state: "attached" });
+  await settled();
+  const columns = await Promise.all(["SKU", "Name", "Quantity"].map((header) => column(header).inputValue()));
+  assert.deepEqual(columns, ["sku", "name", "quantity"]);
+  await revise(t.checkAgain, "confirmation");
+  await confirm();
+  assert.deepEqual(tenant.goods("sku, name, quantity, price"), ["G-1|Tape|2|1.50"]);
+});
+
+test("a corrected file inherits neither the encoding nor the header row", async (context) => {
+  const { page, t, button, upload, revise, confirm, settled, option, tenant } = await begin(context);
+  const lines = "Our list\nSKU,Name,Quantity\nH-1,Café,1\nH-2,Crème,x";
+  await upload({ ...csv("legacy.csv"), buffer: Buffer.from(lines, "latin1") });
+  await option("encoding").selectOption("windows-1252");
+  await option("header_row").fill("2");
+  await page.keyboard.press("Enter");
+  await settled();
+  await revise(t.checkAgain, "confirmation");
+  await confirm("partial_failed");
+  await button(t.uploadAgain).click();
+  await upload(csv("corrected.csv", "SKU,Name,Quantity", "H-2,Crème,2"));
+  await confirm();
+  assert.deepEqual(tenant.goods("name, quantity"), ["Café|1", "Crème|2"]);
+});
+
+test("a first row of data in which one cell is a column's name raises a question", async (context) => {
+  const { page, t, upload, choose, skipPreview, inspect, tenant } = await begin(context);
+  await choose("Notes");
+  await skipPreview();
+  await upload(csv("bare.csv", "1,note,2024-01-01", "2,memo,2024-01-02", "3,call,2024-01-03"), t.importFile);
+  await page.getByText(t.asksTitle).waitFor();
+  await inspect("unclear-header");
+  assert.deepEqual(tenant.notes(), []);
+});
+
+test("a reader who tries another mapping sees no sensitive value", async (context) => {
+  const tenant = newTenant();
+  const id = await tenant.run("goods", csv("pins.csv", "SKU,Pin", "J-1,47x11"));
+  const { page, reaches } = await open(context, DESK, `${dev.url}/#token=${tenant.newReader()}&task=${id}`);
+  await reaches("failed");
+  const reading = new URLSearchParams({ reading: JSON.stringify({ headers: { Pin: "name" } }) });
+  const ask = ([path, token]) => fetch(path, { headers: { authorization: `Bearer ${token}` } }).then((it) => it.text());
+  const shown = await page.evaluate(ask, [`${API}/${id}/columns?${reading}`, tenant.newReader()]);
+  assert.match(shown, /J-1/);
+  assert.doesNotMatch(shown + (await page.locator(".stage").innerText()), /47x11/);
 });

@@ -19,6 +19,7 @@ const PATIENCE_MS = Number(process.env.WAYBILL_PATIENCE_MS ?? 90_000);
 
 /** What `waybill dev --json` printed. @type {{ url: string, workbench: string, waybill_temporal_ui: string }} */
 export const dev = JSON.parse(readFileSync(`${WAYBILL_HOME}/dev.json`, "utf8"));
+export const API = `${dev.url}/api-backend/system/batchJob`;
 export const DEMO_WORKBOOK = `${WAYBILL_HOME}/demo/orders.xlsx`;
 export const HEADER = "Order No,Customer,Product,Quantity,Unit Price,Ordered On";
 
@@ -33,6 +34,7 @@ export const PHONE = {
   locale: "zh-CN",
   colorScheme: /** @type {const} */ ("dark"),
   viewport: { width: 375, height: 760 },
+  hasTouch: BROWSER === "chromium",
 };
 
 /** For pictures, each also comes in the other language and theme. */
@@ -106,7 +108,7 @@ export function newTenant() {
   const token = waybill("user", "add", name, "--role", "tenant", "--scope", `tenant=${name}`);
   const api = async (path, init) =>
     (
-      await fetch(`${dev.url}/api-backend/system/batchJob${path}`, {
+      await fetch(API + path, {
         ...init,
         headers: { authorization: `Bearer ${token}` },
       })
@@ -117,6 +119,20 @@ export function newTenant() {
     url: `${dev.url}/#token=${token}`,
     api,
     goods: (columns) => sql(`SELECT ${columns} FROM goods WHERE tenant = '${name}' ORDER BY sku`),
+    notes: () => sql(`SELECT note FROM notes WHERE tenant = '${name}' ORDER BY note`),
+    /** The token of a colleague who may read all tasks of the scope. */
+    newReader: () =>
+      waybill(
+        "user",
+        "add",
+        `support-${randomUUID()}`,
+        "--role",
+        "support",
+        "--role",
+        "tenant",
+        "--scope",
+        `tenant=${name}`,
+      ),
     /** Makes a task with no browser, and waits for its end. */
     async run(kind, file) {
       const body = new FormData();
@@ -208,6 +224,21 @@ export async function open(test, { name: device, ...options } = DESK, url = `${d
         .waitFor();
       await reaches(status);
     },
+    /** Undoes the open import or job, and waits until the page says that it has. */
+    async undo() {
+      await button(t.actions.undo).click();
+      await page.getByRole("dialog").getByRole("button", { name: t.actions.undo }).click();
+      await page.getByText(t.undone).waitFor();
+    },
+    choose: (title) => page.getByRole("radiogroup").getByText(title, { exact: true }).click(),
+    skipPreview: () => page.getByRole("switch", { name: t.confirm }).uncheck(),
+    /** Playwright cannot send Firefox a touch. */
+    tap: (control) => (options.hasTouch ? control.tap() : control.click()),
+    /** Waits until the server has all edits. */
+    kept: () => page.locator(".changes[aria-busy=false]").waitFor(),
+    /** The list that says which column a header fills. */
+    column: (header) => page.locator(".mapping").getByRole("combobox", { name: header, exact: true }),
+    option: (name) => page.locator(".columns").getByLabel(t.fields[name]),
     async confirm(status = "succeeded") {
       await button(t.actions.confirm).click();
       await reaches(status);
@@ -239,4 +270,14 @@ export async function open(test, { name: device, ...options } = DESK, url = `${d
       );
     },
   };
+}
+
+/** A tab of a tenant who has no tasks yet, or of this one. */
+export async function begin(test, device = DESK, tenant = newTenant()) {
+  const tab = await open(test, device, tenant.url);
+  async function map(header, name) {
+    await tab.column(header).selectOption(name);
+    await tab.settled();
+  }
+  return { ...tab, tenant, map };
 }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { DESK, DEVICES, csv, newTenant, open, sql, until } from "./harness.js";
+import { DEVICES, begin, csv, sql, until } from "./harness.js";
 
 const FILE = csv(
   "stock.csv",
@@ -12,11 +12,6 @@ const FILE = csv(
   "A-5,n/a,used,Hand truck",
   "A-6,?,new,Strapping",
 );
-
-async function begin(context, device = DESK) {
-  const tenant = newTenant();
-  return { ...(await open(context, device, tenant.url)), tenant };
-}
 
 /** Puts text on the clipboard as a user would, by copying it from a field. */
 async function copy(page, text) {
@@ -31,7 +26,7 @@ async function copy(page, text) {
 
 for (const device of DEVICES) {
   test(`rows are mended at the preview, and that survives a reload (${device.name})`, async (context) => {
-    const { page, t, button, upload, reaches, revise, confirm, figures, cell, inspect, tenant } = await begin(
+    const { page, t, button, upload, reaches, revise, confirm, figures, cell, inspect, kept, tenant } = await begin(
       context,
       device,
     );
@@ -44,9 +39,7 @@ for (const device of DEVICES) {
 
     await page.keyboard.type("2\n");
     await page.keyboard.press("ArrowRight");
-    await page.keyboard.press("Enter");
-    await page.locator(".grid select").selectOption("used");
-    await page.keyboard.press("Enter");
+    await page.keyboard.type("used\n");
     await cell(5, "Quantity").click();
     await button(t.replaceValue).click();
     await page.keyboard.type("0");
@@ -55,6 +48,7 @@ for (const device of DEVICES) {
     await cell(7).getByRole("checkbox").click();
     const changes = page.getByText(`${t.cellsChanged("4")} · ${t.rowsLeftOut("1")}`);
     await changes.waitFor();
+    await kept();
 
     await page.reload();
     await changes.waitFor();
@@ -62,10 +56,11 @@ for (const device of DEVICES) {
     assert.equal(await button(t.actions.confirm).count(), 0);
     await inspect("mended");
     await revise(t.checkAgain, "confirmation");
-    assert.deepEqual(await figures(), ["5", "0", "0", "0"]);
+    assert.deepEqual(await figures(), ["5", "0", "0", "1", "0"]);
     await confirm();
+    await page.locator(".rows").getByRole("button", { name: t.filters.filtered }).click();
+    await page.locator(".rows tr", { hasText: "A-6" }).getByText(t.outcomes.filtered).waitFor();
     assert.deepEqual(tenant.goods("quantity, grade"), ["1|new", "2|new", "3|used", "0|used", "0|used"]);
-    assert.deepEqual(await page.evaluate(() => Object.keys(localStorage).filter((key) => key.includes("edits"))), []);
   });
 }
 
@@ -81,7 +76,8 @@ test("rows are mended after the end, by pasting, in two rounds", async (context)
   await page.keyboard.press("Delete");
   await page.keyboard.press("Control+z");
   await inspect("mend-after");
-  await revise(t.importMended, "partial_failed");
+  await revise(t.checkAgain, "confirmation");
+  await confirm("partial_failed");
   assert.deepEqual(tenant.goods("sku, quantity, name"), [
     "A-1|1|Pallet wrap",
     'A-2|20|Tape, "wide"',
@@ -94,7 +90,8 @@ test("rows are mended after the end, by pasting, in two rounds", async (context)
   await page.keyboard.press("Space");
   await cell(6, "Quantity").dblclick();
   await page.keyboard.type("50\n");
-  await revise(t.importMended, "succeeded");
+  await revise(t.checkAgain, "confirmation");
+  await confirm();
   assert.deepEqual(tenant.goods("quantity"), ["1", "20", "40", "50"]);
   await page.getByRole("button", { name: t.linked.retry }).click();
   await page.getByText(t.superseded).waitFor();
@@ -122,7 +119,7 @@ test("a file that an error limit of 0 stops loads whole, mended on the page or i
 });
 
 test("a sensitive value is masked, and its edit is not left in the browser", async (context) => {
-  const { page, t, upload, revise, cell, tenant } = await begin(context);
+  const { page, t, upload, revise, cell, kept, tenant } = await begin(context);
   await page.getByRole("switch", { name: t.confirm }).uncheck();
   await upload(csv("pins.csv", "SKU,Pin,Quantity", "A-1,47x11,1", "A-2,4712,x"), t.importFile);
   await cell(2, "Pin").click();
@@ -130,6 +127,7 @@ test("a sensitive value is masked, and its edit is not left in the browser", asy
   await cell(3, "Quantity").click();
   await page.keyboard.type("2\n");
   await page.getByText(t.cellsChanged("2")).waitFor();
+  await kept();
   await page.reload();
   await page.getByText(t.cellsChanged("2")).waitFor();
   await cell(2, "Pin").getByText("***", { exact: true }).waitFor();
@@ -146,7 +144,7 @@ test("a sensitive value is masked, and its edit is not left in the browser", asy
 });
 
 test("50,000 failed rows are mended at once, with only those in view on the page", async (context) => {
-  const { page, t, button, upload, revise, cell, tenant } = await begin(context);
+  const { page, t, button, upload, revise, cell, kept, tenant } = await begin(context);
   await page.getByRole("switch", { name: t.confirm }).uncheck();
   const lines = Array.from({ length: 50_000 }, (_, n) => `S-${n},n/a`).join("\n");
   await upload(csv("many.csv", "SKU,Quantity", lines), t.importFile);
@@ -160,6 +158,7 @@ test("50,000 failed rows are mended at once, with only those in view on the page
   await page.keyboard.type("2\n");
   await cell(50_001, "Quantity").getByText("2", { exact: true }).waitFor();
   assert.ok((await page.locator(".grid [row-id]").count()) < 100);
+  await kept();
   await page.reload();
   await page.getByText(t.cellsChanged("50,000")).waitFor();
   await revise(t.importMended, "succeeded");

@@ -22,6 +22,7 @@ test("a user signs in and imports with the keyboard, and is signed out when thei
   await page.keyboard.press("Control+A");
   await page.keyboard.type(`${token}\n`);
 
+  await page.locator("h1:focus", { hasText: t.newTask }).waitFor();
   await tabTo(page.locator("input[type=file]"));
   const [chooser] = await Promise.all([page.waitForEvent("filechooser"), page.keyboard.press("Space")]);
   await chooser.setFiles(csv("keys.csv", HEADER, "KEYS-1,Example Hardware,Tape,3,1.99,2024-04-01"));
@@ -30,6 +31,7 @@ test("a user signs in and imports with the keyboard, and is signed out when thei
     await page.keyboard.press("Enter");
   }
   await reaches("succeeded");
+  await page.locator("h1:focus", { hasText: "keys.csv" }).waitFor();
 
   waybill("user", "remove", name);
   await page.getByRole("alert").getByText(t.signedOut).waitFor();

@@ -1,16 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { DESK, DEVICES, csv, newTenant, open } from "./harness.js";
-
-async function begin(context, device = DESK) {
-  const tenant = newTenant();
-  const tab = await open(context, device, tenant.url);
-  return { ...tab, tenant, cited: () => tab.page.locator(".question td").allTextContents() };
-}
+import { DEVICES, begin, csv } from "./harness.js";
 
 for (const device of DEVICES) {
   test(`each question shows its cells, and is answered by a button (${device.name})`, async (context) => {
-    const { t, button, upload, reaches, revise, confirm, inspect, tenant, cited } = await begin(context, device);
+    const { page, t, button, upload, reaches, revise, confirm, inspect, tenant } = await begin(context, device);
+    const cited = () => page.locator(".question td").allTextContents();
     await upload(
       csv("list.csv", "SKU,Name,Quantity,Cost,Grade,Pin,Since,Seen,Brand", "A-1,Tape,1,1.50,,,03/04/2024,,"),
     );

@@ -50,3 +50,11 @@ export function workbook(sheets, ending = "xlsx") {
     rmSync(folder, { recursive: true });
   }
 }
+
+/** The XML of a workbook's cells and texts. */
+export function cellsOf(input) {
+  const unpack = `import io, sys, zipfile
+book = zipfile.ZipFile(io.BytesIO(sys.stdin.buffer.read()))
+sys.stdout.buffer.write(b"".join(book.read(part) for part in book.namelist() if "sheets/" in part or "Strings" in part))`;
+  return execFileSync("python3", ["-c", unpack], { input, encoding: "utf8" });
+}
