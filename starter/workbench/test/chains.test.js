@@ -66,7 +66,7 @@ test("after a cancel the clerk chooses whether the other rows are imported with 
 });
 
 test("a sync always shows its preview, with every row that it would delete", async (context) => {
-  const { page, t, button, choose, upload, reaches, revise, download, inspect, map, tenant } = await begin(context);
+  const { page, t, button, choose, upload, revise, download, inspect, map, tenant } = await begin(context);
   const old = Array.from({ length: 45 }, (_, n) => `E-${n + 10}`);
   await tenant.run("goods", csv("old.csv", "sku", "A", ...old));
   await choose("Whole catalogue");
