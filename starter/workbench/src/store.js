@@ -154,7 +154,7 @@ export class Store {
     this.watch?.close();
     [this.watch, this.question, this.notice] = [id === null ? null : new Watch(this, id), null, ""];
     const known = this.tasks.get(id ?? 0);
-    if (known) this.watch?.see(known);
+    if (known) this.watch?.see(known, false);
     if (this.me) void this.watch?.follow();
     this.changed();
   }

@@ -67,6 +67,7 @@ export class Watch {
   #movedAt = 0;
   #asked = 0;
   #askedAt = 0;
+  #wasCurrent = false;
 
   /** @param {import("./store.js").Store} store @param {number} id */
   constructor(store, id) {
@@ -136,8 +137,8 @@ export class Watch {
     if (!isFinal(task) && this.#store.watch === this) void this.follow();
   }
 
-  /** @param {Task} task */
-  see(task) {
+  /** @param {Task} task @param {boolean} [isCurrent] false if it may have changed since it was read */
+  see(task, isCurrent = true) {
     const [before, at, [done]] = [this.task, performance.now(), measure(task)];
     const isUndone = before?.earlier?.undo_id !== task.earlier?.undo_id;
     const hasTurned = isUndone || TURNS.some((field) => before?.[field] !== task[field]);
@@ -148,7 +149,10 @@ export class Watch {
     if (hasTurned) this.#openFile(task);
     if (hasTurned || at - this.#askedAt > 1000) void this.#store.attempt(() => this.refresh());
     this.#store.remember(task);
-    const successor = before?.superseded_by === null && this.#store.watch === this && task.superseded_by;
+    // The page goes along only if another task takes over while this one is open.
+    const wasNewest = this.#wasCurrent && before?.superseded_by === null;
+    const successor = wasNewest && this.#store.watch === this && task.superseded_by;
+    this.#wasCurrent = isCurrent;
     if (successor && !this.#store.busy.has("revise")) this.#store.open(successor);
   }
 

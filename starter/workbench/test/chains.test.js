@@ -27,18 +27,18 @@ test("a mended key overwrites no row of its file, and one undo takes back every 
 
 test("a corrected file of rows with no key writes each once, and its first task can no longer be mended", async (context) => {
   const { page, t, button, choose, upload, reaches, confirm, figures, tenant } = await begin(context);
-  await choose("Diary");
-  await upload(csv("diary.csv", "Note,Day", "one,2024-01-31", "two,never"));
+  await choose("Journal");
+  await upload(csv("journal.csv", "Note,Day", "one,2024-01-31", "two,never"));
   await confirm("partial_failed");
   await button(t.uploadAgain).click();
-  await upload(csv("diary.csv", "Note,Day", "one,2024-01-31", "two,2024-02-29"));
+  await upload(csv("journal.csv", "Note,Day", "one,2024-01-31", "two,2024-02-29"));
   await confirm();
   assert.deepEqual(await figures(), ["2", "2", "0"]);
   await page.getByRole("button", { name: t.linked.correction }).click();
   await reaches("partial_failed");
   await page.getByText(t.superseded).waitFor();
   assert.equal(await page.locator(".grid").count(), 0);
-  assert.deepEqual(sql(`SELECT note FROM diary WHERE tenant = '${tenant.name}' ORDER BY 1`), ["one", "two"]);
+  assert.deepEqual(sql(`SELECT note FROM journal WHERE tenant = '${tenant.name}' ORDER BY 1`), ["one", "two"]);
 });
 
 test("after a cancel the clerk chooses whether the other rows are imported with a mended one", async (context) => {

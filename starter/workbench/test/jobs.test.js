@@ -65,7 +65,7 @@ test("a job's question is answered, its failure is explained, and its file loads
     await inspect("job-question");
     await page.getByRole("button", { name: t.choices.dmy }).click();
   }
-  await choose("Day's end");
+  await choose("Shift end");
   await page.getByRole("textbox", { name: "tenant" }).fill(tenant.name);
   await upload(file, t.importFile);
   await answer();
@@ -79,10 +79,10 @@ test("a job's question is answered, its failure is explained, and its file loads
   await button(t.importFile).click();
   await answer();
   await reaches("succeeded");
-  assert.deepEqual(sql(`SELECT note, day FROM diary WHERE tenant = '${tenant.name}' ORDER BY day`), [
+  assert.deepEqual(sql(`SELECT note, day FROM journal WHERE tenant = '${tenant.name}' ORDER BY day`), [
     "one|2024-04-03",
     "two|2024-06-05",
   ]);
   await undo();
-  assert.deepEqual(sql(`SELECT note FROM diary WHERE tenant = '${tenant.name}'`), []);
+  assert.deepEqual(sql(`SELECT note FROM journal WHERE tenant = '${tenant.name}'`), []);
 });

@@ -8,4 +8,4 @@ CREATE TABLE notes (tenant text, note text);
 -- The step `close_books` fails until its tenant is listed here.
 CREATE TABLE ready (tenant text PRIMARY KEY);
 CREATE TABLE closings (tenant text REFERENCES ready);
-CREATE TABLE diary (id serial PRIMARY KEY, tenant text, note text, day date);
+CREATE TABLE journal (id serial PRIMARY KEY, tenant text, note text, day date);
