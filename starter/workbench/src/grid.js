@@ -43,6 +43,9 @@ export class Grid {
       // Tab would otherwise have to pass every cell to leave the grid.
       tabToNextCell: ({ editing, nextCellPosition }) => (editing && nextCellPosition) || false,
       onCellFocused: () => store.set(() => (mending.focus = this.#focused() ?? mending.focus)),
+      // A tap moves no focus by itself.
+      onCellClicked: ({ rowIndex, column }) =>
+        this.#api.getEditingCells().length || this.#api.setFocusedCell(rowIndex ?? 0, column),
       onCellKeyDown: ({ event, data }) => data && this.#onKey(/** @type {KeyboardEvent} */ (event), data),
     };
     this.#api = createGrid(element, options, { modules });

@@ -21,6 +21,10 @@ test("a mended key overwrites no row of its file, and one undo takes back every 
   assert.deepEqual(await figures(), ["3", "3", "0"]);
   assert.equal(await page.locator(".recent .entry").count(), 1);
   await undo();
+  await page.getByRole("button", { name: t.linked.undo }).click();
+  await page.getByRole("button", { name: t.openTask("#") }).click();
+  await page.getByRole("button", { name: t.openTask("#") }).click();
+  await page.getByText(t.undone).waitFor();
   await inspect("chain-undone");
   assert.deepEqual(tenant.goods("sku"), []);
 });

@@ -191,11 +191,14 @@ test("a first row of data in which one cell is a column's name raises a question
 test("a reader who tries another mapping sees no sensitive value", async (context) => {
   const tenant = newTenant();
   const id = await tenant.run("goods", csv("pins.csv", "SKU,Pin", "J-1,47x11"));
-  const { page, reaches } = await open(context, DESK, `${dev.url}/#token=${tenant.newReader()}&task=${id}`);
+  const token = tenant.newReader();
+  const { page, t, reaches } = await open(context, DESK, `${dev.url}/#token=${token}`);
+  await page.getByRole("switch", { name: t.everyones }).check();
+  await page.locator(".entry").click();
   await reaches("failed");
   const reading = new URLSearchParams({ reading: JSON.stringify({ headers: { Pin: "name" } }) });
   const ask = ([path, token]) => fetch(path, { headers: { authorization: `Bearer ${token}` } }).then((it) => it.text());
-  const shown = await page.evaluate(ask, [`${API}/${id}/columns?${reading}`, tenant.newReader()]);
+  const shown = await page.evaluate(ask, [`${API}/${id}/columns?${reading}`, token]);
   assert.match(shown, /J-1/);
   assert.doesNotMatch(shown + (await page.locator(".stage").innerText()), /47x11/);
 });

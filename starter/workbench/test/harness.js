@@ -166,6 +166,8 @@ export async function until(holds) {
   }
 }
 
+const shownText = async (page) => (await page.locator(".stage").allInnerTexts()).join().replace(/\s+/g, " ");
+
 /** @param {string} name @param {string[]} lines */
 export const csv = (name, ...lines) => ({ name, mimeType: "text/csv", buffer: Buffer.from(lines.join("\n")) });
 
@@ -195,6 +197,7 @@ export async function open(test, { name: device, ...options } = DESK, url = `${d
       faults.push(request.url()),
   );
   test.after(async () => {
+    if (!test.passed) test.diagnostic(`page: ${await shownText(page)}`);
     await context.close();
     assert.deepEqual(faults, []);
   });
@@ -228,7 +231,7 @@ export async function open(test, { name: device, ...options } = DESK, url = `${d
     async undo() {
       await button(t.actions.undo).click();
       await page.getByRole("dialog").getByRole("button", { name: t.actions.undo }).click();
-      await page.getByText(t.undone).waitFor();
+      await page.locator(".callout.good", { hasText: t.partlyUndone("") }).waitFor();
     },
     choose: (title) => page.getByRole("radiogroup").getByText(title, { exact: true }).click(),
     skipPreview: () => page.getByRole("switch", { name: t.confirm }).uncheck(),

@@ -4,7 +4,7 @@ import { BROWSER, DESK, DEVICES, HEADER, csv, dev, open, stored } from "./harnes
 
 for (const device of DEVICES) {
   test(`a clerk previews, confirms, downloads the errors, sends them again and undoes it (${device.name})`, async (context) => {
-    const { page, t, button, upload, reaches, confirm, figures, download, inspect } = await open(context, device);
+    const { page, t, button, upload, reaches, figures, download, inspect } = await open(context, device);
     const order = `FLOW-${BROWSER}-${device.name}`;
     const before = stored("SO-10001");
     assert.equal((await download(t.blankWorkbook)).name, "customer_orders.xlsx");
@@ -39,7 +39,8 @@ for (const device of DEVICES) {
     // The workbook of errors is itself a file that can be imported: unmended, its one row fails again.
     await button(t.uploadAgain).click();
     await upload(errors);
-    await confirm("partial_failed");
+    await page.getByRole("heading", { name: errors.name }).waitFor();
+    await reaches("partial_failed");
     assert.deepEqual(await figures(), ["3", "2", "1"]);
 
     await button(t.newTask).click();
@@ -53,7 +54,7 @@ for (const device of DEVICES) {
     await button(t.actions.undo).click();
     await inspect("undo-question");
     await page.getByRole("dialog").getByRole("button", { name: t.actions.undo }).click();
-    await page.getByText(t.undone).waitFor();
+    await page.getByText(t.partlyUndone("2")).waitFor();
     await inspect("undone");
     assert.deepEqual(stored(order), [`${order}-2,Sample Foods,Tape,12,1.99,2024-04-02`]);
     assert.deepEqual(stored("SO-10001"), before);

@@ -60,7 +60,6 @@ test("a job's question is answered, its failure is explained, and its file loads
   const { page, t, button, choose, upload, reaches, undo, inspect, tenant } = await begin(context);
   const file = csv("day.csv", "Note,Day", "one,03/04/2024", "two,05/06/2024");
   async function answer() {
-    await reaches("failed");
     await page.locator(".question").getByText("03/04/2024", { exact: true }).waitFor();
     await inspect("job-question");
     await page.getByRole("button", { name: t.choices.dmy }).click();

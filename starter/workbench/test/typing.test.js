@@ -19,7 +19,9 @@ test("a value that is typed into a list, an edit with line breaks and a cell tha
   await cell(3, "Name").dblclick();
   await page.keyboard.press("Control+End");
   await inspect("cell-editor");
-  await page.keyboard.type(" more\t2\n");
+  await page.keyboard.type(" more");
+  await page.keyboard.press("Tab");
+  await page.keyboard.type("2\n");
   await cell(4, "Quantity").click();
   await page.keyboard.type("3");
   await revise(t.importMended, "succeeded");
@@ -30,7 +32,7 @@ test("on a phone, a tap on a bad cell shows its reason and a field", async (cont
   const lines = ["SKU,Quantity,Grade", "A,two,mint"];
   const { page, t, revise, cell, tap, inspect, tenant } = await failing(context, PHONE, ...lines);
   await tap(cell(2, "Quantity"));
-  await page.locator(".why", { hasText: "two" }).waitFor();
+  await page.locator(".focused .why", { hasText: "two" }).waitFor();
   const field = page.locator(".editor textarea");
   await tap(field);
   await inspect("tapped");
@@ -67,7 +69,9 @@ test("text is entered through an input method, in a cell, below the grid and in 
   const { page, t, revise, cell, tenant } = await failing(context, DESK, ...lines);
   await cell(2, "Name").dblclick();
   await compose(page, page.locator(".grid textarea"), "luosi", "螺丝");
-  await page.keyboard.type("-4\t1\n");
+  await page.keyboard.type("-4");
+  await page.keyboard.press("Tab");
+  await page.keyboard.type("1\n");
   await cell(3, "Name").click();
   await page.locator(".editor textarea").click();
   await compose(page, page.locator(".editor textarea"), "jiaodai", "胶带");
@@ -85,9 +89,14 @@ test("text is entered through an input method, in a cell, below the grid and in 
 test("a malformed line is mended", async (context) => {
   const lines = ["SKU,Name,Quantity", "A,Tape,1", "B,Tape, wide,2", "C,Glue,3"];
   const { page, t, revise, cell, inspect, tenant } = await failing(context, DESK, ...lines);
-  await cell(3, "Name").click();
+  // The kind has a sensitive column, whose value might stand in any of these cells.
+  await cell(3, "SKU").getByText("***").click();
   await inspect("malformed");
-  await page.keyboard.type("Tape, wide\t2\n");
+  for (const value of ["B", "Tape, wide", "2"]) {
+    await page.keyboard.type(value);
+    await page.keyboard.press("Tab");
+  }
+  await page.keyboard.press("Escape");
   await cell(3, "D").click();
   await page.keyboard.press("Delete");
   await revise(t.importMended, "succeeded");

@@ -24,7 +24,7 @@ impl Lane<'_> {
         if self.working.stop.is_cancelled() {
             return Err(WorkError::Yield);
         }
-        self.working.take_turn(items.len()).await?;
+        self.working.take_turn(group.work()).await?;
         self.verifier.check(&mut self.db).await?;
         listeners.emit(&Event::BatchStarted { task, items: items.len() });
         let written = self.write_unless_stopped(group).await;

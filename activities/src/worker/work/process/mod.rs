@@ -149,9 +149,9 @@ impl<'a> Lane<'a> {
                 let mut rest = items.as_group();
                 while rest.len() > 0 {
                     *resume_at = rest.places[0].chunk_no;
-                    let Some(done) = self.run_in_time(rest.take(self.batch_size_at(rest.items[0].no))).await? else {
-                        return Ok(());
-                    };
+                    let left_out = rest.items.iter().take(self.sizing.size()).take_while(|item| item.is_left_out());
+                    let size = self.batch_size_at(rest.items[0].no).max(left_out.count());
+                    let Some(done) = self.run_in_time(rest.take(size)).await? else { return Ok(()) };
                     rest = rest.skip(done);
                 }
             }
@@ -209,7 +209,7 @@ impl<'a> Lane<'a> {
             self.sizing.note(batch.len(), done, began.elapsed());
         }
         if let Some(rate) = self.working.task.options.rate {
-            let share = Duration::from_secs(done as u64) / rate.get();
+            let share = Duration::from_secs(batch.take(done).work() as u64) / rate.get();
             self.working.sleep(self.working.engine.pacing.of(share.saturating_sub(began.elapsed()))).await?;
         }
         Ok(Some(done))

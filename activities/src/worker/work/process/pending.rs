@@ -79,6 +79,11 @@ impl<'a> Group<'a> {
         self.items.len()
     }
 
+    /// How many of them count against a rate. Those that were left out get only a receipt.
+    pub fn work(self) -> usize {
+        self.items.iter().filter(|item| !item.is_left_out()).count()
+    }
+
     /// The chunks by which a later attempt finds the transaction.
     pub fn span(self) -> Span {
         let chunks = || self.places.iter().map(|place| place.chunk_no);
