@@ -108,6 +108,12 @@ impl Ledger {
             .bind(exit_status)
             .execute(&mut *tx)
             .await?;
+        // A statement of its own, since the task's relatives must see it as ended.
+        let announce = "INSERT INTO waybill.sys_announcement (task_id, execution, deployment, task)
+            SELECT id, execution, deployment, to_jsonb(t) - 'plan' - 'template' || waybill.relatives(t)
+            FROM waybill.sys_task t
+            WHERE id = $1 AND EXISTS (SELECT FROM waybill.sys_worker w WHERE w.deployment = t.deployment AND w.webhook)";
+        sqlx::query(announce).bind(id.task).execute(&mut *tx).await?;
         let task = record::read(&mut *tx, id.task).await?;
         tx.commit().await?;
         Ok(Some(task))

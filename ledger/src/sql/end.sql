@@ -13,10 +13,6 @@ WITH task AS (
 ), steps AS (
     UPDATE waybill.sys_task SET status = 'cancel_requested', hold = NULL, wake = true
     WHERE job_id = $1 AND status IN ('queued', 'running')
-), announcement AS (
-    INSERT INTO waybill.sys_announcement (task_id, execution, deployment, task)
-    SELECT id, execution, deployment, to_jsonb(task) - 'plan' - 'template' FROM task
-    WHERE EXISTS (SELECT FROM waybill.sys_worker w WHERE w.deployment = task.deployment AND w.webhook)
 )
 UPDATE waybill.sys_execution e
 SET status = $3, exit_code = $4, exit_message = $5, exit_status = $13, finished_at = now(), updated_at = now(),

@@ -62,25 +62,25 @@ impl Server {
 
     /// Setting a task to write again needs what creating it would.
     pub(super) async fn require_kind_of(&self, task: &Task, owner: &Owner, need: Need) -> Answer<()> {
-        match self.allows_task(task, owner, need).await? {
-            true => Ok(()),
-            false => Err(Refusal::forbidden(format!("the kind {} does not allow you over HTTP", task.kind))),
+        match self.barring_kind(task, owner, need).await? {
+            None => Ok(()),
+            Some(kind) => Err(Refusal::forbidden(format!("the kind {kind} does not allow you over HTTP"))),
         }
     }
 
-    /// An undo goes by what it takes back, and a step by its job.
-    pub(super) async fn allows_task(&self, task: &Task, owner: &Owner, need: Need) -> Answer<bool> {
+    /// The kind that keeps the caller from this. An undo goes by what it takes back, and a step by its job.
+    pub(super) async fn barring_kind(&self, task: &Task, owner: &Owner, need: Need) -> Answer<Option<String>> {
         let mut task = task.clone();
         while self.permitted(&task.kind, owner).is_err() {
-            let Some(earlier) = task.job_id.or(task.parent_id) else { return Ok(false) };
+            let Some(earlier) = task.job_id.or(task.parent_id) else { return Ok(Some(task.kind)) };
             let earlier = self.find(earlier, owner).await?;
             // A step may read a file of the operator's choosing, which the job's caller has no say in.
             if need == Need::Edits && earlier.input_fingerprint != task.input_fingerprint {
-                return Ok(false);
+                return Ok(Some(task.kind));
             }
             task = earlier;
         }
-        Ok(true)
+        Ok(None)
     }
 }
 

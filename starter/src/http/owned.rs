@@ -67,7 +67,7 @@ impl Server {
     pub(super) async fn task(&self, id: TaskId, caller: &Owner) -> Answer<Task> {
         let mut task = self.find(id, caller).await?;
         let is_free = |action: &Action| matches!(action, Action::Cancel | Action::Pause | Action::Resume);
-        if !task.actions.iter().all(is_free) && !self.allows_task(&task, caller, Need::Action).await? {
+        if !task.actions.iter().all(is_free) && self.barring_kind(&task, caller, Need::Action).await?.is_some() {
             task.actions.retain(is_free);
         }
         Ok(task)
@@ -75,7 +75,7 @@ impl Server {
 
     /// Whether the caller may change what the task reads.
     pub(super) async fn may_edit(&self, task: &Task, caller: &Owner) -> Answer<bool> {
-        Ok(task.created_by == caller.id && self.allows_task(task, caller, Need::Edits).await?)
+        Ok(task.created_by == caller.id && self.barring_kind(task, caller, Need::Edits).await?.is_none())
     }
 
     pub(super) async fn find(&self, id: TaskId, caller: &Owner) -> Answer<Task> {

@@ -163,7 +163,7 @@ async fn a_mapping_is_asked_about_for_the_next_file_unless_its_import_was_undone
 async fn a_failed_job_goes_on_from_a_corrected_file_and_is_undone_as_one() {
     let (site, ann) = site().await;
     let first = ann.run(&[("kind", "day"), ("language", "zh"), ("f.csv", FILE)]).await;
-    assert_eq!((first.status, first.inserted, first.failed), (Status::Failed, 2, 2));
+    assert_eq!((first.status, first.inserted, first.steps[0].failed), (Status::Failed, 2, 2));
     ann.apply(first.id, "retry").await.refuses(409, &format!("retry task {}", first.steps[0].task_id));
     assert!(!messages(&ann, &ann.settled(first.steps[0].task_id).await).await[0].as_str().unwrap().is_ascii());
     site.rig.sql(OPEN_GATE).await;
