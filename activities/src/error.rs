@@ -1,25 +1,24 @@
 //! What a caller of the service is told.
 
-use waybill_api::engine::{Bilingual, SqlState};
-use waybill_ledger::{CONNECTION_LIMIT, Error as LedgerError, POOL_IN_USE, StoreTrouble, database_outage};
+use waybill_api::engine::SqlState;
+use waybill_ledger::{Error as LedgerError, StoreTrouble, database_outage};
+use waybill_messages::{Diagnostic, Message, message};
 
 /// Why the service refused a request, or could not serve it.
 ///
 /// Its text is fit for the owner. What only an operator should see, such as SQL or an address, is in its `source`.
 #[derive(Debug, thiserror::Error)]
-#[error("{message}")]
+#[error("{}", .message.english())]
 pub struct ServiceError {
     kind: ErrorKind,
-    message: String,
+    message: Message,
     #[source]
     cause: Option<Cause>,
     is_lasting: bool,
-    notice: Option<Bilingual>,
+    notice: Option<Diagnostic>,
 }
 
 pub(crate) type Result<T, E = ServiceError> = std::result::Result<T, E>;
-
-const NO_FREE_CONNECTION: &str = "all of this process's connections to PostgreSQL are in use";
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
@@ -56,18 +55,23 @@ impl ServiceError {
     }
 
     #[doc(hidden)]
-    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    pub fn new(kind: ErrorKind, message: impl Into<Message>) -> Self {
         Self { kind, message: message.into(), cause: None, is_lasting: false, notice: None }
     }
 
-    /// Its words in each language, if it has them.
     #[doc(hidden)]
-    pub fn notice(&self) -> Option<&Bilingual> {
+    pub fn message(&self) -> &Message {
+        &self.message
+    }
+
+    /// What business code has said of it, with a code and apart from any advice.
+    #[doc(hidden)]
+    pub fn notice(&self) -> Option<&Diagnostic> {
         self.notice.as_ref()
     }
 
     #[must_use]
-    pub(crate) fn told(self, notice: Option<Bilingual>) -> Self {
+    pub(crate) fn told(self, notice: Option<Diagnostic>) -> Self {
         Self { notice, ..self }
     }
 
@@ -91,38 +95,37 @@ impl ServiceError {
     }
 
     pub(crate) fn is_pool_timeout(&self) -> bool {
-        self.message == NO_FREE_CONNECTION
+        self.message == message!(pool_in_use)
     }
 
     /// Says first what the error is about.
     #[doc(hidden)]
     #[must_use]
-    pub fn about(mut self, subject: &str) -> Self {
-        self.message = format!("{subject}: {}", self.message);
+    pub fn about(mut self, subject: impl Into<Message>) -> Self {
+        self.message = message!(about, subject = subject.into(), message = self.message);
         self
     }
 
     #[doc(hidden)]
-    pub fn invalid(message: impl Into<String>) -> Self {
+    pub fn invalid(message: impl Into<Message>) -> Self {
         Self::new(ErrorKind::Invalid, message)
     }
 
     #[doc(hidden)]
-    pub fn setup(message: impl Into<String>) -> Self {
+    pub fn setup(message: impl Into<Message>) -> Self {
         Self::new(ErrorKind::Setup, message)
     }
 
-    pub(crate) fn wrong_state(message: impl Into<String>) -> Self {
+    pub(crate) fn wrong_state(message: impl Into<Message>) -> Self {
         Self::new(ErrorKind::WrongState, message)
     }
 }
 
 /// What a caller is told where a task would wait for this reason.
-pub(crate) fn lack_of_connections(reason: &str) -> Option<&'static str> {
+pub(crate) fn lack_of_connections(reason: &Message) -> Option<Message> {
     match reason {
-        POOL_IN_USE => Some(NO_FREE_CONNECTION),
-        CONNECTION_LIMIT => Some("PostgreSQL's connection limit is reached"),
-        _ => None,
+        _ if *reason == message!(waiting_for_pool) => Some(message!(pool_in_use)),
+        _ => (*reason == message!(waiting_for_connection_limit)).then(|| message!(connection_limit)),
     }
 }
 
@@ -134,7 +137,7 @@ impl From<LedgerError> for ServiceError {
             LedgerError::WrongState(_) | LedgerError::Fenced | LedgerError::Overtaken => ErrorKind::WrongState,
             LedgerError::TooLarge(_) => ErrorKind::TooLarge,
             LedgerError::TooManyEdits => ErrorKind::Invalid,
-            LedgerError::Upload(cause) => return Self::invalid("the file could not be read to its end").because(cause),
+            LedgerError::Upload(cause) => return Self::invalid(message!(upload_unreadable)).because(cause),
             LedgerError::StaleSchema { .. }
             | LedgerError::NewerSchema { .. }
             | LedgerError::Replaced
@@ -144,37 +147,33 @@ impl From<LedgerError> for ServiceError {
             LedgerError::Database(cause) => return cause.into(),
             LedgerError::Store(cause) => {
                 let (kind, what) = match StoreTrouble::of(&cause) {
-                    StoreTrouble::Down => (ErrorKind::Unavailable, "is not available".into()),
+                    StoreTrouble::Down => (ErrorKind::Unavailable, message!(store_down)),
                     StoreTrouble::Setup(what) => (ErrorKind::Unavailable, what),
                     StoreTrouble::Final(what) => (ErrorKind::Internal, what),
                 };
-                return Self::new(kind, format!("the store {what}")).because(cause);
+                return Self::new(kind, message!(store_trouble, what)).because(cause);
             }
             LedgerError::Io(cause) => return cause.into(),
         };
-        Self::new(kind, error.to_string())
+        Self::new(kind, error.message())
     }
 }
 
 impl From<sqlx::Error> for ServiceError {
     fn from(cause: sqlx::Error) -> Self {
         match database_outage(&cause) {
-            _ if SqlState::of(&cause) == SqlState::PoolerMixup => Self::setup(
-                "the connection pooler mixes up prepared statements; in transaction mode use PgBouncer 1.21 or later \
-                 with max_prepared_statements = 200, or else use session mode",
-            )
-            .because(cause),
+            _ if SqlState::of(&cause) == SqlState::PoolerMixup => Self::setup(message!(pooler_mixup)).because(cause),
             Some(reason) => {
-                let message = lack_of_connections(reason).unwrap_or("PostgreSQL is not available");
+                let message = lack_of_connections(&reason).unwrap_or_else(|| message!(database_down));
                 Self::new(ErrorKind::Unavailable, message).because(cause)
             }
-            None => Self::new(ErrorKind::Internal, "PostgreSQL refused a statement").because(cause),
+            None => Self::new(ErrorKind::Internal, message!(database_refused)).because(cause),
         }
     }
 }
 
 impl From<std::io::Error> for ServiceError {
     fn from(cause: std::io::Error) -> Self {
-        Self::new(ErrorKind::Unavailable, "a file could not be read or written").because(cause)
+        Self::new(ErrorKind::Unavailable, message!(file_io)).because(cause)
     }
 }

@@ -3,14 +3,12 @@
 use serde_json::Value;
 use waybill_api::Problem;
 use waybill_api::engine::sqlstate::{details, is_raised};
-use waybill_api::engine::{self, Bilingual, Failure, Reaction, SqlState};
+use waybill_api::engine::{self, Failure, Reaction, SqlState};
 use waybill_ledger::{Error as LedgerError, StoreTrouble, database_outage};
+use waybill_messages::{Diagnostic, Message, message};
 
 use crate::error::{ErrorKind, ServiceError, lack_of_connections};
-use crate::faults::{self, UNEXPECTED};
-
-const RAISED_CONFLICT: &str = "a trigger or function reported a serialization failure at every try";
-const DISK: &str = "waiting for the worker's disk, which is full or failing";
+use crate::faults;
 
 /// Why an activity ends before its work does.
 #[derive(Debug)]
@@ -18,31 +16,31 @@ pub(crate) enum WorkError {
     /// The fence has closed, another attempt has got ahead, or the worker is shutting down. The row says what is next.
     Yield,
     /// Something that the work needs is down.
-    Outage(String),
+    Outage(Message),
     /// The task fails.
-    Fault(Bilingual, Option<Value>),
+    Fault(Diagnostic, Option<Value>),
 }
 
 pub(crate) type WorkResult<T = ()> = Result<T, WorkError>;
 
 impl WorkError {
-    pub(crate) fn fault(error: Bilingual) -> Self {
+    pub(crate) fn fault(error: Diagnostic) -> Self {
         Self::Fault(error, None)
     }
 
     /// See [`faults::technical`].
-    pub(crate) fn technical(code: &str, cause: impl Into<String>) -> Self {
+    pub(crate) fn technical(code: &'static str, cause: Message) -> Self {
         Self::fault(faults::technical(code, cause))
     }
 }
 
 /// What the owner is told of a failure of business code that fails the task.
-pub(crate) fn notice(failure: &Failure) -> Bilingual {
+pub(crate) fn notice(failure: &Failure) -> Diagnostic {
     let code = failure.data.as_ref().and_then(|data| data["code"].as_str()).unwrap_or("processor");
     match &failure.notice {
         Some(notice) => notice.clone(),
-        None if failure.message == UNEXPECTED => faults::unexpected(),
-        None => Bilingual::verbatim(code, &failure.message),
+        None if failure.reaction == Reaction::Unexpected => faults::unexpected(),
+        None => Diagnostic::new(code.to_owned(), failure.message.clone()),
     }
 }
 
@@ -51,7 +49,7 @@ pub(crate) fn classify(error: waybill_api::Error) -> Failure {
     let mut failure = engine::failure(error);
     let Some(cause) = &failure.cause else { return failure };
     if database_error(&failure).is_some_and(is_raised_conflict) {
-        (failure.reaction, failure.message) = (Reaction::Retry, RAISED_CONFLICT.to_owned());
+        (failure.reaction, failure.message) = (Reaction::Retry, message!(raised_conflict));
         failure.problems.push(Problem::new("refused"));
         return failure;
     }
@@ -63,12 +61,12 @@ pub(crate) fn classify(error: waybill_api::Error) -> Failure {
             // In business code that is a mistake: a standby stops the engine's own writes first.
             .filter(|error| SqlState::of(error) != SqlState::ReadOnly)
             .and_then(database_outage)
-            .or(is_full.then_some(DISK))
+            .or_else(|| is_full.then(|| message!(waiting_for_disk)))
     });
     if outage.is_some() {
         failure.reaction = Reaction::Outage;
     }
-    failure.message = outage.unwrap_or(UNEXPECTED).to_owned();
+    failure.message = outage.unwrap_or_else(|| message!(unexpected_error));
     failure
 }
 
@@ -97,9 +95,9 @@ impl ServiceError {
             Reaction::Retry => (ErrorKind::Unavailable, failure.message),
             Reaction::Outage => {
                 let message = lack_of_connections(&failure.message);
-                (ErrorKind::Unavailable, message.unwrap_or("PostgreSQL or the store is not available").into())
+                (ErrorKind::Unavailable, message.unwrap_or_else(|| message!(database_or_store_down)))
             }
-            _ => (ErrorKind::Internal, "the processor met an unexpected error".into()),
+            _ => (ErrorKind::Internal, message!(processor_unexpected)),
         };
         failure.cause.into_iter().fold(Self::new(kind, message).told(failure.notice), Self::because)
     }
@@ -134,7 +132,7 @@ impl From<waybill_api::Error> for WorkError {
 impl From<WorkError> for waybill_api::Error {
     fn from(error: WorkError) -> Self {
         match error {
-            WorkError::Yield => engine::outage("the task has stopped"),
+            WorkError::Yield => engine::outage(message!(task_stopped)),
             WorkError::Outage(reason) => engine::outage(reason),
             WorkError::Fault(error, _) => engine::told(Reaction::Abort, error),
         }
@@ -152,21 +150,21 @@ impl From<LedgerError> for WorkError {
                     tracing::error!("{error}");
                     return Self::fault(faults::unexpected());
                 }
-                None => "waiting for PostgreSQL, which refuses a statement of the engine; the worker's log says why",
+                None => message!(waiting_for_refused_statement),
             },
             LedgerError::Store(cause) => {
                 tracing::warn!("{error}");
                 return match StoreTrouble::of(cause) {
-                    StoreTrouble::Down => Self::Outage("waiting for the store, which is full or not available".into()),
-                    StoreTrouble::Setup(what) => Self::Outage(format!("waiting for the store, which {what}")),
-                    StoreTrouble::Final(what) => Self::technical("store", format!("the store {what}")),
+                    StoreTrouble::Down => Self::Outage(message!(waiting_for_store)),
+                    StoreTrouble::Setup(what) => Self::Outage(message!(waiting_for_store_setup, what)),
+                    StoreTrouble::Final(what) => Self::technical("store", message!(store_trouble, what)),
                 };
             }
-            LedgerError::Io(_) => DISK,
-            _ => return Self::technical("ledger", error.to_string()),
+            LedgerError::Io(_) => message!(waiting_for_disk),
+            _ => return Self::technical("ledger", error.message()),
         };
         tracing::warn!("{error}");
-        Self::Outage(reason.to_owned())
+        Self::Outage(reason)
     }
 }
 
@@ -182,8 +180,8 @@ impl From<ServiceError> for WorkError {
             tracing::warn!("{error}: {cause}");
         }
         match error.kind() {
-            ErrorKind::Unavailable => Self::Outage(format!("waiting, because {error}")),
-            _ => Self::technical("refused", error.to_string()),
+            ErrorKind::Unavailable => Self::Outage(message!(waiting_because, error = error.message())),
+            _ => Self::technical("refused", error.message().clone()),
         }
     }
 }

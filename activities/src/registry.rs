@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use waybill_api::engine::{Implementation, Listeners};
 use waybill_api::{InputMode, Kind, Options, Param, Status};
+use waybill_messages::message;
 
 use crate::error::{ErrorKind, Result, ServiceError};
 use crate::job::definition::Job;
@@ -71,25 +72,25 @@ impl Registry {
         let kind = &mut code.kind;
         kind.name = kind.name.to_lowercase();
         let mistake = if !(1..=100).contains(&kind.batch_size) {
-            Some("its batch size must be from 1 to 100")
+            Some(message!(kind_batch_size))
         } else if !(1..=64).contains(&kind.lanes) {
-            Some("its lanes must be from 1 to 64")
+            Some(message!(kind_lanes))
         } else if kind.retry.attempts == 0 || kind.retry.breaker_faults == 0 {
-            Some("its retry policy needs at least one attempt, and one fault for the breaker")
+            Some(message!(kind_retry_policy))
         } else if kind.rate_limit.is_some_and(|(items, per)| items == 0 || per.is_zero() || per > LONGEST_PERIOD) {
-            Some("its rate limit needs at least one item, and a time of up to a year")
+            Some(message!(kind_rate_limit))
         } else if kind.item_timeout.is_some_and(|timeout| timeout.is_zero()) {
-            Some("its item timeout cannot be zero")
+            Some(message!(kind_item_timeout))
         } else if kind.exit_statuses.iter().any(|status| kind_name(status).is_err() || status.parse::<Status>().is_ok())
         {
-            Some("its exit statuses must be spelt like a kind's name, and differ from the statuses of a task")
+            Some(message!(kind_exit_statuses))
         } else if kind.input == InputMode::Reference && is_handler {
-            Some("a handler cannot take a reference")
+            Some(message!(handler_takes_no_reference))
         } else {
             None
         };
         if let Some(mistake) = mistake {
-            return Err(ServiceError::setup(format!("the kind {} cannot be registered: {mistake}", kind.name)));
+            return Err(ServiceError::setup(message!(kind_mistake, kind_name = kind.name, mistake)));
         }
         self.add_kind(KindConfig::from(&code.kind))?;
         self.implementations.insert(code.kind.name.clone(), code);
@@ -106,14 +107,16 @@ impl Registry {
     pub fn add_job(&mut self, mut job: Job) -> Result<()> {
         job.name = self.free_name(&job.name)?;
         let kind_of = |kind: &str| Ok(self.implementation(&self.kind(kind)?.processor)?.kind.clone());
-        job.check(&kind_of).map_err(|mistake| ServiceError::setup(format!("the job {}: {mistake}", job.name)))?;
+        job.check(&kind_of)
+            .map_err(|mistake| ServiceError::setup(message!(job_mistake, job_name = job.name, mistake)))?;
         self.jobs.insert(job.name.clone(), job);
         Ok(())
     }
 
     /// The refusal names no other kind, since it can become a task's message.
     pub fn implementation(&self, processor: &str) -> Result<&Implementation> {
-        let missing = || ServiceError::new(ErrorKind::UnknownKind, format!("this program has no kind {processor:?}"));
+        let missing =
+            || ServiceError::new(ErrorKind::UnknownKind, message!(program_lacks_kind, processor = quoted(&processor)));
         self.implementations.get(processor).ok_or_else(missing)
     }
 
@@ -150,7 +153,7 @@ impl Registry {
     fn free_name(&self, name: &str) -> Result<String> {
         let name = kind_name(name).map_err(ServiceError::setup)?;
         if self.kinds.contains_key(&name) || self.jobs.contains_key(&name) {
-            return Err(ServiceError::setup(format!("the name {name} is registered twice; names match in any case")));
+            return Err(ServiceError::setup(message!(name_registered_twice, name)));
         }
         Ok(name)
     }
@@ -158,6 +161,6 @@ impl Registry {
 
 fn unknown<'a>(noun: &str, name: &str, known: impl Iterator<Item = &'a String>) -> ServiceError {
     let known = known.map(String::as_str).collect::<Vec<_>>().join(", ");
-    let known = if known.is_empty() { "none is registered".into() } else { format!("there are: {known}") };
-    ServiceError::new(ErrorKind::UnknownKind, format!("there is no {noun} {name:?}; {known}"))
+    let known = if known.is_empty() { message!(none_registered) } else { message!(there_are, names = known) };
+    ServiceError::new(ErrorKind::UnknownKind, message!(unknown_name, noun, name = quoted(&name), known))
 }

@@ -15,6 +15,7 @@ use temporalio_common::search_attributes::SearchAttributes;
 use tokio::sync::{Mutex, OnceCell};
 use waybill_api::Task;
 use waybill_ledger::clip;
+use waybill_messages::message;
 use waybill_workflows::{Child, Labels, Run, TaskWorkflow, WORKFLOW_TASK_TIMEOUT, search_attribute_names};
 
 use crate::error::{ErrorKind, Result, ServiceError};
@@ -50,7 +51,7 @@ impl Temporal {
 
     #[boxed]
     pub(crate) async fn connect(&self) -> Result<Client> {
-        let (connection, client) = self.options.clone().ok_or_else(|| ServiceError::setup("no Temporal is set up"))?;
+        let (connection, client) = self.options.clone().ok_or_else(|| ServiceError::setup(message!(no_temporal)))?;
         call(Client::connect(connection, client)).await
     }
 
@@ -197,7 +198,7 @@ pub(crate) async fn call<T, E>(request: impl Future<Output = Result<T, E>>) -> R
 where
     E: std::error::Error + Send + Sync + 'static,
 {
-    let unavailable = || ServiceError::new(ErrorKind::Unavailable, "Temporal is not available");
+    let unavailable = || ServiceError::new(ErrorKind::Unavailable, message!(temporal_down));
     let answer =
         tokio::time::timeout(PATIENCE, request).await.map_err(|_| unavailable().because("no answer in 5 s"))?;
     answer.map_err(|cause| unavailable().because(cause))

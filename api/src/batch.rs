@@ -1,8 +1,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::engine::{Failure, Listeners, Rejection};
-use crate::{Context, Error, Event, Outcome, Source};
+use crate::engine::{Listeners, Receipt};
+use crate::{Context, Error, Event, Language, Outcome, Source};
 
 /// An item that passed the precheck and is still pending.
 #[derive(Clone, Debug)]
@@ -48,8 +48,7 @@ impl Batch {
         self.stopping.load(Ordering::Relaxed)
     }
 
-    #[doc(hidden)]
-    pub fn announce_transform(&self, item_no: i64) {
+    pub(crate) fn announce_transform(&self, item_no: i64) {
         self.listeners.emit(&Event::ItemTransformed { task: self.source.task_id(), item_no });
     }
 }
@@ -60,12 +59,7 @@ impl Batch {
 pub struct Done {
     /// What happened to the target.
     pub outcome: Outcome,
-    #[doc(hidden)]
-    pub result: Option<(Arc<str>, String)>,
-    #[doc(hidden)]
-    pub undo: Option<Vec<u8>>,
-    #[doc(hidden)]
-    pub rejection: Option<Box<Rejection>>,
+    pub(crate) receipt: Receipt,
 }
 
 impl Done {
@@ -92,14 +86,7 @@ impl Done {
     /// The item fails with this message, while the rest of its batch commits. Nothing is rolled back, so nothing of the
     /// item may have been written through the transaction.
     pub fn failed(message: impl Into<String>) -> Self {
-        Self::rejected(Error::reject(message))
-    }
-
-    /// The same, with the message and the problems of a rejection.
-    #[doc(hidden)]
-    pub fn rejected(error: Error) -> Self {
-        let Failure { message, problems, .. } = *error.0;
-        Self { rejection: Some(Box::new(Rejection { message, problems })), ..Self::filtered() }
+        crate::engine::rejected(&Error::reject(message.into()), Language::English)
     }
 
     /// Links the receipt to what was written, as its `result_type` and `result_id`.
@@ -107,21 +94,13 @@ impl Done {
     /// An id that equals the item's key takes no room in the ledger.
     #[must_use]
     pub fn result(mut self, result_type: impl Into<Arc<str>>, result_id: impl Into<String>) -> Self {
-        self.result = Some((result_type.into(), result_id.into()));
-        self
-    }
-
-    /// Keeps, with the receipt, what an undo of this item needs.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn undo(mut self, record: Vec<u8>) -> Self {
-        self.undo = Some(record);
+        self.receipt.result = Some((result_type.into(), result_id.into()));
         self
     }
 }
 
 impl From<Outcome> for Done {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, result: None, undo: None, rejection: None }
+        Self { outcome, receipt: Receipt::default() }
     }
 }

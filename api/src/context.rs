@@ -1,6 +1,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use waybill_messages::message;
 
 use crate::{Error, Result};
 
@@ -24,7 +25,7 @@ impl Context {
         self.values.insert(key.into(), serde_json::to_value(value)?);
         self.changed = true;
         if serde_json::to_vec(&self.values)?.len() > MAX_BYTES {
-            return Err(Error::abort("the processor's context is larger than 64 KiB"));
+            return Err(Error::abort(message!(context_too_large)));
         }
         Ok(())
     }

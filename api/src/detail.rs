@@ -1,9 +1,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::TaskId;
-use crate::words::words;
+use crate::keywords::keywords;
 
-words! {
+keywords! {
     /// Which step a detail speaks of.
     Stage {
         /// The precheck.
@@ -13,7 +13,7 @@ words! {
     }
 }
 
-words! {
+keywords! {
     /// How an item fared in a stage.
     DetailStatus {
         /// Selected, and not yet written.
@@ -25,7 +25,7 @@ words! {
     }
 }
 
-words! {
+keywords! {
     /// What a succeeded item did to the target.
     Outcome {
         /// Something new was written.
@@ -98,4 +98,25 @@ pub struct Detail {
     pub result_id: Option<String>,
     /// Why it failed, for programs.
     pub problems: Vec<Problem>,
+}
+
+/// The items that have failed for one cause in one column.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct FailureGroup {
+    /// Where they failed.
+    pub stage: Stage,
+    /// The code of their [`Problem`], if they have one.
+    pub code: Option<String>,
+    /// The column or field at fault.
+    pub field: Option<String>,
+    /// How many they are. An item with several problems counts in each of their groups.
+    pub count: i64,
+    /// The number of the first of them.
+    pub item_no: i64,
+    /// Why that one failed.
+    pub message: String,
+    /// Its value, as it may be shown, unless the message has it.
+    pub value: Option<String>,
 }

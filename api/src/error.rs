@@ -1,6 +1,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use waybill_messages::Message;
+
 use crate::Problem;
 use crate::engine::Failure;
 
@@ -36,13 +38,13 @@ pub enum Reaction {
 
 impl Error {
     /// Fails the item with this message. Outside an item (in a precheck or a handler) it fails the task.
-    pub fn reject(message: impl Into<String>) -> Self {
+    pub fn reject(message: impl Into<Message>) -> Self {
         Self::new(Reaction::Reject, message.into())
     }
 
     /// A passing fault: the work is tried again by the kind's [`RetryPolicy`](crate::RetryPolicy), and fails with
     /// this message only when that runs out.
-    pub fn retry(message: impl Into<String>) -> Self {
+    pub fn retry(message: impl Into<Message>) -> Self {
         Self::new(Reaction::Retry, message.into())
     }
 
@@ -50,14 +52,14 @@ impl Error {
     /// shows this message meanwhile. No attempt is spent, so the item never fails for it.
     ///
     /// If the kind has a [`rate_limit`](crate::Kind::rate_limit), its other tasks wait too.
-    pub fn retry_after(wait: Duration, message: impl Into<String>) -> Self {
+    pub fn retry_after(wait: Duration, message: impl Into<Message>) -> Self {
         let mut error = Self::retry(message);
         error.0.retry_after = Some(wait.min(LONGEST_WAIT));
         error
     }
 
     /// Fails the whole task with this message. What was committed stays.
-    pub fn abort(message: impl Into<String>) -> Self {
+    pub fn abort(message: impl Into<Message>) -> Self {
         Self::new(Reaction::Abort, message.into())
     }
 
@@ -95,7 +97,7 @@ impl Error {
         self.0.cause.as_ref()?.chain().find_map(|cause| cause.downcast_ref())
     }
 
-    pub(crate) fn new(reaction: Reaction, message: String) -> Self {
+    pub(crate) fn new(reaction: Reaction, message: Message) -> Self {
         Self(Box::new(Failure {
             reaction,
             message,
@@ -111,7 +113,7 @@ impl Error {
 
 impl<E: Into<anyhow::Error>> From<E> for Error {
     fn from(cause: E) -> Self {
-        let mut error = Self::new(Reaction::Unexpected, String::new());
+        let mut error = Self::new(Reaction::Unexpected, Message::default());
         error.0.cause = Some(cause.into());
         error
     }
@@ -121,7 +123,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0.cause {
             Some(cause) => write!(f, "{cause:#}"),
-            None => f.write_str(&self.0.message),
+            None => f.write_str(&self.0.message.english()),
         }
     }
 }

@@ -1,15 +1,16 @@
 use std::marker::PhantomData;
 
 use serde::Serialize;
+use waybill_messages::{Diagnostic, message};
 
-use crate::engine::{Bilingual, Cause, RawItem, Sink};
+use crate::engine::{RawItem, Sink};
 use crate::{Change, Error, Outcome, Problem, Result};
 
 /// One unit of work with the precheck's verdict on it. Several rows of the input may form one item.
 #[derive(Clone, Debug)]
 pub struct Item<T> {
-    raw: RawItem,
-    data: Option<T>,
+    pub(crate) raw: RawItem,
+    pub(crate) data: Option<T>,
 }
 
 impl<T> Item<T> {
@@ -22,14 +23,6 @@ impl<T> Item<T> {
     /// An item that fails the precheck. The owner sees `message`.
     pub fn fail(no: i64, key: impl Into<String>, message: impl Into<String>) -> Self {
         Self { raw: RawItem::new(no, key.into(), Some(message.into())), data: None }
-    }
-
-    /// Gives an item that failed its data, for listeners and for [`Source::earlier_items`](crate::Source).
-    #[doc(hidden)]
-    #[must_use]
-    pub fn keep(mut self, data: T) -> Self {
-        self.data = Some(data);
-        self
     }
 
     /// The name shown for the item. The default is its key.
@@ -60,27 +53,10 @@ impl<T> Item<T> {
         self
     }
 
-    /// Gives one of its problems words of its own, for the task's `failure_groups`.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn cause(mut self, cause: Cause) -> Self {
-        self.raw.causes.push(cause);
-        self
-    }
-
     /// What processing will probably do, for the preview. The default is to insert.
     #[must_use]
     pub fn expect(mut self, outcome: Outcome) -> Self {
         self.raw.expected = outcome;
-        self
-    }
-
-    /// Writes the item after all of a lower rank, and in one transaction with those of the same. The default is 0,
-    /// which keeps no items together.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn rank(mut self, rank: u32) -> Self {
-        self.raw.rank = rank;
         self
     }
 }
@@ -101,7 +77,7 @@ impl<T: Serialize> Items<T> {
             // Neighbours are of like size, so the buffer seldom has to grow.
             raw.payload.reserve(self.payload_bytes + 32);
             rmp_serde::encode::write_named(&mut raw.payload, &data)
-                .map_err(|_| Error::abort(format!("the processor's item {} cannot be serialized", raw.no)))?;
+                .map_err(|_| Error::abort(message!(item_unencodable, no = raw.no)))?;
             self.payload_bytes = raw.payload.len().min(512);
         }
         self.sink.push(raw).await
@@ -117,43 +93,12 @@ impl<T: Serialize> Items<T> {
 
     /// Adds a line to the task's `warnings`.
     pub fn warn(&mut self, message: impl Into<String>) {
-        self.tell(Bilingual::verbatim("processor", message));
-    }
-
-    /// Adds a warning with a code of its own.
-    #[doc(hidden)]
-    pub fn tell(&mut self, warning: Bilingual) {
-        self.sink.warn(warning);
+        self.sink.warn(Diagnostic::new("processor", message.into()));
     }
 
     /// Offers an example of an update for the preview. The first 20 are kept.
     pub fn show_change(&mut self, change: Change) {
         self.sink.show_change(change);
-    }
-
-    /// Says, for the preview, how many rows processing would create besides those of its items.
-    #[doc(hidden)]
-    pub fn expect_created(&mut self, rows: i64) {
-        self.sink.findings.created = rows;
-    }
-
-    /// Leaves the preview without figures, since only processing can tell what an item does.
-    #[doc(hidden)]
-    pub fn foresee_nothing(&mut self) {
-        self.sink.findings.is_unforeseeable = true;
-    }
-
-    /// Notes the digest of the file's headers, under which the task's mapping is offered again.
-    #[doc(hidden)]
-    pub fn note_header_set(&mut self, digest: String) {
-        self.sink.findings.header_set = Some(digest);
-    }
-
-    /// Notes which part of its file the task loads. With `known_loads`, the precheck runs again if any other load of
-    /// that part has begun by the time of the decision.
-    #[doc(hidden)]
-    pub fn note_load(&mut self, part: String, known_loads: Option<Vec<crate::TaskId>>) {
-        (self.sink.findings.part, self.sink.findings.known_loads) = (Some(part), known_loads);
     }
 
     /// Runs this task in one lane, because its items depend on their order.

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::engine::Traits;
 use crate::{InputMode, Options, Param};
 
 /// What a processor or handler declares about itself.
@@ -41,16 +42,7 @@ pub struct Kind {
     pub rate_limit: Option<(u32, Duration)>,
     /// How long one item may take.
     pub item_timeout: Option<Duration>,
-    /// The kind that undoes this one.
-    #[doc(hidden)]
-    pub undone_by: Option<String>,
-    /// Whether batches grow beyond `batch_size` while they are quick. Such a processor may answer for only the first
-    /// items of a batch.
-    #[doc(hidden)]
-    pub grows_batches: bool,
-    /// Whether its tasks change nothing, so that one whose file has expired may simply run again.
-    #[doc(hidden)]
-    pub is_read_only: bool,
+    pub(crate) traits: Traits,
 }
 
 impl Kind {
@@ -75,9 +67,7 @@ impl Kind {
             exit_statuses: Vec::new(),
             rate_limit: None,
             item_timeout: None,
-            undone_by: None,
-            grows_batches: false,
-            is_read_only: false,
+            traits: Traits::default(),
         }
     }
 

@@ -3,20 +3,9 @@ use std::num::NonZeroU32;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use waybill_messages::message;
 
-use crate::words::words;
-
-words! {
-    /// The language of row messages, warnings and errors.
-    #[derive(Default)]
-    Language {
-        /// English.
-        #[default]
-        English = "en",
-        /// Simplified Chinese.
-        Chinese = "zh",
-    }
-}
+use crate::Language;
 
 /// How a task is run. What is left unset comes from its kind.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -74,7 +63,7 @@ impl FromStr for ErrorLimit {
             Some(share) => share.trim().parse().ok().filter(|share| (0.0..=100.0).contains(share)).map(Self::Percent),
             None => text.trim().parse().ok().map(Self::Count),
         };
-        limit.ok_or_else(|| "expected a number of items such as 25, or a share such as 5%".into())
+        limit.ok_or_else(|| message!(expected_error_limit).english())
     }
 }
 

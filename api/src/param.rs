@@ -1,13 +1,14 @@
 use chrono::{DateTime, NaiveDate};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use waybill_messages::{Message, message};
 
-use crate::words::words;
+use crate::keywords::keywords;
 
 /// A task's parameters, by name.
 pub type Params = serde_json::Map<String, Value>;
 
-words! {
+keywords! {
     /// What a parameter holds. Text from a command line or a form is converted to it.
     #[derive(Default)]
     ParamType {
@@ -83,28 +84,32 @@ impl Param {
 
     /// The value in its one spelling, so that equal values make equal instance keys.
     #[doc(hidden)]
-    pub fn coerce(&self, value: &Value) -> Result<Value, String> {
+    pub fn coerce(&self, value: &Value) -> Result<Value, Message> {
         let text = match value {
             Value::String(text) => text.clone(),
             Value::Number(_) | Value::Bool(_) => value.to_string(),
             _ if self.reading => value.to_string(),
-            _ => return Err(format!("the parameter `{}` must be a single value", self.name)),
+            _ => return Err(message!(parameter_not_single, name = self.name)),
         };
         let trimmed = text.trim();
         let (converted, expected) = match self.value_type {
             ParamType::Text => return Ok(text.into()),
-            ParamType::Integer => (trimmed.parse::<i64>().ok().map(Value::from), "a whole number"),
-            ParamType::Number => (trimmed.parse::<f64>().ok().filter(|n| n.is_finite()).map(Value::from), "a number"),
-            ParamType::Boolean => (trimmed.to_lowercase().parse::<bool>().ok().map(Value::from), "true or false"),
+            ParamType::Integer => (trimmed.parse::<i64>().ok().map(Value::from), message!(a_whole_number)),
+            ParamType::Number => {
+                (trimmed.parse::<f64>().ok().filter(|n| n.is_finite()).map(Value::from), message!(a_number))
+            }
+            ParamType::Boolean => {
+                (trimmed.to_lowercase().parse::<bool>().ok().map(Value::from), message!(true_or_false))
+            }
             ParamType::Date => {
                 let date = trimmed.parse::<NaiveDate>().ok().filter(|_| trimmed.find('-') == Some(4));
-                (date.map(|date| date.to_string().into()), "a date such as 2024-01-31")
+                (date.map(|date| date.to_string().into()), message!(a_date))
             }
             ParamType::Timestamp => (
                 DateTime::parse_from_rfc3339(trimmed).ok().map(|time| time.to_utc().to_rfc3339().into()),
-                "a time such as 2024-01-31T09:00:00Z",
+                message!(a_time),
             ),
         };
-        converted.ok_or_else(|| format!("the parameter `{}` must be {expected}, not {text:?}", self.name))
+        converted.ok_or_else(|| message!(parameter_type, name = self.name, expected, text = quoted(&text)))
     }
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::PgConnection;
+use waybill_messages::message;
 
-use crate::engine::view::FileView;
 use crate::{Batch, Done, Error, Items, Kind, Owner, Processor, Report, Result, Selected, Source, Summary, engine};
 
 /// The part of a [`Pipeline`] that turns the input into items.
@@ -55,13 +55,7 @@ pub trait Reader: Send + Sync + 'static {
     /// Does the work of [`Processor::blank`].
     fn blank(&self, source: &Source, path: &Path) -> impl Future<Output = Result<()>> + Send {
         let _ = (source, path);
-        async { Err(Error::reject("this kind has no blank workbook")) }
-    }
-
-    /// Shows the file to its owner, who can then mend it.
-    #[doc(hidden)]
-    fn file_view(&self) -> Option<&dyn FileView> {
-        None
+        async { Err(Error::reject(message!(no_blank_workbook))) }
     }
 }
 
@@ -244,12 +238,8 @@ impl<R: Reader, T: Transform<R::Item>, W: Writer<T::Output>> Processor for Pipel
     async fn blank(&self, source: &Source, path: &Path) -> Result<()> {
         self.reader.blank(source, path).await
     }
-
-    fn file_view(&self) -> Option<&dyn FileView> {
-        self.reader.file_view()
-    }
 }
 
 fn miscounted(part: &str, results: usize, items: usize) -> Error {
-    Error::abort(format!("the {part} made a mistake: {results} results for {items} items"))
+    Error::abort(message!(part_result_count, part, results, items))
 }

@@ -3,8 +3,8 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::PgConnection;
+use waybill_messages::message;
 
-use crate::engine::view::FileView;
 use crate::{Batch, Done, Error, Items, Kind, Owner, Report, Result, Selected, Source, Summary};
 
 /// A kind of batch: how its input becomes items, and how an item is written.
@@ -84,7 +84,7 @@ pub trait Processor: Send + Sync + 'static {
     /// At creation `db` is the caller's transaction, so it sees input that is not committed yet.
     fn fingerprint(&self, db: &mut PgConnection, reference: &str) -> impl Future<Output = Result<String>> + Send {
         let _ = (db, reference);
-        async { Err(Error::abort("the processor takes references, but does not implement `fingerprint`")) }
+        async { Err(Error::abort(message!(no_fingerprint))) }
     }
 
     /// For a reference: a cheap value that changes whenever the input does, such as a version number.
@@ -103,12 +103,6 @@ pub trait Processor: Send + Sync + 'static {
     /// Writes an empty xlsx workbook for users to fill in.
     fn blank(&self, source: &Source, path: &Path) -> impl Future<Output = Result<()>> + Send {
         let _ = (source, path);
-        async { Err(Error::reject("this kind has no blank workbook")) }
-    }
-
-    /// Shows the file to its owner, who can then mend it.
-    #[doc(hidden)]
-    fn file_view(&self) -> Option<&dyn FileView> {
-        None
+        async { Err(Error::reject(message!(no_blank_workbook))) }
     }
 }

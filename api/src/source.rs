@@ -1,18 +1,13 @@
 use std::any::Any;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
-use futures::StreamExt;
-use futures::stream::BoxStream;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use sqlx::PgPool;
+use waybill_messages::message;
 
-use crate::engine::view::Edits;
-use crate::engine::{EarlierLoad, Load};
-use crate::engine::{Facts, Input, UndoRecord, WrittenFile, decode};
-use crate::{Error, Language, Options, Params, Result, Scope, Selected, TaskId};
+use crate::engine::{Facts, Input};
+use crate::{Error, Language, Options, Params, Result, Scope, TaskId};
 
 /// A task as business code sees it: who asked for what, and the input. Cheap to clone.
 #[derive(Clone)]
@@ -23,9 +18,6 @@ pub(crate) struct Inner {
     pub db: PgPool,
     pub input: Box<dyn Input>,
     pub plan: OnceLock<Box<dyn Any + Send + Sync>>,
-    pub target: OnceLock<String>,
-    pub offers_undo: AtomicBool,
-    pub warnings: Mutex<Vec<String>>,
 }
 
 impl Source {
@@ -50,9 +42,7 @@ impl Source {
     }
 
     fn item(&self) -> Result<&(i64, Arc<str>)> {
-        self.1
-            .as_ref()
-            .ok_or_else(|| Error::abort("the processor made a mistake: it asks for an item where there is none"))
+        self.1.as_ref().ok_or_else(|| Error::abort(message!(mistake_no_item)))
     }
 
     /// The kind that the task was created as.
@@ -97,7 +87,7 @@ impl Source {
 
     /// The reference that the task was created with.
     pub fn reference(&self) -> Result<&str> {
-        self.0.facts.reference.as_deref().ok_or_else(|| Error::abort("this task's input is not a reference"))
+        self.0.facts.reference.as_deref().ok_or_else(|| Error::abort(message!(input_not_a_reference)))
     }
 
     /// The uploaded file, for reading. From a remote store it is fetched on first use.
@@ -109,94 +99,12 @@ impl Source {
 
     /// What the precheck kept with [`Items::set_plan`](crate::Items::set_plan). It is decoded once, not for each batch.
     pub fn plan<T: DeserializeOwned + Send + Sync + 'static>(&self) -> Result<&T> {
-        let unreadable = || Error::abort("the processor cannot read the plan that its precheck stored");
+        let unreadable = || Error::abort(message!(plan_unreadable));
         if self.0.plan.get().is_none() {
             let json = self.0.facts.plan.as_deref().ok_or_else(unreadable)?;
             let plan: T = serde_json::from_str(json).map_err(|_| unreadable())?;
             self.0.plan.get_or_init(|| Box::new(plan));
         }
         self.0.plan.get().and_then(|plan| plan.downcast_ref()).ok_or_else(unreadable)
-    }
-
-    /// The snapshot of the kind's settings in `waybill.toml`, or null.
-    #[doc(hidden)]
-    pub fn template(&self) -> &Value {
-        &self.0.facts.template
-    }
-
-    /// Whether the kind declares this parameter for its own ends.
-    #[doc(hidden)]
-    pub fn is_own_param(&self, name: &str) -> bool {
-        self.0.facts.own_params.iter().any(|own| own == name)
-    }
-
-    /// In `validate`, names what the task writes to, so that a second load of the same bytes is known.
-    #[doc(hidden)]
-    pub fn set_target(&self, target: String) {
-        self.0.target.get_or_init(|| target);
-    }
-
-    /// In `validate`, makes the task undoable unless its options say otherwise.
-    #[doc(hidden)]
-    pub fn offer_undo(&self) {
-        self.0.offers_undo.store(true, Ordering::Relaxed);
-    }
-
-    /// The tasks that this one may repeat, newest first. A retry that goes on with its task has none.
-    #[doc(hidden)]
-    pub async fn earlier_loads(&self, load: &Load) -> Result<Vec<EarlierLoad>> {
-        self.0.input.earlier_loads(load).await
-    }
-
-    /// What the tasks before this one in its chain have written, newest file first.
-    #[doc(hidden)]
-    pub async fn written_files(&self) -> Result<Vec<WrittenFile>> {
-        self.0.input.written_files().await
-    }
-
-    /// The option `headers` with which the owner has last imported a file that had these headers.
-    #[doc(hidden)]
-    pub async fn accepted_mapping(&self, header_set: &str) -> Result<Option<Value>> {
-        self.0.input.accepted_mapping(header_set).await
-    }
-
-    /// In `validate`, tells the operator of something in the template that is probably not meant.
-    #[doc(hidden)]
-    pub fn warn(&self, warning: String) {
-        self.0.warnings.lock().unwrap_or_else(PoisonError::into_inner).push(warning);
-    }
-
-    /// In `validate` of a template, whether callers over HTTP may use it.
-    #[doc(hidden)]
-    pub fn is_offered(&self) -> bool {
-        self.0.facts.is_offered
-    }
-
-    /// What the owner has changed in the file.
-    #[doc(hidden)]
-    pub async fn edits(&self) -> Result<Option<Edits>> {
-        self.0.input.edits().await
-    }
-
-    /// For a retry: the items from this number on that have data, of the task whose unwritten items it takes.
-    #[doc(hidden)]
-    pub async fn earlier_items<T: DeserializeOwned + 'static>(
-        &self,
-        first_no: i64,
-    ) -> Result<Option<BoxStream<'static, Result<Selected<T>>>>> {
-        let items = self.0.input.earlier_items(first_no).await?;
-        Ok(items.map(|items| items.map(|item| decode(&item?)).boxed()))
-    }
-
-    /// For an undo: what the undone task kept, last item first. Until it sets its own, `plan` is that task's.
-    #[doc(hidden)]
-    pub fn undo_records(&self) -> BoxStream<'static, Result<UndoRecord>> {
-        self.0.input.undo_records()
-    }
-
-    /// For an undo: what the undos of the same target have kept since the undone task began, oldest undo first.
-    #[doc(hidden)]
-    pub fn later_undo_records(&self) -> BoxStream<'static, Result<UndoRecord>> {
-        self.0.input.later_undo_records()
     }
 }

@@ -34,12 +34,6 @@ impl Summary {
         self.exit_status = Some(status.into());
     }
 
-    /// Gives the task a `result`, which is shown in place of its counts.
-    #[doc(hidden)]
-    pub fn set_result(&mut self, result: serde_json::Value) {
-        self.result = Some(result);
-    }
-
     /// The path at which to write the task's result file, which the owner downloads under `name`.
     pub fn create_file(&mut self, name: impl Into<String>) -> PathBuf {
         self.output.create(name.into())

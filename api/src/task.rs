@@ -3,13 +3,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Question;
-use crate::words::words;
+use crate::keywords::keywords;
 use crate::{FailureGroup, Notice, Options, Params, Scope};
 
 /// The id of a task or a job.
 pub type TaskId = i64;
 
-words! {
+keywords! {
     /// Whether a task is under way, and how it ended.
     Status {
         /// No worker has begun it.
@@ -47,7 +47,7 @@ impl Status {
     }
 }
 
-words! {
+keywords! {
     /// How far a task has come. It keeps the phase in which it ended.
     Phase {
         /// The input is being stored, or is stored and waits for a worker.
@@ -69,7 +69,7 @@ words! {
     }
 }
 
-words! {
+keywords! {
     /// Why a running task waits for a person.
     Hold {
         /// The preview awaits `confirm`.
@@ -79,7 +79,7 @@ words! {
     }
 }
 
-words! {
+keywords! {
     /// What a task reads.
     InputMode {
         /// A file that the engine stores.
@@ -93,7 +93,7 @@ words! {
     }
 }
 
-words! {
+keywords! {
     /// How a task came from its parent.
     Link {
         /// It tries the parent's failed items again.
@@ -105,7 +105,7 @@ words! {
     }
 }
 
-words! {
+keywords! {
     /// What an owner can ask of a task.
     Action {
         /// Go on from the preview.

@@ -4,10 +4,13 @@ use std::ops::Range;
 
 use waybill_api::engine::RawItem;
 use waybill_api::{Outcome, TaskId};
+use waybill_messages::message;
 
 use crate::text::{MESSAGE_CHARS, NAME_CHARS, array_literal, clip, jsonb};
 use crate::{Attempt, Error, Ledger, Result};
 
+/// The location of an item that [is missing](RawItem::is_missing).
+pub const NOT_IN_THE_FILE: &str = "not in the file";
 pub(crate) const PENDING: u8 = b'.';
 /// The mark of an item that failed the precheck.
 pub(crate) const REJECTED: u8 = b'x';
@@ -123,7 +126,7 @@ impl Ledger {
         let sql = "SELECT first_chunk, end_chunk, sha256 FROM waybill.sys_segment
                    WHERE task_id = $1 AND end_chunk > $2 ORDER BY end_chunk LIMIT 1";
         let found = sqlx::query_as(sql).bind(task).bind(chunk).fetch_optional(&mut *self.db().await?).await?;
-        let (first, end, sha256) = found.ok_or_else(|| Error::Damaged("the task's spool is missing".into()))?;
+        let (first, end, sha256) = found.ok_or_else(|| Error::Damaged(message!(spool_missing)))?;
         Ok(SegmentRef { chunks: first..end, sha256 })
     }
 

@@ -5,9 +5,9 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use waybill_api::engine::view::Edits;
-use waybill_api::engine::{ACCEPT, Bilingual, add_accepted, without_accepted};
 use waybill_api::{Action, InputMode, Link, Options, Params, Scope, Status, TaskId};
+use waybill_messages::{Diagnostic, message};
+use waybill_sheets::{ACCEPT, Edits, add_accepted, without_accepted};
 
 use crate::record::select_records;
 use crate::rules::{State, wrong_state};
@@ -58,7 +58,7 @@ pub struct NewTask {
     #[serde(skip)]
     pub is_read_only: bool,
     #[serde(skip)]
-    pub warning: Option<Bilingual>,
+    pub warning: Option<Diagnostic>,
 }
 
 /// What a creation came to.
@@ -83,9 +83,11 @@ impl Ledger {
     ) -> Result<(Record, Admission)> {
         if let Some(instance) = lock_once(self, tx, new).await? {
             if new.keeps_to_owner && instance.created_by != new.created_by {
-                return Err(Error::WrongState(format!(
-                    "the job {} runs once with these parameters, and another user has started it: it is job {}, and {}",
-                    new.kind, instance.id, instance.status
+                return Err(Error::WrongState(message!(
+                    job_started_by_other,
+                    kind = new.kind,
+                    instance_id = instance.id,
+                    status = instance.status
                 )));
             } else if instance.is_failed_or_cancelled() {
                 return self.restart_chain(tx, instance, new.params.get(ACCEPT), task_limit, will_start).await;
@@ -101,10 +103,8 @@ impl Ledger {
                     || (is_stopped && without_accepted(&instance.params) != without_accepted(&new.params))
                 {
                     let (id, status) = (instance.id, instance.status);
-                    let advice = if is_stopped { "restart that task, or use a new key" } else { "use a new key" };
-                    return Err(Error::WrongState(format!(
-                        "the instance key belongs to task {id}, which is {status} and has another input; {advice}"
-                    )));
+                    let advice = if is_stopped { message!(restart_or_new_key) } else { message!(use_new_key) };
+                    return Err(Error::WrongState(message!(instance_key_taken, id, status, advice)));
                 } else if !is_stopped {
                     return Ok((instance, Admission::Existing));
                 }
@@ -131,7 +131,7 @@ impl Ledger {
         if let Some(parent) = &parent
             && (!parent.status.is_final() || parent.input_deleted_at.is_some())
         {
-            return Err(Error::WrongState(format!("task {} has just been restarted or has expired", parent.id)));
+            return Err(Error::WrongState(message!(parent_changed, parent_id = parent.id)));
         }
         let superseded = match new.supersedes {
             Some(task) => lineage::lock_superseded(tx, task).await?,
@@ -226,9 +226,7 @@ impl Ledger {
         if (task.decided_at.is_none() || task.is_rolled_back()) && !task.is_job {
             if let Some(retry) = lineage::successors(tx, &[task.id]).await?.pop() {
                 let (id, retry) = (task.id, retry.id);
-                return Err(Error::WrongState(format!(
-                    "task {retry} has a part of task {id}; retry task {id} for the rest"
-                )));
+                return Err(Error::WrongState(message!(retry_has_part, retry, id)));
             }
             self.drop_verdicts(tx, &task).await?;
         }
@@ -271,9 +269,7 @@ async fn refuse_while_undoing(tx: &mut PgConnection, job: TaskId) -> Result<()> 
     let sql = "SELECT u.id FROM waybill.parts($1) p JOIN waybill.sys_task u ON u.parent_id = p.id
                WHERE u.link = 'undo' AND u.finished_at IS NULL";
     let undo: Option<TaskId> = sqlx::query_scalar(sql).bind(job).fetch_optional(tx).await?;
-    undo.map_or(Ok(()), |undo| {
-        Err(Error::WrongState(format!("task {undo} undoes a step of job {job}; wait for it to end")))
-    })
+    undo.map_or(Ok(()), |undo| Err(Error::WrongState(message!(step_undo_under_way, undo, job))))
 }
 
 /// An update, not a bare lock: a caller at REPEATABLE READ then gets a serialization failure, not a stale count.

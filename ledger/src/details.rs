@@ -4,7 +4,7 @@ use async_recursion::async_recursion as boxed;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use sqlx::types::Json;
-use waybill_api::engine::{NOT_IN_THE_FILE, UndoRecord};
+
 use waybill_api::{Detail, DetailStatus, Stage, TaskId};
 
 use crate::{Error, Ledger, Record, Result};
@@ -38,13 +38,21 @@ pub struct DetailPage {
     pub total: u64,
 }
 
+/// What a processor kept with an item's receipt, to undo it.
+#[derive(Clone, Debug)]
+pub struct UndoRecord {
+    pub item_no: i64,
+    pub key: String,
+    pub record: Vec<u8>,
+}
+
 impl Ledger {
     /// Details by item number, an item's precheck before its processing.
     #[boxed]
     pub async fn details(&self, task: TaskId, filter: DetailFilter, offset: u64, limit: u32) -> Result<DetailPage> {
         let (stage, status) = (filter.stage.map(Stage::as_str), filter.status.map(DetailStatus::as_str));
         let mut tx = self.begin_with(BEGIN_READ).await?;
-        let location = (filter.only == Some(Only::Missing)).then_some(NOT_IN_THE_FILE);
+        let location = (filter.only == Some(Only::Missing)).then_some(crate::NOT_IN_THE_FILE);
         let is_filtered = filter.only == Some(Only::Filtered);
         let weigh = |sql| sqlx::query_as(sql).bind(task).bind(stage).bind(status);
         let weigh = match filter.only {

@@ -5,9 +5,13 @@ use serde_json::Value;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use waybill_api::TaskId;
-use waybill_api::engine::view::Edits;
+use waybill_sheets::Edits;
 
 use crate::{Ledger, Record, Result};
+
+/// Among a precheck's findings: a digest that files share if one mapping fits them all.
+#[derive(Clone)]
+pub struct HeaderSet(pub String);
 
 impl Ledger {
     #[boxed]

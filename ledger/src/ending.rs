@@ -4,8 +4,9 @@ use async_recursion::async_recursion as boxed;
 use serde_json::{Map, Value};
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use waybill_api::engine::{Bilingual, GROUPS_KEPT};
+use waybill_api::engine::GROUPS_KEPT;
 use waybill_api::{Done, FailureGroup, Stage, Status};
+use waybill_messages::{Diagnostic, message};
 
 use crate::text::{NAME_CHARS, clip, jsonb};
 use crate::{
@@ -22,11 +23,11 @@ pub enum Ending<'a> {
     /// A handler returned. Its receipt, result and file are recorded together or not at all.
     Handled { attempt: &'a Attempt, result: &'a Value, results: Results<'a>, context: Option<&'a Map<String, Value>> },
     /// A job ran to its end, or to a step that fails it.
-    Job(Status, Option<&'a Bilingual>),
+    Job(Status, Option<&'a Diagnostic>),
     /// Nobody confirmed in time.
     Expired,
     /// The workflow closed without ending the execution.
-    Abandoned(Status, &'a Bilingual),
+    Abandoned(Status, &'a Diagnostic),
 }
 
 /// What a task that has run to its end leaves besides its receipts.
@@ -59,10 +60,11 @@ impl Ledger {
         if task.execution != id.execution || task.status.is_final() {
             return Ok(None);
         }
+        let language = task.options.language.unwrap_or_default();
         let marked = match (&task.error_message, task.status) {
             // A worker of an older release gives its faults no code.
             (Some(message), _) => {
-                let uncoded = || Bilingual::verbatim("other", message).get(None).clone();
+                let uncoded = || Diagnostic::new("other", message).notice(language);
                 Some((Status::Failed, Some(task.error.clone().unwrap_or_else(uncoded))))
             }
             (None, Status::CancelRequested) => Some((Status::Cancelled, None)),
@@ -75,13 +77,11 @@ impl Ledger {
             sqlx::query_scalar(include_str!("sql/recount.sql")).bind(id.task).fetch_one(&mut *tx).await?;
         let tally: Tally = serde_json::from_value(counts.clone()).map_err(|error| sqlx::Error::Decode(error.into()))?;
         let is_summed_up = marked.is_none() && matches!(ending, Ending::Handled { .. } | Ending::Job(_, None));
-        let told = |(status, error): (_, Option<Bilingual>)| {
-            (status, error.map(|error| error.get(task.options.language).clone()))
-        };
+        let told = |(status, error): (_, Option<Diagnostic>)| (status, error.map(|error| error.notice(language)));
         let Some((status, error)) = marked.or_else(|| verdict(&task, &tally, ending).map(told)) else {
             return Ok(None);
         };
-        let (message, error) = error.map(|error| self.stored_as_is(error)).unzip();
+        let (message, error) = error.map(|error| self.stored_as_is(error, language)).unzip();
         let groups = self.failure_groups(&mut tx, &task, tally.failed).await?;
         if task.is_job {
             counts = self.sum_up_steps(&mut tx, &task).await?;
@@ -135,22 +135,19 @@ impl Ledger {
     }
 }
 
-fn verdict(task: &Record, tally: &Tally, ending: Ending<'_>) -> Option<(Status, Option<Bilingual>)> {
+fn verdict(task: &Record, tally: &Tally, ending: Ending<'_>) -> Option<(Status, Option<Diagnostic>)> {
     match ending {
         Ending::AsMarked => None,
         Ending::Job(status, message) => Some((status, message.cloned())),
         Ending::Abandoned(status, message) => Some((status, Some(message.clone()))),
         Ending::Expired => {
             let expired = task.hold_until.is_some_and(|until| until <= task.now);
-            let error =
-                Bilingual::new("not_confirmed", "nobody confirmed the task in time", "任务没有在期限内得到确认");
-            expired.then_some((Status::Cancelled, Some(error)))
+            expired.then(|| (Status::Cancelled, Some(Diagnostic::new("not_confirmed", message!(not_confirmed)))))
         }
         Ending::Complete(_) | Ending::Handled { .. } if task.decided_at.is_none() => None,
         Ending::Complete(_) | Ending::Handled { .. } => match tally {
             Tally { items, .. } if task.total != Some(*items) => {
-                let english = "the ledger is damaged: the number of details is not the task's total";
-                Some((Status::Failed, Some(Bilingual::new("ledger", english, "任务记录已损坏：明细数与总数不符"))))
+                Some((Status::Failed, Some(Diagnostic::new("ledger", message!(details_miscounted)))))
             }
             Tally { pending: 1.., .. } => None,
             Tally { failed: 0, .. } => Some((Status::Succeeded, None)),

@@ -1,49 +1,66 @@
 use waybill_api::TaskId;
 use waybill_api::engine::SqlState;
+use waybill_messages::{Message, message};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The messages of `Database`, `Store` and `Io` may hold SQL text or addresses: they are for the log and the operator.
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.message().english())]
 pub enum Error {
-    #[error("a file takes 500,000 edits, of 32 MiB in all; mend the file itself")]
     TooManyEdits,
-    #[error("task {0} was not found")]
     NotFound(TaskId),
-    #[error("{owner} already has {limit} unfinished tasks; wait for one to end, or cancel one")]
-    TooManyTasks { owner: String, limit: u32 },
+    TooManyTasks {
+        owner: String,
+        limit: u32,
+    },
     /// The action does not apply to the task as it stands.
-    #[error("{0}")]
-    WrongState(String),
-    #[error("the execution is held, stopping or over")]
+    WrongState(Message),
     Fenced,
-    #[error("another attempt has done this work")]
     Overtaken,
-    #[error("the processor made a mistake: it ended the engine's transaction")]
     TransactionEnded,
     /// Something stored is missing or damaged. The message is fit for the owner.
-    #[error("{0}")]
-    Damaged(String),
-    #[error("the file is larger than the limit of {0} bytes")]
+    Damaged(Message),
     TooLarge(u64),
-    #[error("the upload broke off: {0}")]
     Upload(#[source] std::io::Error),
-    #[error("the ledger's schema is at version {found} and this build needs {needed}; run `waybill migrate`")]
-    StaleSchema { found: i64, needed: i64 },
-    #[error("the ledger's schema is at version {found}, newer than this build's {needed}; upgrade this program")]
-    NewerSchema { found: i64, needed: i64 },
-    #[error("the database has been replaced by a copy or a restore since this process began; start it again")]
+    StaleSchema {
+        found: i64,
+        needed: i64,
+    },
+    NewerSchema {
+        found: i64,
+        needed: i64,
+    },
     Replaced,
-    #[error("cannot migrate the ledger: {0}")]
     Migrate(#[from] sqlx::migrate::MigrateError),
-    #[error("{0} is not a store; use file:///FOLDER or s3://BUCKET/PREFIX")]
     StoreUrl(String),
-    #[error("PostgreSQL: {0}")]
     Database(#[source] sqlx::Error),
-    #[error("the store: {0}")]
     Store(#[from] object_store::Error),
-    #[error("the disk: {0}")]
     Io(#[source] std::io::Error),
+}
+
+impl Error {
+    pub fn message(&self) -> Message {
+        match self {
+            Self::TooManyEdits => message!(too_many_edits),
+            Self::NotFound(id) => message!(task_not_found, id),
+            Self::TooManyTasks { owner, limit } => message!(too_many_tasks, owner, limit),
+            Self::WrongState(message) | Self::Damaged(message) => message.clone(),
+            Self::Fenced => message!(fenced),
+            Self::Overtaken => message!(overtaken),
+            Self::TransactionEnded => message!(mistake_ended_transaction),
+            Self::TooLarge(bytes) => message!(file_too_large, bytes),
+            Self::Upload(cause) => message!(upload_broke_off, cause),
+            Self::StaleSchema { found, needed } => message!(schema_stale, found, needed),
+            Self::NewerSchema { found, needed } => message!(schema_newer, found, needed),
+            Self::Replaced => message!(database_replaced),
+            Self::Migrate(cause) => message!(cannot_migrate, cause),
+            Self::StoreUrl(url) => message!(not_a_store, url),
+            Self::Database(cause) => message!(database_error, cause),
+            Self::Store(cause) => message!(store_error, cause),
+            Self::Io(cause) => message!(disk_error, cause),
+        }
+    }
 }
 
 impl From<std::io::Error> for Error {
@@ -72,25 +89,17 @@ pub fn is_connection_limit(error: &sqlx::Error) -> bool {
     }
 }
 
-/// Why a task waits after a pool's timeout, unless a look at the server shows more.
-pub const POOL_IN_USE: &str = "waiting for a free connection to PostgreSQL; all of the worker's are in use";
-pub const CONNECTION_LIMIT: &str = "waiting for a connection to PostgreSQL, where the connection limit of the role, \
-                                    the database or the server is reached";
-
 /// Why work must wait, if the error says nothing against the work itself.
-pub fn database_outage(error: &sqlx::Error) -> Option<&'static str> {
-    const DOWN: &str = "waiting for PostgreSQL, which is not available";
+pub fn database_outage(error: &sqlx::Error) -> Option<Message> {
     match (error, SqlState::of(error)) {
-        _ if is_connection_limit(error) => Some(CONNECTION_LIMIT),
-        (sqlx::Error::PoolTimedOut, _) => Some(POOL_IN_USE),
-        (sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolClosed, _) => Some(DOWN),
-        (_, SqlState::PoolerMixup) => Some("waiting for a connection pooler that keeps prepared statements"),
+        _ if is_connection_limit(error) => Some(message!(waiting_for_connection_limit)),
+        (sqlx::Error::PoolTimedOut, _) => Some(message!(waiting_for_pool)),
+        (sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolClosed, _) => Some(message!(waiting_for_database)),
+        (_, SqlState::PoolerMixup) => Some(message!(waiting_for_pooler)),
         (_, SqlState::Timeout(timeout)) => Some(timeout.reason()),
-        (_, SqlState::DiskFull) => Some("waiting for disk space in PostgreSQL"),
-        (_, SqlState::OutOfMemory) => {
-            Some("waiting for memory in PostgreSQL, or for room under its max_locks_per_transaction")
-        }
-        (_, state) if state.is_conflict() => Some("waiting for a conflicting transaction in PostgreSQL"),
-        (_, state) => (state.is_passing() || state == SqlState::ReadOnly).then_some(DOWN),
+        (_, SqlState::DiskFull) => Some(message!(waiting_for_database_disk)),
+        (_, SqlState::OutOfMemory) => Some(message!(waiting_for_database_memory)),
+        (_, state) if state.is_conflict() => Some(message!(waiting_for_conflict)),
+        (_, state) => (state.is_passing() || state == SqlState::ReadOnly).then(|| message!(waiting_for_database)),
     }
 }

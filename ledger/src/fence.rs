@@ -5,6 +5,7 @@ use std::ops::Range;
 use sqlx::{AssertSqlSafe, PgConnection, Postgres, Transaction};
 use waybill_api::TaskId;
 use waybill_api::engine::{Repertoire, Timeout, reader_label};
+use waybill_messages::Message;
 
 use crate::handle::BEGIN;
 use crate::{Error, LaneConnection, Ledger, Result};
@@ -104,11 +105,8 @@ impl Ledger {
     }
 
     /// Shows why the task waits, until it next makes progress. Nothing has gone wrong yet.
-    pub async fn show_lock_wait(&self, id: ExecutionId, reason: &str) -> Result<()> {
-        let sql = "UPDATE waybill.sys_task SET waiting = $3
-                   WHERE id = $1 AND execution = $2 AND finished_at IS NULL AND waiting IS DISTINCT FROM $3";
-        sqlx::query(sql).bind(id.task).bind(id.execution).bind(reason).execute(&mut *self.db().await?).await?;
-        Ok(())
+    pub async fn show_lock_wait(&self, id: ExecutionId, reason: &Message) -> Result<()> {
+        self.show_waiting(id, reason).await.map(drop)
     }
 
     /// Takes a blocked backend out of its lock's queue. Closing its connection would leave it there.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 use sqlx::PgConnection;
-use waybill_api::engine::{Failure, Rejection, Spooled};
+use waybill_api::engine::{self, Receipt, Rejection, Spooled};
 use waybill_api::{Done, Outcome, Problem};
 
 use crate::chunks::REJECTED;
@@ -53,8 +53,9 @@ impl Receipts {
             in_order.sort_by_key(|((place, _), _)| **place);
         }
         let mut receipts = Self::default();
-        for ((place, item), done) in in_order {
-            if let Some(rejection) = done.rejection {
+        for ((place, item), mut done) in in_order {
+            let Receipt { result, undo, rejection } = std::mem::take(engine::receipt(&mut done));
+            if let Some(rejection) = rejection {
                 receipts.fail(marks, *place, &rejection.message, &rejection.problems, false);
                 continue;
             }
@@ -68,7 +69,7 @@ impl Receipts {
             receipts.counts[count] += 1;
             let (chunk, run) = receipts.mark(marks, *place, mark);
             let index = usize::from(place.position - run.first.position);
-            if let Some((result_type, id)) = done.result {
+            if let Some((result_type, id)) = result {
                 let result_type = clip(&result_type, NAME_CHARS);
                 if id == item.key && *chunk.result_type.get_or_insert_with(|| result_type.to_string()) == result_type {
                     chunk.marks[usize::from(place.position)].make_ascii_uppercase();
@@ -77,7 +78,7 @@ impl Receipts {
                     put(&mut run.result_ids, index, clip(&id, MESSAGE_CHARS).into_owned());
                 }
             }
-            if let Some(record) = done.undo {
+            if let Some(record) = undo {
                 put(&mut run.undo, index, record);
             }
         }
@@ -93,9 +94,9 @@ impl Receipts {
         receipts
     }
 
-    pub fn failed(marks: &Marks, place: Place, failure: &Failure) -> Self {
+    pub fn failed(marks: &Marks, place: Place, rejection: &Rejection, in_transform: bool) -> Self {
         let mut receipts = Self::default();
-        receipts.fail(marks, place, &failure.message, &failure.problems, failure.in_transform);
+        receipts.fail(marks, place, &rejection.message, &rejection.problems, in_transform);
         receipts
     }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use waybill_messages::Message;
 
 use crate::text::{MESSAGE_CHARS, clip, jsonb};
 use crate::{ExecutionId, Ledger, Result};
@@ -20,46 +21,60 @@ pub struct Deferred {
 
 impl Ledger {
     /// Shows why the task waits, until it next makes progress.
-    pub async fn set_waiting(&self, id: ExecutionId, reason: &str) -> Result<()> {
-        let sql = "UPDATE waybill.sys_task SET waiting = $3
-                   WHERE id = $1 AND execution = $2 AND finished_at IS NULL AND waiting IS DISTINCT FROM $3";
-        let show = sqlx::query(sql).bind(id.task).bind(id.execution).bind(self.escaped(reason.to_owned()));
-        let changed = show.execute(&mut *self.db().await?).await?.rows_affected();
-        if changed > 0 {
-            self.note_failure(id, reason).await?;
-        }
-        Ok(())
+    pub async fn set_waiting(&self, id: ExecutionId, reason: &Message) -> Result<()> {
+        if self.show_waiting(id, reason).await? { self.note_failure(id, reason).await } else { Ok(()) }
+    }
+
+    /// Returns whether the reason is new.
+    pub(crate) async fn show_waiting(&self, id: ExecutionId, reason: &Message) -> Result<bool> {
+        let sql = "UPDATE waybill.sys_task SET waiting = waybill.in_language($3, options) #>> '{}'
+                   WHERE id = $1 AND execution = $2 AND finished_at IS NULL
+                     AND waiting IS DISTINCT FROM waybill.in_language($3, options) #>> '{}'";
+        let show = sqlx::query(sql).bind(id.task).bind(id.execution).bind(self.in_each_language(reason));
+        Ok(show.execute(&mut *self.db().await?).await?.rows_affected() > 0)
     }
 
     /// Rests the task, and remembers the attempts that the item at hand has had.
-    pub async fn rest(&self, id: ExecutionId, rest: Duration, reason: &str, item_no: i64, attempts: u32) -> Result<()> {
-        let reason = clip(reason, MESSAGE_CHARS);
+    pub async fn rest(
+        &self,
+        id: ExecutionId,
+        rest: Duration,
+        reason: &Message,
+        item_no: i64,
+        attempts: u32,
+    ) -> Result<()> {
         sqlx::query(
             "UPDATE waybill.sys_task
              SET rests = rests + (rest_until IS NULL OR rest_until <= now())::integer,
-                 rest_until = now() + $3 * interval '1 second', waiting = $4,
+                 rest_until = now() + $3 * interval '1 second', waiting = waybill.in_language($4, options) #>> '{}',
                  strain = strain || jsonb_build_object($5::bigint, $6::bigint)
              WHERE id = $1 AND execution = $2 AND finished_at IS NULL",
         )
         .bind(id.task)
         .bind(id.execution)
         .bind(rest.as_secs_f64())
-        .bind(self.escaped(reason.clone()))
+        .bind(self.in_each_language(reason))
         .bind(item_no)
         .bind(i64::from(attempts))
         .execute(&mut *self.db().await?)
         .await?;
-        self.note_failure(id, &reason).await
+        self.note_failure(id, reason).await
     }
 
     /// Rests the task with no fault counted.
-    pub async fn defer(&self, id: ExecutionId, wait: Duration, reason: &str, batch: Option<Deferred>) -> Result<()> {
+    pub async fn defer(
+        &self,
+        id: ExecutionId,
+        wait: Duration,
+        reason: &Message,
+        batch: Option<Deferred>,
+    ) -> Result<()> {
         let sql = "UPDATE waybill.sys_task
-                   SET rest_until = greatest(rest_until, now() + $3 * interval '1 second'), waiting = $4,
+                   SET rest_until = greatest(rest_until, now() + $3 * interval '1 second'), waiting = waybill.in_language($4, options) #>> '{}',
                        deferred = coalesce($5, deferred)
                    WHERE id = $1 AND execution = $2 AND finished_at IS NULL";
         let defer = sqlx::query(sql).bind(id.task).bind(id.execution).bind(wait.as_secs_f64());
-        let reason = self.escaped(clip(reason, MESSAGE_CHARS).into_owned());
+        let reason = self.in_each_language(reason);
         defer.bind(reason).bind(batch.map(|batch| jsonb(&batch))).execute(&mut *self.db().await?).await?;
         Ok(())
     }
@@ -71,11 +86,11 @@ impl Ledger {
         Ok(())
     }
 
-    pub(crate) async fn note_failure(&self, id: ExecutionId, failure: &str) -> Result<()> {
+    pub(crate) async fn note_failure(&self, id: ExecutionId, failure: &Message) -> Result<()> {
         let sql = "UPDATE waybill.sys_execution
                    SET failures = failures[greatest(cardinality(failures) - 18, 1):] || $3::text, updated_at = now()
                    WHERE task_id = $1 AND execution = $2 AND finished_at IS NULL";
-        let failure = self.escaped(failure.to_owned());
+        let failure = self.escaped(clip(&failure.english(), MESSAGE_CHARS).into_owned());
         sqlx::query(sql).bind(id.task).bind(id.execution).bind(failure).execute(&mut *self.db().await?).await?;
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use async_recursion::async_recursion as boxed;
 use sqlx::PgConnection;
 use waybill_api::TaskId;
+use waybill_messages::message;
 
 use crate::{Error, Ledger, Record, Result, record};
 
@@ -84,7 +85,7 @@ impl Ledger {
     ) -> Result<[String; 2]> {
         let (mut tx, file) = (self.begin().await?, task.file_id());
         if record::lock(&mut *tx, file).await?.input_deleted_at.is_some() {
-            return Err(Error::WrongState(format!("the file of task {} has expired", task.id)));
+            return Err(Error::WrongState(message!(task_file_expired, task_id = task.id)));
         }
         let (before, ..) = measure(&mut tx, file).await?;
         let (rows, headers): (Vec<i64>, Vec<&[u8]>) = changes.keys().map(Subject::key).unzip();

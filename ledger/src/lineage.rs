@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
-use waybill_api::engine::Numbers;
 use waybill_api::{Link, Status, TaskId};
+use waybill_messages::message;
+use waybill_sheets::Numbers;
 
 use crate::chunks::{PENDING, REJECTED};
 use crate::record::select_records;
@@ -186,7 +187,7 @@ pub(crate) async fn lock_superseded(tx: &mut PgConnection, id: TaskId) -> Result
     }
     let retries = successors(tx, &[id]).await?;
     if let Some(unfinished) = retries.iter().find(|retry| !retry.status.is_final()) {
-        return Err(Error::WrongState(format!("task {} retries task {id}; wait for it to end", unfinished.id)));
+        return Err(Error::WrongState(message!(retry_under_way, unfinished_id = unfinished.id, id)));
     }
     Ok(retries.iter().map(|retry| retry.id).chain([id]).collect())
 }

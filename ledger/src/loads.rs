@@ -4,10 +4,40 @@ use serde_json::json;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use waybill_api::TaskId;
-use waybill_api::engine::{EarlierLoad, Facts, Load, SqlState};
+use waybill_api::engine::{Facts, SqlState};
 
 use crate::escape::escaped;
 use crate::{Ledger, NewTask, Record, Result};
+
+/// What a precheck loads, and where to.
+#[derive(Clone, Debug)]
+pub struct Load {
+    /// The table. With none, the task's kind stands for it.
+    pub target: Option<String>,
+    /// A digest of what tells the tables of one file apart, such as the sheet.
+    pub part: String,
+}
+
+/// Among a precheck's findings.
+#[derive(Clone)]
+pub struct LoadedPart {
+    pub part: String,
+    /// Set if another load of that part would write rows twice: the earlier loads that the precheck has seen. It runs
+    /// again if any other has begun by the time of the decision.
+    pub known_loads: Option<Vec<TaskId>>,
+}
+
+/// A task of the same scope and target whose rows still stand, or are being written.
+#[derive(Clone, Debug, serde::Deserialize)]
+pub struct EarlierLoad {
+    pub id: TaskId,
+    /// Whether it has the same owner, who alone may be told its id.
+    pub is_own: bool,
+    pub day: String,
+    /// Whether it has the same bytes. Otherwise its file had the same name, and has lately loaded in part.
+    pub is_same_file: bool,
+    pub is_running: bool,
+}
 
 /// The tasks that a load of the file with this SHA-256 may repeat. A database that has no ledger yet, or a role that
 /// may not read it, knows of none: a check can run there, and a task cannot.

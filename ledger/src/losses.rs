@@ -1,6 +1,7 @@
 //! Which workers have been lost on a task.
 
 use sqlx::types::Uuid;
+use waybill_messages::message;
 
 use crate::{Attempt, ExecutionId, Ledger, Record, Result};
 
@@ -30,7 +31,7 @@ impl Ledger {
         let note = sqlx::query(include_str!("sql/note_loss.sql")).bind(id.task).bind(id.execution).bind(attempt.lane);
         let noted = note.bind(successor).execute(&mut *self.db().await?).await?.rows_affected();
         if noted > 0 {
-            self.note_failure(id, "a worker died or froze, and its work was taken over").await?;
+            self.note_failure(id, &message!(worker_lost)).await?;
         }
         Ok(())
     }

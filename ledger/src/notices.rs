@@ -2,20 +2,28 @@
 
 use serde_json::Value;
 use sqlx::PgConnection;
-use waybill_api::engine::Bilingual;
 use waybill_api::{Language, Notice};
+use waybill_messages::{Diagnostic, Message, message};
 
 use crate::text::{MESSAGE_CHARS, clip, jsonb};
 use crate::{Ledger, Record, Result};
 
 impl Ledger {
     /// The notice in this language: as one line, and as JSON.
-    pub(crate) fn stored(&self, notice: &Bilingual, language: Option<Language>) -> (String, Value) {
-        self.stored_as_is(notice.get(language).clone())
+    pub(crate) fn stored(&self, notice: &Diagnostic, language: Option<Language>) -> (String, Value) {
+        let language = language.unwrap_or_default();
+        self.stored_as_is(notice.notice(language), language)
     }
 
-    pub(crate) fn stored_as_is(&self, mut notice: Notice) -> (String, Value) {
-        let line = clip(&notice.to_string(), MESSAGE_CHARS).into_owned();
+    /// For a statement that finds the task's language itself, with `waybill.in_language`.
+    pub(crate) fn in_each_language(&self, message: &Message) -> Value {
+        let words =
+            |language: Language| (language.as_str(), clip(&message.in_language(language), MESSAGE_CHARS).into_owned());
+        self.escaped(jsonb(&Value::from_iter(Language::all().map(words))))
+    }
+
+    pub(crate) fn stored_as_is(&self, mut notice: Notice, language: Language) -> (String, Value) {
+        let line = clip(&notice.line(language), MESSAGE_CHARS).into_owned();
         for text in notice.advice.iter_mut().chain([&mut notice.message]) {
             *text = clip(text, MESSAGE_CHARS).into_owned();
         }
@@ -26,8 +34,7 @@ impl Ledger {
     pub(crate) async fn note_passed_over(&self, tx: &mut PgConnection, job: &Record) -> Result<()> {
         let query = sqlx::query_scalar(include_str!("sql/completed_steps.sql")).bind(job.id);
         let steps = self.restored::<Vec<String>>(query.fetch_all(&mut *tx).await?).join(", ");
-        let english = format!("the restart passes over the steps that have completed: {steps}");
-        let notice = Bilingual::new("steps_passed_over", english, format!("重启将跳过已完成的步骤：{steps}"));
+        let notice = Diagnostic::new("steps_passed_over", message!(steps_passed_over, steps));
         // Those of its steps are added again when it ends.
         let (lines, notices): (Vec<String>, Vec<Value>) =
             (!steps.is_empty()).then(|| self.stored(&notice, job.options.language)).into_iter().unzip();

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use serde_json::Value;
 use sqlx::PgConnection;
-use waybill_api::engine::{Bilingual, CountedIn, Findings, judge_error_limit};
+use waybill_api::engine::{CountedIn, Findings, judge_error_limit};
 use waybill_api::{Language, Status};
+use waybill_messages::Diagnostic;
 
 use crate::syncs;
 use crate::text::{NAME_CHARS, clip, jsonb};
-use crate::{Attempt, Error, ExecutionId, Ledger, Record, Result, record};
+use crate::{Attempt, Error, ExecutionId, HeaderSet, Ledger, LoadedPart, Record, Result, record};
 
 /// What a complete precheck leaves.
 pub struct PrecheckEnd<'a> {
@@ -94,6 +95,8 @@ impl Ledger {
         }
         let (warnings, notices): (Vec<String>, Vec<Value>) =
             end.findings.warnings.iter().map(|warning| self.stored(warning, end.language)).unzip();
+        let (header_set, loaded) =
+            (end.findings.extensions.get::<HeaderSet>(), end.findings.extensions.get::<LoadedPart>());
         let mut tx = self.begin_fenced(attempt).await?;
         let ended = sqlx::query(include_str!("sql/end_precheck.sql"))
             .bind(attempt.id.task)
@@ -104,11 +107,11 @@ impl Ledger {
             .bind(Value::from(notices))
             .bind(self.escaped(jsonb(&end.findings.failure_groups)))
             .bind(end.findings.created)
-            .bind(&end.findings.header_set)
+            .bind(header_set.map(|it| &it.0))
             .bind(end.findings.missing.0)
             .bind(self.escaped(end.findings.missing.1.clone()))
-            .bind(&end.findings.part)
-            .bind(&end.findings.known_loads)
+            .bind(loaded.map(|it| &it.part))
+            .bind(loaded.and_then(|it| it.known_loads.as_ref()))
             .bind(end.findings.filtered)
             .bind(end.findings.is_unforeseeable)
             .execute(&mut *tx)
@@ -157,7 +160,7 @@ impl Ledger {
         Ok(tx.commit().await?)
     }
 
-    pub async fn warn(&self, attempt: &Attempt, warning: &Bilingual, language: Option<Language>) -> Result<()> {
+    pub async fn warn(&self, attempt: &Attempt, warning: &Diagnostic, language: Option<Language>) -> Result<()> {
         let mut tx = self.begin_fenced(attempt).await?;
         let sql = "UPDATE waybill.sys_task SET warnings = warnings || $2::text, notices = notices || $3::jsonb
                    WHERE id = $1 AND $2 <> ALL (warnings)";
@@ -167,7 +170,7 @@ impl Ledger {
     }
 
     /// Records a task-level fault, which closes the fence. The first fault stands, and a cancel goes before it.
-    pub async fn fault(&self, id: ExecutionId, error: &Bilingual, data: Option<&Value>) -> Result<()> {
+    pub async fn fault(&self, id: ExecutionId, error: &Diagnostic, data: Option<&Value>) -> Result<()> {
         self.fault_in(&mut *self.db().await?, id, error, data).await
     }
 
@@ -175,19 +178,16 @@ impl Ledger {
         &self,
         db: &mut PgConnection,
         id: ExecutionId,
-        error: &Bilingual,
+        error: &Diagnostic,
         data: Option<&Value>,
     ) -> Result<()> {
         let sql = "UPDATE waybill.sys_task
-                   SET error_data = $3, error_message = CASE options ->> 'language' WHEN 'zh' THEN $6 ELSE $4 END,
-                       error = CASE options ->> 'language' WHEN 'zh' THEN $7 ELSE $5 END
+                   SET error_data = $3, error_message = waybill.in_language($4, options) ->> 0,
+                       error = waybill.in_language($4, options) -> 1
                    WHERE id = $1 AND execution = $2 AND status IN ('queued', 'running') AND error_message IS NULL";
-        let mut query = sqlx::query(sql).bind(id.task).bind(id.execution).bind(self.escaped(data.map(jsonb)));
-        for language in [Language::English, Language::Chinese] {
-            let (line, notice) = self.stored(error, Some(language));
-            query = query.bind(line).bind(notice);
-        }
-        query.execute(db).await?;
+        let stored = |language: Language| (language.as_str(), serde_json::json!(self.stored(error, Some(language))));
+        let query = sqlx::query(sql).bind(id.task).bind(id.execution).bind(self.escaped(data.map(jsonb)));
+        query.bind(Value::from_iter(Language::all().map(stored))).execute(db).await?;
         Ok(())
     }
 }

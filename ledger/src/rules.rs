@@ -3,6 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use waybill_api::{Action, Hold, InputMode, Status, Task, TaskId};
+use waybill_messages::{Message, message};
 
 use crate::{Error, Result};
 
@@ -63,7 +64,7 @@ enum Ruling {
     },
     Repeat,
     WrongState,
-    Refused(String),
+    Refused(Message),
 }
 
 impl TaskRow {
@@ -93,11 +94,11 @@ impl State {
         let id = task.id;
         let refusal = match (task.hold, task.job_id) {
             _ if task.input_mode != InputMode::File || task.is_job => {
-                format!("task {id} has no file of its own to edit")
+                message!(no_file_to_edit, id)
             }
-            _ if let Some(retry) = task.superseded_by => format!("task {retry} has taken over from task {id}"),
+            _ if let Some(retry) = task.superseded_by => message!(taken_over, retry, id),
             (Some(Hold::Confirmation), Some(job)) => {
-                format!("task {id} is a step of job {job}: confirm it, and mend its failed rows once it has ended")
+                message!(confirm_step_first, id, job)
             }
             (Some(Hold::Confirmation), None) => return Ok(()),
             _ => return self.permit(task, Action::Retry).map(drop),
@@ -109,12 +110,12 @@ impl State {
     pub fn permit_correction(self, task: &Task) -> Result<()> {
         let (id, undo) = (task.id, task.undo_id.or(self.earlier_undo));
         let refusal = match task.hold {
-            _ if task.input_mode != InputMode::File => format!("task {id} has no file to correct"),
-            _ if let Some(undo) = undo => format!("task {id} was undone by task {undo}; submit the file anew"),
-            _ if task.input_deleted_at.is_some() => format!("the file of task {id} has expired; submit this one anew"),
+            _ if task.input_mode != InputMode::File => message!(no_file_to_correct, id),
+            _ if let Some(undo) = undo => message!(undone_submit_file, id, undo),
+            _ if task.input_deleted_at.is_some() => message!(file_expired_submit, id),
             Some(Hold::Confirmation) if task.job_id.is_none() => return Ok(()),
             _ if task.status.is_final() => return Ok(()),
-            _ => format!("task {id} is {}; wait for it to end, or cancel it", task.status),
+            _ => message!(wait_or_cancel, id, status = task.status),
         };
         Err(Error::WrongState(refusal))
     }
@@ -122,18 +123,18 @@ impl State {
     fn rule_undo(self, task: &Task) -> Ruling {
         let id = task.id;
         let refusal = match self.parts {
-            _ if !task.options.undoable && !task.is_job => format!("task {id} cannot be undone: it kept no undo"),
+            _ if !task.options.undoable && !task.is_job => message!(kept_no_undo, id),
             None => return Ruling::WrongState,
             _ if task.undo_id.is_some() => return Ruling::Repeat,
             Some(Parts { unfinished: Some(later), .. }) => {
-                format!("task {later} goes on with task {id}; wait for it to end, or cancel it")
+                message!(successor_under_way, later, id)
             }
             Some(Parts { without_undo: Some(part), .. }) => {
-                format!("{} {id} cannot be undone as a whole: task {part} kept no undo", noun(task))
+                message!(part_kept_no_undo, noun = noun(task), id, part)
             }
             Some(Parts { await_undo: false, latest_undo: Some(_), .. }) => return Ruling::Repeat,
             Some(Parts { await_undo: false, .. }) => return Ruling::WrongState,
-            Some(Parts { have_expired: true, .. }) => format!("what task {id} kept for an undo has expired"),
+            Some(Parts { have_expired: true, .. }) => message!(undo_expired, id),
             Some(_) => return Ruling::Allowed { is_listed: true },
         };
         Ruling::Refused(refusal)
@@ -170,26 +171,20 @@ impl State {
             Retry if is_undo_job && task.superseded_by.is_some() => Repeat,
             Retry if !(status.is_final() && has_items && has_unwritten) => WrongState,
             // Going on with a task that was taken back would leave the table with a part of its input.
-            Restart | Retry if let Some(undo) = task.undo_id => {
-                Refused(format!("task {id} was undone by task {undo}; submit it anew"))
-            }
-            Restart | Retry if let Some(undo) = self.earlier_undo => {
-                Refused(format!("what task {id} goes on with was undone by task {undo}; submit it anew"))
-            }
+            Restart | Retry if let Some(undo) = task.undo_id => Refused(message!(undone_submit, id, undo)),
+            Restart | Retry if let Some(undo) = self.earlier_undo => Refused(message!(predecessor_undone, id, undo)),
             Restart | Retry if task.superseded_by.is_some() => Repeat,
             Restart if let Some(job) = task.job_id.filter(|_| !self.job_asks) => {
-                Refused(format!("task {id} is a step of job {job}; restart the job"))
+                Refused(message!(restart_the_job, id, job))
             }
             Restart if !self.restartable => Refused(match task.is_job {
-                true => format!("job {id} cannot be restarted: the job {} forbids it", task.kind),
-                false => format!("task {id} cannot be restarted: the kind {} forbids it", task.kind),
+                true => message!(job_forbids_restart, id, kind = task.kind),
+                false => message!(kind_forbids_restart, id, kind = task.kind),
             }),
-            Restart if has_expired => {
-                Refused(format!("task {id} cannot be restarted: its input has expired; submit it anew"))
-            }
+            Restart if has_expired => Refused(message!(restart_input_expired, id)),
 
             Undo => self.rule_undo(task),
-            Retry if has_expired => Refused(format!("what task {id} kept for a retry has expired")),
+            Retry if has_expired => Refused(message!(retry_expired, id)),
 
             Restart if is_futile => Allowed { is_listed: false },
             Restart => Allowed { is_listed: status == Cancelled || is_cut_short || task.error_message.is_some() },
@@ -202,30 +197,22 @@ impl State {
 /// The refusal of an action, which says how the task stands and what can be done with it.
 pub(crate) fn wrong_state(task: &Task, action: Action) -> Error {
     let state = match task.hold {
-        Some(Hold::Confirmation) => "waiting for confirmation",
-        Some(_) => "paused",
-        None => task.status.as_str(),
+        Some(Hold::Confirmation) => message!(awaiting_confirmation),
+        Some(hold) => hold.as_str().into(),
+        None => task.status.as_str().into(),
     };
-    let done = match action {
-        Action::Confirm => "confirmed",
-        Action::Resume => "resumed",
-        Action::Pause => "paused",
-        Action::Restart => "restarted",
-        Action::Retry => "retried",
-        Action::Undo => "undone",
-        _ => "cancelled",
-    };
+    let done = message!(action_done, action);
     let advice = match task.actions.iter().map(|action| action.as_str()).collect::<Vec<_>>().join(" or ") {
-        _ if task.status == Status::CancelRequested => "you can wait for it".into(),
+        _ if task.status == Status::CancelRequested => message!(can_wait),
         _ if let Some(step) = task.steps.iter().find(|step| step.failed > 0).filter(|_| action == Action::Retry) => {
-            format!("its failed items are those of the step {}, so retry task {}", step.step, step.task_id)
+            message!(retry_the_step, step = step.step, task_id = step.task_id)
         }
-        actions if actions.is_empty() => "nothing is left to do".into(),
-        actions => format!("you can {actions} it"),
+        actions if actions.is_empty() => message!(nothing_left),
+        actions => message!(can_do, actions),
     };
-    Error::WrongState(format!("{} {} is {state} and cannot be {done}; {advice}", noun(task), task.id))
+    Error::WrongState(message!(action_unfit, noun = noun(task), task_id = task.id, state, done, advice))
 }
 
-fn noun(task: &Task) -> &'static str {
-    if task.is_job { "job" } else { "task" }
+fn noun(task: &Task) -> Message {
+    if task.is_job { message!(a_job) } else { message!(a_task) }
 }

@@ -5,6 +5,7 @@ use prost::Message;
 use ring::digest::{SHA256, digest};
 use waybill_api::TaskId;
 use waybill_api::engine::{RawItem, Spooled};
+use waybill_messages::message;
 
 use crate::{Error, Result, SegmentRef, Store};
 
@@ -103,5 +104,5 @@ impl Store {
 }
 
 fn damaged() -> Error {
-    Error::Damaged("the task's spool in the store is missing or has changed".into())
+    Error::Damaged(message!(spool_changed))
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use waybill_api::{Language, Notice, Status};
+use waybill_messages::message;
 
 use crate::record::select_records;
 use crate::{Ledger, Record, Result, lineage};
@@ -20,12 +21,13 @@ impl Ledger {
         let last_tries: Vec<_> = last_tries.into_iter().flatten().map(|task| task.id).collect();
         steps.retain(|task| last_tries.contains(&task.id));
 
+        let language = job.options.language.unwrap_or_default();
         let (mut summaries, mut notices, mut asked) = (Vec::new(), job.notices.clone(), None);
         for Json(first) in steps {
             let retries =
                 if first.superseded_by.is_some() { lineage::successors(tx, &[first.id]).await? } else { vec![] };
             let (name, newest) = (first.step.as_deref().unwrap_or_default(), retries.last().unwrap_or(&first));
-            notices.extend(newest.notices.iter().map(|notice| of_step(name, notice, job.options.language)));
+            notices.extend(newest.notices.iter().map(|notice| of_step(name, notice, language)));
             asked = Some(newest.questions()).filter(|it| !it.is_empty() && newest.status == Status::Failed).map(
                 |questions| json!({ "code": "step_failed", "step": name, "task_id": newest.id, "questions": questions }),
             );
@@ -40,7 +42,7 @@ impl Ledger {
             json!(with_items().next().map(|_| sum("total").max(COUNTS[1..].iter().map(|it| sum(it)).sum())));
 
         let (warnings, notices): (Vec<String>, Vec<Value>) =
-            notices.into_iter().map(|it| self.stored_as_is(it)).unzip();
+            notices.into_iter().map(|it| self.stored_as_is(it, language)).unzip();
         let sql =
             "UPDATE waybill.sys_task SET steps = $2, warnings = $3, notices = $4, error_data = coalesce(error_data, $5)
                    WHERE id = $1";
@@ -71,11 +73,8 @@ fn summary(name: &str, first: &Record, retries: &[Record]) -> Value {
     })
 }
 
-fn of_step(name: &str, notice: &Notice, language: Option<Language>) -> Notice {
+fn of_step(name: &str, notice: &Notice, language: Language) -> Notice {
     let mut notice = notice.clone();
-    notice.message = match language {
-        Some(Language::Chinese) => format!("步骤 {name}：{}", notice.message),
-        _ => format!("step {name}: {}", notice.message),
-    };
+    notice.message = message!(of_step, name, message = notice.message).in_language(language);
     notice
 }

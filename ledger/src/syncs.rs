@@ -1,7 +1,7 @@
 //! A table and scope have one sync at a time, since what a sync misses holds only until another one writes.
 
 use sqlx::PgConnection;
-use waybill_api::engine::Bilingual;
+use waybill_messages::{Diagnostic, message};
 
 use crate::{Ledger, Record, Result};
 
@@ -24,10 +24,8 @@ pub(crate) async fn is_overtaken(tx: &mut PgConnection, task: &Record) -> Result
     Ok(rival(tx, task).await?.is_some())
 }
 
-pub(crate) fn overtaken() -> Bilingual {
-    let english = "another sync has written to the table since this one was checked";
-    Bilingual::new("overtaken", english, "本次同步预检之后，另一次同步已写入该表")
-        .advise("if this file is still the one that counts, import it again", "如果仍应以此文件为准，请重新导入")
+pub(crate) fn overtaken() -> Diagnostic {
+    Diagnostic::new("overtaken", message!(sync_overtaken)).advise(message!(sync_overtaken_advice))
 }
 
 impl Ledger {

@@ -158,3 +158,8 @@ BEGIN
     END IF;
     RETURN found;
 END $$;
+
+-- What a JSON object has for the language of the task with these options.
+CREATE FUNCTION waybill.in_language(translations jsonb, options jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
+    SELECT translations -> coalesce(options ->> 'language', 'en')
+$$;

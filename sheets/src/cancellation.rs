@@ -4,8 +4,10 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use waybill_messages::message;
+
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-#[error("the task has stopped")]
+#[error("{}", message!(task_stopped).english())]
 pub struct Cancelled;
 
 /// A flag that its clones share.

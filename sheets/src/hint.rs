@@ -20,16 +20,13 @@ pub enum Hint {
         missing: Vec<String>,
         /// The columns that a file may have.
         columns: Vec<String>,
-        /// The first of `found`, under the name by which a Rust import has always given them.
-        #[serde(skip_serializing_if = "Option::is_none")]
-        headers: Option<Vec<String>>,
     },
     /// The file has values for a column that the database numbers.
     Identity,
     /// A reading option is wrong or is needed. Its name is the code.
     #[serde(untagged)]
     Option {
-        code: &'static str,
+        code: String,
         #[serde(skip_serializing_if = "Option::is_none")]
         column: Option<String>,
     },

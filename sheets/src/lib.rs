@@ -6,24 +6,29 @@
 
 #![allow(missing_docs)]
 
+mod acceptable;
 mod cancellation;
 mod hint;
 pub mod infer;
-mod language;
+
 #[cfg(test)]
 mod model;
-mod notice;
+
+mod numbers;
 mod options;
 pub mod problem;
-mod question;
+
 pub mod read;
 pub mod rows;
 pub mod values;
 pub mod write;
 
+pub use self::acceptable::{
+    ACCEPT, ACCEPTABLE, acceptable_code, accepts, add_accepted, with_acceptance, without_accepted,
+};
 pub use self::cancellation::{Cancellation, Cancelled};
 pub use self::hint::Hint;
-pub use self::language::Language;
-pub use self::notice::{Notice, Words};
+pub use self::numbers::Numbers;
+pub use self::read::Edits;
+
 pub use self::options::{Absent, Escape, Quote, ReadOptions};
-pub use self::question::{ACCEPTABLE, CitedCell, Question};

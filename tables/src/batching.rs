@@ -6,9 +6,6 @@ use waybill_api::RetryPolicy;
 
 /// The rows of a lane's first transaction. Later ones grow while they are quick.
 pub(crate) const BATCH_ROWS: usize = 100;
-/// The rows that a precheck asks the database about at once, unless they pass `BLOCK_BYTES` first.
-pub(crate) const BLOCK_ROWS: usize = 20 * BATCH_ROWS;
-pub(crate) const BLOCK_BYTES: usize = 4 << 20;
 
 /// About how much a batch keeps for an undo.
 pub(crate) const UNDO_BYTES: usize = 8 << 20;

@@ -1,6 +1,7 @@
 //! A new table for a file: its statement, from the columns that the file is found to have.
 
 use sqlx::PgConnection;
+use waybill_messages::{Message, message};
 use waybill_sheets::infer::{Column, Inferred};
 
 use crate::catalog::name;
@@ -27,9 +28,9 @@ pub struct NewTable {
 
 impl NewTable {
     /// `table` is written as an import takes it, and `key` names the columns of a primary key, if one is wanted.
-    pub fn new(table: &str, inferred: &Inferred, key: &[String]) -> Result<Self, String> {
+    pub fn new(table: &str, inferred: &Inferred, key: &[String]) -> Result<Self, Message> {
         let parts = name::split(table).filter(|parts| matches!(parts.len(), 1 | 2));
-        let parts = parts.ok_or_else(|| format!("{table:?} is no table name: write `table` or `schema.table`"))?;
+        let parts = parts.ok_or_else(|| message!(not_a_table_name, text = quoted(&table)))?;
         let written = sql::join(parts.iter().map(|part| spelt(part)), ".");
         let name = if table.contains('"') {
             written.clone()
@@ -79,12 +80,10 @@ impl NewTable {
     }
 }
 
-fn key_column<'c>(columns: &'c [Column], wanted: &str) -> Result<&'c str, String> {
+fn key_column<'c>(columns: &'c [Column], wanted: &str) -> Result<&'c str, Message> {
     let names = || columns.iter().map(|column| column.name.as_str());
     let found = names().find(|name| *name == wanted || *name == wanted.to_lowercase());
-    found.ok_or_else(|| {
-        format!("the key names {wanted:?}, which is no column of the new table: it has {}", sql::list(names()))
-    })
+    found.ok_or_else(|| message!(key_not_in_new_table, wanted = quoted(&wanted), names = sql::list(names())))
 }
 
 /// In quotes only where it needs them.

@@ -8,10 +8,10 @@ use waybill_api::{Reaction, Result, Scope};
 use waybill_sheets::problem::MASK;
 
 use crate::catalog::{Table, name};
-use crate::files::boundary;
 use crate::import::plan::{self, Plan};
 use crate::import::undo_record;
 use crate::sql;
+use waybill_imports::boundary;
 
 /// More rows than this with one key are those of so many tenants, and need a scope.
 const MOST_ROWS: usize = 1000;

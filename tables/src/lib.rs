@@ -3,17 +3,17 @@
 #![allow(missing_docs)]
 
 mod batching;
+mod bisector;
 mod catalog;
-mod children_first;
 pub mod create;
+mod dependents;
 pub mod export;
-pub mod files;
 pub mod history;
 pub mod import;
 mod isolation;
 pub mod load_order;
 mod placeholders;
-mod sql;
+pub mod sql;
 pub mod statement;
 pub mod undo;
 mod unscoped;

@@ -2,6 +2,7 @@
 
 use sqlx::{PgConnection, Row};
 use waybill_api::{Error, Result};
+use waybill_messages::message;
 use waybill_sheets::infer::snake_case;
 
 use crate::catalog::{Table, name};
@@ -36,7 +37,7 @@ pub async fn load_order(db: &mut PgConnection, names: &[String], files: &[String
         }
     }
     if !unknown.is_empty() {
-        return Err(Error::reject(format!("there is no table for {}: create it, or rename it", sql::list(unknown))));
+        return Err(Error::reject(message!(no_table_for, unknown = sql::list(unknown))));
     }
     // A partition stands for its root.
     let mut roots = Vec::new();
@@ -51,9 +52,7 @@ pub async fn load_order(db: &mut PgConnection, names: &[String], files: &[String
         };
         if let Some(other) = (0..place).find(overlaps) {
             let (one, other) = (&files[other], &files[place]);
-            return Err(Error::reject(format!(
-                "{one:?} and {other:?} are both for {table}: load one of them, or join them"
-            )));
+            return Err(Error::reject(message!(files_share_table, one = quoted(&one), other = quoted(&other), table)));
         }
     }
     let mut references = Vec::new();
@@ -74,10 +73,7 @@ pub async fn load_order(db: &mut PgConnection, names: &[String], files: &[String
     while let Some(&next) = walk.last().and_then(|child| left.iter().find(|parent| refers(*child, **parent))) {
         if let Some(start) = walk.iter().position(|met| *met == next) {
             let cycle = sql::join(walk[start..].iter().chain([&next]).map(|place| &tables[*place].name), " -> ");
-            return Err(Error::reject(format!(
-                "these tables refer to each other, so none of them can be loaded first: {cycle}; \
-                 import one without its reference, and update that afterwards"
-            )));
+            return Err(Error::reject(message!(tables_form_cycle, cycle)));
         }
         walk.push(next);
     }

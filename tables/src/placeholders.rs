@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use waybill_messages::{Message, message};
 
 /// What can be read with no count or back-reference, or else one character.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -44,7 +45,7 @@ pub(crate) struct Query {
 }
 
 impl Query {
-    pub fn parse(sql: &str) -> Result<Self, String> {
+    pub fn parse(sql: &str) -> Result<Self, Message> {
         let (mut query, mut rest, mut ended, mut depth) = (Self::default(), sql, false, 0_usize);
         while let Some(found) = TOKEN.find(rest) {
             let length = match found.as_str() {
@@ -56,22 +57,22 @@ impl Query {
                 token => Some(token.len()),
             };
             let token;
-            (token, rest) = rest.split_at(length.ok_or("the query has a quote or a comment that is never closed")?);
+            (token, rest) = rest.split_at(length.ok_or(message!(query_unclosed))?);
             match token.as_bytes() {
                 [b'-', b'-', ..] | [b'/', b'*', ..] => query.end.push(' '),
                 _ if token.trim().is_empty() => query.end.push_str(token),
                 b";" => ended = true,
-                _ if ended => return Err("the query must be one statement".into()),
-                [b'$', b'0'..=b'9'] => return Err(format!("the query has {token}: name its parameters, as in :since")),
+                _ if ended => return Err(message!(query_not_one_statement)),
+                [b'$', b'0'..=b'9'] => return Err(message!(query_numbered_parameter, token)),
                 [b':', second, ..] if *second != b':' => query.cut(&token[1..], NULL_TEST.is_match(rest)),
                 _ => {
                     depth += usize::from(token == "(");
-                    depth = depth.checked_sub(usize::from(token == ")")).ok_or("the query has one `)` too many")?;
+                    depth = depth.checked_sub(usize::from(token == ")")).ok_or(message!(query_extra_parenthesis))?;
                     query.end.push_str(token);
                 }
             }
         }
-        if sql.contains('\0') { Err("the query has a NUL character".into()) } else { Ok(query) }
+        if sql.contains('\0') { Err(message!(query_nul)) } else { Ok(query) }
     }
 
     /// Its slots, in the order in which they first appear.
@@ -122,7 +123,7 @@ fn comment_length(sql: &str) -> Option<usize> {
 mod tests {
     use super::*;
 
-    fn numbered(sql: &str) -> Result<String, String> {
+    fn numbered(sql: &str) -> Result<String, Message> {
         Query::parse(sql).map(|query| query.fill(|slot| format!("${}", slot + 1)))
     }
 
@@ -149,7 +150,7 @@ mod tests {
             ("SELECT /* open", "never closed"),
             ("SELECT 1) q", "too many"),
         ] {
-            assert!(numbered(sql).unwrap_err().contains(cause), "{sql}");
+            assert!(numbered(sql).unwrap_err().english().contains(cause), "{sql}");
         }
     }
 }

@@ -7,12 +7,13 @@ use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::query::Query;
 use sqlx::{AssertSqlSafe, PgConnection, Postgres, Row, Transaction};
 use waybill_api::engine::reader_label;
-use waybill_api::{Result, Source};
+use waybill_api::{Error, Result, Source};
+use waybill_messages::message;
 
 /// The values of one column, as PostgreSQL's text.
 pub(crate) type Texts<'a> = Vec<Option<Cow<'a, str>>>;
 
-pub(crate) fn ident(name: &str) -> String {
+pub fn ident(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
@@ -24,7 +25,7 @@ pub(crate) fn join(parts: impl IntoIterator<Item = impl Display>, separator: &st
     parts.into_iter().map(|part| part.to_string()).collect::<Vec<_>>().join(separator)
 }
 
-pub(crate) fn list(parts: impl IntoIterator<Item = impl Display>) -> String {
+pub fn list(parts: impl IntoIterator<Item = impl Display>) -> String {
     join(parts, ", ")
 }
 
@@ -102,6 +103,17 @@ pub(crate) fn row_text(values: impl IntoIterator<Item = String>, has_other_style
 
 pub(crate) fn text_array(texts: impl IntoIterator<Item = String>) -> String {
     format!("ARRAY[{}]::text[]", list(texts))
+}
+
+/// The text that is bound for a task's parameter. One that was left out is NULL.
+pub fn parameter(source: &Source, name: &str) -> Option<String> {
+    let value = source.params().get(name).filter(|value| !value.is_null());
+    value.map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+}
+
+/// The same for a value of its scope, which it must have.
+pub fn scope_value(source: &Source, name: &str) -> Result<String> {
+    source.scope().get(name).cloned().ok_or_else(|| Error::reject(message!(kind_needs_scope, name)))
 }
 
 /// The place, from 0, of the line that a result row with `v.n` in front speaks of.

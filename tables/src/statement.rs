@@ -5,13 +5,15 @@ use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Either, Executor, PgConnection, Row, SqlSafeStr, Statement};
-use waybill_api::Summary;
 use waybill_api::{Batch, Done, Error, Item, Items, Kind, Outcome, Processor, Result, Selected, Source};
+use waybill_api::{Summary, engine};
+use waybill_imports::Validation;
 
 use crate::export::refusal::{explained, on_a_row};
-use crate::files::boundary;
 use crate::placeholders::Query;
 use crate::sql;
+use waybill_imports::boundary;
+use waybill_messages::message;
 
 /// What would take the statement out of the transaction that holds its receipt.
 const ENDS_TRANSACTION: [&str; 7] = ["abort", "begin", "commit", "end", "prepare", "rollback", "start"];
@@ -42,13 +44,13 @@ impl StatementTemplate {
     }
 
     fn of(source: &Source) -> Result<Self> {
-        let unnamed = |_| Error::reject("no statement is given: use a kind of waybill.toml that has `sql`");
-        Self::deserialize(source.template()).map_err(unnamed)
+        let unnamed = |_| Error::reject(message!(statement_missing));
+        Self::deserialize(&engine::facts(source).template).map_err(unnamed)
     }
 
     /// The statement with its placeholders numbered, each a text that is cast to the type which it must have.
     async fn prepare(&self, db: &mut PgConnection, query: &Query) -> Result<String> {
-        let unusable = |error| explained("the statement cannot run", error);
+        let unusable = |error| explained(message!(statement_cannot_run), error);
         let prepared = db.prepare(AssertSqlSafe(query.numbered()).into_sql_str()).await.map_err(unusable)?;
         let Some(Either::Left(types)) = prepared.parameters() else { return Ok(query.numbered()) };
         let types: Vec<_> = types.iter().map(|type_info| type_info.oid()).collect();
@@ -57,22 +59,22 @@ impl StatementTemplate {
         Ok(query.fill(|slot| format!("(${}::text::{})", slot + 1, names[slot])))
     }
 
-    /// A parameter that was left out is NULL, and none can stand in for the scope.
+    /// No parameter can stand in for the scope.
     fn value(&self, source: &Source, name: &String) -> Result<Option<String>> {
         if self.scope().contains(name) {
-            let lacking = || Error::reject(format!("this kind needs the scope `{name}`, which the owner lacks"));
-            return source.scope().get(name).cloned().map(Some).ok_or_else(lacking);
+            sql::scope_value(source, name).map(Some)
+        } else {
+            Ok(sql::parameter(source, name))
         }
-        Ok(source.params().get(name).map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
     }
 }
 
 fn one_statement<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     let sql = String::deserialize(input)?;
-    let text = Query::parse(&sql).map_err(de::Error::custom)?.numbered().to_lowercase();
+    let text = Query::parse(&sql).map_err(|mistake| de::Error::custom(mistake.english()))?.numbered().to_lowercase();
     match text.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()) {
         Some(word) if !ENDS_TRANSACTION.contains(&word) => Ok(sql),
-        _ => Err(de::Error::custom("`sql` must be one statement that neither begins nor ends a transaction")),
+        _ => Err(de::Error::custom(message!(statement_ends_transaction).english())),
     }
 }
 
@@ -92,7 +94,7 @@ impl Processor for SqlStatement {
     }
 
     async fn precheck(&self, source: &Source, items: &mut Items<Value>) -> Result<()> {
-        items.foresee_nothing();
+        engine::findings(items).is_unforeseeable = true;
         items.push(Item::pass(1, source.kind(), Value::Null).location("the statement").expect(Outcome::Updated)).await
     }
 
@@ -104,7 +106,7 @@ impl Processor for SqlStatement {
 
     async fn summarize(&self, summary: &mut Summary) -> Result<()> {
         if let Some(rows) = summary.context().get::<u64>(ROWS)?.filter(|_| summary.task().succeeded > 0) {
-            summary.set_result(serde_json::json!({ "rows": rows }));
+            engine::set_result(summary, serde_json::json!({ "rows": rows }));
         }
         Ok(())
     }
@@ -115,15 +117,13 @@ fn validate(source: &Source) -> BoxFuture<'_, Result<()>> {
         let template = StatementTemplate::of(source)?;
         let query = Query::parse(&template.sql).map_err(Error::reject)?;
         if let Some(name) = template.scope().iter().find(|name| query.slots().iter().all(|slot| slot.name != **name)) {
-            return Err(Error::reject(format!(
-                "the scope `{name}` confines nothing: use it in the statement as :{name}"
-            )));
+            return Err(Error::reject(message!(scope_unused, name)));
         }
         if template.scope.is_none() {
             crate::unscoped::refuse_for_sql(source)?;
         }
-        // At start-up templates are checked for no owner.
-        for name in template.scope().iter().filter(|_| !source.owner().is_empty()) {
+
+        for name in template.scope().iter().filter(|_| Validation::of(source).is_of_request()) {
             template.value(source, name)?;
         }
         let mut tx = sql::reading(source, sql::SESSION_ZONE).await?;

@@ -3,9 +3,9 @@
 use sqlx::PgConnection;
 use waybill_api::engine::{self, SqlState};
 use waybill_api::{Error, Reaction, Result};
-use waybill_sheets::{Notice, words};
+use waybill_messages::{Diagnostic, message};
 
-use crate::{files, sql};
+use crate::sql;
 
 /// The task's zone, or else the session's, spelt for [`ValueOptions`](waybill_sheets::values::ValueOptions). An unknown one is
 /// rejected, which spoils an open transaction.
@@ -20,12 +20,9 @@ pub(crate) async fn resolve(db: &mut PgConnection, wanted: Option<&str>) -> Resu
         return Ok(zone);
     }
     let unknown = || {
-        let message = words!(
-            "unknown time zone {zone:?}: give a name such as Asia/Shanghai, or an offset such as +08:00",
-            "未知的时区 {zone:?}：请使用 Asia/Shanghai 这样的名称，或 +08:00 这样的偏移量"
-        );
-        let notice = Notice { option: Some("time_zone"), ..Notice::new("time_zone", message) };
-        engine::told(Reaction::Reject, files::bilingual(notice))
+        let message = message!(unknown_zone, zone = quoted(&zone));
+        let notice = Diagnostic { option: Some("time_zone"), ..Diagnostic::new("time_zone", message) };
+        engine::told(Reaction::Reject, notice)
     };
     let spelt = literal(&zone).ok_or_else(unknown)?;
     match sqlx::query("SELECT ('2024-01-31 12:00:00 ' || $1)::timestamptz")
@@ -78,9 +75,9 @@ pub(crate) async fn setting(tx: &mut PgConnection, zone: &str) -> Result<String>
     let setting = from_offset(zone).unwrap_or_else(|| zone.to_owned());
     match sql::query("SELECT set_config('TimeZone', $1, true)").bind(&setting).execute(tx).await {
         Ok(_) => Ok(setting),
-        Err(error) if SqlState::of(&error).is_about_data() => Err(Error::reject(format!(
-            "{zone:?} is no time zone of its own: give --time-zone a name such as Asia/Shanghai, or an offset such as +08:00"
-        ))),
+        Err(error) if SqlState::of(&error).is_about_data() => {
+            Err(Error::reject(message!(zone_not_own, zone = quoted(&zone))))
+        }
         Err(error) => Err(error.into()),
     }
 }

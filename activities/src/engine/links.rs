@@ -3,6 +3,7 @@
 use async_recursion::async_recursion as boxed;
 use waybill_api::{InputMode, Link, Options, Owner};
 use waybill_ledger::{NewTask, Record};
+use waybill_messages::message;
 
 use super::handle::Engine;
 use crate::error::{Result, ServiceError};
@@ -31,8 +32,8 @@ impl Engine {
             ..child_of(parent, link, &parent.kind, owner)
         };
         if link == Link::Undo {
-            let cannot = || ServiceError::wrong_state(format!("the kind {} cannot be undone", parent.kind));
-            task.processor = code?.kind.undone_by.clone().ok_or_else(cannot)?;
+            let cannot = || ServiceError::wrong_state(message!(kind_has_no_undo, kind = parent.kind));
+            task.processor = code?.traits().undone_by.clone().ok_or_else(cannot)?;
             task.kind.clone_from(&task.processor);
             (task.input_mode, task.input_fingerprint) = (InputMode::Receipts, None);
             task.source_key = Some(parent.id.to_string());

@@ -1,6 +1,7 @@
 //! Hands a stored task's input to business code.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use async_recursion::async_recursion as boxed;
 use futures::future::BoxFuture;
@@ -8,16 +9,18 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use sqlx::PgPool;
-use waybill_api::engine::view::Edits;
-use waybill_api::engine::{self, Bilingual, Facts, Input, Spooled, UndoRecord};
-use waybill_api::engine::{EarlierLoad, Load, Numbers, WrittenFile};
+use waybill_api::engine::{self, Facts, Input, Spooled};
 use waybill_api::{InputMode, Link, Source};
-use waybill_ledger::{Error as LedgerError, Ledger, LocalFile, MarkedItem, Record, Store};
+use waybill_imports::{EarlierTasks, SpooledItems, WrittenFile};
+use waybill_ledger::{
+    EarlierLoad, Error as LedgerError, Ledger, Load, LocalFile, MarkedItem, Record, Store, UndoRecord,
+};
+use waybill_messages::{Diagnostic, message};
+use waybill_sheets::{Edits, Numbers};
 
 use super::file_cache::CachedFile;
 use super::handle::Engine;
 use crate::failure::{WorkError, WorkResult};
-use crate::faults;
 
 struct StoredFile {
     store: Store,
@@ -35,15 +38,17 @@ impl Input for StoredFile {
                 .store
                 .fetch(self.task.source_key.as_deref().unwrap_or_default())
                 .await?
-                .ok_or_else(|| WorkError::fault(faults::file_missing()))?;
+                .ok_or_else(|| WorkError::fault(crate::faults::file_missing()))?;
             if matches!(file, LocalFile::Copy(_)) && Some(file.sha256().await?) != self.task.input_fingerprint {
-                return Err(WorkError::fault(faults::file_changed()));
+                return Err(WorkError::fault(crate::faults::file_changed()));
             }
             Ok(file)
         };
         async move { Ok(self.local.get_or_try_init(fetch).await?.path()) }.boxed()
     }
+}
 
+impl EarlierTasks for StoredFile {
     fn edits(&self) -> BoxFuture<'_, waybill_api::Result<Option<Edits>>> {
         if self.task.link != Some(Link::Retry) {
             return async { Ok(None) }.boxed();
@@ -51,7 +56,7 @@ impl Input for StoredFile {
         async { Ok(self.ledger.edits(self.task.id).await.map_err(WorkError::from)?) }.boxed()
     }
 
-    fn earlier_loads<'a>(&'a self, load: &'a Load) -> BoxFuture<'a, waybill_api::Result<Vec<EarlierLoad>>> {
+    fn loads<'a>(&'a self, load: &'a Load) -> BoxFuture<'a, waybill_api::Result<Vec<EarlierLoad>>> {
         let find = async move {
             if self.decided_base().await?.is_some() {
                 return Ok(Vec::new());
@@ -71,12 +76,10 @@ impl Input for StoredFile {
         async { Ok(find.await.map_err(WorkError::from)?.map(|(_, headers)| headers)) }.boxed()
     }
 
-    fn earlier_items(&self, first_no: i64) -> BoxFuture<'_, waybill_api::Result<Option<Items>>> {
+    fn items(&self, first_no: i64) -> BoxFuture<'_, waybill_api::Result<Option<SpooledItems>>> {
         async move { Ok(self.spooled_by_base(first_no).await?) }.boxed()
     }
 }
-
-type Items = BoxStream<'static, waybill_api::Result<Spooled>>;
 
 impl StoredFile {
     fn facts(&self) -> Facts {
@@ -84,7 +87,9 @@ impl StoredFile {
     }
 
     fn into_source(self) -> Source {
-        engine::source(self.facts(), self.db.clone(), self)
+        let (mut facts, db, file) = (self.facts(), self.db.clone(), Arc::new(self));
+        facts.extensions.insert::<Arc<dyn EarlierTasks>>(file.clone());
+        engine::source(facts, db, file)
     }
 
     async fn written(&self) -> WorkResult<Vec<WrittenFile>> {
@@ -123,7 +128,7 @@ impl StoredFile {
         Ok(self.ledger.base_of(&self.task).await?.filter(|base| base.decided_at.is_some()))
     }
 
-    async fn spooled_by_base(&self, first_no: i64) -> WorkResult<Option<Items>> {
+    async fn spooled_by_base(&self, first_no: i64) -> WorkResult<Option<SpooledItems>> {
         let Some((task, end)) = self.decided_base().await?.map(|base| (base.id, base.chunk_count)) else {
             return Ok(None);
         };
@@ -153,7 +158,7 @@ struct Receipts {
     undone: Record,
 }
 
-impl Input for Receipts {
+impl EarlierTasks for Receipts {
     fn undo_records(&self) -> BoxStream<'static, waybill_api::Result<UndoRecord>> {
         self.ledger.undo_records(self.undone.id).map_err(|error| WorkError::from(error).into()).boxed()
     }
@@ -180,17 +185,19 @@ impl Engine {
                 let undone = match self.ledger.record(key.parse().unwrap_or_default()).await {
                     Ok(undone) if undone.input_deleted_at.is_none() || task.total.is_some() => undone,
                     Ok(_) | Err(LedgerError::NotFound(_)) => {
-                        return Err(WorkError::fault(Bilingual::new(
+                        return Err(WorkError::fault(Diagnostic::new(
                             "undo_expired",
-                            format!("what task {key} kept for an undo has expired"),
-                            format!("任务 {key} 为撤销保留的数据已过期"),
+                            message!(undo_expired, id = key),
                         )));
                     }
                     Err(error) => return Err(error.into()),
                 };
                 let mut facts = facts(&self.ledger, task, own_params);
                 facts.plan = facts.plan.or(undone.plan.clone());
-                engine::source(facts, db, Receipts { ledger: self.ledger.clone(), undone })
+                facts
+                    .extensions
+                    .insert::<Arc<dyn EarlierTasks>>(Arc::new(Receipts { ledger: self.ledger.clone(), undone }));
+                engine::source(facts, db, ())
             }
             _ => engine::source(facts(&self.ledger, task, own_params), db, ()),
         })
@@ -213,6 +220,6 @@ fn facts(ledger: &Ledger, task: &Record, own_params: Vec<String>) -> Facts {
         reference: (task.input_mode == InputMode::Reference).then(|| task.source_key.clone().unwrap_or_default()),
         // A precheck that runs again must find what the first one found.
         plan: task.total.and(task.plan.clone()),
-        is_offered: false,
+        ..Facts::default()
     }
 }

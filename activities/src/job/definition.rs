@@ -1,6 +1,7 @@
 //! What a job is made of, and the mistakes that can be found before it runs.
 
 use waybill_api::{InputMode, Kind, Owner, Param, ParamType};
+use waybill_messages::{Message, message};
 
 use super::placeholders::{self, CONTEXT, days_ago};
 use super::step::{END, FAIL, NEXT, Step, is_ending, successor};
@@ -128,9 +129,9 @@ impl Job {
     }
 
     /// Finds the mistakes in the definition, and declares the parameters that only placeholders name.
-    pub(crate) fn check(&mut self, kind_of: KindOf<'_>) -> Result<(), String> {
+    pub(crate) fn check(&mut self, kind_of: KindOf<'_>) -> Result<(), Message> {
         if self.steps.is_empty() {
-            return Err("it has no steps".into());
+            return Err(message!(job_no_steps));
         }
         self.schedule.iter().try_for_each(Schedule::check)?;
         // A parameter of that name can still give a path in place of the file.
@@ -140,7 +141,7 @@ impl Job {
             self.params.push(if self.schedule.is_some() { path } else { path.optional() });
         }
         for (index, step) in self.steps.iter().enumerate() {
-            let mistake = |mistake| format!("the step {}: {mistake}", step.name());
+            let mistake = |mistake: Message| message!(job_step_mistake, step = step.name(), mistake);
             self.check_step(index, step, kind_of).map_err(mistake)?;
             for text in step.texts() {
                 for name in placeholders::names(text).map_err(mistake)? {
@@ -151,44 +152,44 @@ impl Job {
             }
         }
         if let Some(param) = self.params.iter().find(|param| param.required && self.schedule.is_some()) {
-            return Err(format!("it has a schedule, so its parameter `{}` needs a default", param.name));
+            return Err(message!(job_parameter_needs_default, param_name = param.name));
         }
         if self.params.iter().any(|param| days_ago(param).is_some())
             && jiff::tz::TimeZone::get(&self.time_zone).is_err()
         {
-            return Err(format!("there is no time zone {:?}", self.time_zone));
+            return Err(message!(job_unknown_zone, time_zone = quoted(&self.time_zone)));
         }
         self.check_for_loops()
     }
 
-    fn check_step(&self, index: usize, step: &Step, kind_of: KindOf<'_>) -> Result<(), String> {
+    fn check_step(&self, index: usize, step: &Step, kind_of: KindOf<'_>) -> Result<(), Message> {
         kind_name(step.name())?;
         if [NEXT, END, FAIL].contains(&step.name())
             || self.steps[..index].iter().any(|other| other.name() == step.name())
         {
-            return Err("its name is taken; give it another `name`".into());
+            return Err(message!(step_name_taken));
         }
         let kind = kind_of(step.kind()).map_err(|error| error.to_string())?;
         match (kind.input, &step.file) {
             (InputMode::File, Some(_)) | (InputMode::None, None) => {}
-            (InputMode::File, None) => return Err("its kind needs a `file`".into()),
-            (InputMode::None, Some(_)) => return Err("its kind takes no file".into()),
-            _ => return Err("its kind takes an input that a job cannot give".into()),
+            (InputMode::File, None) => return Err(message!(step_needs_file)),
+            (InputMode::None, Some(_)) => return Err(message!(step_takes_no_file)),
+            _ => return Err(message!(step_input_unfit)),
         }
         for (status, then) in &step.on {
             if !is_ending(status) && !kind.exit_statuses.contains(status) {
                 let own: String = kind.exit_statuses.iter().map(|exit| format!("{exit}, ")).collect();
-                return Err(format!("`on` takes {own}succeeded, partial_failed and failed, not {status}"));
+                return Err(message!(step_unknown_status, own, status));
             }
             if ![NEXT, END, FAIL].contains(&then.as_str()) && !self.steps.iter().any(|step| step.name() == then) {
-                return Err(format!("`on` leads to {then}, which is neither a step nor next, end or fail"));
+                return Err(message!(step_unknown_transition, then));
             }
         }
         Ok(())
     }
 
     /// Strikes out the steps that lead to no other. Those that remain are in a loop, or lead to one.
-    fn check_for_loops(&self) -> Result<(), String> {
+    fn check_for_loops(&self) -> Result<(), Message> {
         let steps: Vec<&Step> = self.steps.iter().collect();
         let mut left: Vec<usize> = (0..steps.len()).collect();
         let leads_on = |index: usize, left: &[usize]| {
@@ -198,6 +199,6 @@ impl Job {
             left.remove(at);
         }
         let names: Vec<_> = left.iter().map(|index| steps[*index].name()).collect();
-        if names.is_empty() { Ok(()) } else { Err(format!("its steps form a loop: {}", names.join(", "))) }
+        if names.is_empty() { Ok(()) } else { Err(message!(job_loop, names = names.join(", "))) }
     }
 }

@@ -6,9 +6,10 @@ use async_recursion::async_recursion as boxed;
 use jiff::{Timestamp, ToSpan};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
-use waybill_api::engine::{ACCEPT, add_accepted, without_accepted};
 use waybill_api::{InputMode, Options, Owner, Params};
 use waybill_ledger::{NewTask, Stored};
+use waybill_messages::message;
+use waybill_sheets::{ACCEPT, add_accepted, without_accepted};
 
 use super::definition::{Job, UPLOAD};
 use super::placeholders::{self, CONTEXT, days_ago};
@@ -88,15 +89,15 @@ impl Engine {
         let mut options = Options::default();
         (options.language, options.confirm) = (submission.options.language, submission.options.confirm);
         if submission.options != options {
-            let message = "a job takes no options but `language` and `confirm`; set others on the kinds of its steps";
+            let message = message!(job_options);
             return Err(ServiceError::invalid(message));
         }
         let mut params =
             params::resolve(&job.params, false, &with_days(job, &without_accepted(&submission.params), now))?;
         add_accepted(&mut params, submission.params.get(ACCEPT).unwrap_or(&Value::Null));
         match (job.takes_upload && !params.contains_key(UPLOAD), upload) {
-            (true, None) => return Err(ServiceError::invalid(format!("the job {} needs a file", job.name))),
-            (false, Some(_)) => return Err(ServiceError::invalid(format!("the job {} takes no file", job.name))),
+            (true, None) => return Err(ServiceError::invalid(message!(job_needs_file, job_name = job.name))),
+            (false, Some(_)) => return Err(ServiceError::invalid(message!(job_takes_no_file, job_name = job.name))),
             _ => {}
         }
         let mut task = NewTask {
@@ -197,7 +198,7 @@ impl Engine {
             submission.params.insert(name.clone(), filled.map_or_else(|| value.clone(), Value::String));
         }
         let code = self.registry.implementation(&config.processor)?;
-        if let (Some(codes), Some(_)) = (params.get(ACCEPT), code.as_processor().and_then(|it| it.file_view())) {
+        if let (Some(codes), Some(_)) = (params.get(ACCEPT), waybill_imports::view::of(&code.kind)) {
             add_accepted(&mut submission.params, codes);
         }
         let input = if file.is_some() { InputMode::File } else { InputMode::None };
@@ -226,5 +227,5 @@ fn with_days(job: &Job, given: &Params, now: Timestamp) -> Params {
 }
 
 pub(crate) fn of_step(step: &Step, error: ServiceError) -> ServiceError {
-    error.about(&format!("the step {} cannot start", step.name()))
+    error.about(message!(step_cannot_start, step = step.name()))
 }

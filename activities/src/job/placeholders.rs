@@ -2,11 +2,15 @@
 
 use serde_json::{Map, Value};
 use waybill_api::{Param, ParamType};
+use waybill_messages::{Message, message};
 
 pub(super) const CONTEXT: &str = "context.";
 
 /// Replaces each placeholder with what `value_of` gives for its name.
-pub(super) fn replace(text: &str, mut value_of: impl FnMut(&str) -> Result<String, String>) -> Result<String, String> {
+pub(super) fn replace(
+    text: &str,
+    mut value_of: impl FnMut(&str) -> Result<String, Message>,
+) -> Result<String, Message> {
     let (mut filled, mut rest) = (String::new(), text);
     while let Some(at) = rest.find(['{', '}']) {
         filled.push_str(&rest[..at]);
@@ -15,7 +19,7 @@ pub(super) fn replace(text: &str, mut value_of: impl FnMut(&str) -> Result<Strin
             filled.push_str(&rest[..1]);
             rest = &rest[2..];
         } else {
-            let unpaired = || format!("{text:?} has an unpaired brace; write a literal one twice");
+            let unpaired = || message!(unpaired_brace, text = quoted(&text));
             let (name, after) = rest.strip_prefix('{').and_then(|rest| rest.split_once('}')).ok_or_else(unpaired)?;
             filled.push_str(&value_of(name)?);
             rest = after;
@@ -24,7 +28,7 @@ pub(super) fn replace(text: &str, mut value_of: impl FnMut(&str) -> Result<Strin
     Ok(filled + rest)
 }
 
-pub(super) fn names(text: &str) -> Result<Vec<String>, String> {
+pub(super) fn names(text: &str) -> Result<Vec<String>, Message> {
     let mut names = Vec::new();
     replace(text, |name| {
         names.push(name.to_owned());
@@ -33,11 +37,11 @@ pub(super) fn names(text: &str) -> Result<Vec<String>, String> {
     Ok(names)
 }
 
-pub(super) fn fill(text: &str, params: &Map<String, Value>, context: &Map<String, Value>) -> Result<String, String> {
+pub(super) fn fill(text: &str, params: &Map<String, Value>, context: &Map<String, Value>) -> Result<String, Message> {
     replace(text, |name| match name.strip_prefix(CONTEXT).map_or_else(|| params.get(name), |key| context.get(key)) {
         Some(Value::String(text)) => Ok(text.clone()),
         Some(value) => Ok(value.to_string()),
-        None => Err(format!("there is no value for {{{name}}}")),
+        None => Err(message!(placeholder_without_value, name)),
     })
 }
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use waybill_api::engine::Bilingual;
 use waybill_api::{Owner, Status, TaskId};
 use waybill_ledger::{Record, Stored};
+use waybill_messages::{Diagnostic, message};
 
 use super::step::{FAIL, NEXT, Step, successor};
 use crate::error::{Result, ServiceError};
@@ -43,7 +43,7 @@ pub(crate) enum Position<'a> {
         previous: Option<TaskId>,
     },
     Running(&'a Record),
-    Over(Status, Option<Bilingual>),
+    Over(Status, Option<Diagnostic>),
 }
 
 impl Snapshot {
@@ -82,11 +82,7 @@ impl Snapshot {
                     return Position::Prepare { index, earlier: Some(task), previous };
                 }
                 Status::Cancelled => {
-                    let error = Bilingual::new(
-                        "step_cancelled",
-                        format!("the step {name} was cancelled"),
-                        format!("步骤 {name} 已取消"),
-                    );
+                    let error = Diagnostic::new("step_cancelled", message!(step_cancelled, name));
                     return Position::Over(Status::Cancelled, Some(error));
                 }
                 status if is_earlier => step.after_restart(status, task.exit_status.as_deref()),
@@ -122,13 +118,9 @@ fn deciding_task<'a>(mut task: &'a Record, job: &Record, tasks: &'a [Record]) ->
     task
 }
 
-fn failed_step(name: &str, task: &Record) -> Bilingual {
+fn failed_step(name: &str, task: &Record) -> Diagnostic {
     let cause = task.error.as_ref().map(|error| format!(": {}", error.message)).unwrap_or_default();
     let ending = task.exit_status.as_deref().unwrap_or(task.status.as_str());
-    let english = format!("the step {name} (task {}) ended as {ending}{cause}", task.id);
-    let error = Bilingual::new("step_failed", english, format!("步骤 {name}（任务 {}）没有成功{cause}", task.id));
-    task.error
-        .iter()
-        .filter_map(|error| error.advice.as_ref())
-        .fold(error, |error, advice| error.advise(advice, advice))
+    let error = Diagnostic::new("step_failed", message!(step_ended, name, task_id = task.id, ending, cause));
+    task.error.iter().filter_map(|error| error.advice.as_ref()).fold(error, Diagnostic::advise)
 }

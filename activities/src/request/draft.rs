@@ -5,7 +5,9 @@ use serde_json::{Map, Value};
 use sqlx::PgPool;
 use waybill_api::engine::{self, Facts, Implementation};
 use waybill_api::{ErrorLimit, InputMode, Kind, Options, Owner, Params};
+use waybill_imports::{Subject, Validation};
 use waybill_ledger::{NewTask, clip};
+use waybill_messages::{Message, message};
 
 use super::params;
 use super::submission::Submission;
@@ -78,17 +80,19 @@ impl Draft {
             input_mode: input,
             instance_key: submission.key(&config.params, &params)?,
             parent_id: submission.corrected(input == InputMode::File)?,
-            is_read_only: code.kind.is_read_only,
+            is_read_only: code.traits().is_read_only,
             params,
             options: merge_options(&config.options, &submission.options, code)?,
             template: submission.template.clone().unwrap_or_else(|| config.template.clone()),
             ..blank_task(&config.name, owner)
         };
         let mut draft = Self { task, max_bytes: code.kind.max_bytes, own_params: config.own_params() };
-        let source = engine::source(Facts { reference: reference.map(str::to_owned), ..draft.facts() }, db.clone(), ());
-        code.validate(&source).await.map_err(refused)?;
-        draft.task.target = engine::target(&source).map(str::to_owned);
-        draft.task.options.undoable |= engine::offers_undo(&source) && !draft.task.options.no_undo;
+        let mut facts = Facts { reference: reference.map(str::to_owned), ..draft.facts() };
+        let validation = Validation::begin(&mut facts, Subject::Request);
+        code.validate(&engine::source(facts, db.clone(), ())).await.map_err(refused)?;
+        let found = std::mem::take(&mut *validation.findings());
+        draft.task.target = found.target;
+        draft.task.options.undoable |= found.offers_undo && !draft.task.options.no_undo;
         Ok(draft)
     }
 
@@ -121,10 +125,11 @@ impl KindConfig {
     pub async fn validate_template(&self, registry: &Registry, db: &PgPool, scopes: &[String]) -> Result<Vec<String>> {
         let (kind, template, options) = (self.name.clone(), self.template.clone(), self.options.clone());
         let (scope, is_offered) = (scopes.iter().map(|name| (name.clone(), String::new())), registry.is_offered(self));
-        let facts = Facts { kind, template, options, scope: scope.collect(), is_offered, ..Facts::default() };
+        let mut facts = Facts { kind, template, options, scope: scope.collect(), ..Facts::default() };
+        let validation = Validation::begin(&mut facts, Subject::Template { is_offered });
         let source = engine::source(facts, db.clone(), ());
         registry.implementation(&self.processor)?.validate(&source).await.map_err(refused)?;
-        Ok(engine::warnings(&source))
+        Ok(validation.findings().warnings.iter().map(Message::english).collect())
     }
 }
 
@@ -179,22 +184,14 @@ pub(crate) fn merge_options(kind: &Options, given: &Options, code: &Implementati
     options.atomic |= kind.atomic;
     options.rate = given.rate.or(kind.rate);
     options.language = given.language.or(kind.language);
-    if options.undoable && code.kind.undone_by.is_none() {
-        return Err(ServiceError::invalid(format!(
-            "the kind {} cannot be undone: only table imports can",
-            code.kind.name
-        )));
+    if options.undoable && code.traits().undone_by.is_none() {
+        return Err(ServiceError::invalid(message!(only_imports_undo, kind_name = code.kind.name)));
     }
     if options.atomic {
-        if code.kind.undone_by.is_none() {
-            return Err(ServiceError::invalid(format!(
-                "the kind {} cannot be atomic: only table imports can",
-                code.kind.name
-            )));
+        if code.traits().undone_by.is_none() {
+            return Err(ServiceError::invalid(message!(only_imports_atomic, kind_name = code.kind.name)));
         } else if options.rate.is_some() {
-            return Err(ServiceError::invalid(
-                "an atomic import takes no rate, since it holds its locks until it ends",
-            ));
+            return Err(ServiceError::invalid(message!(atomic_takes_no_rate)));
         }
         options.max_errors.get_or_insert(ErrorLimit::Count(0));
     }
@@ -202,9 +199,9 @@ pub(crate) fn merge_options(kind: &Options, given: &Options, code: &Implementati
 }
 
 pub(crate) fn check_owner(owner: &Owner) -> Result<()> {
-    check_text("the owner's id", &owner.id, 255)?;
+    check_text(message!(owner_id), &owner.id, 255)?;
     owner.scope.iter().try_for_each(|(name, value)| {
-        check_text("a scope's name", name, 255).and_then(|()| check_text("a scope's value", value, 1024))
+        check_text(message!(scope_name), name, 255).and_then(|()| check_text(message!(scope_value), value, 1024))
     })
 }
 
@@ -215,13 +212,13 @@ fn check_input(kind_name: &str, kind: &Kind, given: InputMode, name: &str) -> Re
             if kind.extensions.is_empty() || kind.extensions.iter().any(has_ending) {
                 return Ok(());
             }
-            format!("takes files that end in .{}, and {name:?} does not", kind.extensions.join(", ."))
+            message!(kind_takes_extensions, extensions = kind.extensions.join(", ."), name = quoted(&name))
         }
         input if input == given => return Ok(()),
-        InputMode::File => "needs a file".into(),
-        InputMode::Reference => "takes a reference, which business code gives it with `create_reference`".into(),
-        InputMode::Receipts => "is started by undoing a task".into(),
-        _ => "takes only parameters, and no file or reference".into(),
+        InputMode::File => message!(kind_needs_file),
+        InputMode::Reference => message!(kind_takes_reference),
+        InputMode::Receipts => message!(kind_is_undo),
+        _ => message!(kind_takes_parameters),
     };
-    Err(ServiceError::invalid(format!("the kind {kind_name} {needs}")))
+    Err(ServiceError::invalid(message!(kind_input_unfit, kind_name, needs)))
 }

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use reqwest::Url;
 use waybill_ledger::{Error as LedgerError, Store, StoreTrouble};
+use waybill_messages::message;
 
 use crate::error::{Result, ServiceError};
 
@@ -19,13 +20,13 @@ pub enum Location {
 impl Location {
     /// A relative path starts at `base`.
     pub fn of(written: &Path, base: &Path) -> Result<Self> {
-        let no_path = |()| ServiceError::invalid(format!("{} names no path", written.display()));
+        let no_path = |()| ServiceError::invalid(message!(location_without_path, written = written.display()));
         Ok(match url_of(written) {
             // A URL's parser would drop them, and so reach another object.
             Some(url)
                 if url.scheme() == "s3" && written.to_string_lossy().split('/').any(|it| matches!(it, "." | "..")) =>
             {
-                return Err(ServiceError::invalid(format!("{} has . or .. in its key", written.display())));
+                return Err(ServiceError::invalid(message!(location_with_dots, written = written.display())));
             }
             Some(url) if url.scheme() == "s3" => Self::Object(url),
             Some(url) if url.scheme() == "file" => Self::File(url.to_file_path().map_err(no_path)?),
@@ -53,7 +54,8 @@ impl Location {
             }
             std::io::Result::Ok(files)
         };
-        list.await.map_err(|error| ServiceError::invalid(format!("cannot list {}: {error}", folder.display())))
+        list.await
+            .map_err(|error| ServiceError::invalid(message!(location_unlistable, folder = folder.display(), error)))
     }
 
     /// Writes an object, which appears whole or not at all.
@@ -98,15 +100,14 @@ impl Location {
         if files.len() > 1 && literal.is_none() && !takes_newest {
             let mut names: Vec<&str> = files.iter().map(|(_, name)| name.as_str()).collect();
             names.sort_unstable();
-            return Err(ServiceError::invalid(format!(
-                "{} files match {}, such as {:?}, and only one would be read: name it, or take the newest with \
-                 --newest, or a step's `newest = true`",
-                names.len(),
-                written.display(),
-                &names[..names.len().min(3)]
+            return Err(ServiceError::invalid(message!(
+                location_ambiguous,
+                count = names.len(),
+                written = written.display(),
+                first = quoted(&names[..names.len().min(3)])
             )));
         }
-        let none = || ServiceError::invalid(format!("no file matches {}", written.display()));
+        let none = || ServiceError::invalid(message!(location_unmatched, written = written.display()));
         let (_, name) = literal.or(files.into_iter().max()).ok_or_else(none)?;
         Ok((Self::join(folder, &name), name))
     }
@@ -132,7 +133,7 @@ pub(super) fn refusal(verb: &str, location: &Path, error: LedgerError) -> Servic
         LedgerError::Store(cause)
             if let StoreTrouble::Setup(what) | StoreTrouble::Final(what) = StoreTrouble::of(cause) =>
         {
-            ServiceError::invalid(format!("cannot {verb} {}: the store {what}", location.display()))
+            ServiceError::invalid(message!(location_store_trouble, verb, location = location.display(), what))
         }
         _ => error.into(),
     }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use waybill_api::{Param, Params};
+use waybill_messages::message;
 
 use crate::error::{Result, ServiceError};
 use crate::text::check_text;
@@ -16,21 +17,22 @@ pub(crate) fn resolve(declared: &[Param], open: bool, given: &Params) -> Result<
     params.retain(|_, value| !value.is_null());
     if let Some(name) = params.keys().find(|name| !open && !declared.iter().any(|param| param.name == **name)) {
         let names: Vec<_> = declared.iter().map(|param| param.name.as_str()).collect();
-        let known = if names.is_empty() { "none is taken".into() } else { format!("there are: {}", names.join(", ")) };
-        return Err(ServiceError::invalid(format!("there is no parameter `{name}`; {known}")));
+        let known =
+            if names.is_empty() { message!(no_parameter_taken) } else { message!(there_are, names = names.join(", ")) };
+        return Err(ServiceError::invalid(message!(unknown_parameter, name, known)));
     }
     for param in declared {
         match params.get(&param.name).or(param.default.as_ref()) {
             Some(value) => drop(params.insert(param.name.clone(), param.coerce(value).map_err(ServiceError::invalid)?)),
             None if param.required => {
-                return Err(ServiceError::invalid(format!("the parameter `{}` is missing", param.name)));
+                return Err(ServiceError::invalid(message!(parameter_missing, param_name = param.name)));
             }
             None => {}
         }
     }
     let whole = Value::Object(params.clone());
     if whole.to_string().len() > MAX_BYTES || has_nul(&whole) {
-        return Err(ServiceError::invalid("parameters may take at most 64 KiB, and hold no NUL"));
+        return Err(ServiceError::invalid(message!(parameters_too_large)));
     }
     Ok(params)
 }
@@ -38,7 +40,7 @@ pub(crate) fn resolve(declared: &[Param], open: bool, given: &Params) -> Result<
 /// The key that was given, or else the one that the identifying parameters make.
 pub(crate) fn instance_key(given: Option<&str>, declared: &[Param], params: &Params) -> Result<Option<String>> {
     if let Some(key) = given {
-        return check_text("the instance key", key, MAX_KEY_CHARS).map(|()| Some(key.to_owned()));
+        return check_text(message!(instance_key), key, MAX_KEY_CHARS).map(|()| Some(key.to_owned()));
     }
     let mut identifying: Vec<_> = declared.iter().filter(|param| param.identifying).map(|param| &param.name).collect();
     identifying.sort();

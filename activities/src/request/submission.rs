@@ -1,5 +1,6 @@
 use serde_json::Value;
 use waybill_api::{Options, Param, Params, TaskId};
+use waybill_messages::message;
 
 use crate::error::{Result, ServiceError};
 
@@ -68,7 +69,7 @@ impl Submission {
     /// The task that it corrects, which it can only do with a file.
     pub(crate) fn corrected(&self, has_file: bool) -> Result<Option<TaskId>> {
         match self.corrects {
-            Some(task) if !has_file => Err(ServiceError::invalid(format!("only a file can correct task {task}"))),
+            Some(task) if !has_file => Err(ServiceError::invalid(message!(correction_needs_file, task))),
             task => Ok(task),
         }
     }

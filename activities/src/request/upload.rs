@@ -11,6 +11,7 @@ use futures::{Stream, StreamExt, stream};
 use tokio::io::AsyncRead;
 use tokio_util::io::ReaderStream;
 use waybill_ledger::{Error as LedgerError, Store, Stored};
+use waybill_messages::{Message, message};
 
 use super::location::{Location, refusal};
 use crate::error::{Result, ServiceError};
@@ -33,7 +34,7 @@ impl<'a> Upload<'a> {
     /// Refuses a pipe that ends with no bytes, which is all that shows of a program that failed before it.
     pub async fn from_pipe(pipe: impl AsyncRead + Send + 'a, name: &str) -> Result<Self> {
         let mut bytes = Self::from_reader(pipe).bytes;
-        let empty = || ServiceError::invalid(format!("{name} is empty; the program that writes it may have failed"));
+        let empty = || ServiceError::invalid(message!(upload_empty, name));
         let first = bytes.next().await.ok_or_else(empty)?;
         Ok(Self::from_stream(stream::iter([first]).chain(bytes)))
     }
@@ -41,20 +42,21 @@ impl<'a> Upload<'a> {
     /// Opens a path, or a `file://` or `s3://` URL. A relative path starts at `base`.
     #[boxed]
     pub async fn open(location: &Path, base: &Path, store_settings: &[(String, String)]) -> Result<Upload<'static>> {
-        let unreadable = |cause: String| ServiceError::invalid(format!("cannot read {}: {cause}", location.display()));
+        let unreadable =
+            |cause: Message| ServiceError::invalid(message!(location_unreadable, location = location.display(), cause));
         let path = match Location::of(location, base)? {
             Location::Object(url) => {
                 let found =
                     Store::read_url(&url, store_settings).await.map_err(|error| refusal("read", location, error))?;
-                let (size, bytes) = found.ok_or_else(|| unreadable("there is no such object".into()))?;
+                let (size, bytes) = found.ok_or_else(|| unreadable(message!(no_such_object)))?;
                 return Ok(Upload { size: Some(size), bytes });
             }
             Location::File(path) => path,
         };
-        let file = tokio::fs::File::open(path).await.map_err(|error| unreadable(error.to_string()))?;
+        let file = tokio::fs::File::open(path).await.map_err(|error| unreadable(error.to_string().into()))?;
         let metadata = file.metadata().await?;
         if metadata.is_dir() {
-            return Err(unreadable("it is a folder".into()));
+            return Err(unreadable(message!(is_a_folder)));
         } else if metadata.file_type().is_fifo() {
             return Upload::from_pipe(file, &location.to_string_lossy()).await;
         }

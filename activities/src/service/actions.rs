@@ -4,6 +4,7 @@ use async_recursion::async_recursion as boxed;
 use serde_json::Value;
 use waybill_api::{Action, Owner, Status, Task, TaskId};
 use waybill_ledger::{Admission, Ending, Record};
+use waybill_messages::message;
 
 use super::Service;
 use super::create::Created;
@@ -36,8 +37,8 @@ impl Service {
     pub async fn restart<'a>(&'a self, id: TaskId, owner: &'a Owner, accepted: &'a [String]) -> Result<Task> {
         let task = self.owned(id, owner).await?;
         if !accepted.is_empty() && !task.is_job && task.decided_at.is_some() && !task.is_rolled_back() {
-            let message = format!("task {id} has checked its rows, and a restart does not check them again");
-            return Err(ServiceError::wrong_state(format!("{message}; retry it with these codes")));
+            let message = message!(restart_does_not_check, id);
+            return Err(ServiceError::wrong_state(message!(retry_with_codes, message)));
         }
         let accepted = (!accepted.is_empty()).then(|| accepted.into());
         // A repeat finds the restart under way.

@@ -5,6 +5,7 @@ use sqlx::PgConnection;
 use waybill_api::engine::Implementation;
 use waybill_api::{InputMode, Owner, Task};
 use waybill_ledger::{Admission, NewTask, QUEUE_TIME, Record, Stored, is_connection_limit};
+use waybill_messages::message;
 
 use super::Service;
 use crate::error::{Result, ServiceError};
@@ -86,7 +87,7 @@ impl Service {
         reference: &'a str,
         claimed: Option<&'a str>,
     ) -> Result<Created> {
-        check_text("the reference", reference, 2048)?;
+        check_text(message!(reference), reference, 2048)?;
         let claimed = claimed.map(checked_fingerprint).transpose()?;
         let mut task = match (self.engine.registry.kind(&request.submission.kind), &claimed) {
             (Err(_), Some(_)) => queued_task(&request)?,
@@ -105,9 +106,7 @@ impl Service {
                 None => claimed.clone(),
             };
         if claimed.is_some() && claimed != task.input_fingerprint {
-            return Err(ServiceError::invalid(
-                "the fingerprint is not the one that the processor finds for this reference",
-            ));
+            return Err(ServiceError::invalid(message!(fingerprint_differs)));
         }
         task.source_key = Some(reference.to_owned());
         Ok(self.engine.ledger.create(tx, &task, self.engine.policy.task_limit, false).await?.into())
@@ -151,7 +150,7 @@ fn queued_task(request: &Request<'_>) -> Result<NewTask> {
 
 fn checked_fingerprint(text: &str) -> Result<String> {
     if text.len() != 64 || !text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        return Err(ServiceError::invalid("a fingerprint must be 64 hex digits of SHA-256"));
+        return Err(ServiceError::invalid(message!(fingerprint_malformed)));
     }
     Ok(text.to_lowercase())
 }

@@ -10,6 +10,7 @@ use futures::stream::BoxStream;
 use tokio::sync::Semaphore;
 use tokio_util::io::ReaderStream;
 use waybill_api::{InputMode, Owner, TaskId};
+use waybill_messages::{Message, message};
 
 use super::Service;
 use crate::engine::Verdicts;
@@ -49,8 +50,7 @@ impl Service {
         if !task.has_output {
             return Ok(None);
         }
-        let expired =
-            || ServiceError::new(ErrorKind::NotFound, format!("task {id} has no result file: it has expired"));
+        let expired = || ServiceError::new(ErrorKind::NotFound, message!(result_expired, id));
         let (key, name) = task.result_key.clone().zip(task.result_name.clone()).ok_or_else(expired)?;
         let (size, bytes) = self.engine.store.read(&key).await?.ok_or_else(expired)?;
         Ok(Some(Download { name, size, bytes }))
@@ -60,10 +60,14 @@ impl Service {
     #[boxed]
     pub async fn input(&self, id: TaskId, owner: &Owner) -> Result<Download> {
         let task = self.owned(id, owner).await?;
-        let missing = |why: &str| ServiceError::new(ErrorKind::NotFound, format!("task {id} has no input file{why}"));
-        let key = task.source_key.as_ref().filter(|_| task.input_mode == InputMode::File).ok_or_else(|| missing(""))?;
+        let missing = |why: Message| ServiceError::new(ErrorKind::NotFound, message!(no_input_file, id, why));
+        let key = task
+            .source_key
+            .as_ref()
+            .filter(|_| task.input_mode == InputMode::File)
+            .ok_or_else(|| missing(Message::default()))?;
         let stored = if task.input_deleted_at.is_none() { self.engine.store.read(key).await? } else { None };
-        let (size, bytes) = stored.ok_or_else(|| missing(": it has expired"))?;
+        let (size, bytes) = stored.ok_or_else(|| missing(message!(because_expired)))?;
         Ok(Download { name: task.source_name.clone(), size, bytes })
     }
 
@@ -71,7 +75,7 @@ impl Service {
     #[boxed]
     pub async fn download(&self, id: TaskId, owner: &Owner, verdicts: Verdicts, csv: bool) -> Result<Download> {
         let task = self.owned(id, owner).await?;
-        let missing = |why: &str| ServiceError::new(ErrorKind::NotFound, format!("task {id} has no result file{why}"));
+        let missing = |why: Message| ServiceError::new(ErrorKind::NotFound, message!(no_result_file, id, why));
         if let (Some(key), Some(name)) = (&task.result_key, &task.result_name)
             && (task.is_handler || (verdicts == Verdicts::Failed && !csv && !task.has_output))
             && let Some((size, bytes)) = self.engine.store.read(key).await?
@@ -79,13 +83,13 @@ impl Service {
             return Ok(Download { name: name.clone(), size, bytes });
         }
         if !task.status.is_final() && task.hold.is_none() {
-            return Err(ServiceError::wrong_state(format!("task {id} is {}; wait for it to end", task.status)));
+            return Err(ServiceError::wrong_state(message!(task_unfinished, id, status = task.status)));
         } else if task.is_handler || task.is_job {
-            return Err(missing(&format!(": it is {}, and wrote none or the file has expired", task.status)));
+            return Err(missing(message!(because_none_written, status = task.status)));
         } else if task.input_deleted_at.is_some() {
-            return Err(missing(": its input has expired"));
+            return Err(missing(message!(because_input_expired)));
         } else if task.total.is_none() || task.chunk_count == 0 {
-            return Err(missing(": its precheck gave no verdicts"));
+            return Err(missing(message!(because_no_verdicts)));
         }
         let (turn, engine) = (PARSERS.acquire().await.map_err(io::Error::other)?, self.engine.clone());
         let scratch = self.engine.store.scratch_file()?;
@@ -98,6 +102,6 @@ impl Service {
         });
         let (written, scratch) = writing.await.map_err(io::Error::other)?;
         let name = written.map_err(|error| ServiceError::from_processor(error, ErrorKind::WrongState))?;
-        Download::of(&scratch, name.ok_or_else(|| missing(": its kind writes none"))?).await
+        Download::of(&scratch, name.ok_or_else(|| missing(message!(because_kind_writes_none)))?).await
     }
 }

@@ -10,12 +10,11 @@ use futures::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::{Value, json};
 use sqlx::PgPool;
-use waybill_api::engine::{
-    self, AnyProcessor, Bilingual, CountedIn, Facts, RawItem, Reaction, Sink, Tally, judge_error_limit,
-};
-use waybill_api::engine::{EarlierLoad, Input, Load};
+use waybill_api::engine::{self, AnyProcessor, CountedIn, Facts, RawItem, Reaction, Sink, Tally, judge_error_limit};
 use waybill_api::{Change, Detail, FailureGroup, Notice, Outcome, Owner, Status};
-use waybill_ledger::clip;
+use waybill_imports::EarlierTasks;
+use waybill_ledger::{EarlierLoad, Load, clip};
+use waybill_messages::{Diagnostic, message};
 
 use super::download::Download;
 use crate::error::{ErrorKind, Result, ServiceError};
@@ -62,14 +61,16 @@ pub struct DryRun {
 
 impl DryRun {
     pub fn new(registry: &Registry, db: &PgPool, draft: &Draft) -> Result<Self> {
-        let no_items = || ServiceError::invalid(format!("the kind {} is a handler, and has no items", draft.task.kind));
+        let no_items = || ServiceError::invalid(message!(handler_has_no_items, kind = draft.task.kind));
         let processor = registry.implementation(&draft.task.processor)?.as_processor().ok_or_else(no_items)?.clone();
         Ok(Self { processor, facts: draft.facts(), db: db.clone() })
     }
 
     fn source(&self, file: &Path) -> waybill_api::Source {
-        let input = CheckedFile { path: file.to_owned(), facts: self.facts.clone(), db: self.db.clone() };
-        engine::source(self.facts.clone(), self.db.clone(), input)
+        let (mut facts, db) = (self.facts.clone(), self.db.clone());
+        let checked = CheckedFile { path: file.to_owned(), facts: facts.clone(), db: db.clone() };
+        facts.extensions.insert::<Arc<dyn EarlierTasks>>(Arc::new(checked));
+        engine::source(facts, db, file.to_owned())
     }
 
     /// A blank workbook. It holds nobody's data, so it needs no scope and no parameters.
@@ -78,7 +79,7 @@ impl DryRun {
         let config = registry.kind(&submission.kind)?;
         let code = registry.implementation(&config.processor)?;
         code.authorize(owner).await.map_err(forbidden)?;
-        let processor = code.as_processor().ok_or_else(|| ServiceError::invalid("this kind has no blank workbook"))?;
+        let processor = code.as_processor().ok_or_else(|| ServiceError::invalid(message!(no_blank_workbook)))?;
         let template = submission.template.as_ref().unwrap_or(&config.template).clone();
         let mut facts = Facts { kind: config.name.clone(), template, ..Facts::default() };
         facts.options.language = submission.options.language.or(config.options.language);
@@ -114,15 +115,14 @@ impl DryRun {
         self.facts.plan = plan?.map(|plan| plan.to_string());
         match findings.map_err(classify) {
             Ok(findings) => {
-                checked.notices =
-                    findings.warnings.iter().map(|warning| warning.get(self.facts.options.language).clone()).collect();
-                checked.warnings = checked.notices.iter().map(Notice::to_string).collect();
+                checked.notices = findings.warnings.iter().map(|warning| warning.notice(source.language())).collect();
+                checked.warnings = checked.notices.iter().map(|notice| notice.line(source.language())).collect();
                 (checked.created, checked.missing_keys) = (findings.created, std::mem::take(&mut causes.missing.1));
                 (checked.changes, checked.failure_groups) = (findings.changes, causes.into_groups());
             }
             Err(failure) if failure.reaction == Reaction::Outage => {
                 log_cause(&failure, None);
-                return Err(ServiceError::new(ErrorKind::Unavailable, "PostgreSQL is not available"));
+                return Err(ServiceError::new(ErrorKind::Unavailable, message!(database_down)));
             }
             Err(failure) => {
                 log_cause(&failure, None);
@@ -153,12 +153,8 @@ struct CheckedFile {
     db: PgPool,
 }
 
-impl Input for CheckedFile {
-    fn file(&self) -> BoxFuture<'_, waybill_api::Result<&Path>> {
-        Box::pin(async { Ok(self.path.as_path()) })
-    }
-
-    fn earlier_loads<'a>(&'a self, load: &'a Load) -> BoxFuture<'a, waybill_api::Result<Vec<EarlierLoad>>> {
+impl EarlierTasks for CheckedFile {
+    fn loads<'a>(&'a self, load: &'a Load) -> BoxFuture<'a, waybill_api::Result<Vec<EarlierLoad>>> {
         Box::pin(async move {
             let sha256 = waybill_ledger::LocalFile::InPlace(self.path.clone()).sha256().await?;
             Ok(waybill_ledger::earlier_loads(&mut *self.db.acquire().await?, &self.facts, &sha256, load).await?)
@@ -225,9 +221,10 @@ impl Checked {
         Some(detail)
     }
 
-    fn fail(&mut self, error: &Bilingual, facts: &Facts) {
-        let error = error.get(facts.options.language);
-        (self.status, self.error_message, self.error) = (Status::Failed, Some(error.to_string()), Some(error.clone()));
+    fn fail(&mut self, error: &Diagnostic, facts: &Facts) {
+        let language = facts.options.language.unwrap_or_default();
+        let error = error.notice(language);
+        (self.status, self.error_message, self.error) = (Status::Failed, Some(error.line(language)), Some(error));
     }
 
     fn conclude(&mut self, facts: &Facts) {

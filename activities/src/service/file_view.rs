@@ -4,9 +4,11 @@ use async_recursion::async_recursion as boxed;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
-use waybill_api::engine::view::{Cells, Column, FileView, Header, Outline, TOO_LARGE};
 use waybill_api::{Detail, DetailStatus, InputMode, Owner, Params, Problem, Source, TaskId, engine};
+use waybill_imports::view::{self, Cells, Column, FileView, Header, Outline, TOO_LARGE};
 use waybill_ledger::{DetailFilter, Record, clip};
+use waybill_messages::{Message, message};
+use waybill_sheets::{ACCEPT, ReadOptions, add_accepted, without_accepted};
 
 use super::Service;
 use super::download::PARSERS;
@@ -99,7 +101,7 @@ impl Service {
         };
         Ok(FileColumns {
             outline,
-            options: view.options(&source).into_iter().filter(|_| is_open).map(|option| option.name).collect(),
+            options: if is_open { ReadOptions::names() } else { Vec::new() },
             accepted: accepted.map(|(task_id, headers)| Mapping { task_id, headers }),
         })
     }
@@ -140,21 +142,21 @@ impl Service {
         if reading.is_empty() {
             return Ok(false);
         }
-        let options = self.view_of(task)?.options(&self.source(task).await?);
-        if let Some(name) = reading.keys().find(|name| options.iter().all(|option| option.name != **name)) {
-            let names: Vec<&str> = options.iter().map(|option| option.name.as_str()).collect();
-            let message = format!("`{}` is no reading option; there are: {}", clip(name, 64), names.join(", "));
+        self.view_of(task)?;
+        let names = ReadOptions::names();
+        if let Some(name) = reading.keys().find(|name| !names.contains(name)) {
+            let message = message!(unknown_reading_option, name = clip(name, 64), names = names.join(", "));
             return Err(ServiceError::invalid(message));
         }
         let (config, mut given) = (self.engine.registry.kind(&task.kind)?, task.params.clone());
-        given.extend(engine::without_accepted(reading));
-        match reading.get(engine::ACCEPT) {
-            Some(serde_json::Value::Null) => drop(given.remove(engine::ACCEPT)),
-            Some(codes) => engine::add_accepted(&mut given, codes),
+        given.extend(without_accepted(reading));
+        match reading.get(ACCEPT) {
+            Some(serde_json::Value::Null) => drop(given.remove(ACCEPT)),
+            Some(codes) => add_accepted(&mut given, codes),
             None => {}
         }
         let params = params::resolve(&config.params, config.open_params, &given)?;
-        let moves_cells = options.iter().any(|it| it.places_cells && params.get(&it.name) != task.params.get(&it.name));
+        let moves_cells = ReadOptions::PLACING.iter().any(|name| params.get(*name) != task.params.get(*name));
         (task.task.params, task.plan) = (params, None);
         let code = self.engine.registry.implementation(&task.processor)?;
         code.validate(&self.source(task).await?).await.map_err(refused)?;
@@ -166,15 +168,14 @@ impl Service {
     }
 
     pub(super) fn view_of(&self, task: &Record) -> Result<&dyn FileView> {
-        let missing =
-            |why: &str| ServiceError::new(ErrorKind::NotFound, format!("task {} has no cells: {why}", task.id));
+        let missing = |why: Message| ServiceError::new(ErrorKind::NotFound, message!(no_cells, task_id = task.id, why));
         if task.input_mode != InputMode::File || task.is_job {
-            return Err(missing("it reads no file"));
+            return Err(missing(message!(reads_no_file)));
         } else if task.input_deleted_at.is_some() {
-            return Err(missing("its file has expired"));
+            return Err(missing(message!(file_expired)));
         }
-        let processor = self.engine.registry.implementation(&task.processor)?.as_processor();
-        processor.and_then(|processor| processor.file_view()).ok_or_else(|| missing("its kind reads no table"))
+        view::of(&self.engine.registry.implementation(&task.processor)?.kind)
+            .ok_or_else(|| missing(message!(reads_no_table)))
     }
 }
 

@@ -3,9 +3,10 @@
 use async_recursion::async_recursion as boxed;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use waybill_api::engine::ACCEPT;
 use waybill_api::{Action, Owner, Params, Task, TaskId};
 use waybill_ledger::{Admission, Record, Stored};
+use waybill_messages::message;
+use waybill_sheets::ACCEPT;
 
 use super::{Created, Service};
 use crate::error::{Result, ServiceError};
@@ -58,10 +59,7 @@ impl Service {
         let is_offered = |(option, value)| offered.iter().any(|it| (&it.option, &it.value) == (option, value));
         let step = job.error_data.as_ref().and_then(|data| data["step"].as_str());
         let Some(step) = step.filter(|_| answers.iter().all(is_offered)) else {
-            return Err(ServiceError::invalid(format!(
-                "job {} takes only the answers that its questions offer",
-                job.id
-            )));
+            return Err(ServiceError::invalid(message!(job_answers, job_id = job.id)));
         };
         let mut snapshot = snapshot_of(&job)?;
         for (step, _) in snapshot.steps.iter_mut().filter(|(each, _)| each.name() == step) {
@@ -115,5 +113,5 @@ impl Service {
 
 fn snapshot_of(job: &Record) -> Result<Snapshot> {
     let snapshot = Snapshot::deserialize(&job.template).ok().filter(|_| job.is_job);
-    snapshot.ok_or_else(|| ServiceError::wrong_state(format!("task {} is no job", job.id)))
+    snapshot.ok_or_else(|| ServiceError::wrong_state(message!(not_a_job, job_id = job.id)))
 }

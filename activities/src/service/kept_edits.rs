@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use waybill_api::{Owner, Params, TaskId};
 use waybill_ledger::{KeptEdit, MarkedItem, Record, Subject};
+use waybill_messages::message;
 
 use super::Service;
 use super::revision::{Edit, MOST_VALUE_BYTES, ROOM, limited_list, limited_object};
@@ -110,10 +111,7 @@ impl Service {
         let newest = ledger.newest(task).await?;
         // A retry of release 0.1.0 names no first task, and has the same bytes.
         if newest.file_id() != file && newest.input_fingerprint != ledger.record(id).await?.input_fingerprint {
-            return Err(ServiceError::wrong_state(format!(
-                "task {} has taken over from task {id}, with another file",
-                newest.id
-            )));
+            return Err(ServiceError::wrong_state(message!(taken_over_with_file, newest_id = newest.id, id)));
         }
         Ok(newest)
     }
@@ -157,11 +155,11 @@ impl EditChanges {
             reverted.chain(self.edits.into_iter().map(edit)).chain(included).chain(omitted).chain(reading).collect();
         for (subject, value) in &entries {
             let mistake = match subject {
-                Subject::Cell(..=0, _) | Subject::Omission(..=0) => "rows are numbered from 1",
+                Subject::Cell(..=0, _) | Subject::Omission(..=0) => message!(rows_start_at_one),
                 Subject::Cell(_, header) if !(1..=MOST_HEADER_BYTES).contains(&header.len()) => {
-                    "a header has 1 to 2,000 bytes; name a longer one by its column's letter"
+                    message!(edit_header_length)
                 }
-                _ if value.as_ref().is_some_and(|value| value.len() > MOST_VALUE_BYTES) => "an edit is over 64 KiB",
+                _ if value.as_ref().is_some_and(|value| value.len() > MOST_VALUE_BYTES) => message!(edit_too_large),
                 _ => continue,
             };
             return Err(ServiceError::invalid(mistake));

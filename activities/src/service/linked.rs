@@ -3,6 +3,7 @@
 use async_recursion::async_recursion as boxed;
 use waybill_api::{Action, Hold, InputMode, Link, Owner, Status, TaskId};
 use waybill_ledger::{Ending, NewTask, Record};
+use waybill_messages::message;
 
 use super::Service;
 use super::create::Created;
@@ -47,7 +48,7 @@ impl Service {
     pub(super) async fn admit_linked(&self, mut task: NewTask) -> Result<Created> {
         if let Some(key) = task.source_key.as_ref().filter(|_| task.input_mode == InputMode::File) {
             let parent = task.parent_id.unwrap_or_default();
-            let missing = || ServiceError::wrong_state(format!("the file of task {parent} is missing from the store"));
+            let missing = || ServiceError::wrong_state(message!(parent_file_missing, parent));
             task.source_key = Some(self.engine.store.copy_upload(key).await?.ok_or_else(missing)?);
         }
         self.admit(&task).await
@@ -61,9 +62,7 @@ impl Service {
         owner.scope.clone_from(&task.scope);
         let earlier = ledger.newest(self.owned(id, &owner).await?).await?;
         if (&earlier.kind, &earlier.target, &earlier.scope) != (&task.kind, &task.target, &task.scope) {
-            return Err(ServiceError::invalid(format!(
-                "task {id} is of another kind, table or scope than its correction"
-            )));
+            return Err(ServiceError::invalid(message!(correction_unlike, id)));
         }
         // A repeat finds the first request's task by its key.
         if let Some(key) = &task.instance_key
@@ -83,7 +82,7 @@ impl Service {
         }
         let before = self.engine.ledger.cancel_unconfirmed(task.id).await?;
         if before.hold != Some(Hold::Confirmation) && before.confirmed_at.is_some() {
-            return Err(ServiceError::wrong_state(format!("task {} has just been confirmed", task.id)));
+            return Err(ServiceError::wrong_state(message!(just_confirmed, task_id = task.id)));
         }
         self.engine.finish(task.execution_id(), Ending::AsMarked).await?;
         self.engine.wake(task).await;

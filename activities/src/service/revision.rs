@@ -9,9 +9,11 @@ use serde::de::{self, DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
-use waybill_api::engine::view::{Edits, Header};
 use waybill_api::{Link, Owner, Params, TaskId};
+use waybill_imports::view::Header;
 use waybill_ledger::{Error as LedgerError, MarkedItem, Record, Room, clip};
+use waybill_messages::message;
+use waybill_sheets::Edits;
 
 use super::{Created, Service};
 use crate::error::{Result, ServiceError};
@@ -45,7 +47,7 @@ pub struct Revision {
 /// Parsed JSON takes many times the memory of its text, so it is measured first.
 pub(super) fn limited_object<'de, D: Deserializer<'de>>(input: D) -> Result<Params, D::Error> {
     match Box::<RawValue>::deserialize(input)?.get() {
-        text if text.len() > MOST_VALUE_BYTES => Err(de::Error::custom("`reading` is over 64 KiB")),
+        text if text.len() > MOST_VALUE_BYTES => Err(de::Error::custom(message!(reading_too_large).english())),
         text => serde_json::from_str(text).map_err(de::Error::custom),
     }
 }
@@ -142,8 +144,8 @@ impl Service {
         task.starts_over = ledger.is_untouched(&parent).await?;
         if task.starts_over {
             task.options = parent.options.clone();
-        } else if !waybill_api::engine::without_accepted(&revision.reading).is_empty() {
-            let message = format!("rows of task {}'s file are written, so it cannot be read another way", parent.id);
+        } else if !waybill_sheets::without_accepted(&revision.reading).is_empty() {
+            let message = message!(reading_is_fixed, parent_id = parent.id);
             return Err(ServiceError::wrong_state(message));
         }
         task.options.confirm |= revision.confirm;
@@ -154,7 +156,7 @@ impl Service {
         }
         if self.reread(&mut parent, &revision.reading).await? {
             if !revision.rows().is_empty() {
-                return Err(ServiceError::invalid("these reading options move the cells; send the edits afterwards"));
+                return Err(ServiceError::invalid(message!(reading_moves_cells)));
             }
             edits = Edits::default();
         }
@@ -170,7 +172,7 @@ impl Service {
         // What a sync removes comes after the file's own rows.
         let mut found = self.cells(task, vec![last]).await?;
         if found.rows.is_empty() {
-            return Err(ServiceError::invalid(format!("item {last} is no row of the file")));
+            return Err(ServiceError::invalid(message!(item_is_no_row, last)));
         }
         // A value under no header may lie beyond those that are known so far.
         let strays = revision.edits.iter().filter(|edit| edit.value.as_ref().is_none_or(String::is_empty));
@@ -182,7 +184,7 @@ impl Service {
         for Edit { item_no, header, value } in &revision.edits {
             let value = value.clone().unwrap_or_default();
             if value.len() > MOST_VALUE_BYTES {
-                return Err(ServiceError::invalid(format!("the edit of row {item_no} is over 64 KiB")));
+                return Err(ServiceError::invalid(message!(row_edit_too_large, item_no)));
             }
             edits.cells.entry(*item_no).or_default().insert(place(&found.headers, header, &value)?, value);
         }
@@ -200,8 +202,8 @@ impl Service {
         let Some(row) = rows.into_iter().find(|row| !unwritten.contains(*row)) else { return Ok(()) };
         Err(ServiceError::invalid(
             match self.engine.ledger.numbers(task, MarkedItem::is_written).await?.contains(row) {
-                true => format!("row {row} is written, and cannot be edited"),
-                false => format!("task {} has no row {row}: it is written, left out or not in the file", task.id),
+                true => message!(row_is_written, row),
+                false => message!(no_such_row, task_id = task.id, row),
             },
         ))
     }
@@ -222,6 +224,6 @@ fn place(headers: &[Header], name: &str, value: &str) -> Result<usize> {
     let lettered = lettered.filter(|_| headers.iter().all(|header| header.text != name));
     named.map(|(place, _)| place).or(lettered).ok_or_else(|| {
         let names: Vec<&str> = imported().map(|(_, header)| header.header.as_str()).collect();
-        ServiceError::invalid(format!("{:?} is no header that is imported; there are: {names:?}", clip(name, 64)))
+        ServiceError::invalid(message!(header_not_imported, name = quoted(&clip(name, 64)), names = quoted(&names)))
     })
 }

@@ -3,9 +3,9 @@
 //! Each task that has written is undone by a task of its own, newest first. Several of those are the steps of a job.
 
 use async_recursion::async_recursion as boxed;
-use waybill_api::engine::Bilingual;
 use waybill_api::{Action, InputMode, Link, Owner, Status, TaskId};
 use waybill_ledger::{Effect, NewTask, Record};
+use waybill_messages::{Diagnostic, message};
 
 use super::{Created, Service};
 use crate::engine::child_of;
@@ -52,7 +52,7 @@ impl Service {
         for part in parts.into_iter().filter(|part| part.options.undoable && has_written(part)) {
             match self.engine.ledger.own_undo(part.id).await? {
                 Some(undo) if !undo.status.is_final() => {
-                    let message = format!("task {} undoes task {}; wait for it to end", undo.id, part.id);
+                    let message = message!(undo_under_way, undo_id = undo.id, part_id = part.id);
                     return Err(ServiceError::wrong_state(message));
                 }
                 Some(undo) if undo.status == Status::Succeeded => {}
@@ -63,15 +63,14 @@ impl Service {
     }
 
     /// Only imports can be undone, and a job may have run statements and code besides.
-    fn what_stays(&self, parts: &[Record]) -> Option<Bilingual> {
-        let is_read_only =
-            |step: &Record| self.engine.registry.implementation(&step.processor).is_ok_and(|it| it.kind.is_read_only);
+    fn what_stays(&self, parts: &[Record]) -> Option<Diagnostic> {
+        let is_read_only = |step: &Record| {
+            self.engine.registry.implementation(&step.processor).is_ok_and(|it| it.traits().is_read_only)
+        };
         let steps =
             parts.iter().rev().filter(|step| !step.options.undoable && has_written(step) && !is_read_only(step));
         let names = steps.filter_map(|step| step.step.as_deref()).collect::<Vec<_>>().join(", ");
-        let english = format!("what these steps have done stays, since they are no imports: {names}");
-        (!names.is_empty())
-            .then(|| Bilingual::new("steps_stay", english, format!("以下步骤不是导入，其结果将保留：{names}")))
+        (!names.is_empty()).then(|| Diagnostic::new("steps_stay", message!(steps_stay, names)))
     }
 
     async fn start_undo_job(&self, job: NewTask, parts: &[Record], owner: &Owner) -> Result<Created> {

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use waybill_ledger::Error as LedgerError;
+use waybill_messages::message;
 use waybill_workflows::{Check, Firing, Next, NextStep, Run, Slice, SliceEnd, definitions};
 
 use super::next_step::execution_id;
@@ -48,7 +49,7 @@ impl Bindings {
                 applied => Ok(worker.answer(check.run, applied, true).await),
             }
         });
-        checked.await?.map_err(|reason| ApplicationFailure::new(reason).into())
+        checked.await?.map_err(|reason| ApplicationFailure::new(reason.english()).into())
     }
 
     #[activity(definition = definitions::Precheck)]
@@ -161,7 +162,7 @@ impl Bindings {
     /// A panic counts as a lost worker, so that it does not repeat for ever.
     fn panicked(&self) -> ActivityError {
         self.worker.identity.begin_anew();
-        ApplicationFailure::new("the activity stopped unexpectedly").into()
+        ApplicationFailure::new(message!(activity_stopped).english()).into()
     }
 }
 

@@ -1,31 +1,32 @@
 //! Why a task failed, in words for Temporal's history. Its message may quote a row, so they come from its code alone.
 
 use waybill_api::{Status, Task};
+use waybill_messages::message;
 
 pub(super) fn cause(task: &Task) -> Option<String> {
     let (failed, total) = (task.failed, task.total.unwrap_or_default());
     let Some(error) = &task.error else {
-        return (task.status == Status::Failed).then(|| format!("every item failed: {failed} of {total}"));
+        return (task.status == Status::Failed).then(|| message!(cause_all_failed, failed, total).english());
     };
     let words = match error.code.as_str() {
-        "error_limit" => "more items failed than the error limit allows",
+        "error_limit" => message!(cause_error_limit),
         "format" | "password" | "limit" | "encoding" | "sheet" | "entry" | "separator" | "record" => {
-            "the file cannot be read"
+            message!(cause_unreadable)
         }
-        "headers" | "header_row" | "columns" | "identity" => "the file's headers do not fit the columns",
-        "date_order" | "date_format" | "decimal" => "the file's values are ambiguous",
-        "settings" | "table" | "table_changed" | "cannot_undo" | "query" => "the table does not fit the task",
-        "permission" => "the database role lacks a right",
-        "min_rows" => "the file has too few rows",
-        "max_missing" => "the sync would remove too many rows",
-        "input_missing" | "input_changed" | "undo_expired" => "the input is gone or has changed",
-        "step_failed" => "a step failed the job",
-        "workers_lost" => "too many workers died on the task",
-        "store" | "ledger" => "the store or the ledger is at fault",
-        "refused" => "the task or one of its steps cannot start",
-        "unexpected" => "an unexpected error occurred, whose cause is in the worker's log",
+        "headers" | "header_row" | "columns" | "identity" => message!(cause_headers),
+        "date_order" | "date_format" | "decimal" => message!(cause_ambiguous),
+        "settings" | "table" | "table_changed" | "cannot_undo" | "query" => message!(cause_table),
+        "permission" => message!(cause_permission),
+        "min_rows" => message!(cause_min_rows),
+        "max_missing" => message!(cause_max_missing),
+        "input_missing" | "input_changed" | "undo_expired" => message!(cause_input),
+        "step_failed" => message!(cause_step),
+        "workers_lost" => message!(cause_workers_lost),
+        "store" | "ledger" => message!(cause_storage),
+        "refused" => message!(cause_cannot_start),
+        "unexpected" => message!(cause_unexpected),
         // Any other code is business code's own text.
-        _ => return (task.status == Status::Failed).then(|| "its processor or handler stopped the task".into()),
+        _ => return (task.status == Status::Failed).then(|| message!(cause_processor).english()),
     };
-    Some(format!("{words} ({})", error.code))
+    Some(message!(with_names, what = words, names = error.code).english())
 }

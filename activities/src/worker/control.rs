@@ -28,7 +28,7 @@ impl Worker {
             };
             match self.engine.ledger.apply(check.run.task, Some(check.run.execution), action).await {
                 // A signal has no way to answer its sender.
-                Err(LedgerError::WrongState(refusal)) => tracing::warn!("a signal was ignored: {refusal}"),
+                Err(LedgerError::WrongState(refusal)) => tracing::warn!("a signal was ignored: {}", refusal.english()),
                 applied => drop(applied?),
             }
         }

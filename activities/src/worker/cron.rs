@@ -6,6 +6,7 @@
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ToSpan};
+use waybill_messages::{Message, message};
 
 use crate::job::Schedule;
 
@@ -30,13 +31,12 @@ struct Cron<'a> {
 
 impl Schedule {
     /// Refuses six fields, of which some programs take the first for seconds and others the last for a year.
-    pub(crate) fn check(&self) -> Result<(), String> {
+    pub(crate) fn check(&self) -> Result<(), Message> {
         let fields = self.cron.split('#').next().unwrap_or_default().split_whitespace();
         match fields.filter(|field| !field.contains('=')).collect::<Vec<_>>()[..] {
-            [_, minute, hour, day, month, weekday] => Err(format!(
-                "its schedule has six fields, which programs read in two ways: give five, from the minute to the day \
-                 of the week, as in schedule = \"{minute} {hour} {day} {month} {weekday}\""
-            )),
+            [_, minute, hour, day, month, weekday] => {
+                Err(message!(schedule_six_fields, minute, hour, day, month, weekday))
+            }
             _ => Ok(()),
         }
     }

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use serde::Deserialize;
 use waybill_api::TaskId;
-use waybill_api::engine::{Bilingual, accepts};
 use waybill_api::{Action, InputMode, Link, Owner, Status};
 use waybill_ledger::{Ending, ExecutionId, NewTask, Record};
+use waybill_messages::{Diagnostic, message};
+use waybill_sheets::accepts;
 use waybill_workflows::Next;
 
 use super::state::Worker;
@@ -88,7 +89,7 @@ impl Worker {
                 self.engine.draft_step(step, config, (&job.params, &context), name, owner).await?;
             if let Some(StepFile { stored, .. }) = stored {
                 // Each task keeps its file for a time of its own.
-                let expired = || ServiceError::invalid("the job's file is no longer in the store");
+                let expired = || ServiceError::invalid(message!(job_file_missing));
                 task.source_key = Some(store.copy_upload(&stored.key).await?.ok_or_else(expired)?);
                 task.input_fingerprint = Some(stored.sha256.clone());
             } else if let Some((path, _)) = found {
@@ -165,13 +166,9 @@ impl Worker {
     }
 }
 
-fn no_new_file(step: &NewTask, pattern: &str, run: TaskId) -> Bilingual {
+fn no_new_file(step: &NewTask, pattern: &str, run: TaskId) -> Diagnostic {
     let (name, file) = (step.step.as_deref().unwrap_or_default(), &step.source_name);
-    let english = format!("the step {name} has no new file: job {run} has loaded {file} already");
-    Bilingual::new("no_new_file", english, format!("步骤 {name} 没有新文件：作业 {run} 已导入 {file}")).advise(
-        format!("restart the job once a new file matches {pattern}"),
-        format!("请在有新文件匹配 {pattern} 后重启该作业"),
-    )
+    Diagnostic::new("no_new_file", message!(no_new_file, name, run, file)).advise(message!(no_new_file_advice, pattern))
 }
 
 /// Whether the step of which this is the newest task has written anything, by itself or through a retry.
@@ -183,6 +180,5 @@ fn has_written(newest: &Record, tasks: &[Record]) -> bool {
 }
 
 fn snapshot(job: &Record) -> WorkResult<Snapshot> {
-    Snapshot::deserialize(&job.template)
-        .map_err(|_| WorkError::technical("ledger", "the job's stored steps cannot be read"))
+    Snapshot::deserialize(&job.template).map_err(|_| WorkError::technical("ledger", message!(job_steps_unreadable)))
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 use waybill_ledger::{Attempt, Record};
+use waybill_messages::message;
 
 use super::identity::Isolation;
 use super::state::Worker;
@@ -38,15 +39,14 @@ impl Worker {
         let (lost, most) = (task.losses(), self.engine.policy.lost_workers as usize);
         if lost >= most {
             if task.lost_at.is_some_and(|at| task.now - at < TIME_TO_CLEAR) {
-                return Err(WorkError::Outage("waiting to see whether the task's last worker is still alive".into()));
+                return Err(WorkError::Outage(message!(waiting_for_last_worker)));
             }
             self.engine.ledger.blame(attempt.id).await?;
-            let message = format!("{most} workers in a row died or froze on this task while it made no progress");
+            let message = message!(workers_lost, most);
             return Err(WorkError::technical("workers_lost", message));
         }
         let is_suspect = lost > 0 && lost >= LOSSES_OF_A_SUSPECT.min(most - 1);
-        let taken =
-            || WorkError::Outage("waiting for a worker that runs no other task on which workers were lost".into());
+        let taken = || WorkError::Outage(message!(waiting_for_isolation));
         let isolation = is_suspect.then(|| self.identity.isolate(task.id).ok_or_else(taken)).transpose()?;
         self.engine.ledger.take_lane(attempt, worker).await?;
         Ok(isolation)

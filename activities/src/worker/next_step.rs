@@ -5,7 +5,8 @@ use std::time::Duration;
 use async_recursion::async_recursion as boxed;
 use sha2::{Digest, Sha256};
 use waybill_api::{Status, Task};
-use waybill_ledger::{Error as LedgerError, ExecutionId, POOL_IN_USE, Record, database_outage};
+use waybill_ledger::{Error as LedgerError, ExecutionId, Record, database_outage};
+use waybill_messages::message;
 use waybill_workflows::{Next, NextStep, Progress, Round, Run, Work};
 
 use super::cause::cause;
@@ -56,15 +57,19 @@ impl Worker {
         let reason = match step.await {
             Ok(step) => return step,
             // Business code's pool times out in the same way whatever the cause.
-            Err(WorkError::Outage(reason)) if reason == POOL_IN_USE => {
-                database_outage(&self.engine.pools.shortage().await).map_or(reason, str::to_owned)
+            Err(WorkError::Outage(reason)) if reason == message!(waiting_for_pool) => {
+                database_outage(&self.engine.pools.shortage().await).unwrap_or(reason)
             }
             Err(WorkError::Outage(reason)) => reason,
-            Err(_) => "waiting for the ledger; the worker's log says why".to_owned(),
+            Err(_) => message!(waiting_for_ledger),
         };
         // Where PostgreSQL itself is down, only the workflow can show the reason.
         let _ = tokio::time::timeout(OUTAGE_WAIT, self.engine.ledger.set_waiting(id, &reason)).await;
-        NextStep { next: Next::Wait { millis: OUTAGE_WAIT.as_millis() as u64, reason }, progress: None, labels: None }
+        NextStep {
+            next: Next::Wait { millis: OUTAGE_WAIT.as_millis() as u64, reason: reason.english() },
+            progress: None,
+            labels: None,
+        }
     }
 
     async fn next(&self, task: &Record) -> WorkResult<Next> {
@@ -82,7 +87,7 @@ impl Worker {
                 None => Next::Hold { seconds: u32::MAX.into() },
             }
         } else if let Some(Ok(millis)) = left(task.rest_until).map(u64::try_from) {
-            Next::Wait { millis: millis + 1, reason: "resting, for passing faults or a rate limit".into() }
+            Next::Wait { millis: millis + 1, reason: message!(resting).english() }
         } else if task.is_job {
             self.next_of_job(task).await?
         } else if task.is_handler {

@@ -14,6 +14,7 @@ use temporalio_sdk::{Runtime, Worker as SdkWorker, WorkerOptions};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
+use waybill_messages::message;
 use waybill_workflows::{RetentionWorkflow, ScheduledJobWorkflow, TaskWorkflow};
 
 use super::bindings::Bindings;
@@ -36,7 +37,7 @@ pub(super) async fn run(worker: Arc<Worker>, shutdown: CancellationToken, keeps_
         };
         let _ = done.send(runtime.block_on(poll_all(bindings, keeps_schedules)));
     })?;
-    let stopped = |cause: Failure| ServiceError::new(ErrorKind::Internal, "the worker stopped").because(cause);
+    let stopped = |cause: Failure| ServiceError::new(ErrorKind::Internal, message!(worker_stopped)).because(cause);
     outcome.await.map_err(|error| stopped(error.into()))?.map_err(stopped)
 }
 

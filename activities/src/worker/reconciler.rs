@@ -5,8 +5,8 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use temporalio_client::WorkflowExecutionStatus as Workflow;
 use waybill_api::Status;
-use waybill_api::engine::Bilingual;
 use waybill_ledger::{DueTask, Ending};
+use waybill_messages::{Diagnostic, message};
 
 use crate::engine::Engine;
 use crate::error::Result;
@@ -39,14 +39,12 @@ async fn reconcile(engine: &Engine, DueTask { task, unstarted, wake }: &DueTask)
                 engine.temporal.start_workflow(&now, engine.task_queue()).await
             };
         }
-        Some(Workflow::Terminated | Workflow::Canceled) => (
-            Status::Cancelled,
-            Bilingual::new("terminated", "its workflow was terminated in Temporal", "它的工作流已在 Temporal 中被终止"),
-        ),
-        Some(Workflow::Failed | Workflow::TimedOut) => (
-            Status::Failed,
-            Bilingual::new("workflow_failed", "its workflow failed in Temporal", "它的工作流在 Temporal 中失败"),
-        ),
+        Some(Workflow::Terminated | Workflow::Canceled) => {
+            (Status::Cancelled, Diagnostic::new("terminated", message!(workflow_terminated)))
+        }
+        Some(Workflow::Failed | Workflow::TimedOut) => {
+            (Status::Failed, Diagnostic::new("workflow_failed", message!(workflow_failed)))
+        }
         Some(_) if *wake => return engine.temporal.wake(&task.workflow_id).await,
         Some(_) => return Ok(()),
     };

@@ -42,7 +42,7 @@ impl Worker {
         };
         let Err(failure) = self.store_late_report(&task).await.map_err(classify) else { return Ok(true) };
         log_cause(&failure, None);
-        tracing::warn!(task = id, "the result file could not be written: {}", failure.message);
+        tracing::warn!(task = id, "the result file could not be written: {}", failure.message.english());
         Ok(!matches!(failure.reaction, Reaction::Outage | Reaction::Retry))
     }
 

@@ -8,6 +8,7 @@ use temporalio_client::schedules::{
     CreateScheduleOptions, ScheduleAction, ScheduleError, ScheduleOverlapPolicy, ScheduleSpec, ScheduleUpdate,
 };
 use temporalio_client::tonic::Code;
+use waybill_messages::message;
 use waybill_workflows::{Firing, RetentionWorkflow, ScheduledJobWorkflow};
 
 use super::cron;
@@ -25,7 +26,7 @@ const RESTORE_EVERY: Duration = Duration::from_secs(60);
 impl Worker {
     /// A repeat finds the job that it created and leaves it as it is, even if it has failed or was cancelled.
     pub(super) async fn create_scheduled_job(&self, name: &str, workflow_id: &str) -> Result<Firing> {
-        let unscheduled = || ServiceError::setup(format!("the job {name} no longer has a schedule"));
+        let unscheduled = || ServiceError::setup(message!(schedule_gone, name));
         let schedule = self.engine.registry.job(name)?.schedule.as_ref().ok_or_else(unscheduled)?;
         let (key, owner) = (schedule.instance_key(workflow_id), &schedule.owner);
         let job = match self.engine.ledger.instance(owner, name, &key).await? {
@@ -100,7 +101,7 @@ async fn create_missing(engine: &Engine, update_others: bool) -> Result<()> {
             }
         });
         if let Some(refusal) = refusal.await? {
-            return Err(ServiceError::setup(format!("Temporal refuses the schedule {id}: {}", refusal.message())));
+            return Err(ServiceError::setup(message!(schedule_refused, id, message = refusal.message())));
         }
     }
     Ok(())

@@ -2,15 +2,21 @@
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use futures::stream::BoxStream;
 use serde_json::{Map, Value};
 use sqlx::PgPool;
+use waybill_messages::{Diagnostic, Message};
 
-use super::{Bilingual, Closing, Facts, Failure, Input, Listeners, Meter, OutputFile, Reaction, Repertoire};
+use super::{
+    Closing, Facts, Failure, Findings, Input, Listeners, Meter, OutputFile, RawItem, Reaction, Receipt, Traits,
+};
 use crate::source::Inner;
-use crate::{Batch, Context, Detail, Error, Report, Result, Run, Source, Summary, Task, TaskId};
+use crate::{
+    Batch, Context, Detail, Done, Error, Item, Items, Kind, Language, Report, Result, Run, Source, Summary, Task,
+    TaskId,
+};
 
 pub fn failure(error: Error) -> Failure {
     *error.0
@@ -25,17 +31,17 @@ pub fn data(error: &Error) -> Option<&Value> {
     error.0.data.as_ref()
 }
 
-pub fn notice(error: &Error) -> Option<&Bilingual> {
+pub fn notice(error: &Error) -> Option<&Diagnostic> {
     error.0.notice.as_ref()
 }
 
-pub fn outage(message: impl Into<String>) -> Error {
-    Error::new(Reaction::Outage, message.into())
+pub fn outage(reason: Message) -> Error {
+    Error::new(Reaction::Outage, reason)
 }
 
 /// An error with a code and a translation, for the case that it fails the task.
-pub fn told(reaction: Reaction, notice: Bilingual) -> Error {
-    let mut error = Error::new(reaction, notice.get(None).to_string());
+pub fn told(reaction: Reaction, notice: Diagnostic) -> Error {
+    let mut error = Error::new(reaction, notice.sentence());
     error.0.notice = Some(notice);
     error
 }
@@ -47,8 +53,11 @@ pub fn in_transform(mut error: Error) -> Error {
 }
 
 pub fn source(facts: Facts, db: PgPool, input: impl Input + 'static) -> Source {
-    let (plan, target, offers_undo, warnings) = (OnceLock::new(), OnceLock::new(), false.into(), Mutex::default());
-    Source(Arc::new(Inner { facts, db, input: Box::new(input), plan, target, offers_undo, warnings }), None)
+    Source(Arc::new(Inner { facts, db, input: Box::new(input), plan: OnceLock::new() }), None)
+}
+
+pub fn facts(source: &Source) -> &Facts {
+    &source.0.facts
 }
 
 /// The source that business code gets beside this item.
@@ -56,27 +65,50 @@ pub fn with_item(source: &Source, no: i64, key: &str) -> Source {
     Source(source.0.clone(), Some((no, key.into())))
 }
 
-/// What `validate` has said with [`Source::warn`].
-pub fn warnings(source: &Source) -> Vec<String> {
-    source.0.warnings.lock().unwrap_or_else(PoisonError::into_inner).clone()
-}
-
 /// The `application_name` of the transactions in which a task reads, by which the engine sees what they wait for.
 pub fn reader_label(task: TaskId) -> String {
     format!("waybill:{task}:read")
 }
 
-/// The characters that the source's database can store.
-pub fn repertoire(source: &Source) -> Repertoire {
-    source.0.facts.repertoire
+pub fn traits(kind: &Kind) -> &Traits {
+    &kind.traits
 }
 
-pub fn target(source: &Source) -> Option<&str> {
-    source.0.target.get().map(String::as_str)
+pub fn traits_mut(kind: &mut Kind) -> &mut Traits {
+    &mut kind.traits
 }
 
-pub fn offers_undo(source: &Source) -> bool {
-    source.0.offers_undo.load(std::sync::atomic::Ordering::Relaxed)
+pub fn raw<T>(item: &mut Item<T>) -> &mut RawItem {
+    &mut item.raw
+}
+
+/// Gives an item that has failed its data, for listeners and for a retry.
+pub fn with_data<T>(item: Item<T>, data: Option<T>) -> Item<T> {
+    Item { data, ..item }
+}
+
+pub fn findings<T>(items: &mut Items<T>) -> &mut Findings {
+    &mut items.sink.findings
+}
+
+/// Adds a warning with a code of its own.
+pub fn tell<T>(items: &mut Items<T>, warning: Diagnostic) {
+    items.sink.warn(warning);
+}
+
+pub fn receipt(done: &mut Done) -> &mut Receipt {
+    &mut done.receipt
+}
+
+/// [`Done::failed`], with the message and the problems of a rejection.
+pub fn rejected(error: &Error, language: Language) -> Done {
+    let receipt = Receipt { rejection: Some(Box::new(error.0.rejection(language))), ..Receipt::default() };
+    Done { receipt, ..Done::filtered() }
+}
+
+/// Gives the task a `result`, which is shown in place of its counts.
+pub fn set_result(summary: &mut Summary, result: Value) {
+    summary.result = Some(result);
 }
 
 pub fn batch(

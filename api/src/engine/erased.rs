@@ -9,8 +9,8 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
 use sqlx::PgConnection;
+use waybill_messages::message;
 
-use super::view::FileView;
 use super::{Findings, Sink};
 use crate::{
     Batch, Done, Error, Handler, Items, Owner, Params, Processor, Reaction, Report, Result, Run, Selected, Source,
@@ -24,7 +24,7 @@ type Call<'a, T> = BoxFuture<'a, Result<T>>;
 pub struct Spooled {
     pub no: i64,
     pub key: String,
-    /// See [`Item::rank`](crate::Item::rank).
+    /// See [`RawItem::rank`](super::RawItem::rank).
     pub rank: u32,
     pub payload: Bytes,
 }
@@ -51,7 +51,6 @@ pub trait AnyProcessor: Send + Sync {
     fn summarize<'a>(&'a self, summary: &'a mut Summary) -> Call<'a, ()>;
     fn report<'a>(&'a self, source: &'a Source, report: &'a mut Report) -> Call<'a, ()>;
     fn blank<'a>(&'a self, source: &'a Source, path: &'a Path) -> Call<'a, ()>;
-    fn file_view(&self) -> Option<&dyn FileView>;
 }
 
 pub trait AnyHandler: Send + Sync {
@@ -107,7 +106,7 @@ impl<P: Processor> AnyProcessor for P {
             let stopped_early = (batch.may_end_early || batch.is_stopping()) && (1..given).contains(&results.len());
             if results.len() != given && !stopped_early {
                 let results = results.len();
-                return Err(Error::abort(format!("the processor made a mistake: {results} results for {given} items")));
+                return Err(Error::abort(message!(mistake_result_count, results, given)));
             } else if given == items.len() {
                 return Ok(results);
             }
@@ -128,10 +127,6 @@ impl<P: Processor> AnyProcessor for P {
     fn blank<'a>(&'a self, source: &'a Source, path: &'a Path) -> Call<'a, ()> {
         caught(async move { Processor::blank(self, source, path).await })
     }
-
-    fn file_view(&self) -> Option<&dyn FileView> {
-        Processor::file_view(self)
-    }
 }
 
 fn decode_all<T: serde::de::DeserializeOwned>(items: &[Spooled]) -> Result<Vec<Selected<T>>> {
@@ -142,10 +137,9 @@ fn decode_all<T: serde::de::DeserializeOwned>(items: &[Spooled]) -> Result<Vec<S
     Ok(decoded)
 }
 
-pub(crate) fn decode<T: serde::de::DeserializeOwned>(item: &Spooled) -> Result<Selected<T>> {
-    let data = rmp_serde::from_slice(&item.payload).map_err(|_| {
-        Error::abort(format!("the processor cannot deserialize item {}, which its precheck stored", item.no))
-    })?;
+pub fn decode<T: serde::de::DeserializeOwned>(item: &Spooled) -> Result<Selected<T>> {
+    let data =
+        rmp_serde::from_slice(&item.payload).map_err(|_| Error::abort(message!(item_undecodable, no = item.no)))?;
     Ok(Selected { no: item.no, key: item.key.clone(), data })
 }
 
@@ -173,6 +167,6 @@ pub fn typed_params<T: serde::de::DeserializeOwned>(params: &Params) -> Result<T
     T::deserialize(params).or_else(|error| {
         // `()` stands for no parameters, and deserializes only from null.
         let none = params.is_empty().then(|| T::deserialize(Value::Null).ok()).flatten();
-        none.ok_or_else(|| Error::reject(format!("the parameters do not fit: {error}")))
+        none.ok_or_else(|| Error::reject(message!(parameters_unfit, error)))
     })
 }

@@ -7,6 +7,19 @@ use futures::future::BoxFuture;
 use super::erased::{AnyHandler, AnyProcessor};
 use crate::{Handler, Kind, Owner, Processor, Result, Source};
 
+/// What only a built-in kind declares.
+#[derive(Clone, Debug, Default)]
+pub struct Traits {
+    /// The kind that undoes this one.
+    pub undone_by: Option<String>,
+    /// Whether batches grow beyond `batch_size` while they are quick. Such a processor may answer for only the first
+    /// items of a batch.
+    pub grows_batches: bool,
+    /// Whether its tasks change nothing, so that one whose file has expired may simply run again.
+    pub is_read_only: bool,
+    pub extensions: http::Extensions,
+}
+
 /// Business code, and what it declares.
 ///
 /// Its futures are compiled in the crate that calls [`processor`](Self::processor) or [`handler`](Self::handler).
@@ -37,6 +50,10 @@ impl Implementation {
 
     pub fn erased_handler(kind: Kind, handler: Arc<dyn AnyHandler>) -> Self {
         Self { kind, body: Body::Handler(handler) }
+    }
+
+    pub fn traits(&self) -> &Traits {
+        &self.kind.traits
     }
 
     pub fn as_processor(&self) -> Option<&Arc<dyn AnyProcessor>> {

@@ -1,12 +1,10 @@
 use std::sync::Arc;
 
 use tokio::sync::mpsc;
+use waybill_messages::{Diagnostic, Message, message};
 
-use super::Bilingual;
 use crate::{Change, Error, FailureGroup, Outcome, Problem, Result};
 
-/// The location of an item that stands for a stored row which the input lacks.
-pub const NOT_IN_THE_FILE: &str = "not in the file";
 /// The code on the receipt of an item that its owner has left out.
 const LEFT_OUT: &str = "left_out";
 const PARCEL_ITEMS: usize = 100;
@@ -38,7 +36,10 @@ pub struct RawItem {
     pub problems: Vec<Problem>,
     pub causes: Vec<Cause>,
     pub expected: Outcome,
+    /// It is written after all items of a lower rank, and in one transaction with those of the same, unless that is 0.
     pub rank: u32,
+    /// Whether it stands for something stored that the input lacks.
+    pub is_missing: bool,
     pub payload: Vec<u8>,
 }
 
@@ -57,6 +58,7 @@ impl RawItem {
             causes,
             expected: Outcome::Inserted,
             rank: 0,
+            is_missing: false,
             payload,
         }
     }
@@ -89,23 +91,19 @@ pub struct Parcel {
 /// What a precheck found besides its items.
 #[derive(Debug, Default)]
 pub struct Findings {
-    pub warnings: Vec<Bilingual>,
+    pub warnings: Vec<Diagnostic>,
     /// The engine adds them, since it knows which items are the task's.
     pub failure_groups: Vec<FailureGroup>,
     pub changes: Vec<Change>,
     pub ordered: bool,
     /// The rows that processing would create besides those of its items.
     pub created: i64,
-    /// The stored rows that a sync would remove, and the keys of the first. The engine counts them.
+    /// The [missing](RawItem::is_missing) items that would be removed, and the keys of the first. The engine counts them.
     pub missing: (i64, Vec<String>),
     /// Whether the items' outcomes say nothing of what processing would do.
     pub is_unforeseeable: bool,
-    /// See [`Outline::header_set`](super::view::Outline::header_set).
-    pub header_set: Option<String>,
-    /// See [`Load::part`](super::Load::part).
-    pub part: Option<String>,
-    /// Set if another load of the same file would write rows twice: the earlier loads that the precheck has seen.
-    pub known_loads: Option<Vec<crate::TaskId>>,
+    /// What an import tells the ledger besides.
+    pub extensions: http::Extensions,
     /// The items that are expected to be left out. The engine counts them.
     pub filtered: i64,
 }
@@ -117,7 +115,7 @@ pub struct Sink {
     bytes: usize,
     last_no: i64,
     /// Remembered, so that a processor which ignores the error still fails its task.
-    mistake: Option<String>,
+    mistake: Option<Message>,
     /// The number and key of the last item that an earlier attempt stored.
     last_stored: Option<(i64, String)>,
     is_resumed: bool,
@@ -144,7 +142,7 @@ impl Sink {
     pub(crate) fn resume(&mut self) -> Option<(i64, String)> {
         let last = self.last_stored.clone()?;
         if !self.is_resumed && self.last_no > 0 {
-            self.mistake.get_or_insert_with(|| "it resumes after it has reported an item".into());
+            self.mistake.get_or_insert_with(|| message!(resumes_late));
         }
         (self.last_no, self.is_resumed) = (self.last_no.max(last.0), true);
         Some(last)
@@ -164,7 +162,7 @@ impl Sink {
         Ok(())
     }
 
-    pub(crate) fn warn(&mut self, message: Bilingual) {
+    pub(crate) fn warn(&mut self, message: Diagnostic) {
         if self.findings.warnings.len() < MAX_WARNINGS && !self.findings.warnings.contains(&message) {
             self.findings.warnings.push(message);
         }
@@ -189,22 +187,22 @@ impl Sink {
 
     fn check(&self) -> Result<()> {
         match &self.mistake {
-            Some(mistake) => Err(Error::abort(format!("the processor made a mistake: {mistake}"))),
+            Some(mistake) => Err(Error::abort(message!(processor_mistake, mistake))),
             None if self.parcels.is_closed() => Err(stopped()),
             None => Ok(()),
         }
     }
 
-    fn mistake_in(&self, item: &RawItem) -> Option<String> {
+    fn mistake_in(&self, item: &RawItem) -> Option<Message> {
         let (no, key) = (item.no, &item.key);
         if no < 1 {
-            Some(format!("item numbers must be positive, but it reported item {no}"))
+            Some(message!(item_not_positive, no))
         } else if no <= self.last_no {
-            Some(format!("item numbers must ascend, but item {no} came after item {}", self.last_no))
+            Some(message!(items_not_ascending, no, last_no = self.last_no))
         } else if key.is_empty() {
-            Some(format!("item {no} has no idempotency key"))
+            Some(message!(item_without_key, no))
         } else if key.contains('\0') || (key.len() > MAX_KEY_CHARS && key.chars().count() > MAX_KEY_CHARS) {
-            Some(format!("the idempotency key of item {no} has a NUL or over {MAX_KEY_CHARS} characters"))
+            Some(message!(item_key_unfit, no, max_key_chars = MAX_KEY_CHARS))
         } else {
             None
         }
@@ -221,5 +219,5 @@ impl Sink {
 }
 
 fn stopped() -> Error {
-    Error::abort("the task has stopped")
+    Error::abort(message!(task_stopped))
 }

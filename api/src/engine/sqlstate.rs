@@ -1,6 +1,7 @@
 //! The one place that knows PostgreSQL's error codes.
 
 use sqlx::postgres::PgDatabaseError;
+use waybill_messages::{Message, message};
 
 /// An error of PostgreSQL, by what Waybill does about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -228,15 +229,15 @@ impl Timeout {
     }
 
     /// Why a task waits that keeps meeting it.
-    pub fn reason(self) -> &'static str {
+    pub fn reason(self) -> Message {
         match self {
-            Self::Lock => "waiting for a lock in PostgreSQL",
+            Self::Lock => message!(waiting_for_lock),
             Self::Statement => {
-                "waiting for PostgreSQL, which cancels a statement; its statement_timeout may be too short"
+                message!(waiting_statement_timeout)
             }
-            Self::Transaction => "waiting for PostgreSQL, whose transaction_timeout is too short for this work",
+            Self::Transaction => message!(waiting_transaction_timeout),
             Self::IdleTransaction => {
-                "waiting for PostgreSQL, whose idle_in_transaction_session_timeout is too short for this work"
+                message!(waiting_idle_timeout)
             }
         }
     }

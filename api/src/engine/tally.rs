@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use super::sink::MAX_CHANGES;
-use super::{Cause, NOT_IN_THE_FILE, RawItem};
+use super::{Cause, RawItem};
 use crate::{FailureGroup, Outcome, Problem, Stage};
 
 /// Causes beyond so many are left out. The details have them all.
@@ -17,7 +17,7 @@ pub struct Tally {
     groups: HashMap<(Option<String>, Option<String>, String), FailureGroup>,
     /// The items that pass, and are expected to be left out.
     pub filtered: i64,
-    /// The stored rows that a sync would remove, and the keys of the first.
+    /// See [`Findings::missing`](super::Findings::missing).
     pub missing: (i64, Vec<String>),
 }
 
@@ -40,7 +40,7 @@ impl Tally {
     fn add_passed(&mut self, item: &RawItem) {
         match item.expected {
             Outcome::Filtered => self.filtered += 1,
-            Outcome::Updated | Outcome::Deleted if item.location.as_deref() == Some(NOT_IN_THE_FILE) => {
+            Outcome::Updated | Outcome::Deleted if item.is_missing => {
                 let (count, keys) = &mut self.missing;
                 *count += 1;
                 keys.extend((keys.len() < MAX_CHANGES).then(|| item.key.clone()));

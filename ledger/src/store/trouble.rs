@@ -3,6 +3,8 @@
 use std::error::Error;
 use std::io::{self, ErrorKind};
 
+use waybill_messages::{Message, message};
+
 /// S3's codes for a request that can never succeed as it is.
 const FINAL_CODES: [&str; 5] =
     ["EntityTooLarge", "EntityTooSmall", "InvalidArgument", "KeyTooLongError", "MaxMessageLengthExceeded"];
@@ -10,14 +12,14 @@ const FINAL_CODES: [&str; 5] =
 const PASSING_CODES: [&str; 5] = ["BadDigest", "IncompleteBody", "NoSuchUpload", "OperationAborted", "RequestTimeout"];
 
 /// A text goes on from the words "the store".
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum StoreTrouble {
     /// It is full or out of reach.
     Down,
     /// It refuses until an operator mends its rights or settings.
-    Setup(String),
+    Setup(Message),
     /// It would refuse this file every time.
-    Final(String),
+    Final(Message),
 }
 
 impl StoreTrouble {
@@ -30,22 +32,20 @@ impl StoreTrouble {
         let is_folder = matches!(error, object_store::Error::Generic { store: "LocalFileSystem", .. });
         let on_disk = causes().find_map(|cause| cause.downcast_ref().map(io::Error::kind)).filter(|_| is_folder);
         if let object_store::Error::InvalidPath { source } = error {
-            return Self::Final(format!("has a key that cannot be listed; rename it ({source})"));
+            return Self::Final(message!(store_unlistable_key, source));
         }
         match (status, code, on_disk) {
-            (_, Some(code), _) if FINAL_CODES.contains(&code) => Self::Final(format!("refuses the file ({code})")),
-            (Some(413), ..) | (.., Some(ErrorKind::FileTooLarge)) => Self::Final("takes no file so large".into()),
-            (_, Some("AccessDenied"), _) | (Some(403), None, _) => Self::Setup(
-                "denies access (403): a right is missing, or else the file is, and s3:ListBucket is not granted".into(),
-            ),
+            (_, Some(code), _) if FINAL_CODES.contains(&code) => Self::Final(message!(store_refuses_file, code)),
+            (Some(413), ..) | (.., Some(ErrorKind::FileTooLarge)) => Self::Final(message!(store_file_too_large)),
+            (_, Some("AccessDenied"), _) | (Some(403), None, _) => Self::Setup(message!(store_denies)),
             (_, Some(code), _) if PASSING_CODES.contains(&code) => Self::Down,
             (Some(408 | 429), ..) => Self::Down,
-            (Some(..500), Some(code), _) => Self::Setup(format!("refuses the request ({code})")),
-            (Some(status @ ..500), None, _) => Self::Setup(format!("refuses the request ({status})")),
+            (Some(..500), Some(code), _) => Self::Setup(message!(store_refuses_request, code)),
+            (Some(status @ ..500), None, _) => Self::Setup(message!(store_refuses_request, code = status)),
             (.., Some(ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)) => {
-                Self::Setup("denies access to its folder".into())
+                Self::Setup(message!(store_denies_folder))
             }
-            _ if text.contains("redirect without LOCATION") => Self::Setup("is in another region than is set".into()),
+            _ if text.contains("redirect without LOCATION") => Self::Setup(message!(store_other_region)),
             _ => Self::Down,
         }
     }

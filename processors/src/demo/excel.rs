@@ -1,14 +1,12 @@
 //! The kind `demo_excel`.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
-use waybill_api::engine::view::FileView;
+
 use waybill_api::{Batch, Done, Items, Kind, PgConnection, Processor, Reader, Report, Result, Selected, Source};
-use waybill_sheets::Language;
-use waybill_sheets::problem::{Fault, Field, Problem};
-use waybill_tables::files::{self, rejection};
+use waybill_imports::rejection;
+use waybill_sheets::problem::{Fault, Field, Reason};
 
 use super::table;
 use crate::parts::FileReader;
@@ -39,8 +37,7 @@ impl Processor for DemoExcel {
     }
 
     async fn precheck(&self, source: &Source, items: &mut Items<DemoRow>) -> Result<()> {
-        let language = files::language(source);
-        reader().check(move |row| check_lengths(row, language)).read(source, items).await
+        reader().check(check_lengths).read(source, items).await
     }
 
     async fn process(&self, tx: &mut PgConnection, item: Selected<DemoRow>, batch: &mut Batch) -> Result<Done> {
@@ -54,11 +51,6 @@ impl Processor for DemoExcel {
     async fn blank(&self, source: &Source, path: &Path) -> Result<()> {
         reader().blank(source, path).await
     }
-
-    fn file_view(&self) -> Option<&dyn FileView> {
-        static READER: LazyLock<FileReader<DemoRow>> = LazyLock::new(reader);
-        READER.file_view()
-    }
 }
 
 fn reader() -> FileReader<DemoRow> {
@@ -66,11 +58,11 @@ fn reader() -> FileReader<DemoRow> {
     FileReader::new().accept("same_file")
 }
 
-fn check_lengths(row: &DemoRow, language: Language) -> Result<()> {
+fn check_lengths(row: &DemoRow) -> Result<()> {
     let too_long = |(field, text): (&str, &String)| {
         let length = text.chars().count();
-        (length > MAX_CHARS).then(|| Problem::cell(&Field::new(field), text, Fault::TooLong { max: MAX_CHARS, length }))
+        (length > MAX_CHARS).then(|| Reason::cell(&Field::new(field), text, Fault::TooLong { max: MAX_CHARS, length }))
     };
     let problems: Vec<_> = [("name", &row.name), ("value", &row.value)].into_iter().filter_map(too_long).collect();
-    if problems.is_empty() { Ok(()) } else { Err(rejection(&problems, language)) }
+    if problems.is_empty() { Ok(()) } else { Err(rejection(&problems)) }
 }

@@ -4,12 +4,13 @@ use std::path::Path;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use waybill_api::engine::view::FileView;
 use waybill_api::{
     Batch, Done, Items, Kind, Owner, PgConnection, Processor, Reader, Report, Result, Selected, Source, Summary, engine,
 };
+use waybill_imports::boundary;
 
 use super::FileReader;
+use super::rows::RowCheck;
 
 /// An import of a spreadsheet's rows, each deserialized into a struct as [`FileReader`] describes.
 ///
@@ -93,6 +94,12 @@ struct Importer<I: Import> {
     reader: FileReader<I::Row>,
 }
 
+impl<I: Import> RowCheck<I::Row> for Importer<I> {
+    fn check(&self, row: &I::Row, source: &Source) -> impl Future<Output = Result<()>> + Send {
+        self.import.check(row, source)
+    }
+}
+
 impl<I: Import> Processor for Importer<I> {
     type Item = I::Row;
 
@@ -101,15 +108,7 @@ impl<I: Import> Processor for Importer<I> {
     }
 
     async fn precheck(&self, source: &Source, items: &mut Items<I::Row>) -> Result<()> {
-        let mut rows = self.reader.open(source).await?;
-        while let Some(mut record) = rows.next(items).await? {
-            if let Ok(row) = &record.data {
-                let checked = self.import.check(row, source).await;
-                record.apply(checked)?;
-            }
-            items.push(record.into_item()).await?;
-        }
-        Ok(())
+        boundary(self.reader.precheck(source, self, items)).await
     }
 
     async fn process(&self, tx: &mut PgConnection, item: Selected<I::Row>, batch: &mut Batch) -> Result<Done> {
@@ -134,9 +133,5 @@ impl<I: Import> Processor for Importer<I> {
 
     async fn blank(&self, source: &Source, path: &Path) -> Result<()> {
         self.reader.blank(source, path).await
-    }
-
-    fn file_view(&self) -> Option<&dyn FileView> {
-        self.reader.file_view()
     }
 }

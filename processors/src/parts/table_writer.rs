@@ -3,12 +3,13 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 use sqlx::AssertSqlSafe;
-use waybill_api::engine::SqlState;
 use waybill_api::engine::sqlstate::details;
-use waybill_api::{Batch, Done, Error, PgConnection, Result, Selected, Writer};
-use waybill_sheets::Language;
-use waybill_sheets::problem::{Fault, Field, Problem};
-use waybill_tables::files::{self, rejection};
+use waybill_api::engine::{self, SqlState};
+use waybill_api::{Batch, Done, Error, Language, PgConnection, Result, Selected, Writer};
+use waybill_imports::rejection;
+use waybill_messages::message;
+use waybill_sheets::problem::{Fault, Field, Reason};
+use waybill_tables::sql::{self, ident};
 
 use super::fields::{fields_of, mistake};
 
@@ -26,7 +27,7 @@ pub struct TableWriter {
 impl TableWriter {
     /// Inserts into `table` or `schema.table`, spelt as the catalog has it, without quotes.
     pub fn new(table: &str) -> Self {
-        let table = table.splitn(2, '.').map(quoted).collect::<Vec<_>>().join(".");
+        let table = table.splitn(2, '.').map(ident).collect::<Vec<_>>().join(".");
         Self { table, key: Vec::new(), inserts: true, updates: false }
     }
 
@@ -47,12 +48,12 @@ impl TableWriter {
     /// Leaves the row that has the same values in these columns as it is. They need a unique index.
     #[must_use]
     pub fn skip_existing(self, key: &[&str]) -> Self {
-        Self { key: key.iter().map(|column| quoted(column)).collect(), inserts: true, updates: false, ..self }
+        Self { key: key.iter().map(|column| ident(column)).collect(), inserts: true, updates: false, ..self }
     }
 
     /// Writes rows that all have the same fields.
     async fn write_alike(&self, tx: &mut PgConnection, rows: &[Map<String, Value>]) -> sqlx::Result<Vec<Done>> {
-        let columns: Vec<String> = rows[0].keys().map(|column| quoted(column)).collect();
+        let columns: Vec<String> = rows[0].keys().map(|column| ident(column)).collect();
         let json = serde_json::to_string(rows).map_err(|error| sqlx::Error::Encode(error.into()))?;
         let (table, names) = (&self.table, columns.join(", "));
         if self.key.is_empty() {
@@ -76,10 +77,10 @@ impl TableWriter {
         rows: &[Map<String, Value>],
         language: Language,
     ) -> Result<Vec<Done>> {
-        let columns: Vec<String> = rows[0].keys().map(|column| quoted(column)).collect();
+        let columns: Vec<String> = rows[0].keys().map(|column| ident(column)).collect();
         let values: Vec<String> = columns.iter().filter(|column| !self.key.contains(column)).cloned().collect();
         if self.key.is_empty() || values.is_empty() || values.len() + self.key.len() != columns.len() {
-            return Err(mistake("an item to update needs the key's fields, and at least one more"));
+            return Err(mistake(message!(update_needs_fields)));
         }
         let (table, incoming, key, json) =
             (&self.table, self.incoming(), of("given", &self.key), serde_json::to_string(rows)?);
@@ -103,16 +104,16 @@ impl TableWriter {
             sqlx::query(AssertSqlSafe(lock)).persistent(false).bind(&json).execute(&mut *tx).await?;
             sqlx::query_as(AssertSqlSafe(update)).persistent(false).bind(&json).fetch_all(tx).await
         };
-        let failed = |fault| Ok(Done::rejected(rejection(&[Problem::row(fault)], language)));
+        let failed = |fault| Ok(engine::rejected(&rejection(&[Reason::row(fault)]), language));
         let done = |(differed, is_written, is_repeated): (Option<bool>, bool, bool)| match (differed, is_written) {
             (None, _) => failed(Fault::KeyUnknown),
             // PostgreSQL has taken either of the two. The items then come one by one.
-            _ if is_repeated => Err(Error::reject("the batch repeats a key")),
+            _ if is_repeated => Err(Error::reject(message!(batch_repeats_key))),
             (_, true) => Ok(Done::updated()),
             (Some(false), _) => Ok(Done::unchanged()),
-            (Some(true), _) => failed(Fault::Refused { reason: "a trigger or a policy kept the row as it was".into() }),
+            (Some(true), _) => failed(Fault::Refused { reason: message!(row_kept) }),
         };
-        found.await.map_err(|error| self.explain(error, language))?.into_iter().map(done).collect()
+        found.await.map_err(|error| self.explain(error))?.into_iter().map(done).collect()
     }
 
     fn incoming(&self) -> String {
@@ -145,24 +146,24 @@ impl TableWriter {
     }
 
     /// PostgreSQL's own text can quote other rows, so the owner gets a message made of the error's code and names.
-    fn explain(&self, error: sqlx::Error, language: Language) -> Error {
+    fn explain(&self, error: sqlx::Error) -> Error {
         let Some(refusal) = details(&error) else { return error.into() };
         let problem = match (SqlState::of_details(refusal), refusal.column(), refusal.constraint()) {
-            (SqlState::UniqueViolation, ..) => Problem::row(Fault::KeyExists),
-            (SqlState::NotNullViolation, Some(column), _) => Problem::cell(&Field::new(column), "", Fault::Required),
+            (SqlState::UniqueViolation, ..) => Reason::row(Fault::KeyExists),
+            (SqlState::NotNullViolation, Some(column), _) => Reason::cell(&Field::new(column), "", Fault::Required),
             (state, _, Some(constraint)) if state.is_violation() => {
-                Problem::row(Fault::Check { constraint: constraint.to_owned(), expression: String::new() })
+                Reason::row(Fault::Check { constraint: constraint.to_owned(), expression: String::new() })
             }
             // Several rows are a key that the batch repeats. Its items then come one by one.
             (state, ..) if state.is_violation() || state.is_bad_value() || state == SqlState::SeveralRows => {
-                Problem::row(Fault::Refused { reason: format!("SQLSTATE {}", refusal.code()) })
+                Reason::row(Fault::Refused { reason: format!("SQLSTATE {}", refusal.code()).into() })
             }
             (state, ..) if state.is_lasting() => {
-                return Error::abort(format!("cannot write to {}: {}", self.table, refusal.message()));
+                return Error::abort(message!(cannot_write_table, table = self.table, message = refusal.message()));
             }
             _ => return error.into(),
         };
-        rejection(&[problem], language)
+        rejection(&[problem])
     }
 }
 
@@ -174,13 +175,13 @@ impl<T: Serialize + Send> Writer<T> for TableWriter {
         batch: &mut Batch,
     ) -> impl Future<Output = Result<Vec<Done>>> + Send {
         let rows = items.iter().map(|item| fields_of(&item.data)).collect::<Result<Vec<_>>>();
-        let language = files::language(batch.source());
+        let language = batch.source().language();
         async move {
             let (rows, mut results) = (rows?, Vec::new());
             let runs: Vec<_> = rows.chunk_by(|a, b| a.keys().eq(b.keys())).collect();
             for alike in runs {
                 results.extend(match self.inserts {
-                    true => self.write_alike(tx, alike).await.map_err(|error| self.explain(error, language))?,
+                    true => self.write_alike(tx, alike).await.map_err(|error| self.explain(error))?,
                     false => self.update_alike(tx, alike, language).await?,
                 });
             }
@@ -190,9 +191,5 @@ impl<T: Serialize + Send> Writer<T> for TableWriter {
 }
 
 fn of(alias: &str, columns: &[String]) -> String {
-    columns.iter().map(|column| format!("{alias}.{column}")).collect::<Vec<_>>().join(", ")
-}
-
-pub(super) fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
+    sql::list(columns.iter().map(|column| format!("{alias}.{column}")))
 }

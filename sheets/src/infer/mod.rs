@@ -8,13 +8,15 @@ mod shape;
 use crate::problem::shorten;
 use std::collections::HashSet;
 
+use waybill_messages::{Diagnostic, message};
+
 pub use self::name::snake_case;
 use self::shape::Shapes;
 pub use self::shape::Type;
 use crate::read::{Cell, Input, ReadError, Row, RowFault, Sheet, letters};
-use crate::rows::{ColumnSpec, Digest, FirstRows, Matcher, Presence, RowReader, Schema, Subject, Value, is_no_value};
+use crate::rows::{ColumnSpec, Digest, FirstRows, Matcher, Presence, RowReader, Schema, Value, is_no_value};
 use crate::values::ValueOptions;
-use crate::{Hint, Notice, ReadOptions, words};
+use crate::{Hint, ReadOptions};
 
 /// So many columns are tried as the key, each with a digest for every row.
 const KEY_CANDIDATES: usize = 3;
@@ -25,7 +27,7 @@ pub struct Inferred {
     pub key: Option<usize>,
     /// The owner's options, and those that an import needs to find these columns.
     pub options: ReadOptions,
-    pub warnings: Vec<Notice>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 pub struct Column {
@@ -49,9 +51,9 @@ pub fn infer(mut input: Input) -> Result<Inferred, ReadError> {
     };
     let shapes = shapes(&mut sheet, &input)?;
     // No table is made for rows that may have been misread.
-    let is_open = |notice: &&Notice| notice.question.is_some() && !given.accepts(notice.code);
+    let is_open = |notice: &&Diagnostic| notice.prompt.is_some() && !given.accepts(&notice.code);
     if let Some(question) = sheet.warnings().iter().find(is_open) {
-        return Err(ReadError::asked(question.clone().with_acceptance()));
+        return Err(ReadError::asked(crate::with_acceptance(question.clone())));
     }
     let mut columns = columns(sheet.headers(), &shapes, &given);
     let mut warnings = Vec::new();
@@ -62,8 +64,8 @@ pub fn infer(mut input: Input) -> Result<Inferred, ReadError> {
         }
     }
     if columns.is_empty() {
-        let message = words!("the file has no columns to make a table of", "文件中没有可用于建表的列");
-        return Err(ReadError::refused(Notice::new("format", message), Hint::Format));
+        let message = message!(no_columns_to_create);
+        return Err(ReadError::refused(Diagnostic::new("format", message), Hint::Format));
     }
     input.options.headers = mapping(sheet.headers(), &columns, &given);
 
@@ -82,9 +84,8 @@ pub fn infer(mut input: Input) -> Result<Inferred, ReadError> {
                     columns.iter_mut().find(|column| column.name == *name && column.column_type != Type::Text);
                 let Some(column) = doubted else { return Err(ReadError::Refused(refusal)) };
                 column.column_type = Type::Text;
-                refusal.notice.question = None;
-                refusal.notice.message.english += ", so it is text";
-                refusal.notice.message.chinese += "，因此定为文本";
+                refusal.notice.prompt = None;
+                refusal.notice.message = message!(column_is_text, cause = refusal.notice.message);
                 warnings.push(refusal.notice);
             }
             Err(error) => return Err(error),
@@ -93,29 +94,19 @@ pub fn infer(mut input: Input) -> Result<Inferred, ReadError> {
 }
 
 /// Says why a column is text, where an option would give it another type.
-fn doubt(column: &mut Column, shapes: &Shapes) -> Option<Notice> {
+fn doubt(column: &mut Column, shapes: &Shapes) -> Option<Diagnostic> {
     let name = &column.name;
     if column.column_type == Type::Numeric && shapes.has_only_lone_commas() {
-        let message = words!(
-            "column {name}: its commas may stand before decimals, group thousands or separate a list, so it is text",
-            "{name} 列：其中的逗号可能是小数点、千位分隔符或列表的分隔符，因此定为文本"
-        );
-        let advice = words!(
-            "say how to read it with --decimal point or --decimal comma",
-            "请用 --decimal point 或 --decimal comma 指定读法"
-        );
+        let message = message!(commas_ambiguous, name);
+        let advice = message!(decimal_advice);
         column.column_type = Type::Text;
-        return Some(Notice::new("decimal", message).settled_by("decimal", advice));
+        return Some(Diagnostic::new("decimal", message).settled_by("decimal", advice));
     }
     let (word, other) = shapes.spoiler().map(|(word, other)| (shorten(word), other.sql()))?;
-    let message = words!(
-        "column {name} is text, and but for \"{word}\" would be {other}",
-        "{name} 列定为文本；若没有“{word}”，它会是 {other}"
-    );
+    let message = message!(text_but_for_word, name, word, other);
     let word = word.replace('\'', r"'\''");
-    let advice =
-        words!("if that stands for NULL, say so with --null '{word}'", "如果它表示 NULL，请用 --null '{word}' 指定");
-    Some(Notice::new("null_word", message).settled_by("null", advice))
+    let advice = message!(null_word_advice, word);
+    Some(Diagnostic::new("null_word", message).settled_by("null", advice))
 }
 
 fn shapes(sheet: &mut Sheet, input: &Input) -> Result<Vec<Shapes>, ReadError> {
@@ -188,10 +179,7 @@ fn schema(columns: &[Column]) -> Schema {
         sensitive: false,
         keeps_scale: false,
     };
-    Schema {
-        subject: Subject::Table { name: "the new table".into(), is_limited: false },
-        columns: columns.iter().map(spec).collect(),
-    }
+    Schema { name: message!(new_table).english(), is_limited: false, columns: columns.iter().map(spec).collect() }
 }
 
 /// Reads the file as an import would, and widens the columns that fail a cell. If there is none, gives the key.

@@ -4,7 +4,7 @@ use super::Case;
 use super::table::{Record, UNKNOWN, Value};
 use crate::infer::{infer, snake_case};
 use crate::read::{Input, ReadError};
-use crate::rows::{self, ColumnSpec, Presence, RowReader, Schema, Subject};
+use crate::rows::{self, ColumnSpec, Presence, RowReader, Schema};
 use crate::values::ColumnType;
 
 #[derive(Debug)]
@@ -76,10 +76,7 @@ fn load(input: &Input, targets: &[Target]) -> Result<Loaded, ReadError> {
         sensitive: false,
         keeps_scale: false,
     };
-    let schema = Schema {
-        subject: Subject::Table { name: "t".into(), is_limited: false },
-        columns: targets.iter().map(spec).collect(),
-    };
+    let schema = Schema { name: "t".into(), is_limited: false, columns: targets.iter().map(spec).collect() };
     let (mut reader, mut loaded) =
         (RowReader::open(input.clone(), schema, &input.options.values())?, Loaded::default());
     while reader.advance()? {
@@ -100,7 +97,7 @@ fn load(input: &Input, targets: &[Target]) -> Result<Loaded, ReadError> {
     reader
         .finish()
         .into_iter()
-        .find(|notice| notice.question.is_some())
+        .find(|notice| notice.prompt.is_some())
         .map_or(Ok(loaded), |it| Err(ReadError::asked(it)))
 }
 

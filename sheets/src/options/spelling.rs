@@ -4,6 +4,7 @@ use clap::ValueEnum;
 use serde::de::{Deserialize, Deserializer, Error};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
+use waybill_messages::{Message, message};
 
 use crate::ACCEPTABLE;
 use crate::problem::shorten;
@@ -16,48 +17,46 @@ pub type Widths = Vec<usize>;
 /// Reads any value by its text, which for a list or an object is JSON.
 fn parsed<'de, D: Deserializer<'de>, T>(
     input: D,
-    expected: &str,
+    expected: Message,
     parse: impl FnOnce(&str, &Value) -> Option<T>,
 ) -> Result<Option<T>, D::Error> {
     let Some(value) = Option::<Value>::deserialize(input)? else { return Ok(None) };
     let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let wrong = || D::Error::custom(format!("expected {expected}, not \"{}\"", shorten(&text)));
+    let wrong = || D::Error::custom(message!(expected_not, expected, text = shorten(&text)).english());
     parse(&text, &value).map(Some).ok_or_else(wrong)
 }
 
 pub fn text<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
-    parsed(input, "one text", |text, value| {
+    parsed(input, message!(one_text), |text, value| {
         (!value.is_array() && !value.is_object() && !text.contains('\0')).then(|| text.to_owned())
     })
 }
 
 pub fn switch<'de, D: Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
-    parsed(input, "true or false", |text, _| text.parse().ok()).map(Option::unwrap_or_default)
+    parsed(input, message!(true_or_false), |text, _| text.parse().ok()).map(Option::unwrap_or_default)
 }
 
 pub fn row_number<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> {
-    parsed(input, "a row number from 1", |text, _| text.trim().parse().ok().filter(|row| *row > 0))
+    parsed(input, message!(a_row_number), |text, _| text.trim().parse().ok().filter(|row| *row > 0))
 }
 
 pub fn choice<'de, D: Deserializer<'de>, T: ValueEnum>(input: D) -> Result<Option<T>, D::Error> {
     let words = T::value_variants().iter().filter_map(|variant| Some(variant.to_possible_value()?.get_name().into()));
-    parsed(input, &words.collect::<Vec<String>>().join(" or "), |text, _| T::from_str(text, false).ok())
+    parsed(input, words.collect::<Vec<String>>().join(" or ").into(), |text, _| T::from_str(text, false).ok())
 }
 
 pub fn encoding<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
-    parsed(input, "an encoding such as utf-8, gbk or windows-1252", |label, _| {
+    parsed(input, message!(an_encoding), |label, _| {
         crate::read::encoding_named(Some(label)).ok().map(|_| label.to_owned())
     })
 }
 
 pub fn date_format<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
-    parsed(input, "a pattern with a year and a month, such as DD.MM.YY or %d.%m.%y", |pattern, _| {
-        DateFormat::new(pattern).map(|_| pattern.to_owned())
-    })
+    parsed(input, message!(a_date_pattern), |pattern, _| DateFormat::new(pattern).map(|_| pattern.to_owned()))
 }
 
 pub fn separator<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
-    parsed(input, "up to 16 characters, or `tab`", |text, _| {
+    parsed(input, message!(a_separator), |text, _| {
         Some(spelt_separator(text).to_owned()).filter(|it| (1..=16).contains(&it.chars().count()) && !it.contains('\0'))
     })
 }
@@ -67,17 +66,17 @@ pub fn spelt_separator(text: &str) -> &str {
 }
 
 pub fn widths<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Widths>, D::Error> {
-    parsed(input, "widths such as 6,4", |text, _| split_widths(text.trim_matches(['[', ']'])).ok())
+    parsed(input, message!(some_widths), |text, _| split_widths(text.trim_matches(['[', ']'])).ok())
 }
 
-pub fn split_widths(text: &str) -> Result<Widths, &'static str> {
+pub fn split_widths(text: &str) -> Result<Widths, String> {
     let widths = text.split(',').map(|width| width.trim().parse().ok().filter(|width| (1..1 << 20).contains(width)));
-    widths.collect::<Option<_>>().ok_or("expected widths such as 6,4")
+    widths.collect::<Option<_>>().ok_or_else(|| message!(expected_widths).english())
 }
 
 /// One text, or a JSON list of some.
 pub fn texts<'de, D: Deserializer<'de>>(input: D) -> Result<Names, D::Error> {
-    let texts = parsed(input, "a text, or a list of texts", |text, value| {
+    let texts = parsed(input, message!(some_texts), |text, value| {
         let list = serde_json::from_str::<Names>(text).ok().filter(|list| value.is_array() || !list.is_empty());
         let one = || (!value.is_array() && !value.is_object()).then(|| vec![text.to_owned()]);
         list.or_else(one).filter(|texts| texts.iter().all(|text| !text.contains('\0')))
@@ -106,11 +105,11 @@ pub fn codes<'de, D: Deserializer<'de>>(input: D) -> Result<Names, D::Error> {
 
 pub fn code(text: &str) -> Result<String, String> {
     let known = ACCEPTABLE.contains(&text).then(|| text.to_owned());
-    known.ok_or_else(|| format!("\"{}\" cannot be accepted; the codes are {}", shorten(text), ACCEPTABLE.join(", ")))
+    known.ok_or_else(|| message!(not_acceptable, text = shorten(text), names = ACCEPTABLE.join(", ")).english())
 }
 
 pub fn optional_names<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Names>, D::Error> {
-    parsed(input, "a list of names", |text, value| split_names(text).ok().filter(|_| !value.is_object()))
+    parsed(input, message!(some_names), |text, value| split_names(text).ok().filter(|_| !value.is_object()))
 }
 
 pub fn split_names(text: &str) -> Result<Names, serde_json::Error> {
@@ -127,7 +126,7 @@ pub fn join_names<S: Serializer>(names: &Option<Names>, out: S) -> Result<S::Ok,
 }
 
 pub fn pairs<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<(String, String)>, D::Error> {
-    let pairs = parsed(input, "an object from header to column", |text, _| {
+    let pairs = parsed(input, message!(a_header_map), |text, _| {
         let object: Map<String, Value> = serde_json::from_str(text).ok()?;
         object.into_iter().map(|(name, value)| Some((name, value.as_str()?.to_owned()))).collect()
     });

@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
-/// What is wrong with a cell or a row. No variant holds the cell's value: [`Problem`](super::Problem) masks that.
+use waybill_messages::Message;
+
+/// What is wrong with a cell or a row. No variant holds the cell's value: [`Reason`](super::Reason) masks that.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Fault {
     /// The cell holds a spreadsheet error such as `#N/A`.
@@ -11,7 +13,7 @@ pub enum Fault {
     NulCharacter,
     /// The text holds a character that the database's encoding lacks.
     Unstorable {
-        /// The first such character. [`Problem`](super::Problem) takes it out where the value is masked.
+        /// The first such character. [`Reason`](super::Reason) takes it out where the value is masked.
         character: Option<char>,
         /// The encoding's name.
         encoding: String,
@@ -189,9 +191,11 @@ pub enum Fault {
     PrimaryKeyChange,
     /// The database or one of its triggers refused the write.
     Refused {
-        /// Its reason, which must be safe to show. It may be empty.
-        reason: String,
+        /// Its reason, which must be safe to show.
+        reason: Message,
     },
+    /// The same with no reason, as there is none or it is not safe to show.
+    Unexplained,
     /// The row breaks a rule of the template.
     Rule {
         /// The rule's own words.
@@ -287,7 +291,7 @@ impl Fault {
             Self::OutsideScope | Self::OtherScope => "outside_scope",
             Self::PrimaryKeyChange => "primary_key",
             Self::MaybeListed { .. } => "not_removed",
-            Self::Refused { .. } => "refused",
+            Self::Refused { .. } | Self::Unexplained => "refused",
             Self::KeyUnknown => "key_unknown",
             Self::Rule { .. } => "rule",
             Self::Commented { fault, .. } => fault.code(),

@@ -1,15 +1,13 @@
 //! Why a row fails: one type, with a stable code for programs and a sentence for people.
 
-mod chinese;
-mod english;
 mod fault;
 mod quote;
+mod wording;
 
-use std::fmt::Write;
+use waybill_messages::{CitedCell, Message, message};
 
 pub use self::fault::Fault;
 pub use self::quote::shorten;
-use crate::Language;
 
 /// What stands for a sensitive value.
 pub const MASK: &str = "***";
@@ -36,11 +34,17 @@ impl Field {
     pub fn show(&self, value: &str) -> String {
         if self.sensitive { MASK.to_owned() } else { format!("\"{}\"", shorten(value)) }
     }
+
+    /// A cell of this column as a question may show it.
+    pub fn cite(&self, row: i64, value: &str) -> CitedCell {
+        let value = if self.sensitive && !value.is_empty() { MASK.to_owned() } else { shorten(value) };
+        CitedCell::new(row, shorten(&self.label), value)
+    }
 }
 
 /// One reason why a row fails.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Problem {
+pub struct Reason {
     fault: Fault,
     cells: Vec<Subject>,
 }
@@ -53,7 +57,7 @@ struct Subject {
     shown: Option<String>,
 }
 
-impl Problem {
+impl Reason {
     /// A problem of the row as a whole.
     pub fn row(fault: Fault) -> Self {
         Self { fault, cells: Vec::new() }
@@ -80,13 +84,13 @@ impl Problem {
     }
 
     /// The problem in words, such as `qty "x": expected a whole number`.
-    pub fn message(&self, language: Language) -> String {
-        self.sentence(language, true)
+    pub fn message(&self) -> Message {
+        self.sentence(true)
     }
 
     /// The same without the values, which other rows may share: `qty: expected a whole number`.
-    pub fn cause(&self, language: Language) -> String {
-        self.sentence(language, false)
+    pub fn cause(&self) -> Message {
+        self.sentence(false)
     }
 
     /// The values, as they may be shown.
@@ -95,21 +99,15 @@ impl Problem {
         (!shown.is_empty()).then(|| shown.join(", "))
     }
 
-    fn sentence(&self, language: Language, with_values: bool) -> String {
-        let (comma, colon, reason) = match language {
-            Language::Chinese => ("、", "：", chinese::reason(&self.fault)),
-            Language::English => (", ", ": ", english::reason(&self.fault)),
+    fn sentence(&self, with_values: bool) -> Message {
+        let cell = |Subject { label, shown, .. }: &Subject| match shown {
+            Some(shown) if with_values => format!("{label} {shown}"),
+            _ => label.clone(),
         };
-        let mut message = String::new();
-        for (index, cell) in self.cells.iter().enumerate() {
-            message.push_str(if index > 0 { comma } else { "" });
-            message.push_str(&cell.label);
-            if let Some(shown) = cell.shown.as_ref().filter(|_| with_values) {
-                let _ = write!(message, " {shown}");
-            }
+        match &self.cells[..] {
+            [] => self.fault.message(),
+            cells => message!(about, subject = Message::list(cells.iter().map(cell)), message = self.fault.message()),
         }
-        message.push_str(if self.cells.is_empty() { "" } else { colon });
-        message + &reason
     }
 
     /// For programs: its code with each column at fault, or once with none.
@@ -120,9 +118,8 @@ impl Problem {
 }
 
 /// All of a row's problems as its message.
-pub fn message(problems: &[Problem], language: Language) -> String {
-    let separator = if language == Language::Chinese { "；" } else { "; " };
-    problems.iter().map(|problem| problem.message(language)).collect::<Vec<_>>().join(separator)
+pub fn message(problems: &[Reason]) -> Message {
+    Message::clauses(problems.iter().map(Reason::message))
 }
 
 #[cfg(test)]
@@ -132,10 +129,13 @@ mod tests {
     #[test]
     fn a_message_names_the_header_the_value_and_what_was_expected() {
         let field = Field { label: "Qty".into(), ..Field::new("quantity") };
-        let problems = [Problem::cell(&field, "x\0", Fault::NotAnInteger), Problem::cell(&field, "", Fault::Required)];
+        let problems = [Reason::cell(&field, "x\0", Fault::NotAnInteger), Reason::cell(&field, "", Fault::Required)];
         let english = r#"Qty "x\0": expected a whole number; Qty: a value is required"#;
-        assert_eq!(message(&problems, Language::English), english);
-        assert_eq!(message(&problems, Language::Chinese), r#"Qty "x\0"：应为整数；Qty：不能为空"#);
+        assert_eq!(message(&problems).english(), english);
+        assert_eq!(
+            message(&problems).in_language(waybill_messages::Language::Chinese),
+            r#"Qty "x\0"：应为整数；Qty：不能为空"#
+        );
         assert_eq!(Vec::from_iter(problems[0].codes()), [("not_an_integer", Some("quantity"))]);
     }
 
@@ -143,9 +143,9 @@ mod tests {
     fn a_sensitive_value_is_masked_and_a_long_one_shortened() {
         let (secret, note) = (Field { sensitive: true, ..Field::new("card") }, Field::new("note"));
         let long = "长".repeat(500);
-        let problem = Problem::cells([(&secret, "4111"), (&note, long.as_str())], Fault::KeyRepeated { first_row: 7 });
+        let problem = Reason::cells([(&secret, "4111"), (&note, long.as_str())], Fault::KeyRepeated { first_row: 7 });
         let expected = format!("card ***, note \"{}…\": repeats the key of row 7", "长".repeat(60));
-        assert_eq!(problem.message(Language::English), expected);
+        assert_eq!(problem.message().english(), expected);
         assert!(!format!("{problem:?}").contains("4111"));
     }
 }

@@ -1,7 +1,6 @@
 //! Users' text within a message.
 
 const SHOWN_CHARS: usize = 60;
-const SHOWN_CHOICES: usize = 20;
 
 /// The start of a user's text on one line, with control characters spelt out.
 pub fn shorten(text: &str) -> String {
@@ -14,17 +13,4 @@ pub fn shorten(text: &str) -> String {
         short.push('…');
     }
     short
-}
-
-/// With its number, since it may be invisible.
-pub(super) fn named(character: char) -> String {
-    format!("\"{}\" (U+{:04X})", shorten(&character.to_string()), u32::from(character))
-}
-
-pub(super) fn list(choices: &[String], comma: &str) -> String {
-    let mut shown: Vec<String> = choices.iter().take(SHOWN_CHOICES).map(|choice| shorten(choice)).collect();
-    if choices.len() > SHOWN_CHOICES {
-        shown.push("…".into());
-    }
-    shown.join(comma)
 }

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use flate2::bufread::GzDecoder;
+use waybill_messages::message;
 
 use super::{ReadError, Result};
 
@@ -43,9 +44,7 @@ impl Compression {
 
     pub fn failure(self, error: &io::Error) -> ReadError {
         match self {
-            Self::Zstd if error.to_string().contains("too much memory") => {
-                ReadError::unreadable("the zstd file needs a window of over 128 MiB: compress it without --long")
-            }
+            Self::Zstd if error.to_string().contains("too much memory") => ReadError::unreadable(message!(zstd_window)),
             Self::Zstd => ReadError::damaged("zstd file", error),
             Self::Gzip => ReadError::damaged("gzip file", error),
             Self::None => ReadError::damaged("file", error),

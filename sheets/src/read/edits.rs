@@ -1,17 +1,17 @@
 //! What an owner has changed in a file, which itself stays as it is.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use super::rules::Rules;
 use super::{Cell, Mark, Result, Row, RowFault};
 
-#[derive(Debug, Default)]
+/// All that a task and those before it have changed in their file.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Edits {
     /// The new texts, by row number and by the column's place.
     pub cells: BTreeMap<i64, BTreeMap<usize, String>>,
-    /// The numbers of the rows that are left out, ascending.
-    pub omitted: Vec<Range<i64>>,
+    /// The numbers of the rows that are left out.
+    pub omitted: crate::Numbers,
 }
 
 impl Edits {
@@ -42,8 +42,6 @@ impl Edits {
     }
 
     fn omits(&self, row: &Row) -> bool {
-        let number = row.number.cast_signed();
-        let nearest = self.omitted.partition_point(|range| range.end <= number);
-        self.omitted.get(nearest).is_some_and(|range| range.contains(&number))
+        self.omitted.contains(row.number.cast_signed())
     }
 }

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use waybill_messages::message;
+
 use super::{Limits, ReadError, Result, Row};
 
 /// Text takes up to three times its bytes as UTF-8.
@@ -34,7 +36,7 @@ impl Expansion {
             _ if self.is_workbook => check_workbook(self.bytes, &self.limits),
             most if self.bytes / TEXT_GROWTH <= most => Ok(()),
             most => {
-                let what = format!("the file's rows expand to over {TEXT_GROWTH} times {most} bytes");
+                let what = message!(rows_expand, text_growth = TEXT_GROWTH, most);
                 Err(ReadError::limit("file_bytes", what))
             }
         }
@@ -55,6 +57,6 @@ impl Expansion {
 pub(super) fn check_workbook(bytes: u64, limits: &Limits) -> Result<()> {
     match limits.workbook_bytes {
         most if bytes <= most => Ok(()),
-        most => Err(ReadError::limit("workbook_bytes", format!("the workbook's cells expand to over {most} bytes"))),
+        most => Err(ReadError::limit("workbook_bytes", message!(cells_expand, most))),
     }
 }

@@ -3,21 +3,23 @@
 use super::compression::Compression;
 use std::path::Path;
 
+use waybill_messages::{Message, message};
+
 use super::text::{TextFile, encoding_named, file_too_large};
 use super::workbook::Container;
 use super::{Limits, ReadError, Result};
-use crate::{ReadOptions, words};
+use crate::ReadOptions;
 
 /// Files that would otherwise be taken for text in the wrong encoding.
-const FOREIGN: [(&[u8], &str); 8] = [
-    (b"%PDF-", "a PDF document"),
-    (b"PARE\x15", "encrypted Parquet"),
-    (b"Rar!\x1a", "a RAR archive"),
-    (b"7z\xbc\xaf", "a 7z archive"),
-    (b"\xfd7zXZ", "an xz archive"),
-    (b"BZh91AY&", "a bzip2 archive"),
-    (b"\x89PNG", "a picture"),
-    (b"\xff\xd8\xff", "a picture"),
+const FOREIGN: [(&[u8], fn() -> Message); 8] = [
+    (b"%PDF-", || message!(a_pdf)),
+    (b"PARE\x15", || message!(encrypted_parquet)),
+    (b"Rar!\x1a", || message!(a_rar_archive)),
+    (b"7z\xbc\xaf", || message!(a_7z_archive)),
+    (b"\xfd7zXZ", || message!(an_xz_archive)),
+    (b"BZh91AY&", || message!(a_bzip2_archive)),
+    (b"\x89PNG", || message!(a_picture)),
+    (b"\xff\xd8\xff", || message!(a_picture)),
 ];
 
 pub(super) enum Format {
@@ -63,10 +65,10 @@ pub(super) fn detect(path: &Path, name: &str, options: &ReadOptions, limits: &Li
     if let Some(format) = binary(&magic) {
         return Ok(format);
     } else if let [9, 0 | 2 | 4, 4 | 6, 0, ..] | [9, 8, 8 | 16, 0, ..] = magic[..] {
-        return Err(disguised("a worksheet of a very old Excel"));
+        return Err(disguised(message!(an_old_worksheet)));
     }
     if let Some((_, what)) = FOREIGN.iter().find(|(signature, _)| magic.starts_with(signature)) {
-        return Err(disguised(what));
+        return Err(disguised(what()));
     }
 
     let name = name.to_lowercase();
@@ -84,11 +86,11 @@ pub(super) fn detect(path: &Path, name: &str, options: &ReadOptions, limits: &Li
         }
     };
     if start.starts_with('<') && start.contains("<workbook") && start.contains("office:spreadsheet") {
-        return Err(disguised("an XML Spreadsheet 2003 document"));
+        return Err(disguised(message!(an_xml_spreadsheet)));
     } else if is_html {
-        return Err(disguised("an HTML page"));
+        return Err(disguised(message!(an_html_page)));
     } else if matches!(extension, "xlsx" | "xlsm" | "xlsb" | "ods") && (magic.is_empty() || start.contains('\0')) {
-        return Err(ReadError::unreadable(format!("the file is damaged, or is not an {extension} workbook")));
+        return Err(ReadError::unreadable(message!(not_a_workbook, extension)));
     }
     if extension == "parquet" && magic.starts_with(b"PAR1") {
         return Ok(Format::Parquet);
@@ -108,9 +110,6 @@ pub(super) fn detect(path: &Path, name: &str, options: &ReadOptions, limits: &Li
     })
 }
 
-fn disguised(what: &str) -> ReadError {
-    ReadError::format(words!(
-        "the file is {what}, whatever its name says: save its table as xlsx or CSV",
-        "文件的实际格式无法读取（{what}），请将表格另存为 xlsx 或 CSV"
-    ))
+fn disguised(what: Message) -> ReadError {
+    ReadError::format(message!(disguised_format, what))
 }

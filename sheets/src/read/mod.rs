@@ -29,6 +29,8 @@ mod workbook;
 
 mod xml;
 
+use waybill_messages::Diagnostic;
+
 pub use archive::open_zip;
 pub use cell::Cell;
 pub use edits::Edits;
@@ -62,7 +64,7 @@ trait Rows: Send {
     }
 
     /// Moves out the warnings and questions that came up while reading.
-    fn take_warnings(&mut self) -> Vec<crate::Notice> {
+    fn take_warnings(&mut self) -> Vec<Diagnostic> {
         Vec::new()
     }
 }

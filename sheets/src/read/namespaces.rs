@@ -2,6 +2,7 @@
 
 use quick_xml::events::BytesStart;
 use quick_xml::name::{PrefixDeclaration, QName};
+use waybill_messages::message;
 
 use super::{ReadError, Result};
 
@@ -54,7 +55,7 @@ impl Namespaces {
             let had_meaning = now.is_empty() || KNOWN.iter().any(|(usual, _)| *usual == now);
             if now != usual && (known.is_some() || had_meaning || usual.is_empty()) {
                 if self.bindings.len() == MOST_BINDINGS || prefix.len() > LONGEST_NAME {
-                    return Err(ReadError::unreadable("the XML declares too many namespaces"));
+                    return Err(ReadError::unreadable(message!(xml_namespaces)));
                 }
                 self.bindings.push((self.depth, prefix.to_owned(), usual));
             }

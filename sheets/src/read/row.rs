@@ -1,9 +1,9 @@
 //! A row's cells, in buffers that are used again for the next row.
 
 use super::Cell;
-use crate::{Language, Words};
 use serde::de::IgnoredAny;
 use std::borrow::Cow;
+use waybill_messages::{Message, message};
 
 /// One row of a file. Pass the same one to each [`Sheet::read`](super::Sheet::read), and nothing is allocated.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -242,7 +242,7 @@ pub enum RowFault {
     /// It has a value under no header, in the column with this index.
     Unheaded(usize),
     /// The record cannot be split into cells, for this reason.
-    Malformed(Words),
+    Malformed(Message),
     /// It has so many cells, where the header and most rows have more.
     Short { cells: usize, width: usize },
     /// Its table has sensitive columns, and some of its cells that may have shifted are not edited.
@@ -272,36 +272,18 @@ impl RowFault {
     }
 
     /// The reason for people.
-    pub fn message(&self, language: Language) -> String {
-        match (self, language == Language::Chinese) {
-            (Self::Totals, false) => "this looks like a totals row, which is not imported".into(),
-            (Self::Totals, true) => "此行像是合计行，不会导入".into(),
-            (Self::Footnote, false) => "this looks like a note below the table, which is not imported".into(),
-            (Self::Footnote, true) => "此行像是表格下方的备注，不会导入".into(),
-            (Self::RepeatedHeader, false) => "this row repeats the header, and is not imported".into(),
-            (Self::RepeatedHeader, true) => "此行与表头重复，不会导入".into(),
-            (Self::SecondTable, false) => "this looks like a row of a second table, which is not imported".into(),
-            (Self::SecondTable, true) => "此行像是属于另一个表格，不会导入".into(),
-            (Self::Broken, false) => "a line break outside quotes seems to split this record".into(),
-            (Self::Broken, true) => "此记录似乎被引号之外的换行截断了".into(),
-            (Self::Unheaded(column), false) => {
-                format!("column {} has a value but no header: give it one, or remove the value", letters(*column))
-            }
-            (Self::Unheaded(column), true) => format!("{} 列有值，但没有表头，请补上表头或删除该值", letters(*column)),
-            (Self::Malformed(cause), false) => format!("the record cannot be read: {}", cause.english),
-            (Self::Malformed(cause), true) => format!("无法读取此记录：{}", cause.chinese),
-            (Self::Short { cells, width }, false) => {
-                format!("this row has {cells} of the {width} cells that most rows have, and may have lost its end")
-            }
-            (Self::Short { cells, width }, true) => {
-                format!("此行只有 {cells} 个单元格，而多数行有 {width} 个，可能不完整")
-            }
-            (Self::Shifted, false) => {
-                "a sensitive value of this row may stand under the wrong header: type each masked cell anew".into()
-            }
-            (Self::Shifted, true) => "此行的敏感值可能位于错误的表头之下，请重新输入每个被遮盖的单元格".into(),
-            (Self::Omitted, false) => "this row was left out".into(),
-            (Self::Omitted, true) => "此行已被略过".into(),
+    pub fn message(&self) -> Message {
+        match self {
+            Self::Totals => message!(row_totals),
+            Self::Footnote => message!(row_footnote),
+            Self::RepeatedHeader => message!(row_repeats_header),
+            Self::SecondTable => message!(row_of_second_table),
+            Self::Broken => message!(row_broken),
+            Self::Unheaded(column) => message!(row_unheaded, letters = letters(*column)),
+            Self::Malformed(cause) => message!(row_malformed, cause),
+            Self::Short { cells, width } => message!(row_short, cells, width),
+            Self::Shifted => message!(row_shifted),
+            Self::Omitted => message!(row_left_out),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! What every format does to a cell: trimming, the `null` text and the limits.
 
+use waybill_messages::{Message, message};
+
 use super::row::letters;
 use super::{Cell, Limits, Mark, ReadError, Result, Row, trim};
 use crate::{Escape, Quote, ReadOptions};
@@ -69,7 +71,7 @@ impl Rules {
     #[inline]
     pub fn check_size(&self, row: &Row, column: usize, bytes: usize) -> Result<()> {
         if bytes > self.limits.cell_bytes {
-            Err(self.cell_too_large(&format!("cell {}{}", letters(column), row.number)))
+            Err(self.cell_too_large(message!(named_cell, name = format!("{}{}", letters(column), row.number))))
         } else if row.text.len() > self.row_bytes() {
             Err(self.row_too_large(row.number))
         } else {
@@ -81,21 +83,21 @@ impl Rules {
     pub fn check_column(&self, column: usize) -> Result<()> {
         match self.limits.columns {
             most if column < most => Ok(()),
-            most => Err(ReadError::limit("columns", format!("the file has over {most} columns"))),
+            most => Err(ReadError::limit("columns", message!(too_many_columns, most))),
         }
     }
 
     pub fn check_rows(&self, count: u64) -> Result<()> {
         match self.limits.rows {
             most if count <= most => Ok(()),
-            most => Err(ReadError::limit("rows", format!("the file has over {most} rows"))),
+            most => Err(ReadError::limit("rows", message!(too_many_rows, most))),
         }
     }
 
     pub fn check_depth(&self, depth: usize) -> Result<()> {
         match self.limits.depth {
             most if depth <= most => Ok(()),
-            most => Err(ReadError::limit("depth", format!("the file is nested over {most} levels deep"))),
+            most => Err(ReadError::limit("depth", message!(nested_too_deep, most))),
         }
     }
 
@@ -110,11 +112,11 @@ impl Rules {
         self.limits.cell_bytes.max(1 << 20).saturating_mul(8)
     }
 
-    pub fn cell_too_large(&self, cell: &str) -> ReadError {
-        ReadError::limit("cell_bytes", format!("{cell} has over {} bytes", self.limits.cell_bytes))
+    pub fn cell_too_large(&self, cell: Message) -> ReadError {
+        ReadError::limit("cell_bytes", message!(cell_too_large, cell, cell_bytes = self.limits.cell_bytes))
     }
 
     pub fn row_too_large(&self, number: u64) -> ReadError {
-        ReadError::limit("cell_bytes", format!("row {number} has over {} bytes in its cells", self.row_bytes()))
+        ReadError::limit("cell_bytes", message!(row_too_large, number, row_bytes = self.row_bytes()))
     }
 }

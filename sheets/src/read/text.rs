@@ -5,9 +5,9 @@ use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+use waybill_messages::message;
 
 use super::{Limits, ReadError, Result};
-use crate::words;
 
 const BLOCK: usize = 64 << 10;
 
@@ -27,8 +27,8 @@ pub fn encoding_named(label: Option<&str>) -> Result<&'static Encoding> {
     found.or_else(|| codepage::to_encoding_no_replacement(page?)).ok_or_else(|| {
         ReadError::option(
             "encoding",
-            words!("{label:?} is not an encoding", "{label:?} 不是编码名称"),
-            words!("try utf-8, gbk, shift_jis or windows-1252", "可用 utf-8、gbk、shift_jis 或 windows-1252"),
+            message!(unknown_encoding, label = quoted(&label)),
+            message!(unknown_encoding_advice),
         )
     })
 }
@@ -78,7 +78,7 @@ impl TextFile {
 }
 
 pub(super) fn file_too_large(most_bytes: u64) -> ReadError {
-    ReadError::limit("file_bytes", format!("the file, unpacked, has over {most_bytes} bytes"))
+    ReadError::limit("file_bytes", message!(unpacked_too_large, most_bytes))
 }
 
 pub(super) struct Text {

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use waybill_messages::{Diagnostic, Prompt, message};
+
 use crate::problem::{Fault, Field, shorten};
 use crate::read::{Cell, Mark, Row, is_null_word};
 use crate::values::{ColumnReader, ColumnType, Remark, Witnesses};
-use crate::{Notice, Question, Words, words};
 
 /// The last words of names under which whole numbers are no amounts.
 const NUMBERINGS: [&str; 12] =
     ["id", "no", "nr", "num", "number", "code", "key", "year", "quarter", "month", "week", "day"];
-/// Words of a name under which the owner wants a link's target.
+/// Message of a name under which the owner wants a link's target.
 const LINKS: [&str; 6] = ["url", "link", "href", "website", "uri", "链接"];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -118,7 +119,7 @@ impl CellWarnings {
             .add(read.row.number(), original.map_or(read.cell, Cell::Text));
     }
 
-    pub fn warnings<'f>(&self, field: impl Fn(usize) -> (&'f Field, &'f ColumnType)) -> Vec<Notice> {
+    pub fn warnings<'f>(&self, field: impl Fn(usize) -> (&'f Field, &'f ColumnType)) -> Vec<Diagnostic> {
         let warning = |((column, sort), cells): (&(usize, Sort), &Witnesses)| {
             let has = |remark| self.cells.contains_key(&(*column, Sort::Read(remark)));
             let (field, column_type) = field(*column);
@@ -154,134 +155,52 @@ fn is_amount(read: &Read<'_>, column_type: &ColumnType) -> bool {
     column_type.is_number() && !read.is_identifier && !NUMBERINGS.contains(&&*last_word) && read.cell.to_string() != "0"
 }
 
-fn mixed_percent(field: &Field, percent: &Witnesses, plain: &Witnesses) -> Notice {
-    let (label, Words { english, chinese }, other) = (shorten(&field.label), percent.cite(field), plain.cite(field));
-    let (other, other_zh) = (other.english, other.chinese);
-    let message = words!(
-        "column {label}: {english} is read as a share of one, so that 12% is 0.12, but {other} as it stands: \
-         write them alike",
-        "{label} 列：{chinese} 按比例读取，即 12% 为 0.12，而{other_zh} 按原样读取，请统一写法"
-    );
-    Notice::new("mixed_percent", message).ask(Question::about([percent.cells(field), plain.cells(field)].concat()))
+fn mixed_percent(field: &Field, percent: &Witnesses, plain: &Witnesses) -> Diagnostic {
+    let (label, other) = (shorten(&field.label), plain.cite(field));
+    let message = message!(mixed_percent, label, percent = percent.cite(field), other);
+    Diagnostic::new("mixed_percent", message).ask(Prompt::about([percent.cells(field), plain.cells(field)].concat()))
 }
 
-fn warning(sort: Sort, field: &Field, cells: &Witnesses) -> Option<Notice> {
-    let (Words { english: cell, chinese: cell_zh }, count) = (cells.cite(field), cells.count);
-    let were = if count == 1 { "cell was" } else { "cells were" };
-    let (code, Words { english, chinese }) = match sort {
-        Sort::Null => ("null_word", words!("{cell} is not read as an empty value", "{cell_zh} 没有被当作空值")),
-        Sort::Shown => {
-            ("shown_text", words!("{cell} was read as the sheet shows it", "{cell_zh} 已按表格显示的内容读取"))
-        }
-        Sort::Unguarded => (
-            "marks_removed",
-            words!(
-                "{cell} was read without its invisible marks, or its guard against spreadsheets",
-                "{cell_zh} 中的不可见字符或防转换符号已被去除"
-            ),
-        ),
-        Sort::MergedAmount => (
-            "merged_amount",
-            words!(
-                "{cell} is merged with the row above, so each of these rows stores the whole amount",
-                "{cell_zh} 与上一行合并，因此这几行都会保存完整的数额"
-            ),
-        ),
-        Sort::Read(Remark::RoundedResult) => (
-            "rounded",
-            words!("{count} computed {were} rounded to the column's scale", "{count} 个公式结果已按该列的小数位数舍入"),
-        ),
-        Sort::Read(Remark::Rounded) => {
-            ("rounded", words!("{count} {were} rounded, such as {cell}", "{count} 个单元格已舍入，如{cell_zh}"))
-        }
-        Sort::Read(Remark::RoundedSeconds) => (
-            "rounded",
-            words!(
-                "{count} {were} rounded to six decimals of a second, such as {cell}",
-                "{count} 个单元格的秒数已舍入到六位小数，如{cell_zh}"
-            ),
-        ),
-        Sort::Read(Remark::Percent) => (
-            "percent",
-            words!("{cell} was read as a share of one, so that 12% is 0.12", "{cell_zh} 已按比例读取，即 12% 为 0.12"),
-        ),
-        Sort::Read(Remark::ShortYear) => (
-            "short_year",
-            words!(
-                "the year has two digits, as in {cell}, and was read as one from 1970 to 2069",
-                "年份只有两位，如{cell_zh}，已按 1970 至 2069 年读取"
-            ),
-        ),
-        Sort::Read(Remark::SwappableDateCell) => (
-            "swapped_dates",
-            words!(
-                "a spreadsheet may have swapped day and month in its date cells, such as {cell}, since it left \
-                 only the dates after the 12th as text: check them against their source",
-                "电子表格可能对调了日期单元格的日和月，如{cell_zh}，因为只有 12 日之后的日期仍是文本，请与原始数据核对"
-            ),
-        ),
-        Sort::Link => {
-            ("links", words!("{cell} has a link, whose target is not read", "{cell_zh} 带有链接，链接的地址不会被读取"))
-        }
-        Sort::Read(Remark::UnclearZone) => (
-            "time_zone",
-            words!(
-                "its header hints at a time zone, which does not settle that of {cell}",
-                "表头提到了时区，但不足以确定{cell_zh} 的时区"
-            ),
-        ),
+fn warning(sort: Sort, field: &Field, cells: &Witnesses) -> Option<Diagnostic> {
+    let (cell, count) = (cells.cite(field), cells.count);
+    let (code, cause) = match sort {
+        Sort::Null => ("null_word", message!(null_word, cell)),
+        Sort::Shown => ("shown_text", message!(shown_text, cell)),
+        Sort::Unguarded => ("marks_removed", message!(marks_removed, cell)),
+        Sort::MergedAmount => ("merged_amount", message!(merged_amount, cell)),
+        Sort::Read(Remark::RoundedResult) => ("rounded", message!(rounded_results, count)),
+        Sort::Read(Remark::Rounded) => ("rounded", message!(rounded, count, cell)),
+        Sort::Read(Remark::RoundedSeconds) => ("rounded", message!(rounded_seconds, count, cell)),
+        Sort::Read(Remark::Percent) => ("percent", message!(percent, cell)),
+        Sort::Read(Remark::ShortYear) => ("short_year", message!(short_year, cell)),
+        Sort::Read(Remark::SwappableDateCell) => ("swapped_dates", message!(swapped_dates, cell)),
+        Sort::Link => ("links", message!(links, cell)),
+        Sort::Read(Remark::UnclearZone) => ("time_zone", message!(zone_in_header, cell)),
         Sort::Plain | Sort::OverOne | Sort::ShownPercent | Sort::Read(_) => return None,
-        Sort::TooFine => (
-            "needs_rounding",
-            words!("{cell} has more decimals than the column keeps", "{cell_zh} 的小数位数超过该列的上限"),
-        ),
-        Sort::Offset => (
-            "needs_time_zone",
-            words!("{cell} has a time zone, and the column keeps none", "{cell_zh} 带有时区，而该列不保存时区"),
-        ),
-        Sort::NoDate => ("needs_date_format", words!("{cell} is written in no known way", "{cell_zh} 的写法无法识别")),
+        Sort::TooFine => ("needs_rounding", message!(needs_rounding, cell)),
+        Sort::Offset => ("needs_time_zone", message!(needs_time_zone, cell)),
+        Sort::NoDate => ("needs_date_format", message!(needs_date_format, cell)),
     };
     let label = shorten(&field.label);
-    let notice = Notice::new(code, words!("column {label}: {english}", "{label} 列：{chinese}"));
+    let notice = Diagnostic::new(code, message!(in_column, label, cause));
     Some(match sort {
-        Sort::MergedAmount | Sort::Read(Remark::SwappableDateCell) => notice.ask(Question::about(cells.cells(field))),
+        Sort::MergedAmount | Sort::Read(Remark::SwappableDateCell) => notice.ask(Prompt::about(cells.cells(field))),
         Sort::Link if LINKS.iter().any(|word| field.name.to_lowercase().split('_').any(|own| own == *word)) => {
-            let advice = words!("put the addresses into the cells themselves", "请把地址直接填入单元格");
-            notice.advise(advice).ask(Question::about(cells.cells(field)))
+            let advice = message!(links_advice);
+            notice.advise(advice).ask(Prompt::about(cells.cells(field)))
         }
         Sort::Read(Remark::UnclearZone) => {
-            let advice = words!(
-                "name the zone with --time-zone, such as America/New_York",
-                "请用 --time-zone 指定时区，如 America/New_York"
-            );
-            notice.settled_by("time_zone", advice).ask(Question::about(cells.cells(field)))
+            let advice = message!(zone_advice);
+            notice.settled_by("time_zone", advice).ask(Prompt::about(cells.cells(field)))
         }
         Sort::Null => {
             let word = cells.first().unwrap_or_default();
-            notice.settled_by(
-                "null",
-                words!(
-                    "if it stands for NULL, say so with --null '{word}'",
-                    "如果它表示 NULL，请用 --null '{word}' 指定"
-                ),
-            )
+            notice.settled_by("null", message!(null_advice, word))
         }
-        Sort::Unguarded => notice.settled_by("no_trim", words!("--no-trim keeps them", "--no-trim 可保留它们")),
-        Sort::TooFine => notice.settled_by("round", words!("--round rounds such values", "--round 可舍入这类值")),
-        Sort::Offset => notice.settled_by(
-            "time_zone",
-            words!(
-                "name the zone of the column's times with --time-zone, such as UTC",
-                "请用 --time-zone 指定该列时间所用的时区，如 UTC"
-            ),
-        ),
-        Sort::NoDate => notice.settled_by(
-            "date_format",
-            words!(
-                "if it is a date, give its pattern with --date-format, such as YY/MM/DD",
-                "如果它是日期，请用 --date-format 指定格式，如 YY/MM/DD"
-            ),
-        ),
+        Sort::Unguarded => notice.settled_by("no_trim", message!(no_trim_advice)),
+        Sort::TooFine => notice.settled_by("round", message!(round_advice)),
+        Sort::Offset => notice.settled_by("time_zone", message!(column_zone_advice)),
+        Sort::NoDate => notice.settled_by("date_format", message!(date_format_advice)),
         _ => notice,
     })
 }

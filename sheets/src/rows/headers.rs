@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use waybill_messages::{Diagnostic, Message, message};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::loose::{Header, Name, STEPS};
 use super::mismatch::{self, Mismatch};
-use super::{ColumnSpec, Filler, Presence, Schema, Subject};
+use super::{ColumnSpec, Filler, Presence, Schema};
+use crate::ReadOptions;
 use crate::problem::shorten;
 use crate::read::{Input, ReadError, Sheet, letters, normalize, position};
 use crate::write::is_own_header;
-use crate::{Notice, ReadOptions, Words, words};
 
 /// The names under which the columns are known.
 pub struct Matcher<'s> {
@@ -35,7 +36,7 @@ pub(super) struct Mapping {
     pub unknown: Vec<usize>,
     /// The places of the headers that name a sensitive column, wherever they are mapped to.
     pub secrets: Vec<usize>,
-    pub warnings: Vec<Notice>,
+    pub warnings: Vec<Diagnostic>,
     /// Why the file cannot be read this way.
     pub refusal: Option<ReadError>,
 }
@@ -52,14 +53,14 @@ pub fn header_set(headers: &[String]) -> String {
 
 impl<'s> Matcher<'s> {
     /// Refuses names that cannot work, whatever a file holds.
-    pub fn new(schema: &'s Schema, options: &ReadOptions) -> Result<Self, String> {
+    pub fn new(schema: &'s Schema, options: &ReadOptions) -> Result<Self, Message> {
         let (mut aliases, mut names) = (HashMap::new(), [HashMap::new(), HashMap::new()]);
         for (place, column) in known(schema) {
             for header in &column.aliases {
                 let first = *aliases.entry(normalize(header)).or_insert(place);
-                if first != place && !schema.subject.is_lenient() {
+                if first != place {
                     let (one, other) = (&schema.columns[first].name, &column.name);
-                    return Err(format!("the header {header:?} is given to both `{one}` and `{other}`"));
+                    return Err(message!(header_given_twice, header = quoted(&header), one, other));
                 }
             }
             for (names, name) in names.iter_mut().zip([Some(&column.name), column.comment.as_ref()]) {
@@ -82,9 +83,8 @@ impl<'s> Matcher<'s> {
 
     /// Finds the table in the file, and what its headers mean.
     pub(super) fn open(input: &mut Input, schema: &'s Schema) -> Result<(Sheet, Mapping), ReadError> {
-        let matcher = Self::new(schema, &input.options).map_err(|cause| {
-            ReadError::option("headers", Words::verbatim(cause), words!("change --header", "请修改 --header"))
-        })?;
+        let matcher = Self::new(schema, &input.options)
+            .map_err(|cause| ReadError::option("headers", cause, message!(change_header_advice)))?;
         let sheet = input.open(&|header| matcher.is_column(header))?;
         let mut mapping = matcher.map(sheet.headers());
         if schema.columns.iter().any(|column| column.sensitive) {
@@ -119,12 +119,11 @@ impl<'s> Matcher<'s> {
             return None;
         }
         let (alias, exact) = (self.aliases.get(&name).copied(), named(self.schema, header.trim_end_matches(" *")));
-        let first = if self.schema.subject.is_lenient() { exact.or(alias) } else { alias.or(exact) };
-        first.or_else(|| self.names.iter().find_map(|names| *names.get(&name)?))
+        alias.or(exact).or_else(|| self.names.iter().find_map(|names| *names.get(&name)?))
     }
 
     pub(super) fn map(&self, headers: &[String]) -> Mapping {
-        let Schema { subject, columns } = self.schema;
+        let columns = &self.schema.columns;
         let mut places: Vec<Option<usize>> = vec![None; columns.len()];
         let (mut mismatches, mut warnings, mut unknown, mut rivals) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (place, header) in headers.iter().enumerate().filter(|(_, header)| !header.is_empty()) {
@@ -138,12 +137,9 @@ impl<'s> Matcher<'s> {
                         && filler != Filler::Scope =>
                 {
                     let shown = shorten(header);
-                    let (filler, filler_zh) = filler.words();
-                    let message = words!(
-                        "the column \"{shown}\" was not read: its values come from {filler}",
-                        "“{shown}”列没有读取，它的值来自{filler_zh}"
-                    );
-                    warnings.push(Notice::new("column_not_read", message));
+                    let filler = filler.message();
+                    let message = message!(column_not_read, shown, filler);
+                    warnings.push(Diagnostic::new("column_not_read", message));
                 }
                 Some(column) => {
                     if let Some(first) = places[column].replace(place) {
@@ -167,7 +163,7 @@ impl<'s> Matcher<'s> {
         } else if !missing.is_empty() {
             warnings.push(mismatch::updates_only(&missing));
         }
-        mismatches.extend(unknown.iter().filter_map(|place| misspelling(subject, &headers[*place], &unfilled)));
+        mismatches.extend(unknown.iter().filter_map(|place| misspelling(&headers[*place], &unfilled)));
         if mismatches.is_empty() && filled == 0 {
             mismatches.push(Mismatch::Nothing);
         }
@@ -178,7 +174,12 @@ impl<'s> Matcher<'s> {
     }
 
     /// Gives unfilled columns to unknown headers, where a step finds just one for the other.
-    fn match_loosely(&self, headers: &[String], unknown: &mut Vec<usize>, places: &mut [Option<usize>]) -> Vec<Notice> {
+    fn match_loosely(
+        &self,
+        headers: &[String],
+        unknown: &mut Vec<usize>,
+        places: &mut [Option<usize>],
+    ) -> Vec<Diagnostic> {
         let mut open: Vec<(usize, Header)> =
             unknown.iter().map(|place| (*place, Header::new(&headers[*place]))).collect();
         let mut warnings = Vec::new();
@@ -195,11 +196,8 @@ impl<'s> Matcher<'s> {
                 if pairs.iter().filter(|other| other.0 == place || other.1 == column).count() == 1 {
                     places[column] = Some(place);
                     let (header, name) = (shorten(&headers[place]), &self.schema.columns[column].name);
-                    let message = words!(
-                        "the header \"{header}\" was read as the column {name}",
-                        "表头“{header}”已按 {name} 列读取"
-                    );
-                    warnings.push(Notice::new("loose_header", message));
+                    let message = message!(loose_header, header, name);
+                    warnings.push(Diagnostic::new("loose_header", message));
                 }
             }
             open.retain(|(place, _)| !places.contains(&Some(*place)));
@@ -222,29 +220,25 @@ fn named(schema: &Schema, name: &str) -> Option<usize> {
 }
 
 /// The column that the owner has chosen for a header. The refusal names none that is barred.
-fn chosen_column(schema: &Schema, name: &str) -> Result<usize, String> {
+fn chosen_column(schema: &Schema, name: &str) -> Result<usize, Message> {
     named(schema, name).or_else(|| named(schema, &name.to_lowercase())).ok_or_else(|| {
         let known = known(schema).map(|(_, column)| column.name.as_str()).collect::<Vec<_>>().join(", ");
-        let subject = match &schema.subject {
-            Subject::Table { name, .. } => name,
-            Subject::Struct => "this import",
-        };
-        format!("`headers` names {name:?}, which is no column of {subject}: it has {known}")
+        message!(mapped_to_no_column, name = quoted(name), subject = schema.name, known)
     })
 }
 
-fn misspelling<'a>(subject: &Subject, header: &'a str, unfilled: &[&'a ColumnSpec]) -> Option<Mismatch<'a>> {
+fn misspelling<'a>(header: &'a str, unfilled: &[&'a ColumnSpec]) -> Option<Mismatch<'a>> {
     let found = normalize(header);
     let columns = unfilled.iter().filter(|column| column.presence != Presence::Numbered);
     let names = columns.flat_map(|column| column.names());
-    let (_, name) = names.filter_map(|name| Some((slips(subject, &found, &normalize(name))?, name))).min()?;
+    let (_, name) = names.filter_map(|name| Some((slips(&found, &normalize(name))?, name))).min()?;
     Some(Mismatch::Misspelt(header, name))
 }
 
 /// How many slips of the hand part a header from a name, if so few that it is probably meant as that name.
-fn slips(subject: &Subject, header: &str, name: &str) -> Option<usize> {
+fn slips(header: &str, name: &str) -> Option<usize> {
     let (header_length, length) = (header.chars().count(), name.chars().count());
-    let tolerated = (if subject.is_lenient() { length } else { length.max(header_length) } / 4).min(2);
+    let tolerated = (length.max(header_length) / 4).min(2);
     let number = |name: &str| name.chars().filter(char::is_ascii_digit).collect::<String>();
     // `phone2` is no misspelling of `phone3`.
     let numbered_apart = !number(header).is_empty() && !number(name).is_empty() && number(header) != number(name);

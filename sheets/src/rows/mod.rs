@@ -18,4 +18,4 @@ pub use self::grid::{Grid, Heading};
 pub use self::headers::{Matcher, header_set};
 pub use self::keys::{Digest, DigestMap, FirstRows};
 pub use self::reader::{RowReader, Value};
-pub use self::schema::{ColumnSpec, Filler, Presence, Schema, Subject};
+pub use self::schema::{ColumnSpec, Filler, Presence, Schema};

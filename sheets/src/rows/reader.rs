@@ -1,14 +1,15 @@
 //! Reads a file row by row, and each row column by column.
 
+use waybill_messages::{Diagnostic, Prompt, message};
+
 use super::cell_warnings::{CellWarnings, Read};
 use super::mismatch::{self, Mismatch};
 use super::unknown::UnknownHeaders;
-use super::{ColumnSpec, Matcher, Presence, Schema, Subject, damage};
+use super::{ColumnSpec, Matcher, Presence, Schema, damage};
 use crate::problem::{Fault, Field};
 use crate::read::{Cell, Input, Mark, ReadError, Row, RowFault, Sheet};
 use crate::values::{ColumnReader, ColumnType, Conventions, LonePoint, Reading, ValueOptions, Witnesses, settle};
 use crate::write::{OwnColumns, ResultInput, undefuse};
-use crate::{Notice, Question, words};
 
 /// What a cell gives its column.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,10 +35,10 @@ pub struct RowReader {
     has_rows: bool,
     /// Of a file with edits.
     conventions: Option<Conventions>,
-    warnings: Vec<Notice>,
+    warnings: Vec<Diagnostic>,
     cell_warnings: CellWarnings,
     /// The questions about columns whose values have two meanings.
-    ambiguities: Vec<Notice>,
+    ambiguities: Vec<Diagnostic>,
     unknown: UnknownHeaders,
     /// Whether a column that has a default is missed too.
     wants_any_column: bool,
@@ -143,15 +144,11 @@ impl RowReader {
     }
 
     /// For a file that must be a whole list: why it is none.
-    pub fn one_page(&self) -> Option<Notice> {
+    pub fn one_page(&self) -> Option<Diagnostic> {
         let sign = self.sheet.page_sign()?;
-        let message = words!(
-            "the file is one page of a longer list ({sign}), so the rows that it lacks are not gone; nothing was written",
-            "文件只是较长列表中的一页（{sign}），其中没有的行并非已被删除；没有写入任何数据"
-        );
-        let advice =
-            words!("join the pages, or load each with --mode upsert", "请合并各页，或用 --mode upsert 逐页导入");
-        Some(Notice::new("one_page", message).advise(advice))
+        let message = message!(one_page, sign);
+        let advice = message!(one_page_advice);
+        Some(Diagnostic::new("one_page", message).advise(advice))
     }
 
     /// How messages speak of the column.
@@ -262,20 +259,15 @@ impl RowReader {
     }
 
     /// For a file whose rows are to be deleted: the question about those that its owner cannot see.
-    pub fn hidden_rows(&self) -> Option<Notice> {
+    pub fn hidden_rows(&self) -> Option<Diagnostic> {
         let field = &self.columns.iter().find(|column| column.place.is_some() && self.hidden.any())?.field;
-        let (count, first) = (self.hidden.count, self.hidden.cite(field));
-        let (english, chinese) = (first.english, first.chinese);
-        let message = words!(
-            "the sheet hides {count} of its rows, such as {english}, and they would be deleted too: \
-             copy the visible rows to a new sheet",
-            "工作表隐藏了 {count} 行（如{chinese}），它们也会被删除；请将可见的行复制到新的工作表"
-        );
-        Some(Notice::new("hidden_rows", message).ask(Question::about(self.hidden.cells(field))))
+        let (count, cell) = (self.hidden.count, self.hidden.cite(field));
+        let message = message!(hidden_rows, count, cell);
+        Some(Diagnostic::new("hidden_rows", message).ask(Prompt::about(self.hidden.cells(field))))
     }
 
     /// The warnings and the questions about how the file was read.
-    pub fn finish(mut self) -> Vec<Notice> {
+    pub fn finish(mut self) -> Vec<Diagnostic> {
         let is_wanted = |(spec, column): &(&ColumnSpec, &Column)| {
             column.place.is_none()
                 && spec.presence.is_read()
@@ -283,7 +275,7 @@ impl RowReader {
                 && (self.wants_any_column || !spec.has_default)
         };
         let wanted: Vec<_> = self.schema.columns.iter().zip(&self.columns).filter(is_wanted).map(|it| it.0).collect();
-        self.warnings.extend(self.unknown.notice(&self.schema.subject, self.sheet.headers(), &wanted));
+        self.warnings.extend(self.unknown.notice(&self.schema, self.sheet.headers(), &wanted));
         self.warnings.splice(..0, std::mem::take(&mut self.ambiguities));
         self.warnings.extend_from_slice(self.sheet.warnings());
         // Numbers under no header matter only if some column could want them.
@@ -297,13 +289,11 @@ impl RowReader {
             self.warnings
                 .iter_mut()
                 .filter(|notice| notice.code == "row_counter")
-                .for_each(|notice| notice.question = None);
+                .for_each(|notice| notice.prompt = None);
         }
         let column = |column: usize| (&self.columns[column].field, self.columns[column].reader.column_type());
         self.warnings.extend(self.cell_warnings.warnings(column));
-        self.warnings.extend(
-            (!self.has_rows).then(|| Notice::new("no_rows", words!("the file has no rows", "文件中没有数据行"))),
-        );
+        self.warnings.extend((!self.has_rows).then(|| Diagnostic::new("no_rows", message!(no_rows))));
         self.warnings
     }
 
@@ -314,16 +304,23 @@ impl RowReader {
         ResultInput { file: self.input, columns: columns.collect(), marks_missing: false }
     }
 
+    /// The names of the columns that a file may fill, and that this one does not.
+    pub fn unfilled(&self) -> Vec<String> {
+        let columns = self.schema.columns.iter().enumerate();
+        let unfilled = columns.filter(|(column, spec)| spec.presence.is_read() && self.place(*column).is_none());
+        unfilled.map(|(_, spec)| spec.name.clone()).collect()
+    }
+
     fn has_secrets(&self) -> bool {
         self.columns.iter().any(|column| column.field.sensitive)
     }
 
     fn is_data(&self, row: &Row) -> bool {
-        match (row.fault(), &self.schema.subject) {
-            (None, _) => true,
-            (Some(RowFault::Omitted), _) => !row.has_shifted_cells(),
+        match row.fault() {
+            None => true,
+            Some(RowFault::Omitted) => !row.has_shifted_cells(),
             // A stray separator may have moved a sensitive value to a column that is not masked.
-            (Some(RowFault::Unheaded(_)), Subject::Table { .. }) => !self.has_secrets(),
+            Some(RowFault::Unheaded(_)) => !self.has_secrets(),
             _ => false,
         }
     }

@@ -1,23 +1,16 @@
 //! The columns that a file is read into.
 
+use waybill_messages::{Message, message};
+
 use crate::values::ColumnType;
 
 #[derive(Clone, Debug)]
 pub struct Schema {
-    pub subject: Subject,
+    /// What messages call the table or the kind that has them.
+    pub name: String,
+    /// Whether some of a table's columns are [barred](Presence::Barred) by a list.
+    pub is_limited: bool,
     pub columns: Vec<ColumnSpec>,
-}
-
-/// What the columns belong to.
-#[derive(Clone, Debug)]
-pub enum Subject {
-    Table {
-        name: String,
-        /// Whether some of its columns are [barred](Presence::Barred) by a list.
-        is_limited: bool,
-    },
-    /// It takes a few files that a table refuses, since programs rely on that: see [`Subject::is_lenient`].
-    Struct,
 }
 
 #[derive(Clone, Debug)]
@@ -65,11 +58,11 @@ pub enum Filler {
 
 impl Filler {
     /// In English and in Chinese.
-    pub(super) fn words(self) -> (&'static str, &'static str) {
+    pub(super) fn message(self) -> Message {
         match self {
-            Self::Database => ("the database", "数据库"),
-            Self::Scope => ("the task's scope", "任务的范围"),
-            Self::Template => ("the import's settings", "导入的设置"),
+            Self::Database => message!(filled_by_database),
+            Self::Scope => message!(filled_by_scope),
+            Self::Template => message!(filled_by_template),
         }
     }
 }
@@ -78,13 +71,6 @@ impl ColumnSpec {
     /// Every header that stands for it.
     pub(super) fn names(&self) -> impl Iterator<Item = &String> {
         self.aliases.iter().chain([&self.name]).chain(&self.comment)
-    }
-}
-
-impl Subject {
-    /// Whether a field's own name comes before another's alias.
-    pub(super) fn is_lenient(&self) -> bool {
-        matches!(self, Self::Struct)
     }
 }
 

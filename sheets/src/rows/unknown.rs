@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use serde_json::json;
+use waybill_messages::{Diagnostic, Prompt, message};
 
 use super::mismatch::listed;
-use super::{ColumnSpec, Subject};
+use super::{ColumnSpec, Schema};
 use crate::problem::Field;
 use crate::read::Row;
 use crate::values::Witnesses;
-use crate::{Notice, Question, words};
 
 /// Beyond so many pairs of a header and a column, buttons are no help.
 const MOST_ANSWERS: usize = 6;
@@ -32,32 +32,26 @@ impl UnknownHeaders {
     }
 
     /// A question if they hold values while columns are `wanted`, and otherwise a warning.
-    pub fn notice(&self, subject: &Subject, headers: &[String], wanted: &[&ColumnSpec]) -> Option<Notice> {
+    pub fn notice(&self, schema: &Schema, headers: &[String], wanted: &[&ColumnSpec]) -> Option<Diagnostic> {
         let names = |with_values: bool| {
             let (found, mut met) = (self.0.iter().filter(|(_, values)| !with_values || values.any()), HashSet::new());
             found.map(|(place, _)| &headers[*place]).filter(|header| met.insert(*header)).collect::<Vec<_>>()
         };
         let (all, filled) = (names(false), names(true));
         if filled.is_empty() || wanted.is_empty() {
-            return (!all.is_empty()).then(|| super::mismatch::unknown(subject, &all));
+            return (!all.is_empty()).then(|| super::mismatch::unknown(schema, &all));
         }
         let (unknown, unfilled) = (listed(&filled), listed(&wanted.iter().map(|it| &it.name).collect::<Vec<_>>()));
-        let message = words!(
-            "the values under {unknown} would not be imported, while nothing fills {unfilled}",
-            "{unknown} 下的值不会导入，而 {unfilled} 没有任何来源"
-        );
-        let advice = words!(
-            "map a header with --header HEADER=COLUMN, or pass it over with --ignore HEADER",
-            "请用 --header 表头=列名 指定对应关系，或用 --ignore 表头 跳过它"
-        );
+        let message = message!(unknown_columns, unknown, unfilled);
+        let advice = message!(unknown_columns_advice);
         // One of them may be meant for a sensitive column.
         let sensitive = wanted.iter().any(|column| column.sensitive);
-        let cells = self.0.iter().filter(|(_, values)| values.any()).take(Question::CELLS);
+        let cells = self.0.iter().filter(|(_, values)| values.any()).take(Prompt::CELLS);
         let cells =
             cells.flat_map(|(place, values)| values.cells(&Field { sensitive, ..Field::new(&headers[*place]) }));
         let pairs = filled.iter().flat_map(|header| wanted.iter().map(move |column| json!({ *header: column.name })));
         let offered = if filled.len() * wanted.len() <= MOST_ANSWERS { MOST_ANSWERS } else { 0 };
-        let question = Question::about(cells.collect()).answers(pairs.take(offered));
-        Some(Notice::new("unknown_columns", message).settled_by("headers", advice).ask(question))
+        let question = Prompt::about(cells.collect()).answers(pairs.take(offered));
+        Some(Diagnostic::new("unknown_columns", message).settled_by("headers", advice).ask(question))
     }
 }

@@ -1,9 +1,10 @@
 //! What is settled for a whole column: which of day and month comes first, and which mark is the decimal one.
 
+use waybill_messages::{Diagnostic, Message, Prompt, message};
+
 use super::evidence::{Evidence, Witnesses};
 use super::{ColumnReader, DateOrder, DecimalMark};
 use crate::problem::{Field, shorten};
-use crate::{Notice, Question, Words, words};
 
 /// What becomes of `1.234` in a column that proves no decimal mark.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,7 +21,7 @@ pub enum LonePoint {
 pub fn settle<'a>(
     columns: impl IntoIterator<Item = (&'a Field, &'a mut ColumnReader)>,
     lone_point: LonePoint,
-) -> Vec<Notice> {
+) -> Vec<Diagnostic> {
     let mut questions = Vec::new();
     let mut columns: Vec<_> = columns.into_iter().collect();
     let file = FileMarks {
@@ -51,26 +52,23 @@ struct FileMarks {
     lone_point: LonePoint,
 }
 
-fn date_order(field: &Field, seen: &Evidence, headed: Option<DateOrder>) -> Result<DateOrder, Box<Notice>> {
+fn date_order(field: &Field, seen: &Evidence, headed: Option<DateOrder>) -> Result<DateOrder, Box<Diagnostic>> {
     // A column tends to have more days than years.
     let [first_numbers, last_numbers] = seen.end_numbers.map(u32::count_ones);
     if !seen.has_year_last && headed.is_none() && last_numbers > first_numbers {
-        let Words { english, chinese } = seen.either_end.cite(field);
-        let cause = words!("{english} may have the year first or last", "{chinese} 的年份可能在前，也可能在后");
+        let cell = seen.either_end.cite(field);
+        let cause = message!(year_first_or_last, cell);
         return Err(ambiguity(field, "date_format", cause, &[&seen.either_end]));
     }
     let cause = match (seen.day_first.any(), seen.month_first.any()) {
         (true, true) => {
             let (day, month) = (seen.day_first.cite(field), seen.month_first.cite(field));
-            Words {
-                english: format!("{} has the day first, but {} the month", day.english, month.english),
-                chinese: format!("{} 是日在前，而{} 是月在前", day.chinese, month.chinese),
-            }
+            message!(both_date_orders, day, month)
         }
         (false, false) if let Some(order) = headed => return Ok(order),
         (false, false) if seen.either_order.any() => {
-            let Words { english, chinese } = seen.either_order.cite(field);
-            words!("{english} may have the day or the month first", "{chinese} 可能是日在前，也可能是月在前")
+            let cell = seen.either_order.cite(field);
+            message!(day_or_month_first, cell)
         }
         (false, true) => return Ok(DateOrder::Mdy),
         (_, false) => return Ok(DateOrder::Dmy),
@@ -78,7 +76,7 @@ fn date_order(field: &Field, seen: &Evidence, headed: Option<DateOrder>) -> Resu
     Err(ambiguity(field, "date_order", cause, &[&seen.day_first, &seen.month_first, &seen.either_order]))
 }
 
-fn decimal_mark(field: &Field, reader: &ColumnReader, file: FileMarks) -> Result<DecimalMark, Box<Notice>> {
+fn decimal_mark(field: &Field, reader: &ColumnReader, file: FileMarks) -> Result<DecimalMark, Box<Diagnostic>> {
     let seen = &reader.evidence;
     let doubtful = if seen.lone_comma.any() { &seen.lone_comma } else { &seen.lone_point };
     let whole = reader.column_type().scale() == Some(0);
@@ -87,16 +85,7 @@ fn decimal_mark(field: &Field, reader: &ColumnReader, file: FileMarks) -> Result
     let cause = match (seen.point.any(), seen.comma.any()) {
         (true, true) if doubtful.any() => {
             let [point, comma, doubtful] = [&seen.point, &seen.comma, doubtful].map(|cells| cells.cite(field));
-            Words {
-                english: format!(
-                    "{} has a decimal point and {} a decimal comma, so {} has two meanings",
-                    point.english, comma.english, doubtful.english
-                ),
-                chinese: format!(
-                    "{} 用点作小数点，{} 用逗号，因此{} 有两种读法",
-                    point.chinese, comma.chinese, doubtful.chinese
-                ),
-            }
+            message!(both_decimal_marks, point, comma, doubtful)
         }
         // No value has two meanings here, so those of the rarer spelling fail alone.
         (_, true) if seen.comma.count > seen.point.count => return Ok(DecimalMark::Comma),
@@ -115,24 +104,21 @@ fn decimal_mark(field: &Field, reader: &ColumnReader, file: FileMarks) -> Result
     Err(ambiguity(field, "decimal", cause, &[doubtful]))
 }
 
-fn either_mark(field: &Field, cells: &Witnesses) -> Words {
-    let Words { english, chinese } = cells.cite(field);
-    words!(
-        "the mark of {english} may stand before decimals or group thousands",
-        "{chinese} 中的符号可能是小数点，也可能是千位分隔符"
-    )
+fn either_mark(field: &Field, cells: &Witnesses) -> Message {
+    let cell = cells.cite(field);
+    message!(either_decimal_mark, cell)
 }
 
-fn ambiguity(field: &Field, option: &'static str, cause: Words, cells: &[&Witnesses]) -> Box<Notice> {
+fn ambiguity(field: &Field, option: &'static str, cause: Message, cells: &[&Witnesses]) -> Box<Diagnostic> {
     let answers = match option {
         "decimal" => ["point", "comma"],
         "date_order" => ["dmy", "mdy"],
         _ => ["YY/MM/DD", "DD/MM/YY"],
     };
     let [one, other] = answers.map(|answer| format!("--{} {answer}", option.replace('_', "-")));
-    let (label, Words { english, chinese }) = (shorten(&field.label), cause);
+    let label = shorten(&field.label);
     let cells = cells.iter().flat_map(|cells| cells.cells(field)).collect();
-    let notice = Notice::new(option, words!("column {label}: {english}", "{label} 列：{chinese}"))
-        .settled_by(option, words!("say how to read it with {one} or {other}", "请用 {one} 或 {other} 指定读法"));
-    Box::new(notice.ask(Question { column: Some(field.name.clone()), ..Question::about(cells).answers(answers) }))
+    let notice = Diagnostic::new(option, message!(in_column, label, cause))
+        .settled_by(option, message!(either_option_advice, one, other));
+    Box::new(notice.ask(Prompt { column: Some(field.name.clone()), ..Prompt::about(cells).answers(answers) }))
 }

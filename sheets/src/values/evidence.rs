@@ -1,8 +1,8 @@
 //! What a survey of a column's cells has met.
 
+use waybill_messages::{CitedCell, Message, Prompt, message};
+
 use crate::problem::Field;
-use crate::{CitedCell, Question};
-use crate::{Words, words};
 
 /// The cells of one sort that a survey has met.
 #[derive(Clone, Debug, Default)]
@@ -14,13 +14,13 @@ pub(crate) struct Witnesses {
 impl Witnesses {
     pub fn add(&mut self, row: u64, text: impl std::fmt::Display) {
         self.count += 1;
-        if self.first.len() < Question::CELLS {
+        if self.first.len() < Prompt::CELLS {
             self.first.push((row, text.to_string()));
         }
     }
 
     pub fn cells(&self, field: &Field) -> Vec<CitedCell> {
-        self.first.iter().map(|(row, text)| CitedCell::new(*row, field, text)).collect()
+        self.first.iter().map(|(row, text)| field.cite(row.cast_signed(), text)).collect()
     }
 
     /// Its text, unmasked.
@@ -32,9 +32,9 @@ impl Witnesses {
         self.count > 0
     }
 
-    pub fn cite(&self, field: &Field) -> Words {
+    pub fn cite(&self, field: &Field) -> Message {
         let (row, shown) = self.first.first().map(|(row, text)| (*row, field.show(text))).unwrap_or_default();
-        words!("{shown} in row {row}", "第 {row} 行的 {shown}")
+        message!(cell_in_row, shown, row)
     }
 }
 

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use rust_xlsxwriter::{Color, DataValidation, Formula, Workbook, Worksheet, column_number_to_name};
+use waybill_messages::{Language, Message, message};
 
 use super::WriteError;
 use super::cell_format::{self, CellFormat};
 use super::xlsx::SHEET_ROWS;
-use crate::Language;
 use crate::read::CHOICES_SHEET;
 use crate::values::ColumnType;
 
@@ -74,34 +74,28 @@ impl BlankColumn {
         match &self.column_type {
             _ if !self.choices.is_empty() => self.choices.clone(),
             ColumnType::Enum(labels) => labels.to_vec(),
-            ColumnType::Boolean if language == Language::Chinese => vec!["是".into(), "否".into()],
-            ColumnType::Boolean => vec!["yes".into(), "no".into()],
+            ColumnType::Boolean => [message!(yes), message!(no)].map(|word| word.in_language(language)).into(),
             _ => Vec::new(),
         }
     }
 }
 
 fn hint(column: &BlankColumn, language: Language) -> String {
-    let say = |english: &str, chinese: &str| (if language == Language::Chinese { chinese } else { english }).to_owned();
     let expected = match column.column_type {
-        ColumnType::Text { max: Some(max), .. } => {
-            say(&format!("At most {max} characters"), &format!("最多 {max} 个字符"))
+        ColumnType::Text { max: Some(max), .. } => message!(hint_text, max),
+        ColumnType::Integer { .. } | ColumnType::Numeric(Some((_, 0))) => message!(hint_integer),
+        ColumnType::Numeric(Some((_, scale @ 1..))) => {
+            message!(hint_decimal, scale, decimals = "5".repeat(scale.min(20) as usize))
         }
-        ColumnType::Integer { .. } | ColumnType::Numeric(Some((_, 0))) => say("A whole number", "整数"),
-        ColumnType::Numeric(Some((_, scale @ 1..))) => say(
-            &format!("A number such as 12.{}", "5".repeat(scale.min(20) as usize)),
-            &format!("数字，最多 {scale} 位小数"),
-        ),
-        ColumnType::Numeric(_) | ColumnType::Real | ColumnType::Double => say("A number", "数字"),
-        ColumnType::Date => say("A date such as 2024-01-31", "日期，如 2024-01-31"),
-        ColumnType::Time(_) => say("A time such as 14:30", "时间，如 14:30"),
-        ColumnType::Timestamp(_) | ColumnType::TimestampTz(_) => {
-            say("A date and time such as 2024-01-31 14:30", "日期和时间，如 2024-01-31 14:30")
-        }
-        _ => String::new(),
+        ColumnType::Numeric(_) | ColumnType::Real | ColumnType::Double => message!(hint_number),
+        ColumnType::Date => message!(hint_date),
+        ColumnType::Time(_) => message!(hint_time),
+        ColumnType::Timestamp(_) | ColumnType::TimestampTz(_) => message!(hint_timestamp),
+        _ => Message::default(),
     };
-    let required = if column.required { say("Required", "必填") } else { String::new() };
-    let lines = [required, expected, column.hint.clone().unwrap_or_default()];
+    let required = if column.required { message!(hint_required) } else { Message::default() };
+    let lines =
+        [required.in_language(language), expected.in_language(language), column.hint.clone().unwrap_or_default()];
     let hint = lines.into_iter().filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
     let mut length = 0;
     let fits = |c: &char| {

@@ -1,5 +1,7 @@
 use std::io;
 
+use waybill_messages::{Message, message};
+
 use crate::read::ReadError;
 
 /// Why a file cannot be written.
@@ -9,10 +11,7 @@ pub enum WriteError {
     #[error(transparent)]
     Io(#[from] io::Error),
     /// A text is longer than an xlsx cell.
-    #[error(
-        "row {row}, column {column:?}: the value has {length} characters, and an xlsx cell holds 32,767; \
-         use the format csv or jsonl"
-    )]
+    #[error("{}", message!(xlsx_cell_too_long, row, column = quoted(.column), length).english())]
     CellTooLong {
         /// The row's position, where the header is 1.
         row: u64,
@@ -22,15 +21,15 @@ pub enum WriteError {
         length: usize,
     },
     /// The workbook cannot hold something else.
-    #[error("the workbook cannot be written: {0}")]
-    Workbook(String),
+    #[error("{}", message!(workbook_unwritable, cause = .0).english())]
+    Workbook(Message),
     /// A value does not fit its column's type in Parquet.
-    #[error("row {row}, column {column:?}: {cause}; cast the column to text, or use the format csv or jsonl")]
-    Unfit { row: u64, column: String, cause: &'static str },
+    #[error("{}", message!(value_unwritable, row, column = quoted(.column), cause).english())]
+    Unfit { row: u64, column: String, cause: Message },
     /// The input of a result file cannot be read again.
     #[error(transparent)]
     Input(#[from] ReadError),
-    #[error("the input has no row {0} to report on")]
+    #[error("{}", message!(no_row_to_report, row = .0).english())]
     NoSuchRow(u64),
 }
 
@@ -39,7 +38,7 @@ impl From<rust_xlsxwriter::XlsxError> for WriteError {
         match error {
             rust_xlsxwriter::XlsxError::IoError(cause) => Self::Io(cause),
             rust_xlsxwriter::XlsxError::ZipError(zip::result::ZipError::Io(cause)) => Self::Io(cause),
-            _ => Self::Workbook(error.to_string()),
+            _ => Self::Workbook(error.to_string().into()),
         }
     }
 }

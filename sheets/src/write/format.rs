@@ -1,6 +1,7 @@
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use waybill_messages::message;
 
 /// The format of a file that is written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,7 +54,7 @@ impl FromStr for FileFormat {
         [Self::Xlsx, Self::Csv, Self::Tsv, Self::Json, Self::Jsonl, Self::Parquet]
             .into_iter()
             .find(|format| format.extension().eq_ignore_ascii_case(word))
-            .ok_or_else(|| format!("the format must be xlsx, csv, tsv, json, jsonl or parquet, not {word:?}"))
+            .ok_or_else(|| message!(unknown_format, word = quoted(&word)).english())
     }
 }
 
@@ -85,8 +86,8 @@ impl FromStr for Ending {
 
     fn from_str(word: &str) -> Result<Self, String> {
         match word.strip_suffix(".gz").map(str::parse) {
-            Some(Ok(FileFormat::Xlsx)) => Err("a workbook is compressed already, and takes no .gz".into()),
-            Some(Ok(FileFormat::Parquet)) => Err("Parquet is compressed already, and takes no .gz".into()),
+            Some(Ok(FileFormat::Xlsx)) => Err(message!(workbook_takes_no_gz).english()),
+            Some(Ok(FileFormat::Parquet)) => Err(message!(parquet_takes_no_gz).english()),
             Some(format) => Ok(Self { format: format?, is_gzip: true }),
             None => word.parse::<FileFormat>().map(Self::from),
         }

@@ -1,37 +1,47 @@
 //! The columns that Waybill adds to a result or an export, and reads when that file comes back.
 
+use std::sync::LazyLock;
+
+use waybill_messages::{Language, Message, message};
+
 use super::RowStatus;
+use crate::ReadOptions;
 use crate::read::{Cell, Row, normalize};
-use crate::{Language, ReadOptions};
 
 /// In an export for editing: what the stored row was. Unlike the others, a result keeps it as its input has it.
 pub const VERSION_HEADER: &str = "Waybill version";
 
-/// Each in English and in Chinese.
-const ROW: [&str; 2] = ["Waybill row", "Waybill 原行号"];
-const STATUS: [&str; 2] = ["Waybill status", "Waybill 状态"];
-const REASON: [&str; 2] = ["Waybill reason", "Waybill 失败原因"];
-/// The keys that a record lacked, one on each line, since an empty cell cannot tell them from NULL.
-const ABSENT: [&str; 2] = ["Waybill absent", "Waybill 缺少的键"];
+/// The headers of a result file: the row's number, its status, its reason, and the keys that a record lacked. Those
+/// stand one on each line, since an empty cell cannot tell them from NULL.
+fn added() -> [Message; 4] {
+    [message!(header_row), message!(header_status), message!(header_reason), message!(header_absent)]
+}
 
-fn is_one_of(names: &[&str], header: &str) -> bool {
+/// Which of the [added] headers this is, in any language.
+fn added_as(header: &str) -> Option<usize> {
+    static HEADERS: LazyLock<Vec<[String; 4]>> =
+        LazyLock::new(|| Language::all().map(|it| added().map(|header| normalize(&header.in_language(it)))).collect());
     let header = normalize(header);
-    names.iter().any(|name| normalize(name) == header)
+    HEADERS.iter().find_map(|headers| headers.iter().position(|added| *added == header))
+}
+
+fn is_version(header: &str) -> bool {
+    normalize(header) == normalize(VERSION_HEADER)
 }
 
 /// Whether a result file adds this header, in any language.
 pub fn is_added_header(header: &str) -> bool {
-    is_one_of([ROW, STATUS, REASON, ABSENT].as_flattened(), header)
+    added_as(header).is_some()
 }
 
 /// Whether the header is Waybill's own, so that an import passes over its column without a warning.
 pub fn is_own_header(header: &str) -> bool {
-    is_added_header(header) || is_one_of(&[VERSION_HEADER], header)
+    is_added_header(header) || is_version(header)
 }
 
 pub(super) fn added_headers(language: Language, with_status: bool, with_absent: bool) -> impl Iterator<Item = String> {
-    let headers = [Some(ROW), with_status.then_some(STATUS), Some(REASON), with_absent.then_some(ABSENT)];
-    headers.into_iter().flatten().map(move |names| names[usize::from(language == Language::Chinese)].into())
+    let headers = added().into_iter().zip([true, with_status, true, with_absent]);
+    headers.filter(|(_, is_wanted)| *is_wanted).map(move |(header, _)| header.in_language(language))
 }
 
 /// Where a file has them.
@@ -47,16 +57,11 @@ pub(crate) struct OwnColumns {
 
 impl OwnColumns {
     pub fn find(headers: &[String], options: &ReadOptions) -> Self {
-        let is_ignored = |header: &str| options.ignore.iter().any(|ignored| is_one_of(&[ignored], header));
-        let place = |names: &[&str]| headers.iter().position(|header| is_one_of(names, header) && !is_ignored(header));
-        Self {
-            is_result: headers.iter().any(|header| is_added_header(header)),
-            row: place(&ROW),
-            status: place(&STATUS),
-            reason: place(&REASON),
-            absent: place(&ABSENT),
-            version: place(&[VERSION_HEADER]),
-        }
+        let is_ignored = |header: &str| options.ignore.iter().any(|ignored| normalize(ignored) == normalize(header));
+        let place = |is_it: &dyn Fn(&str) -> bool| headers.iter().position(|it| is_it(it) && !is_ignored(it));
+        let [row, status, reason, absent] = [0, 1, 2, 3].map(|nth| place(&|header| added_as(header) == Some(nth)));
+        let is_result = headers.iter().any(|header| is_added_header(header));
+        Self { is_result, row, status, reason, absent, version: place(&is_version) }
     }
 
     pub fn has_absent(self) -> bool {

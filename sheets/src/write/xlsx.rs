@@ -6,6 +6,7 @@ use std::io::{BufWriter, Write};
 
 use chrono::{NaiveDate, NaiveTime, Timelike};
 use rust_xlsxwriter::{DocProperties, Format, FormatAlign, Formula, Workbook, Worksheet};
+use waybill_messages::message;
 
 use super::cell_format::{self, CellFormat};
 use super::{Destination, WriteError};
@@ -102,7 +103,7 @@ impl XlsxWriter {
     /// Writes a cell of the current row. What a number or date cell cannot hold exactly becomes text.
     pub fn cell(&mut self, column: usize, cell: Cell<'_>, marked: bool) -> Result<(), WriteError> {
         if column >= MAX_COLUMNS {
-            return Err(WriteError::Workbook(format!("a sheet holds {MAX_COLUMNS} columns")));
+            return Err(WriteError::Workbook(message!(too_many_sheet_columns, max_columns = MAX_COLUMNS)));
         }
         let timed = self.timed.get(column) == Some(&true);
         let number = as_number(cell, timed);

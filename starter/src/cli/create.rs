@@ -19,7 +19,7 @@ pub(super) async fn schema(session: &mut Session, Schema { file, table, key, rea
     let file = LocalFile::open(&file.location, file.newest, limits.file_bytes).await?;
     let inferred = columns(&file, reading, limits).await?;
     let table = table.unwrap_or_else(|| table_name(&file.name));
-    let new = NewTable::new(&table, &inferred, &key).map_err(|mistake| anyhow!(mistake))?;
+    let new = NewTable::new(&table, &inferred, &key).map_err(|mistake| anyhow!(mistake.english()))?;
     if session.json {
         let column = |column: &Column| json!({ "name": column.name, "type": column.column_type.sql() });
         show::json(&json!({
@@ -52,7 +52,7 @@ pub(super) async fn table(session: &mut Session, import: &mut Import) -> Result<
     let file = LocalFile::open(&import.file.location, import.file.newest, assembly.config.limits.file_bytes).await?;
     let inferred = columns(&file, import.reading.clone(), assembly.config.limits).await?;
     let Import { table, matching, control, .. } = &*import;
-    let new = NewTable::new(table, &inferred, &matching.key).map_err(|mistake| anyhow!(mistake))?;
+    let new = NewTable::new(table, &inferred, &matching.key).map_err(|mistake| anyhow!(mistake.english()))?;
     if matching.key.is_empty() && (control.undoable || matching.mode.as_ref().is_some_and(|mode| mode != "insert")) {
         let example = new.suggested_key.map(|column| format!(", such as --key {column}")).unwrap_or_default();
         bail!("this import needs a key to find rows by: name the new table's with --key{example}");
@@ -78,7 +78,7 @@ async fn columns(file: &LocalFile, options: ReadOptions, limits: Limits) -> Resu
     let (path, name) = (file.path().to_owned(), file.name.clone());
     let input = Input::new(path, name, options, limits);
     let inferred = tokio::task::spawn_blocking(move || infer(input)).await??;
-    inferred.warnings.iter().for_each(|warning| show::note(format_args!("warning: {warning}")));
+    inferred.warnings.iter().for_each(|warning| show::note(format_args!("warning: {}", warning.sentence().english())));
     Ok(inferred)
 }
 

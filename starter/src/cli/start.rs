@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::bail;
 use serde_json::{Value, json};
 use waybill_activities::{KindConfig, Request, Upload};
-use waybill_api::engine::ACCEPT;
 use waybill_api::{InputMode, Options, Owner};
+use waybill_sheets::ACCEPT;
 use waybill_sheets::ReadOptions;
 use waybill_sheets::write::Ending;
 

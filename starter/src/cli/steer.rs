@@ -3,8 +3,9 @@
 use std::time::Duration;
 use waybill_activities::Revision;
 
+use waybill_api::Params;
 use waybill_api::{Action, TaskId};
-use waybill_api::{Params, engine::ACCEPT};
+use waybill_sheets::ACCEPT;
 
 use super::args::Continue;
 use super::follow::{Follow, follow, follow_created, summary};

@@ -39,7 +39,8 @@ fn param(name: &str, declared: toml::Value) -> Result<Param, String> {
     param.identifying = table.identifying;
     param.default = table.default.map(json);
     if days_ago(&param).is_none() {
-        param.default = param.default.as_ref().map(|default| param.coerce(default)).transpose()?;
+        param.default =
+            param.default.as_ref().map(|default| param.coerce(default)).transpose().map_err(|error| error.english())?;
     }
     param.required = param.default.is_none() && table.required.unwrap_or(true);
     Ok(param)

@@ -4,6 +4,7 @@ use crate::built_in::lacks_only;
 use waybill_activities::{Job, KindConfig};
 use waybill_api::{Kind, Owner, Task};
 use waybill_ledger::clip;
+use waybill_messages::message;
 
 use super::{Answer, Refusal, Server};
 
@@ -56,7 +57,7 @@ impl Server {
     /// A kind that is not there and one that is not allowed get the same answer.
     pub(super) fn permitted<'a>(&'a self, name: &str, owner: &'a Owner) -> Answer<Usable<'a>> {
         let wanted = name.to_lowercase();
-        let refusal = || format!("there is no kind {:?} that you may use; GET /kinds lists yours", clip(name, 64));
+        let refusal = || message!(http_unknown_kind, name = quoted(&clip(name, 64)));
         self.usable(owner).find(|usable| usable.name() == wanted).ok_or_else(|| Refusal::forbidden(refusal()))
     }
 
@@ -64,7 +65,7 @@ impl Server {
     pub(super) async fn require_kind_of(&self, task: &Task, owner: &Owner, need: Need) -> Answer<()> {
         match self.barring_kind(task, owner, need).await? {
             None => Ok(()),
-            Some(kind) => Err(Refusal::forbidden(format!("the kind {kind} does not allow you over HTTP"))),
+            Some(kind) => Err(Refusal::forbidden(message!(http_kind_forbidden, kind))),
         }
     }
 

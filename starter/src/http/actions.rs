@@ -6,6 +6,7 @@ use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use waybill_activities::Revision;
 use waybill_api::Task;
+use waybill_messages::message;
 
 use super::access::Need;
 use super::body::json_object;
@@ -90,7 +91,7 @@ pub(super) async fn retry(
     request: Request,
 ) -> Answer<(StatusCode, Json<Task>)> {
     server.require_kind_of(&task, &owner, Need::Action).await?;
-    let revision: Revision = json_object(request, "`edits`, `omit` and `reading`").await?;
+    let revision: Revision = json_object(request, message!(http_revision_keys)).await?;
     if revision.kept || !(revision.edits.is_empty() && revision.omit.is_empty() && revision.reading.is_empty()) {
         server.require_kind_of(&task, &owner, Need::Edits).await?;
     }

@@ -9,6 +9,7 @@ use axum::response::IntoResponse;
 use futures::future::BoxFuture;
 use sha2::{Digest, Sha256};
 use waybill_api::Owner;
+use waybill_messages::message;
 
 use super::{Answer, Refusal, Server, origins, refusal};
 
@@ -37,12 +38,12 @@ impl Server {
     pub(super) async fn caller(&self, request: &Parts) -> Answer<Owner> {
         let found = self.authenticator.authenticate(request).await.map_err(|error| {
             refusal::log(&*error);
-            Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "callers cannot be checked just now; try again")
+            Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message!(http_cannot_check_callers))
         })?;
-        let detail = "the token is missing, wrong or expired; send one as `Authorization: Bearer TOKEN`";
+        let detail = message!(http_unauthorized);
         let caller = found.filter(is_valid_owner).ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, detail))?;
         if request.headers.get(MEANT_CALLER).is_some_and(|meant| *meant != *tag(&caller)) {
-            return Err(Refusal::new(StatusCode::UNAUTHORIZED, "the request was meant for another user or scope"));
+            return Err(Refusal::new(StatusCode::UNAUTHORIZED, message!(http_other_caller)));
         }
         Ok(caller)
     }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use waybill_activities::{FileColumns, RowPage};
 use waybill_api::Owner;
+use waybill_messages::message;
 
 use super::owned::{Id, Owned};
 use super::{Answer, Refusal, Server};
@@ -27,7 +28,7 @@ pub(super) async fn columns(
     Query(Trying { reading }): Query<Trying>,
 ) -> Answer<Json<FileColumns>> {
     let reading = reading.as_deref().map(serde_json::from_str).transpose();
-    let reading = reading.map_err(|error| Refusal::invalid(format!("`reading` is no JSON object: {error}")))?;
+    let reading = reading.map_err(|error| Refusal::invalid(message!(http_reading_malformed, error)))?;
     // Another header row, separator or mapping would show a reader the values that are masked.
     let may_edit = server.may_edit(&task, &caller).await?;
     let mut columns =

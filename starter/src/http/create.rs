@@ -9,6 +9,7 @@ use tokio::task::JoinError;
 use waybill_activities::{Draft, Job, JobDraft};
 use waybill_api::{ErrorLimit, InputMode, Options, Owner, Params, Task};
 use waybill_ledger::{Error as LedgerError, Stored};
+use waybill_messages::message;
 
 use super::access::Usable;
 use super::form::{Fields, OVERHEAD_BYTES, Part, Parts, broken};
@@ -41,7 +42,7 @@ pub(super) async fn create(
 }
 
 pub(super) fn panicked(error: JoinError) -> ServiceError {
-    ServiceError::new(ErrorKind::Internal, "the processor met an unexpected error").because(error)
+    ServiceError::new(ErrorKind::Internal, message!(processor_unexpected)).because(error)
 }
 
 pub(super) fn answer(created: Created) -> (StatusCode, Json<Task>) {
@@ -72,7 +73,7 @@ enum Plan {
 impl Creation {
     fn new(server: Server, owner: Owner, headers: &HeaderMap) -> Answer<Self> {
         let key = headers.get("idempotency-key").map(|key| String::from_utf8(key.as_bytes().to_vec())).transpose();
-        let instance_key = key.map_err(|_| Refusal::invalid("the Idempotency-Key is not UTF-8 text"))?;
+        let instance_key = key.map_err(|_| Refusal::invalid(message!(http_key_not_text)))?;
         let length = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
         Ok(Self { server, owner, instance_key, length, fields: Fields::default(), file: None })
     }
@@ -113,7 +114,7 @@ impl Creation {
 
     /// Until the form names its kind, the file is measured against the most that any of the caller's kinds takes.
     async fn store(&self, part: Part<'_>) -> Answer<File> {
-        let unnamed = || Refusal::invalid("`file` must be an upload with a file name, and not a path or a URL");
+        let unnamed = || Refusal::invalid(message!(http_file_not_upload));
         let name = part.file_name().filter(|name| !name.is_empty()).ok_or_else(unnamed)?.to_owned();
         let candidates = match &self.fields.kind {
             Some(kind) => vec![self.server.permitted(kind, &self.owner)?],
@@ -133,7 +134,7 @@ impl Creation {
         }
         let max_bytes = max_bytes.ok_or_else(|| match &self.fields.kind {
             Some(kind) => takes_no_file(kind),
-            None => Refusal::forbidden("there is no kind that takes a file from you; GET /kinds lists yours"),
+            None => Refusal::forbidden(message!(http_no_kind_takes_file)),
         })?;
         if self.length.is_some_and(|length| length.saturating_sub(OVERHEAD_BYTES as u64) > max_bytes) {
             return Err(LedgerError::TooLarge(max_bytes).into());
@@ -153,7 +154,7 @@ impl Creation {
 
     async fn plan(&self) -> Answer<Plan> {
         let Fields { kind, corrects, params, options } = &self.fields;
-        let kind = kind.as_deref().ok_or_else(|| Refusal::invalid("the field `kind` is missing"))?;
+        let kind = kind.as_deref().ok_or_else(|| Refusal::invalid(message!(http_kind_missing)))?;
         let submission = self.instance_key.iter().fold(Submission::new(kind), Submission::instance_key);
         let submission = params.iter().fold(submission, |so_far, (name, value)| so_far.param(name, value.clone()));
         let mut submission = submission.options(options.clone());
@@ -190,7 +191,7 @@ impl Creation {
 }
 
 fn takes_no_file(kind: &str) -> Refusal {
-    Refusal::invalid(format!("the kind {kind} takes no file"))
+    Refusal::invalid(message!(http_takes_no_file, kind))
 }
 
 fn refuse_paths(job: &Job, given: &Params) -> Answer<()> {
@@ -198,9 +199,7 @@ fn refuse_paths(job: &Job, given: &Params) -> Answer<()> {
     let Some(name) = job.path_params().into_iter().find(|name| given.contains_key(name) || is_needed(name)) else {
         return Ok(());
     };
-    Err(Refusal::forbidden(format!(
-        "the parameter `{name}` is part of a path, so over HTTP it can only have its default"
-    )))
+    Err(Refusal::forbidden(message!(http_path_parameter, name)))
 }
 
 /// A kind's limits are its operator's word.
@@ -215,6 +214,5 @@ fn refuse_loosening(set: &Options, given: &Options) -> Answer<()> {
         (_, Some((given, set))) if !is_within(given, set) => ("max_errors", set.to_string()),
         _ => return Ok(()),
     };
-    Err(Refusal::invalid(format!("the kind limits `{field}` to {limit}; a request can only lower that"))
-        .of_field(field))
+    Err(Refusal::invalid(message!(http_limit_raised, field, limit)).of_field(field))
 }

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use waybill_activities::{EditChanges, KeptEdits, Versions};
 use waybill_api::Owner;
+use waybill_messages::message;
 
 use super::access::Need;
 use super::body::json_object;
@@ -38,7 +39,7 @@ pub(super) async fn get(
     Query(Known { unless }): Query<Known>,
 ) -> Answer<Response> {
     if owner.id != caller.id {
-        return Err(Refusal::forbidden(format!("task {} is another owner's, and so are its edits", task.id)));
+        return Err(Refusal::forbidden(message!(http_others_edits, task_id = task.id)));
     }
     Ok(match server.service.kept_edits(task.id, &owner, unless.as_deref()).await? {
         Some(kept) => Json(kept).into_response(),
@@ -60,6 +61,6 @@ pub(super) async fn change(
     request: Request,
 ) -> Answer<Json<Versions>> {
     server.require_kind_of(&task, &owner, Need::Edits).await?;
-    let changes = json_object(request, "`edits`, `revert`, `omit`, `include` and `reading`").await?;
+    let changes = json_object(request, message!(http_edit_keys)).await?;
     Ok(Json(server.service.keep_edits(task.id, &owner, changes).await?))
 }

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use waybill_activities::Verdicts;
 use waybill_api::{InputMode, Language, Options, Owner};
+use waybill_messages::message;
 
 use super::access::Usable;
 use super::openapi::Binary;
@@ -69,7 +70,7 @@ pub(super) async fn template(
     Query(Hints { language }): Query<Hints>,
 ) -> Answer<Response> {
     if !matches!(server.permitted(&name, &owner)?, Usable::Kind(_, kind) if kind.input == InputMode::File) {
-        return Err(Refusal::invalid(format!("the kind {name} takes no file, so it has no blank workbook")));
+        return Err(Refusal::invalid(message!(http_no_blank_workbook, name)));
     }
     let mut options = Options::default();
     options.language = language;

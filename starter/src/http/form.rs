@@ -16,6 +16,7 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use waybill_api::{Options, Params, TaskId};
 use waybill_ledger::clip;
+use waybill_messages::{Message, message};
 use waybill_sheets::ReadOptions;
 
 use super::{Answer, Refusal};
@@ -43,7 +44,7 @@ impl Parts {
     pub async fn of(request: Request) -> Answer<Self> {
         let hoarded = Arc::<AtomicUsize>::default();
         let request = request.map(|body| Body::from_stream(metered(body, hoarded.clone())));
-        let not_a_form = |_| malformed("the body must be multipart/form-data, as `curl -F kind=NAME` sends it");
+        let not_a_form = |_| malformed(message!(http_not_multipart));
         let multipart = Multipart::from_request(request, &()).await.map_err(not_a_form)?;
         Ok(Self { multipart, seen: Vec::new(), hoarded })
     }
@@ -52,7 +53,7 @@ impl Parts {
         let Some(field) = self.multipart.next_field().await.map_err(broken)? else { return Ok(None) };
         let name = String::from(clip(field.name().unwrap_or_default(), 64));
         if self.seen.contains(&name) {
-            return Err(Refusal::invalid(format!("the field `{name}` is given twice")));
+            return Err(Refusal::invalid(message!(http_field_twice, name)));
         }
         self.seen.push(name.clone());
         Ok(Some(Part { name, field, hoarded: self.hoarded.clone() }))
@@ -85,11 +86,11 @@ impl Part<'_> {
         let (name, mut chunks, mut text) = (self.name.clone(), self.bytes(), Vec::new());
         while let Some(chunk) = chunks.try_next().await.map_err(broken)? {
             if text.len() + chunk.len() > TEXT_BYTES {
-                return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the field `{name}` is over 64 KiB")));
+                return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message!(http_field_too_large, name)));
             }
             text.extend_from_slice(&chunk);
         }
-        String::from_utf8(text).map_err(|_| Refusal::invalid(format!("the field `{name}` is not UTF-8 text")))
+        String::from_utf8(text).map_err(|_| Refusal::invalid(message!(http_field_not_text, name)))
     }
 }
 
@@ -127,7 +128,7 @@ impl Fields {
                     "kind, file, corrects, params, confirm, undoable, atomic, max_errors, rate, language, {}",
                     ReadOptions::names().join(", ")
                 );
-                return Err(Refusal::invalid(format!("there is no field `{name}`; there are: {known}")));
+                return Err(Refusal::invalid(message!(http_unknown_field, name, known)));
             }
         }
         Ok(())
@@ -135,7 +136,7 @@ impl Fields {
 
     fn add(&mut self, params: Params) -> Answer<()> {
         if let Some(name) = params.keys().find(|name| self.params.contains_key(*name)) {
-            return Err(Refusal::invalid(format!("`{name}` is given both as a field and in `params`")));
+            return Err(Refusal::invalid(message!(http_field_in_params, name)));
         }
         self.params.extend(params);
         Ok(())
@@ -145,23 +146,24 @@ impl Fields {
 struct Rate(NonZeroU32);
 
 impl FromStr for Rate {
-    type Err = &'static str;
+    type Err = String;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.trim().parse().map(Self).or(Err("expected a whole number from 1 on"))
+        text.trim().parse().map(Self).or(Err(message!(http_expected_rate).english()))
     }
 }
 
 fn parse<T: FromStr<Err: Display>>(name: &str, text: &str) -> Answer<Option<T>> {
     let parsed = (!text.is_empty()).then(|| text.parse()).transpose();
-    let refusal = |error| Refusal::invalid(format!("the field `{name}` cannot be {:?}: {error}", clip(text, 64)));
+    let refusal =
+        |error: T::Err| Refusal::invalid(message!(http_field_unfit, name, text = quoted(&clip(text, 64)), error));
     parsed.map_err(|error| refusal(error).of_field(name))
 }
 
-fn malformed(detail: &str) -> Refusal {
+fn malformed(detail: Message) -> Refusal {
     Refusal::new(StatusCode::BAD_REQUEST, detail)
 }
 
 pub(super) fn broken<E>(_: E) -> Refusal {
-    malformed("the form is malformed or broke off, and nothing was kept; send it again")
+    malformed(message!(http_form_malformed))
 }

@@ -7,6 +7,7 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::{Extension, Router};
 use waybill_api::Owner;
+use waybill_messages::message;
 
 use super::{Answer, Refusal, Server, refusal};
 use crate::{ServiceError, TaskService};
@@ -21,7 +22,7 @@ pub(crate) fn worker_router(service: TaskService) -> Router {
         .route("/healthz", get(live))
         .route("/readyz", get(worker_ready))
         .route("/metrics", get(metrics))
-        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "a worker serves /healthz, /readyz and /metrics"))
+        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, message!(http_worker_routes)))
         .layer(from_fn(refusal::as_problem))
         .with_state(service)
 }
@@ -53,7 +54,7 @@ pub(super) async fn guarded_metrics(
     Extension(owner): Extension<Owner>,
 ) -> Answer<impl IntoResponse> {
     if !owner.roles.iter().any(|role| role == METRICS_ROLE) {
-        return Err(Refusal::forbidden(format!("the metrics need the role `{METRICS_ROLE}`")));
+        return Err(Refusal::forbidden(message!(http_metrics_role, metrics_role = METRICS_ROLE)));
     }
     Ok(metrics(State(server.service)).await)
 }

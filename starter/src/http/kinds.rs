@@ -63,7 +63,7 @@ impl Listed {
             options: config.options.clone(),
             has_items,
             removes_rows: built_in::removes_rows(config),
-            can_undo: kind.undone_by.is_some(),
+            can_undo: waybill_api::engine::traits(kind).undone_by.is_some(),
             restartable: config.restartable,
         }
     }

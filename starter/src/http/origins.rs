@@ -8,6 +8,7 @@ use axum::http::header::{
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, request::Parts};
 use axum::middleware::Next;
 use axum::response::{AppendHeaders, IntoResponse, Response};
+use waybill_messages::message;
 
 use super::{Answer, Refusal, Server};
 
@@ -40,7 +41,7 @@ pub(super) fn refuse_forgery(server: &Server, request: &Parts) -> Answer<()> {
     let is_foreign = headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none");
     let has_token = headers.get(AUTHORIZATION).is_some_and(|given| given.as_bytes().starts_with(b"Bearer "));
     if is_foreign && !has_token && !request.method.is_safe() && trusted_origin(server, headers).is_none() {
-        return Err(Refusal::forbidden("the request comes from another site; add it to `origins` under [http]"));
+        return Err(Refusal::forbidden(message!(http_other_site)));
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use waybill_api::{Action, Owner, Task, TaskId};
 use waybill_ledger::{Error as LedgerError, TaskFilter};
+use waybill_messages::message;
 
 use super::access::Need;
 use super::{Answer, Refusal, Server};
@@ -38,9 +39,7 @@ impl FromRequestParts<Server> for Owned {
         if task.created_by == caller.id {
             return Ok(Self { task, owner: caller });
         } else if !request.method.is_safe() {
-            return Err(
-                Refusal::forbidden(format!("task {id} is another owner's, and you may only read it")).into_response()
-            );
+            return Err(Refusal::forbidden(message!(http_read_only, id)).into_response());
         }
         let mut owner = Owner::new(&task.created_by);
         owner.scope = caller.scope;
@@ -57,7 +56,7 @@ pub(super) fn as_seen_by(caller: &Owner, mut task: Task) -> Task {
 impl Server {
     pub(super) async fn tasks(&self, caller: &Owner, filter: TaskFilter<'_>) -> Answer<Vec<Task>> {
         if filter.all_owners && !self.is_reader(caller) {
-            return Err(Refusal::forbidden("only a reader may list the tasks of other owners"));
+            return Err(Refusal::forbidden(message!(http_list_others)));
         }
         let tasks = self.service.list(caller, TaskFilter { same_scope: true, ..filter }).await?;
         Ok(tasks.into_iter().map(|task| as_seen_by(caller, task)).collect())

@@ -13,10 +13,13 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use waybill_api::Language;
 use waybill_ledger::clip;
+use waybill_messages::{Message, message};
 
 use crate::{ErrorKind, ServiceError};
 
 pub(super) const MEDIA_TYPE: &str = "application/problem+json";
+
+const DETAIL_CHARS: usize = 2048;
 
 /// Why a request was refused, as RFC 9457 has it.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -32,16 +35,16 @@ pub(super) struct Refusal {
     code: &'static str,
     /// The cause and the fix, for people.
     detail: String,
-    /// The language of `detail`. Some refusals are in Chinese if `Accept-Language` begins with that.
+    /// The language of `detail`. It is the first of `Accept-Language` where the refusal is translated.
     language: Language,
     /// The field of the form or the option that is at fault, if it is one.
     field: Option<String>,
     #[serde(skip)]
-    in_chinese: Option<String>,
+    message: Box<Message>,
 }
 
 impl Refusal {
-    pub fn new(status: StatusCode, detail: impl AsRef<str>) -> Self {
+    pub fn new(status: StatusCode, detail: impl Into<Message>) -> Self {
         let code = match status.as_u16() {
             401 => "unauthorized",
             403 => "forbidden",
@@ -54,17 +57,9 @@ impl Refusal {
             500.. => "internal",
             _ => "malformed",
         };
-        let (title, detail) = (status.canonical_reason().unwrap_or_default(), clip(detail.as_ref(), 2048).into());
-        Self {
-            r#type: "about:blank",
-            title,
-            status: status.as_u16(),
-            code,
-            detail,
-            language: Language::English,
-            field: None,
-            in_chinese: None,
-        }
+        let (title, message) = (status.canonical_reason().unwrap_or_default(), Box::<Message>::new(detail.into()));
+        let (detail, language) = (clip(&message.english(), DETAIL_CHARS).into(), Language::English);
+        Self { r#type: "about:blank", title, status: status.as_u16(), code, detail, language, field: None, message }
     }
 
     #[must_use]
@@ -72,11 +67,11 @@ impl Refusal {
         Self { field: Some(field.to_owned()), ..self }
     }
 
-    pub fn invalid(detail: impl AsRef<str>) -> Self {
+    pub fn invalid(detail: impl Into<Message>) -> Self {
         Self::new(StatusCode::UNPROCESSABLE_ENTITY, detail)
     }
 
-    pub fn forbidden(detail: impl AsRef<str>) -> Self {
+    pub fn forbidden(detail: impl Into<Message>) -> Self {
         Self::new(StatusCode::FORBIDDEN, detail)
     }
 }
@@ -85,9 +80,9 @@ impl From<ServiceError> for Refusal {
     fn from(error: ServiceError) -> Self {
         let status = match error.kind() {
             // Its own message lists every kind, also those that the caller may not know of.
-            ErrorKind::UnknownKind => return Self::forbidden("this server does not offer the task's kind"),
+            ErrorKind::UnknownKind => return Self::forbidden(message!(http_kind_not_offered)),
             ErrorKind::TooManyTasks => {
-                return Self { code: "too_many_tasks", ..Self::new(StatusCode::CONFLICT, error.to_string()) };
+                return Self { code: "too_many_tasks", ..Self::new(StatusCode::CONFLICT, error.message().clone()) };
             }
             ErrorKind::NotFound => StatusCode::NOT_FOUND,
             ErrorKind::Forbidden => StatusCode::FORBIDDEN,
@@ -100,9 +95,12 @@ impl From<ServiceError> for Refusal {
         if status.is_server_error() {
             log(&error);
         }
-        let notice = error.notice().map(|notice| notice.get(Some(Language::Chinese)));
-        let (field, in_chinese) = (notice.and_then(|it| it.option.clone()), notice.map(|it| it.message.clone()));
-        Self { field, in_chinese, ..Self::new(status, error.to_string()) }
+        let refusal = Self::new(status, error.message().clone());
+        match error.notice() {
+            // A translation is for the page, where the advice would be of no use.
+            Some(it) => Self { field: it.option.map(str::to_owned), message: it.message.clone().into(), ..refusal },
+            None => refusal,
+        }
     }
 }
 
@@ -131,17 +129,19 @@ impl IntoResponse for Refusal {
 }
 
 pub(super) async fn no_route() -> Refusal {
-    Refusal::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them")
+    Refusal::new(StatusCode::NOT_FOUND, message!(http_no_route))
 }
 
 /// Puts a refusal in the caller's language, and gives the same form to those that axum writes itself, in plain text.
 pub(super) async fn as_problem(request: Request, next: Next) -> Response {
-    let wants_chinese = request.headers().get(ACCEPT_LANGUAGE).is_some_and(|tags| tags.as_bytes().starts_with(b"zh"));
+    let tags = request.headers().get(ACCEPT_LANGUAGE).map_or(&[][..], HeaderValue::as_bytes);
+    let wanted = Language::all().find(|it| *it != Language::English && tags.starts_with(it.as_str().as_bytes()));
     let mut response = next.run(request).await;
     match response.extensions_mut().remove::<Refusal>() {
-        Some(refusal) if wants_chinese && let Some(detail) = refusal.in_chinese.clone() => {
+        Some(refusal) if let Some(language) = wanted.filter(|wanted| refusal.message.is_translated(*wanted)) => {
+            let detail = clip(&refusal.message.in_language(language), DETAIL_CHARS).into();
             response.headers_mut().remove(CONTENT_LENGTH);
-            let body = Refusal { detail, language: Language::Chinese, ..refusal }.into_response().into_body();
+            let body = Refusal { detail, language, ..refusal }.into_response().into_body();
             return response.map(|_| body);
         }
         None if response.status().as_u16() >= 400 => {}
@@ -150,7 +150,7 @@ pub(super) async fn as_problem(request: Request, next: Next) -> Response {
     let (mut head, body) = response.into_parts();
     let text = to_bytes(body, usize::MAX).await.unwrap_or_default();
     let refusal = match head.status {
-        StatusCode::METHOD_NOT_ALLOWED => Refusal::new(head.status, "this route takes only the methods in `Allow`"),
+        StatusCode::METHOD_NOT_ALLOWED => Refusal::new(head.status, message!(http_method)),
         status => Refusal::new(status, String::from_utf8_lossy(&text)),
     };
     head.headers.remove(CONTENT_LENGTH);

@@ -8,6 +8,7 @@ use utoipa::{IntoParams, ToSchema};
 use waybill_activities::StepTries;
 use waybill_api::{Execution, Owner, Stage, Status, Task};
 use waybill_ledger::{DetailFilter, Only, Search, TaskFilter};
+use waybill_messages::message;
 
 use super::owned::{Id, Owned, as_seen_by};
 use super::{Answer, Refusal, Server};
@@ -59,13 +60,13 @@ pub(super) async fn list(
         listing;
     let (kind, limit) = (kind.unwrap_or_default(), limit.unwrap_or(50));
     if !(1..=MOST_LISTED).contains(&limit) {
-        return Err(Refusal::invalid(format!("`limit` must be from 1 to {MOST_LISTED}")));
+        return Err(Refusal::invalid(message!(http_limit_range, most_listed = MOST_LISTED)));
     } else if [&kind].into_iter().chain(&search).any(|text| text.contains('\0')) {
-        return Err(Refusal::invalid("`kind` and `search` cannot hold a NUL"));
+        return Err(Refusal::invalid(message!(http_search_nul)));
     } else if search.as_ref().is_some_and(|text| text.chars().count() > MOST_SEARCHED) {
-        return Err(Refusal::invalid(format!("`search` can have at most {MOST_SEARCHED} characters")));
+        return Err(Refusal::invalid(message!(http_search_too_long, most_searched = MOST_SEARCHED)));
     } else if since.iter().chain(&until).any(|time| !(1..=9999).contains(&time.year())) {
-        return Err(Refusal::invalid("`since` and `until` must lie in the years 1 to 9999"));
+        return Err(Refusal::invalid(message!(http_years)));
     }
     let statuses: Result<Vec<Status>, _> = status.unwrap_or_default().split_terminator(',').map(str::parse).collect();
     let statuses = statuses.map_err(|error| Refusal::invalid(format!("`status`: {error}")))?;

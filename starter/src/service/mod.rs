@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use waybill_activities::{Engine, Request, Service, StepTries, Upload, Verdicts, Worker};
 use waybill_api::{Action, Detail, DetailStatus, Execution, InputMode, Owner, Phase, Stage, Task, TaskId};
 use waybill_ledger::{DetailFilter, TaskFilter};
+use waybill_messages::message;
 
 pub(crate) use self::history::Entry as HistoryEntry;
 use crate::config::Config;
@@ -278,7 +279,7 @@ impl TaskService {
     /// The same for one that has stopped at [questions](Task::questions). It takes its file as it stands where they have
     /// these codes, and so do a job's steps.
     pub async fn restart_accepting(&self, id: TaskId, owner: &Owner, codes: &[String]) -> Served<Task> {
-        let accepted = waybill_api::Params::from_iter([(waybill_api::engine::ACCEPT.to_owned(), codes.into())]);
+        let accepted = waybill_api::Params::from_iter([(waybill_sheets::ACCEPT.to_owned(), codes.into())]);
         waybill_sheets::ReadOptions::default().with(&accepted).map_err(ServiceError::invalid)?;
         self.service.restart(id, owner, codes).await
     }
@@ -321,10 +322,7 @@ impl TaskService {
 
 fn check_page(page: u64, size: u32, most: u32, of: &str) -> Served<()> {
     if page == 0 || !(1..=most).contains(&size) {
-        return Err(ServiceError::new(
-            ErrorKind::Invalid,
-            format!("pages are numbered from 1, and have 1 to {most} {of}"),
-        ));
+        return Err(ServiceError::new(ErrorKind::Invalid, message!(page_range, most, of)));
     }
     Ok(())
 }

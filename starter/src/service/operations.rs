@@ -5,6 +5,7 @@ use std::time::Duration;
 use waybill_activities::{DryRun, KindConfig, Registry};
 use waybill_api::{Owner, Task};
 use waybill_ledger::{Purge, Purged, Result};
+use waybill_messages::message;
 
 use super::TaskService;
 use crate::config::HttpTable;
@@ -52,10 +53,7 @@ impl TaskService {
         let open = registry.kinds().filter(|kind| crate::built_in::lacks_only(kind) && registry.is_offered(kind));
         match open.map(|kind| kind.name.as_str()).collect::<Vec<_>>().join(", ") {
             names if names.is_empty() => Ok(()),
-            names => Err(waybill_activities::ServiceError::setup(format!(
-                "these imports can be reached over HTTP, and need `only` to say which columns a file may set: {names}; \
-                 `waybill doctor` prints the line to add"
-            ))),
+            names => Err(waybill_activities::ServiceError::setup(message!(imports_need_only, names))),
         }
     }
 

@@ -8,7 +8,6 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
 use sqlx::PgConnection;
-use waybill_api::engine::view::FileView;
 use waybill_api::engine::{self, AnyHandler, AnyProcessor, Findings, Implementation, Sink, Spooled};
 use waybill_api::{Batch, Done, Error, Owner, Report, Result, Run, Source, Summary, TaskId};
 
@@ -54,7 +53,7 @@ impl SharedLog {
     /// Notes the error of a call, and lets `then` interrupt one that went well.
     fn watch<'a, T: 'a>(&'a self, call: Call<'a, T>, then: impl FnOnce(&mut Log) -> bool + Send + 'a) -> Call<'a, T> {
         let judge = move |result: Result<T>| match result {
-            Ok(_) if then(&mut self.get()) => Err(engine::outage("interrupted by the trial")),
+            Ok(_) if then(&mut self.get()) => Err(engine::outage("interrupted by the trial".into())),
             result => result.inspect_err(|error: &Error| self.get().errors.push(error.into())),
         };
         call.map(judge).boxed()
@@ -138,9 +137,5 @@ impl AnyProcessor for Interrupter<dyn AnyProcessor> {
 
     fn blank<'a>(&'a self, source: &'a Source, path: &'a Path) -> Call<'a, ()> {
         self.inner.blank(source, path)
-    }
-
-    fn file_view(&self) -> Option<&dyn FileView> {
-        self.inner.file_view()
     }
 }

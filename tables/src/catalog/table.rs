@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, Row};
 use waybill_api::{Error, Result};
+use waybill_messages::{Message, message};
 use waybill_sheets::problem::Fault;
 
 use super::{Column, Equality, expression};
@@ -130,23 +131,21 @@ impl Table {
         let (schema, name) = match parts {
             [name] => (None, name),
             [schema, name] => (Some(schema.as_str()), name),
-            _ => return Err(Error::reject("a table is named as `table` or `schema.table`")),
+            _ => return Err(Error::reject(message!(table_name_form))),
         };
         let Some(table) = Self::named(db, schema, name).await? else {
             let name = parts.join(".");
-            return Err(Error::reject(format!(
-                "the table {name:?} does not exist: create it first, or name it as schema.table"
-            )));
+            return Err(Error::reject(message!(no_such_table, name = quoted(&name))));
         };
         // A role that is named waybill creates its own tables in the ledger's schema.
         let is_ledger = table.schema == "waybill" && table.name.starts_with("sys_");
         if is_ledger || table.schema == "information_schema" || table.schema.starts_with("pg_") {
-            let owner = if is_ledger { "Waybill's own ledger" } else { "PostgreSQL itself" };
-            return Err(Error::reject(format!("{table} belongs to {owner}: name one of your own tables")));
+            let owner = if is_ledger { message!(own_ledger) } else { message!(postgresql_itself) };
+            return Err(Error::reject(message!(table_not_yours, table, owner)));
         }
         if !table.usable {
             let schema = ident(&table.schema);
-            return Err(Error::reject(format!("no permission to use {table}: GRANT USAGE ON SCHEMA {schema}")));
+            return Err(Error::reject(message!(no_schema_usage, table, schema)));
         }
         Ok(table)
     }
@@ -175,25 +174,23 @@ impl Table {
     }
 
     /// The column that a user means: as written, or else in lower case.
-    pub fn column_named(&self, name: &str, role: &str) -> Result<usize> {
+    pub fn column_named(&self, name: &str, role: &Message) -> Result<usize> {
         self.position(name).or_else(|| self.position(&name.to_lowercase())).ok_or_else(|| {
             let known = sql::list(self.columns.iter().map(|column| &column.name));
-            Error::reject(format!("{role} names {name:?}, which is no column of {self}: it has {known}"))
+            Error::reject(message!(no_such_column, role, name = quoted(&name), table = self, known))
         })
     }
 
     /// The same for several, each of which must be named once and can be written.
-    pub fn columns_named<'n>(&self, names: impl IntoIterator<Item = &'n String>, role: &str) -> Result<Vec<usize>> {
+    pub fn columns_named<'n>(&self, names: impl IntoIterator<Item = &'n String>, role: &Message) -> Result<Vec<usize>> {
         let mut columns = Vec::new();
         for name in names {
             let column = self.column_named(name, role)?;
             if columns.contains(&column) {
-                return Err(Error::reject(format!("{role} names {name:?} twice")));
+                return Err(Error::reject(message!(column_named_twice, role, name = quoted(&name))));
             }
             if self.columns[column].generated {
-                return Err(Error::reject(format!(
-                    "{role} names {name:?}, a generated column, which is never written"
-                )));
+                return Err(Error::reject(message!(column_is_generated, role, name = quoted(&name))));
             }
             columns.push(column);
         }

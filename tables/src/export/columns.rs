@@ -2,6 +2,7 @@
 
 use sqlx::{AssertSqlSafe, Column as _, Executor, PgConnection, Row};
 use waybill_api::{Error, Result};
+use waybill_messages::message;
 use waybill_sheets::values::names_zone;
 use waybill_sheets::write::parquet::Kind;
 
@@ -62,7 +63,7 @@ pub(super) fn named<'a>(columns: &'a [Column], name: &str, key: &str) -> Result<
     let find = |name: &str| columns.iter().find(|column| column.name == name);
     find(name).or_else(|| find(&name.to_lowercase())).ok_or_else(|| {
         let known = columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ");
-        Error::reject(format!("`{key}` names {name:?}, which is no column of the export: it has {known}"))
+        Error::reject(message!(export_no_such_column, key, name = quoted(&name), known))
     })
 }
 
@@ -71,7 +72,7 @@ pub(super) fn check(columns: &[Column]) -> Result<()> {
     let mut names = std::collections::HashSet::new();
     match columns.iter().find(|column| !names.insert(&column.name)) {
         Some(Column { name, .. }) => Err(Error::reject(format!("two columns are called {name:?}: rename one with AS"))),
-        None if columns.is_empty() => Err(Error::reject("the export has no columns")),
+        None if columns.is_empty() => Err(Error::reject(message!(export_without_columns))),
         None => Ok(()),
     }
 }

@@ -1,7 +1,8 @@
 //! The kinds that export.
 
 use serde::Deserialize;
-use waybill_api::{Error, Handler, Kind, Owner, Param, ParamType, Params, Result, Run, Source};
+use waybill_api::{Error, Handler, Kind, Owner, Param, ParamType, Params, Result, Run, Source, engine};
+use waybill_messages::message;
 
 use super::{ExportTemplate, Exported, FileFormat, stream};
 
@@ -16,7 +17,7 @@ impl Handler for TableExport {
 
     fn kind(&self) -> Kind {
         let mut kind = Kind::new("export").title("Export a table");
-        kind.is_read_only = true;
+        engine::traits_mut(&mut kind).is_read_only = true;
         kind
     }
 
@@ -30,10 +31,10 @@ impl Handler for TableExport {
 }
 
 fn template_of(source: &Source) -> Result<ExportTemplate> {
-    if source.template().is_null() {
-        return Err(Error::reject("no table is named: use `waybill export --table`, or a kind of waybill.toml"));
+    if engine::facts(source).template.is_null() {
+        return Err(Error::reject(message!(export_without_table)));
     }
-    ExportTemplate::deserialize(source.template()).map_err(|error| Error::reject(error.to_string()))
+    ExportTemplate::deserialize(&engine::facts(source).template).map_err(|error| Error::reject(error.to_string()))
 }
 
 /// The optional parameters of every export.
@@ -125,7 +126,7 @@ impl Handler for QueryExport {
     async fn validate(&self, source: &Source) -> Result<()> {
         let is_declared = |name: &String| self.kind.params.iter().any(|param| param.name == *name);
         if let Some(name) = self.template.parameters().into_iter().find(|name| !is_declared(name)) {
-            return Err(Error::reject(format!("the query uses :{name}, which is neither a parameter nor the scope")));
+            return Err(Error::reject(message!(export_unknown_placeholder, name)));
         }
         stream::check(self.template.clone(), source).await
     }

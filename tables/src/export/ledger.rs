@@ -2,6 +2,7 @@
 
 use sqlx::PgConnection;
 use waybill_api::{Error, Result};
+use waybill_messages::message;
 
 const LEDGER_IN_USE: &str = "
     SELECT c.relname::text
@@ -15,9 +16,7 @@ ORDER BY 1 LIMIT 1";
 /// was by name or through a view or a function.
 pub(super) async fn refuse_if_read(db: &mut PgConnection) -> Result<()> {
     match sqlx::query_scalar::<_, String>(LEDGER_IN_USE).persistent(false).fetch_optional(db).await? {
-        Some(name) => {
-            Err(Error::reject(format!("waybill.{name} belongs to Waybill's own ledger, and is not exported")))
-        }
+        Some(name) => Err(Error::reject(message!(export_of_ledger, name))),
         None => Ok(()),
     }
 }

@@ -3,12 +3,13 @@
 use sqlx::postgres::PgDatabaseError;
 use waybill_api::Error;
 use waybill_api::engine::sqlstate::details;
-use waybill_api::engine::{Bilingual, Reaction, SqlState, Timeout, told};
+use waybill_api::engine::{Reaction, SqlState, Timeout, told};
+use waybill_messages::{Diagnostic, Message, message};
 
 /// PostgreSQL's own words, after `what`.
-pub(crate) fn explained(what: &str, error: sqlx::Error) -> Error {
+pub(crate) fn explained(what: Message, error: sqlx::Error) -> Error {
     match lasting(&error) {
-        Some(refusal) => Error::reject(format!("{what}: {}", refusal.message())),
+        Some(refusal) => Error::reject(message!(about, subject = what, message = refusal.message())),
         None => error.into(),
     }
 }
@@ -19,11 +20,10 @@ pub(crate) fn on_a_row(error: sqlx::Error, scoped: bool) -> Error {
         Some(refusal) if scoped && SqlState::of(&error).is_about_data() => {
             let (code, message) = (refusal.code(), refusal.message());
             tracing::warn!(code, message, "an export's query failed on a row");
-            let advice = format!("the SQLSTATE is {code}, and the worker's log has the cause");
-            let error = Bilingual::new("query", "the query failed on a row", "查询在某一行上出错");
-            told(Reaction::Reject, error.advise(advice, format!("SQLSTATE 为 {code}，原因见工作进程的日志")))
+            let error = Diagnostic::new("query", message!(query_failed_on_row));
+            told(Reaction::Reject, error.advise(message!(sqlstate_in_log, code)))
         }
-        _ => explained("the query failed", error),
+        _ => explained(message!(query_failed), error),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use waybill_api::{Error, Result, Source};
+use waybill_messages::message;
 use waybill_sheets::problem::shorten;
 
 use super::ExportTemplate;
@@ -20,7 +21,7 @@ impl<'a> Request<'a> {
         }
         for (name, switch) in [("raw", &mut template.raw), ("bom", &mut template.bom)] {
             if let Some(text) = text(source, name) {
-                let wrong = |_| Error::reject(format!("`{name}` must be true or false, not \"{}\"", shorten(&text)));
+                let wrong = |_| Error::reject(message!(not_a_flag, name, text = shorten(&text)));
                 *switch = text.parse().map_err(wrong)?;
             }
         }
@@ -34,9 +35,7 @@ impl<'a> Request<'a> {
         }
         match self.source.scope().get(name) {
             _ if self.trial => Ok(None),
-            None => Err(Error::reject(format!(
-                "this export is confined by `{name}`, which the owner's scope lacks: give it with --scope {name}=VALUE"
-            ))),
+            None => Err(Error::reject(message!(export_needs_scope, name))),
             value => Ok(value.cloned()),
         }
     }

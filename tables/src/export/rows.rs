@@ -13,7 +13,8 @@ use super::file::ExportFile;
 use super::handlers::with_format_params;
 use super::request::Request;
 use super::{ExportTemplate, Exported, parquet};
-use crate::files::Background;
+use waybill_imports::Background;
+use waybill_messages::message;
 
 const PARCEL_ROWS: usize = 200;
 
@@ -100,7 +101,7 @@ impl<T: Serialize> Rows<'_, T> {
     /// Adds a row. Pass an error on with `?`.
     pub async fn push(&mut self, row: T) -> Result<()> {
         let Value::Object(fields) = serde_json::to_value(row)? else {
-            return Err(Error::abort("the export made a mistake: its rows must be structs or maps"));
+            return Err(Error::abort(message!(export_mistake_rows)));
         };
         self.parcel.push(fields);
         self.count += 1;
@@ -119,7 +120,7 @@ impl<T: Serialize> Rows<'_, T> {
 }
 
 fn stopped() -> Error {
-    Error::abort("the export made a mistake: it went on after its file could not be written")
+    Error::abort(message!(export_mistake_went_on))
 }
 
 struct Exporter<E>(E);
@@ -186,9 +187,7 @@ fn start_writer(
         while let Some(rows) = parcel {
             for row in &rows {
                 if let Some(field) = row.keys().find(|field| columns.iter().all(|column| column.name != **field)) {
-                    return Err(Error::abort(format!(
-                        "the export made a mistake: `COLUMNS` lacks the field {field:?}"
-                    )));
+                    return Err(Error::abort(message!(export_mistake_columns, field = quoted(&field))));
                 }
                 file.write_fields(&columns, row)?;
             }

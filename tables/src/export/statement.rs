@@ -4,6 +4,7 @@
 
 use sqlx::{AssertSqlSafe, Executor, PgConnection, Row};
 use waybill_api::{Error, Result};
+use waybill_messages::message;
 use waybill_sheets::problem::shorten;
 
 use super::columns::{self, Column};
@@ -20,8 +21,6 @@ use crate::zone;
 pub(super) const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; SET LOCAL DateStyle = ISO; \
     SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; \
     SET LOCAL standard_conforming_strings = on; SET LOCAL synchronize_seqscans = off";
-
-const UNUSABLE: &str = "the export cannot run";
 
 pub(super) struct Statement {
     /// Gives CSV with no header. For JSON each record is one field, which holds the row as an object.
@@ -46,11 +45,11 @@ impl Statement {
                 name::locate(db, name).await.map(|(sql, name)| (format!("TABLE {sql}"), Some(name)))?
             }
             (None, Some(sql)) => (sql.clone(), None),
-            _ => return Err(Error::reject("an export needs either `export`, which names a table, or `query`")),
+            _ => return Err(Error::reject(message!(export_needs_source))),
         };
         let query = Query::parse(&sql).map_err(Error::reject)?;
         let rows = bind(db, &query, request).await?;
-        let all = columns::describe(db, &rows).await.map_err(|error| explained(UNUSABLE, error))?;
+        let all = columns::describe(db, &rows).await.map_err(|error| explained(message!(export_cannot_run), error))?;
         ledger::refuse_if_read(db).await?;
         columns::check(&all)?;
         match (&template.scope, &template.export, &template.query) {
@@ -63,7 +62,8 @@ impl Statement {
         let unused = template.scope().iter().filter(|name| query.slots().iter().all(|slot| slot.name != **name));
         for (index, name) in unused.enumerate() {
             let column = columns::named(&all, name, "scope")?.sql();
-            let type_name = base_type(db, &rows, &column).await.map_err(|error| explained(UNUSABLE, error))?;
+            let type_name =
+                base_type(db, &rows, &column).await.map_err(|error| explained(message!(export_cannot_run), error))?;
             let value = set(db, &format!("s{index}"), name, request.value(name)?, &type_name).await?;
             // As a subquery it is read once, not for each row.
             from += &format!(" AND {column}::{type_name} = (SELECT {value})");
@@ -88,7 +88,9 @@ impl Statement {
             _ => format!("SELECT row_to_json(r.*) FROM (SELECT {} {from}) r", list(Column::sql)),
         };
         let trial = format!("{select} LIMIT 0");
-        db.execute(sqlx::raw_sql(AssertSqlSafe(trial))).await.map_err(|error| explained(UNUSABLE, error))?;
+        db.execute(sqlx::raw_sql(AssertSqlSafe(trial)))
+            .await
+            .map_err(|error| explained(message!(export_cannot_run), error))?;
         let name = table_name.unwrap_or_else(|| request.source.kind().to_owned());
         let separator = char::from(template.format.format.separator().unwrap_or(b','));
         Ok(Self { copy: format!("COPY ({select}) TO STDOUT (FORMAT csv, DELIMITER '{separator}')"), columns, name })
@@ -99,10 +101,8 @@ impl Statement {
 async fn bind(db: &mut PgConnection, query: &Query, request: &Request<'_>) -> Result<String> {
     let types = slot_types(db, query).await.map_err(|error| {
         match untyped_slot(&error).and_then(|slot| query.slots().get(slot)) {
-            Some(Slot { name, .. }) => {
-                Error::reject(format!("the type of :{name} is unclear: cast it, as in :{name}::text"))
-            }
-            None => explained(UNUSABLE, error),
+            Some(Slot { name, .. }) => Error::reject(message!(placeholder_untyped, name)),
+            None => explained(message!(export_cannot_run), error),
         }
     })?;
     let mut values = Vec::new();
@@ -136,6 +136,6 @@ async fn set(db: &mut PgConnection, key: &str, name: &str, value: Option<String>
     let Some(value) = value else { return Ok(format!("(NULL::{type_name})")) };
     let store = format!("SELECT set_config('waybill.export_{key}', $1, true)::{type_name} IS NULL");
     let stored = sqlx::query(AssertSqlSafe(store)).persistent(false).bind(&value).execute(db).await;
-    stored.map_err(|error| explained(&format!("`{name}` cannot be \"{}\"", shorten(&value)), error))?;
+    stored.map_err(|error| explained(message!(parameter_unfit, name, value = shorten(&value)), error))?;
     Ok(format!("(current_setting('waybill.export_{key}')::{type_name})"))
 }

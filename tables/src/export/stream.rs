@@ -11,7 +11,7 @@ use super::file::ExportFile;
 use super::request::Request;
 use super::statement::{BEGIN, Statement};
 use super::{ExportTemplate, FileFormat, ledger, lift_timeouts, refusal};
-use crate::files::{Background, boundary};
+use waybill_imports::{Background, boundary};
 
 const PARCEL_BYTES: usize = 256 << 10;
 

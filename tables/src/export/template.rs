@@ -52,6 +52,6 @@ impl ExportTemplate {
 
 fn query<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     let sql = Option::<String>::deserialize(input)?;
-    sql.as_deref().map(Query::parse).transpose().map_err(de::Error::custom)?;
+    sql.as_deref().map(Query::parse).transpose().map_err(|mistake| de::Error::custom(mistake.english()))?;
     Ok(sql)
 }

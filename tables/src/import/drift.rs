@@ -10,12 +10,12 @@ use waybill_api::{Result, Source};
 
 use super::guard::Guard;
 use super::plan::Plan;
+use super::refusal;
 use super::scope::ScopeFilter;
-use super::{ImportMode, refusal};
 use crate::catalog::{Column, STAMP, Table};
-use crate::files;
 use crate::sql;
-use waybill_sheets::{Notice, words};
+use waybill_imports as imports;
+use waybill_messages::{Diagnostic, Message, message};
 
 /// Above this size any query plan uses the table's indexes, and so may be kept.
 const LARGE_BYTES: i64 = 8 << 20;
@@ -81,30 +81,27 @@ pub(crate) async fn current(tx: &mut PgConnection, source: &Source) -> Result<Cu
 
 async fn refresh(tx: &mut PgConnection, stored: &Plan, source: &Source) -> Result<Plan> {
     let (then, undoable) = (&stored.table, source.options().undoable);
-    let changed = |how: String| {
-        let message = words!(
-            "{then} has changed since the precheck, as {how}; retry the task to check the remaining rows against it",
-            "{then} 在预检之后有了改动（{how}），请重试任务，以重新检查其余的行"
-        );
-        files::abort(Notice::new("table_changed", message))
+    let changed = |how: Message| {
+        let message = message!(table_changed, then, how);
+        imports::abort(Diagnostic::new("table_changed", message))
     };
     let now = Table::named(tx, Some(&then.schema), &then.name).await?;
     // Restoring a dump gives each table a new number.
     let mut now = now
         .filter(|now| now.oid == then.oid || now.ledger_oid != then.ledger_oid)
-        .ok_or_else(|| changed("another table has taken its name".into()))?;
+        .ok_or_else(|| changed(message!(table_replaced)))?;
     // The plan names columns by their places, and leaves new ones to their defaults.
     let mut columns = Vec::new();
     for (place, old) in then.columns.iter().enumerate() {
         let is_read = stored.slots.iter().flat_map(|slot| &slot.formula).any(|formula| formula.reads.contains(&place));
-        let is_used = undoable || stored.mode == ImportMode::Sync || is_read;
+        let is_used = undoable || stored.mode.removes_missing() || is_read;
         let is_used = is_used || stored.slot(place).is_some() || stored.key.contains(&place);
         columns.push(match now.position(&old.name).map(|place| &now.columns[place]) {
             Some(new) if !is_used || holds_the_same(old, new) => new.clone(),
             Some(new) => {
-                return Err(changed(format!("its column {} is no longer the same {}", new.name, old.declared)));
+                return Err(changed(message!(column_changed, new_name = new.name, declared = old.declared)));
             }
-            None if is_used => return Err(changed(format!("it has lost its column {}", old.name))),
+            None if is_used => return Err(changed(message!(column_lost, old_name = old.name))),
             None => Column { default: None, sequence: None, ..old.clone() },
         });
     }
@@ -112,19 +109,19 @@ async fn refresh(tx: &mut PgConnection, stored: &Plan, source: &Source) -> Resul
         && undoable
         && stored.deletes()
     {
-        return Err(changed(format!("it has a new column {}, which an undo could not put back", new.name)));
+        return Err(changed(message!(column_added, new_name = new.name)));
     }
     now.columns = columns;
     let mut plan = Plan { table: now, recorded: Some(stored.recorded()), ..stored.clone() };
     let (now, key) = (&plan.table, &plan.key);
     let key_match = |table| plan.key_match(table, key, plan.key_index.as_deref());
     let compares_otherwise = then.stamp.is_some() && key_match(now) != key_match(then);
-    if plan.mode != ImportMode::Insert && (plan.key_unique().is_none() || compares_otherwise) {
-        return Err(changed("the unique index of its key is gone".into()));
+    if plan.mode.finds_rows() && (plan.key_unique().is_none() || compares_otherwise) {
+        return Err(changed(message!(key_index_gone)));
     } else if undoable && (plan.row_id() != stored.row_id() || now.unique_within(&plan.row_id()).is_none()) {
-        return Err(changed("the key by which an undo finds its rows is gone".into()));
+        return Err(changed(message!(undo_key_gone)));
     } else if undoable && now.triggers && !then.triggers && plan.updated().next().is_some() {
-        return Err(changed("it has a new trigger, whose changes an undo could not take back".into()));
+        return Err(changed(message!(trigger_added)));
     }
     let scope_filter = ScopeFilter::of(tx, now, &plan.scope, source.scope()).await?;
     plan.guards = Guard::all(tx, &plan, &scope_filter).await?;

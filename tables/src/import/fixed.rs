@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, Row};
 use waybill_api::{Error, Result, Source};
+use waybill_messages::{Message, message};
 
 use super::template::Assignments;
 use crate::catalog::{Column, Table, validity};
@@ -28,7 +29,7 @@ impl Fixed {
         text: &str,
     ) -> Result<Self> {
         let column = &table.columns[place];
-        let mistake = |cause: String| Error::reject(format!("the value that is set in {}: {cause}", column.name));
+        let mistake = |cause: Message| Error::reject(message!(set_value_unfit, column_name = column.name, cause));
         let mut now = String::new();
         if text.contains(NOW) {
             now = sql::query("SELECT now()::text").fetch_one(&mut *tx).await?.try_get(0)?;
@@ -46,7 +47,11 @@ impl Fixed {
             None => column.not_null,
         };
         if is_refused {
-            return Err(mistake(format!("{:?} is no valid {}", value.unwrap_or_default(), column.declared)));
+            return Err(mistake(message!(
+                invalid_as_type,
+                value = quoted(&value.unwrap_or_default()),
+                declared = column.declared
+            )));
         }
         let spelt = sql::query(&format!("SELECT {}", sql::as_text(&format!("$1::text::{}", column.base))));
         Ok(Self { column: place, value: spelt.bind(value).fetch_one(tx).await?.try_get(0)?, varies })
@@ -57,7 +62,7 @@ impl Fixed {
         source: &Source,
         table: &Table,
         assignments: Option<&Assignments>,
-        role: &str,
+        role: &Message,
     ) -> Result<Vec<Self>> {
         let (pairs, mut all) = (assignments.map_or(&[][..], |assignments| &assignments.0), Vec::new());
         for (place, (_, text)) in table.columns_named(pairs.iter().map(|(name, _)| name), role)?.into_iter().zip(pairs)
@@ -84,7 +89,7 @@ async fn is_valid(tx: &mut PgConnection, column: &Column, value: &str) -> Result
 
 /// The text with its placeholders filled, and whether it had any. Braces around anything but a name stay, as in JSON.
 /// So do those of an array, unless its one element is spelt as a placeholder is.
-fn fill(text: &str, known: &[(&str, &str)], is_array: bool) -> Result<(String, bool), String> {
+fn fill(text: &str, known: &[(&str, &str)], is_array: bool) -> Result<(String, bool), Message> {
     let (mut filled, mut varies) = (String::new(), false);
     for piece in text.split_inclusive('}') {
         let (before, last) = piece.split_at(piece.rfind('{').unwrap_or(piece.len()));
@@ -99,7 +104,7 @@ fn fill(text: &str, known: &[(&str, &str)], is_array: bool) -> Result<(String, b
         match known.iter().find(|(name, _)| *name == last) {
             Some((_, value)) => (filled, varies) = (filled + value, true),
             None if is_name => {
-                return Err(format!("{last} is none of {{owner}}, {{task}}, {{file}} and {{now}}"));
+                return Err(message!(unknown_placeholder, last));
             }
             None => filled.push_str(last),
         }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use waybill_api::{Error, Result};
+use waybill_messages::{Message, message};
 
 use crate::catalog::{Table, expression};
 use crate::export::refusal::explained;
@@ -25,17 +26,17 @@ impl Formula {
         (subject, result_type): (&str, &str),
         may_read: impl Fn(usize) -> bool,
     ) -> Result<Self> {
-        let mistake = |cause: &str| Error::reject(format!("{subject}: {cause}"));
-        let query = Query::parse(text).map_err(|cause| mistake(&cause))?;
+        let mistake = |cause: Message| Error::reject(message!(about, subject, message = cause));
+        let query = Query::parse(text).map_err(mistake)?;
         if let Some(slot) = query.slots().first() {
-            return Err(mistake(&format!("it takes no parameter such as :{}; name a column of the row", slot.name)));
+            return Err(mistake(message!(formula_takes_no_parameter, slot_name = slot.name)));
         }
         let sql = query.fill(|_| String::new());
         let names = expression::names(&sql);
         let is_read = |column: &usize| names.contains(&table.columns[*column].name) && may_read(*column);
         let formula = Self { reads: (0..table.columns.len()).filter(is_read).collect(), sql };
         let trial = format!("SELECT {}::{result_type} LIMIT 0", formula.over(table, |_| "NULL".into()));
-        sql::query(&trial).execute(tx).await.map_err(|error| explained(subject, error))?;
+        sql::query(&trial).execute(tx).await.map_err(|error| explained(subject.into(), error))?;
         Ok(formula)
     }
 

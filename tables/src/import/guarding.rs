@@ -10,9 +10,9 @@ use super::guard::Guard;
 use super::plan::Plan;
 use super::scope::{ScopeFilter, counterpart};
 use crate::catalog::{ForeignKey, Table};
-use crate::files;
 use crate::sql::{self, Texts};
-use waybill_sheets::words;
+use waybill_imports as imports;
+use waybill_messages::message;
 
 /// The values that a write left in the [`guarded`] columns of one row.
 #[derive(Clone, Default)]
@@ -73,11 +73,8 @@ impl Guard {
         read.extend(plan.scope.iter().filter_map(|column| counterpart(table, *column, other)));
         if !other.can_read(read.iter().copied()) {
             let (name, columns) = (&key.name, sql::list(read.iter().map(|column| other.columns[*column].quoted())));
-            let message = words!(
-                "no permission to keep the foreign key {name} within the scope",
-                "没有权限将外键 {name} 限制在范围之内"
-            );
-            return Err(files::abort_for(
+            let message = message!(no_right_to_guard, name);
+            return Err(imports::abort_for(
                 "permission",
                 message,
                 format!("GRANT SELECT ({columns}) ON {}", other.quoted()),

@@ -1,6 +1,7 @@
 //! The columns, and the unique index, by which an import finds a stored row.
 
 use waybill_api::{Error, Result};
+use waybill_messages::message;
 
 use super::Template;
 use crate::catalog::{Table, Unique};
@@ -10,8 +11,8 @@ use crate::sql;
 pub(super) fn resolve(table: &Table, template: &Template, scope: &[usize]) -> Result<(Vec<usize>, Option<String>)> {
     let named = template.key_index.as_deref().map(|name| index_named(table, name)).transpose()?;
     let mut key = match named {
-        Some(unique) => table.columns_named(&unique.key_columns(), "the key's index")?,
-        None => table.columns_named(&template.key, "the key")?,
+        Some(unique) => table.columns_named(&unique.key_columns(), &message!(key_index))?,
+        None => table.columns_named(&template.key, &message!(key))?,
     };
     if key.is_empty() {
         let Some(default) = default_key(table) else { return Ok((key, None)) };
@@ -28,14 +29,14 @@ pub(super) fn resolve(table: &Table, template: &Template, scope: &[usize]) -> Re
     };
     match table.uniques.iter().filter(is_covered).collect::<Vec<_>>()[..] {
         [unique] => Ok((key, Some(unique.name.clone()))),
-        [] => Err(Error::reject(format!(
-            "the key does not identify a row, as no unique index covers it: CREATE UNIQUE INDEX ON {} ({})",
-            table.quoted(),
-            sql::list(key.iter().map(|column| table.columns[*column].quoted()))
+        [] => Err(Error::reject(message!(
+            key_not_unique,
+            table = table.quoted(),
+            columns = sql::list(key.iter().map(|column| table.columns[*column].quoted()))
         ))),
-        ref several => Err(Error::reject(format!(
-            "several unique indexes cover the key: name one of {} with --key-index, or `key_index` in a template",
-            sql::list(several.iter().map(|unique| &unique.name))
+        ref several => Err(Error::reject(message!(
+            several_key_indexes,
+            names = sql::list(several.iter().map(|unique| &unique.name))
         ))),
     }
 }
@@ -44,7 +45,7 @@ fn index_named<'t>(table: &'t Table, name: &str) -> Result<&'t Unique> {
     let find = |name: &str| table.uniques.iter().find(|unique| unique.name == name);
     find(name).or_else(|| find(&name.to_lowercase())).ok_or_else(|| {
         let known = Some(sql::list(table.uniques.iter().map(|unique| &unique.name))).filter(|known| !known.is_empty());
-        Error::reject(format!("{table} has no unique index {name:?}: it has {}", known.as_deref().unwrap_or("none")))
+        Error::reject(message!(no_such_index, table, name = quoted(&name), known = known.as_deref().unwrap_or("none")))
     })
 }
 

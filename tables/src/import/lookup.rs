@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, Row};
 use std::borrow::Cow;
 use waybill_api::{Error, Result};
+use waybill_messages::{Message, message};
 use waybill_sheets::problem::Fault;
 use waybill_sheets::values::ColumnType;
 
@@ -62,11 +63,11 @@ impl Lookup {
     ) -> Result<Option<Self>> {
         let Some(text) = written.lookup.clone() else { return Ok(None) };
         let name = &table.columns[column].name;
-        let (mut parts, role) = (name::split(&text).unwrap_or_default(), format!("the lookup of `{name}`"));
+        let (mut parts, role) = (name::split(&text).unwrap_or_default(), message!(lookup_of, name));
         let mut searched: Vec<String> = written.by.keys().cloned().collect();
         if searched.is_empty() {
             if parts.len() < 2 {
-                return Err(Error::reject(format!("{text:?} is no lookup: write `table.column`, or give it `by`")));
+                return Err(Error::reject(message!(lookup_malformed, text = quoted(&text))));
             }
             searched.extend(parts.pop());
         }
@@ -78,32 +79,29 @@ impl Lookup {
         let mut primary = other.primary_key().unwrap_or_default();
         primary.retain(|column| !scope.contains(column));
         let Some(stored) = referenced.or(primary.first().copied().filter(|_| primary.len() == 1)) else {
-            return Err(Error::reject(format!(
-                "{role} has no key to store: give the column a foreign key to {other}, \
-                 or that table a primary key of one column"
-            )));
+            return Err(Error::reject(message!(lookup_without_key, role, other)));
         };
         if !searched.iter().chain([&stored]).chain(&scope).all(|column| other.columns[*column].can_select) {
-            return Err(Error::reject(format!("no permission for {role}: GRANT SELECT ON {other}")));
+            return Err(Error::reject(message!(lookup_denied, role, other)));
         }
         let lookup = Self { text, other, searched, stored, ignores_case: written.ignore_case, creates: written.create };
         if let Some(obstacle) = lookup.obstacle_to_creation(table, &scope).filter(|_| lookup.creates) {
-            return Err(Error::reject(format!("{role} cannot create rows in {}: {obstacle}", lookup.other)));
+            return Err(Error::reject(message!(lookup_cannot_create, role, other = lookup.other, obstacle)));
         }
         Ok(Some(lookup))
     }
 
-    fn obstacle_to_creation(&self, table: &Table, scope: &[usize]) -> Option<String> {
+    fn obstacle_to_creation(&self, table: &Table, scope: &[usize]) -> Option<Message> {
         let other = &self.other;
         if other.oid == table.oid || self.searched.iter().any(|column| scope.contains(column)) {
-            return Some("it is the import's own table, or is searched by the scope".into());
+            return Some(message!(lookup_of_own_table));
         }
         other.columns.iter().enumerate().find_map(|(place, column)| {
             let (name, is_given) = (&column.name, self.searched.contains(&place) || scope.contains(&place));
             let is_needed = column.not_null && column.default.is_none() && !column.generated && !other.before_insert;
             match is_given {
-                true if !column.can_insert => Some(format!("GRANT INSERT ON {}", other.quoted())),
-                false if is_needed => Some(format!("its column {name} needs a value, and has no default")),
+                true if !column.can_insert => Some(format!("GRANT INSERT ON {}", other.quoted()).into()),
+                false if is_needed => Some(message!(lookup_column_needed, name)),
                 _ => None,
             }
         })

@@ -1,6 +1,7 @@
 //! The kind `table`, which loads a file's rows into a table.
 
 mod checked_row;
+mod destination;
 pub(crate) mod drift;
 mod fixed;
 mod formula;
@@ -25,10 +26,10 @@ pub(crate) mod target;
 mod template;
 pub(crate) mod undo_record;
 pub(crate) mod version;
-mod view;
+
 mod workbooks;
 mod write;
 
 pub use self::processor::TableImport;
 pub(crate) use self::processor::UNDO_KIND;
-pub use self::template::{BlankCells, ColumnRules, Duplicates, ImportMode, Only, Template};
+pub use self::template::{BlankCells, ColumnRules, Duplicates, Only, Template};

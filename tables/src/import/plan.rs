@@ -6,7 +6,8 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use waybill_api::Result;
-use waybill_sheets::problem::{Fault, Field, Problem};
+use waybill_imports::ImportMode;
+use waybill_sheets::problem::{Fault, Field, Reason};
 use waybill_sheets::rows::RowReader;
 use waybill_sheets::values::ValueOptions;
 use waybill_sheets::{Absent, ReadOptions};
@@ -17,7 +18,7 @@ use super::guard::Guard;
 use super::scope::ScopeFilter;
 use super::slot::{Slot, denied};
 use super::target::Target;
-use super::{BlankCells, ImportMode, line};
+use super::{BlankCells, line};
 use crate::catalog::{Column, KeyMatch, Table};
 use crate::sql;
 
@@ -90,8 +91,7 @@ impl Plan {
             }
         }
         // The failed rows of an earlier import are no whole list.
-        let mode =
-            if template.mode == ImportMode::Sync && rows.is_result() { ImportMode::Upsert } else { template.mode };
+        let mode = if rows.is_result() { template.mode.keeping_missing() } else { template.mode };
         let missing = target.shaping.missing.clone();
         if let Some(column) = missing.iter().map(|fixed| &table.columns[fixed.column]).find(|it| !it.can_update) {
             return Err(denied(column, format!("UPDATE ON {}", table.quoted())));
@@ -126,7 +126,7 @@ impl Plan {
             lacks_keys: rows.lacks_keys(),
             has_other_styles: false,
             is_result: rows.is_result(),
-            scanned_at: (mode == ImportMode::Sync).then(SystemTime::now),
+            scanned_at: (mode.removes_missing()).then(SystemTime::now),
         })
     }
 
@@ -135,11 +135,11 @@ impl Plan {
         let keys = self.slots.iter().filter(|slot| self.key.contains(&slot.column));
         let keys = keys.map(|slot| Slot { creation: None, ..slot.clone() });
         let marks = self.missing.iter().map(|fixed| Slot::updating(fixed.column, self.column(fixed.column)));
-        let stamps = self.slots.iter().filter(|slot| slot.is_stamp && slot.updated && !self.missing.is_empty());
+        let audit = self.slots.iter().filter(|slot| slot.is_audit && slot.updated && !self.missing.is_empty());
         let derived =
             self.slots.iter().filter(|slot| slot.follows(&self.missing) && self.recorded().contains(&slot.column));
         let derived = derived.map(|slot| Slot { updated: true, ..slot.clone() });
-        let slots = keys.chain(marks).chain(stamps.cloned()).chain(derived).collect();
+        let slots = keys.chain(marks).chain(audit.cloned()).chain(derived).collect();
         let mut plan = Self { slots, rules: Vec::new(), ..self.clone() };
         plan.mode = if self.missing.is_empty() { ImportMode::Delete } else { ImportMode::Update };
         (plan.keep_blank, plan.read.absent, plan.advanced) = (false, None, Vec::new());
@@ -148,7 +148,7 @@ impl Plan {
 
     /// Whether it deletes stored rows.
     pub fn deletes(&self) -> bool {
-        self.mode == ImportMode::Delete || (self.mode == ImportMode::Sync && self.missing.is_empty())
+        self.mode.deletes_found() || (self.mode.removes_missing() && self.missing.is_empty())
     }
 
     pub fn column(&self, column: usize) -> &Column {
@@ -171,7 +171,7 @@ impl Plan {
 
     /// The updated columns in which another value makes a row an update.
     pub fn compared(&self) -> impl Iterator<Item = usize> {
-        self.slots.iter().filter(|slot| slot.updated && !slot.is_stamp).map(|slot| slot.column)
+        self.slots.iter().filter(|slot| slot.updated && !slot.is_audit).map(|slot| slot.column)
     }
 
     pub fn formula(&self, column: usize) -> Option<&Formula> {
@@ -299,7 +299,7 @@ impl Plan {
         columns: &[usize],
         value: impl Fn(usize) -> Option<Cow<'v, str>>,
         fault: Fault,
-    ) -> Problem {
+    ) -> Reason {
         let in_file = |column: &usize| self.slot(*column).is_some_and(|slot| self.slots[slot].header.is_some());
         let fixable = columns.iter().any(in_file);
         let shown =
@@ -310,7 +310,7 @@ impl Plan {
             Some(comment) => Fault::Commented { comment: comment.clone(), fault: fault.into() },
             None => fault,
         };
-        Problem::cells(cells.iter().map(|(field, value)| (*field, &**value)), fault)
+        Reason::cells(cells.iter().map(|(field, value)| (*field, &**value)), fault)
     }
 }
 

@@ -2,18 +2,21 @@ use std::path::Path;
 
 use futures::future::BoxFuture;
 use sqlx::PgConnection;
-use waybill_api::engine::view::{Cells, FileView, Outline, ReadingOption};
-use waybill_api::{Batch, Done, Error, Items, Kind, Processor, Report, Result, Selected, Source};
+use waybill_api::{Batch, Done, Error, Items, Kind, Processor, Report, Result, Selected, Source, engine};
+use waybill_imports::view::{self, Cells, FileView, Outline};
 use waybill_sheets::read::Limits;
 use waybill_sheets::rows::Matcher;
 
 use super::checked_row::CheckedRow;
+use super::destination::Import;
+use super::plan::Plan;
 use super::scope::ScopeFilter;
 use super::target::Target;
-use super::{precheck, schema, view, workbooks, write};
+use super::{precheck, schema, workbooks, write};
 use crate::batching::{BATCH_ROWS, retry_policy};
-use crate::files::{self, boundary};
 use crate::sql;
+use waybill_imports::{Destination, Subject, Validation, boundary};
+use waybill_messages::message;
 
 /// The kind that takes an import back.
 pub(crate) const UNDO_KIND: &str = "table_undo";
@@ -39,9 +42,9 @@ impl Processor for TableImport {
         // Any extension is taken: a file's first bytes tell its format, and a pipe has no name.
         let kind = Kind::new("table").title("Import into a table").file(&[]).max_bytes(self.limits.file_bytes);
         let mut kind = kind.batch_size(BATCH_ROWS).lanes(self.lanes).retry(retry_policy());
-        kind.grows_batches = true;
-        kind.undone_by = Some(UNDO_KIND.into());
-        kind
+        let traits = engine::traits_mut(&mut kind);
+        (traits.grows_batches, traits.undone_by) = (true, Some(UNDO_KIND.into()));
+        view::offer(kind, *self)
     }
 
     async fn validate(&self, source: &Source) -> Result<()> {
@@ -56,7 +59,7 @@ impl Processor for TableImport {
         write::batch::write(tx, &[item], batch.source())
             .await?
             .pop()
-            .ok_or_else(|| Error::abort("the row has no result"))
+            .ok_or_else(|| Error::abort(message!(row_without_result)))
     }
 
     async fn process_batch(
@@ -75,23 +78,19 @@ impl Processor for TableImport {
     async fn blank(&self, source: &Source, path: &Path) -> Result<()> {
         workbooks::blank(source, path).await
     }
-
-    fn file_view(&self) -> Option<&dyn FileView> {
-        Some(self)
-    }
 }
 
 impl FileView for TableImport {
-    fn options(&self, _: &Source) -> Vec<ReadingOption> {
-        files::view::options(|_| true)
-    }
-
     fn outline<'a>(&'a self, source: &'a Source) -> BoxFuture<'a, Result<Outline>> {
-        boundary(view::outline(source, self.limits))
+        boundary(async { view::outline(source, Import::resolve(source, self.limits).await?).await })
     }
 
     fn cells<'a>(&'a self, source: &'a Source, rows: Vec<i64>) -> BoxFuture<'a, Result<Cells>> {
-        boundary(view::cells(source, self.limits, rows))
+        boundary(async {
+            let mut columns = Import::resolve(source, self.limits).await?.columns();
+            columns.read = source.plan::<Plan>().map_or(columns.read, |plan| plan.read.clone());
+            view::cells(source, columns, rows).await
+        })
     }
 }
 
@@ -100,18 +99,14 @@ fn validate(source: &Source) -> BoxFuture<'_, Result<()>> {
         let mut tx = sql::reading(source, sql::SESSION_ZONE).await?;
         let target = Target::resolve(&mut tx, source).await?;
         Matcher::new(&schema::of(&target).schema, &target.read).map_err(Error::reject)?;
-        // At start-up templates are checked for no owner.
-        if !source.owner().is_empty() {
+        let validation = Validation::of(source);
+        if validation.is_of_request() {
             ScopeFilter::of(&mut tx, &target.table, &target.scope, source.scope()).await?;
         }
-        target.doubts().into_iter().for_each(|doubt| source.warn(doubt));
-        if source.is_offered() {
-            target.require_only()?;
-        }
-        if target.offers_undo() {
-            source.offer_undo();
-        }
-        source.set_target(target.table.to_string());
-        Ok(tx.rollback().await?)
+        tx.rollback().await?;
+        let mut findings = validation.findings();
+        findings.warnings.extend(target.warnings());
+        (findings.target, findings.offers_undo) = (Some(target.table.to_string()), target.offers_undo());
+        if findings.subject == (Subject::Template { is_offered: true }) { target.require_only() } else { Ok(()) }
     })
 }

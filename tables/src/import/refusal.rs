@@ -3,16 +3,16 @@
 //! PostgreSQL's own text can quote SQL and other rows, so messages are made from the error's code and names.
 
 use sqlx::postgres::PgDatabaseError;
+use waybill_api::Error;
 use waybill_api::engine::SqlState;
 use waybill_api::engine::sqlstate::{details, is_raised};
-use waybill_api::{Error, Source};
 use waybill_sheets::problem::Fault;
-use waybill_sheets::words;
 
 use super::plan::Plan;
 use crate::catalog::Unique;
-use crate::files;
 use crate::isolation::Refused;
+use waybill_imports as imports;
+use waybill_messages::message;
 
 const REASON_CHARS: usize = 300;
 
@@ -58,7 +58,7 @@ impl Refusal {
     pub fn may_be_a_race(&self) -> bool {
         match self {
             Self::Database(error) => SqlState::of(error) == SqlState::UniqueViolation,
-            Self::Fault(_, fault) => matches!(fault, Fault::Refused { reason } if reason.is_empty()),
+            Self::Fault(_, fault) => *fault == Fault::Unexplained,
             Self::At(_, refusal) => refusal.may_be_a_race(),
         }
     }
@@ -74,13 +74,10 @@ impl Refusal {
 }
 
 /// The error for the engine. It speaks of `line` alone: where there are several, each is tried again.
-pub(crate) fn explain(refused: Refusal, plan: &Plan, line: &str, source: &Source) -> Refused {
+pub(crate) fn explain(refused: Refusal, plan: &Plan, line: &str) -> Refused {
     let suspect = if let Refusal::At(place, _) = refused { Some(place) } else { None };
     let error = match refused.into_fault(plan) {
-        Ok((columns, fault)) => files::rejection(
-            &[plan.problem(&columns, |column| plan.value(line, column), fault)],
-            files::language(source),
-        ),
+        Ok((columns, fault)) => imports::rejection(&[plan.problem(&columns, |column| plan.value(line, column), fault)]),
         Err(error) => of_task(error, plan),
     };
     Refused { error, suspect }
@@ -91,7 +88,7 @@ pub(crate) fn of_task(error: sqlx::Error, plan: &Plan) -> Error {
     match details(&error).filter(|_| SqlState::of(&error).is_lasting()) {
         Some(refusal) => {
             let table = &plan.table;
-            files::abort_for("table", words!("cannot use {table}", "无法使用 {table}"), refusal.message())
+            imports::abort_for("table", message!(cannot_use_table, table), refusal.message())
         }
         None => error.into(),
     }
@@ -100,40 +97,41 @@ pub(crate) fn of_task(error: sqlx::Error, plan: &Plan) -> Error {
 /// The fault of a row for which evaluating a constraint raised this error, unless the error is not the row's.
 pub(crate) fn of_evaluation(error: &sqlx::Error, plan: &Plan) -> Option<Fault> {
     let refusal = details(error).filter(|refusal| is_raised(refusal) || SqlState::of(error).is_about_data())?;
-    Some(Fault::Refused { reason: reason(refusal, plan) })
+    Some(refused(refusal, plan))
 }
 
 /// Why PostgreSQL refused a row, in words that are safe to show.
-fn reason(refusal: &PgDatabaseError, plan: &Plan) -> String {
+fn refused(refusal: &PgDatabaseError, plan: &Plan) -> Fault {
     if is_raised(refusal) || SqlState::of_details(refusal) == SqlState::Miscoded {
         // A trigger's author writes for users, but knows nothing of scopes and masks.
-        let open = plan.scope.is_empty() && plan.fields.iter().all(|field| !field.sensitive);
-        return refusal.message().chars().take(if open { REASON_CHARS } else { 0 }).collect();
+        let is_safe = plan.scope.is_empty() && plan.fields.iter().all(|field| !field.sensitive);
+        let reason: String = refusal.message().chars().take(if is_safe { REASON_CHARS } else { 0 }).collect();
+        return if reason.is_empty() { Fault::Unexplained } else { Fault::Refused { reason: reason.into() } };
     }
-    let words = match SqlState::of_details(refusal) {
-        SqlState::TooLong => "a value is too long",
-        SqlState::OutOfRange => "a value is out of range",
-        SqlState::NullValue | SqlState::NotNullViolation => "a value that is needed is missing",
-        SqlState::Unreadable => "a text cannot be read as the type that is needed",
-        SqlState::DivisionByZero => "it leads to a division by zero",
-        SqlState::NoRows => "a function finds no row where it needs one",
-        SqlState::SeveralRows => "a function finds several rows where it needs one",
+    let reason = match SqlState::of_details(refusal) {
+        SqlState::TooLong => message!(refused_too_long),
+        SqlState::OutOfRange => message!(refused_out_of_range),
+        SqlState::NullValue | SqlState::NotNullViolation => message!(refused_null),
+        SqlState::Unreadable => message!(refused_unreadable),
+        SqlState::DivisionByZero => message!(refused_division),
+        SqlState::NoRows => message!(refused_no_rows),
+        SqlState::SeveralRows => message!(refused_several_rows),
         _ => {
             tracing::info!(sqlstate = refusal.code(), table = %plan.table, "a rule of the table raised an error for a row");
-            "a rule of the table cannot be evaluated for it"
+            message!(refused_evaluation)
         }
     };
-    words.to_owned()
+    Fault::Refused { reason }
 }
 
 fn fault_of_row(refusal: &PgDatabaseError, plan: &Plan) -> Option<(Vec<usize>, Fault)> {
     let table = &plan.table;
     let (state, constraint) = (SqlState::of_details(refusal), refusal.constraint().unwrap_or_default());
     let of = |columns: &[String], fault| Some((table.positions(columns).unwrap_or_default(), fault));
-    let refused = |reason| of(&[], Fault::Refused { reason });
+
     // The engine tries a serialization failure again, whoever raised it.
     if is_raised(refusal) && state != SqlState::SerializationFailure {
-        return refused(reason(refusal, plan));
+        return of(&[], refused(refusal, plan));
     }
     let own = table.kind == 'p' || refusal.table() == Some(&table.name);
     match state {
@@ -163,11 +161,11 @@ fn fault_of_row(refusal: &PgDatabaseError, plan: &Plan) -> Option<(Vec<usize>, F
             of(&check.columns, Fault::Check { constraint: check.name.clone(), expression: check.shown.clone() })
         }
         SqlState::RowSecurity => of(&[], Fault::RowSecurity),
-        SqlState::TooLarge => refused("a value is too large for the table or one of its indexes".into()),
+        SqlState::TooLarge => of(&[], Fault::Refused { reason: message!(refused_too_large) }),
         _ if state.is_violation() && !constraint.is_empty() => {
             of(&[], Fault::Check { constraint: constraint.to_owned(), expression: String::new() })
         }
-        _ if state.blames_row() => refused(reason(refusal, plan)),
+        _ if state.blames_row() => of(&[], refused(refusal, plan)),
         _ => None,
     }
 }

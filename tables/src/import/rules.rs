@@ -6,7 +6,8 @@ use std::sync::Arc;
 use regex::Regex;
 use sqlx::PgConnection;
 use waybill_api::{Error, Result};
-use waybill_sheets::problem::{Fault, Field, Problem};
+use waybill_messages::{Message, message};
+use waybill_sheets::problem::{Fault, Field, Reason};
 use waybill_sheets::read::Cell;
 use waybill_sheets::values::{ColumnReader, ColumnType, DecimalMark, Reading, ValueOptions};
 
@@ -42,9 +43,11 @@ impl Rules {
         options: &ValueOptions,
     ) -> Result<Self> {
         let column = &table.columns[place];
-        let mistake = |cause: &str| Error::reject(format!("columns.{}: {cause}", column.name));
+        let mistake = |cause: Message| {
+            Error::reject(message!(about, subject = format!("columns.{}", column.name), message = cause))
+        };
         if written != ColumnRules::default() && (column.generated || scope.contains(&place)) {
-            return Err(mistake("a generated or scope column is never read from the file, so it takes no rules"));
+            return Err(mistake(message!(filled_column_takes_no_rules)));
         }
         if let Some(conflict) = written.conflict() {
             return Err(mistake(conflict));
@@ -54,12 +57,12 @@ impl Rules {
         let read_as = typed.read_as();
         let ordered = read_as.is_number() || read_as.has_date() || matches!(read_as, ColumnType::Time(_));
         if (written.min.is_some() || written.max.is_some()) && (!ordered || lookup.is_some()) {
-            return Err(mistake("`min` and `max` are for numbers, dates and times that are not looked up"));
+            return Err(mistake(message!(range_needs_order)));
         }
         let spell = |setting: &str, text: &String| {
             spell(&read_as, text, options).map_err(|fault| {
-                let problem = Problem::cell(&Field::new(setting), text, fault);
-                mistake(&problem.message(Default::default()))
+                let problem = Reason::cell(&Field::new(setting), text, fault);
+                mistake(problem.message())
             })
         };
         let one = |setting: &str, text: &Option<String>| text.as_ref().map(|text| spell(setting, text)).transpose();
@@ -77,23 +80,18 @@ impl Rules {
         let listed: sql::Texts<'_> =
             default.iter().chain(&*allowed).chain(mapped).map(|text| Some(text.into())).collect();
         if !listed.is_empty() && typed.needs_database() && !validity::invalid(tx, typed, listed).await?.is_empty() {
-            return Err(mistake(&format!(
-                "its `default`, `allowed` and `map` values must each be a valid {}",
-                typed.declared
-            )));
+            return Err(mistake(message!(listed_values_invalid, declared = typed.declared)));
         }
         let pattern = written.pattern.as_deref().map(whole_match).transpose()?;
         let mut rules = Self { written, read_as, lookup, default: None, min, max, allowed, pattern, map };
         if let Some(mut default) = default {
             if let Some(fault) = rules.faults(&mut default).next() {
-                return Err(mistake(
-                    &Problem::cell(&Field::new("default"), &default, fault).message(Default::default()),
-                ));
+                return Err(mistake(Reason::cell(&Field::new("default"), &default, fault).message()));
             }
             rules.default = Some(default);
         }
         if !rules.is_in_order(tx, column).await? {
-            return Err(mistake("`min`, `default` and `max` must ascend in this order"));
+            return Err(mistake(message!(range_order)));
         }
         Ok(rules)
     }

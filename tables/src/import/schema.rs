@@ -2,9 +2,8 @@
 
 use waybill_sheets::read::normalize;
 use waybill_sheets::rows::Filler;
-use waybill_sheets::rows::{ColumnSpec, Presence, Schema, Subject};
+use waybill_sheets::rows::{ColumnSpec, Presence, Schema};
 
-use super::ImportMode;
 use super::target::Target;
 
 /// The table's columns, and then the headers that only lookups read.
@@ -53,11 +52,8 @@ pub(super) fn of(target: &Target) -> Layout {
         };
         sources[place] = target.headers(place).into_iter().map(source).collect();
     }
-    let is_limited = target.template.listed().is_some() || target.template.mode == ImportMode::Delete;
-    Layout {
-        schema: Schema { subject: Subject::Table { name: target.table.to_string(), is_limited }, columns },
-        sources,
-    }
+    let is_limited = target.template.listed().is_some() || target.template.mode.deletes_found();
+    Layout { schema: Schema { name: target.table.to_string(), is_limited, columns }, sources }
 }
 
 fn spec(target: &Target, place: usize) -> ColumnSpec {

@@ -2,6 +2,7 @@
 
 use sqlx::PgConnection;
 use waybill_api::{Error, Result, Scope};
+use waybill_messages::message;
 
 use crate::catalog::{Column, ForeignKey, Table, validity};
 use crate::sql;
@@ -18,12 +19,10 @@ impl ScopeFilter {
             let column = &table.columns[*place];
             let name = &column.name;
             let Some(value) = scope_value(scope, name) else {
-                return Err(Error::reject(format!(
-                    "this import needs the scope `{name}`, which the owner lacks: give it with --scope {name}=VALUE"
-                )));
+                return Err(Error::reject(message!(import_needs_scope, name)));
             };
             if value.contains('\0') || !validity::invalid(tx, column, vec![Some(value.into())]).await?.is_empty() {
-                return Err(Error::reject(format!("the scope `{name}` must be a valid {}", column.declared)));
+                return Err(Error::reject(message!(scope_invalid, name, declared = column.declared)));
             }
             values.push((*place, value.to_owned()));
         }

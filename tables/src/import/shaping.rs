@@ -2,6 +2,7 @@
 
 use sqlx::PgConnection;
 use waybill_api::{Error, Result, Source};
+use waybill_messages::message;
 
 use super::Template;
 use super::fixed::Fixed;
@@ -11,7 +12,7 @@ use crate::catalog::Table;
 
 pub(crate) struct Shaping {
     /// The columns with `set`. They are written with a row that changes, and are no change themselves.
-    pub stamps: Vec<Fixed>,
+    pub audit: Vec<Fixed>,
     pub present: Vec<Fixed>,
     pub missing: Vec<Fixed>,
     /// The columns with `sql`.
@@ -30,10 +31,10 @@ impl Shaping {
         rules: &[Rules],
         key: &[usize],
     ) -> Result<Self> {
-        let (mut stamps, mut formulas, mut checks) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut audit, mut formulas, mut checks) = (Vec::new(), Vec::new(), Vec::new());
         for (place, (column, Rules { written, .. })) in table.columns.iter().zip(rules).enumerate() {
             if let Some(text) = &written.set {
-                stamps.push(Fixed::resolve(tx, source, table, place, text).await?);
+                audit.push(Fixed::resolve(tx, source, table, place, text).await?);
             } else if let Some(text) = &written.sql {
                 let subject = format!("columns.{}.sql", column.name);
                 let is_given = |other: usize| !table.columns[other].generated && rules[other].written.sql.is_none();
@@ -45,8 +46,8 @@ impl Shaping {
             let check = Formula::resolve(tx, table, &rule.check, (&subject, "boolean"), |_| true).await?;
             checks.push((check, rule.message.clone()));
         }
-        let present = Fixed::all(tx, source, table, template.present.as_ref(), "`present`").await?;
-        let missing = Fixed::all(tx, source, table, template.missing.as_ref(), "`missing`").await?;
+        let present = Fixed::all(tx, source, table, template.present.as_ref(), &"`present`".into()).await?;
+        let missing = Fixed::all(tx, source, table, template.missing.as_ref(), &"`missing`".into()).await?;
 
         let is_shaped = |column: usize| rules[column].written.set.is_some() || rules[column].written.sql.is_some();
         let derived = formulas.iter().map(|(column, _)| *column);
@@ -58,16 +59,11 @@ impl Shaping {
             .or(marked().find(|it| table.is_in_primary_key(*it)))
         {
             let name = name(column);
-            return Err(Error::reject(format!(
-                "{name} is part of the key, so `sql`, `present` and `missing` cannot set it"
-            )));
+            return Err(Error::reject(message!(key_cannot_be_set, name)));
         } else if let Some(column) = marked().find(|column| is_shaped(*column)) {
-            return Err(Error::reject(format!(
-                "{} has `set` or `sql`, so a sync cannot mark rows by it",
-                name(column)
-            )));
+            return Err(Error::reject(message!(mark_is_shaped, column = name(column))));
         }
-        Ok(Self { stamps, present, missing, formulas, checks })
+        Ok(Self { audit, present, missing, formulas, checks })
     }
 
     /// Whether the template gives the column its values.
@@ -76,7 +72,7 @@ impl Shaping {
     }
 
     pub fn fixed(&self, column: usize) -> Option<&Fixed> {
-        self.stamps.iter().chain(&self.present).find(|fixed| fixed.column == column)
+        self.audit.iter().chain(&self.present).find(|fixed| fixed.column == column)
     }
 
     pub fn formula(&self, column: usize) -> Option<&Formula> {

@@ -3,9 +3,7 @@
 use serde::{Deserialize, Serialize};
 use waybill_api::{Error, Result};
 use waybill_sheets::values::ColumnType;
-use waybill_sheets::words;
 
-use super::ImportMode;
 use super::fixed::Fixed;
 use super::formula::Formula;
 use super::lookup::Creation;
@@ -13,7 +11,8 @@ use super::lookup::{Lookup, Recheck};
 use super::scope::ScopeFilter;
 use super::target::Target;
 use crate::catalog::Column;
-use crate::files;
+use waybill_imports::{self as imports, Absent, Found};
+use waybill_messages::message;
 
 /// One field of a line.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,9 +24,9 @@ pub(crate) struct Slot {
     pub looked_up: bool,
     pub inserted: bool,
     pub updated: bool,
-    /// Whether another value in it alone leaves a stored row unchanged.
-    #[serde(default)]
-    pub is_stamp: bool,
+    /// Whether it is written with a row that changes, and is no change itself, as `updated_by` is.
+    #[serde(default, rename = "is_stamp")]
+    pub is_audit: bool,
     /// Whether the template has a default for its empty cells.
     #[serde(default)]
     pub has_default: bool,
@@ -56,7 +55,7 @@ impl Slot {
             looked_up: false,
             inserted: true,
             updated: true,
-            is_stamp: false,
+            is_audit: false,
             has_default: false,
             formula: None,
             creation: None,
@@ -77,9 +76,9 @@ impl Slot {
         };
         let is_set = header.is_some() || shaping.fixed(place).is_some() || formula.is_some_and(is_derived_anew);
         let is_filled = rules.default.is_some() || target.scope.contains(&place) || shaping.fills(place);
-        let is_wanted = match mode {
-            ImportMode::Delete => is_key && (is_set || is_filled),
-            ImportMode::Update => is_set || (is_key && is_filled),
+        let is_wanted = match (mode.found(), mode.absent()) {
+            (Found::Delete, _) => is_key && (is_set || is_filled),
+            (_, Absent::Fail) => is_set || (is_key && is_filled),
             _ => is_set || is_filled,
         };
         if !is_wanted {
@@ -95,7 +94,7 @@ impl Slot {
         }
         // A row that a delete or an update is to find cannot refer to one that does not exist yet.
         let creating = rules.lookup.as_ref().filter(|lookup| lookup.creates && (mode.inserts() || !is_key));
-        let is_stamp = |column: usize| shaping.stamps.iter().any(|stamp| stamp.column == column);
+        let is_audit = |column: usize| shaping.audit.iter().any(|stamp| stamp.column == column);
         // The import may itself rename the rows of its own table.
         let is_renamed = |lookup: &Lookup| {
             mode.updates()
@@ -108,7 +107,7 @@ impl Slot {
             looked_up: rules.lookup.is_some(),
             inserted,
             updated,
-            is_stamp: is_stamp(place) || formula.is_some_and(|formula| formula.reads.iter().copied().any(is_stamp)),
+            is_audit: is_audit(place) || formula.is_some_and(|formula| formula.reads.iter().copied().any(is_audit)),
             has_default: rules.default.is_some(),
             formula: formula.cloned(),
             creation: creating.map(|lookup| lookup.creation(table, scope)),
@@ -140,6 +139,6 @@ impl Slot {
 
 pub(super) fn denied(column: &Column, grant: String) -> Error {
     let name = &column.name;
-    let message = words!("no permission to write the column {name}", "没有写入 {name} 列的权限");
-    files::abort_for("permission", message, format!("GRANT {grant}"))
+    let message = message!(no_right_to_column, name);
+    imports::abort_for("permission", message, format!("GRANT {grant}"))
 }

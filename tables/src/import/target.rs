@@ -11,10 +11,12 @@ use waybill_sheets::values::{ColumnType, ValueOptions};
 use super::BlankCells;
 use super::rules::Rules;
 use super::shaping::Shaping;
-use super::{ColumnRules, Duplicates, ImportMode, Template, key, rights};
+use super::{ColumnRules, Duplicates, Template, key, rights};
 use crate::catalog::{Column, KeyMatch, Table, name};
 use crate::unscoped;
-use crate::{files, zone};
+use crate::zone;
+use waybill_imports as imports;
+use waybill_messages::{Message, message};
 
 /// Columns are given as places in `table.columns`.
 pub(crate) struct Target {
@@ -47,10 +49,7 @@ impl Target {
         let table = Table::find(tx, &name::split(&template.table).unwrap_or_default()).await?;
         rights::check(&table, &template, source.options().undoable)?;
         if table.inherited && template.deletes() && !source.options().no_undo {
-            return Err(Error::reject(format!(
-                "other tables inherit from {table}, and an undo could not put their rows back: \
-                 name the table that stores the rows, or delete them for good with --no-undo"
-            )));
+            return Err(Error::reject(message!(inherited_has_no_undo, table)));
         }
         Self::of(tx, source, table, template, read).await
     }
@@ -69,16 +68,16 @@ impl Target {
         if template.scope.is_none() {
             unscoped::refuse_for_table(source, table.columns.iter().map(|column| &column.name))?;
         }
-        let scope = table.columns_named(template.scope.iter().flatten(), "the scope")?;
-        let only = template.listed().map(|names| table.columns_named(names, "`only`")).transpose()?;
+        let scope = table.columns_named(template.scope.iter().flatten(), &message!(scope))?;
+        let only = template.listed().map(|names| table.columns_named(names, &"`only`".into())).transpose()?;
         let (key, key_index) = key::resolve(&table, &template, &scope)?;
         let needs_key = needs_key(&table, &template, &key, source.options().undoable)?;
         let zone = zone::resolve(tx, read.time_zone.as_deref()).await?;
         let time_zone = zone::setting(tx, &zone).await?;
-        let values = files::value_options(source, &read, Some(zone));
+        let values = imports::value_options(source, &read, Some(zone));
         let mut written = vec![ColumnRules::default(); table.columns.len()];
         for (place, rules) in
-            table.columns_named(template.columns.keys(), "`columns`")?.iter().zip(template.columns.values())
+            table.columns_named(template.columns.keys(), &"`columns`".into())?.iter().zip(template.columns.values())
         {
             written[*place] = rules.clone();
         }
@@ -113,10 +112,9 @@ impl Target {
         let is_barred = |column: &usize| self.is_barred(*column) && self.filler(*column).is_none();
         let mut barred = (0..self.table.columns.len()).filter(is_barred);
         match barred.find(|column| self.is_needed(*column)) {
-            Some(column) => Err(Error::reject(format!(
-                "`only` lacks {}, which every file must have: list it, or give it a `default`",
-                self.table.columns[column].name
-            ))),
+            Some(column) => {
+                Err(Error::reject(message!(only_lacks_column, column_name = self.table.columns[column].name)))
+            }
             None => Ok(()),
         }
     }
@@ -131,29 +129,21 @@ impl Target {
             (0..self.table.columns.len()).filter(is_open).map(|it| &self.table.columns[it].name).collect();
         match self.template.only {
             Some(_) => Ok(()),
-            None => Err(Error::reject(format!(
-                "callers over HTTP can reach it, so it must say which columns a file may set: \
-                 add `only = {names:?}` without those that are not theirs to set, or `only = \"*\"` for all"
-            ))),
+            None => Err(Error::reject(message!(only_needed, names = quoted(&names)))),
         }
     }
 
     /// What is legal in the template, and may not do what its author expects. Each names the line to add.
-    pub fn doubts(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<Message> {
         let is_asked = |code: &&String| ACCEPTABLE.contains(&code.as_str()) && !self.read.accepts(code);
         let codes: Vec<&String> = self.template.quiet.iter().filter(is_asked).collect();
-        let quiet = (!codes.is_empty()).then(|| {
-            format!("`quiet` silences no question and no failed row: to go on past them, add `accept = {codes:?}`")
-        });
+        let quiet = (!codes.is_empty()).then(|| message!(quiet_is_no_accept, codes = quoted(&codes)));
         let erases = self.template.mode.updates() && self.template.blank == BlankCells::Erase;
         let defaults = self.table.columns.iter().zip(&self.rules).enumerate().filter_map(|(place, (column, rules))| {
             let is_open =
                 erases && self.is_read(place) && !self.key.contains(&place) && !rules.written.map.contains_key("");
             let (name, default) = (&column.name, rules.written.default.as_ref().filter(|_| is_open)?);
-            Some(format!(
-                "an empty cell keeps a stored {name}, since `default` is for new rows: \
-                 to overwrite it, add `columns.{name}.map.\"\" = {default:?}`"
-            ))
+            Some(message!(default_keeps_stored, name, default = quoted(&default)))
         });
         quiet.into_iter().chain(defaults).collect()
     }
@@ -184,7 +174,7 @@ impl Target {
 
     /// Whether people fill this column in, so that a workbook for them has it.
     pub fn is_offered(&self, column: usize) -> bool {
-        let matched = self.template.mode != ImportMode::Insert && self.key.contains(&column);
+        let matched = self.template.mode.finds_rows() && self.key.contains(&column);
         self.is_read(column) && (matched || self.table.columns[column].sequence.is_none() || self.template.identity)
     }
 
@@ -205,16 +195,16 @@ impl Target {
     }
 
     fn is_unused(&self, column: usize) -> bool {
-        self.template.mode == ImportMode::Delete && !self.key.contains(&column)
+        self.template.mode.deletes_found() && !self.key.contains(&column)
     }
 
     /// Whether a file must have this column.
     pub fn is_needed(&self, column: usize) -> bool {
         // Without it no row could match, and each import would add them all again.
         let Template { mode, duplicates, .. } = self.template;
-        let is_compared = mode != ImportMode::Insert || duplicates != Duplicates::Fail;
+        let is_compared = mode.finds_rows() || duplicates != Duplicates::Fail;
         // The column's default would choose the rows that are changed or removed.
-        let is_weighty = !mode.inserts() || mode == ImportMode::Sync;
+        let is_weighty = !mode.inserts() || mode.removes_missing();
         let is_lost = self.table.columns[column].volatile || (is_weighty && self.rules[column].default.is_none());
         self.is_required(column) || (is_compared && self.key.contains(&column) && is_lost)
     }
@@ -251,14 +241,15 @@ impl Target {
 
 /// The parameters may come from anyone, so they say only how the file is read, never where it goes.
 fn settings(source: &Source) -> Result<(Template, ReadOptions)> {
-    if source.template().is_null() {
-        return Err(Error::reject("no table is named: use `waybill import --table`, or a kind of waybill.toml"));
+    let template = &waybill_api::engine::facts(source).template;
+    if template.is_null() {
+        return Err(Error::reject(message!(import_without_table)));
     }
-    let template = Template::from_json(source.template()).map_err(|error| Error::reject(error.to_string()))?;
+    let template = Template::from_json(template).map_err(|error| Error::reject(error.to_string()))?;
     let names = ReadOptions::names();
     if let Some((name, _)) = source.params().iter().find(|(name, value)| !value.is_null() && !names.contains(name)) {
         let (name, names) = (shorten(name), names.join(", "));
-        return Err(Error::reject(format!("unknown parameter `{name}`: a table import takes {names}")));
+        return Err(Error::reject(message!(unknown_import_parameter, name, names)));
     }
     let read = template.reading.with(source.params()).map_err(Error::reject)?;
     Ok((template, read))
@@ -268,20 +259,15 @@ fn settings(source: &Source) -> Result<(Template, ReadOptions)> {
 fn needs_key(table: &Table, template: &Template, key: &[usize], undoable: bool) -> Result<bool> {
     let undoes_by_key = undoable && table.primary_key().is_none();
     let purpose = match () {
-        _ if template.mode != ImportMode::Insert => "this mode",
-        _ if template.duplicates != Duplicates::Fail => "--duplicates",
-        _ if undoes_by_key => "--undoable",
+        _ if template.mode.finds_rows() => message!(this_mode),
+        _ if template.duplicates != Duplicates::Fail => "--duplicates".into(),
+        _ if undoes_by_key => "--undoable".into(),
         _ => return Ok(false),
     };
     if key.is_empty() {
-        return Err(Error::reject(format!(
-            "{purpose} needs a key to find rows by, and {table} has no primary key: \
-             add one, or name the columns of a unique index with --key"
-        )));
+        return Err(Error::reject(message!(needs_key, purpose, table)));
     } else if undoes_by_key && table.unique_within(key).is_none() {
-        return Err(Error::reject(format!(
-            "--undoable cannot find rows again by a partial or expression index: give {table} a primary key"
-        )));
+        return Err(Error::reject(message!(undo_needs_plain_key, table)));
     }
     Ok(true)
 }

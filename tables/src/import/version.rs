@@ -6,7 +6,6 @@
 
 use sqlx::{PgConnection, Row};
 
-use super::ImportMode;
 use super::incoming::Incoming;
 use super::plan::Plan;
 use super::target::Target;
@@ -44,7 +43,7 @@ impl Since {
 
 /// The columns that a version speaks of. A delete has none, since its untouched rows are those that it means.
 pub(crate) fn columns(target: &Target) -> Vec<usize> {
-    let has_versions = target.template.mode != ImportMode::Delete;
+    let has_versions = !target.template.mode.deletes_found();
     (0..target.table.columns.len()).filter(|column| has_versions && target.is_offered(*column)).collect()
 }
 
@@ -52,10 +51,8 @@ pub(crate) fn columns(target: &Target) -> Vec<usize> {
 pub(crate) fn of_stored(target: &Target) -> Option<String> {
     let (table, columns) = (&target.table, Some(columns(target)).filter(|columns| !columns.is_empty())?);
     let version = spelt(table, &target.key, &columns, false, |column| table.columns[column].of("t"));
-    Some(match target.template.mode {
-        ImportMode::Sync => format!("{version} || '-' || (SELECT {NEXT_TRANSACTION})"),
-        _ => version,
-    })
+    let is_sync = target.template.mode.removes_missing();
+    Some(if is_sync { format!("{version} || '-' || (SELECT {NEXT_TRANSACTION})") } else { version })
 }
 
 fn spelt(
@@ -94,7 +91,7 @@ pub(crate) async fn compare(
         |value: &dyn Fn(usize) -> String| spelt(table, &plan.key, &plan.versioned, plan.has_other_styles, value);
     let (mut join, mut stored, mut changes) = (String::new(), "NULL::text".to_owned(), "false".to_owned());
     let mut of_line = version(&|column| incoming.given(column));
-    if plan.mode != ImportMode::Insert {
+    if plan.mode.finds_rows() {
         let (same_key, lock) = (incoming.same_key(), if lock { "FOR NO KEY UPDATE" } else { "" });
         join = format!(
             "LEFT JOIN LATERAL (SELECT *, tableoid FROM {} t WHERE {same_key} LIMIT 1 {lock}) t ON true",

@@ -10,8 +10,8 @@ use waybill_sheets::write::{BlankColumn, ResultInput, blank_workbook};
 
 use super::plan::Plan;
 use super::target::Target;
-use crate::files::{self, boundary};
 use crate::sql;
+use waybill_imports::{self as imports, boundary};
 
 pub(super) fn result<'a>(source: &'a Source, limits: Limits, report: &'a mut Report) -> BoxFuture<'a, Result<()>> {
     boundary(async move {
@@ -21,8 +21,8 @@ pub(super) fn result<'a>(source: &'a Source, limits: Limits, report: &'a mut Rep
             Some((plan.column(slot.column).name.clone(), slot.header?, reader))
         });
         let columns = columns.collect();
-        let file = files::input(source, plan.read.clone(), limits).await?;
-        files::write_result(source, report, ResultInput { file, columns, marks_missing: !plan.missing.is_empty() })
+        let file = imports::input(source, plan.read.clone(), limits).await?;
+        imports::write_result(source, report, ResultInput { file, columns, marks_missing: !plan.missing.is_empty() })
             .await
     })
 }
@@ -44,7 +44,7 @@ async fn write_blank(source: &Source, path: &Path) -> Result<()> {
             }
         }
     }
-    let (path, name, language) = (path.to_owned(), target.table.name, files::language(source));
+    let (path, name, language) = (path.to_owned(), target.table.name, source.language());
     Ok(tokio::task::spawn_blocking(move || blank_workbook(&path, &name, &columns, language)).await??)
 }
 

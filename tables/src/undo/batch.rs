@@ -6,21 +6,21 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use sqlx::PgConnection;
-use waybill_api::engine::SqlState;
 use waybill_api::engine::sqlstate::details;
+use waybill_api::engine::{self, SqlState};
 use waybill_api::{Done, Error, Result, Selected, Source};
 use waybill_sheets::problem::Fault;
 
 use super::inspect::Inspector;
-use super::stamps;
-use crate::children_first::ChildrenFirst;
-use crate::files::boundary;
+use super::triggered;
+
 use crate::import::drift;
 use crate::import::plan::Plan;
 use crate::import::refusal::{self, Refusal};
 use crate::import::undo_record::Kind;
 use crate::isolation::{self, Parts, Refused};
 use crate::sql;
+use waybill_imports::boundary;
 
 pub(super) fn undo<'a>(
     tx: &'a mut PgConnection,
@@ -38,11 +38,11 @@ pub(super) fn undo<'a>(
             let children = format!("LOCK {} IN ROW EXCLUSIVE MODE", plan.table.quoted());
             sql::run(tx, &children).await.map_err(|error| refusal::of_task(error, plan))?;
         }
-        let batch = Batch { plan, inspector: Inspector::load(tx, plan, source.scope()).await?, items, source };
+        let batch = Batch { plan, inspector: Inspector::load(tx, plan, source.scope()).await?, items };
         // Rows that refer to each other can only go together.
-        match batch.inspector.referenced_within() {
-            Some(_) => batch.write(tx, 0..items.len()).await.map_err(|refused| refused.error),
-            None => isolation::write(tx, source, &batch, items.len()).await,
+        match batch.inspector.dependents.has_children() {
+            true => batch.write(tx, 0..items.len()).await.map_err(|refused| refused.error),
+            false => isolation::write(tx, source, &batch, items.len()).await,
         }
     })
 }
@@ -51,7 +51,6 @@ struct Batch<'a> {
     plan: &'a Plan,
     inspector: Inspector<'a>,
     items: &'a [Selected<String>],
-    source: &'a Source,
 }
 
 impl Parts for Batch<'_> {
@@ -63,11 +62,11 @@ impl Parts for Batch<'_> {
         in_turn.sort_by_key(|place| kinds[*place].turn());
         for places in in_turn.chunk_by(|one, other| kinds[*one].turn() == kinds[*other].turn()) {
             let undone = take_back(tx, plan, inspector, kinds[places[0]], &records(places)).await;
-            undone.map_err(|refused| refusal::explain(refused.among(places), plan, "", self.source))?;
+            undone.map_err(|refused| refusal::explain(refused.among(places), plan, ""))?;
         }
         let restored: Vec<usize> = (0..items.len()).filter(|place| kinds[*place] != Kind::Inserted).collect();
         let mut notes = match inspector.now.triggers && !restored.is_empty() {
-            true => stamps::notes(tx, plan, inspector, &records(&restored)).await.map_err(Error::from)?.into_iter(),
+            true => triggered::notes(tx, plan, inspector, &records(&restored)).await.map_err(Error::from)?.into_iter(),
             false => Vec::new().into_iter(),
         };
         let table: Arc<str> = plan.table.name.as_str().into();
@@ -76,8 +75,9 @@ impl Parts for Batch<'_> {
             .is_some_and(|slots| !slots.is_empty() && slots.iter().all(|slot| !plan.slots[*slot].looked_up));
         let done = |item: &Selected<String>| {
             let note = if Kind::of(&item.data) == Kind::Inserted { None } else { notes.next().flatten() };
-            let done = if keyed { Done::updated().result(table.clone(), &item.key) } else { Done::updated() };
-            note.into_iter().fold(done, |done, note| done.undo(note.into_bytes()))
+            let mut done = if keyed { Done::updated().result(table.clone(), &item.key) } else { Done::updated() };
+            engine::receipt(&mut done).undo = note.map(String::into_bytes);
+            done
         };
         Ok(items.iter().map(done).collect())
     }
@@ -96,13 +96,13 @@ async fn take_back(
     let arrays = layout.arrays(records.iter().copied());
     let deleting = kind == Kind::Inserted;
     // The delete itself can make sure of rows that nothing refers to. If it leaves one, each is looked at alone.
-    let is_direct = deleting && records.len() > 1 && !inspector.is_referenced();
+    let is_direct = deleting && records.len() > 1 && inspector.dependents.is_empty();
     if !is_direct {
         // Only a statement that starts after the lock is granted sees the references that it waited for.
         let lock = format!("SELECT FROM {relation} JOIN {table} t ON {same_row} FOR UPDATE OF t");
         sql::query_with(&lock, &arrays).execute(&mut *tx).await?;
         let states = inspector.inspect(tx, records).await?.into_iter().enumerate();
-        if let Some((place, fault)) = ChildrenFirst::new(inspector.referenced_within()).first_refused(states) {
+        if let Some((place, fault)) = inspector.dependents.children_first().first_refused(states) {
             return Err(Refusal::Fault(Vec::new(), fault).at(place));
         }
     }
@@ -130,7 +130,7 @@ async fn take_back(
     };
     let fault = match written.await {
         Ok(count) if count == records.len() as u64 => return Ok(()),
-        Ok(_) => Fault::Refused { reason: String::new() },
+        Ok(_) => Fault::Unexplained,
         Err(error) => {
             match details(&error).filter(|_| deleting && SqlState::of(&error) == SqlState::ForeignKeyViolation) {
                 Some(refusal) => Fault::ReferencedSince { table: refusal.table().unwrap_or_default().to_owned() },

@@ -3,23 +3,22 @@
 use sqlx::{PgConnection, Row};
 use waybill_api::{Error, Result, Scope};
 use waybill_sheets::problem::Fault;
-use xxhash_rust::xxh3::xxh3_128;
 
 use crate::catalog::{Column, Referrer, Table, Unique};
-use crate::children_first::RowState;
-use crate::files;
+use crate::dependents::{Dependents, RowState, ids_in};
 use crate::import::plan::Plan;
 use crate::import::scope::scope_value;
 use crate::import::undo_record::{Kind, Records};
 use crate::sql;
-use waybill_sheets::{Notice, words};
+use waybill_imports as imports;
+use waybill_messages::{Diagnostic, Message, message};
 
 /// The statements of an undo, for the table as it is now.
 pub(super) struct Inspector<'p> {
     plan: &'p Plan,
     pub records: Records<'p>,
     pub now: Table,
-    referrers: Vec<Referrer>,
+    pub dependents: Dependents,
     /// Whether `t` is the record's row, within the scope.
     pub same_row: String,
 }
@@ -28,26 +27,24 @@ impl<'p> Inspector<'p> {
     pub async fn load(db: &mut PgConnection, plan: &'p Plan, scope: &Scope) -> Result<Self> {
         let table = &plan.table;
         let Some(now) = Table::named(db, Some(&table.schema), &table.name).await? else {
-            return Err(impossible(format!("the table {table} no longer exists")));
+            return Err(impossible(message!(table_gone, table)));
         };
         if let Some(lost) = table.columns.iter().find(|column| now.position(&column.name).is_none()) {
-            return Err(impossible(format!("{table} has lost its column {:?} since the import", lost.name)));
+            return Err(impossible(message!(column_lost_since, table, lost_name = quoted(&lost.name))));
         }
         let records = Records::new(plan, &now);
         let mut same_row = vec![records.same_id()];
         for column in plan.scope.iter().filter_map(|column| now.position(&plan.column(*column).name)) {
             let column = &now.columns[column];
-            let missing = || impossible(format!("the task has no scope `{}`", column.name));
+            let missing = || impossible(message!(task_lacks_scope, column_name = column.name));
             same_row.push(column.holds("t", scope_value(scope, &column.name).ok_or_else(missing)?));
         }
-        let mut referrers = Referrer::all(db, &now).await?;
+        let referrers = Referrer::all(db, &now).await?;
         let is_unsafe = |key: &&Referrer| (key.cascades_deletes || key.cascades_updates) && !key.is_seen_whole;
         if let Some(Referrer { name, .. }) = referrers.iter().find(is_unsafe) {
-            return Err(impossible(format!(
-                "a change to {table} would cascade to {name}, of which this database role cannot see every row"
-            )));
+            return Err(impossible(message!(unseen_change_cascade, table, name)));
         }
-        referrers.retain(|referrer| referrer.is_readable);
+        let dependents = Dependents::new(referrers, |table| Fault::ReferencedSince { table });
         if now.inherited {
             // Its key does not hold across its heirs, so only a row as the import left it is the import's.
             same_row.push(format!(
@@ -57,7 +54,7 @@ impl<'p> Inspector<'p> {
                 sql::all([records.same_id(), records.same_fingerprint()])
             ));
         }
-        Ok(Self { plan, records, now, referrers, same_row: sql::all(same_row) })
+        Ok(Self { plan, records, now, dependents, same_row: sql::all(same_row) })
     }
 
     /// How each record's row stands, in order.
@@ -66,17 +63,9 @@ impl<'p> Inspector<'p> {
         let mut states: Vec<RowState> = records.iter().map(|_| gone()).collect();
         let arrays = self.records.arrays(records.iter().copied());
         for row in sql::query_with(&self.statement(), &arrays).fetch_all(db).await? {
-            let referrer = row.try_get::<Option<i32>, _>(3)?.and_then(|place| self.referrers.get(place as usize));
-            let referenced = referrer.map(|referrer| Fault::ReferencedSince { table: referrer.name.clone() });
-            let ids = |column: usize| -> sqlx::Result<_> {
-                Ok(row.try_get::<Vec<String>, _>(column)?.iter().map(|id| xxh3_128(id.as_bytes())).collect())
-            };
-            states[sql::place(&row)?] = RowState {
-                id: xxh3_128(row.try_get::<&str, _>(1)?.as_bytes()),
-                fault: if row.try_get(2)? { referenced } else { Some(Fault::ChangedSince) },
-                children: ids(4)?,
-                takers: ids(5)?,
-            };
+            let state = RowState { takers: ids_in(&row, 5)?, ..self.dependents.state(&row)? };
+            let fault = if row.try_get(4)? { state.fault } else { Some(Fault::ChangedSince) };
+            states[sql::place(&row)?] = RowState { fault, ..state };
         }
         // A deleted row can come back if nothing has taken its place.
         for (state, _) in states.iter_mut().zip(records).filter(|(_, record)| Kind::of(record).is_deleted()) {
@@ -94,38 +83,22 @@ impl<'p> Inspector<'p> {
         format!("{} AND NOT ({inserted} AND ({filled}))", records.same_fingerprint())
     }
 
-    pub fn is_referenced(&self) -> bool {
-        !self.referrers.is_empty()
-    }
-
     fn statement(&self) -> String {
         let records = &self.records;
-        let inserted = records.is_inserted();
-        let untouched = self.untouched();
-        let (mut first_referrer, mut children) = (vec!["NULL::int".to_owned()], vec![sql::text_array([])]);
-        for (place, referrer) in self.referrers.iter().enumerate() {
-            let rows = referrer.rows();
-            let moves = sql::any(referrer.referenced.iter().filter_map(|name| {
+        let moves = |referrer: &Referrer| {
+            sql::any(referrer.referenced.iter().filter_map(|name| {
                 let place = self.plan.table.position(name)?;
                 let column = self.plan.column(place);
                 Some(column.differs(&column.of("t"), &records.before(place)?))
-            }));
-            let matters = if referrer.is_self {
-                children.push(format!("CASE WHEN {inserted} THEN ARRAY(SELECT {} {rows}) END", records.id_of("c")));
-                format!("NOT {inserted} AND ({moves})")
-            } else {
-                format!("({inserted} OR {moves})")
-            };
-            first_referrer.push(format!("CASE WHEN {matters} AND EXISTS (SELECT {rows}) THEN {place} END"));
-        }
+            }))
+        };
         // In other tables the reverse of the order of writing already puts a value's taker before its giver.
-        let contested = self.now.uniques.iter().filter(|_| self.referenced_within().is_some());
+        let contested = self.now.uniques.iter().filter(|_| self.dependents.has_children());
         let takers = [sql::text_array([])].into_iter().chain(contested.filter_map(|unique| self.takers(unique)));
         format!(
-            "SELECT v.n, {}, {untouched}, coalesce({}), {}, {} FROM {} JOIN {} t ON {}",
-            records.id_of("t"),
-            sql::list(first_referrer),
-            sql::join(children, " || "),
+            "SELECT v.n, {}, {}, {} FROM {} JOIN {} t ON {}",
+            self.dependents.columns(|alias| records.id_of(alias), &records.is_inserted(), moves),
+            self.untouched(),
             sql::join(takers, " || "),
             records.relation(),
             self.plan.table.quoted(),
@@ -153,12 +126,6 @@ impl<'p> Inspector<'p> {
         let holders = format!("SELECT {} FROM {} o WHERE {holds}", records.id_of("o"), self.now.only());
         Some(format!("CASE WHEN {inserted} THEN NULL WHEN {was_indexed} THEN ARRAY({holders}) END"))
     }
-
-    /// The fault of a row whose children stay, if the table refers to itself.
-    pub fn referenced_within(&self) -> Option<Fault> {
-        let referrer = self.referrers.iter().find(|referrer| referrer.is_self)?;
-        Some(Fault::ReferencedSince { table: referrer.name.clone() })
-    }
 }
 
 fn is_filled(column: &Column) -> String {
@@ -168,6 +135,6 @@ fn is_filled(column: &Column) -> String {
     column.differs(&column.of("t"), backfill.as_deref().or(default).unwrap_or("NULL"))
 }
 
-fn impossible(cause: String) -> Error {
-    files::abort(Notice::new("cannot_undo", words!("cannot undo: {cause}", "无法撤销（{cause}）")))
+fn impossible(cause: Message) -> Error {
+    imports::abort(Diagnostic::new("cannot_undo", message!(cannot_undo, cause)))
 }

@@ -3,10 +3,11 @@
 mod batch;
 mod inspect;
 mod precheck;
-mod stamps;
+mod triggered;
 
 use sqlx::PgConnection;
 use waybill_api::{Batch, Done, Error, InputMode, Items, Kind, Processor, Result, Selected, Source};
+use waybill_messages::message;
 
 use crate::batching::{BATCH_ROWS, retry_policy};
 use crate::import::UNDO_KIND;
@@ -26,7 +27,7 @@ impl Processor for TableUndo {
     fn kind(&self) -> Kind {
         let kind = Kind::new(UNDO_KIND).title("Undo a table import");
         let mut kind = kind.batch_size(BATCH_ROWS).lanes(self.lanes).retry(retry_policy());
-        kind.grows_batches = true;
+        waybill_api::engine::traits_mut(&mut kind).grows_batches = true;
         kind.input = InputMode::Receipts;
         kind
     }
@@ -36,7 +37,7 @@ impl Processor for TableUndo {
     }
 
     async fn process(&self, tx: &mut PgConnection, item: Selected<String>, batch: &mut Batch) -> Result<Done> {
-        self.process_batch(tx, vec![item], batch).await?.pop().ok_or_else(|| Error::abort("the row has no result"))
+        self.process_batch(tx, vec![item], batch).await?.pop().ok_or_else(|| Error::abort(message!(row_without_result)))
     }
 
     async fn process_batch(

@@ -6,20 +6,19 @@ use futures::future::{BoxFuture, try_join_all};
 use futures::stream::{BoxStream, Fuse};
 use futures::{StreamExt, TryStreamExt};
 use sqlx::PgConnection;
-use waybill_api::engine::UndoRecord;
-use waybill_api::{Item, Items, Outcome, Result, Source};
-use waybill_sheets::problem::{Fault, Problem};
-use waybill_sheets::{Notice, words};
+use waybill_api::{Item, Items, Outcome, Result, Source, engine};
+use waybill_ledger::UndoRecord;
+use waybill_sheets::problem::{Fault, Reason};
 
 use super::inspect::Inspector;
-use super::stamps::Notes;
-use crate::batching::{BLOCK_BYTES, BLOCK_ROWS};
-use crate::children_first::{ChildrenFirst, RowState, Verdict};
-use crate::files::{self, boundary};
+use super::triggered::Notes;
+use crate::dependents::{RowState, Verdict};
 use crate::import::plan::Plan;
 use crate::import::refusal;
 use crate::import::undo_record::{self, Kind};
 use crate::sql;
+use waybill_imports::{BLOCK_BYTES, BLOCK_ROWS, RowFailure, boundary, earlier};
+use waybill_messages::{Diagnostic, message};
 
 /// Each takes a connection.
 const BLOCKS_AT_ONCE: usize = 3;
@@ -41,12 +40,13 @@ async fn precheck(source: &Source, items: &mut Items<String>) -> Result<()> {
     let mut tx = sql::reading(source, &plan.time_zone).await?;
     let inspector = Inspector::load(&mut tx, plan, source.scope()).await?;
     tx.rollback().await?;
-    let mut pass = Pass { source, plan, inspector: &inspector, records: source.undo_records().fuse(), notes: None };
+    let mut pass =
+        Pass { source, plan, inspector: &inspector, records: earlier(source).undo_records().fuse(), notes: None };
     let mut no = 0;
     let mut item = |(Kept { row, key, line }, fault): Verdict<Kept>| {
         no += 1;
         let item = match fault {
-            Some(fault) => files::failed_item(no, key, &[Problem::row(fault)], files::language(source)),
+            Some(fault) => RowFailure::from(vec![Reason::row(fault)]).into_item(no, key, source.language()),
             None => Item::pass(no, key, line).expect(Outcome::Updated),
         };
         item.location(format!("row {row}"))
@@ -54,14 +54,11 @@ async fn precheck(source: &Source, items: &mut Items<String>) -> Result<()> {
 
     for creation in plan.slots.iter().filter_map(|slot| slot.creation.as_ref()) {
         let other = &creation.table;
-        let message = words!(
-            "any rows that the import's lookups created in {other} are left there",
-            "导入时通过查找在 {other} 中新建的记录仍会保留"
-        );
-        items.tell(files::bilingual(Notice::new("created_rows_stay", message)));
+        let message = message!(created_rows_stay, other);
+        engine::tell(items, Diagnostic::new("created_rows_stay", message));
     }
 
-    let mut order = ChildrenFirst::new(inspector.referenced_within());
+    let mut order = inspector.dependents.children_first();
     // Removals come first among the records. Those that made room for another row are undone last.
     let (mut deleted, mut early) = (Vec::new(), Vec::new());
     let parents_first = |deleted: &mut Vec<Verdict<Kept>>| {
@@ -69,7 +66,7 @@ async fn precheck(source: &Source, items: &mut Items<String>) -> Result<()> {
         std::mem::take(deleted)
     };
     // New rows can go in any order, unless something sees them go or they refer to each other.
-    let mut is_ordered = inspector.now.triggers || inspector.now.rules || inspector.referenced_within().is_some();
+    let mut is_ordered = inspector.now.triggers || inspector.now.rules || inspector.dependents.has_children();
     while let Some(rows) = pass.next().await? {
         for (kept, state) in rows {
             is_ordered |= Kind::of(&kept.line) != Kind::Inserted;
@@ -92,7 +89,9 @@ async fn precheck(source: &Source, items: &mut Items<String>) -> Result<()> {
     for group in order.finish().chain(early.into_iter().map(|verdict| vec![verdict])) {
         rank += u32::from(rank > 0 || group.len() > 1);
         for verdict in group {
-            items.push(item(verdict).rank(rank)).await?;
+            let mut item = item(verdict);
+            engine::raw(&mut item).rank = rank;
+            items.push(item).await?;
         }
     }
     if is_ordered {
@@ -123,7 +122,7 @@ impl Pass<'_> {
             try_join_all(blocks.iter_mut().map(|block| look(self.source, self.inspector, self.plan, block))).await?;
         let mut rows = Vec::new();
         for (mut block, mut states) in blocks.into_iter().zip(states) {
-            self.excuse(&mut block, &mut states).await?;
+            self.discount_undos(&mut block, &mut states).await?;
             rows.extend(block.into_iter().zip(states));
         }
         Ok(Some(rows).filter(|rows| !rows.is_empty()))
@@ -142,7 +141,7 @@ impl Pass<'_> {
     }
 
     /// Looks again at the rows that only the undo of a later import has changed.
-    async fn excuse(&mut self, block: &mut [Kept], states: &mut Vec<RowState>) -> Result<()> {
+    async fn discount_undos(&mut self, block: &mut [Kept], states: &mut Vec<RowState>) -> Result<()> {
         let is_changed = |state: &RowState| state.fault == Some(Fault::ChangedSince);
         if states.iter().any(is_changed) {
             if self.notes.is_none() {
@@ -152,7 +151,7 @@ impl Pass<'_> {
             let mut changed: Vec<_> = changed.map(|(kept, state)| (state.id, &mut kept.line)).collect();
             let mut tx = sql::reading(self.source, &self.plan.time_zone).await?;
             if let Some(notes) = &self.notes
-                && notes.excuse(&mut tx, self.plan, self.inspector, &mut changed).await?
+                && notes.discount_undos(&mut tx, self.plan, self.inspector, &mut changed).await?
             {
                 *states = inspect(&mut tx, self.inspector, block)
                     .await

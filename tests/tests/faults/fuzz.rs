@@ -150,7 +150,7 @@ async fn any_headers_are_matched_or_refused_in_a_short_message() {
         if let Err(failure) = precheck(&rig, &columns).await {
             let is_explained = matches!(failure.reaction, Reaction::Abort | Reaction::Reject);
             assert!(
-                is_explained && failure.message.chars().count() <= 2048,
+                is_explained && failure.message.english().chars().count() <= 2048,
                 "seed {seed}: {columns:?} gave {failure:?}"
             );
         }

@@ -109,20 +109,14 @@ struct Number {
 #[tokio::test]
 async fn the_output_and_the_failed_rows_of_one_task_can_both_be_saved() {
     let rig = Rig::new().await;
-    let convert = |name, writer| Pipeline::new(Kind::new(name), FileReader::<Number>::new()).writer(writer);
-    let lines = FileWriter::jsonl(rig.folder());
-    let app = Waybill::new()
-        .processor(convert("plain", lines.clone()))
-        .processor(convert("always", lines.always_the_result()));
-    let service = rig.start(app).await;
-    for kind in ["plain", "always"] {
-        let id = service.create_file(kind, "n.csv", &b"n\n1\nx\n"[..], &rig.owner).await.unwrap().task.id;
-        assert_eq!(rig.ended(&service, id).await.has_output, kind == "always");
-    }
-    rig.cli(&["download", "1", "--output", "failed.xlsx"]).await.exits(0);
+    let convert = Pipeline::new(Kind::new("convert"), FileReader::<Number>::new());
+    let service = rig.start(Waybill::new().processor(convert.writer(FileWriter::jsonl(rig.folder())))).await;
+    let id = service.create_file("convert", "n.csv", &b"n\n1\nx\n"[..], &rig.owner).await.unwrap().task.id;
+    assert!(rig.ended(&service, id).await.has_output);
+    rig.cli(&["download", "1", "--failed", "--output", "failed.xlsx"]).await.exits(0);
     assert!(std::fs::read(rig.folder().join("failed.xlsx")).unwrap().starts_with(b"PK"));
-    assert_eq!(rig.cli(&["download", "2", "--output", "-"]).await.exits(0).stdout, "{\"n\":1}\n");
+    assert_eq!(rig.cli(&["download", "1", "--output", "-"]).await.exits(0).stdout, "{\"n\":1}\n");
     let mut failed = waybill::ResultFile::default();
     failed.failed_items = true;
-    assert_eq!(service.download(2, &rig.owner, failed).await.unwrap().name, "n-errors.xlsx");
+    assert_eq!(service.download(id, &rig.owner, failed).await.unwrap().name, "n-errors.xlsx");
 }

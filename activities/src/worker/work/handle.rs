@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_recursion::async_recursion as boxed;
 use waybill_api::engine::{self, Closing, Findings, Meter, RawItem};
 use waybill_ledger::{Ending, ExecutionId, PrecheckEnd, Results};
+use waybill_messages::message;
 
 use super::{Invocation, Working};
 use crate::failure::{WorkError, WorkResult};
@@ -36,10 +37,7 @@ impl Worker {
                     }
                 };
                 if result.to_string().len() > MAX_RESULT_BYTES {
-                    return Err(WorkError::technical(
-                        "processor",
-                        "the handler's result is larger than 1 MiB; it should write a file",
-                    ));
+                    return Err(WorkError::technical("processor", message!(result_too_large)));
                 }
                 verifier.check_alone().await?;
                 let Closing { file_name, exit_status, .. } = engine::run_closing(&run);

@@ -8,6 +8,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use waybill_api::engine::Timeout;
 use waybill_ledger::Blocked;
+use waybill_messages::{Message, message};
 
 use super::{WATCH_EVERY, Working};
 use crate::failure::{WorkError, WorkResult};
@@ -82,6 +83,6 @@ impl Working<'_> {
     }
 }
 
-fn reason(blocker: i32) -> String {
-    format!("waiting for a lock that the PostgreSQL backend with pid {blocker} holds")
+fn reason(blocker: i32) -> Message {
+    message!(waiting_for_backend, blocker)
 }

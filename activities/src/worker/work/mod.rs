@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use waybill_api::Source;
 use waybill_api::engine::{CountedIn, Implementation, Meter, judge_error_limit};
 use waybill_ledger::{Attempt, ExecutionId, Record};
+use waybill_messages::message;
 
 use self::verifier::Verifier;
 use super::identity::Isolation;
@@ -83,10 +84,7 @@ impl Worker {
         let is_recovery = invocation.attempt > 1;
         let _isolation = self.check_losses(&task, &attempt, is_recovery).await?;
         if task.input_mode != code.kind.input || task.is_handler != code.as_handler().is_some() {
-            return Err(WorkError::technical(
-                "processor",
-                format!("the kind {} no longer takes this task's form of input", task.kind),
-            ));
+            return Err(WorkError::technical("processor", message!(kind_input_changed, kind = task.kind)));
         }
         if task.template == AWAITS_PROCESSOR {
             self.adopt(&mut task, code, &attempt).await?;
@@ -178,7 +176,7 @@ impl Working<'_> {
     fn check_exit_status(&self, exit_status: Option<&String>) -> WorkResult {
         match exit_status.filter(|status| !self.code.kind.exit_statuses.contains(status)) {
             Some(status) => {
-                let mistake = format!("the processor made a mistake: its kind lacks the exit status {status:?}");
+                let mistake = message!(mistake_exit_status, status = quoted(&status));
                 Err(WorkError::technical("processor", mistake))
             }
             None => Ok(()),

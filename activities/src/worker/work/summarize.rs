@@ -1,8 +1,9 @@
 //! The last activity of a task: verifies the input once more, writes the result file, and ends the execution.
 
 use async_recursion::async_recursion as boxed;
-use waybill_api::engine::{self, Bilingual, Closing, Reaction};
+use waybill_api::engine::{self, Closing, Reaction};
 use waybill_ledger::{Ending, ExecutionId, Record, ResultFile, Results};
+use waybill_messages::{Diagnostic, message};
 
 use super::{Invocation, Working};
 use crate::engine::Verdicts;
@@ -77,8 +78,7 @@ async fn store_report(working: &Working<'_>, task: &Record) -> WorkResult<Option
     }
     // The items have their receipts, so the task's status must not depend on this file.
     log_cause(&failure, None);
-    let english = format!("the result file could not be written: {}", failure.message);
-    let warning = Bilingual::new("no_result_file", english, format!("无法写出结果文件（{}）", failure.message));
+    let warning = Diagnostic::new("no_result_file", message!(result_unwritten, message = failure.message));
     engine.ledger.warn(&working.attempt, &warning, task.options.language).await?;
     Ok(None)
 }

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 use async_recursion::async_recursion as boxed;
 use sqlx::PgConnection;
 use waybill_api::InputMode;
-use waybill_api::engine::{Bilingual, Implementation, Reaction};
+use waybill_api::engine::{Implementation, Reaction};
 use waybill_ledger::{Attempt, Record};
+use waybill_messages::{Diagnostic, message};
 
 use crate::engine::Engine;
 use crate::failure::{WorkError, WorkResult, classify};
@@ -84,7 +85,7 @@ impl<'a> Verifier<'a> {
         self.accept(stamp, &fingerprint, faults::input_changed()).await
     }
 
-    async fn accept(&mut self, stamp: String, fingerprint: &str, changed: Bilingual) -> WorkResult {
+    async fn accept(&mut self, stamp: String, fingerprint: &str, changed: Diagnostic) -> WorkResult {
         if !self.task.input_fingerprint.as_ref().is_some_and(|stored| stored.eq_ignore_ascii_case(fingerprint)) {
             return Err(WorkError::fault(changed));
         }
@@ -99,8 +100,8 @@ impl<'a> Verifier<'a> {
 fn unverifiable(error: waybill_api::Error) -> WorkError {
     let mut failure = classify(error);
     match failure.reaction {
-        Reaction::Retry => return WorkError::Outage("waiting for the task's input, which cannot be read now".into()),
-        Reaction::Unexpected => failure.message = "the task's input is missing or cannot be read".into(),
+        Reaction::Retry => return WorkError::Outage(message!(waiting_for_input)),
+        Reaction::Unexpected => failure.message = message!(input_unreadable),
         _ => {}
     }
     failure.into()

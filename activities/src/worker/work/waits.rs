@@ -5,6 +5,7 @@ use std::time::Duration;
 use waybill_api::RetryPolicy;
 use waybill_api::engine::{Failure, Reaction};
 use waybill_ledger::Deferred;
+use waybill_messages::message;
 
 use super::Working;
 use crate::failure::{WorkError, WorkResult, classify};
@@ -34,7 +35,7 @@ impl Working<'_> {
         if kind.rate_limit.is_some() {
             ledger.postpone_turns(&kind.name, wait).await?;
         }
-        ledger.defer(self.attempt.id, wait, &format!("waiting as asked: {}", failure.message), batch).await?;
+        ledger.defer(self.attempt.id, wait, &message!(waiting_as_asked, message = failure.message), batch).await?;
         Err(WorkError::Yield)
     }
 
@@ -48,9 +49,8 @@ impl Working<'_> {
             return self.sleep(turn.wait).await;
         }
         // It comes back a little early, or the task that has the turn before would always be quicker.
-        let (wait, reason) =
-            (turn.wait.saturating_sub(NEAR_TURN / 2), "waiting for its turn under the kind's rate limit");
-        ledger.defer(self.attempt.id, wait, reason, None).await?;
+        let (wait, reason) = (turn.wait.saturating_sub(NEAR_TURN / 2), message!(waiting_for_rate_limit));
+        ledger.defer(self.attempt.id, wait, &reason, None).await?;
         Err(WorkError::Yield)
     }
 
@@ -66,7 +66,7 @@ impl Working<'_> {
     ) -> Result<T, waybill_api::Error> {
         let Some(timeout) = self.code.kind.item_timeout else { return Ok(work.await) };
         tokio::time::timeout(timeout.saturating_mul(items as u32), work).await.map_err(|_| {
-            let message = format!("the item took longer than {timeout:?}");
+            let message = message!(item_timeout, timeout = quoted(&timeout));
             waybill_api::Error::retry(message).problem(waybill_api::Problem::new("timeout"))
         })
     }

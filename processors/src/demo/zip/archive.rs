@@ -6,9 +6,9 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 use sha2::{Digest, Sha256};
+use waybill_messages::{Message, message};
 use waybill_sheets::problem::shorten;
 use waybill_sheets::read::{ReadError, open_zip};
-use waybill_sheets::words;
 use zip::ZipArchive;
 use zip::result::ZipError;
 
@@ -30,14 +30,14 @@ pub(super) struct Entry {
 
 impl Archive {
     pub fn open(path: &Path) -> Result<Self, ReadError> {
-        let too_many = || refusal(format!("has over {MAX_ENTRIES} entries, and at most {MAX_FILES} files are taken"));
+        let too_many = || refusal(message!(demo_zip_entries, max_entries = MAX_ENTRIES, max_files = MAX_FILES));
         open_zip(path, "archive", MAX_ENTRIES)?.map(Self).ok_or_else(too_many)
     }
 
     /// The files, each checked against the limits and its checksum.
     pub fn list(&mut self, encoding: &'static Encoding) -> Result<Vec<Entry>, ReadError> {
         if self.0.has_duplicate_names() {
-            return Err(refusal("holds two entries of one name".into()));
+            return Err(refusal(message!(demo_zip_repeated_name)));
         }
         let (mut entries, mut total) = (Vec::new(), 0);
         for index in 0..self.0.len() {
@@ -49,16 +49,16 @@ impl Archive {
             if path.ends_with('/') || path.starts_with("__MACOSX/") || path.rsplit('/').next() == Some(".DS_Store") {
                 continue;
             } else if entry.encrypted() {
-                return Err(refusal("is protected by a password: make a copy without one".into()));
+                return Err(refusal(message!(demo_zip_password)));
             } else if entry.size() > MAX_FILE_BYTES {
-                return Err(refusal(format!("holds \"{}\", which is over the limit of 10 MiB", shorten(&path))));
+                return Err(refusal(message!(demo_zip_large_file, path = shorten(&path))));
             }
             total += entry.size();
             entries.push(Entry { index, path, is_link: entry.is_symlink() });
             if entries.len() > MAX_FILES {
-                return Err(refusal(format!("has over {MAX_FILES} files, which is the limit")));
+                return Err(refusal(message!(demo_zip_files, max_files = MAX_FILES)));
             } else if total > MAX_TOTAL_BYTES {
-                return Err(refusal("unpacks to over 200 MiB, which is the limit".into()));
+                return Err(refusal(message!(demo_zip_unpacked)));
             }
         }
         entries.iter().try_for_each(|entry| self.unpack(entry.index, |_| ()))?;
@@ -81,29 +81,25 @@ impl Archive {
             if read == 0 {
                 return Ok(());
             }
-            let lying = || refusal("is damaged: a file is larger than it claims".into());
+            let lying = || refusal(message!(demo_zip_damaged));
             left = left.checked_sub(read as u64).ok_or_else(lying)?;
             take(&block[..read]);
         }
     }
 }
 
-fn refusal(what: String) -> ReadError {
-    ReadError::unreadable(format!("the archive {what}"))
+fn refusal(what: Message) -> ReadError {
+    ReadError::unreadable(message!(demo_zip_refused, what))
 }
 
 fn damaged(error: ZipError) -> ReadError {
     match error {
-        ZipError::CompressionMethodNotSupported(_) => refusal("uses a rare compression: pack it with Deflate".into()),
+        ZipError::CompressionMethodNotSupported(_) => refusal(message!(demo_zip_compression)),
         _ => ReadError::damaged("archive", &error),
     }
 }
 
 fn undecodable(encoding: &'static Encoding) -> ReadError {
     let name = encoding.name();
-    ReadError::option(
-        "encoding",
-        words!("the archive's file names are not {name}", "压缩包中的文件名不是 {name} 编码"),
-        words!("name their encoding with --encoding, such as gbk", "请用 --encoding 指定其编码，如 gbk"),
-    )
+    ReadError::option("encoding", message!(demo_zip_names, name), message!(demo_zip_names_advice))
 }

@@ -10,8 +10,9 @@ use serde_json::Value;
 use waybill_api::{
     Batch, Done, Error, Item, Items, Kind, Param, ParamType, PgConnection, Problem, Processor, Result, Selected, Source,
 };
+use waybill_imports::boundary;
+use waybill_messages::message;
 use waybill_sheets::read::{ReadError, encoding_named};
-use waybill_tables::files::boundary;
 
 use self::archive::{Archive, Entry};
 use super::table;
@@ -88,9 +89,9 @@ fn objection(entry: &Entry) -> Option<(&'static str, String)> {
         || path.split('/').any(|step| step != "." && step.trim_end_matches(['.', ' ']).is_empty());
     let extension = path.rsplit_once('.').map_or("", |(_, extension)| extension);
     if is_unsafe {
-        Some(("unsafe_path", "the path is unsafe: it must be relative, with no `..`, `:` or link".into()))
+        Some(("unsafe_path", message!(demo_zip_unsafe_path).english()))
     } else if !TYPES.iter().any(|known| known.eq_ignore_ascii_case(extension)) {
-        Some(("file_type", format!("this type of file is not taken: expected {}", TYPES.join(", "))))
+        Some(("file_type", message!(demo_zip_file_type, names = TYPES.join(", ")).english()))
     } else {
         None
     }

@@ -4,6 +4,7 @@ use quick_xml::Writer as XmlWriter;
 use quick_xml::events::BytesText;
 use serde_json::{Map, Value};
 use waybill_api::{Error, Result};
+use waybill_messages::message;
 use waybill_sheets::read::needs_defusing;
 
 use crate::parts::fields::mistake;
@@ -34,7 +35,7 @@ impl Format {
             Self::Xml { root, record } if is_name(root) && is_name(record) => {
                 format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<{root}>\n")
             }
-            Self::Xml { .. } => return Err(mistake("the root and the record of its XML file need plain names")),
+            Self::Xml { .. } => return Err(mistake(message!(xml_needs_names))),
         })
     }
 
@@ -72,7 +73,7 @@ impl Format {
 fn element(out: &mut Vec<u8>, name: &str, value: &Value) -> Result<()> {
     let is_forbidden = |c: char| (c < ' ' && !"\t\n\r".contains(c)) || matches!(c, '\u{fffe}' | '\u{ffff}');
     if !is_name(name) {
-        return Err(Error::reject(format!("the field {name:?} cannot be the name of an XML element")));
+        return Err(Error::reject(message!(xml_field_name, name = quoted(&name))));
     }
     let text = match value {
         Value::Null => return Ok(()),
@@ -84,7 +85,7 @@ fn element(out: &mut Vec<u8>, name: &str, value: &Value) -> Result<()> {
             return Ok(());
         }
         Value::String(text) if text.contains(is_forbidden) => {
-            return Err(Error::reject(format!("the field {name:?} has a control character, which XML cannot hold")));
+            return Err(Error::reject(message!(xml_control_character, name = quoted(&name))));
         }
         Value::String(text) => text.clone(),
         value => value.to_string(),
@@ -109,7 +110,7 @@ fn csv_lines(rows: &[Map<String, Value>], headers: &mut Vec<String>) -> Result<V
             lines.write_record(headers.iter().map(|header| defused(header)))?;
         }
         if let Some(field) = row.keys().find(|field| !headers.contains(field)) {
-            return Err(Error::reject(format!("the file has no column for the field {field:?}")));
+            return Err(Error::reject(message!(csv_lacks_column, field = quoted(&field))));
         }
         lines.write_record(headers.iter().map(|header| match row.get(header) {
             None | Some(Value::Null) => String::new(),

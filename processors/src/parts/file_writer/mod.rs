@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sqlx::Executor;
 use tokio::task::spawn_blocking;
-use waybill_api::{Batch, Done, Error, InputMode, Kind, PgConnection, Result, Selected, Source, Summary, Writer};
+use waybill_api::{Batch, Done, Error, Kind, PgConnection, Result, Selected, Source, Summary, Writer};
+use waybill_messages::message;
 
 use self::claim::Claim;
 use self::format::Format;
@@ -28,8 +29,6 @@ const CONTEXT_KEY: &str = "waybill.file_writer";
 pub struct FileWriter {
     folder: PathBuf,
     format: Format,
-    /// Whether the failed rows of an uploaded file, if there are any, are the result instead.
-    yields_to_failures: bool,
 }
 
 /// How far the file is committed.
@@ -41,33 +40,26 @@ struct Mark {
 
 impl FileWriter {
     /// Writes CSV, under a header of the first item's fields. Text that a spreadsheet would run as a formula gets a
-    /// `'` before it. See also [`always_the_result`](Self::always_the_result).
+    /// `'` before it.
     pub fn csv(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), format: Format::Csv, yields_to_failures: true }
+        Self { folder: folder.into(), format: Format::Csv }
     }
 
-    /// Writes JSON Lines. See also [`always_the_result`](Self::always_the_result).
+    /// Writes JSON Lines.
     pub fn jsonl(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), format: Format::Jsonl, yields_to_failures: true }
+        Self { folder: folder.into(), format: Format::Jsonl }
     }
 
     /// Writes one JSON array.
     pub fn json(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), format: Format::Json, yields_to_failures: false }
+        Self { folder: folder.into(), format: Format::Json }
     }
 
     /// Writes an element `record` for each item inside the element `root`, with a child for each field. A list repeats its
     /// element, and a null is left out.
     pub fn xml(folder: impl Into<PathBuf>, root: impl Into<String>, record: impl Into<String>) -> Self {
         let format = Format::Xml { root: root.into(), record: record.into() };
-        Self { folder: folder.into(), format, yields_to_failures: false }
-    }
-
-    /// Makes a CSV or JSON Lines file the result even where rows of an uploaded file have failed. Otherwise those rows are.
-    #[must_use]
-    pub fn always_the_result(mut self) -> Self {
-        self.yields_to_failures = false;
-        self
+        Self { folder: folder.into(), format }
     }
 
     async fn append(
@@ -96,10 +88,7 @@ impl FileWriter {
         let mark: Mark = summary.context().get(&context_key(summary.source()))?.unwrap_or_default();
         let rest = if mark.length == 0 { self.format.opening()?.into_bytes() } else { Vec::new() };
         self.close_with(self.claim(path.clone(), mark.length).await?, rest).await?;
-        let task = summary.task();
-        if !(self.yields_to_failures && task.failed > 0 && task.input_mode == InputMode::File) {
-            tokio::fs::copy(path, summary.create_file(name)).await?;
-        }
+        tokio::fs::copy(path, summary.create_file(name)).await?;
         Ok(())
     }
 
@@ -112,15 +101,14 @@ impl FileWriter {
     }
 
     async fn close_with(&self, claim: Option<Claim>, mut records: Vec<u8>) -> Result<()> {
-        let claim = claim
-            .ok_or_else(|| Error::abort("the output file has lost lines: every worker must see the same folder"))?;
+        let claim = claim.ok_or_else(|| Error::abort(message!(output_lost_lines)))?;
         records.extend(self.format.closing().bytes());
         spawn_blocking(move || claim.write(&records)).await?.map_err(|cause| self.unwritable(&cause))
     }
 
     fn unwritable(&self, cause: &io::Error) -> Error {
         tracing::warn!(%cause, folder = %self.folder.display(), "cannot write a task's file");
-        Error::retry(format!("the worker cannot write the file: {}", cause.kind()))
+        Error::retry(message!(cannot_write_file, kind = cause.kind()))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use async_recursion::async_recursion as boxed;
 use waybill_api::{PgConnection, Result, Source};
+use waybill_messages::message;
 use waybill_tables::export::lift_timeouts;
 
 use super::query::Query;
@@ -29,7 +30,7 @@ impl Keyset {
         let page = query.statement(&query.select(&format!("{from} ORDER BY {columns} LIMIT {limit}")), source)?;
         let rows = after.into_iter().fold(page, |page, key| page.bind(key.to_owned())).fetch_all(&mut *tx).await?;
         let (is_last, is_keyless) =
-            (rows.len() < limit, || mistake(&format!("a row of its query has no {}", query.key_names())));
+            (rows.len() < limit, || mistake(message!(query_key_missing, key_names = query.key_names())));
         if is_last {
             // No comparison finds such a row.
             let nulls = query.key_columns().join(" IS NULL OR ");
@@ -96,5 +97,5 @@ impl Keyset {
 }
 
 fn is_not_unique(query: &Query) -> waybill_api::Error {
-    mistake(&format!("two rows of its query have the same {}", query.key_names()))
+    mistake(message!(query_key_repeated, key_names = query.key_names()))
 }

@@ -10,13 +10,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use waybill_api::{Error, Item, Items, PgConnection, PgPool, Reader, Result, Selected, Source};
+use waybill_messages::message;
 use waybill_tables::export::lift_timeouts;
 
 use self::keyset::Keyset;
 use self::query::{Argument, Query};
 use super::fields::mistake;
-
-const MISFIT: &str = "the row does not have the values that the processor expects";
 
 /// Reads the rows of a query, and deserializes each, as JSON, into a `T`. To keep all digits of a `numeric`, cast it to
 /// `text`.
@@ -106,7 +105,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> QueryReader<T> {
         while let Some((key, json)) = rows.try_next().await? {
             no += 1;
             let key =
-                key.ok_or_else(|| mistake(&format!("row {no} of its query has no {}", self.query.key_names())))?;
+                key.ok_or_else(|| mistake(message!(query_row_without_key, no, key_names = self.query.key_names())))?;
             items.push(item(no, key, &json)).await?;
         }
         drop(rows);
@@ -131,7 +130,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> QueryReader<T> {
 fn item<T: DeserializeOwned>(no: i64, key: String, json: &str) -> Item<T> {
     match deserialized(no, json) {
         Some(data) => Item::pass(no, key, data),
-        None => Item::fail(no, key, MISFIT),
+        None => Item::fail(no, key, message!(query_row_unfit).english()),
     }
 }
 
@@ -158,16 +157,17 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Reader for QueryRe
         let keys: Vec<&str> = items.iter().map(|item| item.key.as_str()).collect();
         let rows = Keyset::lock(&self.query, tx, source, &keys).await?;
         let current = |(item, json): (&Selected<T>, Option<String>)| {
-            json.map(|json| deserialized(item.no, &json).ok_or_else(|| Error::reject(MISFIT))).transpose()
+            json.map(|json| deserialized(item.no, &json).ok_or_else(|| Error::reject(message!(query_row_unfit))))
+                .transpose()
         };
         items.iter().zip(rows).map(current).collect()
     }
 
     async fn validate(&self, source: &Source) -> Result<()> {
         if self.query.key.is_empty() {
-            return Err(mistake("its reader has no key"));
+            return Err(mistake(message!(reader_has_no_key)));
         } else if self.locks_rows && self.query.pool.is_some() {
-            return Err(mistake("rows that are read through another pool cannot be locked"));
+            return Err(mistake(message!(cannot_lock_other_pool)));
         }
         self.query.values(source).map(drop)
     }

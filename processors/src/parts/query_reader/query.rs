@@ -1,12 +1,10 @@
 //! A user's query, with its key and its arguments.
 
-use serde_json::Value;
 use sqlx::postgres::PgArguments;
 use sqlx::query::QueryAs;
 use sqlx::{AssertSqlSafe, PgPool, Postgres, Transaction};
-use waybill_api::{Error, Result, Source};
-
-use crate::parts::table_writer::quoted;
+use waybill_api::{Result, Source};
+use waybill_tables::sql;
 
 pub(super) struct Query {
     sql: String,
@@ -31,7 +29,7 @@ impl Query {
     }
 
     pub fn key_columns(&self) -> Vec<String> {
-        self.key.iter().map(|column| format!("item.{}", quoted(column))).collect()
+        self.key.iter().map(|column| format!("item.{}", sql::ident(column))).collect()
     }
 
     pub fn key_names(&self) -> String {
@@ -70,13 +68,9 @@ impl Query {
     }
 
     pub fn values(&self, source: &Source) -> Result<Vec<Option<String>>> {
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let value = |argument: &Argument| match argument {
-            Argument::Param(name) => Ok(source.params().get(name).filter(|value| !value.is_null()).map(text)),
-            Argument::Scope(name) => match source.scope().get(name) {
-                Some(value) => Ok(Some(value.clone())),
-                None => Err(Error::reject(format!("this kind needs the scope `{name}`, which the owner lacks"))),
-            },
+            Argument::Param(name) => Ok(sql::parameter(source, name)),
+            Argument::Scope(name) => sql::scope_value(source, name).map(Some),
         };
         self.arguments.iter().map(value).collect()
     }

@@ -6,8 +6,9 @@ use serde::de::DeserializeOwned;
 use serde::de::value::MapDeserializer;
 use serde_json::{Value, json};
 use waybill_api::Result;
+use waybill_messages::message;
 use waybill_sheets::read::normalize;
-use waybill_sheets::rows::{ColumnSpec, Presence, Schema, Subject};
+use waybill_sheets::rows::{ColumnSpec, Presence, Schema};
 use waybill_sheets::values::ColumnType;
 use waybill_sheets::write::BlankColumn;
 
@@ -46,7 +47,7 @@ pub(super) struct Member {
 impl Members {
     pub fn of<T: DeserializeOwned>(sensitive: &[String]) -> Result<Self> {
         let Err(Asked::Struct(names)) = T::deserialize(Introspector) else {
-            return Err(mistake("rows must be read into a struct with named fields and no `flatten`"));
+            return Err(mistake(message!(struct_needed)));
         };
         let (mut members, mut identities) = (Vec::<Member>::new(), Vec::new());
         for spelling in names {
@@ -76,7 +77,7 @@ impl Members {
         }
         for name in sensitive {
             let member = members.iter_mut().find(|member| member.is_spelt(name));
-            member.ok_or_else(|| mistake(&format!("`{name}`, marked as sensitive, is no field")))?.sensitive = true;
+            member.ok_or_else(|| mistake(message!(sensitive_not_a_field, name)))?.sensitive = true;
         }
         Ok(Self { members })
     }
@@ -102,7 +103,12 @@ impl Members {
     pub fn schema(&self, has_zone: bool) -> Schema {
         let spec = |member: &Member| ColumnSpec {
             name: member.name.to_owned(),
-            aliases: member.spellings.iter().map(|spelling| (*spelling).to_owned()).collect(),
+            aliases: member
+                .spellings
+                .iter()
+                .filter(|spelling| **spelling != member.name)
+                .map(|spelling| (*spelling).to_owned())
+                .collect(),
             comment: None,
             column_type: member.shape.column_type(has_zone),
             presence: if member.required { Presence::Required } else { Presence::Optional },
@@ -111,7 +117,11 @@ impl Members {
             sensitive: member.sensitive,
             keeps_scale: true,
         };
-        Schema { subject: Subject::Struct, columns: self.members.iter().map(spec).collect() }
+        Schema {
+            name: message!(this_import).english(),
+            is_limited: false,
+            columns: self.members.iter().map(spec).collect(),
+        }
     }
 }
 

@@ -3,14 +3,12 @@
 mod fill;
 mod introspect;
 mod members;
-mod record;
-mod reloads;
-mod scan;
+mod parser;
 mod settings;
 mod shape;
+mod stages;
 #[cfg(test)]
 mod tests;
-mod view;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -18,17 +16,17 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use waybill_api::engine::view::{Cells, FileView, Outline, ReadingOption};
 use waybill_api::{InputMode, Items, Kind, Reader, Report, Result, Source};
-use waybill_sheets::ReadOptions;
+use waybill_imports::view::{self, Cells, FileView, Outline};
+use waybill_imports::{self as imports, Destination, boundary};
 use waybill_sheets::read::{EXTENSIONS, Limits};
 use waybill_sheets::write::blank_workbook;
-use waybill_tables::files::{self, boundary};
 
 use self::members::Members;
-use self::reloads::Reloads;
-use self::scan::{Check, Key, Records, Scan};
-use self::settings::Settings;
+pub(super) use self::stages::RowCheck;
+
+type Key<T> = dyn Fn(&T) -> String + Send + Sync;
+type Check<T> = dyn Fn(&T) -> Result<()> + Send + Sync;
 
 /// Reads the table in a workbook, CSV, JSON or XML file, and deserializes each row into a `T`.
 ///
@@ -57,6 +55,20 @@ impl<T> Default for FileReader<T> {
             accept: Vec::new(),
             key: None,
             check: None,
+        }
+    }
+}
+
+impl<T> Clone for FileReader<T> {
+    fn clone(&self) -> Self {
+        let Self { record, limits, sensitive, accept, key, check } = self;
+        Self {
+            record: record.clone(),
+            limits: *limits,
+            sensitive: sensitive.clone(),
+            accept: accept.clone(),
+            key: key.clone(),
+            check: check.clone(),
         }
     }
 }
@@ -112,30 +124,11 @@ impl<T> FileReader<T> {
     }
 }
 
-impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> FileReader<T> {
-    pub(super) async fn open(&self, source: &Source) -> Result<Records<T>> {
-        let settings = self.settings(source)?;
-        let (rows, cancel) = boundary(settings.open(source)).await?;
-        let (source, key, check) = (source.clone(), self.key.clone(), self.check.clone());
-        let reloads = Reloads::new(&source, &rows.input().options.clone(), rows.is_result(), key.is_some()).await?;
-        Ok(Scan { source, rows, settings, key, check, reloads }.start(cancel))
-    }
-
-    fn settings(&self, source: &Source) -> Result<Settings> {
-        let read = ReadOptions { record: self.record.clone(), accept: self.accept.clone(), ..ReadOptions::default() };
-        Settings::new(source, Members::of::<T>(&self.sensitive)?, &read, self.limits)
-    }
-}
-
 impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Reader for FileReader<T> {
     type Item = T;
 
     async fn read(&self, source: &Source, items: &mut Items<T>) -> Result<()> {
-        let mut rows = self.open(source).await?;
-        while let Some(record) = rows.next(items).await? {
-            items.push(record.into_item()).await?;
-        }
-        Ok(())
+        boundary(self.precheck(source, &(), items)).await
     }
 
     fn declare(&self, mut kind: Kind) -> Kind {
@@ -143,7 +136,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Reader for FileRea
             let readable = EXTENSIONS.iter().copied().filter(|extension| *extension != "xml" || self.record.is_some());
             kind = kind.file(&readable.collect::<Vec<_>>());
         }
-        settings::declare(kind)
+        view::offer(settings::declare(kind), self.clone())
     }
 
     async fn validate(&self, source: &Source) -> Result<()> {
@@ -151,40 +144,25 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Reader for FileRea
     }
 
     async fn report(&self, source: &Source, report: &mut Report) -> Result<()> {
-        result(source, self.settings(source)?, report).await
+        boundary(async {
+            let (parser, _) = imports::open(source, &self.settings(source)?).await?;
+            imports::write_result(source, report, parser.reader.into_result_input()).await
+        })
+        .await
     }
 
     async fn blank(&self, source: &Source, path: &Path) -> Result<()> {
-        blank(source, Members::of::<T>(&self.sensitive)?, path).await
-    }
-
-    fn file_view(&self) -> Option<&dyn FileView> {
-        Some(self)
+        let columns = Members::of::<T>(&self.sensitive)?.blank_columns();
+        boundary(async { Ok(blank_workbook(path, source.kind(), &columns, source.language())?) }).await
     }
 }
 
 impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> FileView for FileReader<T> {
-    fn options(&self, source: &Source) -> Vec<ReadingOption> {
-        files::view::options(|name| settings::is_option(source, name))
-    }
-
     fn outline<'a>(&'a self, source: &'a Source) -> BoxFuture<'a, Result<Outline>> {
-        view::outline(source, self.settings(source))
+        boundary(async { view::outline(source, self.settings(source)?).await })
     }
 
     fn cells<'a>(&'a self, source: &'a Source, rows: Vec<i64>) -> BoxFuture<'a, Result<Cells>> {
-        view::cells(source, self.settings(source), rows)
+        boundary(async { view::cells(source, self.settings(source)?.columns(), rows).await })
     }
-}
-
-fn result<'a>(source: &'a Source, settings: Settings, report: &'a mut Report) -> BoxFuture<'a, Result<()>> {
-    boundary(async move {
-        let (rows, _) = settings.open(source).await?;
-        files::write_result(source, report, rows.into_result_input()).await
-    })
-}
-
-fn blank<'a>(source: &'a Source, members: Members, path: &'a Path) -> BoxFuture<'a, Result<()>> {
-    let columns = members.blank_columns();
-    boundary(async move { Ok(blank_workbook(path, source.kind(), &columns, files::language(source))?) })
 }

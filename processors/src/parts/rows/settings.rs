@@ -1,22 +1,20 @@
 //! How one task's file is read.
 
+use std::sync::Arc;
+
 use jiff::tz::TimeZone;
-use waybill_api::{Error, Kind, Param, Result, Source};
+use serde::de::DeserializeOwned;
+use waybill_api::{Error, Kind, Param, Params, Result, Source, engine};
+use waybill_messages::message;
 use waybill_sheets::ReadOptions;
-use waybill_sheets::read::{Input, Limits};
-use waybill_sheets::rows::{Matcher, RowReader, Schema};
-use waybill_sheets::values::{ValueOptions, zone_named};
-use waybill_tables::files;
+use waybill_sheets::read::Limits;
+use waybill_sheets::rows::Matcher;
+use waybill_sheets::values::zone_named;
 
 use super::members::Members;
-use super::shape::LOCAL;
+use super::{Check, FileReader};
 
-/// The options that a kind may declare itself, to give them a default. Under any other name, a parameter that it
-/// declares is its own, so that a new option takes no name away from a program.
-const DECLARABLE: [&str; 9] =
-    ["sheet", "encoding", "separator", "header_row", "columns", "null", "no_trim", "date_order", "decimal"];
-
-/// Adds the parameters that settle how a file is read.
+/// Adds the parameters that settle how a file is read. One that the kind declares itself is that option too.
 pub(super) fn declare(mut kind: Kind) -> Kind {
     for name in ReadOptions::names() {
         if kind.params.iter().all(|param| param.name != name) {
@@ -26,51 +24,43 @@ pub(super) fn declare(mut kind: Kind) -> Kind {
     kind
 }
 
-/// Whether the parameter with an option's name is that option.
-pub(super) fn is_option(source: &Source, name: &str) -> bool {
-    DECLARABLE.contains(&name) || !source.is_own_param(name)
-}
-
-pub(super) fn is_reading_option(source: &Source, name: &str) -> bool {
-    ReadOptions::names().iter().any(|option| option == name) && is_option(source, name)
-}
-
-pub(super) struct Settings {
+pub(super) struct Settings<T> {
+    pub source: Source,
     pub members: Members,
     pub zone: Option<TimeZone>,
-    read: ReadOptions,
-    limits: Limits,
+    pub read: ReadOptions,
+    pub limits: Limits,
+    pub check: Option<Arc<Check<T>>>,
 }
 
-impl Settings {
-    pub fn new(source: &Source, members: Members, own: &ReadOptions, limits: Limits) -> Result<Self> {
-        let given = source.params().iter().filter(|(name, _)| is_reading_option(source, name));
-        let read = own.with(given).map_err(Error::reject)?;
-        let zone = read.time_zone.as_deref().map(|zone| {
-            let unknown =
-                format!("unknown time zone {zone:?}: give a name such as Asia/Shanghai, or an offset such as +08:00");
-            zone_named(zone).ok_or(Error::reject(unknown))
-        });
+impl<T: DeserializeOwned> FileReader<T> {
+    pub(super) fn settings(&self, source: &Source) -> Result<Arc<Settings<T>>> {
+        let members = Members::of::<T>(&self.sensitive)?;
+        let own = ReadOptions { record: self.record.clone(), accept: self.accept.clone(), ..ReadOptions::default() };
+        let read = own.with(source.params().iter().filter(|(name, _)| is_option(name))).map_err(Error::reject)?;
+        let named = |zone| zone_named(zone).ok_or_else(|| Error::reject(message!(unknown_zone, zone = quoted(zone))));
+        let zone = read.time_zone.as_deref().map(named).transpose()?;
         Matcher::new(&members.schema(false), &read).map_err(Error::reject)?;
-        Ok(Self { members, zone: zone.transpose()?, read, limits })
+        Ok(Arc::new(Settings {
+            source: source.clone(),
+            members,
+            zone,
+            read,
+            limits: self.limits,
+            check: self.check.clone(),
+        }))
     }
+}
 
-    pub async fn open(&self, source: &Source) -> Result<(RowReader, files::CancelOnDrop)> {
-        let input = self.input(source).await?;
-        let cancel = files::CancelOnDrop(input.cancellation.clone());
-        let (schema, values) = (self.schema(), self.values(source));
-        Ok((tokio::task::spawn_blocking(move || RowReader::open(input, schema, &values)).await??, cancel))
+impl<T> Settings<T> {
+    /// The parameters that the kind declares for its own ends.
+    pub fn own_params(&self) -> Params {
+        let (mut params, declared) = (self.source.params().clone(), &engine::facts(&self.source).own_params);
+        params.retain(|name, _| declared.contains(name) && !is_option(name));
+        params
     }
+}
 
-    pub async fn input(&self, source: &Source) -> Result<Input> {
-        files::input(source, self.read.clone(), self.limits).await
-    }
-
-    pub fn schema(&self) -> Schema {
-        self.members.schema(self.zone.is_some())
-    }
-
-    pub fn values(&self, source: &Source) -> ValueOptions {
-        files::value_options(source, &self.read, Some(LOCAL.into()))
-    }
+fn is_option(name: &String) -> bool {
+    ReadOptions::names().contains(name)
 }

@@ -38,7 +38,7 @@ where
             parcel.items.iter().map(|item| format!("{} {}", item.key, item.message.as_deref().unwrap_or("ok"))),
         );
     }
-    Ok(lines.into_iter().chain(findings.warnings.iter().map(|warning| warning.get(None).to_string())).collect())
+    Ok(lines.into_iter().chain(findings.warnings.iter().map(|warning| warning.sentence().english())).collect())
 }
 
 /// A reader that fails each row with its own values, which shows them.

@@ -7,6 +7,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use tempfile::{NamedTempFile, TempPath};
+use waybill_messages::{Diagnostic, message};
 
 pub use self::zip::open_zip;
 pub(super) use self::zip::plain;
@@ -15,7 +16,6 @@ use super::error::excerpt;
 use super::format::is_binary;
 use super::text::file_too_large;
 use super::{EXTENSIONS, Limits, ReadError, Result};
-use crate::{Notice, words};
 
 pub(super) const MOST_PARTS: usize = 100_000;
 const MOST_LAYERS: usize = 3;
@@ -25,7 +25,7 @@ const LISTED_ENTRIES: usize = 20;
 pub(super) struct Unpacked {
     pub path: TempPath,
     pub name: String,
-    pub warning: Option<Notice>,
+    pub warning: Option<Diagnostic>,
 }
 
 /// Gives `None` if the file can be read as it is.
@@ -48,7 +48,7 @@ pub(super) fn unpack(path: &Path, name: &str, mut wanted: Option<&str>, limits: 
         let Some(inner) = inner else { return Ok(unpacked) };
         unpacked = Some(Unpacked { warning: unpacked.and_then(|outer| outer.warning).or(inner.warning), ..inner });
     }
-    Err(ReadError::unreadable(format!("the file is packed over {MOST_LAYERS} times: unpack it")))
+    Err(ReadError::unreadable(message!(packed_too_often, most_layers = MOST_LAYERS)))
 }
 
 fn decompress(path: &Path, name: &str, packed: Compression, limits: &Limits) -> Result<Unpacked> {
@@ -73,20 +73,24 @@ impl Entry {
         (!name.ends_with('/') && !is_hidden).then_some(Self { index, name, size })
     }
 
-    fn copy(&self, bytes: impl Read, warning: Option<Notice>) -> Result<Unpacked> {
+    fn copy(&self, bytes: impl Read, warning: Option<Diagnostic>) -> Result<Unpacked> {
         let mut copy = NamedTempFile::new().map_err(ReadError::Io)?;
         let copied = io::copy(&mut bytes.take(self.size.saturating_add(1)), &mut copy);
         let copied = copied.map_err(|error| ReadError::damaged("archive", &error))?;
         if copied != self.size {
-            let size = if copied > self.size { "larger" } else { "smaller" };
-            return Err(ReadError::unreadable(format!("the archive is damaged: a file is {size} than it claims")));
+            let is_larger = copied > self.size;
+            return Err(ReadError::unreadable(if is_larger {
+                message!(archive_file_larger)
+            } else {
+                message!(archive_file_smaller)
+            }));
         }
         Ok(Unpacked { path: copy.into_temp_path(), name: self.name.clone(), warning })
     }
 }
 
 /// The entry to read, with a warning about the others.
-fn choose<'e>(entries: &'e [Entry], wanted: Option<&str>, limits: &Limits) -> Result<(&'e Entry, Option<Notice>)> {
+fn choose<'e>(entries: &'e [Entry], wanted: Option<&str>, limits: &Limits) -> Result<(&'e Entry, Option<Diagnostic>)> {
     let only = |is_it: &dyn Fn(&str) -> bool| {
         let mut found = entries.iter().filter(|entry| is_it(&entry.name));
         found.next().filter(|_| found.next().is_none())
@@ -105,21 +109,20 @@ fn choose<'e>(entries: &'e [Entry], wanted: Option<&str>, limits: &Limits) -> Re
         return Err(file_too_large(limits.file_bytes));
     }
     let (name, others) = (excerpt(&entry.name), listed(entries.iter().filter(|other| other.index != entry.index)));
-    let message =
-        words!("only {name:?} was read; the archive also has {others:?}", "只读取了 {name:?}，压缩包中还有 {others:?}");
-    Ok((entry, (wanted.is_none() && !others.is_empty()).then(|| Notice::new("other_files", message))))
+    let message = message!(other_files, name = quoted(&name), others = quoted(&others));
+    Ok((entry, (wanted.is_none() && !others.is_empty()).then(|| Diagnostic::new("other_files", message))))
 }
 
 fn no_choice(entries: &[Entry], wanted: Option<&str>) -> ReadError {
     let names = listed(entries.iter());
     let message = match wanted {
-        _ if names.is_empty() => return ReadError::format(words!("the archive is empty", "压缩包是空的")),
+        _ if names.is_empty() => return ReadError::format(message!(archive_empty)),
         Some(wanted) => {
-            words!("the archive has no file {wanted:?}, but {names:?}", "压缩包中没有 {wanted:?}，只有 {names:?}")
+            message!(archive_lacks_entry, wanted = quoted(&wanted), names = quoted(&names))
         }
-        None => words!("the archive has several files: {names:?}", "压缩包中有多个文件：{names:?}"),
+        None => message!(archive_has_several, names = quoted(&names)),
     };
-    ReadError::option("entry", message, words!("name one with --entry", "请用 --entry 指定其中之一"))
+    ReadError::option("entry", message, message!(entry_advice))
 }
 
 fn base_name(name: &str) -> &str {

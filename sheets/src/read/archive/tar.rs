@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use tar::{Archive, EntryType, Header, PaxExtensions};
+use waybill_messages::message;
 
 use super::{Entry, MOST_PARTS, Unpacked, choose};
 use crate::read::compression::Compression;
@@ -37,7 +38,7 @@ pub(super) fn unpack(path: &Path, packed: Compression, wanted: Option<&str>, lim
     }
     let entries = entries.and_then(|entries| ended.map(|_| entries)).map_err(damaged)?;
     if entries.len() > MOST_PARTS {
-        return Err(ReadError::unreadable(format!("the archive has over {MOST_PARTS} files")));
+        return Err(ReadError::unreadable(message!(archive_too_many_files, most_parts = MOST_PARTS)));
     }
     let (entry, warning) = choose(&entries, wanted, limits)?;
     let mut archive = Archive::new(packed.open(path)?);

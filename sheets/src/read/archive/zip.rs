@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
+use waybill_messages::message;
 use zip::ZipArchive;
 use zip::read::Config;
 use zip::result::ZipError;
@@ -34,9 +35,9 @@ pub(super) fn unpack(path: &Path, wanted: Option<&str>, limits: &Limits) -> Resu
     // Of a damaged file nobody can say which of the two it was, and most are workbooks.
     let Some(mut zip) = open_zip(path, "workbook or archive", MOST_PARTS)? else { return Ok(None) };
     let failure = |error: ZipError| match error {
-        ZipError::UnsupportedArchive(_) | ZipError::CompressionMethodNotSupported(_) => ReadError::unreadable(
-            "the ZIP archive is packed by a method that is not read: unpack it, or pack it with Deflate",
-        ),
+        ZipError::UnsupportedArchive(_) | ZipError::CompressionMethodNotSupported(_) => {
+            ReadError::unreadable(message!(zip_method))
+        }
         error => ReadError::damaged("archive", &error),
     };
     let mut entries = Vec::new();

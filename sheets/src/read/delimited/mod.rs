@@ -5,6 +5,7 @@ mod separator;
 mod survey;
 
 use memchr::memchr_iter;
+use waybill_messages::{Diagnostic, message};
 
 use self::records::{Records, Shape};
 use self::separator::Split;
@@ -15,7 +16,7 @@ use super::row::{Kind, Slot};
 use super::rules::Rules;
 use super::text::TextFile;
 use super::{Cell, Mark, Result, Row, RowFault, Rows, footer, trim};
-use crate::{Hint, Notice, ReadOptions, words};
+use crate::{Hint, ReadOptions};
 
 const SEPARATORS: [&str; 4] = [",", ";", "\t", "|"];
 /// What old programs put after the last line.
@@ -167,19 +168,15 @@ impl Delimited {
 
     /// Fails a row that has fewer cells than the header, unless its writer may just leave out empty ones at the end.
     fn judge_short(&mut self, row: &mut Row, Shape { cells, has_line_end }: Shape) -> Result<()> {
-        let (unit, width) = (if cells == 1 { "cell" } else { "cells" }, self.records.width);
+        let width = self.records.width;
+        let shortness = || message!(row_too_short, cells, width);
         if !has_line_end && self.short_rows.is_none() {
-            row.fault = Some(RowFault::Malformed(words!(
-                "it has {cells} {unit}, and the header {width}; the file may have been cut off",
-                "它有 {cells} 个单元格，而表头有 {width} 个，文件可能不完整"
-            )));
+            row.fault = Some(RowFault::Malformed(message!(row_cut_off, shortness = shortness())));
         } else if (self.records.rules.no_trim && self.records.rules.widths.is_none())
             || (cells == 1 && width > 2 && self.records.rules.widths.is_none())
         {
             // A note below the table, or the rest of a broken line. A dump leaves out no cell.
-            let cause =
-                words!("it has {cells} {unit}, and the header {width}", "它有 {cells} 个单元格，而表头有 {width} 个");
-            row.fault = Some(RowFault::Malformed(cause));
+            row.fault = Some(RowFault::Malformed(shortness()));
         } else if !self.records.rules.takes_short_rows && self.survey()?.is_mostly_whole {
             row.fault = Some(RowFault::Short { cells, width });
         } else {
@@ -192,10 +189,7 @@ impl Delimited {
     fn judge_long(&mut self, row: &mut Row, cells: usize) -> Result<()> {
         let width = self.records.width;
         if row.slots.len() <= width && cells > self.survey()?.usual_cells {
-            row.fault = Some(RowFault::Malformed(words!(
-                "it has {cells} cells, and the header {width}: a value with the separator in it needs quotes",
-                "它有 {cells} 个单元格，而表头有 {width} 个，含有分隔符的值需要加引号"
-            )));
+            row.fault = Some(RowFault::Malformed(message!(row_too_long, cells, width)));
         }
         Ok(())
     }
@@ -261,18 +255,12 @@ impl Rows for Delimited {
         Ok(Some(Box::new(self.reopen()?)))
     }
 
-    fn take_warnings(&mut self) -> Vec<Notice> {
+    fn take_warnings(&mut self) -> Vec<Diagnostic> {
         let short = self.short_rows.take().map(|(count, first)| match count {
-            1 => words!(
-                "row {first} has fewer cells than the header; the rest were read as empty",
-                "第 {first} 行的单元格比表头少，其余按空值读取"
-            ),
-            _ => words!(
-                "{count} rows, from row {first} on, have fewer cells than the header; the rest were read as empty",
-                "从第 {first} 行起有 {count} 行的单元格比表头少，其余按空值读取"
-            ),
+            1 => message!(one_short_row, first),
+            _ => message!(short_rows, count, first),
         });
-        self.records.warnings.drain(..).chain(short.map(|message| Notice::new("short_rows", message))).collect()
+        self.records.warnings.drain(..).chain(short.map(|message| Diagnostic::new("short_rows", message))).collect()
     }
 }
 

@@ -2,13 +2,14 @@
 //! quote in silence.
 
 use memchr::{memchr, memchr2};
+use waybill_messages::{Diagnostic, Message, Prompt, message};
 
 use super::separator::declared;
+use crate::Hint;
 use crate::read::guards::{unguarded, unshielded};
 use crate::read::rules::Rules;
 use crate::read::text::{Text, TextFile};
 use crate::read::{Cell, Mark, ReadError, Result, Row, RowFault, letters, trim};
-use crate::{Hint, Notice, Question, Words, words};
 
 /// A spreadsheet may pad its rows with empty cells, up to so many.
 const SHEET_COLUMNS: usize = 16_384;
@@ -26,7 +27,7 @@ pub(super) struct Records {
     /// The number of headers, or 0 until it is known.
     pub width: usize,
     /// The first of each code.
-    pub warnings: Vec<Notice>,
+    pub warnings: Vec<Diagnostic>,
     /// A cell of this record whose lines are whole rows, if the record has so many cells.
     joined: Option<(usize, usize)>,
 }
@@ -84,8 +85,7 @@ impl Records {
         }
         if let Some((joined, _)) = self.joined.take().filter(|(_, cells)| *cells == column && column < self.width) {
             let cell = self.name(joined);
-            let cause =
-                words!("a quote (\") in {cell} has swallowed the rows below", "{cell} 中的引号（\"）吞掉了下面的几行");
+            let cause = message!(quote_swallows_rows, cell);
             self.fail_quote(row, cause);
         }
         Ok(Some(Shape { cells: column, has_line_end: end.is_some() }))
@@ -261,8 +261,8 @@ impl Records {
             row.text.push_str(&rest[..length]);
             self.text.skip(length + usize::from(mark.is_some()));
             if row.text.len() - start > self.rules.limits.cell_bytes {
-                let cell = format!("cell {}, whose quote may never be closed,", self.name(column));
-                return Err(with_quote_advice(self.rules.cell_too_large(&cell)));
+                let cell = message!(cell_with_open_quote, name = self.name(column));
+                return Err(with_quote_advice(self.rules.cell_too_large(cell)));
             }
             match mark {
                 None => {}
@@ -288,10 +288,7 @@ impl Records {
             return Err(self.unclosed(column));
         } else if end == Some(quote) || inside.contains(char::from(quote)) || inside.contains(&self.spelt_separator) {
             let cell = self.name(column);
-            let cause = words!(
-                "cell {cell} has a quote (\") inside that is not doubled",
-                "单元格 {cell} 内的引号（\"）没有双写"
-            );
+            let cause = message!(quote_not_doubled, cell);
             self.fail_quote(row, cause);
         } else {
             // Text that merely begins with a quoted word.
@@ -322,12 +319,9 @@ impl Records {
         }
         if total > 0 && total.is_multiple_of(whole) && total / whole + 1 >= filled_lines {
             let cell = self.name(column);
-            let message = words!(
-                "cell {cell} holds lines that look like rows: check that its quotes are meant",
-                "单元格 {cell} 中的几行文字像是数据行，请检查其引号是否有误"
-            );
-            let notice = Notice::new("rows_in_cell", message).settled_by("quote", quote_advice());
-            self.warn(notice.ask(Question::default().answers(["none"])));
+            let message = message!(rows_in_cell, cell);
+            let notice = Diagnostic::new("rows_in_cell", message).settled_by("quote", message!(quote_advice));
+            self.warn(notice.ask(Prompt::default().answers(["none"])));
         }
     }
 
@@ -365,13 +359,9 @@ impl Records {
     fn doubt_backslashes(&mut self, text: &str, column: usize) {
         if self.separator == b'\t' && !self.rules.backslashes && text.contains('\\') {
             let cell = self.name(column);
-            let message = words!(
-                "cell {cell} has a backslash, which in a dump starts an escape",
-                "单元格 {cell} 中有反斜杠，在转储文件中它是转义符"
-            );
-            let notice = Notice::new("backslashes", message).ask(Question::default().answers(["backslash"]));
-            let advice =
-                words!("if they are escapes, add --escape backslash", "如果它们是转义符，请加上 --escape backslash");
+            let message = message!(backslashes, cell);
+            let notice = Diagnostic::new("backslashes", message).ask(Prompt::default().answers(["backslash"]));
+            let advice = message!(backslashes_advice);
             self.warn(notice.settled_by("escape", advice));
         }
     }
@@ -381,22 +371,20 @@ impl Records {
     }
 
     #[cold]
-    fn fail_quote(&mut self, row: &mut Row, cause: Words) {
+    fn fail_quote(&mut self, row: &mut Row, cause: Message) {
         row.fault = Some(RowFault::Malformed(cause));
         let number = self.number;
-        let message =
-            words!("the quotes in row {number} break the rules of CSV", "第 {number} 行的引号不符合 CSV 规则");
-        self.warn(Notice::new("stray_quote", message).settled_by("quote", quote_advice()));
+        let message = message!(stray_quote, number);
+        self.warn(Diagnostic::new("stray_quote", message).settled_by("quote", message!(quote_advice)));
     }
 
     fn unclosed(&self, column: usize) -> ReadError {
         let cell = self.name(column);
-        let message =
-            words!("cell {cell} opens a quote (\") that is never closed", "单元格 {cell} 的引号（\"）没有闭合");
-        with_quote_advice(ReadError::refused(Notice::new("format", message), Hint::Format))
+        let message = message!(quote_never_closed, cell);
+        with_quote_advice(ReadError::refused(Diagnostic::new("format", message), Hint::Format))
     }
 
-    fn warn(&mut self, warning: Notice) {
+    fn warn(&mut self, warning: Diagnostic) {
         if self.warnings.iter().all(|earlier| earlier.code != warning.code) {
             self.warnings.push(warning);
         }
@@ -428,22 +416,11 @@ fn tidy(row: &mut Row, start: usize, quoted: bool) -> (usize, usize, bool) {
     (from, from + text.len(), quoted || is_shielded)
 }
 
-fn quote_advice() -> Words {
-    words!(
-        "if quotes are plain text here, add --quote none, and if a backslash escapes them, --escape backslash",
-        "如果引号只是普通文字，请加上 --quote none；如果引号用反斜杠转义，请加上 --escape backslash"
-    )
-}
-
 fn with_quote_advice(mut error: ReadError) -> ReadError {
     if let ReadError::Refused(refusal) = &mut error {
-        let Words { english, chinese } = quote_advice();
         let advice = match refusal.notice.advice.take() {
-            None => Words { english, chinese },
-            Some(other) => Words {
-                english: format!("{english}; else {}", other.english),
-                chinese: format!("{chinese}；否则{}", other.chinese),
-            },
+            None => message!(quote_advice),
+            Some(other) => message!(or_else, advice = message!(quote_advice), other),
         };
         (refusal.notice.option, refusal.notice.advice) = (Some("quote"), Some(advice));
     }

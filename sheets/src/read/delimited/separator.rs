@@ -1,10 +1,12 @@
 //! The separator that a file or its owner names, or that its rows speak for.
 
+use waybill_messages::message;
+
 use crate::read::header::{Candidate, PREAMBLE_ROWS, looks_like_data};
 use crate::read::look::is_labels;
 use crate::read::text::{Text, TextFile};
 use crate::read::{Cell, ReadError, Result, Row, footer};
-use crate::{Quote, ReadOptions, words};
+use crate::{Quote, ReadOptions};
 
 /// What speaks for a separator where there is no column to go by, the weightiest first.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
@@ -38,8 +40,8 @@ pub(super) fn named(file: &TextFile, options: &ReadOptions) -> Result<Option<Str
     if separator.is_empty() || separator.contains([quote, '\r', '\n']) {
         return Err(ReadError::option(
             "separator",
-            words!("{separator:?} cannot be the separator", "{separator:?} 不能用作分隔符"),
-            words!("use a mark that is no quote and no line end", "请使用引号和换行之外的符号"),
+            message!(separator_unfit, separator = quoted(&separator)),
+            message!(separator_unfit_advice),
         ));
     }
     Ok(Some(separator.to_owned()))

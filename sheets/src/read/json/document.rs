@@ -1,5 +1,6 @@
 //! Finds the records in a file that is one JSON object, as the answers of most APIs and the dumps of data frames are.
 
+use waybill_messages::message;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::cursor::Cursor;
@@ -8,7 +9,6 @@ use crate::read::error::excerpt;
 use crate::read::rules::Rules;
 use crate::read::text::TextFile;
 use crate::read::{IsColumn, ReadError, Result};
-use crate::words;
 
 /// No more arrays, values and members than these are noted.
 const MOST_NOTED: usize = 2000;
@@ -120,8 +120,8 @@ impl Document {
                 let keys: Vec<String> = arrays.iter().take(LISTED_ARRAYS).map(|array| excerpt(&array.path)).collect();
                 Err(ReadError::option(
                     "record",
-                    words!("the JSON has records under several keys: {keys:?}", "JSON 的多个键下都有记录：{keys:?}"),
-                    words!("name one with --record", "请用 --record 指定其中之一"),
+                    message!(json_several_keys, keys = quoted(&keys)),
+                    message!(json_record_advice),
                 ))
             }
         }

@@ -5,6 +5,8 @@ mod document;
 mod stream;
 pub(super) mod value;
 
+use waybill_messages::{Message, message};
+
 use self::document::{Document, Place};
 use self::stream::{Stream, damaged};
 use self::value::{MOST_MEMBERS, cause, members, with_cell};
@@ -13,7 +15,6 @@ use super::keyed::{Field, Outer, Records, not_records};
 use super::rules::Rules;
 use super::text::TextFile;
 use super::{IsColumn, Result, Row, RowFault, Rows};
-use crate::{Words, words};
 
 pub(super) struct Json {
     file: TextFile,
@@ -107,7 +108,10 @@ impl Json {
             } else if value.starts_with('[') {
                 let elements = members(value).unwrap_or_default();
                 if elements.len() > MOST_MEMBERS {
-                    return Err(damaged(self.stream.number, &format!("it holds over {MOST_MEMBERS} records")));
+                    return Err(damaged(
+                        self.stream.number,
+                        message!(json_too_many_records, most_members = MOST_MEMBERS),
+                    ));
                 }
                 self.pending.extend(elements.into_iter().rev().map(|(_, element)| (taken + 1, element.to_owned())));
             } else if value != "null" {
@@ -123,28 +127,28 @@ impl Json {
             for (path, value) in paths {
                 let key = self.outer.key(&holder, &path, false);
                 with_cell(value, |cell| self.outer.set(key, cell))
-                    .map_err(|error| damaged(self.stream.number, &cause(&error).english))?;
+                    .map_err(|error| damaged(self.stream.number, cause(&error)))?;
             }
         }
         Ok(true)
     }
 
     /// Passes on the members of the record, which must start with this bracket.
-    fn each(&self, bracket: char, field: Field<'_>) -> Result<Option<Words>> {
+    fn each(&self, bracket: char, field: Field<'_>) -> Result<Option<Message>> {
         let (record, number) = (self.record.trim(), self.stream.number);
         let members = match members(record) {
             Ok(members) if record.starts_with(bracket) => members,
             // The inner lines of an indented document would pass for records.
             Err(error) if error.is_eof() && number == 1 && record.ends_with(['{', '[', ',']) => {
-                return Err(not_records("its first object goes on over several lines"));
+                return Err(not_records(message!(json_first_object_open)));
             }
             Err(error) if !error.is_data() && self.stream.is_lines() => return Ok(Some(cause(&error))),
-            Err(_) if record.is_empty() => return Err(damaged(number, "a comma has no record after it")),
+            Err(_) if record.is_empty() => return Err(damaged(number, message!(json_trailing_comma))),
             // In an array nothing says where the next record starts.
-            Err(error) if !error.is_data() => return Err(damaged(number, &cause(&error).english)),
+            Err(error) if !error.is_data() => return Err(damaged(number, cause(&error))),
             // The library's message would quote the value, which may be sensitive.
-            _ if bracket == '[' => return Ok(Some(words!("it is not a JSON array", "它不是 JSON 数组"))),
-            _ => return Ok(Some(words!("it is not a JSON object", "它不是 JSON 对象"))),
+            _ if bracket == '[' => return Ok(Some(message!(not_a_json_array))),
+            _ => return Ok(Some(message!(not_a_json_object))),
         };
         for (key, value) in &members {
             if value.starts_with(['{', '[']) {
@@ -155,8 +159,7 @@ impl Json {
                 Err(error) => return Ok(Some(cause(&error))),
             }
         }
-        Ok((members.len() > MOST_MEMBERS)
-            .then(|| words!("it has over {MOST_MEMBERS} fields", "它有超过 {MOST_MEMBERS} 个字段")))
+        Ok((members.len() > MOST_MEMBERS).then(|| message!(too_many_fields, most_members = MOST_MEMBERS)))
     }
 }
 
@@ -181,7 +184,7 @@ impl Records for Json {
         }
     }
 
-    fn fields(&mut self, field: Field<'_>) -> Result<Option<Words>> {
+    fn fields(&mut self, field: Field<'_>) -> Result<Option<Message>> {
         self.each('{', field)
     }
 

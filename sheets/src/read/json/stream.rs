@@ -1,5 +1,7 @@
 //! The records of a JSON file as text, one at a time.
 
+use waybill_messages::{Message, message};
+
 use super::cursor::Cursor;
 use super::document::Place;
 use crate::read::rules::Rules;
@@ -44,11 +46,7 @@ impl Stream {
         if self.is_closed {
             // The rest of a document around the array is known to be whole.
             let is_followed = matches!(self.place, Place::Array(0)) && self.cursor.peek()?.is_some();
-            return if is_followed {
-                Err(damaged(self.number, "text follows the end of the array"))
-            } else {
-                Ok(false)
-            };
+            return if is_followed { Err(damaged(self.number, message!(json_text_after_array))) } else { Ok(false) };
         }
         self.number += 1;
         match self.place {
@@ -74,7 +72,7 @@ impl Stream {
         }
         self.is_closed = !self.cursor.eat(b',')?;
         if self.is_closed && !self.cursor.eat(if matches!(self.place, Place::Array(_)) { b']' } else { b'}' })? {
-            return Err(damaged(self.number, "the array is never closed"));
+            return Err(damaged(self.number, message!(json_array_open)));
         }
         Ok(true)
     }
@@ -88,10 +86,7 @@ impl Stream {
             bytes += values.len();
             rules.check_column(self.columns.len())?;
             if bytes > rules.row_bytes() {
-                let what = format!(
-                    "JSON that goes by column is held in memory, and this has over {} bytes",
-                    rules.row_bytes()
-                );
+                let what = message!(json_columns_too_large, row_bytes = rules.row_bytes());
                 return Err(ReadError::limit("cell_bytes", what));
             }
             self.columns.push((key, Cursor::new(Text::held(values), 0, rules)?));
@@ -119,6 +114,6 @@ impl Stream {
     }
 }
 
-pub(super) fn damaged(number: u64, cause: &str) -> ReadError {
-    ReadError::unreadable(format!("the JSON is damaged at record {number}: {cause}"))
+pub(super) fn damaged(number: u64, cause: Message) -> ReadError {
+    ReadError::unreadable(message!(json_damaged, number, cause))
 }

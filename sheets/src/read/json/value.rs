@@ -7,11 +7,11 @@ use chrono::{DateTime, SecondsFormat};
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
+use waybill_messages::{Message, message};
 
 use crate::read::error::excerpt;
 use crate::read::rules::Rules;
 use crate::read::{Cell, Mark, Result, Row};
-use crate::{Words, words};
 
 /// A member takes many times its bytes in memory. So many can only be repeats, or too many columns.
 pub(super) const MOST_MEMBERS: usize = 1 << 18;
@@ -73,10 +73,10 @@ pub(in crate::read) fn unwrapped(json: &str) -> Option<(String, bool)> {
 }
 
 /// The library counts lines from the record's start, which would mislead.
-pub(in crate::read) fn cause(error: &serde_json::Error) -> Words {
+pub(in crate::read) fn cause(error: &serde_json::Error) -> Message {
     let message = error.to_string();
     let cause = excerpt(message.split(" at line ").next().unwrap_or(&message));
-    words!("invalid JSON ({cause})", "JSON 无效（{cause}）")
+    message!(json_invalid, cause)
 }
 
 struct Members;
@@ -85,7 +85,7 @@ impl<'de> Visitor<'de> for Members {
     type Value = Vec<(Cow<'de, str>, &'de str)>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object or an array")
+        f.write_str(&message!(an_object_or_array).english())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> std::result::Result<Self::Value, A::Error> {

@@ -6,13 +6,15 @@ mod paging;
 
 use std::collections::HashMap;
 
+use waybill_messages::{Message, message};
+
 pub(super) use self::nested::Nested;
 pub(super) use self::outer::Outer;
 use super::error::excerpt;
 use super::header::text_of;
 use super::rules::Rules;
 use super::{Cell, IsColumn, Mark, ReadError, Result, Row, RowFault, Rows, json};
-use crate::{ReadOptions, Words, words};
+use crate::ReadOptions;
 
 pub(super) type Field<'a> = &'a mut dyn FnMut(&str, Cell<'_>) -> Result<()>;
 
@@ -24,7 +26,7 @@ pub(super) trait Records: Send + 'static {
     fn advance(&mut self) -> Result<Option<u64>>;
 
     /// Passes on that record's fields. If it is malformed, says how.
-    fn fields(&mut self, field: Field<'_>) -> Result<Option<Words>>;
+    fn fields(&mut self, field: Field<'_>) -> Result<Option<Message>>;
 
     /// The values around that record. They are complete once the file has been read through and restarted.
     fn outer(&self) -> &Outer;
@@ -68,7 +70,7 @@ impl Keys {
     pub fn add(&mut self, key: &str, rules: &Rules) -> Result<()> {
         rules.check_column(self.names.len())?;
         if key.len() > 4096 {
-            return Err(ReadError::unreadable("a field has a name of over 4096 bytes"));
+            return Err(ReadError::unreadable(message!(field_name_too_long)));
         }
         self.columns.insert(key.to_owned(), self.names.len());
         self.names.push(key.to_owned());
@@ -139,7 +141,7 @@ impl<R: Records> Keyed<R> {
             opened = if count == 1 { nested.opened() } else { opened };
         }
         if let Some(fault) = first_fault.filter(|_| keys.names.is_empty()) {
-            return Err(not_records(&fault.english));
+            return Err(not_records(fault));
         }
         self.lacks_keys = fields != count * keys.names.len() as u64;
         Ok(nested.opened() > opened)
@@ -166,17 +168,14 @@ impl<R: Records> Rows for Keyed<R> {
                         return if cell.is_empty() {
                             Ok(())
                         } else {
-                            Err(ReadError::unreadable("the file changed while it was read"))
+                            Err(ReadError::unreadable(message!(file_changed_meanwhile)))
                         };
                     };
                     if std::mem::replace(&mut seen_in[column], number) != number {
                         return put(row, column, cell);
                     } else if wanted[column] {
                         let key = excerpt(key);
-                        row.fault = Some(RowFault::Malformed(words!(
-                            "it has `{key}` more than once",
-                            "`{key}` 出现了不止一次"
-                        )));
+                        row.fault = Some(RowFault::Malformed(message!(key_given_twice, key)));
                     }
                     Ok(())
                 })?;
@@ -204,6 +203,6 @@ impl<R: Records> Rows for Keyed<R> {
     }
 }
 
-pub(super) fn not_records(cause: &str) -> ReadError {
-    ReadError::unreadable(format!("the file is neither a JSON array of objects nor one JSON object a line: {cause}"))
+pub(super) fn not_records(cause: Message) -> ReadError {
+    ReadError::unreadable(message!(not_json_records, cause))
 }

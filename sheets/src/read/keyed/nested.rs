@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use waybill_messages::Message;
+
 use super::Field;
-use crate::Words;
 use crate::read::json::value::{cause, members, unwrapped, with_cell};
 use crate::read::{Cell, IsColumn, Result};
 
@@ -44,7 +45,7 @@ impl Nested {
 
     /// Passes on the fields that a cell stands for. An object that is `null` makes every path in it so.
     /// If a value is malformed, says how.
-    pub fn flatten(&self, path: &str, cell: Cell<'_>, field: Field<'_>) -> Result<Option<Words>> {
+    pub fn flatten(&self, path: &str, cell: Cell<'_>, field: Field<'_>) -> Result<Option<Message>> {
         let inner = match cell {
             _ if !self.is_opened(path) => return field(path, cell).map(|()| None),
             Cell::Json(json) => object(json),

@@ -10,6 +10,7 @@ use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::schema::types::{SchemaDescPtr, Type};
+use waybill_messages::{Message, message};
 
 use crate::read::rules::Rules;
 use crate::read::{ReadError, Result};
@@ -19,26 +20,24 @@ const MOST_FOOTER_BYTES: u32 = 32 << 20;
 const MOST_FIELDS: u64 = 8192;
 const STACK_BYTES: usize = 64 << 20;
 
-pub(super) fn damaged(how: &str) -> ReadError {
-    ReadError::unreadable(format!("the Parquet file is damaged: {how}"))
+pub(super) fn damaged(how: Message) -> ReadError {
+    ReadError::unreadable(message!(parquet_damaged, how))
 }
 
 /// Calls the library, which panics on some damage.
 pub(super) fn contained<T>(call: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
     match catch_unwind(AssertUnwindSafe(call)) {
-        Ok(Err(ParquetError::NYI(what))) => {
-            Err(ReadError::unreadable(format!("the Parquet file uses what is not read: {what}")))
-        }
+        Ok(Err(ParquetError::NYI(what))) => Err(ReadError::unreadable(message!(parquet_unsupported, what))),
         Ok(result) => result.map_err(|error| ReadError::damaged("Parquet file", &error)),
-        Err(_) => Err(damaged("it cannot be decoded")),
+        Err(_) => Err(damaged(message!(undecodable))),
     }
 }
 
 /// The file's schema, if it is within the limits.
 pub(super) fn schema(file: &mut File, rules: &Rules) -> Result<SchemaDescPtr> {
     let footer = footer(file)?;
-    if fields(&footer).ok_or_else(|| damaged("its footer has no schema"))? > MOST_FIELDS {
-        return Err(ReadError::limit("columns", format!("the Parquet file has over {MOST_FIELDS} fields")));
+    if fields(&footer).ok_or_else(|| damaged(message!(parquet_no_schema)))? > MOST_FIELDS {
+        return Err(ReadError::limit("columns", message!(parquet_too_many_fields, most_fields = MOST_FIELDS)));
     }
     let decode = || {
         let schema = contained(|| ParquetMetaDataReader::decode_schema(&footer))?;
@@ -46,7 +45,7 @@ pub(super) fn schema(file: &mut File, rules: &Rules) -> Result<SchemaDescPtr> {
     };
     std::thread::scope(|threads| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(threads, decode);
-        thread.map_err(ReadError::Io)?.join().unwrap_or_else(|_| Err(damaged("it cannot be decoded")))
+        thread.map_err(ReadError::Io)?.join().unwrap_or_else(|_| Err(damaged(message!(undecodable))))
     })
 }
 
@@ -55,12 +54,12 @@ fn footer(file: &mut File) -> Result<Vec<u8>> {
     if size >= 12 {
         file.seek(SeekFrom::End(-8)).and_then(|_| file.read_exact(&mut end)).map_err(ReadError::Io)?;
     }
-    let [a, b, c, d, b'P', b'A', b'R', b'1'] = end else { return Err(damaged("its end is missing")) };
+    let [a, b, c, d, b'P', b'A', b'R', b'1'] = end else { return Err(damaged(message!(parquet_end_missing))) };
     let length = u32::from_le_bytes([a, b, c, d]);
     if u64::from(length) + 12 > size {
-        return Err(damaged("its footer is longer than the file"));
+        return Err(damaged(message!(parquet_footer_too_long)));
     } else if length > MOST_FOOTER_BYTES {
-        return Err(ReadError::unreadable("the Parquet file's footer has over 32 MiB: write it in fewer row groups"));
+        return Err(ReadError::unreadable(message!(parquet_footer_too_large)));
     }
     let mut footer = vec![0; length as usize];
     file.seek(SeekFrom::End(-8 - i64::from(length)))

@@ -4,6 +4,7 @@ use parquet::column::page::PageReader;
 use parquet::column::reader::{ColumnReader, get_column_reader};
 use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
 use parquet::schema::types::ColumnDescPtr;
+use waybill_messages::message;
 
 use super::guard::{contained, damaged};
 use super::scalar::{Meaning, Stored};
@@ -55,7 +56,7 @@ impl Leaf {
     /// Replaces the batch with the next so many records.
     pub fn load(&mut self, count: usize) -> Result<()> {
         if self.level < self.levels {
-            return Err(damaged("its columns differ in length"));
+            return Err(damaged(message!(parquet_uneven_columns)));
         }
         self.values = Values::default();
         self.definitions.clear();
@@ -79,7 +80,7 @@ impl Leaf {
             }
         })?;
         (self.levels, self.level, self.value) = (levels, 0, 0);
-        if records == count { Ok(()) } else { Err(damaged("a column has fewer rows than it claims")) }
+        if records == count { Ok(()) } else { Err(damaged(message!(parquet_short_column))) }
     }
 
     /// How many of the optional and repeated fields around the next value are there.
@@ -97,7 +98,7 @@ impl Leaf {
     #[inline]
     pub fn take(&mut self) -> Result<Option<Stored<'_>>> {
         if self.level == self.levels {
-            return Err(damaged("its columns differ in length"));
+            return Err(damaged(message!(parquet_uneven_columns)));
         }
         let is_there = self.definition() == self.defined;
         self.level += 1;
@@ -118,6 +119,6 @@ impl Leaf {
                 values.fixed.get(at).map(|value| Stored::Bytes(value.data()))
             }
         };
-        stored.map(Some).ok_or_else(|| damaged("a column lacks values"))
+        stored.map(Some).ok_or_else(|| damaged(message!(parquet_lacks_values)))
     }
 }

@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parquet::file::metadata::ParquetStatisticsPolicy;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::file::serialized_reader::ReadOptionsBuilder;
+use waybill_messages::message;
 
 use self::guard::{Budgeted, contained, damaged};
 use self::leaf::Leaf;
@@ -24,7 +25,6 @@ use super::keyed::{Keys, Nested};
 use super::rules::Rules;
 use super::{Cell, IsColumn, Mark, ReadError, Result, Row, RowFault, Rows, json};
 use crate::values::ColumnType;
-use crate::words;
 
 const BATCH_ROWS: u64 = 1024;
 const BATCH_BYTES: u64 = 4 << 20;
@@ -110,10 +110,9 @@ impl Parquet {
         self.loaded = self.unloaded.min(self.batch);
         self.unloaded -= self.loaded;
         match self.leaves.iter_mut().try_for_each(|leaf| leaf.load(self.loaded as usize)) {
-            Err(_) if self.budget.load(Ordering::Relaxed) == 0 => Err(ReadError::limit(
-                "shared_strings_bytes",
-                format!("the Parquet pages that are read at once have over {most} bytes"),
-            )),
+            Err(_) if self.budget.load(Ordering::Relaxed) == 0 => {
+                Err(ReadError::limit("shared_strings_bytes", message!(parquet_pages_too_large, most)))
+            }
             loaded => loaded.map(|()| true),
         }
     }
@@ -123,7 +122,7 @@ impl Parquet {
         let group = contained(|| self.file.get_row_group(self.next_group))?;
         let columns = self.file.metadata().file_metadata().schema_descr().columns();
         if group.num_columns() != columns.len() {
-            return Err(damaged("a row group lacks columns"));
+            return Err(damaged(message!(parquet_lacks_columns)));
         }
         for (place, column) in columns.iter().enumerate() {
             let (pages, left) = (contained(|| group.get_column_page_reader(place))?, self.budget.clone());
@@ -156,10 +155,7 @@ impl Parquet {
             };
             if !is_valid {
                 let name = excerpt(&node.name);
-                row.fault = Some(RowFault::Malformed(words!(
-                    "`{name}` is no value of its Parquet type",
-                    "`{name}` 不符合其 Parquet 类型"
-                )));
+                row.fault = Some(RowFault::Malformed(message!(parquet_invalid_value, name)));
             }
         }
         Ok(())

@@ -5,6 +5,7 @@ use std::ops::Range;
 use parquet::basic::{ConvertedType, Repetition};
 use parquet::schema::types::Type;
 use serde_json::Value;
+use waybill_messages::message;
 
 use super::guard::damaged;
 use super::leaf::Leaf;
@@ -146,7 +147,7 @@ impl Assembly<'_> {
             }
         }
         if self.out.len() > self.rules.limits.cell_bytes {
-            Err(self.rules.cell_too_large("a list, map or struct"))
+            Err(self.rules.cell_too_large(message!(a_nested_value)))
         } else {
             Ok(())
         }
@@ -154,9 +155,9 @@ impl Assembly<'_> {
 
     fn pair(&mut self, node: &Node) -> Result<()> {
         let (Shape::Struct(fields), start) = (&node.shape, self.out.len()) else {
-            return Err(damaged("a map has no keys"));
+            return Err(damaged(message!(parquet_map_without_keys)));
         };
-        let [key, value] = &fields[..] else { return Err(damaged("a map has no values")) };
+        let [key, value] = &fields[..] else { return Err(damaged(message!(parquet_map_without_values))) };
         self.field(key)?;
         if !self.out[start..].starts_with('"') {
             let key = self.out.split_off(start);

@@ -1,8 +1,9 @@
 //! Signs in a text file's first rows that it is split under the wrong separator or quote.
 
+use waybill_messages::{Diagnostic, Prompt, message};
+
 use super::Sheet;
 use crate::read::{Cell, ReadError, Result, Row};
-use crate::{Notice, Question, words};
 
 /// What else stands between words, and so is no separator by itself.
 const PUNCTUATION: &str = " .,_-/()[]'\"@&+%";
@@ -16,11 +17,8 @@ impl Sheet {
             _ => None,
         };
         let Some(found) = found.filter(|found| found.len() <= 16) else { return Ok(()) };
-        let message = words!("the cells seem to be separated by {found:?}", "单元格似乎是用 {found:?} 分隔的");
-        let advice = words!(
-            "name it with --separator, or name {used:?} if the marks are part of the values",
-            "请用 --separator 指定它；如果这些符号是值的一部分，请指定 {used:?}"
-        );
+        let message = message!(other_separator, found = quoted(&found));
+        let advice = message!(other_separator_advice, used = quoted(&used));
         Err(ReadError::option("separator", message, advice))
     }
 
@@ -56,13 +54,10 @@ impl Sheet {
         };
         if let Some(column) = (0..self.headers.len()).find(is_quoted) {
             let letters = crate::read::letters(column);
-            let message = words!(
-                "the values in column {letters} stand in single quotes, which would be stored with them",
-                "{letters} 列的值都带有单引号，引号会被一并保存"
-            );
-            let advice = words!("take them off with --quote single", "可用 --quote single 去掉它们");
-            let notice = Notice::new("single_quotes", message).settled_by("quote", advice);
-            self.warnings.push(notice.ask(Question::default().answers(["single"])));
+            let message = message!(single_quotes, letters);
+            let advice = message!(single_quotes_advice);
+            let notice = Diagnostic::new("single_quotes", message).settled_by("quote", advice);
+            self.warnings.push(notice.ask(Prompt::default().answers(["single"])));
         }
     }
 }

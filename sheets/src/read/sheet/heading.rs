@@ -1,10 +1,11 @@
 //! Settles a table's headers.
 
+use waybill_messages::{Diagnostic, Prompt, message};
+
 use super::Sheet;
 use crate::read::IsColumn;
 use crate::read::look::{Looks, is_labels};
 use crate::read::{ReadError, Result, Row, header, position};
-use crate::{Notice, Question, words};
 
 impl Sheet {
     /// Takes the headers from the options or the first rows, and says whether they name any column.
@@ -39,8 +40,8 @@ impl Sheet {
         if let Some(named) = self.options.header_row.filter(|named| number != Some(*named)) {
             return Err(ReadError::option(
                 "header_row",
-                words!("row {named}, named as the header, is empty", "指定为表头的第 {named} 行是空行"),
-                words!("name another with --header-row", "请用 --header-row 另行指定"),
+                message!(header_row_empty, named),
+                message!(header_row_empty_advice),
             ));
         }
         let Some(number) = number else { return Ok(false) };
@@ -64,24 +65,18 @@ impl Sheet {
         if let Some((upper, headers)) = uppers.into_iter().flatten().find_map(joined).or_else(completed) {
             (first, last) = (upper, upper + 1);
             let (upper, lower) = (head[first].number, head[last].number);
-            let message = words!(
-                "rows {upper} and {lower} were read as one header",
-                "第 {upper} 行和第 {lower} 行已合并为一个表头"
-            );
-            self.warnings.push(Notice::new("two_header_rows", message));
+            let message = message!(two_header_rows, upper, lower);
+            self.warnings.push(Diagnostic::new("two_header_rows", message));
             self.options.columns = Some(headers);
         }
         self.options.header_row = Some(head[last].number);
         self.header_labels = Some(header::Labels::of(head[last].cells()));
         let below = Looks::of(&head[last + 1..]);
         if let Some(row) = header::data_among(&head[..first], best, &below, is_column) {
-            let message = words!(
-                "the header is in row {number}, and row {row} above it looks like data, which would not be read",
-                "表头在第 {number} 行，其上的第 {row} 行像是数据，但不会被读取"
-            );
-            let advice = words!("name the header's row with --header-row", "请用 --header-row 指定表头所在的行");
-            let notice = Notice::new("rows_above_header", message).settled_by("header_row", advice);
-            self.warnings.push(notice.ask(Question::default()));
+            let message = message!(rows_above_header, number, row);
+            let advice = message!(header_row_advice);
+            let notice = Diagnostic::new("rows_above_header", message).settled_by("header_row", advice);
+            self.warnings.push(notice.ask(Prompt::default()));
         } else if best.matches * 2 <= best.filled.max(2) && best.matches < best.filled && first == last {
             self.warnings.extend(doubt(&head[first..], best.matches, is_column));
         }
@@ -91,33 +86,21 @@ impl Sheet {
 }
 
 /// The question about a header, which is the first of these rows and names few columns or none.
-fn doubt(rows: &[Row], matches: usize, is_column: IsColumn) -> Option<Notice> {
+fn doubt(rows: &[Row], matches: usize, is_column: IsColumn) -> Option<Diagnostic> {
     let number = rows.first()?.number;
     let (message, answers) = match header::rival(rows).filter(|_| matches == 0) {
         _ if matches > 0 && Looks::of(&rows[1..]).is_headed_by(&rows[0]) => return None,
         _ if header::looks_like_data(rows, is_column) => {
-            let message = words!(
-                "row {number} would be read as the header, but looks like the data below it",
-                "第 {number} 行会被当作表头，但它看起来和下面的数据一样"
-            );
+            let message = message!(header_like_data, number);
             (message, vec![number])
         }
-        Some(other) => (
-            words!(
-                "the header may be in row {number} or in row {other}",
-                "表头可能在第 {number} 行，也可能在第 {other} 行"
-            ),
-            vec![number, other],
-        ),
+        Some(other) => (message!(header_in_either_row, number, other), vec![number, other]),
         None => return None,
     };
-    let advice = words!(
-        "name the header's row with --header-row, or if there is none, give --columns",
-        "请用 --header-row 指定表头所在的行；如果没有表头，请用 --columns"
-    );
+    let advice = message!(unclear_header_advice);
     Some(
-        Notice::new("unclear_header", message)
+        Diagnostic::new("unclear_header", message)
             .settled_by("header_row", advice)
-            .ask(Question::default().answers(answers)),
+            .ask(Prompt::default().answers(answers)),
     )
 }

@@ -1,5 +1,7 @@
 //! What belongs to a table's layout and not to its data: counters, repeated headers, totals, notes and further tables.
 
+use waybill_messages::{CitedCell, Diagnostic, Language, Prompt, message};
+
 use super::Sheet;
 use super::totals::{self, Sums, Suspicion};
 use crate::read::footer::{self, Label};
@@ -7,7 +9,6 @@ use crate::read::header::{Labels, text_of};
 use crate::read::look::{Look, Looks, is_labels};
 use crate::read::{Cell, Result, Row, RowFault, normalize};
 use crate::write::OwnColumns;
-use crate::{CitedCell, Language, Notice, Question, words};
 
 /// How many further totals and notes may follow a totals row at the end.
 const FOOTER_ROWS: usize = 10;
@@ -61,14 +62,11 @@ impl Sheet {
     /// Empties the cell in which a program such as pandas or R has numbered the row.
     pub(super) fn pass_over_counter(&mut self, row: &mut Row) {
         let number = row.cell(0).to_string().parse::<u64>().ok();
-        let advice = || words!("to read it, name it with --header A=COLUMN", "如需读取，请用 --header A=列名 指定");
+        let advice = || message!(row_counter_advice);
         self.layout.counter = match (self.layout.counter, number) {
             (Counter::Unknown, Some(first @ (0 | 1))) => {
-                let message = words!(
-                    "column A has no header and numbers the rows, so it was not read",
-                    "A 列没有表头，只是行号，因此没有读取"
-                );
-                self.warnings.push(Notice::new("row_counter", message).settled_by("headers", advice()));
+                let message = message!(row_counter);
+                self.warnings.push(Diagnostic::new("row_counter", message).settled_by("headers", advice()));
                 Counter::Counts { first, last: first }
             }
             (Counter::Unknown, _) => Counter::None,
@@ -77,14 +75,11 @@ impl Sheet {
                 Counter::Counts { first, last: next }
             }
             (Counter::Counts { .. }, Some(next)) if row.fault.is_none() => {
-                let message = words!(
-                    "column A has no header and would not be read, but its numbers have gaps, as ids do",
-                    "A 列没有表头，不会被读取，但其中的数字不连续，像是编号"
-                );
-                let cell = CitedCell { row: row.number, header: "A".into(), value: next.to_string() };
-                let notice = Notice::new("row_counter", message).settled_by("headers", advice());
+                let message = message!(row_counter_with_gaps);
+                let cell = CitedCell::new(row.number.cast_signed(), "A".into(), next.to_string());
+                let notice = Diagnostic::new("row_counter", message).settled_by("headers", advice());
                 self.warnings.retain(|warning| warning.code != notice.code);
-                self.warnings.push(notice.ask(Question::about(vec![cell])));
+                self.warnings.push(notice.ask(Prompt::about(vec![cell])));
                 Counter::Doubted
             }
             (counter, _) => counter,
@@ -137,8 +132,7 @@ impl Sheet {
     /// In a result file, the rows around this one are gone. So it stays what it was until its reason is cleared.
     fn earlier_fault(&self, row: &Row) -> Option<RowFault> {
         let reason = self.layout.own?.reason(row)?;
-        let is_told =
-            |fault: &RowFault| [Language::English, Language::Chinese].iter().any(|it| fault.message(*it) == reason);
+        let is_told = |fault: &RowFault| Language::all().any(|it| fault.message().in_language(it) == reason);
         [RowFault::Totals, RowFault::SecondTable].into_iter().find(is_told)
     }
 
@@ -205,11 +199,8 @@ impl Sheet {
             && !std::mem::replace(&mut self.layout.has_inner_total, true)
         {
             let number = row.number;
-            let message = words!(
-                "row {number} starts like a totals row, but was read as data",
-                "第 {number} 行像是合计行，但已按数据读取"
-            );
-            self.warnings.push(Notice::new("inner_total", message));
+            let message = message!(inner_total, number);
+            self.warnings.push(Diagnostic::new("inner_total", message));
         }
         Ok(is_total.then_some(RowFault::Totals))
     }

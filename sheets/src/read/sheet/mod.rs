@@ -11,6 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tempfile::TempPath;
+use waybill_messages::{Diagnostic, message};
 
 use self::layout::Layout;
 use super::archive;
@@ -27,8 +28,8 @@ use super::text::{TextFile, encoding_named};
 use super::workbook::{Container, Workbook};
 use super::xml::Xml;
 use super::{Edits, IsColumn, Limits, ReadError, Result, Row, RowFault, Rows};
+use crate::ReadOptions;
 use crate::values::ColumnType;
-use crate::{Notice, ReadOptions, words};
 
 /// The table in a file, read once from top to bottom. Every method blocks. It is `Send`.
 pub struct Sheet {
@@ -43,7 +44,7 @@ pub struct Sheet {
     /// Of the header's row, if the file has one.
     header_labels: Option<Labels>,
     /// What is asked, in place of the warning about other sheets, if this one turns out to have no rows.
-    question_if_empty: Option<Notice>,
+    question_if_empty: Option<Diagnostic>,
     /// Whether people may have laid the table out, with totals and repeated headers. Not so in a dump.
     laid_out: bool,
     count: u64,
@@ -53,7 +54,7 @@ pub struct Sheet {
     declared: Vec<ColumnType>,
     /// What says that the file is one page of a longer list.
     page_sign: Option<String>,
-    warnings: Vec<Notice>,
+    warnings: Vec<Diagnostic>,
     options: ReadOptions,
     pub(super) edits: Option<Arc<Edits>>,
     /// The file, if it came out of an archive.
@@ -112,7 +113,7 @@ impl Sheet {
     }
 
     /// What the owner should know about how the file was read. Reading the rows can add to them.
-    pub fn warnings(&self) -> &[Notice] {
+    pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
     }
 
@@ -225,10 +226,7 @@ impl Sheet {
             let (name, others) = (&choice.name, &choice.others);
             if !found && options.sheet.is_none() {
                 let found: Vec<String> = sheet.headers.iter().take(20).map(|header| excerpt(header)).collect();
-                let message = words!(
-                    "sheet {name:?} has none of the columns (found: {found:?})",
-                    "工作表 {name:?} 中没有所需的列（找到：{found:?}）"
-                );
+                let message = message!(sheet_without_columns, name = quoted(&name), found = quoted(&found));
                 return Err(ReadError::sheet(message, others.iter().chain([name]).cloned().collect()));
             }
             sheet.note_other_sheets(&choice);
@@ -306,9 +304,5 @@ fn refuse_columns(options: &ReadOptions) -> Result<()> {
     if options.columns.is_none() {
         return Ok(());
     }
-    Err(ReadError::option(
-        "columns",
-        words!("JSON, XML and Parquet name their own columns", "JSON、XML 和 Parquet 自带列名"),
-        words!("--columns is for files with no header", "--columns 只用于没有表头的文件"),
-    ))
+    Err(ReadError::option("columns", message!(format_names_columns), message!(columns_option_advice)))
 }

@@ -1,9 +1,10 @@
 //! What is said of a workbook's sheets that are not read.
 
+use waybill_messages::{Diagnostic, Message, Prompt, message};
+
 use super::Sheet;
 use crate::read::header::Labels;
 use crate::read::workbook::Choice;
-use crate::{Notice, Question, Words, words};
 
 impl Sheet {
     /// Asks if one of them seems to go on with this table, or to hold it instead. Otherwise it warns.
@@ -14,28 +15,19 @@ impl Sheet {
         };
         let alike: Vec<&String> = candidates.iter().filter(|(_, rows)| is_alike(rows)).map(|it| &it.0).collect();
         if !alike.is_empty() {
-            let message = words!(
-                "only sheet {name:?} would be read, and there are rows of the same columns in {alike:?}",
-                "只会读取工作表 {name:?}，而 {alike:?} 中也有相同列的数据"
-            );
+            let message = message!(other_sheets_alike, name = quoted(&name), alike = quoted(&alike));
             return self.warnings.push(question(message, [name].into_iter().chain(alike)));
         }
-        let message = words!(
-            "only sheet {name:?} was read; there is also data in {others:?}",
-            "只读取了工作表 {name:?}，{others:?} 中也有数据"
-        );
-        self.warnings.push(Notice::new("other_sheets", message));
+        let message = message!(other_sheets, name = quoted(&name), others = quoted(&others));
+        self.warnings.push(Diagnostic::new("other_sheets", message));
         let visible: Vec<&String> = candidates.iter().map(|(name, _)| name).collect();
-        let message = words!(
-            "sheet {name:?} has no rows, and there is data in {visible:?}",
-            "工作表 {name:?} 中没有数据行，而 {visible:?} 中有数据"
-        );
+        let message = message!(sheet_without_rows, name = quoted(&name), visible = quoted(&visible));
         self.question_if_empty = (!visible.is_empty()).then(|| question(message, visible));
     }
 }
 
-fn question<'a>(message: Words, sheets: impl IntoIterator<Item = &'a String>) -> Notice {
-    let advice = words!("name the one to read with --sheet", "请用 --sheet 指定要读取的工作表");
-    let question = Question::default().answers(sheets.into_iter().cloned());
-    Notice::new("other_sheets", message).settled_by("sheet", advice).ask(question)
+fn question<'a>(message: Message, sheets: impl IntoIterator<Item = &'a String>) -> Diagnostic {
+    let advice = message!(other_sheets_advice);
+    let question = Prompt::default().answers(sheets.into_iter().cloned());
+    Diagnostic::new("other_sheets", message).settled_by("sheet", advice).ask(question)
 }

@@ -3,10 +3,11 @@
 use std::io::{Cursor, Read};
 
 use serde_json::json;
+use waybill_messages::message;
 
 use super::{binary, build, ods, try_read};
 use crate::read::ReadError;
-use crate::read::workbook::PANICKED;
+
 use crate::write::parquet::Kind;
 
 /// Each damaged form of `bytes`, at about so many places.
@@ -22,7 +23,7 @@ fn damaged(bytes: &[u8], places: usize) -> impl Iterator<Item = (usize, Vec<u8>)
 fn is_read_or_refused(name: &str, bytes: &[u8]) -> bool {
     match try_read(name, bytes, json!({ "record": name.ends_with(".xml").then_some("row") })) {
         Err(ReadError::Io(_)) => false,
-        Err(error) => error.to_string() != PANICKED,
+        Err(error) => error.to_string() != message!(workbook_unreadable).english(),
         Ok(_) => true,
     }
 }

@@ -43,7 +43,7 @@ fn try_read(name: &str, bytes: impl AsRef<[u8]>, mut settings: Value) -> Result<
     Ok(Table {
         headers: sheet.headers().to_vec(),
         rows,
-        warnings: sheet.warnings().iter().map(ToString::to_string).collect(),
+        warnings: sheet.warnings().iter().map(|warning| warning.sentence().english()).collect(),
     })
 }
 

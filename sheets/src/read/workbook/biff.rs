@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use waybill_messages::message;
+
 use super::excel::check_strings;
 use super::hidden::HiddenRows;
 use super::styles::{Formats, Masked};
@@ -51,7 +53,7 @@ pub(super) fn prepare(stream: &mut [u8], rules: &Rules) -> Result<bool> {
         return Ok(false);
     }
     // One sheet's change may have rewritten another's records.
-    if survey(stream, rules)? { Err(malformed("its sheets overlap")) } else { Ok(true) }
+    if survey(stream, rules)? { Err(malformed(message!(sheets_overlap))) } else { Ok(true) }
 }
 
 /// The types and bodies of the records from `at` to the end of their sheet, or of the workbook's own.
@@ -144,7 +146,7 @@ fn survey(stream: &mut [u8], rules: &Rules) -> Result<bool> {
                 END if depth <= 1 => break,
                 END => depth -= 1,
                 CONTINUE if previous == FORMULA_TEXT => {
-                    let message = "a formula's text is too long to be read from xls: save it as xlsx";
+                    let message = message!(xls_formula_too_long);
                     return Err(ReadError::unreadable(message));
                 }
                 CONTINUE => held += 16,
@@ -183,7 +185,7 @@ fn survey(stream: &mut [u8], rules: &Rules) -> Result<bool> {
             } else if merges > MOST_MERGES {
                 return Err(too_many_merges());
             } else if walked / 2 > stream.len() {
-                return Err(malformed("its sheets overlap"));
+                return Err(malformed(message!(sheets_overlap)));
             }
             check_held(held, rules)?;
         }
@@ -196,7 +198,7 @@ pub(super) fn check_held(bytes: u64, rules: &Rules) -> Result<()> {
     match rules.limits.shared_strings_bytes {
         most if bytes <= most => Ok(()),
         most => {
-            let what = format!("the xls workbook, which is held in memory, expands to over {most} bytes");
+            let what = message!(xls_too_large, most);
             Err(ReadError::limit("shared_strings_bytes", what))
         }
     }
@@ -260,5 +262,5 @@ fn long(bytes: &[u8], at: usize) -> Result<u32> {
 }
 
 fn cut_short() -> ReadError {
-    malformed("a record is cut short")
+    malformed(message!(record_cut_short))
 }

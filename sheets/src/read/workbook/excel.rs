@@ -2,6 +2,7 @@
 
 use calamine::{DataRef, Dimensions, Sheet, SheetType, SheetVisible};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound};
+use waybill_messages::message;
 
 use super::grid::Merge;
 use super::package::Package;
@@ -28,7 +29,7 @@ pub(super) fn links(package: &mut Package, part: &str) -> Result<Vec<Link>> {
     let mut links = Vec::new();
     for [id, kind, target] in package.elements(part, "Relationship", ["Id", "Type", "Target"])? {
         if target.len() > LONGEST_TARGET {
-            return Err(malformed("a part's name is too long"));
+            return Err(malformed(message!(part_name_too_long)));
         }
         links.push(Link { id, kind, target });
     }
@@ -37,7 +38,7 @@ pub(super) fn links(package: &mut Package, part: &str) -> Result<Vec<Link>> {
 
 /// A small file could otherwise have one part read any number of times.
 pub(super) fn shared_part() -> ReadError {
-    malformed("two of its sheets have one part")
+    malformed(message!(sheets_share_part))
 }
 
 /// Refuses strings of so many bytes, or so many strings, as are not held in memory.
@@ -45,7 +46,7 @@ pub(super) fn check_strings(bytes: u64, count: u64, rules: &Rules) -> Result<()>
     match rules.limits.shared_strings_bytes {
         most if bytes.max(count * STRING_BYTES) <= most => Ok(()),
         most => {
-            let what = format!("the workbook's shared strings have over {most} bytes");
+            let what = message!(shared_strings_too_large, most);
             Err(ReadError::limit("shared_strings_bytes", what))
         }
     }

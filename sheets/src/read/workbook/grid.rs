@@ -3,7 +3,9 @@
 use super::extras::Extras;
 use std::sync::mpsc::{Receiver, SyncSender};
 
-use super::Message;
+use waybill_messages::message;
+
+use super::Event;
 use super::hidden::HiddenRows;
 use crate::read::expansion::check_workbook;
 use crate::read::rules::Rules;
@@ -22,7 +24,7 @@ pub(super) struct Merge {
 
 pub(super) struct Grid<'a> {
     rules: &'a Rules,
-    out: &'a SyncSender<Message>,
+    out: &'a SyncSender<Event>,
     reusable: Receiver<Vec<Row>>,
     spare: Vec<Row>,
     batch: Vec<Row>,
@@ -43,7 +45,7 @@ pub(super) struct Grid<'a> {
 }
 
 impl<'a> Grid<'a> {
-    pub fn new(rules: &'a Rules, out: &'a SyncSender<Message>, reusable: Receiver<Vec<Row>>) -> Self {
+    pub fn new(rules: &'a Rules, out: &'a SyncSender<Event>, reusable: Receiver<Vec<Row>>) -> Self {
         Self {
             rules,
             out,
@@ -82,7 +84,7 @@ impl<'a> Grid<'a> {
         if self.row_index != Some(row) {
             if self.row_index > Some(row) {
                 let number = u64::from(row) + 1;
-                return Err(ReadError::unreadable(format!("the workbook is damaged: row {number} is out of order")));
+                return Err(ReadError::unreadable(message!(workbook_row_order, number)));
             }
             self.end_row()?;
             self.row_index = Some(row);
@@ -137,6 +139,6 @@ impl<'a> Grid<'a> {
     pub fn send(&mut self) {
         self.batch_bytes = 0;
         let batch = std::mem::replace(&mut self.batch, Vec::with_capacity(BATCH_ROWS));
-        self.listened_to = self.out.send(Message::Rows(batch)).is_ok();
+        self.listened_to = self.out.send(Event::Rows(batch)).is_ok();
     }
 }

@@ -5,6 +5,7 @@
 use std::io::Read;
 
 use quick_xml::events::BytesStart;
+use waybill_messages::message;
 
 use super::grid::Merge;
 use super::hidden::HiddenRows;
@@ -65,7 +66,7 @@ fn scan_with(part: &mut dyn Read, units: &[&str], rules: &Rules, formats: Option
         if part.take(wanted as u64).read_to_end(&mut block).map_err(damaged)? == 0 {
             return Ok(scan.found);
         } else if offset == 0 && matches!(block[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'<', 0, ..]) {
-            return Err(ReadError::unreadable("the workbook's XML is UTF-16: save it again in a spreadsheet"));
+            return Err(ReadError::unreadable(message!(workbook_utf16)));
         }
         let whole = scan.tokens(&block, offset)?;
         let end = offset + block.len() as u64;
@@ -100,7 +101,7 @@ impl Scan<'_> {
             let opened = self.open.pop().unwrap_or(0);
             // Inside a unit calamine would read on to the right end tag, whatever lies between.
             if self.unit.is_some() && self.names[opened..] != *name.trim_ascii_end() {
-                return Err(malformed("its XML is not well formed"));
+                return Err(malformed(message!(xml_malformed)));
             }
             if self.formats.is_some() && name.trim_ascii_end().ends_with(b"row") {
                 self.next_cell = (self.next_cell.0.saturating_add(1), 0);
@@ -113,7 +114,7 @@ impl Scan<'_> {
         let name = &inside[..inside.iter().position(is_space).unwrap_or(inside.len())];
         let local = &name[name.iter().position(|byte| *byte == b':').map_or(0, |colon| colon + 1)..];
         if name.len() > LONGEST_NAME {
-            return Err(malformed("its XML is not well formed"));
+            return Err(malformed(message!(xml_malformed)));
         } else if self.units.iter().any(|unit| unit.as_bytes() == local) {
             self.found.units += 1;
             self.unit.get_or_insert((self.open.len(), start));
@@ -178,7 +179,7 @@ impl Scan<'_> {
 
     #[inline]
     fn check_length(&self, bytes: u64) -> Result<()> {
-        if bytes > self.rules.markup_bytes() as u64 { Err(self.rules.cell_too_large("a cell")) } else { Ok(()) }
+        if bytes > self.rules.markup_bytes() as u64 { Err(self.rules.cell_too_large(message!(a_cell))) } else { Ok(()) }
     }
 }
 

@@ -18,13 +18,14 @@ use self::extras::Extras;
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 
+use waybill_messages::{Message, message};
+
 use self::grid::{Grid, Merge};
 use self::hidden::HiddenRows;
 use self::package::Package;
 use super::header::{Labels, SEARCHED_ROWS};
 use super::rules::Rules;
 use super::{Cell, ReadError, Result, Row, Rows};
-use crate::words;
 
 const SHEET_ROWS: u64 = 1 << 20;
 const MOST_MERGES: usize = 8 << 20;
@@ -33,7 +34,6 @@ const FIRST_ROW_BYTES: usize = 64 << 20;
 /// The most cells that are looked at for another sheet's header.
 const MOST_LABELS: usize = 20_000;
 /// What is said of a workbook on which a parser has panicked, and of no other.
-pub(super) const PANICKED: &str = "the workbook is damaged: open it in a spreadsheet and save it again";
 
 #[derive(Clone, Copy)]
 pub(super) enum Container {
@@ -94,7 +94,7 @@ trait Book {
             let text = cell.to_string();
             bytes += text.len();
             if bytes > FIRST_ROW_BYTES {
-                return Err(ReadError::unreadable("a sheet's first row is too large"));
+                return Err(ReadError::unreadable(message!(first_row_too_large)));
             } else if !text.trim().is_empty() && *first.get_or_insert(row) == row {
                 cells.push((column, text));
             }
@@ -112,14 +112,14 @@ pub(super) struct Choice {
     pub candidates: Vec<(String, Vec<Labels>)>,
 }
 
-enum Message {
+enum Event {
     Chosen(Choice),
     Rows(Vec<Row>),
     End(Result<()>),
 }
 
 pub(super) struct Workbook {
-    messages: Receiver<Message>,
+    events: Receiver<Event>,
     /// Takes read rows back to the parser, which fills their buffers again.
     spent: Sender<Vec<Row>>,
     rows: Vec<Row>,
@@ -129,19 +129,17 @@ pub(super) struct Workbook {
 
 impl Workbook {
     pub fn open(path: &Path, container: Container, sheet: Option<String>, rules: Rules) -> Result<(Self, Choice)> {
-        let ((out, messages), (spent, reusable)) = (mpsc::sync_channel(4), mpsc::channel());
+        let ((out, events), (spent, reusable)) = (mpsc::sync_channel(4), mpsc::channel());
         let path = path.to_owned();
         let parse = move || {
             let result = parse(&path, container, sheet.as_deref(), &rules, &out, reusable);
             // Nobody listens if the caller has stopped reading.
-            let _ = out.send(Message::End(result));
+            let _ = out.send(Event::End(result));
         };
         std::thread::Builder::new().name("workbook".into()).spawn(parse).map_err(ReadError::Io)?;
-        match messages.recv() {
-            Ok(Message::Chosen(choice)) => {
-                Ok((Self { messages, spent, rows: Vec::new(), at: 0, ended: false }, choice))
-            }
-            Ok(Message::End(Err(error))) => Err(error),
+        match events.recv() {
+            Ok(Event::Chosen(choice)) => Ok((Self { events, spent, rows: Vec::new(), at: 0, ended: false }, choice)),
+            Ok(Event::End(Err(error))) => Err(error),
             _ => Err(panicked()),
         }
     }
@@ -153,12 +151,12 @@ impl Rows for Workbook {
             if self.ended {
                 return Ok(false);
             }
-            match self.messages.recv() {
-                Ok(Message::Rows(rows)) => {
+            match self.events.recv() {
+                Ok(Event::Rows(rows)) => {
                     let _ = self.spent.send(std::mem::replace(&mut self.rows, rows));
                     self.at = 0;
                 }
-                Ok(Message::End(result)) => {
+                Ok(Event::End(result)) => {
                     result?;
                     self.ended = true;
                 }
@@ -172,11 +170,11 @@ impl Rows for Workbook {
 }
 
 fn panicked() -> ReadError {
-    ReadError::unreadable(PANICKED)
+    ReadError::unreadable(message!(workbook_unreadable))
 }
 
-fn malformed(how: &str) -> ReadError {
-    ReadError::unreadable(format!("the workbook is damaged: {how}"))
+fn malformed(how: Message) -> ReadError {
+    ReadError::unreadable(message!(workbook_damaged, how))
 }
 
 fn damaged(error: impl std::error::Error + 'static) -> ReadError {
@@ -184,15 +182,15 @@ fn damaged(error: impl std::error::Error + 'static) -> ReadError {
 }
 
 fn too_many_cells(rules: &Rules) -> ReadError {
-    ReadError::limit("loaded_cells", format!("the workbook has over {} cells", rules.limits.loaded_cells))
+    ReadError::limit("loaded_cells", message!(too_many_cells, loaded_cells = rules.limits.loaded_cells))
 }
 
 fn too_many_merges() -> ReadError {
-    ReadError::unreadable(format!("the workbook has over {MOST_MERGES} merged ranges"))
+    ReadError::unreadable(message!(too_many_merges, most_merges = MOST_MERGES))
 }
 
 fn too_many_names() -> ReadError {
-    ReadError::unreadable("the workbook's styles or names take too much memory: copy the table to a new one")
+    ReadError::unreadable(message!(styles_too_large))
 }
 
 /// The visible sheets that have data.
@@ -222,7 +220,7 @@ fn parse(
     container: Container,
     wanted: Option<&str>,
     rules: &Rules,
-    out: &SyncSender<Message>,
+    out: &SyncSender<Event>,
     reusable: Receiver<Vec<Row>>,
 ) -> Result<()> {
     let mut book = open_book(path, container, rules)?;
@@ -244,7 +242,7 @@ fn parse(
         candidates: candidates.map(|tab| (tab.name.clone(), book.labels(&tab.name))).collect(),
         others: others.iter().map(|tab| tab.name.clone()).collect(),
     };
-    if out.send(Message::Chosen(choice)).is_err() {
+    if out.send(Event::Chosen(choice)).is_err() {
         return Ok(());
     }
 
@@ -261,12 +259,12 @@ fn parse(
 fn choose(tabs: &[Tab], wanted: Option<&str>) -> Result<usize> {
     let Some(wanted) = wanted else {
         let first = tabs.iter().position(|tab| tab.visible).or((!tabs.is_empty()).then_some(0));
-        return first.ok_or_else(|| ReadError::unreadable("the workbook has no sheet of cells"));
+        return first.ok_or_else(|| ReadError::unreadable(message!(no_sheet_of_cells)));
     };
     let loosely = |name: &str| name.trim().to_lowercase();
     let exact = tabs.iter().position(|tab| tab.name == wanted);
     exact.or_else(|| tabs.iter().position(|tab| loosely(&tab.name) == loosely(wanted))).ok_or_else(|| {
-        let message = words!("the workbook has no sheet {wanted:?}", "工作簿中没有工作表 {wanted:?}");
+        let message = message!(no_such_sheet, wanted = quoted(&wanted));
         ReadError::sheet(message, tabs.iter().take(200).map(|tab| tab.name.clone()).collect())
     })
 }

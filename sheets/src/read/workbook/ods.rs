@@ -8,6 +8,7 @@ use chrono::{NaiveTime, TimeDelta};
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::name::QName;
 use quick_xml::{Reader, XmlVersion};
+use waybill_messages::message;
 
 use super::excel::{iso_date, number};
 use super::grid::Merge;
@@ -290,7 +291,7 @@ fn read_text(
             _ => {}
         }
         if text.len() > rules.markup_bytes() {
-            return Err(rules.cell_too_large("a cell"));
+            return Err(rules.cell_too_large(message!(a_cell)));
         }
     }
 }
@@ -381,5 +382,5 @@ impl Tag<'_> {
 }
 
 fn cut_off() -> ReadError {
-    malformed("its XML is not well formed")
+    malformed(message!(xml_malformed))
 }

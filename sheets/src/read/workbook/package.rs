@@ -7,6 +7,7 @@ use std::path::Path;
 
 use quick_xml::escape::unescape;
 use quick_xml::events::Event;
+use waybill_messages::message;
 use zip::ZipArchive;
 use zip::result::ZipError;
 
@@ -28,7 +29,7 @@ pub(super) struct Package {
 
 impl Package {
     pub fn open(path: &Path, rules: &Rules) -> Result<Self> {
-        let too_many = || ReadError::unreadable(format!("the workbook has over {MOST_PARTS} parts"));
+        let too_many = || ReadError::unreadable(message!(too_many_parts, most_parts = MOST_PARTS));
         let zip = open_zip(path, "workbook", MOST_PARTS)?.ok_or_else(too_many)?;
         let (mut parts, mut total, most) = (HashMap::new(), 0_u64, rules.limits.workbook_bytes);
         for index in 0..zip.len() {
@@ -38,10 +39,10 @@ impl Package {
             if entry.encrypted() || name == "encrypted-package" {
                 return Err(ReadError::password());
             } else if total > most {
-                let what = format!("the workbook, unpacked, has over {most} bytes");
+                let what = message!(workbook_too_large, most);
                 return Err(ReadError::limit("workbook_bytes", what));
             } else if parts.insert(name, (index, entry.size())).is_some() {
-                return Err(malformed("two of its parts have one name"));
+                return Err(malformed(message!(parts_share_name)));
             }
         }
         Ok(Self { zip, parts, verified: HashSet::new() })
@@ -78,7 +79,7 @@ impl Package {
         let found = survey(&mut part)?;
         io::copy(&mut part, &mut io::sink()).map_err(damaged)?;
         if part.limit() == 0 {
-            return Err(malformed("a part is larger than it claims"));
+            return Err(malformed(message!(part_larger_than_claimed)));
         }
         self.verified.insert(index);
         Ok(found)
@@ -121,7 +122,7 @@ impl Package {
                             let Some(index) = names.iter().position(is_it) else { continue };
                             // Parsers differ in which of the two they take.
                             if !std::mem::replace(&mut values[index], attribute.value.into_owned()).is_empty() {
-                                return Err(malformed("an element has one attribute twice"));
+                                return Err(malformed(message!(attribute_twice)));
                             }
                         }
                         found.push(values);

@@ -3,6 +3,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use waybill_messages::message;
+
 use super::extras::Extras;
 use super::mask::{Mask, Measure};
 use crate::read::{Cell, ReadError, Result};
@@ -68,7 +70,7 @@ impl Masked {
             self.runs += 1;
         }
         if earlier + self.runs > MOST_RUNS || self.columns.len() > 1 << 16 {
-            return Err(ReadError::unreadable("the workbook changes its number formats too often: save it as CSV"));
+            return Err(ReadError::unreadable(message!(too_many_formats)));
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use calamine::{Data, DataRef, Reader, Xls, XlsError, XlsOptions};
 use cfb::{CompoundFile, Stream};
+use waybill_messages::message;
 
 use super::excel::{cell_of, merges, tabs};
 use super::grid::Merge;
@@ -64,7 +65,7 @@ fn records<F: Read + Seek>(compound: &mut CompoundFile<F>) -> Result<Stream<F>> 
         return Err(ReadError::password());
     }
     let stream = compound.open_stream("Workbook").or_else(|_| compound.open_stream("Book"));
-    stream.map_err(|_| ReadError::unreadable("the file is an Office document, but not a workbook"))
+    stream.map_err(|_| ReadError::unreadable(message!(office_document)))
 }
 
 impl<F: Read + Seek> Book for Old<F> {

@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, BufReader, Read};
 
+use waybill_messages::message;
+
 use super::excel::{self, check_strings, links, shared_part};
 use super::grid::Merge;
 use super::hidden::HiddenRows;
@@ -68,7 +70,7 @@ pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>>
         let target = unescaped(&link.target)?;
         let part = plain(&if target.starts_with('/') { target } else { format!("xl/{target}") });
         if parts.insert(link.id, (part, link.kind.ends_with("/worksheet"))).is_some() {
-            return Err(malformed("two of its parts have one id"));
+            return Err(malformed(message!(parts_share_id)));
         }
     }
     let (mut tabs, mut listed, mut taken, mut epoch_1904) = (Vec::new(), Vec::new(), HashSet::new(), false);
@@ -167,7 +169,7 @@ fn survey(
 fn record(bytes: &mut impl Read, body: &mut Vec<u8>, rules: &Rules) -> Result<u16> {
     let (kind, length) = (varint(bytes, 2)?, varint(bytes, 4)?);
     if length > rules.markup_bytes() {
-        return Err(rules.cell_too_large("a cell"));
+        return Err(rules.cell_too_large(message!(a_cell)));
     }
     body.resize(length, 0);
     bytes.read_exact(body).map_err(damaged)?;
@@ -221,11 +223,11 @@ fn error_text(code: u8) -> &'static str {
 }
 
 fn cut_short() -> ReadError {
-    malformed("a record is cut short")
+    malformed(message!(record_cut_short))
 }
 
 fn no_part() -> ReadError {
-    malformed("a sheet has no part")
+    malformed(message!(sheet_without_part))
 }
 
 impl Book for Binary {
@@ -263,7 +265,7 @@ impl Book for Binary {
                 ERROR | FORMULA_ERROR => Cell::Error(error_text(field::<1>(styled, 4)?[0])),
                 SHARED_TEXT => {
                     let shared = self.strings.get(number(styled, 4)? as usize);
-                    Cell::Text(shared.ok_or_else(|| malformed("a cell's text is missing"))?)
+                    Cell::Text(shared.ok_or_else(|| malformed(message!(cell_text_missing)))?)
                 }
                 TEXT | FORMULA_TEXT | RICH_TEXT => {
                     (own, _) = text(styled, if kind == RICH_TEXT { 5 } else { 4 })?;

@@ -7,6 +7,7 @@ use std::io::BufReader;
 use calamine::{DataRef, XlsxFormulaMetadata};
 use calamine::{DataType, Reader, Xlsx};
 use quick_xml::events::Event;
+use waybill_messages::message;
 
 use super::excel::{self, Link, MOST_HELD_BYTES, cell_of, check_strings, links, tabs};
 use super::grid::Merge;
@@ -35,11 +36,11 @@ pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>>
     let main = links(&mut package, "_rels/.rels")?.into_iter().filter(is_main).collect::<Vec<_>>();
     let main = match &main[..] {
         [first, rest @ ..] if rest.iter().all(|link| link.target == first.target) => unescaped(&first.target)?,
-        _ => return Err(malformed("it does not name one main part")),
+        _ => return Err(malformed(message!(no_main_part))),
     };
     let (folder, name) = main.split_at(main.rfind('/').map_or(0, |slash| slash + 1));
     if name.is_empty() {
-        return Err(malformed("it does not name one main part"));
+        return Err(malformed(message!(no_main_part)));
     }
     survey_held_parts(&mut package, folder, rules)?;
 

@@ -3,6 +3,7 @@
 use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
+use waybill_messages::{Message, message};
 
 use crate::read::error::excerpt;
 use crate::read::namespaces::{LONGEST_NAME, Namespaces};
@@ -64,17 +65,18 @@ impl Events {
                     self.namespaces.leave();
                     break Next::End;
                 }
-                Event::Eof if self.depth > 0 => return Err(self.damaged("it ends before its elements do")),
+                Event::Eof if self.depth > 0 => return Err(self.damaged(message!(xml_ends_early))),
                 Event::Eof => break Next::Eof,
                 Event::Text(part) => text.push_str(&part.xml10_content()),
                 Event::CData(part) => text.push_str(&part.xml10_content()),
                 Event::GeneralRef(entity) => {
-                    push_entity(&entity, text).ok_or_else(|| self.damaged(&format!("&{}; is unknown", &*entity)))?;
+                    push_entity(&entity, text)
+                        .ok_or_else(|| self.damaged(message!(xml_unknown_entity, entity = &*entity)))?;
                 }
                 _ => {}
             }
             if text.len() > self.rules.markup_bytes() {
-                return Err(self.rules.cell_too_large(&format!("a cell of record {}", self.number.max(1))));
+                return Err(self.rules.cell_too_large(message!(cell_of_record, number = self.number.max(1))));
             }
         };
         self.buffer = buffer;
@@ -88,23 +90,25 @@ impl Events {
         if let Some(fault) = self.reader.get_mut().fault.take() {
             return Err(fault);
         } else if self.reader.get_ref().allowance == 0 {
-            return Err(self.rules.cell_too_large("a cell"));
+            return Err(self.rules.cell_too_large(message!(a_cell)));
         }
-        event.map_err(|error| self.damaged(&error.to_string()))
+        event.map_err(|error| self.damaged(error.to_string().into()))
     }
 
     fn element(&self, start: &BytesStart<'_>) -> Result<Element> {
         let (written, name): (&str, &str) = (start.name().into_inner(), start.local_name().into_inner());
         if written.len() > LONGEST_NAME {
-            return Err(self.damaged(&format!("an element has a name of over {LONGEST_NAME} bytes")));
+            return Err(self.damaged(message!(xml_name_too_long, longest_name = LONGEST_NAME)));
         }
         let written = (written != name).then(|| written.to_owned());
         let mut element = Element { written, name: name.to_owned(), attributes: Vec::new(), is_nil: false };
         for attribute in start.attributes().with_checks(false) {
-            let attribute = attribute.map_err(|error| self.damaged(&error.to_string()))?;
+            let attribute = attribute.map_err(|error| self.damaged(error.to_string().into()))?;
             let value = attribute.normalized_value(XmlVersion::Implicit1_0);
-            let (value, name) =
-                (value.map_err(|error| self.damaged(&error.to_string()))?, self.namespaces.attribute(attribute.key));
+            let (value, name) = (
+                value.map_err(|error| self.damaged(error.to_string().into()))?,
+                self.namespaces.attribute(attribute.key),
+            );
             element.is_nil |= name == ("xsi", "nil") && matches!(&*value, "true" | "1");
             if !matches!(name, ("xmlns" | "xsi" | "xml", _) | ("", "xmlns")) {
                 self.rules.check_column(element.attributes.len())?;
@@ -114,8 +118,8 @@ impl Events {
         Ok(element)
     }
 
-    fn damaged(&self, cause: &str) -> ReadError {
-        ReadError::unreadable(format!("the XML is damaged near record {}: {}", self.number.max(1), excerpt(cause)))
+    fn damaged(&self, cause: Message) -> ReadError {
+        ReadError::unreadable(message!(xml_damaged, number = self.number.max(1), cause = excerpt(&cause.english())))
     }
 }
 

@@ -5,6 +5,8 @@ mod record;
 
 use std::collections::HashMap;
 
+use waybill_messages::{Message, message};
+
 pub(super) use self::events::push_entity;
 use self::events::{Element, Events, Next};
 use super::error::excerpt;
@@ -12,7 +14,7 @@ use super::keyed::{Field, Outer, Records};
 use super::rules::Rules;
 use super::text::TextFile;
 use super::{Cell, ReadError, Result};
-use crate::{ReadOptions, Words, words};
+use crate::ReadOptions;
 
 /// No more of an element's values are kept for the records in it.
 const MOST_VALUES: usize = 256;
@@ -133,10 +135,7 @@ impl Xml {
             parent.values.extend(element.values.into_iter().take(room).map(within));
         }
         if self.late_bytes as u64 > self.rules.limits.shared_strings_bytes {
-            let what = format!(
-                "the values that follow the XML's records have over {} bytes",
-                self.rules.limits.shared_strings_bytes
-            );
+            let what = message!(xml_tail_too_large, shared_strings_bytes = self.rules.limits.shared_strings_bytes);
             return Err(ReadError::limit("shared_strings_bytes", what));
         }
         Ok(())
@@ -159,14 +158,11 @@ impl Xml {
         let seen = &self.seen;
         let message = match &self.record {
             Some(record) => {
-                words!("the XML has no <{record}> (found: {seen:?})", "XML 中没有 <{record}>（找到：{seen:?}）")
+                message!(xml_lacks_record, record, seen = quoted(&seen))
             }
-            None => words!(
-                "it is not known which element of the XML holds one row (found: {seen:?})",
-                "无法确定 XML 中哪个元素是一行（找到：{seen:?}）"
-            ),
+            None => message!(xml_record_unknown, seen = quoted(&seen)),
         };
-        ReadError::option("record", message, words!("name it with --record", "请用 --record 指定该元素"))
+        ReadError::option("record", message, message!(xml_record_advice))
     }
 }
 
@@ -208,7 +204,7 @@ impl Records for Xml {
         }
     }
 
-    fn fields(&mut self, field: Field<'_>) -> Result<Option<Words>> {
+    fn fields(&mut self, field: Field<'_>) -> Result<Option<Message>> {
         self.start.take().map_or(Ok(None), |start| record::read(&mut self.events, &start, &self.rules, field))
     }
 

@@ -1,11 +1,12 @@
 //! The fields of one XML record. Its attributes and children are the fields, and deeper ones are `parent.child`.
 
+use waybill_messages::{Message, message};
+
 use super::events::{Element, Events, Next};
 use crate::read::error::excerpt;
 use crate::read::keyed::Field;
 use crate::read::rules::Rules;
 use crate::read::{Cell, Result};
-use crate::{Words, words};
 
 /// Elements that are a field under whatever name their attribute gives: `<field name="town">`.
 const GENERIC: &str =
@@ -39,7 +40,7 @@ enum Markup {
 }
 
 /// Reads to the end of the record that has just begun. If it is malformed, says how.
-pub(super) fn read(events: &mut Events, record: &Element, rules: &Rules, field: Field<'_>) -> Result<Option<Words>> {
+pub(super) fn read(events: &mut Events, record: &Element, rules: &Rules, field: Field<'_>) -> Result<Option<Message>> {
     let (mut path, mut text, mut open, mut fault) = (String::new(), String::new(), vec![Open::default()], None);
     // Markup shows only at the end of its element, so fields wait until the record's own child has ended.
     let (mut fields, mut bytes) = (Vec::<(String, Option<String>)>::new(), 0);
@@ -64,7 +65,7 @@ pub(super) fn read(events: &mut Events, record: &Element, rules: &Rules, field: 
                 (_, true) if open.is_empty() => field(&record.name, Cell::Text(own))?,
                 (Some(Markup::Fields), true) => {
                     let path = excerpt(&path);
-                    fault = Some(words!("`{path}` mixes text with elements", "`{path}` 中混有文字和元素"));
+                    fault = Some(message!(xml_mixed_content, path));
                 }
                 (Some(Markup::Fields | Markup::InlineAmongText), false) => {}
                 _ if open.is_empty() => {}

@@ -64,7 +64,7 @@ fn a_bare_null_in_text_names_the_option() {
 #[test]
 fn other_separators_quotes_and_code_pages_are_read_once_they_are_named() {
     let long = csv("a~|~b\n1|2~|~\"x~|~y\"\n3~|~4\n");
-    assert!(long.refusal("a b").to_string().contains("\"~|~\""));
+    assert!(long.refusal("a b").sentence().english().contains("\"~|~\""));
     long.with("a b", json!({ "separator": "~|~" })).is(&["1|2|x~|~y", "3|4"], &[]);
     let single = csv("a,b\n1,'it''s'\n");
     single.load("a b").is(&["1|'it''s'"], &["single_quotes?"]);

@@ -7,7 +7,7 @@ fn an_archive_gives_its_one_data_file_or_the_one_that_is_named() {
     let one = zip(&[("out/rows.csv", b"a,b\n1,2\n"), ("__MACOSX/out/._rows.csv", b"\0"), ("README.txt", b"Hello")]);
     file("out.zip", one).load("a b").is(&["1|2"], &["other_files"]);
     let two = file("out.zip", zip(&[("x.csv", b"a\n1\n"), ("y.xlsx", &xlsx(&[("S", &[&["a"], &["2"]])]))]));
-    assert!(two.refusal("a").to_string().contains("--entry"));
+    assert!(two.refusal("a").sentence().english().contains("--entry"));
     two.with("a", json!({ "entry": "y.xlsx" })).is(&["2"], &[]);
     let mut damaged = zip(&[("x.csv", "a\n1\n".repeat(100).as_bytes())]);
     damaged[40] ^= 0xff;
@@ -22,7 +22,7 @@ fn records_are_found_under_a_key() {
     json(answer).load("a b").is(&[r#"1|[{"c": 1}]"#, "2|"], &[]);
     json("{\n \"rows\": []\n}").load("a").is(&[], &["no_rows"]);
     let both = json(r#"{"new": [{"a": 1}], "old": [{"a": 2}]}"#);
-    assert!(both.refusal("a").to_string().contains("--record"));
+    assert!(both.refusal("a").sentence().english().contains("--record"));
     both.with("a", json!({ "record": "old" })).is(&["2"], &[]);
 }
 

@@ -31,6 +31,6 @@ fn a_repeated_header_and_a_row_counter_are_passed_over_unless_their_letters_are_
     let tags = csv(",a,tag,tag\n0,x,p,q\n1,y,r,s\n");
     tags.load("a n second").is(&["x||", "y||"], &["unknown_columns?", "row_counter"]);
     tags.with("a n second", json!({ "headers": { "A": "n", "C": "", "D": "second" } })).is(&["x|0|q", "y|1|s"], &[]);
-    assert!(tags.refusal("a tag").to_string().contains("--header D="));
+    assert!(tags.refusal("a tag").sentence().english().contains("--header D="));
     assert_eq!(csv(",a,b\n1001,x,y\n").load("a b").rows, ["!no_header"]);
 }

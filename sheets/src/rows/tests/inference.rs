@@ -70,10 +70,10 @@ fn the_key_is_a_column_with_a_value_of_its_own_in_every_row() {
     assert_eq!(inferred("city\tid\nYork\t1\nYork\t\n").key, None);
 }
 
-fn names(text: &str) -> Result<Vec<String>, &'static str> {
+fn names(text: &str) -> Result<Vec<String>, String> {
     match infer(csv(text).input(json!({}))) {
         Ok(found) => Ok(found.columns.into_iter().map(|column| column.name).collect()),
-        Err(ReadError::Refused(refusal)) => Err(refusal.notice.code),
+        Err(ReadError::Refused(refusal)) => Err(refusal.notice.code.into()),
         Err(error) => panic!("{error}"),
     }
 }
@@ -89,8 +89,8 @@ fn the_header_is_the_last_row_of_labels_and_never_the_fullest_row() {
 
 #[test]
 fn a_first_row_that_may_be_data_is_asked_about() {
-    assert_eq!(names("1,York,2.5\n2,Bath,3.5\n"), Err("unclear_header"));
-    assert_eq!(names("number\ntbd\n102\n103\n"), Err("rows_above_header"));
+    assert_eq!(names("1,York,2.5\n2,Bath,3.5\n"), Err("unclear_header".into()));
+    assert_eq!(names("number\ntbd\n102\n103\n"), Err("rows_above_header".into()));
 }
 
 #[test]
@@ -101,5 +101,5 @@ fn marks_come_out_only_of_a_column_that_proves_to_be_numbers() {
         let found = inferred(&format!("n\tv\n1\t{}\n2\t{}\n", codes[0], codes[1]));
         assert_eq!(found.columns[1].column_type.sql(), "text", "{codes:?}");
     }
-    assert!(inferred("n\tv\n1\t5\n2\tn/a\n").warnings[0].to_string().contains("--null 'n/a'"));
+    assert!(inferred("n\tv\n1\t5\n2\tn/a\n").warnings[0].sentence().english().contains("--null 'n/a'"));
 }

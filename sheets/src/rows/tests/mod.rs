@@ -9,16 +9,17 @@ mod values;
 mod workbooks;
 
 use serde_json::{Value as Json, json};
+use waybill_messages::{Diagnostic, Language};
 
-use super::{ColumnSpec, Presence, RowReader, Schema, Subject, Value};
+use super::{ColumnSpec, Presence, RowReader, Schema, Value};
+use crate::ReadOptions;
 use crate::read::{Input, ReadError};
 use crate::values::ColumnType;
-use crate::{Notice, ReadOptions};
 
 #[derive(Debug)]
 struct Loaded {
     rows: Vec<String>,
-    warnings: Vec<Notice>,
+    warnings: Vec<Diagnostic>,
 }
 
 struct File {
@@ -64,9 +65,9 @@ impl File {
             }
         };
         let (columns, input): (Vec<_>, _) = (columns.split(' ').map(spec).collect(), self.input(options));
-        let (width, values, subject) =
-            (columns.len(), input.options.values(), Subject::Table { name: "t".into(), is_limited: false });
-        let (mut reader, mut rows) = (RowReader::open(input, Schema { subject, columns }, &values)?, Vec::new());
+        let (width, values) = (columns.len(), input.options.values());
+        let schema = Schema { name: "t".into(), is_limited: false, columns };
+        let (mut reader, mut rows) = (RowReader::open(input, schema, &values)?, Vec::new());
         let mut again = reader.input().reopen()?;
         while reader.advance()? {
             // A result file and a survey must find the same rows with the settled options alone.
@@ -87,7 +88,7 @@ impl File {
         }
         reader.check_settled()?;
         let hidden = reader.hidden_rows();
-        let warnings: Vec<Notice> = reader.finish().into_iter().chain(hidden).collect();
+        let warnings: Vec<Diagnostic> = reader.finish().into_iter().chain(hidden).collect();
         warnings.iter().for_each(assert_fit_for_anyone);
         Ok(Loaded { rows, warnings })
     }
@@ -100,28 +101,29 @@ impl File {
         self.with(columns, json!({}))
     }
 
-    fn refusal(&self, columns: &str) -> Notice {
+    fn refusal(&self, columns: &str) -> Diagnostic {
         let ReadError::Refused(refusal) = self.try_with(columns, json!({})).unwrap_err() else { panic!("no refusal") };
         assert_fit_for_anyone(&refusal.notice);
         refusal.notice
     }
 }
 
-fn assert_fit_for_anyone(notice: &Notice) {
-    let message = &notice.message;
-    assert!(!message.english.contains("--") && !message.chinese.contains("--"), "{notice:?}");
-    assert!(message.chinese.contains(|c| ('\u{4e00}'..='\u{9fff}').contains(&c)), "{notice:?}");
+fn assert_fit_for_anyone(notice: &Diagnostic) {
+    let [english, chinese] =
+        [Language::English, Language::Chinese].map(|language| notice.message.in_language(language));
+    assert!(!english.contains("--") && !chinese.contains("--"), "{notice:?}");
+    assert!(chinese.contains(|c| ('\u{4e00}'..='\u{9fff}').contains(&c)), "{notice:?}");
 }
 
 impl Loaded {
     #[track_caller]
     fn is(&self, rows: &[&str], warnings: &[&str]) {
         assert_eq!(self.rows, rows);
-        let code = |notice: &Notice| format!("{}{}", notice.code, if notice.question.is_some() { "?" } else { "" });
+        let code = |notice: &Diagnostic| format!("{}{}", notice.code, if notice.prompt.is_some() { "?" } else { "" });
         assert_eq!(self.warnings.iter().map(code).collect::<Vec<_>>(), warnings);
     }
 
     fn said(&self) -> String {
-        self.warnings.iter().map(|warning| format!("{warning}\n")).collect()
+        self.warnings.iter().map(|warning| warning.sentence().english() + "\n").collect()
     }
 }

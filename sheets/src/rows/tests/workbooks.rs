@@ -28,7 +28,7 @@ fn dates_that_a_spreadsheet_has_half_swapped_get_a_warning() {
             sheet.write_with_format(1, 0, serial, &Format::new().set_num_format("yyyy-mm-dd")).unwrap();
             sheet.write(2, 0, text).unwrap();
         });
-        dates.load("a:date b").warnings.iter().map(|warning| warning.code).collect::<Vec<_>>()
+        dates.load("a:date b").warnings.into_iter().map(|warning| warning.code).collect::<Vec<_>>()
     };
     assert_eq!(dates(45385, "25/04/2024"), ["swapped_dates"]);
     assert!(dates(45402, "25/04/2024").is_empty() && dates(45385, "2024-04-25").is_empty());

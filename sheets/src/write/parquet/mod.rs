@@ -13,6 +13,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 use serde_json::value::RawValue;
+use waybill_messages::message;
 
 use self::kind::INT64_DIGITS;
 pub use self::kind::{Kind, MOST_DIGITS};
@@ -82,11 +83,7 @@ impl ParquetWriter {
             let mut take =
                 |leaf: usize, kind: &Kind, levels, text: Option<&str>| self.stage.take(leaf, kind, levels, text);
             shred(kind, value, first, Levels::default(), &mut take).ok_or_else(|| {
-                let cause = if kind.is_nested() {
-                    "a Parquet list has one dimension, and holds only values of its type"
-                } else {
-                    "its Parquet type cannot hold the value"
-                };
+                let cause = if kind.is_nested() { message!(parquet_list_unfit) } else { message!(parquet_value_unfit) };
                 WriteError::Unfit { row: self.rows, column: name.clone(), cause }
             })?;
             first += kind.leaf_count();

@@ -6,12 +6,13 @@ mod words;
 
 use std::collections::HashMap;
 
+use waybill_messages::Language;
+
 use self::files::{Entry, Files};
 use self::respell::Respeller;
 pub use self::words::RowStatus;
 use super::own_columns::{OwnColumns, added_headers, is_added_header};
 use super::{Destination, FileFormat, WriteError};
-use crate::Language;
 use crate::read::Mark;
 use crate::read::{Cell, Input, ReadError, Row, RowFault, Sheet};
 use crate::values::ColumnReader;
@@ -110,9 +111,10 @@ impl ResultWriter {
             let headers = self.sheet.headers().iter().enumerate().filter(is_absent);
             headers.map(|(_, header)| header.as_str()).collect::<Vec<_>>().join("\n")
         });
+        let status = layout.status.then(|| verdict.status.message().in_language(layout.language));
         let added = [
             Some(Cell::Number { value: number as f64, computed: false }),
-            layout.status.then(|| Cell::Text(verdict.status.word(layout.language))),
+            status.as_deref().map(Cell::Text),
             Some(if reason.is_empty() { Cell::Empty } else { Cell::Text(&reason) }),
             absent.as_deref().map(|keys| if keys.is_empty() { Cell::Empty } else { Cell::Text(keys) }),
         ];
@@ -125,7 +127,8 @@ impl ResultWriter {
     }
 
     fn write_missing(&mut self, Verdict { status, reason, .. }: &Verdict) -> Result<(), WriteError> {
-        let status = self.layout.status.then(|| Cell::Text(status.word(self.layout.language)));
+        let status = status.message().in_language(self.layout.language);
+        let status = self.layout.status.then_some(Cell::Text(&status));
         let cells = std::iter::repeat_n(Cell::Empty, self.kept.len() + 1).chain(status).chain([Cell::Text(reason)]);
         let cells = cells.chain(self.absent.map(|_| Cell::Empty));
         self.files.write(&cells.map(|cell| Entry { cell, bad: false, number_text: None }).collect::<Vec<_>>())

@@ -1,6 +1,8 @@
 //! What a result file adds to the input's own words.
 
-use crate::Language;
+use std::sync::LazyLock;
+
+use waybill_messages::{Language, Message, message};
 
 /// What became of a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,21 +21,24 @@ pub enum RowStatus {
 impl RowStatus {
     /// Whether the word, in any language, says that the table got the row.
     pub(in crate::write) fn is_written(word: &str) -> bool {
-        let written = [Self::Inserted, Self::Updated, Self::Unchanged];
-        written.iter().any(|status| [Language::English, Language::Chinese].map(|it| status.word(it)).contains(&word))
+        static WORDS: LazyLock<Vec<String>> = LazyLock::new(|| {
+            let written = [RowStatus::Inserted, RowStatus::Updated, RowStatus::Unchanged];
+            Language::all().flat_map(|language| written.map(|status| status.message().in_language(language))).collect()
+        });
+        WORDS.iter().any(|written| written == word)
     }
-    pub(super) fn word(self, language: Language) -> &'static str {
-        let (english, chinese) = match self {
-            Self::Failed => ("failed", "失败"),
-            Self::Inserted => ("inserted", "已新增"),
-            Self::Updated => ("updated", "已更新"),
-            Self::Unchanged => ("unchanged", "未变化"),
-            Self::Filtered => ("filtered", "已过滤"),
-            Self::Deleted => ("deleted", "已删除"),
-            Self::NotWritten => ("not written", "未写入"),
-            Self::ToDelete => ("to be deleted", "将被删除"),
-            Self::ToMark => ("to be marked", "将被标记"),
-        };
-        if language == Language::Chinese { chinese } else { english }
+
+    pub(super) fn message(self) -> Message {
+        match self {
+            Self::Failed => message!(status_failed),
+            Self::Inserted => message!(status_inserted),
+            Self::Updated => message!(status_updated),
+            Self::Unchanged => message!(status_unchanged),
+            Self::Filtered => message!(status_filtered),
+            Self::Deleted => message!(status_deleted),
+            Self::NotWritten => message!(status_not_written),
+            Self::ToDelete => message!(status_to_delete),
+            Self::ToMark => message!(status_to_mark),
+        }
     }
 }

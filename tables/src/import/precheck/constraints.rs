@@ -7,9 +7,8 @@ use waybill_api::Result;
 use waybill_sheets::problem::Fault;
 use waybill_sheets::values::ColumnType;
 
-use super::repeats::{Claim, Token};
+use super::claims::{Claim, Token};
 use crate::catalog::{Equality, ForeignKey, Table, Unique};
-use crate::import::ImportMode;
 use crate::import::incoming::Incoming;
 use crate::import::plan::Plan;
 use crate::import::scope::{ScopeFilter, counterpart};
@@ -51,6 +50,10 @@ pub(super) struct Constraints<'p> {
 }
 
 impl Constraints<'_> {
+    /// Whether a row may pass only because the import removes or changes another.
+    pub fn has_conflicts(&self) -> bool {
+        self.tests.iter().any(|test| test.holder.is_some())
+    }
     /// Whether the probe has nothing to tell of a line that equals a stored row, but that it does.
     pub fn passes_unchanged(&self, plan: &Plan) -> bool {
         self.matches
@@ -71,7 +74,7 @@ pub(super) async fn gather<'p>(
     let table = &plan.table;
     let any_row = format!("SELECT FROM {} LIMIT 1", table.quoted());
     let stored = table.readable() && sql::query(&any_row).fetch_optional(&mut *tx).await?.is_some();
-    let matches = stored && plan.mode != ImportMode::Insert;
+    let matches = stored && plan.mode.finds_rows();
     // Only the columns that something is asked about are sent.
     let asked = |column: usize| {
         let lists =
@@ -98,7 +101,7 @@ pub(super) async fn gather<'p>(
     let mut builder = Builder { plan, scope_filter, constraints };
     builder.formulas();
     builder.ranges(target);
-    if plan.mode == ImportMode::Delete {
+    if plan.mode.deletes_found() {
         plan.key_unique().into_iter().for_each(|place| builder.unique(place, &table.uniques[place], false));
         return Ok(builder.constraints);
     }
@@ -176,7 +179,7 @@ impl Builder<'_, '_> {
     /// A new row may not bring a number that the database hands out, and a stored row may not change it.
     fn numbered_columns(&mut self) {
         let plan = self.plan;
-        for slot in plan.slots.iter().filter(|slot| slot.header.is_some() && plan.mode != ImportMode::Insert) {
+        for slot in plan.slots.iter().filter(|slot| slot.header.is_some() && plan.mode.finds_rows()) {
             let (column, given) = (plan.column(slot.column), self.constraints.incoming.given(slot.column));
             let mut wrong = Vec::new();
             if !slot.inserted {
@@ -218,7 +221,7 @@ impl Builder<'_, '_> {
         let Some(columns) = self.foreseeable(&unique.columns) else { return };
         let positions = table.positions(&unique.columns).unwrap_or_default();
         let is_key = plan.key_unique() == Some(place);
-        let matched = is_key && plan.mode != ImportMode::Insert;
+        let matched = is_key && plan.mode.finds_rows();
         // Each term in the index, and in the new row.
         let terms: Vec<(String, String)> = if unique.plain {
             positions.iter().map(|place| (plan.column(*place).of("o"), self.value(*place))).collect()

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use waybill_api::{Result, Source};
 use waybill_sheets::problem::Fault;
 
-use super::draft::Draft;
-use crate::children_first::RowState;
+use super::row::Row;
+use crate::dependents::RowState;
 use crate::import::checked_row::{Removal, Role};
 use crate::import::refusal;
 use crate::import::removal::Removals;
@@ -26,52 +26,50 @@ impl<'a> Deletes<'a> {
     }
 
     pub fn needs_survey(&self) -> bool {
-        self.removals.has_children()
+        self.removals.dependents.has_children()
     }
 
-    pub async fn survey(&mut self, drafts: &mut [Draft]) -> Result<()> {
-        for (draft, state) in self.inspect(drafts).await? {
-            self.surveyed.entry(state.id).or_insert((draft.row(), state));
+    pub async fn survey(&mut self, rows: &mut [Row]) -> Result<()> {
+        for (row, state) in self.inspect(rows).await? {
+            self.surveyed.entry(state.id).or_insert((row.number(), state));
         }
         Ok(())
     }
 
     pub fn end_survey(&mut self) {
         let mut rows: Vec<(u32, RowState)> = std::mem::take(&mut self.surveyed).into_values().collect();
-        rows.sort_by_key(|(row, _)| *row);
+        rows.sort_by_key(|(no, _)| *no);
         let states = rows.into_iter().map(|(_, state)| (state.id, state));
-        self.verdicts = self.removals.children_first().turns(states).into_iter().collect();
+        self.verdicts = self.removals.dependents.children_first().turns(states).into_iter().collect();
     }
 
     /// Fails the rows that others refer to.
-    pub async fn check(&self, drafts: &mut [Draft]) -> Result<()> {
+    pub async fn check(&self, rows: &mut [Row]) -> Result<()> {
         let plan = &self.removals.plan;
         if self.needs_survey() {
-            for draft in drafts {
-                match draft.stored.and_then(|id| self.verdicts.get(&id)) {
-                    Some(Ok(order)) => {
-                        draft.role = Role::Remove(Removal { order: *order, ..Removal::default() }.into())
-                    }
-                    Some(Err(fault)) => draft.fail(plan, &plan.key, fault.clone()),
+            for row in rows {
+                match row.probed.stored.and_then(|id| self.verdicts.get(&id)) {
+                    Some(Ok(order)) => row.role = Role::Remove(Removal { order: *order, ..Removal::default() }.into()),
+                    Some(Err(fault)) => row.fail(plan, &plan.key, fault.clone()),
                     None => {}
                 }
             }
-        } else if self.removals.is_referenced() {
-            for (draft, state) in self.inspect(drafts).await? {
-                state.fault.into_iter().for_each(|fault| draft.fail(plan, &plan.key, fault));
+        } else if !self.removals.dependents.is_empty() {
+            for (row, state) in self.inspect(rows).await? {
+                state.fault.into_iter().for_each(|fault| row.fail(plan, &plan.key, fault));
             }
         }
         Ok(())
     }
 
-    async fn inspect<'d>(&self, drafts: &'d mut [Draft]) -> Result<Vec<(&'d mut Draft, RowState)>> {
+    async fn inspect<'d>(&self, rows: &'d mut [Row]) -> Result<Vec<(&'d mut Row, RowState)>> {
         let plan = &self.removals.plan;
-        let found: Vec<&mut Draft> =
-            drafts.iter_mut().filter(|draft| draft.passes() && draft.stored.is_some()).collect();
-        let lines: Vec<&str> = found.iter().map(|draft| draft.line.as_str()).collect();
+        let found: Vec<&mut Row> = rows.iter_mut().filter(|row| row.passes() && row.probed.stored.is_some()).collect();
+        let lines: Vec<&str> = found.iter().map(|row| row.line.as_str()).collect();
         let mut tx = sql::reading(self.source, &plan.time_zone).await?;
-        let standings = self.removals.inspect(&mut tx, &lines).await.map_err(|error| refusal::of_task(error, plan))?;
+        let inspections =
+            self.removals.inspect(&mut tx, &lines).await.map_err(|error| refusal::of_task(error, plan))?;
         tx.rollback().await?;
-        Ok(found.into_iter().zip(standings).filter_map(|(draft, standing)| Some((draft, standing?.state))).collect())
+        Ok(found.into_iter().zip(inspections).filter_map(|(row, inspected)| Some((row, inspected?.state))).collect())
     }
 }

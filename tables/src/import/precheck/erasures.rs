@@ -1,12 +1,12 @@
 //! Stored values that an update would erase though the file says nothing of them: by a key that a record lacks, or by
 //! a column that is empty in every row.
 
-use sqlx::Row;
+use sqlx::Row as _;
 use waybill_api::{Outcome, Result, Source};
+use waybill_messages::{Diagnostic, Prompt, message};
 use waybill_sheets::problem::shorten;
-use waybill_sheets::{CitedCell, Notice, Question, words};
 
-use super::draft::Draft;
+use super::row::Row;
 use crate::import::incoming::Incoming;
 use crate::import::line::{self, Value};
 use crate::import::plan::Plan;
@@ -16,11 +16,11 @@ use crate::sql;
 pub(super) struct Erasures<'a> {
     source: &'a Source,
     plan: &'a Plan,
-    columns: Vec<Column>,
+    columns: Vec<Watched>,
 }
 
 /// One that the file has, and that an update writes.
-struct Column {
+struct Watched {
     slot: usize,
     is_empty_so_far: bool,
     /// The first rows that erase a value, each with the start of that value.
@@ -28,20 +28,20 @@ struct Column {
     by_emptiness: Vec<(i64, String)>,
 }
 
-impl Column {
+impl Watched {
     /// The list in which this row belongs if it erases a value, unless that has enough.
-    fn list_for(&mut self, draft: &Draft) -> Option<&mut Vec<(i64, String)>> {
-        let list = match draft.absent.contains(&self.slot) {
+    fn list_for(&mut self, row: &Row) -> Option<&mut Vec<(i64, String)>> {
+        let list = match row.cells.absent.contains(&self.slot) {
             true => &mut self.by_absence,
             false if self.is_empty_so_far => &mut self.by_emptiness,
             false => return None,
         };
-        (list.len() < Question::CELLS && is_blank(draft, self.slot)).then_some(list)
+        (list.len() < Prompt::CELLS && is_blank(row, self.slot)).then_some(list)
     }
 }
 
-fn is_blank(draft: &Draft, slot: usize) -> bool {
-    line::field(&draft.line, slot)
+fn is_blank(row: &Row, slot: usize) -> bool {
+    line::field(&row.line, slot)
         .is_some_and(|field| matches!(field, "" | "\\N") || Value::parse(field) == Value::Lacking)
 }
 
@@ -50,27 +50,26 @@ impl<'a> Erasures<'a> {
         let slots =
             plan.slots.iter().enumerate().filter(|(_, it)| it.updated && it.header.is_some() && !plan.keep_blank);
         let column =
-            |(slot, _)| Column { slot, is_empty_so_far: true, by_absence: Vec::new(), by_emptiness: Vec::new() };
+            |(slot, _)| Watched { slot, is_empty_so_far: true, by_absence: Vec::new(), by_emptiness: Vec::new() };
         Self { source, plan, columns: slots.map(column).collect() }
     }
 
     /// For rows whose outcomes are known.
-    pub async fn note(&mut self, drafts: &[Draft]) -> Result<()> {
+    pub async fn note(&mut self, rows: &[Row]) -> Result<()> {
         let plan = self.plan;
         for column in self.columns.iter_mut().filter(|column| column.is_empty_so_far) {
             // A cell that has failed is NULL in its line too.
             let is_own = |(typed, text): &(usize, String)| *typed == plan.slots[column.slot].column && !text.is_empty();
             column.is_empty_so_far =
-                drafts.iter().all(|draft| is_blank(draft, column.slot) && !draft.typed.iter().any(is_own));
+                rows.iter().all(|row| is_blank(row, column.slot) && !row.cells.typed.iter().any(is_own));
         }
         let has_empty = self.columns.iter().any(|column| column.is_empty_so_far);
         let updates =
-            drafts.iter().filter(|draft| (has_empty || !draft.absent.is_empty()) && draft.outcome == Outcome::Updated);
-        let asked =
-            updates.filter(|draft| draft.passes() && self.columns.iter_mut().any(|it| it.list_for(draft).is_some()));
-        let asked: Vec<&Draft> = asked.collect();
-        let mut columns: Vec<&mut Column> = self.columns.iter_mut().collect();
-        columns.retain_mut(|column| asked.iter().any(|draft| column.list_for(draft).is_some()));
+            rows.iter().filter(|row| (has_empty || !row.cells.absent.is_empty()) && row.outcome == Outcome::Updated);
+        let asked = updates.filter(|row| row.passes() && self.columns.iter_mut().any(|it| it.list_for(row).is_some()));
+        let asked: Vec<&Row> = asked.collect();
+        let mut columns: Vec<&mut Watched> = self.columns.iter_mut().collect();
+        columns.retain_mut(|column| asked.iter().any(|row| column.list_for(row).is_some()));
         if columns.is_empty() {
             return Ok(());
         }
@@ -85,12 +84,12 @@ impl<'a> Erasures<'a> {
             incoming.same_key()
         );
         let mut tx = sql::reading(self.source, &plan.time_zone).await?;
-        let query = sql::query_with(&statement, &incoming.arrays(asked.iter().map(|draft| draft.line.as_str())));
-        for row in query.fetch_all(&mut *tx).await.map_err(|error| refusal::of_task(error, plan))? {
-            let draft = asked[sql::place(&row)?];
-            for (column, stored) in columns.iter_mut().zip(row.try_get::<Vec<Option<String>>, _>(1)?) {
-                if let Some((list, stored)) = column.list_for(draft).zip(stored) {
-                    list.push((draft.no, stored));
+        let query = sql::query_with(&statement, &incoming.arrays(asked.iter().map(|row| row.line.as_str())));
+        for no in query.fetch_all(&mut *tx).await.map_err(|error| refusal::of_task(error, plan))? {
+            let row = asked[sql::place(&no)?];
+            for (column, stored) in columns.iter_mut().zip(no.try_get::<Vec<Option<String>>, _>(1)?) {
+                if let Some((list, stored)) = column.list_for(row).zip(stored) {
+                    list.push((row.no, stored));
                 }
             }
         }
@@ -98,34 +97,28 @@ impl<'a> Erasures<'a> {
     }
 
     /// Once the whole file has been noted.
-    pub fn questions(&self) -> Vec<Notice> {
+    pub fn questions(&self) -> Vec<Diagnostic> {
         let mut questions = Vec::new();
         for column in &self.columns {
             let field = &self.plan.fields[self.plan.slots[column.slot].column];
             let label = shorten(&field.label);
             let about = |rows: &[(i64, String)]| {
-                let cells = rows.iter().map(|(row, _)| CitedCell::new(row.unsigned_abs(), field, "")).collect();
-                Question { column: Some(field.name.clone()), ..Question::about(cells) }
+                let cells = rows.iter().map(|(no, _)| field.cite(*no, "")).collect();
+                Prompt { column: Some(field.name.clone()), ..Prompt::about(cells) }
             };
-            if let [(row, stored), ..] = &column.by_absence[..] {
+            if let [(no, stored), ..] = &column.by_absence[..] {
                 let stored = field.show(stored);
-                let message = words!(
-                    "column {label}: row {row} lacks this key, which would erase the stored {stored}",
-                    "{label} 列：第 {row} 行缺少此键，已保存的 {stored} 会被清除"
-                );
-                let advice = words!("keep such values with --absent keep", "可用 --absent keep 保留原值");
+                let message = message!(absent_erases, label, row = no, stored);
+                let advice = message!(absent_erases_advice);
                 let question = about(&column.by_absence).answers(["keep"]);
-                questions.push(Notice::new("absent_erases", message).settled_by("absent", advice).ask(question));
+                questions.push(Diagnostic::new("absent_erases", message).settled_by("absent", advice).ask(question));
             }
-            if let ([(row, stored), _, ..], true) = (&column.by_emptiness[..], column.is_empty_so_far) {
+            if let ([(no, stored), _, ..], true) = (&column.by_emptiness[..], column.is_empty_so_far) {
                 let stored = field.show(stored);
-                let message = words!(
-                    "column {label} is empty in every row, which would erase stored values such as {stored} for row {row}",
-                    "{label} 列每一行都是空的，已保存的值会被清除，如第 {row} 行对应的 {stored}"
-                );
-                let advice = words!("pass the column over with --ignore HEADER", "可用 --ignore 表头 跳过该列");
+                let message = message!(empty_column, label, stored, row = no);
+                let advice = message!(empty_column_advice);
                 let question = about(&column.by_emptiness).answers([serde_json::json!({ &field.label: "" })]);
-                questions.push(Notice::new("empty_column", message).settled_by("headers", advice).ask(question));
+                questions.push(Diagnostic::new("empty_column", message).settled_by("headers", advice).ask(question));
             }
         }
         questions

@@ -1,50 +1,42 @@
 //! A sample of an import's updates, as old and new values.
 
-use sqlx::Row;
-use waybill_api::{Change, Items, Outcome, Result, Source};
+use sqlx::Row as _;
+use waybill_api::{Change, Items, Outcome, Result};
 use waybill_sheets::problem::shorten;
 
-use super::draft::Draft;
+use super::row::Row;
 use crate::import::checked_row::CheckedRow;
+use crate::import::destination::Import;
 use crate::import::incoming::Incoming;
 use crate::import::line::{self, Value};
 use crate::import::plan::Plan;
 use crate::import::refusal;
-use crate::import::scope::ScopeFilter;
-use crate::import::target::Target;
 use crate::sql;
 
 const SAMPLED_ROWS: usize = 20;
 
 pub(super) struct Preview<'p> {
     plan: &'p Plan,
-    target: &'p Target,
-    scope_filter: &'p ScopeFilter,
+    import: &'p Import,
     rows_left: usize,
 }
 
 impl<'p> Preview<'p> {
-    pub fn new(plan: &'p Plan, target: &'p Target, scope_filter: &'p ScopeFilter, wanted: bool) -> Self {
-        Self { plan, target, scope_filter, rows_left: if wanted { SAMPLED_ROWS } else { 0 } }
+    pub fn new(import: &'p Import, plan: &'p Plan) -> Self {
+        Self { plan, import, rows_left: if import.source.options().confirm { SAMPLED_ROWS } else { 0 } }
     }
 
     /// SQL for a value as the file's owner knows it: for a lookup, the name of the row that has this key.
     fn shown(&self, column: usize, value: &str) -> String {
-        let Some(lookup) = &self.target.rules[column].lookup else { return sql::as_text(value) };
-        let names = lookup.names_of(value, &self.plan.table, self.scope_filter);
+        let Some(lookup) = &self.import.target.rules[column].lookup else { return sql::as_text(value) };
+        let names = lookup.names_of(value, &self.plan.table, &self.import.scope);
         let names = sql::list(names.iter().map(|name| sql::as_text(name)));
         format!("coalesce(nullif(concat_ws(', ', {names}), ''), {})", sql::as_text(value))
     }
 
-    pub async fn sample(
-        &mut self,
-        source: &Source,
-        drafts: &[(Draft, u32)],
-        items: &mut Items<CheckedRow>,
-    ) -> Result<()> {
-        let updates =
-            drafts.iter().map(|(draft, _)| draft).filter(|draft| draft.outcome == Outcome::Updated && draft.passes());
-        let updates: Vec<&Draft> = updates.take(self.rows_left).collect();
+    pub async fn sample(&mut self, rows: &[Row], items: &mut Items<CheckedRow>) -> Result<()> {
+        let updates = rows.iter().filter(|row| row.outcome == Outcome::Updated && row.passes());
+        let updates: Vec<&Row> = updates.take(self.rows_left).collect();
         if updates.is_empty() {
             return Ok(());
         }
@@ -63,24 +55,24 @@ impl<'p> Preview<'p> {
             incoming.same_key(),
             sql::list(values)
         );
-        let arrays = incoming.arrays(updates.iter().map(|draft| draft.line.as_str()));
-        let mut tx = sql::reading(source, &plan.time_zone).await?;
-        let rows = sql::query_with(&statement, &arrays).fetch_all(&mut *tx).await;
-        for row in rows.map_err(|error| refusal::of_task(error, plan))? {
-            let (draft, column) = (updates[sql::place(&row)?], row.try_get::<i32, _>(1)? as usize);
+        let arrays = incoming.arrays(updates.iter().map(|row| row.line.as_str()));
+        let mut tx = sql::reading(&self.import.source, &plan.time_zone).await?;
+        let answers = sql::query_with(&statement, &arrays).fetch_all(&mut *tx).await;
+        for answer in answers.map_err(|error| refusal::of_task(error, plan))? {
+            let (row, column) = (updates[sql::place(&answer)?], answer.try_get::<i32, _>(1)? as usize);
             let field = &plan.fields[column];
-            let uncreated = match plan.slot(column).map(|slot| line::value(&draft.line, slot)) {
+            let uncreated = match plan.slot(column).map(|slot| line::value(&row.line, slot)) {
                 Some(Value::Uncreated(name)) => Some(name.replace('\t', ", ")),
                 _ => None,
             };
             let shown =
                 |text: Option<&str>| text.map(|text| if field.sensitive { field.show(text) } else { shorten(text) });
             items.show_change(Change::new(
-                draft.no,
-                &draft.key,
+                row.no,
+                &row.key,
                 &field.name,
-                shown(row.try_get(2)?),
-                shown(uncreated.as_deref().or(row.try_get(3)?)),
+                shown(answer.try_get(2)?),
+                shown(uncreated.as_deref().or(answer.try_get(3)?)),
             ));
         }
         Ok(tx.rollback().await?)

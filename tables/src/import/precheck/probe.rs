@@ -1,17 +1,18 @@
 //! Asks the database, in one statement for a block of lines, which are stored already and which break a constraint.
 
 use sqlx::postgres::PgRow;
-use sqlx::{PgConnection, Row};
+use sqlx::{PgConnection, Row as _};
 use waybill_api::{Outcome, Result, Source};
+use waybill_imports::{Absent, BLOCK_ROWS};
 use waybill_sheets::problem::Fault;
 
 use super::constraints::{Constraints, FAILED, OUTSIDE_SCOPE, Test, UNSEEN};
-use super::draft::{Draft, Parent};
 use super::passed::Passed;
-use crate::batching::BLOCK_ROWS;
+use super::row::{Parent, Row};
+use crate::bisector::Bisector;
+use crate::dependents::id_of;
 use crate::import::plan::Plan;
-use crate::import::removal::id_of;
-use crate::import::{ImportMode, refusal};
+use crate::import::refusal;
 use crate::sql;
 
 pub(super) struct Probe<'p> {
@@ -27,20 +28,19 @@ impl<'p> Probe<'p> {
         Self { plan, statement, passed: Passed::new(plan, &constraints), constraints }
     }
 
-    /// Whether a row may pass only because the import removes or changes another.
-    pub fn has_holders(&self) -> bool {
-        self.constraints.tests.iter().any(|test| test.holder.is_some())
+    pub fn has_conflicts(&self) -> bool {
+        self.constraints.has_conflicts()
     }
 
     /// Asks about the blocks side by side, but for the rows that are known to be unchanged.
-    pub async fn check(&mut self, source: &Source, blocks: &mut [Vec<Draft>]) -> Result<()> {
-        let mut asked: Vec<Vec<&mut Draft>> = Vec::new();
-        for drafts in blocks.iter_mut() {
-            let is_open = |draft: &&mut Draft| {
-                draft.outcome != Outcome::Unchanged
-                    && !self.passed.as_mut().is_some_and(|passed| passed.covers(&draft.line))
+    pub async fn check(&mut self, source: &Source, blocks: &mut [Vec<Row>]) -> Result<()> {
+        let mut asked: Vec<Vec<&mut Row>> = Vec::new();
+        for rows in blocks.iter_mut() {
+            let is_open = |row: &&mut Row| {
+                row.outcome != Outcome::Unchanged
+                    && !self.passed.as_mut().is_some_and(|passed| passed.covers(&row.line))
             };
-            let open: Vec<&mut Draft> = drafts.iter_mut().filter(is_open).collect();
+            let open: Vec<&mut Row> = rows.iter_mut().filter(is_open).collect();
             match asked.last_mut() {
                 _ if open.is_empty() => {}
                 Some(last) if last.len() + open.len() <= BLOCK_ROWS / 4 => last.extend(open),
@@ -48,66 +48,65 @@ impl<'p> Probe<'p> {
             }
         }
         let mut queries = Vec::new();
-        for drafts in &mut asked {
-            queries.push(self.check_block(source, drafts));
+        for rows in &mut asked {
+            queries.push(self.check_block(source, rows));
         }
         futures::future::try_join_all(queries).await?;
         if let Some(passed) = &mut self.passed {
-            asked.iter().flatten().filter(|draft| draft.is_clean()).for_each(|draft| passed.add(&draft.line));
+            asked.iter().flatten().filter(|row| row.is_clean()).for_each(|row| passed.add(&row.line));
         }
-        blocks.iter_mut().flatten().for_each(|draft| draft.settle(self.plan));
+        blocks.iter_mut().flatten().for_each(|row| row.settle(self.plan));
         Ok(())
     }
 
-    async fn check_block(&self, source: &Source, drafts: &mut [&mut Draft]) -> Result<()> {
+    async fn check_block(&self, source: &Source, rows: &mut [&mut Row]) -> Result<()> {
         let mut tx = sql::reading(source, &self.plan.time_zone).await?;
-        self.ask(&mut tx, drafts).await.map_err(|error| refusal::of_task(error, self.plan))?;
+        self.ask(&mut tx, rows).await.map_err(|error| refusal::of_task(error, self.plan))?;
         Ok(tx.rollback().await?)
     }
 
-    async fn ask(&self, tx: &mut PgConnection, drafts: &mut [&mut Draft]) -> sqlx::Result<()> {
-        let mut spans = Vec::from_iter(Some(0..drafts.len()));
+    async fn ask(&self, tx: &mut PgConnection, rows: &mut [&mut Row]) -> sqlx::Result<()> {
+        let mut bisector = Bisector::new(rows.len());
         sql::run(tx, "SAVEPOINT probe").await?;
-        // A constraint may raise an error for a row, such as a division by zero. Halving finds those rows.
-        while let Some(span) = spans.pop() {
-            let part = &mut drafts[span.clone()];
-            let lines: Vec<&str> = part.iter().map(|draft| draft.line.as_str()).collect();
+        // A constraint may raise an error for a row, such as a division by zero. Bisecting finds those rows.
+        while let Some(span) = bisector.next_part() {
+            let part = &mut rows[span.clone()];
+            let lines: Vec<&str> = part.iter().map(|row| row.line.as_str()).collect();
             let query = sql::query_with(&self.statement, &self.constraints.incoming.arrays(lines));
             let fault = match query.fetch_all(&mut *tx).await {
-                Ok(rows) => {
-                    rows.iter().try_for_each(|row| self.note(part[sql::place(row)?], row))?;
+                Ok(answers) => {
+                    answers.iter().try_for_each(|answer| self.note(part[sql::place(answer)?], answer))?;
+                    bisector.passed(span);
                     continue;
                 }
                 Err(error) => refusal::of_evaluation(&error, self.plan).ok_or(error)?,
             };
             sql::run(tx, "ROLLBACK TO probe").await?;
-            match part {
-                [draft] => {
-                    self.find_alone(tx, draft).await?;
-                    if draft.passes() {
-                        self.blame(tx, draft, fault).await?;
-                    }
+            bisector.failed(span, None);
+            if let [row] = part {
+                self.find_alone(tx, row).await?;
+                if row.passes() {
+                    self.blame(tx, row, fault).await?;
                 }
-                _ => spans.extend([span.start..span.start + span.len() / 2, span.start + span.len() / 2..span.end]),
             }
         }
         Ok(())
     }
 
     /// Looks for the stored row of a line of which nothing else can be asked. A sync must not miss that row.
-    async fn find_alone(&self, tx: &mut PgConnection, draft: &mut Draft) -> sqlx::Result<()> {
+    async fn find_alone(&self, tx: &mut PgConnection, row: &mut Row) -> sqlx::Result<()> {
         let (plan, incoming) = (self.plan, &self.constraints.incoming);
-        if !self.constraints.matches || matches!(plan.mode, ImportMode::Upsert | ImportMode::SkipExisting) {
+        if !self.constraints.matches || (plan.mode.inserts() && !plan.mode.removes_missing()) {
             return Ok(());
         }
         let (identity, table, same_key) = (plan.identity("t"), plan.table.quoted(), incoming.same_key());
         let find = format!("SELECT {identity} FROM {} JOIN {table} t ON {same_key}", incoming.relation());
-        match sql::query_with(&find, &incoming.arrays([draft.line.as_str()])).fetch_optional(&mut *tx).await {
+        match sql::query_with(&find, &incoming.arrays([row.line.as_str()])).fetch_optional(&mut *tx).await {
             Ok(None) => {}
-            Ok(Some(row)) => (draft.stored, draft.outcome) = (Some(id_of(row.try_get(0)?)), Outcome::Updated),
+            Ok(Some(answer)) => (row.probed.stored, row.outcome) = (Some(id_of(answer.try_get(0)?)), Outcome::Updated),
             Err(error) => {
                 refusal::of_evaluation(&error, plan).ok_or(error)?;
-                draft.unknown.extend(&plan.key);
+                row.cells.unknown.extend(&plan.key);
                 sql::run(tx, "ROLLBACK TO probe").await?;
             }
         }
@@ -115,11 +114,11 @@ impl<'p> Probe<'p> {
     }
 
     /// Finds the constraint that raises an error for this row.
-    async fn blame(&self, tx: &mut PgConnection, draft: &mut Draft, fault: Fault) -> sqlx::Result<()> {
+    async fn blame(&self, tx: &mut PgConnection, row: &mut Row, fault: Fault) -> sqlx::Result<()> {
         let (plan, mut columns) = (self.plan, Vec::new());
         for test in &self.constraints.tests {
             let alone = statement(plan, &self.constraints, std::slice::from_ref(test), &[]);
-            let arrays = self.constraints.incoming.arrays([draft.line.as_str()]);
+            let arrays = self.constraints.incoming.arrays([row.line.as_str()]);
             if let Err(error) = sql::query_with(&alone, &arrays).execute(&mut *tx).await {
                 refusal::of_evaluation(&error, plan).ok_or(error)?;
                 sql::run(tx, "ROLLBACK TO probe").await?;
@@ -129,57 +128,64 @@ impl<'p> Probe<'p> {
         }
         // It is not known whether the row is stored, and so which triggers it meets.
         if plan.table.before_insert || plan.table.before_update {
-            draft.doubts.push((columns, fault));
+            row.suspect(&columns, fault);
         } else {
-            draft.fail(plan, &columns, fault);
+            row.fail(plan, &columns, fault);
         }
         Ok(())
     }
 
-    fn note(&self, draft: &mut Draft, row: &PgRow) -> sqlx::Result<()> {
-        draft.outcome = match (row.try_get(1)?, row.try_get(2)?) {
+    fn note(&self, row: &mut Row, answer: &PgRow) -> sqlx::Result<()> {
+        row.outcome = match (answer.try_get(1)?, answer.try_get(2)?) {
             (false, _) => Outcome::Inserted,
             (true, true) => Outcome::Updated,
             (true, false) => Outcome::Unchanged,
         };
-        let is_left_out = draft.outcome == Outcome::Inserted && self.plan.mode == ImportMode::Update;
-        draft.stored = row.try_get::<Option<&str>, _>(5)?.map(id_of);
-        draft.settle(self.plan);
-        draft.tokens = row.try_get(4)?;
-        draft.is_marked = true;
+        let is_left_out = row.outcome == Outcome::Inserted && self.plan.mode.absent() == Absent::Fail;
+        row.probed.stored = answer.try_get::<Option<&str>, _>(5)?.map(id_of);
+        row.settle(self.plan);
+        row.probed.tokens = answer.try_get(4)?;
+        row.probed.has_findings = true;
         if is_left_out {
             return Ok(());
         }
-        for (test, mark) in self.constraints.tests.iter().zip(row.try_get::<&str, _>(3)?.chars()) {
+        for (test, mark) in self.constraints.tests.iter().zip(answer.try_get::<&str, _>(3)?.chars()) {
             let columns = &test.columns;
             // No write would hold a row to the template's rule, so that takes NULL for what is not known.
-            let is_judged = draft.knows(columns)
-                || (test.fault == Fault::PrimaryKeyChange && draft.has_read(columns))
-                || (matches!(test.fault, Fault::Rule { .. }) && draft.passes());
+            let is_judged = row.knows(columns)
+                || (test.fault == Fault::PrimaryKeyChange && row.has_read(columns))
+                || (matches!(test.fault, Fault::Rule { .. }) && row.passes());
             match (mark, test.parent) {
                 _ if !is_judged => {}
                 (FAILED | UNSEEN, Some((claim, token))) => {
-                    draft.parents.push(Parent { columns: columns.clone(), claim, token, is_needed: mark == FAILED });
+                    row.probed.parents.push(Parent {
+                        columns: columns.clone(),
+                        claim,
+                        token,
+                        is_needed: mark == FAILED,
+                    });
                 }
                 // With a bad key it is not known which stored row is the line's own.
-                (FAILED | OUTSIDE_SCOPE, _) if test.fault == Fault::KeyExists && self.lacks_key(draft) => {}
-                (FAILED, None) if let Some(holder) = test.holder.and_then(|token| draft.tokens[token].as_deref()) => {
-                    draft.holders.push((columns.clone(), id_of(holder)));
+                (FAILED | OUTSIDE_SCOPE, _) if test.fault == Fault::KeyExists && self.lacks_key(row) => {}
+                (FAILED, None)
+                    if let Some(holder) = test.holder.and_then(|token| row.probed.tokens[token].as_deref()) =>
+                {
+                    row.probed.conflicts.push((columns.clone(), id_of(holder)));
                 }
                 (FAILED, None) if test.is_constraint => {
-                    draft.is_key_taken |= test.is_key;
-                    draft.breaks(self.plan, columns, test.fault.clone());
+                    row.probed.is_key_taken |= test.is_key;
+                    row.breaks(self.plan, columns, test.fault.clone());
                 }
-                (FAILED, None) => draft.fail(self.plan, columns, test.fault.clone()),
-                (OUTSIDE_SCOPE, _) => draft.breaks(self.plan, columns, Fault::OutsideScope),
+                (FAILED, None) => row.fail(self.plan, columns, test.fault.clone()),
+                (OUTSIDE_SCOPE, _) => row.breaks(self.plan, columns, Fault::OutsideScope),
                 _ => {}
             }
         }
         Ok(())
     }
 
-    fn lacks_key(&self, draft: &Draft) -> bool {
-        self.constraints.matches && !draft.passes() && !draft.knows(&self.plan.key)
+    fn lacks_key(&self, row: &Row) -> bool {
+        self.constraints.matches && !row.passes() && !row.knows(&self.plan.key)
     }
 }
 
@@ -196,8 +202,7 @@ fn statement(plan: &Plan, constraints: &Constraints<'_>, tests: &[Test], tokens:
         if plan.mode.updates() {
             changed = format!("{found} AND ({})", incoming.changes_any());
         }
-        if matches!(plan.mode, ImportMode::Delete | ImportMode::Sync) || tests.iter().any(|test| test.holder.is_some())
-        {
+        if plan.mode.removes() || tests.iter().any(|test| test.holder.is_some()) {
             identity = format!("CASE WHEN s.found THEN {} END", plan.identity("t"));
         }
     }

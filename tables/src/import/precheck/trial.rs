@@ -9,7 +9,7 @@ use waybill_api::engine::SqlState;
 use waybill_api::{Outcome, Result, Source};
 use waybill_sheets::problem::Fault;
 
-use super::draft::Draft;
+use super::row::{Row, State};
 use crate::batching::BATCH_ROWS;
 use crate::import::plan::Plan;
 use crate::import::refusal::{self, Refusal};
@@ -46,58 +46,61 @@ impl<'a> Trial<'a> {
     }
 
     /// Keeps the line of a row that has claimed its keys.
-    pub fn remember(&mut self, draft: &Draft) -> Result<()> {
+    pub fn remember(&mut self, row: &Row) -> Result<()> {
         let lines = match &mut self.passed {
             Some(lines) => lines,
             None => self.passed.insert(Lines::new()?),
         };
-        Ok(lines.push(draft.row(), &draft.line)?)
+        Ok(lines.push(row.number(), &row.line)?)
     }
 
-    /// Lifts the doubts of many rows at once, as far as triggers mend all of them.
-    pub async fn try_together(&mut self, drafts: &mut [Draft]) -> Result<()> {
-        let is_doubted = |draft: &&mut Draft| {
-            draft.passes() && !draft.doubts.is_empty() && draft.parents.is_empty() && draft.holders.is_empty()
-        };
-        let mut doubted: Vec<&mut Draft> = drafts.iter_mut().filter(is_doubted).collect();
-        for group in doubted.chunks_mut(BATCH_ROWS).filter(|group| group.len() > 1) {
-            let drafts: Vec<&Draft> = group.iter().map(|draft| &**draft).collect();
-            if let Verdict::Written(outcomes) = self.write(&[], &drafts).await? {
-                group.iter_mut().zip(outcomes).for_each(|(draft, outcome)| mend(draft, outcome));
+    /// Clears many suspect rows at once, as far as triggers mend all of them.
+    pub async fn try_together(&mut self, rows: &mut [Row]) -> Result<()> {
+        let is_alone =
+            |row: &&mut Row| row.is_suspect() && row.probed.parents.is_empty() && row.probed.conflicts.is_empty();
+        let mut suspects: Vec<&mut Row> = rows.iter_mut().filter(is_alone).collect();
+        for group in suspects.chunks_mut(BATCH_ROWS).filter(|group| group.len() > 1) {
+            let rows: Vec<&Row> = group.iter().map(|row| &**row).collect();
+            if let Verdict::Written(outcomes) = self.write(&[], &rows).await? {
+                group.iter_mut().zip(outcomes).for_each(|(row, outcome)| mend(row, outcome));
             }
         }
         Ok(())
     }
 
-    /// Fails the row or lifts its doubts. It is tried after the `rivals`, the earlier rows whose keys it repeats.
-    pub async fn settle(&mut self, draft: &mut Draft, rivals: &[u32]) -> Result<()> {
+    /// Fails a suspect row or clears it. It is tried after the `earlier` rows whose keys it repeats or takes.
+    pub async fn settle(&mut self, row: &mut Row, earlier: &[u32]) -> Result<()> {
         let mut first = Vec::new();
         if let Some(lines) = &mut self.passed {
-            first = rivals.iter().filter_map(|row| lines.get(*row).transpose()).collect::<Result<_, _>>()?;
+            first = earlier.iter().filter_map(|row| lines.get(*row).transpose()).collect::<Result<_, _>>()?;
         }
-        match self.write(&first, &[draft]).await? {
-            Verdict::Written(outcomes) => outcomes.into_iter().for_each(|outcome| mend(draft, outcome)),
-            // The write first adds its parent, or removes its rival. The row has met all but the references, which come last.
+        let violations = match std::mem::replace(&mut row.state, State::Passing) {
+            State::Suspect(violations) => violations,
+            _ => Vec::new(),
+        };
+        let breaks = |is_it: fn(&Fault) -> bool| violations.iter().any(|(_, fault)| is_it(fault));
+        // Where no other row can have the value, a clash is with the row that a sync removes first.
+        let awaits_removal = row.probed.follows_removal && !self.plan.has_triggered_key() && !breaks(is_clash);
+        match self.write(&first, &[row]).await? {
+            Verdict::Written(outcomes) => outcomes.into_iter().for_each(|outcome| mend(row, outcome)),
+            // The row has met all but the references, which come last.
             Verdict::Refused(columns, fault)
-                if awaits_parent(self.plan, draft, &columns, &fault) || awaits_removal(self.plan, draft, &fault) =>
+                if awaits_parent(self.plan, row, &columns, &fault) || (awaits_removal && is_clash(&fault)) =>
             {
-                let is_unreached =
-                    |(_, doubt): &(_, Fault)| matches!(doubt, Fault::ForeignKey { .. } | Fault::OutsideScope);
-                self.untried += u64::from(draft.doubts.iter().any(is_unreached));
+                self.untried += u64::from(breaks(|it| matches!(it, Fault::ForeignKey { .. } | Fault::OutsideScope)));
             }
             Verdict::Refused(columns, fault) => {
-                let is_repeat = |(doubted, doubt): &&(Vec<usize>, Fault)| {
-                    matches!((doubt, &fault), (Fault::KeyRepeated { .. }, Fault::KeyExists | Fault::OutsideScope))
-                        && (*doubted == columns || columns.is_empty())
+                let is_foreseen = |(suspected, violation): &(Vec<usize>, Fault)| match (violation, &fault) {
+                    (Fault::KeyRepeated { .. }, Fault::KeyExists | Fault::OutsideScope) => {
+                        *suspected == columns || columns.is_empty()
+                    }
+                    _ => *violation == fault && columns.is_empty(),
                 };
-                let is_same = |(_, doubt): &&(Vec<usize>, Fault)| *doubt == fault && columns.is_empty();
-                let foreseen = draft.doubts.iter().find(|doubt| is_repeat(doubt) || is_same(doubt)).cloned();
-                let (columns, fault) = foreseen.unwrap_or((columns, fault));
-                draft.fail(self.plan, &columns, fault);
+                let (columns, fault) = violations.into_iter().find(is_foreseen).unwrap_or((columns, fault));
+                row.fail(self.plan, &columns, fault);
             }
-            Verdict::Unknown => (self.untried, draft.is_untried) = (self.untried + 1, true),
+            Verdict::Unknown => (self.untried, row.state) = (self.untried + 1, State::Untried),
         }
-        draft.doubts.clear();
         Ok(())
     }
 
@@ -111,7 +114,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Writes each of the `first` lines and then the `drafts` together, and takes it all back.
-    async fn write(&mut self, first: &[String], drafts: &[&Draft]) -> Result<Verdict> {
+    async fn write(&mut self, first: &[String], rows: &[&Row]) -> Result<Verdict> {
         if self.refusals >= REFUSALS_A_BLOCK {
             return Ok(Verdict::Unknown);
         }
@@ -125,10 +128,9 @@ impl<'a> Trial<'a> {
         };
         let writer = Writer::for_trial(self.plan);
         // A new row that finds a stored one has met one of the first lines, whose key a trigger has changed.
-        let forecast =
-            |draft: &Draft| if draft.outcome == Outcome::Inserted { Forecast::New } else { Forecast::Changed };
+        let forecast = |row: &Row| if row.outcome == Outcome::Inserted { Forecast::New } else { Forecast::Changed };
         let (lines, forecasts): (Vec<&str>, Vec<Forecast>) =
-            drafts.iter().map(|draft| (draft.line.as_str(), forecast(draft))).unzip();
+            rows.iter().map(|row| (row.line.as_str(), forecast(row))).unzip();
         let mut reached = false;
         let written = async {
             for line in first {
@@ -152,24 +154,24 @@ impl<'a> Trial<'a> {
     }
 }
 
-fn mend(draft: &mut Draft, outcome: Outcome) {
-    draft.doubts.clear();
-    draft.outcome = outcome;
+fn mend(row: &mut Row, outcome: Outcome) {
+    (row.state, row.outcome) = (State::Passing, outcome);
     if outcome == Outcome::Filtered {
-        draft.parents.clear();
+        row.probed.parents.clear();
     }
 }
 
-fn awaits_removal(plan: &Plan, draft: &Draft, fault: &Fault) -> bool {
-    let is_clash = |fault: &Fault| matches!(fault, Fault::KeyExists | Fault::KeyRepeated { .. } | Fault::OutsideScope);
-    let has_other_rival = plan.has_triggered_key() || draft.doubts.iter().any(|(_, doubt)| is_clash(doubt));
-    draft.follows_removal && is_clash(fault) && !has_other_rival
+fn is_clash(fault: &Fault) -> bool {
+    matches!(fault, Fault::KeyExists | Fault::KeyRepeated { .. } | Fault::OutsideScope)
 }
 
-fn awaits_parent(plan: &Plan, draft: &Draft, columns: &[usize], fault: &Fault) -> bool {
-    let names: Vec<String> = columns.iter().map(|column| plan.column(*column).name.clone()).collect();
-    let sources = plan.table.sources(&names).unwrap_or_default();
-    matches!(fault, Fault::ForeignKey { .. }) && draft.parents.iter().any(|parent| parent.columns == sources)
+/// Whether the row is refused only for a parent that the write adds first.
+fn awaits_parent(plan: &Plan, row: &Row, columns: &[usize], fault: &Fault) -> bool {
+    matches!(fault, Fault::ForeignKey { .. }) && {
+        let names: Vec<String> = columns.iter().map(|column| plan.column(*column).name.clone()).collect();
+        let sources = plan.table.sources(&names).unwrap_or_default();
+        row.probed.parents.iter().any(|parent| parent.columns == sources)
+    }
 }
 
 /// Lines on disk, by their rows' numbers.

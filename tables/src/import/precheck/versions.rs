@@ -1,10 +1,10 @@
 //! Leaves alone the rows of an export that nobody has edited, and fails the edits of rows that have changed since.
 
 use waybill_api::{Result, Source};
+use waybill_messages::{Diagnostic, message};
 use waybill_sheets::problem::Fault;
-use waybill_sheets::{Notice, words};
 
-use super::draft::Draft;
+use super::row::Row;
 use crate::import::checked_row::Role;
 use crate::import::plan::Plan;
 use crate::import::refusal;
@@ -28,41 +28,37 @@ impl<'a> Versions<'a> {
     }
 
     /// Afterwards a row keeps its version only if the write must test it again.
-    pub async fn check(&mut self, drafts: &mut [Draft]) -> Result<()> {
+    pub async fn check(&mut self, rows: &mut [Row]) -> Result<()> {
         let plan = self.plan;
-        let drafts: Vec<&mut Draft> = drafts.iter_mut().filter(|draft| draft.premises.version.is_some()).collect();
-        if drafts.is_empty() {
+        let rows: Vec<&mut Row> = rows.iter_mut().filter(|row| row.premises.version.is_some()).collect();
+        if rows.is_empty() {
             return Ok(());
         }
-        let rows: Vec<_> =
-            drafts.iter().filter_map(|draft| Some((&*draft.line, draft.premises.version.as_deref()?))).collect();
+        let edits: Vec<_> =
+            rows.iter().filter_map(|row| Some((&*row.line, row.premises.version.as_deref()?))).collect();
         let mut tx = sql::reading(self.source, &plan.time_zone).await?;
-        let compared = version::compare(&mut tx, plan, &rows, false).await;
+        let compared = version::compare(&mut tx, plan, &edits, false).await;
         let (comparisons, since) = compared.map_err(|error| refusal::of_task(error, plan))?;
         tx.rollback().await?;
         self.since = self.since.or(since).filter(|_| !self.overwrites);
-        for (draft, row) in drafts.into_iter().zip(comparisons) {
-            let is_guarded = row.is_own && !self.overwrites;
-            if row.is_own && row.is_untouched && draft.knows(&plan.versioned) {
-                self.unfound += u64::from(!row.is_stored);
-                draft.pass_over(if row.is_stored { Role::Repeat } else { Role::Superseded });
-            } else if is_guarded && row.is_stale && draft.passes() {
-                draft.fail(plan, &plan.key, Fault::ChangedSinceExport);
+        for (row, compared) in rows.into_iter().zip(comparisons) {
+            let is_guarded = compared.is_own && !self.overwrites;
+            if compared.is_own && compared.is_untouched && row.knows(&plan.versioned) {
+                self.unfound += u64::from(!compared.is_stored);
+                row.pass_over(if compared.is_stored { Role::Repeat } else { Role::Superseded });
+            } else if is_guarded && compared.is_stale && row.passes() {
+                row.fail(plan, &plan.key, Fault::ChangedSinceExport);
             } else if !(is_guarded && plan.mode.updates()) {
-                draft.premises.version = None;
+                row.premises.version = None;
             }
         }
         Ok(())
     }
 
-    pub fn warning(&self) -> Option<Notice> {
-        let rows = self.unfound;
-        let message = words!(
-            "rows of an export that were not edited, and so were not inserted: {rows}",
-            "导出文件中有 {rows} 行未经修改，因此没有新增"
-        );
-        let advice =
-            words!("to insert them, add --ignore 'Waybill version'", "如需新增，请加上 --ignore 'Waybill version'");
-        (rows > 0).then(|| Notice::new("untouched_rows", message).advise(advice))
+    pub fn warning(&self) -> Option<Diagnostic> {
+        let edits = self.unfound;
+        let message = message!(untouched_rows, rows = edits);
+        let advice = message!(untouched_rows_advice);
+        (edits > 0).then(|| Diagnostic::new("untouched_rows", message).advise(advice))
     }
 }

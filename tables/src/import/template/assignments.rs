@@ -1,6 +1,7 @@
 //! The values of `missing` and `present`.
 
 use serde::{Deserialize, Serialize};
+use waybill_messages::message;
 
 const SET: &str = "set:";
 const DELETE: &str = "delete";
@@ -19,7 +20,7 @@ impl TryFrom<String> for Assignments {
             Some(pairs) => pairs.split(',').map(pair).collect(),
             None => (text == DELETE).then(Vec::new),
         };
-        pairs.map(Self).ok_or_else(|| format!("{text:?} is not written like set:active=false"))
+        pairs.map(Self).ok_or_else(|| message!(assignments_malformed, text = quoted(&text)).english())
     }
 }
 

@@ -5,6 +5,7 @@ use std::ops::Not;
 
 use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize};
+use waybill_messages::{Message, message};
 
 use super::scalar::{scalar, scalar_map, scalars};
 use crate::catalog::name;
@@ -50,7 +51,7 @@ pub struct ColumnRules {
     /// Whether the lookup creates the row that it does not find.
     #[serde(skip_serializing_if = "Not::not")]
     pub create: bool,
-    /// Words that stand for other values.
+    /// Message that stand for other values.
     #[serde(deserialize_with = "scalar_map", skip_serializing_if = "BTreeMap::is_empty")]
     pub map: BTreeMap<String, String>,
     /// The value of every row that is written.
@@ -67,19 +68,19 @@ impl ColumnRules {
     }
 
     /// Why its keys do not go together.
-    pub(crate) fn conflict(&self) -> Option<&'static str> {
+    pub(crate) fn conflict(&self) -> Option<Message> {
         let bare = Self { sensitive: self.sensitive, ..Self::default() };
         let Self { set, sql, lookup, by, ignore_case, create, required, .. } = self.clone();
         if (set.is_some() || sql.is_some())
             && ![Self { set, ..bare.clone() }, Self { sql, ..bare.clone() }].contains(self)
         {
-            Some("a column with `set` or `sql` is never read from the file, so it takes no other rule")
+            Some(message!(set_takes_no_rules))
         } else if self.allowed.as_ref().is_some_and(Vec::is_empty) {
-            Some("`allowed = []` would refuse every value: list the values, or take the line out")
+            Some(message!(allowed_empty))
         } else if lookup.is_none() && (ignore_case || create || !by.is_empty()) {
-            Some("`by`, `ignore_case` and `create` go with `lookup`")
+            Some(message!(needs_lookup))
         } else if !by.is_empty() && *self != (Self { lookup, by, ignore_case, create, required, ..bare }) {
-            Some("a lookup with `by` has no cell of its own, so it takes no rule for one")
+            Some(message!(by_takes_no_rules))
         } else {
             None
         }
@@ -95,16 +96,16 @@ pub(crate) fn whole_match(pattern: &str) -> Result<regex::Regex, regex::Error> {
 
 fn checked<'de, D: Deserializer<'de>>(
     input: D,
-    mistake: impl Fn(&str) -> Option<String>,
+    mistake: impl Fn(&str) -> Option<Message>,
 ) -> Result<Option<String>, D::Error> {
     let text = Option::<String>::deserialize(input)?;
-    text.as_deref().and_then(mistake).map_or(Ok(text), |mistake| Err(de::Error::custom(mistake)))
+    text.as_deref().and_then(mistake).map_or(Ok(text), |mistake| Err(de::Error::custom(mistake.english())))
 }
 
 fn lookup<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     checked(input, |text| {
         let valid = name::split(text).is_some_and(|parts| parts.len() <= 3);
-        (!valid).then(|| format!("{text:?} is no lookup: write `table.column` or `schema.table.column`"))
+        (!valid).then(|| message!(not_a_lookup, text = quoted(&text)))
     })
 }
 
@@ -112,6 +113,6 @@ fn pattern<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Err
     checked(input, |text| {
         let error = whole_match(text).err()?.to_string();
         let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Some(format!("the pattern is no regular expression: {cause}"))
+        Some(message!(pattern_malformed, cause))
     })
 }

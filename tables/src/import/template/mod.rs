@@ -11,6 +11,8 @@ use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use waybill_api::ErrorLimit;
+use waybill_imports::ImportMode;
+use waybill_messages::{Message, message};
 use waybill_sheets::ReadOptions;
 
 pub use self::assignments::Assignments;
@@ -98,14 +100,14 @@ impl Template {
     }
 
     /// Why its keys do not go together.
-    pub(crate) fn conflict(&self) -> Option<&'static str> {
+    pub(crate) fn conflict(&self) -> Option<Message> {
         let is_for_sync = self.missing.is_some() || self.present.is_some() || self.max_missing.is_some();
-        if is_for_sync && self.mode != ImportMode::Sync {
-            Some("`missing`, `present` and `max_missing` go with the mode sync")
+        if is_for_sync && !self.mode.removes_missing() {
+            Some(message!(sync_keys))
         } else if self.present.as_ref().is_some_and(|present| present.0.is_empty()) {
-            Some("`present` is written like set:active=true")
+            Some(message!(present_malformed))
         } else if self.key_index.is_some() && !self.key.is_empty() {
-            Some("name the key by its columns or by its index, and not by both")
+            Some(message!(key_named_twice))
         } else {
             None
         }
@@ -119,7 +121,7 @@ impl Template {
     /// Whether it deletes stored rows.
     pub(crate) fn deletes(&self) -> bool {
         let marks = self.missing.as_ref().is_some_and(|missing| !missing.0.is_empty());
-        self.mode == ImportMode::Delete || (self.mode == ImportMode::Sync && !marks)
+        self.mode.deletes_found() || (self.mode.removes_missing() && !marks)
     }
 
     /// The snapshot that a task keeps.
@@ -140,37 +142,6 @@ impl Template {
             };
         }
         Ok(Self { reading: ReadOptions::deserialize(reading)?, ..Self::deserialize(own)? })
-    }
-}
-
-/// What happens to a row whose key is already in the table.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum ImportMode {
-    /// It fails.
-    #[default]
-    Insert,
-    /// It updates the stored row.
-    Upsert,
-    /// It leaves the stored row as it is.
-    SkipExisting,
-    /// It updates the stored row, and any other row fails.
-    Update,
-    /// It deletes the stored row.
-    Delete,
-    /// As in an upsert, and the stored rows that the file lacks are removed.
-    Sync,
-}
-
-impl ImportMode {
-    /// Whether a row whose key is new is inserted.
-    pub(crate) fn inserts(self) -> bool {
-        !matches!(self, Self::Update | Self::Delete)
-    }
-
-    pub(crate) fn updates(self) -> bool {
-        matches!(self, Self::Upsert | Self::Update | Self::Sync)
     }
 }
 
@@ -217,6 +188,6 @@ fn table<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     let text = String::deserialize(input)?;
     match name::split(&text).as_deref() {
         Some([_] | [_, _]) => Ok(text),
-        _ => Err(de::Error::custom(format!("{text:?} is no table name: write `table` or `schema.table`"))),
+        _ => Err(de::Error::custom(message!(not_a_table_name, text = quoted(&text)).english())),
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use waybill_messages::message;
 
 const ALL: &str = "*";
 
@@ -15,10 +16,10 @@ pub enum Only {
 }
 
 impl TryFrom<Value> for Only {
-    type Error = &'static str;
+    type Error = String;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
-        let columns = || Vec::deserialize(&value).map(Self::Columns).or(Err("`only` is a list of columns, or \"*\""));
+        let columns = || Vec::deserialize(&value).map(Self::Columns).or(Err(message!(only_malformed).english()));
         if value == ALL { Ok(Self::All) } else { columns() }
     }
 }

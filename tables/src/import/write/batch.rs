@@ -11,13 +11,13 @@ use waybill_api::{Done, Outcome, Result, Selected, Source};
 
 use super::{Forecast, Writer, Written};
 use crate::batching::UNDO_BYTES;
-use crate::files::boundary;
 use crate::import::checked_row::{CheckedRow, Role};
 use crate::import::drift::{self, Current};
 use crate::import::plan::{self, Plan};
 use crate::import::refusal::{self, Refusal};
 use crate::import::removal::Removals;
 use crate::isolation::{self, Parts, Refused};
+use waybill_imports::boundary;
 
 pub fn write<'a>(
     tx: &'a mut PgConnection,
@@ -76,8 +76,8 @@ impl Parts for Batch<'_> {
             let removals = self.removals.as_ref().filter(|_| rows[0].role != Role::Write);
             let writer = self.writer(removals.map_or(self.plan, |removals| &removals.plan));
             let written = write_run(tx, &writer, removals, &rows).await;
-            let written = written
-                .map_err(|refused| refusal::explain(refused.among(run), writer.plan, &rows[0].line, self.source))?;
+            let written =
+                written.map_err(|refused| refusal::explain(refused.among(run), writer.plan, &rows[0].line))?;
             for ((place, row), written) in run.iter().zip(rows).zip(written) {
                 results[*place] = Some(self.done(&writer, written, &row.line));
             }
@@ -102,14 +102,10 @@ impl Batch<'_> {
         if let Some(key) = supplied.or(written.key).filter(|_| written.outcome != Outcome::Filtered) {
             done = done.result(self.table.clone(), key);
         }
-        match written.undo {
-            Some(record) => {
-                let line = record.into_line();
-                self.undo_bytes.fetch_add(line.len(), Ordering::Relaxed);
-                done.undo(line.into_bytes())
-            }
-            None => done,
-        }
+        let record = written.undo.map(|record| record.into_line().into_bytes());
+        record.iter().for_each(|record| _ = self.undo_bytes.fetch_add(record.len(), Ordering::Relaxed));
+        waybill_api::engine::receipt(&mut done).undo = record;
+        done
     }
 }
 

@@ -63,7 +63,7 @@ impl Writer<'_> {
             0 if stored == 0 => Ok(vec![Outcome::Filtered.into(); lines.len()]),
             0 if stored == lines.len() as i64 || lines.len() == 1 => self.routed(tx, lines).await,
             // A trigger swallowed some. Only writing them one by one tells which.
-            _ => Err(Refusal::Fault(Vec::new(), Fault::Refused { reason: String::new() })),
+            _ => Err(Refusal::Fault(Vec::new(), Fault::Unexplained)),
         }
     }
 

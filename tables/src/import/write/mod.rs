@@ -8,14 +8,18 @@ mod old_rows;
 mod premises;
 mod remove;
 mod routed;
+mod steps;
 mod update;
 
-use sqlx::PgConnection;
 use std::sync::atomic::AtomicUsize;
+
+use sqlx::PgConnection;
 use waybill_api::Outcome;
+use waybill_imports::Found;
+use waybill_messages::message;
 use waybill_sheets::problem::Fault;
 
-use super::ImportMode;
+use self::steps::Puts;
 use super::checked_row::CheckedRow;
 use super::guarding::Guarded;
 use super::plan::{self, Plan};
@@ -81,7 +85,7 @@ impl<'p> Writer<'p> {
         lines: &[&str],
         forecasts: &[Forecast],
     ) -> Result<Vec<Written>, Refusal> {
-        if lines.len() > 1 || self.plan.mode == ImportMode::Insert || self.is_trial {
+        if lines.len() > 1 || !self.plan.mode.finds_rows() || self.is_trial {
             return self.write_once(tx, lines, forecasts).await;
         }
         // Somebody may insert or delete this key between looking for it and writing. A second look then sees that.
@@ -93,81 +97,41 @@ impl<'p> Writer<'p> {
         self.write_once(tx, lines, forecasts).await
     }
 
+    /// Writes all the lines, or refuses them.
     async fn write_once(
         &self,
         tx: &mut PgConnection,
         lines: &[&str],
         forecasts: &[Forecast],
     ) -> Result<Vec<Written>, Refusal> {
-        let (plan, table) = (self.plan, &self.plan.table);
+        let plan = self.plan;
         // A row that is passed over for its key needs nothing created but that key.
-        let is_needed_now = |slot: &Slot| plan.mode != ImportMode::SkipExisting || plan.key.contains(&slot.column);
+        let is_needed_now = |slot: &Slot| plan.mode.found() != Found::Skip || plan.key.contains(&slot.column);
         let keyed = self.create_named(tx, lines, is_needed_now).await?;
         let lines = &create::or_given(&keyed, lines)[..];
         self.check_rules(tx, lines).await?;
-        // If a row that should be new has appeared since, its key fails the batch, and each line is then looked for
-        // alone. Rows that refer to each other cannot be written so.
-        let trusts =
-            lines.len() > 1 && !table.triggers && !table.rules && !table.inherited && !table.refers_to_itself();
-        let is_sought =
-            |place: &usize| plan.mode != ImportMode::Insert && !(trusts && forecasts[*place] == Forecast::New);
-        let mut sought: Vec<usize> = (0..lines.len()).filter(is_sought).collect();
         for column in plan.advanced.iter().filter(|_| !self.is_trial) {
             let values = lines.iter().filter_map(|line| plan.value(line, *column)?.parse().ok());
             self.advance(tx, *column, values.collect()).await?;
         }
-        let lines_at = |places: &[usize]| places.iter().map(|place| lines[*place]).collect::<Vec<_>>();
-        let updates = plan.updated().next().is_some();
-        // A stored row may come to refer to a new one, which must then be there first.
-        let updates_last = updates && table.refers_to_itself();
-        let mut written = vec![None; lines.len()];
-        if updates && !updates_last && lines.len() > 1 {
-            // What these two statements leave open is looked at under a lock.
-            let expecting =
-                |forecast| Vec::from_iter(sought.iter().copied().filter(|place| forecasts[*place] == forecast));
-            let (unchanged, changed) = (expecting(Forecast::Unchanged), expecting(Forecast::Changed));
-            if !unchanged.is_empty() && !table.row_security && !table.inherited {
-                for place in self.find_equal(tx, &lines_at(&unchanged)).await? {
-                    written[unchanged[place]] = Some(Outcome::Unchanged.into());
-                }
-            }
-            if !changed.is_empty() && trusts && !self.undoable && plan.guards.is_empty() {
-                for place in self.update_blindly(tx, &lines_at(&changed)).await? {
-                    written[changed[place]] = Some(Outcome::Updated.into());
-                }
-            }
-            sought.retain(|place| written[*place].is_none());
+        let mut puts = Puts { lines, forecasts, written: vec![None; lines.len()] };
+        for step in self.steps(lines.len()) {
+            self.take(tx, step, &mut puts).await?;
         }
-        let found = match lines_at(&sought) {
-            sought if sought.is_empty() => Vec::new(),
-            sought if updates && !updates_last => self.update(tx, &sought).await?,
-            sought => self.find(tx, &sought).await?,
-        };
-        sought.iter().zip(found).for_each(|(place, found)| written[*place] = found);
-        // A trigger may have given an earlier row of the file this key, which the precheck could not see as a repeat.
-        let has_appeared = |place: &&usize| forecasts[**place] == Forecast::New && written[**place].is_some();
-        if let Some(place) = sought.iter().find(has_appeared).filter(|_| plan.has_triggered_key()) {
-            return Err(Refusal::Fault(plan.key.clone(), Fault::KeyExists).at(*place));
-        }
-        let (stored, new): (Vec<usize>, Vec<usize>) = (0..lines.len()).partition(|place| written[*place].is_some());
-        if let Some(unknown) = new.first().filter(|_| !plan.mode.inserts()) {
-            return Err(Refusal::Fault(plan.key.clone(), Fault::KeyUnknown).at(*unknown));
-        } else if !new.is_empty() {
-            let inserted = self.insert(tx, &lines_at(&new)).await.map_err(|refused| refused.among(&new))?;
-            new.iter().zip(inserted).for_each(|(place, inserted)| written[*place] = Some(inserted));
-        }
-        if updates_last && !stored.is_empty() {
-            let updated = self.update(tx, &lines_at(&stored)).await?;
-            stored.iter().zip(updated).for_each(|(place, updated)| written[*place] = updated);
-        }
-        let Some(mut written) = written.into_iter().collect::<Option<Vec<Written>>>() else {
-            return Err(Refusal::Fault(Vec::new(), Fault::Refused { reason: String::new() }));
-        };
+        let written = puts.written.into_iter().collect::<Option<Vec<Written>>>();
+        let mut written = written.ok_or(Refusal::Fault(Vec::new(), Fault::Unexplained))?;
         if let (Some(_), Some(slots)) = (&keyed, &self.key_slots) {
             for (written, line) in written.iter_mut().zip(lines) {
                 written.key = plan::key_in(line, slots).or(written.key.take());
             }
         }
+        self.verify(tx, &mut written).await?;
+        Ok(written)
+    }
+
+    /// Tests what only the rows as they are stored can show.
+    async fn verify(&self, tx: &mut PgConnection, written: &mut [Written]) -> Result<(), Refusal> {
+        let (plan, table) = (self.plan, &self.plan.table);
         if table.deferrable || table.triggers {
             // At COMMIT a broken constraint could no longer be laid to its row.
             sql::run(tx, "SET CONSTRAINTS ALL IMMEDIATE").await?;
@@ -179,14 +143,13 @@ impl<'p> Writer<'p> {
             }
         }
         if self.undoable && table.triggers {
-            let records = written.iter_mut().filter_map(|written| written.undo.as_mut());
-            Record::refresh(tx, self.plan, records.collect()).await?;
+            Record::refresh(tx, plan, written.iter_mut().filter_map(|written| written.undo.as_mut()).collect()).await?;
         }
-        Ok(written)
+        Ok(())
     }
 
     fn several_rows(&self) -> Refusal {
-        let reason = "tables that inherit from this one hold several rows with this key".into();
+        let reason = message!(refused_inherited_twice);
         Refusal::Fault(self.plan.key.clone(), Fault::Refused { reason })
     }
 

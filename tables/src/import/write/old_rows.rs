@@ -27,7 +27,7 @@ impl Writer<'_> {
             if bytes > UNDO_BYTES && lines > 1 {
                 while stream.try_next().await?.is_some() {}
                 self.fitting_rows.iter().for_each(|fitting| fitting.store(rows.len().max(1), Ordering::Relaxed));
-                return Err(Refusal::Fault(Vec::new(), Fault::Refused { reason: String::new() }).at(rows.len()));
+                return Err(Refusal::Fault(Vec::new(), Fault::Unexplained).at(rows.len()));
             }
             rows.push(row);
         }

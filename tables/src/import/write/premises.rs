@@ -10,7 +10,7 @@ use super::Writer;
 use crate::import::checked_row::CheckedRow;
 use crate::import::incoming::Incoming;
 use crate::import::refusal::Refusal;
-use crate::import::{ImportMode, line, version};
+use crate::import::{line, version};
 use crate::sql;
 
 impl Writer<'_> {
@@ -66,7 +66,7 @@ impl Writer<'_> {
         if plan.rules.is_empty() || self.is_trial {
             return Ok(());
         }
-        let (incoming, matched) = (Incoming::new(plan, |_| true), plan.mode != ImportMode::Insert);
+        let (incoming, matched) = (Incoming::new(plan, |_| true), plan.mode.finds_rows());
         let (mut stored, mut is_written) = (String::new(), "true".to_owned());
         if matched {
             let (lock, same_key) = (if plan.mode.updates() { "FOR NO KEY UPDATE" } else { "" }, incoming.same_key());

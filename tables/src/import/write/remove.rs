@@ -7,7 +7,6 @@ use waybill_api::engine::sqlstate::details;
 use waybill_sheets::problem::Fault;
 
 use super::{Forecast, Writer, Written};
-use crate::import::ImportMode;
 use crate::import::checked_row::Removal;
 use crate::import::refusal::Refusal;
 use crate::import::removal::Removals;
@@ -22,9 +21,9 @@ impl Writer<'_> {
         removals: &Removals,
         rows: &[(&str, &Removal)],
     ) -> Result<Vec<Written>, Refusal> {
-        let marks = self.plan.mode == ImportMode::Update;
+        let marks = !self.plan.deletes();
         let mut open: Vec<usize> = (0..rows.len()).collect();
-        if marks || removals.cascades() {
+        if marks || removals.dependents.cascade() {
             // Only a statement that starts after the lock is granted sees the references that it waited for.
             let (incoming, table) = (removals.incoming(), self.plan.table.quoted());
             let (relation, same_key) = (incoming.relation(), incoming.same_key());
@@ -54,15 +53,15 @@ impl Writer<'_> {
     ) -> Result<Vec<usize>, Refusal> {
         let lines: Vec<&str> = rows.iter().map(|(line, _)| *line).collect();
         let mut states = Vec::new();
-        for (place, standing) in removals.inspect(tx, &lines).await?.into_iter().enumerate() {
-            let Some(mut standing) = standing else { continue };
-            if rows[place].1.fingerprint.as_ref().is_some_and(|expected| *expected != standing.fingerprint) {
-                standing.state.fault = Some(Fault::ChangedSinceMissed);
+        for (place, inspected) in removals.inspect(tx, &lines).await?.into_iter().enumerate() {
+            let Some(mut inspected) = inspected else { continue };
+            if rows[place].1.fingerprint.as_ref().is_some_and(|expected| *expected != inspected.fingerprint) {
+                inspected.state.fault = Some(Fault::ChangedSinceMissed);
             }
-            states.push((place, standing.state));
+            states.push((place, inspected.state));
         }
         let places = states.iter().map(|(place, _)| *place).collect();
-        match removals.children_first().first_refused(states) {
+        match removals.dependents.children_first().first_refused(states) {
             Some((place, fault)) => Err(Refusal::Fault(self.plan.key.clone(), fault).at(place)),
             None => Ok(places),
         }
@@ -127,7 +126,7 @@ impl Writer<'_> {
                         continue;
                     }
                     // Somebody has inserted it just now.
-                    (false, false) => Fault::Refused { reason: String::new() },
+                    (false, false) => Fault::Unexplained,
                 };
                 return Err(Refusal::Fault(plan.key.clone(), fault).at(left[kept]));
             }

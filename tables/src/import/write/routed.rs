@@ -2,6 +2,7 @@
 
 use sqlx::{PgConnection, Row};
 use waybill_api::Outcome;
+use waybill_messages::message;
 use waybill_sheets::problem::Fault;
 
 use super::{Writer, Written};
@@ -40,8 +41,7 @@ impl Writer<'_> {
         );
         let rows = sql::query_with(&statement, &incoming.arrays(lines.iter().copied())).fetch_all(tx).await?;
         if !rows.iter().map(|row| sql::place(row).ok()).eq((0..lines.len()).map(Some)) {
-            let reason = "a trigger moves the row to a table that inherits from this one, where its key does not tell it from others";
-            return Err(Refusal::Fault(Vec::new(), Fault::Refused { reason: reason.into() }));
+            return Err(Refusal::Fault(Vec::new(), Fault::Refused { reason: message!(refused_routed) }));
         }
         let written = |row: sqlx::postgres::PgRow| {
             let undo = if self.undoable { Some(Record::new(row.try_get(1)?, None)) } else { None };

@@ -12,34 +12,34 @@ use crate::import::undo_record::Record;
 use crate::sql;
 
 impl Writer<'_> {
-    /// Marks the lines whose key is in the table.
-    pub(super) async fn find(&self, tx: &mut PgConnection, lines: &[&str]) -> Result<Vec<Option<Written>>, Refusal> {
+    /// Finds the lines whose key is in the table.
+    pub(super) async fn find(&self, tx: &mut PgConnection, lines: &[&str]) -> sqlx::Result<Vec<Option<Written>>> {
         let incoming = Incoming::new(self.plan, |column| self.plan.key.contains(&column));
         let (relation, table, same_key) = (incoming.relation(), self.plan.table.quoted(), incoming.same_key());
         let statement =
             format!("SELECT v.n FROM {relation} WHERE (SELECT true FROM {table} t WHERE {same_key} LIMIT 1)");
-        let mut written = vec![None; lines.len()];
-        for row in sql::query_with(&statement, &incoming.arrays(lines.iter().copied())).fetch_all(tx).await? {
-            written[sql::place(&row)?] = Some(Outcome::Unchanged.into());
-        }
-        Ok(written)
+        hits(tx, &statement, &incoming, lines, Outcome::Unchanged).await
     }
 
-    /// The places of the lines that a stored row equals. Nothing is written to those, so they need no lock.
-    pub(super) async fn find_equal(&self, tx: &mut PgConnection, lines: &[&str]) -> sqlx::Result<Vec<usize>> {
+    /// Finds the lines that a stored row equals. Nothing is written to those, so they need no lock.
+    pub(super) async fn find_equal(&self, tx: &mut PgConnection, lines: &[&str]) -> sqlx::Result<Vec<Option<Written>>> {
         let incoming = Incoming::new(self.plan, |_| true);
         let (relation, table, same_key) = (incoming.relation(), self.plan.table.quoted(), incoming.same_key());
         let changed = incoming.changes_any();
         let found = format!(
             "SELECT v.n FROM {relation} WHERE (SELECT NOT ({changed}) FROM {table} t WHERE {same_key} LIMIT 1)"
         );
-        places(tx, &found, &incoming, lines).await
+        hits(tx, &found, &incoming, lines, Outcome::Unchanged).await
     }
 
-    /// Updates the stored rows that differ, with no look at them first, and returns their lines' places.
-    pub(super) async fn update_blindly(&self, tx: &mut PgConnection, lines: &[&str]) -> sqlx::Result<Vec<usize>> {
+    /// Updates the stored rows that differ, with no look at them first.
+    pub(super) async fn update_blindly(
+        &self,
+        tx: &mut PgConnection,
+        lines: &[&str],
+    ) -> sqlx::Result<Vec<Option<Written>>> {
         let incoming = Incoming::new(self.plan, |_| true);
-        places(tx, &format!("{} RETURNING v.n", self.plain_update(&incoming)), &incoming, lines).await
+        hits(tx, &format!("{} RETURNING v.n", self.plain_update(&incoming)), &incoming, lines, Outcome::Updated).await
     }
 
     fn plain_update(&self, incoming: &Incoming<'_>) -> String {
@@ -112,14 +112,17 @@ impl Writer<'_> {
     }
 }
 
-/// Runs a statement that gives `v.n`, and fetches those as one value.
-async fn places(
+/// Gives this outcome to the lines whose `v.n` the statement returns. Those are fetched as one value.
+async fn hits(
     tx: &mut PgConnection,
     statement: &str,
     incoming: &Incoming<'_>,
     lines: &[&str],
-) -> sqlx::Result<Vec<usize>> {
+    outcome: Outcome,
+) -> sqlx::Result<Vec<Option<Written>>> {
     let statement = format!("WITH hit AS ({statement}) SELECT ARRAY(SELECT n FROM hit)");
     let row = sql::query_with(&statement, &incoming.arrays(lines.iter().copied())).fetch_one(tx).await?;
-    Ok(row.try_get::<Vec<i64>, _>(0)?.into_iter().map(|n| n as usize - 1).collect())
+    let mut written = vec![None; lines.len()];
+    row.try_get::<Vec<i64>, _>(0)?.into_iter().for_each(|n| written[n as usize - 1] = Some(outcome.into()));
+    Ok(written)
 }

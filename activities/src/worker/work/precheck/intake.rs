@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use waybill_api::Detail;
 use waybill_api::engine::{Parcel, RawItem, Tally};
 use waybill_ledger::{Attempt, Record};
+use waybill_messages::{Message, message};
 
 use super::CHUNKS_A_READ;
 use super::remainder::Remainder;
@@ -104,7 +105,7 @@ impl<'a> Intake<'a> {
             match self.next_stored().await? {
                 None => fresh.push(item),
                 Some((no, key)) if no == item.no && key == item.key => {}
-                Some((no, _)) => return Err(unsteady(&format!("item {no} has another number or key"))),
+                Some((no, _)) => return Err(unsteady(message!(item_differs, no))),
             }
         }
         Ok(fresh)
@@ -120,11 +121,6 @@ impl<'a> Intake<'a> {
     }
 }
 
-pub(super) fn unsteady(difference: &str) -> WorkError {
-    WorkError::technical(
-        "input_changed",
-        format!(
-            "the precheck ran again after an interruption and did not find the same items ({difference}); submit the task anew"
-        ),
-    )
+pub(super) fn unsteady(difference: Message) -> WorkError {
+    WorkError::technical("input_changed", message!(precheck_unsteady, difference))
 }

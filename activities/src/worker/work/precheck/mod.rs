@@ -12,6 +12,7 @@ use waybill_api::engine::{Findings, RawItem, Sink};
 use waybill_api::{Event, FailedItem};
 use waybill_api::{Question, engine};
 use waybill_ledger::{ExecutionId, PrecheckEnd, Segment};
+use waybill_messages::message;
 
 use self::intake::{Intake, unsteady};
 use super::verifier::Verifier;
@@ -29,7 +30,7 @@ impl Worker {
         if working.task.total.is_some() {
             return Ok(());
         } else if !self.engine.ledger.begin_precheck(&working.task).await? {
-            return Err(WorkError::Outage("waiting for another sync of the table to end".into()));
+            return Err(WorkError::Outage(message!(waiting_for_sync)));
         }
         let work = async {
             let mut verifier = working.verifier();
@@ -88,7 +89,7 @@ async fn read_once(
     if findings.is_ok()
         && let Some((no, _)) = intake.next_stored().await?
     {
-        return Err(unsteady(&format!("item {no} is missing")));
+        return Err(unsteady(message!(item_missing, no)));
     }
     Ok(findings.map(|mut findings| {
         findings.warnings.extend(intake.wanted.and_then(|wanted| wanted.warning()));

@@ -2,14 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use waybill_api::engine::{Bilingual, Numbers, RawItem};
+use waybill_api::engine::RawItem;
 use waybill_api::{InputMode, Link};
 use waybill_ledger::{Ledger, MarkedItem, Record};
+use waybill_messages::{Diagnostic, message};
+use waybill_sheets::Numbers;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::CHUNKS_A_READ;
 use crate::failure::{WorkError, WorkResult};
-use crate::faults;
 
 pub(super) struct Remainder {
     input: InputMode,
@@ -48,7 +49,10 @@ impl Remainder {
         if task.starts_over {
             return Ok(Some(remainder));
         }
-        let base = ledger.base_of(task).await?.ok_or_else(|| WorkError::fault(faults::retried_task_purged()))?;
+        let base = ledger
+            .base_of(task)
+            .await?
+            .ok_or_else(|| WorkError::fault(Diagnostic::new("input_missing", message!(retried_task_purged))))?;
         // A retry that was made before retries superseded their tasks must leave the pending items to its task.
         let takes_pending = base.superseded_by.is_some();
         if base.decided_at.is_some() || !takes_pending {
@@ -88,14 +92,12 @@ impl Remainder {
     }
 
     /// Says how many of the items that were left it does not write.
-    pub fn warning(&self) -> Option<Bilingual> {
+    pub fn warning(&self) -> Option<Diagnostic> {
         if let count @ 1.. = self.left_out {
-            let english = format!("rows that were left out on request: {count}");
-            return Some(Bilingual::new("rows_left_out", english, format!("已按要求略过 {count} 行")));
+            return Some(Diagnostic::new("rows_left_out", message!(rows_left_out, count)));
         }
         let gone: u64 = self.left.as_ref()?.names.values().map(|count| u64::from(*count)).sum();
-        let english = format!("items that were not tried again, since the input no longer has them: {gone}");
-        (gone > 0).then(|| Bilingual::new("items_gone", english, format!("有 {gone} 项已不在输入中，因此没有重试")))
+        (gone > 0).then(|| Diagnostic::new("items_gone", message!(items_gone, gone)))
     }
 }
 

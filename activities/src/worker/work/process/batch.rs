@@ -2,19 +2,20 @@
 
 use std::time::Duration;
 
-use waybill_api::engine::{self, Failure, Rejection, Spooled, SqlState, Timeout};
-use waybill_api::{Error, Event, FailedItem, Outcome};
-use waybill_ledger::{BatchTransaction, Error as LedgerError, LaneConnection, Receipts, Span};
+use waybill_api::engine::{self, Failure, Rejection, SqlState, Timeout};
+use waybill_api::{Done, Error, Event};
+use waybill_ledger::{BatchTransaction, Error as LedgerError, Receipts};
+use waybill_messages::message;
 
 use super::Lane;
-use super::pending::Group;
+use super::commits::Verdict;
+use super::wave::Group;
 use crate::failure::{WorkError, WorkResult, classify, database_error};
-use crate::worker::work::Working;
 
 /// How long a batch that has grown may go on once its task stops.
 const GROWN_BATCH_GRACE: Duration = Duration::from_millis(400);
 
-type Outcomes = Vec<Result<Outcome, Box<Rejection>>>;
+type Outcomes = Vec<Verdict>;
 
 impl Lane<'_> {
     /// Commits the first items with their receipts and counts them, or rolls all of them back and returns why.
@@ -36,40 +37,10 @@ impl Lane<'_> {
                 return Ok(Err(failure));
             }
         };
-        let verdicts = || outcomes.iter().map(|outcome| outcome.as_ref().copied().map_err(|rejection| &**rejection));
-        if self.is_atomic() {
-            self.note_uncommitted(group, verdicts()).await?;
-            return Ok(Ok(outcomes.len()));
-        }
-        let failed = outcomes.iter().filter(|outcome| outcome.is_err()).count();
-        let written = items.iter().zip(verdicts()).filter_map(|(item, verdict)| Some((item.no, verdict.ok()?)));
-        self.announce_written(outcomes.len() - failed, written);
-        self.announce_failed(items.iter().zip(verdicts()).filter_map(|(item, verdict)| Some((item, verdict.err()?))));
-        if failed > 0 {
+        if self.note_outcomes(group, &outcomes).await? {
             self.working.check_error_limit().await?;
         }
         Ok(Ok(outcomes.len()))
-    }
-
-    /// Tells the listeners and the metrics of items whose receipts have committed.
-    pub(super) fn announce_written(&self, count: usize, items: impl Iterator<Item = (i64, Outcome)>) {
-        let (engine, task) = (self.working.engine, &self.working.task);
-        let listeners = &engine.registry.listeners;
-        for (item_no, outcome) in items.take_while(|_| !listeners.is_empty()) {
-            listeners.emit(&Event::ItemWritten { task: task.id, item_no, outcome });
-        }
-        if count > 0 {
-            engine.metrics.items(&task.kind, "succeeded", count);
-        }
-    }
-
-    /// The same for those that have failed.
-    pub(super) fn announce_failed<'r>(&self, items: impl Iterator<Item = (&'r Spooled, &'r Rejection)>) {
-        let (engine, task) = (self.working.engine, &self.working.task);
-        for (item, rejection) in items {
-            engine.registry.listeners.emit_failure(&FailedItem::in_processing(task.id, item, rejection));
-            engine.metrics.items(&task.kind, "failed", 1);
-        }
     }
 
     /// A batch that has grown may have met slow rows, and must not hold up a cancel or a pause for long.
@@ -97,15 +68,15 @@ impl Lane<'_> {
             self.context.clone(),
             working.stopping.clone(),
             listeners,
-            working.code.kind.grows_batches,
+            working.code.traits().grows_batches,
         );
         let span = self.span(group);
-        let mut tx = begin(working, &mut self.db, span).await?;
+        let mut tx = self.commits.begin_batch(&working.attempt, &mut self.db, span).await?;
         if let Some(first) = group.places.first().filter(|_| working.code.kind.keeps_context) {
             working.attempt.hold_pending(&mut tx, *first).await?;
         }
         let processing = processor.process(&mut tx, group.items, &mut batch);
-        let results = match working.within_timeout(group.len(), processing).await {
+        let mut results = match working.within_timeout(group.len(), processing).await {
             Ok(Ok(results)) => results,
             Ok(Err(error)) => return roll_back(tx, error).await.map(Err),
             Err(timeout) => {
@@ -115,12 +86,10 @@ impl Lane<'_> {
         };
         let context = engine::changed(batch.context());
         if context.is_some() && !working.code.kind.keeps_context {
-            return Err(WorkError::technical(
-                "processor",
-                "the processor made a mistake: it sets the context, but its kind lacks `keeps_context`",
-            ));
+            return Err(WorkError::technical("processor", message!(mistake_context)));
         }
-        let outcomes = results.iter().map(|done| done.rejection.clone().map_or(Ok(done.outcome), Err)).collect();
+        let outcome = |done: &mut Done| engine::receipt(done).rejection.clone().map_or(Ok(done.outcome), Err);
+        let outcomes = results.iter_mut().map(outcome).collect();
         let receipts = Receipts::new(&self.marks, group.places, group.items, results).with_context(context);
         match receipts.write(&mut tx, &working.attempt, span, &self.marks).await {
             // The processor swallowed an error of PostgreSQL, which has doomed the transaction, or it took too long.
@@ -159,30 +128,15 @@ impl Lane<'_> {
 
     /// Gives the group's one item the receipt of a failure.
     pub(super) async fn fail_item(&mut self, group: Group<'_>, failure: &Failure) -> WorkResult {
-        let (receipts, span) = (Receipts::failed(&self.marks, group.places[0], failure), self.span(group));
-        let mut tx = begin(self.working, &mut self.db, span).await?;
+        let (rejection, span) = (failure.rejection(self.working.source.language()), self.span(group));
+        let receipts = Receipts::failed(&self.marks, group.places[0], &rejection, failure.in_transform);
+        let mut tx = self.commits.begin_batch(&self.working.attempt, &mut self.db, span).await?;
         receipts.write(&mut tx, &self.working.attempt, span, &self.marks).await?;
         tx.commit().await?;
         receipts.apply(&mut self.marks);
-        let rejection = Rejection { message: failure.message.clone(), problems: failure.problems.clone() };
-        if self.is_atomic() {
-            return self.note_uncommitted(group, [Err(&rejection)].into_iter()).await;
-        }
-        self.announce_failed([(&group.items[0], &rejection)].into_iter());
-        Ok(())
-    }
 
-    /// The chunks of the transaction in which these items are written.
-    fn span(&self, group: Group<'_>) -> Span {
-        if self.is_atomic() { self.whole_span() } else { group.span() }
+        self.note_outcomes(group, &[Err(Box::new(rejection))]).await.map(drop)
     }
-}
-
-async fn begin<'c>(working: &Working<'_>, db: &'c mut LaneConnection, span: Span) -> WorkResult<BatchTransaction<'c>> {
-    Ok(match working.task.options.atomic {
-        true => BatchTransaction::within_atomic(db).await?,
-        false => working.attempt.begin_batch(db, span).await?,
-    })
 }
 
 /// A lost connection shows here even if the processor has disguised its error.

@@ -1,11 +1,12 @@
 //! One slice: batch after batch on one connection, for a few seconds.
 
-mod atomic;
 mod batch;
-mod pending;
-mod ranked;
+mod commits;
+mod ranks;
 mod retries;
 mod sizing;
+mod wave;
+mod waves;
 
 use std::time::Duration;
 
@@ -15,10 +16,10 @@ use tokio::time::Instant;
 use waybill_ledger::{LaneConnection, Marks};
 use waybill_workflows::{Next, Slice, SliceEnd};
 
-use self::atomic::Uncommitted;
-use self::pending::{Group, Pending};
-use self::ranked::Ranked;
+use self::commits::Commits;
 use self::sizing::Sizing;
+use self::wave::Group;
+use self::waves::Waves;
 use super::verifier::Verifier;
 use super::{Invocation, Working};
 use crate::failure::{WorkError, WorkResult};
@@ -59,13 +60,14 @@ impl Worker {
             worked = working.unless_blocked(lane.run(resume_at)) => worked,
             () = give_up => return Err(WorkError::Yield),
         };
+        // A transaction that has not ended holds the lane's row until its connection has closed.
+        let is_row_free = worked.is_ok() || !lane.commits.is_whole();
         let rollbacks = lane.close(&worked);
         if matches!(worked, Err(WorkError::Outage(_))) {
             self.engine.metrics.retry(&working.task.kind, "outage");
             return worked;
         }
-        // An atomic task's transaction holds the lane's row until its connection has closed.
-        if rollbacks > 0 && (worked.is_ok() || !working.task.options.atomic) {
+        if rollbacks > 0 && is_row_free {
             self.engine.ledger.count_rollbacks(&working.attempt, rollbacks).await?;
         }
         self.engine.ledger.mirror_counts(working.attempt.id).await?;
@@ -91,8 +93,7 @@ struct Lane<'a> {
     faults: u32,
     /// The task has rested, and no item has gone through since.
     on_probation: bool,
-    /// For an atomic task.
-    uncommitted: Option<Uncommitted>,
+    commits: Commits,
 }
 
 impl<'a> Lane<'a> {
@@ -112,7 +113,7 @@ impl<'a> Lane<'a> {
             rollbacks: 0,
             faults: 0,
             on_probation: task.rests > 0,
-            uncommitted: task.options.atomic.then(Uncommitted::default),
+            commits: Commits::of(&task.options),
         })
     }
 
@@ -124,58 +125,47 @@ impl<'a> Lane<'a> {
 
     /// Works through the slice. `resume_at` is always the first chunk that may have a pending item.
     async fn run(&mut self, resume_at: &mut i32) -> WorkResult {
-        if self.is_atomic() { self.run_atomic(resume_at).await } else { self.run_chunks(resume_at).await }
-    }
-
-    fn is_atomic(&self) -> bool {
-        self.working.task.options.atomic
-    }
-
-    #[boxed]
-    async fn run_chunks(&mut self, resume_at: &mut i32) -> WorkResult {
-        let (engine, task, end) = (self.working.engine, &self.working.task, self.working.chunks.end);
-        if task.ranked {
-            return self.run_ranked(resume_at).await;
+        self.begin_slice().await?;
+        let mut reached = *resume_at;
+        let written = self.write_waves(&mut reached).await;
+        let ended = self.end_slice(written).await;
+        if ended.is_ok() || !self.commits.is_whole() {
+            *resume_at = reached;
         }
-        while *resume_at < end {
-            let mut pending = Pending::read(engine, task.id, *resume_at..end).await?;
-            // Read after the marks: if an older attempt commits in between, the gate refuses the stale context too.
-            if self.working.code.kind.keeps_context || task.job_id.is_some() {
-                self.context = engine.ledger.context(task.id).await?;
-            }
-            let at_once = if self.working.code.kind.grows_batches { usize::MAX } else { 1 };
-            while let Some((marks, items)) = pending.next_chunks(at_once)? {
+        ended
+    }
+
+    /// The write loop. It ends early when the slice's time is up.
+    #[boxed]
+    async fn write_waves(&mut self, reached: &mut i32) -> WorkResult {
+        let (working, began) = (self.working, Instant::now());
+        let mut waves = Waves::open(working).await?;
+        // A ranked task reads all that is left in each slice, which must stay a small part of its work.
+        self.deadline += began.elapsed() * 10;
+        while let Some(wave) = waves.next(self.batch_size()).await? {
+            if let Some(marks) = waves.take_marks() {
                 self.marks = marks;
-                let mut rest = items.as_group();
-                while rest.len() > 0 {
-                    *resume_at = rest.places[0].chunk_no;
-                    let left_out = rest.items.iter().take(self.sizing.size()).take_while(|item| item.is_left_out());
-                    let size = self.batch_size_at(rest.items[0].no).max(left_out.count());
-                    let Some(done) = self.run_in_time(rest.take(size)).await? else { return Ok(()) };
-                    rest = rest.skip(done);
+                // Read after the marks: if an older attempt commits in between, the gate refuses the stale context too.
+                if working.code.kind.keeps_context || working.task.job_id.is_some() {
+                    self.context = working.engine.ledger.context(working.task.id).await?;
                 }
             }
-            *resume_at = pending.end;
-        }
-        Ok(())
-    }
-
-    /// Works through all the task's items in the order of their ranks.
-    async fn run_ranked(&mut self, resume_at: &mut i32) -> WorkResult {
-        let (began, chunks) = (Instant::now(), self.working.chunks.clone());
-        let mut ranked;
-        (ranked, self.marks) = Ranked::read(self.working.engine, self.working.task.id, chunks.clone()).await?;
-        // Each slice reads all that is left, which must stay a small part of its work.
-        self.deadline += began.elapsed() * 10;
-        while let Some(batch) = ranked.next_batch(self.batch_size())? {
-            let mut rest = batch.as_group();
+            let mut rest = wave.as_group();
             while rest.len() > 0 {
-                let Some(done) = self.run_in_time(rest).await? else { return Ok(()) };
+                *reached = waves.first_chunk(rest);
+                if self.is_out_of_time() {
+                    return Ok(());
+                }
+                let done = self.write_at_rate(rest.take(self.batch_size_at(rest.items[0].no))).await?;
                 rest = rest.skip(done);
             }
         }
-        *resume_at = chunks.end;
+        *reached = working.chunks.end;
         Ok(())
+    }
+
+    fn is_out_of_time(&self) -> bool {
+        self.batches > 0 && self.faults == 0 && Instant::now() > self.deadline && !self.commits.is_whole()
     }
 
     fn batch_size(&self) -> usize {
@@ -197,12 +187,9 @@ impl<'a> Lane<'a> {
         deferred.map_or(usize::MAX, |batch| batch.size).min(self.batch_size())
     }
 
-    /// Writes at the task's rate, and returns how many of the first items are done, or `None` if the slice's time is up.
-    async fn run_in_time(&mut self, batch: Group<'_>) -> WorkResult<Option<usize>> {
+    /// Returns how many of the first items are done.
+    async fn write_at_rate(&mut self, batch: Group<'_>) -> WorkResult<usize> {
         let began = Instant::now();
-        if self.batches > 0 && self.faults == 0 && began > self.deadline && !self.is_atomic() {
-            return Ok(None);
-        }
         let done = self.write_with_retries(batch).await?;
         self.batches += 1;
         if self.may_grow() {
@@ -212,11 +199,11 @@ impl<'a> Lane<'a> {
             let share = Duration::from_secs(batch.take(done).work() as u64) / rate.get();
             self.working.sleep(self.working.engine.pacing.of(share.saturating_sub(began.elapsed()))).await?;
         }
-        Ok(Some(done))
+        Ok(done)
     }
 
     fn may_grow(&self) -> bool {
-        self.working.code.kind.grows_batches && !self.working.task.ranked
+        self.working.code.traits().grows_batches && !self.working.task.ranked
     }
 
     /// Whether the batch is larger than the kind's own size.

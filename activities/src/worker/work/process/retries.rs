@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use waybill_api::engine::{Failure, Reaction, SqlState, Timeout};
 use waybill_ledger::Deferred;
+use waybill_messages::message;
 
 use super::Lane;
-use super::pending::Group;
+use super::wave::Group;
 use crate::failure::{WorkError, WorkResult, database_error, log_cause};
 use crate::worker::work::waits::backoff;
 
@@ -102,7 +103,7 @@ impl Lane<'_> {
             let state = database_error(&failure).map_or(SqlState::Other, SqlState::of);
             match failure.reaction {
                 // It has gone back to its savepoint, and the batches before it need not be written again.
-                Reaction::Outage if self.is_atomic() && state == SqlState::Timeout(Timeout::Lock) => {
+                Reaction::Outage if self.commits.is_whole() && state == SqlState::Timeout(Timeout::Lock) => {
                     self.working.show_lock_wait().await?;
                     self.working.sleep(LOCK_REST).await?;
                 }
@@ -153,7 +154,7 @@ impl Lane<'_> {
         let (working, policy) = (self.working, self.working.code.kind.retry);
         let rests_in_a_row = if self.on_probation { working.task.rests } else { 0 };
         let rest = working.engine.pacing.of(policy.breaker_rest.saturating_mul(1 << rests_in_a_row.min(5)));
-        let reason = format!("resting after passing faults in a row: {}", failure.message);
+        let reason = message!(resting_after_faults, message = failure.message);
         working.engine.ledger.rest(working.attempt.id, rest, &reason, item_no, attempts).await?;
         Err(WorkError::Yield)
     }

@@ -10,9 +10,9 @@ use waybill_api::{Result, Source};
 use waybill_sheets::rows::{Digest, FirstRows};
 use waybill_sheets::values::ColumnType;
 
+use crate::dependents::id_of;
 use crate::export::lift_timeouts;
 use crate::import::plan::Plan;
-use crate::import::removal::id_of;
 use crate::import::scope::ScopeFilter;
 use crate::import::slot::Slot;
 use crate::import::target::Target;
@@ -112,7 +112,7 @@ impl Scan {
 /// SQL for what a line has in this slot if it leaves the row `t` as it is. Another spelling only costs a probe.
 fn field(target: &Target, plan: &Plan, slot: &Slot) -> String {
     let column = plan.column(slot.column);
-    match target.shaping.fixed(slot.column).filter(|_| slot.is_stamp) {
+    match target.shaping.fixed(slot.column).filter(|_| slot.is_audit) {
         Some(stamp) => stamp.value.as_deref().map_or("NULL".into(), sql::literal),
         None if column.read_as() == ColumnType::Boolean => format!("{}::text", column.of("t")),
         None => column.of("t"),

@@ -1,17 +1,17 @@
 //! Whether each row that a sync has missed can be removed, and its item.
 
-use sqlx::Row;
-use waybill_api::engine::NOT_IN_THE_FILE;
-use waybill_api::{Item, Outcome, Result};
+use sqlx::Row as _;
+use waybill_api::{Item, Outcome, Result, engine};
+use waybill_imports::{BLOCK_ROWS, RowFailure};
+use waybill_ledger::NOT_IN_THE_FILE;
 use waybill_sheets::problem::Fault;
 
 use super::Missing;
 use super::scan::Scanned;
-use crate::batching::BLOCK_ROWS;
-use crate::children_first::RowState;
+use crate::dependents::RowState;
 use crate::import::checked_row::{CheckedRow, Removal, Role};
 use crate::import::{line, plan, refusal};
-use crate::{files, sql};
+use crate::sql;
 
 /// A row that the file lacks.
 pub(super) struct Missed {
@@ -51,7 +51,7 @@ impl Missing<'_> {
                 let key: Vec<Option<String>> = key.try_get(0)?;
                 let value = |column: usize| match plan.key.iter().position(|part| *part == column) {
                     Some(part) => key.get(part)?.as_deref(),
-                    None => plan.missing.iter().chain(self.stamps).find(|it| it.column == column)?.value.as_deref(),
+                    None => plan.missing.iter().chain(self.audit).find(|it| it.column == column)?.value.as_deref(),
                 };
                 let line = line::from_texts(plan.slots.iter().map(|slot| value(slot.column)));
                 missed.push(Missed {
@@ -66,42 +66,44 @@ impl Missing<'_> {
 
     /// In the same order. Where the table refers to itself, these must be all the rows that go.
     pub(super) async fn judge(&self, missed: Vec<Missed>) -> Result<Vec<Verdict>> {
-        let (plan, mut standings) = (&self.removals.plan, Vec::new());
+        let (plan, mut inspections) = (&self.removals.plan, Vec::new());
         for block in missed.chunks(BLOCK_ROWS) {
             let lines: Vec<&str> = block.iter().map(|row| row.line.as_str()).collect();
             let mut tx = sql::reading(self.source, &plan.time_zone).await?;
-            standings
+            inspections
                 .extend(self.removals.inspect(&mut tx, &lines).await.map_err(|error| refusal::of_task(error, plan))?);
             tx.rollback().await?;
         }
         let (mut verdicts, mut states) = (Vec::new(), Vec::<(usize, RowState)>::new());
-        for (Missed { no, line, since }, standing) in missed.into_iter().zip(standings) {
+        for (Missed { no, line, since }, inspected) in missed.into_iter().zip(inspections) {
             let mut verdict =
                 Verdict { no, line, id: None, fault: None, has_children: false, removal: Removal::default() };
-            if let Some(mut standing) = standing.filter(|standing| !self.lists(standing.state.id)) {
+            if let Some(mut inspected) = inspected.filter(|inspected| !self.lists(inspected.state.id)) {
                 verdict.removal.fingerprint = match since {
-                    Since::Version(version) => (version == standing.version).then(|| standing.fingerprint.clone()),
+                    Since::Version(version) => (version == inspected.version).then(|| inspected.fingerprint.clone()),
                     Since::Fingerprint(fingerprint) => fingerprint,
                 };
-                if verdict.removal.fingerprint != Some(standing.fingerprint) {
-                    standing.state.fault = Some(Fault::ChangedSinceMissed);
+                if verdict.removal.fingerprint != Some(inspected.fingerprint) {
+                    inspected.state.fault = Some(Fault::ChangedSinceMissed);
                 } else if let Some((row, _)) = self.unread {
-                    standing.state.fault = Some(Fault::MaybeListed { row });
-                } else if self.since_export.is_some_and(|since| since.includes(&standing.version)) {
-                    standing.state.fault = Some(Fault::NewerThanExport);
+                    inspected.state.fault = Some(Fault::MaybeListed { row });
+                } else if self.since_export.is_some_and(|since| since.includes(&inspected.version)) {
+                    inspected.state.fault = Some(Fault::NewerThanExport);
                 }
-                let id = standing.state.id;
+                let id = inspected.state.id;
                 (verdict.id, verdict.has_children) =
-                    (Some(id), standing.state.children.iter().any(|child| *child != id));
+                    (Some(id), inspected.state.children.iter().any(|child| *child != id));
                 // A row that the file changes may be about to refer to another.
-                standing.state.children.retain(|child| !self.changes(*child));
-                states.push((verdicts.len(), standing.state));
+                inspected.state.children.retain(|child| !self.changes(*child));
+                states.push((verdicts.len(), inspected.state));
             }
             verdicts.push(verdict);
         }
-        for (place, turn) in self.removals.children_first().turns(states) {
+        for (place, turn) in self.removals.dependents.children_first().turns(states) {
             match turn {
-                Ok(turn) => verdicts[place].removal.order = if self.removals.has_children() { turn } else { 0 },
+                Ok(turn) => {
+                    verdicts[place].removal.order = if self.removals.dependents.has_children() { turn } else { 0 }
+                }
                 Err(fault) => verdicts[place].fault = Some(fault),
             }
         }
@@ -115,12 +117,17 @@ impl Missing<'_> {
         let problem = fault.map(|fault| plan.problem(&plan.key, |column| plan.value(&line, column), fault));
         let role = if id.is_some() { Role::Remove(removal.into()) } else { Role::Gone };
         let row = CheckedRow { line, is_new: false, is_unchanged: false, role, premises: Default::default() };
-        let item = match (problem, id) {
-            (Some(problem), _) => files::failed_item(no, key, &[problem], files::language(self.source)).keep(row),
-            (None, None) => Item::pass(no, key, row).expect(Outcome::Unchanged),
-            (None, Some(_)) if plan.deletes() => Item::pass(no, key, row).expect(Outcome::Deleted).rank(rank),
-            (None, Some(_)) => Item::pass(no, key, row).expect(Outcome::Updated).rank(rank),
+        let removed = if plan.deletes() { Outcome::Deleted } else { Outcome::Updated };
+        let (mut item, rank) = match (problem, id) {
+            (Some(reason), _) => (
+                engine::with_data(RowFailure::from(vec![reason]).into_item(no, key, self.source.language()), Some(row)),
+                0,
+            ),
+            (None, None) => (Item::pass(no, key, row).expect(Outcome::Unchanged), 0),
+            (None, Some(_)) => (Item::pass(no, key, row).expect(removed), rank),
         };
+        let raw = engine::raw(&mut item);
+        (raw.rank, raw.is_missing) = (rank, true);
         item.location(NOT_IN_THE_FILE)
     }
 }

@@ -1,0 +1,34 @@
+//! The one importer. It reads a task's file into a [`Destination`], which is a table's columns or a struct's fields, and
+//! takes the rows through that destination's [`Checks`]. It joins `waybill_sheets`, which blocks and knows no task, to
+//! the engine.
+//!
+//! An internal crate of `waybill`, with no stable API.
+#![allow(missing_docs, reason = "internal: an item is documented where its name is not enough")]
+
+mod background;
+mod boundary;
+mod earlier;
+mod input;
+mod mode;
+mod precheck;
+mod problems;
+mod questions;
+mod reloads;
+mod result;
+mod scan;
+mod validation;
+pub mod view;
+mod written;
+
+pub use self::background::{Background, CancelOnDrop};
+pub use self::boundary::{abort, abort_for, boundary};
+pub use self::earlier::{EarlierTasks, SpooledItems, WrittenFile, earlier, earlier_items};
+pub use self::input::{input, value_options};
+pub use self::mode::{Absent, Found, ImportMode, Missing};
+pub use self::precheck::{Checks, precheck};
+pub use self::problems::{RowFailure, rejection};
+pub use self::reloads::{Overlap, Reloads};
+pub use self::result::write_result;
+pub use self::scan::{BLOCK_BYTES, BLOCK_ROWS, Columns, Destination, Origin, Parser, Row, Scan, open};
+pub use self::validation::{Subject, Validation};
+pub use self::written::{Claimant, Written};
