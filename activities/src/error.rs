@@ -2,7 +2,7 @@
 
 use waybill_api::engine::SqlState;
 use waybill_ledger::{Error as LedgerError, StoreTrouble, database_outage};
-use waybill_messages::{Diagnostic, Message, message};
+use waybill_messages::{Diagnostic, Message};
 
 /// Why the service refused a request, or could not serve it.
 ///

@@ -5,10 +5,9 @@ use waybill_api::Problem;
 use waybill_api::engine::sqlstate::{details, is_raised};
 use waybill_api::engine::{self, Failure, Reaction, SqlState};
 use waybill_ledger::{Error as LedgerError, StoreTrouble, database_outage};
-use waybill_messages::{Diagnostic, Message, message};
+use waybill_messages::{Diagnostic, Message};
 
 use crate::error::{ErrorKind, ServiceError, lack_of_connections};
-use crate::faults;
 
 /// Why an activity ends before its work does.
 #[derive(Debug)]
@@ -28,9 +27,9 @@ impl WorkError {
         Self::Fault(error, None)
     }
 
-    /// See [`faults::technical`].
+    /// See [`technical`].
     pub(crate) fn technical(code: &'static str, cause: Message) -> Self {
-        Self::fault(faults::technical(code, cause))
+        Self::fault(technical(code, cause))
     }
 }
 
@@ -39,7 +38,7 @@ pub(crate) fn notice(failure: &Failure) -> Diagnostic {
     let code = failure.data.as_ref().and_then(|data| data["code"].as_str()).unwrap_or("processor");
     match &failure.notice {
         Some(notice) => notice.clone(),
-        None if failure.reaction == Reaction::Unexpected => faults::unexpected(),
+        None if failure.reaction == Reaction::Unexpected => unexpected(),
         None => Diagnostic::new(code.to_owned(), failure.message.clone()),
     }
 }
@@ -148,7 +147,7 @@ impl From<LedgerError> for WorkError {
                 // What PostgreSQL holds against the data itself, no wait will mend.
                 None if SqlState::of(cause).blames_row() => {
                     tracing::error!("{error}");
-                    return Self::fault(faults::unexpected());
+                    return Self::fault(unexpected());
                 }
                 None => message!(waiting_for_refused_statement),
             },
@@ -184,4 +183,25 @@ impl From<ServiceError> for WorkError {
             _ => Self::technical("refused", error.message().clone()),
         }
     }
+}
+
+pub(crate) fn unexpected() -> Diagnostic {
+    Diagnostic::new("unexpected", message!(unexpected_error))
+}
+
+pub(crate) fn file_missing() -> Diagnostic {
+    Diagnostic::new("input_missing", message!(input_missing_from_store))
+}
+
+pub(crate) fn file_changed() -> Diagnostic {
+    Diagnostic::new("input_changed", message!(input_changed_in_store))
+}
+
+pub(crate) fn input_changed() -> Diagnostic {
+    Diagnostic::new("input_changed", message!(input_changed))
+}
+
+/// A fault that only whoever runs or programs the engine can mend, and so is told in their words.
+pub(crate) fn technical(code: &'static str, cause: Message) -> Diagnostic {
+    Diagnostic::new(code, message!(task_cannot_go_on, cause))
 }

@@ -7,20 +7,21 @@
 //! compiled again in each crate, and each codegen unit, that awaits it.
 #![allow(missing_docs, reason = "internal: an item is documented where its name is not enough")]
 
-mod availability;
+#[macro_use]
+extern crate waybill_messages;
+
 mod engine;
 mod error;
 mod failure;
-mod faults;
 mod job;
 mod registry;
 mod request;
 mod service;
 mod temporal;
-mod text;
 mod worker;
 
-pub use self::availability::when_available;
+pub use waybill_workflows::search_attribute_names;
+
 pub use self::engine::{Engine, Pacing, Policy, Verdicts, Webhook};
 pub use self::error::{ErrorKind, ServiceError};
 pub use self::failure::refused;
@@ -33,5 +34,4 @@ pub use self::service::{
     RowPage, RowProblem, Service, StepTries, Versions,
 };
 pub use self::temporal::Temporal;
-pub use self::worker::Worker;
-pub use waybill_workflows::search_attribute_names;
+pub use self::worker::{Worker, when_available};

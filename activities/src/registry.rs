@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use waybill_api::engine::{Implementation, Listeners};
 use waybill_api::{InputMode, Kind, Options, Param, Status};
-use waybill_messages::message;
+use waybill_imports::ImportMode;
 
 use crate::error::{ErrorKind, Result, ServiceError};
 use crate::job::definition::Job;
-use crate::text::kind_name;
+use crate::request::params::kind_name;
 
 const LONGEST_PERIOD: Duration = Duration::from_secs(366 * 24 * 3600);
 
@@ -29,14 +29,18 @@ pub struct KindConfig {
     pub restartable: bool,
     pub allow: Vec<String>,
     /// How many slices of a task may run at once, instead of the processor's own number.
-    #[serde(default)]
     pub lanes: Option<u32>,
 }
 
 impl KindConfig {
+    /// That of a table import. Any other kind has the default.
+    pub fn mode(&self) -> ImportMode {
+        ImportMode::deserialize(&self.template["mode"]).unwrap_or_default()
+    }
+
     /// Whether each of its files says all that the table is to hold, so that the newest makes the others needless.
     pub fn takes_whole_lists(&self) -> bool {
-        self.template["mode"] == "sync"
+        self.mode().removes_missing()
     }
 }
 

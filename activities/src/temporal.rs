@@ -15,7 +15,6 @@ use temporalio_common::search_attributes::SearchAttributes;
 use tokio::sync::{Mutex, OnceCell};
 use waybill_api::Task;
 use waybill_ledger::clip;
-use waybill_messages::message;
 use waybill_workflows::{Child, Labels, Run, TaskWorkflow, WORKFLOW_TASK_TIMEOUT, search_attribute_names};
 
 use crate::error::{ErrorKind, Result, ServiceError};

@@ -1,8 +1,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
 use crate::engine::{Listeners, Receipt};
-use crate::{Context, Error, Event, Language, Outcome, Source};
+use crate::{Error, Event, Language, Outcome, Result, Source};
 
 /// An item that passed the precheck and is still pending.
 #[derive(Clone, Debug)]
@@ -102,5 +106,31 @@ impl Done {
 impl From<Outcome> for Done {
     fn from(outcome: Outcome) -> Self {
         Self { outcome, receipt: Receipt::default() }
+    }
+}
+
+const MAX_BYTES: usize = 64 * 1024;
+
+/// A few named values, at most 64 KiB as JSON, that commit with the work and come back after a crash or restart.
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    pub(crate) values: Map<String, Value>,
+    pub(crate) changed: bool,
+}
+
+impl Context {
+    /// The value under `key`, if there is one.
+    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        Ok(self.values.get(key).map(T::deserialize).transpose()?)
+    }
+
+    /// Keeps `value` under `key`.
+    pub fn set(&mut self, key: impl Into<String>, value: impl Serialize) -> Result<()> {
+        self.values.insert(key.into(), serde_json::to_value(value)?);
+        self.changed = true;
+        if serde_json::to_vec(&self.values)?.len() > MAX_BYTES {
+            return Err(Error::abort(message!(context_too_large)));
+        }
+        Ok(())
     }
 }

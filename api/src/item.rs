@@ -1,7 +1,7 @@
 use std::marker::PhantomData;
 
 use serde::Serialize;
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::Diagnostic;
 
 use crate::engine::{RawItem, Sink};
 use crate::{Change, Error, Outcome, Problem, Result};

@@ -3,18 +3,16 @@ use std::num::NonZeroU32;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use waybill_messages::message;
 
 use crate::Language;
 
 /// How a task is run. What is left unset comes from its kind.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Options {
     /// Fail the task once more items than this have failed.
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    #[schema(value_type = Option<String>)]
     pub max_errors: Option<ErrorLimit>,
     /// Hold after the precheck until someone confirms.
     pub confirm: bool,
@@ -27,7 +25,7 @@ pub struct Options {
     /// imports only.
     pub atomic: bool,
     /// Process at most this many items a second.
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<u32>))]
+    #[schema(value_type = Option<u32>)]
     pub rate: Option<NonZeroU32>,
     /// The language of row messages, warnings and errors.
     pub language: Option<Language>,

@@ -5,7 +5,6 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::PgConnection;
-use waybill_messages::message;
 
 use crate::{Batch, Done, Error, Items, Kind, Owner, Processor, Report, Result, Selected, Source, Summary, engine};
 

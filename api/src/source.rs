@@ -1,13 +1,13 @@
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use serde::de::DeserializeOwned;
 use sqlx::PgPool;
-use waybill_messages::message;
 
 use crate::engine::{Facts, Input};
-use crate::{Error, Language, Options, Params, Result, Scope, TaskId};
+use crate::{Error, Language, Options, Params, Result, TaskId};
 
 /// A task as business code sees it: who asked for what, and the input. Cheap to clone.
 #[derive(Clone)]
@@ -106,5 +106,41 @@ impl Source {
             self.0.plan.get_or_init(|| Box::new(plan));
         }
         self.0.plan.get().and_then(|plan| plan.downcast_ref()).ok_or_else(unreadable)
+    }
+}
+
+/// Trusted values that confine a task, such as `tenant_id`.
+pub type Scope = BTreeMap<String, String>;
+
+/// Who creates or asks for a task.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Owner {
+    /// The id that the host application knows the user by.
+    pub id: String,
+    /// Roles, for `authorize` and a kind's `allow`.
+    pub roles: Vec<String>,
+    /// Stored with each new task. An owner with a scope sees no task of another scope.
+    pub scope: Scope,
+}
+
+impl Owner {
+    /// An owner with no roles and no scope.
+    pub fn new(id: impl Into<String>) -> Self {
+        Self { id: id.into(), roles: Vec::new(), scope: Scope::new() }
+    }
+
+    /// Adds a role.
+    #[must_use]
+    pub fn role(mut self, role: impl Into<String>) -> Self {
+        self.roles.push(role.into());
+        self
+    }
+
+    /// Adds a value to the scope.
+    #[must_use]
+    pub fn scoped(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.scope.insert(name.into(), value.into());
+        self
     }
 }

@@ -1,7 +1,10 @@
 use std::path::PathBuf;
 
+use futures::StreamExt;
+use futures::stream::BoxStream;
+
 use crate::engine::OutputFile;
-use crate::{Context, Source, Task};
+use crate::{Context, Detail, Result, Source, Task};
 
 /// A task whose items all have their receipts, for [`Processor::summarize`](crate::Processor::summarize).
 pub struct Summary {
@@ -35,6 +38,42 @@ impl Summary {
     }
 
     /// The path at which to write the task's result file, which the owner downloads under `name`.
+    pub fn create_file(&mut self, name: impl Into<String>) -> PathBuf {
+        self.output.create(name.into())
+    }
+}
+
+/// The verdicts of a task, for [`Processor::report`](crate::Processor::report) to write to a file.
+pub struct Report {
+    pub(crate) verdicts: BoxStream<'static, Result<Detail>>,
+    pub(crate) count: u64,
+    pub(crate) all_items: bool,
+    pub(crate) csv: bool,
+    pub(crate) output: OutputFile,
+}
+
+impl Report {
+    /// The last word on the next item, in ascending order: its processing detail if it has one, else its precheck's.
+    pub async fn next(&mut self) -> Result<Option<Detail>> {
+        self.verdicts.next().await.transpose()
+    }
+
+    /// How many verdicts [`next`](Self::next) gives.
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// Whether every item is wanted, and not the failed ones alone.
+    pub fn all_items(&self) -> bool {
+        self.all_items
+    }
+
+    /// Whether the owner asked for CSV instead of a workbook.
+    pub fn wants_csv(&self) -> bool {
+        self.csv
+    }
+
+    /// The path at which to write the file, which the owner downloads under `name`.
     pub fn create_file(&mut self, name: impl Into<String>) -> PathBuf {
         self.output.create(name.into())
     }

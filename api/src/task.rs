@@ -2,17 +2,18 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Question;
 use crate::keywords::keywords;
-use crate::{FailureGroup, Notice, Options, Params, Scope};
+use crate::{FailureGroup, Notice, Options, Params, Question, Scope};
 
 /// The id of a task or a job.
 pub type TaskId = i64;
 
 keywords! {
     /// Whether a task is under way, and how it ended.
+    #[derive(Default)]
     Status {
         /// No worker has begun it.
+        #[default]
         Queued = "queued",
         /// Under way, or on hold.
         Running = "running",
@@ -81,6 +82,7 @@ keywords! {
 
 keywords! {
     /// What a task reads.
+    #[derive(Default)]
     InputMode {
         /// A file that the engine stores.
         File = "file",
@@ -89,6 +91,7 @@ keywords! {
         /// The receipts of the task that it undoes.
         Receipts = "receipts",
         /// Only its parameters.
+        #[default]
         None = "none",
     }
 }
@@ -126,12 +129,11 @@ keywords! {
 }
 
 /// A task or a job: a row of `waybill.sys_task`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Task {
     /// Its id.
-    #[cfg_attr(feature = "openapi", schema(value_type = i64))]
+    #[schema(value_type = i64)]
     pub id: TaskId,
     /// Its kind, or the job's name.
     pub kind: String,
@@ -148,16 +150,14 @@ pub struct Task {
     /// The owner's id.
     pub created_by: String,
     /// The owner's scope at creation.
-    #[cfg_attr(feature = "openapi", schema(value_type = Object))]
+    #[schema(value_type = Object)]
     pub scope: Scope,
     /// Its parameters.
-    #[cfg_attr(feature = "openapi", schema(value_type = Object))]
+    #[schema(value_type = Object)]
     pub params: Params,
     /// The table that an import or its undo writes to, as `schema.table`.
-    #[serde(default)]
     pub target: Option<String>,
     /// What a table import's rows do there, such as `upsert`.
-    #[serde(default)]
     pub mode: Option<String>,
     /// How it is run.
     pub options: Options,
@@ -173,7 +173,7 @@ pub struct Task {
     pub waiting: Option<String>,
     /// What its owner can do with it now. A repeat of an earlier action is accepted too, and is not listed.
     #[serde(default)]
-    #[cfg_attr(feature = "openapi", schema(required))]
+    #[schema(required)]
     pub actions: Vec<Action>,
     /// The number of items, once the precheck has ended.
     pub total: Option<i64>,
@@ -195,7 +195,7 @@ pub struct Task {
     pub filtered: i64,
     /// Succeeded items that deleted something.
     #[serde(default)]
-    #[cfg_attr(feature = "openapi", schema(required))]
+    #[schema(required)]
     pub deleted: i64,
     /// Items read so far by the precheck, or a handler's own measure of its progress.
     pub progress: i64,
@@ -207,21 +207,19 @@ pub struct Task {
     pub warnings: Vec<String>,
     /// The same with their codes, in the same order.
     #[serde(default)]
-    #[cfg_attr(feature = "openapi", schema(required))]
+    #[schema(required)]
     pub notices: Vec<Notice>,
     /// The commonest causes of its failed items: those of the precheck once that is over, and all once the task has ended.
     #[serde(default)]
-    #[cfg_attr(feature = "openapi", schema(required))]
+    #[schema(required)]
     pub failure_groups: Vec<FailureGroup>,
     /// `error_message` with its code.
-    #[serde(default)]
     pub error: Option<Notice>,
     /// The task-level fault, or why the engine cancelled the task.
     pub error_message: Option<String>,
     /// What a client needs to offer a fix for that fault.
     pub error_data: Option<Value>,
     /// The exit status that its handler or processor ended it with.
-    #[serde(default)]
     pub exit_status: Option<String>,
     /// A handler's result, or the number of `rows` that a statement touched.
     pub result: Option<Value>,
@@ -229,36 +227,33 @@ pub struct Task {
     pub result_name: Option<String>,
     /// Whether that file is its handler's or processor's own output, and not a report of failed items.
     #[serde(default)]
-    #[cfg_attr(feature = "openapi", schema(required))]
+    #[schema(required)]
     pub has_output: bool,
     /// The task that this one retries, corrects or undoes.
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
+    #[schema(value_type = Option<i64>)]
     pub parent_id: Option<TaskId>,
     /// Which of these.
     pub link: Option<Link>,
     /// For a retry or a correction: what the tasks before it have done.
-    #[serde(default)]
     pub earlier: Option<Earlier>,
     /// The task that has taken over what this one left unwritten: its retry or correction, or a job's new try at its step.
-    #[serde(default)]
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
+    #[schema(value_type = Option<i64>)]
     pub superseded_by: Option<TaskId>,
     /// The latest undo of this task.
-    #[serde(default)]
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
+    #[schema(value_type = Option<i64>)]
     pub undo_id: Option<TaskId>,
     /// How many of its writes, or of its steps', have been taken back.
     #[serde(default)]
-    #[cfg_attr(feature = "openapi", schema(required))]
+    #[schema(required)]
     pub undone: i64,
     /// The job that this task is a step of.
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
+    #[schema(value_type = Option<i64>)]
     pub job_id: Option<TaskId>,
     /// That step's name.
     pub step: Option<String>,
     /// For a job that has ended: what its steps came to. Its own counts are their sums, and it repeats their warnings.
     #[serde(default)]
-    #[cfg_attr(feature = "openapi", schema(required))]
+    #[schema(required)]
     pub steps: Vec<StepSummary>,
     /// The number of the latest execution, from 1.
     pub execution: i32,
@@ -284,12 +279,11 @@ impl Task {
 }
 
 /// The sums of the tasks that a task goes on with. Its own counts and these are those of the whole import.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Earlier {
     /// The first of them, whose undo takes the whole import back.
-    #[cfg_attr(feature = "openapi", schema(value_type = i64))]
+    #[schema(value_type = i64)]
     pub first_id: TaskId,
     /// The sum of the five outcomes.
     pub succeeded: i64,
@@ -306,19 +300,18 @@ pub struct Earlier {
     /// How many of their writes have been taken back.
     pub undone: i64,
     /// The latest undo of any of them.
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
+    #[schema(value_type = Option<i64>)]
     pub undo_id: Option<TaskId>,
 }
 
 /// What a job's step came to, with its retries.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct StepSummary {
     /// Its name.
     pub step: String,
     /// Its newest task.
-    #[cfg_attr(feature = "openapi", schema(value_type = i64))]
+    #[schema(value_type = i64)]
     pub task_id: TaskId,
     /// How that ended.
     pub status: Status,
@@ -345,8 +338,7 @@ pub struct StepSummary {
 }
 
 /// What processing would do, as far as the precheck can tell.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Preview {
     /// Items that it would insert.
@@ -357,23 +349,23 @@ pub struct Preview {
     pub unchanged: i64,
     /// Items that it would leave out.
     #[serde(default)]
-    #[cfg_attr(feature = "openapi", schema(required))]
+    #[schema(required)]
     pub filter: i64,
     /// Items that it would delete.
     #[serde(default)]
-    #[cfg_attr(feature = "openapi", schema(required))]
+    #[schema(required)]
     pub delete: i64,
     /// Rows that its lookups would create in other tables. They are no items.
     #[serde(default)]
-    #[cfg_attr(feature = "openapi", schema(required))]
+    #[schema(required)]
     pub create: i64,
     /// Stored rows that a sync would remove, since its file lacks them. They count as deleted, or as updated if it marks them.
     #[serde(default)]
-    #[cfg_attr(feature = "openapi", schema(required))]
+    #[schema(required)]
     pub missing: i64,
     /// The keys of the first of those.
     #[serde(default)]
-    #[cfg_attr(feature = "openapi", schema(required))]
+    #[schema(required)]
     pub missing_keys: Vec<String>,
     /// Items that failed the precheck.
     pub fail: i64,
@@ -382,8 +374,7 @@ pub struct Preview {
 }
 
 /// One value that an update would change.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Change {
     /// The item's number.

@@ -1,14 +1,12 @@
 //! Private files, logs and locks.
 
-use std::{
-    fs::{self, File, Permissions, TryLockError},
-    io::{ErrorKind, Write},
-    os::unix::fs::{OpenOptionsExt, PermissionsExt},
-    path::{Path, PathBuf},
-    time::{Duration, Instant},
-};
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use crate::error::{Context, Error, Result};
+use crate::{Context, Error, Result};
 
 /// How often a wait looks again. Every command waits a few times, so it is short.
 pub(crate) const POLL: Duration = Duration::from_millis(5);

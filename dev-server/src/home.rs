@@ -1,20 +1,15 @@
 //! The files through which commands and the supervisor of a home meet. A socket would not fit a long path.
 
-use std::{
-    ffi::OsString,
-    fs::{self, File},
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
-};
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use nix::unistd::Uid;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    error::{Context, Error, Result},
-    files::{self, Lock},
-    postgres, temporal,
-};
+use crate::files::{self, Lock};
+use crate::{Context, Error, Result, postgres, temporal};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Server {

@@ -1,23 +1,16 @@
 //! A command's side: joins or starts the servers of a home, and leaves them.
 
-use std::{
-    fmt,
-    fs::File,
-    path::{Path, PathBuf},
-    process::{Command, Stdio},
-    thread,
-};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{fmt, thread};
 
 use futures::future::BoxFuture;
 use tokio::sync::oneshot;
 
-use crate::{
-    Notice, ROLE, SUPERVISOR, Tools,
-    error::{Context, Error, Result},
-    files::{self, Lock, POLL},
-    home::{Endpoint, Home, Server, State},
-    postgres,
-};
+use crate::files::{self, Lock, POLL};
+use crate::home::{Endpoint, Home, Server, State};
+use crate::{Context, Error, Notice, ROLE, Result, SUPERVISOR, Tools, postgres};
 
 /// A supervisor may be on its way out when a command finds it, so one loss is no reason to give up.
 const ATTEMPTS: u32 = 3;

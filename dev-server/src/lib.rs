@@ -52,22 +52,19 @@
 //! installation closed to `nobody` is passed over, and a missing one goes to `/var/cache/waybill/tools` if the home is
 //! closed. A home serves only the user who created it.
 
-mod account;
-mod download;
-mod error;
 mod files;
 mod home;
 mod install;
-mod launcher;
 mod lease;
-mod port;
 mod postgres;
 mod process;
 mod supervisor;
 mod temporal;
 mod tools;
 
-pub use error::Error;
+use std::fmt::Display;
+use std::path::PathBuf;
+
 pub use lease::{Lease, Needs, acquire};
 pub use postgres::Postgres;
 pub use temporal::Temporal;
@@ -84,9 +81,58 @@ type Notice<'a> = &'a (dyn Fn(&str) + Sync);
 /// does that work and never returns. In any other process it does nothing.
 pub fn supervise_if_asked() {
     let Ok(role) = std::env::var(ROLE) else { return };
-    let outcome = if role == SUPERVISOR { supervisor::run() } else { launcher::run(&role).map(|never| match never {}) };
+    let outcome = if role == SUPERVISOR { supervisor::run() } else { process::run(&role).map(|never| match never {}) };
     if let Err(error) = &outcome {
         eprintln!("{error}");
     }
     std::process::exit(i32::from(outcome.is_err()));
+}
+
+/// Why a local server is not available. The message is one line, and includes its cause.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The operating system refused something.
+    #[error("cannot {action}: {cause}")]
+    Io {
+        /// What was tried.
+        action: String,
+        /// The refusal.
+        cause: std::io::Error,
+    },
+    /// A program is missing and could not be installed.
+    #[error("cannot install {program}: {reason}; install it yourself and put it on PATH")]
+    Install {
+        /// The program, with its version where that matters.
+        program: String,
+        /// What the installer said.
+        reason: String,
+    },
+    /// A server or the supervisor did not start.
+    #[error("the local {server} did not start: {reason}")]
+    Start {
+        /// Which of them.
+        server: &'static str,
+        /// What it said, and where its log is.
+        reason: String,
+    },
+    /// Another process kept a lock for too long.
+    #[error("gave up waiting for another process to unlock {}", .0.display())]
+    Busy(PathBuf),
+    /// The home was created by another user.
+    #[error("{} belongs to another user; run as that user, or set WAYBILL_HOME to another folder", .0.display())]
+    ForeignHome(PathBuf),
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Names the action behind an error of the operating system.
+pub(crate) trait Context<T> {
+    fn doing(self, verb: &str, object: impl Display) -> Result<T>;
+}
+
+impl<T, E: Into<std::io::Error>> Context<T> for Result<T, E> {
+    fn doing(self, verb: &str, object: impl Display) -> Result<T> {
+        self.map_err(|cause| Error::Io { action: format!("{verb} {object}"), cause: cause.into() })
+    }
 }

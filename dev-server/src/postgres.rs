@@ -1,23 +1,14 @@
 //! One PostgreSQL server.
 
-use std::{
-    fs,
-    io::Write,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use nix::sys::signal::Signal;
 
-use crate::{
-    Tools,
-    account::Account,
-    error::{Context, Error, Result},
-    files,
-    launcher::IN_FOLDER,
-    port,
-    process::{Launch, Process},
-};
+use crate::process::{Account, IN_FOLDER, Launch, Process};
+use crate::{Context, Error, Result, Tools, files, process};
 
 pub(crate) const NAME: &str = "PostgreSQL";
 
@@ -79,7 +70,7 @@ impl Postgres {
         let server = Self {
             program: program.to_owned(),
             bin,
-            port: port::choose(&folder.join("port"), port::POSTGRES)?,
+            port: process::choose(&folder.join("port"), process::POSTGRES)?,
             folder,
             account,
             settings: Vec::new(),
@@ -112,7 +103,7 @@ impl Postgres {
         }
         let log = self.folder.join("log");
         let (lock_file, last_pid) = (self.folder.join("data/postmaster.pid"), self.folder.join("pid"));
-        for _ in 0..port::ATTEMPTS {
+        for _ in 0..process::ATTEMPTS {
             files::unlocked(&self.folder).await?;
             // The last server started here is gone, but PostgreSQL would take whatever now has its id for it.
             if files::read(&lock_file)?.as_deref().and_then(|text| text.lines().next())
@@ -120,7 +111,7 @@ impl Postgres {
             {
                 files::remove(&lock_file)?;
             }
-            self.port = port::choose(&self.folder.join("port"), port::POSTGRES)?;
+            self.port = process::choose(&self.folder.join("port"), process::POSTGRES)?;
             let mut process = self.launch(&log).spawn(&self.bin.join("postgres"), |command| {
                 command
                     .args(["-D", &format!("{IN_FOLDER}data"), "-p", &self.port.to_string()])
@@ -133,7 +124,7 @@ impl Postgres {
                 self.process = Some(process);
                 return Ok(());
             }
-            if !port::was_taken(&log) {
+            if !process::was_taken(&log) {
                 break;
             }
         }

@@ -1,28 +1,30 @@
-//! A child process that does not outlive its owner.
+//! A child process that does not outlive its owner. The step between `fork` and a server's `exec` is a run of the program
+//! itself, since `pre_exec` is unsafe.
 
-use std::{
-    env,
-    fs::File,
-    io,
-    path::Path,
-    process::{Child, Command, ExitStatus, Stdio},
-    sync::mpsc,
-    thread,
-    time::{Duration, Instant},
-};
+use std::convert::Infallible;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, TcpListener};
+use std::ops::Range;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{env, io, thread};
 
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::Pid,
-};
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::sys::signal::{Signal, kill};
+use nix::sys::stat::{Mode, umask};
+use nix::unistd;
+use nix::unistd::{Pid, Uid, User};
+use serde::{Deserialize, Serialize};
 
-use crate::{
-    ROLE,
-    account::Account,
-    error::{Context, Result},
-    files::{self, POLL},
-    launcher::Orders,
-};
+use crate::files::{self, POLL};
+use crate::{Context, ROLE, Result};
 
 /// How long a process gets to obey its death signal before it is killed.
 const GRACE: Duration = Duration::from_secs(10);
@@ -134,4 +136,125 @@ impl Drop for Process {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+// Below the ports that the kernel hands to outgoing connections, one of which could take a stopped server's place.
+// The ranges are apart because the servers choose at the same time.
+pub(crate) const POSTGRES: Range<u16> = 20_000..24_000;
+pub(crate) const TEMPORAL: Range<u16> = 24_000..28_000;
+pub(crate) const TEMPORAL_UI: Range<u16> = 28_000..32_000;
+
+/// How often a server is started when another process takes its port between the choice and the start.
+pub(crate) const ATTEMPTS: u32 = 3;
+
+/// The port noted in `record` if it is free, else a free one of `range`, which is noted in its place.
+pub(crate) fn choose(record: &Path, range: Range<u16>) -> Result<u16> {
+    let is_free = |port: &u16| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok();
+    if let Some(port) = files::read(record)?.and_then(|text| text.parse().ok()).filter(is_free) {
+        return Ok(port);
+    }
+    let port = (0..100).map(|_| rand::random_range(range.clone())).find(is_free);
+    let port = port.ok_or(ErrorKind::AddrNotAvailable).doing("find a free port on", Ipv4Addr::LOCALHOST)?;
+    files::write(record, port.to_string())?;
+    Ok(port)
+}
+
+/// Whether a server's log says that its port was taken.
+pub(crate) fn was_taken(log: &Path) -> bool {
+    matches!(files::read(log), Ok(Some(text)) if text.to_lowercase().contains("address already in use"))
+}
+
+/// The customary id of `nobody`, for container images that list no such user.
+const NOBODY: u32 = 65534;
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+pub(crate) struct Account {
+    pub uid: u32,
+    pub gid: u32,
+}
+
+impl Account {
+    /// `None` if the current user will do.
+    pub fn for_postgres() -> Option<Self> {
+        Uid::effective().is_root().then(|| match User::from_name("nobody") {
+            Ok(Some(user)) => Self { uid: user.uid.as_raw(), gid: user.gid.as_raw() },
+            _ => Self { uid: NOBODY, gid: NOBODY },
+        })
+    }
+
+    /// Whether the account may pass through every part of `path` that exists.
+    pub fn can_reach(self, path: &Path) -> bool {
+        let Some(existing) = path.ancestors().find_map(|part| part.canonicalize().ok()) else { return false };
+        existing.ancestors().all(|part| {
+            part.metadata().is_ok_and(|meta| {
+                let search = match (meta.uid() == self.uid, meta.gid() == self.gid) {
+                    (true, _) => 0o100,
+                    (false, true) => 0o010,
+                    (false, false) => 0o001,
+                };
+                meta.mode() & search != 0
+            })
+        })
+    }
+
+    pub fn give(self, path: &Path) -> Result<()> {
+        std::os::unix::fs::lchown(path, Some(self.uid), Some(self.gid))
+            .doing("give PostgreSQL's user the ownership of", path.display())
+    }
+}
+
+/// An argument that starts with this is a path in the server's folder, which the launcher spells so that the server can
+/// reach it.
+pub(crate) const IN_FOLDER: &str = "{folder}/";
+
+/// What the launcher is told, as the value of [`ROLE`]. Its arguments are the command, and it starts in the folder.
+#[derive(Deserialize, Serialize)]
+pub(crate) struct Orders {
+    pub parent: i32,
+    pub death_signal: i32,
+    pub account: Option<Account>,
+}
+
+pub(crate) fn run(orders: &str) -> Result<Infallible> {
+    let orders: Orders = serde_json::from_str(orders).doing("understand", ROLE)?;
+    unistd::setsid().doing("leave", "the terminal's session")?;
+    // What root installs must be readable by PostgreSQL's user.
+    umask(Mode::from_bits_truncate(0o022));
+
+    // The server and its children inherit this lock, so it is free exactly when all of them are gone.
+    let mut path = env::current_dir().doing("find", "the server's folder")?;
+    let folder = File::open(".").doing("open", path.display())?;
+    folder.lock().doing("lock", path.display())?;
+    fcntl(&folder, FcntlArg::F_SETFD(FdFlag::empty())).doing("pass on", path.display())?;
+
+    let mut arguments = env::args_os().skip(1);
+    let binary = PathBuf::from(arguments.next().unwrap_or_default());
+    let mut command = Command::new(&binary);
+    if let Some(account) = orders.account {
+        if cfg!(target_os = "linux") {
+            // A path through a descriptor needs no permission on the folders above it.
+            path = format!("/proc/self/fd/{}", folder.as_raw_fd()).into();
+        }
+        command.current_dir("/");
+        become_user(account).doing("become the user", account.uid)?;
+    }
+    command.env_remove(ROLE).args(arguments.map(|argument| {
+        let name = argument.to_str().and_then(|text| text.strip_prefix(IN_FOLDER));
+        name.map(|name| OsString::from(path.join(name))).unwrap_or(argument)
+    }));
+
+    // Only now, as a change of user clears it.
+    #[cfg(target_os = "linux")]
+    nix::sys::signal::Signal::try_from(orders.death_signal)
+        .and_then(nix::sys::prctl::set_pdeathsig)
+        .doing("set", "the parent-death signal")?;
+    let parent_lives = unistd::getppid().as_raw() == orders.parent;
+    Err(if parent_lives { command.exec() } else { ErrorKind::Interrupted.into() }).doing("run", binary.display())
+}
+
+fn become_user(account: Account) -> nix::Result<()> {
+    #[cfg(not(target_vendor = "apple"))]
+    unistd::setgroups(&[])?;
+    unistd::setgid(account.gid.into())?;
+    unistd::setuid(account.uid.into())
 }

@@ -1,26 +1,18 @@
 //! The process that owns the servers of a home for as long as there is a lease.
 
-use std::{
-    env, fs,
-    io::{self, ErrorKind},
-    os::fd::RawFd,
-    path::{Path, PathBuf},
-    thread,
-    time::Duration,
-};
+use std::io::{self, ErrorKind};
+use std::os::fd::RawFd;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fs, thread};
 
-use nix::{fcntl::OFlag, unistd};
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    sync::oneshot,
-};
+use nix::fcntl::OFlag;
+use nix::unistd;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
 
-use crate::{
-    Postgres, Temporal,
-    error::{Context, Error, Result},
-    files,
-    home::{Endpoint, Home, Server, State},
-};
+use crate::home::{Endpoint, Home, Server, State};
+use crate::{Context, Error, Postgres, Result, Temporal, files};
 
 /// How often the supervisor looks for a new request or a dead server.
 const WATCH: Duration = Duration::from_millis(50);

@@ -1,19 +1,13 @@
 //! One Temporal development server.
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use reqwest::StatusCode;
 
-use crate::{
-    Tools,
-    error::{Error, Result},
-    files, port,
-    process::{Launch, Process},
-};
+use crate::process::{Launch, Process};
+use crate::{Error, Result, Tools, files, process};
 
 pub(crate) const NAME: &str = "Temporal";
 
@@ -77,7 +71,7 @@ impl Temporal {
         }
         let (log, data) = (self.folder.join("log"), self.folder.join("data"));
         let complete = data.join("complete");
-        for _ in 0..port::ATTEMPTS {
+        for _ in 0..process::ATTEMPTS {
             self.choose_ports().await?;
             // Temporal writes its schema only into a new file, so it cannot finish an interrupted first start.
             if !complete.exists() {
@@ -92,7 +86,7 @@ impl Temporal {
                 self.process = Some(process);
                 return Ok(());
             }
-            if !port::was_taken(&log) {
+            if !process::was_taken(&log) {
                 break;
             }
         }
@@ -129,8 +123,8 @@ impl Temporal {
     async fn choose_ports(&mut self) -> Result<()> {
         // A dying server may still have them.
         files::unlocked(&self.folder).await?;
-        self.port = port::choose(&self.folder.join("port"), port::TEMPORAL)?;
-        self.ui_port = port::choose(&self.folder.join("ui-port"), port::TEMPORAL_UI)?;
+        self.port = process::choose(&self.folder.join("port"), process::TEMPORAL)?;
+        self.ui_port = process::choose(&self.folder.join("ui-port"), process::TEMPORAL_UI)?;
         Ok(())
     }
 
@@ -153,7 +147,7 @@ impl Temporal {
     /// The ports open before the services behind them work. To deny knowing a workflow takes the web UI, the front end,
     /// the history service and the database.
     async fn is_ready(&self) -> bool {
-        crate::download::choose_tls_provider();
+        crate::install::choose_tls_provider();
         let Ok(client) = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PROBE_PATIENCE).build()
         else {
             return false;

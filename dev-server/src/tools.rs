@@ -1,18 +1,12 @@
 //! Finds the servers' programs.
 
-use std::{
-    env, fs,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
 
-use crate::{
-    Notice,
-    account::Account,
-    error::{Context, Result},
-    files,
-    install::{self, Package},
-};
+use crate::install::{self, Package};
+use crate::process::Account;
+use crate::{Context, Notice, Result, files};
 
 const OLDEST_POSTGRES: u32 = 15;
 

@@ -7,9 +7,13 @@ mod parts {
     pub mod rig;
 }
 
-use std::{env, panic::AssertUnwindSafe, process::ExitCode, time::Duration};
+use std::env;
+use std::panic::AssertUnwindSafe;
+use std::process::ExitCode;
+use std::time::Duration;
 
-use futures::{FutureExt, StreamExt, future::LocalBoxFuture};
+use futures::future::LocalBoxFuture;
+use futures::{FutureExt, StreamExt};
 use parts::{handles, leases, rig};
 
 macro_rules! tests {

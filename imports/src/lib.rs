@@ -5,30 +5,27 @@
 //! An internal crate of `waybill`, with no stable API.
 #![allow(missing_docs, reason = "internal: an item is documented where its name is not enough")]
 
-mod background;
-mod boundary;
+#[macro_use]
+extern crate waybill_messages;
+
 mod earlier;
-mod input;
 mod mode;
 mod precheck;
 mod problems;
-mod questions;
 mod reloads;
 mod result;
 mod scan;
-mod validation;
 pub mod view;
 mod written;
 
-pub use self::background::{Background, CancelOnDrop};
-pub use self::boundary::{abort, abort_for, boundary};
-pub use self::earlier::{EarlierTasks, SpooledItems, WrittenFile, earlier, earlier_items};
-pub use self::input::{input, value_options};
+pub use self::earlier::{EarlierTasks, SpooledItems, Subject, Validation, WrittenFile, earlier, earlier_items};
 pub use self::mode::{Absent, Found, ImportMode, Missing};
 pub use self::precheck::{Checks, precheck};
-pub use self::problems::{RowFailure, rejection};
+pub use self::problems::{RowFailure, abort, abort_for, boundary, rejection};
 pub use self::reloads::{Overlap, Reloads};
 pub use self::result::write_result;
-pub use self::scan::{BLOCK_BYTES, BLOCK_ROWS, Columns, Destination, Origin, Parser, Row, Scan, open};
-pub use self::validation::{Subject, Validation};
+pub use self::scan::{
+    BLOCK_BYTES, BLOCK_ROWS, Background, CancelOnDrop, Columns, Destination, Origin, Parser, Row, Scan, input, open,
+    value_options,
+};
 pub use self::written::{Claimant, Written};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 use waybill_api::{Items, Params, Result, Source, TaskId, engine};
 use waybill_ledger::{EarlierLoad, Load, LoadedPart};
-use waybill_messages::{Diagnostic, Message, Prompt, message};
+use waybill_messages::{Diagnostic, Message, Prompt};
 use waybill_sheets::ReadOptions;
 use xxhash_rust::xxh3::xxh3_128;
 

@@ -2,7 +2,6 @@
 
 use waybill_api::{Detail, DetailStatus, Language, Outcome, Report, Result, Source, Stage};
 use waybill_ledger::NOT_IN_THE_FILE;
-use waybill_messages::message;
 use waybill_sheets::write::{
     Destination, FileFormat, ResultInput, ResultLayout, ResultWriter, RowStatus, SHEET_ROWS, Verdict,
 };

@@ -4,7 +4,7 @@
 //! by their cells.
 
 use waybill_api::{Result, Source, TaskId};
-use waybill_messages::{Diagnostic, Prompt, message};
+use waybill_messages::{Diagnostic, Prompt};
 use waybill_sheets::Numbers;
 use waybill_sheets::problem::Fault;
 use waybill_sheets::rows::DigestMap;

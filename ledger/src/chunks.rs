@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use waybill_api::engine::RawItem;
 use waybill_api::{Outcome, TaskId};
-use waybill_messages::message;
 
 use crate::text::{MESSAGE_CHARS, NAME_CHARS, array_literal, clip, jsonb};
 use crate::{Attempt, Error, Ledger, Result};

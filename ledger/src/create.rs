@@ -6,16 +6,16 @@ use serde_json::{Map, Value};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use waybill_api::{Action, InputMode, Link, Options, Params, Scope, Status, TaskId};
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::Diagnostic;
 use waybill_sheets::{ACCEPT, Edits, add_accepted, without_accepted};
 
 use crate::record::select_records;
 use crate::rules::{State, wrong_state};
 use crate::text::jsonb;
-use crate::{Effect, Error, Ledger, Record, Result, edits, fence, kept_edits, lineage, record};
+use crate::{Effect, Error, Ledger, Record, Result, edits, fence, lineage, record};
 
 /// The fields are columns of `sys_task`, but for `context`, `supersedes` and those that are skipped.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct NewTask {
     pub kind: String,
     pub processor: String,
@@ -162,7 +162,7 @@ impl Ledger {
             edits::insert(tx, id, edits).await?;
         }
         if let Some(file) = new.origin_id.filter(|_| !new.kept_edits.is_empty()) {
-            kept_edits::consume(tx, file, &new.kept_edits).await?;
+            edits::consume(tx, file, &new.kept_edits).await?;
         }
         if !superseded.is_empty() {
             lineage::supersede(tx, &superseded, id).await?;

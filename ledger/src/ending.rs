@@ -1,16 +1,19 @@
 //! Ending an execution, with counts rebuilt from the details.
 
 use async_recursion::async_recursion as boxed;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use waybill_api::engine::GROUPS_KEPT;
-use waybill_api::{Done, FailureGroup, Stage, Status};
-use waybill_messages::{Diagnostic, message};
+use waybill_api::{Done, FailureGroup, Language, Notice, Stage, Status, Task};
+use waybill_messages::Diagnostic;
 
+use crate::record::select_records;
+use crate::rules::TaskRow;
 use crate::text::{NAME_CHARS, clip, jsonb};
 use crate::{
-    Attempt, ChunkState, Error, ExecutionId, Ledger, Marks, Place, Receipts, Record, Result, ResultFile, Span, record,
+    Attempt, ChunkState, Error, ExecutionId, Ledger, Marks, Place, Receipts, Record, Result, ResultFile, Span, lineage,
+    record,
 };
 
 /// Why an execution ends. A cancel or a fault that the row already holds goes before any of these.
@@ -46,6 +49,54 @@ struct Tally {
     items: i64,
     pending: i64,
     failed: i64,
+}
+
+fn verdict(task: &Record, tally: &Tally, ending: Ending<'_>) -> Option<(Status, Option<Diagnostic>)> {
+    match ending {
+        Ending::AsMarked => None,
+        Ending::Job(status, message) => Some((status, message.cloned())),
+        Ending::Abandoned(status, message) => Some((status, Some(message.clone()))),
+        Ending::Expired => {
+            let expired = task.hold_until.is_some_and(|until| until <= task.now);
+            expired.then(|| (Status::Cancelled, Some(Diagnostic::new("not_confirmed", message!(not_confirmed)))))
+        }
+        Ending::Complete(_) | Ending::Handled { .. } if task.decided_at.is_none() => None,
+        Ending::Complete(_) | Ending::Handled { .. } => match tally {
+            Tally { items, .. } if task.total != Some(*items) => {
+                Some((Status::Failed, Some(Diagnostic::new("ledger", message!(details_miscounted)))))
+            }
+            Tally { pending: 1.., .. } => None,
+            Tally { failed: 0, .. } => Some((Status::Succeeded, None)),
+            Tally { items, failed, .. } if failed < items => Some((Status::PartialFailed, None)),
+            Tally { .. } => Some((Status::Failed, None)),
+        },
+    }
+}
+
+/// A handler's task has one item, which goes through the same gate as any other.
+async fn write_handler_receipt(
+    tx: &mut PgConnection,
+    attempt: &Attempt,
+    context: Option<&Map<String, Value>>,
+) -> Result<()> {
+    sqlx::query("SELECT set_config('application_name', $1, true)")
+        .bind(attempt.label(Span::default()))
+        .execute(&mut *tx)
+        .await?;
+    let chunk = ChunkState { chunk_no: 0, marks: vec![crate::chunks::PENDING], result_type: None };
+    let (marks, place) = (Marks::from([(0, chunk)]), Place { chunk_no: 0, position: 0 });
+    let item = waybill_api::engine::Spooled { no: 1, key: String::new(), rank: 0, payload: bytes::Bytes::new() };
+    let receipts = Receipts::new(&marks, &[place], &[item], vec![Done::inserted()]).with_context(context);
+    receipts.write(tx, attempt, Span::default(), &marks).await
+}
+
+/// An entry in the webhook's outbox, which an ending adds in its own transaction.
+#[derive(Debug)]
+pub struct Announcement {
+    /// The task as it was when it ended.
+    pub task: Task,
+    /// This attempt's number, from 1.
+    pub attempt: i32,
 }
 
 impl Ledger {
@@ -133,43 +184,102 @@ impl Ledger {
         }
         Ok(groups)
     }
-}
 
-fn verdict(task: &Record, tally: &Tally, ending: Ending<'_>) -> Option<(Status, Option<Diagnostic>)> {
-    match ending {
-        Ending::AsMarked => None,
-        Ending::Job(status, message) => Some((status, message.cloned())),
-        Ending::Abandoned(status, message) => Some((status, Some(message.clone()))),
-        Ending::Expired => {
-            let expired = task.hold_until.is_some_and(|until| until <= task.now);
-            expired.then(|| (Status::Cancelled, Some(Diagnostic::new("not_confirmed", message!(not_confirmed)))))
-        }
-        Ending::Complete(_) | Ending::Handled { .. } if task.decided_at.is_none() => None,
-        Ending::Complete(_) | Ending::Handled { .. } => match tally {
-            Tally { items, .. } if task.total != Some(*items) => {
-                Some((Status::Failed, Some(Diagnostic::new("ledger", message!(details_miscounted)))))
-            }
-            Tally { pending: 1.., .. } => None,
-            Tally { failed: 0, .. } => Some((Status::Succeeded, None)),
-            Tally { items, failed, .. } if failed < items => Some((Status::PartialFailed, None)),
-            Tally { .. } => Some((Status::Failed, None)),
-        },
+    /// Takes some announcements that are due. They come due again in 30 seconds, should this worker die.
+    pub async fn claim_announcements(&self) -> Result<Vec<Announcement>> {
+        let sql = "UPDATE waybill.sys_announcement SET attempts = attempts + 1, due_at = now() + interval '30 seconds'
+                   WHERE (task_id, execution) IN (
+                       SELECT task_id, execution FROM waybill.sys_announcement WHERE deployment = $1 AND due_at <= now()
+                       ORDER BY due_at LIMIT 20 FOR UPDATE SKIP LOCKED)
+                   RETURNING task, attempts";
+        let rows: Vec<(Json<TaskRow>, i32)> =
+            sqlx::query_as(sql).bind(&self.deployment).fetch_all(&mut *self.db().await?).await?;
+        Ok(rows
+            .into_iter()
+            .map(|(row, attempt)| Announcement { task: self.restored(row.0.into_task()), attempt })
+            .collect())
+    }
+
+    pub async fn postpone_announcement(&self, task: &Task, seconds: i32) -> Result<()> {
+        let sql = "UPDATE waybill.sys_announcement SET due_at = now() + $3 * interval '1 second'
+                   WHERE task_id = $1 AND execution = $2";
+        sqlx::query(sql).bind(task.id).bind(task.execution).bind(seconds).execute(&mut *self.db().await?).await?;
+        Ok(())
+    }
+
+    pub async fn drop_announcement(&self, task: &Task) -> Result<()> {
+        let sql = "DELETE FROM waybill.sys_announcement WHERE task_id = $1 AND execution = $2";
+        sqlx::query(sql).bind(task.id).bind(task.execution).execute(&mut *self.db().await?).await?;
+        Ok(())
     }
 }
 
-/// A handler's task has one item, which goes through the same gate as any other.
-async fn write_handler_receipt(
-    tx: &mut PgConnection,
-    attempt: &Attempt,
-    context: Option<&Map<String, Value>>,
-) -> Result<()> {
-    sqlx::query("SELECT set_config('application_name', $1, true)")
-        .bind(attempt.label(Span::default()))
-        .execute(&mut *tx)
-        .await?;
-    let chunk = ChunkState { chunk_no: 0, marks: vec![crate::chunks::PENDING], result_type: None };
-    let (marks, place) = (Marks::from([(0, chunk)]), Place { chunk_no: 0, position: 0 });
-    let item = waybill_api::engine::Spooled { no: 1, key: String::new(), rank: 0, payload: bytes::Bytes::new() };
-    let receipts = Receipts::new(&marks, &[place], &[item], vec![Done::inserted()]).with_context(context);
-    receipts.write(tx, attempt, Span::default(), &marks).await
+const COUNTS: [&str; 7] = ["total", "inserted", "updated", "unchanged", "filtered", "deleted", "failed"];
+
+impl Ledger {
+    /// Gives the job a summary of each step, their warnings, and the questions of the last. Returns their counts' sums.
+    pub(crate) async fn sum_up_steps(&self, tx: &mut PgConnection, job: &Record) -> Result<Value> {
+        let query = sqlx::query_scalar(select_records!("WHERE job_id = $1 ORDER BY id")).bind(job.id);
+        let mut steps: Vec<Json<Record>> = query.fetch_all(&mut *tx).await?;
+        // An earlier try at a step has written nothing.
+        let last_tries: Vec<_> = steps.iter().map(|task| steps.iter().rfind(|it| it.step == task.step)).collect();
+        let last_tries: Vec<_> = last_tries.into_iter().flatten().map(|task| task.id).collect();
+        steps.retain(|task| last_tries.contains(&task.id));
+
+        let language = job.options.language.unwrap_or_default();
+        let (mut summaries, mut notices, mut asked) = (Vec::new(), job.notices.clone(), None);
+        for Json(first) in steps {
+            let retries =
+                if first.superseded_by.is_some() { lineage::successors(tx, &[first.id]).await? } else { vec![] };
+            let (name, newest) = (first.step.as_deref().unwrap_or_default(), retries.last().unwrap_or(&first));
+            notices.extend(newest.notices.iter().map(|notice| of_step(name, notice, language)));
+            asked = Some(newest.questions()).filter(|it| !it.is_empty() && newest.status == Status::Failed).map(
+                |questions| json!({ "code": "step_failed", "step": name, "task_id": newest.id, "questions": questions }),
+            );
+            summaries.push(summary(name, &first, &retries));
+        }
+
+        let with_items = || summaries.iter().filter(|step| step["result"].is_null() && !step["total"].is_null());
+        let sum = |count: &str| with_items().filter_map(|step| step[count].as_i64()).sum::<i64>();
+        let mut counts = Value::from_iter(COUNTS.map(|count| (count, sum(count))));
+        // A retry that has read its file another way may have found more rows than the first task.
+        counts["total"] =
+            json!(with_items().next().map(|_| sum("total").max(COUNTS[1..].iter().map(|it| sum(it)).sum())));
+
+        let (warnings, notices): (Vec<String>, Vec<Value>) =
+            notices.into_iter().map(|it| self.stored_as_is(it, language)).unzip();
+        let sql =
+            "UPDATE waybill.sys_task SET steps = $2, warnings = $3, notices = $4, error_data = coalesce(error_data, $5)
+                   WHERE id = $1";
+        let update = sqlx::query(sql).bind(job.id).bind(self.escaped(Value::from(summaries))).bind(warnings);
+        update.bind(Value::from(notices)).bind(self.escaped(asked)).execute(tx).await?;
+        Ok(counts)
+    }
+}
+
+/// In the shape of a [`StepSummary`](waybill_api::StepSummary).
+fn summary(name: &str, first: &Record, retries: &[Record]) -> Value {
+    let (newest, tasks) = (retries.last().unwrap_or(first), || [first].into_iter().chain(retries));
+    let sum = |count: fn(&Record) -> i64| tasks().map(count).sum::<i64>();
+    json!({
+        "step": name,
+        "task_id": newest.id,
+        "status": newest.status,
+        "total": tasks().find_map(|task| task.total),
+        "inserted": sum(|task| task.inserted),
+        "updated": sum(|task| task.updated),
+        "unchanged": sum(|task| task.unchanged),
+        "filtered": sum(|task| task.filtered),
+        "deleted": sum(|task| task.deleted),
+        "failed": tasks().rfind(|task| task.total.is_some()).map_or(0, |task| task.failed),
+        "result": newest.result.clone().or(newest.is_handler.then(|| json!({}))),
+        "notices": newest.notices,
+        "error": newest.error,
+    })
+}
+
+fn of_step(name: &str, notice: &Notice, language: Language) -> Notice {
+    let mut notice = notice.clone();
+    notice.message = message!(of_step, name, message = notice.message).in_language(language);
+    notice
 }

@@ -1,6 +1,6 @@
 use waybill_api::TaskId;
 use waybill_api::engine::SqlState;
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -8,9 +8,8 @@ use waybill_api::engine::{self, Receipt, Rejection, Spooled};
 use waybill_api::{Done, Outcome, Problem};
 
 use crate::chunks::REJECTED;
-use crate::escape::escaped;
-use crate::text::{MESSAGE_CHARS, NAME_CHARS, array_literal, clip, jsonb};
-use crate::{Attempt, ChunkState, Place, Result, Span};
+use crate::text::{MESSAGE_CHARS, NAME_CHARS, array_literal, clip, escaped, jsonb};
+use crate::{Attempt, ChunkState, Error, Place, Result, Span};
 
 const FAILED: u8 = b'e';
 
@@ -201,4 +200,19 @@ fn each<'r, T>(runs: &[&'r Run], field: impl Fn(&'r Run) -> T) -> Vec<T> {
 fn put<T: Clone>(list: &mut Vec<Option<T>>, index: usize, value: T) {
     list.resize(index, None);
     list.push(Some(value));
+}
+
+impl Attempt {
+    /// Keeps other attempts from the chunk until the transaction ends, or fails with [`Error::Overtaken`] unless the
+    /// item at this place is pending.
+    ///
+    /// In a task's only lane that proves the context to be the latest. A processor may act on it outside the
+    /// transaction, where the gate's refusal would come too late.
+    pub async fn hold_pending(&self, tx: &mut PgConnection, place: Place) -> Result<()> {
+        let sql = "SELECT FROM waybill.sys_chunk_state
+                   WHERE task_id = $1 AND chunk_no = $2 AND substr(marks, $3, 1) = '.' FOR NO KEY UPDATE";
+        let query = sqlx::query(sql).bind(self.id.task).bind(place.chunk_no).bind(i32::from(place.position) + 1);
+        let pending = query.fetch_optional(tx).await?;
+        pending.map(drop).ok_or(Error::Overtaken)
+    }
 }

@@ -4,11 +4,13 @@ use async_recursion::async_recursion as boxed;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::pool::PoolConnection;
-use sqlx::{Postgres, SqlSafeStr, Transaction};
-use waybill_api::engine::Repertoire;
+use sqlx::types::Json;
+use sqlx::{PgConnection, PgExecutor, PgPool, Postgres, SqlSafeStr, Transaction};
+use waybill_api::TaskId;
+use waybill_api::engine::{Repertoire, SqlState};
+use waybill_migrations::VERSION;
 
-use crate::{Error, Identity};
-use crate::{Pools, Result, escape, schema};
+use crate::{Error, Pools, Result, text};
 
 /// A frozen client must not keep the locks of the engine's own short transactions.
 pub(crate) const BEGIN: &str =
@@ -31,7 +33,7 @@ impl Ledger {
     #[boxed]
     pub async fn open(pools: &Pools, deployment: &str) -> Result<Self> {
         let mut db = pools.acquire(&pools.ledger).await?;
-        schema::check(&mut db).await?;
+        check(&mut db).await?;
         let identity = Identity::settle(&mut db).await?;
         let repertoire = Repertoire::of(&mut db).await?;
         Ok(Self { pools: pools.clone(), repertoire, identity, deployment: deployment.to_owned() })
@@ -62,7 +64,7 @@ impl Ledger {
     #[boxed]
     pub async fn check(&self) -> Result<()> {
         let mut db = self.db().await?;
-        schema::check(&mut db).await?;
+        check(&mut db).await?;
         if Identity::settle(&mut db).await?.id == self.id() { Ok(()) } else { Err(Error::Replaced) }
     }
 
@@ -85,10 +87,75 @@ impl Ledger {
 
     /// Each text that is not the engine's own is bound through this, and read through [`restored`](Self::restored).
     pub(crate) fn escaped<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
-        escape::escaped(self.repertoire, value)
+        text::escaped(self.repertoire, value)
     }
 
     pub(crate) fn restored<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
-        escape::restored(self.repertoire, value)
+        text::restored(self.repertoire, value)
+    }
+}
+
+/// The ledger's id, which keeps its workflows, schedules and files apart from those of every other database.
+///
+/// A dump carries the id along, so the ledger also notes where it lives, and takes a new id anywhere else. A copy and a
+/// restore need not be told apart: both go on with their own unfinished tasks, under names that nobody else uses.
+#[derive(Clone, Debug, Default)]
+pub struct Identity {
+    pub id: String,
+    /// The ids that it had, oldest first, each with the last task whose files are stored under it.
+    earlier: Vec<(String, TaskId)>,
+}
+
+impl Identity {
+    pub(crate) async fn settle(db: &mut PgConnection) -> Result<Self> {
+        let read = "SELECT id, earlier_ids, place = waybill.place() FROM waybill.sys_ledger";
+        loop {
+            match sqlx::query_as(read).fetch_one(&mut *db).await? {
+                (id, Json(earlier), true) => return Ok(Self { id, earlier }),
+                (_, _, false) => _ = sqlx::query(include_str!("sql/renew_id.sql")).execute(&mut *db).await?,
+            }
+        }
+    }
+
+    /// The id under which the task's files are stored.
+    pub(crate) fn of_task(&self, task: TaskId) -> &str {
+        self.earlier.iter().find(|(_, last)| (1..=*last).contains(&task)).map_or(&self.id, |(id, _)| id)
+    }
+}
+
+/// Creates or upgrades the ledger, and returns the version that it found: 0 if there was none.
+#[boxed]
+pub async fn migrate(pool: &PgPool) -> Result<i64> {
+    let found = version(pool).await?;
+    if found >= VERSION {
+        return check(&mut *pool.acquire().await?).await.map(|()| found);
+    }
+    // One transaction under a transaction lock: the migrator's own session lock would not hold behind PgBouncer.
+    let mut tx = pool.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
+    sqlx::raw_sql("SELECT pg_advisory_xact_lock(x'5742000000000000'::bigint)").execute(&mut *tx).await?;
+    // CREATE SCHEMA IF NOT EXISTS needs the right to create one even where an administrator has done it.
+    let exists = "SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'waybill')";
+    if !sqlx::query_scalar::<_, bool>(exists).fetch_one(&mut *tx).await? {
+        sqlx::raw_sql("CREATE SCHEMA waybill").execute(&mut *tx).await?;
+    }
+    let mut migrator = waybill_migrations::migrator();
+    migrator.set_locking(false);
+    migrator.run_direct(None, &mut *tx, false).await?;
+    tx.commit().await?;
+    Ok(found)
+}
+
+pub(crate) async fn check(db: &mut PgConnection) -> Result<()> {
+    match version(db).await? {
+        found if found < VERSION => Err(Error::StaleSchema { found, needed: VERSION }),
+        found if found > VERSION => Err(Error::NewerSchema { found, needed: VERSION }),
+        _ => Ok(()),
+    }
+}
+
+async fn version(db: impl PgExecutor<'_>) -> Result<i64> {
+    match sqlx::query_scalar("SELECT coalesce(max(version), 0) FROM waybill.sys_migration").fetch_one(db).await {
+        Err(error) if SqlState::of(&error) == SqlState::UndefinedTable => Ok(0),
+        version => Ok(version?),
     }
 }

@@ -6,7 +6,6 @@ use std::ops::Range;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use waybill_api::{Link, Status, TaskId};
-use waybill_messages::message;
 use waybill_sheets::Numbers;
 
 use crate::chunks::{PENDING, REJECTED};

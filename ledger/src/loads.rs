@@ -6,7 +6,7 @@ use sqlx::types::Json;
 use waybill_api::TaskId;
 use waybill_api::engine::{Facts, SqlState};
 
-use crate::escape::escaped;
+use crate::text::escaped;
 use crate::{Ledger, NewTask, Record, Result};
 
 /// What a precheck loads, and where to.

@@ -8,7 +8,6 @@ use waybill_api::engine::{CountedIn, Findings, judge_error_limit};
 use waybill_api::{Language, Status};
 use waybill_messages::Diagnostic;
 
-use crate::syncs;
 use crate::text::{NAME_CHARS, clip, jsonb};
 use crate::{Attempt, Error, ExecutionId, HeaderSet, Ledger, LoadedPart, Record, Result, record};
 
@@ -20,6 +19,29 @@ pub struct PrecheckEnd<'a> {
     pub language: Option<Language>,
 }
 
+/// Another sync of the same rows that is writing, or has written since this one's precheck began.
+const RIVAL: &str = "
+    SELECT e.finished_at IS NULL FROM waybill.sys_task t JOIN waybill.sys_task e ON e.target = t.target
+    WHERE t.id = $1 AND e.mode = 'sync' AND e.decided_at IS NOT NULL AND (e.scope @> t.scope OR t.scope @> e.scope)
+      AND coalesce(e.origin_id, e.id) <> coalesce(t.origin_id, t.id)
+      AND (e.finished_at IS NULL
+           OR (e.finished_at > coalesce(t.precheck_began_at, t.created_at) AND e.inserted + e.updated + e.deleted > 0))
+    ORDER BY e.finished_at DESC LIMIT 1";
+
+/// Whether another sync has outdated this task's precheck. No other is decided before the transaction ends.
+pub(crate) async fn is_overtaken(tx: &mut PgConnection, task: &Record) -> Result<bool> {
+    if !is_sync(task) {
+        return Ok(false);
+    }
+    let lock = "SELECT pg_advisory_xact_lock(hashtextextended('waybill.sync:' || target, 0)) FROM waybill.sys_task WHERE id = $1";
+    sqlx::query(lock).bind(task.id).execute(&mut *tx).await?;
+    Ok(rival(tx, task).await?.is_some())
+}
+
+pub(crate) fn overtaken() -> Diagnostic {
+    Diagnostic::new("overtaken", message!(sync_overtaken)).advise(message!(sync_overtaken_advice))
+}
+
 impl Ledger {
     /// Marks a queued execution as running. Returns the task, and whether this call began the execution.
     pub async fn start(&self, id: ExecutionId) -> Result<(Record, bool)> {
@@ -28,8 +50,8 @@ impl Ledger {
         let task = self.record(id.task).await?;
         if task.execution > 1 && task.decided_at.is_some() && began {
             let mut tx = self.begin().await?;
-            if syncs::is_overtaken(&mut tx, &task).await? {
-                self.fault_in(&mut tx, id, &syncs::overtaken(), None).await?;
+            if is_overtaken(&mut tx, &task).await? {
+                self.fault_in(&mut tx, id, &overtaken(), None).await?;
                 tx.commit().await?;
                 return Ok((self.record(id.task).await?, began));
             }
@@ -135,10 +157,10 @@ impl Ledger {
             let sql = "UPDATE waybill.sys_task SET hold = 'confirmation', hold_until = now() + $2 * interval '1 second'
                        WHERE id = $1";
             sqlx::query(sql).bind(id.task).bind(confirm_within.as_secs_f64()).execute(&mut *tx).await?;
-        } else if syncs::is_overtaken(&mut tx, &task).await? {
+        } else if is_overtaken(&mut tx, &task).await? {
             // What its owner has confirmed is no longer what it would do.
             match task.confirmed_at {
-                Some(_) => self.fault_in(&mut tx, id, &syncs::overtaken(), None).await?,
+                Some(_) => self.fault_in(&mut tx, id, &overtaken(), None).await?,
                 None => self.drop_verdicts(&mut tx, &task).await?,
             }
         } else if crate::loads::is_overtaken(&mut tx, &task).await? {
@@ -190,4 +212,25 @@ impl Ledger {
         query.bind(Value::from_iter(Language::all().map(stored))).execute(db).await?;
         Ok(())
     }
+
+    /// Notes when a sync's precheck begins. It may not while another one is writing.
+    pub async fn begin_precheck(&self, task: &Record) -> Result<bool> {
+        if !is_sync(task) {
+            return Ok(true);
+        }
+        let mut db = self.db().await?;
+        let begin =
+            "UPDATE waybill.sys_task SET precheck_began_at = now() WHERE id = $1 AND total IS NULL AND chunk_count = 0";
+        sqlx::query(begin).bind(task.id).execute(&mut *db).await?;
+        Ok(rival(&mut db, task).await? != Some(true))
+    }
+}
+
+fn is_sync(task: &Record) -> bool {
+    task.mode.as_deref() == Some("sync")
+}
+
+/// If there is one, whether it is still writing.
+async fn rival(db: &mut PgConnection, task: &Record) -> Result<Option<bool>> {
+    Ok(sqlx::query_scalar(RIVAL).bind(task.id).fetch_optional(db).await?)
 }

@@ -11,8 +11,8 @@ use sqlx::PgExecutor;
 use sqlx::types::Json;
 use waybill_api::{Action, Earlier, Execution, Owner, Task, TaskId};
 
-use crate::escape::unescaped;
 use crate::rules::{Parts, State};
+use crate::text::unescaped;
 use crate::{Deferred, Effect, Error, ExecutionId, Ledger, Result};
 
 /// A task with the columns that only the engine reads.

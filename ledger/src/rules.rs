@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use waybill_api::{Action, Hold, InputMode, Status, Task, TaskId};
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 use crate::{Error, Result};
 

@@ -5,7 +5,6 @@ use prost::Message;
 use ring::digest::{SHA256, digest};
 use waybill_api::TaskId;
 use waybill_api::engine::{RawItem, Spooled};
-use waybill_messages::message;
 
 use crate::{Error, Result, SegmentRef, Store};
 

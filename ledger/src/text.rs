@@ -1,6 +1,17 @@
-use std::borrow::Cow;
+//! Text as the ledger stores it. A character that the database's encoding lacks is spelt as `{U+0141}`, and given back.
 
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
+use sqlx::PgConnection;
+use waybill_api::engine::Repertoire;
+use waybill_api::{Language, Notice};
+use waybill_messages::{Diagnostic, Message};
+
+use crate::{Ledger, Record, Result};
 
 pub(crate) const NAME_CHARS: usize = 255;
 pub(crate) const MESSAGE_CHARS: usize = 2048;
@@ -50,4 +61,91 @@ pub(crate) fn array_literal<S: AsRef<str>>(elements: impl Iterator<Item = Option
     }
     literal.push('}');
     Some(literal)
+}
+
+impl Ledger {
+    /// The notice in this language: as one line, and as JSON.
+    pub(crate) fn stored(&self, notice: &Diagnostic, language: Option<Language>) -> (String, Value) {
+        let language = language.unwrap_or_default();
+        self.stored_as_is(notice.notice(language), language)
+    }
+
+    /// For a statement that finds the task's language itself, with `waybill.in_language`.
+    pub(crate) fn in_each_language(&self, message: &Message) -> Value {
+        let words =
+            |language: Language| (language.as_str(), clip(&message.in_language(language), MESSAGE_CHARS).into_owned());
+        self.escaped(jsonb(&Value::from_iter(Language::all().map(words))))
+    }
+
+    pub(crate) fn stored_as_is(&self, mut notice: Notice, language: Language) -> (String, Value) {
+        let line = clip(&notice.line(language), MESSAGE_CHARS).into_owned();
+        for text in notice.advice.iter_mut().chain([&mut notice.message]) {
+            *text = clip(text, MESSAGE_CHARS).into_owned();
+        }
+        self.escaped((line, jsonb(&notice)))
+    }
+
+    /// Says in a job that has just been restarted which of its steps are complete, and do not run again.
+    pub(crate) async fn note_passed_over(&self, tx: &mut PgConnection, job: &Record) -> Result<()> {
+        let query = sqlx::query_scalar(include_str!("sql/completed_steps.sql")).bind(job.id);
+        let steps = self.restored::<Vec<String>>(query.fetch_all(&mut *tx).await?).join(", ");
+        let notice = Diagnostic::new("steps_passed_over", message!(steps_passed_over, steps));
+        // Those of its steps are added again when it ends.
+        let (lines, notices): (Vec<String>, Vec<Value>) =
+            (!steps.is_empty()).then(|| self.stored(&notice, job.options.language)).into_iter().unzip();
+        let sql = "UPDATE waybill.sys_task SET warnings = $2, notices = $3 WHERE id = $1";
+        sqlx::query(sql).bind(job.id).bind(lines).bind(Value::from(notices)).execute(tx).await?;
+        Ok(())
+    }
+}
+
+const MARK: &str = "{U+";
+
+/// The value with all its texts fit to be bound. A spelling needs no quoting in JSON or in a quoted array element.
+pub(crate) fn escaped<T: Serialize + DeserializeOwned>(repertoire: Repertoire, value: T) -> T {
+    if repertoire.narrow_encoding().is_none() {
+        return value;
+    }
+    rewritten(value, |json| {
+        let mut escaped = String::with_capacity(json.len());
+        for (at, character) in json.char_indices() {
+            // Text that only looks like a spelling must come back as it was.
+            if repertoire.holds(character) && !json[at..].starts_with(MARK) {
+                escaped.push(character);
+            } else {
+                let _ = write!(escaped, "{MARK}{:04X}}}", u32::from(character));
+            }
+        }
+        escaped
+    })
+}
+
+/// The value as it was before it was [`escaped`].
+pub(crate) fn restored<T: Serialize + DeserializeOwned>(repertoire: Repertoire, value: T) -> T {
+    if repertoire.narrow_encoding().is_none() { value } else { unescaped(value) }
+}
+
+/// [`restored`], for a value that is known to come from such a database.
+pub(crate) fn unescaped<T: Serialize + DeserializeOwned>(value: T) -> T {
+    rewritten(value, |json| {
+        let mut parts = json.split(MARK);
+        let mut restored = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            let spelt = part.split_once('}').and_then(|(digits, rest)| {
+                let character = char::from_u32(u32::from_str_radix(digits, 16).ok()?)?;
+                (character == '{' || !character.is_ascii()).then_some((character, rest))
+            });
+            let _ = match spelt {
+                Some((character, rest)) => write!(restored, "{character}{rest}"),
+                None => write!(restored, "{MARK}{part}"),
+            };
+        }
+        restored
+    })
+}
+
+fn rewritten<T: Serialize + DeserializeOwned>(value: T, rewrite: impl FnOnce(&str) -> String) -> T {
+    let Ok(json) = serde_json::to_string(&value) else { return value };
+    let rewritten = rewrite(&json);
+    if rewritten == json { value } else { serde_json::from_str(&rewritten).unwrap_or(value) }
 }

@@ -11,8 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Message, message};
 
 /// The language of row messages, warnings and errors.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub enum Language {
     /// English.

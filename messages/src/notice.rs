@@ -8,8 +8,7 @@ use serde_json::Value;
 use crate::{Language, Message};
 
 /// A warning, or the reason why a task has failed as a whole. Its `Display` is the message and the advice.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Notice {
     /// A stable code, such as `short_year`.
@@ -36,8 +35,7 @@ impl fmt::Display for Notice {
 }
 
 /// A doubt about a file. A task that has any fails, and lists them all in its `error_data`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Question {
     /// Its code and its words.
@@ -50,8 +48,7 @@ pub struct Question {
 }
 
 /// A cell that a question is about.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct CitedCell {
     /// Its row's number.
@@ -63,8 +60,7 @@ pub struct CitedCell {
 }
 
 /// A reading option that settles a question.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Answer {
     /// Its name as a parameter, such as `sheet` or `accept`.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::Diagnostic;
 
 /// The codes of the questions and the failed rows for which an owner may take a file as it stands.
 pub const ACCEPTABLE: [&str; 32] = [

@@ -6,9 +6,10 @@
 
 #![allow(missing_docs)]
 
+#[macro_use]
+extern crate waybill_messages;
+
 mod acceptable;
-mod cancellation;
-mod hint;
 pub mod infer;
 
 #[cfg(test)]
@@ -26,9 +27,6 @@ pub mod write;
 pub use self::acceptable::{
     ACCEPT, ACCEPTABLE, acceptable_code, accepts, add_accepted, with_acceptance, without_accepted,
 };
-pub use self::cancellation::{Cancellation, Cancelled};
-pub use self::hint::Hint;
 pub use self::numbers::Numbers;
-pub use self::read::Edits;
-
 pub use self::options::{Absent, Escape, Quote, ReadOptions};
+pub use self::read::{Cancellation, Cancelled, Edits, Hint};

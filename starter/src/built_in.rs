@@ -19,11 +19,11 @@ pub(crate) fn implementations(limits: Limits, lanes: u32) -> Vec<Implementation>
         #[cfg(feature = "demo-processors")]
         Implementation::processor(waybill_processors::demo::DemoZip),
     ];
-    waybill_processors::built_in::implementations(limits, lanes).into_iter().chain(demos).collect()
+    waybill_processors::implementations(limits, lanes).into_iter().chain(demos).collect()
 }
 
 pub(crate) fn removes_rows(kind: &waybill_activities::KindConfig) -> bool {
-    kind.processor == IMPORT && matches!(kind.template["mode"].as_str(), Some("sync" | "delete"))
+    kind.processor == IMPORT && kind.mode().removes()
 }
 
 /// Whether it is a table import that does not say which columns a file may set.

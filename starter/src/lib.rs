@@ -32,13 +32,16 @@
 //! }
 //! ```
 
+#[macro_use]
+extern crate waybill_messages;
+
 mod app;
 mod built_in;
 mod cli;
 mod config;
 mod database_url;
-mod environment;
 pub mod http;
+mod run_options;
 mod service;
 mod settings;
 pub mod testing;
@@ -46,10 +49,10 @@ pub mod testing;
 pub use waybill_activities::{Created, Download, ErrorKind, Job, ServiceError, Step, Submission};
 pub use waybill_api::{
     Action, Answer, Batch, Change, CitedCell, Context, Detail, DetailStatus, Done, Earlier, Error, ErrorLimit, Event,
-    Execution, FailedItem, FailureGroup, Handler, Hold, InputMode, Item, Items, Kind, Language, Link, Listener, Notice,
-    Options, Outcome, Owner, Param, ParamType, Params, PgConnection, PgPool, Phase, Pipeline, Preview, Problem,
-    Processor, Question, Reaction, Reader, Report, Result, RetryPolicy, Run, Scope, Selected, Source, Stage, Status,
-    StepSummary, Summary, Task, TaskId, Transform, Writer, sqlx,
+    Execution, FailedItem, FailureGroup, Handler, Hold, InputMode, Item, Items, Kind, Language, Link, Listener,
+    Message, Notice, Options, Outcome, Owner, Param, ParamType, Params, PgConnection, PgPool, Phase, Pipeline, Preview,
+    Problem, Processor, Question, Reaction, Reader, Report, Result, RetryPolicy, Run, Scope, Selected, Source, Stage,
+    Status, StepSummary, Summary, Task, TaskId, Transform, Writer, sqlx,
 };
 pub use waybill_processors::parts;
 

@@ -12,7 +12,6 @@ use waybill_api::engine::SqlState;
 use waybill_ledger::{Pools, is_connection_limit, socket_folder};
 
 use crate::config::Config;
-use crate::environment::{home, path_variable, variable};
 use crate::{ErrorKind, Served, ServiceError};
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
@@ -193,4 +192,19 @@ fn may_pass(error: &sqlx::Error, options: &PgConnectOptions) -> bool {
         sqlx::Error::Tls(_) => false,
         error => waybill_ledger::database_outage(error).is_some(),
     }
+}
+
+/// Where the local servers and the default store keep their data.
+pub(crate) fn home() -> Served<PathBuf> {
+    let home = path_variable("WAYBILL_HOME").or_else(|| Some(dirs::data_dir()?.join("waybill")));
+    Ok(std::path::absolute(home.ok_or_else(|| ServiceError::setup("this user has no data folder; set WAYBILL_HOME"))?)?)
+}
+
+/// An empty variable counts as unset.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    path_variable(name).map(|value| value.to_string_lossy().into_owned())
+}
+
+pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }

@@ -1,10 +1,9 @@
 //! A new table for a file: its statement, from the columns that the file is found to have.
 
 use sqlx::PgConnection;
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 use waybill_sheets::infer::{Column, Inferred};
 
-use crate::catalog::name;
 use crate::sql;
 
 /// The words that PostgreSQL does not take as a column's name without quotes.
@@ -29,7 +28,7 @@ pub struct NewTable {
 impl NewTable {
     /// `table` is written as an import takes it, and `key` names the columns of a primary key, if one is wanted.
     pub fn new(table: &str, inferred: &Inferred, key: &[String]) -> Result<Self, Message> {
-        let parts = name::split(table).filter(|parts| matches!(parts.len(), 1 | 2));
+        let parts = sql::split(table).filter(|parts| matches!(parts.len(), 1 | 2));
         let parts = parts.ok_or_else(|| message!(not_a_table_name, text = quoted(&table)))?;
         let written = sql::join(parts.iter().map(|part| spelt(part)), ".");
         let name = if table.contains('"') {

@@ -5,13 +5,13 @@ use serde_json::{Map, Value};
 use sqlx::{PgConnection, Row};
 use waybill_api::engine::SqlState;
 use waybill_api::{Reaction, Result, Scope};
+use waybill_imports::boundary;
 use waybill_sheets::problem::MASK;
 
-use crate::catalog::{Table, name};
+use crate::catalog::Table;
 use crate::import::plan::{self, Plan};
 use crate::import::undo_record;
 use crate::sql;
-use waybill_imports::boundary;
 
 /// More rows than this with one key are those of so many tenants, and need a scope.
 const MOST_ROWS: usize = 1000;
@@ -47,7 +47,7 @@ pub struct Subject {
 impl Subject {
     pub fn find<'a>(db: &'a mut PgConnection, written: &'a str) -> BoxFuture<'a, Result<Self>> {
         boundary(async move {
-            let parts = name::split(written).unwrap_or_default();
+            let parts = sql::split(written).unwrap_or_default();
             match Table::find(db, &parts).await {
                 Ok(table) => Ok(Self { target: table.to_string(), table: Some(table) }),
                 Err(error) if error.reaction() == Reaction::Reject && parts.len() == 2 => {

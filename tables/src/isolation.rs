@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use sqlx::PgConnection;
 use waybill_api::engine::{self, Reaction};
-use waybill_api::{Done, Error, Result, Source};
+use waybill_api::{Done, Error, Result, RetryPolicy, Source};
 
 use crate::bisector::Bisector;
 use crate::sql;
@@ -101,4 +101,15 @@ async fn deferral_of_constraints(tx: &mut PgConnection) -> sqlx::Result<Option<S
         _ if names.iter().any(|(_, is_only_deferred)| !is_only_deferred) => None,
         _ => Some(format!("SET CONSTRAINTS {} DEFERRED;", sql::list(names.iter().map(|(name, _)| name)))),
     })
+}
+
+/// The rows of a lane's first transaction. Later ones grow while they are quick.
+pub(crate) const BATCH_ROWS: usize = 100;
+
+/// About how much a batch keeps for an undo.
+pub(crate) const UNDO_BYTES: usize = 8 << 20;
+
+/// The only passing fault of a row is a trigger that asks for another try. That is no outage, so no breaker rests the task.
+pub(crate) fn retry_policy() -> RetryPolicy {
+    RetryPolicy::new(4, Duration::from_millis(50)).breaker(u32::MAX, Duration::ZERO)
 }

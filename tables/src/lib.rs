@@ -2,7 +2,9 @@
 
 #![allow(missing_docs)]
 
-mod batching;
+#[macro_use]
+extern crate waybill_messages;
+
 mod bisector;
 mod catalog;
 pub mod create;
@@ -16,5 +18,4 @@ mod placeholders;
 pub mod sql;
 pub mod statement;
 pub mod undo;
-mod unscoped;
 mod zone;

@@ -2,10 +2,9 @@
 
 use sqlx::{PgConnection, Row};
 use waybill_api::{Error, Result};
-use waybill_messages::message;
 use waybill_sheets::infer::snake_case;
 
-use crate::catalog::{Table, name};
+use crate::catalog::Table;
 use crate::sql;
 
 /// The keys of a table's partitions count as its own.
@@ -62,18 +61,27 @@ pub async fn load_order(db: &mut PgConnection, names: &[String], files: &[String
     let refers = |child: usize, parent: usize| {
         roots[child] != roots[parent] && references.contains(&(roots[child], roots[parent]))
     };
-    let (mut left, mut order) = (Vec::from_iter(0..tables.len()), Vec::new());
+    let order = ordered(tables.len(), refers).map_err(|cycle| {
+        Error::reject(message!(tables_form_cycle, cycle = sql::join(cycle.iter().map(|it| &tables[*it].name), " -> ")))
+    })?;
+    let has_children = |place: usize| (0..tables.len()).any(|child| refers(child, place));
+    Ok(order
+        .into_iter()
+        .map(|place| Turn { place, table: tables[place].quoted(), has_children: has_children(place) })
+        .collect())
+}
+
+/// Parents before their children, and otherwise the given order. The error is a cycle, which ends where it began.
+fn ordered(count: usize, refers: impl Fn(usize, usize) -> bool) -> Result<Vec<usize>, Vec<usize>> {
+    let (mut left, mut order) = (Vec::from_iter(0..count), Vec::new());
     while let Some(next) = left.iter().position(|child| !left.iter().any(|parent| refers(*child, *parent))) {
-        let place = left.remove(next);
-        let has_children = left.iter().any(|child| refers(*child, place));
-        order.push(Turn { place, table: tables[place].quoted(), has_children });
+        order.push(left.remove(next));
     }
     // Each table that is left refers to another of them, so a walk from any comes round.
     let mut walk = Vec::from_iter(left.first().copied());
     while let Some(&next) = walk.last().and_then(|child| left.iter().find(|parent| refers(*child, **parent))) {
         if let Some(start) = walk.iter().position(|met| *met == next) {
-            let cycle = sql::join(walk[start..].iter().chain([&next]).map(|place| &tables[*place].name), " -> ");
-            return Err(Error::reject(message!(tables_form_cycle, cycle)));
+            return Err([&walk[start..], &[next]].concat());
         }
         walk.push(next);
     }
@@ -87,7 +95,7 @@ pub async fn names_a_table(db: &mut PgConnection, name: &str) -> Result<bool> {
 
 /// By the name as it is, as `schema.table`, or in snake case.
 async fn table_for(db: &mut PgConnection, name: &str) -> Result<Option<Table>> {
-    for parts in [vec![name.to_owned()], name::split(name).unwrap_or_default(), vec![snake_case(name)]] {
+    for parts in [vec![name.to_owned()], sql::split(name).unwrap_or_default(), vec![snake_case(name)]] {
         let (schema, table) = match &parts[..] {
             [table] => (None, table),
             [schema, table] => (Some(schema.as_str()), table),
@@ -98,4 +106,17 @@ async fn table_for(db: &mut PgConnection, name: &str) -> Result<Option<Table>> {
         }
     }
     Ok(None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parents_come_first_and_a_cycle_is_named_without_what_leads_to_it() {
+        let order = |references: &[(usize, usize)]| ordered(4, |child, parent| references.contains(&(child, parent)));
+        assert_eq!(order(&[]), Ok(vec![0, 1, 2, 3]));
+        assert_eq!(order(&[(0, 2), (2, 3)]), Ok(vec![1, 3, 2, 0]));
+        assert_eq!(order(&[(0, 1), (1, 3), (3, 1)]), Err(vec![1, 3, 1]));
+    }
 }

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 /// What can be read with no count or back-reference, or else one character.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {

@@ -1,4 +1,4 @@
-//! Building and running statements whose names come from the catalog.
+//! Names as people write them and as SQL needs them, and statements whose names come from the catalog.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -8,7 +8,8 @@ use sqlx::query::Query;
 use sqlx::{AssertSqlSafe, PgConnection, Postgres, Row, Transaction};
 use waybill_api::engine::reader_label;
 use waybill_api::{Error, Result, Source};
-use waybill_messages::message;
+
+use crate::catalog::Table;
 
 /// The values of one column, as PostgreSQL's text.
 pub(crate) type Texts<'a> = Vec<Option<Cow<'a, str>>>;
@@ -119,4 +120,29 @@ pub fn scope_value(source: &Source, name: &str) -> Result<String> {
 /// The place, from 0, of the line that a result row with `v.n` in front speaks of.
 pub(crate) fn place(row: &PgRow) -> sqlx::Result<usize> {
     Ok(row.try_get::<i64, _>(0)? as usize - 1)
+}
+
+/// The user's table that is written so: its name for SQL, and its bare name.
+pub(crate) async fn locate(db: &mut PgConnection, written: &str) -> Result<(String, String)> {
+    let table = Table::find(db, &split(written).unwrap_or_default()).await?;
+    Ok((table.quoted(), table.name))
+}
+
+/// Splits `a.b` or `"a.b"."c"` into its parts. `None` if a part is empty or a quote is left open.
+pub(crate) fn split(text: &str) -> Option<Vec<String>> {
+    let mut parts = Vec::new();
+    let mut part = String::new();
+    let mut quoted = false;
+    let mut chars = text.trim().chars().peekable();
+    while let Some(char) = chars.next() {
+        match char {
+            '\0' => return None,
+            '"' if quoted && chars.next_if_eq(&'"').is_some() => part.push('"'),
+            '"' => quoted = !quoted,
+            '.' if !quoted => parts.push(std::mem::take(&mut part)),
+            _ => part.push(char),
+        }
+    }
+    parts.push(part);
+    (!quoted && parts.iter().all(|part| !part.is_empty())).then_some(parts)
 }

@@ -5,15 +5,14 @@ use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Either, Executor, PgConnection, Row, SqlSafeStr, Statement};
-use waybill_api::{Batch, Done, Error, Item, Items, Kind, Outcome, Processor, Result, Selected, Source};
-use waybill_api::{Summary, engine};
-use waybill_imports::Validation;
+use waybill_api::{
+    Batch, Done, Error, Item, Items, Kind, Outcome, Processor, Result, Selected, Source, Summary, engine,
+};
+use waybill_imports::{Validation, boundary};
 
-use crate::export::refusal::{explained, on_a_row};
+use crate::export::{explained, on_a_row};
 use crate::placeholders::Query;
 use crate::sql;
-use waybill_imports::boundary;
-use waybill_messages::message;
 
 /// What would take the statement out of the transaction that holds its receipt.
 const ENDS_TRANSACTION: [&str; 7] = ["abort", "begin", "commit", "end", "prepare", "rollback", "start"];
@@ -120,7 +119,7 @@ fn validate(source: &Source) -> BoxFuture<'_, Result<()>> {
             return Err(Error::reject(message!(scope_unused, name)));
         }
         if template.scope.is_none() {
-            crate::unscoped::refuse_for_sql(source)?;
+            crate::import::scope::refuse_for_sql(source)?;
         }
 
         for name in template.scope().iter().filter(|_| Validation::of(source).is_of_request()) {

@@ -3,7 +3,7 @@
 use sqlx::PgConnection;
 use waybill_api::engine::{self, SqlState};
 use waybill_api::{Error, Reaction, Result};
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::Diagnostic;
 
 use crate::sql;
 

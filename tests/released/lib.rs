@@ -1,17 +1,6 @@
-//! A program written against a release keeps compiling. Each folder holds a release's examples and the Rust blocks of
-//! its manual, and is never edited.
+//! A program written against the last release keeps compiling. The folder holds that release's examples and the Rust blocks
+//! of its manual, and is never edited.
 #![allow(dead_code, deprecated, clippy::all, reason = "the programs stay as they were released, and are not run")]
-
-#[rustfmt::skip]
-#[path = "0.1.0/examples"]
-mod examples_0_1_0 {
-    mod contacts;
-    mod payouts;
-}
-
-#[cfg(doctest)]
-#[doc = include_str!("0.1.0/manual.md")]
-struct Manual0_1_0;
 
 #[rustfmt::skip]
 #[path = "0.2.0/examples"]

@@ -11,7 +11,7 @@ use temporalio_sdk::{
 };
 use waybill_api::Status;
 
-use crate::{Activities, Check, Next, NextStep, Progress, Run, Signal, TaskWorkflow, history, labels, policies};
+use crate::{Activities, Check, Next, NextStep, Progress, Run, Signal, TaskWorkflow, history, messages, policies};
 
 /// How often a workflow that hears nothing reads its row anyway.
 pub(crate) const REREAD: Duration = Duration::from_secs(600);
@@ -176,7 +176,7 @@ impl<'a> Driver<'a> {
     pub(crate) fn close(&self) -> WorkflowResult<Option<Progress>> {
         let progress = self.ctx.state(|workflow| workflow.progress.clone());
         let status = progress.as_ref().map(|progress| progress.status).filter(|status| status.is_final());
-        status.iter().for_each(|status| labels::add_outcome(self.ctx, *status));
+        status.iter().for_each(|status| messages::add_outcome(self.ctx, *status));
         match status {
             Some(Status::Failed) => {
                 let cause = progress.and_then(|progress| progress.cause).unwrap_or_else(|| "the task failed".into());

@@ -5,20 +5,18 @@
 //! gain fields that have defaults. An internal crate of `waybill`, with no stable API.
 #![allow(missing_docs, reason = "internal: an item is documented where its name is not enough")]
 
-mod activities;
 mod driver;
 mod history;
-mod labels;
 mod lanes;
 mod messages;
 mod policies;
 mod scheduled;
-mod state;
 mod task;
 
-pub use self::activities::{Activities, definitions};
-pub use self::labels::{Labels, search_attribute_names};
-pub use self::messages::{Check, Child, Firing, Next, NextStep, Progress, Round, Run, Signal, Slice, SliceEnd, Work};
+pub use self::messages::{
+    Activities, Check, Child, Firing, Labels, Next, NextStep, Progress, Round, Run, Signal, Slice, SliceEnd, Work,
+    definitions, search_attribute_names,
+};
 pub use self::policies::WORKFLOW_TASK_TIMEOUT;
 pub use self::scheduled::{RetentionWorkflow, ScheduledJobWorkflow};
-pub use self::state::TaskWorkflow;
+pub use self::task::TaskWorkflow;

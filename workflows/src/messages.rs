@@ -1,11 +1,14 @@
-//! What goes through Temporal's history: ids, ranges and counts, never rows or error texts.
+//! The activities, and what goes through Temporal's history: ids, ranges and counts, never rows or error texts.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use temporalio_common::search_attributes::{SearchAttributeKey, SearchAttributeUpdate};
+use temporalio_common::{MemoValue, MemoValues};
+use temporalio_macros::activity_definitions;
+use temporalio_sdk::WorkflowContext;
+use temporalio_sdk::activities::ActivityError;
 use waybill_api::{Hold, Phase, Status, Task, TaskId};
-
-use crate::Labels;
 
 /// One execution of a task or job.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -141,6 +144,124 @@ pub struct Firing {
     #[serde(flatten)]
     pub job: Child,
     /// Where the job's workflow runs, if not on the firing's own queue.
-    #[serde(default)]
     pub queue: Option<String>,
+}
+
+/// The activities' names and signatures. The macro turns each into a constant, and drops its body.
+pub struct Activities;
+
+#[activity_definitions]
+impl Activities {
+    #[activity(name = "check")]
+    pub fn check(check: Check) -> Result<NextStep, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "precheck")]
+    pub fn precheck(run: Run) -> Result<NextStep, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "decide")]
+    pub fn decide(run: Run) -> Result<NextStep, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "process")]
+    pub fn process(slice: Slice) -> Result<SliceEnd, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "summarize")]
+    pub fn summarize(run: Run) -> Result<NextStep, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "handle")]
+    pub fn handle(run: Run) -> Result<NextStep, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "prepare_step")]
+    pub fn prepare_step(run: Run) -> Result<NextStep, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "end")]
+    pub fn end(run: Run) -> Result<NextStep, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "create_scheduled_job")]
+    pub fn create_scheduled_job(job: String) -> Result<Firing, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "has_ended")]
+    pub fn has_ended(run: Run) -> Result<bool, ActivityError> {
+        unimplemented!()
+    }
+
+    #[activity(name = "apply_retention")]
+    pub fn apply_retention() -> Result<u64, ActivityError> {
+        unimplemented!()
+    }
+}
+
+/// The types that the macro makes, for the implementations to name.
+pub mod definitions {
+    pub use super::activities::*;
+}
+
+const KIND: SearchAttributeKey<String> = SearchAttributeKey::keyword("WaybillKind");
+const OWNER: SearchAttributeKey<String> = SearchAttributeKey::keyword("WaybillOwner");
+const OUTCOME: SearchAttributeKey<String> = SearchAttributeKey::keyword("WaybillOutcome");
+
+/// All are keywords.
+pub fn search_attribute_names() -> [&'static str; 3] {
+    [KIND.name(), OWNER.name(), OUTCOME.name()]
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Labels {
+    pub kind: String,
+    pub owner: String,
+    /// Whether the namespace has the search attributes. To set one that it lacks would stall the workflow.
+    pub is_searchable: bool,
+}
+
+impl Labels {
+    pub fn memo(&self) -> MemoValues {
+        let mut memo = MemoValues::new();
+        memo.insert("kind", self.kind.clone()).insert("owner", self.owner.clone());
+        memo
+    }
+
+    /// The outcome is among them from the start, since a namespace that lacks it must refuse them now, and not at the end.
+    pub fn search_attributes(&self) -> [SearchAttributeUpdate; 3] {
+        let outcome = OUTCOME.value_set(Status::Running.to_string());
+        [KIND.value_set(self.kind.clone()), OWNER.value_set(self.owner.clone()), outcome]
+    }
+
+    /// Labels a workflow that was started without, as a child is.
+    pub(crate) fn add_to<W>(&self, ctx: &WorkflowContext<W>) {
+        if ctx.memo().contains_key("kind") || !ctx.patched("labels") {
+            return;
+        }
+        // Text always converts.
+        let _ = ctx.upsert_memo(self.memo().iter().map(|(name, value)| (name, Some(value.clone()))));
+        if self.is_searchable {
+            ctx.upsert_search_attributes(self.search_attributes());
+        }
+    }
+}
+
+/// Adds the task's final status to the labels that its workflow has.
+pub(crate) fn add_outcome<W>(ctx: &WorkflowContext<W>, status: Status) {
+    if ctx.memo().contains_key("kind") {
+        let _ = ctx.upsert_memo([("outcome", Some(MemoValue::new(status.to_string())))]);
+    }
+    if ctx.search_attributes().contains_key(&KIND) {
+        ctx.upsert_search_attributes([OUTCOME.value_set(status.to_string())]);
+    }
 }

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use temporalio_common::ActivityDefinition;
 use temporalio_common::data_converters::RawValue;
-use temporalio_macros::workflow_methods;
+use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{ContinueAsNewOptions, SyncWorkflowContext, WorkflowContext, WorkflowContextView, WorkflowResult};
 
 use crate::driver::{Awaited, Driver, REREAD, Watched};
-use crate::{Activities, Child, Next, NextStep, Progress, Run, Signal, TaskWorkflow, Work, lanes, policies};
+use crate::{Activities, Child, Next, NextStep, Progress, Run, Signal, Work, lanes, policies};
 
 #[workflow_methods]
 impl TaskWorkflow {
@@ -105,4 +105,14 @@ impl Driver<'_> {
             Watched::Left(next) => Ok(next),
         }
     }
+}
+
+/// One execution of a task, or of a job, whose steps are children of this same type.
+///
+/// Signal handlers take any payload, since one that does not decode would wedge the workflow, and only take note.
+#[workflow]
+#[derive(Default)]
+pub struct TaskWorkflow {
+    pub(crate) signals: Vec<Signal>,
+    pub(crate) progress: Option<Progress>,
 }

@@ -3,7 +3,6 @@
 use async_recursion::async_recursion as boxed;
 use waybill_api::{InputMode, Link, Options, Owner};
 use waybill_ledger::{NewTask, Record};
-use waybill_messages::message;
 
 use super::handle::Engine;
 use crate::error::{Result, ServiceError};

@@ -1,7 +1,10 @@
-//! Hands a stored task's input to business code.
+//! Hands a stored task's input and verdicts to business code.
 
+use std::collections::HashMap;
+use std::future::ready;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use async_recursion::async_recursion as boxed;
 use futures::future::BoxFuture;
@@ -9,16 +12,16 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use sqlx::PgPool;
+use tokio::sync::OnceCell;
 use waybill_api::engine::{self, Facts, Input, Spooled};
-use waybill_api::{InputMode, Link, Source};
+use waybill_api::{Detail, InputMode, Link, Source};
 use waybill_imports::{EarlierTasks, SpooledItems, WrittenFile};
 use waybill_ledger::{
     EarlierLoad, Error as LedgerError, Ledger, Load, LocalFile, MarkedItem, Record, Store, UndoRecord,
 };
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::Diagnostic;
 use waybill_sheets::{Edits, Numbers};
 
-use super::file_cache::CachedFile;
 use super::handle::Engine;
 use crate::failure::{WorkError, WorkResult};
 
@@ -38,9 +41,9 @@ impl Input for StoredFile {
                 .store
                 .fetch(self.task.source_key.as_deref().unwrap_or_default())
                 .await?
-                .ok_or_else(|| WorkError::fault(crate::faults::file_missing()))?;
+                .ok_or_else(|| WorkError::fault(crate::failure::file_missing()))?;
             if matches!(file, LocalFile::Copy(_)) && Some(file.sha256().await?) != self.task.input_fingerprint {
-                return Err(WorkError::fault(crate::faults::file_changed()));
+                return Err(WorkError::fault(crate::failure::file_changed()));
             }
             Ok(file)
         };
@@ -221,5 +224,65 @@ fn facts(ledger: &Ledger, task: &Record, own_params: Vec<String>) -> Facts {
         // A precheck that runs again must find what the first one found.
         plan: task.total.and(task.plan.clone()),
         ..Facts::default()
+    }
+}
+
+const KEEP_UNUSED: Duration = Duration::from_secs(30);
+
+pub(super) type CachedFile = Arc<OnceCell<LocalFile>>;
+
+#[derive(Default)]
+pub(crate) struct FileCache(Mutex<HashMap<String, (CachedFile, Instant)>>);
+
+impl FileCache {
+    pub(super) fn get(&self, key: &str) -> CachedFile {
+        let mut files = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        files.entry(key.to_owned()).or_insert_with(|| (CachedFile::default(), Instant::now())).0.clone()
+    }
+
+    pub(crate) fn drop_unused(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|_, (file, used)| {
+            if Arc::strong_count(file) > 1 {
+                *used = Instant::now();
+            }
+            used.elapsed() < KEEP_UNUSED
+        });
+    }
+}
+
+/// The items that a result file has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdicts {
+    Failed,
+    /// The failed ones, and those that the task did not come to write.
+    Unwritten,
+    All,
+}
+
+impl Engine {
+    /// Returns the file's name, if the processor wrote one.
+    #[boxed]
+    pub(crate) async fn write_report(
+        &self,
+        task: &Record,
+        source: &Source,
+        path: &Path,
+        which: Verdicts,
+        csv: bool,
+    ) -> waybill_api::Result<Option<String>> {
+        let code = self.registry.implementation(&task.processor).map_err(WorkError::from)?;
+        let Some(processor) = code.as_processor() else { return Ok(None) };
+        let (all_items, total) = (which != Verdicts::Failed, task.total.unwrap_or(0));
+        let is_wanted = move |detail: &Detail| ready(which != Verdicts::Unwritten || detail.outcome.is_none());
+        let verdicts = self.ledger.verdicts(task, all_items).try_filter(is_wanted);
+        let verdicts = verdicts.map_err(|error| WorkError::from(error).into()).boxed();
+        let count = match which {
+            Verdicts::Failed => task.failed,
+            Verdicts::Unwritten => total - task.succeeded,
+            Verdicts::All => total,
+        };
+        let mut report = engine::report(verdicts, count.unsigned_abs(), all_items, csv, path.to_owned());
+        processor.report(source, &mut report).await?;
+        Ok(engine::report_file(&report).map(str::to_owned))
     }
 }

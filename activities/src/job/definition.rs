@@ -1,12 +1,12 @@
 //! What a job is made of, and the mistakes that can be found before it runs.
 
 use waybill_api::{InputMode, Kind, Owner, Param, ParamType};
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
-use super::placeholders::{self, CONTEXT, days_ago};
-use super::step::{END, FAIL, NEXT, Step, is_ending, successor};
+use super::step;
+use super::step::{CONTEXT, END, FAIL, NEXT, Step, days_ago, is_ending, successor};
 use crate::error::Result;
-use crate::text::kind_name;
+use crate::request::params::kind_name;
 
 pub(super) const UPLOAD: &str = "upload";
 
@@ -125,7 +125,7 @@ impl Job {
     #[doc(hidden)]
     pub fn path_params(&self) -> Vec<String> {
         let files = self.steps.iter().filter_map(|step| step.file.as_deref());
-        files.flat_map(|file| placeholders::names(file).unwrap_or_default()).collect()
+        files.flat_map(|file| step::names(file).unwrap_or_default()).collect()
     }
 
     /// Finds the mistakes in the definition, and declares the parameters that only placeholders name.
@@ -144,7 +144,7 @@ impl Job {
             let mistake = |mistake: Message| message!(job_step_mistake, step = step.name(), mistake);
             self.check_step(index, step, kind_of).map_err(mistake)?;
             for text in step.texts() {
-                for name in placeholders::names(text).map_err(mistake)? {
+                for name in step::names(text).map_err(mistake)? {
                     if !name.starts_with(CONTEXT) && !self.params.iter().any(|param| param.name == name) {
                         self.params.push(Param::new(name, ParamType::Text));
                     }

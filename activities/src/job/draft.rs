@@ -8,13 +8,11 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 use waybill_api::{InputMode, Options, Owner, Params};
 use waybill_ledger::{NewTask, Stored};
-use waybill_messages::message;
 use waybill_sheets::{ACCEPT, add_accepted, without_accepted};
 
 use super::definition::{Job, UPLOAD};
-use super::placeholders::{self, CONTEXT, days_ago};
-use super::position::{Snapshot, StepFile};
-use super::step::Step;
+use super::step;
+use super::step::{CONTEXT, Snapshot, Step, StepFile, days_ago};
 use crate::engine::Engine;
 use crate::error::{Result, ServiceError};
 use crate::failure::forbidden;
@@ -161,7 +159,7 @@ impl Engine {
         let mut max_bytes = u64::MAX;
         for (step, config, file) in &steps {
             let code = self.registry.implementation(&config.processor)?;
-            let mut names = step.texts().flat_map(|text| placeholders::names(text).unwrap_or_default());
+            let mut names = step.texts().flat_map(|text| step::names(text).unwrap_or_default());
             let checked = match names.any(|name| name.starts_with(CONTEXT)) {
                 true => code.authorize(owner).await.map_err(forbidden),
                 false => {
@@ -189,7 +187,7 @@ impl Engine {
         file: Option<&str>,
         owner: &Owner,
     ) -> Result<Draft> {
-        let fill = |text: &str| placeholders::fill(text, params, context).map_err(ServiceError::invalid);
+        let fill = |text: &str| step::fill(text, params, context).map_err(ServiceError::invalid);
         let mut submission = Submission::new(&config.name);
         submission.params = params.clone();
         submission.params.retain(|name, _| config.params.iter().any(|param| param.name == *name));
@@ -210,7 +208,7 @@ impl Engine {
 impl Step {
     /// Where its file is.
     pub(crate) fn path(&self, params: &Params, context: &Map<String, Value>) -> Result<Option<String>> {
-        let path = self.file.as_deref().map(|text| placeholders::fill(text, params, context)).transpose();
+        let path = self.file.as_deref().map(|text| step::fill(text, params, context)).transpose();
         path.map_err(|mistake| of_step(self, ServiceError::invalid(mistake)))
     }
 }

@@ -1,20 +1,19 @@
 //! Checks a request against its kind. This needs the target database, but no ledger.
 
 use async_recursion::async_recursion as boxed;
-use serde_json::{Map, Value};
 use sqlx::PgPool;
 use waybill_api::engine::{self, Facts, Implementation};
-use waybill_api::{ErrorLimit, InputMode, Kind, Options, Owner, Params};
+use waybill_api::{ErrorLimit, InputMode, Kind, Options, Owner};
 use waybill_imports::{Subject, Validation};
 use waybill_ledger::{NewTask, clip};
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 use super::params;
+use super::params::check_text;
 use super::submission::Submission;
 use crate::error::{Result, ServiceError};
 use crate::failure::{forbidden, refused};
 use crate::registry::{KindConfig, Registry};
-use crate::text::check_text;
 
 /// Stands in the `template` of a task that was queued by a process without its processor.
 pub(crate) const AWAITS_PROCESSOR: &str = "awaits its processor";
@@ -138,36 +137,11 @@ pub(crate) fn blank_task(kind: &str, owner: &Owner) -> NewTask {
     NewTask {
         kind: kind.to_owned(),
         processor: kind.to_owned(),
-        is_job: false,
-        is_handler: false,
         restartable: true,
-        max_lanes: None,
         source_name: kind.to_owned(),
-        source_key: None,
-        input_mode: InputMode::None,
-        input_fingerprint: None,
         created_by: owner.id.clone(),
         scope: owner.scope.clone(),
-        params: Params::new(),
-        options: Options::default(),
-        template: Value::Null,
-        target: None,
-        instance_key: None,
-        parent_id: None,
-        link: None,
-        job_id: None,
-        step: None,
-        job_execution: None,
-        context: Map::new(),
-        supersedes: None,
-        starts_over: false,
-        origin_id: None,
-        once_key: None,
-        keeps_to_owner: false,
-        edits: None,
-        kept_edits: Vec::new(),
-        is_read_only: false,
-        warning: None,
+        ..NewTask::default()
     }
 }
 

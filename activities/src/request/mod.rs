@@ -4,9 +4,8 @@ mod draft;
 pub(crate) mod location;
 pub(crate) mod params;
 mod submission;
-mod upload;
 
 pub(crate) use self::draft::{AWAITS_PROCESSOR, blank_task, check_owner, merge_options, source_name};
 pub use self::draft::{Draft, Request};
+pub use self::location::Upload;
 pub use self::submission::Submission;
-pub use self::upload::Upload;

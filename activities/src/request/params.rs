@@ -1,12 +1,11 @@
-//! Parameters and instance keys.
+//! Checks of parameters, instance keys and other short texts.
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use waybill_api::{Param, Params};
-use waybill_messages::message;
+use waybill_messages::Message;
 
 use crate::error::{Result, ServiceError};
-use crate::text::check_text;
 
 const MAX_BYTES: usize = 64 << 10;
 const MAX_KEY_CHARS: usize = 255;
@@ -60,4 +59,20 @@ fn has_nul(value: &Value) -> bool {
         Value::Object(fields) => fields.iter().any(|(name, value)| name.contains('\0') || has_nul(value)),
         _ => false,
     }
+}
+
+/// The stored form of a kind's name, which also names a Temporal queue.
+pub(crate) fn kind_name(name: &str) -> Result<String, Message> {
+    let is_allowed = |c: char| c.is_alphanumeric() || "_-.".contains(c);
+    if name.is_empty() || name.chars().count() > 64 || !name.chars().all(is_allowed) {
+        return Err(message!(name_malformed, name = quoted(&name)));
+    }
+    Ok(name.to_lowercase())
+}
+
+pub(crate) fn check_text(what: Message, text: &str, max_chars: usize) -> Result<()> {
+    if text.is_empty() || text.contains('\0') || text.chars().nth(max_chars).is_some() {
+        return Err(ServiceError::invalid(message!(text_length, what, max_chars)));
+    }
+    Ok(())
 }

@@ -1,6 +1,5 @@
 use serde_json::Value;
 use waybill_api::{Options, Param, Params, TaskId};
-use waybill_messages::message;
 
 use crate::error::{Result, ServiceError};
 

@@ -5,13 +5,12 @@ use sqlx::PgConnection;
 use waybill_api::engine::Implementation;
 use waybill_api::{InputMode, Owner, Task};
 use waybill_ledger::{Admission, NewTask, QUEUE_TIME, Record, Stored, is_connection_limit};
-use waybill_messages::message;
 
 use super::Service;
 use crate::error::{Result, ServiceError};
 use crate::failure::refused;
+use crate::request::params::{check_text, kind_name};
 use crate::request::{AWAITS_PROCESSOR, Draft, Request, Upload, blank_task, check_owner, params, source_name};
-use crate::text::{check_text, kind_name};
 
 /// The answer to a creation.
 #[derive(Clone, Debug)]

@@ -10,7 +10,7 @@ use futures::stream::BoxStream;
 use tokio::sync::Semaphore;
 use tokio_util::io::ReaderStream;
 use waybill_api::{InputMode, Owner, TaskId};
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 use super::Service;
 use crate::engine::Verdicts;

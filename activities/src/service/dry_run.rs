@@ -14,7 +14,7 @@ use waybill_api::engine::{self, AnyProcessor, CountedIn, Facts, RawItem, Reactio
 use waybill_api::{Change, Detail, FailureGroup, Notice, Outcome, Owner, Status};
 use waybill_imports::EarlierTasks;
 use waybill_ledger::{EarlierLoad, Load, clip};
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::Diagnostic;
 
 use super::download::Download;
 use crate::error::{ErrorKind, Result, ServiceError};
@@ -25,7 +25,7 @@ use crate::request::{Draft, Submission};
 const FAILURES_SHOWN: usize = 100;
 
 /// What an import of a file would come to. The fields that a task also has are named as there.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Checked {
     pub kind: String,
     pub source_name: String,
@@ -164,29 +164,8 @@ impl EarlierTasks for CheckedFile {
 
 impl Checked {
     fn new(facts: &Facts) -> Self {
-        Self {
-            kind: facts.kind.clone(),
-            source_name: facts.name.clone(),
-            status: Status::Failed,
-            total: None,
-            succeeded: 0,
-            failed: 0,
-            inserted: 0,
-            updated: 0,
-            unchanged: 0,
-            filtered: 0,
-            deleted: 0,
-            missing_keys: Vec::new(),
-            created: 0,
-            warnings: Vec::new(),
-            notices: Vec::new(),
-            failure_groups: Vec::new(),
-            error: None,
-            error_message: None,
-            error_data: None,
-            changes: Vec::new(),
-            failures: Vec::new(),
-        }
+        let (kind, source_name) = (facts.kind.clone(), facts.name.clone());
+        Self { kind, source_name, status: Status::Failed, ..Self::default() }
     }
 
     /// Returns the detail of an item that failed, as JSON.
@@ -224,7 +203,7 @@ impl Checked {
     fn fail(&mut self, error: &Diagnostic, facts: &Facts) {
         let language = facts.options.language.unwrap_or_default();
         let error = error.notice(language);
-        (self.status, self.error_message, self.error) = (Status::Failed, Some(error.line(language)), Some(error));
+        (self.error_message, self.error) = (Some(error.line(language)), Some(error));
     }
 
     fn conclude(&mut self, facts: &Facts) {

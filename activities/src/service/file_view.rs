@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use waybill_api::{Detail, DetailStatus, InputMode, Owner, Params, Problem, Source, TaskId, engine};
 use waybill_imports::view::{self, Cells, Column, FileView, Header, Outline, TOO_LARGE};
 use waybill_ledger::{DetailFilter, Record, clip};
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 use waybill_sheets::{ACCEPT, ReadOptions, add_accepted, without_accepted};
 
 use super::Service;

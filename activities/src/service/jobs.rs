@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use waybill_api::{Action, Owner, Params, Task, TaskId};
 use waybill_ledger::{Admission, Record, Stored};
-use waybill_messages::message;
 use waybill_sheets::ACCEPT;
 
 use super::{Created, Service};

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use waybill_api::{Owner, Params, TaskId};
 use waybill_ledger::{KeptEdit, MarkedItem, Record, Subject};
-use waybill_messages::message;
 
 use super::Service;
 use super::revision::{Edit, MOST_VALUE_BYTES, ROOM, limited_list, limited_object};

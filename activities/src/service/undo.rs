@@ -5,7 +5,7 @@
 use async_recursion::async_recursion as boxed;
 use waybill_api::{Action, InputMode, Link, Owner, Status, TaskId};
 use waybill_ledger::{Effect, NewTask, Record};
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::Diagnostic;
 
 use super::{Created, Service};
 use crate::engine::child_of;

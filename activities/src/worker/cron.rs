@@ -6,7 +6,7 @@
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ToSpan};
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 use crate::job::Schedule;
 
@@ -136,4 +136,38 @@ fn has(field: &str, value: impl Into<i32>, least: i32, names: &[&str]) -> bool {
         Some((first..=last).contains(&value) && (value - first).checked_rem(step)? == 0)
     };
     field.split(',').any(|part| part_has(part) == Some(true))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn schedule(cron: &str, time_zone: &str) -> Schedule {
+        Schedule { cron: cron.into(), time_zone: time_zone.into(), owner: waybill_api::Owner::new("schedule") }
+    }
+
+    #[test]
+    fn either_kind_of_day_fires() {
+        assert_eq!(schedule("0 6 1 * MON", "UTC").expressions(), ["0 0 6 * * MON *", "0 0 6 1 * * *"]);
+        assert_eq!(schedule("@weekly", "UTC").expressions(), ["0 0 0 * * 0 *"]);
+    }
+
+    #[test]
+    fn a_time_that_the_clocks_skip_fires_an_hour_later_and_one_that_they_repeat_once() {
+        let nightly = schedule("30 2 * * *", "Europe/Berlin");
+        let extra = &nightly.expressions()[1..];
+        assert!(extra.len() >= 10 && extra.iter().all(|it| it.starts_with("0 30 3 ")), "{extra:?}");
+        assert_eq!(nightly.instance_key("job-2027-10-31T01:30:00Z"), "job-2027-10-31T00:30:00Z");
+        let hourly = schedule("30 * * * *", "Europe/Berlin");
+        assert_eq!(hourly.instance_key("job-2027-10-31T01:30:00Z"), "job-2027-10-31T01:30:00Z");
+    }
+
+    #[test]
+    fn a_field_has_lists_ranges_steps_and_names() {
+        let values = |field| (1..=12).filter(|month| has(field, *month, 1, &MONTHS)).collect::<Vec<_>>();
+        assert_eq!(values("1-5/2,8"), [1, 3, 5, 8]);
+        assert_eq!(values("*/5"), [1, 6, 11]);
+        assert_eq!(values("October-dec"), [10, 11, 12]);
+        assert!(values("*/0").is_empty());
+    }
 }

@@ -3,14 +3,13 @@
 use std::path::Path;
 
 use serde::Deserialize;
-use waybill_api::TaskId;
-use waybill_api::{Action, InputMode, Link, Owner, Status};
+use waybill_api::{Action, InputMode, Link, Owner, Status, TaskId};
 use waybill_ledger::{Ending, ExecutionId, NewTask, Record};
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::Diagnostic;
 use waybill_sheets::accepts;
 use waybill_workflows::Next;
 
-use super::state::Worker;
+use super::Worker;
 use crate::engine::correct;
 use crate::error::ServiceError;
 use crate::failure::{WorkError, WorkResult};

@@ -1,13 +1,14 @@
 //! Fails a task that keeps killing its workers, and no task that only ran beside it or whose worker lost Temporal.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use chrono::TimeDelta;
+use uuid::Uuid;
+use waybill_api::TaskId;
 use waybill_ledger::{Attempt, Record};
-use waybill_messages::message;
 
-use super::identity::Isolation;
-use super::state::Worker;
+use super::Worker;
 use crate::failure::{WorkError, WorkResult};
 
 const CLEAR_EVERY: Duration = Duration::from_secs(2);
@@ -63,5 +64,51 @@ impl Worker {
             // The pulse reports an outage of PostgreSQL.
             let _ = self.engine.ledger.clear_worker(self.identity.id(), false).await;
         }
+    }
+}
+
+pub(super) struct Identity(Mutex<State>);
+
+struct State {
+    id: Uuid,
+    /// The one suspect that runs here, and how many of its activities do.
+    suspect: Option<(TaskId, u32)>,
+}
+
+/// Keeps other suspects out of this worker.
+pub(super) struct Isolation<'a>(&'a Identity);
+
+impl Identity {
+    pub(super) fn new() -> Self {
+        Self(Mutex::new(State { id: Uuid::new_v4(), suspect: None }))
+    }
+
+    /// After a freeze or a panic, what the worker was until now stays lost.
+    pub(super) fn begin_anew(&self) {
+        self.state().id = Uuid::new_v4();
+    }
+
+    pub(super) fn id(&self) -> Uuid {
+        self.state().id
+    }
+
+    pub(super) fn isolate(&self, task: TaskId) -> Option<Isolation<'_>> {
+        let mut state = self.state();
+        let (suspect, activities) = state.suspect.get_or_insert((task, 0));
+        (*suspect == task).then(|| {
+            *activities += 1;
+            Isolation(self)
+        })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Isolation<'_> {
+    fn drop(&mut self) {
+        let mut state = self.0.state();
+        state.suspect = state.suspect.map(|(task, activities)| (task, activities - 1)).filter(|(_, left)| *left > 0);
     }
 }

@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use temporalio_client::WorkflowExecutionStatus as Workflow;
 use waybill_api::Status;
 use waybill_ledger::{DueTask, Ending};
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::Diagnostic;
 
 use crate::engine::Engine;
 use crate::error::Result;

@@ -7,9 +7,8 @@ use waybill_api::TaskId;
 use waybill_api::engine::Reaction;
 use waybill_ledger::{Error as LedgerError, Record};
 
-use super::state::Worker;
-use crate::engine::Policy;
-use crate::engine::Verdicts;
+use super::Worker;
+use crate::engine::{Policy, Verdicts};
 use crate::failure::{WorkError, classify, log_cause};
 
 /// An upload that has no task yet may still be on its way to one.

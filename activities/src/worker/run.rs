@@ -7,9 +7,8 @@ use async_recursion::async_recursion as boxed;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::state::Worker;
-use super::{pollers, reconciler, schedules, webhook};
-use crate::availability::when_available;
+use super::pollers::when_available;
+use super::{Worker, pollers, reconciler, schedules, webhook};
 use crate::engine::Engine;
 use crate::error::{ErrorKind, Result};
 

@@ -8,11 +8,9 @@ use temporalio_client::schedules::{
     CreateScheduleOptions, ScheduleAction, ScheduleError, ScheduleOverlapPolicy, ScheduleSpec, ScheduleUpdate,
 };
 use temporalio_client::tonic::Code;
-use waybill_messages::message;
 use waybill_workflows::{Firing, RetentionWorkflow, ScheduledJobWorkflow};
 
-use super::cron;
-use super::state::Worker;
+use super::{Worker, cron};
 use crate::engine::Engine;
 use crate::error::{Result, ServiceError};
 use crate::request::Submission;

@@ -1,21 +1,22 @@
 //! Makes and opens the types whose insides business code does not see.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use futures::stream::BoxStream;
+use http::Extensions;
 use serde_json::{Map, Value};
 use sqlx::PgPool;
 use waybill_messages::{Diagnostic, Message};
 
-use super::{
-    Closing, Facts, Failure, Findings, Input, Listeners, Meter, OutputFile, RawItem, Reaction, Receipt, Traits,
-};
+use super::{Closing, Failure, Findings, Listeners, Meter, OutputFile, RawItem, Reaction, Receipt, Repertoire, Traits};
 use crate::source::Inner;
 use crate::{
-    Batch, Context, Detail, Done, Error, Item, Items, Kind, Language, Report, Result, Run, Source, Summary, Task,
-    TaskId,
+    Batch, Context, Detail, Done, Error, Item, Items, Kind, Language, Options, Params, Report, Result, Run, Scope,
+    Source, Summary, Task, TaskId,
 };
 
 pub fn failure(error: Error) -> Failure {
@@ -156,4 +157,49 @@ pub fn report(
 
 pub fn report_file(report: &Report) -> Option<&str> {
     report.output.name.as_deref()
+}
+
+/// What a source tells.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub repertoire: Repertoire,
+    pub task_id: TaskId,
+    /// For a retry: the first task of its chain.
+    pub origin_id: Option<TaskId>,
+    pub kind: String,
+    pub name: String,
+    pub owner: String,
+    pub scope: Scope,
+    pub params: Params,
+    /// The names of the parameters that the kind declares for its own ends.
+    pub own_params: Vec<String>,
+    pub options: Options,
+    pub template: Value,
+    pub reference: Option<String>,
+    pub plan: Option<String>,
+    /// What other crates tell the built-in kinds.
+    pub extensions: Extensions,
+}
+
+/// Where a source gets its file.
+pub trait Input: Send + Sync {
+    fn file(&self) -> BoxFuture<'_, Result<&Path>> {
+        async { Err(Error::abort(message!(input_not_a_file))) }.boxed()
+    }
+}
+
+impl<T: Input> Input for Arc<T> {
+    fn file(&self) -> BoxFuture<'_, Result<&Path>> {
+        (**self).file()
+    }
+}
+
+/// No input.
+impl Input for () {}
+
+/// A local file.
+impl Input for PathBuf {
+    fn file(&self) -> BoxFuture<'_, Result<&Path>> {
+        async { Ok(self.as_path()) }.boxed()
+    }
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use tokio::sync::mpsc;
-use waybill_messages::{Diagnostic, Message, message};
+use waybill_messages::{Diagnostic, Message};
 
 use crate::{Change, Error, FailureGroup, Outcome, Problem, Result};
 

@@ -1,7 +1,7 @@
 //! The one place that knows PostgreSQL's error codes.
 
 use sqlx::postgres::PgDatabaseError;
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 /// An error of PostgreSQL, by what Waybill does about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

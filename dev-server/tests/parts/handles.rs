@@ -1,14 +1,14 @@
 //! Single servers that their owner stops and starts.
 
-use std::{fs, net::TcpStream, time::Duration};
+use std::fs;
+use std::net::TcpStream;
+use std::time::Duration;
 
 use tokio::process::Command;
 use waybill_dev_server::{Postgres, Temporal};
 
-use super::{
-    queue::Queue,
-    rig::{Rig, execute, text, tools},
-};
+use super::queue::Queue;
+use super::rig::{Rig, execute, text, tools};
 
 pub async fn postgres_restarts_on_its_port_with_its_data_and_new_settings() {
     let (rig, tools) = (Rig::new().await, tools().await);

@@ -1,27 +1,20 @@
 //! Commands that share the servers of a home.
 
-use std::{
-    fs,
-    net::TcpListener,
-    os::unix::{fs::PermissionsExt, process::ExitStatusExt},
-};
+use std::fs;
+use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
 
-use nix::{
-    sys::signal::{Signal, kill, killpg},
-    unistd::Pid,
-};
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::Pid;
 use sqlx::{Connection, PgConnection};
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-    process::Command,
-};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::process::Command;
 use waybill_dev_server::{Lease, Needs, acquire};
 
-use super::{
-    queue::Queue,
-    rig::{BOTH, POSTGRES, Rig, TEMPORAL, eventually, execute, program, text},
-};
+use super::queue::Queue;
+use super::rig::{BOTH, POSTGRES, Rig, TEMPORAL, eventually, execute, program, text};
 
 const STARTED_AT: &str = "SELECT pg_postmaster_start_time()::text";
 

@@ -1,13 +1,12 @@
 //! A task queue on a Temporal server, with no worker.
 
-use temporalio_client::{Connection, ConnectionOptions, Url, tonic::IntoRequest};
-use temporalio_common::protos::temporal::api::{
-    common::v1::{Priority, WorkflowExecution, WorkflowType},
-    taskqueue::v1::TaskQueue,
-    workflowservice::v1::{
-        DescribeTaskQueueRequest, DescribeWorkflowExecutionRequest, PollWorkflowTaskQueueRequest,
-        StartWorkflowExecutionRequest,
-    },
+use temporalio_client::tonic::IntoRequest;
+use temporalio_client::{Connection, ConnectionOptions, Url};
+use temporalio_common::protos::temporal::api::common::v1::{Priority, WorkflowExecution, WorkflowType};
+use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
+use temporalio_common::protos::temporal::api::workflowservice::v1::{
+    DescribeTaskQueueRequest, DescribeWorkflowExecutionRequest, PollWorkflowTaskQueueRequest,
+    StartWorkflowExecutionRequest,
 };
 
 const NAMESPACE: &str = "default";

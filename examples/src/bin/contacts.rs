@@ -1,6 +1,7 @@
 //! The smallest processor. `contacts submit contacts FILE` runs it on any spreadsheet with these two columns.
 
-use waybill::{Done, Error, Kind, PgConnection, Result, Source, Waybill, parts::Import, sqlx};
+use waybill::parts::Import;
+use waybill::{Done, Error, Kind, PgConnection, Result, Source, Waybill, sqlx};
 
 #[derive(serde::Serialize, serde::Deserialize)]
 struct Contact {

@@ -1,11 +1,8 @@
 //! A process's connections to PostgreSQL.
 
 mod bare;
-mod defaults;
 mod room;
-mod server;
 mod tls;
-mod tunnel;
 
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Weak};
@@ -18,12 +15,10 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{Connection, PgConnection, PgPool, Postgres};
 use tokio::time::{Instant, sleep};
 
-pub use self::bare::socket_folder;
-use self::defaults::Defaults;
-pub use self::defaults::SessionSettings;
+use self::bare::Defaults;
+pub use self::bare::{SessionSettings, socket_folder};
 use self::room::{Place, Room};
-pub use self::server::ServerInfo;
-use self::tunnel::Tunnel;
+use self::tls::Tunnel;
 use crate::is_connection_limit;
 
 /// How long a caller stays in the queue of a pool whose connections are all in use.
@@ -52,6 +47,39 @@ pub struct LaneConnection {
     db: PoolConnection<Postgres>,
     _place: Place,
     enter_defaults: String,
+}
+
+impl LaneConnection {
+    /// What follows the statements that begin a batch.
+    pub(crate) fn enter_defaults(&self) -> &str {
+        &self.enter_defaults
+    }
+
+    pub fn close_on_drop(&mut self) {
+        self.db.close_on_drop();
+    }
+}
+
+impl Deref for LaneConnection {
+    type Target = PgConnection;
+
+    fn deref(&self) -> &PgConnection {
+        &self.db
+    }
+}
+
+impl DerefMut for LaneConnection {
+    fn deref_mut(&mut self) -> &mut PgConnection {
+        &mut self.db
+    }
+}
+
+pub struct ServerInfo {
+    pub version: String,
+    /// As `server_version_num` has it.
+    pub version_number: i32,
+    pub database: String,
+    pub fsync: bool,
 }
 
 impl Pools {
@@ -209,29 +237,25 @@ impl Pools {
     pub async fn close(&self) {
         futures::join!(self.ledger.close(), self.lanes.close(), self.business.close());
     }
-}
 
-impl LaneConnection {
-    /// What follows the statements that begin a batch.
-    pub(crate) fn enter_defaults(&self) -> &str {
-        &self.enter_defaults
+    #[boxed]
+    pub async fn server_info(&self) -> sqlx::Result<ServerInfo> {
+        let sql = "SELECT current_setting('server_version'), current_setting('server_version_num')::integer,
+                          current_database()::text, current_setting('fsync')::boolean";
+        let (version, version_number, database, fsync) = sqlx::query_as(sql).fetch_one(&self.ledger).await?;
+        Ok(ServerInfo { version, version_number, database, fsync })
     }
 
-    pub fn close_on_drop(&mut self) {
-        self.db.close_on_drop();
+    /// `name` is `SCHEMA.TABLE`, with no quotes.
+    #[boxed]
+    pub async fn has_table(&self, name: &str) -> sqlx::Result<bool> {
+        let sql = "SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname || '.' || tablename = $1)";
+        sqlx::query_scalar(sql).bind(name).fetch_one(&self.business).await
     }
-}
 
-impl Deref for LaneConnection {
-    type Target = PgConnection;
-
-    fn deref(&self) -> &PgConnection {
-        &self.db
-    }
-}
-
-impl DerefMut for LaneConnection {
-    fn deref_mut(&mut self) -> &mut PgConnection {
-        &mut self.db
+    /// Runs statements on a connection of business code.
+    #[boxed]
+    pub async fn run_script(&self, sql: &'static str) -> sqlx::Result<()> {
+        sqlx::raw_sql(sql).execute(&self.business).await.map(drop)
     }
 }

@@ -3,19 +3,18 @@
 //! Keys are `batch/YYYYMM/LEDGER-UUID` for uploads and `task/LEDGER/TASK/…` for the rest, so ledgers can share a store.
 
 mod buckets;
-mod probe;
 mod sweep;
 mod transfer;
 mod trouble;
 
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_recursion::async_recursion as boxed;
 use bytes::Bytes;
+use futures::TryStreamExt;
 use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
@@ -24,11 +23,11 @@ use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, RetryConfig};
 use url::Url;
 use uuid::Uuid;
 use waybill_api::TaskId;
+use waybill_messages::Message;
 
 pub use self::transfer::{LocalFile, ResultFile, Stored};
 pub use self::trouble::StoreTrouble;
-use crate::Identity;
-use crate::{Error, Result};
+use crate::{Error, Identity, Result};
 
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -36,6 +35,41 @@ pub struct Store {
     /// The folder, if the store is one.
     root: Option<PathBuf>,
     ledger: Identity,
+}
+
+/// Keeps other users out of the folders that hold all files, whoever made the store's own. If that one lets its group
+/// write, the group shares the store on purpose.
+fn close_folders(root: &std::path::Path) -> std::io::Result<()> {
+    let own = root.metadata()?.mode();
+    let mode = if own & 0o022 == 0o020 { own & 0o2770 } else { 0o700 };
+    for folder in ["batch", "task", "scratch"].map(|name| root.join(name)) {
+        let closed = std::fs::DirBuilder::new().recursive(true).mode(mode).create(&folder).and_then(|()| {
+            let is_open = folder.metadata()?.mode() & 0o077 & !mode != 0;
+            if is_open { std::fs::set_permissions(&folder, PermissionsExt::from_mode(mode)) } else { Ok(()) }
+        });
+        // A store that this user cannot change is reported by whatever needs it.
+        if let Err(error) = closed {
+            tracing::warn!("cannot close {} to other users: {error}", folder.display());
+        }
+    }
+    Ok(())
+}
+
+/// HTTP clients need rustls' provider to be chosen first. One that the host application has chosen stays.
+pub fn choose_tls_provider() {
+    #[allow(deprecated, reason = "Temporal's client needs this provider, and a second one would need a C toolchain")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+fn path(key: &str) -> Path {
+    Path::parse(key).unwrap_or_else(|_| Path::from(key))
+}
+
+fn found<T>(result: object_store::Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(object_store::Error::NotFound { .. }) => Ok(None),
+        result => Ok(Some(result?)),
+    }
 }
 
 impl Store {
@@ -113,39 +147,31 @@ impl Store {
     fn upload_key(&self) -> String {
         format!("batch/{}/{}-{}", chrono::Utc::now().format("%Y%m"), self.ledger.id, Uuid::new_v4())
     }
-}
 
-/// Keeps other users out of the folders that hold all files, whoever made the store's own. If that one lets its group
-/// write, the group shares the store on purpose.
-fn close_folders(root: &std::path::Path) -> std::io::Result<()> {
-    let own = root.metadata()?.mode();
-    let mode = if own & 0o022 == 0o020 { own & 0o2770 } else { 0o700 };
-    for folder in ["batch", "task", "scratch"].map(|name| root.join(name)) {
-        let closed = std::fs::DirBuilder::new().recursive(true).mode(mode).create(&folder).and_then(|()| {
-            let is_open = folder.metadata()?.mode() & 0o077 & !mode != 0;
-            if is_open { std::fs::set_permissions(&folder, PermissionsExt::from_mode(mode)) } else { Ok(()) }
-        });
-        // A store that this user cannot change is reported by whatever needs it.
-        if let Err(error) = closed {
-            tracing::warn!("cannot close {} to other users: {error}", folder.display());
-        }
+    /// Writes, reads, lists and deletes a small file, and asks for one that is not there.
+    #[boxed]
+    pub async fn probe(&self) -> Result<()> {
+        let key = self.upload_key();
+        self.needs(message!(probe_write), "s3:PutObject", self.put(&key, Bytes::from_static(b"probe")).await)?;
+        let read = async {
+            let lost = || Error::Damaged(message!(probe_lost_file));
+            self.needs(message!(probe_read), "s3:GetObject", self.get(&key).await)?.ok_or_else(lost)?;
+            let listed = self.objects.list(Some(&path(&self.task_folder(0)))).try_next().await;
+            self.needs(message!(probe_list), "s3:ListBucket", listed.map_err(Error::from))?;
+            // A right to list that is tied to a prefix passes the test above, and fails this one.
+            let missing = self.stamp(&self.upload_key()).await;
+            self.needs(message!(probe_missing), message!(probe_whole_bucket), missing)
+        };
+        let (read, deleted) = (read.await, self.delete(&key).await);
+        read.and(self.needs(message!(probe_delete), "s3:DeleteObject", deleted))
     }
-    Ok(())
-}
 
-/// HTTP clients need rustls' provider to be chosen first. One that the host application has chosen stays.
-pub fn choose_tls_provider() {
-    #[allow(deprecated, reason = "Temporal's client needs this provider, and a second one would need a C toolchain")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}
-
-fn path(key: &str) -> Path {
-    Path::parse(key).unwrap_or_else(|_| Path::from(key))
-}
-
-fn found<T>(result: object_store::Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(object_store::Error::NotFound { .. }) => Ok(None),
-        result => Ok(Some(result?)),
+    fn needs<T>(&self, action: Message, right: impl Into<Message>, tried: Result<T>) -> Result<T> {
+        match &tried {
+            Err(Error::Store(cause)) if !self.is_local() && StoreTrouble::of(cause) != StoreTrouble::Down => {
+                Err(Error::Damaged(message!(probe_failed, action, right = right.into(), cause)))
+            }
+            _ => tried,
+        }
     }
 }

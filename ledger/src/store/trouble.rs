@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::io::{self, ErrorKind};
 
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 /// S3's codes for a request that can never succeed as it is.
 const FINAL_CODES: [&str; 5] =

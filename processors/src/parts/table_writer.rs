@@ -7,11 +7,10 @@ use waybill_api::engine::sqlstate::details;
 use waybill_api::engine::{self, SqlState};
 use waybill_api::{Batch, Done, Error, Language, PgConnection, Result, Selected, Writer};
 use waybill_imports::rejection;
-use waybill_messages::message;
 use waybill_sheets::problem::{Fault, Field, Reason};
 use waybill_tables::sql::{self, ident};
 
-use super::fields::{fields_of, mistake};
+use super::{fields_of, mistake};
 
 /// Writes each item's serialized fields to the columns of the same names, a batch in one statement.
 ///

@@ -2,18 +2,18 @@
 //!
 //! A first pass goes by the look of each cell. The row reader then has to agree, since it is what an import runs.
 
-mod name;
 mod shape;
 
-use crate::problem::shorten;
 use std::collections::HashSet;
 
-use waybill_messages::{Diagnostic, message};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+use waybill_messages::Diagnostic;
 
-pub use self::name::snake_case;
 use self::shape::Shapes;
 pub use self::shape::Type;
-use crate::read::{Cell, Input, ReadError, Row, RowFault, Sheet, letters};
+use crate::problem::shorten;
+use crate::read::{Cell, Input, ReadError, Row, RowFault, Sheet, letters, normalize};
 use crate::rows::{ColumnSpec, Digest, FirstRows, Matcher, Presence, RowReader, Schema, Value, is_no_value};
 use crate::values::ValueOptions;
 use crate::{Hint, ReadOptions};
@@ -140,7 +140,7 @@ fn columns(headers: &[String], shapes: &[Shapes], options: &ReadOptions) -> Vec<
                 .filter(|name| !name.is_empty())
                 .unwrap_or(format!("column_{}", letters.to_lowercase())),
         };
-        let name = name::unique(&wanted, &mut taken);
+        let name = unique(&wanted, &mut taken);
         let is_unlike = !header.is_empty() && crate::read::normalize(header) != crate::read::normalize(&name);
         let is_alone = headers.iter().filter(|other| *other == header).count() == 1;
         Some(Column {
@@ -230,4 +230,42 @@ fn key_candidates(columns: &[Column]) -> impl Iterator<Item = usize> {
     let fit = |column: &usize| matches!(columns[*column].column_type, Type::Bigint | Type::Uuid | Type::Text);
     let named = (0..columns.len()).filter(is_named).filter(fit).take(KEY_CANDIDATES - 1);
     named.chain(Some(0).filter(|first| fit(first) && !is_named(first)))
+}
+
+const NAME_BYTES: usize = 63;
+/// Every table of PostgreSQL has these.
+const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
+
+/// `Order No.` and `orderNo` become `order_no`. It is empty if the text has no letter or digit.
+pub fn snake_case(text: &str) -> String {
+    let chars: Vec<char> = text.nfkc().collect();
+    let mut name = String::new();
+    for (at, c) in chars.iter().copied().enumerate() {
+        let is_part = c.is_alphanumeric() || is_combining_mark(c);
+        let follows_lower = at > 0 && chars[at - 1].is_lowercase();
+        if (!is_part || (c.is_uppercase() && follows_lower)) && !name.is_empty() && !name.ends_with('_') {
+            name.push('_');
+        }
+        name.extend(c.to_lowercase().filter(|_| is_part));
+    }
+    if name.starts_with(|c: char| c.is_ascii_digit()) {
+        name.insert(0, '_');
+    }
+    cut(&name, NAME_BYTES).to_owned()
+}
+
+/// The name, with a number if headers could not tell it from one that is taken.
+fn unique(wanted: &str, taken: &mut HashSet<String>) -> String {
+    let mut name = if SYSTEM_COLUMNS.contains(&wanted) { format!("{wanted}_") } else { wanted.to_owned() };
+    let mut number = 1;
+    while !taken.insert(normalize(&name)) {
+        number += 1;
+        let suffix = format!("_{number}");
+        name = format!("{}{suffix}", cut(wanted, NAME_BYTES - suffix.len()));
+    }
+    name
+}
+
+fn cut(name: &str, bytes: usize) -> &str {
+    name[..name.floor_char_boundary(bytes)].trim_end_matches('_')
 }

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use serde::de::{Deserialize, Deserializer, Error};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 use crate::ACCEPTABLE;
 use crate::problem::shorten;

@@ -1,13 +1,11 @@
 //! Why a row fails: one type, with a stable code for programs and a sentence for people.
 
 mod fault;
-mod quote;
 mod wording;
 
-use waybill_messages::{CitedCell, Message, message};
+use waybill_messages::{CitedCell, Message};
 
 pub use self::fault::Fault;
-pub use self::quote::shorten;
 
 /// What stands for a sensitive value.
 pub const MASK: &str = "***";
@@ -120,6 +118,21 @@ impl Reason {
 /// All of a row's problems as its message.
 pub fn message(problems: &[Reason]) -> Message {
     Message::clauses(problems.iter().map(Reason::message))
+}
+
+const SHOWN_CHARS: usize = 60;
+
+/// The start of a user's text on one line, with control characters spelt out.
+pub fn shorten(text: &str) -> String {
+    let mut short = String::new();
+    let mut chars = text.chars();
+    for c in chars.by_ref().take(SHOWN_CHARS) {
+        if c.is_control() { short.extend(c.escape_debug()) } else { short.push(c) }
+    }
+    if chars.next().is_some() {
+        short.push('…');
+    }
+    short
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! The message of each fault.
 
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 use super::{Fault, shorten};
 

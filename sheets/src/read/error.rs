@@ -1,10 +1,12 @@
 //! Why a file cannot be read.
 
 use std::io;
+use std::io::Write;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use waybill_messages::{Diagnostic, Message, message};
-
-use crate::{Cancelled, Hint};
+use serde::Serialize;
+use waybill_messages::{Diagnostic, Message};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -97,4 +99,78 @@ impl ReadError {
 /// As much of a file's text as belongs in a message.
 pub(super) fn excerpt(text: &str) -> String {
     text.chars().take(200).map(|c| if c.is_control() { ' ' } else { c }).collect()
+}
+
+/// What a client needs to offer a fix for a file that is refused. It becomes the task's `error_data`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "code", rename_all = "snake_case")]
+pub enum Hint {
+    Encoding,
+    Sheet {
+        sheets: Vec<String>,
+    },
+    Password,
+    Limit {
+        limit: &'static str,
+    },
+    Format,
+    Headers {
+        /// The file's headers.
+        found: Vec<String>,
+        /// The columns that the file must have, and lacks.
+        missing: Vec<String>,
+        /// The columns that a file may have.
+        columns: Vec<String>,
+    },
+    /// The file has values for a column that the database numbers.
+    Identity,
+    /// A reading option is wrong or is needed. Its name is the code.
+    #[serde(untagged)]
+    Option {
+        code: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        column: Option<String>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("{}", message!(task_stopped).english())]
+pub struct Cancelled;
+
+/// A flag that its clones share.
+#[derive(Clone, Debug, Default)]
+pub struct Cancellation(Arc<AtomicBool>);
+
+impl Cancellation {
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn check(&self) -> Result<(), Cancelled> {
+        if self.0.load(Ordering::Relaxed) { Err(Cancelled) } else { Ok(()) }
+    }
+
+    /// A writer that fails once the work is cancelled, which ends a long call into a library.
+    pub fn guard<W: Write>(&self, writer: W) -> impl Write + use<W> {
+        Guarded { writer, cancellation: Some(self.clone()) }
+    }
+}
+
+struct Guarded<W> {
+    writer: W,
+    /// Gone once it has failed a write, since `zip` prints to stderr if it cannot close its archive when dropped.
+    cancellation: Option<Cancellation>,
+}
+
+impl<W: Write> Write for Guarded<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self.cancellation.take_if(|cancellation| cancellation.check().is_err()) {
+            Some(_) => Err(io::Error::other(Cancelled)),
+            None => self.writer.write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
 }

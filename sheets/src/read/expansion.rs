@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use waybill_messages::message;
-
 use super::{Limits, ReadError, Result, Row};
 
 /// Text takes up to three times its bytes as UTF-8.

@@ -2,9 +2,7 @@
 
 mod archive;
 mod cell;
-mod compression;
 mod delimited;
-mod edits;
 mod error;
 mod expansion;
 mod footer;
@@ -14,9 +12,7 @@ mod header;
 mod input;
 mod json;
 mod keyed;
-mod limits;
 mod look;
-mod name;
 mod namespaces;
 mod parquet;
 mod row;
@@ -33,17 +29,15 @@ use waybill_messages::Diagnostic;
 
 pub use archive::open_zip;
 pub use cell::Cell;
-pub use edits::Edits;
-pub use error::{ReadError, Refusal};
+pub use error::{Cancellation, Cancelled, Hint, ReadError, Refusal};
 pub use guards::{needs_defusing, unguarded};
-pub use input::Input;
-pub use limits::Limits;
-pub use name::{composed, normalize, other_forms, trim};
+pub use header::{composed, normalize, other_forms, trim};
+pub use input::{Edits, Input};
+pub(crate) use look::is_null_word;
 pub use row::{Mark, Row, RowFault, letters, position};
+pub use rules::Limits;
 pub use sheet::Sheet;
 pub use text::encoding_named;
-
-pub(crate) use look::is_null_word;
 
 type Result<T> = std::result::Result<T, ReadError>;
 /// Whether a header, as it is written, names one of the caller's columns.

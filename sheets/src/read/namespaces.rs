@@ -2,7 +2,6 @@
 
 use quick_xml::events::BytesStart;
 use quick_xml::name::{PrefixDeclaration, QName};
-use waybill_messages::message;
 
 use super::{ReadError, Result};
 

@@ -1,9 +1,11 @@
 //! A row's cells, in buffers that are used again for the next row.
 
-use super::Cell;
-use serde::de::IgnoredAny;
 use std::borrow::Cow;
-use waybill_messages::{Message, message};
+
+use serde::de::IgnoredAny;
+use waybill_messages::Message;
+
+use super::Cell;
 
 /// One row of a file. Pass the same one to each [`Sheet::read`](super::Sheet::read), and nothing is allocated.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,9 +1,10 @@
 //! What every format does to a cell: trimming, the `null` text and the limits.
 
-use waybill_messages::{Message, message};
+use serde::{Deserialize, Serialize};
+use waybill_messages::Message;
 
 use super::row::letters;
-use super::{Cell, Limits, Mark, ReadError, Result, Row, trim};
+use super::{Cell, Mark, ReadError, Result, Row, trim};
 use crate::{Escape, Quote, ReadOptions};
 
 #[derive(Clone)]
@@ -118,5 +119,43 @@ impl Rules {
 
     pub fn row_too_large(&self, number: u64) -> ReadError {
         ReadError::limit("cell_bytes", message!(row_too_large, number, row_bytes = self.row_bytes()))
+    }
+}
+
+/// The largest input that is read: the `[limits]` of `waybill.toml`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Bytes of a file, after gunzipping.
+    pub file_bytes: u64,
+    /// Bytes of a workbook, unpacked, and of the cells that it expands to.
+    pub workbook_bytes: u64,
+    /// Bytes of a workbook's shared strings, and of all of an xls workbook, which are held in memory.
+    pub shared_strings_bytes: u64,
+    /// Cells of an xls or ods workbook.
+    pub loaded_cells: u64,
+    /// Rows with data.
+    pub rows: u64,
+    /// Columns.
+    pub columns: usize,
+    /// Bytes of one cell.
+    pub cell_bytes: usize,
+    /// Levels of nesting in JSON and XML.
+    pub depth: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            file_bytes: 2 << 30,
+            workbook_bytes: 8 << 30,
+            shared_strings_bytes: 512 << 20,
+            loaded_cells: 20_000_000,
+            rows: 50_000_000,
+            columns: 1_600,
+            cell_bytes: 1 << 20,
+            depth: 64,
+        }
     }
 }

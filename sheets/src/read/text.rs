@@ -1,12 +1,11 @@
 //! A text file, unpacked and decoded a block at a time.
 
-use super::compression::Compression;
 use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
-use waybill_messages::message;
 
+use super::format::Compression;
 use super::{Limits, ReadError, Result};
 
 const BLOCK: usize = 64 << 10;

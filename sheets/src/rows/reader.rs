@@ -1,11 +1,10 @@
 //! Reads a file row by row, and each row column by column.
 
-use waybill_messages::{Diagnostic, Prompt, message};
+use waybill_messages::{Diagnostic, Prompt};
 
 use super::cell_warnings::{CellWarnings, Read};
-use super::mismatch::{self, Mismatch};
-use super::unknown::UnknownHeaders;
-use super::{ColumnSpec, Matcher, Presence, Schema, damage};
+use super::mismatch::{self, Mismatch, UnknownHeaders};
+use super::{ColumnSpec, Matcher, Presence, Schema, cell_warnings};
 use crate::problem::{Fault, Field};
 use crate::read::{Cell, Input, Mark, ReadError, Row, RowFault, Sheet};
 use crate::values::{ColumnReader, ColumnType, Conventions, LonePoint, Reading, ValueOptions, Witnesses, settle};
@@ -363,7 +362,7 @@ fn take(
     (out, start): (&mut String, usize),
     doubted: &mut Option<String>,
 ) -> Value {
-    match damage::of(read, reader, &input.options).filter(|fault| !input.options.accepts(fault.code())) {
+    match cell_warnings::of(read, reader, &input.options).filter(|fault| !input.options.accepts(fault.code())) {
         Some(fault) => {
             *doubted = Some(out.split_off(start));
             warnings.refused(read, &fault);

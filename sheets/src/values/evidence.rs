@@ -1,6 +1,6 @@
 //! What a survey of a column's cells has met.
 
-use waybill_messages::{CitedCell, Message, Prompt, message};
+use waybill_messages::{CitedCell, Message, Prompt};
 
 use crate::problem::Field;
 

@@ -1,8 +1,10 @@
 //! Days and times of day, and how they fit the types of columns.
 
 use chrono::{Datelike, NaiveDate, NaiveTime, TimeDelta, Timelike};
+use jiff::fmt::temporal::DateTimeParser;
+use jiff::tz::{Offset, TimeZone};
 
-use super::ColumnType;
+use super::{ColumnType, moment_text};
 use crate::problem::Fault;
 
 const DAY_SECONDS: u32 = 86_400;
@@ -176,4 +178,64 @@ pub(super) fn write(
         out.push_str(" BC");
     }
     Ok(())
+}
+
+pub(crate) fn days_since_1970(text: &str) -> Option<i64> {
+    let typed = moment_text::date_and_time(text).filter(|typed| !typed.unordered && typed.clock == Clock::default())?;
+    typed.day.since_1970()
+}
+
+pub(crate) fn micros_of_day(text: &str) -> Option<i64> {
+    moment_text::time(text).map(|(clock, _)| micros(clock))
+}
+
+/// A time with an offset is counted in UTC.
+pub(crate) fn micros_since_1970(text: &str) -> Option<i64> {
+    let typed = moment_text::date_and_time(text).filter(|typed| !typed.unordered)?;
+    let seconds = typed.day.since_1970()? * 86_400 - i64::from(typed.offset.unwrap_or(0));
+    seconds.checked_mul(1_000_000)?.checked_add(micros(typed.clock))
+}
+
+fn micros(clock: Clock) -> i64 {
+    i64::from(clock.seconds) * 1_000_000 + i64::from(clock.micros)
+}
+
+/// A zone by its name, or an offset such as `+08:00`.
+///
+/// `UTC+8` is none: people mean east of Greenwich by it, and POSIX means west.
+pub fn zone_named(name: &str) -> Option<TimeZone> {
+    let name = name.trim();
+    if name.starts_with(['+', '-']) {
+        DateTimeParser::new().parse_time_zone(name).ok()
+    } else {
+        TimeZone::get(name).ok()
+    }
+}
+
+/// What the zone's clocks show at a time with so many seconds east of UTC.
+pub(super) fn local(zone: &TimeZone, day: Day, clock: Clock, offset: i32) -> Option<(Day, Clock)> {
+    let date = jiff::civil::Date::new(day.year.try_into().ok()?, day.month as i8, day.day as i8).ok()?;
+    let midnight = Offset::from_seconds(offset).ok()?.to_timestamp(date.into()).ok()?;
+    let local = zone.to_datetime(midnight.checked_add(jiff::SignedDuration::from_secs(clock.seconds.into())).ok()?);
+    let day = Day { year: local.year().into(), month: local.month() as u32, day: local.day() as u32 };
+    let seconds = [local.hour(), local.minute(), local.second()].iter().fold(0, |sum, part| sum * 60 + *part as u32);
+    Some((day, Clock { seconds, ..clock }))
+}
+
+/// Whether the zone's clocks show this time twice, or skip it.
+pub(super) fn is_ambiguous(zone: &TimeZone, day: Day, clock: Clock) -> bool {
+    let time = || {
+        let date = jiff::civil::Date::new(day.year.try_into().ok()?, day.month as i8, day.day as i8).ok()?;
+        jiff::civil::DateTime::from(date).checked_add(jiff::SignedDuration::from_secs(clock.seconds.into())).ok()
+    };
+    time().is_some_and(|time| zone.to_ambiguous_timestamp(time).is_ambiguous())
+}
+
+/// The zone's seconds east of UTC at a local time. One that its clocks repeat or skip is read as PostgreSQL reads it.
+pub(super) fn offset(zone: &TimeZone, day: Day, clock: Clock) -> Option<i32> {
+    let date = jiff::civil::Date::new(day.year.try_into().ok()?, day.month as i8, day.day as i8).ok()?;
+    let time =
+        jiff::civil::DateTime::from(date).checked_add(jiff::SignedDuration::from_secs(clock.seconds.into())).ok()?;
+    let instant = zone.to_ambiguous_timestamp(time).later().ok()?;
+    i32::try_from(Offset::UTC.to_timestamp(time).ok()?.as_second() - instant.as_second()).ok()
 }

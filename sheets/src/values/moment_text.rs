@@ -1,8 +1,8 @@
 //! Dates and times as people type them.
 
 use super::moment::{Clock, Day};
-use super::width::narrow;
 use super::words;
+use super::words::narrow;
 
 const AM: [&str; 2] = ["am", "a.m."];
 const PM: [&str; 2] = ["pm", "p.m."];

@@ -1,8 +1,7 @@
 //! Numbers as people type them.
 
 use super::DecimalMark;
-use super::width::narrow;
-use super::words::is_currency;
+use super::words::{is_currency, narrow};
 
 /// Japanese books write a minus so.
 pub(super) const TRIANGLES: [char; 2] = ['▲', '△'];

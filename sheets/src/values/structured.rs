@@ -1,9 +1,10 @@
 //! Booleans, enum labels, UUIDs and arrays.
 
-use serde_json::value::RawValue;
 use std::collections::HashMap;
 
-use super::width::narrow;
+use serde_json::value::RawValue;
+
+use super::words::narrow;
 use crate::read::trim;
 
 /// The most dimensions of a PostgreSQL array.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rust_xlsxwriter::{Color, DataValidation, Formula, Workbook, Worksheet, column_number_to_name};
-use waybill_messages::{Language, Message, message};
+use waybill_messages::{Language, Message};
 
 use super::WriteError;
 use super::cell_format::{self, CellFormat};

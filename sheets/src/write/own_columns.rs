@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use waybill_messages::{Language, Message, message};
+use waybill_messages::{Language, Message};
 
 use super::RowStatus;
 use crate::ReadOptions;

@@ -1,12 +1,12 @@
 //! Text files, and CSV's records.
 
-use flate2::write::GzEncoder;
 use std::fmt::Write as _;
 use std::fs::File;
-use std::io::BufWriter;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
-use crate::read::{Cell, needs_defusing};
+use flate2::write::GzEncoder;
+
+use crate::read::{Cell, needs_defusing, unguarded};
 
 /// Without it, spreadsheets read CSV in the machine's own encoding. It also overrules a template's `encoding`.
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
@@ -77,6 +77,21 @@ pub fn csv_row<'a>(
         }
     }
     out.write_all(b"\n")
+}
+
+/// Whether the text would lose a `'` to [`undefuse`].
+pub(super) fn looks_defused(text: &str) -> bool {
+    let apostrophes = text.len() - text.trim_start_matches('\'').len();
+    apostrophes > 0 && unguarded(&text[apostrophes - 1..]).is_some()
+}
+
+/// A cell of a result file as it was in the input. Apply it to the cells of a file that has an
+/// [added header](super::is_added_header).
+pub fn undefuse(cell: Cell<'_>) -> Cell<'_> {
+    match cell {
+        Cell::Text(text) if looks_defused(text) => Cell::Text(&text[1..]),
+        _ => cell,
+    }
 }
 
 #[cfg(test)]

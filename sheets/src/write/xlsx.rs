@@ -6,7 +6,6 @@ use std::io::{BufWriter, Write};
 
 use chrono::{NaiveDate, NaiveTime, Timelike};
 use rust_xlsxwriter::{DocProperties, Format, FormatAlign, Formula, Workbook, Worksheet};
-use waybill_messages::message;
 
 use super::cell_format::{self, CellFormat};
 use super::{Destination, WriteError};

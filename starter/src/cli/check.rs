@@ -1,4 +1,4 @@
-//! `check` and `template`, which need no task, no ledger and no Temporal.
+//! `check` and `blank`, which need no task, no ledger and no Temporal.
 
 use std::path::PathBuf;
 
@@ -6,13 +6,12 @@ use anyhow::{Result, bail, ensure};
 use waybill_activities::{Checked, DryRun, Request};
 use waybill_api::{InputMode, Options};
 
-use super::Exit;
 use super::args::{Blank, Check, Matching, Target};
-use super::files::{self, LocalFile};
-use super::output::Output;
+use super::output::{LocalFile, Output};
 use super::session::Session;
 use super::show::{self, count};
 use super::start::{options, table_import, with_reading};
+use super::{Exit, output};
 use crate::Submission;
 
 pub(super) async fn check(session: &mut Session, check: Check) -> Exit {
@@ -20,10 +19,10 @@ pub(super) async fn check(session: &mut Session, check: Check) -> Exit {
     let output = verdicts.errors.as_deref().map(|path| Output::new(path, Some(&file.location))).transpose()?;
     let is_sync = match &target.kind {
         Some(kind) => session.app.registry(&session.settings.read_config()?)?.kind(kind)?.takes_whole_lists(),
-        None => matching.is_sync(),
+        None => matching.mode().removes_missing(),
     };
     let submission = with_reading(submission(session, target, matching)?, reading).options(options(&verdicts, None));
-    let (name, upload) = files::open(&file.location, file.newest || is_sync).await?;
+    let (name, upload) = output::open(&file.location, file.newest || is_sync).await?;
     let assembly = session.assemble(false).await?;
     let request = Request { submission: &submission, owner: &session.owner, input: InputMode::File, name: &name };
     let draft = assembly.draft(request).await?;
@@ -47,8 +46,8 @@ pub(super) async fn check(session: &mut Session, check: Check) -> Exit {
 }
 
 pub(super) async fn blank(session: &mut Session, blank: Blank) -> Exit {
-    let Blank { name, mut target, output, language } = blank;
-    target.kind = target.kind.or(name);
+    let Blank { target, output, language } = blank;
+
     let stem = target.table.as_ref().or(target.kind.as_ref()).map(|name| name.replace(['/', '"'], ""));
     let default = PathBuf::from(format!("{}.xlsx", stem.unwrap_or_default()));
     ensure!(output.is_some() || !default.exists(), "{} exists; name the file with --output", default.display());

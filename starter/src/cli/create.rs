@@ -10,7 +10,7 @@ use waybill_sheets::read::{Input, Limits};
 use waybill_tables::create::NewTable;
 
 use super::args::{Import, Schema};
-use super::files::LocalFile;
+use super::output::LocalFile;
 use super::session::Session;
 use super::{Exit, show};
 
@@ -53,7 +53,7 @@ pub(super) async fn table(session: &mut Session, import: &mut Import) -> Result<
     let inferred = columns(&file, import.reading.clone(), assembly.config.limits).await?;
     let Import { table, matching, control, .. } = &*import;
     let new = NewTable::new(table, &inferred, &matching.key).map_err(|mistake| anyhow!(mistake.english()))?;
-    if matching.key.is_empty() && (control.undoable || matching.mode.as_ref().is_some_and(|mode| mode != "insert")) {
+    if matching.key.is_empty() && (control.undoable || matching.mode().finds_rows()) {
         let example = new.suggested_key.map(|column| format!(", such as --key {column}")).unwrap_or_default();
         bail!("this import needs a key to find rows by: name the new table's with --key{example}");
     }

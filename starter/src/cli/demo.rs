@@ -4,14 +4,16 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
-use waybill_api::{Options, Status};
+use serde_json::json;
+use waybill_activities::KindConfig;
+use waybill_api::{Options, Owner, Param, ParamType, Status};
 
-use super::demo_kinds::{self, TABLE};
 use super::follow::{summary, wait};
 use super::session::Session;
 use super::{Exit, show};
-use crate::Submission;
-use crate::environment::home;
+use crate::app::Assembly;
+use crate::settings::home;
+use crate::{Submission, built_in};
 
 const ORDERS: u32 = 5000;
 
@@ -32,7 +34,7 @@ const SETUP: &str = "
 pub(super) async fn run(session: &mut Session) -> Exit {
     let mut assembly = session.assemble(true).await?;
     assembly.pools.run_script(SETUP).await.context("cannot create the demo's table")?;
-    demo_kinds::register(&mut assembly, &session.owner).await?;
+    register(&mut assembly, &session.owner).await?;
     let service = session.open(assembly).await?;
     session.require_temporal(&service).await?;
     let file = home()?.join("demo").join("orders.xlsx");
@@ -42,7 +44,7 @@ pub(super) async fn run(session: &mut Session) -> Exit {
     session.owner.scope.clear();
     let mut options = Options::default();
     options.undoable = true;
-    let import = Submission::new(demo_kinds::IMPORT).options(options);
+    let import = Submission::new(IMPORT).options(options);
     let created =
         service.create_file(import, "orders.xlsx", tokio::fs::File::open(&file).await?, &session.owner).await?;
     let Some(task) = wait(session, &service, created.task).await? else { return Ok(1) };
@@ -96,4 +98,33 @@ fn write_workbook(path: &Path) -> Result<()> {
     sheet.clear_cell(2749, 1);
     std::fs::create_dir_all(path.parent().unwrap_or(path))?;
     Ok(std::fs::write(path, workbook.save_to_buffer()?)?)
+}
+
+pub(super) const TABLE: &str = "waybill_demo.orders";
+pub(super) const IMPORT: &str = "demo.orders";
+
+/// Adds none unless `waybill demo` has made the table.
+/// The demo's import has a kind too, so that the workbench of `waybill dev` can mend and undo it.
+pub(super) async fn register(assembly: &mut Assembly, owner: &Owner) -> Result<()> {
+    if !assembly.pools.has_table(TABLE).await? {
+        return Ok(());
+    }
+    let registry = &mut assembly.registry;
+    let import = KindConfig {
+        name: IMPORT.into(),
+        title: "Demo orders".into(),
+        template: json!({ "table": TABLE, "mode": "upsert", "only": "*" }),
+        allow: vec![owner.id.clone()],
+        ..KindConfig::from(&registry.implementation(built_in::IMPORT)?.kind)
+    };
+    let export = KindConfig {
+        name: "demo.orders_export".into(),
+        title: "Demo orders report".into(),
+        template: json!({ "export": TABLE, "order_by": ["order_no"] }),
+        params: vec![Param::new("format", ParamType::Text).optional()],
+        open_params: false,
+        allow: vec![owner.id.clone()],
+        ..KindConfig::from(&registry.implementation(built_in::EXPORT)?.kind)
+    };
+    Ok([import, export].into_iter().try_for_each(|kind| registry.add_kind(kind))?)
 }

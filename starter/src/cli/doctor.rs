@@ -15,7 +15,7 @@ const FAIRNESS: &str = "owners take turns only if Temporal has matching.enableFa
 #[derive(Serialize)]
 struct Finding {
     check: &'static str,
-    ok: bool,
+
     level: Level,
     message: String,
 }
@@ -48,13 +48,13 @@ impl Findings {
     fn add(&mut self, check: &'static str, found: Result<String>) -> bool {
         let ok = found.is_ok();
         let level = if ok { Level::Ok } else { Level::Failed };
-        self.0.push(Finding { check, ok, level, message: found.unwrap_or_else(|error| show::causes(&*error)) });
+        self.0.push(Finding { check, level, message: found.unwrap_or_else(|error| show::causes(&*error)) });
         ok
     }
 
     /// Adds a line that is no failure.
     fn remark(&mut self, check: &'static str, level: Level, message: String) {
-        self.0.push(Finding { check, ok: true, level, message });
+        self.0.push(Finding { check, level, message });
     }
 
     /// Notes a failure, on which the remaining checks depend.
@@ -72,7 +72,7 @@ pub(super) async fn run(session: &mut Session) -> Exit {
         let row = |found: &Finding| vec![found.level.label().into(), found.check.into(), found.message.clone()];
         show::text(&show::table(findings.0.iter().map(row)))?;
     }
-    Ok(findings.0.iter().any(|found| !found.ok).into())
+    Ok(findings.0.iter().any(|found| matches!(found.level, Level::Failed)).into())
 }
 
 async fn examine(session: &mut Session, findings: &mut Findings) -> Option<()> {
@@ -94,7 +94,7 @@ async fn examine(session: &mut Session, findings: &mut Findings) -> Option<()> {
 
     let service = findings.need("schema", session.open(assembly).await)?;
     findings.add("schema", Ok(format!("version {}", waybill_migrations::VERSION)));
-    let store = async { anyhow::Ok((service.probe_store().await?, session.settings.store_url()?).1) };
+    let store = async { anyhow::Ok((service.engine.store.probe().await?, session.settings.store_url()?).1) };
     findings.add("store", store.await);
     let address = session.settings.temporal_address().unwrap_or_default().to_owned();
     findings.add("temporal", session.require_temporal(&service).await.map(|()| address));
@@ -116,7 +116,7 @@ async fn workers(session: &Session, service: &TaskService) -> Result<String> {
     if session.is_embedded {
         return Ok("each command runs its own".into());
     }
-    let (idle, deployment) = (service.kinds_without_worker().await?, service.deployment());
+    let (idle, deployment) = (service.kinds_without_worker().await?, service.engine.ledger.deployment());
     match idle.is_empty() {
         true => Ok(format!("every kind has one, in the deployment {deployment}")),
         false => {

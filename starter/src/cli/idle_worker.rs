@@ -1,13 +1,16 @@
 //! `waybill worker --until-idle`: the worker that a command leaves behind.
 
 use std::fs::{File, TryLockError};
+use std::process::Stdio;
 use std::time::Duration;
 
+use anyhow::{Result, ensure};
 use sha2::{Digest, Sha256};
+use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::session::Session;
 use super::{Exit, show, stop_signal};
-use crate::environment::home;
+use crate::settings::home;
 
 const IDLE_AFTER: Duration = Duration::from_secs(1);
 
@@ -32,7 +35,7 @@ pub(super) async fn run(session: &mut Session) -> Exit {
     let idle = async {
         loop {
             tokio::time::sleep(IDLE_AFTER).await;
-            if matches!(service.has_work().await, Ok(false)) {
+            if matches!(service.engine.ledger.has_work(&service.registry().processors()).await, Ok(false)) {
                 // Lets the last workflow close.
                 break tokio::time::sleep(IDLE_AFTER / 2).await;
             }
@@ -47,4 +50,19 @@ pub(super) async fn run(session: &mut Session) -> Exit {
     };
     service.work_until(done, false).await?;
     Ok(0)
+}
+
+/// Returns once the worker holds the local servers, so that they keep running when this command ends.
+/// It logs to `worker.log` in the home.
+pub(super) async fn spawn() -> Result<()> {
+    let log = home()?.join("worker.log");
+    let mut command = tokio::process::Command::new(std::env::current_exe()?);
+    command.args(["worker", "--until-idle"]).stdin(Stdio::null()).stdout(Stdio::piped());
+    let mut worker = command.stderr(File::options().create(true).append(true).open(&log)?).spawn()?;
+    let mut ready = String::new();
+    if let Some(stdout) = worker.stdout.take() {
+        BufReader::new(stdout).read_line(&mut ready).await?;
+    }
+    ensure!(!ready.is_empty(), "{} says why", log.display());
+    Ok(())
 }

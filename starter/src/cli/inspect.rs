@@ -1,14 +1,15 @@
-//! The commands that only read: `list`, `status`, `details` and `download`.
+//! The commands that only read: `list`, `status`, `details`, `history` and `download`.
 
+use serde_json::Value;
 use waybill_api::Detail;
 use waybill_ledger::{DetailFilter, TaskFilter};
 
-use super::args::{Details, Download, List, Show};
+use super::args::{Details, Download, History, List, Show};
 use super::follow::summary;
 use super::output::Output;
 use super::session::Session;
 use super::{Exit, show};
-use crate::service::MAX_PAGE_SIZE;
+use crate::service::{HistoryEntry, MAX_PAGE_SIZE};
 use crate::{DetailQuery, ResultFile};
 
 pub(super) async fn list(session: &mut Session, list: List, is_job: Option<bool>) -> Exit {
@@ -132,10 +133,46 @@ pub(super) async fn download(session: &mut Session, args: Download) -> Exit {
     let output = Output::new(&args.output, None)?;
     let (service, id, owner) = (session.ledger().await?, args.id, &session.owner);
     if args.input {
-        return output.save_as_named(service.input(id, owner).await?).await.map(|()| 0);
+        return output.save_as_named(service.requests().input(id, owner).await?).await.map(|()| 0);
     }
     let is_output = !args.all && !args.failed && service.get(id, owner).await?.has_output;
     let which = ResultFile { all_items: args.all, failed_items: args.failed, csv: !is_output && output.wants_csv() };
     output.save(service.download(id, owner, which).await?).await?;
     Ok(0)
+}
+
+/// `owner` is the one that `--owner` names, and never the OS user.
+pub(super) async fn run(session: &mut Session, owner: Option<&str>, History { table, key }: History) -> Exit {
+    let history = session.ledger().await?.history(&table, &key, owner, &session.owner.scope).await?;
+    if session.json {
+        show::json(&history.entries)?;
+    } else if history.entries.is_empty() {
+        show::note(format_args!("No import into {table} has a receipt with the key {key}."));
+    } else {
+        let head = ["WHEN", "TASK", "BY", "FILE", "PLACE", "RESULT", "BEFORE"].map(str::to_owned).to_vec();
+        show::text(&show::table(std::iter::once(head).chain(history.entries.iter().map(history_row))))?;
+    }
+    if history.keyless > 0 {
+        show::note(format_args!(
+            "warning: imports that were not searched, as their receipts show no key: {}",
+            history.keyless
+        ));
+    }
+    Ok(0)
+}
+
+fn history_row(entry: &HistoryEntry) -> Vec<String> {
+    let result = match (&entry.message, entry.outcome, &entry.mode) {
+        (Some(message), _, None) => format!("not undone: {message}"),
+        (Some(message), ..) => format!("failed: {message}"),
+        (None, _, None) => "undone".into(),
+        (None, outcome, _) => outcome.map(|outcome| outcome.to_string()).unwrap_or_default(),
+    };
+    let shown = |(column, value): (&String, &Value)| match value {
+        Value::Null => format!("{column}=NULL"),
+        value => format!("{column}={value}"),
+    };
+    let before = entry.old_values.iter().flatten().map(shown).collect::<Vec<_>>().join(", ");
+    let (task, by) = (entry.task_id.to_string(), show::owner(&entry.created_by, &entry.scope));
+    vec![show::time(entry.at), task, by, entry.source_name.clone(), entry.source_location.clone(), result, before]
 }

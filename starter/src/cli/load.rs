@@ -10,13 +10,11 @@ use waybill_sheets::read::{EXTENSIONS, Input, Limits};
 use waybill_tables::load_order::{Turn, load_order, names_a_table};
 
 use super::args::Load;
-use super::files::{self, LocalFile};
 use super::follow::{Follow, follow_created};
-use super::output::Output;
+use super::output::{LocalFile, Output};
 use super::session::Session;
-use super::start::accepting;
-use super::start::{options, table_template, with_reading};
-use super::{Exit, show};
+use super::start::{accepting, options, table_template, with_reading};
+use super::{Exit, output, show};
 use crate::Submission;
 use crate::built_in::{IMPORT, LOAD};
 
@@ -35,7 +33,7 @@ pub(super) async fn run(session: &mut Session, Load { path, matching, verdicts, 
     let assembly = session.assemble(true).await?;
     let limits = assembly.config.limits;
     let is_file = stem(&path.file_name().unwrap_or_default().to_string_lossy()).is_some() || path.is_file();
-    let is_workbook = (is_file && !path.is_dir()) || files::is_standard(&path);
+    let is_workbook = (is_file && !path.is_dir()) || output::is_standard(&path);
     let workbook = if is_workbook { Some(LocalFile::open(&path, false, limits.file_bytes).await?) } else { None };
     let parts = match &workbook {
         Some(workbook) => sheets(workbook, reading.clone(), limits).await?,
@@ -47,11 +45,12 @@ pub(super) async fn run(session: &mut Session, Load { path, matching, verdicts, 
     let names: Vec<String> = parts.iter().map(|part| part.name.clone()).collect();
     let order = load_order(&mut *assembly.pools.business.acquire().await?, &stems, &names).await;
     let mut order = order.map_err(|error| anyhow!("{error}"))?;
-    if matching.mode.as_deref() == Some("delete") {
+    if matching.mode().deletes_found() {
         order.reverse();
     }
     // A parent's new rows come before its children's, and its removals after theirs.
-    let comes_twice = |turn: &Turn| turn.has_children && matching.is_sync() && matching.missing.is_none();
+    let comes_twice =
+        |turn: &Turn| turn.has_children && matching.mode().removes_missing() && matching.missing.is_none();
     let mut order: Vec<(Turn, bool)> = order.iter().map(|turn| (turn.clone(), comes_twice(turn))).collect();
     let removals: Vec<_> =
         order.iter().rev().filter(|(_, is_first)| *is_first).map(|(turn, _)| (turn.clone(), false)).collect();
@@ -60,7 +59,8 @@ pub(super) async fn run(session: &mut Session, Load { path, matching, verdicts, 
         let Part { name, file_name, sheet, .. } = &parts[*place];
         let (mut name, mut matching) = (name.clone(), matching.clone());
         if *is_first {
-            (matching.mode, matching.max_missing, matching.present) = (Some("upsert".into()), None, None);
+            (matching.mode, matching.max_missing, matching.present) =
+                (Some(matching.mode().keeping_missing()), None, None);
             name += " (upsert)";
         }
         let mut reading = reading.clone();
@@ -83,16 +83,17 @@ pub(super) async fn run(session: &mut Session, Load { path, matching, verdicts, 
         .into_iter()
         .fold(accepting(Submission::new(LOAD), &reading.accept), Submission::instance_key);
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
-    let mut draft = service.draft_load(&job, &name, &steps, &session.owner).await?;
+    let mut draft = service.requests().draft_load(&job, &name, &steps, &session.owner).await?;
     let mut stored = BTreeMap::new();
     for (step, (turn, _)) in steps.iter().zip(&order) {
         let location = &parts[turn.place].location;
         if !stored.contains_key(location) {
-            stored.insert(location, service.store_for(&draft, files::open(location, false).await?.1).await?);
+            stored
+                .insert(location, service.requests().store_for(&draft, output::open(location, false).await?.1).await?);
         }
         draft.attach_to(step, &stored[location]);
     }
-    let created = service.create_job(draft).await?;
+    let created = service.requests().create_job(draft).await?;
     follow_created(session, &service, created, Follow { detach: control.start.detach, output, failed_rows: true }).await
 }
 

@@ -1,22 +1,16 @@
-//! The command line: a thin door to [`TaskService`](crate::TaskService).
+//! The command line.
 
 mod args;
-mod background;
 mod check;
 mod create;
 mod demo;
-mod demo_kinds;
 mod doctor;
-mod files;
 mod follow;
-mod history;
 mod idle_worker;
 mod inspect;
 mod load;
-mod logging;
 mod operate;
 mod output;
-mod progress;
 mod session;
 mod show;
 mod site;
@@ -24,18 +18,20 @@ mod start;
 mod steer;
 mod users;
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
+use tracing_subscriber::EnvFilter;
 use waybill_api::{Action, Owner};
 
 use self::args::{Cli, Command, Global, JobCommand};
 use self::session::Session;
 use crate::Waybill;
-use crate::environment::variable;
+use crate::settings::variable;
 
 /// A command's exit code.
 type Exit = Result<u8>;
@@ -51,7 +47,7 @@ impl Waybill {
 fn main(app: Waybill) -> ExitCode {
     waybill_dev_server::supervise_if_asked();
     let cli = Cli::parse();
-    logging::start(&cli.command);
+    start_logging(&cli.command);
     let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(run(app, cli));
         // A reader that is still busy on a blocking thread must not hold the exit up.
@@ -95,7 +91,7 @@ fn dispatch<'a>(session: &'a mut Session, command: Command, global: &'a Global) 
         Command::List(list) => inspect::list(session, list, None).boxed_local(),
         Command::Job(JobCommand::List(list)) => inspect::list(session, list, Some(true)).boxed_local(),
         Command::Status(task) | Command::Job(JobCommand::Status(task)) => inspect::status(session, task).boxed_local(),
-        Command::History(row) => history::run(session, global.owner.as_deref(), row).boxed_local(),
+        Command::History(row) => inspect::run(session, global.owner.as_deref(), row).boxed_local(),
         Command::Details(details) => inspect::details(session, details).boxed_local(),
         Command::Download(download) => inspect::download(session, download).boxed_local(),
         Command::Wait { id, timeout } => steer::wait(session, id, timeout).boxed_local(),
@@ -142,4 +138,20 @@ fn stop_signal() -> std::io::Result<impl Future<Output = ()> + Send + use<>> {
             _ = terminate.recv() => {}
         }
     })
+}
+
+/// Logs go to stderr. `WAYBILL_LOG` filters them, and `WAYBILL_LOG_FORMAT=json` makes each line an object.
+fn start_logging(command: &Command) {
+    let is_service = matches!(command, Command::Worker(_) | Command::Dev(_) | Command::Serve(_));
+    // Temporal's SDK warns of much that the engine expects, such as an activity that outlives its workflow.
+    let default = if is_service { "info,sqlx=error,temporalio=error" } else { "warn,sqlx=off,temporalio=off" };
+    let filter = EnvFilter::new(variable("WAYBILL_LOG").as_deref().unwrap_or(default));
+    let logs =
+        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);
+    // A subscriber that the host program has set stays.
+    let _ = if variable("WAYBILL_LOG_FORMAT").as_deref() == Some("json") {
+        logs.json().flatten_event(true).with_span_list(false).try_init()
+    } else {
+        logs.with_target(false).with_ansi(std::io::stderr().is_terminal()).try_init()
+    };
 }

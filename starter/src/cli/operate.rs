@@ -10,14 +10,14 @@ use waybill_migrations::VERSION;
 use super::args::{Listen, Worker};
 use super::session::Session;
 use super::site::{DEFAULT_ADDRESS, Site};
-use super::{Exit, demo_kinds, show, stop_signal};
+use super::{Exit, demo, show, stop_signal};
 use crate::http::{Tokens, new_token, worker_router};
 
 pub(super) async fn dev(session: &mut Session, Listen { listen }: Listen) -> Exit {
     let stop = stop_signal()?;
     let site = if let Some(address) = listen { Site::at(address).await? } else { Site::anywhere().await? };
     let mut assembly = session.assemble(true).await?;
-    demo_kinds::register(&mut assembly, &session.owner).await?;
+    demo::register(&mut assembly, &session.owner).await?;
     let service = session.open(assembly).await?;
     session.require_temporal(&service).await?;
     service.log_template_faults().await;
@@ -29,7 +29,7 @@ pub(super) async fn dev(session: &mut Session, Listen { listen }: Listen) -> Exi
     let variables = [
         ("DATABASE_URL", settings.database_url.clone()),
         ("TEMPORAL_ADDRESS", settings.temporal_address().map(str::to_owned)),
-        ("WAYBILL_DEPLOYMENT", Some(service.deployment().to_owned())),
+        ("WAYBILL_DEPLOYMENT", Some(service.engine.ledger.deployment().to_owned())),
         ("WAYBILL_STORE", Some(settings.store_url()?)),
         ("WAYBILL_TEMPORAL_UI", settings.temporal_ui.clone()),
     ];
@@ -72,7 +72,7 @@ pub(super) async fn worker(session: &mut Session, worker: Worker) -> Exit {
     };
     service.log_template_faults().await;
     tracing::info!(
-        deployment = service.deployment(),
+        deployment = service.engine.ledger.deployment(),
         processors = service.registry().processors().join(", "),
         "the worker is ready"
     );
@@ -109,7 +109,8 @@ pub(super) async fn purge(session: &mut Session, owner: Option<&str>, older_than
     let service = session.ledger().await?;
     // Beyond this, PostgreSQL's timestamps would overflow, and no task is that old.
     let (age, scope) = (older_than.min(Duration::from_secs(1 << 35)), &session.owner.scope);
-    let Purged { tasks, passed_over } = service.purge(Purge { age, owner, scope, dry_run }).await?;
+    let Purged { tasks, passed_over } =
+        service.engine.ledger.purge(&service.engine.store, Purge { age, owner, scope, dry_run }).await?;
     if session.json {
         show::json(&json!({ "tasks": tasks, "passed_over": passed_over, "dry_run": dry_run }))?;
         return Ok(0);

@@ -1,7 +1,6 @@
 //! The servers, the service and the worker of one command. What the settings leave out is run locally.
 
-use anyhow::ensure;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -10,10 +9,9 @@ use waybill_api::Owner;
 use waybill_dev_server::{Lease, Needs};
 use waybill_ledger::LOCAL_DEPLOYMENT;
 
-use super::{background, show};
+use super::{idle_worker, show};
 use crate::app::Assembly;
-use crate::environment::home;
-use crate::settings::TemporalAt;
+use crate::settings::{TemporalAt, home};
 use crate::{Served, ServiceError, Settings, TaskService, Waybill};
 
 pub(super) struct Session {
@@ -99,14 +97,14 @@ impl Session {
         let service = self.service().await?;
         if temporal {
             let span = tracing::warn_span!("temporal", address = self.settings.temporal_address());
-            let answered = when_available(|| service.probe_temporal()).instrument(span).await;
+            let answered = when_available(|| service.engine.temporal.probe()).instrument(span).await;
             answered.map_err(|error| self.unreachable(&error))?;
         }
         Ok(service)
     }
 
     pub async fn require_temporal(&self, service: &TaskService) -> Result<()> {
-        service.probe_temporal().await.map_err(|error| self.unreachable(&error))
+        service.engine.temporal.probe().await.map_err(|error| self.unreachable(&error))
     }
 
     fn unreachable(&self, error: &ServiceError) -> anyhow::Error {
@@ -144,7 +142,7 @@ impl Session {
 
     /// On the embedded default, leaves a worker behind that lasts until there is nothing to do.
     pub async fn work_in_background(&self) -> Result<()> {
-        if self.is_embedded { background::spawn().await.context("cannot start a background worker") } else { Ok(()) }
+        if self.is_embedded { idle_worker::spawn().await.context("cannot start a background worker") } else { Ok(()) }
     }
 
     pub async fn close(self) {

@@ -6,8 +6,7 @@ use std::io::{self, Write};
 use indicatif::HumanCount;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
-use waybill_api::Question;
-use waybill_api::{Action, Detail, Execution, FailureGroup, Hold, InputMode, Phase, Scope, Status, Task};
+use waybill_api::{Action, Detail, Execution, FailureGroup, Hold, InputMode, Phase, Question, Scope, Status, Task};
 
 const FAILURES_SHOWN: usize = 10;
 

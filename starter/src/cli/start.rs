@@ -6,27 +6,25 @@ use anyhow::bail;
 use serde_json::{Value, json};
 use waybill_activities::{KindConfig, Request, Upload};
 use waybill_api::{InputMode, Options, Owner};
-use waybill_sheets::ACCEPT;
-use waybill_sheets::ReadOptions;
+use waybill_imports::ImportMode;
 use waybill_sheets::write::Ending;
+use waybill_sheets::{ACCEPT, ReadOptions};
 
-use super::args::RunJob;
-use super::args::{Control, Export, Import, Matching, Start, Submit, Verdicts};
-use super::files;
+use super::args::{Control, Export, Import, Matching, RunJob, Start, Submit, Verdicts};
 use super::follow::{Follow, follow_created};
 use super::output::Output;
 use super::session::Session;
-use super::{Exit, create};
+use super::{Exit, create, output};
 use crate::{Submission, built_in};
 
 pub(super) async fn import(session: &mut Session, mut import: Import) -> Exit {
     let output =
         import.verdicts.errors.as_deref().map(|path| Output::new(path, Some(&import.file.location))).transpose()?;
-    import.file.newest |= import.matching.is_sync();
+    import.file.newest |= import.matching.mode().removes_missing();
     let local = if import.create { Some(create::table(session, &mut import).await?) } else { None };
     let input = match &local {
-        Some(local) => (local.name.clone(), files::open(local.path(), false).await?.1),
-        None => files::open(&import.file.location, import.file.newest).await?,
+        Some(local) => (local.name.clone(), output::open(local.path(), false).await?.1),
+        None => output::open(&import.file.location, import.file.newest).await?,
     };
     let Import { table, matching, verdicts, control, reading, correction, .. } = import;
     let submission = with_reading(table_import(&table, matching, &session.owner), reading);
@@ -77,7 +75,7 @@ pub(super) async fn submit(session: &mut Session, submit: Submit) -> Exit {
     let failed_rows = verdicts.errors.is_some();
     let output = output.or(verdicts.errors).map(|path| Output::new(&path, file.as_deref())).transpose()?;
     let input = match &file {
-        Some(file) => Some(files::open(file, newest || config.takes_whole_lists()).await?),
+        Some(file) => Some(output::open(file, newest || config.takes_whole_lists()).await?),
         None => None,
     };
     run(session, with_params(submission, param), input, control.start, output, failed_rows).await
@@ -89,15 +87,16 @@ pub(super) async fn job(session: &mut Session, job: RunJob) -> Exit {
     let submission = correction.corrects.into_iter().fold(submission, Submission::corrects);
     let submission = start.instance_key.into_iter().fold(submission, Submission::instance_key);
     let input = match &file {
-        Some(file) => Some(files::open(file, newest).await?),
+        Some(file) => Some(output::open(file, newest).await?),
         None => None,
     };
     let service = session.service_with_temporal().await?;
-    let mut draft = service.draft_job(&submission, &session.owner, input.as_ref().map(|(name, _)| &**name)).await?;
+    let mut draft =
+        service.requests().draft_job(&submission, &session.owner, input.as_ref().map(|(name, _)| &**name)).await?;
     if let Some((_, upload)) = input {
-        draft.attach(&service.store_for(&draft, upload).await?);
+        draft.attach(&service.requests().store_for(&draft, upload).await?);
     }
-    let created = service.create_job(draft).await?;
+    let created = service.requests().create_job(draft).await?;
     follow_created(session, &service, created, Follow::new(start.detach)).await
 }
 
@@ -121,7 +120,10 @@ async fn run(
     if !start.detach {
         session.work_here(&service);
     }
-    let created = service.create_drafted(draft, upload).await?;
+    let created = match upload {
+        Some(upload) => service.requests().create_from(draft, upload).await?,
+        None => service.requests().create(draft).await?,
+    };
     follow_created(session, &service, created, Follow { detach: start.detach, output, failed_rows }).await
 }
 
@@ -131,7 +133,8 @@ pub(super) fn table_import(table: &str, matching: Matching, owner: &Owner) -> Su
 }
 
 pub(super) fn table_template(table: &str, matching: Matching, owner: &Owner) -> Value {
-    let mut template = json!({ "table": table, "mode": "insert", "scope": owner.scope.keys().collect::<Vec<_>>() });
+    let mut template =
+        json!({ "table": table, "mode": ImportMode::default(), "scope": owner.scope.keys().collect::<Vec<_>>() });
     for (key, value) in json!(matching).as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
         template[key] = value.clone();
     }
@@ -163,7 +166,7 @@ pub(super) fn accepting(job: Submission, codes: &[String]) -> Submission {
 
 /// The format that an export's name asks for. Standard output has no name. `flag` names a format outright.
 fn format_of(output: Option<&Path>, flag: &str) -> anyhow::Result<Option<Ending>> {
-    let Some(output) = output.filter(|output| !files::is_standard(output)) else { return Ok(None) };
+    let Some(output) = output.filter(|output| !output::is_standard(output)) else { return Ok(None) };
     match Ending::of_name(&output.to_string_lossy()) {
         None => bail!(
             "{} names no format: end it in .xlsx or .parquet, or in .csv, .tsv, .json or .jsonl with or without .gz, or give {flag}",

@@ -1,10 +1,9 @@
 //! The commands that wait for a task, stop it, or set it going again.
 
 use std::time::Duration;
-use waybill_activities::Revision;
 
-use waybill_api::Params;
-use waybill_api::{Action, TaskId};
+use waybill_activities::Revision;
+use waybill_api::{Action, Params, TaskId};
 use waybill_sheets::ACCEPT;
 
 use super::args::Continue;
@@ -48,7 +47,7 @@ pub(super) async fn proceed(
         Action::Resume => service.resume(id, owner).await?,
         Action::Retry => {
             let reading = Params::from_iter((!accept.is_empty()).then(|| (ACCEPT.to_owned(), accept.into())));
-            let retry = service.revise(id, owner, Revision { reading, ..Revision::default() }).await?;
+            let retry = service.requests().revise(id, owner, Revision { reading, ..Revision::default() }).await?;
             return follow_created(session, &service, retry, how).await;
         }
         Action::Undo => return follow_created(session, &service, service.undo(id, owner).await?, how).await,

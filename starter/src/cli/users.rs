@@ -37,7 +37,7 @@ pub(super) async fn run(session: &mut Session, command: UserCommand) -> Exit {
             (user.roles, user.scope) = (role, session.owner.scope.clone());
             ensure!(is_valid_owner(&user), "a name or a role has 1 to 255 characters, and a scope's value 1 to 1,024");
             ensure!(name != "*" && !name.starts_with("role:"), "{name} has a meaning in `allow`; choose another name");
-            let is_new = service.add_user(&user, &token).await?;
+            let is_new = service.engine.ledger.add_user(&user, &token).await?;
             ensure!(is_new, "the user {name} exists; for a new token, run `waybill user remove` first");
             if session.json {
                 let mut object = as_json(&user);
@@ -47,9 +47,12 @@ pub(super) async fn run(session: &mut Session, command: UserCommand) -> Exit {
                 show::line(token)?;
             }
         }
-        UserCommand::List => list(&service.users().await?, session.json)?,
+        UserCommand::List => list(&service.engine.ledger.users().await?, session.json)?,
         UserCommand::Remove { name } => {
-            ensure!(service.remove_user(&name).await?, "there is no user {name}; `waybill user list` shows them");
+            ensure!(
+                service.engine.ledger.remove_user(&name).await?,
+                "there is no user {name}; `waybill user list` shows them"
+            );
             show::note(format_args!("Revoked the token of {name}. Their tasks stay."));
         }
     }

@@ -1,39 +1,27 @@
 //! The sections `[kinds.NAME]`: the template of an import, an export or a statement, or settings for a kind written in Rust.
 
-use std::num::NonZeroU32;
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 use toml::de::DeTable;
 use waybill_activities::{KindConfig, Registry, days_ago};
-use waybill_api::{ErrorLimit, Language, Param};
-use waybill_tables::export::ExportTemplate;
-use waybill_tables::export::FORMAT_PARAMS;
+use waybill_api::{ErrorLimit, Param, ParamType};
+use waybill_tables::export::{ExportTemplate, FORMAT_PARAMS};
 use waybill_tables::import::Template;
 use waybill_tables::statement::StatementTemplate;
 
-use super::params::ParamsTable;
 use super::{Mistake, deserialize};
+use crate::run_options::RunOptions;
 use crate::{Served, ServiceError, built_in};
 
-const COMMON_KEYS: [&str; 11] = [
-    "title",
-    "allow",
-    "confirm",
-    "undoable",
-    "atomic",
-    "max_errors",
-    "rate",
-    "lanes",
-    "language",
-    "restartable",
-    "params",
-];
+const COMMON_KEYS: [&str; 5] = ["title", "allow", "lanes", "restartable", "params"];
 
 pub(super) struct KindTable {
     pub name: String,
     common: Common,
+    options: RunOptions,
     /// The built-in processor, and its template.
     base: Option<(&'static str, Value)>,
 }
@@ -43,13 +31,7 @@ pub(super) struct KindTable {
 struct Common {
     title: Option<String>,
     allow: Option<Vec<String>>,
-    confirm: Option<bool>,
-    undoable: Option<bool>,
-    atomic: Option<bool>,
-    max_errors: Option<ErrorLimit>,
-    rate: Option<NonZeroU32>,
     lanes: Option<Lanes>,
-    language: Option<Language>,
     restartable: Option<bool>,
     #[serde(default)]
     params: ParamsTable,
@@ -75,8 +57,11 @@ impl KindTable {
     pub(super) fn parse(name: &str, mut own: Spanned<DeTable<'_>>) -> Result<Self, Mistake> {
         let span = own.span();
         let mistake = |message: String| Mistake(format!("the kind {name}: {message}"), Some(span.clone()));
-        let common: DeTable<'_> = COMMON_KEYS.iter().filter_map(|key| own.get_mut().remove_entry(*key)).collect();
-        let mut common: Common = deserialize(Spanned::new(span.clone(), common))?;
+        let mut take = |keys: &[&str]| {
+            Spanned::new(span.clone(), keys.iter().filter_map(|key| own.get_mut().remove_entry(*key)).collect())
+        };
+        let (mut common, options): (Common, _) =
+            (deserialize(take(&COMMON_KEYS))?, deserialize(take(&RunOptions::NAMES))?);
         if let Some(Param { name, .. }) = common.params.0.iter().find(|param| days_ago(param).is_some()) {
             return Err(mistake(format!("only a job has a day of its own: give `{name}` that default there")));
         }
@@ -104,7 +89,7 @@ impl KindTable {
             Some((built_in::IMPORT, import_template(own)?.to_json()))
         };
         let base = base.map(|(processor, template)| template.map(|template| (processor, template))).transpose();
-        Ok(Self { name: name.to_lowercase(), common, base: base.map_err(|error| mistake(error.to_string()))? })
+        Ok(Self { name: name.to_lowercase(), common, options, base: base.map_err(|error| mistake(error.to_string()))? })
     }
 
     pub(super) fn is_template(&self) -> bool {
@@ -139,13 +124,7 @@ impl KindTable {
         config.restartable &= common.restartable.unwrap_or(true);
         config.lanes = common.lanes.map(|Lanes(lanes)| lanes);
         let options = &mut config.options;
-        options.confirm = common.confirm.unwrap_or(options.confirm);
-        options.undoable = common.undoable.unwrap_or(options.undoable);
-        options.no_undo = common.undoable == Some(false);
-        options.max_errors = common.max_errors.or(options.max_errors);
-        options.atomic = common.atomic.unwrap_or(options.atomic);
-        options.rate = common.rate.or(options.rate);
-        options.language = common.language.or(options.language);
+        self.options.lay_over(options);
         if options.undoable && config.processor != built_in::IMPORT {
             return Err(ServiceError::setup(format!("the kind {name} cannot be `undoable`: only table imports can")));
         } else if options.atomic && (config.processor != built_in::IMPORT || options.rate.is_some()) {
@@ -166,7 +145,8 @@ fn with_keys(Mistake(mut message, span): Mistake, more: &[String]) -> Mistake {
     if message.starts_with("unknown field")
         && message.rsplit("expected").next().is_some_and(|keys| keys.contains("`scope`"))
     {
-        message.extend(COMMON_KEYS.into_iter().chain(more.iter().map(String::as_str)).map(|key| format!(", `{key}`")));
+        let keys = COMMON_KEYS.into_iter().chain(RunOptions::NAMES);
+        message.extend(keys.chain(more.iter().map(String::as_str)).map(|key| format!(", `{key}`")));
     }
     Mistake(message, span)
 }
@@ -191,4 +171,51 @@ fn import_template(table: Spanned<DeTable<'_>>) -> Result<Template, Mistake> {
         .map_err(|mistake| with_keys(mistake, &Template::reading_keys()))?;
     template.reading = deserialize(Spanned::new(span, reading))?;
     Ok(template)
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(try_from = "BTreeMap<String, toml::Value>")]
+pub(super) struct ParamsTable(pub Vec<Param>);
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ParamTable {
+    #[serde(rename = "type")]
+    value_type: ParamType,
+    required: Option<bool>,
+    default: Option<toml::Value>,
+    identifying: bool,
+}
+
+impl TryFrom<BTreeMap<String, toml::Value>> for ParamsTable {
+    type Error = String;
+
+    fn try_from(params: BTreeMap<String, toml::Value>) -> Result<Self, String> {
+        params.into_iter().map(|(name, declared)| param(&name, declared)).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+fn param(name: &str, declared: toml::Value) -> Result<Param, String> {
+    let table = match declared {
+        toml::Value::String(word) => word.parse().map(|value_type| ParamTable { value_type, ..ParamTable::default() }),
+        other => other.try_into().map_err(|error: toml::de::Error| error.message().to_owned()),
+    };
+    let table = table.map_err(|mistake| format!("the parameter `{name}`: {mistake}"))?;
+    let mut param = Param::new(name, table.value_type);
+    param.identifying = table.identifying;
+    param.default = table.default.map(json);
+    if days_ago(&param).is_none() {
+        param.default =
+            param.default.as_ref().map(|default| param.coerce(default)).transpose().map_err(|error| error.english())?;
+    }
+    param.required = param.default.is_none() && table.required.unwrap_or(true);
+    Ok(param)
+}
+
+/// A bare date or time becomes its text.
+pub(super) fn json(value: toml::Value) -> Value {
+    match value {
+        toml::Value::Datetime(time) => time.to_string().into(),
+        other => serde_json::to_value(other).unwrap_or_default(),
+    }
 }

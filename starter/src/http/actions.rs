@@ -1,17 +1,14 @@
 //! Steering a task. Repeating an action changes nothing more.
 
 use axum::Json;
-use axum::extract::Query;
-use axum::extract::{Request, State};
+use axum::extract::{Query, Request, State};
 use axum::http::StatusCode;
 use waybill_activities::Revision;
 use waybill_api::Task;
-use waybill_messages::message;
 
-use super::access::Need;
-use super::body::json_object;
+use super::access::{Id, Need, Owned};
 use super::create::{answer, panicked};
-use super::owned::{Id, Owned};
+use super::form::json_object;
 use super::{Answer, Server};
 
 /// Stop a task or a job; what was committed stays
@@ -96,7 +93,7 @@ pub(super) async fn retry(
         server.require_kind_of(&task, &owner, Need::Edits).await?;
     }
     // A handler is dropped when its client goes away, and would leave a held task cancelled with no successor.
-    let revised = tokio::spawn(async move { server.service.revise(task.id, &owner, revision).await });
+    let revised = tokio::spawn(async move { server.service.requests().revise(task.id, &owner, revision).await });
     Ok(answer(revised.await.map_err(panicked)??))
 }
 

@@ -9,7 +9,6 @@ use tokio::task::JoinError;
 use waybill_activities::{Draft, Job, JobDraft};
 use waybill_api::{ErrorLimit, InputMode, Options, Owner, Params, Task};
 use waybill_ledger::{Error as LedgerError, Stored};
-use waybill_messages::message;
 
 use super::access::Usable;
 use super::form::{Fields, OVERHEAD_BYTES, Part, Parts, broken};
@@ -85,16 +84,18 @@ impl Creation {
         };
         let (plan, service) = (plan.await, &self.server.service);
         match (plan, self.file) {
-            (Ok(Plan::Task(draft)), Some(file)) => Ok(service.create_stored(*draft, file.stored).await?),
-            (Ok(Plan::Task(draft)), None) => Ok(service.create_drafted(*draft, None).await?),
+            (Ok(Plan::Task(draft)), Some(file)) => Ok(service.requests().create_stored(*draft, file.stored).await?),
+            (Ok(Plan::Task(draft)), None) => Ok(service.requests().create(*draft).await?),
             (Ok(Plan::Job(mut draft)), file) => {
                 file.iter().for_each(|file| draft.attach(&file.stored));
                 draft.keep_to_owner();
-                Ok(service.create_job(*draft).await?)
+                Ok(service.requests().create_job(*draft).await?)
             }
             (Err(refusal), file) => {
-                if let Some(file) = file {
-                    service.discard(file.stored).await;
+                if let Some(file) = file
+                    && let Err(error) = service.engine.store.delete(&file.stored.key).await
+                {
+                    tracing::warn!("a refused upload stays until retention removes it: {error}");
                 }
                 Err(refusal)
             }
@@ -139,13 +140,14 @@ impl Creation {
         if self.length.is_some_and(|length| length.saturating_sub(OVERHEAD_BYTES as u64) > max_bytes) {
             return Err(LedgerError::TooLarge(max_bytes).into());
         }
-        let service = &self.server.service;
+        let engine = &self.server.service.engine;
         // A task that exists needs no slot.
         if !may_exist {
-            service.check_task_limit(&self.owner).await?;
+            engine.ledger.check_limit(&self.owner.id, engine.policy.task_limit).await?;
         }
         let mut size = 0;
-        match service.upload(part.bytes().inspect_ok(|bytes| size += bytes.len() as u64).boxed(), max_bytes).await {
+        match engine.store.upload(part.bytes().inspect_ok(|bytes| size += bytes.len() as u64).boxed(), max_bytes).await
+        {
             Ok(stored) => Ok(File { name, size, stored }),
             Err(LedgerError::Upload(cause)) => Err(broken(cause)),
             Err(error) => Err(error.into()),
@@ -153,7 +155,8 @@ impl Creation {
     }
 
     async fn plan(&self) -> Answer<Plan> {
-        let Fields { kind, corrects, params, options } = &self.fields;
+        let (Fields { kind, corrects, params, .. }, mut options) = (&self.fields, waybill_api::Options::default());
+        self.fields.options.lay_over(&mut options);
         let kind = kind.as_deref().ok_or_else(|| Refusal::invalid(message!(http_kind_missing)))?;
         let submission = self.instance_key.iter().fold(Submission::new(kind), Submission::instance_key);
         let submission = params.iter().fold(submission, |so_far, (name, value)| so_far.param(name, value.clone()));
@@ -168,15 +171,15 @@ impl Creation {
             Usable::Job(job) => {
                 refuse_paths(job, params)?;
                 let name = self.file.as_ref().map(|file| file.name.as_str());
-                let draft = self.server.service.draft_job(&submission, &self.owner, name).await?;
+                let draft = self.server.service.requests().draft_job(&submission, &self.owner, name).await?;
                 self.refuse_beyond(draft.max_bytes).map(|()| Plan::Job(draft.into()))
             }
             Usable::Kind(config, _) => {
-                refuse_loosening(&config.options, options)?;
+                refuse_loosening(&config.options, &options)?;
                 let (input, name) =
                     self.file.as_ref().map_or((InputMode::None, ""), |file| (InputMode::File, &file.name));
                 let request = waybill_activities::Request { submission: &submission, owner: &self.owner, input, name };
-                let draft = self.server.service.draft(request).await?;
+                let draft = self.server.service.requests().draft(request).await?;
                 self.refuse_beyond(draft.max_bytes).map(|()| Plan::Task(draft.into()))
             }
         }

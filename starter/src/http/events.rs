@@ -11,7 +11,7 @@ use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep};
 use waybill_api::{Owner, Task};
 
-use super::owned::{Id, Owned};
+use super::access::{Id, Owned};
 use super::{Answer, Server};
 
 const POLL_EVERY: Duration = Duration::from_millis(200);

@@ -11,11 +11,9 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use waybill_activities::Verdicts;
 use waybill_api::{InputMode, Language, Options, Owner};
-use waybill_messages::message;
 
-use super::access::Usable;
+use super::access::{Id, Owned, Usable};
 use super::openapi::Binary;
-use super::owned::{Id, Owned};
 use super::{Answer, Refusal, Server};
 use crate::{Download, ResultFile, Submission};
 
@@ -45,7 +43,7 @@ pub(super) async fn result(
 ) -> Answer<Response> {
     let which = ResultFile { all_items: all, failed_items: failed, csv };
     Ok(attachment(match unwritten && !all {
-        true => server.service.verdicts(task.id, &owner, Verdicts::Unwritten, csv).await?,
+        true => server.service.requests().download(task.id, &owner, Verdicts::Unwritten, csv).await?,
         false => server.service.download(task.id, &owner, which).await?,
     }))
 }

@@ -1,4 +1,4 @@
-//! The form that creates a task, read in bounded memory.
+//! Requests' bodies, read in bounded time and memory: the form that creates a task, and JSON.
 
 use std::fmt::Display;
 use std::io;
@@ -10,16 +10,18 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::multipart::Field;
-use axum::extract::{FromRequest, Multipart, Request};
+use axum::extract::{DefaultBodyLimit, FromRequest, Multipart, Request};
 use axum::http::StatusCode;
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use waybill_api::{Options, Params, TaskId};
+use serde::de::DeserializeOwned;
+use waybill_api::{Params, TaskId};
 use waybill_ledger::clip;
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 use waybill_sheets::ReadOptions;
 
 use super::{Answer, Refusal};
+use crate::run_options::RunOptions;
 
 const TEXT_BYTES: usize = 64 << 10;
 /// More than all that a form has beside its file.
@@ -100,7 +102,7 @@ pub(super) struct Fields {
     pub kind: Option<String>,
     pub corrects: Option<TaskId>,
     pub params: Params,
-    pub options: Options,
+    pub options: RunOptions,
 }
 
 impl Fields {
@@ -110,12 +112,9 @@ impl Fields {
         match &*name {
             "kind" => self.kind = parse(&name, &text)?,
             "corrects" => self.corrects = parse(&name, &text)?,
-            "confirm" => options.confirm = parse(&name, &text)?.unwrap_or(false),
-            "undoable" => {
-                let keeps = parse(&name, &text)?;
-                (options.undoable, options.no_undo) = (keeps == Some(true), keeps == Some(false));
-            }
-            "atomic" => options.atomic = parse(&name, &text)?.unwrap_or(false),
+            "confirm" => options.confirm = parse(&name, &text)?,
+            "undoable" => options.undoable = parse(&name, &text)?,
+            "atomic" => options.atomic = parse(&name, &text)?,
             "max_errors" => options.max_errors = parse(&name, &text)?,
             "rate" => options.rate = parse(&name, &text)?.map(|Rate(rate)| rate),
             "language" => options.language = parse(&name, &text)?,
@@ -124,10 +123,8 @@ impl Fields {
                 self.add(parse::<String>(&name, &text)?.map(|text| (name, text.into())).into_iter().collect())?
             }
             _ => {
-                let known = format!(
-                    "kind, file, corrects, params, confirm, undoable, atomic, max_errors, rate, language, {}",
-                    ReadOptions::names().join(", ")
-                );
+                let (options, reading) = (RunOptions::NAMES.join(", "), ReadOptions::names().join(", "));
+                let known = format!("kind, file, corrects, params, {options}, {reading}");
                 return Err(Refusal::invalid(message!(http_unknown_field, name, known)));
             }
         }
@@ -166,4 +163,21 @@ fn malformed(detail: Message) -> Refusal {
 
 pub(super) fn broken<E>(_: E) -> Refusal {
     malformed(message!(http_form_malformed))
+}
+
+const MOST_BYTES: usize = 32 << 20;
+const MOST_TIME: Duration = Duration::from_secs(300);
+
+/// Clients send all sorts of empty bodies, so only an object is read, whatever its media type.
+pub(super) async fn json_object<T: DeserializeOwned + Default>(mut request: Request, keys: Message) -> Answer<T> {
+    DefaultBodyLimit::max(MOST_BYTES).apply(&mut request);
+    let read = tokio::time::timeout(MOST_TIME, Bytes::from_request(request, &())).await;
+    let read = read.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, message!(http_body_broke_off)))?;
+    let body = read.map_err(|refused| Refusal::new(refused.status(), refused.body_text()))?;
+    match body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body).trim_ascii() {
+        b"" | b"null" => Ok(T::default()),
+        json => {
+            serde_json::from_slice(json).map_err(|error| Refusal::invalid(message!(http_body_malformed, keys, error)))
+        }
+    }
 }

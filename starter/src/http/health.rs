@@ -1,13 +1,13 @@
 //! Liveness, readiness and metrics, of a server and of a worker.
 
 use axum::extract::State;
-use axum::http::{StatusCode, header::CONTENT_TYPE};
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
 use axum::middleware::from_fn;
 use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::{Extension, Router};
 use waybill_api::Owner;
-use waybill_messages::message;
 
 use super::{Answer, Refusal, Server, refusal};
 use crate::{ServiceError, TaskService};
@@ -33,12 +33,12 @@ pub(super) async fn live() -> &'static str {
 
 /// A server does its work while Temporal is down.
 pub(super) async fn server_ready(State(server): State<Server>) -> Answer<&'static str> {
-    server.service.probe_ledger().await.map(|()| OK).map_err(not_ready)
+    server.service.engine.ledger.check().await.map(|()| OK).map_err(not_ready)
 }
 
 async fn worker_ready(State(service): State<TaskService>) -> Answer<&'static str> {
-    service.probe_ledger().await.map_err(not_ready)?;
-    service.probe_temporal().await.map(|()| OK).map_err(not_ready)
+    service.engine.ledger.check().await.map_err(not_ready)?;
+    service.engine.temporal.probe().await.map(|()| OK).map_err(not_ready)
 }
 
 fn not_ready(error: impl Into<ServiceError>) -> Refusal {
@@ -46,7 +46,7 @@ fn not_ready(error: impl Into<ServiceError>) -> Refusal {
 }
 
 async fn metrics(State(service): State<TaskService>) -> impl IntoResponse {
-    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], service.metrics().await)
+    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], service.engine.metrics().await)
 }
 
 pub(super) async fn guarded_metrics(

@@ -29,18 +29,14 @@
 mod access;
 mod actions;
 mod auth;
-mod body;
 mod cells;
 mod create;
-mod edits;
 mod events;
 mod files;
 mod form;
 mod health;
 mod kinds;
 mod openapi;
-mod origins;
-mod owned;
 mod pages;
 mod refusal;
 mod tasks;
@@ -103,7 +99,7 @@ pub(crate) fn router_until(
         .routes(routes!(tasks::details))
         .routes(routes!(cells::columns))
         .routes(routes!(cells::rows))
-        .routes(routes!(edits::get, edits::change))
+        .routes(routes!(cells::get, cells::change))
         .routes(routes!(tasks::steps))
         .routes(routes!(tasks::flow))
         .routes(routes!(tasks::executions))
@@ -128,6 +124,6 @@ pub(crate) fn router_until(
         // A form is measured as it is read, against its kind's limit.
         .layer(DefaultBodyLimit::disable())
         .layer(from_fn(refusal::as_problem))
-        .layer(from_fn_with_state(server.clone(), origins::admit))
+        .layer(from_fn_with_state(server.clone(), auth::admit))
         .with_state(server)
 }

@@ -4,11 +4,11 @@ use std::any::TypeId;
 
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, ObjectBuilder, OpenApi, Ref, RefOr, ResponseBuilder, Schema, Type};
-use utoipa::{OpenApi as _, ToSchema};
-use waybill_api::Language;
+use utoipa::{OpenApi as _, PartialSchema, ToSchema};
 use waybill_sheets::ReadOptions;
 
 use super::refusal::{MEDIA_TYPE, Refusal};
+use crate::run_options::RunOptions;
 
 #[derive(utoipa::OpenApi)]
 #[openapi(
@@ -30,6 +30,9 @@ pub(super) fn complete(mut document: OpenApi) -> OpenApi {
     let components = document.components.get_or_insert_default();
     components.add_security_scheme("bearer", bearer);
     if let Some(RefOr::T(Schema::Object(form))) = components.schemas.get_mut(&*CreationForm::name()) {
+        if let RefOr::T(Schema::Object(options)) = RunOptions::schema() {
+            form.properties.extend(options.properties);
+        }
         for option in ReadOptions::described() {
             form.properties.insert(option.get_id().to_string(), reading_field(&option).into());
         }
@@ -64,24 +67,6 @@ pub(super) struct CreationForm {
     /// The kind's parameters, as a JSON object.
     #[schema(required = false, example = "{}")]
     params: String,
-    /// Hold with a preview until someone confirms.
-    #[schema(required = false)]
-    confirm: bool,
-    /// Keep what an undo needs.
-    #[schema(required = false)]
-    undoable: bool,
-    /// Write all rows in one transaction, or none.
-    #[schema(required = false)]
-    atomic: bool,
-    /// Fail once more items than this have failed: `25` or `5%`.
-    #[schema(required = false, pattern = r"^[0-9]{1,2}%$|^[0-9]+$")]
-    max_errors: String,
-    /// Write at most this many items a second.
-    #[schema(required = false, minimum = 1)]
-    rate: u32,
-    /// The language of row messages.
-    #[schema(required = false)]
-    language: Language,
 }
 
 /// The form's field for a reading option, as its flag describes it.

@@ -13,7 +13,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use waybill_api::Language;
 use waybill_ledger::clip;
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 use crate::{ErrorKind, ServiceError};
 

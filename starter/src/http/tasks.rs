@@ -8,9 +8,8 @@ use utoipa::{IntoParams, ToSchema};
 use waybill_activities::StepTries;
 use waybill_api::{Execution, Owner, Stage, Status, Task};
 use waybill_ledger::{DetailFilter, Only, Search, TaskFilter};
-use waybill_messages::message;
 
-use super::owned::{Id, Owned, as_seen_by};
+use super::access::{Id, Owned, as_seen_by};
 use super::{Answer, Refusal, Server};
 use crate::{DetailPage, DetailQuery, DetailStatus};
 
@@ -159,7 +158,7 @@ pub(super) async fn flow(
     Extension(caller): Extension<Owner>,
     Owned { task, owner }: Owned,
 ) -> Answer<Json<Vec<StepTries>>> {
-    let mut steps = server.service.flow(task.id, &owner).await?;
+    let mut steps = server.service.requests().flow(task.id, &owner).await?;
     for step in &mut steps {
         step.tries = step.tries.drain(..).map(|task| as_seen_by(&caller, task)).collect();
     }

@@ -1,9 +1,6 @@
-//! The one door to the engine, which the command line and the HTTP API use too.
+//! The library's door to the engine.
 
 mod history;
-mod mending;
-mod operations;
-mod uploads;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,13 +8,12 @@ use std::time::Duration;
 use sqlx::PgConnection;
 use tokio::io::AsyncRead;
 use tokio_util::sync::CancellationToken;
-use waybill_activities::{Engine, Request, Service, StepTries, Upload, Verdicts, Worker};
+use waybill_activities::{DryRun, Engine, KindConfig, Registry, Request, Service, Upload, Verdicts, Worker};
 use waybill_api::{Action, Detail, DetailStatus, Execution, InputMode, Owner, Phase, Stage, Task, TaskId};
-use waybill_ledger::{DetailFilter, TaskFilter};
-use waybill_messages::message;
+use waybill_ledger::{DetailFilter, Result, TaskFilter};
 
 pub(crate) use self::history::Entry as HistoryEntry;
-use crate::config::Config;
+use crate::config::{Config, HttpTable};
 use crate::{Created, Download, ErrorKind, Served, ServiceError, Submission};
 
 const RECENT: u32 = 50;
@@ -29,7 +25,7 @@ pub(crate) const MAX_PAGE_SIZE: u32 = 1000;
 /// Temporal is down, a task is created or marked all the same, and a worker carries it on afterwards.
 #[derive(Clone)]
 pub struct TaskService {
-    engine: Arc<Engine>,
+    pub(crate) engine: Arc<Engine>,
     service: Service,
     worker: Arc<Worker>,
     config: Arc<Config>,
@@ -103,6 +99,12 @@ impl TaskService {
         let engine = Arc::new(engine);
         let (service, worker) = (Service::new(engine.clone()), Arc::new(Worker::new(engine.clone())));
         Self { engine, service, worker, config: Arc::new(config), temporal_ui }
+    }
+
+    /// For Waybill's own front ends and tests, which create tasks in steps and mend their files.
+    #[doc(hidden)]
+    pub fn requests(&self) -> &Service {
+        &self.service
     }
 
     /// Creates a task that has no input but its parameters, such as an export.
@@ -197,10 +199,6 @@ impl TaskService {
         Ok(steps.into_iter().rev().collect())
     }
 
-    pub(crate) async fn flow(&self, job: TaskId, owner: &Owner) -> Served<Vec<StepTries>> {
-        self.service.flow(job, owner).await
-    }
-
     /// A task's executions, oldest first.
     pub async fn executions(&self, id: TaskId, owner: &Owner) -> Served<Vec<Execution>> {
         self.get(id, owner).await?;
@@ -224,7 +222,9 @@ impl TaskService {
         {
             return Ok(output);
         }
-        self.verdicts(id, owner, if which.all_items { Verdicts::All } else { Verdicts::Failed }, which.csv).await
+        self.service
+            .download(id, owner, if which.all_items { Verdicts::All } else { Verdicts::Failed }, which.csv)
+            .await
     }
 
     /// Returns once the task has ended or is on hold. An outage of PostgreSQL is waited out.
@@ -320,9 +320,66 @@ impl TaskService {
     }
 }
 
-fn check_page(page: u64, size: u32, most: u32, of: &str) -> Served<()> {
+pub(crate) fn check_page(page: u64, size: u32, most: u32, of: &str) -> Served<()> {
     if page == 0 || !(1..=most).contains(&size) {
         return Err(ServiceError::new(ErrorKind::Invalid, message!(page_range, most, of)));
     }
     Ok(())
+}
+
+impl TaskService {
+    pub(crate) fn registry(&self) -> &Registry {
+        &self.engine.registry
+    }
+
+    pub(crate) fn http_settings(&self) -> &HttpTable {
+        &self.config.http
+    }
+
+    /// The same for all processes that would run the same tasks.
+    pub(crate) fn worker_key(&self) -> String {
+        format!("{} {:?}", self.engine.ledger.prefix(), self.registry().processors())
+    }
+
+    /// A workflow's page in Temporal's web UI is this, followed by its id.
+    pub(crate) fn workflows_url(&self) -> Option<String> {
+        let (ui, namespace) = self.temporal_ui.as_deref().zip(self.engine.temporal.namespace())?;
+        Some(format!("{}/namespaces/{namespace}/workflows/", ui.trim_end_matches('/')))
+    }
+
+    pub(crate) async fn blank_workbook(&self, kind: &Submission, owner: &Owner) -> Served<Download> {
+        DryRun::blank(self.registry(), &self.engine.pools.business, kind, owner).await
+    }
+
+    /// Whether the kind's table lets a task be undoable. Where that cannot be told at once, the creation will tell.
+    pub(crate) async fn can_undo(&self, kind: &KindConfig) -> bool {
+        let mut kind = kind.clone();
+        kind.options.undoable = true;
+        let checked = kind.validate_template(self.registry(), &self.engine.pools.business, &[]);
+        !matches!(tokio::time::timeout(Duration::from_secs(2), checked).await, Ok(Err(error)) if error.kind() == ErrorKind::Invalid)
+    }
+
+    /// Refuses to serve imports whose files could set any column.
+    pub(crate) fn require_only(&self) -> Served<()> {
+        let registry = self.registry();
+        let open = registry.kinds().filter(|kind| crate::built_in::lacks_only(kind) && registry.is_offered(kind));
+        match open.map(|kind| kind.name.as_str()).collect::<Vec<_>>().join(", ") {
+            names if names.is_empty() => Ok(()),
+            names => Err(waybill_activities::ServiceError::setup(message!(imports_need_only, names))),
+        }
+    }
+
+    /// A template whose table is missing is logged, and keeps no other kind from running.
+    pub(crate) async fn log_template_faults(&self) {
+        let review = self.config.check_templates(self.registry(), &self.engine.pools.business).await;
+        review.mistakes.iter().for_each(|mistake| tracing::error!("{mistake}"));
+        review.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    }
+
+    /// The kinds that no living worker of the deployment runs.
+    pub(crate) async fn kinds_without_worker(&self) -> Result<Vec<&str>> {
+        let staffed = self.engine.ledger.staffed_processors().await?;
+        let kinds = self.registry().kinds().filter(|kind| !staffed.contains(&kind.processor));
+        Ok(kinds.map(|kind| kind.name.as_str()).collect())
+    }
 }

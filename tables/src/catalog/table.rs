@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, Row};
 use waybill_api::{Error, Result};
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 use waybill_sheets::problem::Fault;
 
 use super::{Column, Equality, expression};
@@ -15,10 +15,8 @@ use crate::sql::{self, ident};
 pub(crate) struct Table {
     pub oid: i64,
     /// The OID of the ledger's schema. Where that has changed too, the database was restored from a dump.
-    #[serde(default)]
     pub ledger_oid: Option<i64>,
     /// Changes with the table's definition. The plan of an older release has none.
-    #[serde(default)]
     pub stamp: Option<String>,
     pub schema: String,
     pub name: String,

@@ -1,16 +1,16 @@
 //! Turns the records of `COPY`, or rows of JSON values, into the file. Everything here blocks.
+//! The records are split here, since the `csv` crate cannot tell NULL from an empty string.
 
+use std::borrow::Cow;
 use std::io::Write;
 
 use serde_json::{Map, Value};
 use waybill_sheets::Cancellation;
 use waybill_sheets::read::{Cell, needs_defusing};
-use waybill_sheets::write::TextFile;
 use waybill_sheets::write::parquet::{Kind, ParquetWriter};
-use waybill_sheets::write::{BOM, Destination, WriteError, XlsxWriter, csv_row};
+use waybill_sheets::write::{BOM, Destination, TextFile, WriteError, XlsxWriter, csv_row};
 
 use super::columns::{Class, Column};
-use super::records::fields;
 use super::{ExportTemplate, FileFormat};
 
 pub(super) struct ExportFile {
@@ -200,4 +200,60 @@ fn dated(cell: Cell<'_>) -> Cell<'_> {
 
 fn date(text: &str) -> Option<chrono::NaiveDate> {
     text.parse().ok().filter(|_| text.len() == "2024-01-31".len())
+}
+
+/// A field as `COPY` wrote it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Field<'a> {
+    /// Its offset in the text, after the opening quote if it has one.
+    pub start: usize,
+    /// With the quotes inside it still doubled.
+    pub content: &'a str,
+    pub quoted: bool,
+}
+
+impl<'a> Field<'a> {
+    /// `None` for NULL.
+    pub fn value(self) -> Option<Cow<'a, str>> {
+        match self.content {
+            "" if !self.quoted => None,
+            text if self.quoted && text.contains('"') => Some(text.replace("\"\"", "\"").into()),
+            text => Some(text.into()),
+        }
+    }
+}
+
+/// The fields of whole records, one record after another.
+fn fields(text: &str, separator: u8) -> impl Iterator<Item = Field<'_>> {
+    let (bytes, mut at) = (text.as_bytes(), 0);
+    std::iter::from_fn(move || {
+        let quoted = *bytes.get(at)? == b'"';
+        let start = at + usize::from(quoted);
+        let mut end = start;
+        if quoted {
+            loop {
+                end += memchr::memchr(b'"', &bytes[end..])?;
+                if bytes.get(end + 1) != Some(&b'"') {
+                    break;
+                }
+                end += 2;
+            }
+        } else {
+            end += bytes[start..].iter().position(|byte| *byte == separator || *byte == b'\n')?;
+        }
+        at = end + usize::from(quoted) + 1;
+        Some(Field { start, content: &text[start..end], quoted })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn null_the_empty_string_and_quoted_marks_are_told_apart() {
+        let values: Vec<_> = fields(",\"\",é\n\"\"\"a\"\",\n\",b,\n\n", b',').map(Field::value).collect();
+        let expected = [None, Some(""), Some("é"), Some("\"a\",\n"), Some("b"), None, None];
+        assert_eq!(values.iter().map(Option::as_deref).collect::<Vec<_>>(), expected);
+    }
 }

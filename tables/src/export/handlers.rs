@@ -2,7 +2,6 @@
 
 use serde::Deserialize;
 use waybill_api::{Error, Handler, Kind, Owner, Param, ParamType, Params, Result, Run, Source, engine};
-use waybill_messages::message;
 
 use super::{ExportTemplate, Exported, FileFormat, stream};
 

@@ -3,21 +3,15 @@
 mod columns;
 mod file;
 mod handlers;
-mod ledger;
-mod of_import;
-mod parquet;
-mod records;
-pub(crate) mod refusal;
-mod request;
 mod rows;
 mod statement;
 mod stream;
 mod template;
-mod timeouts;
+
+pub use waybill_sheets::write::FileFormat;
 
 pub use self::handlers::{FORMAT_PARAMS, QueryExport, TableExport};
 pub use self::rows::{Export, Rows};
-pub use self::stream::Exported;
+pub use self::stream::{Exported, lift_timeouts};
+pub(crate) use self::stream::{explained, on_a_row};
 pub use self::template::ExportTemplate;
-pub use self::timeouts::lift_timeouts;
-pub use waybill_sheets::write::FileFormat;

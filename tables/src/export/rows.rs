@@ -6,15 +6,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use waybill_api::{Error, Handler, Kind, Owner, Params, Result, Run, Source};
+use waybill_imports::Background;
 use waybill_sheets::write::Destination;
 
 use super::columns::{Class, Column};
 use super::file::ExportFile;
 use super::handlers::with_format_params;
-use super::request::Request;
-use super::{ExportTemplate, Exported, parquet};
-use waybill_imports::Background;
-use waybill_messages::message;
+use super::template::Request;
+use super::{ExportTemplate, Exported, columns};
 
 const PARCEL_ROWS: usize = 200;
 
@@ -179,7 +178,7 @@ fn start_writer(
         let found = parcel.iter().flatten().take(usize::from(declared.is_empty())).flat_map(|row| row.keys());
         let column = |name: &str| {
             let class = if dates.contains(&name) { Class::Date } else { Class::Text };
-            let kind = parquet::of_values(class, parcel.iter().flatten().filter_map(|row| row.get(name)));
+            let kind = columns::of_values(class, parcel.iter().flatten().filter_map(|row| row.get(name)));
             Column { name: name.to_owned(), class, origin: Default::default(), kind }
         };
         let columns: Vec<Column> = declared.iter().copied().chain(found.map(String::as_str)).map(column).collect();

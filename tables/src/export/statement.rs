@@ -2,19 +2,23 @@
 //!
 //! `COPY` takes no parameters. So each value is bound to a setting of the transaction, which the statement reads.
 
+use serde_json::Value;
 use sqlx::{AssertSqlSafe, Executor, PgConnection, Row};
-use waybill_api::{Error, Result};
-use waybill_messages::message;
+use waybill_api::{Error, Result, Source};
 use waybill_sheets::problem::shorten;
+use waybill_sheets::read::normalize;
+use waybill_sheets::write::VERSION_HEADER;
 
+use super::FileFormat;
 use super::columns::{self, Column};
-use super::refusal::{explained, untyped_slot};
-use super::request::Request;
-use super::{FileFormat, ledger, of_import, parquet};
-use crate::catalog::name;
+use super::stream::{explained, untyped_slot};
+use super::template::Request;
+use crate::catalog::Table;
+use crate::import::scope::ScopeFilter;
+use crate::import::target::Target;
+use crate::import::{Template, scope, version};
 use crate::placeholders::{Query, Slot};
-use crate::unscoped;
-use crate::zone;
+use crate::{sql, zone};
 
 /// At READ COMMITTED the snapshot is the one of `COPY`, taken once the tables are locked. An earlier one would see no
 /// rows in a table that was rewritten in between. The settings fix how values are printed.
@@ -38,11 +42,9 @@ impl Statement {
         zone::setting(db, &zone).await?;
 
         let (sql, table_name) = match (&template.export, &template.query) {
-            (None, None) if let Some(import) = &template.of_import => {
-                of_import::query(db, import, request.source).await?
-            }
+            (None, None) if let Some(import) = &template.of_import => query(db, import, request.source).await?,
             (Some(name), None) => {
-                name::locate(db, name).await.map(|(sql, name)| (format!("TABLE {sql}"), Some(name)))?
+                sql::locate(db, name).await.map(|(sql, name)| (format!("TABLE {sql}"), Some(name)))?
             }
             (None, Some(sql)) => (sql.clone(), None),
             _ => return Err(Error::reject(message!(export_needs_source))),
@@ -50,11 +52,11 @@ impl Statement {
         let query = Query::parse(&sql).map_err(Error::reject)?;
         let rows = bind(db, &query, request).await?;
         let all = columns::describe(db, &rows).await.map_err(|error| explained(message!(export_cannot_run), error))?;
-        ledger::refuse_if_read(db).await?;
+        refuse_if_read(db).await?;
         columns::check(&all)?;
         match (&template.scope, &template.export, &template.query) {
-            (None, Some(_), _) => unscoped::refuse_for_table(request.source, all.iter().map(|column| &column.name))?,
-            (None, _, Some(_)) => unscoped::refuse_for_sql(request.source)?,
+            (None, Some(_), _) => scope::refuse_for_table(request.source, all.iter().map(|column| &column.name))?,
+            (None, _, Some(_)) => scope::refuse_for_sql(request.source)?,
             _ => {}
         }
 
@@ -78,7 +80,7 @@ impl Statement {
         let mut columns = if template.columns.is_empty() { all.clone() } else { chosen.collect::<Result<_>>()? };
         columns::check(&columns)?;
         for column in columns.iter_mut().filter(|_| template.format.format == FileFormat::Parquet) {
-            column.kind = parquet::of_query(db, column.origin).await?;
+            column.kind = columns::of_query(db, column.origin).await?;
         }
         let list = |sql: fn(&Column) -> String| columns.iter().map(sql).collect::<Vec<_>>().join(", ");
         let select = match template.format.format {
@@ -138,4 +140,82 @@ async fn set(db: &mut PgConnection, key: &str, name: &str, value: Option<String>
     let stored = sqlx::query(AssertSqlSafe(store)).persistent(false).bind(&value).execute(db).await;
     stored.map_err(|error| explained(message!(parameter_unfit, name, value = shorten(&value)), error))?;
     Ok(format!("(current_setting('waybill.export_{key}')::{type_name})"))
+}
+
+const LEDGER_IN_USE: &str = "
+    SELECT c.relname::text
+    FROM pg_locks l JOIN pg_class c ON c.oid = l.relation JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE l.pid = pg_backend_pid() AND n.nspname = 'waybill' AND c.relkind <> 'i'
+  -- A role that is named waybill creates its own tables in the ledger's schema.
+  AND starts_with(c.relname, 'sys_')
+ORDER BY 1 LIMIT 1";
+
+/// Refuses a transaction that has touched the ledger, which holds every owner's tasks. Its locks tell, whether that
+/// was by name or through a view or a function.
+pub(super) async fn refuse_if_read(db: &mut PgConnection) -> Result<()> {
+    match sqlx::query_scalar::<_, String>(LEDGER_IN_USE).persistent(false).fetch_optional(db).await? {
+        Some(name) => Err(Error::reject(message!(export_of_ledger, name))),
+        None => Ok(()),
+    }
+}
+
+/// The query, and the table's name. The transaction is left in the template's time zone.
+async fn query(db: &mut PgConnection, template: &Value, source: &Source) -> Result<(String, Option<String>)> {
+    let template = Template::from_json(template).map_err(|error| Error::reject(error.to_string()))?;
+    let table = Table::find(db, &sql::split(&template.table).unwrap_or_default()).await?;
+    let read = template.reading.clone();
+    let target = Target::of(db, source, table, template, read).await?;
+    let table = &target.table;
+    let scope_filter = ScopeFilter::of(db, table, &target.scope, source.scope()).await?;
+
+    let mut columns: Vec<(String, String)> = Vec::new();
+    // A header that a lookup shares with a column of the table holds that column's value.
+    let mut offered: Vec<usize> = (0..table.columns.len()).filter(|column| target.is_offered(*column)).collect();
+    let is_own = |header: &str, of: usize| {
+        let is_other = |other: &usize| *other != of && target.rules[*other].written.by.is_empty();
+        let mut others = (0..table.columns.len()).filter(|other| target.is_offered(*other)).filter(is_other);
+        !others.any(|other| target.headers(other).iter().any(|(other, _)| normalize(other) == normalize(header)))
+    };
+    offered.sort_by_key(|column| {
+        target.template.listed().into_iter().flatten().position(|name| *name == table.columns[*column].name)
+    });
+    for column in offered {
+        for ((header, _), value) in target.headers(column).into_iter().zip(values(&target, column, &scope_filter)) {
+            if is_own(&header, column) && columns.iter().all(|(other, _)| normalize(other) != normalize(&header)) {
+                columns.push((header, value));
+            }
+        }
+    }
+
+    columns.extend(version::of_stored(&target).map(|version| (VERSION_HEADER.to_owned(), version)));
+    let key = || target.key.iter().map(|column| table.columns[*column].of("t"));
+    let mut conditions = vec![scope_filter.contain(table, table, "t")];
+    // Rows that the import could not find, or would bring back to life, are left out.
+    conditions.extend(target.key_index.as_ref().map(|_| target.key_match.covers("t", key())));
+    let marks = target.shaping.missing.iter().map(|fixed| fixed.is_held(table));
+    conditions.extend((!target.shaping.missing.is_empty()).then(|| format!("NOT ({})", sql::all(marks))));
+    let order = if target.key.is_empty() { String::new() } else { format!(" ORDER BY {}", sql::list(key())) };
+    let columns = sql::list(columns.iter().map(|(header, value)| format!("{value} AS {}", sql::ident(header))));
+    let query = format!("SELECT {columns} FROM {} t WHERE {}{order}", table.quoted(), sql::all(conditions));
+    Ok((query, Some(table.name.clone())))
+}
+
+/// SQL for what the column's headers hold: names for keys, and words for codes.
+fn values(target: &Target, column: usize, scope_filter: &ScopeFilter) -> Vec<String> {
+    let (facts, rules) = (&target.table.columns[column], &target.rules[column]);
+    let typed = rules.lookup.as_ref().map_or(facts, |lookup| lookup.first_searched());
+    let values = match &rules.lookup {
+        Some(lookup) => lookup.names_of(&facts.of("t"), &target.table, scope_filter),
+        None => vec![facts.of("t")],
+    };
+    let worded = |value: String| {
+        let words = rules.words().map(|(word, code)| {
+            format!("WHEN NOT ({}) THEN {}", typed.differs(&value, &sql::literal(code)), sql::literal(word))
+        });
+        match sql::join(words, " ") {
+            words if words.is_empty() => value,
+            words => format!("CASE {words} ELSE {} END", sql::as_text(&value)),
+        }
+    };
+    values.into_iter().map(worded).collect()
 }

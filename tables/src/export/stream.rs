@@ -3,15 +3,19 @@
 use futures::TryStreamExt;
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
-use sqlx::{Connection, Executor};
-use waybill_api::{Result, Run, Source};
+use sqlx::postgres::PgDatabaseError;
+use sqlx::{Connection, Executor, PgConnection};
+use waybill_api::engine::sqlstate::details;
+use waybill_api::engine::{Reaction, SqlState, Timeout, told};
+use waybill_api::{Error, Result, Run, Source};
+use waybill_imports::{Background, boundary};
+use waybill_messages::{Diagnostic, Message};
 use waybill_sheets::write::Destination;
 
 use super::file::ExportFile;
-use super::request::Request;
 use super::statement::{BEGIN, Statement};
-use super::{ExportTemplate, FileFormat, ledger, lift_timeouts, refusal};
-use waybill_imports::{Background, boundary};
+use super::template::Request;
+use super::{ExportTemplate, FileFormat, statement};
 
 const PARCEL_BYTES: usize = 256 << 10;
 
@@ -67,7 +71,7 @@ async fn stream(template: ExportTemplate, run: &mut Run) -> Result<Exported> {
         Ok(file.finish()?)
     });
 
-    let failed = |error| refusal::on_a_row(error, scoped);
+    let failed = |error| on_a_row(error, scoped);
     let mut records = db.copy_out_raw(&copy).await.map_err(failed)?;
     let (mut rows, mut parcel) = (0, Vec::new());
     // PostgreSQL sends each record as one message.
@@ -82,11 +86,58 @@ async fn stream(template: ExportTemplate, run: &mut Run) -> Result<Exported> {
         }
     }
     drop(records);
-    ledger::refuse_if_read(&mut db).await?;
+    statement::refuse_if_read(&mut db).await?;
     db.execute("COMMIT").await?;
     db.close().await?;
     writer.send(parcel).await;
     writer.finish().await?;
     run.progress(rows, Some(rows));
     Ok(Exported { rows, format: format.format })
+}
+
+/// A wait for a lock stays as short as the role's timeouts made it, and then ends with an error that is waited out.
+/// `transaction_timeout` exists from PostgreSQL 17 on.
+const LIFT: &str = "
+    SELECT set_config('lock_timeout', min(setting::bigint)::text, true) FROM pg_settings
+    WHERE name IN ('lock_timeout', 'statement_timeout', 'transaction_timeout') AND setting <> '0' HAVING count(*) > 0;
+    SELECT set_config(name, '0', true) FROM pg_settings
+    WHERE name IN ('statement_timeout', 'transaction_timeout', 'idle_in_transaction_session_timeout')";
+
+/// It holds until the connection's transaction ends.
+pub async fn lift_timeouts(db: &mut PgConnection) -> sqlx::Result<()> {
+    db.execute(LIFT).await.map(drop)
+}
+
+/// PostgreSQL's own words, after `what`.
+pub(crate) fn explained(what: Message, error: sqlx::Error) -> Error {
+    match lasting(&error) {
+        Some(refusal) => Error::reject(message!(about, subject = what, message = refusal.message())),
+        None => error.into(),
+    }
+}
+
+/// For a query that fails on a row. Under a scope that row may be another's, so what quotes its values is only logged.
+pub(crate) fn on_a_row(error: sqlx::Error, scoped: bool) -> Error {
+    match lasting(&error) {
+        Some(refusal) if scoped && SqlState::of(&error).is_about_data() => {
+            let (code, message) = (refusal.code(), refusal.message());
+            tracing::warn!(code, message, "an export's query failed on a row");
+            let error = Diagnostic::new("query", message!(query_failed_on_row));
+            told(Reaction::Reject, error.advise(message!(sqlstate_in_log, code)))
+        }
+        _ => explained(message!(query_failed), error),
+    }
+}
+
+/// The slot, from 0, for which PostgreSQL finds no type or two. Its message calls it `$1`.
+pub(super) fn untyped_slot(error: &sqlx::Error) -> Option<usize> {
+    let message = details(error).filter(|_| SqlState::of(error) == SqlState::UntypedParameter)?.message();
+    let digits = message.split_once('$')?.1.split(|c: char| !c.is_ascii_digit()).next()?;
+    digits.parse::<usize>().ok()?.checked_sub(1)
+}
+
+/// None for what the engine waits out. The role's own timeouts are lifted, so a cancelled query is somebody's doing.
+fn lasting(error: &sqlx::Error) -> Option<&PgDatabaseError> {
+    let state = SqlState::of(error);
+    details(error).filter(|_| !state.is_passing() || state == SqlState::Timeout(Timeout::Statement))
 }

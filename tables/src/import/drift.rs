@@ -4,18 +4,17 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Deserialize;
-use sqlx::{AssertSqlSafe, PgConnection};
-use sqlx::{Executor, Row};
+use sqlx::{AssertSqlSafe, Executor, PgConnection, Row};
 use waybill_api::{Result, Source};
+use waybill_imports as imports;
+use waybill_messages::{Diagnostic, Message};
 
-use super::guard::Guard;
+use super::guarding::Guard;
 use super::plan::Plan;
 use super::refusal;
 use super::scope::ScopeFilter;
 use crate::catalog::{Column, STAMP, Table};
 use crate::sql;
-use waybill_imports as imports;
-use waybill_messages::{Diagnostic, Message, message};
 
 /// Above this size any query plan uses the table's indexes, and so may be kept.
 const LARGE_BYTES: i64 = 8 << 20;

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, Row};
 use waybill_api::{Error, Result, Source};
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 use super::template::Assignments;
-use crate::catalog::{Column, Table, validity};
+use crate::catalog::{Column, Table, column};
 use crate::sql;
 
 const NOW: &str = "{now}";
@@ -84,7 +84,7 @@ impl Fixed {
 }
 
 async fn is_valid(tx: &mut PgConnection, column: &Column, value: &str) -> Result<bool> {
-    Ok(validity::invalid(tx, column, vec![Some(value.into())]).await?.is_empty())
+    Ok(column::invalid(tx, column, vec![Some(value.into())]).await?.is_empty())
 }
 
 /// The text with its placeholders filled, and whether it had any. Braces around anything but a name stay, as in JSON.

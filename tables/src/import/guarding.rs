@@ -2,17 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use waybill_api::Result;
+use waybill_imports as imports;
 use waybill_sheets::problem::Fault;
 
-use super::guard::Guard;
 use super::plan::Plan;
 use super::scope::{ScopeFilter, counterpart};
 use crate::catalog::{ForeignKey, Table};
 use crate::sql::{self, Texts};
-use waybill_imports as imports;
-use waybill_messages::message;
 
 /// The values that a write left in the [`guarded`] columns of one row.
 #[derive(Clone, Default)]
@@ -110,4 +109,13 @@ impl Guard {
 
 fn values(plan: &Plan, columns: &[usize]) -> Vec<String> {
     columns.iter().enumerate().map(|(place, column)| format!("v.c{place}::{}", plan.column(*column).base)).collect()
+}
+
+/// A condition on some columns of each row that is written, which keeps it within the task's scope.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Guard {
+    pub columns: Vec<usize>,
+    /// SQL for whether it holds. The columns' values are `v.c0`, `v.c1` and so on, as text.
+    pub holds: String,
+    pub fault: Fault,
 }

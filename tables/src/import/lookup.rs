@@ -2,18 +2,20 @@
 //!
 //! Where several columns are searched, a *name* is a line of their values.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, Row};
-use std::borrow::Cow;
 use waybill_api::{Error, Result};
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 use waybill_sheets::problem::Fault;
 use waybill_sheets::values::ColumnType;
 
 use super::scope::{ScopeFilter, counterpart};
 use super::{ColumnRules, line};
-use crate::catalog::{Column, Table, name};
-use crate::sql::{self, Texts};
+use crate::catalog::{Column, Table};
+use crate::sql;
+use crate::sql::Texts;
 
 /// The first half of the advisory lock under which rows are created.
 const CREATION_LOCKS: i32 = 0x5742_4352;
@@ -63,7 +65,7 @@ impl Lookup {
     ) -> Result<Option<Self>> {
         let Some(text) = written.lookup.clone() else { return Ok(None) };
         let name = &table.columns[column].name;
-        let (mut parts, role) = (name::split(&text).unwrap_or_default(), message!(lookup_of, name));
+        let (mut parts, role) = (sql::split(&text).unwrap_or_default(), message!(lookup_of, name));
         let mut searched: Vec<String> = written.by.keys().cloned().collect();
         if searched.is_empty() {
             if parts.len() < 2 {

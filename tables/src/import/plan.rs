@@ -13,9 +13,9 @@ use waybill_sheets::values::ValueOptions;
 use waybill_sheets::{Absent, ReadOptions};
 
 use super::fixed::Fixed;
-use super::formula::Formula;
-use super::guard::Guard;
+use super::guarding::Guard;
 use super::scope::ScopeFilter;
+use super::shaping::Formula;
 use super::slot::{Slot, denied};
 use super::target::Target;
 use super::{BlankCells, line};
@@ -38,7 +38,6 @@ pub(crate) struct Plan {
     /// The columns that find a stored row, the scope's among them. Empty if the table has no key.
     pub key: Vec<usize>,
     /// The key's index, unless any plain one will do.
-    #[serde(default)]
     pub key_index: Option<String>,
     pub scope: Vec<usize>,
     /// The columns whose sequences must pass the values written.
@@ -50,7 +49,6 @@ pub(crate) struct Plan {
     #[serde(default)]
     pub guards: Vec<Guard>,
     /// The columns whose old values an undo record holds. An older plan does not say.
-    #[serde(default)]
     pub recorded: Option<Vec<usize>>,
     /// What a sync sets in the rows that the file lacks. With none it deletes them.
     #[serde(default)]
@@ -71,7 +69,6 @@ pub(crate) struct Plan {
     #[serde(skip)]
     pub is_result: bool,
     /// Makes each precheck of a sync another plan, since one that ran again might not miss the same rows.
-    #[serde(default)]
     pub scanned_at: Option<SystemTime>,
 }
 

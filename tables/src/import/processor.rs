@@ -4,6 +4,7 @@ use futures::future::BoxFuture;
 use sqlx::PgConnection;
 use waybill_api::{Batch, Done, Error, Items, Kind, Processor, Report, Result, Selected, Source, engine};
 use waybill_imports::view::{self, Cells, FileView, Outline};
+use waybill_imports::{Destination, Subject, Validation, boundary};
 use waybill_sheets::read::Limits;
 use waybill_sheets::rows::Matcher;
 
@@ -12,11 +13,9 @@ use super::destination::Import;
 use super::plan::Plan;
 use super::scope::ScopeFilter;
 use super::target::Target;
-use super::{precheck, schema, workbooks, write};
-use crate::batching::{BATCH_ROWS, retry_policy};
+use super::{destination, precheck, write};
+use crate::isolation::{BATCH_ROWS, retry_policy};
 use crate::sql;
-use waybill_imports::{Destination, Subject, Validation, boundary};
-use waybill_messages::message;
 
 /// The kind that takes an import back.
 pub(crate) const UNDO_KIND: &str = "table_undo";
@@ -72,11 +71,11 @@ impl Processor for TableImport {
     }
 
     async fn report(&self, source: &Source, report: &mut Report) -> Result<()> {
-        workbooks::result(source, self.limits, report).await
+        destination::result(source, self.limits, report).await
     }
 
     async fn blank(&self, source: &Source, path: &Path) -> Result<()> {
-        workbooks::blank(source, path).await
+        destination::blank(source, path).await
     }
 }
 
@@ -98,7 +97,7 @@ fn validate(source: &Source) -> BoxFuture<'_, Result<()>> {
     boundary(async move {
         let mut tx = sql::reading(source, sql::SESSION_ZONE).await?;
         let target = Target::resolve(&mut tx, source).await?;
-        Matcher::new(&schema::of(&target).schema, &target.read).map_err(Error::reject)?;
+        Matcher::new(&destination::of(&target).schema, &target.read).map_err(Error::reject)?;
         let validation = Validation::of(source);
         if validation.is_of_request() {
             ScopeFilter::of(&mut tx, &target.table, &target.scope, source.scope()).await?;

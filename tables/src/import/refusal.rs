@@ -6,13 +6,12 @@ use sqlx::postgres::PgDatabaseError;
 use waybill_api::Error;
 use waybill_api::engine::SqlState;
 use waybill_api::engine::sqlstate::{details, is_raised};
+use waybill_imports as imports;
 use waybill_sheets::problem::Fault;
 
 use super::plan::Plan;
 use crate::catalog::Unique;
 use crate::isolation::Refused;
-use waybill_imports as imports;
-use waybill_messages::message;
 
 const REASON_CHARS: usize = 300;
 

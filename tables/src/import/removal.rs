@@ -2,6 +2,8 @@
 
 use sqlx::{PgConnection, Row};
 use waybill_api::Result;
+use waybill_imports as imports;
+use waybill_messages::Diagnostic;
 use waybill_sheets::problem::Fault;
 
 use super::incoming::Incoming;
@@ -9,8 +11,6 @@ use super::plan::Plan;
 use crate::catalog::Referrer;
 use crate::dependents::{Dependents, RowState};
 use crate::sql;
-use waybill_imports as imports;
-use waybill_messages::{Diagnostic, message};
 
 pub(crate) struct Removals {
     pub plan: Plan,

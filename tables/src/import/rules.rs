@@ -6,7 +6,7 @@ use std::sync::Arc;
 use regex::Regex;
 use sqlx::PgConnection;
 use waybill_api::{Error, Result};
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 use waybill_sheets::problem::{Fault, Field, Reason};
 use waybill_sheets::read::Cell;
 use waybill_sheets::values::{ColumnReader, ColumnType, DecimalMark, Reading, ValueOptions};
@@ -14,7 +14,7 @@ use waybill_sheets::values::{ColumnReader, ColumnType, DecimalMark, Reading, Val
 use super::ColumnRules;
 use super::lookup::Lookup;
 use super::template::whole_match;
-use crate::catalog::{Column, Table, validity};
+use crate::catalog::{Column, Table, column};
 use crate::sql;
 
 /// Values are spelt as the column's reader spells them.
@@ -79,7 +79,7 @@ impl Rules {
         let mapped = map.values().filter(|value| !value.is_empty());
         let listed: sql::Texts<'_> =
             default.iter().chain(&*allowed).chain(mapped).map(|text| Some(text.into())).collect();
-        if !listed.is_empty() && typed.needs_database() && !validity::invalid(tx, typed, listed).await?.is_empty() {
+        if !listed.is_empty() && typed.needs_database() && !column::invalid(tx, typed, listed).await?.is_empty() {
             return Err(mistake(message!(listed_values_invalid, declared = typed.declared)));
         }
         let pattern = written.pattern.as_deref().map(whole_match).transpose()?;
@@ -147,5 +147,37 @@ pub(super) fn spell(read_as: &ColumnType, text: &str, options: &ValueOptions) ->
         Reading::Null => Err(Fault::Required),
         Reading::Fault(fault) => Err(fault),
         Reading::Unsettled => Err(Fault::NotADate),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rules(allowed: &[&str], pattern: Option<&str>) -> Rules {
+        let (written, lookup, default, min, max, map) = Default::default();
+        let (allowed, pattern) =
+            (allowed.iter().map(|it| it.to_string()).collect(), pattern.map(|it| whole_match(it).unwrap()));
+        Rules { written, read_as: ColumnType::Boolean, lookup, default, min, max, allowed, pattern, map }
+    }
+
+    fn judged(rules: &Rules, value: &str) -> (String, Vec<&'static str>) {
+        let mut value = value.to_owned();
+        let faults = rules.faults(&mut value).map(|fault| fault.code()).collect();
+        (value, faults)
+    }
+
+    #[test]
+    fn a_value_takes_the_case_of_the_one_allowed_value_that_it_fits() {
+        let rules = rules(&["East", "MB", "Mb"], None);
+        assert_eq!(judged(&rules, "EAST"), ("East".into(), vec![]));
+        assert_eq!(judged(&rules, "Mb"), ("Mb".into(), vec![]));
+        assert_eq!(judged(&rules, "mb"), ("mb".into(), vec!["not_allowed"]));
+    }
+
+    #[test]
+    fn a_pattern_must_match_the_whole_value() {
+        let rules = rules(&[], Some(r"A\d|B"));
+        assert_eq!(["A1", "B", "A12", "xB", "B\n"].map(|value| judged(&rules, value).1.len()), [0, 0, 1, 1, 1]);
     }
 }

@@ -1,10 +1,10 @@
 //! The trusted values that confine an import to one tenant.
 
 use sqlx::PgConnection;
-use waybill_api::{Error, Result, Scope};
-use waybill_messages::message;
+use waybill_api::{Error, Result, Scope, Source};
+use waybill_messages::Message;
 
-use crate::catalog::{Column, ForeignKey, Table, validity};
+use crate::catalog::{Column, ForeignKey, Table, column};
 use crate::sql;
 
 /// The scope's columns with their values.
@@ -21,7 +21,7 @@ impl ScopeFilter {
             let Some(value) = scope_value(scope, name) else {
                 return Err(Error::reject(message!(import_needs_scope, name)));
             };
-            if value.contains('\0') || !validity::invalid(tx, column, vec![Some(value.into())]).await?.is_empty() {
+            if value.contains('\0') || !column::invalid(tx, column, vec![Some(value.into())]).await?.is_empty() {
                 return Err(Error::reject(message!(scope_invalid, name, declared = column.declared)));
             }
             values.push((*place, value.to_owned()));
@@ -63,4 +63,34 @@ pub(crate) fn counterpart(table: &Table, column: usize, other: &Table) -> Option
         let alike = |key: &&ForeignKey| key.other == own.other && key.other_columns == own.other_columns;
         other.position(other.foreign_keys.iter().find(alike)?.columns.first()?)
     })
+}
+
+/// Refuses a caller whose scope has a name that `matters`. When a template is checked, for no owner and with all the
+/// names that callers are known to have, it warns.
+pub(crate) fn refuse(source: &Source, matters: impl Fn(&str) -> bool, how: Message) -> Result<()> {
+    let names: Vec<&String> = source.scope().keys().filter(|name| matters(name)).collect();
+    if names.is_empty() {
+        return Ok(());
+    }
+    let message = message!(kind_unscoped, names = crate::sql::list(&names), list = quoted(&names), how);
+    let validation = waybill_imports::Validation::of(source);
+    if validation.is_of_request() {
+        return Err(Error::reject(message));
+    }
+    validation.findings().warnings.push(message);
+    Ok(())
+}
+
+/// The same for a table, to which a name matters if one of its columns has it.
+pub(crate) fn refuse_for_table<'c>(source: &Source, columns: impl Iterator<Item = &'c String> + Clone) -> Result<()> {
+    refuse(
+        source,
+        |name| columns.clone().any(|column| column.to_lowercase() == name.to_lowercase()),
+        Message::default(),
+    )
+}
+
+/// The same for SQL, which may read anything.
+pub(crate) fn refuse_for_sql(source: &Source) -> Result<()> {
+    refuse(source, |_| true, message!(use_scope_in_sql))
 }

@@ -2,17 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 use waybill_api::{Error, Result};
+use waybill_imports::{self as imports, Absent, Found};
 use waybill_sheets::values::ColumnType;
 
 use super::fixed::Fixed;
-use super::formula::Formula;
-use super::lookup::Creation;
-use super::lookup::{Lookup, Recheck};
+use super::lookup::{Creation, Lookup, Recheck};
 use super::scope::ScopeFilter;
+use super::shaping::Formula;
 use super::target::Target;
 use crate::catalog::Column;
-use waybill_imports::{self as imports, Absent, Found};
-use waybill_messages::message;
 
 /// One field of a line.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,12 +29,9 @@ pub(crate) struct Slot {
     #[serde(default)]
     pub has_default: bool,
     /// What gives its value, in place of the field.
-    #[serde(default)]
     pub formula: Option<Formula>,
-    #[serde(default)]
     pub creation: Option<Creation>,
     /// For a lookup: what tells the names that no longer belong to their keys.
-    #[serde(default)]
     pub recheck: Option<Recheck>,
 }
 

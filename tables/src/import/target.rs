@@ -2,21 +2,18 @@
 
 use sqlx::PgConnection;
 use waybill_api::{Error, Result, Source};
-use waybill_sheets::ACCEPTABLE;
-use waybill_sheets::ReadOptions;
+use waybill_imports as imports;
+use waybill_messages::Message;
 use waybill_sheets::problem::shorten;
 use waybill_sheets::rows::Filler;
 use waybill_sheets::values::{ColumnType, ValueOptions};
+use waybill_sheets::{ACCEPTABLE, ReadOptions};
 
-use super::BlankCells;
 use super::rules::Rules;
 use super::shaping::Shaping;
-use super::{ColumnRules, Duplicates, Template, key, rights};
-use crate::catalog::{Column, KeyMatch, Table, name};
-use crate::unscoped;
-use crate::zone;
-use waybill_imports as imports;
-use waybill_messages::{Message, message};
+use super::{BlankCells, ColumnRules, Duplicates, Template, scope};
+use crate::catalog::{Column, KeyMatch, Table, Unique};
+use crate::{sql, zone};
 
 /// Columns are given as places in `table.columns`.
 pub(crate) struct Target {
@@ -46,8 +43,8 @@ impl Target {
     /// Refuses what cannot work, whatever the file holds.
     pub async fn resolve(tx: &mut PgConnection, source: &Source) -> Result<Self> {
         let (template, read) = settings(source)?;
-        let table = Table::find(tx, &name::split(&template.table).unwrap_or_default()).await?;
-        rights::check(&table, &template, source.options().undoable)?;
+        let table = Table::find(tx, &sql::split(&template.table).unwrap_or_default()).await?;
+        check(&table, &template, source.options().undoable)?;
         if table.inherited && template.deletes() && !source.options().no_undo {
             return Err(Error::reject(message!(inherited_has_no_undo, table)));
         }
@@ -66,11 +63,11 @@ impl Target {
             return Err(Error::reject(conflict));
         }
         if template.scope.is_none() {
-            unscoped::refuse_for_table(source, table.columns.iter().map(|column| &column.name))?;
+            scope::refuse_for_table(source, table.columns.iter().map(|column| &column.name))?;
         }
         let scope = table.columns_named(template.scope.iter().flatten(), &message!(scope))?;
         let only = template.listed().map(|names| table.columns_named(names, &"`only`".into())).transpose()?;
-        let (key, key_index) = key::resolve(&table, &template, &scope)?;
+        let (key, key_index) = resolve(&table, &template, &scope)?;
         let needs_key = needs_key(&table, &template, &key, source.options().undoable)?;
         let zone = zone::resolve(tx, read.time_zone.as_deref()).await?;
         let time_zone = zone::setting(tx, &zone).await?;
@@ -154,7 +151,7 @@ impl Target {
         (template.mode.updates() || template.deletes())
             && !table.rules
             && !(table.inherited && template.deletes())
-            && rights::check(table, template, true).is_ok()
+            && check(table, template, true).is_ok()
             && needs_key(table, template, key, true).is_ok()
     }
 
@@ -270,4 +267,74 @@ fn needs_key(table: &Table, template: &Template, key: &[usize], undoable: bool) 
         return Err(Error::reject(message!(undo_needs_plain_key, table)));
     }
     Ok(true)
+}
+
+fn check(table: &Table, template: &Template, undoable: bool) -> Result<()> {
+    if !matches!(table.kind, 'r' | 'p') {
+        return Err(Error::reject(message!(not_a_plain_table, table)));
+    }
+    let (mode, deletes) = (template.mode, template.deletes());
+    let any = |right: fn(&Column) -> bool| table.columns.iter().any(right);
+    let can_put_back = table.columns.iter().all(|column| column.can_insert || column.generated);
+    let rights = [
+        ("INSERT", (!mode.inserts() || any(|column| column.can_insert)) && (!(undoable && deletes) || can_put_back)),
+        ("SELECT", (!mode.finds_rows() && !undoable) || table.readable()),
+        ("UPDATE", !(mode.updates() || undoable) || any(|column| column.can_update)),
+        ("DELETE", !(deletes || (undoable && mode.inserts())) || table.deletable),
+    ];
+    match sql::list(rights.iter().filter(|(_, held)| !held).map(|(right, _)| right)) {
+        lacking if lacking.is_empty() => Ok(()),
+        lacking => Err(Error::reject(message!(no_right_to_import, lacking, table = table.quoted()))),
+    }
+}
+
+/// The key's columns with the scope's among them, and the index's name unless any plain one will do.
+fn resolve(table: &Table, template: &Template, scope: &[usize]) -> Result<(Vec<usize>, Option<String>)> {
+    let named = template.key_index.as_deref().map(|name| index_named(table, name)).transpose()?;
+    let mut key = match named {
+        Some(unique) => table.columns_named(&unique.key_columns(), &message!(key_index))?,
+        None => table.columns_named(&template.key, &message!(key))?,
+    };
+    if key.is_empty() {
+        let Some(default) = default_key(table) else { return Ok((key, None)) };
+        key = default;
+    }
+    let unnamed: Vec<usize> = scope.iter().copied().filter(|column| !key.contains(column)).collect();
+    key.extend(unnamed);
+    if named.is_some() || table.unique_within(&key).is_some() {
+        return Ok((key, named.map(|unique| unique.name.clone())));
+    }
+    let is_covered = |unique: &&Unique| {
+        let columns = table.positions(&unique.key_columns()).unwrap_or_default();
+        !columns.is_empty() && columns.iter().all(|column| key.contains(column))
+    };
+    match table.uniques.iter().filter(is_covered).collect::<Vec<_>>()[..] {
+        [unique] => Ok((key, Some(unique.name.clone()))),
+        [] => Err(Error::reject(message!(
+            key_not_unique,
+            table = table.quoted(),
+            columns = sql::list(key.iter().map(|column| table.columns[*column].quoted()))
+        ))),
+        ref several => Err(Error::reject(message!(
+            several_key_indexes,
+            names = sql::list(several.iter().map(|unique| &unique.name))
+        ))),
+    }
+}
+
+fn index_named<'t>(table: &'t Table, name: &str) -> Result<&'t Unique> {
+    let find = |name: &str| table.uniques.iter().find(|unique| unique.name == name);
+    find(name).or_else(|| find(&name.to_lowercase())).ok_or_else(|| {
+        let known = Some(sql::list(table.uniques.iter().map(|unique| &unique.name))).filter(|known| !known.is_empty());
+        Error::reject(message!(no_such_index, table, name = quoted(&name), known = known.as_deref().unwrap_or("none")))
+    })
+}
+
+/// The primary key, or else the only plain unique index.
+fn default_key(table: &Table) -> Option<Vec<usize>> {
+    let only_unique = || match table.uniques.iter().filter(|unique| unique.plain).collect::<Vec<_>>()[..] {
+        [unique] => table.positions(&unique.columns),
+        _ => None,
+    };
+    table.primary_key().or_else(only_unique).filter(|key| key.iter().all(|column| !table.columns[*column].generated))
 }

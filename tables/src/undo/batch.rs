@@ -9,18 +9,17 @@ use sqlx::PgConnection;
 use waybill_api::engine::sqlstate::details;
 use waybill_api::engine::{self, SqlState};
 use waybill_api::{Done, Error, Result, Selected, Source};
+use waybill_imports::boundary;
 use waybill_sheets::problem::Fault;
 
 use super::inspect::Inspector;
 use super::triggered;
-
 use crate::import::drift;
 use crate::import::plan::Plan;
 use crate::import::refusal::{self, Refusal};
 use crate::import::undo_record::Kind;
 use crate::isolation::{self, Parts, Refused};
 use crate::sql;
-use waybill_imports::boundary;
 
 pub(super) fn undo<'a>(
     tx: &'a mut PgConnection,

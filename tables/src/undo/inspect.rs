@@ -2,6 +2,8 @@
 
 use sqlx::{PgConnection, Row};
 use waybill_api::{Error, Result, Scope};
+use waybill_imports as imports;
+use waybill_messages::{Diagnostic, Message};
 use waybill_sheets::problem::Fault;
 
 use crate::catalog::{Column, Referrer, Table, Unique};
@@ -10,8 +12,6 @@ use crate::import::plan::Plan;
 use crate::import::scope::scope_value;
 use crate::import::undo_record::{Kind, Records};
 use crate::sql;
-use waybill_imports as imports;
-use waybill_messages::{Diagnostic, Message, message};
 
 /// The statements of an undo, for the table as it is now.
 pub(super) struct Inspector<'p> {

@@ -7,10 +7,9 @@ mod triggered;
 
 use sqlx::PgConnection;
 use waybill_api::{Batch, Done, Error, InputMode, Items, Kind, Processor, Result, Selected, Source};
-use waybill_messages::message;
 
-use crate::batching::{BATCH_ROWS, retry_policy};
 use crate::import::UNDO_KIND;
+use crate::isolation::{BATCH_ROWS, retry_policy};
 
 /// Deletes the rows that an import inserted, and restores those that it updated or deleted.
 ///

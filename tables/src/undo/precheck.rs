@@ -7,7 +7,9 @@ use futures::stream::{BoxStream, Fuse};
 use futures::{StreamExt, TryStreamExt};
 use sqlx::PgConnection;
 use waybill_api::{Item, Items, Outcome, Result, Source, engine};
+use waybill_imports::{BLOCK_BYTES, BLOCK_ROWS, RowFailure, boundary, earlier};
 use waybill_ledger::UndoRecord;
+use waybill_messages::Diagnostic;
 use waybill_sheets::problem::{Fault, Reason};
 
 use super::inspect::Inspector;
@@ -17,8 +19,6 @@ use crate::import::plan::Plan;
 use crate::import::refusal;
 use crate::import::undo_record::{self, Kind};
 use crate::sql;
-use waybill_imports::{BLOCK_BYTES, BLOCK_ROWS, RowFailure, boundary, earlier};
-use waybill_messages::{Diagnostic, message};
 
 /// Each takes a connection.
 const BLOCKS_AT_ONCE: usize = 3;

@@ -58,7 +58,7 @@ async fn a_template_that_lacks_a_line_is_warned_of_with_its_place_and_that_line(
     );
     until("the worker", async || rig.count("waybill.sys_worker").await == 1).await;
     let bill = rig.cli(&["doctor", "--json"]).await.exits(0).json();
-    let warnings = bill.as_array().unwrap().iter().filter(|line| line["level"] == "warning" && line["ok"] == true);
+    let warnings = bill.as_array().unwrap().iter().filter(|line| line["level"] == "warning");
     let warnings: Vec<_> = warnings.map(|line| line["message"].as_str().unwrap()).collect();
     let [any, wide] = warnings[..] else { panic!("{bill}") };
     assert!(

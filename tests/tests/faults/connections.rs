@@ -77,7 +77,7 @@ async fn everything_works_through_pgbouncer_in_transaction_mode() {
     assert!(std::fs::read_to_string(rig.folder().join("out.csv")).unwrap().contains("0.30000000000000004"));
     rig.cli(&["undo", &task.id.to_string()]).await.exits(0);
     assert_eq!(rig.rows("SELECT * FROM parts").await, ["1|red||"]);
-    rig.cli(&["template", "load", "--output", "blank.xlsx"]).await.exits(0);
+    rig.cli(&["blank", "--kind", "load", "--output", "blank.xlsx"]).await.exits(0);
 }
 
 #[tokio::test]

@@ -44,12 +44,12 @@ async fn doctor_names_each_right_that_the_store_withholds() {
             Process::spawn(doctor.env("WAYBILL_STORE", Bucket::URL).envs(bucket.options())).output().await.json();
         bill.as_array().unwrap().iter().find(|line| line["check"] == "store").unwrap().clone()
     };
-    assert_eq!(finding().await["ok"], true);
+    assert_eq!(finding().await["level"], "ok");
     for right in ["PutObject", "GetObject", "ListBucket", "DeleteObject"] {
         bucket.set(Health::Lacks(right));
         let found = finding().await;
         let names_it = found["message"].as_str().unwrap().contains(&format!("needs s3:{right}"));
-        assert!(found["ok"] == false && names_it, "{found}");
+        assert!(found["level"] == "failed" && names_it, "{found}");
     }
 }
 

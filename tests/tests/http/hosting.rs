@@ -3,7 +3,8 @@
 use reqwest::Method;
 use tokio::net::TcpListener;
 use waybill::Owner;
-use waybill::http::axum::{self, BoxError, Router, http::request::Parts};
+use waybill::http::axum::http::request::Parts;
+use waybill::http::axum::{self, BoxError, Router};
 use waybill::http::{Authenticator, router};
 use waybill_tests::{Rig, scripted};
 

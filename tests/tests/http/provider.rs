@@ -9,7 +9,9 @@ use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
-use waybill::http::axum::{self, Json, Router, http::StatusCode, routing::get};
+use waybill::http::axum::http::StatusCode;
+use waybill::http::axum::routing::get;
+use waybill::http::axum::{self, Json, Router};
 use waybill_tests::{Process, until, within};
 
 use crate::site::{CONFIG, Client, Site, prepared};

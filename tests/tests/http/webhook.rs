@@ -6,7 +6,8 @@ use sha2::Sha256;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use waybill::http::axum::http::{HeaderMap, StatusCode};
-use waybill::http::axum::{self, Router, routing::post};
+use waybill::http::axum::routing::post;
+use waybill::http::axum::{self, Router};
 use waybill_tests::{until, within};
 
 use crate::site::{CONFIG, Listening, STOCK, Site};

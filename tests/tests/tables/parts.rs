@@ -90,7 +90,7 @@ async fn an_import_checks_and_writes_rows_and_its_result_workbook_imports_again(
 #[tokio::test]
 async fn a_blank_workbook_has_the_structs_fields() {
     let rig = Rig::new().await;
-    rig.cli(&["template", "demo_excel"]).await.exits(0);
+    rig.cli(&["blank", "--kind", "demo_excel"]).await.exits(0);
     let mut blank = calamine::open_workbook_auto(rig.folder().join("demo_excel.xlsx")).unwrap();
     assert_eq!(blank.worksheet_range_at(0).unwrap().unwrap().headers().unwrap(), ["name *", "value *"]);
 }

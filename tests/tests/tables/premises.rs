@@ -1,7 +1,8 @@
 //! What a precheck relies on, and what sequences, triggers, other syncs and the application do to it.
 
-use crate::case::Case;
 use waybill_tests::until;
+
+use crate::case::Case;
 
 const UPSERT: &str = "mode = 'upsert'";
 const SYNC: &str = "mode = 'sync'\nmax_missing = '100%'";

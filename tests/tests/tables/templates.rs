@@ -96,7 +96,7 @@ async fn a_file_sets_and_learns_of_no_column_outside_only() {
     assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["a,new,t,gold", "b,new,f,free"]);
 
     assert!(case.refusal(template, &["--header=a=is_admin"]).await.trim_end().ends_with("it has email, name"));
-    case.rig.cli(&["template", "rows", "--output=blank.xlsx"]).await.exits(0);
+    case.rig.cli(&["blank", "--kind", "rows", "--output=blank.xlsx"]).await.exits(0);
     let mut blank = calamine::open_workbook_auto(case.rig.folder().join("blank.xlsx")).unwrap();
     let sheet = calamine::Reader::worksheet_range_at(&mut blank, 0).unwrap().unwrap();
     assert_eq!(sheet.headers().unwrap(), ["email *", "name"]);

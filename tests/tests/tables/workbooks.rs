@@ -154,7 +154,7 @@ async fn a_row_that_no_workbook_holds_makes_the_result_csv() {
 #[tokio::test]
 async fn a_blank_workbook_guides_typing_and_imports_once_it_is_filled() {
     let rig = payments().await;
-    rig.cli(&["template", "--table", "payments", "--output", "blank.xlsx"]).await.exits(0);
+    rig.cli(&["blank", "--table", "payments", "--output", "blank.xlsx"]).await.exits(0);
     assert_eq!(lines(&rig, "blank.xlsx"), ["ref *|day|amount|qty *|state|note"]);
     assert!(style(&rig, "blank.xlsx", "<col min=\"1\"", "style").starts_with("numFmtId=\"49\""));
     let sheet = part(&rig, "blank.xlsx", "xl/worksheets/sheet1.xml");

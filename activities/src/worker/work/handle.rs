@@ -5,11 +5,10 @@ use std::sync::Arc;
 use async_recursion::async_recursion as boxed;
 use waybill_api::engine::{self, Closing, Findings, Meter, RawItem};
 use waybill_ledger::{Ending, ExecutionId, PrecheckEnd, Results};
-use waybill_messages::message;
 
 use super::{Invocation, Working};
 use crate::failure::{WorkError, WorkResult};
-use crate::worker::state::Worker;
+use crate::worker::Worker;
 
 const MAX_RESULT_BYTES: usize = 1 << 20;
 

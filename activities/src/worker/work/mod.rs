@@ -1,7 +1,6 @@
 //! The activities that run business code, and what they all do first and meanwhile.
 
 mod handle;
-mod locks;
 mod precheck;
 mod process;
 mod summarize;
@@ -19,12 +18,10 @@ use tokio_util::sync::CancellationToken;
 use waybill_api::Source;
 use waybill_api::engine::{CountedIn, Implementation, Meter, judge_error_limit};
 use waybill_ledger::{Attempt, ExecutionId, Record};
-use waybill_messages::message;
 
 use self::verifier::Verifier;
-use super::identity::Isolation;
-use super::slots::Slot;
-use super::state::Worker;
+use super::losses::Isolation;
+use super::{Slot, Worker};
 use crate::engine::Engine;
 use crate::failure::{WorkError, WorkResult};
 use crate::request::{AWAITS_PROCESSOR, merge_options, params};

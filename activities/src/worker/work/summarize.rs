@@ -3,12 +3,12 @@
 use async_recursion::async_recursion as boxed;
 use waybill_api::engine::{self, Closing, Reaction};
 use waybill_ledger::{Ending, ExecutionId, Record, ResultFile, Results};
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::Diagnostic;
 
 use super::{Invocation, Working};
 use crate::engine::Verdicts;
 use crate::failure::{WorkError, WorkResult, classify, log_cause};
-use crate::worker::state::Worker;
+use crate::worker::Worker;
 
 impl Worker {
     #[boxed]

@@ -7,11 +7,11 @@ use sqlx::PgConnection;
 use waybill_api::InputMode;
 use waybill_api::engine::{Implementation, Reaction};
 use waybill_ledger::{Attempt, Record};
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::Diagnostic;
 
 use crate::engine::Engine;
+use crate::failure;
 use crate::failure::{WorkError, WorkResult, classify};
-use crate::faults;
 
 /// How long one comparison of a stamp serves on a remote store.
 const REMOTE_STAMP_LIFE: Duration = Duration::from_millis(250);
@@ -66,12 +66,12 @@ impl<'a> Verifier<'a> {
             return Ok(());
         }
         self.compared = Some(Instant::now());
-        let stamp = store.stamp(key).await?.ok_or_else(|| WorkError::fault(faults::file_missing()))?;
+        let stamp = store.stamp(key).await?.ok_or_else(|| WorkError::fault(failure::file_missing()))?;
         if self.stamp.as_ref() == Some(&stamp) {
             return Ok(());
         }
-        let sha256 = store.sha256(key).await?.ok_or_else(|| WorkError::fault(faults::file_missing()))?;
-        self.accept(stamp, &sha256, faults::file_changed()).await
+        let sha256 = store.sha256(key).await?.ok_or_else(|| WorkError::fault(failure::file_missing()))?;
+        self.accept(stamp, &sha256, failure::file_changed()).await
     }
 
     async fn check_reference(&mut self, db: &mut PgConnection) -> WorkResult {
@@ -82,7 +82,7 @@ impl<'a> Verifier<'a> {
             return Ok(());
         }
         let fingerprint = processor.fingerprint(db, reference).await.map_err(unverifiable)?;
-        self.accept(stamp, &fingerprint, faults::input_changed()).await
+        self.accept(stamp, &fingerprint, failure::input_changed()).await
     }
 
     async fn accept(&mut self, stamp: String, fingerprint: &str, changed: Diagnostic) -> WorkResult {

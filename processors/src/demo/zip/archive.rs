@@ -6,7 +6,7 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 use sha2::{Digest, Sha256};
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 use waybill_sheets::problem::shorten;
 use waybill_sheets::read::{ReadError, open_zip};
 use zip::ZipArchive;

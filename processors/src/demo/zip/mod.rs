@@ -11,11 +11,9 @@ use waybill_api::{
     Batch, Done, Error, Item, Items, Kind, Param, ParamType, PgConnection, Problem, Processor, Result, Selected, Source,
 };
 use waybill_imports::boundary;
-use waybill_messages::message;
 use waybill_sheets::read::{ReadError, encoding_named};
 
 use self::archive::{Archive, Entry};
-use super::table;
 
 const TYPES: [&str; 12] = ["txt", "csv", "pdf", "png", "jpg", "jpeg", "doc", "docx", "xls", "xlsx", "ppt", "pptx"];
 
@@ -43,7 +41,7 @@ impl Processor for DemoZip {
 
     async fn validate(&self, source: &Source) -> Result<()> {
         encoding(source)?;
-        table::create_if_missing(source.db()).await
+        super::create_if_missing(source.db()).await
     }
 
     async fn precheck(&self, source: &Source, items: &mut Items<DemoEntry>) -> Result<()> {
@@ -63,7 +61,7 @@ impl Processor for DemoZip {
     async fn process(&self, tx: &mut PgConnection, item: Selected<DemoEntry>, batch: &mut Batch) -> Result<Done> {
         let DemoEntry { index, path } = item.data;
         let hash = with_archive(batch.source(), move |archive| archive.hash(index)).await?;
-        table::insert(tx, batch.source(), item.no, &path, &hash).await
+        super::insert(tx, batch.source(), item.no, &path, &hash).await
     }
 }
 

@@ -4,10 +4,9 @@ use quick_xml::Writer as XmlWriter;
 use quick_xml::events::BytesText;
 use serde_json::{Map, Value};
 use waybill_api::{Error, Result};
-use waybill_messages::message;
 use waybill_sheets::read::needs_defusing;
 
-use crate::parts::fields::mistake;
+use crate::parts::mistake;
 
 #[derive(Clone, Debug)]
 pub(super) enum Format {

@@ -11,11 +11,10 @@ use serde_json::{Map, Value};
 use sqlx::Executor;
 use tokio::task::spawn_blocking;
 use waybill_api::{Batch, Done, Error, Kind, PgConnection, Result, Selected, Source, Summary, Writer};
-use waybill_messages::message;
 
 use self::claim::Claim;
 use self::format::Format;
-use super::fields::fields_of;
+use super::fields_of;
 
 const CONTEXT_KEY: &str = "waybill.file_writer";
 

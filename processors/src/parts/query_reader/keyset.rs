@@ -2,11 +2,10 @@
 
 use async_recursion::async_recursion as boxed;
 use waybill_api::{PgConnection, Result, Source};
-use waybill_messages::message;
 use waybill_tables::export::lift_timeouts;
 
-use super::query::Query;
-use crate::parts::fields::mistake;
+use super::Query;
+use crate::parts::mistake;
 
 /// The types of the key's columns.
 pub(super) struct Keyset(Vec<String>);

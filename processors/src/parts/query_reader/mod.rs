@@ -1,21 +1,21 @@
 //! The rows of a SQL query as items.
 
 mod keyset;
-mod query;
 
 use std::marker::PhantomData;
 
 use futures::TryStreamExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::postgres::{PgArguments, PgConnectOptions, PgPoolOptions};
+use sqlx::query::QueryAs;
+use sqlx::{AssertSqlSafe, Postgres, Transaction};
 use waybill_api::{Error, Item, Items, PgConnection, PgPool, Reader, Result, Selected, Source};
-use waybill_messages::message;
 use waybill_tables::export::lift_timeouts;
+use waybill_tables::sql;
 
 use self::keyset::Keyset;
-use self::query::{Argument, Query};
-use super::fields::mistake;
+use super::mistake;
 
 /// Reads the rows of a query, and deserializes each, as JSON, into a `T`. To keep all digits of a `numeric`, cast it to
 /// `text`.
@@ -170,5 +170,75 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Reader for QueryRe
             return Err(mistake(message!(cannot_lock_other_pool)));
         }
         self.query.values(source).map(drop)
+    }
+}
+
+struct Query {
+    sql: String,
+    pub key: Vec<String>,
+    pub arguments: Vec<Argument>,
+    pub pool: Option<PgPool>,
+}
+
+enum Argument {
+    Param(String),
+    Scope(String),
+}
+
+impl Query {
+    pub fn new(sql: &str, key: Vec<String>) -> Self {
+        Self { sql: sql.trim_end().trim_end_matches(';').to_owned(), key, arguments: Vec::new(), pool: None }
+    }
+
+    /// The query as the relation `item`.
+    pub fn relation(&self) -> String {
+        format!("(\n{}\n) item", self.sql)
+    }
+
+    pub fn key_columns(&self) -> Vec<String> {
+        self.key.iter().map(|column| format!("item.{}", sql::ident(column))).collect()
+    }
+
+    pub fn key_names(&self) -> String {
+        format!("`{}`", self.key.join(", "))
+    }
+
+    /// Selects each row's key as text, and the row as JSON. A key of several columns is the text of an array.
+    pub fn select(&self, rest: &str) -> String {
+        let key = match &self.key_columns()[..] {
+            [column] => format!("{column}::text"),
+            columns => {
+                let texts: Vec<String> = columns.iter().map(|column| format!("{column}::text COLLATE \"C\"")).collect();
+                format!("CASE WHEN num_nulls({}) = 0 THEN ARRAY[{}]::text END", columns.join(", "), texts.join(", "))
+            }
+        };
+        format!("SELECT {key}, row_to_json(item.*)::text FROM {} {rest}", self.relation())
+    }
+
+    /// A statement over the query that gives two texts, with the query's arguments bound.
+    pub fn statement(
+        &self,
+        sql: &str,
+        source: &Source,
+    ) -> Result<QueryAs<'static, Postgres, (Option<String>, String), PgArguments>> {
+        let statement = sqlx::query_as(AssertSqlSafe(sql)).persistent(false);
+        Ok(self.values(source)?.into_iter().fold(statement, |statement, value| statement.bind(value)))
+    }
+
+    /// The placeholder of one further value.
+    pub fn next_placeholder(&self) -> String {
+        format!("${}", self.arguments.len() + 1)
+    }
+
+    pub async fn begin(&self, source: &Source) -> Result<Transaction<'static, Postgres>> {
+        Ok(self.pool.as_ref().unwrap_or(source.db()).begin_with("BEGIN READ ONLY").await?)
+    }
+
+    pub fn values(&self, source: &Source) -> Result<Vec<Option<String>>> {
+        let value = |argument: &Argument| match argument {
+            Argument::Param(name) => Ok(sql::parameter(source, name)),
+            Argument::Scope(name) => sql::scope_value(source, name).map(Some),
+        };
+        self.arguments.iter().map(value).collect()
     }
 }

@@ -6,16 +6,14 @@ use serde::de::DeserializeOwned;
 use serde::de::value::MapDeserializer;
 use serde_json::{Value, json};
 use waybill_api::Result;
-use waybill_messages::message;
 use waybill_sheets::read::normalize;
 use waybill_sheets::rows::{ColumnSpec, Presence, Schema};
 use waybill_sheets::values::ColumnType;
 use waybill_sheets::write::BlankColumn;
 
-use super::fill::{Misfit, fill};
 use super::introspect::{Asked, Introspector, identity};
-use super::shape::{Shape, TEXT};
-use crate::parts::fields::mistake;
+use super::shape::{Misfit, Shape, TEXT, fill};
+use crate::parts::mistake;
 
 /// Types that are spelt as text, each with a value that those after it refuse.
 const SPELT: [(ColumnType, &str); 6] = [

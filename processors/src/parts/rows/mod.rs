@@ -1,10 +1,8 @@
 //! The rows of a file as values of a struct.
 
-mod fill;
 mod introspect;
 mod members;
 mod parser;
-mod settings;
 mod shape;
 mod stages;
 #[cfg(test)]
@@ -14,12 +12,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
+use jiff::tz::TimeZone;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use waybill_api::{InputMode, Items, Kind, Reader, Report, Result, Source};
+use waybill_api::{Error, InputMode, Items, Kind, Param, Params, Reader, Report, Result, Source, engine};
 use waybill_imports::view::{self, Cells, FileView, Outline};
 use waybill_imports::{self as imports, Destination, boundary};
+use waybill_sheets::ReadOptions;
 use waybill_sheets::read::{EXTENSIONS, Limits};
+use waybill_sheets::rows::Matcher;
+use waybill_sheets::values::zone_named;
 use waybill_sheets::write::blank_workbook;
 
 use self::members::Members;
@@ -136,7 +138,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Reader for FileRea
             let readable = EXTENSIONS.iter().copied().filter(|extension| *extension != "xml" || self.record.is_some());
             kind = kind.file(&readable.collect::<Vec<_>>());
         }
-        view::offer(settings::declare(kind), self.clone())
+        view::offer(declare(kind), self.clone())
     }
 
     async fn validate(&self, source: &Source) -> Result<()> {
@@ -165,4 +167,55 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> FileView for FileR
     fn cells<'a>(&'a self, source: &'a Source, rows: Vec<i64>) -> BoxFuture<'a, Result<Cells>> {
         boundary(async { view::cells(source, self.settings(source)?.columns(), rows).await })
     }
+}
+
+/// Adds the parameters that settle how a file is read. One that the kind declares itself is that option too.
+fn declare(mut kind: Kind) -> Kind {
+    for name in ReadOptions::names() {
+        if kind.params.iter().all(|param| param.name != name) {
+            kind = kind.param(Param::reading(name));
+        }
+    }
+    kind
+}
+
+struct Settings<T> {
+    pub source: Source,
+    pub members: Members,
+    pub zone: Option<TimeZone>,
+    pub read: ReadOptions,
+    pub limits: Limits,
+    pub check: Option<Arc<Check<T>>>,
+}
+
+impl<T: DeserializeOwned> FileReader<T> {
+    fn settings(&self, source: &Source) -> Result<Arc<Settings<T>>> {
+        let members = Members::of::<T>(&self.sensitive)?;
+        let own = ReadOptions { record: self.record.clone(), accept: self.accept.clone(), ..ReadOptions::default() };
+        let read = own.with(source.params().iter().filter(|(name, _)| is_option(name))).map_err(Error::reject)?;
+        let named = |zone| zone_named(zone).ok_or_else(|| Error::reject(message!(unknown_zone, zone = quoted(zone))));
+        let zone = read.time_zone.as_deref().map(named).transpose()?;
+        Matcher::new(&members.schema(false), &read).map_err(Error::reject)?;
+        Ok(Arc::new(Settings {
+            source: source.clone(),
+            members,
+            zone,
+            read,
+            limits: self.limits,
+            check: self.check.clone(),
+        }))
+    }
+}
+
+impl<T> Settings<T> {
+    /// The parameters that the kind declares for its own ends.
+    pub fn own_params(&self) -> Params {
+        let (mut params, declared) = (self.source.params().clone(), &engine::facts(&self.source).own_params);
+        params.retain(|name, _| declared.contains(name) && !is_option(name));
+        params
+    }
+}
+
+fn is_option(name: &String) -> bool {
+    ReadOptions::names().contains(name)
 }

@@ -11,9 +11,8 @@ use waybill_sheets::problem::{Fault, Field, Reason, shorten};
 use waybill_sheets::read::Cell;
 use waybill_sheets::rows::{Digest, RowReader, Value};
 
-use super::fill::{Misfit, fill};
-use super::settings::Settings;
-use super::shape::LOCAL;
+use super::Settings;
+use super::shape::{LOCAL, Misfit, fill};
 
 const MOST_SHOWN: usize = 40;
 

@@ -7,13 +7,12 @@ use serde::de::DeserializeOwned;
 use waybill_api::engine::Rejection;
 use waybill_api::{Error, Item, Items, Problem, Reaction, Result, Source, engine};
 use waybill_imports::{self as imports, Checks, Claimant, Origin, Overlap, Reloads, Row, Scan, Written};
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::Diagnostic;
 use waybill_sheets::problem::{Fault, Field, Reason};
 use waybill_sheets::rows::{Digest, FirstRows};
 
-use super::FileReader;
 use super::parser::{Failure, Record};
-use super::settings::Settings;
+use super::{FileReader, Settings};
 
 const MAX_KEY_CHARS: usize = 512;
 

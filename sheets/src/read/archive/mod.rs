@@ -7,13 +7,12 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use tempfile::{NamedTempFile, TempPath};
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::Diagnostic;
 
 pub use self::zip::open_zip;
 pub(super) use self::zip::plain;
-use super::compression::Compression;
 use super::error::excerpt;
-use super::format::is_binary;
+use super::format::{Compression, is_binary};
 use super::text::file_too_large;
 use super::{EXTENSIONS, Limits, ReadError, Result};
 

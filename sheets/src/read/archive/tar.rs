@@ -4,10 +4,9 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use tar::{Archive, EntryType, Header, PaxExtensions};
-use waybill_messages::message;
 
 use super::{Entry, MOST_PARTS, Unpacked, choose};
-use crate::read::compression::Compression;
+use crate::read::format::Compression;
 use crate::read::text::file_too_large;
 use crate::read::{Limits, ReadError, Result};
 

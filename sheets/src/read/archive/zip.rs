@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
-use waybill_messages::message;
 use zip::ZipArchive;
 use zip::read::Config;
 use zip::result::ZipError;

@@ -2,14 +2,12 @@
 
 mod records;
 mod separator;
-mod survey;
 
 use memchr::memchr_iter;
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::Diagnostic;
 
 use self::records::{Records, Shape};
-use self::separator::Split;
-use self::survey::Survey;
+use self::separator::{Split, Survey};
 use super::guards::column_guard;
 use super::header::{self, Candidate};
 use super::row::{Kind, Slot};

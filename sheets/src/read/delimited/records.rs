@@ -2,7 +2,7 @@
 //! quote in silence.
 
 use memchr::{memchr, memchr2};
-use waybill_messages::{Diagnostic, Message, Prompt, message};
+use waybill_messages::{Diagnostic, Message, Prompt};
 
 use super::separator::declared;
 use crate::Hint;

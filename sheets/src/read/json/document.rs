@@ -1,6 +1,5 @@
 //! Finds the records in a file that is one JSON object, as the answers of most APIs and the dumps of data frames are.
 
-use waybill_messages::message;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::cursor::Cursor;

@@ -5,7 +5,7 @@ mod document;
 mod stream;
 pub(super) mod value;
 
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 use self::document::{Document, Place};
 use self::stream::{Stream, damaged};

@@ -1,6 +1,6 @@
 //! The records of a JSON file as text, one at a time.
 
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 use super::cursor::Cursor;
 use super::document::Place;

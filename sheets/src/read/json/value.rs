@@ -7,7 +7,7 @@ use chrono::{DateTime, SecondsFormat};
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 use crate::read::error::excerpt;
 use crate::read::rules::Rules;

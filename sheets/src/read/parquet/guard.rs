@@ -10,7 +10,7 @@ use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::schema::types::{SchemaDescPtr, Type};
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 use crate::read::rules::Rules;
 use crate::read::{ReadError, Result};

@@ -4,7 +4,6 @@ use parquet::column::page::PageReader;
 use parquet::column::reader::{ColumnReader, get_column_reader};
 use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
 use parquet::schema::types::ColumnDescPtr;
-use waybill_messages::message;
 
 use super::guard::{contained, damaged};
 use super::scalar::{Meaning, Stored};

@@ -13,7 +13,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parquet::file::metadata::ParquetStatisticsPolicy;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::file::serialized_reader::ReadOptionsBuilder;
-use waybill_messages::message;
 
 use self::guard::{Budgeted, contained, damaged};
 use self::leaf::Leaf;

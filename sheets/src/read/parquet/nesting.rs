@@ -5,7 +5,6 @@ use std::ops::Range;
 use parquet::basic::{ConvertedType, Repetition};
 use parquet::schema::types::Type;
 use serde_json::Value;
-use waybill_messages::message;
 
 use super::guard::damaged;
 use super::leaf::Leaf;

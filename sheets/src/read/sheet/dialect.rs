@@ -1,6 +1,6 @@
 //! Signs in a text file's first rows that it is split under the wrong separator or quote.
 
-use waybill_messages::{Diagnostic, Prompt, message};
+use waybill_messages::{Diagnostic, Prompt};
 
 use super::Sheet;
 use crate::read::{Cell, ReadError, Result, Row};

@@ -1,11 +1,10 @@
 //! Settles a table's headers.
 
-use waybill_messages::{Diagnostic, Prompt, message};
+use waybill_messages::{Diagnostic, Prompt};
 
 use super::Sheet;
-use crate::read::IsColumn;
 use crate::read::look::{Looks, is_labels};
-use crate::read::{ReadError, Result, Row, header, position};
+use crate::read::{IsColumn, ReadError, Result, Row, header, position};
 
 impl Sheet {
     /// Takes the headers from the options or the first rows, and says whether they name any column.

@@ -1,6 +1,6 @@
 //! What belongs to a table's layout and not to its data: counters, repeated headers, totals, notes and further tables.
 
-use waybill_messages::{CitedCell, Diagnostic, Language, Prompt, message};
+use waybill_messages::{CitedCell, Diagnostic, Language, Prompt};
 
 use super::Sheet;
 use super::totals::{self, Sums, Suspicion};

@@ -3,7 +3,6 @@
 mod dialect;
 mod heading;
 mod layout;
-mod other_sheets;
 mod totals;
 
 use std::collections::VecDeque;
@@ -11,10 +10,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tempfile::TempPath;
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::{Diagnostic, Message, Prompt};
 
 use self::layout::Layout;
-use super::archive;
 use super::delimited::{Delimited, check_row_count};
 use super::error::excerpt;
 use super::expansion::Expansion;
@@ -25,9 +23,9 @@ use super::keyed::{Keyed, Records};
 use super::parquet::Parquet;
 use super::rules::Rules;
 use super::text::{TextFile, encoding_named};
-use super::workbook::{Container, Workbook};
+use super::workbook::{Choice, Container, Workbook};
 use super::xml::Xml;
-use super::{Edits, IsColumn, Limits, ReadError, Result, Row, RowFault, Rows};
+use super::{Edits, IsColumn, Limits, ReadError, Result, Row, RowFault, Rows, archive};
 use crate::ReadOptions;
 use crate::values::ColumnType;
 
@@ -305,4 +303,30 @@ fn refuse_columns(options: &ReadOptions) -> Result<()> {
         return Ok(());
     }
     Err(ReadError::option("columns", message!(format_names_columns), message!(columns_option_advice)))
+}
+
+impl Sheet {
+    /// Asks if one of them seems to go on with this table, or to hold it instead. Otherwise it warns.
+    fn note_other_sheets(&mut self, Choice { name, others, candidates }: &Choice) {
+        let is_alike = |rows: &[Labels]| match self.header_labels {
+            Some(header) => rows.split_last().is_some_and(|(_, above_last)| above_last.contains(&header)),
+            None => rows.iter().any(|row| row.count == self.headers.len()),
+        };
+        let alike: Vec<&String> = candidates.iter().filter(|(_, rows)| is_alike(rows)).map(|it| &it.0).collect();
+        if !alike.is_empty() {
+            let message = message!(other_sheets_alike, name = quoted(&name), alike = quoted(&alike));
+            return self.warnings.push(question(message, [name].into_iter().chain(alike)));
+        }
+        let message = message!(other_sheets, name = quoted(&name), others = quoted(&others));
+        self.warnings.push(Diagnostic::new("other_sheets", message));
+        let visible: Vec<&String> = candidates.iter().map(|(name, _)| name).collect();
+        let message = message!(sheet_without_rows, name = quoted(&name), visible = quoted(&visible));
+        self.question_if_empty = (!visible.is_empty()).then(|| question(message, visible));
+    }
+}
+
+fn question<'a>(message: Message, sheets: impl IntoIterator<Item = &'a String>) -> Diagnostic {
+    let advice = message!(other_sheets_advice);
+    let question = Prompt::default().answers(sheets.into_iter().cloned());
+    Diagnostic::new("other_sheets", message).settled_by("sheet", advice).ask(question)
 }

@@ -3,11 +3,9 @@
 use std::io::{Cursor, Read};
 
 use serde_json::json;
-use waybill_messages::message;
 
 use super::{binary, build, ods, try_read};
 use crate::read::ReadError;
-
 use crate::write::parquet::Kind;
 
 /// Each damaged form of `bytes`, at about so many places.

@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 
-use waybill_messages::message;
-
 use super::excel::check_strings;
-use super::hidden::HiddenRows;
+use super::grid::HiddenRows;
 use super::styles::{Formats, Masked};
 use super::{MOST_MERGES, malformed, too_many_cells, too_many_merges};
 use crate::read::rules::Rules;

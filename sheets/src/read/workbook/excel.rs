@@ -2,7 +2,6 @@
 
 use calamine::{DataRef, Dimensions, Sheet, SheetType, SheetVisible};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound};
-use waybill_messages::message;
 
 use super::grid::Merge;
 use super::package::Package;

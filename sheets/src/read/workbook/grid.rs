@@ -1,15 +1,13 @@
-//! Gathers a sheet's cells into rows, and carries merged values down.
+//! Gathers a sheet's cells into rows, with what the workbook says besides their values, and carries merged values down.
 
-use super::extras::Extras;
+use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::mpsc::{Receiver, SyncSender};
 
-use waybill_messages::message;
-
 use super::Event;
-use super::hidden::HiddenRows;
 use crate::read::expansion::check_workbook;
 use crate::read::rules::Rules;
-use crate::read::{Cell, Mark, ReadError, Result, Row};
+use crate::read::{Cell, Mark, ReadError, Result, Row, letters};
 
 const BATCH_ROWS: usize = 512;
 const BATCH_BYTES: usize = 1 << 20;
@@ -140,5 +138,65 @@ impl<'a> Grid<'a> {
         self.batch_bytes = 0;
         let batch = std::mem::replace(&mut self.batch, Vec::with_capacity(BATCH_ROWS));
         self.listened_to = self.out.send(Event::Rows(batch)).is_ok();
+    }
+}
+
+const AGGREGATES: [&str; 7] = ["SUM(", "SUBTOTAL(", "AGGREGATE(", "AVERAGE(", "COUNT(", "COUNTA(", "SUMIF("];
+
+#[derive(Clone, Default)]
+pub(super) struct Extras<'a> {
+    /// What the sheet shows, where that means more than the value.
+    pub shown: Option<String>,
+    pub unit: Option<Cow<'a, str>>,
+    pub is_yearless: bool,
+    pub is_link: bool,
+    pub is_total: bool,
+}
+
+impl Extras<'_> {
+    pub fn marks(&self) -> impl Iterator<Item = (Mark, &str)> {
+        let flags = [(Mark::Yearless, self.is_yearless), (Mark::Link, self.is_link), (Mark::Total, self.is_total)];
+        let texts = [(Mark::Shown, self.shown.as_deref()), (Mark::Unit, self.unit.as_deref())];
+        let texts = texts.into_iter().filter_map(|(mark, text)| Some((mark, text?)));
+        texts.chain(flags.into_iter().filter(|(_, is_set)| *is_set).map(|(mark, _)| (mark, "")))
+    }
+
+    /// Notes what the formula of a cell in this column says, as Excel or OpenDocument spells it.
+    pub fn note_formula(&mut self, formula: &str, column: u32) {
+        let formula = formula.trim_start_matches("of:").trim_start_matches(['=', '+']);
+        self.is_link |= formula.starts_with("HYPERLINK(");
+        let Some(arguments) = AGGREGATES.iter().find_map(|name| formula.strip_prefix(name)?.strip_suffix(')')) else {
+            return;
+        };
+        let own = letters(column as usize);
+        let is_own = |cell: &str| {
+            let row =
+                cell.trim_start_matches(['[', '.', '$']).strip_prefix(&own).map(|row| row.trim_matches(['$', ']']));
+            row.is_some_and(|row| row.parse::<u32>().is_ok())
+        };
+        let last = arguments.rsplit([',', ';']).next().and_then(|range| range.trim().split_once(':'));
+        self.is_total = !arguments.contains('(') && last.is_some_and(|(first, last)| is_own(first) && is_own(last));
+    }
+}
+
+/// A spreadsheet has no more rows, so a file that hides more is not made to take more memory.
+const MOST_RANGES: usize = 1 << 20;
+
+/// Ascending ranges of rows, counted from 0.
+#[derive(Clone, Default)]
+pub(super) struct HiddenRows(Vec<Range<u32>>);
+
+impl HiddenRows {
+    /// Adds so many rows from `first` on.
+    pub fn add(&mut self, first: u32, count: u32) {
+        let (end, is_full) = (first.saturating_add(count), self.0.len() >= MOST_RANGES);
+        match self.0.last_mut() {
+            Some(last) if first <= last.end || is_full => last.end = last.end.max(end),
+            _ => self.0.push(first..end),
+        }
+    }
+
+    pub fn contains(&self, row: u32) -> bool {
+        self.0.get(self.0.partition_point(|range| range.end <= row)).is_some_and(|range| range.contains(&row))
     }
 }

@@ -5,10 +5,8 @@
 use std::io::Read;
 
 use quick_xml::events::BytesStart;
-use waybill_messages::message;
 
-use super::grid::Merge;
-use super::hidden::HiddenRows;
+use super::grid::{HiddenRows, Merge};
 use super::styles::{Formats, Masked};
 use super::{MOST_MERGES, damaged, malformed, too_many_merges};
 use crate::read::namespaces::LONGEST_NAME;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use chrono::Datelike;
 
-use super::extras::Extras;
+use super::grid::Extras;
 use crate::read::Cell;
 
 const LONGEST_FORMAT: usize = 255;

@@ -2,9 +2,7 @@
 
 mod biff;
 mod excel;
-mod extras;
 mod grid;
-mod hidden;
 mod markup;
 mod mask;
 mod ods;
@@ -14,14 +12,12 @@ mod xls;
 mod xlsb;
 mod xlsx;
 
-use self::extras::Extras;
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
-use self::grid::{Grid, Merge};
-use self::hidden::HiddenRows;
+use self::grid::{Extras, Grid, HiddenRows, Merge};
 use self::package::Package;
 use super::header::{Labels, SEARCHED_ROWS};
 use super::rules::Rules;

@@ -1,6 +1,5 @@
 //! OpenDocument spreadsheets. calamine drops their merged ranges and expands their repeats in memory.
 
-use super::extras::Extras;
 use std::collections::HashSet;
 use std::io::BufRead;
 
@@ -8,11 +7,9 @@ use chrono::{NaiveTime, TimeDelta};
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::name::QName;
 use quick_xml::{Reader, XmlVersion};
-use waybill_messages::message;
 
 use super::excel::{iso_date, number};
-use super::grid::Merge;
-use super::hidden::HiddenRows;
+use super::grid::{Extras, HiddenRows, Merge};
 use super::package::{MOST_INDEX_BYTES, Package};
 use super::{Book, Tab, Visit, damaged, malformed, markup, mask, too_many_cells, too_many_names};
 use crate::read::expansion::check_workbook;

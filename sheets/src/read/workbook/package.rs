@@ -7,7 +7,6 @@ use std::path::Path;
 
 use quick_xml::escape::unescape;
 use quick_xml::events::Event;
-use waybill_messages::message;
 use zip::ZipArchive;
 use zip::result::ZipError;
 

@@ -3,9 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use waybill_messages::message;
-
-use super::extras::Extras;
+use super::grid::Extras;
 use super::mask::{Mask, Measure};
 use crate::read::{Cell, ReadError, Result};
 

@@ -6,11 +6,9 @@ use std::path::Path;
 
 use calamine::{Data, DataRef, Reader, Xls, XlsError, XlsOptions};
 use cfb::{CompoundFile, Stream};
-use waybill_messages::message;
 
 use super::excel::{cell_of, merges, tabs};
-use super::grid::Merge;
-use super::hidden::HiddenRows;
+use super::grid::{HiddenRows, Merge};
 use super::styles::{Formats, Masked};
 use super::{Book, Tab, Visit, biff, damaged, too_many_cells};
 use crate::read::rules::Rules;

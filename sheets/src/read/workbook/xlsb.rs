@@ -3,11 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, BufReader, Read};
 
-use waybill_messages::message;
-
 use super::excel::{self, check_strings, links, shared_part};
-use super::grid::Merge;
-use super::hidden::HiddenRows;
+use super::grid::{HiddenRows, Merge};
 use super::mask::Measure;
 use super::package::{Package, unescaped};
 use super::styles::{Formats, Masked};

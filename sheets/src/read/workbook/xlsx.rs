@@ -4,14 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::BufReader;
 
-use calamine::{DataRef, XlsxFormulaMetadata};
-use calamine::{DataType, Reader, Xlsx};
+use calamine::{DataRef, DataType, Reader, Xlsx, XlsxFormulaMetadata};
 use quick_xml::events::Event;
-use waybill_messages::message;
 
 use super::excel::{self, Link, MOST_HELD_BYTES, cell_of, check_strings, links, tabs};
-use super::grid::Merge;
-use super::hidden::HiddenRows;
+use super::grid::{HiddenRows, Merge};
 use super::markup::Found;
 use super::package::{Package, unescaped};
 use super::styles::Formats;

@@ -3,7 +3,7 @@
 use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 use crate::read::error::excerpt;
 use crate::read::namespaces::{LONGEST_NAME, Namespaces};

@@ -5,7 +5,7 @@ mod record;
 
 use std::collections::HashMap;
 
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 pub(super) use self::events::push_entity;
 use self::events::{Element, Events, Next};

@@ -1,6 +1,6 @@
 //! The fields of one XML record. Its attributes and children are the fields, and deeper ones are `parent.child`.
 
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 use super::events::{Element, Events, Next};
 use crate::read::error::excerpt;

@@ -3,20 +3,19 @@
 mod edited;
 mod moments;
 mod numbers;
-mod spelling;
 mod survey;
 
-use super::duration::{self, Respelt};
-use super::heading::Heading;
 use std::fmt::Write;
 
 use jiff::tz::TimeZone;
 use serde::de::IgnoredAny;
 
 pub use self::edited::Conventions;
+use super::conventions::Heading;
+use super::duration::{self, Respelt};
 use super::evidence::Evidence;
 use super::number::Number;
-use super::{ColumnType, DateFormat, DateOrder, DecimalMark, Repertoire, ValueOptions, structured, zone};
+use super::{ColumnType, DateFormat, DateOrder, DecimalMark, Repertoire, ValueOptions, moment, structured};
 use crate::problem::Fault;
 use crate::read::{Cell, trim};
 
@@ -118,10 +117,10 @@ impl ColumnReader {
             is_surveyed: false,
             heading: Heading::default(),
             date_format: options.date_format.as_deref().and_then(DateFormat::new),
-            local_zone: options.local_zone.as_deref().and_then(zone::zone_named),
+            local_zone: options.local_zone.as_deref().and_then(moment::zone_named),
             changing_zone: [&options.time_zone, &options.local_zone]
                 .into_iter()
-                .find_map(|name| zone::zone_named(name.as_deref()?))
+                .find_map(|name| moment::zone_named(name.as_deref()?))
                 .filter(|zone| {
                     zone.to_fixed_offset().is_err() && zone.following(jiff::Timestamp::MIN).next().is_some()
                 }),

@@ -1,12 +1,13 @@
 //! Cells in a column of dates or times.
 
+use std::sync::LazyLock;
+
 use super::{ColumnReader, NoValue, Remark};
 use crate::problem::Fault;
 use crate::read::{Cell, trim};
 use crate::values::moment::{self, Clock, Day};
 use crate::values::moment_text::{self, Typed};
-use crate::values::{ColumnType, DateOrder, zone};
-use std::sync::LazyLock;
+use crate::values::{ColumnType, DateOrder};
 
 /// A year of two digits that lies further ahead may as well be a birth in the century before.
 const YEARS_AHEAD: i32 = 15;
@@ -38,7 +39,7 @@ impl ColumnReader {
             _ => clock,
         };
         if let (ColumnType::Timestamp(_), Some(zone), Some(east)) = (&self.column_type, &self.local_zone, offset)
-            && let Some(local) = zone::local(zone, day, clock, east)
+            && let Some(local) = moment::local(zone, day, clock, east)
         {
             ((day, clock), offset) = (local, None);
         }
@@ -51,12 +52,12 @@ impl ColumnReader {
         if let (ColumnType::TimestampTz(_), None) = (&self.column_type, offset) {
             let zone = self.heading.zone.as_ref().or(self.changing_zone.as_ref());
             // A bare date means the day's start, also where the clocks skip midnight.
-            if zone.is_some_and(|zone| clock.seconds > 0 && zone::is_ambiguous(zone, day, clock)) {
+            if zone.is_some_and(|zone| clock.seconds > 0 && moment::is_ambiguous(zone, day, clock)) {
                 self.remarks.push(Remark::AmbiguousHour);
             }
             match &self.heading.zone {
                 Some(zone) => {
-                    offset = zone::offset(zone, day, clock).or(zone.to_fixed_offset().ok().map(|it| it.seconds()))
+                    offset = moment::offset(zone, day, clock).or(zone.to_fixed_offset().ok().map(|it| it.seconds()))
                 }
                 None if self.heading.hints_at_zone && self.local_zone.is_none() => {
                     self.remarks.push(Remark::UnclearZone)

@@ -1,7 +1,6 @@
 //! Writes Parquet, one row group at a time.
 
 mod kind;
-mod leaf;
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -13,11 +12,9 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 use serde_json::value::RawValue;
-use waybill_messages::message;
 
-use self::kind::INT64_DIGITS;
+use self::kind::{INT64_DIGITS, Leaf};
 pub use self::kind::{Kind, MOST_DIGITS};
-use self::leaf::Leaf;
 use super::{Destination, WriteError};
 use crate::Cancellation;
 use crate::read::ReadError;

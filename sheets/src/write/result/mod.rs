@@ -1,20 +1,21 @@
 //! The result of an import: the input's rows with their verdicts, in a file that imports as it is once it is fixed.
 
-mod files;
 mod respell;
-mod words;
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::io::{BufWriter, Seek, Write};
+use std::sync::LazyLock;
 
-use waybill_messages::Language;
+use waybill_messages::{Language, Message};
 
-use self::files::{Entry, Files};
 use self::respell::Respeller;
-pub use self::words::RowStatus;
 use super::own_columns::{OwnColumns, added_headers, is_added_header};
-use super::{Destination, FileFormat, WriteError};
-use crate::read::Mark;
-use crate::read::{Cell, Input, ReadError, Row, RowFault, Sheet};
+use super::text::looks_defused;
+use super::{Destination, FileFormat, WriteError, XlsxWriter, text};
+use crate::Cancellation;
+use crate::read::{Cell, Input, Mark, ReadError, Row, RowFault, Sheet};
 use crate::values::ColumnReader;
 
 /// A reason is for reading, and must not be what makes a row too long for a workbook.
@@ -136,5 +137,122 @@ impl ResultWriter {
 
     pub fn finish(self) -> Result<FileFormat, WriteError> {
         self.files.finish()
+    }
+}
+
+/// What became of a row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RowStatus {
+    Failed,
+    Inserted,
+    Updated,
+    Unchanged,
+    Filtered,
+    Deleted,
+    NotWritten,
+    ToDelete,
+    ToMark,
+}
+
+impl RowStatus {
+    /// Whether the word, in any language, says that the table got the row.
+    pub(in crate::write) fn is_written(word: &str) -> bool {
+        static WORDS: LazyLock<Vec<String>> = LazyLock::new(|| {
+            let written = [RowStatus::Inserted, RowStatus::Updated, RowStatus::Unchanged];
+            Language::all().flat_map(|language| written.map(|status| status.message().in_language(language))).collect()
+        });
+        WORDS.iter().any(|written| written == word)
+    }
+
+    fn message(self) -> Message {
+        match self {
+            Self::Failed => message!(status_failed),
+            Self::Inserted => message!(status_inserted),
+            Self::Updated => message!(status_updated),
+            Self::Unchanged => message!(status_unchanged),
+            Self::Filtered => message!(status_filtered),
+            Self::Deleted => message!(status_deleted),
+            Self::NotWritten => message!(status_not_written),
+            Self::ToDelete => message!(status_to_delete),
+            Self::ToMark => message!(status_to_mark),
+        }
+    }
+}
+
+/// A cell of a result file.
+struct Entry<'a> {
+    pub cell: Cell<'a>,
+    pub bad: bool,
+    /// How CSV spells it, if it is a number cell.
+    pub number_text: Option<String>,
+}
+
+/// Both are written at once, since verdicts can be read only once.
+struct Files {
+    file: File,
+    workbook: Option<XlsxWriter>,
+    csv: BufWriter<File>,
+    scratch: String,
+}
+
+impl Files {
+    fn create(
+        to: Destination,
+        name: &str,
+        headers: &[String],
+        csv: bool,
+        cancellation: &Cancellation,
+    ) -> Result<Self, WriteError> {
+        let created = (!csv).then(|| XlsxWriter::create(&to, name, headers, cancellation.clone()));
+        let mut workbook = unless_unfit(created.transpose())?.flatten();
+        if let Some(workbook) = &mut workbook {
+            workbook.wrap(headers.len() - 1);
+        }
+        let mut csv = BufWriter::new(tempfile::tempfile_in(&to.folder)?);
+        let mut scratch = String::new();
+        csv.write_all(text::BOM)?;
+        let cells = headers.iter().map(|header| if header.is_empty() { Cell::Empty } else { Cell::Text(header) });
+        text::csv_row(&mut csv, cells, b',', true, &mut scratch)?;
+        Ok(Self { file: to.file, workbook, csv, scratch })
+    }
+
+    fn write(&mut self, row: &[Entry<'_>]) -> Result<(), WriteError> {
+        // An import takes one `'` from such a text, so it gets one more.
+        let escape = |entry: &Entry<'_>| match entry.cell {
+            Cell::Text(text) if looks_defused(text) => Some(format!("'{text}")),
+            _ => None,
+        };
+        let escaped: Vec<Option<String>> = row.iter().map(escape).collect();
+        let cells =
+            || row.iter().zip(&escaped).map(|(entry, escaped)| escaped.as_deref().map_or(entry.cell, Cell::Text));
+        let in_csv = cells().zip(row).map(|(cell, entry)| entry.number_text.as_deref().map_or(cell, Cell::Decimal));
+        text::csv_row(&mut self.csv, in_csv, b',', true, &mut self.scratch)?;
+        if let Some(workbook) = &mut self.workbook {
+            workbook.next_row()?;
+            let written =
+                cells().enumerate().try_for_each(|(column, cell)| workbook.cell(column, cell, row[column].bad));
+            if unless_unfit(written)?.is_none() {
+                self.workbook = None;
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<FileFormat, WriteError> {
+        if let Some(workbook) = self.workbook {
+            return workbook.finish().map(|()| FileFormat::Xlsx);
+        }
+        let mut csv = self.csv.into_inner().map_err(|error| error.into_error())?;
+        csv.rewind()?;
+        io::copy(&mut csv, &mut self.file)?;
+        Ok(FileFormat::Csv)
+    }
+}
+
+/// `None` if it failed because a workbook cannot hold something.
+fn unless_unfit<T>(result: Result<T, WriteError>) -> Result<Option<T>, WriteError> {
+    match result {
+        Err(error @ WriteError::Io(_)) => Err(error),
+        other => Ok(other.ok()),
     }
 }

@@ -11,7 +11,6 @@ use humantime_serde::re::humantime::parse_duration;
 use waybill_api::TaskId;
 
 pub use self::options::*;
-
 use super::users::UserCommand;
 
 const EXAMPLES: &str = "\
@@ -87,7 +86,7 @@ Examples:
   waybill export --kind orders --output orders.xlsx")]
     Export(Export),
     /// Write a blank workbook for a table or a kind
-    #[command(visible_alias = "template", after_help = "Example:\n  waybill blank --table orders --output orders.xlsx")]
+    #[command(after_help = "Example:\n  waybill blank --table orders --output orders.xlsx")]
     Blank(Blank),
     /// Start a task of a kind from waybill.toml or from this program
     #[command(after_help = "Examples:

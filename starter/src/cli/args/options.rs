@@ -8,6 +8,7 @@ use chrono::{DateTime, Datelike, Local, NaiveDate, NaiveTime, TimeDelta, Utc};
 use clap::Args;
 use serde::Serialize;
 use waybill_api::{DetailStatus, ErrorLimit, Language, Stage, Status, TaskId};
+use waybill_imports::ImportMode;
 use waybill_sheets::ReadOptions;
 use waybill_sheets::write::Ending;
 
@@ -89,16 +90,13 @@ pub struct Check {
 
 #[derive(Args)]
 pub struct Blank {
-    /// A kind from waybill.toml or from this program
-    #[arg(value_name = "KIND", group = "Target")]
-    pub name: Option<String>,
     #[command(flatten)]
     pub target: Target,
     /// Where to write it [default: the table's or kind's name, with .xlsx]
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// The language of its hints: en or zh
-    #[arg(long, alias = "lang")]
+    #[arg(long)]
     pub language: Option<Language>,
 }
 
@@ -117,8 +115,8 @@ pub struct Target {
 #[derive(Args, Clone, Default, PartialEq, Serialize)]
 pub struct Matching {
     /// What the file's rows do to the table [default: insert]
-    #[arg(long, value_parser = ["insert", "upsert", "skip-existing", "update", "delete", "sync"])]
-    pub mode: Option<String>,
+    #[arg(long)]
+    pub mode: Option<ImportMode>,
     /// The columns that identify a row [default: the primary key]
     #[arg(long, value_name = "COL,..", value_delimiter = ',')]
     pub key: Vec<String>,
@@ -146,8 +144,8 @@ pub struct Matching {
 }
 
 impl Matching {
-    pub fn is_sync(&self) -> bool {
-        self.mode.as_deref() == Some("sync")
+    pub fn mode(&self) -> ImportMode {
+        self.mode.unwrap_or_default()
     }
 }
 
@@ -160,7 +158,7 @@ pub struct Verdicts {
     #[arg(long, value_name = "N")]
     pub max_errors: Option<ErrorLimit>,
     /// The language of row messages, warnings and errors: en or zh
-    #[arg(long, alias = "lang")]
+    #[arg(long)]
     pub language: Option<Language>,
 }
 

@@ -8,7 +8,7 @@ use waybill_sheets::problem::Fault;
 
 use super::row::Row;
 use super::spellings::Spellings;
-use crate::catalog::{Column, validity};
+use crate::catalog::{Column, column};
 use crate::import::destination::Import;
 use crate::import::line::{self, Value};
 use crate::import::lookup::{Lookup, Search};
@@ -103,10 +103,10 @@ impl<'a> Cells<'a> {
             if is_nested {
                 sql::run(tx, "SAVEPOINT dates; SET LOCAL DateStyle = YMD").await?;
             }
-            for place in validity::inexact(tx, column, values()).await? {
+            for place in column::inexact(tx, column, values()).await? {
                 faults.insert(&texts[place], Fault::Inexact { type_name: column.declared.clone() });
             }
-            for place in validity::invalid(tx, column, values()).await? {
+            for place in column::invalid(tx, column, values()).await? {
                 faults.insert(&texts[place], Fault::InvalidValue { type_name: column.declared.clone() });
             }
             if is_nested {
@@ -134,7 +134,7 @@ impl LookupCache<'_> {
         let mut names: Vec<&str> = new.iter().map(String::as_str).collect();
         for (part, column) in self.lookup.searched().enumerate().filter(|_| self.has_parts && !new.is_empty()) {
             let values = self.search.arrays(&names).swap_remove(part);
-            for unfit in validity::invalid(tx, column, values).await?.into_iter().rev() {
+            for unfit in column::invalid(tx, column, values).await?.into_iter().rev() {
                 let fault = Fault::InvalidValue { type_name: column.declared.clone() };
                 self.known.insert(names.remove(unfit).to_owned(), Found::Fault(fault));
             }
@@ -148,7 +148,7 @@ impl LookupCache<'_> {
         if !self.lookup.always_fits(column) {
             let places: Vec<usize> = (0..keys.len()).filter(|place| keys[*place].is_ok()).collect();
             let found = places.iter().map(|place| keys[*place].clone().ok().map(Into::into)).collect();
-            for unfit in validity::invalid(tx, column, found).await? {
+            for unfit in column::invalid(tx, column, found).await? {
                 keys[places[unfit]] = Err(self.lookup.unfit_for(column));
             }
         }

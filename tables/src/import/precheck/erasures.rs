@@ -3,7 +3,7 @@
 
 use sqlx::Row as _;
 use waybill_api::{Outcome, Result, Source};
-use waybill_messages::{Diagnostic, Prompt, message};
+use waybill_messages::{Diagnostic, Prompt};
 use waybill_sheets::problem::shorten;
 
 use super::row::Row;

@@ -2,7 +2,6 @@
 
 use waybill_api::{Outcome, Result};
 use waybill_imports::{Claimant, Row as _};
-use waybill_messages::message;
 use waybill_sheets::problem::Fault;
 use waybill_sheets::rows::Digest;
 

@@ -3,7 +3,6 @@
 //! A thread parses the file's cells into [rows](Row). Each block of rows then goes through the stages of
 //! [`Stages::check`]. Where a verdict depends on rows further down, a *survey* reads the file first.
 
-mod caveats;
 mod cells;
 mod claims;
 mod constraints;
@@ -13,7 +12,6 @@ mod keys;
 mod missing;
 mod parents;
 mod parser;
-mod passed;
 mod preview;
 mod probe;
 mod ranks;
@@ -28,14 +26,13 @@ mod versions;
 use futures::future::BoxFuture;
 use waybill_api::{Error, Items, Reaction, Result, Source, engine};
 use waybill_imports::{self as imports, Scan, Written, boundary};
-use waybill_messages::message;
 use waybill_sheets::read::Limits;
 
 pub(super) use self::parser::LineParser;
 use self::stages::Stages;
 use super::checked_row::CheckedRow;
 use super::destination::Import;
-use super::guard::Guard;
+use super::guarding::Guard;
 use super::removal::Removals;
 use crate::sql;
 
@@ -65,7 +62,8 @@ async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>
     if plan.table.refers_to_itself() || (plan.table.before_insert && !plan.table.uniques.is_empty()) {
         items.keep_order();
     }
-    caveats::of(&import.target, &plan, &constraints.unseen).into_iter().for_each(|caveat| engine::tell(items, caveat));
+    let caveats = constraints::caveats(&import.target, &plan, &constraints.unseen);
+    caveats.into_iter().for_each(|caveat| engine::tell(items, caveat));
 
     let written = Written::of(source).await?;
     let stages = Stages::new(&import, &plan, constraints, removals.as_ref(), &written, refusal_if_all_new).await?;

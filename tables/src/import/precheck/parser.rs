@@ -6,7 +6,7 @@ use serde_json::json;
 use waybill_api::{Error, Result};
 use waybill_imports::view::Stored;
 use waybill_imports::{self as imports, Absent, Origin, Parser, Row as _};
-use waybill_messages::{Diagnostic, Prompt, message};
+use waybill_messages::{Diagnostic, Prompt};
 use waybill_sheets::Hint;
 use waybill_sheets::problem::{Fault, shorten};
 use waybill_sheets::read::{Mark, ReadError, other_forms, trim, unguarded};
@@ -14,11 +14,11 @@ use waybill_sheets::rows::{self, RowReader};
 use waybill_sheets::values::ColumnType;
 
 use super::row::Row;
+use crate::import::destination;
 use crate::import::destination::Import;
 use crate::import::line::{self, Value};
 use crate::import::plan::{self, Plan};
 use crate::import::rules::spell;
-use crate::import::schema;
 use crate::sql;
 
 pub(in crate::import) struct LineParser {
@@ -85,7 +85,7 @@ impl Parser for LineParser {
 impl LineParser {
     pub fn new(import: Arc<Import>, reader: RowReader) -> Result<Self> {
         let Import { target, scope, .. } = &*import;
-        let sources = schema::of(target).sources;
+        let sources = destination::of(target).sources;
         let plan = Plan::new(target, scope, &reader, &sources)?;
         let filler = |column| match target.shaping.fixed(column) {
             Some(fixed) => fixed.value.clone(),

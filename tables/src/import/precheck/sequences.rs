@@ -4,14 +4,13 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use waybill_api::{Outcome, Result, Source};
+use waybill_imports as imports;
 
 use super::row::Row;
 use crate::import::destination::Import;
 use crate::import::line::{self, Value};
 use crate::import::plan::Plan;
 use crate::sql;
-use waybill_imports as imports;
-use waybill_messages::message;
 
 /// A role that may only use a sequence can still learn how far it has come.
 const IS_PAST: &str = "

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use waybill_api::{Items, Outcome, Result, Source, engine};
 use waybill_imports::{self as imports, BLOCK_ROWS, Checks, Claimant, Origin, Scan, Written};
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::Diagnostic;
 use waybill_sheets::read::ReadError;
 use waybill_sheets::rows::{Digest, DigestMap};
 

@@ -10,10 +10,10 @@ use waybill_api::{Outcome, Result, Source};
 use waybill_sheets::problem::Fault;
 
 use super::row::{Row, State};
-use crate::batching::BATCH_ROWS;
 use crate::import::plan::Plan;
 use crate::import::refusal::{self, Refusal};
 use crate::import::write::{Forecast, Writer};
+use crate::isolation::BATCH_ROWS;
 use crate::sql;
 
 /// A trial must not queue behind the application's locks, or make it queue for long.

@@ -1,7 +1,7 @@
 //! Leaves alone the rows of an export that nobody has edited, and fails the edits of rows that have changed since.
 
 use waybill_api::{Result, Source};
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::Diagnostic;
 use waybill_sheets::problem::Fault;
 
 use super::row::Row;

@@ -1,14 +1,14 @@
 //! What a template says of single columns.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::ops::Not;
 
-use serde::de::{self, Deserializer};
+use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
-use super::scalar::{scalar, scalar_map, scalars};
-use crate::catalog::name;
+use crate::sql;
 
 /// What a template asks of one column, beyond what the table does.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -104,7 +104,7 @@ fn checked<'de, D: Deserializer<'de>>(
 
 fn lookup<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     checked(input, |text| {
-        let valid = name::split(text).is_some_and(|parts| parts.len() <= 3);
+        let valid = sql::split(text).is_some_and(|parts| parts.len() <= 3);
         (!valid).then(|| message!(not_a_lookup, text = quoted(&text)))
     })
 }
@@ -115,4 +115,63 @@ fn pattern<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Err
         let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
         Some(message!(pattern_malformed, cause))
     })
+}
+
+fn scalar<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::<Scalar>::deserialize(input)?.map(|scalar| scalar.0))
+}
+
+fn scalars<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<String>>, D::Error> {
+    Ok(Some(Vec::<Scalar>::deserialize(input)?.into_iter().map(|scalar| scalar.0).collect()))
+}
+
+fn scalar_map<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
+    Ok(BTreeMap::<String, Scalar>::deserialize(input)?.into_iter().map(|(word, scalar)| (word, scalar.0)).collect())
+}
+
+/// A string, number, boolean or TOML date, as text.
+struct Scalar(String);
+
+impl<'de> Deserialize<'de> for Scalar {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_any(ScalarVisitor).map(Self)
+    }
+}
+
+struct ScalarVisitor;
+
+impl<'de> Visitor<'de> for ScalarVisitor {
+    type Value = String;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string, number, boolean or date")
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<String, E> {
+        Ok(value.to_owned())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<String, E> {
+        Ok(value.to_string())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<String, E> {
+        Ok(value.to_string())
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<String, E> {
+        Ok(value.to_string())
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<String, E> {
+        Ok(value.to_string())
+    }
+
+    // The toml crate hands over a date as a map with one private key.
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<String, A::Error> {
+        match map.next_key::<String>()? {
+            Some(key) if key.starts_with("$__toml") => map.next_value(),
+            _ => Err(de::Error::invalid_type(de::Unexpected::Map, &self)),
+        }
+    }
 }

@@ -1,9 +1,6 @@
 //! The settings of a table import, as `waybill.toml` gives them.
 
-mod assignments;
 mod column;
-mod only;
-mod scalar;
 
 use std::collections::BTreeMap;
 
@@ -12,14 +9,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use waybill_api::ErrorLimit;
 use waybill_imports::ImportMode;
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 use waybill_sheets::ReadOptions;
 
-pub use self::assignments::Assignments;
 pub use self::column::ColumnRules;
 pub(crate) use self::column::whole_match;
-pub use self::only::Only;
-use crate::catalog::name;
+use crate::sql;
 
 /// How files are loaded into one table. Deserializing finds every mistake that needs no database.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -186,8 +181,65 @@ pub struct RowRule {
 
 fn table<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     let text = String::deserialize(input)?;
-    match name::split(&text).as_deref() {
+    match sql::split(&text).as_deref() {
         Some([_] | [_, _]) => Ok(text),
         _ => Err(de::Error::custom(message!(not_a_table_name, text = quoted(&text)).english())),
+    }
+}
+
+const SET: &str = "set:";
+const DELETE: &str = "delete";
+
+/// `set:active=false,left_at={now}`: columns with their values, of which an empty one is NULL. `delete` has none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Assignments(pub(crate) Vec<(String, String)>);
+
+impl TryFrom<String> for Assignments {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let pair = |pair: &str| pair.split_once('=').map(|(name, value)| (name.trim().into(), value.trim().into()));
+        let pairs = match text.strip_prefix(SET) {
+            Some(pairs) => pairs.split(',').map(pair).collect(),
+            None => (text == DELETE).then(Vec::new),
+        };
+        pairs.map(Self).ok_or_else(|| message!(assignments_malformed, text = quoted(&text)).english())
+    }
+}
+
+impl From<Assignments> for String {
+    fn from(Assignments(pairs): Assignments) -> Self {
+        let pairs: Vec<String> = pairs.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        if pairs.is_empty() { DELETE.into() } else { format!("{SET}{}", pairs.join(",")) }
+    }
+}
+
+const ALL: &str = "*";
+
+/// The columns that a file may set.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "Value")]
+pub enum Only {
+    /// `"*"`, which opens them all on purpose.
+    All,
+    Columns(Vec<String>),
+}
+
+impl TryFrom<Value> for Only {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let columns = || Vec::deserialize(&value).map(Self::Columns).or(Err(message!(only_malformed).english()));
+        if value == ALL { Ok(Self::All) } else { columns() }
+    }
+}
+
+impl From<Only> for Value {
+    fn from(only: Only) -> Self {
+        match only {
+            Only::All => ALL.into(),
+            Only::Columns(columns) => columns.into(),
+        }
     }
 }

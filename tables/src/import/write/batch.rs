@@ -5,19 +5,22 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use futures::TryStreamExt;
 use futures::future::BoxFuture;
-use sqlx::PgConnection;
+use sqlx::postgres::{PgArguments, PgRow};
+use sqlx::query::Query;
+use sqlx::{PgConnection, Postgres, Row};
 use waybill_api::{Done, Outcome, Result, Selected, Source};
+use waybill_imports::boundary;
+use waybill_sheets::problem::Fault;
 
 use super::{Forecast, Writer, Written};
-use crate::batching::UNDO_BYTES;
 use crate::import::checked_row::{CheckedRow, Role};
 use crate::import::drift::{self, Current};
 use crate::import::plan::{self, Plan};
 use crate::import::refusal::{self, Refusal};
 use crate::import::removal::Removals;
-use crate::isolation::{self, Parts, Refused};
-use waybill_imports::boundary;
+use crate::isolation::{self, Parts, Refused, UNDO_BYTES};
 
 pub fn write<'a>(
     tx: &'a mut PgConnection,
@@ -128,4 +131,27 @@ async fn write_run(
     let lines: Vec<&str> = rows.iter().map(|row| row.line.as_str()).collect();
     let forecasts: Vec<Forecast> = rows.iter().copied().map(Forecast::of).collect();
     writer.write(tx, &lines, &forecasts).await
+}
+
+impl Writer<'_> {
+    /// The rows of a statement for so many lines. Several that are too large together are refused, and come again in parts.
+    pub(super) async fn fetch_old_rows(
+        &self,
+        tx: &mut PgConnection,
+        query: Query<'_, Postgres, PgArguments>,
+        lines: usize,
+    ) -> Result<Vec<PgRow>, Refusal> {
+        let (mut stream, mut rows, mut bytes) = (query.fetch(tx), Vec::new(), 0);
+        while let Some(row) = stream.try_next().await? {
+            let sizes = (0..row.len()).filter_map(|column| Some(row.try_get_raw(column).ok()?.as_bytes().ok()?.len()));
+            bytes += sizes.sum::<usize>();
+            if bytes > UNDO_BYTES && lines > 1 {
+                while stream.try_next().await?.is_some() {}
+                self.fitting_rows.iter().for_each(|fitting| fitting.store(rows.len().max(1), Ordering::Relaxed));
+                return Err(Refusal::Fault(Vec::new(), Fault::Unexplained).at(rows.len()));
+            }
+            rows.push(row);
+        }
+        Ok(rows)
+    }
 }

@@ -109,3 +109,46 @@ fn numeric(text: &str, data: &mut Vec<u8>) -> Option<()> {
     }
     Some(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sent(type_name: &str, text: &str) -> Option<String> {
+        let mut data = Vec::new();
+        encoder(type_name)?(text, &mut data).map(|()| data.iter().map(|byte| format!("{byte:02x}")).collect())
+    }
+
+    /// The expected bytes are what PostgreSQL's `send` functions give.
+    #[test]
+    fn values_are_sent_as_postgresql_sends_them() {
+        for (type_name, text, bytes) in [
+            ("int2", "-2", "fffe"),
+            ("int8", "4294967296", "0000000100000000"),
+            ("bool", "true", "01"),
+            ("numeric", "-12345.678", "0003000140000003000109291a7c"),
+            ("date", "1999-12-31", "ffffffff"),
+            ("timestamp", "2000-01-01 00:00:01.5", "000000000016e360"),
+            ("timestamptz", "2024-02-29 12:00:00+00", "0002b5829c6fd000"),
+        ] {
+            assert_eq!(sent(type_name, text).as_deref(), Some(bytes), "{text}");
+        }
+    }
+
+    #[test]
+    fn what_is_not_spelt_plainly_is_left_to_postgresql() {
+        for (type_name, text) in [
+            ("int2", "32768"),
+            ("numeric", "NaN"),
+            ("numeric", "1e5"),
+            ("date", "2023-02-29"),
+            ("date", "0000-01-01"),
+            ("timestamp", "2024-01-01 24:00:00"),
+            ("timestamp", "2024-01-01 00:00:00.1234567"),
+            ("timestamptz", "2024-01-01 00:00:00+01"),
+            ("uuid", "0"),
+        ] {
+            assert_eq!(sent(type_name, text), None, "{text}");
+        }
+    }
+}

@@ -1,16 +1,18 @@
 //! Writes new rows: by COPY, or by INSERT where something is needed back.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use sqlx::{PgConnection, Row};
 use waybill_api::Outcome;
 use waybill_sheets::problem::Fault;
 
-use super::{Writer, Written, binary, create};
+use super::{Writer, Written, binary};
 use crate::import::guarding::{Guarded, guarded};
 use crate::import::incoming::Incoming;
+use crate::import::line::Value;
 use crate::import::refusal::Refusal;
+use crate::import::slot::Slot;
 use crate::import::undo_record::Record;
 use crate::import::{line, plan};
 use crate::sql;
@@ -23,7 +25,7 @@ const SEQUENCE_LOCKS: i32 = 0x5742_5351;
 impl Writer<'_> {
     pub(super) async fn insert(&self, tx: &mut PgConnection, lines: &[&str]) -> Result<Vec<Written>, Refusal> {
         let (plan, keyed) = (self.plan, self.create_named(tx, lines, |_| true).await?);
-        let lines = &create::or_given(&keyed, lines)[..];
+        let lines = &or_given(&keyed, lines)[..];
         for (place, slot) in plan.slots.iter().enumerate().filter(|(_, slot)| !slot.inserted) {
             if lines.iter().any(|line| line::value(line, place).text().is_some()) {
                 return Err(Refusal::Fault(vec![slot.column], Fault::IdentityValue));
@@ -149,4 +151,81 @@ impl Writer<'_> {
             && plan.slots.iter().all(|slot| slot.inserted && slot.formula.is_none())
             && (!self.undoable || Record::lines_suffice(plan, lines))
     }
+}
+
+const INSERTED: &str = "
+    WITH RECURSIVE family AS (SELECT $1::text::regclass::oid UNION SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = oid)
+    SELECT sum(pg_stat_get_xact_tuples_inserted(oid))::int8 FROM family";
+
+impl Writer<'_> {
+    /// How many rows this transaction has put into the table and its heirs, if a trigger may route any.
+    pub(super) async fn count_routed(&self, tx: &mut PgConnection) -> sqlx::Result<Option<i64>> {
+        match self.plan.table.inherited && self.plan.table.before_insert {
+            true => sqlx::query_scalar(INSERTED).bind(self.plan.table.quoted()).fetch_one(tx).await,
+            false => Ok(None),
+        }
+    }
+
+    /// The results of lines that have all been stored. An undo and a scope need each one's row.
+    pub(super) async fn routed(&self, tx: &mut PgConnection, lines: &[&str]) -> Result<Vec<Written>, Refusal> {
+        let (plan, incoming) = (self.plan, Incoming::new(self.plan, |_| true));
+        if !self.undoable && plan.guards.is_empty() {
+            return Ok(vec![Outcome::Inserted.into(); lines.len()]);
+        }
+        let statement = format!(
+            "SELECT v.n, {}, {} FROM {} JOIN {} t ON {} ORDER BY v.n",
+            self.undo_returning(),
+            sql::text_array(plan.texts(&guarded(plan))),
+            incoming.relation(),
+            plan.table.quoted(),
+            if plan.key.is_empty() { "false".into() } else { incoming.same_key() }
+        );
+        let rows = sql::query_with(&statement, &incoming.arrays(lines.iter().copied())).fetch_all(tx).await?;
+        if !rows.iter().map(|row| sql::place(row).ok()).eq((0..lines.len()).map(Some)) {
+            return Err(Refusal::Fault(Vec::new(), Fault::Refused { reason: message!(refused_routed) }));
+        }
+        let written = |row: sqlx::postgres::PgRow| {
+            let undo = if self.undoable { Some(Record::new(row.try_get(1)?, None)) } else { None };
+            Ok(Written { undo, guarded: Some(Guarded { new: row.try_get(2)?, old: None }), ..Outcome::Inserted.into() })
+        };
+        rows.into_iter().map(written).collect()
+    }
+}
+
+impl Writer<'_> {
+    /// The lines with keys in place of the names in the `wanted` slots, or `None` if there are no such names.
+    pub(super) async fn create_named(
+        &self,
+        tx: &mut PgConnection,
+        lines: &[&str],
+        wanted: impl Fn(&Slot) -> bool,
+    ) -> Result<Option<Vec<String>>, Refusal> {
+        let mut keyed: Option<Vec<String>> = None;
+        for (field, slot) in self.plan.slots.iter().enumerate() {
+            let Some(creation) = slot.creation.as_ref().filter(|_| wanted(slot)) else { continue };
+            let (mut names, mut places, mut needs) = (Vec::new(), HashMap::new(), Vec::new());
+            for (place, line) in lines.iter().enumerate() {
+                if let Value::Uncreated(name) = line::value(line, field) {
+                    let known = *places.entry(name.clone()).or_insert(names.len());
+                    names.extend((known == names.len()).then_some(name));
+                    needs.push((place, known));
+                }
+            }
+            if needs.is_empty() {
+                continue;
+            }
+            let keys = creation.keys(tx, &names.iter().map(|name| &**name).collect::<Vec<_>>()).await?;
+            let keyed = keyed.get_or_insert_with(|| lines.iter().map(|line| (*line).to_owned()).collect());
+            for (place, known) in needs {
+                let key = keys[known].clone().map_err(|fault| Refusal::Fault(vec![slot.column], fault).at(place))?;
+                keyed[place] = line::with_value(&keyed[place], field, &Value::Text(key.into()));
+            }
+        }
+        Ok(keyed)
+    }
+}
+
+/// The lines that [`Writer::create_named`] has made, or else those that it was given.
+pub(super) fn or_given<'a>(keyed: &'a Option<Vec<String>>, given: &[&'a str]) -> Vec<&'a str> {
+    keyed.as_ref().map_or_else(|| given.to_vec(), |keyed| keyed.iter().map(String::as_str).collect())
 }

@@ -1,7 +1,8 @@
 //! Finds the stored rows of some lines, and updates those that differ.
 
-use sqlx::{PgConnection, Row};
 use std::collections::HashMap;
+
+use sqlx::{PgConnection, Row};
 use waybill_api::Outcome;
 
 use super::{Writer, Written};

@@ -1,7 +1,6 @@
 //! The statements that make the target `t` and its `twin`, in the first schema of the search path.
 
-use super::FIRST_DRAWN;
-use super::{Column, Feature, Key, Row, Table, Unique};
+use super::{Column, FIRST_DRAWN, Feature, Key, Row, Table, Unique};
 use crate::twin::literal;
 
 /// In the order in which they fire.

@@ -1,7 +1,6 @@
 //! What a table is made of.
 
-use super::columns::{CAP, Column, NAME, NOTE, QTY, SITE};
-use super::columns::{DOUBLE, GRADE, OWNER, SOURCE};
+use super::columns::{CAP, Column, DOUBLE, GRADE, NAME, NOTE, OWNER, QTY, SITE, SOURCE};
 
 #[derive(Clone)]
 pub struct Table {

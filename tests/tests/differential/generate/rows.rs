@@ -8,8 +8,7 @@ use std::collections::BTreeMap;
 use rand::seq::SliceRandom;
 
 use super::Dice;
-use crate::case::{FIRST_DRAWN, Import};
-use crate::case::{Feature, Key, Mode, Row, TENANT, Table, Unique};
+use crate::case::{FIRST_DRAWN, Feature, Import, Key, Mode, Row, TENANT, Table, Unique};
 
 /// Stored things that no file changes. The first has no code.
 const FIXED: [usize; 2] = [700, 701];

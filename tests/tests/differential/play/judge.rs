@@ -6,8 +6,7 @@ use waybill::{Detail, DetailQuery, DetailStatus, Stage, Status, Task, TaskId};
 
 use super::Play;
 use super::model::{Expected, Seen, contrast, count, ending};
-use crate::case::Import;
-use crate::case::{Feature, Mode};
+use crate::case::{Feature, Import, Mode};
 use crate::mismatch::{Checked, Mismatch, agree, require};
 use crate::twin::{Fate, Fates, MissedRow, Verdict};
 

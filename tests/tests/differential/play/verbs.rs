@@ -1,13 +1,13 @@
 //! What each verb should do, given the tasks so far. A verb that sets a task going returns its index.
 
-use serde_json::json;
 use std::rc::Rc;
+
+use serde_json::json;
 use waybill::{Created, ErrorKind, Options, ServiceError, Status, Submission, Task};
 
 use super::Play;
 use super::model::{Expected, ending};
-use crate::case::{Answer, Import};
-use crate::case::{Feature, Mode};
+use crate::case::{Answer, Feature, Import, Mode};
 use crate::mismatch::{Checked, Mismatch, agree, require};
 use crate::twin::{Fate, Fates};
 
@@ -98,7 +98,7 @@ impl<'a> Play<'a> {
             }
         }
         let revision = serde_json::from_str(&json!({ "edits": edits }).to_string()).unwrap();
-        let retry = self.service.revise(task.id, &self.owner, revision).await?.task;
+        let retry = self.service.requests().revise(task.id, &self.owner, revision).await?.task;
         self.tally.note("retry with edits");
         let expected =
             if self.is_untouched(index) { task.started_over_as(retry.id) } else { task.retried_as(retry.id) };

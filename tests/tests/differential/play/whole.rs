@@ -49,12 +49,16 @@ impl Play<'_> {
             LoadStep { name, file_name: "rows.csv".into(), submission }
         };
         let steps: Vec<LoadStep> = imports.iter().enumerate().map(step).collect();
-        let mut draft = self.service.draft_load(&Submission::new("steps"), "steps", &steps, &self.owner).await?;
+        let mut draft =
+            self.service.requests().draft_load(&Submission::new("steps"), "steps", &steps, &self.owner).await?;
         for (step, import) in steps.iter().zip(imports) {
             let file = import.file(self.twin.table);
-            draft.attach_to(step, &self.service.store_for(&draft, Upload::from_reader(file.as_bytes())).await?);
+            draft.attach_to(
+                step,
+                &self.service.requests().store_for(&draft, Upload::from_reader(file.as_bytes())).await?,
+            );
         }
-        let (job, first) = (self.service.create_job(draft).await?.task, self.tasks.len());
+        let (job, first) = (self.service.requests().create_job(draft).await?.task, self.tasks.len());
         for (number, import) in imports.iter().enumerate() {
             self.service.drive(&job).await;
             let Some(task) = self.service.steps(job.id, &self.owner).await?.into_iter().nth(number) else { break };

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use waybill_api::Detail;
 use waybill_api::engine::{Parcel, RawItem, Tally};
 use waybill_ledger::{Attempt, Record};
-use waybill_messages::{Message, message};
+use waybill_messages::Message;
 
 use super::CHUNKS_A_READ;
 use super::remainder::Remainder;

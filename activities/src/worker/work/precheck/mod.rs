@@ -9,17 +9,15 @@ use async_recursion::async_recursion as boxed;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use waybill_api::engine::{Findings, RawItem, Sink};
-use waybill_api::{Event, FailedItem};
-use waybill_api::{Question, engine};
+use waybill_api::{Event, FailedItem, Question, engine};
 use waybill_ledger::{ExecutionId, PrecheckEnd, Segment};
-use waybill_messages::message;
 
 use self::intake::{Intake, unsteady};
 use super::verifier::Verifier;
 use super::{Invocation, Working};
+use crate::failure;
 use crate::failure::{WorkError, WorkResult};
-use crate::faults;
-use crate::worker::state::Worker;
+use crate::worker::Worker;
 
 const CHUNKS_A_READ: i32 = 100;
 
@@ -85,7 +83,7 @@ async fn read_once(
         chunk_count += chunks.len() as i32;
         ((), chunks) = futures::try_join!(store(working, verifier, first, chunks, plan), intake.gather())?;
     }
-    let findings = reading.await.map_err(|_| WorkError::fault(faults::unexpected()))?;
+    let findings = reading.await.map_err(|_| WorkError::fault(failure::unexpected()))?;
     if findings.is_ok()
         && let Some((no, _)) = intake.next_stored().await?
     {

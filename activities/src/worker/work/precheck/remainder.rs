@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use waybill_api::engine::RawItem;
 use waybill_api::{InputMode, Link};
 use waybill_ledger::{Ledger, MarkedItem, Record};
-use waybill_messages::{Diagnostic, message};
+use waybill_messages::Diagnostic;
 use waybill_sheets::Numbers;
 use xxhash_rust::xxh3::xxh3_128;
 

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use waybill_api::engine::{self, Failure, Rejection, SqlState, Timeout};
+use waybill_api::engine::{self, Failure, SqlState, Timeout};
 use waybill_api::{Done, Error, Event};
 use waybill_ledger::{BatchTransaction, Error as LedgerError, Receipts};
-use waybill_messages::message;
 
 use super::Lane;
 use super::commits::Verdict;
-use super::wave::Group;
+use super::waves::Group;
 use crate::failure::{WorkError, WorkResult, classify, database_error};
 
 /// How long a batch that has grown may go on once its task stops.

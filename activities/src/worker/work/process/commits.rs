@@ -7,7 +7,7 @@ use waybill_api::{Event, FailedItem, Options, Outcome};
 use waybill_ledger::{Attempt, BatchTransaction, LaneConnection, Marks, Place, Receipts, Span};
 
 use super::Lane;
-use super::wave::Group;
+use super::waves::Group;
 use crate::failure::{WorkError, WorkResult, classify};
 
 pub(super) type Verdict = Result<Outcome, Box<Rejection>>;

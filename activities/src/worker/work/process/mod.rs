@@ -2,10 +2,8 @@
 
 mod batch;
 mod commits;
-mod ranks;
 mod retries;
 mod sizing;
-mod wave;
 mod waves;
 
 use std::time::Duration;
@@ -18,13 +16,12 @@ use waybill_workflows::{Next, Slice, SliceEnd};
 
 use self::commits::Commits;
 use self::sizing::Sizing;
-use self::wave::Group;
-use self::waves::Waves;
+use self::waves::{Group, Waves};
 use super::verifier::Verifier;
 use super::{Invocation, Working};
 use crate::failure::{WorkError, WorkResult};
-use crate::worker::next_step::execution_id;
-use crate::worker::state::Worker;
+use crate::worker::Worker;
+use crate::worker::control::execution_id;
 
 /// Long enough to dwarf Temporal's round trip, and short enough for other tasks to get their turn.
 const SLICE_TIME: Duration = Duration::from_secs(3);

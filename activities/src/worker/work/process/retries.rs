@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use waybill_api::engine::{Failure, Reaction, SqlState, Timeout};
 use waybill_ledger::Deferred;
-use waybill_messages::message;
 
 use super::Lane;
-use super::wave::Group;
+use super::waves::Group;
 use crate::failure::{WorkError, WorkResult, database_error, log_cause};
 use crate::worker::work::waits::backoff;
 

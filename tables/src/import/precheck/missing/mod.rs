@@ -7,6 +7,9 @@ use std::collections::HashSet;
 
 use futures::TryStreamExt;
 use waybill_api::{ErrorLimit, Items, Outcome, Result, Selected, Source, engine};
+use waybill_imports::{self as imports, BLOCK_ROWS, earlier_items};
+use waybill_messages::Diagnostic;
+use waybill_sheets::problem::Fault;
 use waybill_sheets::rows::FirstRows;
 
 use self::scan::Scan;
@@ -20,9 +23,6 @@ use crate::import::fixed::Fixed;
 use crate::import::plan::Plan;
 use crate::import::removal::Removals;
 use crate::import::version;
-use waybill_imports::{self as imports, BLOCK_ROWS, earlier_items};
-use waybill_messages::{Diagnostic, message};
-use waybill_sheets::problem::Fault;
 
 const MAX_MISSING: ErrorLimit = ErrorLimit::Percent(20.0);
 
