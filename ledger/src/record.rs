@@ -97,6 +97,11 @@ impl Deref for Record {
 }
 
 impl Record {
+    /// Whether it has been cancelled or has a fault. It may have ended already.
+    pub fn must_end(&self) -> bool {
+        self.status == waybill_api::Status::CancelRequested || self.error_message.is_some()
+    }
+
     pub fn execution_id(&self) -> ExecutionId {
         ExecutionId { task: self.id, execution: self.execution }
     }

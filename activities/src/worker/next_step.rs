@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_recursion::async_recursion as boxed;
 use sha2::{Digest, Sha256};
-use waybill_api::{Status, Task};
+use waybill_api::Task;
 use waybill_ledger::{Error as LedgerError, ExecutionId, POOL_IN_USE, Record, database_outage};
 use waybill_workflows::{Next, NextStep, Progress, Round, Run, Work};
 
@@ -73,7 +73,7 @@ impl Worker {
             |until: Option<chrono::DateTime<chrono::Utc>>| until.map(|until| (until - task.now).num_milliseconds());
         Ok(if task.status.is_final() {
             Next::Exit
-        } else if task.status == Status::CancelRequested || task.error_message.is_some() {
+        } else if task.must_end() {
             Next::End
         } else if task.hold.is_some() {
             match left(task.hold_until).map(u64::try_from) {

@@ -47,7 +47,8 @@ async fn reconcile(engine: &Engine, DueTask { task, unstarted, wake }: &DueTask)
             Status::Failed,
             Bilingual::new("workflow_failed", "its workflow failed in Temporal", "它的工作流在 Temporal 中失败"),
         ),
-        Some(_) if *wake => return engine.temporal.wake(&task.workflow_id).await,
+        // A workflow whose attempt to end the task met an outage goes back to waiting for its work, which may hang.
+        Some(_) if *wake || task.must_end() => return engine.temporal.wake(&task.workflow_id).await,
         Some(_) => return Ok(()),
     };
     engine.finish(task.execution_id(), Ending::Abandoned(status, &error)).await?;

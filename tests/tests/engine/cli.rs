@@ -43,7 +43,7 @@ async fn the_json_of_a_task_has_the_columns_of_sys_task() {
     let row: serde_json::Value =
         serde_json::from_str(&rig.row("SELECT to_json(t) FROM waybill.sys_task t").await).unwrap();
     assert_eq!(task["actions"], serde_json::json!([]));
-    let derived = ["actions", "undo_id", "undone"];
+    let derived = ["actions", "undo_id", "undone", "earlier"];
     for (key, value) in task.as_object().unwrap().iter().filter(|(key, _)| !derived.contains(&key.as_str())) {
         assert!(row.get(key).is_some_and(|stored| key.ends_with("_at") || stored == value), "{key}");
     }

@@ -35,6 +35,17 @@ async fn a_commit_whose_answer_is_lost_is_not_repeated() {
 }
 
 #[tokio::test]
+async fn a_cancel_whose_ending_meets_an_outage_does_not_wait_for_a_batch_that_hangs() {
+    let (imports, mut crew) = (Imports::new(Rig::new().await, "lanes = 1").await, Crew::default());
+    let hanging = crew.catch(&imports, 300, Point::BatchCommit).await;
+    let (id, ending) = (hanging.task, crew.trap(Point::Ending));
+    imports.service.cancel(id, &imports.rig.owner).await.unwrap();
+    ending.await.cut_before();
+    imports.until(id, "the cancel to end the task", |task| task.status == Status::Cancelled).await;
+    assert_eq!(imports.rig.count("target").await, 0);
+}
+
+#[tokio::test]
 async fn a_store_that_is_full_or_unreachable_fails_no_item_and_shows_as_waiting() {
     let bucket = Bucket::start().await;
     let (imports, mut crew) = (Imports::storing_in(&bucket, Rig::new().await, "").await, Crew::storing_in(&bucket));

@@ -140,9 +140,10 @@ async fn the_rows_that_a_cancel_has_left_can_be_left_out_and_each_gets_a_receipt
 #[tokio::test]
 async fn a_malformed_line_is_read_as_it_is_shown_once_it_is_edited() {
     let (site, ann) = site().await;
-    let first = ann.run(&[("kind", "lines_in"), ("f.csv", "sku,qty,note\nA,1,a\nB,,b,x\nC,3,c\nD,4,d\nE,5,e\nF,6")]).await;
+    let first =
+        ann.run(&[("kind", "lines_in"), ("f.csv", "sku,qty,note\nA,1,a\nB,,b,x\nC,3,c\nD,4,d\nE,5,e\nF,6")]).await;
     assert_eq!(first.failed, 2);
-    let edits = [edit(3, "qty", "2"), edit(7, "qty", "6")].map(|mut edit| edit["edits"][0].take());
+    let edits = [edit(3, "qty", "2"), edit(3, "D", ""), edit(7, "qty", "6")].map(|mut edit| edit["edits"][0].take());
     assert_eq!(ann.revised(first.id, json!({ "edits": edits })).await.inserted, 2);
     assert_eq!(site.rig.rows("SELECT sum(qty) FROM lines").await, ["21"]);
 }

@@ -77,7 +77,8 @@ async fn a_change_that_the_plan_depends_on_stops_the_task_and_a_retry_checks_aga
         assert!(load.error().contains(cause) && load.counts() == [0; 3], "{load:?}");
         stopped = Some(load);
     }
-    assert_eq!(case.then("retry", &stopped.unwrap()).await.counts(), [2, 0, 0]);
+    let retry = case.then("retry", &stopped.unwrap()).await;
+    assert_eq!(case.then("confirm", &retry).await.counts(), [2, 0, 0]);
 }
 
 #[tokio::test]

@@ -79,7 +79,7 @@ async fn a_retry_removes_only_what_the_first_precheck_missed_and_only_as_it_was(
     assert_eq!(load.codes(), ["8 referenced", "9 referenced", "10 write:changed_since"]);
 
     case.sql("DELETE FROM uses; UPDATE t SET qty = 0 WHERE id = 8").await;
-    let retry = case.then("retry", &load).await;
+    let retry = case.then("confirm", &case.then("retry", &load).await).await;
     assert_eq!(
         (retry.deleted(), retry.codes()),
         (1, vec!["9 changed_since".to_owned(), "10 changed_since".to_owned()])

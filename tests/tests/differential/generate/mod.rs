@@ -87,7 +87,9 @@ fn table(dice: &mut Dice) -> Table {
     for &feature in Feature::ALL {
         use Feature::*;
         let percent = match feature {
-            Checks | ForeignKey | SelfReference | Partitions | TenantInKey | LoweringTrigger | CreatingLookup => 50,
+            // Few tables admit them.
+            Partitions => 85,
+            Checks | ForeignKey | SelfReference | TenantInKey | LoweringTrigger | CreatingLookup => 50,
             OddSettings | CastingTrigger | Lookup | Rule | Heir => 30,
             Map | Stamp | Formula => 20,
             Scope | StampingTrigger | DeferredReferences | ColumnGrant | StrayingTrigger => 30,
