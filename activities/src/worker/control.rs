@@ -76,7 +76,7 @@ impl Worker {
             |until: Option<chrono::DateTime<chrono::Utc>>| until.map(|until| (until - task.now).num_milliseconds());
         Ok(if task.status.is_final() {
             Next::Exit
-        } else if task.status == Status::CancelRequested || task.error_message.is_some() {
+        } else if task.must_end() {
             Next::End
         } else if task.hold.is_some() {
             match left(task.hold_until).map(u64::try_from) {

@@ -45,7 +45,8 @@ async fn reconcile(engine: &Engine, DueTask { task, unstarted, wake }: &DueTask)
         Some(Workflow::Failed | Workflow::TimedOut) => {
             (Status::Failed, Diagnostic::new("workflow_failed", message!(workflow_failed)))
         }
-        Some(_) if *wake => return engine.temporal.wake(&task.workflow_id).await,
+        // A workflow whose attempt to end the task met an outage goes back to waiting for its work, which may hang.
+        Some(_) if *wake || task.must_end() => return engine.temporal.wake(&task.workflow_id).await,
         Some(_) => return Ok(()),
     };
     engine.finish(task.execution_id(), Ending::Abandoned(status, &error)).await?;
