@@ -205,7 +205,12 @@ impl Play<'_> {
                 let has_failed = |row: &&i64| {
                     seen.processed.get(row).is_some_and(|it| it.problems.iter().any(|it| it.code == "foreign_key"))
                 };
+                let follows_parent = |row: i64| {
+                    let is_parent = |other: &i64| import.row(*other).cell("id") == import.row(row).cell("parent");
+                    pending.iter().any(|other| *other < row && is_parent(other))
+                };
                 let orphans = expected.children_of_stored.difference(&still).filter(has_failed);
+                let orphans = orphans.filter(|row| !follows_parent(**row));
                 let mut known: Fates = orphans.map(|row| (*row, Fate::of(Verdict::Failed("no parent")))).collect();
                 known.extend(passed_over.clone());
                 let written: Vec<i64> = pending.iter().copied().filter(|row| !known.contains_key(row)).collect();
