@@ -1,10 +1,8 @@
 //! Hands a stored task's input and verdicts to business code.
 
-use std::collections::HashMap;
 use std::future::ready;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
 use async_recursion::async_recursion as boxed;
 use futures::future::BoxFuture;
@@ -12,7 +10,6 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use sqlx::PgPool;
-use tokio::sync::OnceCell;
 use waybill_api::engine::{self, Facts, Input, Spooled};
 use waybill_api::{Detail, InputMode, Link, Source};
 use waybill_imports::{EarlierTasks, SpooledItems, WrittenFile};
@@ -22,7 +19,7 @@ use waybill_ledger::{
 use waybill_messages::Diagnostic;
 use waybill_sheets::{Edits, Numbers};
 
-use super::handle::Engine;
+use super::handle::{CachedFile, Engine};
 use crate::failure::{WorkError, WorkResult};
 
 struct StoredFile {
@@ -224,29 +221,6 @@ fn facts(ledger: &Ledger, task: &Record, own_params: Vec<String>) -> Facts {
         // A precheck that runs again must find what the first one found.
         plan: task.total.and(task.plan.clone()),
         ..Facts::default()
-    }
-}
-
-const KEEP_UNUSED: Duration = Duration::from_secs(30);
-
-pub(super) type CachedFile = Arc<OnceCell<LocalFile>>;
-
-#[derive(Default)]
-pub(crate) struct FileCache(Mutex<HashMap<String, (CachedFile, Instant)>>);
-
-impl FileCache {
-    pub(super) fn get(&self, key: &str) -> CachedFile {
-        let mut files = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        files.entry(key.to_owned()).or_insert_with(|| (CachedFile::default(), Instant::now())).0.clone()
-    }
-
-    pub(crate) fn drop_unused(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|_, (file, used)| {
-            if Arc::strong_count(file) > 1 {
-                *used = Instant::now();
-            }
-            used.elapsed() < KEEP_UNUSED
-        });
     }
 }
 

@@ -11,8 +11,9 @@ use waybill_ledger::{NewTask, Stored};
 use waybill_sheets::{ACCEPT, add_accepted, without_accepted};
 
 use super::definition::{Job, UPLOAD};
+use super::position::{Snapshot, StepFile};
 use super::step;
-use super::step::{CONTEXT, Snapshot, Step, StepFile, days_ago};
+use super::step::{CONTEXT, Step, days_ago};
 use crate::engine::Engine;
 use crate::error::{Result, ServiceError};
 use crate::failure::forbidden;

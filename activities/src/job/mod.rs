@@ -2,11 +2,12 @@
 
 pub(crate) mod definition;
 mod draft;
+mod position;
 mod step;
 
 pub use self::definition::Job;
 pub(crate) use self::definition::Schedule;
 pub(crate) use self::draft::of_step;
 pub use self::draft::{JobDraft, LoadStep};
-pub(crate) use self::step::{Position, Snapshot, StepFile};
+pub(crate) use self::position::{Position, Snapshot, StepFile};
 pub use self::step::{Step, days_ago};

@@ -15,10 +15,9 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{Connection, PgConnection, PgPool, Postgres};
 use tokio::time::{Instant, sleep};
 
-use self::bare::Defaults;
+use self::bare::{Defaults, Tunnel};
 pub use self::bare::{SessionSettings, socket_folder};
 use self::room::{Place, Room};
-use self::tls::Tunnel;
 use crate::is_connection_limit;
 
 /// How long a caller stays in the queue of a pool whose connections are all in use.

@@ -1,7 +1,6 @@
 //! TLS for the bare connection, with the meaning that libpq gives to `sslmode` and the certificates.
 
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -11,14 +10,10 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
-use sqlx::postgres::{PgConnectOptions, PgSslMode};
-use tempfile::TempDir;
-use tokio::net::{TcpStream, UnixListener};
-use tokio::task::AbortHandle;
+use sqlx::postgres::PgSslMode;
+use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
-
-use super::bare;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
@@ -121,61 +116,5 @@ impl ServerCertVerifier for Verifier {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
-    }
-}
-
-/// A private socket through which the pools reach a server whose certificate must come from one authority. sqlx trusts
-/// the system's authorities besides those of `sslrootcert`, and libpq does not.
-#[derive(Debug)]
-pub(super) struct Tunnel {
-    /// Only this user can enter it.
-    folder: TempDir,
-    server: PgConnectOptions,
-    listening: AbortHandle,
-}
-
-impl Tunnel {
-    /// `None` where sqlx checks just what libpq would.
-    pub fn open(options: &PgConnectOptions) -> std::io::Result<Option<Self>> {
-        if !bare::has_own_roots(options) {
-            return Ok(None);
-        }
-        let folder =
-            tempfile::Builder::new().prefix("waybill-").permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
-        let listener = UnixListener::bind(folder.path().join(format!(".s.PGSQL.{}", options.get_port())))?;
-        let listening = tokio::spawn(listen(listener, options.clone())).abort_handle();
-        Ok(Some(Self { folder, server: options.clone(), listening }))
-    }
-
-    pub fn entrance(&self) -> PgConnectOptions {
-        self.server.clone().socket(self.folder.path()).ssl_mode(PgSslMode::Disable)
-    }
-
-    /// Says why the server cannot be reached, which a connection through the tunnel sees only as its end.
-    pub async fn probe(&self) -> sqlx::Result<()> {
-        bare::open(&self.server).await.map(drop)
-    }
-}
-
-impl Drop for Tunnel {
-    fn drop(&mut self) {
-        self.listening.abort();
-    }
-}
-
-async fn listen(listener: UnixListener, server: PgConnectOptions) {
-    loop {
-        let Ok((mut client, _)) = listener.accept().await else {
-            // The process is out of files for now.
-            tokio::time::sleep(super::POLL_EVERY).await;
-            continue;
-        };
-        let server = server.clone();
-        tokio::spawn(async move {
-            match bare::open(&server).await {
-                Ok(mut stream) => drop(tokio::io::copy_bidirectional(&mut client, &mut stream).await),
-                Err(error) => tracing::warn!("cannot connect to PostgreSQL: {error}"),
-            }
-        });
     }
 }
