@@ -57,7 +57,7 @@ async fn headers_match_fields_and_aliases_as_people_write_them() {
             .await
             .unwrap();
         let row = r#"0:3 {"order_no":"007","quantity":12,"placed":"2024-01-31","urgent":false}"#;
-        assert_eq!(lines, [row, r#"these columns are unknown, and were not read: ["Remark"]"#]);
+        assert_eq!(lines, [row, r#"not imported, as this import has no such column: "Remark""#]);
     }
     let doubtful = orders("Order No,Quantity,Placed,Hurry\n7,1,2024-01-31,yes\n").await.unwrap_err();
     assert!(doubtful.to_string().contains(r#"nothing fills "urgent""#), "{doubtful}");
@@ -77,7 +77,7 @@ async fn a_row_lists_all_its_problems() {
 #[tokio::test]
 async fn missing_repeated_and_mistyped_headers_fail_the_task() {
     for (header, words) in [
-        ("order_no,other", r#"lacks the columns ["quantity"] (found: ["order_no", "other"])"#),
+        ("order_no,other", r#"the required column quantity is missing (the file has "order_no", "other")"#),
         ("order_no,quantity,订单号", r#""order_no" is repeated"#),
         ("order_no,quantity,urgnet", r#"did you mean "urgent""#),
     ] {
@@ -151,7 +151,7 @@ async fn a_type_of_its_own_gives_its_reason_unless_it_is_sensitive() {
     let masked = precheck(FileReader::<Host>::new().sensitive("address"), csv, json!({})).await.unwrap();
     assert_eq!(masked[0], "0:2 ip ***: invalid");
     let missing = precheck(FileReader::<Host>::new(), "ip\n192.0.2.1", json!({})).await.unwrap_err();
-    assert!(missing.to_string().contains(r#"lacks the columns ["name"]"#));
+    assert!(missing.to_string().contains("the required column name is missing"));
 }
 
 #[tokio::test]

@@ -129,7 +129,7 @@ mod tests {
             ("numeric", "-12345.678", "0003000140000003000109291a7c"),
             ("date", "1999-12-31", "ffffffff"),
             ("timestamp", "2000-01-01 00:00:01.5", "000000000016e360"),
-            ("timestamptz", "2024-02-29 12:00:00+00", "0002b5829c6fd000"),
+            ("timestamptz", "2024-02-29 12:00:00+00", "0002b582c4781000"),
         ] {
             assert_eq!(sent(type_name, text).as_deref(), Some(bytes), "{text}");
         }
