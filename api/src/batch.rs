@@ -34,6 +34,7 @@ pub struct Batch {
     pub(crate) stopping: Arc<AtomicBool>,
     pub(crate) listeners: Listeners,
     pub(crate) may_end_early: bool,
+    pub(crate) takes_savepoints: bool,
 }
 
 impl Batch {
@@ -98,7 +99,7 @@ impl Done {
     /// An id that equals the item's key takes no room in the ledger.
     #[must_use]
     pub fn result(mut self, result_type: impl Into<Arc<str>>, result_id: impl Into<String>) -> Self {
-        self.receipt.result = Some((result_type.into(), result_id.into()));
+        self.receipt.result = Some((result_type.into(), crate::engine::ResultId::Other(result_id.into())));
         self
     }
 }

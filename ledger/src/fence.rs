@@ -161,6 +161,8 @@ pub enum BatchTransaction<'c> {
     Own(Transaction<'c, Postgres>),
     /// Within the transaction of an atomic task. If it is dropped, its connection must be closed.
     Savepoint(&'c mut PgConnection),
+    /// The same with no savepoint, so that only the whole transaction can be rolled back.
+    Bare(&'c mut PgConnection),
 }
 
 impl Attempt {
@@ -182,8 +184,12 @@ impl Attempt {
 }
 
 impl<'c> BatchTransaction<'c> {
-    pub async fn within_atomic(db: &'c mut PgConnection) -> Result<Self> {
+    pub async fn within_atomic(db: &'c mut PgConnection, has_savepoint: bool) -> Result<Self> {
         // The batch before has made all constraints immediate, and a trigger may count on one being deferred.
+        if !has_savepoint {
+            db.execute("SET CONSTRAINTS ALL DEFERRED").await?;
+            return Ok(Self::Bare(db));
+        }
         db.execute("SAVEPOINT batch; SET CONSTRAINTS ALL DEFERRED").await?;
         Ok(Self::Savepoint(db))
     }
@@ -192,6 +198,7 @@ impl<'c> BatchTransaction<'c> {
         match self {
             Self::Own(tx) => tx.commit().await,
             Self::Savepoint(db) => db.execute("RELEASE batch").await.map(drop),
+            Self::Bare(_) => Ok(()),
         }
     }
 
@@ -199,6 +206,7 @@ impl<'c> BatchTransaction<'c> {
         match self {
             Self::Own(tx) => tx.rollback().await,
             Self::Savepoint(db) => db.execute("ROLLBACK TO batch; RELEASE batch").await.map(drop),
+            Self::Bare(_) => Ok(()),
         }
     }
 }
@@ -209,7 +217,7 @@ impl Deref for BatchTransaction<'_> {
     fn deref(&self) -> &PgConnection {
         match self {
             Self::Own(tx) => tx,
-            Self::Savepoint(db) => db,
+            Self::Savepoint(db) | Self::Bare(db) => db,
         }
     }
 }
@@ -218,7 +226,7 @@ impl DerefMut for BatchTransaction<'_> {
     fn deref_mut(&mut self) -> &mut PgConnection {
         match self {
             Self::Own(tx) => tx,
-            Self::Savepoint(db) => db,
+            Self::Savepoint(db) | Self::Bare(db) => db,
         }
     }
 }

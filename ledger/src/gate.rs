@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 use sqlx::PgConnection;
-use waybill_api::engine::{self, Receipt, Rejection, Spooled};
+use waybill_api::engine::{self, Receipt, Rejection, ResultId, Spooled};
 use waybill_api::{Done, Outcome, Problem};
 
 use crate::chunks::REJECTED;
@@ -46,14 +46,13 @@ struct Failed {
 
 impl Receipts {
     /// Receipts for the `items` at these `places`, as far as there are `results`.
-    pub fn new(marks: &Marks, places: &[Place], items: &[Spooled], results: Vec<Done>) -> Self {
-        let mut in_order: Vec<_> = places.iter().zip(items).zip(results).collect();
-        if !places.is_sorted() {
-            in_order.sort_by_key(|((place, _), _)| **place);
-        }
+    pub fn new(marks: &Marks, places: &[Place], items: &[Spooled], mut results: Vec<Done>) -> Self {
+        let mut in_order: Vec<usize> = (0..results.len()).collect();
+        in_order.sort_by_key(|index| places[*index]);
         let mut receipts = Self::default();
-        for ((place, item), mut done) in in_order {
-            let Receipt { result, undo, rejection } = std::mem::take(engine::receipt(&mut done));
+        for index in in_order {
+            let (place, item, done) = (&places[index], &items[index], &mut results[index]);
+            let Receipt { result, undo, rejection } = std::mem::take(engine::receipt(done));
             if let Some(rejection) = rejection {
                 receipts.fail(marks, *place, &rejection.message, &rejection.problems, false);
                 continue;
@@ -70,11 +69,12 @@ impl Receipts {
             let index = usize::from(place.position - run.first.position);
             if let Some((result_type, id)) = result {
                 let result_type = clip(&result_type, NAME_CHARS);
-                if id == item.key && *chunk.result_type.get_or_insert_with(|| result_type.to_string()) == result_type {
+                let id = if let ResultId::Other(id) = &id { id } else { &item.key };
+                if *id == item.key && *chunk.result_type.get_or_insert_with(|| result_type.to_string()) == result_type {
                     chunk.marks[usize::from(place.position)].make_ascii_uppercase();
                 } else {
                     put(&mut run.result_types, index, result_type.into_owned());
-                    put(&mut run.result_ids, index, clip(&id, MESSAGE_CHARS).into_owned());
+                    put(&mut run.result_ids, index, clip(id, MESSAGE_CHARS).into_owned());
                 }
             }
             if let Some(record) = undo {

@@ -122,7 +122,7 @@ impl Ledger {
         };
         if task.permit(action)? == Effect::New {
             let sql = "UPDATE waybill.sys_task
-                   SET status = $2, hold = $3, hold_until = NULL, wake = true,
+                   SET status = $2, hold = $3, hold_until = NULL, wake = true, was_paused = was_paused OR $3 IS NOT NULL,
                        confirmed_at = CASE WHEN $4 THEN now() ELSE confirmed_at END
                    WHERE id = $1";
             let update = sqlx::query(sql).bind(id).bind(status.as_str()).bind(hold.map(Hold::as_str));

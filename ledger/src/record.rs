@@ -34,6 +34,7 @@ pub struct Record {
     pub max_batch: Option<usize>,
     pub ranked: bool,
     pub starts_over: bool,
+    pub was_paused: bool,
     pub(crate) known_loads: Option<Vec<TaskId>>,
     /// The latest undo of the tasks or the job whose work it goes on with.
     pub earlier_undo: Option<TaskId>,

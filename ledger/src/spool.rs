@@ -37,25 +37,44 @@ struct Item {
     rank: u32,
 }
 
+/// The same on the wire as [`Chunk`] and [`Item`], for writing: it costs an allocation to make `Bytes` of a `Vec`.
+#[derive(Clone, PartialEq, Message)]
+struct NewChunk {
+    #[prost(message, repeated, tag = "1")]
+    items: Vec<NewItem>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct NewItem {
+    #[prost(int64, tag = "1")]
+    no: i64,
+    #[prost(string, tag = "2")]
+    key: String,
+    #[prost(bytes = "vec", tag = "3")]
+    payload: Vec<u8>,
+    #[prost(uint32, tag = "4")]
+    rank: u32,
+}
+
 impl Segment {
     /// Takes the payloads of the items that passed, and leaves all else as it is.
     pub fn new(first_chunk: i32, chunks: &mut [Vec<RawItem>]) -> Self {
         let encode = |items: &mut Vec<RawItem>| {
             let lend = |item: &mut RawItem| match item.message.is_some() && item.payload.is_empty() {
-                true => Item::default(),
-                false => Item {
+                true => NewItem::default(),
+                false => NewItem {
                     no: item.no,
                     rank: item.rank,
                     key: std::mem::take(&mut item.key),
-                    payload: std::mem::take(&mut item.payload).into(),
+                    payload: std::mem::take(&mut item.payload),
                 },
             };
-            let chunk = Chunk { items: items.iter_mut().map(lend).collect() };
+            let chunk = NewChunk { items: items.iter_mut().map(lend).collect() };
             let encoded = chunk.encode_to_vec().into();
             for (item, lent) in items.iter_mut().zip(chunk.items).filter(|(_, lent)| lent.no > 0) {
                 item.key = lent.key;
                 if item.message.is_some() {
-                    item.payload = lent.payload.into();
+                    item.payload = lent.payload;
                 }
             }
             encoded

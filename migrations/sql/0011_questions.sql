@@ -4,6 +4,9 @@ ALTER TABLE waybill.sys_task
     ADD known_loads bigint[],
     ADD steps       jsonb NOT NULL DEFAULT '[]';
 
+-- After a pause, the rows that a precheck found unchanged are compared again.
+ALTER TABLE waybill.sys_task ADD was_paused boolean NOT NULL DEFAULT false;
+
 DROP INDEX waybill.sys_task_by_fingerprint;
 CREATE INDEX sys_task_by_fingerprint ON waybill.sys_task (input_fingerprint) WHERE input_mode = 'file';
 CREATE INDEX sys_task_in_part ON waybill.sys_task (source_name, created_at)

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use sqlx::PgConnection;
 use waybill_api::engine::{self, Reaction};
-use waybill_api::{Done, Error, Result, RetryPolicy, Source};
+use waybill_api::{Batch, Done, Error, Result, RetryPolicy};
 
 use crate::bisector::Bisector;
 use crate::sql;
@@ -44,12 +44,11 @@ impl From<Error> for Refused {
 }
 
 /// Returns the results of the first of so many rows, and at least one.
-pub(crate) async fn write(
-    tx: &mut PgConnection,
-    source: &Source,
-    batch: &impl Parts,
-    rows: usize,
-) -> Result<Vec<Done>> {
+pub(crate) async fn write(tx: &mut PgConnection, given: &Batch, batch: &impl Parts, rows: usize) -> Result<Vec<Done>> {
+    if !engine::takes_savepoints(given) {
+        return batch.write(tx, 0..rows).await.map_err(|refused| refused.error);
+    }
+    let source = given.source();
     let (mut results, mut search, began) = (Vec::with_capacity(rows), Bisector::new(rows), Instant::now());
     let (mut parts_left, mut deferral) = (MOST_PARTS, None);
     sql::run(tx, "SAVEPOINT part").await?;

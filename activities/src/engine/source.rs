@@ -220,6 +220,7 @@ fn facts(ledger: &Ledger, task: &Record, own_params: Vec<String>) -> Facts {
         reference: (task.input_mode == InputMode::Reference).then(|| task.source_key.clone().unwrap_or_default()),
         // A precheck that runs again must find what the first one found.
         plan: task.total.and(task.plan.clone()),
+        has_waited: task.options.confirm || task.was_paused || task.execution > 1,
         ..Facts::default()
     }
 }

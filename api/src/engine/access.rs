@@ -119,7 +119,23 @@ pub fn batch(
     listeners: Listeners,
     may_end_early: bool,
 ) -> Batch {
-    Batch { source, context: Context { values: context, changed: false }, stopping, listeners, may_end_early }
+    Batch {
+        source,
+        context: Context { values: context, changed: false },
+        stopping,
+        listeners,
+        may_end_early,
+        takes_savepoints: true,
+    }
+}
+
+/// Asks a built-in kind to set no savepoint. If the batch fails, the engine takes back the whole transaction.
+pub fn spare_savepoints(batch: &mut Batch) {
+    batch.takes_savepoints = false;
+}
+
+pub fn takes_savepoints(batch: &Batch) -> bool {
+    batch.takes_savepoints
 }
 
 /// The context's values, if any was set.
@@ -177,6 +193,8 @@ pub struct Facts {
     pub template: Value,
     pub reference: Option<String>,
     pub plan: Option<String>,
+    /// Whether it has been held, paused or restarted, so that what its precheck saw may be old.
+    pub has_waited: bool,
     /// What other crates tell the built-in kinds.
     pub extensions: Extensions,
 }

@@ -12,7 +12,7 @@ mod tally;
 pub use self::access::{Facts, Input, *};
 pub use self::erased::{AnyHandler, AnyProcessor, Implementation, Spooled, Traits, decode, typed_params};
 pub(crate) use self::output::OutputFile;
-pub use self::output::{Closing, Failure, Meter, Receipt, Rejection};
+pub use self::output::{Closing, Failure, Meter, Receipt, Rejection, ResultId};
 pub use self::repertoire::Repertoire;
 pub use self::sink::{Cause, Findings, Parcel, RawItem, Sink};
 pub use self::sqlstate::{SqlState, Timeout};

@@ -75,10 +75,17 @@ impl Failure {
 #[derive(Clone, Debug, Default)]
 pub struct Receipt {
     /// The type and the id of what was written.
-    pub result: Option<(std::sync::Arc<str>, String)>,
+    pub result: Option<(std::sync::Arc<str>, ResultId)>,
     /// What an undo of the item needs.
     pub undo: Option<Vec<u8>>,
     pub rejection: Option<Box<Rejection>>,
+}
+
+#[derive(Clone, Debug)]
+pub enum ResultId {
+    /// The item's.
+    OwnKey,
+    Other(String),
 }
 
 /// Why an item fails within a batch that commits.

@@ -25,10 +25,9 @@ mod workbook;
 
 mod xml;
 
-use waybill_messages::Diagnostic;
-
 pub use archive::open_zip;
 pub use cell::Cell;
+pub use delimited::records::find_near;
 pub use error::{Cancellation, Cancelled, Hint, ReadError, Refusal};
 pub use guards::{needs_defusing, unguarded};
 pub use header::{composed, normalize, other_forms, trim};
@@ -38,6 +37,7 @@ pub use row::{Mark, Row, RowFault, letters, position};
 pub use rules::Limits;
 pub use sheet::Sheet;
 pub use text::encoding_named;
+use waybill_messages::Diagnostic;
 
 type Result<T> = std::result::Result<T, ReadError>;
 /// Whether a header, as it is written, names one of the caller's columns.

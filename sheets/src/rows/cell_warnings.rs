@@ -56,6 +56,13 @@ impl CellWarnings {
     pub fn new(columns: usize) -> Self {
         Self { cells: BTreeMap::new(), has_plain: vec![false; columns] }
     }
+    /// Whether neither [`of`] nor [`taken`](Self::taken) would find anything in this text, where it has no mark or remark.
+    #[inline]
+    pub fn is_usual(&self, column: usize, reader: &ColumnReader, text: &str) -> bool {
+        let may_be_damaged = matches!(text.as_bytes(), [] | [b'#' | b'\\', ..] | b"NULL" | [.., b'E', b'+', _, _]);
+        !may_be_damaged && (self.has_plain[column] || !reader.column_type().is_number())
+    }
+
     /// Notes a cell that has given this value.
     #[inline]
     pub fn taken(&mut self, read: &Read<'_>, reader: &ColumnReader, value: &str) {

@@ -49,6 +49,11 @@ impl Digest {
         xxh3_128_with_seed(token.as_bytes(), key as u64).into()
     }
 
+    /// 32 of its bits.
+    pub fn short(self) -> u32 {
+        self.0[0]
+    }
+
     /// Chosen by bits that the maps do not use.
     fn shard(self) -> usize {
         self.0[2] as usize % SHARDS

@@ -194,6 +194,15 @@ impl RowReader {
         self.row.mark(self.columns[column].place?, mark)
     }
 
+    /// A short cut for [`read`](Self::read), where the cell [is plain](ColumnReader::plain) and nothing is to be said of it.
+    #[inline]
+    pub fn plain(&self, column: usize) -> Option<&str> {
+        let Column { place, reader, .. } = &self.columns[column];
+        let Cell::Text(text) = self.row.cell((*place)?) else { return None };
+        let is_usual = !self.row.has_marks() && !self.is_result && self.cell_warnings.is_usual(column, reader, text);
+        if is_usual { reader.plain(text) } else { None }
+    }
+
     /// Reads the row's cell in this column. The first cell that can be read in two ways has the whole file surveyed.
     #[inline]
     pub fn read(&mut self, column: usize, out: &mut String) -> Result<Value, ReadError> {

@@ -53,6 +53,9 @@ pub(crate) struct Table {
     pub comments: BTreeMap<String, String>,
     pub rules: bool,
     pub triggers: bool,
+    /// Whether the function of a trigger names the table, and so may go by the rows that came before.
+    #[serde(default)]
+    pub triggers_look_back: bool,
     pub deferrable: bool,
     pub before_insert: bool,
     pub before_update: bool,
@@ -251,6 +254,15 @@ impl Table {
             }
         }
         Some(sources)
+    }
+
+    pub fn depends_on_order(&self) -> bool {
+        let is_triggered = |unique: &Unique| {
+            self.sources(&unique.columns).is_none_or(|columns| columns.iter().any(|it| self.columns[*it].triggered))
+        };
+        self.refers_to_itself()
+            || self.triggers_look_back
+            || (self.before_insert && self.uniques.iter().any(is_triggered))
     }
 
     pub fn refers_to_itself(&self) -> bool {

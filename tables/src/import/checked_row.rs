@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::rare::{Rare, empty};
+
 /// A row that passed the precheck.
 #[derive(Clone, Debug, Deserialize)]
 pub struct CheckedRow {
@@ -14,7 +16,7 @@ pub struct CheckedRow {
     #[serde(default)]
     pub(crate) role: Role,
     #[serde(default)]
-    pub(crate) premises: Premises,
+    pub(crate) premises: Rare<Premises>,
 }
 
 /// What a row's verdict rests on, and the write must see to.
@@ -27,6 +29,8 @@ pub(crate) struct Premises {
     /// For a row that leaves a column to its sequence: that column with the extremes that other rows bring.
     pub taken: Vec<(usize, i64)>,
 }
+
+empty!(Premises);
 
 impl Serialize for Premises {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
@@ -62,7 +66,7 @@ pub(crate) struct Removal {
 impl Serialize for CheckedRow {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match &self.role {
-            role if self.premises != Premises::default() => {
+            role if *self.premises != Premises::default() => {
                 (&self.line, self.is_new, self.is_unchanged, role, &self.premises).serialize(out)
             }
             Role::Write => (&self.line, self.is_new, self.is_unchanged).serialize(out),

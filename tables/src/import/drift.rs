@@ -57,6 +57,10 @@ pub(crate) async fn lock(tx: &mut PgConnection, plan: &Plan) -> Result<bool> {
     Ok(rows.last().map(|row| row.try_get(0)).transpose()?.unwrap_or_default())
 }
 
+pub(crate) fn stored_plan(source: &Source) -> Result<&Plan> {
+    Ok(&source.plan::<Plans>()?.stored)
+}
+
 /// Begins a batch's work on the table.
 pub(crate) async fn current(tx: &mut PgConnection, source: &Source) -> Result<Current> {
     let plans: &Plans = source.plan()?;

@@ -88,12 +88,12 @@ pub(crate) fn field(line: &str, place: usize) -> Option<&str> {
     fields(line).nth(place)
 }
 
-/// Faster than `split` on such short pieces.
+#[inline]
 pub(crate) fn fields(line: &str) -> impl Iterator<Item = &str> {
     let mut rest = Some(line);
     std::iter::from_fn(move || {
         let text = rest?;
-        let end = text.bytes().position(|byte| byte == b'\t');
+        let end = waybill_sheets::read::find_near(b'\t', text.as_bytes());
         rest = end.map(|end| &text[end + 1..]);
         Some(&text[..end.unwrap_or(text.len())])
     })
@@ -131,6 +131,12 @@ pub(crate) fn from_texts<'a>(texts: impl IntoIterator<Item = Option<&'a str>>) -
     }
     line.pop();
     line
+}
+
+/// A line that PostgreSQL has printed, with no more escapes than ours have.
+pub(crate) fn respelt(printed: &str) -> String {
+    let texts: Vec<Option<Cow<'_, str>>> = values(printed).map(Value::text).collect();
+    from_texts(texts.iter().map(Option::as_deref))
 }
 
 /// Whether COPY can take the line as it is.

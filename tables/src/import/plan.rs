@@ -280,9 +280,18 @@ impl Plan {
 
     /// SQL for these columns of the row `t`, each as text.
     pub fn texts(&self, columns: &[usize]) -> impl Iterator<Item = String> {
-        let values = columns.iter().map(|column| format!("t.{}", self.column(*column).quoted()));
-        values
-            .map(|value| if self.has_other_styles { format!("waybill.printed({value})") } else { sql::as_text(&value) })
+        columns.iter().map(|column| self.column(*column)).map(|column| {
+            let value = format!("t.{}", column.quoted());
+            match column.base.as_str() {
+                // A cast is quicker, and these have none that prints otherwise.
+                "text" | "character varying" | "smallint" | "integer" | "bigint" | "numeric" | "uuid" => {
+                    value + "::text"
+                }
+                _ if self.has_other_styles => format!("waybill.printed({value})"),
+                "date" | "timestamp without time zone" | "timestamp with time zone" => value + "::text",
+                _ => sql::as_text(&value),
+            }
+        })
     }
 
     pub fn value<'l>(&self, line: &'l str, column: usize) -> Option<Cow<'l, str>> {

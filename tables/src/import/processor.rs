@@ -2,7 +2,7 @@ use std::path::Path;
 
 use futures::future::BoxFuture;
 use sqlx::PgConnection;
-use waybill_api::{Batch, Done, Error, Items, Kind, Processor, Report, Result, Selected, Source, engine};
+use waybill_api::{Batch, Done, Error, Items, Kind, Processor, Report, Result, Selected, Source, Summary, engine};
 use waybill_imports::view::{self, Cells, FileView, Outline};
 use waybill_imports::{Destination, Subject, Validation, boundary};
 use waybill_sheets::read::Limits;
@@ -55,10 +55,7 @@ impl Processor for TableImport {
     }
 
     async fn process(&self, tx: &mut PgConnection, item: Selected<CheckedRow>, batch: &mut Batch) -> Result<Done> {
-        write::batch::write(tx, &[item], batch.source())
-            .await?
-            .pop()
-            .ok_or_else(|| Error::abort(message!(row_without_result)))
+        write::batch::write(tx, &[item], batch).await?.pop().ok_or_else(|| Error::abort(message!(row_without_result)))
     }
 
     async fn process_batch(
@@ -67,7 +64,11 @@ impl Processor for TableImport {
         items: Vec<Selected<CheckedRow>>,
         batch: &mut Batch,
     ) -> Result<Vec<Done>> {
-        write::batch::write(tx, &items, batch.source()).await
+        write::batch::write(tx, &items, batch).await
+    }
+
+    async fn summarize(&self, summary: &mut Summary) -> Result<()> {
+        super::statistics::refresh(summary).await
     }
 
     async fn report(&self, source: &Source, report: &mut Report) -> Result<()> {

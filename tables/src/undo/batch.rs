@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use sqlx::PgConnection;
 use waybill_api::engine::sqlstate::details;
 use waybill_api::engine::{self, SqlState};
-use waybill_api::{Done, Error, Result, Selected, Source};
+use waybill_api::{Done, Error, Result, Selected};
 use waybill_imports::boundary;
 use waybill_sheets::problem::Fault;
 
@@ -24,9 +24,10 @@ use crate::sql;
 pub(super) fn undo<'a>(
     tx: &'a mut PgConnection,
     items: &'a [Selected<String>],
-    source: &'a Source,
+    given: &'a waybill_api::Batch,
 ) -> BoxFuture<'a, Result<Vec<Done>>> {
     boundary(async move {
+        let source = given.source();
         let mut plan = Cow::Borrowed(source.plan::<Plan>()?);
         // The lock keeps out new foreign keys and columns between reading the catalog and writing.
         if drift::lock(tx, &plan).await? {
@@ -41,7 +42,7 @@ pub(super) fn undo<'a>(
         // Rows that refer to each other can only go together.
         match batch.inspector.dependents.has_children() {
             true => batch.write(tx, 0..items.len()).await.map_err(|refused| refused.error),
-            false => isolation::write(tx, source, &batch, items.len()).await,
+            false => isolation::write(tx, given, &batch, items.len()).await,
         }
     })
 }

@@ -45,6 +45,6 @@ impl Processor for TableUndo {
         items: Vec<Selected<String>>,
         batch: &mut Batch,
     ) -> Result<Vec<Done>> {
-        batch::undo(tx, &items, batch.source()).await
+        batch::undo(tx, &items, batch).await
     }
 }

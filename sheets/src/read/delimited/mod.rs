@@ -1,6 +1,6 @@
 //! CSV and its kin: which records are rows, and what only the whole file can say about one.
 
-mod records;
+pub(super) mod records;
 mod separator;
 
 use memchr::memchr_iter;

@@ -152,8 +152,7 @@ impl Records {
                 quote = memchr(self.quote, &line[close + 1..]).map_or(end, |length| close + 1 + length);
                 (start + 1, close, close + 2)
             } else {
-                let stop =
-                    line[start..].iter().position(|byte| *byte == self.separator).map_or(end, |length| start + length);
+                let stop = find_near(self.separator, &line[start..]).map_or(end, |length| start + length);
                 (start, stop, stop + 1)
             };
             if quote < to || column >= limits.columns || (from < to && !is_plain(&rest[from..to])) {
@@ -389,6 +388,22 @@ impl Records {
             self.warnings.push(warning);
         }
     }
+}
+
+/// The place of a byte that is likely to come soon. A call of `memchr` would take longer than the search.
+#[inline]
+pub fn find_near(byte: u8, bytes: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 0xff;
+    let (words, rest) = bytes.as_chunks::<8>();
+    for (place, word) in words.iter().enumerate() {
+        let differences = u64::from_le_bytes(*word) ^ (ONES * u64::from(byte));
+        // Only the lowest of these bits is sure to stand for a zero.
+        let zeros = differences.wrapping_sub(ONES) & !differences & (ONES << 7);
+        if zeros != 0 {
+            return Some(8 * place + zeros.trailing_zeros() as usize / 8);
+        }
+    }
+    Some(8 * words.len() + rest.iter().position(|other| *other == byte)?)
 }
 
 /// Whether a cell has a value, and no mark to note or to take off.

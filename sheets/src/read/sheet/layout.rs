@@ -167,7 +167,7 @@ impl Sheet {
     #[inline]
     fn reorders_header(&self, row: &Row) -> bool {
         let is_header = |cell: Cell<'_>| matches!(cell, Cell::Text(text) if self.headers.iter().any(|it| it.eq_ignore_ascii_case(text)));
-        row.cells().take(2).any(is_header) && is_labels(row) && {
+        (is_header(row.cell(0)) || is_header(row.cell(1))) && is_labels(row) && {
             let headers: Vec<String> = self.headers.iter().map(|header| normalize(header)).collect();
             let own = row.cells().filter(|cell| !cell.is_empty() && headers.contains(&normalize(&text_of(*cell))));
             let own = Labels::of(own).count;

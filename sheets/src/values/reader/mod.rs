@@ -3,6 +3,7 @@
 mod edited;
 mod moments;
 mod numbers;
+mod plain;
 mod survey;
 
 use std::fmt::Write;

@@ -12,10 +12,10 @@ use crate::values::{ColumnType, DateOrder};
 /// A year of two digits that lies further ahead may as well be a birth in the century before.
 const YEARS_AHEAD: i32 = 15;
 /// Further ahead than this, a year of four digits is rarely meant.
-const MOST_YEARS_AHEAD: i32 = 150;
+pub(super) const MOST_YEARS_AHEAD: i32 = 150;
 
 /// The clock is read once, since no limit here is that exact.
-static THIS_YEAR: LazyLock<i32> = LazyLock::new(|| chrono::Datelike::year(&chrono::Utc::now()));
+pub(super) static THIS_YEAR: LazyLock<i32> = LazyLock::new(|| chrono::Datelike::year(&chrono::Utc::now()));
 
 impl ColumnReader {
     pub(super) fn append_moment(&mut self, cell: Cell<'_>, out: &mut String) -> Result<(), NoValue> {

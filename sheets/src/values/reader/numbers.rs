@@ -77,7 +77,8 @@ impl ColumnReader {
     }
 
     /// Whether the text is a positive whole number that is too short to need any check.
-    fn is_canonical(&self, text: &str) -> bool {
+    #[inline]
+    pub(super) fn is_canonical(&self, text: &str) -> bool {
         let safe_digits = match self.column_type {
             ColumnType::Integer { bits } => (bits - 1) as usize * 3 / 10,
             ColumnType::Numeric(Some((precision, scale @ 0..))) => (precision - scale).max(0) as usize,

@@ -135,6 +135,9 @@ impl Handovers {
     /// Fails the values whose holders stay as they are, and returns the rows that change the others.
     pub fn givers(&mut self, plan: &Plan, row: &mut Row) -> Vec<u32> {
         let mut givers = Vec::new();
+        if row.probed.conflicts.is_empty() {
+            return givers;
+        }
         for (columns, holder) in std::mem::take(&mut row.probed.conflicts) {
             match self.changers.get(holder.into()) {
                 Some(earlier) => givers.push(earlier),

@@ -2,7 +2,7 @@
 //!
 //! In that SQL `v` is the line, `t` the stored row with its key, and `s` says whether that was `found` and `changed`.
 
-use sqlx::PgConnection;
+use sqlx::{PgConnection, Row};
 use waybill_api::Result;
 use waybill_messages::{Diagnostic, Message};
 use waybill_sheets::problem::Fault;
@@ -42,6 +42,8 @@ pub(super) struct Constraints<'p> {
     pub incoming: Incoming<'p>,
     /// Whether lines are matched with stored rows.
     pub matches: bool,
+    /// The size of the table with its partitions, if lines are matched.
+    pub table_bytes: u64,
     pub tests: Vec<Test>,
     /// SQL for values that are compared across the file.
     pub tokens: Vec<String>,
@@ -73,8 +75,13 @@ pub(super) async fn gather<'p>(
     scope_filter: &ScopeFilter,
 ) -> Result<Constraints<'p>> {
     let table = &plan.table;
-    let any_row = format!("SELECT FROM {} LIMIT 1", table.quoted());
-    let stored = table.readable() && sql::query(&any_row).fetch_optional(&mut *tx).await?.is_some();
+    let any_row = format!(
+        "SELECT coalesce((SELECT sum(pg_table_size(relid)) FROM pg_partition_tree({oid})), pg_table_size({oid}))::int8 FROM {} LIMIT 1",
+        table.quoted(),
+        oid = format_args!("{}::oid", table.oid)
+    );
+    let size = if table.readable() { sql::query(&any_row).fetch_optional(&mut *tx).await? } else { None };
+    let (stored, table_bytes) = (size.is_some(), size.and_then(|row| row.try_get::<i64, _>(0).ok()).unwrap_or(0));
     let matches = stored && plan.mode.finds_rows();
     // Only the columns that something is asked about are sent.
     let asked = |column: usize| {
@@ -94,6 +101,7 @@ pub(super) async fn gather<'p>(
     let constraints = Constraints {
         incoming,
         matches,
+        table_bytes: table_bytes.unsigned_abs(),
         tests: Vec::new(),
         tokens: Vec::new(),
         claims: Vec::new(),

@@ -25,6 +25,7 @@ pub(super) struct Keys<'a> {
     waiting: Option<Waiting>,
     /// Whether a trigger may mend a repeated key.
     tries_repeats: bool,
+    has_mended_repeats: bool,
     /// The values of the row at hand in the unique indexes, each with the place of its claim.
     digests: Vec<(usize, Digest)>,
 }
@@ -38,6 +39,7 @@ impl<'a> Keys<'a> {
             merges: Merges::new(duplicates),
             handovers: constraints.has_conflicts().then(Handovers::default),
             waiting: None,
+            has_mended_repeats: false,
             tries_repeats: has_triggers && constraints.claims.iter().any(|claim| !claim.matched),
             digests: Vec::new(),
         }
@@ -145,9 +147,9 @@ impl<'a> Keys<'a> {
         Ok(Some(rows).filter(|rows| !rows.is_empty()))
     }
 
-    /// Whether a row takes a unique value from another, so that the rows must be written in their order.
-    pub fn has_handovers(&self) -> bool {
-        self.handovers.as_ref().is_some_and(|handovers| handovers.has_any)
+    /// Whether a row takes a unique value from another, or repeats one that a trigger may mend.
+    pub fn depends_on_order(&self) -> bool {
+        self.has_mended_repeats || self.handovers.as_ref().is_some_and(|handovers| handovers.has_any)
     }
 
     /// Lets the row claim its values, unless it fails or an earlier row has one of them. A trial writes it after the
@@ -168,6 +170,7 @@ impl<'a> Keys<'a> {
             trial.settle(row, &earlier).await?;
         }
         let has_claimed = !is_repeat && row.passes();
+        self.has_mended_repeats |= has_claimed && !earlier.is_empty();
         if has_claimed || (row.probed.is_key_taken && row.is_sound()) {
             self.merges.note(row);
         }

@@ -20,6 +20,7 @@ mod row;
 mod sequences;
 mod spellings;
 mod stages;
+mod stored;
 mod trial;
 mod versions;
 
@@ -58,8 +59,7 @@ async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>
     tx.rollback().await?;
 
     items.set_plan(&plan)?;
-    // Where the write alone finds a repeated key, the order decides which row wins.
-    if plan.table.refers_to_itself() || (plan.table.before_insert && !plan.table.uniques.is_empty()) {
+    if plan.table.depends_on_order() {
         items.keep_order();
     }
     let caveats = constraints::caveats(&import.target, &plan, &constraints.unseen);

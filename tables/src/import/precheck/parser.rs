@@ -19,6 +19,7 @@ use crate::import::destination::Import;
 use crate::import::line::{self, Value};
 use crate::import::plan::{self, Plan};
 use crate::import::rules::spell;
+use crate::import::slot::Slot;
 use crate::sql;
 
 pub(in crate::import) struct LineParser {
@@ -32,6 +33,8 @@ pub(in crate::import) struct LineParser {
     fillers: Vec<Option<String>>,
     /// For each column, those of the row reader that give its value.
     sources: Vec<Vec<usize>>,
+    /// For each slot: its column, if a plain cell goes into the line as it is.
+    direct: Vec<Option<usize>>,
     key_slots: Vec<usize>,
     /// The slots of the key that a stored row may have in another Unicode form.
     text_keys: Vec<usize>,
@@ -107,6 +110,15 @@ impl LineParser {
             !plan.read.no_trim && target.values.repertoire.is_none() && plan.table.can_read(plan.key.clone());
         let is_text_key = |slot: &usize| has_forms && plan.slots[*slot].header.is_some() && plan.slots[*slot].is_text();
         let text_keys = plan.key.iter().filter_map(|column| plan.slot(*column)).filter(is_text_key).collect();
+        let is_direct = |slot: &&Slot| {
+            let rules = &target.rules[slot.column];
+            slot.inserted
+                && !plan.scope.contains(&slot.column)
+                && rules.written.by.is_empty()
+                && rules.written.map.is_empty()
+                && !rules.restricts()
+        };
+        let direct = plan.slots.iter().map(|slot| Some(slot).filter(is_direct).map(|slot| slot.column)).collect();
         let projection = None;
         Ok(Self {
             reader,
@@ -115,6 +127,7 @@ impl LineParser {
             projection,
             fillers,
             sources,
+            direct,
             key_slots,
             text_keys,
             scope,
@@ -146,17 +159,21 @@ impl LineParser {
     fn read_row(&mut self) -> Result<Row> {
         let mut row = Row::new(self.reader.row().number().cast_signed(), self.reader.row().fault());
         if self.reader.holds_data() {
-            row.cells.lacking.clone_from(&self.lacking);
+            self.lacking.iter().for_each(|column| row.cells.lacking.push(*column));
             row.line.reserve(self.line_bytes.min(1024) + 16);
             for slot in 0..self.plan.slots.len() {
-                self.append(slot, &mut row)?;
+                match self.direct[slot].and_then(|column| self.reader.plain(column)) {
+                    Some(value) => row.line.push_str(value),
+                    None => self.append(slot, &mut row)?,
+                }
                 row.line.push('\t');
             }
             row.line.pop();
             self.check_scope(&mut row)?;
             row.origin = Origin::of(&self.reader);
-            let has_version = row.is_data() && !self.plan.versioned.is_empty();
-            row.premises.version = self.reader.version().filter(|_| has_version).map(shorten);
+            if let Some(version) = self.reader.version().filter(|_| row.is_data() && !self.plan.versioned.is_empty()) {
+                row.premises.version = Some(shorten(version));
+            }
             self.line_bytes = row.line.len();
             if self.reader.row().has_marks() && self.plan.mode.finds_rows() {
                 (0..self.plan.slots.len()).for_each(|slot| self.note_spellings(slot, &mut row));
@@ -184,6 +201,7 @@ impl LineParser {
         Ok(())
     }
 
+    #[inline(never)]
     fn append(&mut self, slot: usize, row: &mut Row) -> Result<()> {
         let (plan, column) = (&self.plan, self.plan.slots[slot].column);
         let rules = &self.import.target.rules[column];
@@ -255,7 +273,7 @@ impl LineParser {
                 Value::Null
             }
             None if takes_default => {
-                row.cells.unknown.extend(facts.volatile.then_some(column));
+                facts.volatile.then(|| row.cells.unknown.push(column));
                 if facts.not_null { Value::Default } else { Value::Lacking }
             }
             None if facts.not_null && self.is_empty_string(slot) => {
@@ -263,7 +281,7 @@ impl LineParser {
                 if plan.keep_blank && is_updated { Value::Fallback("".into()) } else { Value::Text("".into()) }
             }
             None => {
-                row.cells.blanks.extend(facts.not_null.then_some(column));
+                facts.not_null.then(|| row.cells.blanks.push(column));
                 Value::Null
             }
         }

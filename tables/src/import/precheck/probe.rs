@@ -32,13 +32,16 @@ impl<'p> Probe<'p> {
         self.constraints.has_conflicts()
     }
 
-    /// Asks about the blocks side by side, but for the rows that are known to be unchanged.
+    /// Asks about the blocks side by side, but for the rows of which there can be nothing to tell.
     pub async fn check(&mut self, source: &Source, blocks: &mut [Vec<Row>]) -> Result<()> {
         let mut asked: Vec<Vec<&mut Row>> = Vec::new();
         for rows in blocks.iter_mut() {
-            let is_open = |row: &&mut Row| {
-                row.outcome != Outcome::Unchanged
-                    && !self.passed.as_mut().is_some_and(|passed| passed.covers(&row.line))
+            let Constraints { matches, tests, tokens, .. } = &self.constraints;
+            let is_open = |row: &&mut Row| match row.outcome {
+                Outcome::Unchanged => false,
+                _ if *matches && !row.is_compared => true,
+                Outcome::Updated => !(tests.is_empty() && tokens.is_empty()),
+                _ => !self.passed.as_mut().is_some_and(|passed| passed.covers(&row.line)),
             };
             let open: Vec<&mut Row> = rows.iter_mut().filter(is_open).collect();
             match asked.last_mut() {
@@ -53,7 +56,11 @@ impl<'p> Probe<'p> {
         }
         futures::future::try_join_all(queries).await?;
         if let Some(passed) = &mut self.passed {
-            asked.iter().flatten().filter(|row| row.is_clean()).for_each(|row| passed.add(&row.line));
+            asked
+                .iter()
+                .flatten()
+                .filter(|row| row.is_clean() && row.outcome == Outcome::Inserted)
+                .for_each(|row| passed.add(&row.line));
         }
         blocks.iter_mut().flatten().for_each(|row| row.settle(self.plan));
         Ok(())
@@ -170,7 +177,8 @@ impl<'p> Probe<'p> {
                 (FAILED, None)
                     if let Some(holder) = test.holder.and_then(|token| row.probed.tokens[token].as_deref()) =>
                 {
-                    row.probed.conflicts.push((columns.clone(), id_of(holder)));
+                    let holder = id_of(holder);
+                    row.probed.conflicts.push((columns.clone(), holder));
                 }
                 (FAILED, None) if test.is_constraint => {
                     row.probed.is_key_taken |= test.is_key;
@@ -219,7 +227,7 @@ fn statement(plan: &Plan, constraints: &Constraints<'_>, tests: &[Test], tokens:
 
 const MOST_VALUES: usize = 400_000;
 
-/// The values that have passed a test, and need not be asked about again. A column under a check or a foreign key
+/// The values that have passed a test in a new row, and need not be asked about again. A column under a check or a foreign key
 /// tends to have few distinct ones, so most rows then need no query.
 struct Passed {
     /// For each test, the fields of a line that decide it.
@@ -232,8 +240,7 @@ impl Passed {
     /// `None` where each row must be asked about anyway, for its key.
     pub fn new(plan: &Plan, constraints: &Constraints<'_>) -> Option<Self> {
         let tests = constraints.tests.iter();
-        let is_by_row = constraints.matches || !constraints.tokens.is_empty();
-        if is_by_row || tests.clone().any(|test| test.fault == Fault::KeyExists) {
+        if !constraints.tokens.is_empty() || tests.clone().any(|test| test.fault == Fault::KeyExists) {
             return None;
         }
         let slots = tests.map(|test| test.columns.iter().filter_map(|column| plan.slot(*column)).collect());

@@ -13,6 +13,7 @@ use waybill_sheets::rows::Digest;
 use crate::import::checked_row::{CheckedRow, Premises, Role};
 use crate::import::line::{self, Value};
 use crate::import::plan::Plan;
+use crate::import::rare::{Rare, empty};
 
 const DISPLAY_BYTES: usize = 8 << 10;
 /// The most problems that are told of one row.
@@ -34,10 +35,14 @@ pub(in crate::import) struct Row {
     pub role: Role,
     /// Its place in the order of writing, where that is not the file's.
     pub rank: u32,
-    pub cells: CellNotes,
-    pub probed: Probed,
-    pub premises: Premises,
+    /// Whether the [stored rows](super::stored) have shown its outcome.
+    pub is_compared: bool,
+    pub cells: Rare<CellNotes>,
+    pub probed: Rare<Probed>,
+    pub premises: Rare<Premises>,
 }
+
+empty!(CellNotes, Probed);
 
 #[derive(Serialize, Deserialize)]
 pub(in crate::import) enum State {
@@ -106,7 +111,7 @@ impl waybill_imports::Row for Row {
     }
 
     fn bytes(&self) -> usize {
-        let CellNotes { typed, spellings, blanks, absent, lacking, .. } = &self.cells;
+        let CellNotes { typed, spellings, blanks, absent, lacking, .. } = &*self.cells;
         let typed: usize = typed.iter().chain(spellings).map(|(_, typed)| typed.len() + CELL_BYTES).sum();
         let columns = blanks.len() + absent.len() + lacking.len();
         self.line.len() + typed + self.reasons().len() * PROBLEM_BYTES + columns * size_of::<usize>()
@@ -130,7 +135,7 @@ impl Row {
         let (key, line, cells, probed, premises) = Default::default();
         let state = fault.map_or(State::Passing, |fault| State::Failed(Box::new(fault.into())));
         let (origin, outcome, role) = (Origin::New, Outcome::Inserted, Role::Write);
-        Self { no, key, line, origin, state, outcome, role, rank: 0, cells, probed, premises }
+        Self { no, key, line, origin, state, outcome, role, rank: 0, is_compared: false, cells, probed, premises }
     }
 
     /// Its number, as the tables of a whole file's keys hold it.
@@ -284,7 +289,7 @@ impl Row {
             _ => {}
         }
         let erases = plan.mode.updates() && !plan.keep_blank;
-        if self.is_written() && (self.outcome == Outcome::Inserted || erases) {
+        if !self.cells.blanks.is_empty() && self.is_written() && (self.outcome == Outcome::Inserted || erases) {
             let mut blanks = std::mem::take(&mut self.cells.blanks);
             blanks.retain(|blank| self.outcome == Outcome::Inserted || plan.updated().any(|column| column == *blank));
             for column in blanks {
@@ -319,7 +324,8 @@ impl Row {
             }
         }
         self.cells.typed.retain(|(typed, _)| *typed != column);
-        for columns in [&mut self.cells.unknown, &mut self.cells.blanks] {
+        let CellNotes { unknown, blanks, .. } = &mut *self.cells;
+        for columns in [unknown, blanks] {
             columns.retain(|other| *other != column);
         }
     }

@@ -20,6 +20,7 @@ use super::ranks::Ranks;
 use super::reloads::Reloads;
 use super::row::Row;
 use super::sequences::{Numbers, Sequences};
+use super::stored::Stored;
 use super::trial::Trial;
 use super::versions::Versions;
 use crate::import::checked_row::CheckedRow;
@@ -33,6 +34,8 @@ pub(super) struct Stages<'a> {
     plan: &'a Plan,
     numbers: Numbers<'a>,
     cells: Cells<'a>,
+    /// `None` where it can spare no probe.
+    stored: Option<Stored<'a>>,
     probe: Probe<'a>,
     missing: Option<Missing<'a>>,
     deletes: Option<Deletes<'a>>,
@@ -116,7 +119,7 @@ impl Checks for Stages<'_> {
         if let untried @ 1.. = self.trial.untried {
             engine::tell(items, Diagnostic::new("unforeseen", message!(untried_rows, untried)));
         }
-        if self.keys.has_handovers() {
+        if self.keys.depends_on_order() {
             items.keep_order();
         }
         engine::findings(items).created = self.created.len() as i64;
@@ -170,8 +173,10 @@ impl<'a> Stages<'a> {
         refusal_if_all_new: Option<ReadError>,
     ) -> Result<Self> {
         let source = &import.source;
+        let can_compare = constraints.passes_unchanged(plan) && !plan.mode.deletes_found();
+        let mut stored = can_compare.then(|| Stored::new(import, plan, constraints.table_bytes));
         let missing = match removals.filter(|_| plan.mode.removes_missing()) {
-            Some(removals) => Some(Missing::new(import, plan, removals, &constraints).await?),
+            Some(removals) => Some(Missing::new(import, plan, removals, &mut stored).await?),
             None => None,
         };
         Ok(Self {
@@ -179,6 +184,7 @@ impl<'a> Stages<'a> {
             plan,
             numbers: Numbers::new(import, plan),
             cells: Cells::new(import, plan, constraints.matches),
+            stored,
             missing,
             deletes: removals.filter(|_| plan.mode.deletes_found()).map(|removals| Deletes::new(source, removals)),
             versions: Versions::new(source, plan),
@@ -199,7 +205,12 @@ impl<'a> Stages<'a> {
     async fn compare(&mut self, blocks: &mut [Vec<Row>]) -> Result<()> {
         for rows in blocks.iter_mut() {
             self.cells.check(rows).await?;
-            self.missing.iter_mut().for_each(|missing| missing.recognize(rows));
+        }
+        if let Some(stored) = &mut self.stored {
+            stored.read_if_due(blocks).await?;
+            for rows in blocks.iter_mut() {
+                stored.compare(rows, |place| self.missing.iter_mut().for_each(|missing| missing.meet(place)));
+            }
         }
         self.probe.check(&self.import.source, blocks).await
     }

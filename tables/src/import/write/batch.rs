@@ -10,6 +10,7 @@ use futures::future::BoxFuture;
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::query::Query;
 use sqlx::{PgConnection, Postgres, Row};
+use waybill_api::engine::{self, ResultId};
 use waybill_api::{Done, Outcome, Result, Selected, Source};
 use waybill_imports::boundary;
 use waybill_sheets::problem::Fault;
@@ -17,6 +18,7 @@ use waybill_sheets::problem::Fault;
 use super::{Forecast, Writer, Written};
 use crate::import::checked_row::{CheckedRow, Role};
 use crate::import::drift::{self, Current};
+use crate::import::line;
 use crate::import::plan::{self, Plan};
 use crate::import::refusal::{self, Refusal};
 use crate::import::removal::Removals;
@@ -25,12 +27,17 @@ use crate::isolation::{self, Parts, Refused, UNDO_BYTES};
 pub fn write<'a>(
     tx: &'a mut PgConnection,
     items: &'a [Selected<CheckedRow>],
-    source: &'a Source,
+    batch: &'a waybill_api::Batch,
 ) -> BoxFuture<'a, Result<Vec<Done>>> {
-    boundary(write_batch(tx, items, source))
+    boundary(write_batch(tx, items, batch))
 }
 
-async fn write_batch(tx: &mut PgConnection, items: &[Selected<CheckedRow>], source: &Source) -> Result<Vec<Done>> {
+async fn write_batch(
+    tx: &mut PgConnection,
+    items: &[Selected<CheckedRow>],
+    given: &waybill_api::Batch,
+) -> Result<Vec<Done>> {
+    let source = given.source();
     let Current { plan, is_large, fitting_rows } = drift::current(tx, source).await?;
     let removes = items.iter().any(|item| matches!(item.data.role, Role::Remove(_)));
     let removals = if removes { Some(Removals::load(tx, &plan).await?) } else { None };
@@ -42,7 +49,7 @@ async fn write_batch(tx: &mut PgConnection, items: &[Selected<CheckedRow>], sour
         true => batch.write(tx, 0..items.len()).await.map_err(|refused| refused.error),
         false => {
             let fitting = Some(fitting_rows.load(Ordering::Relaxed)).filter(|rows| (1..items.len()).contains(rows));
-            let results = isolation::write(tx, source, &batch, fitting.unwrap_or(items.len())).await?;
+            let results = isolation::write(tx, given, &batch, fitting.unwrap_or(items.len())).await?;
             if fitting == Some(results.len()) && batch.undo_bytes.load(Ordering::Relaxed) < UNDO_BYTES / 2 {
                 fitting_rows.store(2 * results.len(), Ordering::Relaxed);
             }
@@ -66,7 +73,7 @@ impl Parts for Batch<'_> {
     async fn write(&self, tx: &mut PgConnection, rows: Range<usize>) -> Result<Vec<Done>, Refused> {
         let items = &self.items[rows];
         let passed_over = |item: &Selected<CheckedRow>| match item.data.role {
-            Role::Repeat => Some(self.done(&self.writer(self.plan), Outcome::Unchanged.into(), &item.data.line)),
+            Role::Repeat => Some(self.done(&self.writer(self.plan), Outcome::Unchanged.into(), item)),
             Role::Gone => Some(Done::unchanged()),
             Role::Superseded => Some(Done::filtered()),
             _ => None,
@@ -81,8 +88,8 @@ impl Parts for Batch<'_> {
             let written = write_run(tx, &writer, removals, &rows).await;
             let written =
                 written.map_err(|refused| refusal::explain(refused.among(run), writer.plan, &rows[0].line))?;
-            for ((place, row), written) in run.iter().zip(rows).zip(written) {
-                results[*place] = Some(self.done(&writer, written, &row.line));
+            for (place, written) in run.iter().zip(written) {
+                results[*place] = Some(self.done(&writer, written, &items[*place]));
             }
         }
         Ok(results.into_iter().flatten().collect())
@@ -96,18 +103,31 @@ impl Parts for Batch<'_> {
 impl Batch<'_> {
     fn writer<'p>(&'p self, plan: &'p Plan) -> Writer<'p> {
         let (undoable, fitting_rows) = (self.source.options().undoable, Some(self.fitting_rows));
-        Writer { plan, key_slots: plan.key_slots(), undoable, is_large: self.is_large, is_trial: false, fitting_rows }
+        let is_fresh = !engine::facts(self.source).has_waited && !self.source.options().atomic;
+        Writer {
+            plan,
+            key_slots: plan.key_slots(),
+            undoable,
+            is_fresh,
+            is_large: self.is_large,
+            is_trial: false,
+            fitting_rows,
+        }
     }
 
-    fn done(&self, writer: &Writer<'_>, written: Written, line: &str) -> Done {
-        let mut done = Done::from(written.outcome);
-        let supplied = writer.key_slots.as_ref().and_then(|slots| plan::key_in(line, slots));
-        if let Some(key) = supplied.or(written.key).filter(|_| written.outcome != Outcome::Filtered) {
-            done = done.result(self.table.clone(), key);
-        }
+    fn done(&self, writer: &Writer<'_>, written: Written, item: &Selected<CheckedRow>) -> Done {
+        let (mut done, line) = (Done::from(written.outcome), &item.data.line);
+        let id = match writer.key_slots.as_deref() {
+            _ if written.outcome == Outcome::Filtered => None,
+            Some([slot]) if line::field(line, *slot) == Some(&item.key) && !item.key.contains('\\') => {
+                Some(ResultId::OwnKey)
+            }
+            slots => slots.and_then(|slots| plan::key_in(line, slots)).or(written.key).map(ResultId::Other),
+        };
+        engine::receipt(&mut done).result = id.map(|id| (self.table.clone(), id));
         let record = written.undo.map(|record| record.into_line().into_bytes());
         record.iter().for_each(|record| _ = self.undo_bytes.fetch_add(record.len(), Ordering::Relaxed));
-        waybill_api::engine::receipt(&mut done).undo = record;
+        engine::receipt(&mut done).undo = record;
         done
     }
 }

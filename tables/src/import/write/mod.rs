@@ -38,7 +38,7 @@ impl From<Outcome> for Written {
     }
 }
 
-/// What the precheck expects of a line. It only chooses the first statement that is tried.
+/// What the precheck expects of a line.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Forecast {
     New,
@@ -60,6 +60,9 @@ pub(super) struct Writer<'p> {
     plan: &'p Plan,
     key_slots: Option<Vec<usize>>,
     undoable: bool,
+    /// Whether a row that the precheck found unchanged needs no second look. That it was equal at one moment of a task
+    /// which has not waited since is as good as a write at that moment.
+    is_fresh: bool,
     /// Whether query plans may be kept.
     is_large: bool,
     is_trial: bool,
@@ -70,7 +73,15 @@ pub(super) struct Writer<'p> {
 impl<'p> Writer<'p> {
     /// A writer whose work the caller rolls back. It leaves nothing that a rollback would not take back.
     pub fn for_trial(plan: &'p Plan) -> Self {
-        Self { plan, key_slots: plan.key_slots(), undoable: false, is_large: false, is_trial: true, fitting_rows: None }
+        Self {
+            plan,
+            key_slots: plan.key_slots(),
+            undoable: false,
+            is_fresh: false,
+            is_large: false,
+            is_trial: true,
+            fitting_rows: None,
+        }
     }
 
     pub async fn write(
@@ -154,9 +165,11 @@ impl<'p> Writer<'p> {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
+    /// Takes the precheck's word for the rows that are unchanged.
+    Trust,
     /// Confirms, with no lock, the rows that should be unchanged.
     Compare,
-    /// Updates the rows that should differ, where nothing of the old rows is needed.
+    /// Updates the rows that should differ, with no lock beforehand.
     UpdateBlindly,
     /// Locks the stored rows, and updates those that differ.
     Update,
@@ -178,11 +191,9 @@ impl Writer<'_> {
         let (plan, table) = (self.plan, &self.plan.table);
         let (updates, is_tree) = (plan.updated().next().is_some(), table.refers_to_itself());
         let steps = [
+            (Step::Trust, self.is_fresh && !is_tree),
             (Step::Compare, updates && !is_tree && lines > 1 && !table.row_security && !table.inherited),
-            (
-                Step::UpdateBlindly,
-                updates && self.relies_on_forecasts(lines) && !self.undoable && plan.guards.is_empty(),
-            ),
+            (Step::UpdateBlindly, updates && self.relies_on_forecasts(lines) && plan.guards.is_empty()),
             (if updates && !is_tree { Step::Update } else { Step::Find }, plan.mode.finds_rows()),
             (Step::Insert, true),
             (Step::UpdateFound, updates && is_tree),
@@ -202,7 +213,7 @@ impl Writer<'_> {
         let is_meant = |place: &usize| match (step, &puts.written[*place], puts.forecasts[*place]) {
             (Step::UpdateFound, written, _) => written.as_ref().is_some_and(|it| it.outcome == Outcome::Unchanged),
             (_, Some(_), _) => false,
-            (Step::Compare, None, forecast) => forecast == Forecast::Unchanged,
+            (Step::Trust | Step::Compare, None, forecast) => forecast == Forecast::Unchanged,
             (Step::UpdateBlindly, None, forecast) => forecast == Forecast::Changed,
             (Step::Update | Step::Find, None, forecast) => seeks_new || forecast != Forecast::New,
             (Step::Insert, None, _) => true,
@@ -211,6 +222,8 @@ impl Writer<'_> {
         let lines: Vec<&str> = places.iter().map(|place| puts.lines[*place]).collect();
         let written = match step {
             _ if lines.is_empty() => return Ok(()),
+            Step::Trust => vec![Some(Outcome::Unchanged.into()); lines.len()],
+            Step::UpdateBlindly if self.undoable => self.update_and_record(tx, &lines).await?,
             Step::Compare => self.find_equal(tx, &lines).await?,
             Step::UpdateBlindly => self.update_blindly(tx, &lines).await?,
             Step::Update | Step::UpdateFound => self.update(tx, &lines).await?,

@@ -43,10 +43,44 @@ impl Writer<'_> {
         hits(tx, &format!("{} RETURNING v.n", self.plain_update(&incoming)), &incoming, lines, Outcome::Updated).await
     }
 
+    /// The same with their old values. A row that somebody changes meanwhile is left out.
+    pub(super) async fn update_and_record(
+        &self,
+        tx: &mut PgConnection,
+        lines: &[&str],
+    ) -> Result<Vec<Option<Written>>, Refusal> {
+        let (plan, incoming) = (self.plan, Incoming::new(self.plan, |_| true));
+        let (table, same_key, before) =
+            (plan.table.quoted(), incoming.same_key(), sql::text_array(plan.texts(&plan.recorded())));
+        // A place names no partition.
+        let in_partition = if plan.table.kind == 'p' { &same_key } else { "true" };
+        let statement = format!(
+"UPDATE {table} t SET {} FROM (
+                 SELECT v.*, t.ctid AS place, t.xmin AS version, {before} AS before FROM {} JOIN {table} t ON {same_key} OFFSET 0) v
+             WHERE t.ctid = v.place AND t.xmin = v.version AND {in_partition} AND ({}) RETURNING v.n, {}, v.before",
+self.assignments(&incoming),
+incoming.relation(),
+incoming.changes_any(),
+self.undo_returning()
+);
+        let update = sql::query_with(&statement, &incoming.arrays(lines.iter().copied()));
+        let mut written = vec![None; lines.len()];
+        for row in self.fetch_old_rows(tx, update, lines.len()).await? {
+            let undo = Some(Record::new(row.try_get(1)?, Some(row.try_get(2)?)));
+            written[sql::place(&row)?] = Some(Written { undo, ..Outcome::Updated.into() });
+        }
+        Ok(written)
+    }
+
+    fn assignments(&self, incoming: &Incoming<'_>) -> String {
+        let set = |column: usize| format!("{} = {}", self.plan.column(column).quoted(), incoming.updated(column));
+        sql::list(self.plan.updated().map(set))
+    }
+
     fn plain_update(&self, incoming: &Incoming<'_>) -> String {
         let (plan, relation, same_key) = (self.plan, incoming.relation(), incoming.same_key());
-        let set = |column: usize| format!("{} = {}", plan.column(column).quoted(), incoming.updated(column));
-        let (table, set, changed) = (plan.table.quoted(), sql::list(plan.updated().map(set)), incoming.changes_any());
+
+        let (table, set, changed) = (plan.table.quoted(), self.assignments(incoming), incoming.changes_any());
         format!("UPDATE {table} t SET {set} FROM {relation} WHERE {same_key} AND ({changed})")
     }
 

@@ -33,6 +33,7 @@ impl Lane<'_> {
             Ok(outcomes) => outcomes,
             Err(failure) => {
                 self.rollbacks += 1;
+                self.commits.note_rollback()?;
                 return Ok(Err(failure));
             }
         };
@@ -71,6 +72,9 @@ impl Lane<'_> {
         );
         let span = self.span(group);
         let mut tx = self.commits.begin_batch(&working.attempt, &mut self.db, span).await?;
+        if matches!(tx, BatchTransaction::Bare(_)) {
+            engine::spare_savepoints(&mut batch);
+        }
         if let Some(first) = group.places.first().filter(|_| working.code.kind.keeps_context) {
             working.attempt.hold_pending(&mut tx, *first).await?;
         }

@@ -10,6 +10,9 @@ use super::Lane;
 use super::waves::Group;
 use crate::failure::{WorkError, WorkResult, classify};
 
+/// Each takes two subtransactions, and over 64 in a transaction slow every other session down.
+const BATCHES_WITH_SAVEPOINTS: u32 = 12;
+
 pub(super) type Verdict = Result<Outcome, Box<Rejection>>;
 
 pub(super) enum Commits {
@@ -21,6 +24,11 @@ pub(super) enum Commits {
 /// What the transaction has done so far. Nobody is told before it has committed.
 #[derive(Default)]
 pub(super) struct Uncommitted {
+    batches: u32,
+    /// Once an item has been refused, every batch has its savepoint.
+    is_wary: bool,
+    /// A batch with none has failed, so all must be written again.
+    is_lost: bool,
     succeeded: usize,
     /// Kept only for listeners.
     written: Vec<(i64, Outcome)>,
@@ -37,15 +45,21 @@ impl Commits {
     }
 
     pub async fn begin_batch<'c>(
-        &self,
+        &mut self,
         attempt: &Attempt,
         db: &'c mut LaneConnection,
         span: Span,
     ) -> WorkResult<BatchTransaction<'c>> {
-        Ok(match self {
-            Self::EachBatch => attempt.begin_batch(db, span).await?,
-            Self::Whole(_) => BatchTransaction::within_atomic(db).await?,
-        })
+        let Self::Whole(uncommitted) = self else { return Ok(attempt.begin_batch(db, span).await?) };
+        uncommitted.batches += 1;
+        Ok(BatchTransaction::within_atomic(db, uncommitted.has_savepoint()).await?)
+    }
+
+    /// Ends the slice's work if the batch that has failed has taken those before it along.
+    pub fn note_rollback(&mut self) -> WorkResult {
+        let Self::Whole(uncommitted) = self else { return Ok(()) };
+        (uncommitted.is_lost, uncommitted.is_wary) = (!uncommitted.has_savepoint(), true);
+        if uncommitted.is_lost { Err(WorkError::Yield) } else { Ok(()) }
     }
 }
 
@@ -56,6 +70,16 @@ impl Lane<'_> {
             self.working.attempt.begin_atomic(&mut self.db, span).await?;
         }
         Ok(())
+    }
+
+    /// Begins a transaction that was lost anew, and returns whether there was one.
+    pub(super) async fn begin_again(&mut self) -> WorkResult<bool> {
+        if !matches!(self.commits, Commits::Whole(Uncommitted { is_lost: true, .. })) {
+            return Ok(false);
+        }
+        self.commits = Commits::Whole(Uncommitted { is_wary: true, ..Uncommitted::default() });
+        self.working.attempt.end_atomic(&mut self.db, false).await?;
+        self.begin_slice().await.map(|()| true)
     }
 
     pub(super) async fn end_slice(&mut self, written: WorkResult) -> WorkResult {
@@ -89,6 +113,7 @@ impl Lane<'_> {
             return Ok(succeeded < verdicts.len());
         };
         uncommitted.succeeded += succeeded;
+        uncommitted.is_wary |= succeeded < verdicts.len();
         uncommitted.written.extend(written.take_while(|_| !working.engine.registry.listeners.is_empty()));
         for (place, item, rejection) in failed {
             // A copy, since the payload is a slice that would keep its whole segment in memory.
@@ -161,6 +186,9 @@ impl Lane<'_> {
 }
 
 impl Uncommitted {
+    fn has_savepoint(&self) -> bool {
+        self.is_wary || self.batches <= BATCHES_WITH_SAVEPOINTS
+    }
     fn rejections(&self) -> impl Iterator<Item = (&Spooled, &Rejection)> {
         self.failed.values().map(|(item, rejection)| (item, rejection))
     }

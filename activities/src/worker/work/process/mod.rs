@@ -124,7 +124,10 @@ impl<'a> Lane<'a> {
     async fn run(&mut self, resume_at: &mut i32) -> WorkResult {
         self.begin_slice().await?;
         let mut reached = *resume_at;
-        let written = self.write_waves(&mut reached).await;
+        let mut written = self.write_waves(&mut reached).await;
+        if self.begin_again().await? {
+            written = self.write_waves(&mut reached).await;
+        }
         let ended = self.end_slice(written).await;
         if ended.is_ok() || !self.commits.is_whole() {
             *resume_at = reached;

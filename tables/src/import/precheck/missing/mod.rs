@@ -14,9 +14,9 @@ use waybill_sheets::rows::FirstRows;
 
 use self::scan::Scan;
 use self::verdict::{Missed, Since};
-use super::constraints::Constraints;
 use super::ranks::Ranks;
 use super::row::{Row, State};
+use super::stored::Stored;
 use crate::import::checked_row::{CheckedRow, Role};
 use crate::import::destination::Import;
 use crate::import::fixed::Fixed;
@@ -49,19 +49,19 @@ impl<'a> Missing<'a> {
         import: &'a Import,
         plan: &'a Plan,
         removals: &'a Removals,
-        constraints: &Constraints<'_>,
+        stored: &mut Option<Stored<'_>>,
     ) -> Result<Self> {
-        let Import { source, target, scope, .. } = import;
+        let Import { source, target, .. } = import;
         // A row's children, and the rows that an earlier task has missed, are known by ids that only the probe gives.
         let is_retry = earlier_items::<CheckedRow>(source, i64::MAX).await?.is_some();
-        let with_lines = constraints.passes_unchanged(plan) && !removals.dependents.has_children() && !is_retry;
+        stored.take_if(|_| removals.dependents.has_children() || is_retry);
         Ok(Self {
             source,
             plan,
             removals,
             audit: &target.shaping.audit,
             limit: target.template.max_missing.unwrap_or(MAX_MISSING),
-            scan: Scan::take(source, target, plan, scope, with_lines).await?,
+            scan: Scan::take(import, plan, stored.as_mut()).await?,
             listed: FirstRows::default(),
             unread: None,
             since_export: None,
@@ -70,12 +70,9 @@ impl<'a> Missing<'a> {
         })
     }
 
-    /// Settles the rows that are spelt just as a stored one, so that the probe passes them over.
-    pub fn recognize(&mut self, rows: &mut [Row]) {
-        let is_plain = |row: &&mut Row| matches!(row.state, State::Passing) && row.cells.unknown.is_empty();
-        let plain: Vec<&mut Row> = rows.iter_mut().filter(is_plain).collect();
-        let met = self.scan.meet(plain.iter().map(|row| row.line.as_str()));
-        plain.into_iter().zip(met).filter(|(_, is_met)| *is_met).for_each(|(row, _)| row.outcome = Outcome::Unchanged);
+    /// Notes that the file has the stored row at this place of the scan.
+    pub fn meet(&mut self, place: usize) {
+        self.scan.is_met[place] = true;
     }
 
     /// A row that fails is in the file all the same.
@@ -121,8 +118,10 @@ impl<'a> Missing<'a> {
     pub fn check(&mut self, rows: &mut [Row]) {
         self.note(rows);
         for row in rows {
-            let freed = row.probed.conflicts.extract_if(.., |(_, stored)| self.conflicts.contains(stored)).count();
-            row.probed.follows_removal = freed > 0;
+            if !row.probed.conflicts.is_empty() {
+                let freed = row.probed.conflicts.extract_if(.., |(_, stored)| self.conflicts.contains(stored)).count();
+                row.probed.follows_removal = freed > 0;
+            }
             if self.may_get_stored_key(row) {
                 row.suspect(&self.plan.key, Fault::KeyExists);
             }
