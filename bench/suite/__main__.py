@@ -10,7 +10,10 @@ from .figures import Figure
 
 CASES: list[Callable[[stack.Stack], Iterator[Figure]]] = [
     imports.insert,
-    imports.guarded,
+    imports.application,
+    imports.shuffled,
+    imports.distance,
+    imports.dlt,
     imports.pgloader,
     imports.bad_rows,
     imports.on_error_ignore,
@@ -51,7 +54,9 @@ def main() -> None:
             for figure in cases[name](running):
                 print(f"  {figure.row()}", flush=True)
                 figures.append(figure)
-    print("\n| case | result | medians, with processor seconds in brackets |\n|---|---|---|")
+    print(
+        "\n| case | result | medians, with the processor seconds of the machine / the worker / PostgreSQL |\n|---|---|---|"
+    )
     print("\n".join(figure.row() for figure in figures))
     if options.plot:
         plot.draw(figures, options.plot)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 
 class Timing(float):
-    """Seconds on the clock, with those that the whole machine's processors were busy meanwhile."""
+    """Seconds on the clock, with the processor seconds meanwhile of the whole machine, of workers and of PostgreSQL."""
 
-    busy: float = 0
+    busy: tuple[float, ...] = ()
 
 
 @dataclass
@@ -25,7 +25,8 @@ class Figure:
 
 
 def spelt(seconds: float) -> str:
-    return f"{seconds:.3g} s" + (f" ({seconds.busy:.3g})" if isinstance(seconds, Timing) else "")
+    busy = " / ".join(f"{part:.1f}" for part in seconds.busy) if isinstance(seconds, Timing) else ""
+    return f"{seconds:.3g} s" + (f" ({busy})" if busy else "")
 
 
 def ratio(what: str, medians: Mapping[str, float], of: str, to: str) -> Figure:

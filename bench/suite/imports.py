@@ -1,6 +1,8 @@
 """The cases that import into a table."""
 
 import json
+import shutil
+import statistics
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -10,6 +12,7 @@ from . import orders
 from . import stack as stacks
 from .figures import Figure, ratio
 from .orders import Loads
+from .relay import far
 from .stack import Command, Stack, peak_megabytes
 
 MILLION = 1_000_000
@@ -70,22 +73,63 @@ def pgloader(stack: Stack) -> Iterator[Figure]:
     yield ratio("1M-row CSV, faster than pgloader at its best", best, "pgloader", "Waybill")
 
 
-def guarded(stack: Stack) -> Iterator[Figure]:
-    file, loads = million(stack)
-    loads.table = orders.GUARDED
+def beside_copy(stack: Stack, what: str, file: Path, loads: Loads) -> Figure:
     with stack.worker():
         medians = stack.medians(
             {COPY: partial(loads.seconds, orders.copy(stack, file)), "Waybill": partial(loads.seconds, waybill(file))}
         )
-    yield ratio(rf"1M rows, with a foreign key, a check and a trigger, to `{COPY}`", medians, "Waybill", COPY)
+    return ratio(rf"{what}, to `{COPY}`", medians, "Waybill", COPY)
 
 
-def one_percent(stack: Stack, quantity: str, table: str = orders.TABLE) -> tuple[Path, Loads]:
+def application(stack: Stack) -> Iterator[Figure]:
+    rows = orders.query(300_000)
+    what = "300,000 rows; a serial key, a unique column, a foreign key, two indexes and a trigger"
+    yield beside_copy(stack, what, orders.csv(stack, "application", rows), Loads(stack, rows, table=orders.APPLICATION))
+
+
+def shuffled(stack: Stack) -> Iterator[Figure]:
+    file = orders.csv(stack, "shuffled", f"{orders.query(MILLION)} ORDER BY md5(n::text)")
+    yield beside_copy(stack, "1M rows with keys in random order", file, million(stack)[1])
+
+
+def dlt(stack: Stack) -> Iterator[Figure]:
+    file, loads = million(stack)
+
+    def load() -> float:
+        stack.sql("DROP TABLE IF EXISTS _dlt_loads, _dlt_pipeline_state, _dlt_version")
+        shutil.rmtree(stack.folder / "dlt", ignore_errors=True)
+        return loads.seconds([sys.executable, "-m", "suite.dlt_import", file])
+
+    with stack.worker():
+        medians = stack.medians({"dlt": load, "Waybill": partial(loads.seconds, waybill(file))})
+    yield ratio("1M-row CSV, faster than dlt", medians, "dlt", "Waybill")
+
+
+def distance(near: Stack) -> Iterator[Figure]:
+    file, loads = million(near)
+    tiny = orders.csv(near, "tiny", orders.query(10)), Loads(near, orders.query(10))
+    cases = {"ten rows": (*tiny, 0), "2,000 rows with 1% refused": (*one_percent(near, "0", orders.REFUSING, 2000), 3)}
+    with far(near, 0.02) as (stack, _), stack.worker():
+        contenders = {COPY: orders.copy(stack, file), "Waybill": waybill(file)}
+        medians = stack.medians({name: partial(loads.seconds, it, by=stack) for name, it in contenders.items()})
+    yield ratio(rf"1M rows into a database 20 ms away, to `{COPY}`", medians, "Waybill", COPY)
+    with far(near, 0) as (stack, relay), stack.worker():
+        for what, (file, loads, code) in cases.items():
+            counts = []
+            for _ in range(stack.runs):
+                loads.prepare()
+                before = relay.round_trips
+                stack.run(waybill(file), code)
+                counts.append(relay.round_trips - before)
+                loads.verify("Waybill")
+            yield Figure(f"{what}, from the command and the worker", statistics.median_high(counts), "round trips")
+
+
+def one_percent(stack: Stack, quantity: str, table: str = orders.TABLE, count: int = MILLION) -> tuple[Path, Loads]:
     """A file in which every hundredth row has this quantity, and does not load."""
-    rows = orders.query(MILLION, quantity=f"CASE n % 100 WHEN 0 THEN '{quantity}' ELSE (n % 97 + 1)::text END")
-    return orders.csv(stack, f"bad-{quantity}", rows), Loads(
-        stack, orders.query(MILLION, keep="n % 100 > 0"), table=table
-    )
+    rows = orders.query(count, quantity=f"CASE n % 100 WHEN 0 THEN '{quantity}' ELSE (n % 97 + 1)::text END")
+    loads = Loads(stack, orders.query(count, keep="n % 100 > 0"), table=table)
+    return orders.csv(stack, f"bad-{quantity}-{count}", rows), loads
 
 
 def bad_rows(stack: Stack) -> Iterator[Figure]:
@@ -137,31 +181,32 @@ def undo(stack: Stack) -> Iterator[Figure]:
     yield ratio("an undo, to its import", medians, "undo", "undoable")
 
 
-def merge(stack: Stack, what: str, existing: str, table: str = orders.TABLE) -> Figure:
+def merge(stack: Stack, what: str, existing: str, table: str = orders.TABLE) -> Iterator[Figure]:
     file, loads = million(stack)[0], Loads(stack, orders.query(MILLION), existing, table)
-    with stack.worker():
+    with stack.worker() as worker:
         medians = stack.medians(
             {
                 "SQL": partial(loads.seconds, orders.copy_and_merge(stack, file)),
                 "Waybill": partial(loads.seconds, waybill(file, "--mode", "upsert")),
             }
         )
-    return ratio(f"1M-row upsert, {what}, to COPY plus `ON CONFLICT`", medians, "Waybill", "SQL")
+        yield ratio(f"1M-row upsert, {what}, to COPY plus `ON CONFLICT`", medians, "Waybill", "SQL")
+        yield Figure("worker's peak memory in that", peak_megabytes(worker), "MB")
 
 
 def upsert(stack: Stack) -> Iterator[Figure]:
-    yield merge(stack, "half stored", orders.query(MILLION, keep="n % 2 = 0", quantity="0"))
+    yield from merge(stack, "half stored", orders.query(MILLION, keep="n % 2 = 0", quantity="0"))
 
 
 def unchanged(stack: Stack) -> Iterator[Figure]:
-    yield merge(
+    yield from merge(
         stack, "99% unchanged", orders.query(MILLION, quantity="CASE n % 100 WHEN 0 THEN 0 ELSE n % 97 + 1 END")
     )
 
 
 def partitions(stack: Stack) -> Iterator[Figure]:
     existing = orders.query(MILLION, keep="n % 2 = 0", quantity="0")
-    yield merge(stack, "half stored in 500 partitions", existing, orders.PARTITIONED)
+    yield from merge(stack, "half stored in 500 partitions", existing, orders.PARTITIONED)
 
 
 def sync(stack: Stack) -> Iterator[Figure]:

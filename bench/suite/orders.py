@@ -11,10 +11,12 @@ from .stack import Command, Stack
 
 TABLE = """CREATE TABLE orders (order_no text PRIMARY KEY, customer text NOT NULL, email text NOT NULL,
     quantity integer NOT NULL, price numeric(10, 2) NOT NULL, ordered_on date NOT NULL, paid boolean NOT NULL, note text)"""
-GUARDED = f"""{TABLE};
+APPLICATION = f"""{TABLE.replace("order_no text PRIMARY KEY", "id bigserial PRIMARY KEY, order_no text NOT NULL UNIQUE")};
+    CREATE INDEX ON orders (customer);
+    CREATE INDEX ON orders (ordered_on);
     CREATE TABLE customers AS SELECT 'Customer ' || n AS name FROM generate_series(0, 20010) n;
     ALTER TABLE customers ADD PRIMARY KEY (name);
-    ALTER TABLE orders ADD FOREIGN KEY (customer) REFERENCES customers, ADD CHECK (quantity > 0), ADD updated_at timestamptz;
+    ALTER TABLE orders ADD FOREIGN KEY (customer) REFERENCES customers, ADD updated_at timestamptz;
     CREATE OR REPLACE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.updated_at := now(); RETURN NEW; END';
     CREATE TRIGGER touch BEFORE INSERT OR UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION touch();
     ANALYZE customers"""
@@ -73,28 +75,23 @@ def copy_in_halves(stack: Stack, file: Path) -> Command:
     return ["sh", "-c", script, "sh", *(f"'{half}'" for half in halves)]
 
 
-def copy_and_merge(stack: Stack, file: Path) -> Command:
-    updates = ", ".join(f"{column} = excluded.{column}" for column in COLUMNS[1:])
-    return stack.psql(
-        "CREATE TEMPORARY TABLE staged (LIKE orders)",
-        rf"\copy staged from '{file}' csv header",
-        f"INSERT INTO orders SELECT * FROM staged ON CONFLICT (order_no) DO UPDATE SET {updates}",
-    )
-
-
-def copy_and_sync(stack: Stack, file: Path) -> Command:
-    """One transaction that, like a sync, leaves equal rows untouched."""
+def copy_and_merge(stack: Stack, file: Path, *further: str) -> Command:
+    """One transaction that leaves equal rows untouched."""
     updates = ", ".join(f"{column} = excluded.{column}" for column in COLUMNS[1:])
     return stack.psql(
         "BEGIN",
         "CREATE TEMPORARY TABLE staged (LIKE orders)",
         rf"\copy staged from '{file}' csv header",
-        "ANALYZE staged",
         f"INSERT INTO orders SELECT * FROM staged ON CONFLICT (order_no) DO UPDATE SET {updates}"
         " WHERE orders IS DISTINCT FROM excluded",
-        "DELETE FROM orders WHERE NOT EXISTS (SELECT FROM staged WHERE staged.order_no = orders.order_no)",
+        *further,
         "COMMIT",
     )
+
+
+def copy_and_sync(stack: Stack, file: Path) -> Command:
+    remove = "DELETE FROM orders WHERE NOT EXISTS (SELECT FROM staged WHERE staged.order_no = orders.order_no)"
+    return copy_and_merge(stack, file, "ANALYZE staged", remove)
 
 
 def digest(stack: Stack, rows: str) -> str:
@@ -123,8 +120,8 @@ class Loads:
         if digest(self.stack, "SELECT * FROM orders") != self.expected:
             raise RuntimeError(f"{tool} loaded other rows")
 
-    def seconds(self, command: Command, code: int = 0) -> float:
+    def seconds(self, command: Command, code: int = 0, by: Stack | None = None) -> float:
         self.prepare()
-        seconds = self.stack.seconds(command, code)
+        seconds = (by or self.stack).seconds(command, code)
         self.verify(command)
         return seconds

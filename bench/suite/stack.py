@@ -7,8 +7,8 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .figures import Timing
@@ -23,6 +23,8 @@ class Stack:
     folder: Path
     env: dict[str, str]
     runs: int
+    workers: list[int] = field(default_factory=list)
+    postmaster: int = 0
 
     def run(self, command: Command, code: int = 0) -> str:
         done = subprocess.run(command, env=self.env, cwd=self.folder, capture_output=True, text=True, check=False)
@@ -39,11 +41,18 @@ class Stack:
 
     def seconds(self, command: Command, code: int = 0) -> float:
         """The whole command, from its start to its exit."""
-        started, busy = time.perf_counter(), busy_seconds()
+        before, started = self.busy(), time.perf_counter()
         self.run(command, code)
         timing = Timing(time.perf_counter() - started)
-        timing.busy = busy_seconds() - busy
+        time.sleep(0.05)  # A backend's time moves to the postmaster as it exits.
+        timing.busy = tuple(after - earlier for after, earlier in zip(self.busy(), before, strict=True))
         return timing
+
+    def busy(self) -> tuple[float, float, float]:
+        """The processor seconds so far of the whole machine, of the workers and of PostgreSQL."""
+        backends = subprocess.run(["pgrep", "-P", str(self.postmaster)], capture_output=True, check=True).stdout.split()
+        postgres = [self.postmaster, *map(int, backends)]
+        return busy_seconds(), sum(map(process_seconds, self.workers)), sum(map(process_seconds, postgres))
 
     @contextmanager
     def process(self, command: Command, **env: str) -> Iterator[subprocess.Popen[bytes]]:
@@ -63,7 +72,9 @@ class Stack:
         with self.process([program, "worker"], **env) as worker:
             until(lambda: int(self.sql(alive)) > before)
             time.sleep(0.3)  # Its pollers start just after it reports.
+            self.workers.append(worker.pid)
             yield worker
+            self.workers.remove(worker.pid)
 
     def medians(self, contenders: Mapping[str, Callable[[], float]], runs: int | None = None) -> dict[str, float]:
         """Runs the contenders in turn, again and again, so that a slow spell of the machine hits them all."""
@@ -90,6 +101,18 @@ def until(holds: Callable[[], bool]) -> None:
 def busy_seconds() -> float:
     user, nice, system, _idle, _waiting, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
     return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+
+
+def status_of(pid: int | str) -> list[str]:
+    """The fields of /proc/PID/stat from the third on."""
+    return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+
+
+def process_seconds(pid: int) -> float:
+    """With those of its children that have exited."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return sum(map(int, status_of(pid)[11:15])) / os.sysconf("SC_CLK_TCK")
+    return 0
 
 
 def peak_megabytes(process: subprocess.Popen[bytes]) -> float:
@@ -125,6 +148,8 @@ def start(folder: Path, runs: int, programs: Path | None = None) -> Iterator[Sta
                 assert dev.stdout
                 env["DATABASE_URL"] = json.loads(dev.stdout.readline())["database_url"]
                 stack.sql("CREATE DATABASE bench")
+                checkpointer = stack.sql("SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'")
+                stack.postmaster = int(status_of(checkpointer)[1])
                 env["DATABASE_URL"] = env["DATABASE_URL"].rsplit("/", 1)[0] + "/bench"
                 stack.run(["waybill", "migrate"])
                 yield stack
