@@ -101,7 +101,7 @@ fn unverifiable(error: waybill_api::Error) -> WorkError {
     let mut failure = classify(error);
     match failure.reaction {
         Reaction::Retry => return WorkError::Outage(message!(waiting_for_input)),
-        Reaction::Unexpected => failure.message = message!(input_unreadable),
+        Reaction::Unexpected => (failure.reaction, failure.message) = (Reaction::Abort, message!(input_unreadable)),
         _ => {}
     }
     failure.into()
