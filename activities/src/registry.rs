@@ -37,11 +37,6 @@ impl KindConfig {
     pub fn mode(&self) -> ImportMode {
         ImportMode::deserialize(&self.template["mode"]).unwrap_or_default()
     }
-
-    /// Whether each of its files says all that the table is to hold, so that the newest makes the others needless.
-    pub fn takes_whole_lists(&self) -> bool {
-        self.mode().removes_missing()
-    }
 }
 
 impl From<&Kind> for KindConfig {

@@ -76,7 +76,7 @@ impl Worker {
         let path = if stored.is_some() { None } else { step.path(&job.params, &context)? };
         let (store, settings) = (&self.engine.store, &self.engine.policy.store_settings);
         let drafted = async {
-            let takes_newest = step.newest || config.takes_whole_lists();
+            let takes_newest = step.newest || config.mode().removes_missing();
             let found = match &path {
                 Some(path) => {
                     Some(Location::matching(Path::new(path), &snapshot.folder, settings, takes_newest).await?)

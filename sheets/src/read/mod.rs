@@ -25,8 +25,6 @@ mod workbook;
 
 mod xml;
 
-use waybill_messages::Diagnostic;
-
 pub use archive::open_zip;
 pub use cell::Cell;
 pub use error::{Cancellation, Cancelled, Hint, ReadError, Refusal};
@@ -38,6 +36,7 @@ pub use row::{Mark, Row, RowFault, letters, position};
 pub use rules::Limits;
 pub use sheet::Sheet;
 pub use text::encoding_named;
+use waybill_messages::Diagnostic;
 
 type Result<T> = std::result::Result<T, ReadError>;
 /// Whether a header, as it is written, names one of the caller's columns.

@@ -7,22 +7,22 @@ use waybill_activities::{Checked, DryRun, Request};
 use waybill_api::{InputMode, Options};
 
 use super::args::{Blank, Check, Matching, Target};
-use super::output::{LocalFile, Output};
+use super::files::{LocalFile, Output};
 use super::session::Session;
 use super::show::{self, count};
 use super::start::{options, table_import, with_reading};
-use super::{Exit, output};
+use super::{Exit, files};
 use crate::Submission;
 
 pub(super) async fn check(session: &mut Session, check: Check) -> Exit {
     let Check { file, target, matching, verdicts, reading } = check;
     let output = verdicts.errors.as_deref().map(|path| Output::new(path, Some(&file.location))).transpose()?;
     let is_sync = match &target.kind {
-        Some(kind) => session.app.registry(&session.settings.read_config()?)?.kind(kind)?.takes_whole_lists(),
+        Some(kind) => session.app.registry(&session.settings.read_config()?)?.kind(kind)?.mode().removes_missing(),
         None => matching.mode().removes_missing(),
     };
     let submission = with_reading(submission(session, target, matching)?, reading).options(options(&verdicts, None));
-    let (name, upload) = output::open(&file.location, file.newest || is_sync).await?;
+    let (name, upload) = files::open(&file.location, file.newest || is_sync).await?;
     let assembly = session.assemble(false).await?;
     let request = Request { submission: &submission, owner: &session.owner, input: InputMode::File, name: &name };
     let draft = assembly.draft(request).await?;

@@ -10,7 +10,7 @@ use waybill_sheets::read::{Input, Limits};
 use waybill_tables::create::NewTable;
 
 use super::args::{Import, Schema};
-use super::output::LocalFile;
+use super::files::LocalFile;
 use super::session::Session;
 use super::{Exit, show};
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use waybill_api::{DetailStatus, Hold, Phase, Status, Task, TaskId};
 
-use super::output::Output;
+use super::files::Output;
 use super::session::Session;
 use super::{Exit, show, stop_signal};
 use crate::built_in::LOAD;

@@ -5,8 +5,8 @@ use waybill_api::Detail;
 use waybill_ledger::{DetailFilter, TaskFilter};
 
 use super::args::{Details, Download, History, List, Show};
+use super::files::Output;
 use super::follow::summary;
-use super::output::Output;
 use super::session::Session;
 use super::{Exit, show};
 use crate::service::{HistoryEntry, MAX_PAGE_SIZE};

@@ -10,11 +10,11 @@ use waybill_sheets::read::{EXTENSIONS, Input, Limits};
 use waybill_tables::load_order::{Turn, load_order, names_a_table};
 
 use super::args::Load;
+use super::files::{LocalFile, Output};
 use super::follow::{Follow, follow_created};
-use super::output::{LocalFile, Output};
 use super::session::Session;
 use super::start::{accepting, options, table_template, with_reading};
-use super::{Exit, output, show};
+use super::{Exit, files, show};
 use crate::Submission;
 use crate::built_in::{IMPORT, LOAD};
 
@@ -33,7 +33,7 @@ pub(super) async fn run(session: &mut Session, Load { path, matching, verdicts, 
     let assembly = session.assemble(true).await?;
     let limits = assembly.config.limits;
     let is_file = stem(&path.file_name().unwrap_or_default().to_string_lossy()).is_some() || path.is_file();
-    let is_workbook = (is_file && !path.is_dir()) || output::is_standard(&path);
+    let is_workbook = (is_file && !path.is_dir()) || files::is_standard(&path);
     let workbook = if is_workbook { Some(LocalFile::open(&path, false, limits.file_bytes).await?) } else { None };
     let parts = match &workbook {
         Some(workbook) => sheets(workbook, reading.clone(), limits).await?,
@@ -88,8 +88,7 @@ pub(super) async fn run(session: &mut Session, Load { path, matching, verdicts, 
     for (step, (turn, _)) in steps.iter().zip(&order) {
         let location = &parts[turn.place].location;
         if !stored.contains_key(location) {
-            stored
-                .insert(location, service.requests().store_for(&draft, output::open(location, false).await?.1).await?);
+            stored.insert(location, service.requests().store_for(&draft, files::open(location, false).await?.1).await?);
         }
         draft.attach_to(step, &stored[location]);
     }

@@ -11,10 +11,10 @@ use waybill_sheets::write::Ending;
 use waybill_sheets::{ACCEPT, ReadOptions};
 
 use super::args::{Control, Export, Import, Matching, RunJob, Start, Submit, Verdicts};
+use super::files::Output;
 use super::follow::{Follow, follow_created};
-use super::output::Output;
 use super::session::Session;
-use super::{Exit, create, output};
+use super::{Exit, create, files};
 use crate::{Submission, built_in};
 
 pub(super) async fn import(session: &mut Session, mut import: Import) -> Exit {
@@ -23,8 +23,8 @@ pub(super) async fn import(session: &mut Session, mut import: Import) -> Exit {
     import.file.newest |= import.matching.mode().removes_missing();
     let local = if import.create { Some(create::table(session, &mut import).await?) } else { None };
     let input = match &local {
-        Some(local) => (local.name.clone(), output::open(local.path(), false).await?.1),
-        None => output::open(&import.file.location, import.file.newest).await?,
+        Some(local) => (local.name.clone(), files::open(local.path(), false).await?.1),
+        None => files::open(&import.file.location, import.file.newest).await?,
     };
     let Import { table, matching, verdicts, control, reading, correction, .. } = import;
     let submission = with_reading(table_import(&table, matching, &session.owner), reading);
@@ -75,7 +75,7 @@ pub(super) async fn submit(session: &mut Session, submit: Submit) -> Exit {
     let failed_rows = verdicts.errors.is_some();
     let output = output.or(verdicts.errors).map(|path| Output::new(&path, file.as_deref())).transpose()?;
     let input = match &file {
-        Some(file) => Some(output::open(file, newest || config.takes_whole_lists()).await?),
+        Some(file) => Some(files::open(file, newest || config.mode().removes_missing()).await?),
         None => None,
     };
     run(session, with_params(submission, param), input, control.start, output, failed_rows).await
@@ -87,7 +87,7 @@ pub(super) async fn job(session: &mut Session, job: RunJob) -> Exit {
     let submission = correction.corrects.into_iter().fold(submission, Submission::corrects);
     let submission = start.instance_key.into_iter().fold(submission, Submission::instance_key);
     let input = match &file {
-        Some(file) => Some(output::open(file, newest).await?),
+        Some(file) => Some(files::open(file, newest).await?),
         None => None,
     };
     let service = session.service_with_temporal().await?;
@@ -166,7 +166,7 @@ pub(super) fn accepting(job: Submission, codes: &[String]) -> Submission {
 
 /// The format that an export's name asks for. Standard output has no name. `flag` names a format outright.
 fn format_of(output: Option<&Path>, flag: &str) -> anyhow::Result<Option<Ending>> {
-    let Some(output) = output.filter(|output| !output::is_standard(output)) else { return Ok(None) };
+    let Some(output) = output.filter(|output| !files::is_standard(output)) else { return Ok(None) };
     match Ending::of_name(&output.to_string_lossy()) {
         None => bail!(
             "{} names no format: end it in .xlsx or .parquet, or in .csv, .tsv, .json or .jsonl with or without .gz, or give {flag}",

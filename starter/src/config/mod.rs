@@ -126,7 +126,8 @@ impl Config {
             }
         }
         for (place, job) in &self.jobs {
-            let is_partial = |(_, kind): &(_, &str)| registry.kind(kind).is_ok_and(|kind| !kind.takes_whole_lists());
+            let is_partial =
+                |(_, kind): &(_, &str)| registry.kind(kind).is_ok_and(|kind| !kind.mode().removes_missing());
             review.warnings.extend(job.steps_of_one_match().filter(is_partial).map(|(step, _)| {
                 format!(
                     "{place}: the job {}: the step {step} fails where several files match its *: \

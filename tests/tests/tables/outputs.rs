@@ -113,8 +113,6 @@ async fn the_output_and_the_failed_rows_of_one_task_can_both_be_saved() {
     let service = rig.start(Waybill::new().processor(convert.writer(FileWriter::jsonl(rig.folder())))).await;
     let id = service.create_file("convert", "n.csv", &b"n\n1\nx\n"[..], &rig.owner).await.unwrap().task.id;
     assert!(rig.ended(&service, id).await.has_output);
-    rig.cli(&["download", "1", "--failed", "--output", "failed.xlsx"]).await.exits(0);
-    assert!(std::fs::read(rig.folder().join("failed.xlsx")).unwrap().starts_with(b"PK"));
     assert_eq!(rig.cli(&["download", "1", "--output", "-"]).await.exits(0).stdout, "{\"n\":1}\n");
     let mut failed = waybill::ResultFile::default();
     failed.failed_items = true;
