@@ -15,7 +15,7 @@ pub struct ServiceError {
     #[source]
     cause: Option<Cause>,
     is_lasting: bool,
-    notice: Option<Diagnostic>,
+    notice: Option<Box<Diagnostic>>,
 }
 
 pub(crate) type Result<T, E = ServiceError> = std::result::Result<T, E>;
@@ -67,12 +67,12 @@ impl ServiceError {
     /// What business code has said of it, with a code and apart from any advice.
     #[doc(hidden)]
     pub fn notice(&self) -> Option<&Diagnostic> {
-        self.notice.as_ref()
+        self.notice.as_deref()
     }
 
     #[must_use]
     pub(crate) fn told(self, notice: Option<Diagnostic>) -> Self {
-        Self { notice, ..self }
+        Self { notice: notice.map(Box::new), ..self }
     }
 
     #[doc(hidden)]

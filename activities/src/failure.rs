@@ -17,14 +17,14 @@ pub(crate) enum WorkError {
     /// Something that the work needs is down.
     Outage(Message),
     /// The task fails.
-    Fault(Diagnostic, Option<Value>),
+    Fault(Box<Diagnostic>, Option<Value>),
 }
 
 pub(crate) type WorkResult<T = ()> = Result<T, WorkError>;
 
 impl WorkError {
     pub(crate) fn fault(error: Diagnostic) -> Self {
-        Self::Fault(error, None)
+        Self::Fault(error.into(), None)
     }
 
     /// See [`technical`].
@@ -117,7 +117,7 @@ impl From<Failure> for WorkError {
         log_cause(&failure, None);
         match failure.reaction {
             Reaction::Outage => Self::Outage(failure.message),
-            _ => Self::Fault(notice(&failure), failure.data),
+            _ => Self::Fault(notice(&failure).into(), failure.data),
         }
     }
 }
@@ -133,7 +133,7 @@ impl From<WorkError> for waybill_api::Error {
         match error {
             WorkError::Yield => engine::outage(message!(task_stopped)),
             WorkError::Outage(reason) => engine::outage(reason),
-            WorkError::Fault(error, _) => engine::told(Reaction::Abort, error),
+            WorkError::Fault(error, _) => engine::told(Reaction::Abort, *error),
         }
     }
 }

@@ -13,8 +13,10 @@ use super::workbook::Container;
 use super::{Limits, ReadError, Result};
 use crate::ReadOptions;
 
+type Words = fn() -> Message;
+
 /// Files that would otherwise be taken for text in the wrong encoding.
-const FOREIGN: [(&[u8], fn() -> Message); 8] = [
+const FOREIGN: [(&[u8], Words); 8] = [
     (b"%PDF-", || message!(a_pdf)),
     (b"PARE\x15", || message!(encrypted_parquet)),
     (b"Rar!\x1a", || message!(a_rar_archive)),

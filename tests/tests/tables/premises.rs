@@ -169,6 +169,6 @@ async fn a_row_that_a_trigger_mends_takes_the_unique_value_of_a_missing_row() {
     )
     .await;
     let load = case.import("mode = 'sync'\nmax_missing = '100%'", "id,name,code\n2,stays,b\n3,,a\n4,,b\n").await;
-    assert_eq!(load.codes(), ["4 unique"]);
+    assert_eq!(load.codes(), ["4 key_exists"]);
     assert_eq!(case.rig.rows("SELECT concat(id, name, code) FROM t ORDER BY id").await, ["2staysb", "3unnameda"]);
 }

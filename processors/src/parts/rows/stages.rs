@@ -23,7 +23,7 @@ pub(in crate::parts) trait RowCheck<T>: Sync {
 
 impl<T> RowCheck<T> for () {
     fn check(&self, _: &T, _: &Source) -> impl Future<Output = Result<()>> + Send {
-        async { Ok(()) }
+        std::future::ready(Ok(()))
     }
 }
 

@@ -78,7 +78,7 @@ async fn a_row_lists_all_its_problems() {
 async fn missing_repeated_and_mistyped_headers_fail_the_task() {
     for (header, words) in [
         ("order_no,other", r#"the required column quantity is missing (the file has "order_no", "other")"#),
-        ("order_no,quantity,订单号", r#""order_no" is repeated"#),
+        ("order_no,quantity,订单号", "both stand for the column order_no"),
         ("order_no,quantity,urgnet", r#"did you mean "urgent""#),
     ] {
         let message = orders(header).await.unwrap_err().to_string();

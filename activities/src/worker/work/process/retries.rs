@@ -137,7 +137,7 @@ impl Lane<'_> {
         // A rank stays whole under any limit.
         let smaller = smaller.filter(|smaller| self.working.task.max_batch.is_none_or(|most| *smaller < most));
         self.working.engine.ledger.limit_batches(self.working.attempt.id, smaller).await?;
-        Ok(if smaller.is_some() { WorkError::Yield } else { WorkError::Outage(timeout.reason().into()) })
+        Ok(if smaller.is_some() { WorkError::Yield } else { WorkError::Outage(timeout.reason()) })
     }
 
     /// Whatever was failing has answered.
