@@ -84,6 +84,7 @@ pub(crate) fn ids_in(row: &PgRow, column: usize) -> sqlx::Result<Vec<u128>> {
 }
 
 /// How a row stands that is to go.
+#[derive(Default)]
 pub(crate) struct RowState {
     pub id: u128,
     pub fault: Option<Fault>,

@@ -5,7 +5,7 @@ mod destination;
 pub(crate) mod drift;
 mod fixed;
 mod guarding;
-mod incoming;
+pub(crate) mod incoming;
 pub(crate) mod line;
 pub(crate) mod lookup;
 pub(crate) mod plan;

@@ -48,7 +48,7 @@ impl Kind {
         let is_early = word.ends_with('e');
         match word.strip_prefix('d') {
             Some(order) => Self::Deleted { is_early, order: order.parse().unwrap_or(0) },
-            None if word == INSERTED => Self::Inserted,
+            None if word == INSERTED || record.starts_with(COPIED) => Self::Inserted,
             None => Self::Updated { is_early },
         }
     }
@@ -140,6 +140,11 @@ impl Record {
     }
 }
 
+/// The line that a stored record is, if it is a [`Record::Line`].
+pub(crate) fn line_in(record: &str) -> Option<&str> {
+    record.strip_prefix(COPIED)
+}
+
 /// Rewrites each stored [`Record::Line`] as the record of the row that it became.
 pub(crate) async fn fingerprint_lines(
     tx: &mut PgConnection,
@@ -170,8 +175,7 @@ pub(crate) async fn fingerprint_lines(
 /// The recorded columns with the values that they had, unless the row was new.
 pub(crate) fn old_values(plan: &Plan, record: &str) -> Option<Vec<(usize, Option<String>)>> {
     let values = line::values(record).skip(HEAD + plan.row_id().len()).map(|value| value.text().map(Into::into));
-    (!record.starts_with(COPIED) && Kind::of(record) != Kind::Inserted)
-        .then(|| plan.recorded().into_iter().zip(values).collect())
+    (Kind::of(record) != Kind::Inserted).then(|| plan.recorded().into_iter().zip(values).collect())
 }
 
 /// The record with another fingerprint.
@@ -217,6 +221,14 @@ impl<'p> Records<'p> {
 
     pub fn same_fingerprint(&self) -> String {
         format!("v.c1 = {}", self.plan.fingerprint())
+    }
+
+    /// Whether `t` is the new row of a line, just as that has it.
+    pub fn same_line(&self, incoming: &Incoming<'_>) -> String {
+        let id = self.id.iter().map(|column| (self.plan.column(*column).of("t"), incoming.given(*column)));
+        let stored = self.plan.table.columns.iter().enumerate().filter(|(_, column)| !column.generated);
+        let differs = stored.map(|(place, column)| column.differs(&column.of("t"), &incoming.given(place)));
+        format!("{} AND NOT ({})", self.id_match.sql("t", id), sql::any(differs))
     }
 
     pub fn same_id(&self) -> String {

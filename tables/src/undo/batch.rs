@@ -17,7 +17,7 @@ use super::triggered;
 use crate::import::drift;
 use crate::import::plan::Plan;
 use crate::import::refusal::{self, Refusal};
-use crate::import::undo_record::Kind;
+use crate::import::undo_record::{self, Kind};
 use crate::isolation::{self, Parts, Refused};
 use crate::sql;
 
@@ -75,7 +75,9 @@ impl Parts for Batch<'_> {
             .is_some_and(|slots| !slots.is_empty() && slots.iter().all(|slot| !plan.slots[*slot].looked_up));
         let done = |item: &Selected<String>| {
             let note = if Kind::of(&item.data) == Kind::Inserted { None } else { notes.next().flatten() };
-            let mut done = if keyed { Done::updated().result(table.clone(), &item.key) } else { Done::updated() };
+            let mut done = Done::updated();
+            engine::receipt(&mut done).result = keyed.then(|| (table.clone(), engine::ResultId::OwnKey));
+
             engine::receipt(&mut done).undo = note.map(String::into_bytes);
             done
         };
@@ -91,8 +93,16 @@ async fn take_back(
     kind: Kind,
     records: &[&str],
 ) -> Result<(), Refusal> {
-    let layout = &inspector.records;
-    let (table, relation, same_row) = (plan.table.quoted(), layout.relation(), &inspector.same_row);
+    let (layout, table) = (&inspector.records, plan.table.quoted());
+    let lines = inspector.lines(records.iter().copied()).filter(|_| records.len() > 1);
+    if let Some(((relation, arrays), same_line)) = lines.zip(inspector.same_line.as_ref()) {
+        let statement = format!("DELETE FROM {table} t USING {relation} WHERE {same_line}");
+        return write_all(tx, inspector, kind, &statement, &arrays).await;
+    }
+    let mut records: Vec<String> = records.iter().map(|record| (*record).to_owned()).collect();
+    undo_record::fingerprint_lines(tx, plan, records.iter_mut().collect()).await?;
+    let records: &[&str] = &records.iter().map(String::as_str).collect::<Vec<_>>();
+    let (relation, same_row) = (layout.relation(), &inspector.same_row);
     let arrays = layout.arrays(records.iter().copied());
     let deleting = kind == Kind::Inserted;
     // The delete itself can make sure of rows that nothing refers to. If it leaves one, each is looked at alone.
@@ -121,8 +131,20 @@ async fn take_back(
             sql::list(layout.recorded.iter().filter(is_settable).filter_map(set))
         )
     };
+    write_all(tx, inspector, kind, &statement, &arrays).await
+}
+
+/// Runs a statement that must write a row for each record.
+async fn write_all(
+    tx: &mut PgConnection,
+    inspector: &Inspector<'_>,
+    kind: Kind,
+    statement: &str,
+    arrays: &[sql::Texts<'_>],
+) -> Result<(), Refusal> {
+    let (deleting, records) = (kind == Kind::Inserted, &arrays[0]);
     let written = async {
-        let count = sql::query_with(&statement, &arrays).execute(&mut *tx).await?.rows_affected();
+        let count = sql::query_with(statement, arrays).execute(&mut *tx).await?.rows_affected();
         if inspector.now.deferrable || inspector.now.triggers {
             sql::run(tx, "SET CONSTRAINTS ALL IMMEDIATE").await?;
         }

@@ -8,8 +8,10 @@ use waybill_sheets::problem::Fault;
 
 use crate::catalog::{Column, Referrer, Table, Unique};
 use crate::dependents::{Dependents, RowState, ids_in};
+use crate::import::incoming::Incoming;
 use crate::import::plan::Plan;
 use crate::import::scope::scope_value;
+use crate::import::undo_record;
 use crate::import::undo_record::{Kind, Records};
 use crate::sql;
 
@@ -21,6 +23,8 @@ pub(super) struct Inspector<'p> {
     pub dependents: Dependents,
     /// Whether `t` is the record's row, within the scope.
     pub same_row: String,
+    /// The same for a record that is a line, if that alone shows that the row can go.
+    pub same_line: Option<String>,
 }
 
 impl<'p> Inspector<'p> {
@@ -45,6 +49,12 @@ impl<'p> Inspector<'p> {
             return Err(impossible(message!(unseen_change_cascade, table, name)));
         }
         let dependents = Dependents::new(referrers, |table| Fault::ReferencedSince { table });
+        let is_alike = |(then, now): (&Column, &Column)| (&then.name, &then.sized) == (&now.name, &now.sized);
+        let is_as_then =
+            now.columns.len() == table.columns.len() && table.columns.iter().zip(&now.columns).all(is_alike);
+        let same_line =
+            [records.same_line(&Incoming::new(plan, |_| true))].into_iter().chain(same_row[1..].iter().cloned());
+        let same_line = (is_as_then && dependents.is_empty() && !now.inherited).then(|| sql::all(same_line));
         if now.inherited {
             // Its key does not hold across its heirs, so only a row as the import left it is the import's.
             same_row.push(format!(
@@ -54,7 +64,14 @@ impl<'p> Inspector<'p> {
                 sql::all([records.same_id(), records.same_fingerprint()])
             ));
         }
-        Ok(Self { plan, records, now, dependents, same_row: sql::all(same_row) })
+        Ok(Self { plan, records, now, dependents, same_row: sql::all(same_row), same_line })
+    }
+
+    /// The relation `v` over these records with its arrays, if all are lines and [`same_line`](Self::same_line) serves.
+    pub fn lines<'r>(&self, records: impl Iterator<Item = &'r str>) -> Option<(String, Vec<sql::Texts<'r>>)> {
+        self.same_line.as_ref()?;
+        let (incoming, lines) = (Incoming::new(self.plan, |_| true), records.map(undo_record::line_in));
+        Some((incoming.relation(), incoming.arrays(lines.collect::<Option<Vec<_>>>()?)))
     }
 
     /// How each record's row stands, in order.

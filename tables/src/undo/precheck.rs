@@ -168,6 +168,18 @@ async fn look(source: &Source, inspector: &Inspector<'_>, plan: &Plan, block: &m
     let of_task = |error| refusal::of_task(error, plan);
     let mut tx = sql::reading(source, &plan.time_zone).await?;
     sql::run(&mut tx, plan.table.favour_lookups()).await?;
+    if let Some(((relation, arrays), same_line)) =
+        inspector.lines(block.iter().map(|kept| &*kept.line)).zip(inspector.same_line.as_ref())
+    {
+        let table = plan.table.quoted();
+        let other = format!(
+            "SELECT FROM {relation} WHERE (SELECT true FROM {table} t WHERE {same_line} LIMIT 1) IS NULL LIMIT 1"
+        );
+        if sql::query_with(&other, &arrays).fetch_optional(&mut *tx).await.map_err(of_task)?.is_none() {
+            tx.rollback().await?;
+            return Ok(block.iter().map(|_| RowState::default()).collect());
+        }
+    }
     let lines = block.iter_mut().map(|kept| &mut kept.line).collect();
     undo_record::fingerprint_lines(&mut tx, plan, lines).await.map_err(of_task)?;
     let states = inspect(&mut tx, inspector, block).await.map_err(of_task)?;
