@@ -34,6 +34,7 @@ mod removals;
 mod round_trips;
 mod settings;
 mod shaping;
+mod short_cuts;
 mod statements;
 mod sync;
 mod templates;
