@@ -42,6 +42,8 @@ export class Store {
   hasMoved = false;
   /** The keys of the uploads that were stopped, of which the server may have got all. @type {Set<string>} */
   #stopped = new Set();
+  /** A task on hold is cancelled for its retry, before it names that, but its import goes on. @type {Set<number>} */
+  #retried = new Set();
   #host;
   #polledAt = 0;
   #isPolling = false;
@@ -144,7 +146,8 @@ export class Store {
     const before = this.tasks.get(task.id);
     this.tasks.set(task.id, task);
     if (this.#stopped.delete(task.instance_key ?? "")) void this.attempt(() => this.#cancelStopped(task));
-    if (before && !isFinal(before) && isFinal(task)) this.#host.tell("ended", task);
+    const isReplaced = task.superseded_by !== null || this.#retried.has(task.id);
+    if (before && !isFinal(before) && isFinal(task) && !isReplaced) this.#host.tell("ended", task);
     this.changed();
   }
 
@@ -226,14 +229,25 @@ export class Store {
     return this.click("revise", async () => {
       if (!watch.commit()) return;
       if (watch.mending?.onlyFailed === null) throw new Error(this.t.chooseForPending);
-      this.#arrive(await this.api.apply(watch.id, "retry", await watch.revision(task)));
+      this.#arrive(await this.#retry(watch.id, await watch.revision(task)));
     });
+  }
+
+  /** @param {number} id @param {Revision} revision */
+  async #retry(id, revision) {
+    let next = null;
+    this.#retried.add(id);
+    try {
+      return (next = await this.api.apply(id, "retry", revision));
+    } finally {
+      if (!next || next.id === id) this.#retried.delete(id);
+    }
   }
 
   /** @param {string} name @param {Task} task @param {Revision["reading"]} reading */
   answer(name, task, reading) {
     const revision = { reading, confirm: removesRows(task) };
-    return this.click(name, async () => this.#goOnWith(await this.api.apply(task.id, "retry", revision)));
+    return this.click(name, async () => this.#goOnWith(await this.#retry(task.id, revision)));
   }
 
   /** @param {Task} task @param {Action} action */
@@ -244,9 +258,7 @@ export class Store {
       if (["confirm", "retry", "restart"].includes(action) && this.watch?.commit()) return;
       const isUnseen = action === "retry" || (action === "restart" && !task.decided_at);
       const needsPreview = isUnseen && removesRows(task) && !task.options.confirm;
-      const answer = needsPreview
-        ? this.api.apply(task.id, "retry", { confirm: true })
-        : this.api.apply(task.id, action);
+      const answer = needsPreview ? this.#retry(task.id, { confirm: true }) : this.api.apply(task.id, action);
       this.#goOnWith(await answer);
     });
   }

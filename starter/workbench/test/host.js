@@ -33,7 +33,7 @@ export async function embed(context, token) {
     "/host.css": "html { font-size: 62.5% } #first { display: flex }",
     "/host.js": `workbench = document.querySelector("waybill-workbench");
       workbench.token = async () => "${token}";
-      workbench.addEventListener("waybill-ended", ({ detail }) => (document.title = detail.status));`,
+      workbench.addEventListener("waybill-ended", ({ detail }) => (document.title += " " + detail.status));`,
   });
   const useToken = (token) => tab.page.evaluate((token) => (window.workbench.token = () => token), token);
   return { ...tab, useToken };

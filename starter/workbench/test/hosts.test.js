@@ -27,7 +27,7 @@ test("a plain page embeds the element at its own size, moves it, and hears of an
   await page.locator("input[type=file]").setInputFiles(FILE);
   await page.evaluate(() => document.querySelector("#second").append(window.workbench));
   await mendAndImport(tab, tenant);
-  assert.equal(await page.title(), "succeeded");
+  assert.equal(await page.title(), "Host succeeded");
 });
 
 test("a token function that hangs is named as the cause, and the file waits for another", async (context) => {
