@@ -56,7 +56,8 @@ impl Record {
 
 /// Takes away the entries that a new task has got, unless they have been changed since.
 pub(crate) async fn consume(tx: &mut PgConnection, file: TaskId, versions: &[i64]) -> Result<()> {
-    let sql = "DELETE FROM waybill.sys_kept_edit WHERE file_id = $1 AND version IN (SELECT unnest($2::bigint[]))";
+    // No join: statistics that are older than the entries would make it a nested loop. Planned with its values, the array is hashed.
+    let sql = "DELETE FROM waybill.sys_kept_edit WHERE file_id = $1 AND version = ANY ($2)";
     sqlx::query(sql).persistent(false).bind(file).bind(versions).execute(tx).await?;
     Ok(())
 }
@@ -110,13 +111,12 @@ impl Ledger {
         let (before, ..) = measure(&mut tx, file).await?;
         let (rows, headers): (Vec<i64>, Vec<&[u8]>) = changes.keys().map(Subject::key).unzip();
         let values: Vec<Option<&[u8]>> = changes.values().map(|value| value.as_deref().map(str::as_bytes)).collect();
-        let sql =
-            "WITH given AS (SELECT * FROM unnest($2::bigint[], $3::bytea[], $4::bytea[]) g (item_no, header, value)),
-                   gone AS (DELETE FROM waybill.sys_kept_edit k USING given g
-                            WHERE (k.file_id, k.item_no, k.header) = ($1, g.item_no, g.header) AND g.value IS NULL)
-                   INSERT INTO waybill.sys_kept_edit SELECT $1, * FROM given WHERE value IS NOT NULL
+        // Entries are emptied and then deleted, since a join with them may be planned as a nested loop.
+        let sql = "INSERT INTO waybill.sys_kept_edit SELECT $1, * FROM unnest($2::bigint[], $3::bytea[], $4::bytea[])
                    ON CONFLICT (file_id, item_no, header) DO UPDATE SET value = excluded.value, version = DEFAULT";
-        sqlx::query(sql).persistent(false).bind(file).bind(rows).bind(headers).bind(values).execute(&mut *tx).await?;
+        sqlx::query(sql).bind(file).bind(rows).bind(headers).bind(values).execute(&mut *tx).await?;
+        let emptied = "DELETE FROM waybill.sys_kept_edit WHERE file_id = $1 AND value IS NULL";
+        sqlx::query(emptied).bind(file).execute(&mut *tx).await?;
         let (after, entries, bytes) = measure(&mut tx, file).await?;
         if entries > room.entries as i64 || bytes > room.bytes as i64 {
             return Err(Error::TooManyEdits);

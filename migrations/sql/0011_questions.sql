@@ -71,7 +71,7 @@ CREATE TABLE waybill.sys_kept_edit (
     file_id bigint NOT NULL REFERENCES waybill.sys_task ON DELETE CASCADE,
     item_no bigint NOT NULL,
     header  bytea NOT NULL,
-    value   bytea NOT NULL,
+    value   bytea,
     version bigint NOT NULL GENERATED ALWAYS AS IDENTITY,
     PRIMARY KEY (file_id, item_no, header)
 );
