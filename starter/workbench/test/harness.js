@@ -237,6 +237,12 @@ export async function open(test, { name: device, ...options } = DESK, url = `${d
     skipPreview: () => page.getByRole("switch", { name: t.confirm }).uncheck(),
     /** Playwright cannot send Firefox a touch. */
     tap: (control) => (options.hasTouch ? control.tap() : control.click()),
+    /** Nor a double click. `second` is what has taken the control's place by then. */
+    async doubleClick(control, second = control) {
+      if (isChromium) return control.dblclick({ delay: second === control ? 0 : 300 });
+      await control.click();
+      for (const type of ["click", "dblclick"]) await second.dispatchEvent(type, { detail: 2 });
+    },
     /** Waits until the server has all edits. */
     kept: () => page.locator(".changes[aria-busy=false]").waitFor(),
     /** The list that says which column a header fills. */

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { BROWSER, DESK, DEVICES, HEADER, csv, dev, isChromium, open, stored } from "./harness.js";
+import { BROWSER, DESK, DEVICES, HEADER, csv, dev, open, stored } from "./harness.js";
 
 for (const device of DEVICES) {
   test(`a clerk previews, confirms, downloads the errors, sends them again and undoes it (${device.name})`, async (context) => {
@@ -68,7 +68,7 @@ for (const device of DEVICES) {
   });
 
   test(`a running task shows its pace, and can be paused, paged through and cancelled (${device.name})`, async (context) => {
-    const { page, t, button, upload, reaches, inspect } = await open(context, device);
+    const { page, t, button, upload, reaches, inspect, doubleClick } = await open(context, device);
     const line = (/** @type {number} */ n) =>
       `SLOW-${BROWSER}-${device.name}-${n},Example Hardware,Tape,${n < 45 ? -1 : 1},1.99,2024-04-01`;
     await page.getByRole("switch", { name: t.confirm }).uncheck();
@@ -83,13 +83,7 @@ for (const device of DEVICES) {
     assert.deepEqual(await page.locator(".rows .number").allTextContents(), ["42", "43", "44", "45", "46"]);
     await inspect("running");
 
-    if (isChromium) {
-      await button(t.actions.pause).dblclick({ delay: 300 });
-    } else {
-      // Firefox counts clicks by the clock, so on a busy machine it would take these for two single ones.
-      await button(t.actions.pause).click();
-      await button(t.actions.resume).dispatchEvent("click", { detail: 2 });
-    }
+    await doubleClick(button(t.actions.pause), button(t.actions.resume));
     await reaches("paused");
     await page.reload();
     await reaches("paused");

@@ -13,10 +13,10 @@ async function failing(context, device, ...lines) {
 
 test("a value that is typed into a list, an edit with line breaks and a cell that is still open are stored", async (context) => {
   const lines = ["SKU,Grade,Name,Quantity", "A,mint,,1", 'B,new,"two\nlines",x', "C,used,,y"];
-  const { page, t, revise, cell, inspect, tenant } = await failing(context, DESK, ...lines);
+  const { page, t, revise, cell, doubleClick, inspect, tenant } = await failing(context, DESK, ...lines);
   await cell(2, "Grade").click();
   await page.keyboard.type("used\n");
-  await cell(3, "Name").dblclick();
+  await doubleClick(cell(3, "Name"));
   await page.keyboard.press("Control+End");
   await inspect("cell-editor");
   await page.keyboard.type(" more");
@@ -66,8 +66,8 @@ async function compose(page, control, spelling, word) {
 
 test("text is entered through an input method, in a cell, below the grid and in the search", async (context) => {
   const lines = ["SKU,Name,Quantity", "A,,x", "B,,y"];
-  const { page, t, revise, cell, tenant } = await failing(context, DESK, ...lines);
-  await cell(2, "Name").dblclick();
+  const { page, t, revise, cell, doubleClick, tenant } = await failing(context, DESK, ...lines);
+  await doubleClick(cell(2, "Name"));
   await compose(page, page.locator(".grid textarea"), "luosi", "螺丝");
   await page.keyboard.type("-4");
   await page.keyboard.press("Tab");
