@@ -68,7 +68,7 @@ for (const device of DEVICES) {
   });
 
   test(`a running task shows its pace, and can be paused, paged through and cancelled (${device.name})`, async (context) => {
-    const { page, t, button, upload, reaches, inspect } = await open(context, device);
+    const { page, t, button, upload, reaches, inspect, doubleClick } = await open(context, device);
     const line = (/** @type {number} */ n) =>
       `SLOW-${BROWSER}-${device.name}-${n},Example Hardware,Tape,${n < 45 ? -1 : 1},1.99,2024-04-01`;
     await page.getByRole("switch", { name: t.confirm }).uncheck();
@@ -83,7 +83,7 @@ for (const device of DEVICES) {
     assert.deepEqual(await page.locator(".rows .number").allTextContents(), ["42", "43", "44", "45", "46"]);
     await inspect("running");
 
-    await button(t.actions.pause).dblclick({ delay: 300 });
+    await doubleClick(button(t.actions.pause), button(t.actions.resume));
     await reaches("paused");
     await page.reload();
     await reaches("paused");
