@@ -35,6 +35,7 @@ pub struct Batch {
     pub(crate) listeners: Listeners,
     pub(crate) may_end_early: bool,
     pub(crate) takes_savepoints: bool,
+    pub(crate) has_shared_ranks: bool,
 }
 
 impl Batch {

@@ -8,6 +8,7 @@
 #[macro_use]
 extern crate waybill_messages;
 
+mod background;
 mod earlier;
 mod mode;
 mod precheck;
@@ -18,6 +19,7 @@ mod scan;
 pub mod view;
 mod written;
 
+pub use self::background::{Background, CancelOnDrop};
 pub use self::earlier::{EarlierTasks, SpooledItems, Subject, Validation, WrittenFile, earlier, earlier_items};
 pub use self::mode::{Absent, Found, ImportMode, Missing};
 pub use self::precheck::{Checks, precheck};
@@ -25,7 +27,6 @@ pub use self::problems::{RowFailure, abort, abort_for, boundary, rejection};
 pub use self::reloads::{Overlap, Reloads};
 pub use self::result::write_result;
 pub use self::scan::{
-    BLOCK_BYTES, BLOCK_ROWS, Background, CancelOnDrop, Columns, Destination, Origin, Parser, Row, Scan, input, open,
-    value_options,
+    BLOCK_BYTES, BLOCK_ROWS, Columns, Destination, Origin, Parser, Row, Scan, input, open, value_options,
 };
 pub use self::written::{Claimant, Written};

@@ -7,7 +7,7 @@ use waybill_ledger::HeaderSet;
 use waybill_messages::{Diagnostic, Message, Prompt};
 use waybill_sheets::problem::shorten;
 use waybill_sheets::rows::Digest;
-use waybill_sheets::{ACCEPT, ReadOptions, acceptable_code, with_acceptance};
+use waybill_sheets::{ACCEPT, ReadOptions, UNKNOWN_COLUMNS, acceptable_code, with_acceptance};
 
 use crate::scan::Heading;
 use crate::{Claimant, Row, Scan, Written, abort, earlier};
@@ -79,8 +79,6 @@ pub async fn precheck<C: Checks>(
     conclude(source, items, notices, &scan.heading.options)?;
     checks.finish(scan.rows, items).await
 }
-
-const UNKNOWN_COLUMNS: &str = "unknown_columns";
 
 /// Asks about a header that would go unread, though the owner has mapped it for an earlier file with the same headers.
 pub(crate) async fn offer_mapping(source: &Source, heading: &Heading, notices: &mut [Diagnostic]) -> Result<()> {

@@ -5,10 +5,13 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value};
 use waybill_messages::Diagnostic;
 
+/// The code of the question, or the warning, about headers that fill no column.
+pub const UNKNOWN_COLUMNS: &str = "unknown_columns";
+
 /// The codes of the questions and the failed rows for which an owner may take a file as it stands.
 pub const ACCEPTABLE: [&str; 32] = [
     "same_file",
-    "unknown_columns",
+    UNKNOWN_COLUMNS,
     "other_sheets",
     "empty_column",
     "absent_erases",

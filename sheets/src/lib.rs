@@ -25,7 +25,7 @@ pub mod values;
 pub mod write;
 
 pub use self::acceptable::{
-    ACCEPT, ACCEPTABLE, acceptable_code, accepts, add_accepted, with_acceptance, without_accepted,
+    ACCEPT, ACCEPTABLE, UNKNOWN_COLUMNS, acceptable_code, accepts, add_accepted, with_acceptance, without_accepted,
 };
 pub use self::numbers::Numbers;
 pub use self::options::{Absent, Escape, Quote, ReadOptions};

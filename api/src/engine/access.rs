@@ -126,6 +126,7 @@ pub fn batch(
         listeners,
         may_end_early,
         takes_savepoints: true,
+        has_shared_ranks: false,
     }
 }
 
@@ -136,6 +137,11 @@ pub fn spare_savepoints(batch: &mut Batch) {
 
 pub fn takes_savepoints(batch: &Batch) -> bool {
     batch.takes_savepoints
+}
+
+/// Whether some of the items share a rank, and so must be written together.
+pub fn has_shared_ranks(batch: &Batch) -> bool {
+    batch.has_shared_ranks
 }
 
 /// The context's values, if any was set.

@@ -100,6 +100,7 @@ impl<P: Processor> AnyProcessor for P {
         batch: &'a mut Batch,
     ) -> Call<'a, Vec<Done>> {
         caught(async move {
+            batch.has_shared_ranks = items.windows(2).any(|pair| pair[0].rank > 0 && pair[0].rank == pair[1].rank);
             let selected = decode_all(items)?;
             let given = selected.len();
             let results = if given == 0 { Vec::new() } else { self.process_batch(tx, selected, batch).await? };

@@ -6,10 +6,10 @@ use serde_json::json;
 use waybill_messages::{Diagnostic, Message, Prompt};
 
 use super::{ColumnSpec, Presence, Schema};
-use crate::Hint;
 use crate::problem::{Field, shorten};
 use crate::read::{ReadError, Row, letters};
 use crate::values::Witnesses;
+use crate::{Hint, UNKNOWN_COLUMNS};
 
 const LISTED_HEADERS: usize = 30;
 
@@ -70,7 +70,7 @@ pub(super) fn unknown(schema: &Schema, headers: &[&String]) -> Diagnostic {
     } else {
         message!(columns_not_in_table, name, listed)
     };
-    Diagnostic::new("unknown_columns", message)
+    Diagnostic::new(UNKNOWN_COLUMNS, message)
 }
 
 /// The warning about a file that lacks columns which only a new row needs.
@@ -161,6 +161,6 @@ impl UnknownHeaders {
         let pairs = filled.iter().flat_map(|header| wanted.iter().map(move |column| json!({ *header: column.name })));
         let offered = if filled.len() * wanted.len() <= MOST_ANSWERS { MOST_ANSWERS } else { 0 };
         let question = Prompt::about(cells.collect()).answers(pairs.take(offered));
-        Some(Diagnostic::new("unknown_columns", message).settled_by("headers", advice).ask(question))
+        Some(Diagnostic::new(UNKNOWN_COLUMNS, message).settled_by("headers", advice).ask(question))
     }
 }

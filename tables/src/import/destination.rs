@@ -42,7 +42,7 @@ impl Destination for Import {
     type Parser = LineParser;
 
     fn columns(&self) -> Columns {
-        let (Layout { schema, sources }, target) = (of(&self.target), &self.target);
+        let (Layout { schema, sources }, target) = (layout(&self.target), &self.target);
         let choices =
             |column| blank_columns(target, column).flat_map(|it| it.offered(self.source.language())).collect();
         let (read, values) = (target.read.clone(), target.values.clone());
@@ -120,7 +120,7 @@ pub(super) struct Layout {
     pub sources: Vec<Vec<usize>>,
 }
 
-pub(super) fn of(target: &Target) -> Layout {
+pub(super) fn layout(target: &Target) -> Layout {
     let places = 0..target.table.columns.len();
     let mut columns: Vec<ColumnSpec> = places.clone().map(|place| spec(target, place)).collect();
     let mut sources: Vec<Vec<usize>> = places.clone().map(|place| vec![place]).collect();

@@ -1,6 +1,6 @@
 //! Holds a plan against the table as it is now. Either the write follows a change, or the task stops.
 
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Deserialize;
@@ -27,15 +27,23 @@ struct Plans {
     #[serde(skip)]
     latest: Mutex<Option<Arc<Plan>>>,
     #[serde(skip)]
-    fitting_rows: Arc<AtomicUsize>,
+    lessons: Arc<Lessons>,
+}
+
+/// What a slice's batches learn from those before them.
+#[derive(Default)]
+pub(crate) struct Lessons {
+    /// How many rows' old values have last filled a batch, or 0.
+    pub fitting_rows: AtomicUsize,
+    /// Whether keys have appeared in the table since the precheck.
+    pub has_met_new_keys: AtomicBool,
 }
 
 /// What a batch writes by.
 pub(crate) struct Current {
     pub plan: Arc<Plan>,
     pub is_large: bool,
-    /// How many rows' old values have last filled a batch, or 0.
-    pub fitting_rows: Arc<AtomicUsize>,
+    pub lessons: Arc<Lessons>,
 }
 
 /// Applies the task's settings, and keeps the table's definition from changing until the transaction ends. Returns
@@ -79,7 +87,7 @@ pub(crate) async fn current(tx: &mut PgConnection, source: &Source) -> Result<Cu
     if has_other_styles {
         Arc::make_mut(&mut plan).has_other_styles = true;
     }
-    Ok(Current { plan, is_large, fitting_rows: plans.fitting_rows.clone() })
+    Ok(Current { plan, is_large, lessons: plans.lessons.clone() })
 }
 
 async fn refresh(tx: &mut PgConnection, stored: &Plan, source: &Source) -> Result<Plan> {

@@ -49,6 +49,8 @@ pub(crate) struct Recheck(Search);
 pub(crate) struct Creation {
     pub table: String,
     search: Search,
+    /// Where that ignores case: the search for names that are spelt alike, which an index can serve.
+    exact: Option<Search>,
     lock: String,
     insert: String,
 }
@@ -202,7 +204,8 @@ impl Lookup {
         let spelt = scope.iter().map(|(column, value)| format!("{}::{}", sql::literal(value), column.base));
         let subject = sql::list([other.oid.to_string()].into_iter().chain(spelt));
         let lock = format!("SELECT pg_advisory_xact_lock({CREATION_LOCKS}, hashtext(concat_ws(' ', {subject})))");
-        Creation { table: other.to_string(), search: self.search(table, scope_filter), lock, insert }
+        let exact = self.ignores_case.then(|| Self { ignores_case: false, ..self.clone() }.search(table, scope_filter));
+        Creation { table: other.to_string(), search: self.search(table, scope_filter), exact, lock, insert }
     }
 
     /// SQL for the searched columns of the row that has this key, within the scope or shared.
@@ -260,18 +263,26 @@ impl Creation {
     /// The keys of these names, for which it first creates the rows that are still missing.
     pub async fn keys(&self, tx: &mut PgConnection, names: &[&str]) -> sqlx::Result<Vec<Result<String, Fault>>> {
         let not_found = Err(self.search.not_found());
-        let keys = self.search.find(tx, names).await?;
+        let exact = self.exact.as_ref().unwrap_or(&self.search);
+        let keys = exact.find(tx, names).await?;
         if !keys.contains(&not_found) {
             return Ok(keys);
         }
         // Whoever had the lock has committed when it is granted, so the second look sees what they created.
         sql::run(tx, &self.lock).await?;
-        let keys = self.search.find(tx, names).await?;
-        let missing: Vec<&str> =
-            names.iter().zip(keys).filter(|(_, key)| *key == not_found).map(|(name, _)| *name).collect();
-        if !missing.is_empty() {
-            sql::query_with(&self.insert, &self.search.arrays(&missing)).execute(&mut *tx).await?;
+        let mut keys = self.search.find(tx, names).await?;
+        let places: Vec<usize> = (0..names.len()).filter(|place| keys[*place] == not_found).collect();
+        let missing: Vec<&str> = places.iter().map(|place| names[*place]).collect();
+        if missing.is_empty() {
+            return Ok(keys);
         }
-        self.search.find(tx, names).await
+        sql::query_with(&self.insert, &self.search.arrays(&missing)).execute(&mut *tx).await?;
+        let mut created = exact.find(tx, &missing).await?;
+        // A trigger may have changed their case.
+        if self.exact.is_some() && created.contains(&not_found) {
+            created = self.search.find(tx, &missing).await?;
+        }
+        places.into_iter().zip(created).for_each(|(place, key)| keys[place] = key);
+        Ok(keys)
     }
 }

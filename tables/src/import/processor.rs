@@ -98,7 +98,7 @@ fn validate(source: &Source) -> BoxFuture<'_, Result<()>> {
     boundary(async move {
         let mut tx = sql::reading(source, sql::SESSION_ZONE).await?;
         let target = Target::resolve(&mut tx, source).await?;
-        Matcher::new(&destination::of(&target).schema, &target.read).map_err(Error::reject)?;
+        Matcher::new(&destination::layout(&target).schema, &target.read).map_err(Error::reject)?;
         let validation = Validation::of(source);
         if validation.is_of_request() {
             ScopeFilter::of(&mut tx, &target.table, &target.scope, source.scope()).await?;

@@ -100,3 +100,44 @@ async fn a_table_that_a_load_has_changed_much_is_analyzed() {
     until("the statistics", async || case.rig.count("pg_class WHERE relname = 't' AND reltuples = 1500").await == 1)
         .await;
 }
+
+#[tokio::test]
+async fn a_refused_row_of_a_table_that_refers_to_itself_leaves_its_neighbours_in_one_commit() {
+    let case = Case::new(
+        "CREATE TABLE t (n int PRIMARY KEY, next int REFERENCES t);
+         CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'refused'; END $$;
+         CREATE TRIGGER refuse AFTER INSERT ON t FOR EACH ROW WHEN (NEW.n = 50) EXECUTE FUNCTION refuse()",
+    )
+    .await;
+    let file = (3..=99).fold("n,next\n1,2\n2,50\n".to_owned(), |file, n| format!("{file}{n},\n"));
+    let load = case.import("", &file).await;
+    assert_eq!(load.codes(), ["2 write:foreign_key", "3 write:foreign_key", "51 write:refused"]);
+    assert_eq!(load.counts(), [96, 0, 0]);
+    assert!(case.rig.count("waybill.sys_execution WHERE commits < 20").await == 1);
+}
+
+#[tokio::test]
+async fn new_rows_that_appear_during_a_hold_are_updated_together() {
+    let case = Case::new("CREATE TABLE t (n int PRIMARY KEY, qty int)").await;
+    let file = (1..=100).fold("n,qty\n".to_owned(), |file, n| format!("{file}{n},1\n"));
+    let held = case.import_with(UPSERT, &file, &["--confirm"]).await;
+    case.sql("INSERT INTO t SELECT n, 0 FROM generate_series(1, 100) n").await;
+    assert_eq!(case.then("confirm", &held).await.counts(), [0, 100, 0]);
+    assert!(case.rig.count("(SELECT DISTINCT xmin::text FROM t) writers").await < 20);
+}
+
+#[tokio::test]
+async fn a_created_name_is_found_in_the_case_that_a_trigger_or_another_writer_has_given_it() {
+    let case = Case::new(
+        "CREATE TABLE kinds (id serial PRIMARY KEY, name text UNIQUE); CREATE TABLE t (n int, kind int REFERENCES kinds);
+         CREATE FUNCTION shout() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.name := upper(NEW.name); RETURN NEW; END $$;
+         CREATE TRIGGER shout BEFORE INSERT ON kinds FOR EACH ROW EXECUTE FUNCTION shout()",
+    )
+    .await;
+    let template = "columns.kind = { lookup = 'kinds.name', ignore_case = true, create = true }";
+    let held = case.import_with(template, "n,kind\n1,Tape\n2,Wrap\n3,tape\n", &["--confirm"]).await;
+    case.sql("INSERT INTO kinds (name) VALUES ('wrap')").await;
+    assert_eq!(case.then("confirm", &held).await.counts(), [3, 0, 0]);
+    let rows = case.rows("SELECT n, name FROM t JOIN kinds ON id = kind ORDER BY n").await;
+    assert_eq!((rows.join(" ").as_str(), case.rig.count("kinds").await), ("1,TAPE 2,WRAP 3,TAPE", 2));
+}

@@ -84,7 +84,7 @@ impl Waiting {
         Ok(self.rows.write_all(b"\n")?)
     }
 
-    /// Each row with its fate, in the file's order. `repeats` then holds the claims of the rows that load.
+    /// Each row with its fate, in the file's order. `claims` then holds the claims of the rows that load.
     pub fn settle(mut self, claims: &mut Claims) -> Result<impl Iterator<Item = Result<(Row, Fate)>> + use<>> {
         self.fail_orphans(claims);
         let ranks = self.ranks(claims);
@@ -119,13 +119,13 @@ impl Waiting {
         if unsure.is_empty() {
             return;
         }
-        let (mut children, mut earlier) = (DigestMap::<Vec<u32>>::default(), DigestMap::<VecDeque<u32>>::default());
+        let (mut children, mut repeats) = (DigestMap::<Vec<u32>>::default(), DigestMap::<VecDeque<u32>>::default());
         for (place, entry) in self.held.iter().enumerate() {
             for parent in self.parents(place, true) {
                 children.entry(*parent).or_default().push(place as u32);
             }
             for own in self.own(place).iter().filter(|_| entry.state == State::Claims) {
-                earlier.entry(*own).or_default().push_back(place as u32);
+                repeats.entry(*own).or_default().push_back(place as u32);
             }
         }
         while let Some(place) = unsure.pop_front() {
@@ -137,14 +137,13 @@ impl Waiting {
             released.iter().for_each(|digest| claims.first_rows.release(*digest));
             for digest in released {
                 while claims.first_rows.get(digest).is_none()
-                    && let Some(rival) =
-                        earlier.get_mut(&digest).and_then(VecDeque::pop_front).map(|rival| rival as usize)
+                    && let Some(next) = repeats.get_mut(&digest).and_then(VecDeque::pop_front).map(|next| next as usize)
                 {
-                    let is_free = self.own(rival).iter().all(|own| claims.first_rows.get(*own).is_none());
-                    if is_free && self.held[rival].state == State::Claims {
-                        self.held[rival].state = State::Loads;
-                        self.own(rival).iter().for_each(|own| claims.first_rows.claim(*own, self.held[rival].number));
-                        unsure.push_front(rival);
+                    let is_free = self.own(next).iter().all(|own| claims.first_rows.get(*own).is_none());
+                    if is_free && self.held[next].state == State::Claims {
+                        self.held[next].state = State::Loads;
+                        self.own(next).iter().for_each(|own| claims.first_rows.claim(*own, self.held[next].number));
+                        unsure.push_front(next);
                     }
                 }
                 if claims.first_rows.get(digest).is_none() {

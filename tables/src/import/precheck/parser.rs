@@ -7,11 +7,11 @@ use waybill_api::{Error, Result};
 use waybill_imports::view::Stored;
 use waybill_imports::{self as imports, Absent, Origin, Parser, Row as _};
 use waybill_messages::{Diagnostic, Prompt};
-use waybill_sheets::Hint;
 use waybill_sheets::problem::{Fault, shorten};
 use waybill_sheets::read::{Mark, ReadError, other_forms, trim, unguarded};
 use waybill_sheets::rows::{self, RowReader};
 use waybill_sheets::values::ColumnType;
+use waybill_sheets::{Hint, UNKNOWN_COLUMNS};
 
 use super::row::Row;
 use crate::import::destination;
@@ -76,9 +76,9 @@ impl Parser for LineParser {
         }
         let hidden = self.reader.hidden_rows().filter(|_| mode.deletes_found());
         let mut notices = self.reader.finish();
-        let is_asked = notices.iter().any(|notice| notice.code == "unknown_columns" && notice.prompt.is_some());
+        let is_asked = notices.iter().any(|notice| notice.code == UNKNOWN_COLUMNS && notice.prompt.is_some());
         if is_idle && mode.absent() == Absent::Fail && !is_asked {
-            notices.push(Diagnostic::new("unknown_columns", message!(nothing_to_update)).ask(Prompt::default()));
+            notices.push(Diagnostic::new(UNKNOWN_COLUMNS, message!(nothing_to_update)).ask(Prompt::default()));
         }
         notices.extend(hidden);
         notices
@@ -88,7 +88,7 @@ impl Parser for LineParser {
 impl LineParser {
     pub fn new(import: Arc<Import>, reader: RowReader) -> Result<Self> {
         let Import { target, scope, .. } = &*import;
-        let sources = destination::of(target).sources;
+        let sources = destination::layout(target).sources;
         let plan = Plan::new(target, scope, &reader, &sources)?;
         let filler = |column| match target.shaping.fixed(column) {
             Some(fixed) => fixed.value.clone(),

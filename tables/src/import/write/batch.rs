@@ -17,7 +17,7 @@ use waybill_sheets::problem::Fault;
 
 use super::{Forecast, Writer, Written};
 use crate::import::checked_row::{CheckedRow, Role};
-use crate::import::drift::{self, Current};
+use crate::import::drift::{self, Current, Lessons};
 use crate::import::line;
 use crate::import::plan::{self, Plan};
 use crate::import::refusal::{self, Refusal};
@@ -38,14 +38,14 @@ async fn write_batch(
     given: &waybill_api::Batch,
 ) -> Result<Vec<Done>> {
     let source = given.source();
-    let Current { plan, is_large, fitting_rows } = drift::current(tx, source).await?;
+    let Current { plan, is_large, lessons } = drift::current(tx, source).await?;
     let removes = items.iter().any(|item| matches!(item.data.role, Role::Remove(_)));
     let removals = if removes { Some(Removals::load(tx, &plan).await?) } else { None };
     let (table, undo_bytes) = (plan.table.name.as_str().into(), AtomicUsize::new(0));
-    let batch =
-        Batch { plan: &plan, removals, is_large, items, source, table, fitting_rows: &fitting_rows, undo_bytes };
+    let batch = Batch { plan: &plan, removals, is_large, items, source, table, lessons: &lessons, undo_bytes };
+    let fitting_rows = &lessons.fitting_rows;
     // Rows that refer to each other must stay together, and only the engine knows which.
-    match plan.table.refers_to_itself() {
+    match plan.table.refers_to_itself() && engine::has_shared_ranks(given) {
         true => batch.write(tx, 0..items.len()).await.map_err(|refused| refused.error),
         false => {
             let fitting = Some(fitting_rows.load(Ordering::Relaxed)).filter(|rows| (1..items.len()).contains(rows));
@@ -65,7 +65,7 @@ struct Batch<'a> {
     items: &'a [Selected<CheckedRow>],
     source: &'a Source,
     table: Arc<str>,
-    fitting_rows: &'a AtomicUsize,
+    lessons: &'a Lessons,
     undo_bytes: AtomicUsize,
 }
 
@@ -86,6 +86,9 @@ impl Parts for Batch<'_> {
             let removals = self.removals.as_ref().filter(|_| rows[0].role != Role::Write);
             let writer = self.writer(removals.map_or(self.plan, |removals| &removals.plan));
             let written = write_run(tx, &writer, removals, &rows).await;
+            if written.as_ref().is_err_and(Refusal::may_be_a_race) {
+                self.lessons.has_met_new_keys.store(true, Ordering::Relaxed);
+            }
             let written =
                 written.map_err(|refused| refusal::explain(refused.among(run), writer.plan, &rows[0].line))?;
             for (place, written) in run.iter().zip(written) {
@@ -102,7 +105,7 @@ impl Parts for Batch<'_> {
 
 impl Batch<'_> {
     fn writer<'p>(&'p self, plan: &'p Plan) -> Writer<'p> {
-        let (undoable, fitting_rows) = (self.source.options().undoable, Some(self.fitting_rows));
+        let (undoable, lessons) = (self.source.options().undoable, Some(self.lessons));
         let is_fresh = !engine::facts(self.source).has_waited && !self.source.options().atomic;
         Writer {
             plan,
@@ -111,7 +114,7 @@ impl Batch<'_> {
             is_fresh,
             is_large: self.is_large,
             is_trial: false,
-            fitting_rows,
+            lessons,
         }
     }
 
@@ -167,7 +170,7 @@ impl Writer<'_> {
             bytes += sizes.sum::<usize>();
             if bytes > UNDO_BYTES && lines > 1 {
                 while stream.try_next().await?.is_some() {}
-                self.fitting_rows.iter().for_each(|fitting| fitting.store(rows.len().max(1), Ordering::Relaxed));
+                self.lessons.iter().for_each(|it| it.fitting_rows.store(rows.len().max(1), Ordering::Relaxed));
                 return Err(Refusal::Fault(Vec::new(), Fault::Unexplained).at(rows.len()));
             }
             rows.push(row);

@@ -7,7 +7,7 @@ mod premises;
 mod remove;
 mod update;
 
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering;
 
 use sqlx::PgConnection;
 use waybill_api::Outcome;
@@ -15,6 +15,7 @@ use waybill_imports::Found;
 use waybill_sheets::problem::Fault;
 
 use super::checked_row::CheckedRow;
+use super::drift::Lessons;
 use super::guarding::Guarded;
 use super::plan::{self, Plan};
 use super::refusal::Refusal;
@@ -66,8 +67,7 @@ pub(super) struct Writer<'p> {
     /// Whether query plans may be kept.
     is_large: bool,
     is_trial: bool,
-    /// Where it notes how many rows' old values fill a batch.
-    fitting_rows: Option<&'p AtomicUsize>,
+    lessons: Option<&'p Lessons>,
 }
 
 impl<'p> Writer<'p> {
@@ -80,7 +80,7 @@ impl<'p> Writer<'p> {
             is_fresh: false,
             is_large: false,
             is_trial: true,
-            fitting_rows: None,
+            lessons: None,
         }
     }
 
@@ -201,7 +201,7 @@ impl Writer<'_> {
         steps.into_iter().filter_map(|(step, is_taken)| is_taken.then_some(step))
     }
 
-    /// If a row that should be new has appeared since, its key fails the batch, and each line is then looked for alone.
+    /// If a row that should be new has appeared since, its key fails the statement, and from then on new rows are looked for.
     /// Rows that refer to each other cannot be written so.
     fn relies_on_forecasts(&self, lines: usize) -> bool {
         let table = &self.plan.table;
@@ -209,7 +209,8 @@ impl Writer<'_> {
     }
 
     async fn take(&self, tx: &mut PgConnection, step: Step, puts: &mut Puts<'_>) -> Result<(), Refusal> {
-        let (plan, seeks_new) = (self.plan, !self.relies_on_forecasts(puts.lines.len()));
+        let has_met_new_keys = self.lessons.is_some_and(|it| it.has_met_new_keys.load(Ordering::Relaxed));
+        let (plan, seeks_new) = (self.plan, has_met_new_keys || !self.relies_on_forecasts(puts.lines.len()));
         let is_meant = |place: &usize| match (step, &puts.written[*place], puts.forecasts[*place]) {
             (Step::UpdateFound, written, _) => written.as_ref().is_some_and(|it| it.outcome == Outcome::Unchanged),
             (_, Some(_), _) => false,
