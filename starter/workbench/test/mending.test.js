@@ -65,7 +65,7 @@ for (const device of DEVICES) {
 }
 
 test("rows are mended after the end, by pasting, in two rounds", async (context) => {
-  const { page, t, button, upload, revise, confirm, cell, inspect, tenant } = await begin(context);
+  const { page, t, button, upload, revise, confirm, cell, doubleClick, inspect, tenant } = await begin(context);
   await upload(FILE);
   await confirm("partial_failed");
   await page.locator(".causes").getByRole("button", { name: "Quantity" }).click();
@@ -88,7 +88,7 @@ test("rows are mended after the end, by pasting, in two rounds", async (context)
   await button(t.omitShown).click();
   await cell(6).click({ position: { x: 90, y: 18 } });
   await page.keyboard.press("Space");
-  await cell(6, "Quantity").dblclick();
+  await doubleClick(cell(6, "Quantity"));
   await page.keyboard.type("50\n");
   await revise(t.checkAgain, "confirmation");
   await confirm();
