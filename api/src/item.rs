@@ -16,6 +16,7 @@ pub struct Item<T> {
 impl<T> Item<T> {
     /// An item to process. `no` is positive and ascends, with gaps if need be. `key` is its idempotency key, of 1 to
     /// 512 characters. Both must come out the same each time the input is read.
+    #[inline]
     pub fn pass(no: i64, key: impl Into<String>, data: T) -> Self {
         Self { raw: RawItem::new(no, key.into(), None), data: Some(data) }
     }
@@ -28,28 +29,28 @@ impl<T> Item<T> {
     /// The name shown for the item. The default is its key.
     #[must_use]
     pub fn name(mut self, name: impl Into<String>) -> Self {
-        self.raw.name = Some(name.into());
+        self.raw.notes_mut().name = Some(name.into());
         self
     }
 
     /// Where the item is in the input, such as `rows 4-7`. The default is `row` and its number.
     #[must_use]
     pub fn location(mut self, location: impl Into<String>) -> Self {
-        self.raw.location = Some(location.into());
+        self.raw.notes_mut().location = Some(location.into());
         self
     }
 
     /// Data to show beside the receipt, cut to 2,048 characters. Mask what is sensitive: it outlives the input.
     #[must_use]
     pub fn display(mut self, display: impl Into<String>) -> Self {
-        self.raw.display = Some(display.into());
+        self.raw.notes_mut().display = Some(display.into());
         self
     }
 
     /// Adds a machine-readable reason to the receipt of a failed item.
     #[must_use]
     pub fn problem(mut self, problem: Problem) -> Self {
-        self.raw.problems.push(problem);
+        self.raw.notes_mut().problems.push(problem);
         self
     }
 

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use crate::engine::{RawItem, Rejection, Spooled};
+use crate::engine::{Notes, RawItem, Rejection, Spooled};
 use crate::{Outcome, Problem, Stage, Task, TaskId};
 
 /// Hears what the engine does, in the process where it happens.
@@ -79,7 +79,7 @@ impl<'a> FailedItem<'a> {
 
     #[doc(hidden)]
     pub fn in_precheck(task: TaskId, item: &'a RawItem, message: &'a str) -> Self {
-        let RawItem { no, key, problems, display, payload, .. } = item;
+        let (RawItem { no, key, payload, .. }, Notes { problems, display, .. }) = (item, item.notes());
         Self {
             task,
             item_no: *no,

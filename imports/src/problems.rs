@@ -36,17 +36,17 @@ impl RowFailure {
         let Self { of_row, reasons } = self;
         let clauses = of_row.iter().map(|(_, message)| message.clone()).chain(reasons.iter().map(Reason::message));
         let mut item = Item::fail(no, key, Message::clauses(clauses).in_language(language));
-        let raw = engine::raw(&mut item);
+        let notes = engine::raw(&mut item).notes_mut();
         if let Some((problem, message)) = of_row {
-            raw.problems.push(problem.clone());
-            raw.causes.push(Cause { problem, message: message.in_language(language), value: None });
+            notes.problems.push(problem.clone());
+            notes.causes.push(Cause { problem, message: message.in_language(language), value: None });
         }
         for reason in &reasons {
             // Each stands in words of its own under the first of its columns.
             let cause =
                 |problem| Cause { problem, message: reason.cause().in_language(language), value: reason.values() };
-            raw.causes.extend(problems(reason).next().map(cause));
-            raw.problems.extend(problems(reason));
+            notes.causes.extend(problems(reason).next().map(cause));
+            notes.problems.extend(problems(reason));
         }
         item
     }

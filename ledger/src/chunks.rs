@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use waybill_api::engine::RawItem;
+use waybill_api::engine::{Notes, RawItem};
 use waybill_api::{Outcome, TaskId};
 
 use crate::text::{MESSAGE_CHARS, NAME_CHARS, array_literal, clip, jsonb};
@@ -58,14 +58,13 @@ impl Ledger {
         let each = |column: &dyn Fn(&[RawItem]) -> Option<String>| -> Vec<Option<String>> {
             self.escaped(chunks.iter().map(|items| column(items)).collect())
         };
-        let texts = |field: fn(&RawItem) -> &Option<String>, max_chars| {
+        let texts = |field: fn(&Notes) -> &Option<String>, max_chars| {
             each(&|items| {
-                array_literal(items.iter().map(|item| field(item).as_ref().map(|text| clip(text, max_chars))))
+                array_literal(items.iter().map(|item| field(item.notes()).as_ref().map(|text| clip(text, max_chars))))
             })
         };
         let passed = |wanted: fn(Outcome) -> bool| -> Vec<i16> {
-            let count =
-                |items: &Vec<RawItem>| items.iter().filter(|i| i.message.is_none() && wanted(i.expected)).count();
+            let count = |items: &Vec<RawItem>| items.iter().filter(|i| !i.has_failed() && wanted(i.expected)).count();
             chunks.iter().map(|items| count(items) as i16).collect()
         };
         let query = sqlx::query(include_str!("sql/append_chunks.sql"))
@@ -77,14 +76,12 @@ impl Ledger {
             .bind(chunks.iter().map(|items| items.first().map(|item| item.no)).collect::<Vec<_>>())
             .bind(each(&|items| array_literal(items.iter().map(|item| Some(&item.key)))))
             .bind(each(&item_numbers))
-            .bind(texts(|item| &item.name, NAME_CHARS))
-            .bind(texts(|item| &item.location, NAME_CHARS))
-            .bind(texts(|item| &item.display, MESSAGE_CHARS))
-            .bind(texts(|item| &item.message, MESSAGE_CHARS))
+            .bind(texts(|notes| &notes.name, NAME_CHARS))
+            .bind(texts(|notes| &notes.location, NAME_CHARS))
+            .bind(texts(|notes| &notes.display, MESSAGE_CHARS))
+            .bind(texts(|notes| &notes.message, MESSAGE_CHARS))
             .bind(each(&|items| array_literal(items.iter().map(problems))))
-            .bind(each(&|items| {
-                Some(items.iter().map(|item| if item.message.is_some() { 'x' } else { '.' }).collect())
-            }))
+            .bind(each(&|items| Some(items.iter().map(|item| if item.has_failed() { 'x' } else { '.' }).collect())))
             .bind(passed(|_| true))
             .bind(passed(|expected| expected == Outcome::Updated))
             .bind(passed(|expected| matches!(expected, Outcome::Unchanged | Outcome::Filtered)))
@@ -151,5 +148,5 @@ fn item_numbers(items: &[RawItem]) -> Option<String> {
 }
 
 fn problems(item: &RawItem) -> Option<String> {
-    (!item.problems.is_empty()).then(|| jsonb(&item.problems).to_string())
+    (!item.notes().problems.is_empty()).then(|| jsonb(&item.notes().problems).to_string())
 }

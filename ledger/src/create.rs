@@ -27,6 +27,7 @@ pub struct NewTask {
     pub source_key: Option<String>,
     pub input_mode: InputMode,
     pub input_fingerprint: Option<String>,
+    pub input_stamp: Option<String>,
     pub created_by: String,
     pub scope: Scope,
     pub params: Params,

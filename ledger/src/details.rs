@@ -3,13 +3,15 @@
 use async_recursion::async_recursion as boxed;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
+use sqlx::Row;
+use sqlx::postgres::PgRow;
 use sqlx::types::Json;
 use waybill_api::{Detail, DetailStatus, Scope, Stage, TaskId};
 
+use crate::undo::Packed;
 use crate::{Error, Ledger, Record, Result};
 
 const CHUNKS_A_READ: i32 = 100;
-const UNDO_BYTES_A_READ: i64 = 4 << 20;
 
 /// The planner takes the view for far larger than it is, and would compile it first. And a plan that is kept from when the
 /// ledger was small must not scan it.
@@ -35,14 +37,6 @@ pub struct DetailPage {
     pub details: Vec<Detail>,
     /// How many details match, on all pages.
     pub total: u64,
-}
-
-/// What a processor kept with an item's receipt, to undo it.
-#[derive(Clone, Debug)]
-pub struct UndoRecord {
-    pub item_no: i64,
-    pub key: String,
-    pub record: Vec<u8>,
 }
 
 /// The last word on an item that was written or has failed.
@@ -111,42 +105,6 @@ impl Ledger {
         stream::iter((0..task.chunk_count).step_by(CHUNKS_A_READ as usize)).then(read).try_flatten().boxed()
     }
 
-    /// What the undos that were created after this task, and wrote to its target, have kept. Oldest undo first.
-    pub fn later_undo_records(&self, task: &Record) -> BoxStream<'static, Result<UndoRecord>> {
-        let (ledger, id, target) = (self.clone(), task.id, self.escaped(task.target.clone()));
-        let read = async move {
-            let sql = "SELECT id FROM waybill.sys_task
-                       WHERE id > $1 AND target = $2 AND input_mode = 'receipts' AND updated > 0 ORDER BY id";
-            let undos: Vec<TaskId> =
-                sqlx::query_scalar(sql).bind(id).bind(target).fetch_all(&mut *ledger.db().await?).await?;
-            Ok::<_, Error>(stream::iter(undos).flat_map(move |undo| ledger.undo_records(undo)))
-        };
-        stream::once(read).try_flatten().boxed()
-    }
-
-    /// What an undoable task kept, last item first.
-    pub fn undo_records(&self, id: TaskId) -> BoxStream<'static, Result<UndoRecord>> {
-        let ledger = self.clone();
-        // Each read takes the rows of `sys_undo` before a chunk and position, up to so many bytes.
-        let read = move |before: (i32, i32)| {
-            let ledger = ledger.clone();
-            async move {
-                let query = sqlx::query_as(include_str!("sql/undo_records.sql")).bind(id);
-                let rows: Vec<(i32, i32, i64, String, Vec<u8>)> = query
-                    .bind(before.0)
-                    .bind(before.1)
-                    .bind(UNDO_BYTES_A_READ)
-                    .fetch_all(&mut *ledger.db().await?)
-                    .await?;
-                let next = rows.last().map(|(chunk, position, ..)| (*chunk, *position));
-                let record =
-                    move |(_, _, item_no, key, record)| Ok(UndoRecord { item_no, key: ledger.restored(key), record });
-                Ok::<_, Error>(next.map(|next| (stream::iter(rows.into_iter().map(record)), next)))
-            }
-        };
-        stream::try_unfold((i32::MAX, 0), read).try_flatten().boxed()
-    }
-
     /// Shows `each` the plans of the imports into a table, with the tasks that have them.
     #[boxed]
     pub async fn plans_for<'a>(
@@ -181,13 +139,14 @@ impl Ledger {
     #[boxed]
     pub async fn touches<'a>(&'a self, tasks: &'a [TaskId], keys: &'a [String], any_case: bool) -> Result<Vec<Touch>> {
         let mut tx = self.begin_with(BEGIN_READ).await?;
-        let query = sqlx::query_as(include_str!("sql/touches.sql")).persistent(false).bind(tasks);
-        let found: Vec<(Json<Detail>, Option<Vec<u8>>)> =
-            query.bind(self.escaped(keys.to_vec())).bind(any_case).fetch_all(&mut *tx).await?;
+        let query = sqlx::query(include_str!("sql/touches.sql")).persistent(false).bind(tasks);
+        let found = query.bind(self.escaped(keys.to_vec())).bind(any_case).fetch_all(&mut *tx).await?;
         tx.commit().await?;
-        Ok(found
-            .into_iter()
-            .map(|(detail, undo_record)| Touch { detail: self.restored(detail.0), undo_record })
-            .collect())
+        let touch = |row: &PgRow| {
+            let (Json(detail), place): (_, Option<i64>) = (row.try_get("detail")?, row.try_get("place")?);
+            let undo_record = Packed::of(row)?.unpack()?.into_iter().nth(place.unwrap_or(0) as usize).flatten();
+            Ok(Touch { detail: self.restored::<Detail>(detail), undo_record })
+        };
+        found.iter().map(touch).collect()
     }
 }

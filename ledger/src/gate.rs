@@ -9,6 +9,7 @@ use waybill_api::{Done, Outcome, Problem};
 
 use crate::chunks::REJECTED;
 use crate::text::{MESSAGE_CHARS, NAME_CHARS, array_literal, clip, escaped, jsonb};
+use crate::undo::Unpacked;
 use crate::{Attempt, ChunkState, Error, Place, Result, Span};
 
 const FAILED: u8 = b'e';
@@ -35,7 +36,7 @@ struct Run {
     failure: Option<Failed>,
     result_types: Vec<Option<String>>,
     result_ids: Vec<Option<String>>,
-    undo: Vec<Option<Vec<u8>>>,
+    undo: Unpacked,
 }
 
 #[derive(Debug)]
@@ -69,8 +70,9 @@ impl Receipts {
             let index = usize::from(place.position - run.first.position);
             if let Some((result_type, id)) = result {
                 let result_type = clip(&result_type, NAME_CHARS);
-                let id = if let ResultId::Other(id) = &id { id } else { &item.key };
-                if *id == item.key && *chunk.result_type.get_or_insert_with(|| result_type.to_string()) == result_type {
+                let (id, is_own) =
+                    if let ResultId::Other(id) = &id { (id, *id == item.key) } else { (&item.key, true) };
+                if is_own && *chunk.result_type.get_or_insert_with(|| result_type.to_string()) == result_type {
                     chunk.marks[usize::from(place.position)].make_ascii_uppercase();
                 } else {
                     put(&mut run.result_types, index, result_type.into_owned());
@@ -78,7 +80,7 @@ impl Receipts {
                 }
             }
             if let Some(record) = undo {
-                put(&mut run.undo, index, record);
+                run.undo.put(index, &record);
             }
         }
         receipts
@@ -135,20 +137,12 @@ impl Receipts {
     pub async fn write(&self, tx: &mut PgConnection, attempt: &Attempt, span: Span, marks: &Marks) -> Result<()> {
         let outcomes: Vec<&Run> =
             self.runs.iter().filter(|run| run.failure.is_some() || !run.result_ids.is_empty()).collect();
-        let undos: Vec<&Run> = self.runs.iter().filter(|run| !run.undo.is_empty()).collect();
-        let undo_lasts: Vec<i32> = undos
-            .iter()
-            .scan(0, |last, run| {
-                *last += run.undo.len() as i32;
-                Some(*last)
-            })
-            .collect();
-        let undo_firsts = undos.iter().zip(&undo_lasts).map(|(run, last)| last - run.undo.len() as i32 + 1);
+        let undos: Vec<&Run> = self.runs.iter().filter(|run| run.undo.size() > 0).collect();
         let letters = |chunk: &ChunkState| String::from_utf8_lossy(&chunk.marks).into_owned();
         let (chunk_no, position) = (|run: &Run| run.first.chunk_no, |run: &Run| i32::from(run.first.position) + 1);
         let texts = |texts: Vec<Option<String>>| escaped(attempt.repertoire, texts);
         sqlx::query(
-            "SELECT waybill.settle($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)",
+            "SELECT waybill.settle($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)",
         )
         .bind(attempt.id.task)
         .bind(attempt.id.execution)
@@ -167,9 +161,8 @@ impl Receipts {
         .bind(texts(each(&outcomes, |run| array_literal(run.result_ids.iter().map(Option::as_ref)))))
         .bind(each(&undos, chunk_no))
         .bind(each(&undos, position))
-        .bind(undo_firsts.collect::<Vec<_>>())
-        .bind(&undo_lasts)
-        .bind(undos.iter().flat_map(|run| &run.undo).collect::<Vec<_>>())
+        .bind(each(&undos, |run| run.undo.pack()))
+        .bind(each(&undos, |run| run.undo.size()))
         .bind(escaped(attempt.repertoire, self.context.clone()))
         .execute(tx)
         .await?;

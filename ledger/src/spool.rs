@@ -2,11 +2,15 @@
 
 use bytes::Bytes;
 use prost::Message;
+use prost::encoding::{self, WireType, int64, string, uint32};
 use ring::digest::{SHA256, digest};
 use waybill_api::TaskId;
 use waybill_api::engine::{RawItem, Spooled};
 
 use crate::{Error, Result, SegmentRef, Store};
+
+/// The most that an item's tags, lengths and numbers usually take.
+const FRAMING_BYTES: usize = 20;
 
 /// The items of consecutive chunks. A chunk is decoded only when its turn comes.
 #[derive(Clone, PartialEq, Message)]
@@ -37,49 +41,27 @@ struct Item {
     rank: u32,
 }
 
-/// The same on the wire as [`Chunk`] and [`Item`], for writing: it costs an allocation to make `Bytes` of a `Vec`.
-#[derive(Clone, PartialEq, Message)]
-struct NewChunk {
-    #[prost(message, repeated, tag = "1")]
-    items: Vec<NewItem>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-struct NewItem {
-    #[prost(int64, tag = "1")]
-    no: i64,
-    #[prost(string, tag = "2")]
-    key: String,
-    #[prost(bytes = "vec", tag = "3")]
-    payload: Vec<u8>,
-    #[prost(uint32, tag = "4")]
-    rank: u32,
-}
-
 impl Segment {
-    /// Takes the payloads of the items that passed, and leaves all else as it is.
-    pub fn new(first_chunk: i32, chunks: &mut [Vec<RawItem>]) -> Self {
-        let encode = |items: &mut Vec<RawItem>| {
-            let lend = |item: &mut RawItem| match item.message.is_some() && item.payload.is_empty() {
-                true => NewItem::default(),
-                false => NewItem {
-                    no: item.no,
-                    rank: item.rank,
-                    key: std::mem::take(&mut item.key),
-                    payload: std::mem::take(&mut item.payload),
-                },
-            };
-            let chunk = NewChunk { items: items.iter_mut().map(lend).collect() };
-            let encoded = chunk.encode_to_vec().into();
-            for (item, lent) in items.iter_mut().zip(chunk.items).filter(|(_, lent)| lent.no > 0) {
-                item.key = lent.key;
-                if item.message.is_some() {
-                    item.payload = lent.payload;
-                }
+    pub fn new(first_chunk: i32) -> Self {
+        Self { first_chunk, chunks: Vec::new() }
+    }
+
+    /// Adds items to the chunk at this place, which is its last or a new one. It frees the payloads of those that passed.
+    pub fn add(&mut self, place: usize, items: &mut [RawItem]) {
+        let mut chunk = self.chunks.drain(place..).next().map_or_else(Vec::new, Vec::from);
+        chunk.reserve(items.iter().map(|item| item.key.len() + item.payload.len() + FRAMING_BYTES).sum());
+        for item in items {
+            let has_data = !item.has_failed() || !item.payload.is_empty();
+            encode(Some(&*item).filter(|_| has_data), &mut chunk);
+            if !item.has_failed() {
+                item.payload = Vec::new();
             }
-            encoded
-        };
-        Self { first_chunk, chunks: chunks.iter_mut().map(encode).collect() }
+        }
+        self.chunks.push(chunk.into());
+    }
+
+    pub fn first_chunk(&self) -> i32 {
+        self.first_chunk
     }
 
     pub fn from_bytes(bytes: Bytes) -> Result<Self> {
@@ -97,6 +79,21 @@ impl Segment {
         let chunk = Chunk::decode(encoded.clone()).map_err(|_| damaged())?;
         Ok(chunk.items.into_iter().map(|Item { no, key, payload, rank }| Spooled { no, key, rank, payload }).collect())
     }
+}
+
+/// Appends an [`Item`] to an encoded [`Chunk`], without the copies that making one would take.
+fn encode(item: Option<&RawItem>, chunk: &mut Vec<u8>) {
+    encoding::encode_key(1, WireType::LengthDelimited, chunk);
+    let Some(RawItem { no, key, payload, rank, .. }) = item else { return encoding::encode_varint(0, chunk) };
+    let length = int64::encoded_len(1, no)
+        + string::encoded_len(2, key)
+        + encoding::bytes::encoded_len(3, payload)
+        + uint32::encoded_len(4, rank);
+    encoding::encode_varint(length as u64, chunk);
+    int64::encode(1, no, chunk);
+    string::encode(2, key, chunk);
+    encoding::bytes::encode(3, payload, chunk);
+    uint32::encode(4, rank, chunk);
 }
 
 impl Store {

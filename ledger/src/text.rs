@@ -50,7 +50,7 @@ pub(crate) fn array_literal<S: AsRef<str>>(elements: impl Iterator<Item = Option
             None => literal.push_str("NULL"),
             Some(text) => {
                 literal.push('"');
-                if text.bytes().any(|byte| byte == b'"' || byte == b'\\') {
+                if text.bytes().fold(false, |needs, byte| needs | (byte == b'"') | (byte == b'\\')) {
                     literal.push_str(&text.replace('\\', r"\\").replace('"', r#"\""#));
                 } else {
                     literal.push_str(text);

@@ -905,6 +905,7 @@ a_job = job
 a_task = task
 action_unfit = {$noun} {$task_id} is {$state} and cannot be {$done}; {$advice}
 spool_changed = the task's spool in the store is missing or has changed
+undo_damaged = the records that an undo needs are damaged
 probe_write = write a file
 probe_lost_file = the store lost a file that it had just accepted
 probe_read = read a file

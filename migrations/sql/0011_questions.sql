@@ -166,3 +166,64 @@ END $$;
 CREATE FUNCTION waybill.in_language(translations jsonb, options jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
     SELECT translations -> coalesce(options ->> 'language', 'en')
 $$;
+
+-- The worker compresses the records of a row together. A row of an earlier release has them as an array.
+ALTER TABLE waybill.sys_undo
+    ALTER records DROP NOT NULL,
+    ADD packed bytea,
+    ADD unpacked_bytes integer,
+    ALTER packed SET STORAGE EXTERNAL;
+
+DROP FUNCTION waybill.settle;
+
+-- The gate: replaces the marks of a batch's chunks if they are as the batch found them, or raises. It follows the
+-- processor's writes in their transaction. Plans are cached while these tables are small, so scans are ruled out.
+CREATE FUNCTION waybill.settle(
+    task bigint, this_execution integer, this_lane integer, label text,
+    counts integer[],  -- inserted, updated, unchanged, filtered, failed in a transform, failed in the write, deleted
+    chunks integer[], befores text[], afters text[], keyed_types text[],
+    -- A row of sys_outcome at each index. Types and ids are array literals.
+    outcome_chunks integer[], outcome_positions integer[], failures text[], failure_problems jsonb[], types text[], ids text[],
+    -- A row of sys_undo at each index.
+    undo_chunks integer[], undo_positions integer[], undo bytea[], undo_bytes integer[],
+    context jsonb
+) RETURNS void
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    moved integer;
+BEGIN
+    IF current_setting('application_name') <> label THEN
+        RAISE 'the fenced transaction has ended' USING ERRCODE = 'WB003';
+    END IF;
+    UPDATE waybill.sys_chunk_state s
+    SET marks = c.after,
+        pending = length(c.after) - length(replace(c.after, '.', '')),
+        failed = length(c.after) - length(replace(c.after, 'e', '')),
+        result_type = c.keyed_type
+    FROM unnest(chunks, befores, afters, keyed_types) c (chunk, before, after, keyed_type)
+    -- Statistics know no new task, so the last condition keeps a join from walking all its chunks.
+    WHERE s.task_id = task AND s.chunk_no = c.chunk AND s.marks = c.before AND s.chunk_no = ANY (chunks);
+    GET DIAGNOSTICS moved = ROW_COUNT;
+    IF moved <> cardinality(chunks) THEN
+        RAISE 'these items are no longer pending' USING ERRCODE = 'WB002';
+    END IF;
+    UPDATE waybill.sys_lane
+    SET inserted = inserted + counts[1], updated = updated + counts[2], unchanged = unchanged + counts[3],
+        filtered = filtered + counts[4], process_skips = process_skips + counts[5], write_skips = write_skips + counts[6],
+        deleted = deleted + counts[7], updated_at = now(),
+        commits = commits + (counts[1] + counts[2] + counts[3] + counts[4] + counts[7] > 0)::integer
+    WHERE task_id = task AND execution = this_execution AND lane = this_lane;
+    IF cardinality(outcome_chunks) > 0 THEN
+        INSERT INTO waybill.sys_outcome
+        SELECT task, o.chunk, o.first, o.failure, o.problems, o.types::text[], o.ids::text[]
+        FROM unnest(outcome_chunks, outcome_positions, failures, failure_problems, types, ids)
+            o (chunk, first, failure, problems, types, ids);
+    END IF;
+    IF cardinality(undo_chunks) > 0 THEN
+        INSERT INTO waybill.sys_undo (task_id, chunk_no, position, packed, unpacked_bytes)
+        SELECT task, * FROM unnest(undo_chunks, undo_positions, undo, undo_bytes);
+    END IF;
+    IF context IS NOT NULL THEN
+        INSERT INTO waybill.sys_context VALUES (task, context) ON CONFLICT (task_id) DO UPDATE SET data = excluded.data;
+    END IF;
+END $$;

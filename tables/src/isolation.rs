@@ -49,11 +49,12 @@ pub(crate) async fn write(tx: &mut PgConnection, given: &Batch, batch: &impl Par
         return batch.write(tx, 0..rows).await.map_err(|refused| refused.error);
     }
     let source = given.source();
-    let (mut results, mut search, began) = (Vec::with_capacity(rows), Bisector::new(rows), Instant::now());
+    let (mut results, mut search, began) = (Vec::new(), Bisector::new(rows), Instant::now());
     let (mut parts_left, mut deferral) = (MOST_PARTS, None);
     sql::run(tx, "SAVEPOINT part").await?;
     while let Some(part) = search.next_part() {
         match batch.write(tx, part.clone()).await {
+            Ok(written) if written.len() == rows => return Ok(written),
             Ok(written) => {
                 results.extend(written);
                 search.passed(part);

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
-use sqlx::postgres::{PgArguments, PgRow};
+use sqlx::error::BoxDynError;
+use sqlx::postgres::{PgArguments, PgRow, PgTypeInfo, PgValueRef};
 use sqlx::query::Query;
-use sqlx::{AssertSqlSafe, PgConnection, Postgres, Row, Transaction};
+use sqlx::{AssertSqlSafe, Decode, PgConnection, Postgres, Row, Transaction, Type};
 use waybill_api::engine::reader_label;
 use waybill_api::{Error, Result, Source};
 
@@ -13,6 +14,42 @@ use crate::catalog::Table;
 
 /// The values of one column, as PostgreSQL's text.
 pub(crate) type Texts<'a> = Vec<Option<Cow<'a, str>>>;
+
+/// The elements of a `text[]` in a result, which are read where they lie.
+pub(crate) struct TextArray<'r>(&'r [u8]);
+
+impl TextArray<'_> {
+    /// About the length of all that are left.
+    pub fn bytes(&self) -> usize {
+        self.0.len()
+    }
+}
+
+impl Type<Postgres> for TextArray<'_> {
+    fn type_info() -> PgTypeInfo {
+        Vec::<String>::type_info()
+    }
+}
+
+impl<'r> Decode<'r, Postgres> for TextArray<'r> {
+    fn decode(value: PgValueRef<'r>) -> Result<Self, BoxDynError> {
+        // The head of an array of one dimension. An empty one has only part of it.
+        const HEAD_BYTES: usize = 20;
+        Ok(Self(value.as_bytes()?.get(HEAD_BYTES..).unwrap_or_default()))
+    }
+}
+
+impl<'r> Iterator for TextArray<'r> {
+    type Item = Option<&'r str>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let (length, rest) = self.0.split_first_chunk()?;
+        let length = usize::try_from(i32::from_be_bytes(*length)).ok();
+        let text;
+        (text, self.0) = rest.split_at_checked(length.unwrap_or(0))?;
+        Some(length.and(str::from_utf8(text).ok()))
+    }
+}
 
 pub fn ident(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))

@@ -74,6 +74,7 @@ impl Service {
             return Err(refusal);
         }
         (draft.task.source_key, draft.task.input_fingerprint) = (Some(file.key), Some(file.sha256));
+        draft.task.input_stamp = file.stamp;
         self.admit(&draft.task).await
     }
 

@@ -170,7 +170,7 @@ impl Checked {
 
     /// Returns the detail of an item that failed, as JSON.
     fn count(&mut self, item: RawItem) -> Option<Value> {
-        let Some(message) = &item.message else {
+        let Some(message) = &item.notes().message else {
             self.succeeded += 1;
             match item.expected {
                 Outcome::Inserted => self.inserted += 1,
@@ -186,13 +186,13 @@ impl Checked {
             "task_id": 0,
             "stage": "validating",
             "item_no": item.no,
-            "item_name": item.name.as_ref().unwrap_or(&item.key),
+            "item_name": item.notes().name.as_ref().unwrap_or(&item.key),
             "status": "failed",
-            "source_location": item.location.clone().unwrap_or_else(|| format!("row {}", item.no)),
+            "source_location": item.notes().location.clone().unwrap_or_else(|| format!("row {}", item.no)),
             "idempotency_key": item.key,
             "message": clip(message, 2048),
-            "display_data": item.display.as_ref().map(|text| clip(text, 2048)),
-            "problems": item.problems,
+            "display_data": item.notes().display.as_ref().map(|text| clip(text, 2048)),
+            "problems": item.notes().problems,
         });
         if self.failures.len() < FAILURES_SHOWN {
             self.failures.extend(serde_json::from_value(detail.clone()).ok());

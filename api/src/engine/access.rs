@@ -79,6 +79,7 @@ pub fn traits_mut(kind: &mut Kind) -> &mut Traits {
     &mut kind.traits
 }
 
+#[inline]
 pub fn raw<T>(item: &mut Item<T>) -> &mut RawItem {
     &mut item.raw
 }
@@ -97,6 +98,7 @@ pub fn tell<T>(items: &mut Items<T>, warning: Diagnostic) {
     items.sink.warn(warning);
 }
 
+#[inline]
 pub fn receipt(done: &mut Done) -> &mut Receipt {
     &mut done.receipt
 }

@@ -28,6 +28,18 @@ pub struct Cause {
 pub struct RawItem {
     pub no: i64,
     pub key: String,
+    pub expected: Outcome,
+    /// It is written after all items of a lower rank, and in one transaction with those of the same, unless that is 0.
+    pub rank: u32,
+    /// Whether it stands for something stored that the input lacks.
+    pub is_missing: bool,
+    pub payload: Vec<u8>,
+    notes: Option<Box<Notes>>,
+}
+
+/// What most items of a large task lack.
+#[derive(Clone, Debug, Default)]
+pub struct Notes {
     pub name: Option<String>,
     pub location: Option<String>,
     pub display: Option<String>,
@@ -35,47 +47,47 @@ pub struct RawItem {
     pub message: Option<String>,
     pub problems: Vec<Problem>,
     pub causes: Vec<Cause>,
-    pub expected: Outcome,
-    /// It is written after all items of a lower rank, and in one transaction with those of the same, unless that is 0.
-    pub rank: u32,
-    /// Whether it stands for something stored that the input lacks.
-    pub is_missing: bool,
-    pub payload: Vec<u8>,
 }
 
+static NO_NOTES: Notes =
+    Notes { name: None, location: None, display: None, message: None, problems: Vec::new(), causes: Vec::new() };
+
 impl RawItem {
+    #[inline]
     pub fn new(no: i64, key: String, message: Option<String>) -> Self {
-        let (name, location, display) = (None, None, None);
-        let (problems, causes, payload) = Default::default();
-        Self {
-            no,
-            key,
-            name,
-            location,
-            display,
-            message,
-            problems,
-            causes,
-            expected: Outcome::Inserted,
-            rank: 0,
-            is_missing: false,
-            payload,
-        }
+        let notes = message.is_some().then(|| Box::new(Notes { message, ..Notes::default() }));
+        Self { no, key, expected: Outcome::Inserted, rank: 0, is_missing: false, payload: Vec::new(), notes }
+    }
+
+    #[inline]
+    pub fn notes(&self) -> &Notes {
+        self.notes.as_deref().unwrap_or(&NO_NOTES)
+    }
+
+    pub fn notes_mut(&mut self) -> &mut Notes {
+        self.notes.get_or_insert_default()
+    }
+
+    #[inline]
+    pub fn has_failed(&self) -> bool {
+        self.notes().message.is_some()
     }
 
     /// Makes it an item that passes, and counts as filtered. It has no data, so no processor is given it.
     pub fn leave_out(&mut self) {
-        (self.message, self.causes, self.payload, self.rank) = Default::default();
-        (self.problems, self.expected) = (vec![Problem::new(LEFT_OUT)], Outcome::Filtered);
+        (self.payload, self.rank, self.expected) = (Vec::new(), 0, Outcome::Filtered);
+        let notes = self.notes_mut();
+        (notes.message, notes.causes, notes.problems) = (None, Vec::new(), vec![Problem::new(LEFT_OUT)]);
     }
 
     /// About how much memory it takes.
+    #[inline]
     pub fn bytes(&self) -> usize {
-        let texts = [&self.name, &self.location, &self.display, &self.message].into_iter().flatten();
-        self.payload.len()
-            + self.key.len()
-            + texts.map(String::len).sum::<usize>()
-            + (self.problems.len() + 2 * self.causes.len()) * PROBLEM_BYTES
+        let noted = self.notes.as_deref().map_or(0, |Notes { name, location, display, message, problems, causes }| {
+            let texts = [name, location, display, message].into_iter().flatten();
+            texts.map(String::len).sum::<usize>() + (problems.len() + 2 * causes.len()) * PROBLEM_BYTES
+        });
+        self.payload.len() + self.key.len() + noted
     }
 }
 

@@ -26,12 +26,12 @@ pub struct Tally {
 impl Tally {
     #[inline]
     pub fn add(&mut self, item: &RawItem) {
-        let Some(message) = &item.message else { return self.add_passed(item) };
-        if item.causes.is_empty() {
+        let Some(message) = &item.notes().message else { return self.add_passed(item) };
+        if item.notes().causes.is_empty() {
             // Such a message may quote the item, so only a code can tell causes apart.
-            self.count(item.no, item.problems.first(), String::new(), message, None);
+            self.count(item.no, item.notes().problems.first(), String::new(), message, None);
         }
-        for Cause { problem, message, value } in &item.causes {
+        for Cause { problem, message, value } in &item.notes().causes {
             // Causes that differ in a length or a row number are one.
             let words = message.replace(|c: char| c.is_ascii_digit(), "");
             self.count(item.no, Some(problem), words, message, value.as_ref());

@@ -113,7 +113,8 @@ impl Store {
     pub async fn stamp(&self, key: &str) -> Result<Option<String>> {
         // Each batch asks, and the trip to a blocking thread costs many times what the system call does.
         if let Some(Ok(file)) = self.root.as_ref().map(|root| root.join(key).metadata()) {
-            return Ok(Some(format!("{} {} {}.{}", file.size(), file.ino(), file.mtime(), file.mtime_nsec())));
+            // Unlike the time of modification, that of the last change cannot be set back.
+            return Ok(Some(format!("{} {} {}.{}", file.size(), file.ino(), file.ctime(), file.ctime_nsec())));
         }
         let meta = found(self.objects.head(&path(key)).await)?;
         Ok(meta.map(|meta| format!("{} {}", meta.size, meta.e_tag.unwrap_or_default())))

@@ -32,6 +32,9 @@ const READ_BYTES: usize = 256 << 10;
 pub struct Stored {
     pub key: String,
     pub sha256: String,
+    /// As it was when the file had just been written.
+    #[serde(skip)]
+    pub stamp: Option<String>,
 }
 
 /// A result file that is in the store and not yet published.
@@ -80,7 +83,7 @@ impl Store {
             Ok(bytes)
         });
         self.write(&key, measured, max_bytes).await?;
-        Ok(Stored { key, sha256: hex::encode(hasher.finish()) })
+        Ok(Stored { stamp: self.stamp(&key).await?, key, sha256: hex::encode(hasher.finish()) })
     }
 
     /// A file's size and bytes, or `None` if it is missing.

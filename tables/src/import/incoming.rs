@@ -4,6 +4,9 @@ use super::line::{self, Value};
 use super::plan::Plan;
 use crate::sql::{self, Texts};
 
+/// The flags of most lines, which then need no copy.
+const ALL_TEXT: &str = "tttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttttt";
+
 /// The relation `v` over some fields of many lines. In its SQL, `t` is the stored row.
 pub(crate) struct Incoming<'p> {
     plan: &'p Plan,
@@ -31,9 +34,10 @@ impl<'p> Incoming<'p> {
 
     /// An array for each field, then one that holds each line's [flags](Value::flag).
     pub fn arrays<'a>(&self, lines: impl IntoIterator<Item = &'a str>) -> Vec<Texts<'a>> {
-        let mut arrays = vec![Texts::new(); self.width()];
+        let (lines, mut flags) = (lines.into_iter(), String::new());
+        let mut arrays: Vec<Texts<'_>> = (0..self.width()).map(|_| Texts::with_capacity(lines.size_hint().0)).collect();
         for line in lines {
-            let mut flags = String::with_capacity(self.slots.len());
+            flags.clear();
             let mut fields = line::fields(line).enumerate();
             for (array, slot) in arrays.iter_mut().zip(&self.slots) {
                 let value =
@@ -41,7 +45,8 @@ impl<'p> Incoming<'p> {
                 flags.push(value.flag());
                 array.push(value.text());
             }
-            arrays[self.slots.len()].push(Some(flags.into()));
+            let usual = ALL_TEXT.get(..flags.len()).filter(|usual| *usual == flags);
+            arrays[self.slots.len()].push(Some(usual.map_or_else(|| flags.clone().into(), Into::into)));
         }
         arrays
     }

@@ -62,6 +62,9 @@ pub(crate) struct Plan {
     /// Whether some of the file's records lack a key.
     #[serde(default)]
     pub lacks_keys: bool,
+    /// Whether undo records have PostgreSQL's own hash as their fingerprints. Those of an older plan have SHA-256.
+    #[serde(default)]
+    pub has_short_fingerprints: bool,
     /// Whether its statements run under the database's styles for values, and these are not [`sql::OWN_STYLES`].
     #[serde(skip)]
     pub has_other_styles: bool,
@@ -121,6 +124,7 @@ impl Plan {
             versioned: super::version::columns(target),
             rules: target.shaping.checks.clone(),
             lacks_keys: rows.lacks_keys(),
+            has_short_fingerprints: true,
             has_other_styles: false,
             is_result: rows.is_result(),
             scanned_at: (mode.removes_missing()).then(SystemTime::now),
@@ -269,9 +273,20 @@ impl Plan {
 
     /// SQL for a digest of all that was written to the row `t`. It holds under the task's [settings](sql::settings).
     pub fn fingerprint(&self) -> String {
+        format!("encode(substr(sha256(textsend({})), 1, 12), 'base64')", self.stored_text())
+    }
+
+    /// The same for an undo record, which every updated row has, and so must be cheap.
+    pub fn undo_fingerprint(&self) -> String {
+        match self.has_short_fingerprints {
+            true => format!("to_hex(hashtextextended({} COLLATE \"C\", 0))", self.stored_text()),
+            false => self.fingerprint(),
+        }
+    }
+
+    fn stored_text(&self) -> String {
         let stored = self.table.columns.iter().filter(|column| !column.generated);
-        let row = self.row_text(stored.map(|column| format!("t.{}", column.quoted())));
-        format!("encode(substr(sha256(textsend({row})), 1, 12), 'base64')")
+        self.row_text(stored.map(|column| format!("t.{}", column.quoted())))
     }
 
     pub fn row_text(&self, values: impl IntoIterator<Item = String>) -> String {
@@ -287,6 +302,7 @@ impl Plan {
                 "text" | "character varying" | "smallint" | "integer" | "bigint" | "numeric" | "uuid" => {
                     value + "::text"
                 }
+                "boolean" => format!("CASE WHEN {value} THEN 't' WHEN NOT {value} THEN 'f' END"),
                 _ if self.has_other_styles => format!("waybill.printed({value})"),
                 "date" | "timestamp without time zone" | "timestamp with time zone" => value + "::text",
                 _ => sql::as_text(&value),

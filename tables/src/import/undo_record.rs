@@ -1,12 +1,14 @@
 //! What an import keeps about a row so that it can be undone.
 
+use std::borrow::Cow;
+
 use sqlx::{PgConnection, Row};
 
 use super::incoming::Incoming;
 use super::line::{self, Value};
 use super::plan::Plan;
 use crate::catalog::{KeyMatch, Table};
-use crate::sql::{self, Texts};
+use crate::sql::{self, TextArray, Texts};
 
 /// The fields of a record's line, before the row's id and its old values.
 const HEAD: usize = 2;
@@ -15,18 +17,12 @@ const COPIED: &str = "c\t";
 /// The average length above which lines cost more to keep than fingerprints to compute.
 const LINE_BYTES: usize = 512;
 
+/// A line with its [`Kind`], the fingerprint of the row as written, its id, and the old values of [`Plan::recorded`].
+///
+/// COPY returns nothing, so the record of a new row that is just what its line says is that line. The undo then works
+/// out the fingerprint.
 #[derive(Clone)]
-pub(crate) enum Record {
-    /// A new row that is just what its line says. COPY returns nothing, so the undo works out the fingerprint.
-    Line(String),
-    Row {
-        kind: Kind,
-        /// The fingerprint of the row as written, then its id.
-        after: Vec<Option<String>>,
-        /// The old values of [`Plan::recorded`]; none for an inserted row.
-        before: Option<Vec<Option<String>>>,
-    },
-}
+pub(crate) struct Record(String);
 
 /// What an import did to a row. An *early* removal came before the file's rows, as one of them needed its unique value.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,12 +49,12 @@ impl Kind {
         }
     }
 
-    fn word(self) -> String {
+    fn word(self) -> Cow<'static, str> {
         match self {
-            Self::Inserted => INSERTED.to_owned(),
-            Self::Updated { is_early } => if is_early { "ue" } else { "u" }.to_owned(),
-            Self::Deleted { is_early: true, .. } => "de".to_owned(),
-            Self::Deleted { order, .. } => format!("d{order}"),
+            Self::Inserted => INSERTED.into(),
+            Self::Updated { is_early } => if is_early { "ue" } else { "u" }.into(),
+            Self::Deleted { is_early: true, .. } => "de".into(),
+            Self::Deleted { order, .. } => format!("d{order}").into(),
         }
     }
 
@@ -89,20 +85,28 @@ impl Kind {
 impl Record {
     /// SQL for the `after` of the row `t`.
     pub fn returning(plan: &Plan) -> String {
-        sql::text_array([plan.fingerprint()].into_iter().chain(plan.texts(&plan.row_id())))
+        sql::text_array([plan.undo_fingerprint()].into_iter().chain(plan.texts(&plan.row_id())))
     }
 
-    pub fn new(after: Vec<Option<String>>, before: Option<Vec<Option<String>>>) -> Self {
+    /// `after` is what [`returning`](Self::returning) has given. A new row has no old values.
+    pub fn new(after: TextArray<'_>, before: Option<TextArray<'_>>) -> Self {
         let kind = if before.is_some() { Kind::Updated { is_early: false } } else { Kind::Inserted };
-        Self::Row { kind, after, before }
+        let mut line = String::with_capacity(after.bytes() + before.as_ref().map_or(0, TextArray::bytes));
+        line.push_str(&kind.word());
+        for value in after.chain(before.into_iter().flatten()) {
+            line.push('\t');
+            value.map_or(Value::Null, |text| Value::Text(text.into())).write(&mut line);
+        }
+        Self(line)
+    }
+
+    pub fn of_line(line: &str) -> Self {
+        Self([COPIED, line].concat())
     }
 
     #[must_use]
     pub fn with_kind(self, kind: Kind) -> Self {
-        match self {
-            Self::Row { after, before, .. } => Self::Row { kind, after, before },
-            line => line,
-        }
+        Self(line::with_value(&self.0, 0, &Value::Text(kind.word())))
     }
 
     /// Whether these plain lines may serve as the records of their new rows.
@@ -116,36 +120,29 @@ impl Record {
     }
 
     pub fn into_line(self) -> String {
-        match self {
-            Self::Line(line) => [COPIED, &line].concat(),
-            Self::Row { kind, after, before } => {
-                let values = after.iter().chain(before.iter().flatten()).map(Option::as_deref);
-                line::from_texts([Some(&*kind.word())].into_iter().chain(values))
-            }
-        }
+        self.0
     }
 
     /// Takes the fingerprints again, since an AFTER trigger can change a row behind RETURNING.
     pub async fn refresh(tx: &mut PgConnection, plan: &Plan, mut records: Vec<&mut Self>) -> sqlx::Result<()> {
-        let lines: Vec<String> = records.iter().map(|record| (**record).clone().into_line()).collect();
         let layout = Records::new(plan, &plan.table);
         let (relation, table, same_id) = (layout.relation(), plan.table.quoted(), layout.same_id());
-        let statement = format!("SELECT v.n, {} FROM {relation} JOIN {table} t ON {same_id}", plan.fingerprint());
-        for row in sql::query_with(&statement, &layout.arrays(lines.iter().map(String::as_str))).fetch_all(tx).await? {
-            if let Self::Row { after, .. } = &mut *records[sql::place(&row)?] {
-                after[0] = row.try_get(1)?;
-            }
+        let statement = format!("SELECT v.n, {} FROM {relation} JOIN {table} t ON {same_id}", plan.undo_fingerprint());
+        let query = sql::query_with(&statement, &layout.arrays(records.iter().map(|record| record.0.as_str())));
+        for row in query.fetch_all(tx).await? {
+            let Self(record) = &mut *records[sql::place(&row)?];
+            *record = with_fingerprint(record, row.try_get(1)?);
         }
         Ok(())
     }
 }
 
-/// The line that a stored record is, if it is a [`Record::Line`].
+/// The line that a stored record is, if it [is one](Record::of_line).
 pub(crate) fn line_in(record: &str) -> Option<&str> {
     record.strip_prefix(COPIED)
 }
 
-/// Rewrites each stored [`Record::Line`] as the record of the row that it became.
+/// Rewrites each stored record that is a line as that of the row that it became.
 pub(crate) async fn fingerprint_lines(
     tx: &mut PgConnection,
     plan: &Plan,
@@ -220,7 +217,7 @@ impl<'p> Records<'p> {
     }
 
     pub fn same_fingerprint(&self) -> String {
-        format!("v.c1 = {}", self.plan.fingerprint())
+        format!("v.c1 = {}", self.plan.undo_fingerprint())
     }
 
     /// Whether `t` is the new row of a line, just as that has it.

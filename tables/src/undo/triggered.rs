@@ -99,7 +99,7 @@ impl Notes {
             return Ok(false);
         }
         let layout = &inspector.records;
-        let (meant, found, fingerprint) = (layout.width(), layout.width() + 1, plan.fingerprint());
+        let (meant, found, fingerprint) = (layout.width(), layout.width() + 1, plan.undo_fingerprint());
         let with =
             |values: usize| format!("(SELECT {fingerprint} FROM json_populate_record(now.row, v.c{values}::json) t)");
         let statement = format!(

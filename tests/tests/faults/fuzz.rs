@@ -34,6 +34,16 @@ fn chunks(rng: &mut StdRng) -> Vec<Vec<RawItem>> {
     (0..rng.random_range(1..4)).map(|_| (0..rng.random_range(0..6)).map(|_| item(rng)).collect()).collect()
 }
 
+fn segment(first_chunk: i32, mut chunks: Vec<Vec<RawItem>>) -> Segment {
+    let mut segment = Segment::new(first_chunk);
+    for (place, items) in chunks.iter_mut().enumerate() {
+        let half = items.len() / 2;
+        segment.add(place, &mut items[..half]);
+        segment.add(place, &mut items[half..]);
+    }
+    segment
+}
+
 fn damage(bytes: &mut Vec<u8>, rng: &mut StdRng) {
     let at = rng.random_range(0..=bytes.len());
     match rng.random_range(0..5) {
@@ -50,11 +60,11 @@ fn damage(bytes: &mut Vec<u8>, rng: &mut StdRng) {
 fn a_segment_gives_back_what_passed_the_precheck_or_kept_its_data() {
     for (seed, mut rng) in cases(2000) {
         let (first, chunks) = (rng.random_range(0..i32::MAX - 4), chunks(&mut rng));
-        let segment = Segment::from_bytes(Segment::new(first, &mut chunks.clone()).to_bytes()).unwrap();
+        let segment = Segment::from_bytes(segment(first, chunks.clone()).to_bytes()).unwrap();
         for (chunk_no, items) in (first..).zip(&chunks) {
             let read =
                 segment.items(chunk_no).unwrap().into_iter().map(|item| (item.no, item.key, item.payload.into()));
-            let expected = items.iter().cloned().map(|item| match item.message {
+            let expected = items.iter().cloned().map(|item| match item.notes().message {
                 Some(_) if item.payload.is_empty() => Default::default(),
                 _ => (item.no, item.key, item.payload),
             });
@@ -69,7 +79,7 @@ fn a_segment_gives_back_what_passed_the_precheck_or_kept_its_data() {
 #[test]
 fn the_decoder_takes_any_bytes_and_makes_no_more_than_they_hold() {
     for (seed, mut rng) in cases(20_000) {
-        let mut bytes = Segment::new(0, &mut chunks(&mut rng)).to_bytes().to_vec();
+        let mut bytes = segment(0, chunks(&mut rng)).to_bytes().to_vec();
         (0..rng.random_range(1..4)).for_each(|_| damage(&mut bytes, &mut rng));
         let length = bytes.len();
         match Segment::from_bytes(bytes.into()).and_then(|segment| segment.items(rng.random_range(0..2))) {
@@ -87,7 +97,7 @@ async fn no_change_to_a_stored_segment_goes_unseen() {
     let store =
         Store::open(url::Url::from_directory_path(&folder).unwrap().as_str(), &[], &Default::default()).unwrap();
     for (seed, mut rng) in cases(200) {
-        let segment = Segment::new(0, &mut chunks(&mut rng));
+        let segment = segment(0, chunks(&mut rng));
         let stored = SegmentRef { chunks: 0..1, sha256: store.put_segment(1, &segment).await.unwrap() };
         let mut bytes = segment.to_bytes().to_vec();
         damage(&mut bytes, &mut rng);
@@ -113,7 +123,7 @@ async fn precheck(rig: &Rig, columns: &[(String, &str)]) -> Result<Vec<Option<St
     let source = engine::source(facts, rig.db.clone(), rig.file("orders.csv", file.into_inner().unwrap()));
     let (sink, mut parcels) = Sink::new();
     AnyProcessor::precheck(&TableImport::new(Limits::default(), 1), &source, sink).await.map_err(engine::failure)?;
-    Ok(parcels.recv().await.into_iter().flat_map(|parcel| parcel.items).map(|item| item.message).collect())
+    Ok(parcels.recv().await.into_iter().flat_map(|parcel| parcel.items).map(|item| item.notes().message).collect())
 }
 
 fn respell(name: &str, rng: &mut StdRng) -> String {

@@ -83,7 +83,7 @@ async fn large_stored_rows_go_in_small_batches_and_all_come_back() {
         let load =
             case.import(mode, &(1..=30).fold("k,body\n".to_owned(), |file, k| format!("{file}{k},short\n"))).await;
         let kept =
-            format!("SELECT max(cardinality(records)) FROM waybill.sys_undo WHERE task_id = {}", load.task["id"]);
+            format!("SELECT max(unpacked_bytes) / 1000000 FROM waybill.sys_undo WHERE task_id = {}", load.task["id"]);
         assert!(load.task["succeeded"] == 30 && case.rig.row(&kept).await.parse::<i32>().unwrap() < 15, "{load:?}");
         case.undo(&load).await;
         assert_eq!(case.rig.count("t WHERE length(body) = 1000000").await, 30);

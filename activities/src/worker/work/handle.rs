@@ -63,7 +63,8 @@ async fn select_the_item(working: &Working<'_>) -> WorkResult {
     let (ledger, task, attempt) = (&working.engine.ledger, &working.task, &working.attempt);
     if task.chunk_count == 0 {
         let mut item = RawItem::new(1, format!("task-{}", task.id), None);
-        (item.name, item.location) = (Some(task.source_name.clone()), Some("the whole task".into()));
+        let notes = item.notes_mut();
+        (notes.name, notes.location) = (Some(task.source_name.clone()), Some("the whole task".into()));
         ledger.append_chunks(attempt, 0, &[vec![item]], None, None).await?;
     }
     if task.total.is_none() {

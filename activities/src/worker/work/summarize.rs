@@ -1,6 +1,7 @@
 //! The last activity of a task: verifies the input once more, writes the result file, and ends the execution.
 
 use async_recursion::async_recursion as boxed;
+use waybill_api::InputMode;
 use waybill_api::engine::{self, Closing, Reaction};
 use waybill_ledger::{Ending, ExecutionId, Record, ResultFile, Results};
 use waybill_messages::Diagnostic;
@@ -18,7 +19,10 @@ impl Worker {
             working.check_error_limit().await?;
             self.engine.ledger.begin_summary(&working.attempt).await?;
             let mut verifier = working.verifier();
-            verifier.distrust();
+            // A file's stamp shows every change, which that of a reference need not.
+            if working.task.input_mode == InputMode::Reference {
+                verifier.distrust();
+            }
             verifier.check_alone().await?;
             self.engine.ledger.mirror_counts(id).await?;
             let task = self.engine.ledger.record(id.task).await?;

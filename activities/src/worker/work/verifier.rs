@@ -15,6 +15,7 @@ use crate::failure::{WorkError, WorkResult, classify};
 
 /// How long one comparison of a stamp serves on a remote store.
 const REMOTE_STAMP_LIFE: Duration = Duration::from_millis(250);
+const FRESH_SECONDS: i64 = 60;
 
 /// Compares the input with what the task was created from.
 pub(super) struct Verifier<'a> {
@@ -34,6 +35,15 @@ impl<'a> Verifier<'a> {
     /// Makes the next check hash the whole input.
     pub(super) fn distrust(&mut self) {
         (self.stamp, self.compared) = (None, None);
+    }
+
+    /// The same, except for a file that has been hashed on its way into the store a moment ago.
+    pub(super) fn distrust_unless_just_stored(&mut self) {
+        if self.task.input_mode != InputMode::File
+            || (self.task.now - self.task.created_at).num_seconds() > FRESH_SECONDS
+        {
+            self.distrust();
+        }
     }
 
     /// Makes the next check ask even a remote store.

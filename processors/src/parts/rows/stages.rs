@@ -150,8 +150,8 @@ impl<T> Record<T> {
             (Some(Failure::OfCells(failure)), _) => failure.into_item(no, key, source.language()),
             (None, None) => Item::fail(no, key, message!(unexpected_error).in_language(source.language())),
         };
-        let raw = engine::raw(&mut item);
-        (raw.name, raw.display) = (name, Some(self.display).filter(|display| !display.is_empty()));
+        let notes = engine::raw(&mut item).notes_mut();
+        (notes.name, notes.display) = (name, Some(self.display).filter(|display| !display.is_empty()));
         item
     }
 }

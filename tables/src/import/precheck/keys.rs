@@ -82,7 +82,7 @@ impl<'a> Keys<'a> {
     /// Returns the rows whose verdicts are certain, and keeps those that must wait for the end of the file.
     pub async fn claim(
         &mut self,
-        rows: Vec<Row>,
+        mut rows: Vec<Row>,
         trial: &mut Trial<'_>,
         reloads: &mut Reloads<'_>,
     ) -> Result<Vec<Row>> {
@@ -93,36 +93,38 @@ impl<'a> Keys<'a> {
             ends.push(digests.len());
         }
         self.claims.first_rows.warm(digests.iter().map(|(_, digest)| *digest));
-        let (mut certain, mut start) = (Vec::with_capacity(rows.len()), 0);
-        for (mut row, end) in rows.into_iter().zip(ends) {
+        let (mut certain, mut start) = (0, 0);
+        for (row, end) in rows.iter_mut().zip(ends) {
             self.digests.clear();
             self.digests.extend_from_slice(&digests[std::mem::replace(&mut start, end)..end]);
-            let givers = self.handovers.as_mut().map(|it| it.givers(self.plan, &mut row)).unwrap_or_default();
+            let givers = self.handovers.as_mut().map(|it| it.givers(self.plan, row)).unwrap_or_default();
             let key = self.claims.key_among(&self.digests);
             // A row that would fail does so, though a later one has its key.
-            if row.is_suspect() && self.merges.role(&row, key) == Some(Role::Superseded) {
-                trial.settle(&mut row, &givers).await?;
+            if row.is_suspect() && self.merges.role(row, key) == Some(Role::Superseded) {
+                trial.settle(row, &givers).await?;
             }
-            let role = self.merges.role(&row, key);
-            let has_claimed =
-                match role.or_else(|| reloads.passes_over(&row, &self.digests).then_some(Role::Superseded)) {
-                    Some(role) => {
-                        row.pass_over(role);
-                        self.digests.clear();
-                        true
-                    }
-                    None => self.claim_row(&mut row, givers.clone(), trial).await?,
-                };
-            if self.waiting.is_none() && !self.has_parents(&row, true) {
+            let role = self.merges.role(row, key);
+            let has_claimed = match role.or_else(|| reloads.passes_over(row, &self.digests).then_some(Role::Superseded))
+            {
+                Some(role) => {
+                    row.pass_over(role);
+                    self.digests.clear();
+                    true
+                }
+                None => self.claim_row(row, givers.clone(), trial).await?,
+            };
+            if self.waiting.is_none() && !self.has_parents(row, true) {
                 self.waiting = Some(Waiting::new()?);
             }
             match &mut self.waiting {
-                Some(waiting) => waiting.push(&row, self.digests.iter().map(|(_, it)| *it), has_claimed, givers)?,
-                None if has_claimed => certain.push(row),
-                None => certain.push(self.fail_repeats(row)),
+                Some(waiting) => waiting.push(row, self.digests.iter().map(|(_, it)| *it), has_claimed, givers)?,
+                None if has_claimed => {}
+                None => self.fail_repeats(row),
             }
+            certain += usize::from(self.waiting.is_none());
         }
-        Ok(certain)
+        rows.truncate(certain);
+        Ok(rows)
     }
 
     /// The rows that have waited, once the file has ended.
@@ -141,7 +143,10 @@ impl<'a> Keys<'a> {
             rows.push(match released? {
                 (row, Fate::Loads { rank }) => Row { rank, ..row },
                 (row, Fate::Orphaned) => Row { rank: u32::MAX, ..self.fail_orphan(row, trial).await? },
-                (row, Fate::Fails) => self.fail_repeats(row),
+                (mut row, Fate::Fails) => {
+                    self.fail_repeats(&mut row);
+                    row
+                }
             });
         }
         Ok(Some(rows).filter(|rows| !rows.is_empty()))
@@ -199,8 +204,8 @@ impl<'a> Keys<'a> {
     }
 
     /// Adds the repeated keys and the missing parents to the problems of a row that does not load.
-    fn fail_repeats(&mut self, mut row: Row) -> Row {
-        self.claims.digests(&row, &mut self.digests);
+    fn fail_repeats(&mut self, row: &mut Row) {
+        self.claims.digests(row, &mut self.digests);
         let is_triggered = row.is_triggered(self.plan);
         for digests in self.digests.chunk_by(|one, next| one.0 == next.0) {
             let mut first_rows = digests.iter().filter_map(|(_, digest)| self.claims.first_rows.get(*digest));
@@ -211,13 +216,12 @@ impl<'a> Keys<'a> {
             }
         }
         if !is_triggered {
-            self.fail_parents(&mut row);
+            self.fail_parents(row);
         }
         if row.passes() {
             // The row that had its key was orphaned after this one had been passed over for another.
             row.fail(self.plan, &[], Fault::Refused { reason: message!(shares_keys_with_failed) });
         }
-        row
     }
 
     async fn fail_orphan(&mut self, mut row: Row, trial: &mut Trial<'_>) -> Result<Row> {

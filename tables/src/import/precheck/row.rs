@@ -334,6 +334,7 @@ impl Row {
         self.line = line::with_value(&self.line, slot, value);
     }
 
+    #[inline]
     pub fn into_item(self, plan: &Plan, language: Language) -> Item<CheckedRow> {
         let display = (!self.passes()).then(|| self.display(plan));
         let Self { no, key, line, outcome, role, premises, .. } = self;
@@ -345,7 +346,10 @@ impl Row {
             }
         };
         let raw = engine::raw(&mut item);
-        (raw.rank, raw.display) = (self.rank, display.filter(|display| !display.is_empty()));
+        raw.rank = self.rank;
+        if let Some(display) = display.filter(|display| !display.is_empty()) {
+            raw.notes_mut().display = Some(display);
+        }
         item
     }
 

@@ -72,14 +72,9 @@ struct Batch<'a> {
 impl Parts for Batch<'_> {
     async fn write(&self, tx: &mut PgConnection, rows: Range<usize>) -> Result<Vec<Done>, Refused> {
         let items = &self.items[rows];
-        let passed_over = |item: &Selected<CheckedRow>| match item.data.role {
-            Role::Repeat => Some(self.done(&self.writer(self.plan), Outcome::Unchanged.into(), item)),
-            Role::Gone => Some(Done::unchanged()),
-            Role::Superseded => Some(Done::filtered()),
-            _ => None,
-        };
-        let mut results: Vec<Option<Done>> = items.iter().map(passed_over).collect();
-        let places: Vec<usize> = (0..items.len()).filter(|place| results[*place].is_none()).collect();
+        let places: Vec<usize> =
+            (0..items.len()).filter(|place| matches!(items[*place].data.role, Role::Write | Role::Remove(_))).collect();
+        let mut results = Vec::with_capacity(items.len());
         let role = |place: &usize| discriminant(&items[*place].data.role);
         for run in places.chunk_by(|one, other| role(one) == role(other)) {
             let rows: Vec<&CheckedRow> = run.iter().map(|place| &items[*place].data).collect();
@@ -92,10 +87,12 @@ impl Parts for Batch<'_> {
             let written =
                 written.map_err(|refused| refusal::explain(refused.among(run), writer.plan, &rows[0].line))?;
             for (place, written) in run.iter().zip(written) {
-                results[*place] = Some(self.done(&writer, written, &items[*place]));
+                results.extend(items[results.len()..*place].iter().map(|item| self.passed_over(item)));
+                results.push(self.done(&writer, written, &items[*place]));
             }
         }
-        Ok(results.into_iter().flatten().collect())
+        results.extend(items[results.len()..].iter().map(|item| self.passed_over(item)));
+        Ok(results)
     }
 
     fn is_full(&self) -> bool {
@@ -118,6 +115,14 @@ impl Batch<'_> {
         }
     }
 
+    fn passed_over(&self, item: &Selected<CheckedRow>) -> Done {
+        match item.data.role {
+            Role::Repeat => self.done(&self.writer(self.plan), Outcome::Unchanged.into(), item),
+            Role::Gone => Done::unchanged(),
+            _ => Done::filtered(),
+        }
+    }
+
     fn done(&self, writer: &Writer<'_>, written: Written, item: &Selected<CheckedRow>) -> Done {
         let (mut done, line) = (Done::from(written.outcome), &item.data.line);
         let id = match writer.key_slots.as_deref() {
@@ -125,7 +130,9 @@ impl Batch<'_> {
             Some([slot]) if line::field(line, *slot) == Some(&item.key) && !item.key.contains('\\') => {
                 Some(ResultId::OwnKey)
             }
-            slots => slots.and_then(|slots| plan::key_in(line, slots)).or(written.key).map(ResultId::Other),
+            slots => {
+                slots.and_then(|slots| plan::key_in(line, slots)).or(written.key.map(Into::into)).map(ResultId::Other)
+            }
         };
         engine::receipt(&mut done).result = id.map(|id| (self.table.clone(), id));
         let record = written.undo.map(|record| record.into_line().into_bytes());

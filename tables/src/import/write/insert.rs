@@ -15,7 +15,7 @@ use crate::import::refusal::Refusal;
 use crate::import::slot::Slot;
 use crate::import::undo_record::Record;
 use crate::import::{line, plan};
-use crate::sql;
+use crate::sql::{self, TextArray};
 
 /// PostgreSQL starts on a message of COPY only when it has all of it.
 const MESSAGE_BYTES: usize = 64 << 10;
@@ -49,7 +49,7 @@ impl Writer<'_> {
         let before = self.count_routed(tx).await?;
         let mut written = if plain && self.can_copy(lines) && !wants_key && !wants_guarded {
             let count = self.copy(tx, lines).await.map_err(Refusal::of_copy)?;
-            let undo = |line: &str| self.undoable.then(|| Record::Line(line.to_owned()));
+            let undo = |line: &str| self.undoable.then(|| Record::of_line(line));
             lines.iter().take(count).map(|line| Written { undo: undo(line), ..Outcome::Inserted.into() }).collect()
         } else {
             self.insert_rows(tx, lines, if wants_key { &key } else { &[] }, if wants_guarded { &guarded } else { &[] })
@@ -57,7 +57,7 @@ impl Writer<'_> {
         };
         for (written, line) in written.iter_mut().zip(lines).filter(|_| !guarded.is_empty() && !wants_guarded) {
             let new = guarded.iter().map(|column| plan.value(line, *column).map(Cow::into_owned)).collect();
-            written.guarded = Some(Guarded { new, old: None });
+            written.guarded = Some(Guarded { new, old: None }.into());
         }
         let stored = self.count_routed(tx).await?.zip(before).map_or(0, |(after, before)| after - before);
         match written.len() {
@@ -114,15 +114,10 @@ impl Writer<'_> {
             return Ok(vec![Outcome::Inserted.into(); query.execute(tx).await?.rows_affected() as usize]);
         }
         let written = |row: sqlx::postgres::PgRow| {
-            let key: Vec<Option<String>> = row.try_get(0)?;
-            let key = plan::key_text(key.into_iter().map(|part| part.map(Cow::Owned)));
+            let key: Vec<Option<&str>> = row.try_get::<TextArray<'_>, _>(0)?.collect();
+            let key = plan::key_text(key.into_iter().map(|part| part.map(Cow::Borrowed))).map(Into::into);
             let undo = if self.undoable { Some(Record::new(row.try_get(1)?, None)) } else { None };
-            Ok(Written {
-                outcome: Outcome::Inserted,
-                key,
-                undo,
-                guarded: Some(Guarded { new: row.try_get(2)?, old: None }),
-            })
+            Ok(Written { outcome: Outcome::Inserted, key, undo, guarded: self.guarded_in((&row, 2), None)? })
         };
         query.fetch_all(tx).await?.into_iter().map(written).collect()
     }
@@ -186,7 +181,7 @@ impl Writer<'_> {
         }
         let written = |row: sqlx::postgres::PgRow| {
             let undo = if self.undoable { Some(Record::new(row.try_get(1)?, None)) } else { None };
-            Ok(Written { undo, guarded: Some(Guarded { new: row.try_get(2)?, old: None }), ..Outcome::Inserted.into() })
+            Ok(Written { undo, guarded: self.guarded_in((&row, 2), None)?, ..Outcome::Inserted.into() })
         };
         rows.into_iter().map(written).collect()
     }

@@ -9,7 +9,8 @@ mod update;
 
 use std::sync::atomic::Ordering;
 
-use sqlx::PgConnection;
+use sqlx::postgres::PgRow;
+use sqlx::{PgConnection, Row};
 use waybill_api::Outcome;
 use waybill_imports::Found;
 use waybill_sheets::problem::Fault;
@@ -28,9 +29,9 @@ use crate::sql;
 pub(super) struct Written {
     pub outcome: Outcome,
     /// The key, where the database made it.
-    key: Option<String>,
+    key: Option<Box<str>>,
     undo: Option<Record>,
-    guarded: Option<Guarded>,
+    guarded: Option<Box<Guarded>>,
 }
 
 impl From<Outcome> for Written {
@@ -127,7 +128,7 @@ impl<'p> Writer<'p> {
         let mut written = written.ok_or(Refusal::Fault(Vec::new(), Fault::Unexplained))?;
         if let (Some(_), Some(slots)) = (&keyed, &self.key_slots) {
             for (written, line) in written.iter_mut().zip(lines) {
-                written.key = plan::key_in(line, slots).or(written.key.take());
+                written.key = plan::key_in(line, slots).map(Into::into).or(written.key.take());
             }
         }
         self.verify(tx, &mut written).await?;
@@ -141,7 +142,7 @@ impl<'p> Writer<'p> {
             // At COMMIT a broken constraint could no longer be laid to its row.
             sql::run(tx, "SET CONSTRAINTS ALL IMMEDIATE").await?;
         }
-        let guarded: Vec<&Guarded> = written.iter().filter_map(|written| written.guarded.as_ref()).collect();
+        let guarded: Vec<&Guarded> = written.iter().filter_map(|written| written.guarded.as_deref()).collect();
         for guard in &plan.guards {
             if !guard.holds(tx, plan, &guarded).await? {
                 return Err(Refusal::Fault(guard.columns.clone(), guard.fault.clone()));
@@ -156,6 +157,13 @@ impl<'p> Writer<'p> {
     fn several_rows(&self) -> Refusal {
         let reason = message!(refused_inherited_twice);
         Refusal::Fault(self.plan.key.clone(), Fault::Refused { reason })
+    }
+
+    /// From these columns of a result, if the plan has guards.
+    fn guarded_in(&self, new: (&PgRow, usize), old: Option<(&PgRow, usize)>) -> sqlx::Result<Option<Box<Guarded>>> {
+        let texts = |(row, column): (&PgRow, usize)| row.try_get(column);
+        let guarded = || Ok(Box::new(Guarded { new: texts(new)?, old: old.map(texts).transpose()? }));
+        (!self.plan.guards.is_empty()).then(guarded).transpose()
     }
 
     fn undo_returning(&self) -> String {

@@ -6,7 +6,7 @@ use sqlx::{PgConnection, Row};
 use waybill_api::Outcome;
 
 use super::{Writer, Written};
-use crate::import::guarding::{Guarded, guarded};
+use crate::import::guarding::guarded;
 use crate::import::incoming::Incoming;
 use crate::import::refusal::Refusal;
 use crate::import::undo_record::Record;
@@ -134,7 +134,7 @@ self.undo_returning()
                 (true, None) => Outcome::Filtered.into(),
                 (true, Some(after)) => {
                     let undo = if self.undoable { Some(Record::new(after, Some(row.try_get(3)?))) } else { None };
-                    let guarded = Some(Guarded { new: updated.try_get(4)?, old: Some(row.try_get(5)?) });
+                    let guarded = self.guarded_in((updated, 4), Some((&row, 5)))?;
                     Written { outcome: Outcome::Updated, key: None, undo, guarded }
                 }
             };

@@ -9,7 +9,7 @@ use tokio::sync::mpsc::Receiver;
 use tokio::time::{Instant, timeout_at};
 use waybill_api::Detail;
 use waybill_api::engine::{Parcel, RawItem, Tally};
-use waybill_ledger::{Attempt, Record};
+use waybill_ledger::{Attempt, Record, Segment};
 use waybill_messages::Message;
 
 use super::CHUNKS_A_READ;
@@ -46,8 +46,9 @@ impl<'a> Intake<'a> {
         Ok(Self { engine, attempt, task, parcels, plan: None, stored, next_stored_chunk: 0, wanted, tally })
     }
 
-    /// The chunks of the next segment: none once the processor has returned.
-    pub async fn gather(&mut self) -> WorkResult<Vec<Vec<RawItem>>> {
+    /// The next segment with its chunks: none once the processor has returned.
+    pub async fn gather(&mut self, first_chunk: i32) -> WorkResult<(Segment, Vec<Vec<RawItem>>)> {
+        let mut segment = Segment::new(first_chunk);
         let (mut chunks, mut bytes, mut due) = (Vec::<Vec<RawItem>>::new(), 0, None);
         while chunks.len() < SEGMENT_CHUNKS && bytes < SEGMENT_BYTES {
             let parcel = match due {
@@ -66,14 +67,18 @@ impl<'a> Intake<'a> {
             }
             let mut items = self.keep_new(items).await?;
             bytes += items.iter().map(RawItem::bytes).sum::<usize>();
-            match chunks.last_mut() {
-                _ if items.is_empty() => continue,
-                Some(last) if self.wanted.is_some() && last.len() + items.len() <= 100 => last.append(&mut items),
-                _ => chunks.push(items),
+            if items.is_empty() {
+                continue;
+            }
+            let joins_last = self.wanted.is_some() && chunks.last().is_some_and(|last| last.len() + items.len() <= 100);
+            segment.add(chunks.len() - usize::from(joins_last), &mut items);
+            match chunks.last_mut().filter(|_| joins_last) {
+                Some(last) => last.append(&mut items),
+                None => chunks.push(items),
             }
             due.get_or_insert_with(|| Instant::now() + SEGMENT_AGE);
         }
-        Ok(chunks)
+        Ok((segment, chunks))
     }
 
     /// For a precheck that resumes: counts the stored items as if it had reported them again.
@@ -86,7 +91,9 @@ impl<'a> Intake<'a> {
         self.next_stored_chunk = self.task.chunk_count;
         let mut failures = self.engine.ledger.verdicts(self.task, false);
         while let Some(Detail { item_no, idempotency_key, message, problems, .. }) = failures.try_next().await? {
-            self.tally.add(&RawItem { problems, ..RawItem::new(item_no, idempotency_key, message) });
+            let mut item = RawItem::new(item_no, idempotency_key, message);
+            item.notes_mut().problems = problems;
+            self.tally.add(&item);
         }
         Ok(())
     }

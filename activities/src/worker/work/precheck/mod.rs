@@ -32,7 +32,7 @@ impl Worker {
         }
         let work = async {
             let mut verifier = working.verifier();
-            verifier.distrust();
+            verifier.distrust_unless_just_stored();
             verifier.check_alone().await?;
             let mut faults = 0;
             let (findings, chunk_count) = loop {
@@ -77,11 +77,11 @@ async fn read_once(
     let reading = AbortOnDropHandle::new(tokio::spawn(reading.in_current_span()));
 
     let mut chunk_count = task.chunk_count;
-    let mut chunks = intake.gather().await?;
-    while !chunks.is_empty() {
-        let (first, plan) = (chunk_count, intake.plan.clone());
+    let mut next = intake.gather(chunk_count).await?;
+    while !next.1.is_empty() {
+        let ((segment, chunks), plan) = (next, intake.plan.clone());
         chunk_count += chunks.len() as i32;
-        ((), chunks) = futures::try_join!(store(working, verifier, first, chunks, plan), intake.gather())?;
+        ((), next) = futures::try_join!(store(working, verifier, segment, chunks, plan), intake.gather(chunk_count))?;
     }
     let findings = reading.await.map_err(|_| WorkError::fault(failure::unexpected()))?;
     if findings.is_ok()
@@ -100,12 +100,12 @@ async fn read_once(
 async fn store(
     working: &Working<'_>,
     verifier: &mut Verifier<'_>,
-    first_chunk: i32,
-    mut chunks: Vec<Vec<RawItem>>,
+    segment: Segment,
+    chunks: Vec<Vec<RawItem>>,
     plan: Option<Arc<str>>,
 ) -> WorkResult {
     let (engine, task) = (working.engine, working.task.id);
-    let segment = Segment::new(first_chunk, &mut chunks);
+    let first_chunk = segment.first_chunk();
     let sha256 = engine.store.put_segment(task, &segment).await?;
     // Verdicts stand for good, so none may come from an input that changed under the reader.
     verifier.check_alone().await?;
@@ -113,11 +113,11 @@ async fn store(
 
     let items = || chunks.iter().flatten();
     engine.metrics.items(&working.task.kind, "read", items().count());
-    engine.metrics.items(&working.task.kind, "failed", items().filter(|item| item.message.is_some()).count());
+    engine.metrics.items(&working.task.kind, "failed", items().filter(|item| item.has_failed()).count());
     let listeners = &engine.registry.listeners;
     for item in items().take_while(|_| !listeners.is_empty()) {
         listeners.emit(&Event::ItemRead { task, item_no: item.no });
-        if let Some(message) = &item.message {
+        if let Some(message) = &item.notes().message {
             listeners.emit_failure(&FailedItem::in_precheck(task, item, message));
         }
     }

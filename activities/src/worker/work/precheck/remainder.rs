@@ -79,12 +79,12 @@ impl Remainder {
 
     /// Ask once for each item of the input, in order. One that its owner omits is left out, and so gets a receipt.
     pub fn takes(&mut self, item: &mut RawItem) -> bool {
-        let name = name(self.input, &item.key, item.location.as_deref());
+        let name = name(self.input, &item.key, item.notes().location.as_deref());
         let is_left = !name.is_some_and(|name| self.namesakes.contains(&(name, item.no)))
             && self.left.as_mut().is_none_or(|left| left.take(item.no, name))
             && !self.written.take(item.no, name);
         // With another header row, the number may be that of an item which is no row of the file.
-        if is_left && (item.location.is_none() || self.left.is_some()) && self.omitted.contains(item.no) {
+        if is_left && (item.notes().location.is_none() || self.left.is_some()) && self.omitted.contains(item.no) {
             item.leave_out();
             self.left_out += 1;
         }
