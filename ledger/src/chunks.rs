@@ -18,7 +18,7 @@ pub(crate) const REJECTED: u8 = b'x';
 #[derive(Clone, Debug)]
 pub struct SegmentRef {
     pub chunks: Range<i32>,
-    pub sha256: String,
+    pub digest: String,
 }
 
 /// Where an item's mark is.
@@ -52,7 +52,7 @@ impl Ledger {
         attempt: &Attempt,
         first_chunk: i32,
         chunks: &[Vec<RawItem>],
-        segment_sha256: Option<&str>,
+        segment_digest: Option<&str>,
         plan: Option<&str>,
     ) -> Result<()> {
         let each = |column: &dyn Fn(&[RawItem]) -> Option<String>| -> Vec<Option<String>> {
@@ -71,7 +71,7 @@ impl Ledger {
             .bind(attempt.id.task)
             .bind(attempt.id.execution)
             .bind(first_chunk)
-            .bind(segment_sha256)
+            .bind(segment_digest)
             .bind(self.escaped(plan.map(std::borrow::Cow::from)))
             .bind(chunks.iter().map(|items| items.first().map(|item| item.no)).collect::<Vec<_>>())
             .bind(each(&|items| array_literal(items.iter().map(|item| Some(&item.key)))))
@@ -119,11 +119,11 @@ impl Ledger {
 
     /// The segment that holds this chunk.
     pub async fn segment_of(&self, task: TaskId, chunk: i32) -> Result<SegmentRef> {
-        let sql = "SELECT first_chunk, end_chunk, sha256 FROM waybill.sys_segment
+        let sql = "SELECT first_chunk, end_chunk, digest FROM waybill.sys_segment
                    WHERE task_id = $1 AND end_chunk > $2 ORDER BY end_chunk LIMIT 1";
         let found = sqlx::query_as(sql).bind(task).bind(chunk).fetch_optional(&mut *self.db().await?).await?;
-        let (first, end, sha256) = found.ok_or_else(|| Error::Damaged(message!(spool_missing)))?;
-        Ok(SegmentRef { chunks: first..end, sha256 })
+        let (first, end, digest) = found.ok_or_else(|| Error::Damaged(message!(spool_missing)))?;
+        Ok(SegmentRef { chunks: first..end, digest })
     }
 
     /// Those of these chunks that have a pending item, in order.

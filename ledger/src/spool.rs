@@ -1,4 +1,4 @@
-//! The spool: the precheck's items, in protobuf segments that are named by their SHA-256.
+//! The spool: the precheck's items, in protobuf segments that are named by their digests.
 
 use bytes::Bytes;
 use prost::Message;
@@ -11,6 +11,9 @@ use crate::{Error, Result, SegmentRef, Store};
 
 /// The most that an item's tags, lengths and numbers usually take.
 const FRAMING_BYTES: usize = 20;
+
+/// Starts a digest by BLAKE3, which is several times as fast as the SHA-256 that names the segments of earlier releases.
+const BLAKE3: &str = "b3-";
 
 /// The items of consecutive chunks. A chunk is decoded only when its turn comes.
 #[derive(Clone, PartialEq, Message)]
@@ -97,24 +100,25 @@ fn encode(item: Option<&RawItem>, chunk: &mut Vec<u8>) {
 }
 
 impl Store {
-    /// Stores a segment durably, and returns its SHA-256.
+    /// Stores a segment durably, and returns its digest.
     pub async fn put_segment(&self, task: TaskId, segment: &Segment) -> Result<String> {
         let bytes = segment.to_bytes();
-        let sha256 = hex::encode(digest(&SHA256, &bytes));
-        self.put(&self.segment_key(task, &sha256), bytes).await?;
-        Ok(sha256)
+        let digest = format!("{BLAKE3}{}", blake3::hash(&bytes));
+        self.put(&self.segment_key(task, &digest), bytes).await?;
+        Ok(digest)
     }
 
     pub async fn get_segment(&self, task: TaskId, segment: &SegmentRef) -> Result<Segment> {
-        let bytes = self.get(&self.segment_key(task, &segment.sha256)).await?.ok_or_else(damaged)?;
-        if hex::encode(digest(&SHA256, &bytes)) != segment.sha256 {
-            return Err(damaged());
-        }
-        Segment::from_bytes(bytes)
+        let bytes = self.get(&self.segment_key(task, &segment.digest)).await?.ok_or_else(damaged)?;
+        let is_whole = match segment.digest.strip_prefix(BLAKE3) {
+            Some(expected) => blake3::hash(&bytes).to_hex() == *expected,
+            None => hex::encode(digest(&SHA256, &bytes)) == segment.digest,
+        };
+        if is_whole { Segment::from_bytes(bytes) } else { Err(damaged()) }
     }
 
-    fn segment_key(&self, task: TaskId, sha256: &str) -> String {
-        format!("{}/spool/{sha256}", self.task_folder(task))
+    fn segment_key(&self, task: TaskId, digest: &str) -> String {
+        format!("{}/spool/{digest}", self.task_folder(task))
     }
 }
 

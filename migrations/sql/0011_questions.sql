@@ -167,6 +167,8 @@ CREATE FUNCTION waybill.in_language(translations jsonb, options jsonb) RETURNS j
     SELECT translations -> coalesce(options ->> 'language', 'en')
 $$;
 
+ALTER TABLE waybill.sys_segment RENAME sha256 TO digest;
+
 -- The worker compresses the records of a row together. A row of an earlier release has them as an array.
 ALTER TABLE waybill.sys_undo
     ALTER records DROP NOT NULL,

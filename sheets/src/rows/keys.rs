@@ -7,6 +7,8 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 /// Many small maps grow one at a time, where a single one would briefly need half as much memory again.
 const SHARDS: usize = 64;
+/// No file has so many rows.
+const UNCLAIMED: u32 = u32::MAX - 2;
 
 /// The row that first had each key, in 16 bytes an entry.
 pub struct FirstRows(Vec<DigestMap<u32>>);
@@ -20,7 +22,12 @@ impl Default for FirstRows {
 impl FirstRows {
     #[inline]
     pub fn get(&self, digest: Digest) -> Option<u32> {
-        self.0[digest.shard()].get(&digest).copied()
+        self.0[digest.shard()].get(&digest).copied().filter(|row| *row != UNCLAIMED)
+    }
+
+    /// Makes room for keys that are about to be claimed. Like [`warm`](Self::warm), it waits for many places at once.
+    pub fn reserve(&mut self, digests: impl Iterator<Item = Digest>) {
+        digests.for_each(|digest| _ = self.0[digest.shard()].entry(digest).or_insert(UNCLAIMED));
     }
 
     /// Brings these keys' places into the processor's cache. In a loop so tight, it waits for many at once.
@@ -28,6 +35,7 @@ impl FirstRows {
         std::hint::black_box(digests.filter(|digest| self.get(*digest).is_some()).count());
     }
 
+    #[inline]
     pub fn claim(&mut self, digest: Digest, row: u32) {
         self.0[digest.shard()].insert(digest, row);
     }
@@ -45,6 +53,7 @@ pub struct Digest([u32; 3]);
 
 impl Digest {
     /// `key` tells a table's keys apart.
+    #[inline]
     pub fn of(token: &str, key: usize) -> Self {
         xxh3_128_with_seed(token.as_bytes(), key as u64).into()
     }

@@ -88,15 +88,23 @@ pub(crate) fn field(line: &str, place: usize) -> Option<&str> {
     fields(line).nth(place)
 }
 
-#[inline]
-pub(crate) fn fields(line: &str) -> impl Iterator<Item = &str> {
-    let mut rest = Some(line);
-    std::iter::from_fn(move || {
-        let text = rest?;
+pub(crate) fn fields(line: &str) -> Fields<'_> {
+    Fields(Some(line))
+}
+
+pub(crate) struct Fields<'l>(Option<&'l str>);
+
+impl<'l> Iterator for Fields<'l> {
+    type Item = &'l str;
+
+    // Each field of each row passes here, and a call would cost as much as the search.
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'l str> {
+        let text = self.0?;
         let end = waybill_sheets::read::find_near(b'\t', text.as_bytes());
-        rest = end.map(|end| &text[end + 1..]);
+        self.0 = end.map(|end| &text[end + 1..]);
         Some(&text[..end.unwrap_or(text.len())])
-    })
+    }
 }
 
 pub(crate) fn with_value(line: &str, place: usize, value: &Value<'_>) -> String {

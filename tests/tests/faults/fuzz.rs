@@ -98,10 +98,10 @@ async fn no_change_to_a_stored_segment_goes_unseen() {
         Store::open(url::Url::from_directory_path(&folder).unwrap().as_str(), &[], &Default::default()).unwrap();
     for (seed, mut rng) in cases(200) {
         let segment = segment(0, chunks(&mut rng));
-        let stored = SegmentRef { chunks: 0..1, sha256: store.put_segment(1, &segment).await.unwrap() };
+        let stored = SegmentRef { chunks: 0..1, digest: store.put_segment(1, &segment).await.unwrap() };
         let mut bytes = segment.to_bytes().to_vec();
         damage(&mut bytes, &mut rng);
-        std::fs::write(folder.path().join("task/1/spool").join(&stored.sha256), &bytes).unwrap();
+        std::fs::write(folder.path().join("task/1/spool").join(&stored.digest), &bytes).unwrap();
         assert_eq!(store.get_segment(1, &stored).await.is_ok(), bytes == segment.to_bytes(), "seed {seed}");
     }
 }

@@ -92,7 +92,7 @@ impl<'a> Keys<'a> {
             digests.extend_from_slice(&self.digests);
             ends.push(digests.len());
         }
-        self.claims.first_rows.warm(digests.iter().map(|(_, digest)| *digest));
+        self.claims.first_rows.reserve(digests.iter().map(|(_, digest)| *digest));
         let (mut certain, mut start) = (0, 0);
         for (row, end) in rows.iter_mut().zip(ends) {
             self.digests.clear();

@@ -106,10 +106,10 @@ async fn store(
 ) -> WorkResult {
     let (engine, task) = (working.engine, working.task.id);
     let first_chunk = segment.first_chunk();
-    let sha256 = engine.store.put_segment(task, &segment).await?;
+    let digest = engine.store.put_segment(task, &segment).await?;
     // Verdicts stand for good, so none may come from an input that changed under the reader.
     verifier.check_alone().await?;
-    engine.ledger.append_chunks(&working.attempt, first_chunk, &chunks, Some(&sha256), plan.as_deref()).await?;
+    engine.ledger.append_chunks(&working.attempt, first_chunk, &chunks, Some(&digest), plan.as_deref()).await?;
 
     let items = || chunks.iter().flatten();
     engine.metrics.items(&working.task.kind, "read", items().count());
