@@ -63,10 +63,6 @@ impl Segment {
         self.chunks.push(chunk.into());
     }
 
-    pub fn first_chunk(&self) -> i32 {
-        self.first_chunk
-    }
-
     pub fn from_bytes(bytes: Bytes) -> Result<Self> {
         Self::decode(bytes).map_err(|_| damaged())
     }

@@ -84,6 +84,7 @@ pub(crate) fn value(line: &str, place: usize) -> Value<'_> {
     field(line, place).map_or(Value::Null, Value::parse)
 }
 
+#[inline]
 pub(crate) fn field(line: &str, place: usize) -> Option<&str> {
     fields(line).nth(place)
 }

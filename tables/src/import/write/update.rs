@@ -19,7 +19,7 @@ impl Writer<'_> {
         let (relation, table, same_key) = (incoming.relation(), self.plan.table.quoted(), incoming.same_key());
         let statement =
             format!("SELECT v.n FROM {relation} WHERE (SELECT true FROM {table} t WHERE {same_key} LIMIT 1)");
-        hits(tx, &statement, &incoming, lines, Outcome::Unchanged).await
+        hits(tx, (&statement, false), &incoming, lines, Outcome::Unchanged).await
     }
 
     /// Finds the lines that a stored row equals. Nothing is written to those, so they need no lock.
@@ -30,7 +30,7 @@ impl Writer<'_> {
         let found = format!(
             "SELECT v.n FROM {relation} WHERE (SELECT NOT ({changed}) FROM {table} t WHERE {same_key} LIMIT 1)"
         );
-        hits(tx, &found, &incoming, lines, Outcome::Unchanged).await
+        hits(tx, (&found, false), &incoming, lines, Outcome::Unchanged).await
     }
 
     /// Updates the stored rows that differ, with no look at them first.
@@ -40,7 +40,9 @@ impl Writer<'_> {
         lines: &[&str],
     ) -> sqlx::Result<Vec<Option<Written>>> {
         let incoming = Incoming::new(self.plan, |_| true);
-        hits(tx, &format!("{} RETURNING v.n", self.plain_update(&incoming)), &incoming, lines, Outcome::Updated).await
+        let (update, keeps_plan) =
+            (format!("{} RETURNING v.n", self.plain_update(&incoming)), self.keep_plan(tx).await?);
+        hits(tx, (&update, keeps_plan), &incoming, lines, Outcome::Updated).await
     }
 
     /// The same with their old values. A row that somebody changes meanwhile is left out.
@@ -64,12 +66,23 @@ incoming.changes_any(),
 self.undo_returning()
 );
         let update = sql::query_with(&statement, &incoming.arrays(lines.iter().copied()));
+        let update = update.persistent(self.keep_plan(tx).await?);
         let mut written = vec![None; lines.len()];
         for row in self.fetch_old_rows(tx, update, lines.len()).await? {
             let undo = Some(Record::new(row.try_get(1)?, Some(row.try_get(2)?)));
             written[sql::place(&row)?] = Some(Written { undo, ..Outcome::Updated.into() });
         }
         Ok(written)
+    }
+
+    /// Whether the plan of a blind update is to be kept, as it is where planning each partition costs more than the rows do.
+    /// It must then use the index of a partition that is still empty. Such a table has no trigger that this could slow.
+    async fn keep_plan(&self, tx: &mut PgConnection) -> sqlx::Result<bool> {
+        let is_partitioned = self.plan.table.kind == 'p';
+        if is_partitioned {
+            sql::run(tx, "SET LOCAL enable_seqscan = off; SET LOCAL plan_cache_mode = force_generic_plan").await?;
+        }
+        Ok(is_partitioned)
     }
 
     fn assignments(&self, incoming: &Incoming<'_>) -> String {
@@ -150,13 +163,14 @@ self.undo_returning()
 /// Gives this outcome to the lines whose `v.n` the statement returns. Those are fetched as one value.
 async fn hits(
     tx: &mut PgConnection,
-    statement: &str,
+    (statement, keeps_plan): (&str, bool),
     incoming: &Incoming<'_>,
     lines: &[&str],
     outcome: Outcome,
 ) -> sqlx::Result<Vec<Option<Written>>> {
     let statement = format!("WITH hit AS ({statement}) SELECT ARRAY(SELECT n FROM hit)");
-    let row = sql::query_with(&statement, &incoming.arrays(lines.iter().copied())).fetch_one(tx).await?;
+    let query = sql::query_with(&statement, &incoming.arrays(lines.iter().copied()));
+    let row = query.persistent(keeps_plan).fetch_one(tx).await?;
     let mut written = vec![None; lines.len()];
     row.try_get::<Vec<i64>, _>(0)?.into_iter().for_each(|n| written[n as usize - 1] = Some(outcome.into()));
     Ok(written)

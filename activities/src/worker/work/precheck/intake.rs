@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use tokio::sync::mpsc::Receiver;
+use tokio::sync::mpsc::{Receiver, Sender};
 use tokio::time::{Instant, timeout_at};
 use waybill_api::Detail;
 use waybill_api::engine::{Parcel, RawItem, Tally};
@@ -23,13 +23,20 @@ const SEGMENT_BYTES: usize = 4 << 20;
 /// A slow precheck still shows progress, and keeps it through a crash.
 const SEGMENT_AGE: Duration = Duration::from_secs(1);
 
+/// What the ledger gets of a segment.
+pub(super) struct Verdicts {
+    pub first_chunk: i32,
+    pub chunks: Vec<Vec<RawItem>>,
+    pub plan: Option<Arc<str>>,
+}
+
 /// Gathers the processor's items into chunks, leaving out those that are stored already or are not the task's.
 pub(super) struct Intake<'a> {
     engine: &'a Engine,
     attempt: &'a Attempt,
     task: &'a Record,
     parcels: Receiver<Parcel>,
-    pub plan: Option<Arc<str>>,
+    plan: Option<Arc<str>>,
     /// What an earlier attempt stored and this one has yet to meet, a page at a time.
     stored: VecDeque<(i64, String)>,
     next_stored_chunk: i32,
@@ -46,8 +53,22 @@ impl<'a> Intake<'a> {
         Ok(Self { engine, attempt, task, parcels, plan: None, stored, next_stored_chunk: 0, wanted, tally })
     }
 
-    /// The next segment with its chunks: none once the processor has returned.
-    pub async fn gather(&mut self, first_chunk: i32) -> WorkResult<(Segment, Vec<Vec<RawItem>>)> {
+    /// Sends on segment after segment until the processor has returned, and gives the task's number of chunks.
+    pub async fn gather_all(&mut self, gathered: Sender<(Segment, Verdicts)>) -> WorkResult<i32> {
+        let mut first_chunk = self.task.chunk_count;
+        loop {
+            let room = gathered.reserve().await.or(Err(WorkError::Yield))?;
+            let (segment, chunks) = self.gather(first_chunk).await?;
+            let count = chunks.len() as i32;
+            if count == 0 {
+                return Ok(first_chunk);
+            }
+            room.send((segment, Verdicts { first_chunk, chunks, plan: self.plan.clone() }));
+            first_chunk += count;
+        }
+    }
+
+    async fn gather(&mut self, first_chunk: i32) -> WorkResult<(Segment, Vec<Vec<RawItem>>)> {
         let mut segment = Segment::new(first_chunk);
         let (mut chunks, mut bytes, mut due) = (Vec::<Vec<RawItem>>::new(), 0, None);
         while chunks.len() < SEGMENT_CHUNKS && bytes < SEGMENT_BYTES {

@@ -3,16 +3,15 @@
 mod intake;
 mod remainder;
 
-use std::sync::Arc;
-
 use async_recursion::async_recursion as boxed;
+use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use waybill_api::engine::{Findings, RawItem, Sink};
 use waybill_api::{Event, FailedItem, Question, engine};
 use waybill_ledger::{ExecutionId, PrecheckEnd, Segment};
 
-use self::intake::{Intake, unsteady};
+use self::intake::{Intake, Verdicts, unsteady};
 use super::verifier::Verifier;
 use super::{Invocation, Working};
 use crate::failure;
@@ -76,13 +75,13 @@ async fn read_once(
     let reading = async move { processor.precheck(&source, sink).await };
     let reading = AbortOnDropHandle::new(tokio::spawn(reading.in_current_span()));
 
-    let mut chunk_count = task.chunk_count;
-    let mut next = intake.gather(chunk_count).await?;
-    while !next.1.is_empty() {
-        let ((segment, chunks), plan) = (next, intake.plan.clone());
-        chunk_count += chunks.len() as i32;
-        ((), next) = futures::try_join!(store(working, verifier, segment, chunks, plan), intake.gather(chunk_count))?;
-    }
+    // Gathering, spooling and appending go on side by side, since the store and the ledger each wait for a disk.
+    let ((gathered, to_spool), (spooled, to_append)) = (mpsc::channel(1), mpsc::channel(1));
+    let (chunk_count, (), ()) = futures::try_join!(
+        intake.gather_all(gathered),
+        spool(working, to_spool, spooled),
+        append(working, verifier, to_append)
+    )?;
     let findings = reading.await.map_err(|_| WorkError::fault(failure::unexpected()))?;
     if findings.is_ok()
         && let Some((no, _)) = intake.next_stored().await?
@@ -97,20 +96,37 @@ async fn read_once(
     }))
 }
 
-async fn store(
+/// Passes each segment's verdicts on with its digest.
+async fn spool(
+    working: &Working<'_>,
+    mut gathered: Receiver<(Segment, Verdicts)>,
+    spooled: Sender<(String, Verdicts)>,
+) -> WorkResult {
+    while let Some((segment, verdicts)) = gathered.recv().await {
+        let digest = working.engine.store.put_segment(working.task.id, &segment).await?;
+        drop(segment);
+        spooled.send((digest, verdicts)).await.or(Err(WorkError::Yield))?;
+    }
+    Ok(())
+}
+
+async fn append(
     working: &Working<'_>,
     verifier: &mut Verifier<'_>,
-    segment: Segment,
-    chunks: Vec<Vec<RawItem>>,
-    plan: Option<Arc<str>>,
+    mut spooled: Receiver<(String, Verdicts)>,
 ) -> WorkResult {
-    let (engine, task) = (working.engine, working.task.id);
-    let first_chunk = segment.first_chunk();
-    let digest = engine.store.put_segment(task, &segment).await?;
-    // Verdicts stand for good, so none may come from an input that changed under the reader.
-    verifier.check_alone().await?;
-    engine.ledger.append_chunks(&working.attempt, first_chunk, &chunks, Some(&digest), plan.as_deref()).await?;
+    while let Some((digest, Verdicts { first_chunk, chunks, plan })) = spooled.recv().await {
+        // Verdicts stand for good, so none may come from an input that changed under the reader.
+        verifier.check_alone().await?;
+        let ledger = &working.engine.ledger;
+        ledger.append_chunks(&working.attempt, first_chunk, &chunks, Some(&digest), plan.as_deref()).await?;
+        announce(working, &chunks);
+    }
+    Ok(())
+}
 
+fn announce(working: &Working<'_>, chunks: &[Vec<RawItem>]) {
+    let (engine, task) = (working.engine, working.task.id);
     let items = || chunks.iter().flatten();
     engine.metrics.items(&working.task.kind, "read", items().count());
     engine.metrics.items(&working.task.kind, "failed", items().filter(|item| item.has_failed()).count());
@@ -121,5 +137,4 @@ async fn store(
             listeners.emit_failure(&FailedItem::in_precheck(task, item, message));
         }
     }
-    Ok(())
 }
