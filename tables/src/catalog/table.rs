@@ -53,7 +53,7 @@ pub(crate) struct Table {
     pub comments: BTreeMap<String, String>,
     pub rules: bool,
     pub triggers: bool,
-    /// Whether the function of a trigger names the table, and so may go by the rows that came before.
+    /// Whether the function of a trigger names the table or reads a sequence, and so may go by the rows that came before.
     #[serde(default)]
     pub triggers_look_back: bool,
     pub deferrable: bool,

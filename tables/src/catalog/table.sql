@@ -59,8 +59,9 @@ SELECT json_build_object(
     'triggers', EXISTS (SELECT FROM triggers WHERE NOT tgisinternal),
     'triggers_look_back', EXISTS (
         SELECT FROM triggers t JOIN pg_proc p ON p.oid = t.tgfoid, lower(p.prosrc) source
-        WHERE NOT t.tgisinternal AND t.tgtype & 2 = 2 AND source ~ 'select|perform|execute'
-          AND (strpos(source, lower(c.relname)) > 0 OR source ~ 'tg_(table_name|relname|relid)')),
+        WHERE NOT t.tgisinternal AND t.tgtype & 2 = 2
+          AND (source ~ 'currval|lastval' OR source ~ 'select|perform|execute'
+               AND (strpos(source, lower(c.relname)) > 0 OR source ~ 'tg_(table_name|relname|relid)'))),
     'deferrable', EXISTS (SELECT FROM triggers WHERE tgdeferrable),
     -- The bits of tgtype: 1 for each row, 2 before, 4 insert, 8 delete, 16 update.
     'before_insert', EXISTS (SELECT FROM triggers WHERE tgtype & 7 = 7),

@@ -141,3 +141,17 @@ async fn a_created_name_is_found_in_the_case_that_a_trigger_or_another_writer_ha
     let rows = case.rows("SELECT n, name FROM t JOIN kinds ON id = kind ORDER BY n").await;
     assert_eq!((rows.join(" ").as_str(), case.rig.count("kinds").await), ("1,TAPE 2,WRAP 3,TAPE", 2));
 }
+
+#[tokio::test]
+async fn the_receipts_of_a_large_load_name_the_numbers_that_their_rows_have_got() {
+    let case = Case::new("").await;
+    for id in ["serial", "bigint GENERATED ALWAYS AS IDENTITY"] {
+        case.sql(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t (id {id} PRIMARY KEY, n int UNIQUE)")).await;
+        let load = case.import("lanes = 1", &numbers(3000)).await;
+        let named = format!(
+            "t JOIN waybill.sys_task_detail d ON d.task_id = {} AND d.result_id = t.id::text AND d.item_no = t.n + 1 AND id = n",
+            load.task["id"]
+        );
+        assert_eq!(case.rig.count(&named).await, 3000, "{id}");
+    }
+}

@@ -11,6 +11,7 @@ use super::{Writer, Written, binary};
 use crate::import::guarding::{Guarded, guarded};
 use crate::import::incoming::Incoming;
 use crate::import::line::Value;
+use crate::import::plan::Plan;
 use crate::import::refusal::Refusal;
 use crate::import::slot::Slot;
 use crate::import::undo_record::Record;
@@ -19,6 +20,8 @@ use crate::sql::{self, TextArray};
 
 /// PostgreSQL starts on a message of COPY only when it has all of it.
 const MESSAGE_BYTES: usize = 64 << 10;
+/// Below so many rows, drawing their numbers first costs more than COPY saves.
+const LEAST_NUMBERED: usize = 500;
 /// The first half of the advisory lock on a sequence.
 const SEQUENCE_LOCKS: i32 = 0x5742_5351;
 
@@ -47,10 +50,13 @@ impl Writer<'_> {
             && (plan.table.before_insert || !plain || guarded.iter().any(is_made))
             && plan.table.can_read(guarded.iter().copied());
         let before = self.count_routed(tx).await?;
-        let mut written = if plain && self.can_copy(lines) && !wants_key && !wants_guarded {
-            let count = self.copy(tx, lines).await.map_err(Refusal::of_copy)?;
+        let can_copy = plain && self.can_copy(lines) && !wants_guarded;
+        let mut written = if can_copy && !wants_key {
+            let count = copy(tx, plan, lines).await.map_err(Refusal::of_copy)?;
             let undo = |line: &str| self.undoable.then(|| Record::of_line(line));
             lines.iter().take(count).map(|line| Written { undo: undo(line), ..Outcome::Inserted.into() }).collect()
+        } else if let Some(column) = self.serial_key().filter(|_| can_copy && lines.len() >= LEAST_NUMBERED) {
+            self.copy_numbered(tx, lines, column).await?
         } else {
             self.insert_rows(tx, lines, if wants_key { &key } else { &[] }, if wants_guarded { &guarded } else { &[] })
                 .await?
@@ -69,18 +75,37 @@ impl Writer<'_> {
         }
     }
 
-    async fn copy(&self, tx: &mut PgConnection, lines: &[&str]) -> sqlx::Result<usize> {
-        let columns = sql::list(self.plan.slots.iter().map(|slot| self.plan.column(slot.column).quoted()));
-        let (format, data) = match binary::encode(self.plan, lines) {
-            Some(data) => ("binary", data),
-            None => ("text", lines.iter().flat_map(|line| [line, "\n"]).collect::<String>().into_bytes()),
-        };
-        let statement = format!("COPY {} ({columns}) FROM STDIN (FORMAT {format})", self.plan.table.quoted());
-        let mut copy = tx.copy_in_raw(&statement).await?;
-        for message in data.chunks(MESSAGE_BYTES) {
-            copy.send(message).await?;
-        }
-        Ok(copy.finish().await? as usize)
+    /// The key's one column, if lines lack it and its sequence alone decides it.
+    fn serial_key(&self) -> Option<usize> {
+        let (plan, &[place]) = (self.plan, &self.plan.shown_key()[..]) else { return None };
+        let column = plan.column(place);
+        let is_serial =
+            column.default.as_ref().is_some_and(|it| it.starts_with("nextval(") && it.ends_with("::regclass)"));
+        let may_draw = if column.identity { column.can_advance } else { is_serial };
+        let is_free = !column.triggered && !plan.table.triggers_look_back && !plan.table.inherited;
+        let is_open = column.can_insert && matches!(&*column.type_name, "int4" | "int8");
+        (may_draw && is_free && is_open && plan.slot(place).is_none() && !self.undoable).then_some(place)
+    }
+
+    /// COPY returns nothing, so the numbers that receipts need are drawn beforehand.
+    async fn copy_numbered(
+        &self,
+        tx: &mut PgConnection,
+        lines: &[&str],
+        place: usize,
+    ) -> Result<Vec<Written>, Refusal> {
+        let (mut plan, column) = (self.plan.clone(), self.plan.column(place));
+        plan.slots.push(Slot::updating(place, column));
+        let next = column.default.as_deref().unwrap_or_default();
+        let draw = format!("SELECT ARRAY(SELECT ({next})::text FROM generate_series(1, {}))", lines.len());
+        let drawn = sql::query(&draw).fetch_one(&mut *tx).await?;
+        let numbers: Vec<&str> = drawn.try_get::<TextArray<'_>, _>(0)?.flatten().collect();
+        let numbered: Vec<String> =
+            lines.iter().zip(&numbers).map(|(line, number)| [line, "\t", number].concat()).collect();
+        let numbered: Vec<&str> = numbered.iter().map(String::as_str).collect();
+        let count = copy(tx, &plan, &numbered).await.map_err(Refusal::of_copy)?;
+        let written = |number: &&str| Written { key: Some((*number).into()), ..Outcome::Inserted.into() };
+        Ok(numbers.iter().take(count).map(written).collect())
     }
 
     async fn insert_rows(
@@ -146,6 +171,20 @@ impl Writer<'_> {
             && plan.slots.iter().all(|slot| slot.inserted && slot.formula.is_none())
             && (!self.undoable || Record::lines_suffice(plan, lines))
     }
+}
+
+async fn copy(tx: &mut PgConnection, plan: &Plan, lines: &[&str]) -> sqlx::Result<usize> {
+    let columns = sql::list(plan.slots.iter().map(|slot| plan.column(slot.column).quoted()));
+    let (format, data) = match binary::encode(plan, lines) {
+        Some(data) => ("binary", data),
+        None => ("text", lines.iter().flat_map(|line| [line, "\n"]).collect::<String>().into_bytes()),
+    };
+    let statement = format!("COPY {} ({columns}) FROM STDIN (FORMAT {format})", plan.table.quoted());
+    let mut copy = tx.copy_in_raw(&statement).await?;
+    for message in data.chunks(MESSAGE_BYTES) {
+        copy.send(message).await?;
+    }
+    Ok(copy.finish().await? as usize)
 }
 
 const INSERTED: &str = "
