@@ -51,12 +51,15 @@ pub struct Problem {
     pub code: String,
     /// The column or field at fault, if it is one.
     pub field: Option<String>,
+    /// In a record of several rows, the row at fault, unless that is its first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub row: Option<i64>,
 }
 
 impl Problem {
     /// A problem with the item as a whole.
     pub fn new(code: impl Into<String>) -> Self {
-        Self { code: code.into(), field: None }
+        Self { code: code.into(), field: None, row: None }
     }
 
     /// Names the column or field at fault.
@@ -86,6 +89,10 @@ pub struct Detail {
     pub outcome: Option<Outcome>,
     /// Where it is in the input.
     pub source_location: String,
+    /// For a record of several rows: the first and the last of each run of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Vec<Vec<i64>>>)]
+    pub rows: Option<Vec<[i64; 2]>>,
     /// Its idempotency key.
     pub idempotency_key: String,
     /// Why it failed.
@@ -98,6 +105,14 @@ pub struct Detail {
     pub result_id: Option<String>,
     /// Why it failed, for programs.
     pub problems: Vec<Problem>,
+}
+
+impl Detail {
+    /// The numbers of its rows, ascending.
+    pub fn row_numbers(&self) -> impl Iterator<Item = i64> + use<'_> {
+        let own = self.rows.is_none().then_some(self.item_no);
+        self.rows.iter().flatten().flat_map(|[first, last]| *first..=*last).chain(own)
+    }
 }
 
 /// The items that have failed for one cause in one column.

@@ -36,5 +36,7 @@ pub use processor::{Handler, Processor, Run};
 pub use source::{Owner, Scope, Source};
 pub use sqlx::{self, PgConnection, PgPool};
 pub use summary::{Report, Summary};
-pub use task::{Action, Change, Earlier, Hold, InputMode, Link, Phase, Preview, Status, StepSummary, Task, TaskId};
+pub use task::{
+    Action, Change, ChildPreview, Earlier, Hold, InputMode, Link, Phase, Preview, Status, StepSummary, Task, TaskId,
+};
 pub use waybill_messages::{Answer, CitedCell, Language, Message, Notice, Question};

@@ -371,6 +371,27 @@ pub struct Preview {
     pub fail: i64,
     /// A sample of the updates.
     pub changes: Vec<Change>,
+    /// For records: what would happen to the rows of each child table.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<ChildPreview>,
+}
+
+/// What an import would do to one child table.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[non_exhaustive]
+pub struct ChildPreview {
+    /// The child's name in the template.
+    pub name: String,
+    /// Its table.
+    pub table: String,
+    /// The rows that would be inserted.
+    pub insert: i64,
+    /// The rows that would be changed.
+    pub update: i64,
+    /// The rows that would be deleted.
+    pub delete: i64,
+    /// The rows that are stored as the file has them.
+    pub unchanged: i64,
 }
 
 /// One value that an update would change.

@@ -90,6 +90,8 @@ pub struct Findings {
     pub target: Option<String>,
     /// Makes the task undoable unless its options say otherwise.
     pub offers_undo: bool,
+    /// Makes the task atomic, with no failed row allowed.
+    pub is_all_or_nothing: bool,
     /// For the operator: what in the template is probably not meant.
     pub warnings: Vec<Message>,
 }

@@ -23,7 +23,7 @@ pub use self::background::{Background, CancelOnDrop};
 pub use self::earlier::{EarlierTasks, SpooledItems, Subject, Validation, WrittenFile, earlier, earlier_items};
 pub use self::mode::{Absent, Found, ImportMode, Missing};
 pub use self::precheck::{Checks, precheck};
-pub use self::problems::{RowFailure, abort, abort_for, boundary, rejection};
+pub use self::problems::{RowFailure, abort, abort_for, boundary, detail_of_row, rejection};
 pub use self::reloads::{Overlap, Reloads};
 pub use self::result::write_result;
 pub use self::scan::{

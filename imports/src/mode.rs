@@ -12,6 +12,7 @@ pub enum ImportMode {
     Update,
     Delete,
     Sync,
+    Replace,
 }
 
 /// What happens to a row of the file whose key is in the table.
@@ -38,6 +39,8 @@ pub enum Missing {
     Keep,
     /// It is deleted, or marked.
     Remove,
+    /// No row is known by a key: all that the file stands for are deleted before any of its own is written.
+    Replace,
 }
 
 impl ImportMode {
@@ -48,6 +51,7 @@ impl ImportMode {
             Self::SkipExisting => (Found::Skip, Absent::Insert, Missing::Keep),
             Self::Update => (Found::Update, Absent::Fail, Missing::Keep),
             Self::Delete => (Found::Delete, Absent::Skip, Missing::Keep),
+            Self::Replace => (Found::Fail, Absent::Insert, Missing::Replace),
             Self::Sync => (Found::Update, Absent::Insert, Missing::Remove),
         }
     }
@@ -68,6 +72,10 @@ impl ImportMode {
 
     pub fn removes_missing(self) -> bool {
         self.meaning().2 == Missing::Remove
+    }
+
+    pub fn replaces(self) -> bool {
+        self.meaning().2 == Missing::Replace
     }
 
     /// Whether each row's stored one is looked for.

@@ -5,7 +5,7 @@ use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use waybill_api::engine::{self, Cause};
-use waybill_api::{Error, Item, Language, Problem, Reaction, Result};
+use waybill_api::{Detail, Error, Item, Language, Problem, Reaction, Result};
 use waybill_messages::{Diagnostic, Message};
 use waybill_sheets::Cancelled;
 use waybill_sheets::problem::{self, Reason};
@@ -34,7 +34,10 @@ impl From<Vec<Reason>> for RowFailure {
 impl RowFailure {
     pub fn into_item<T>(self, no: i64, key: impl Into<String>, language: Language) -> Item<T> {
         let Self { of_row, reasons } = self;
-        let clauses = of_row.iter().map(|(_, message)| message.clone()).chain(reasons.iter().map(Reason::message));
+        let clauses = of_row
+            .iter()
+            .map(|(problem, message)| problem::of_row(problem.row, message.clone()))
+            .chain(reasons.iter().map(Reason::message));
         let mut item = Item::fail(no, key, Message::clauses(clauses).in_language(language));
         let notes = engine::raw(&mut item).notes_mut();
         if let Some((problem, message)) = of_row {
@@ -59,7 +62,23 @@ pub fn rejection(reasons: &[Reason]) -> Error {
 
 /// One for each column at fault.
 fn problems(reason: &Reason) -> impl Iterator<Item = Problem> {
-    reason.codes().map(|(code, column)| column.into_iter().fold(Problem::new(code), Problem::field))
+    reason.codes().map(|(code, column)| {
+        let mut problem = column.into_iter().fold(Problem::new(code), Problem::field);
+        problem.row = reason.row;
+        problem
+    })
+}
+
+/// What a record's detail says of one of its rows. A row that is not at fault has failed with the record.
+pub fn detail_of_row(record: &Detail, row: i64, language: Language) -> Detail {
+    let (mut detail, row_of) = (record.clone(), |problem: &Problem| problem.row.unwrap_or(record.item_no));
+    (detail.item_no, detail.rows) = (row, None);
+    detail.problems.retain(|problem| row_of(problem) == row);
+    if let Some(first) = record.problems.first().filter(|_| detail.problems.is_empty() && record.message.is_some()) {
+        detail.problems.push(Problem::new("with_record"));
+        detail.message = Some(message!(fails_with_record, row = row_of(first)).in_language(language));
+    }
+    detail
 }
 
 /// Fails the task.

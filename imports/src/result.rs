@@ -1,12 +1,15 @@
 //! Feeds a task's verdicts to the writer of its result file.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use waybill_api::{Detail, DetailStatus, Language, Outcome, Report, Result, Source, Stage};
 use waybill_ledger::NOT_IN_THE_FILE;
 use waybill_sheets::write::{
     Destination, FileFormat, ResultInput, ResultLayout, ResultWriter, RowStatus, SHEET_ROWS, Verdict,
 };
 
-use crate::Background;
+use crate::{Background, detail_of_row};
 /// Counts verdicts and their problems alike, since a row may have a problem in every column.
 const PARCEL_SIZE: usize = 1_000;
 
@@ -31,21 +34,34 @@ pub async fn write_result(source: &Source, report: &mut Report, mut input: Resul
         Ok(writer.finish()?)
     });
     let (mut parcel, mut size) = (Vec::new(), 0);
-    while let Some(detail) = report.next().await? {
-        size += 1 + detail.problems.len();
-        match detail.source_location == NOT_IN_THE_FILE {
-            true if report.all_items() => parcel.push(of_missing(detail, marks_missing, layout.language)),
-            true => {}
-            false => parcel.push(verdict(detail)),
+    // A record's later rows wait until the file's order has come to them.
+    let mut waiting = BTreeMap::new();
+    loop {
+        let detail = report.next().await?;
+        let (has_ended, first) = (detail.is_none(), detail.as_ref().map_or(i64::MAX, |detail| detail.item_no));
+        while let Some(entry) = waiting.first_entry().filter(|entry| *entry.key() < first) {
+            let (row, record): (i64, Arc<Detail>) = entry.remove_entry();
+            parcel.push(verdict(detail_of_row(&record, row, layout.language)));
+            size += 1;
         }
-        if size >= PARCEL_SIZE {
+        size += detail.as_ref().map_or(0, |detail| 1 + detail.problems.len());
+        match detail {
+            Some(detail) if detail.source_location == NOT_IN_THE_FILE => {
+                parcel.extend(report.all_items().then(|| of_missing(detail, marks_missing, layout.language)));
+            }
+            Some(detail) if detail.rows.is_some() => {
+                let record = Arc::new(detail);
+                waiting.extend(record.row_numbers().map(|row| (row, record.clone())));
+            }
+            detail => parcel.extend(detail.map(verdict)),
+        }
+        if has_ended || size >= PARCEL_SIZE {
             size = 0;
-            if !writer.send(std::mem::take(&mut parcel)).await {
+            if !writer.send(std::mem::take(&mut parcel)).await || has_ended {
                 break;
             }
         }
     }
-    writer.send(parcel).await;
     report.create_file(name(writer.finish().await?));
     Ok(())
 }

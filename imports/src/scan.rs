@@ -51,6 +51,11 @@ pub trait Parser: Send + 'static {
     /// The row that the reader is at.
     fn parse(&mut self) -> Result<Self::Row>;
 
+    /// Moves on to the next item, which may take several of the file's rows.
+    fn next(&mut self) -> Result<Option<Self::Row>> {
+        if self.reader().advance()? { self.parse().map(Some) } else { Ok(None) }
+    }
+
     /// The names of the columns that a sample shows.
     fn sampled_columns(&self) -> Vec<String>;
 
@@ -144,8 +149,7 @@ impl<R: Row> Scan<R> {
 
 fn send_all<P: Parser>(mut parser: P, blocks: &mpsc::Sender<Vec<P::Row>>) -> Result<Vec<Diagnostic>> {
     let (mut block, mut bytes) = (Vec::with_capacity(BLOCK_ROWS), 0);
-    while parser.reader().advance()? {
-        let row = parser.parse()?;
+    while let Some(row) = parser.next()? {
         bytes += row.bytes();
         block.push(row);
         if block.len() == BLOCK_ROWS || bytes > BLOCK_BYTES {

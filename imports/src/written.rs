@@ -71,6 +71,11 @@ impl Written {
         Ok(written)
     }
 
+    /// The rows of the task's own file that are written.
+    pub fn own(&self) -> &Numbers {
+        &self.own
+    }
+
     /// Reads the written rows, and lets them claim their keys before any other row can.
     pub(crate) async fn read(&mut self, checks: &mut impl Checks) -> Result<()> {
         if !self.own.is_empty() && checks.guards_written_keys() {

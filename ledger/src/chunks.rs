@@ -86,7 +86,8 @@ impl Ledger {
             .bind(passed(|expected| expected == Outcome::Updated))
             .bind(passed(|expected| matches!(expected, Outcome::Unchanged | Outcome::Filtered)))
             .bind(chunks.iter().flatten().any(|item| item.rank > 0))
-            .bind(passed(|expected| expected == Outcome::Deleted));
+            .bind(passed(|expected| expected == Outcome::Deleted))
+            .bind(each(&|items| array_literal(items.iter().map(rows))));
         let mut tx = self.begin_fenced(attempt).await?;
         if query.execute(&mut *tx).await?.rows_affected() != 1 {
             return Err(Error::Overtaken);
@@ -145,6 +146,13 @@ impl Ledger {
 fn item_numbers(items: &[RawItem]) -> Option<String> {
     let consecutive = items.last()?.no - items.first()?.no == items.len() as i64 - 1;
     if consecutive { None } else { array_literal(items.iter().map(|item| Some(item.no.to_string()))) }
+}
+
+/// As the literal of an array of pairs.
+fn rows(item: &RawItem) -> Option<String> {
+    let rows = Some(&item.notes().rows).filter(|rows| !rows.is_empty())?;
+    let runs: Vec<String> = rows.iter().map(|[first, last]| format!("{{{first},{last}}}")).collect();
+    Some(format!("{{{}}}", runs.join(",")))
 }
 
 fn problems(item: &RawItem) -> Option<String> {

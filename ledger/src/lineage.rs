@@ -20,10 +20,17 @@ pub struct MarkedItem {
     pub no: i64,
     /// Its key and location, if they were asked for.
     pub names: Option<(String, Option<String>)>,
+    /// The runs of its rows, if it has several.
+    rows: Vec<[i64; 2]>,
     mark: u8,
 }
 
 impl MarkedItem {
+    /// Its own, or those of all its rows.
+    pub fn numbers(&self) -> impl Iterator<Item = i64> + use<'_> {
+        self.rows.iter().flat_map(|[first, last]| *first..=*last).chain(self.rows.is_empty().then_some(self.no))
+    }
+
     pub fn has_failed(&self) -> bool {
         matches!(self.mark, REJECTED | b'e')
     }
@@ -93,11 +100,11 @@ impl Ledger {
     }
 
     /// The numbers of the task's items that are `wanted`.
-    pub async fn numbers(&self, task: &Record, wanted: fn(&MarkedItem) -> bool) -> Result<Numbers> {
+    pub async fn numbers(&self, task: &Record, wanted: impl Fn(&MarkedItem) -> bool) -> Result<Numbers> {
         let mut numbers = Numbers::default();
         for first in (0..task.chunk_count).step_by(CHUNKS_A_READ as usize) {
             let items = self.marked_items(task.id, first..first + CHUNKS_A_READ, false).await?;
-            numbers.extend(items.into_iter().filter(wanted).map(|item| item.no));
+            numbers.extend(items.iter().filter(|item| wanted(item)).flat_map(MarkedItem::numbers));
         }
         Ok(numbers)
     }
@@ -132,22 +139,33 @@ impl Ledger {
         Ok(first.succeeded == 0 && self.successors(&[first.id]).await?.iter().all(|retry| retry.succeeded == 0))
     }
 
+    /// Whether any of its items has several rows.
+    pub async fn has_records(&self, task: TaskId) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT FROM waybill.sys_chunk WHERE task_id = $1 AND item_rows IS NOT NULL)";
+        Ok(sqlx::query_scalar(sql).bind(task).fetch_one(&mut *self.db().await?).await?)
+    }
+
     /// The items of some of a task's chunks, in order.
     pub async fn marked_items(&self, task: TaskId, chunks: Range<i32>, with_names: bool) -> Result<Vec<MarkedItem>> {
-        type Chunk = (i64, Option<Vec<i64>>, String, Option<Vec<String>>, Option<Vec<Option<String>>>);
-        let sql = "SELECT first_item, item_nos, s.marks, CASE WHEN $4 THEN keys END, CASE WHEN $4 THEN locations END
+        type Chunk = (i64, Option<Vec<i64>>, String, Option<Vec<String>>, Texts, Texts);
+        type Texts = Option<Vec<Option<String>>>;
+        let sql = "SELECT first_item, item_nos, s.marks, CASE WHEN $4 THEN keys END, CASE WHEN $4 THEN locations END,
+                          item_rows
                    FROM waybill.sys_chunk c CROSS JOIN LATERAL (
                        SELECT marks FROM waybill.sys_chunk_state WHERE (task_id, chunk_no) = ($1, c.chunk_no) OFFSET 0) s
                    WHERE task_id = $1 AND chunk_no >= $2 AND chunk_no < $3 ORDER BY chunk_no";
         let query = sqlx::query_as(sql).bind(task).bind(chunks.start).bind(chunks.end).bind(with_names);
         let chunks: Vec<Chunk> = self.restored(query.fetch_all(&mut *self.db().await?).await?);
         let mut items = Vec::new();
-        for (first, numbers, marks, keys, locations) in chunks {
+        for (first, numbers, marks, keys, locations, rows) in chunks {
+            let runs = |literal: String| serde_json::from_str(&literal.replace('{', "[").replace('}', "]")).ok();
+            let mut rows = rows.into_iter().flatten().map(|literal| literal.and_then(runs));
             let mut numbers = numbers.into_iter().flatten();
             let (mut keys, mut locations) = (keys.into_iter().flatten(), locations.into_iter().flatten());
             items.extend((first..).zip(marks.bytes()).map(|(no, mark)| MarkedItem {
                 no: numbers.next().unwrap_or(no),
                 names: keys.next().map(|key| (key, locations.next().flatten())),
+                rows: rows.next().flatten().unwrap_or_default(),
                 mark,
             }));
         }

@@ -136,6 +136,7 @@ impl Ledger {
             .bind(loaded.and_then(|it| it.known_loads.as_ref()))
             .bind(end.findings.filtered)
             .bind(end.findings.is_unforeseeable)
+            .bind(self.escaped(jsonb(&end.findings.children)))
             .execute(&mut *tx)
             .await?;
         if ended.rows_affected() != 1 {

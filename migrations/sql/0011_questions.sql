@@ -229,3 +229,58 @@ BEGIN
         INSERT INTO waybill.sys_context VALUES (task, context) ON CONFLICT (task_id) DO UPDATE SET data = excluded.data;
     END IF;
 END $$;
+
+-- For an item of several rows: the literal of an array with the first and the last of each run of them.
+ALTER TABLE waybill.sys_chunk ADD item_rows text[];
+
+CREATE OR REPLACE VIEW waybill.sys_chunk_detail AS
+SELECT s.task_id, s.chunk_no, 'validating' AS stage,
+       coalesce(c.item_nos[m.n], c.first_item + m.n - 1) AS item_no,
+       coalesce(c.names[m.n], c.keys[m.n]) AS item_name,
+       CASE m.mark WHEN 'x' THEN 'failed' ELSE 'succeeded' END AS status,
+       NULL::text AS outcome,
+       coalesce(c.locations[m.n], 'row ' || coalesce(c.item_nos[m.n], c.first_item + m.n - 1)) AS source_location,
+       c.keys[m.n] AS idempotency_key,
+       c.messages[m.n] AS message,
+       c.displays[m.n] AS display_data,
+       NULL::text AS result_type,
+       NULL::text AS result_id,
+       coalesce(c.problems[m.n], '[]') AS problems,
+       s.passed < s.items AS among_failures,
+       c.item_rows[m.n]::bigint[] AS rows
+FROM waybill.sys_chunk_state s
+CROSS JOIN LATERAL (SELECT * FROM waybill.sys_chunk WHERE task_id = s.task_id AND chunk_no = s.chunk_no OFFSET 0) c
+CROSS JOIN LATERAL string_to_table(s.marks, NULL) WITH ORDINALITY AS m (mark, n)
+UNION ALL
+SELECT s.task_id, s.chunk_no, 'processing',
+       coalesce(c.item_nos[m.n], c.first_item + m.n - 1),
+       coalesce(c.names[m.n], c.keys[m.n]),
+       CASE m.mark WHEN '.' THEN 'pending' WHEN 'e' THEN 'failed' ELSE 'succeeded' END,
+       CASE lower(m.mark) WHEN 'i' THEN 'inserted' WHEN 'u' THEN 'updated' WHEN 'd' THEN 'deleted'
+                          WHEN 'n' THEN 'unchanged' WHEN 'f' THEN 'filtered' END,
+       coalesce(c.locations[m.n], 'row ' || coalesce(c.item_nos[m.n], c.first_item + m.n - 1)),
+       c.keys[m.n],
+       o.message,
+       c.displays[m.n],
+       CASE WHEN m.mark IN ('I', 'U', 'N', 'F', 'D') THEN s.result_type
+            WHEN o.result_id IS NOT NULL THEN o.result_type END,
+       CASE WHEN m.mark IN ('I', 'U', 'N', 'F', 'D') THEN c.keys[m.n] ELSE o.result_id END,
+       coalesce(o.problems, '[]'),
+       s.failed > 0,
+       c.item_rows[m.n]::bigint[]
+FROM waybill.sys_chunk_state s
+CROSS JOIN LATERAL (SELECT * FROM waybill.sys_chunk WHERE task_id = s.task_id AND chunk_no = s.chunk_no OFFSET 0) c
+JOIN waybill.sys_task t ON t.id = s.task_id AND t.decided_at IS NOT NULL
+CROSS JOIN LATERAL string_to_table(s.marks, NULL) WITH ORDINALITY AS m (mark, n)
+LEFT JOIN LATERAL (
+    SELECT CASE WHEN o.position = m.n THEN o.message END AS message,
+           CASE WHEN o.position = m.n THEN o.problems END AS problems,
+           coalesce(o.result_types[m.n - o.position + 1], o.result_types[1]) AS result_type,
+           o.result_ids[m.n - o.position + 1] AS result_id
+    FROM waybill.sys_outcome o
+    WHERE m.mark IN ('e', 'i', 'u', 'n', 'f', 'd')
+      AND o.task_id = s.task_id AND o.chunk_no = s.chunk_no AND o.position <= m.n
+    ORDER BY o.position DESC
+    LIMIT 1
+) o ON true
+WHERE m.mark <> 'x';

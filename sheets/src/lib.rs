@@ -28,5 +28,5 @@ pub use self::acceptable::{
     ACCEPT, ACCEPTABLE, UNKNOWN_COLUMNS, acceptable_code, accepts, add_accepted, with_acceptance, without_accepted,
 };
 pub use self::numbers::Numbers;
-pub use self::options::{Absent, Escape, Quote, ReadOptions};
+pub use self::options::{Absent, Escape, List, Quote, ReadOptions};
 pub use self::read::{Cancellation, Cancelled, Edits, Hint};

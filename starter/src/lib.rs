@@ -48,11 +48,11 @@ pub mod testing;
 
 pub use waybill_activities::{Created, Download, ErrorKind, Job, ServiceError, Step, Submission};
 pub use waybill_api::{
-    Action, Answer, Batch, Change, CitedCell, Context, Detail, DetailStatus, Done, Earlier, Error, ErrorLimit, Event,
-    Execution, FailedItem, FailureGroup, Handler, Hold, InputMode, Item, Items, Kind, Language, Link, Listener,
-    Message, Notice, Options, Outcome, Owner, Param, ParamType, Params, PgConnection, PgPool, Phase, Pipeline, Preview,
-    Problem, Processor, Question, Reaction, Reader, Report, Result, RetryPolicy, Run, Scope, Selected, Source, Stage,
-    Status, StepSummary, Summary, Task, TaskId, Transform, Writer, sqlx,
+    Action, Answer, Batch, Change, ChildPreview, CitedCell, Context, Detail, DetailStatus, Done, Earlier, Error,
+    ErrorLimit, Event, Execution, FailedItem, FailureGroup, Handler, Hold, InputMode, Item, Items, Kind, Language,
+    Link, Listener, Message, Notice, Options, Outcome, Owner, Param, ParamType, Params, PgConnection, PgPool, Phase,
+    Pipeline, Preview, Problem, Processor, Question, Reaction, Reader, Report, Result, RetryPolicy, Run, Scope,
+    Selected, Source, Stage, Status, StepSummary, Summary, Task, TaskId, Transform, Writer, sqlx,
 };
 pub use waybill_processors::parts;
 

@@ -18,6 +18,7 @@ pub(crate) fn id_of(identity: &str) -> u128 {
 }
 
 /// The foreign keys to a table whose rows this role can read. A delete, a sync and an undo all inspect rows by them.
+#[derive(Clone)]
 pub(crate) struct Dependents {
     referrers: Vec<Referrer>,
     /// Makes the fault of a row that the named table refers to.
@@ -28,6 +29,10 @@ impl Dependents {
     pub fn new(mut referrers: Vec<Referrer>, fault: fn(String) -> Fault) -> Self {
         referrers.retain(|referrer| referrer.is_readable);
         Self { referrers, fault }
+    }
+
+    pub fn pass_over(&mut self, is_passed_over: impl Fn(&Referrer) -> bool) {
+        self.referrers.retain(|referrer| !is_passed_over(referrer));
     }
 
     pub fn is_empty(&self) -> bool {

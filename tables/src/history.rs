@@ -29,9 +29,7 @@ impl Keying {
     pub fn of(plan: &str) -> Option<Self> {
         let plan: Plan = serde_json::from_str(plan).ok()?;
         let key = plan.shown_key();
-        let terms = plan.key_unique().into_iter().flat_map(|unique| &plan.table.uniques[unique].terms);
-        let ignores_case = key.iter().any(|column| plan.column(*column).type_name == "citext")
-            || terms.into_iter().any(|term| term.contains("lower(") || term.contains("upper("));
+        let ignores_case = plan.ignores_case();
         let columns: Vec<String> = key.iter().map(|column| plan.column(*column).name.clone()).collect();
         (!columns.is_empty()).then_some(Self { columns, ignores_case })
     }

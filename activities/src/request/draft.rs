@@ -91,6 +91,13 @@ impl Draft {
         code.validate(&engine::source(facts, db.clone(), ())).await.map_err(refused)?;
         let found = std::mem::take(&mut *validation.findings());
         draft.task.target = found.target;
+        if found.is_all_or_nothing {
+            let options = &mut draft.task.options;
+            if options.rate.is_some() || options.max_errors.is_some_and(|limit| limit != ErrorLimit::Count(0)) {
+                return Err(ServiceError::invalid(message!(replace_takes_no_limit)));
+            }
+            (options.atomic, options.max_errors) = (true, Some(ErrorLimit::Count(0)));
+        }
         draft.task.options.undoable |= found.offers_undo && !draft.task.options.no_undo;
         Ok(draft)
     }

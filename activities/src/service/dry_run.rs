@@ -49,6 +49,8 @@ pub struct Checked {
     pub error_message: Option<String>,
     pub error_data: Option<Value>,
     pub changes: Vec<Change>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<waybill_api::ChildPreview>,
     /// The first of the failed items.
     pub failures: Vec<Detail>,
 }
@@ -118,6 +120,7 @@ impl DryRun {
                 checked.notices = findings.warnings.iter().map(|warning| warning.notice(source.language())).collect();
                 checked.warnings = checked.notices.iter().map(|notice| notice.line(source.language())).collect();
                 (checked.created, checked.missing_keys) = (findings.created, std::mem::take(&mut causes.missing.1));
+                checked.children = findings.children;
                 (checked.changes, checked.failure_groups) = (findings.changes, causes.into_groups());
             }
             Err(failure) if failure.reaction == Reaction::Outage => {

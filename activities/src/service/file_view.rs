@@ -1,12 +1,14 @@
 //! A task's file as its owner sees it: how it is read, and the cells of its failed rows.
 
 use async_recursion::async_recursion as boxed;
+use futures::TryStreamExt;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 use waybill_api::{Detail, DetailStatus, InputMode, Owner, Params, Problem, Source, TaskId, engine};
+use waybill_imports::detail_of_row;
 use waybill_imports::view::{self, Cells, Column, FileView, Header, Outline, TOO_LARGE};
-use waybill_ledger::{DetailFilter, Record, clip};
+use waybill_ledger::{DetailFilter, DetailPage, Record, clip};
 use waybill_messages::Message;
 use waybill_sheets::{ACCEPT, ReadOptions, add_accepted, without_accepted};
 
@@ -109,11 +111,11 @@ impl Service {
     #[boxed]
     pub async fn failed_rows(&self, id: TaskId, owner: &Owner, page: u64, page_size: u32) -> Result<RowPage> {
         let task = self.owned(id, owner).await?;
-        let filter = DetailFilter { status: Some(DetailStatus::Failed), ..DetailFilter::default() };
         let offset = page.saturating_sub(1).saturating_mul(page_size.into());
-        let found = self.engine.ledger.details(id, filter, offset, page_size).await?;
-        let Cells { headers, columns, mut rows } =
-            self.cells(&task, found.details.iter().map(|detail| detail.item_no).collect()).await?;
+        let found = self.failures(&task, offset, page_size).await?;
+        let mut numbers: Vec<i64> = found.details.iter().map(|detail| detail.item_no).collect();
+        numbers.sort_unstable();
+        let Cells { headers, columns, mut rows } = self.cells(&task, numbers).await?;
         let has_stray = |place: usize| rows.values().any(|cells| cells.get(place).is_some_and(|cell| !cell.is_empty()));
         let is_shown = |(place, header): &(usize, Header)| {
             header.column.is_some() || (header.text.is_empty() && has_stray(*place))
@@ -129,6 +131,24 @@ impl Service {
             page,
             page_size,
         })
+    }
+
+    /// A page with a detail for each row that has failed, also where an item has several.
+    async fn failures(&self, task: &Record, offset: u64, limit: u32) -> Result<DetailPage> {
+        let ledger = &self.engine.ledger;
+        if !ledger.has_records(task.id).await? {
+            let filter = DetailFilter { status: Some(DetailStatus::Failed), ..DetailFilter::default() };
+            return Ok(ledger.details(task.id, filter, offset, limit).await?);
+        }
+        let (mut page, mut records) = (DetailPage { details: Vec::new(), total: 0 }, ledger.verdicts(task, false));
+        while let Some(record) = records.try_next().await? {
+            let rows = record.row_numbers().skip(offset.saturating_sub(page.total) as usize);
+            let language = task.options.language.unwrap_or_default();
+            let rows = rows.take(limit as usize - page.details.len()).map(|row| detail_of_row(&record, row, language));
+            page.details.extend(rows.collect::<Vec<_>>());
+            page.total += record.row_numbers().count() as u64;
+        }
+        Ok(page)
     }
 
     pub(super) async fn cells(&self, task: &Record, rows: Vec<i64>) -> Result<Cells> {

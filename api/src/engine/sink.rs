@@ -3,7 +3,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 use waybill_messages::{Diagnostic, Message};
 
-use crate::{Change, Error, FailureGroup, Outcome, Problem, Result};
+use crate::{Change, ChildPreview, Error, FailureGroup, Outcome, Problem, Result};
 
 /// The code on the receipt of an item that its owner has left out.
 const LEFT_OUT: &str = "left_out";
@@ -42,6 +42,8 @@ pub struct RawItem {
 pub struct Notes {
     pub name: Option<String>,
     pub location: Option<String>,
+    /// For a record of several rows: the first and the last of each run of them.
+    pub rows: Vec<[i64; 2]>,
     pub display: Option<String>,
     /// Why it failed; `None` if it passed.
     pub message: Option<String>,
@@ -49,8 +51,15 @@ pub struct Notes {
     pub causes: Vec<Cause>,
 }
 
-static NO_NOTES: Notes =
-    Notes { name: None, location: None, display: None, message: None, problems: Vec::new(), causes: Vec::new() };
+static NO_NOTES: Notes = Notes {
+    name: None,
+    location: None,
+    rows: Vec::new(),
+    display: None,
+    message: None,
+    problems: Vec::new(),
+    causes: Vec::new(),
+};
 
 impl RawItem {
     #[inline]
@@ -83,10 +92,13 @@ impl RawItem {
     /// About how much memory it takes.
     #[inline]
     pub fn bytes(&self) -> usize {
-        let noted = self.notes.as_deref().map_or(0, |Notes { name, location, display, message, problems, causes }| {
-            let texts = [name, location, display, message].into_iter().flatten();
-            texts.map(String::len).sum::<usize>() + (problems.len() + 2 * causes.len()) * PROBLEM_BYTES
-        });
+        let noted =
+            self.notes.as_deref().map_or(0, |Notes { name, location, rows, display, message, problems, causes }| {
+                let texts = [name, location, display, message].into_iter().flatten();
+                texts.map(String::len).sum::<usize>()
+                    + size_of_val(&rows[..])
+                    + (problems.len() + 2 * causes.len()) * PROBLEM_BYTES
+            });
         self.payload.len() + self.key.len() + noted
     }
 }
@@ -107,6 +119,7 @@ pub struct Findings {
     /// The engine adds them, since it knows which items are the task's.
     pub failure_groups: Vec<FailureGroup>,
     pub changes: Vec<Change>,
+    pub children: Vec<ChildPreview>,
     pub ordered: bool,
     /// The rows that processing would create besides those of its items.
     pub created: i64,

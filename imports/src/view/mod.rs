@@ -138,7 +138,13 @@ impl Columns {
     fn headers(&self, grid: &Grid) -> Vec<Header> {
         let name = |column: usize| self.schema.columns[column].name.clone();
         let header = |(place, heading): (usize, &Heading)| {
-            let takes_it = |column: &usize| heading.column.is_some_and(|own| self.sources[*column].contains(&own));
+            let takes_it = |column: &usize| {
+                let is_source = |source: &usize| match self.schema.columns[*source].presence {
+                    Presence::SameAs(other) => heading.column == Some(other),
+                    _ => heading.column == Some(*source),
+                };
+                self.sources[*column].iter().any(is_source)
+            };
             Header {
                 header: heading.name.clone(),
                 text: heading.header.clone(),
@@ -152,7 +158,12 @@ impl Columns {
     }
 
     fn shown(&self) -> Vec<Column> {
-        let read = self.schema.columns.iter().enumerate().filter(|(_, column)| column.presence.is_read());
+        let read = self
+            .schema
+            .columns
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.presence.is_read() || it.presence == Presence::Rest);
         read.map(|(place, column)| Column {
             name: column.name.clone(),
             required: column.presence.is_needed() || column.presence == Presence::RequiredIfNew,

@@ -1,9 +1,9 @@
 WITH new AS (
     SELECT *, ($3 + n - 1)::integer AS chunk_no
     FROM unnest($6::bigint[], $7::text[], $8::text[], $9::text[], $10::text[], $11::text[], $12::text[], $13::text[],
-                $14::text[], $15::smallint[], $16::smallint[], $17::smallint[], $19::smallint[])
+                $14::text[], $15::smallint[], $16::smallint[], $17::smallint[], $19::smallint[], $20::text[])
         WITH ORDINALITY AS new (first_item, keys, item_nos, names, locations, displays, messages, problems,
-                                marks, passed, would_update, would_keep, would_delete, n)
+                                marks, passed, would_update, would_keep, would_delete, item_rows, n)
 ), sums AS (
     SELECT count(*)::integer AS chunks, sum(length(marks)) AS items, sum(length(marks) - passed) AS rejected FROM new
 ), task AS (
@@ -17,7 +17,7 @@ WITH new AS (
 ), chunks AS (
     INSERT INTO waybill.sys_chunk
     SELECT $1, first_item, chunk_no, keys::text[], item_nos::bigint[], names::text[], locations::text[],
-           displays::text[], messages::text[], problems::jsonb[]
+           displays::text[], messages::text[], problems::jsonb[], item_rows::text[]
     FROM new, task
 ), states AS (
     INSERT INTO waybill.sys_chunk_state

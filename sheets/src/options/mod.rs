@@ -14,6 +14,11 @@ use crate::values::{DateOrder, DecimalMark, ValueOptions};
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "How the file is read")]
 pub struct ReadOptions {
+    // It follows from the columns, so it is no option.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub lists: Vec<List>,
+
     /// The sheet [default: the first visible one]
     #[arg(long, value_name = "NAME")]
     #[serde(deserialize_with = "spelling::text")]
@@ -138,6 +143,14 @@ pub enum Escape {
 pub enum Absent {
     Erase,
     Keep,
+}
+
+/// A key of a JSON or XML record that holds several values.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct List {
+    pub name: String,
+    /// Where its elements are objects, each of which gets a row: the headers of their columns, as `name.column`.
+    pub headers: Vec<String>,
 }
 
 impl ReadOptions {

@@ -151,6 +151,12 @@ pub enum Fault {
     },
     /// A value for a column that the database numbers.
     IdentityValue,
+    /// A cell of a record's own that says something else in its first row.
+    Disagrees { first_row: i64 },
+    /// A row that cannot be told to belong to any record stands next to this record's.
+    MaybeIncomplete { row: i64 },
+    /// A record with more rows or bytes than one may have.
+    RecordTooLarge { rows: usize, megabytes: usize },
     /// No partition of the table takes the row.
     NoPartition,
     /// A row-level security policy refuses the row.
@@ -282,6 +288,9 @@ impl Fault {
             Self::Check { .. } => "check",
             Self::ForeignKey { .. } | Self::ParentMissing { .. } => "foreign_key",
             Self::IdentityValue => "identity_value",
+            Self::Disagrees { .. } => "disagrees",
+            Self::MaybeIncomplete { .. } => "maybe_incomplete",
+            Self::RecordTooLarge { .. } => "record_too_large",
             Self::NoPartition => "no_partition",
             Self::RowSecurity => "row_security",
             Self::LookupNotFound { .. } => "lookup_not_found",

@@ -45,6 +45,8 @@ impl Field {
 pub struct Reason {
     fault: Fault,
     cells: Vec<Subject>,
+    /// In a record of several rows, the one that it is about.
+    pub row: Option<i64>,
 }
 
 /// Holds the value as shown, so that a sensitive one is gone for good.
@@ -58,7 +60,7 @@ struct Subject {
 impl Reason {
     /// A problem of the row as a whole.
     pub fn row(fault: Fault) -> Self {
-        Self { fault, cells: Vec::new() }
+        Self { fault, cells: Vec::new(), row: None }
     }
 
     /// A problem of one cell. An empty value is not shown.
@@ -78,12 +80,12 @@ impl Reason {
             label: shorten(&field.label),
             shown: (!value.is_empty()).then(|| field.show(value)),
         };
-        Self { cells: cells.map(subject).collect(), fault }
+        Self { cells: cells.map(subject).collect(), fault, row: None }
     }
 
     /// The problem in words, such as `qty "x": expected a whole number`.
     pub fn message(&self) -> Message {
-        self.sentence(true)
+        of_row(self.row, self.sentence(true))
     }
 
     /// The same without the values, which other rows may share: `qty: expected a whole number`.
@@ -112,6 +114,14 @@ impl Reason {
     pub fn codes(&self) -> impl Iterator<Item = (&'static str, Option<&str>)> {
         let columns = self.cells.iter().map(|cell| Some(cell.name.as_str()));
         columns.chain(self.cells.is_empty().then_some(None)).map(|column| (self.fault.code(), column))
+    }
+}
+
+/// A problem's message with the number of its row, if it has one.
+pub fn of_row(row: Option<i64>, message: Message) -> Message {
+    match row {
+        Some(row) => message!(in_row, row, message),
+        None => message,
     }
 }
 

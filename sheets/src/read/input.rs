@@ -1,5 +1,5 @@
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -47,6 +47,17 @@ impl Input {
         Ok(sheet)
     }
 
+    /// Once it has been opened.
+    pub fn nesting(&self) -> Nesting {
+        Nesting { columns: self.columns.iter().cloned().collect(), lists: self.options.lists.clone() }
+    }
+
+    /// Makes [`reopen`](Self::reopen) find the same headers as the reading that has given this.
+    pub fn nest(&mut self, nesting: &Nesting) {
+        (self.columns, self.options.lists) =
+            (Arc::new(nesting.columns.iter().cloned().collect()), nesting.lists.clone());
+    }
+
     /// The visible sheets that have data, or `None` if the file is no workbook.
     pub fn sheet_names(&self) -> Result<Option<Vec<String>>> {
         let Self { path, name, options, limits, .. } = self;
@@ -67,6 +78,13 @@ impl Input {
     pub fn reopen_unedited(&self) -> Result<Sheet> {
         Sheet::open(&self.path, &self.name, &self.options, &self.limits, &|header| self.columns.contains(header))
     }
+}
+
+/// What decides the headers of a JSON or XML file, besides its options.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Nesting {
+    columns: BTreeSet<String>,
+    lists: Vec<crate::List>,
 }
 
 /// All that a task and those before it have changed in their file.

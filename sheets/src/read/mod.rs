@@ -31,7 +31,7 @@ pub use delimited::records::find_near;
 pub use error::{Cancellation, Cancelled, Hint, ReadError, Refusal};
 pub use guards::{needs_defusing, unguarded};
 pub use header::{composed, normalize, other_forms, trim};
-pub use input::{Edits, Input};
+pub use input::{Edits, Input, Nesting};
 pub(crate) use look::is_null_word;
 pub use row::{Mark, Row, RowFault, letters, position};
 pub use rules::Limits;

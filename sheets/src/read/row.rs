@@ -255,7 +255,7 @@ pub enum RowFault {
 
 impl RowFault {
     /// Whether a separator too many or too few may have moved values to other columns.
-    pub(crate) fn may_shift_cells(&self) -> bool {
+    pub fn may_shift_cells(&self) -> bool {
         matches!(self, Self::Unheaded(_) | Self::Malformed(_) | Self::Broken | Self::Short { .. })
     }
     /// The reason for programs.

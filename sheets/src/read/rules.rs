@@ -16,6 +16,7 @@ pub(super) struct Rules {
     pub backslashes: bool,
     pub takes_short_rows: bool,
     pub takes_broken_lines: bool,
+    pub lists: Vec<crate::List>,
     pub limits: Limits,
 }
 
@@ -33,6 +34,7 @@ impl Rules {
             takes_broken_lines: options.accepts("broken_line"),
             backslashes: options.escape == Some(Escape::Backslash),
             takes_short_rows: options.accepts("short_rows"),
+            lists: options.lists.clone(),
             limits: *limits,
         }
     }

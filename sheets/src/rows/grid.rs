@@ -43,16 +43,20 @@ impl Grid {
         let mut headings: Vec<Heading> = sheet.headers().iter().enumerate().map(heading).collect();
         let filled = mapping.places.iter().enumerate().filter_map(|(column, place)| Some(((*place)?, column)));
         let is_read = |(_, column): &(usize, usize)| schema.columns[*column].presence.is_read();
-        for (place, column) in filled.chain(mapping.rivals).filter(is_read) {
+        let rest = schema.rest().into_iter().flat_map(|rest| mapping.unknown.iter().map(move |place| (*place, rest)));
+        for (place, column) in filled.chain(mapping.rivals).filter(is_read).chain(rest) {
             let (heading, spec) = (&mut headings[place], &schema.columns[column]);
             heading.column = Some(column);
             (heading.is_text, heading.is_sensitive) =
                 (matches!(spec.column_type, ColumnType::Text { .. }), spec.sensitive);
         }
+        for place in mapping.unknown.iter().filter(|_| schema.lacks_secret(&mapping.places)) {
+            headings[*place].is_sensitive = true;
+        }
         mapping.secrets.iter().for_each(|place| headings[*place].is_sensitive = true);
         let secrets = || schema.columns.iter().zip(&mapping.places).filter(|(column, _)| column.sensitive);
         Ok(Self {
-            masks_unread: secrets().any(|(column, place)| column.presence.is_read() && place.is_none()),
+            masks_unread: schema.lacks_secret(&mapping.places),
             has_secrets: secrets().next().is_some(),
             refusal: mapping.refusal,
             row: Row::default(),

@@ -132,6 +132,7 @@ impl<'s> Matcher<'s> {
             match by_letter.copied().unwrap_or_else(|| self.column(header)) {
                 None if by_letter.is_some() || self.is_passed_over(header) => {}
                 None => unknown.push(place),
+                Some(column) if columns[column].presence == Presence::Rest => unknown.push(place),
                 Some(column)
                     if let Presence::FilledBy(filler) = columns[column].presence
                         && filler != Filler::Scope =>
@@ -150,6 +151,11 @@ impl<'s> Matcher<'s> {
             }
         }
         warnings.extend(self.match_loosely(headers, &mut unknown, &mut places));
+        for (column, spec) in columns.iter().enumerate() {
+            if let Presence::SameAs(other) = spec.presence {
+                places[column] = places[other];
+            }
+        }
         let filled =
             columns.iter().zip(&places).filter(|(column, place)| place.is_some() && column.presence.is_read()).count();
         let unfilled =
@@ -212,7 +218,11 @@ impl<'s> Matcher<'s> {
 }
 
 fn known(schema: &Schema) -> impl Iterator<Item = (usize, &ColumnSpec)> {
-    schema.columns.iter().enumerate().filter(|(_, column)| column.presence != Presence::Barred)
+    schema
+        .columns
+        .iter()
+        .enumerate()
+        .filter(|(_, column)| !matches!(column.presence, Presence::Barred | Presence::SameAs(_)))
 }
 
 fn named(schema: &Schema, name: &str) -> Option<usize> {

@@ -6,6 +6,7 @@ mod headers;
 mod keys;
 mod mismatch;
 mod reader;
+mod rest;
 #[cfg(test)]
 mod tests;
 
@@ -59,6 +60,10 @@ pub enum Presence {
     Numbered,
     /// Its values come from elsewhere. A file's are passed over, or held against the scope.
     FilledBy(Filler),
+    /// It takes the header of the column at this place.
+    SameAs(usize),
+    /// It takes all the headers that name no other column.
+    Rest,
     /// To a file it does not exist.
     Barred,
 }
@@ -81,6 +86,18 @@ impl Filler {
     }
 }
 
+impl Schema {
+    fn rest(&self) -> Option<usize> {
+        self.columns.iter().position(|column| column.presence == Presence::Rest)
+    }
+
+    /// Whether a sensitive column has got none of the headers, so that an unknown one may be meant for it.
+    fn lacks_secret(&self, places: &[Option<usize>]) -> bool {
+        let mut columns = self.columns.iter().zip(places);
+        columns.any(|(column, place)| column.sensitive && column.presence.is_read() && place.is_none())
+    }
+}
+
 impl ColumnSpec {
     /// Every header that stands for it.
     fn names(&self) -> impl Iterator<Item = &String> {
@@ -89,8 +106,9 @@ impl ColumnSpec {
 }
 
 impl Presence {
+    /// Whether a header of its own can fill it.
     pub fn is_read(self) -> bool {
-        !matches!(self, Self::FilledBy(_) | Self::Barred)
+        !matches!(self, Self::FilledBy(_) | Self::SameAs(_) | Self::Rest | Self::Barred)
     }
 
     pub fn is_needed(self) -> bool {

@@ -4,9 +4,10 @@ use waybill_messages::{Diagnostic, Prompt};
 
 use super::cell_warnings::{CellWarnings, Read};
 use super::mismatch::{self, Mismatch, UnknownHeaders};
+use super::rest::Rest;
 use super::{ColumnSpec, Matcher, Presence, Schema, cell_warnings};
 use crate::problem::{Fault, Field};
-use crate::read::{Cell, Input, Mark, ReadError, Row, RowFault, Sheet};
+use crate::read::{Cell, Input, Mark, ReadError, Row, RowFault, Sheet, trim};
 use crate::values::{ColumnReader, ColumnType, Conventions, LonePoint, Reading, ValueOptions, Witnesses, settle};
 use crate::write::{OwnColumns, ResultInput, undefuse};
 
@@ -19,6 +20,18 @@ pub enum Value {
     /// The cell is empty, or the file lacks the column.
     Empty,
     Fault(Fault),
+}
+
+impl From<Reading> for Value {
+    /// For a cell that no survey of the file can settle.
+    fn from(reading: Reading) -> Self {
+        match reading {
+            Reading::Value => Self::Text,
+            Reading::Null => Self::Empty,
+            Reading::Fault(fault) => Self::Fault(fault),
+            Reading::Unsettled => Self::Fault(Fault::EitherMark),
+        }
+    }
 }
 
 /// Columns are given as places in the schema.
@@ -39,6 +52,7 @@ pub struct RowReader {
     /// The questions about columns whose values have two meanings.
     ambiguities: Vec<Diagnostic>,
     unknown: UnknownHeaders,
+    rest: Option<Rest>,
     /// Whether a column that has a default is missed too.
     wants_any_column: bool,
     /// The first value of each row that the sheet hides.
@@ -60,6 +74,9 @@ impl RowReader {
     pub fn open(mut input: Input, schema: Schema, values: &ValueOptions) -> Result<Self, ReadError> {
         let (sheet, mapping) = Matcher::open(&mut input, &schema)?;
         mapping.refusal.map_or(Ok(()), Err)?;
+        let rest = schema.rest().map(|_| Rest::new(&mapping.unknown, sheet.headers(), values));
+        // A header that is meant for a sensitive column must not end up in another unasked.
+        let is_kept = rest.is_some() && !schema.lacks_secret(&mapping.places);
         let columns = schema.columns.iter().zip(mapping.places).map(|(spec, place)| {
             let label = place.map_or(spec.name.as_str(), |place| sheet.headers()[place].trim_end_matches(" *"));
             let sensitive = spec.sensitive || place.is_some_and(|place| mapping.secrets.contains(&place));
@@ -79,7 +96,8 @@ impl RowReader {
             warnings: mapping.warnings,
             cell_warnings: CellWarnings::new(schema.columns.len()),
             ambiguities: Vec::new(),
-            unknown: UnknownHeaders::new(mapping.unknown),
+            unknown: UnknownHeaders::new(if is_kept { Vec::new() } else { mapping.unknown }),
+            rest,
             wants_any_column: false,
             hidden: Witnesses::default(),
             doubted: None,
@@ -121,7 +139,16 @@ impl RowReader {
 
     /// The place of the header that gives the column its values, if the file has it.
     pub fn place(&self, column: usize) -> Option<usize> {
-        self.columns[column].place.filter(|_| self.schema.columns[column].presence.is_read())
+        match self.schema.columns[column].presence {
+            Presence::Rest => self.rest.as_ref()?.first_place(),
+            Presence::SameAs(other) => self.place(other),
+            presence => self.columns[column].place.filter(|_| presence.is_read()),
+        }
+    }
+
+    /// Whether the file has a header for this column that is no other's.
+    pub fn has_own_header(&self, column: usize) -> bool {
+        self.schema.columns[column].presence.is_read() && self.columns[column].place.is_some()
     }
 
     /// Whether the record lacks the column's key, or did in the file that this is the result of.
@@ -232,6 +259,46 @@ impl RowReader {
         })
     }
 
+    /// For the column that [takes all other headers](Presence::Rest): appends a JSON array of an object with their
+    /// values, and a list of those whose cells are empty.
+    pub fn read_rest(&mut self, out: &mut String) -> Value {
+        let rest = self.rest.as_mut().filter(|rest| rest.first_place().is_some());
+        rest.map_or(Value::Empty, |rest| rest.read(&self.row, self.is_result, out).into())
+    }
+
+    /// The parts of the row's cell: the elements of a JSON array, or else what stands between separators. `None` for a
+    /// cell that is no text, and for an array of more than plain values.
+    pub fn parts(&self, column: usize, separator: &str) -> Option<Vec<String>> {
+        let text = match self.cell(column) {
+            Cell::Text(text) | Cell::Json(text) => text,
+            _ => return None,
+        };
+        let element = |value: serde_json::Value| match value {
+            serde_json::Value::String(text) => Some(text),
+            serde_json::Value::Null => Some(String::new()),
+            scalar => (!scalar.is_array() && !scalar.is_object()).then(|| scalar.to_string()),
+        };
+        let parts: Vec<String> = match serde_json::from_str::<Vec<_>>(text) {
+            Ok(elements) => elements.into_iter().map(element).collect::<Option<_>>()?,
+            Err(_) => text.split(separator).map(str::to_owned).collect(),
+        };
+        Some(parts.iter().map(|part| trim(part).to_owned()).filter(|part| !part.is_empty()).collect())
+    }
+
+    /// Reads one of those parts as the column reads a cell that stands alone.
+    pub fn read_part(&mut self, column: usize, part: &str, out: &mut String) -> Value {
+        let (lone_point, reader) = (self.lone_point(), &mut self.columns[column].reader);
+        match reader.read(Cell::Text(part), out) {
+            Reading::Unsettled => reader.clone().read_alone(Cell::Text(part), lone_point, out).into(),
+            reading => reading.into(),
+        }
+    }
+
+    /// Another reading of the same file, from its start.
+    pub fn again(&self, values: &ValueOptions) -> Result<Self, ReadError> {
+        Self::open(self.input.clone(), self.schema.clone(), values)
+    }
+
     #[cold]
     fn read_edited(&mut self, column: usize, file: Conventions, out: &mut String) -> Value {
         let (start, cell) = (out.len(), self.columns[column].cell(&self.row, self.is_result));
@@ -244,9 +311,7 @@ impl RowReader {
                 let read = Read { column, field, is_identifier: *is_identifier, row: &self.row, place: *place, cell };
                 take(&read, &mut reader, &self.input, &mut self.cell_warnings, (out, start), &mut self.doubted)
             }
-            Reading::Null => Value::Empty,
-            Reading::Fault(fault) => Value::Fault(fault),
-            Reading::Unsettled => Value::Fault(Fault::EitherMark),
+            other => other.into(),
         }
     }
 

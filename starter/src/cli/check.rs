@@ -77,6 +77,7 @@ fn summary(checked: &Checked) -> Vec<String> {
         [checked.deleted, checked.filtered, checked.created],
     );
     let mut lines = vec![format!("{}: {} rows; {prediction}", checked.source_name, count(total))];
+    lines.extend(show::children(&checked.children));
     lines.extend(show::removals(&checked.missing_keys, None));
     lines.extend(show::failure_groups(&checked.failure_groups));
     lines.extend(show::failures(&checked.failures, checked.failed));

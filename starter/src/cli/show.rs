@@ -148,10 +148,22 @@ pub(super) fn removals(keys: &[String], all: Option<i64>) -> Option<String> {
     (!keys.is_empty()).then(|| format!("  not in the file: {}{more}", keys.join(", ")))
 }
 
+pub(super) fn children(children: &[waybill_api::ChildPreview]) -> impl Iterator<Item = String> {
+    children.iter().map(|child| {
+        let [insert, update, delete, unchanged] =
+            [child.insert, child.update, child.delete, child.unchanged].map(count);
+        format!(
+            "  {}: would insert {insert}, update {update}, delete {delete}, leave {unchanged} unchanged",
+            child.table
+        )
+    })
+}
+
 pub(super) fn preview(task: &Task) -> Vec<String> {
     let Some(preview) = &task.preview else { return Vec::new() };
     let counts = [preview.insert, preview.update, preview.unchanged, preview.fail];
     let mut lines = vec![format!("  {}", prediction(counts, [preview.delete, preview.filter, preview.create]))];
+    lines.extend(children(&preview.children));
     let value = |value: &Option<String>| value.as_ref().map_or_else(|| "NULL".into(), |text| format!("\"{text}\""));
     let changes = preview.changes.iter().map(|change| {
         let (row, values) =

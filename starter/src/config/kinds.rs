@@ -1,6 +1,7 @@
 //! The sections `[kinds.NAME]`: the template of an import, an export or a statement, or settings for a kind written in Rust.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -90,6 +91,20 @@ impl KindTable {
         };
         let base = base.map(|(processor, template)| template.map(|template| (processor, template))).transpose();
         Ok(Self { name: name.to_lowercase(), common, options, base: base.map_err(|error| mistake(error.to_string()))? })
+    }
+
+    /// The keys of its columns and its children, as the mistakes in them begin, each with its place in the file.
+    pub(super) fn parts(table: &DeTable<'_>) -> Vec<(String, Range<usize>)> {
+        let mut parts = Vec::new();
+        for section in ["columns", "children"] {
+            for (name, value) in table.get(section).and_then(|it| it.get_ref().as_table()).into_iter().flatten() {
+                let subject = format!("{section}.{}", name.get_ref());
+                let inner = value.get_ref().as_table().map(Self::parts).unwrap_or_default();
+                parts.extend(inner.into_iter().map(|(part, span)| (format!("{subject}: {part}"), span)));
+                parts.push((subject, name.span()));
+            }
+        }
+        parts
     }
 
     pub(super) fn is_template(&self) -> bool {

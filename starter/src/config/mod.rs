@@ -4,6 +4,7 @@ mod engine;
 mod kinds;
 
 use std::collections::BTreeMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 
@@ -27,6 +28,8 @@ pub(crate) struct Config {
     pub lanes: u32,
     pub http: HttpTable,
     kinds: Vec<(Place, KindTable)>,
+    /// By a kind's name, its [parts](KindTable::parts).
+    parts: BTreeMap<String, Vec<(String, Place)>>,
     jobs: Vec<(Place, Job)>,
 }
 
@@ -49,7 +52,7 @@ struct Sections {
     limits: Limits,
     http: HttpTable,
     webhook: Option<Spanned<WebhookTable>>,
-    jobs: std::collections::BTreeMap<Spanned<String>, JobTable>,
+    jobs: BTreeMap<Spanned<String>, JobTable>,
     #[allow(dead_code, reason = "taken out before, and here to be listed among the known sections")]
     kinds: (),
 }
@@ -82,7 +85,15 @@ impl Config {
     }
 
     fn of(engine: EngineTable, limits: Limits, http: HttpTable) -> Self {
-        Self { lanes: engine.lanes(), policy: engine.policy(), limits, http, kinds: Vec::new(), jobs: Vec::new() }
+        Self {
+            lanes: engine.lanes(),
+            policy: engine.policy(),
+            limits,
+            http,
+            kinds: Vec::new(),
+            parts: BTreeMap::new(),
+            jobs: Vec::new(),
+        }
     }
 
     fn parse(text: &str, place: &dyn Fn(Option<Range<usize>>) -> Place) -> Result<Self, Mistake> {
@@ -96,7 +107,10 @@ impl Config {
                 Some(webhook.into_inner().resolve().map_err(|message| Mistake(message, Some(span)))?);
         }
         for (name, kind) in kinds.map(table).transpose()?.into_iter().flat_map(Spanned::into_inner) {
-            config.kinds.push((place(Some(name.span())), KindTable::parse(name.get_ref(), table(kind)?)?));
+            let table = table(kind)?;
+            let parts = KindTable::parts(table.get_ref()).into_iter().map(|(part, span)| (part, place(Some(span))));
+            config.parts.insert(name.get_ref().to_lowercase(), parts.collect());
+            config.kinds.push((place(Some(name.span())), KindTable::parse(name.get_ref(), table)?));
         }
         for (name, job) in sections.jobs {
             config.jobs.push((place(Some(name.span())), job.into_job(name.get_ref())));
@@ -122,7 +136,9 @@ impl Config {
                 Ok(warnings) => {
                     review.warnings.extend(warnings.iter().map(|text| format!("{place}: {subject}: {text}")))
                 }
-                Err(error) => review.mistakes.push(at(place, &error.about(&subject))),
+                Err(error) => {
+                    review.mistakes.push(at(self.place_of(&error, kind).unwrap_or(place), &error.about(&subject)))
+                }
             }
         }
         for (place, job) in &self.jobs {
@@ -142,8 +158,19 @@ impl Config {
     /// The same for one kind, which a command is about to use.
     pub(crate) async fn check_template(&self, name: &str, registry: &Registry, db: &PgPool) -> Served<()> {
         let found = self.kinds.iter().find(|(_, kind)| kind.is_template() && kind.name == name.to_lowercase());
-        let Some((place, _)) = found else { return Ok(()) };
-        registry.kind(name)?.validate_template(registry, db, &[]).await.map(drop).map_err(|error| error.about(place))
+        let Some((place, kind)) = found else { return Ok(()) };
+        let checked = registry.kind(name)?.validate_template(registry, db, &[]).await;
+        checked.map(drop).map_err(|error| {
+            let place = self.place_of(&error, kind).unwrap_or(place);
+            error.about(place)
+        })
+    }
+
+    /// Where the column or the child stands that a mistake is about.
+    fn place_of(&self, mistake: &ServiceError, kind: &KindTable) -> Option<&Place> {
+        let message = mistake.to_string();
+        let is_meant = |part: &str| message.strip_prefix(part).is_some_and(|rest| rest.starts_with([':', '.']));
+        self.parts.get(&kind.name)?.iter().find(|(part, _)| is_meant(part)).map(|(_, place)| place)
     }
 }
 

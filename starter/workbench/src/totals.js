@@ -12,7 +12,7 @@ export const writes = (task) => task.inserted + task.updated + task.deleted;
 export const pending = (task) => (task.total ?? 0) - task.processed;
 
 /** @param {Task} task */
-export const removesRows = (task) => task.mode === "sync" || task.mode === "delete";
+export const removesRows = (task) => ["sync", "delete", "replace"].includes(task.mode ?? "");
 
 /** Whether a retry of it shows a preview before it writes. @param {Task} task */
 export const willHold = (task) => task.options.confirm || removesRows(task);

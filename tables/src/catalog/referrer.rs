@@ -31,6 +31,7 @@ const REFERRERS: &str = "
         SELECT oid FROM family UNION SELECT pg_partition_ancestors($1::oid))
     ORDER BY c.relname, k.conname";
 
+#[derive(Clone)]
 pub(crate) struct Referrer {
     /// The table that has the key.
     pub name: String,
@@ -66,6 +67,11 @@ impl Referrer {
             });
         }
         Ok(referrers)
+    }
+
+    /// Whether it is the key of these columns of this table.
+    pub fn is<'n>(&self, table: &str, columns: impl Iterator<Item = &'n String>) -> bool {
+        self.name == table && columns.eq(self.columns.iter())
     }
 
     /// `FROM` and `WHERE` for the rows `c` that refer to the row `t`.

@@ -3,6 +3,7 @@
 mod columns;
 mod file;
 mod handlers;
+mod of_import;
 mod rows;
 mod statement;
 mod stream;

@@ -17,6 +17,40 @@ pub struct CheckedRow {
     pub(crate) role: Role,
     #[serde(default)]
     pub(crate) premises: Rare<Premises>,
+    #[serde(default)]
+    pub(crate) children: Rare<ChildLines>,
+}
+
+impl CheckedRow {
+    /// A line of a stored row, which is no row of the file.
+    pub(crate) fn of(line: String, role: Role) -> Self {
+        Self { line, is_new: false, is_unchanged: false, role, premises: Rare::default(), children: Rare::default() }
+    }
+}
+
+/// For each child, a record's lines, unless the file says nothing of them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct ChildLines(pub Vec<Option<Vec<ChildLine>>>);
+
+impl ChildLines {
+    pub fn lines(&self, child: usize) -> Option<&[ChildLine]> {
+        self.0.get(child)?.as_deref()
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct ChildLine {
+    /// Its row of the file.
+    pub no: i64,
+    pub line: String,
+    /// See [`Premises::names`].
+    pub names: Vec<(usize, String)>,
+}
+
+impl Serialize for ChildLine {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        (self.no, &self.line, &self.names).serialize(out)
+    }
 }
 
 /// What a row's verdict rests on, and the write must see to.
@@ -30,7 +64,7 @@ pub(crate) struct Premises {
     pub taken: Vec<(usize, i64)>,
 }
 
-empty!(Premises);
+empty!(Premises, ChildLines);
 
 impl Serialize for Premises {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
@@ -51,6 +85,8 @@ pub(crate) enum Role {
     Gone,
     /// It is a line of the [plan for removals](super::plan::Plan::for_removals).
     Remove(Box<Removal>),
+    /// Nothing more, since it is the undo record of a row that has gone with all that the file replaces.
+    Replaced,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -66,6 +102,9 @@ pub(crate) struct Removal {
 impl Serialize for CheckedRow {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match &self.role {
+            role if !self.children.0.is_empty() => {
+                (&self.line, self.is_new, self.is_unchanged, role, &self.premises, &self.children).serialize(out)
+            }
             role if *self.premises != Premises::default() => {
                 (&self.line, self.is_new, self.is_unchanged, role, &self.premises).serialize(out)
             }

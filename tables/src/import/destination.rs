@@ -1,16 +1,19 @@
 //! A table as what a task's file is read into.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures::future::BoxFuture;
 use waybill_api::{Report, Result, Source};
 use waybill_imports::{self as imports, Columns, Destination, Parser, Scan, boundary};
+use waybill_sheets::Numbers;
 use waybill_sheets::read::{Limits, normalize};
-use waybill_sheets::rows::{ColumnSpec, Filler, Presence, RowReader, Schema};
+use waybill_sheets::rows::RowReader;
 use waybill_sheets::values::{ColumnReader, ColumnType};
 use waybill_sheets::write::{BlankColumn, ResultInput, blank_workbook};
 
+use super::family::ChildTarget;
+use super::layout::Layout;
 use super::plan::Plan;
 use super::precheck::LineParser;
 use super::scope::ScopeFilter;
@@ -19,9 +22,12 @@ use crate::sql;
 
 pub(super) struct Import {
     pub source: Source,
-    pub target: Target,
+    pub target: Arc<Target>,
     pub scope: ScopeFilter,
     pub limits: Limits,
+    pub children: Vec<Import>,
+    /// The rows of the file that earlier tasks have written, once the precheck knows them.
+    pub written: OnceLock<Numbers>,
 }
 
 impl Import {
@@ -30,7 +36,15 @@ impl Import {
         let target = Target::resolve(&mut tx, source).await?;
         let scope = ScopeFilter::of(&mut tx, &target.table, &target.scope, source.scope()).await?;
         tx.rollback().await?;
-        Ok(Arc::new(Self { source: source.clone(), target, scope, limits }))
+        Ok(Arc::new(Self::new(source, target.into(), scope, limits)))
+    }
+
+    fn new(source: &Source, target: Arc<Target>, scope: ScopeFilter, limits: Limits) -> Self {
+        let child = |ChildTarget { target: child, .. }: &ChildTarget| {
+            Self::new(source, child.clone(), scope.of_child(&target.table, &child.table), limits)
+        };
+        let children = target.children.iter().map(child).collect();
+        Self { source: source.clone(), target, scope, limits, children, written: OnceLock::new() }
     }
 
     pub async fn scan(self: &Arc<Self>) -> Result<Scan<<LineParser as Parser>::Row>> {
@@ -42,18 +56,16 @@ impl Destination for Import {
     type Parser = LineParser;
 
     fn columns(&self) -> Columns {
-        let (Layout { schema, sources }, target) = (layout(&self.target), &self.target);
-        let choices =
-            |column| blank_columns(target, column).flat_map(|it| it.offered(self.source.language())).collect();
-        let (read, values) = (target.read.clone(), target.values.clone());
-        Columns {
-            choices: (0..sources.len()).map(choices).collect(),
-            schema,
-            sources,
-            read,
-            values,
-            limits: self.limits,
+        let (layout, target) = (Layout::of(&self.target), &self.target);
+        let mut choices = vec![Vec::new(); layout.schema.columns.len()];
+        for (target, places) in target.family().zip(&layout.tables) {
+            for column in (0..places.sources.len()).filter(|column| target.rules[*column].written.split.is_none()) {
+                let offered = blank_columns(target, column).flat_map(|it| it.offered(self.source.language()));
+                choices[places.first + column] = offered.collect();
+            }
         }
+        let (read, values, sources) = (target.read.clone(), target.values.clone(), layout.sources());
+        Columns { schema: layout.schema, sources, choices, read, values, limits: self.limits }
     }
 
     fn parser(self: Arc<Self>, reader: RowReader) -> Result<LineParser> {
@@ -64,12 +76,19 @@ impl Destination for Import {
 pub(super) fn result<'a>(source: &'a Source, limits: Limits, report: &'a mut Report) -> BoxFuture<'a, Result<()>> {
     boundary(async move {
         let plan: &Plan = source.plan()?;
-        let columns = plan.slots.iter().filter_map(|slot| {
-            let reader = ColumnReader::new(slot.read_as.clone(), &plan.values);
-            Some((plan.column(slot.column).name.clone(), slot.header?, reader))
+        let columns = plan.family().flat_map(|plan| {
+            plan.slots.iter().filter_map(|slot| {
+                let read_as = if slot.formula.is_some() { text() } else { slot.read_as.clone() };
+                let (name, (_, header)) = (plan.fields[slot.column].name.clone(), plan.cell_of(slot.column)?);
+                Some((name, header, ColumnReader::new(read_as, &plan.values)))
+            })
         });
-        let columns = columns.collect();
-        let file = imports::input(source, plan.read.clone(), limits).await?;
+        let inputs = plan.family().flat_map(|plan| &plan.inputs).filter_map(|input| {
+            Some((input.field.name.clone(), input.header?, ColumnReader::new(text(), &plan.values)))
+        });
+        let columns = inputs.chain(columns).collect();
+        let mut file = imports::input(source, plan.read.clone(), limits).await?;
+        file.nest(&plan.nesting);
         imports::write_result(source, report, ResultInput { file, columns, marks_missing: !plan.missing.is_empty() })
             .await
     })
@@ -84,9 +103,19 @@ async fn write_blank(source: &Source, path: &Path) -> Result<()> {
     let target = Target::resolve(&mut tx, source).await?;
     tx.rollback().await?;
     let mut columns: Vec<BlankColumn> = Vec::new();
-    for (column, facts) in target.table.columns.iter().enumerate() {
-        let is_offered = target.is_offered(column) && (facts.can_insert || !target.template.mode.inserts());
-        for offered in blank_columns(&target, column).filter(|_| is_offered) {
+    for target in target.family() {
+        let is_offered = |column: &usize| {
+            target.is_offered(*column) && (target.table.columns[*column].can_insert || !target.template.mode.inserts())
+        };
+        let own = (0..target.table.columns.len()).filter(is_offered).flat_map(|column| blank_columns(target, column));
+        let input = |header: &String| BlankColumn {
+            header: header.clone(),
+            column_type: text(),
+            required: false,
+            choices: Vec::new(),
+            hint: None,
+        };
+        for offered in own.chain(target.template.inputs.iter().map(input)) {
             if columns.iter().all(|other| normalize(&other.header) != normalize(&offered.header)) {
                 columns.push(offered);
             }
@@ -94,6 +123,10 @@ async fn write_blank(source: &Source, path: &Path) -> Result<()> {
     }
     let (path, name, language) = (path.to_owned(), target.table.name, source.language());
     Ok(tokio::task::spawn_blocking(move || blank_workbook(&path, &name, &columns, language)).await??)
+}
+
+fn text() -> ColumnType {
+    ColumnType::new("text", -1, &[])
 }
 
 /// One for each header under which a workbook offers the column.
@@ -105,86 +138,10 @@ pub(super) fn blank_columns(target: &Target, column: usize) -> impl Iterator<Ite
         BlankColumn {
             header,
             // The cells of a column with a map hold words, whatever those stand for.
-            column_type: if rules.map.is_empty() { column_type } else { ColumnType::new("text", -1, &[]) },
-            required: target.is_required(column),
-            choices: words.chain(unmapped).cloned().collect(),
+            column_type: if rules.map.is_empty() && rules.split.is_none() { column_type } else { text() },
+            required: target.is_required(column) && rules.split.is_none(),
+            choices: words.chain(unmapped).filter(|_| rules.split.is_none()).cloned().collect(),
             hint: target.table.columns[column].comment.clone(),
         }
     })
-}
-
-/// The table's columns, and then the headers that only lookups read.
-pub(super) struct Layout {
-    pub schema: Schema,
-    /// For each column of the table, those of the schema that give its value.
-    pub sources: Vec<Vec<usize>>,
-}
-
-pub(super) fn layout(target: &Target) -> Layout {
-    let places = 0..target.table.columns.len();
-    let mut columns: Vec<ColumnSpec> = places.clone().map(|place| spec(target, place)).collect();
-    let mut sources: Vec<Vec<usize>> = places.clone().map(|place| vec![place]).collect();
-    let looked_up_by = |place: &usize| target.is_read(*place) && !target.rules[*place].written.by.is_empty();
-    let presences: Vec<(usize, Presence)> = places
-        .filter(looked_up_by)
-        .map(|place| (place, std::mem::replace(&mut columns[place].presence, Presence::Barred)))
-        .collect();
-    for (place, presence) in presences {
-        let sensitive = columns[place].sensitive;
-        let source = |(header, column_type): (String, _)| {
-            let is_it = |spec: &ColumnSpec| {
-                spec.presence.is_read()
-                    && spec.aliases.iter().chain([&spec.name]).any(|it| normalize(it) == normalize(&header))
-            };
-            let found = columns.iter().position(is_it).unwrap_or_else(|| {
-                let (aliases, presence) = (Vec::new(), Presence::Optional);
-                let name = header.clone();
-                columns.push(ColumnSpec {
-                    name,
-                    aliases,
-                    comment: None,
-                    column_type,
-                    presence,
-                    has_default: false,
-                    is_identifier: true,
-                    sensitive,
-                    keeps_scale: true,
-                });
-                columns.len() - 1
-            });
-            if presence.is_needed() {
-                columns[found].presence = Presence::Required;
-            }
-            found
-        };
-        sources[place] = target.headers(place).into_iter().map(source).collect();
-    }
-    let is_limited = target.template.listed().is_some() || target.template.mode.deletes_found();
-    Layout { schema: Schema { name: target.table.to_string(), is_limited, columns }, sources }
-}
-
-fn spec(target: &Target, place: usize) -> ColumnSpec {
-    let (column, rules) = (&target.table.columns[place], &target.rules[place]);
-    let presence = match target.filler(place) {
-        // Whatever a file may set, it must not bring another scope's rows unseen.
-        Some(Filler::Scope) => Presence::FilledBy(Filler::Scope),
-        _ if target.is_barred(place) => Presence::Barred,
-        Some(filler) => Presence::FilledBy(filler),
-        _ if target.is_required_if_new(place) => Presence::RequiredIfNew,
-        _ if target.is_required(place) => Presence::Required,
-        _ if target.is_needed(place) => Presence::Key,
-        _ if target.is_numbered(place) => Presence::Numbered,
-        _ => Presence::Optional,
-    };
-    ColumnSpec {
-        name: column.name.clone(),
-        aliases: rules.written.headers.clone(),
-        comment: column.comment.clone(),
-        column_type: rules.read_as.clone(),
-        presence,
-        has_default: column.default.is_some() || rules.default.is_some(),
-        is_identifier: target.table.is_identifier(place) || rules.lookup.is_some(),
-        sensitive: rules.written.sensitive,
-        keeps_scale: rules.written.choices().is_empty(),
-    }
 }

@@ -74,23 +74,42 @@ pub(crate) async fn current(tx: &mut PgConnection, source: &Source) -> Result<Cu
     let plans: &Plans = source.plan()?;
     let latest = || plans.latest.lock().unwrap_or_else(PoisonError::into_inner);
     let mut plan = latest().clone().unwrap_or_else(|| plans.stored.clone());
-    let has_other_styles = lock(tx, &plan).await?;
+    let (has_other_styles, is_large, mut has_changed) = look(tx, &plan).await?;
+    for child in &plan.children {
+        has_changed |= look(tx, &child.plan).await?.2;
+    }
+    if has_changed {
+        let (mut fresh, scope_filter) = refresh(tx, &plans.stored, source, None).await?;
+        for (child, stored) in fresh.children.iter_mut().zip(&plans.stored.children) {
+            child.plan = refresh(tx, &stored.plan, source, Some((&fresh.table, &scope_filter))).await?.0;
+        }
+        plan = Arc::new(fresh);
+        *latest() = Some(plan.clone());
+    }
+    if has_other_styles {
+        Arc::make_mut(&mut plan).with_other_styles();
+    }
+    Ok(Current { plan, is_large, lessons: plans.lessons.clone() })
+}
+
+/// [Locks](lock) the table. Returns whether the styles are others, whether it is large, and whether it has changed.
+async fn look(tx: &mut PgConnection, plan: &Plan) -> Result<(bool, bool, bool)> {
+    let has_other_styles = lock(tx, plan).await?;
     let look = format!(
         "SELECT {STAMP}, pg_relation_size(c.oid) > {LARGE_BYTES} FROM pg_class c WHERE c.oid = $1::text::regclass"
     );
     let (stamp, is_large): (String, bool) =
         sqlx::query_as(AssertSqlSafe(look)).bind(plan.table.quoted()).fetch_one(&mut *tx).await?;
-    if plan.table.stamp != Some(stamp) {
-        plan = Arc::new(refresh(tx, &plans.stored, source).await?);
-        *latest() = Some(plan.clone());
-    }
-    if has_other_styles {
-        Arc::make_mut(&mut plan).has_other_styles = true;
-    }
-    Ok(Current { plan, is_large, lessons: plans.lessons.clone() })
+    Ok((has_other_styles, is_large, plan.table.stamp != Some(stamp)))
 }
 
-async fn refresh(tx: &mut PgConnection, stored: &Plan, source: &Source) -> Result<Plan> {
+/// A child's is given its parent's table and scope.
+async fn refresh(
+    tx: &mut PgConnection,
+    stored: &Plan,
+    source: &Source,
+    parent: Option<(&Table, &ScopeFilter)>,
+) -> Result<(Plan, ScopeFilter)> {
     let (then, undoable) = (&stored.table, source.options().undoable);
     let changed = |how: Message| {
         let message = message!(table_changed, then, how);
@@ -105,7 +124,8 @@ async fn refresh(tx: &mut PgConnection, stored: &Plan, source: &Source) -> Resul
     let mut columns = Vec::new();
     for (place, old) in then.columns.iter().enumerate() {
         let is_read = stored.slots.iter().flat_map(|slot| &slot.formula).any(|formula| formula.reads.contains(&place));
-        let is_used = undoable || stored.mode.removes_missing() || is_read;
+        let is_referred = stored.children.iter().any(|child| child.parent_columns.contains(&place));
+        let is_used = undoable || stored.mode.removes_missing() || stored.mode.replaces() || is_read || is_referred;
         let is_used = is_used || stored.slot(place).is_some() || stored.key.contains(&place);
         columns.push(match now.position(&old.name).map(|place| &now.columns[place]) {
             Some(new) if !is_used || holds_the_same(old, new) => new.clone(),
@@ -118,7 +138,7 @@ async fn refresh(tx: &mut PgConnection, stored: &Plan, source: &Source) -> Resul
     }
     if let Some(new) = now.columns.iter().find(|new| then.position(&new.name).is_none() && !new.generated)
         && undoable
-        && stored.deletes()
+        && (stored.deletes() || stored.mode.replaces() || !stored.link.is_empty())
     {
         return Err(changed(message!(column_added, new_name = new.name)));
     }
@@ -129,14 +149,21 @@ async fn refresh(tx: &mut PgConnection, stored: &Plan, source: &Source) -> Resul
     let compares_otherwise = then.stamp.is_some() && key_match(now) != key_match(then);
     if plan.mode.finds_rows() && (plan.key_unique().is_none() || compares_otherwise) {
         return Err(changed(message!(key_index_gone)));
-    } else if undoable && (plan.row_id() != stored.row_id() || now.unique_within(&plan.row_id()).is_none()) {
+    } else if undoable
+        && !stored.lacks_row_id()
+        && !plan.mode.replaces()
+        && (plan.row_id() != stored.row_id() || now.unique_within(&plan.row_id()).is_none())
+    {
         return Err(changed(message!(undo_key_gone)));
     } else if undoable && now.triggers && !then.triggers && plan.updated().next().is_some() {
         return Err(changed(message!(trigger_added)));
     }
-    let scope_filter = ScopeFilter::of(tx, now, &plan.scope, source.scope()).await?;
+    let scope_filter = match parent {
+        Some((parent, scope_filter)) => scope_filter.of_child(parent, now),
+        None => ScopeFilter::of(tx, now, &plan.scope, source.scope()).await?,
+    };
     plan.guards = Guard::all(tx, &plan, &scope_filter).await?;
-    Ok(plan)
+    Ok((plan, scope_filter))
 }
 
 /// Whether values that were checked for the one column mean the same in the other.

@@ -30,10 +30,10 @@ impl Guard {
     /// Refuses the import if the role cannot tell whose rows a foreign key refers to.
     pub async fn all(tx: &mut PgConnection, plan: &Plan, scope_filter: &ScopeFilter) -> Result<Vec<Self>> {
         let (table, mut guards) = (&plan.table, Vec::new());
-        if plan.scope.is_empty() {
+        if scope_filter.is_empty() {
             return Ok(guards);
         }
-        if table.before_insert || table.before_update {
+        if (table.before_insert || table.before_update) && !plan.scope.is_empty() {
             let inside = scope_filter.contain(table, table, "t");
             let named = plan.scope.iter().zip(values(plan, &plan.scope));
             let row = sql::list(named.map(|(column, value)| format!("{value} AS {}", plan.column(*column).quoted())));
@@ -54,22 +54,24 @@ impl Guard {
         other: &Table,
     ) -> Result<Option<Self>> {
         let table = &plan.table;
-        let Some(columns) = table.positions(&key.columns) else { return Ok(None) };
+        let Some(columns) = table.positions(&key.columns).filter(|it| *it != plan.link) else { return Ok(None) };
+        let scoped = scope_filter.in_other(table, other).into_iter();
+        let scoped: Vec<usize> = scoped.filter_map(|(column, _)| other.position(&column.name)).collect();
         // A key that includes the scope's columns stays within it by itself.
-        let unpaired = plan.scope.iter().filter_map(|column| {
-            let theirs = counterpart(table, *column, other)?;
-            (key.referenced_by(&plan.column(*column).name) != Some(&other.columns[theirs].name)).then_some(theirs)
-        });
+        let is_paired = |theirs: usize| {
+            let mut own = plan.scope.iter().filter(|column| counterpart(table, **column, other) == Some(theirs));
+            own.any(|column| key.referenced_by(&plan.column(*column).name) == Some(&other.columns[theirs].name))
+        };
         let is_set = |column: &usize| {
             let facts = plan.column(*column);
             plan.slot(*column).is_some() || facts.default.is_some() || facts.generated
         };
         let may_be_set = table.before_insert || table.before_update || columns.iter().any(is_set);
-        if unpaired.count() == 0 || !may_be_set {
+        if scoped.iter().copied().all(is_paired) || !may_be_set {
             return Ok(None);
         }
         let mut read = other.positions(&key.other_columns).unwrap_or_default();
-        read.extend(plan.scope.iter().filter_map(|column| counterpart(table, *column, other)));
+        read.extend(scoped);
         if !other.can_read(read.iter().copied()) {
             let (name, columns) = (&key.name, sql::list(read.iter().map(|column| other.columns[*column].quoted())));
             let message = message!(no_right_to_guard, name);

@@ -2,6 +2,7 @@
 
 use super::line::{self, Value};
 use super::plan::Plan;
+use super::shaping::Formula;
 use crate::sql::{self, Texts};
 
 /// The flags of most lines, which then need no copy.
@@ -20,7 +21,8 @@ impl<'p> Incoming<'p> {
         let formulas = plan.slots.iter().filter_map(|slot| slot.formula.as_ref().filter(|_| wanted(slot.column)));
         let read: Vec<usize> = formulas.flat_map(|formula| formula.reads.iter().copied()).collect();
         let is_taken = |column: usize| wanted(column) || read.contains(&column);
-        Self { plan, slots: (0..plan.slots.len()).filter(|slot| is_taken(plan.slots[*slot].column)).collect() }
+        let slots = (0..plan.slots.len()).filter(|slot| is_taken(plan.slots[*slot].column));
+        Self { plan, slots: slots.chain((0..plan.inputs.len()).map(|input| plan.slots.len() + input)).collect() }
     }
 
     /// The number of arrays.
@@ -52,7 +54,16 @@ impl<'p> Incoming<'p> {
     }
 
     fn place(&self, column: usize) -> Option<usize> {
-        self.slots.iter().position(|slot| self.plan.slots[*slot].column == column)
+        self.slots.iter().position(|slot| self.plan.slots.get(*slot).is_some_and(|slot| slot.column == column))
+    }
+
+    /// A formula's value in the row whose columns have these values.
+    pub fn derived(&self, formula: &Formula, value: impl Fn(usize) -> String) -> String {
+        formula.over(&self.plan.table, value, |input| self.input(input), "v.n")
+    }
+
+    fn input(&self, input: usize) -> String {
+        format!("v.c{}", self.slots.len() - self.plan.inputs.len() + input)
     }
 
     /// The line's value, or NULL if lines have none.
@@ -81,8 +92,9 @@ impl<'p> Incoming<'p> {
     /// SQL for the [relation of an insert](Self::relation_for_insert).
     pub fn inserted(&self, column: usize, predicting: bool) -> String {
         match self.plan.formula(column) {
+            Some(formula) if formula.is_for_insert && predicting => format!("NULL::{}", self.plan.column(column).base),
             Some(formula) => {
-                let value = formula.over(&self.plan.table, |read| self.inserted(read, predicting));
+                let value = self.derived(formula, |read| self.inserted(read, predicting));
                 format!("{value}::{}", self.plan.column(column).base)
             }
             None if !predicting && self.plan.drawn().contains(&column) => format!("v.d{column}"),
@@ -131,7 +143,12 @@ impl<'p> Incoming<'p> {
         if !self.plan.updated().any(|updated| updated == column) {
             facts.of("t")
         } else if let Some(formula) = self.plan.formula(column) {
-            format!("{}::{}", formula.over(&self.plan.table, |read| self.updated(read)), facts.base)
+            let value = format!("{}::{}", self.derived(&formula.for_update(), |read| self.updated(read)), facts.base);
+            let keeps = self.plan.keep_blank || self.plan.keeps_absent();
+            match sql::list(formula.inputs().map(|input| self.input(input))) {
+                inputs if inputs.is_empty() || !keeps => value,
+                inputs => format!("CASE num_nonnulls({inputs}) WHEN 0 THEN {} ELSE {value} END", facts.of("t")),
+            }
         } else if self.plan.slots.iter().any(|slot| slot.column == column && slot.header.is_none()) {
             self.given(column)
         } else if self.plan.keep_blank {
@@ -149,7 +166,7 @@ impl<'p> Incoming<'p> {
     pub fn changes(&self, column: usize) -> String {
         let facts = self.plan.column(column);
         let differs = facts.differs(&facts.of("t"), &self.updated(column));
-        match self.plan.slots.iter().any(|slot| slot.column == column && slot.creation.is_some()) {
+        match self.plan.slots.iter().any(|slot| slot.column == column && slot.names_new_rows()) {
             true => format!("({} = 'c' OR {differs})", self.flag(column)),
             false => differs,
         }

@@ -132,6 +132,12 @@ pub(crate) fn filled_fields<'s>(line: &str, places: &[usize], scratch: &'s mut S
     Some(scratch)
 }
 
+/// The same where the name of a row that is yet to be created counts as a value.
+pub(crate) fn named_fields(line: &str, places: &[usize]) -> Option<String> {
+    let is_named = |field: &&str| matches!(Value::parse(field), Value::Text(_) | Value::Uncreated(_));
+    places.iter().map(|place| field(line, *place).filter(is_named)).collect::<Option<Vec<_>>>().map(|it| it.join("\t"))
+}
+
 pub(crate) fn from_texts<'a>(texts: impl IntoIterator<Item = Option<&'a str>>) -> String {
     let mut line = String::new();
     for text in texts {

@@ -11,8 +11,9 @@ use waybill_messages::Message;
 use waybill_sheets::problem::Fault;
 use waybill_sheets::values::ColumnType;
 
-use super::scope::{ScopeFilter, counterpart};
-use super::{ColumnRules, line};
+use super::scope::{ScopeFilter, Scoping};
+use super::shaping::Formula;
+use super::{ColumnRules, Create, line};
 use crate::catalog::{Column, Table};
 use crate::sql;
 use crate::sql::Texts;
@@ -23,12 +24,14 @@ const CREATION_LOCKS: i32 = 0x5742_4352;
 #[derive(Clone, Debug)]
 pub(crate) struct Lookup {
     /// As the template gives it.
-    text: String,
+    pub text: String,
     other: Table,
     searched: Vec<usize>,
     stored: usize,
-    ignores_case: bool,
+    pub ignores_case: bool,
     pub creates: bool,
+    /// What gives further columns of a row that it creates.
+    formulas: Vec<(usize, Formula)>,
 }
 
 /// A lookup's statement, for one scope.
@@ -63,7 +66,7 @@ impl Lookup {
         written: &ColumnRules,
         table: &Table,
         column: usize,
-        scope: &[usize],
+        scoping: &Scoping<'_>,
     ) -> Result<Option<Self>> {
         let Some(text) = written.lookup.clone() else { return Ok(None) };
         let name = &table.columns[column].name;
@@ -79,7 +82,7 @@ impl Lookup {
         let searched = searched.iter().map(|name| other.column_named(name, &role)).collect::<Result<Vec<_>>>()?;
         let keys = table.foreign_keys.iter().filter(|key| key.other == other.oid);
         let referenced = keys.filter_map(|key| key.referenced_by(name)).find_map(|name| other.position(name));
-        let scope: Vec<usize> = scope.iter().filter_map(|column| counterpart(table, *column, &other)).collect();
+        let scope: Vec<usize> = scoping.columns_in(&other);
         let mut primary = other.primary_key().unwrap_or_default();
         primary.retain(|column| !scope.contains(column));
         let Some(stored) = referenced.or(primary.first().copied().filter(|_| primary.len() == 1)) else {
@@ -88,7 +91,22 @@ impl Lookup {
         if !searched.iter().chain([&stored]).chain(&scope).all(|column| other.columns[*column].can_select) {
             return Err(Error::reject(message!(lookup_denied, role, other)));
         }
-        let lookup = Self { text, other, searched, stored, ignores_case: written.ignore_case, creates: written.create };
+        let mut formulas = Vec::new();
+        if let Create::With(further) = &written.create {
+            for (place, text) in
+                other.columns_named(further.keys(), &"`create`".into())?.into_iter().zip(further.values())
+            {
+                let column = &other.columns[place];
+                if searched.contains(&place) || scope.contains(&place) {
+                    return Err(Error::reject(message!(column_named_twice, role, name = quoted(&column.name))));
+                }
+                let subject = (&*format!("create.{}", column.name), &*column.base);
+                let formula = Formula::resolve(tx, &other, text, subject, |it| searched.contains(&it), &[]).await?;
+                formulas.push((place, formula.for_insert()));
+            }
+        }
+        let (ignores_case, creates) = (written.ignore_case, !written.create.is_off());
+        let lookup = Self { text, other, searched, stored, ignores_case, creates, formulas };
         if let Some(obstacle) = lookup.obstacle_to_creation(table, &scope).filter(|_| lookup.creates) {
             return Err(Error::reject(message!(lookup_cannot_create, role, other = lookup.other, obstacle)));
         }
@@ -101,7 +119,9 @@ impl Lookup {
             return Some(message!(lookup_of_own_table));
         }
         other.columns.iter().enumerate().find_map(|(place, column)| {
-            let (name, is_given) = (&column.name, self.searched.contains(&place) || scope.contains(&place));
+            let is_derived = self.formulas.iter().any(|(derived, _)| *derived == place);
+            let (name, is_given) =
+                (&column.name, is_derived || self.searched.contains(&place) || scope.contains(&place));
             let is_needed = column.not_null && column.default.is_none() && !column.generated && !other.before_insert;
             match is_given {
                 true if !column.can_insert => Some(format!("GRANT INSERT ON {}", other.quoted()).into()),
@@ -117,6 +137,10 @@ impl Lookup {
 
     pub fn first_searched(&self) -> &Column {
         &self.other.columns[self.searched[0]]
+    }
+
+    pub fn not_found(&self) -> Fault {
+        Fault::LookupNotFound { lookup: self.text.clone() }
     }
 
     /// The fault of a name whose key this column cannot hold.
@@ -190,8 +214,13 @@ impl Lookup {
             false => format!("{value}{}", column.collate()),
         }));
         let scoped = scope.iter().map(|(column, value)| (*column, format!("{}::{}", sql::literal(value), column.base)));
+        let value = |read: usize| format!("v.c{}", self.searched.iter().position(|it| *it == read).unwrap_or(0));
+        let derived = self.formulas.iter().map(|(place, formula)| {
+            let column = &other.columns[*place];
+            (column, format!("{}::{}", formula.over(other, value, |_| "NULL".into(), "v.n"), column.base))
+        });
         let (names, values): (Vec<_>, Vec<_>) =
-            given.into_iter().chain(scoped).map(|(column, value)| (column.quoted(), value)).unzip();
+            given.into_iter().chain(scoped).chain(derived).map(|(column, value)| (column.quoted(), value)).unzip();
         let insert = format!(
             "INSERT INTO {} ({}) SELECT {} FROM (SELECT DISTINCT ON ({distinct}) * FROM {} ORDER BY {distinct}, v.n) v
              ORDER BY v.n",

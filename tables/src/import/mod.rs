@@ -1,11 +1,14 @@
 //! The kind `table`, which loads a file's rows into a table.
 
 mod checked_row;
+pub(crate) mod children;
 mod destination;
 pub(crate) mod drift;
+pub(crate) mod family;
 mod fixed;
 mod guarding;
 pub(crate) mod incoming;
+mod layout;
 pub(crate) mod line;
 pub(crate) mod lookup;
 pub(crate) mod plan;
@@ -14,6 +17,7 @@ mod processor;
 mod rare;
 pub(crate) mod refusal;
 mod removal;
+pub(crate) mod replacement;
 pub(crate) mod rules;
 pub(crate) mod scope;
 mod shaping;
@@ -28,4 +32,4 @@ mod write;
 
 pub use self::processor::TableImport;
 pub(crate) use self::processor::UNDO_KIND;
-pub use self::template::{BlankCells, ColumnRules, Duplicates, Only, Template};
+pub use self::template::{BlankCells, ChildTemplate, ColumnRules, Create, Duplicates, Only, Template};

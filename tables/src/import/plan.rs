@@ -8,14 +8,18 @@ use serde::{Deserialize, Serialize};
 use waybill_api::Result;
 use waybill_imports::ImportMode;
 use waybill_sheets::problem::{Fault, Field, Reason};
+use waybill_sheets::read::Nesting;
 use waybill_sheets::rows::RowReader;
 use waybill_sheets::values::ValueOptions;
 use waybill_sheets::{Absent, ReadOptions};
 
+use super::children::Child;
 use super::fixed::Fixed;
 use super::guarding::Guard;
+use super::layout::Places;
+use super::replacement::Replacement;
 use super::scope::ScopeFilter;
-use super::shaping::Formula;
+use super::shaping::{Formula, Input};
 use super::slot::{Slot, denied};
 use super::target::Target;
 use super::{BlankCells, line};
@@ -35,6 +39,22 @@ pub(crate) struct Plan {
     pub fields: Vec<Field>,
     /// The fields of a line.
     pub slots: Vec<Slot>,
+    /// The fields after those, which only formulas read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<InputField>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<Child>,
+    /// For a child: the columns by which it refers to its parent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub link: Vec<usize>,
+    /// For a child: whether one of its cells is split.
+    #[serde(default)]
+    pub is_split: bool,
+    /// For a child: whether its parent has a scope or a sensitive column.
+    #[serde(default)]
+    pub has_private_parent: bool,
+    /// For the mode `replace`, once the file has been surveyed.
+    pub replacement: Option<Replacement>,
     /// The columns that find a stored row, the scope's among them. Empty if the table has no key.
     pub key: Vec<usize>,
     /// The key's index, unless any plain one will do.
@@ -44,6 +64,8 @@ pub(crate) struct Plan {
     pub advanced: Vec<usize>,
     /// The options that open the same table in the file again.
     pub read: ReadOptions,
+    #[serde(default)]
+    pub nesting: Nesting,
     pub values: ValueOptions,
     /// What keeps written rows within the scope.
     #[serde(default)]
@@ -75,17 +97,36 @@ pub(crate) struct Plan {
     pub scanned_at: Option<SystemTime>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct InputField {
+    /// Its place among the file's headers.
+    pub header: Option<usize>,
+    pub field: Field,
+    /// Whether it stands for all the headers that name no column.
+    pub is_rest: bool,
+}
+
 impl Plan {
-    /// It has no guards yet. `sources` are those of the [layout](super::schema::Layout).
-    pub fn new(target: &Target, scope: &ScopeFilter, rows: &RowReader, sources: &[Vec<usize>]) -> Result<Self> {
-        let (table, template) = (&target.table, &target.template);
-        let header = |sources: &Vec<usize>| sources.iter().find_map(|source| rows.place(*source));
-        let headers: Vec<Option<usize>> = sources.iter().map(header).collect();
+    /// It has no guards and no children yet.
+    pub(super) fn new(target: &Target, scope: &ScopeFilter, rows: &RowReader, places: &Places) -> Result<Self> {
+        let (table, template, sources) = (&target.table, &target.template, &places.sources);
+        let header = |(column, sources): (usize, &Vec<usize>)| {
+            sources.iter().find_map(|source| rows.place(*source)).filter(|_| target.shaping.formula(column).is_none())
+        };
+        let headers: Vec<Option<usize>> = sources.iter().enumerate().map(header).collect();
+        let input = |(source, input): (&usize, &Input)| InputField {
+            header: rows.place(*source),
+            field: rows.field(*source).clone(),
+            is_rest: matches!(input, Input::Rest(_)),
+        };
+        let inputs: Vec<InputField> = places.inputs.iter().zip(&target.shaping.inputs).map(input).collect();
         let (mut fields, mut slots, mut advanced) = (Vec::new(), Vec::new(), Vec::new());
         for (place, sources) in sources.iter().enumerate() {
             let label = sql::list(sources.iter().map(|source| &rows.field(*source).label));
-            fields.push(Field { label, ..rows.field(place).clone() });
-            if let Some(slot) = Slot::of(target, scope, &headers, place)? {
+            let Field { name, sensitive, .. } = rows.field(places.first + place).clone();
+            let sensitive = sensitive || sources.iter().any(|source| rows.field(*source).sensitive);
+            fields.push(Field { name, label, sensitive });
+            if let Some(slot) = Slot::of(target, scope, (&headers, &inputs), place)? {
                 advanced.extend(slot.advances(target)?.then_some(place));
                 slots.push(slot);
             }
@@ -97,7 +138,7 @@ impl Plan {
             return Err(denied(column, format!("UPDATE ON {}", table.quoted())));
         }
         let recorded = table.columns.iter().enumerate().filter(|(place, column)| match () {
-            _ if template.deletes() => !column.generated,
+            _ if target.deletes => !column.generated,
             // A trigger may change any column.
             _ if table.triggers => !column.generated && !column.identity,
             _ => {
@@ -114,11 +155,18 @@ impl Plan {
             time_zone: target.time_zone.clone(),
             fields,
             slots,
+            inputs,
+            children: Vec::new(),
+            link: target.link.clone(),
+            is_split: target.split().is_some(),
+            has_private_parent: target.has_private_parent,
+            replacement: None,
             key: target.key.clone(),
             key_index: target.key_index.clone(),
             scope: target.scope.clone(),
             advanced,
             read: rows.input().options.clone(),
+            nesting: if target.link.is_empty() { rows.input().nesting() } else { Nesting::default() },
             values: target.values.clone(),
             missing,
             versioned: super::version::columns(target),
@@ -134,14 +182,14 @@ impl Plan {
     /// The plan by which rows are removed: a delete of keys, or an update that marks them.
     pub fn for_removals(&self) -> Self {
         let keys = self.slots.iter().filter(|slot| self.key.contains(&slot.column));
-        let keys = keys.map(|slot| Slot { creation: None, ..slot.clone() });
+        let keys = keys.map(|slot| Slot { creation: None, late_search: None, ..slot.clone() });
         let marks = self.missing.iter().map(|fixed| Slot::updating(fixed.column, self.column(fixed.column)));
         let audit = self.slots.iter().filter(|slot| slot.is_audit && slot.updated && !self.missing.is_empty());
         let derived =
             self.slots.iter().filter(|slot| slot.follows(&self.missing) && self.recorded().contains(&slot.column));
         let derived = derived.map(|slot| Slot { updated: true, ..slot.clone() });
         let slots = keys.chain(marks).chain(audit.cloned()).chain(derived).collect();
-        let mut plan = Self { slots, rules: Vec::new(), ..self.clone() };
+        let mut plan = Self { slots, inputs: Vec::new(), rules: Vec::new(), ..self.clone() };
         plan.mode = if self.missing.is_empty() { ImportMode::Delete } else { ImportMode::Update };
         (plan.keep_blank, plan.read.absent, plan.advanced) = (false, None, Vec::new());
         plan
@@ -150,6 +198,55 @@ impl Plan {
     /// Whether it deletes stored rows.
     pub fn deletes(&self) -> bool {
         self.mode.deletes_found() || (self.mode.removes_missing() && self.missing.is_empty())
+    }
+
+    /// Whether each of its lines deletes a row.
+    pub fn deletes_all(&self) -> bool {
+        self.mode.deletes_found()
+    }
+
+    /// Itself, and its children's.
+    pub fn family(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.children.iter().map(|child| &child.plan))
+    }
+
+    pub fn with_other_styles(&mut self) {
+        self.has_other_styles = true;
+        self.children.iter_mut().for_each(|child| child.plan.has_other_styles = true);
+    }
+
+    /// Whether a row may need another of the same file to be written first.
+    pub fn refers_to_itself(&self) -> bool {
+        self.table.refers_to_itself() || self.slots.iter().any(|slot| slot.late_search.is_some())
+    }
+
+    /// Whether keys that differ only in case are one.
+    pub fn ignores_case(&self) -> bool {
+        let mut terms = self.key_unique().into_iter().flat_map(|unique| &self.table.uniques[unique].terms);
+        self.shown_key().iter().any(|column| self.column(*column).type_name == "citext")
+            || terms.any(|term| term.contains("lower(") || term.contains("upper("))
+    }
+
+    /// How messages speak of the field at this place of a line, with its column unless it is an input.
+    pub fn field_of(&self, place: usize) -> (Option<usize>, &Field) {
+        match self.slots.get(place) {
+            Some(slot) => (Some(slot.column), &self.fields[slot.column]),
+            None => (None, &self.inputs[place - self.slots.len()].field),
+        }
+    }
+
+    /// The columns whose formulas read this input.
+    pub fn readers_of(&self, input: usize) -> impl Iterator<Item = usize> {
+        let reads = move |slot: &&Slot| slot.formula.as_ref().is_some_and(|it| it.inputs().any(|own| own == input));
+        self.slots.iter().filter(reads).map(|slot| slot.column)
+    }
+
+    /// The place in a line of the first cell that gives this column its value, with that of its header.
+    pub fn cell_of(&self, column: usize) -> Option<(usize, usize)> {
+        let place = self.slot(column)?;
+        let mut inputs = self.slots[place].formula.iter().flat_map(Formula::inputs);
+        let of_input = || inputs.find_map(|input| Some((self.slots.len() + input, self.inputs[input].header?)));
+        self.slots[place].header.map(|header| (place, header)).or_else(of_input)
     }
 
     pub fn column(&self, column: usize) -> &Column {
@@ -183,7 +280,11 @@ impl Plan {
     pub fn underived(&self, columns: impl IntoIterator<Item = usize>) -> Vec<usize> {
         let mut sources = Vec::new();
         for column in columns {
-            for source in self.formula(column).map_or(vec![column], |formula| formula.reads.clone()) {
+            let reads = |formula: &Formula| {
+                let is_own = formula.is_for_insert || formula.inputs().next().is_some();
+                formula.reads.iter().copied().chain(is_own.then_some(column)).collect()
+            };
+            for source in self.formula(column).map_or(vec![column], reads) {
                 sources.extend((!sources.contains(&source)).then_some(source));
             }
         }
@@ -198,7 +299,7 @@ impl Plan {
 
     /// Whether the file has one of these columns.
     pub fn reads_any(&self, columns: &[usize]) -> bool {
-        self.slots.iter().any(|slot| slot.header.is_some() && columns.contains(&slot.column))
+        columns.iter().any(|column| self.cell_of(*column).is_some())
     }
 
     /// SQL for whether the stored row `alias` has the key whose columns have these values.
@@ -247,17 +348,25 @@ impl Plan {
     /// The columns that make a row's key in receipts. None if that would show a sensitive value.
     pub fn shown_key(&self) -> Vec<usize> {
         let key: Vec<usize> = self.key.iter().copied().filter(|column| !self.scope.contains(column)).collect();
-        if key.iter().any(|column| self.fields[*column].sensitive) { Vec::new() } else { key }
+        if !self.link.is_empty() || key.iter().any(|column| self.fields[*column].sensitive) { Vec::new() } else { key }
     }
 
     /// The places of the shown key in a line, if lines hold it.
     pub fn key_slots(&self) -> Option<Vec<usize>> {
-        self.shown_key().into_iter().map(|column| self.slot(column)).collect()
+        self.shown_key()
+            .into_iter()
+            .map(|column| self.slot(column).filter(|_| self.formula(column).is_none()))
+            .collect()
     }
 
     /// The columns by which an undo finds a row.
     pub fn row_id(&self) -> Vec<usize> {
-        self.table.primary_key().unwrap_or_else(|| self.key.clone())
+        self.table.primary_key().unwrap_or_else(|| if self.key.is_empty() { &self.link } else { &self.key }.clone())
+    }
+
+    /// Whether many rows may have one such id, so that an undo tells them apart by their fingerprints.
+    pub fn lacks_row_id(&self) -> bool {
+        self.table.primary_key().is_none() && self.key.is_empty()
     }
 
     /// The columns whose old values an undo record holds.
@@ -279,9 +388,14 @@ impl Plan {
     /// The same for an undo record, which every updated row has, and so must be cheap.
     pub fn undo_fingerprint(&self) -> String {
         match self.has_short_fingerprints {
-            true => format!("to_hex(hashtextextended({} COLLATE \"C\", 0))", self.stored_text()),
+            true => format!("to_hex({})", self.row_hash()),
             false => self.fingerprint(),
         }
+    }
+
+    /// The same as a number.
+    pub fn row_hash(&self) -> String {
+        format!("hashtextextended({} COLLATE \"C\", 0)", self.stored_text())
     }
 
     fn stored_text(&self) -> String {
@@ -311,7 +425,7 @@ impl Plan {
     }
 
     pub fn value<'l>(&self, line: &'l str, column: usize) -> Option<Cow<'l, str>> {
-        line::value(line, self.slot(column)?).text()
+        line::value(line, self.cell_of(column).map(|(place, _)| place).or_else(|| self.slot(column))?).text()
     }
 
     /// A problem of these columns, with their values. It names those that the file has, since only they can be fixed
@@ -322,10 +436,11 @@ impl Plan {
         value: impl Fn(usize) -> Option<Cow<'v, str>>,
         fault: Fault,
     ) -> Reason {
-        let in_file = |column: &usize| self.slot(*column).is_some_and(|slot| self.slots[slot].header.is_some());
+        let in_file = |column: &usize| self.cell_of(*column).is_some();
         let fixable = columns.iter().any(in_file);
-        let shown =
-            columns.iter().filter(|column| if fixable { in_file(column) } else { !self.scope.contains(column) });
+        let shown = columns.iter().filter(|column| {
+            if fixable { in_file(column) } else { !self.scope.contains(column) && !self.link.contains(column) }
+        });
         let cells: Vec<(&Field, Cow<'_, str>)> =
             shown.map(|column| (&self.fields[*column], value(*column).unwrap_or_default())).collect();
         let fault = match self.table.comment_on(columns, &fault) {

@@ -5,11 +5,13 @@ use sqlx::PgConnection;
 use waybill_api::{Batch, Done, Error, Items, Kind, Processor, Report, Result, Selected, Source, Summary, engine};
 use waybill_imports::view::{self, Cells, FileView, Outline};
 use waybill_imports::{Destination, Subject, Validation, boundary};
+use waybill_sheets::ReadOptions;
 use waybill_sheets::read::Limits;
 use waybill_sheets::rows::Matcher;
 
 use super::checked_row::CheckedRow;
 use super::destination::Import;
+use super::layout::Layout;
 use super::plan::Plan;
 use super::scope::ScopeFilter;
 use super::target::Target;
@@ -88,7 +90,9 @@ impl FileView for TableImport {
     fn cells<'a>(&'a self, source: &'a Source, rows: Vec<i64>) -> BoxFuture<'a, Result<Cells>> {
         boundary(async {
             let mut columns = Import::resolve(source, self.limits).await?.columns();
-            columns.read = source.plan::<Plan>().map_or(columns.read, |plan| plan.read.clone());
+            if let Ok(plan) = source.plan::<Plan>() {
+                columns.read = ReadOptions { lists: columns.read.lists, ..plan.read.clone() };
+            }
             view::cells(source, columns, rows).await
         })
     }
@@ -98,14 +102,15 @@ fn validate(source: &Source) -> BoxFuture<'_, Result<()>> {
     boundary(async move {
         let mut tx = sql::reading(source, sql::SESSION_ZONE).await?;
         let target = Target::resolve(&mut tx, source).await?;
-        Matcher::new(&destination::layout(&target).schema, &target.read).map_err(Error::reject)?;
+        Matcher::new(&Layout::of(&target).schema, &target.read).map_err(Error::reject)?;
         let validation = Validation::of(source);
         if validation.is_of_request() {
             ScopeFilter::of(&mut tx, &target.table, &target.scope, source.scope()).await?;
         }
         tx.rollback().await?;
         let mut findings = validation.findings();
-        findings.warnings.extend(target.warnings());
+        findings.warnings.extend(target.family().flat_map(Target::warnings));
+        findings.is_all_or_nothing = target.template.mode.replaces();
         (findings.target, findings.offers_undo) = (Some(target.table.to_string()), target.offers_undo());
         if findings.subject == (Subject::Template { is_offered: true }) { target.require_only() } else { Ok(()) }
     })

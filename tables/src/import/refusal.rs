@@ -53,6 +53,20 @@ impl Refusal {
         }
     }
 
+    /// The place of the row that is probably at fault.
+    pub fn suspect(&self) -> Option<usize> {
+        if let Self::At(place, _) = self { Some(*place) } else { None }
+    }
+
+    /// Whether it is some row's fault, and neither the task's nor an outage.
+    pub fn blames_a_row(&self, plan: &Plan) -> bool {
+        match self {
+            Self::Database(error) => details(error).and_then(|refusal| fault_of_row(refusal, plan)).is_some(),
+            Self::Fault(..) => true,
+            Self::At(_, refusal) => refusal.blames_a_row(plan),
+        }
+    }
+
     /// Whether another writer may have inserted or deleted the row's key at that moment.
     pub fn may_be_a_race(&self) -> bool {
         match self {
@@ -74,9 +88,18 @@ impl Refusal {
 
 /// The error for the engine. It speaks of `line` alone: where there are several, each is tried again.
 pub(crate) fn explain(refused: Refusal, plan: &Plan, line: &str) -> Refused {
-    let suspect = if let Refusal::At(place, _) = refused { Some(place) } else { None };
+    explain_in(refused, plan, line, None)
+}
+
+/// The same for a line of a record, which stands in this row of the file.
+pub(crate) fn explain_in(refused: Refusal, plan: &Plan, line: &str, row: Option<i64>) -> Refused {
+    let suspect = refused.suspect();
     let error = match refused.into_fault(plan) {
-        Ok((columns, fault)) => imports::rejection(&[plan.problem(&columns, |column| plan.value(line, column), fault)]),
+        Ok((columns, fault)) => {
+            let mut reason = plan.problem(&columns, |column| plan.value(line, column), fault);
+            reason.row = row;
+            imports::rejection(&[reason])
+        }
         Err(error) => of_task(error, plan),
     };
     Refused { error, suspect }
@@ -103,7 +126,8 @@ pub(crate) fn of_evaluation(error: &sqlx::Error, plan: &Plan) -> Option<Fault> {
 fn refused(refusal: &PgDatabaseError, plan: &Plan) -> Fault {
     if is_raised(refusal) || SqlState::of_details(refusal) == SqlState::Miscoded {
         // A trigger's author writes for users, but knows nothing of scopes and masks.
-        let is_safe = plan.scope.is_empty() && plan.fields.iter().all(|field| !field.sensitive);
+        let is_private = |plan: &Plan| plan.has_private_parent || plan.fields.iter().any(|field| field.sensitive);
+        let is_safe = plan.scope.is_empty() && !plan.family().any(is_private);
         let reason: String = refusal.message().chars().take(if is_safe { REASON_CHARS } else { 0 }).collect();
         return if reason.is_empty() { Fault::Unexplained } else { Fault::Refused { reason: reason.into() } };
     }

@@ -8,7 +8,7 @@ use waybill_sheets::problem::Fault;
 
 use super::incoming::Incoming;
 use super::plan::Plan;
-use crate::catalog::Referrer;
+use crate::catalog::{Referrer, Table};
 use crate::dependents::{Dependents, RowState};
 use crate::sql;
 
@@ -25,24 +25,27 @@ pub(crate) struct Inspected {
     pub version: String,
 }
 
+/// Refuses a delete that could cascade to rows which the role does not see.
+pub(crate) fn dependents(table: &Table, referrers: Vec<Referrer>) -> Result<Dependents> {
+    if let Some(Referrer { name, .. }) = referrers.iter().find(|key| key.cascades_deletes && !key.is_seen_whole) {
+        return Err(imports::abort(Diagnostic::new("permission", message!(unseen_cascade, table, name))));
+    }
+    let cascading = referrers.iter().find(|key| key.cascades_deletes);
+    if let Some(Referrer { name, .. }) = cascading.filter(|_| table.columns.iter().all(|it| !it.can_update)) {
+        let message = message!(no_right_to_lock, name);
+        return Err(imports::abort_for("permission", message, format!("GRANT UPDATE ON {}", table.quoted())));
+    }
+    Ok(Dependents::new(referrers, |table| Fault::Referenced { table }))
+}
+
 impl Removals {
-    /// Refuses a delete that could cascade to rows which the role does not see.
     pub async fn load(tx: &mut PgConnection, plan: &Plan) -> Result<Self> {
-        let referrers = if plan.deletes() { Referrer::all(tx, &plan.table).await? } else { Vec::new() };
-        if let Some(Referrer { name, .. }) = referrers.iter().find(|key| key.cascades_deletes && !key.is_seen_whole) {
-            let table = &plan.table;
-            let message = message!(unseen_cascade, table, name);
-            return Err(imports::abort(Diagnostic::new("permission", message)));
-        }
-        let cascading = referrers.iter().find(|key| key.cascades_deletes);
-        if let Some(Referrer { name, .. }) = cascading.filter(|_| plan.table.columns.iter().all(|it| !it.can_update)) {
-            let message = message!(no_right_to_lock, name);
-            return Err(imports::abort_for("permission", message, format!("GRANT UPDATE ON {}", plan.table.quoted())));
-        }
-        Ok(Self {
-            plan: plan.for_removals(),
-            dependents: Dependents::new(referrers, |table| Fault::Referenced { table }),
-        })
+        let table = &plan.table;
+        let mut dependents =
+            dependents(table, if plan.deletes() { Referrer::all(tx, table).await? } else { Vec::new() })?;
+        // A record's children go with it.
+        dependents.pass_over(|referrer| plan.children.iter().any(|child| child.is_link(referrer)));
+        Ok(Self { plan: plan.for_removals(), dependents })
     }
 
     pub fn incoming(&self) -> Incoming<'_> {

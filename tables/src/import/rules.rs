@@ -13,6 +13,8 @@ use waybill_sheets::values::{ColumnReader, ColumnType, DecimalMark, Reading, Val
 
 use super::ColumnRules;
 use super::lookup::Lookup;
+use super::scope::Scoping;
+use super::target::about;
 use super::template::whole_match;
 use crate::catalog::{Column, Table, column};
 use crate::sql;
@@ -39,7 +41,7 @@ impl Rules {
         written: ColumnRules,
         table: &Table,
         place: usize,
-        scope: &[usize],
+        (scope, scoping): (&[usize], &Scoping<'_>),
         options: &ValueOptions,
     ) -> Result<Self> {
         let column = &table.columns[place];
@@ -52,9 +54,11 @@ impl Rules {
         if let Some(conflict) = written.conflict() {
             return Err(mistake(conflict));
         }
-        let lookup = Lookup::resolve(tx, &written, table, place, scope).await?;
+        let lookup = Lookup::resolve(tx, &written, table, place, scoping)
+            .await
+            .map_err(about(format!("columns.{}", column.name)))?;
         let typed = lookup.as_ref().map_or(column, Lookup::first_searched);
-        let read_as = typed.read_as();
+        let read_as = if written.reads_cell() { ColumnType::new("text", -1, &[]) } else { typed.read_as() };
         let ordered = read_as.is_number() || read_as.has_date() || matches!(read_as, ColumnType::Time(_));
         if (written.min.is_some() || written.max.is_some()) && (!ordered || lookup.is_some()) {
             return Err(mistake(message!(range_needs_order)));

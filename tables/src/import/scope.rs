@@ -1,5 +1,8 @@
 //! The trusted values that confine an import to one tenant.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use sqlx::PgConnection;
 use waybill_api::{Error, Result, Scope, Source};
 use waybill_messages::Message;
@@ -9,7 +12,35 @@ use crate::sql;
 
 /// The scope's columns with their values.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct ScopeFilter(Vec<(usize, String)>);
+pub(crate) struct ScopeFilter {
+    values: Vec<(usize, String)>,
+    /// For a child, which is within its parent's scope though it may have no such column itself.
+    parent: Option<Arc<(Table, ScopeFilter)>>,
+}
+
+/// The tables whose scope an import keeps to, each with its scope's columns.
+#[derive(Clone)]
+pub(crate) struct Scoping<'a>(Vec<(&'a Table, &'a [usize])>);
+
+impl<'a> Scoping<'a> {
+    pub fn of(table: &'a Table, columns: &'a [usize]) -> Self {
+        Self(vec![(table, columns)])
+    }
+
+    #[must_use]
+    pub fn and(mut self, other: Option<Self>) -> Self {
+        self.0.extend(other.into_iter().flat_map(|other| other.0));
+        self
+    }
+
+    /// The scope's columns of another table.
+    pub fn columns_in(&self, other: &Table) -> Vec<usize> {
+        let of = |(table, columns): &(&'a Table, &'a [usize])| {
+            columns.iter().filter_map(|column| counterpart(table, *column, other)).collect::<Vec<_>>()
+        };
+        BTreeSet::from_iter(self.0.iter().flat_map(of)).into_iter().collect()
+    }
+}
 
 impl ScopeFilter {
     /// Refuses a scope that lacks one of the columns, or whose value does not fit it.
@@ -26,11 +57,21 @@ impl ScopeFilter {
             }
             values.push((*place, value.to_owned()));
         }
-        Ok(Self(values))
+        Ok(Self { values, parent: None })
+    }
+
+    pub fn of_child(&self, table: &Table, child: &Table) -> Self {
+        let paired = |(column, value): &(usize, String)| Some((counterpart(table, *column, child)?, value.clone()));
+        let parent = (!self.is_empty()).then(|| Arc::new((table.clone(), self.clone())));
+        Self { values: self.values.iter().filter_map(paired).collect(), parent }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty() && self.parent.is_none()
     }
 
     pub fn value(&self, column: usize) -> Option<&str> {
-        self.0.iter().find(|(place, _)| *place == column).map(|(_, value)| value.as_str())
+        self.values.iter().find(|(place, _)| *place == column).map(|(_, value)| value.as_str())
     }
 
     /// SQL for whether the row `alias` of `other` is within the scope. A table with no scope column is shared.
@@ -43,7 +84,11 @@ impl ScopeFilter {
         let paired = |(column, value): &'a (usize, String)| {
             Some((&other.columns[counterpart(table, *column, other)?], &**value))
         };
-        self.0.iter().filter_map(paired).collect()
+        let mut columns: Vec<(&Column, &str)> = self.values.iter().filter_map(paired).collect();
+        for inherited in self.parent.iter().flat_map(|parent| parent.1.in_other(&parent.0, other)) {
+            columns.extend(columns.iter().all(|(column, _)| column.name != inherited.0.name).then_some(inherited));
+        }
+        columns
     }
 }
 

@@ -6,7 +6,8 @@ use waybill_imports::{self as imports, Absent, Found};
 use waybill_sheets::values::ColumnType;
 
 use super::fixed::Fixed;
-use super::lookup::{Creation, Lookup, Recheck};
+use super::lookup::{Creation, Lookup, Recheck, Search};
+use super::plan::InputField;
 use super::scope::ScopeFilter;
 use super::shaping::Formula;
 use super::target::Target;
@@ -33,12 +34,19 @@ pub(crate) struct Slot {
     pub creation: Option<Creation>,
     /// For a lookup: what tells the names that no longer belong to their keys.
     pub recheck: Option<Recheck>,
+    /// For a lookup in its own table: what finds the rows that the same file brings.
+    pub late_search: Option<Search>,
 }
 
 impl Slot {
     /// Whether its cells are stored as the text that they are.
     pub fn is_text(&self) -> bool {
         matches!(self.read_as, ColumnType::Text { .. }) && !self.looked_up
+    }
+
+    /// Whether it may hold the name of a row that the table does not have yet.
+    pub fn names_new_rows(&self) -> bool {
+        self.creation.is_some() || self.late_search.is_some()
     }
 
     /// A field that the file does not have.
@@ -55,22 +63,42 @@ impl Slot {
             formula: None,
             creation: None,
             recheck: None,
+            late_search: None,
         }
     }
 
     /// The column's field, if lines have one. `headers` are the places of all columns in the file.
-    pub fn of(target: &Target, scope: &ScopeFilter, headers: &[Option<usize>], place: usize) -> Result<Option<Self>> {
+    pub fn of(
+        target: &Target,
+        scope: &ScopeFilter,
+        (headers, inputs): (&[Option<usize>], &[InputField]),
+        place: usize,
+    ) -> Result<Option<Self>> {
         let (table, mode, shaping) = (&target.table, target.template.mode, &target.shaping);
         let (column, rules, header) = (&table.columns[place], &target.rules[place], headers[place]);
         let (is_key, formula) = (target.key.contains(&place), shaping.formula(place));
+        let has_input = |formula: &Formula| formula.inputs().any(|input| inputs[input].header.is_some());
+        // What it derives from alone is not in the file, so it is like any column that the file lacks.
+        let is_lacking =
+            |formula: &Formula| formula.reads.is_empty() && formula.inputs().next().is_some() && !has_input(formula);
+        let is_needed = rules.written.rest && column.not_null && column.default.is_none();
+        if formula.is_some_and(is_lacking) && !is_needed {
+            return Ok(None);
+        }
         let is_derived_anew = |formula: &Formula| {
-            formula.reads.is_empty()
+            (formula.reads.is_empty() && formula.inputs().next().is_none())
+                || has_input(formula)
                 || formula.reads.iter().any(|read| {
                     (headers[*read].is_some() || shaping.fixed(*read).is_some()) && !target.key.contains(read)
                 })
         };
-        let is_set = header.is_some() || shaping.fixed(place).is_some() || formula.is_some_and(is_derived_anew);
-        let is_filled = rules.default.is_some() || target.scope.contains(&place) || shaping.fills(place);
+        let is_set = header.is_some()
+            || shaping.fixed(place).is_some()
+            || formula.filter(|it| !it.is_for_insert).is_some_and(is_derived_anew);
+        let is_filled = rules.default.is_some()
+            || target.scope.contains(&place)
+            || target.link.contains(&place)
+            || shaping.fills(place);
         let is_wanted = match (mode.found(), mode.absent()) {
             (Found::Delete, _) => is_key && (is_set || is_filled),
             (_, Absent::Fail) => is_set || (is_key && is_filled),
@@ -95,7 +123,13 @@ impl Slot {
             mode.updates()
                 && lookup.searches_in(table).any(|column| headers[column].is_some() && !target.key.contains(&column))
         };
+        let may_be_late = |lookup: &&Lookup| {
+            let mut searched = lookup.searches_in(table).peekable();
+            let is_spelt = |column: usize| headers[column].is_some() && target.rules[column].lookup.is_none();
+            searched.peek().is_some() && searched.all(is_spelt) && mode.inserts() && !is_key && target.link.is_empty()
+        };
         Ok(Some(Self {
+            late_search: rules.lookup.as_ref().filter(may_be_late).map(|lookup| lookup.search(table, scope)),
             column: place,
             header,
             read_as: rules.read_as.clone(),
@@ -116,7 +150,8 @@ impl Slot {
 
     /// Whether it is derived from one of these marks.
     pub fn follows(&self, marks: &[Fixed]) -> bool {
-        self.formula.iter().flat_map(|formula| &formula.reads).any(|read| marks.iter().any(|mark| mark.column == *read))
+        let formula = self.formula.iter().filter(|formula| formula.inputs().next().is_none() && !formula.is_for_insert);
+        formula.flat_map(|formula| &formula.reads).any(|read| marks.iter().any(|mark| mark.column == *read))
     }
 
     /// Whether its column's sequence must pass the values written.

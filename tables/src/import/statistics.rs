@@ -23,10 +23,13 @@ pub(super) async fn refresh(summary: &Summary) -> Result<()> {
     if changed < LEAST_ROWS {
         return Ok(());
     }
-    let (db, table) = (source.db().clone(), drift::stored_plan(source)?.table.quoted());
+    let tables: Vec<String> = drift::stored_plan(source)?.family().map(|plan| plan.table.quoted()).collect();
+    let db = source.db().clone();
     let analyzing = tokio::spawn(async move {
-        if let Err(error) = analyze(&db, &table, changed).await {
-            tracing::info!("{table} was not analyzed: {error}");
+        for table in tables {
+            if let Err(error) = analyze(&db, &table, changed).await {
+                tracing::info!("{table} was not analyzed: {error}");
+            }
         }
     });
     if task.job_id.is_some() {

@@ -1,16 +1,20 @@
 //! A template held against its table: all that is known of an import before its file is opened.
 
 use sqlx::PgConnection;
-use waybill_api::{Error, Result, Source};
+use waybill_api::{Error, Reaction, Result, Source, engine};
 use waybill_imports as imports;
 use waybill_messages::Message;
 use waybill_sheets::problem::shorten;
+use waybill_sheets::read::normalize;
 use waybill_sheets::rows::Filler;
 use waybill_sheets::values::{ColumnType, ValueOptions};
 use waybill_sheets::{ACCEPTABLE, ReadOptions};
 
+use super::family::{self, ChildTarget, Parentage};
+use super::replacement::Replacement;
 use super::rules::Rules;
-use super::shaping::Shaping;
+use super::scope::Scoping;
+use super::shaping::{Input, Shaping};
 use super::{BlankCells, ColumnRules, Duplicates, Template, scope};
 use crate::catalog::{Column, KeyMatch, Table, Unique};
 use crate::{sql, zone};
@@ -37,6 +41,15 @@ pub(crate) struct Target {
     pub values: ValueOptions,
     /// For [`sql::settings`].
     pub time_zone: String,
+    /// Whether stored rows may be deleted.
+    pub deletes: bool,
+    pub replace_by: Vec<usize>,
+    pub children: Vec<ChildTarget>,
+    /// For a child: its name, the columns by which it refers to its parent, and the rest of its [`Parentage`].
+    pub child_name: Option<String>,
+    pub link: Vec<usize>,
+    pub has_private_parent: bool,
+    shared_names: Vec<String>,
 }
 
 impl Target {
@@ -44,11 +57,16 @@ impl Target {
     pub async fn resolve(tx: &mut PgConnection, source: &Source) -> Result<Self> {
         let (template, read) = settings(source)?;
         let table = Table::find(tx, &sql::split(&template.table).unwrap_or_default()).await?;
-        check(&table, &template, source.options().undoable)?;
+        check(&table, &template, template.deletes(), source.options().undoable)?;
         if table.inherited && template.deletes() && !source.options().no_undo {
             return Err(Error::reject(message!(inherited_has_no_undo, table)));
         }
-        Self::of(tx, source, table, template, read).await
+        let target = Self::of(tx, source, table, template, read).await?;
+        target.check_children(source.options().undoable)?;
+        if target.template.mode.replaces() {
+            Replacement::check_referrers(tx, &target.table).await?;
+        }
+        Ok(target)
     }
 
     /// The same for a role that need not be able to write.
@@ -59,6 +77,21 @@ impl Target {
         template: Template,
         read: ReadOptions,
     ) -> Result<Self> {
+        let mut target = Self::alone(tx, source, table, template, read, None).await?;
+        target.children = family::resolve(tx, source, &target).await?;
+        target.read.lists = target.children.iter().flat_map(ChildTarget::lists).collect();
+        Ok(target)
+    }
+
+    /// The same without its children.
+    pub(super) async fn alone(
+        tx: &mut PgConnection,
+        source: &Source,
+        table: Table,
+        template: Template,
+        read: ReadOptions,
+        parentage: Option<Parentage<'_>>,
+    ) -> Result<Self> {
         if let Some(conflict) = template.conflict() {
             return Err(Error::reject(conflict));
         }
@@ -66,12 +99,25 @@ impl Target {
             scope::refuse_for_table(source, table.columns.iter().map(|column| &column.name))?;
         }
         let scope = table.columns_named(template.scope.iter().flatten(), &message!(scope))?;
-        let only = template.listed().map(|names| table.columns_named(names, &"`only`".into())).transpose()?;
-        let (key, key_index) = resolve(&table, &template, &scope)?;
-        let needs_key = needs_key(&table, &template, &key, source.options().undoable)?;
-        let zone = zone::resolve(tx, read.time_zone.as_deref()).await?;
-        let time_zone = zone::setting(tx, &zone).await?;
-        let values = imports::value_options(source, &read, Some(zone));
+        let is_own = |name: &&String| {
+            let is_input = template.inputs.contains(name) && table.position(name).is_none();
+            !is_input && !name.split_once('.').is_some_and(|(child, _)| template.children.contains_key(child))
+        };
+        let only = template.listed().map(|names| table.columns_named(names.iter().filter(is_own), &"`only`".into()));
+        let (only, link) = (only.transpose()?, parentage.as_ref().map(|it| it.link.clone()).unwrap_or_default());
+        let (key, key_index) = match &parentage {
+            Some(_) if template.key.is_empty() => (Vec::new(), None),
+            _ => resolve(&table, &template, &[&scope[..], &link].concat())?,
+        };
+        let (needs_key, time_zone, values) = match &parentage {
+            Some(_) if key_index.is_some() => return Err(Error::reject(message!(child_key_unfit))),
+            Some(Parentage { parent, .. }) => (!key.is_empty(), parent.time_zone.clone(), parent.values.clone()),
+            None => {
+                let needs_key = needs_key(&table, &template, &key, source.options().undoable)?;
+                let zone = zone::resolve(tx, read.time_zone.as_deref()).await?;
+                (needs_key, zone::setting(tx, &zone).await?, imports::value_options(source, &read, Some(zone)))
+            }
+        };
         let mut written = vec![ColumnRules::default(); table.columns.len()];
         for (place, rules) in
             table.columns_named(template.columns.keys(), &"`columns`".into())?.iter().zip(template.columns.values())
@@ -79,13 +125,23 @@ impl Target {
             written[*place] = rules.clone();
         }
         let mut rules = Vec::new();
+        let scoping = Scoping::of(&table, &scope).and(parentage.as_ref().map(Parentage::scoping));
         for (place, written) in written.into_iter().enumerate() {
-            rules.push(Rules::resolve(tx, written, &table, place, &scope, &values).await?);
+            let filled = [&scope[..], &link].concat();
+            rules.push(Rules::resolve(tx, written, &table, place, (&filled, &scoping), &values).await?);
         }
         let shaping = Shaping::resolve(tx, source, &table, &template, &rules, &key).await?;
         let names = key.iter().map(|column| &table.columns[*column].name);
         let key_match = KeyMatch::new(&table, names, key_index.as_deref());
+        let is_private = |it: &Target| !it.scope.is_empty() || it.rules.iter().any(|rules| rules.written.sensitive);
         let target = Self {
+            deletes: parentage.as_ref().map_or(template.deletes(), |parentage| parentage.deletes),
+            replace_by: table.columns_named(&template.replace_by, &"`replace_by`".into())?,
+            children: Vec::new(),
+            child_name: parentage.as_ref().map(|parentage| parentage.name.to_owned()),
+            has_private_parent: parentage.as_ref().is_some_and(|parentage| is_private(parentage.parent)),
+            shared_names: parentage.map(|parentage| parentage.shared_names).unwrap_or_default(),
+            link,
             template,
             read,
             table,
@@ -101,7 +157,66 @@ impl Target {
             time_zone,
         };
         target.check_only()?;
+        target.check_columns()?;
         Ok(target)
+    }
+
+    /// Itself, and its children.
+    pub fn family(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.children.iter().map(|child| &*child.target))
+    }
+
+    fn check_children(&self, undoable: bool) -> Result<()> {
+        for ChildTarget { name, target, .. } in &self.children {
+            let Self { table, template, deletes, .. } = &**target;
+            let checked = check(table, template, *deletes, undoable).and_then(|()| match table.readable() {
+                false if self.template.mode.finds_rows() => Err(lacks_rights("SELECT", table)),
+                _ => Ok(()),
+            });
+            checked.map_err(about(format!("children.{name}")))?;
+        }
+        let is_readable =
+            self.table.can_read(self.children.iter().flat_map(|it| it.parent_columns.clone()).chain(self.key.clone()));
+        if self.children.is_empty() || is_readable { Ok(()) } else { Err(lacks_rights("SELECT", &self.table)) }
+    }
+
+    fn check_columns(&self) -> Result<()> {
+        for (place, Rules { written, lookup, .. }) in self.rules.iter().enumerate() {
+            let name = &self.table.columns[place].name;
+            let is_unfit = written.sensitive || lookup.as_ref().is_some_and(|lookup| lookup.creates);
+            let may_split =
+                self.child_name.is_some() && self.split().is_some_and(|it| it.0 == place && !it.1.is_empty());
+            if self.replace_by.contains(&place) && is_unfit {
+                return Err(Error::reject(message!(replace_by_unfit, name)));
+            } else if written.split.is_some() && !may_split {
+                return Err(about(format!("columns.{name}"))(Error::reject(message!(split_needs_child))));
+            }
+        }
+        Ok(())
+    }
+
+    /// The column whose cell is split, with its separator.
+    pub fn split(&self) -> Option<(usize, &str)> {
+        self.rules.iter().enumerate().find_map(|(column, rules)| Some((column, rules.written.split.as_deref()?)))
+    }
+
+    /// That column, if it is the only one that a file must have.
+    pub fn lone_split(&self) -> Option<usize> {
+        let is_other = |other: usize| {
+            let rules = &self.rules[other].written;
+            self.is_read(other) && rules.split.is_none() && (self.is_needed(other) || !rules.headers.is_empty())
+        };
+        self.split().map(|(column, _)| column).filter(|_| !(0..self.rules.len()).any(is_other))
+    }
+
+    /// The name by which a file, a mapping and a problem know one of its columns or headers.
+    pub fn qualified(&self, name: &str) -> String {
+        self.child_name.as_ref().map_or_else(|| name.to_owned(), |child| format!("{child}.{name}"))
+    }
+
+    /// Whether no other column of the record has this one's name.
+    pub fn has_own_name(&self, column: usize) -> bool {
+        !self.shared_names.contains(&normalize(&self.table.columns[column].name))
     }
 
     /// Refuses an `only` that no file could satisfy.
@@ -151,7 +266,9 @@ impl Target {
         (template.mode.updates() || template.deletes())
             && !table.rules
             && !(table.inherited && template.deletes())
-            && check(table, template, true).is_ok()
+            && check(table, template, self.deletes, true).is_ok()
+            && self.check_children(true).is_ok()
+            && self.children.iter().all(|child| !child.target.table.rules && !child.target.table.inherited)
             && needs_key(table, template, key, true).is_ok()
     }
 
@@ -165,6 +282,8 @@ impl Target {
         match () {
             _ if self.table.columns[column].generated => Some(Filler::Database),
             _ if self.scope.contains(&column) => Some(Filler::Scope),
+            _ if self.link.contains(&column) => Some(Filler::Database),
+            _ if self.shaping.inputs.iter().any(|input| matches!(input, Input::Cell(own) if *own == column)) => None,
             _ => self.shaping.fills(column).then_some(Filler::Template),
         }
     }
@@ -172,7 +291,10 @@ impl Target {
     /// Whether people fill this column in, so that a workbook for them has it.
     pub fn is_offered(&self, column: usize) -> bool {
         let matched = self.template.mode.finds_rows() && self.key.contains(&column);
-        self.is_read(column) && (matched || self.table.columns[column].sequence.is_none() || self.template.identity)
+        let is_beside_split = self.lone_split().is_some_and(|split| split != column);
+        self.is_read(column)
+            && !is_beside_split
+            && (matched || self.table.columns[column].sequence.is_none() || self.template.identity)
     }
 
     /// The headers under which a workbook offers the column, each with its type.
@@ -181,14 +303,22 @@ impl Target {
         match lookup.as_ref().filter(|_| !written.by.is_empty()) {
             Some(lookup) => written.by.values().cloned().zip(lookup.searched().map(Column::read_as)).collect(),
             None => {
-                vec![(written.headers.first().unwrap_or(&self.table.columns[column].name).clone(), read_as.clone())]
+                let name = &self.table.columns[column].name;
+                let name = if self.has_own_name(column) { name.clone() } else { self.qualified(name) };
+                vec![(written.headers.first().cloned().unwrap_or(name), read_as.clone())]
             }
         }
     }
 
     /// Whether `only` leaves the column out, or a delete has no use for it. To a file it then does not exist.
     pub fn is_barred(&self, column: usize) -> bool {
-        self.only.as_ref().is_some_and(|only| !only.contains(&column)) || self.is_unused(column)
+        // A header such as `id` is not meant for a child's own number.
+        let is_numbered = self.child_name.is_some()
+            && self.table.columns[column].sequence.is_some()
+            && !self.key.contains(&column)
+            && self.rules[column].written == ColumnRules::default();
+        let is_listed = |only: &Vec<usize>| only.contains(&column) || self.rules[column].written.rest;
+        !self.only.as_ref().is_none_or(is_listed) || is_numbered || self.is_unused(column)
     }
 
     fn is_unused(&self, column: usize) -> bool {
@@ -199,7 +329,7 @@ impl Target {
     pub fn is_needed(&self, column: usize) -> bool {
         // Without it no row could match, and each import would add them all again.
         let Template { mode, duplicates, .. } = self.template;
-        let is_compared = mode.finds_rows() || duplicates != Duplicates::Fail;
+        let is_compared = mode.finds_rows() || duplicates != Duplicates::Fail || !self.template.children.is_empty();
         // The column's default would choose the rows that are changed or removed.
         let is_weighty = !mode.inserts() || mode.removes_missing();
         let is_lost = self.table.columns[column].volatile || (is_weighty && self.rules[column].default.is_none());
@@ -216,7 +346,9 @@ impl Target {
     pub fn is_always_required(&self, column: usize) -> bool {
         let part = self.key.iter().position(|key| *key == column);
         let keyed = self.needs_key && part.is_some_and(|part| !self.key_match.takes_null(part));
-        self.rules[column].written.required || (keyed && self.table.columns[column].default_for_blank().is_none())
+        self.rules[column].written.required
+            || self.replace_by.contains(&column)
+            || (keyed && self.table.columns[column].default_for_blank().is_none())
     }
 
     /// Whether a file that lacks this required column can still update the rows that are stored.
@@ -233,6 +365,14 @@ impl Target {
         let by_table = facts.not_null && facts.default.is_none() && !self.table.before_insert;
         let is_required = (by_table && self.template.mode.inserts()) || self.is_always_required(column);
         is_required && self.rules[column].default.is_none() && !self.is_unused(column)
+    }
+}
+
+/// Says what part of a template a mistake is about.
+pub(crate) fn about(subject: String) -> impl FnOnce(Error) -> Error {
+    |error| match error.reaction() {
+        Reaction::Reject => Error::reject(message!(about, subject, message = engine::failure(error).message)),
+        _ => error,
     }
 }
 
@@ -254,10 +394,11 @@ fn settings(source: &Source) -> Result<(Template, ReadOptions)> {
 
 /// Whether every row needs a key. It refuses a table that has none to give.
 fn needs_key(table: &Table, template: &Template, key: &[usize], undoable: bool) -> Result<bool> {
-    let undoes_by_key = undoable && table.primary_key().is_none();
+    let undoes_by_key = undoable && table.primary_key().is_none() && !template.mode.replaces();
     let purpose = match () {
         _ if template.mode.finds_rows() => message!(this_mode),
         _ if template.duplicates != Duplicates::Fail => "--duplicates".into(),
+        _ if !template.children.is_empty() => message!(records),
         _ if undoes_by_key => "--undoable".into(),
         _ => return Ok(false),
     };
@@ -269,23 +410,27 @@ fn needs_key(table: &Table, template: &Template, key: &[usize], undoable: bool) 
     Ok(true)
 }
 
-fn check(table: &Table, template: &Template, undoable: bool) -> Result<()> {
+fn check(table: &Table, template: &Template, deletes: bool, undoable: bool) -> Result<()> {
     if !matches!(table.kind, 'r' | 'p') {
         return Err(Error::reject(message!(not_a_plain_table, table)));
     }
-    let (mode, deletes) = (template.mode, template.deletes());
+    let mode = template.mode;
     let any = |right: fn(&Column) -> bool| table.columns.iter().any(right);
     let can_put_back = table.columns.iter().all(|column| column.can_insert || column.generated);
     let rights = [
         ("INSERT", (!mode.inserts() || any(|column| column.can_insert)) && (!(undoable && deletes) || can_put_back)),
-        ("SELECT", (!mode.finds_rows() && !undoable) || table.readable()),
-        ("UPDATE", !(mode.updates() || undoable) || any(|column| column.can_update)),
+        ("SELECT", (!mode.finds_rows() && !deletes && !undoable) || table.readable()),
+        ("UPDATE", !(mode.updates() || (undoable && !mode.replaces())) || any(|column| column.can_update)),
         ("DELETE", !(deletes || (undoable && mode.inserts())) || table.deletable),
     ];
     match sql::list(rights.iter().filter(|(_, held)| !held).map(|(right, _)| right)) {
         lacking if lacking.is_empty() => Ok(()),
-        lacking => Err(Error::reject(message!(no_right_to_import, lacking, table = table.quoted()))),
+        lacking => Err(lacks_rights(&lacking, table)),
     }
+}
+
+fn lacks_rights(lacking: &str, table: &Table) -> Error {
+    Error::reject(message!(no_right_to_import, lacking, table = table.quoted()))
 }
 
 /// The key's columns with the scope's among them, and the index's name unless any plain one will do.
@@ -299,8 +444,9 @@ fn resolve(table: &Table, template: &Template, scope: &[usize]) -> Result<(Vec<u
         let Some(default) = default_key(table) else { return Ok((key, None)) };
         key = default;
     }
-    let unnamed: Vec<usize> = scope.iter().copied().filter(|column| !key.contains(column)).collect();
-    key.extend(unnamed);
+    for column in scope {
+        key.extend((!key.contains(column)).then_some(*column));
+    }
     if named.is_some() || table.unique_within(&key).is_some() {
         return Ok((key, named.map(|unique| unique.name.clone())));
     }

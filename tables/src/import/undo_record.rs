@@ -1,9 +1,11 @@
 //! What an import keeps about a row so that it can be undone.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 
 use sqlx::{PgConnection, Row};
 
+use super::children::AT_PLACE;
 use super::incoming::Incoming;
 use super::line::{self, Value};
 use super::plan::Plan;
@@ -40,7 +42,7 @@ pub(crate) enum Kind {
 
 impl Kind {
     pub fn of(record: &str) -> Self {
-        let word = line::fields(record).next().unwrap_or_default();
+        let word = line::fields(of_parent(record)).next().unwrap_or_default();
         let is_early = word.ends_with('e');
         match word.strip_prefix('d') {
             Some(order) => Self::Deleted { is_early, order: order.parse().unwrap_or(0) },
@@ -104,6 +106,30 @@ impl Record {
         Self([COPIED, line].concat())
     }
 
+    /// SQL for the fields of the record of the row `t`, which is about to be deleted. Unless it `is_whole`, it only has
+    /// the fingerprint.
+    pub fn of_deleted(plan: &Plan, is_whole: bool) -> Vec<String> {
+        let columns = if is_whole { [plan.row_id(), plan.recorded()].concat() } else { Vec::new() };
+        let kind = sql::literal(&Kind::Deleted { is_early: false, order: 0 }.word());
+        [kind, plan.undo_fingerprint()].into_iter().chain(plan.texts(&columns)).collect()
+    }
+
+    /// The record of a whole record: a line for its parent, which is empty if that has stayed as it was, and then one for
+    /// each row of a child, after the child's place.
+    pub fn of_family(parent: Option<Self>, children: Vec<(usize, Self)>) -> Self {
+        let mut lines = parent.map_or_else(String::new, Self::into_line);
+        children.iter().for_each(|(child, Self(line))| _ = write!(lines, "\n{child}\t{line}"));
+        Self(lines)
+    }
+
+    /// The record of a row that was written, and then updated by the same import.
+    pub fn followed_by(self, later: Self) -> Self {
+        match Kind::of(&self.0) {
+            Kind::Inserted => later.with_kind(Kind::Inserted),
+            _ => Self(with_fingerprint(&self.0, fingerprint_in(&later.0))),
+        }
+    }
+
     #[must_use]
     pub fn with_kind(self, kind: Kind) -> Self {
         Self(line::with_value(&self.0, 0, &Value::Text(kind.word())))
@@ -112,7 +138,7 @@ impl Record {
     /// Whether these plain lines may serve as the records of their new rows.
     pub fn lines_suffice(plan: &Plan, lines: &[&str]) -> bool {
         let is_told = |column: usize| plan.slot(column).is_some() || plan.column(column).default.is_none();
-        !plan.table.triggers
+        plan.family().all(|plan| !plan.table.triggers)
             && (0..plan.table.columns.len()).all(is_told)
             && plan.row_id().iter().all(|column| plan.slot(*column).is_some())
             && plan.fields.iter().all(|field| !field.sensitive)
@@ -123,18 +149,40 @@ impl Record {
         self.0
     }
 
-    /// Takes the fingerprints again, since an AFTER trigger can change a row behind RETURNING.
-    pub async fn refresh(tx: &mut PgConnection, plan: &Plan, mut records: Vec<&mut Self>) -> sqlx::Result<()> {
-        let layout = Records::new(plan, &plan.table);
-        let (relation, table, same_id) = (layout.relation(), plan.table.quoted(), layout.same_id());
-        let statement = format!("SELECT v.n, {} FROM {relation} JOIN {table} t ON {same_id}", plan.undo_fingerprint());
-        let query = sql::query_with(&statement, &layout.arrays(records.iter().map(|record| record.0.as_str())));
-        for row in query.fetch_all(tx).await? {
-            let Self(record) = &mut *records[sql::place(&row)?];
-            *record = with_fingerprint(record, row.try_get(1)?);
-        }
-        Ok(())
+    pub async fn refresh(tx: &mut PgConnection, plan: &Plan, records: Vec<&mut Self>) -> sqlx::Result<()> {
+        refresh(tx, plan, records.into_iter().map(|record| &mut record.0).collect()).await
     }
+}
+
+/// Takes the fingerprints again, since a trigger can change a row behind RETURNING.
+pub(crate) async fn refresh(tx: &mut PgConnection, plan: &Plan, mut records: Vec<&mut String>) -> sqlx::Result<()> {
+    if records.is_empty() || plan.lacks_row_id() {
+        return Ok(());
+    }
+    let layout = Records::new(plan, &plan.table);
+    let (relation, table, same_id) = (layout.relation(), plan.table.quoted(), layout.same_id());
+    let statement = format!("SELECT v.n, {} FROM {relation} JOIN {table} t ON {same_id}", plan.undo_fingerprint());
+    let query = sql::query_with(&statement, &layout.arrays(records.iter().map(|record| record.as_str())));
+    for row in query.fetch_all(tx).await? {
+        let record = &mut *records[sql::place(&row)?];
+        *record = with_fingerprint(record, row.try_get(1)?);
+    }
+    Ok(())
+}
+
+/// The part of a stored record that is about its own table. It is empty if only children have changed.
+pub(crate) fn of_parent(record: &str) -> &str {
+    memchr::memchr(b'\n', record.as_bytes()).map_or(record, |end| &record[..end])
+}
+
+/// The parts that are about children, each with the child's place.
+pub(crate) fn of_children(record: &str) -> impl Iterator<Item = (usize, &str)> {
+    let lines = record.split('\n').skip(1).filter_map(|line| line.split_once('\t'));
+    lines.filter_map(|(child, record)| Some((child.parse().ok()?, record)))
+}
+
+pub(crate) fn fingerprint_in(record: &str) -> &str {
+    line::field(record, 1).unwrap_or_default()
 }
 
 /// The line that a stored record is, if it [is one](Record::of_line).
@@ -171,6 +219,7 @@ pub(crate) async fn fingerprint_lines(
 
 /// The recorded columns with the values that they had, unless the row was new.
 pub(crate) fn old_values(plan: &Plan, record: &str) -> Option<Vec<(usize, Option<String>)>> {
+    let record = Some(of_parent(record)).filter(|record| !record.is_empty())?;
     let values = line::values(record).skip(HEAD + plan.row_id().len()).map(|value| value.text().map(Into::into));
     (Kind::of(record) != Kind::Inserted).then(|| plan.recorded().into_iter().zip(values).collect())
 }
@@ -200,7 +249,19 @@ impl<'p> Records<'p> {
     }
 
     pub fn relation(&self) -> String {
-        sql::unnest(self.width())
+        let (plan, records) = (self.plan, sql::unnest(self.width()));
+        if !plan.lacks_row_id() || self.id.is_empty() {
+            return records;
+        }
+        // Rows that are alike in everything are counted off against the records that are.
+        let (table, fingerprint) = (plan.table.quoted(), plan.undo_fingerprint());
+        let id = sql::list((0..self.id.len()).map(|place| format!("v.c{}", HEAD + place)));
+        format!(
+            "(SELECT v.*, (SELECT t.tableoid || ':' || t.ctid FROM {table} t WHERE {} AND {fingerprint} = v.c1
+                           ORDER BY t.tableoid, t.ctid OFFSET v.nth - 1 LIMIT 1) AS place
+              FROM (SELECT v.*, row_number() OVER (PARTITION BY v.c1, {id}) AS nth FROM {records}) v OFFSET 0) v",
+            self.same_columns()
+        )
     }
 
     pub fn arrays<'a>(&self, records: impl IntoIterator<Item = &'a str>) -> Vec<Texts<'a>> {
@@ -229,6 +290,13 @@ impl<'p> Records<'p> {
     }
 
     pub fn same_id(&self) -> String {
+        match self.plan.lacks_row_id() {
+            true => AT_PLACE.replace("v.c0", "v.place"),
+            false => self.same_columns(),
+        }
+    }
+
+    fn same_columns(&self) -> String {
         self.id_match.sql(
             "t",
             self.id.iter().enumerate().map(|(place, column)| {

@@ -2,10 +2,12 @@
 //!
 //! A version is `v`, a digest of the table and the row's key, and a digest of all the values that a workbook offers. One
 //! digest serves twice: a line that has it is untouched, and a stored row that has it has not changed. The export of a
-//! sync adds the number of the next transaction, which tells the rows that were written later.
+//! sync adds the number of the next transaction, which tells the rows that were written later. That of a record has a digest
+//! of its children too.
 
 use sqlx::{PgConnection, Row};
 
+use super::children::Child;
 use super::incoming::Incoming;
 use super::plan::Plan;
 use super::target::Target;
@@ -14,7 +16,16 @@ use crate::sql;
 
 const KEY_DIGITS: usize = 8;
 const VALUE_DIGITS: usize = 16;
+/// Stands before the digest of a record's children.
+const CHILDREN: char = 'x';
 const NEXT_TRANSACTION: &str = "pg_snapshot_xmax(pg_current_snapshot())::text";
+
+/// A line of an export, which may have been edited.
+pub(crate) struct Edit<'a> {
+    pub line: &'a str,
+    pub version: &'a str,
+    pub changes_children: bool,
+}
 
 /// How a line of an export stands to the stored row.
 #[derive(Clone, Copy, Default)]
@@ -51,6 +62,10 @@ pub(crate) fn columns(target: &Target) -> Vec<usize> {
 pub(crate) fn of_stored(target: &Target) -> Option<String> {
     let (table, columns) = (&target.table, Some(columns(target)).filter(|columns| !columns.is_empty())?);
     let version = spelt(table, &target.key, &columns, false, |column| table.columns[column].of("t"));
+    let children = target.children.iter().map(|child| {
+        (&child.target.table, &child.target.link[..], &child.parent_columns[..], self::columns(&child.target))
+    });
+    let version = version + &of_children(table, children, false);
     let is_sync = target.template.mode.removes_missing();
     Some(if is_sync { format!("{version} || '-' || (SELECT {NEXT_TRANSACTION})") } else { version })
 }
@@ -62,28 +77,59 @@ fn spelt(
     has_other_styles: bool,
     value: impl Fn(usize) -> String,
 ) -> String {
-    let digest = |columns: Vec<usize>, digits: usize| {
-        // Neither the session's zone nor a number's trailing zeros make another value.
-        let values = columns.into_iter().map(|place| {
-            let (column, value) = (&table.columns[place], value(place));
-            match &*column.type_name {
-                "timestamptz" => format!("({value})::{} AT TIME ZONE 'UTC'", column.sized),
-                "numeric" => format!("trim_scale(({value})::{})", column.sized),
-                _ => format!("({value})::{}", column.sized),
-            }
+    let key: Vec<usize> = columns.iter().copied().filter(|column| key.contains(column)).collect();
+    let [key, values] = [(&key[..], KEY_DIGITS), (columns, VALUE_DIGITS)];
+    let [key, values] = [key, values].map(|(columns, digits)| digest(table, columns, digits, has_other_styles, &value));
+    format!("'v' || {key} || {values}")
+}
+
+/// SQL for so many hex digits of a digest of these columns' values.
+pub(crate) fn digest(
+    table: &Table,
+    columns: &[usize],
+    digits: usize,
+    has_other_styles: bool,
+    value: impl Fn(usize) -> String,
+) -> String {
+    // Neither the session's zone nor a number's trailing zeros make another value.
+    let values = columns.iter().map(|place| {
+        let (column, value) = (&table.columns[*place], value(*place));
+        match &*column.type_name {
+            "timestamptz" => format!("({value})::{} AT TIME ZONE 'UTC'", column.sized),
+            "numeric" => format!("trim_scale(({value})::{})", column.sized),
+            _ => format!("({value})::{}", column.sized),
+        }
+    });
+    let row = sql::row_text([table.oid.to_string()].into_iter().chain(values), has_other_styles);
+    format!("left(encode(sha256(textsend({row})), 'hex'), {digits})")
+}
+
+/// SQL that appends a digest of the children of the row `t`, if there are any. Each comes as its table, its link, the
+/// columns to which that refers, and its columns that a version speaks of.
+fn of_children<'a>(
+    parent: &Table,
+    children: impl Iterator<Item = (&'a Table, &'a [usize], &'a [usize], Vec<usize>)>,
+    has_other_styles: bool,
+) -> String {
+    let sums = children.map(|(table, link, referred, columns)| {
+        let refers = link.iter().zip(referred).map(|(column, referred)| {
+            table.columns[*column].equality().sql(&table.columns[*column].of("c"), &parent.columns[*referred].of("t"))
         });
-        let row = sql::row_text([table.oid.to_string()].into_iter().chain(values), has_other_styles);
-        format!("left(encode(sha256(textsend({row})), 'hex'), {digits})")
-    };
-    let key = columns.iter().copied().filter(|column| key.contains(column)).collect();
-    format!("'v' || {} || {}", digest(key, KEY_DIGITS), digest(columns.to_vec(), VALUE_DIGITS))
+        let digest = digest(table, &columns, 15, has_other_styles, |column| table.columns[column].of("c"));
+        let rows = format!("FROM {} c WHERE {}", table.quoted(), sql::all(refers));
+        format!("(SELECT coalesce(sum(('x' || {digest})::bit(60)::int8), 0) {rows})")
+    });
+    match sql::join(sums, " + ") {
+        sums if sums.is_empty() => sums,
+        sums => format!(" || '{CHILDREN}' || to_hex((({sums}) % 281474976710656)::int8)"),
+    }
 }
 
 /// Holds each line, with its version, against its stored row. With `lock`, those rows stay as they are seen.
 pub(crate) async fn compare(
     tx: &mut PgConnection,
     plan: &Plan,
-    rows: &[(&str, &str)],
+    rows: &[Edit<'_>],
     lock: bool,
 ) -> sqlx::Result<(Vec<Comparison>, Option<Since>)> {
     let (table, incoming) = (&plan.table, Incoming::new(plan, |_| true));
@@ -97,7 +143,12 @@ pub(crate) async fn compare(
             "LEFT JOIN LATERAL (SELECT *, tableoid FROM {} t WHERE {same_key} LIMIT 1 {lock}) t ON true",
             table.quoted()
         );
-        stored = format!("CASE WHEN t.tableoid IS NOT NULL THEN {} END", version(&|it| plan.column(it).of("t")));
+        let children = plan.children.iter().map(|Child { plan, parent_columns, .. }| {
+            (&plan.table, &plan.link[..], &parent_columns[..], plan.versioned.clone())
+        });
+        let (own, children) =
+            (version(&|it| plan.column(it).of("t")), of_children(table, children, plan.has_other_styles));
+        stored = format!("CASE WHEN t.tableoid IS NOT NULL THEN {own}{children} END");
         changes = incoming.changes_any();
         of_line = version(&|column| match plan.slot(column).map(|slot| &plan.slots[slot]) {
             Some(slot) if slot.header.is_some() && !slot.updated => incoming.given(column),
@@ -109,13 +160,14 @@ pub(crate) async fn compare(
         incoming.relation()
     );
     let (mut comparisons, mut since) = (vec![Comparison::default(); rows.len()], None::<Since>);
-    for row in sql::query_with(&statement, &incoming.arrays(rows.iter().map(|(line, _)| *line))).fetch_all(tx).await? {
+    for row in sql::query_with(&statement, &incoming.arrays(rows.iter().map(|edit| edit.line))).fetch_all(tx).await? {
         let (place, of_line, stored): (_, &str, Option<&str>) = (sql::place(&row)?, row.try_get(1)?, row.try_get(2)?);
-        let (exported, transaction) = rows[place].1.split_once('-').unwrap_or((rows[place].1, ""));
+        let Edit { version, changes_children, .. } = rows[place];
+        let (exported, transaction) = version.split_once('-').unwrap_or((version, ""));
         let is_own = exported.get(..=KEY_DIGITS) == of_line.get(..=KEY_DIGITS);
-        let is_stale = stored.is_none() || (stored != Some(exported) && row.try_get(3)?);
-        comparisons[place] =
-            Comparison { is_own, is_stored: stored.is_some(), is_untouched: of_line == exported, is_stale };
+        let is_stale = stored.is_none() || (stored != Some(exported) && (changes_children || row.try_get(3)?));
+        let is_untouched = exported.split(CHILDREN).next() == Some(of_line) && !changes_children;
+        comparisons[place] = Comparison { is_own, is_stored: stored.is_some(), is_untouched, is_stale };
         if let Some(first) = transaction.parse::<i64>().ok().filter(|first| is_own && *first > 0) {
             since = Some(Since { first: since.map_or(first, |since| since.first.min(first)), end: row.try_get(4)? });
         }

@@ -17,7 +17,10 @@ use crate::sql;
 
 /// The statements of an undo, for the table as it is now.
 pub(super) struct Inspector<'p> {
-    plan: &'p Plan,
+    pub plan: &'p Plan,
+    pub children: Vec<Inspector<'p>>,
+    /// The dependents besides its own children, which only the write can tell from other rows.
+    pub others: Dependents,
     pub records: Records<'p>,
     pub now: Table,
     pub dependents: Dependents,
@@ -29,6 +32,15 @@ pub(super) struct Inspector<'p> {
 
 impl<'p> Inspector<'p> {
     pub async fn load(db: &mut PgConnection, plan: &'p Plan, scope: &Scope) -> Result<Self> {
+        let mut inspector = Self::alone(db, plan, scope).await?;
+        for child in &plan.children {
+            inspector.children.push(Self::alone(db, &child.plan, &Scope::new()).await?);
+        }
+        Ok(inspector)
+    }
+
+    /// A child is found through its parent, and needs no scope.
+    async fn alone(db: &mut PgConnection, plan: &'p Plan, scope: &Scope) -> Result<Self> {
         let table = &plan.table;
         let Some(now) = Table::named(db, Some(&table.schema), &table.name).await? else {
             return Err(impossible(message!(table_gone, table)));
@@ -38,7 +50,12 @@ impl<'p> Inspector<'p> {
         }
         let records = Records::new(plan, &now);
         let mut same_row = vec![records.same_id()];
-        for column in plan.scope.iter().filter_map(|column| now.position(&plan.column(*column).name)) {
+        for column in plan
+            .scope
+            .iter()
+            .filter(|_| plan.link.is_empty())
+            .filter_map(|column| now.position(&plan.column(*column).name))
+        {
             let column = &now.columns[column];
             let missing = || impossible(message!(task_lacks_scope, column_name = column.name));
             same_row.push(column.holds("t", scope_value(scope, &column.name).ok_or_else(missing)?));
@@ -54,7 +71,8 @@ impl<'p> Inspector<'p> {
             now.columns.len() == table.columns.len() && table.columns.iter().zip(&now.columns).all(is_alike);
         let same_line =
             [records.same_line(&Incoming::new(plan, |_| true))].into_iter().chain(same_row[1..].iter().cloned());
-        let same_line = (is_as_then && dependents.is_empty() && !now.inherited).then(|| sql::all(same_line));
+        let same_line = (is_as_then && dependents.is_empty() && !now.inherited && !plan.lacks_row_id())
+            .then(|| sql::all(same_line));
         if now.inherited {
             // Its key does not hold across its heirs, so only a row as the import left it is the import's.
             same_row.push(format!(
@@ -64,7 +82,18 @@ impl<'p> Inspector<'p> {
                 sql::all([records.same_id(), records.same_fingerprint()])
             ));
         }
-        Ok(Self { plan, records, now, dependents, same_row: sql::all(same_row), same_line })
+        let mut others = dependents.clone();
+        others.pass_over(|referrer| plan.children.iter().any(|child| child.is_link(referrer)));
+        Ok(Self {
+            plan,
+            children: Vec::new(),
+            others,
+            records,
+            now,
+            dependents,
+            same_row: sql::all(same_row),
+            same_line,
+        })
     }
 
     /// The relation `v` over these records with its arrays, if all are lines and [`same_line`](Self::same_line) serves.
@@ -76,17 +105,27 @@ impl<'p> Inspector<'p> {
 
     /// How each record's row stands, in order.
     pub async fn inspect(&self, db: &mut PgConnection, records: &[&str]) -> sqlx::Result<Vec<RowState>> {
+        self.inspect_by(&self.dependents, db, records).await
+    }
+
+    pub async fn inspect_by(
+        &self,
+        dependents: &Dependents,
+        db: &mut PgConnection,
+        records: &[&str],
+    ) -> sqlx::Result<Vec<RowState>> {
         let gone = || RowState { id: 0, fault: Some(Fault::GoneSince), children: Vec::new(), takers: Vec::new() };
         let mut states: Vec<RowState> = records.iter().map(|_| gone()).collect();
         let arrays = self.records.arrays(records.iter().copied());
-        for row in sql::query_with(&self.statement(), &arrays).fetch_all(db).await? {
-            let state = RowState { takers: ids_in(&row, 5)?, ..self.dependents.state(&row)? };
+        for row in sql::query_with(&self.statement(dependents), &arrays).fetch_all(db).await? {
+            let state = RowState { takers: ids_in(&row, 5)?, ..dependents.state(&row)? };
             let fault = if row.try_get(4)? { state.fault } else { Some(Fault::ChangedSince) };
             states[sql::place(&row)?] = RowState { fault, ..state };
         }
         // A deleted row can come back if nothing has taken its place.
         for (state, _) in states.iter_mut().zip(records).filter(|(_, record)| Kind::of(record).is_deleted()) {
-            *state = RowState { fault: (state.fault != Some(Fault::GoneSince)).then_some(Fault::KeyExists), ..gone() };
+            let is_taken = state.fault != Some(Fault::GoneSince) && !self.plan.lacks_row_id();
+            *state = RowState { fault: is_taken.then_some(Fault::KeyExists), ..gone() };
         }
         Ok(states)
     }
@@ -100,7 +139,7 @@ impl<'p> Inspector<'p> {
         format!("{} AND NOT ({inserted} AND ({filled}))", records.same_fingerprint())
     }
 
-    fn statement(&self) -> String {
+    fn statement(&self, dependents: &Dependents) -> String {
         let records = &self.records;
         let moves = |referrer: &Referrer| {
             sql::any(referrer.referenced.iter().filter_map(|name| {
@@ -110,11 +149,11 @@ impl<'p> Inspector<'p> {
             }))
         };
         // In other tables the reverse of the order of writing already puts a value's taker before its giver.
-        let contested = self.now.uniques.iter().filter(|_| self.dependents.has_children());
+        let contested = self.now.uniques.iter().filter(|_| dependents.has_children());
         let takers = [sql::text_array([])].into_iter().chain(contested.filter_map(|unique| self.takers(unique)));
         format!(
             "SELECT v.n, {}, {}, {} FROM {} JOIN {} t ON {}",
-            self.dependents.columns(|alias| records.id_of(alias), &records.is_inserted(), moves),
+            dependents.columns(|alias| records.id_of(alias), &records.is_inserted(), moves),
             self.untouched(),
             sql::join(takers, " || "),
             records.relation(),
@@ -152,6 +191,6 @@ fn is_filled(column: &Column) -> String {
     column.differs(&column.of("t"), backfill.as_deref().or(default).unwrap_or("NULL"))
 }
 
-fn impossible(cause: Message) -> Error {
+pub(super) fn impossible(cause: Message) -> Error {
     imports::abort(Diagnostic::new("cannot_undo", message!(cannot_undo, cause)))
 }

@@ -1,8 +1,10 @@
 //! The kind `table_undo`, which takes an undoable import back.
 
 mod batch;
+mod children;
 mod inspect;
 mod precheck;
+mod replaced;
 mod triggered;
 
 use sqlx::PgConnection;

@@ -24,10 +24,35 @@ use crate::sql;
 const BLOCKS_AT_ONCE: usize = 3;
 
 /// What the import kept about one row.
-struct Kept {
+pub(super) struct Kept {
     row: i64,
     key: String,
-    line: String,
+    /// About its own table. It is empty if only its children have changed.
+    pub line: String,
+    /// The lines after that, which are about those.
+    children: String,
+}
+
+type Records = Fuse<BoxStream<'static, Result<UndoRecord>>>;
+
+impl Kept {
+    pub fn all(source: &Source) -> Records {
+        earlier(source).undo_records().fuse()
+    }
+
+    pub async fn block(records: &mut Records) -> Result<Option<Vec<Self>>> {
+        let (mut block, mut bytes) = (Vec::new(), 0);
+        while block.len() < BLOCK_ROWS
+            && bytes < BLOCK_BYTES
+            && let Some(UndoRecord { item_no, key, record }) = records.try_next().await?
+        {
+            bytes += record.len();
+            let mut line = String::from_utf8(record)?;
+            let children = line.split_off(undo_record::of_parent(&line).len());
+            block.push(Self { row: item_no, key, line, children });
+        }
+        Ok(Some(block).filter(|block| !block.is_empty()))
+    }
 }
 
 pub(super) fn run<'a>(source: &'a Source, items: &'a mut Items<String>) -> BoxFuture<'a, Result<()>> {
@@ -36,29 +61,38 @@ pub(super) fn run<'a>(source: &'a Source, items: &'a mut Items<String>) -> BoxFu
 
 async fn precheck(source: &Source, items: &mut Items<String>) -> Result<()> {
     let plan: &Plan = source.plan()?;
-    items.set_plan(plan)?;
     let mut tx = sql::reading(source, &plan.time_zone).await?;
     let inspector = Inspector::load(&mut tx, plan, source.scope()).await?;
     tx.rollback().await?;
-    let mut pass =
-        Pass { source, plan, inspector: &inspector, records: earlier(source).undo_records().fuse(), notes: None };
+    match &plan.replacement {
+        Some(replacement) => items.set_plan(&super::replaced::reversed(source, &inspector, replacement).await?)?,
+        None => items.set_plan(plan)?,
+    }
+    let mut pass = Pass { source, plan, inspector: &inspector, records: Kept::all(source), notes: None };
     let mut no = 0;
-    let mut item = |(Kept { row, key, line }, fault): Verdict<Kept>| {
+    let mut item = |(Kept { row, key, line, children }, fault): Verdict<Kept>| {
         no += 1;
         let item = match fault {
             Some(fault) => RowFailure::from(vec![Reason::row(fault)]).into_item(no, key, source.language()),
-            None => Item::pass(no, key, line).expect(Outcome::Updated),
+            None => Item::pass(no, key, line + &children).expect(Outcome::Updated),
         };
         item.location(format!("row {row}"))
     };
 
-    for creation in plan.slots.iter().filter_map(|slot| slot.creation.as_ref()) {
+    if plan.replacement.is_some() {
+        while let Some(block) = Kept::block(&mut pass.records).await? {
+            for kept in block {
+                items.push(item((kept, None))).await?;
+            }
+        }
+    }
+    for creation in plan.family().flat_map(|plan| &plan.slots).filter_map(|slot| slot.creation.as_ref()) {
         let other = &creation.table;
         let message = message!(created_rows_stay, other);
         engine::tell(items, Diagnostic::new("created_rows_stay", message));
     }
 
-    let mut order = inspector.dependents.children_first();
+    let mut order = inspector.others.children_first();
     // Removals come first among the records. Those that made room for another row are undone last.
     let (mut deleted, mut early) = (Vec::new(), Vec::new());
     let parents_first = |deleted: &mut Vec<Verdict<Kept>>| {
@@ -66,7 +100,8 @@ async fn precheck(source: &Source, items: &mut Items<String>) -> Result<()> {
         std::mem::take(deleted)
     };
     // New rows can go in any order, unless something sees them go or they refer to each other.
-    let mut is_ordered = inspector.now.triggers || inspector.now.rules || inspector.dependents.has_children();
+    let mut is_ordered = inspector.now.triggers || inspector.now.rules || inspector.others.has_children();
+    is_ordered |= inspector.children.iter().any(|child| child.now.triggers);
     while let Some(rows) = pass.next().await? {
         for (kept, state) in rows {
             is_ordered |= Kind::of(&kept.line) != Kind::Inserted;
@@ -105,7 +140,7 @@ struct Pass<'a> {
     source: &'a Source,
     plan: &'a Plan,
     inspector: &'a Inspector<'a>,
-    records: Fuse<BoxStream<'static, Result<UndoRecord>>>,
+    records: Records,
     /// Read once a row is found changed.
     notes: Option<Notes>,
 }
@@ -114,7 +149,7 @@ impl Pass<'_> {
     async fn next(&mut self) -> Result<Option<Vec<(Kept, RowState)>>> {
         let mut blocks = Vec::new();
         while blocks.len() < BLOCKS_AT_ONCE
-            && let Some(block) = self.read_block().await?
+            && let Some(block) = Kept::block(&mut self.records).await?
         {
             blocks.push(block);
         }
@@ -126,18 +161,6 @@ impl Pass<'_> {
             rows.extend(block.into_iter().zip(states));
         }
         Ok(Some(rows).filter(|rows| !rows.is_empty()))
-    }
-
-    async fn read_block(&mut self) -> Result<Option<Vec<Kept>>> {
-        let (mut block, mut bytes) = (Vec::new(), 0);
-        while block.len() < BLOCK_ROWS
-            && bytes < BLOCK_BYTES
-            && let Some(UndoRecord { item_no, key, record }) = self.records.try_next().await?
-        {
-            bytes += record.len();
-            block.push(Kept { row: item_no, key, line: String::from_utf8(record)? });
-        }
-        Ok(Some(block).filter(|block| !block.is_empty()))
     }
 
     /// Looks again at the rows that only the undo of a later import has changed.
@@ -188,5 +211,13 @@ async fn look(source: &Source, inspector: &Inspector<'_>, plan: &Plan, block: &m
 }
 
 async fn inspect(tx: &mut PgConnection, inspector: &Inspector<'_>, block: &[Kept]) -> sqlx::Result<Vec<RowState>> {
-    inspector.inspect(tx, &block.iter().map(|kept| kept.line.as_str()).collect::<Vec<_>>()).await
+    let lines: Vec<&str> = block.iter().map(|kept| kept.line.as_str()).collect();
+    let mut states = inspector.inspect_by(&inspector.others, tx, &lines).await?;
+    let children: Vec<&str> = block.iter().map(|kept| kept.children.as_str()).collect();
+    for ((state, line), fault) in
+        states.iter_mut().zip(lines).zip(super::children::faults(tx, inspector, &children).await?)
+    {
+        state.fault = state.fault.take().filter(|_| !line.is_empty()).or(fault);
+    }
+    Ok(states)
 }

@@ -1,11 +1,13 @@
 //! Formats whose records name their own fields. Any record may bring a new one, so a first pass collects them.
 
+mod lists;
 mod nested;
 
 use std::collections::HashMap;
 
 use waybill_messages::Message;
 
+use self::lists::Listed;
 pub(super) use self::nested::{Nested, Outer};
 use super::error::excerpt;
 use super::header::text_of;
@@ -36,7 +38,7 @@ pub(super) trait Records: Send + 'static {
 }
 
 pub(super) struct Keyed<R> {
-    records: R,
+    records: Listed<R>,
     rules: Rules,
     keys: Keys,
     nested: Nested,
@@ -80,7 +82,7 @@ impl<R: Records> Keyed<R> {
     pub fn open(records: R, options: &ReadOptions, rules: &Rules, is_column: IsColumn) -> Result<(Self, Vec<String>)> {
         let (keys, nested, outer, wanted, seen_in) = Default::default();
         let mut keyed = Self {
-            records,
+            records: Listed::new(records, &rules.lists),
             rules: rules.clone(),
             keys,
             nested,
@@ -95,6 +97,10 @@ impl<R: Records> Keyed<R> {
             keyed.keys = Keys::default();
             keyed.records.restart()?;
             keyed.collect_keys(is_column)?;
+        }
+        for header in keyed.records.headers_of_empty(&keyed.keys.names) {
+            keyed.keys.add(&header, rules)?;
+            keyed.lacks_keys = true;
         }
         let mut headers: Vec<String> = keyed.keys.names.iter().map(|key| text_of(Cell::Text(key))).collect();
         let is_mapped = |header: &str| options.headers.iter().any(|(mapped, _)| mapped == header);
@@ -193,6 +199,7 @@ impl<R: Records> Rows for Keyed<R> {
                 }
             }
             let absent = (0..seen_in.len()).filter(|column| seen_in[*column] != number);
+            let absent = absent.filter(|column| !keys.names.get(*column).is_some_and(|key| records.implies(key)));
             absent.for_each(|column| row.add_mark(column, Mark::Absent, ""));
             return Ok(true);
         }

@@ -1,6 +1,7 @@
 //! XML with a named record element.
 
 mod events;
+mod list;
 mod record;
 
 use std::collections::HashMap;

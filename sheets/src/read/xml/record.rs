@@ -3,6 +3,7 @@
 use waybill_messages::Message;
 
 use super::events::{Element, Events, Next};
+use super::list::Lists;
 use crate::read::error::excerpt;
 use crate::read::keyed::Field;
 use crate::read::rules::Rules;
@@ -41,6 +42,21 @@ enum Markup {
 
 /// Reads to the end of the record that has just begun. If it is malformed, says how.
 pub(super) fn read(events: &mut Events, record: &Element, rules: &Rules, field: Field<'_>) -> Result<Option<Message>> {
+    let mut lists = Lists::new(rules);
+    let fault = read_fields(events, record, rules, &mut lists, field)?;
+    lists
+        .arrays()
+        .try_for_each(|(name, json)| field(name, if json == "[]" { Cell::Empty } else { Cell::Json(&json) }))?;
+    Ok(fault)
+}
+
+fn read_fields(
+    events: &mut Events,
+    record: &Element,
+    rules: &Rules,
+    lists: &mut Lists<'_>,
+    field: Field<'_>,
+) -> Result<Option<Message>> {
     let (mut path, mut text, mut open, mut fault) = (String::new(), String::new(), vec![Open::default()], None);
     // Markup shows only at the end of its element, so fields wait until the record's own child has ended.
     let (mut fields, mut bytes) = (Vec::<(String, Option<String>)>::new(), 0);
@@ -53,6 +69,10 @@ pub(super) fn read(events: &mut Events, record: &Element, rules: &Rules, field: 
         if let Next::Start(mut element) = next {
             parent.children =
                 parent.children.max(Some(if depth == 1 { Markup::Fields } else { markup(&element.name) }));
+            if let Some(list) = (depth == 1).then(|| lists.of(&element)).flatten() {
+                lists.read(events, list, element)?;
+                continue;
+            }
             let (is_break, value) = (BREAKS.contains(&&*element.name), element.rename());
             let parent_path = descend(&mut path, &element.name);
             fields.extend(element.attributes.into_iter().map(|(name, value)| (format!("{path}.{name}"), Some(value))));

@@ -132,6 +132,9 @@ pub struct Matching {
     /// Fail a file that has fewer rows
     #[arg(long, value_name = "N")]
     pub min_rows: Option<u64>,
+    /// For a replace: delete only the stored rows whose values in these columns are among the file's [default: all rows]
+    #[arg(long, value_name = "COL,..", value_delimiter = ',')]
+    pub replace_by: Option<Vec<String>>,
     /// For a sync: mark the rows that the file lacks, as in set:active=false [default: delete]
     #[arg(long, value_name = "set:COL=VALUE")]
     pub missing: Option<String>,

@@ -162,6 +162,17 @@ export function preview(store, watch, task) {
           filter > 0 && figure(t.preview.filter, t.count(filter)),
           figure(t.preview.fail, t.count(fail), fail > 0 && "bad"),
         ),
+      (task.preview?.children ?? []).map((child) => [
+        h("h3.muted.small", {}, h("bdi", {}, child.name)),
+        h(
+          "dl.figures",
+          {},
+          figure(t.preview.insert, t.count(child.insert), child.insert > 0 && "good"),
+          figure(t.preview.update, t.count(child.update), child.update > 0 && "info"),
+          figure(t.preview.delete, t.count(child.delete), child.delete > 0 && "bad"),
+          figure(t.preview.unchanged, t.count(child.unchanged)),
+        ),
+      ]),
       missing > 0 && h("h3.muted.small", {}, (remove > 0 ? t.missingDeleted : t.missingMarked)(t.count(missing))),
       missing > 0 &&
         h(

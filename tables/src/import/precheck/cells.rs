@@ -153,7 +153,7 @@ impl LookupCache<'_> {
             }
         }
         let is_created =
-            |key: &Result<String, Fault>| slot.creation.is_some() && matches!(key, Err(Fault::LookupNotFound { .. }));
+            |key: &Result<String, Fault>| slot.names_new_rows() && matches!(key, Err(Fault::LookupNotFound { .. }));
         let created: Vec<&str> =
             names.iter().zip(&keys).filter(|(_, key)| is_created(key)).map(|(name, _)| *name).collect();
         let mut spellings = match &created[..] {

@@ -31,6 +31,16 @@ pub(super) enum Token {
     Fields(Vec<usize>),
     /// Among its tokens.
     Spelt(usize),
+    /// It is the row's number.
+    Number,
+}
+
+impl Claim {
+    /// That of no index, by which a row that loads can be another's parent.
+    pub fn of_number() -> Self {
+        let (columns, slots) = Default::default();
+        Self { unique: usize::MAX, columns, slots, token: Token::Number, is_key: false, matched: false }
+    }
 }
 
 pub(super) struct Claims {
@@ -67,6 +77,10 @@ impl Claims {
                         self.scratch = fields.join("\t");
                         self.scratch.as_str()
                     })
+                }
+                Token::Number => {
+                    self.scratch = row.number().to_string();
+                    Some(self.scratch.as_str())
                 }
                 Token::Spelt(token) => row.probed.tokens.get(*token).and_then(Option::as_deref),
                 Token::Fields(slots) => line::filled_fields(&row.line, slots, &mut self.scratch),

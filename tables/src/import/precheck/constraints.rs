@@ -12,7 +12,7 @@ use super::claims::{Claim, Token};
 use crate::catalog::{Column, Equality, ForeignKey, Table, Unique};
 use crate::import::incoming::Incoming;
 use crate::import::plan::Plan;
-use crate::import::scope::{ScopeFilter, counterpart};
+use crate::import::scope::ScopeFilter;
 use crate::import::target::Target;
 use crate::sql;
 
@@ -61,7 +61,8 @@ impl Constraints<'_> {
     pub fn passes_unchanged(&self, plan: &Plan) -> bool {
         self.matches
             && !plan.table.inherited
-            && plan.slots.iter().all(|slot| slot.formula.is_none())
+            && plan.slots.iter().all(|slot| slot.formula.as_ref().is_none_or(|formula| formula.is_for_insert))
+            && plan.inputs.is_empty()
             && self.tests.iter().all(|test| !matches!(test.fault, Fault::OutOfRange { .. }) && test.parent.is_none())
             && self.claims.iter().all(|claim| !claim.matched || matches!(claim.token, Token::Fields(_)))
             && plan.key.iter().all(|column| plan.slot(*column).is_some())
@@ -118,10 +119,11 @@ pub(super) async fn gather<'p>(
     builder.primary_key();
     builder.rules(target);
     builder.checks();
+    builder.replaced_by(target);
     for (place, unique) in table.uniques.iter().enumerate() {
         builder.unique(place, unique, stored);
     }
-    for key in &table.foreign_keys {
+    for key in table.foreign_keys.iter().filter(|key| table.positions(&key.columns).as_ref() != Some(&plan.link)) {
         let other = Table::load(tx, key.other).await?;
         builder.foreign_key(key, &other);
     }
@@ -150,13 +152,25 @@ impl Builder<'_, '_> {
     fn formulas(&mut self) {
         let plan = self.plan;
         for slot in &plan.slots {
-            let (Some(formula), column) = (&slot.formula, plan.column(slot.column)) else { continue };
-            if self.foreseeable(std::slice::from_ref(&column.name)).is_none() {
+            let column = plan.column(slot.column);
+            if slot.formula.is_none() || self.foreseeable(std::slice::from_ref(&column.name)).is_none() {
                 continue;
             }
             let nulls = format!("num_nulls({}::{})", self.value(slot.column), column.declared);
             let empty = failing(&format!("{nulls} > {}", u8::from(!column.not_null)));
-            self.add(formula.reads.clone(), Fault::Required, format!("CASE WHEN {IS_WRITTEN} THEN {empty} END"));
+            self.add(
+                plan.underived([slot.column]),
+                Fault::Required,
+                format!("CASE WHEN {IS_WRITTEN} THEN {empty} END"),
+            );
+        }
+    }
+
+    /// A row with no value in such a column would be replaced by no later file.
+    fn replaced_by(&mut self, target: &Target) {
+        for column in target.replace_by.iter().filter(|column| self.plan.formula(**column).is_some()) {
+            let empty = failing(&format!("num_nulls({}) > 0", self.value(*column)));
+            self.add(self.plan.underived([*column]), Fault::Required, empty).is_constraint = false;
         }
     }
 
@@ -164,7 +178,10 @@ impl Builder<'_, '_> {
         let (plan, table) = (self.plan, &self.plan.table);
         for (check, message) in &target.shaping.checks {
             let columns = plan.underived(check.sources(table));
-            let broken = failing(&format!("NOT {}::boolean", check.over(table, |column| self.value(column))));
+            let broken = failing(&format!(
+                "NOT {}::boolean",
+                self.constraints.incoming.derived(check, |column| self.value(column))
+            ));
             let fault = Fault::Rule { message: message.clone() };
             self.add(columns, fault, format!("CASE WHEN {IS_WRITTEN} THEN {broken} END"));
         }
@@ -245,7 +262,8 @@ impl Builder<'_, '_> {
         let indexed = sql::all(indexed.chain(filled));
 
         // A key that matched no row cannot collide with one, unless the index is wider than the scope.
-        if stored && !(matched && plan.key.iter().all(|column| positions.contains(column))) {
+        let is_within_record = !plan.link.is_empty() && plan.link.iter().all(|column| positions.contains(column));
+        if stored && !is_within_record && !(matched && plan.key.iter().all(|column| positions.contains(column))) {
             let same = compared().map(|((term, value), equality)| match unique.nulls_equal {
                 true => equality.sql_with_nulls(term, value),
                 false => equality.sql(term, value),
@@ -253,15 +271,23 @@ impl Builder<'_, '_> {
             let another = self.constraints.matches.then(|| {
                 format!("(s.found AND {}) IS NOT TRUE", plan.same_key("o", |column| plan.column(column).of("t")))
             });
-            let holds =
-                sql::all(same.chain(unique.predicate.iter().map(|predicate| format!("({predicate})"))).chain(another));
+            // Whether a row of the same record gives its value up in time shows at the write.
+            let siblings =
+                plan.link.iter().map(|it| plan.column(*it).equality().sql(&plan.column(*it).of("o"), &self.value(*it)));
+            let outside = (!plan.link.is_empty()).then(|| format!("({}) IS NOT TRUE", sql::all(siblings)));
+            let staying = plan
+                .replacement
+                .as_ref()
+                .map(|replaced| format!("NOT EXISTS (SELECT FROM (SELECT o.*) t WHERE {})", replaced.condition));
+            let predicate = unique.predicate.iter().map(|predicate| format!("({predicate})"));
+            let holds = sql::all(same.chain(predicate).chain(another).chain(outside).chain(staying));
             let of_holder = |value: String| {
                 let holder = format!("SELECT {value} FROM {} o WHERE {holds} LIMIT 1", table.only());
                 format!("CASE WHEN {IS_WRITTEN} AND {indexed} THEN ({holder}) END")
             };
             let is_marked = plan.missing.iter().any(|fixed| positions.contains(&fixed.column));
             let is_updated = plan.updated().any(|column| columns.contains(&column) || positions.contains(&column));
-            let holder = (!matched && (plan.deletes() || is_marked || is_updated)).then(|| {
+            let holder = (!matched && plan.link.is_empty() && (plan.deletes() || is_marked || is_updated)).then(|| {
                 self.constraints.tokens.push(of_holder(plan.identity("o")));
                 self.constraints.tokens.len() - 1
             });
@@ -271,6 +297,9 @@ impl Builder<'_, '_> {
             (test.holder, test.is_key) = (holder, is_key);
         }
 
+        if !plan.link.is_empty() {
+            return;
+        }
         let referenced =
             table.foreign_keys.iter().any(|key| key.to_self && is_same_set(&key.other_columns, &unique.columns));
         let is_strict = unique.plain && !unique.nulls_equal && !unique.equalities.iter().any(Equality::is_loose);
@@ -307,7 +336,7 @@ impl Builder<'_, '_> {
         }
         // PostgreSQL's own check sees the rows that a policy hides. A guard does not, and then fails the row.
         let is_guarded = plan.guards.iter().any(|guard| guard.columns == own);
-        let scope = plan.scope.iter().filter_map(|column| counterpart(table, *column, other));
+        let scope = self.scope_filter.in_other(table, other).into_iter().filter_map(|(it, _)| other.position(&it.name));
         let is_readable = other.can_read(referenced.into_iter().chain(scope));
         let is_unseen = !is_readable || (other.row_security && !is_guarded);
         self.constraints.unseen.extend((is_unseen && !key.lax).then(|| key.other_name.clone()));
@@ -361,7 +390,10 @@ impl Builder<'_, '_> {
 
     /// The columns that these are made from, unless one is made up afresh for each row.
     fn foreseeable(&self, names: &[String]) -> Option<Vec<usize>> {
-        let known = |column: &usize| self.plan.slot(*column).is_some() || !self.plan.column(*column).volatile;
+        let known = |column: &usize| match self.plan.formula(*column) {
+            Some(formula) => !formula.is_for_insert,
+            None => self.plan.slot(*column).is_some() || !self.plan.column(*column).volatile,
+        };
         self.plan.table.sources(names).map(|columns| self.plan.underived(columns)).filter(|it| it.iter().all(known))
     }
 

@@ -21,6 +21,8 @@ pub(super) struct Erasures<'a> {
 
 /// One that the file has, and that an update writes.
 struct Watched {
+    column: usize,
+    /// The place in a line of its cell.
     slot: usize,
     is_empty_so_far: bool,
     /// The first rows that erase a value, each with the start of that value.
@@ -47,11 +49,12 @@ fn is_blank(row: &Row, slot: usize) -> bool {
 
 impl<'a> Erasures<'a> {
     pub fn new(source: &'a Source, plan: &'a Plan) -> Self {
-        let slots =
-            plan.slots.iter().enumerate().filter(|(_, it)| it.updated && it.header.is_some() && !plan.keep_blank);
-        let column =
-            |(slot, _)| Watched { slot, is_empty_so_far: true, by_absence: Vec::new(), by_emptiness: Vec::new() };
-        Self { source, plan, columns: slots.map(column).collect() }
+        let updated = plan.updated().filter(|_| !plan.keep_blank);
+        let watched = |column: usize| {
+            let (slot, by_absence, by_emptiness) = (plan.cell_of(column)?.0, Vec::new(), Vec::new());
+            Some(Watched { column, slot, is_empty_so_far: true, by_absence, by_emptiness })
+        };
+        Self { source, plan, columns: updated.filter_map(watched).collect() }
     }
 
     /// For rows whose outcomes are known.
@@ -59,7 +62,7 @@ impl<'a> Erasures<'a> {
         let plan = self.plan;
         for column in self.columns.iter_mut().filter(|column| column.is_empty_so_far) {
             // A cell that has failed is NULL in its line too.
-            let is_own = |(typed, text): &(usize, String)| *typed == plan.slots[column.slot].column && !text.is_empty();
+            let is_own = |(typed, text): &(usize, String)| *typed == column.column && !text.is_empty();
             column.is_empty_so_far =
                 rows.iter().all(|row| is_blank(row, column.slot) && !row.cells.typed.iter().any(is_own));
         }
@@ -75,7 +78,7 @@ impl<'a> Erasures<'a> {
         }
 
         let incoming = Incoming::new(plan, |column| plan.key.contains(&column));
-        let places: Vec<usize> = columns.iter().map(|column| plan.slots[column.slot].column).collect();
+        let places: Vec<usize> = columns.iter().map(|column| column.column).collect();
         let statement = format!(
             "SELECT v.n, s.texts FROM {}, LATERAL (SELECT {} AS texts FROM {} t WHERE {} LIMIT 1) s ORDER BY v.n",
             incoming.relation(),
@@ -100,7 +103,7 @@ impl<'a> Erasures<'a> {
     pub fn questions(&self) -> Vec<Diagnostic> {
         let mut questions = Vec::new();
         for column in &self.columns {
-            let field = &self.plan.fields[self.plan.slots[column.slot].column];
+            let field = &self.plan.fields[column.column];
             let label = shorten(&field.label);
             let about = |rows: &[(i64, String)]| {
                 let cells = rows.iter().map(|(no, _)| field.cite(*no, "")).collect();

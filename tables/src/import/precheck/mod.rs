@@ -4,20 +4,25 @@
 //! [`Stages::check`]. Where a verdict depends on rows further down, a *survey* reads the file first.
 
 mod cells;
+mod children;
 mod claims;
 mod constraints;
 mod deletes;
 mod erasures;
 mod keys;
+mod late_names;
 mod missing;
 mod parents;
 mod parser;
 mod preview;
 mod probe;
 mod ranks;
+mod records;
 mod reloads;
+mod replaced;
 mod row;
 mod sequences;
+mod speller;
 mod spellings;
 mod stages;
 mod stored;
@@ -29,8 +34,10 @@ use waybill_api::{Error, Items, Reaction, Result, Source, engine};
 use waybill_imports::{self as imports, Scan, Written, boundary};
 use waybill_sheets::read::Limits;
 
+use self::children::Children;
 pub(super) use self::parser::LineParser;
-use self::stages::Stages;
+use self::replaced::Replaced;
+use self::stages::{Groundwork, Stages};
 use super::checked_row::CheckedRow;
 use super::destination::Import;
 use super::guarding::Guard;
@@ -47,26 +54,33 @@ pub(super) fn run<'a>(
 
 async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>) -> Result<()> {
     let import = Import::resolve(source, limits).await.map_err(no_longer_fits)?;
+    // What an earlier task of the chain has written is replaced too.
+    let written = if import.target.template.mode.replaces() { Written::default() } else { Written::of(source).await? };
+    import.written.get_or_init(|| written.own().clone());
     let (mut parser, cancel) = imports::open(source, &import).await?;
     parser.refuse_a_page()?;
-    let (mut plan, refusal_if_all_new) = (parser.plan.clone(), parser.refusal_if_all_new());
+    let (mut plan, refusal_if_all_new) = (parser.plan().clone(), parser.refusal_if_all_new());
     let scan = Scan::start((parser, cancel));
+    let replaced = if plan.mode.replaces() { Some(Replaced::find(&import, &mut plan).await?) } else { None };
 
     let mut tx = sql::reading(source, &plan.time_zone).await?;
     plan.guards = Guard::all(&mut tx, &plan, &import.scope).await?;
+    for (child, own) in plan.children.iter_mut().zip(&import.children) {
+        child.plan.guards = Guard::all(&mut tx, &child.plan, &own.scope).await?;
+    }
     let removals = if plan.mode.removes() { Some(Removals::load(&mut tx, &plan).await?) } else { None };
     let constraints = constraints::gather(&mut tx, &import.target, &plan, &import.scope).await?;
+    let caveats = constraints::caveats(&import.target, &plan, &constraints.unseen);
+    caveats.into_iter().for_each(|caveat| engine::tell(items, caveat));
+    let children = Children::new(&mut tx, &import, &plan, items).await?;
     tx.rollback().await?;
 
     items.set_plan(&plan)?;
-    if plan.table.depends_on_order() {
+    if plan.refers_to_itself() || plan.family().any(|plan| plan.table.depends_on_order()) {
         items.keep_order();
     }
-    let caveats = constraints::caveats(&import.target, &plan, &constraints.unseen);
-    caveats.into_iter().for_each(|caveat| engine::tell(items, caveat));
-
-    let written = Written::of(source).await?;
-    let stages = Stages::new(&import, &plan, constraints, removals.as_ref(), &written, refusal_if_all_new).await?;
+    let groundwork = Groundwork { constraints, children, removals: removals.as_ref(), replaced, refusal_if_all_new };
+    let stages = Stages::new(&import, &plan, groundwork, &written).await?;
     imports::precheck(source, scan, written, stages, items).await
 }
 

@@ -35,9 +35,10 @@ impl<'p> Preview<'p> {
     }
 
     pub async fn sample(&mut self, rows: &[Row], items: &mut Items<CheckedRow>) -> Result<()> {
-        let updates = rows.iter().filter(|row| row.outcome == Outcome::Updated && row.passes());
+        let updates =
+            rows.iter().filter(|row| row.outcome == Outcome::Updated && row.passes() && !row.members.keeps_parent);
         let updates: Vec<&Row> = updates.take(self.rows_left).collect();
-        if updates.is_empty() {
+        if updates.is_empty() || self.plan.compared().next().is_none() {
             return Ok(());
         }
         self.rows_left -= updates.len();

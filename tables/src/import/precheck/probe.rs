@@ -159,7 +159,8 @@ impl<'p> Probe<'p> {
         for (test, mark) in self.constraints.tests.iter().zip(answer.try_get::<&str, _>(3)?.chars()) {
             let columns = &test.columns;
             // No write would hold a row to the template's rule, so that takes NULL for what is not known.
-            let is_judged = row.knows(columns)
+            let is_linked = !(row.is_unlinked && columns.iter().any(|column| self.plan.link.contains(column)));
+            let is_judged = (row.knows(columns) && is_linked)
                 || (test.fault == Fault::PrimaryKeyChange && row.has_read(columns))
                 || (matches!(test.fault, Fault::Rule { .. }) && row.passes());
             match (mark, test.parent) {
@@ -240,7 +241,10 @@ impl Passed {
     /// `None` where each row must be asked about anyway, for its key.
     pub fn new(plan: &Plan, constraints: &Constraints<'_>) -> Option<Self> {
         let tests = constraints.tests.iter();
-        if !constraints.tokens.is_empty() || tests.clone().any(|test| test.fault == Fault::KeyExists) {
+        if !constraints.tokens.is_empty()
+            || !plan.inputs.is_empty()
+            || tests.clone().any(|test| test.fault == Fault::KeyExists)
+        {
             return None;
         }
         let slots = tests.map(|test| test.columns.iter().filter_map(|column| plan.slot(*column)).collect());

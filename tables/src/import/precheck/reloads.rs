@@ -5,7 +5,7 @@ use waybill_imports::{self as imports, BLOCK_BYTES, BLOCK_ROWS, Origin, Overlap,
 use waybill_messages::Diagnostic;
 use waybill_sheets::rows::Digest;
 
-use super::claims::Claim;
+use super::claims::{Claim, Token};
 use super::row::Row;
 use crate::import::checked_row::CheckedRow;
 use crate::import::destination::Import;
@@ -39,7 +39,8 @@ impl<'a> Reloads<'a> {
         let (source, table) = (&import.source, &plan.table);
         let mut reloads = imports::Reloads::new(source, Some(table.to_string()), &plan.read, &Params::new());
         let in_scope = import.scope.contain(table, table, "t");
-        if (reloads.look_back(source, written).await? || plan.is_result) && table.readable() {
+        // A replace leaves the same rows however often it runs.
+        if !plan.mode.replaces() && (reloads.look_back(source, written).await? || plan.is_result) && table.readable() {
             let mut tx = sql::reading(source, &plan.time_zone).await?;
             let any = sql::query(&format!("SELECT FROM {} t WHERE {in_scope} LIMIT 1", table.quoted()));
             reloads.is_empty =
@@ -47,7 +48,9 @@ impl<'a> Reloads<'a> {
             tx.rollback().await?;
         }
         let is_steady = |column: &usize| plan.slot(*column).is_some_and(|slot| !plan.slots[slot].is_audit);
-        let is_key = claims.iter().map(|claim| claim.matched || claim.columns.iter().all(is_steady)).collect();
+        let is_index = |claim: &Claim| !matches!(claim.token, Token::Number);
+        let is_key = |claim: &Claim| claim.matched || (is_index(claim) && claim.columns.iter().all(is_steady));
+        let is_key = claims.iter().map(is_key).collect();
         let (unkeyed, passed_over) = Default::default();
         Ok(Self { source, plan, reloads, in_scope, is_key, unkeyed, passed_over })
     }
@@ -59,7 +62,10 @@ impl<'a> Reloads<'a> {
     /// Notes a row with its values in the unique indexes. Returns whether it must be passed over.
     #[inline]
     pub fn passes_over(&mut self, row: &Row, digests: &[(usize, Digest)]) -> bool {
-        let is_new = row.outcome == Outcome::Inserted && row.passes() && row.origin != Origin::Written;
+        let is_new = !self.plan.mode.replaces()
+            && row.outcome == Outcome::Inserted
+            && row.passes()
+            && row.origin != Origin::Written;
         if !is_new || digests.iter().any(|(claim, _)| self.is_key[*claim]) {
             return false;
         }

@@ -10,12 +10,15 @@ use waybill_sheets::problem::{self, Fault, Reason};
 use waybill_sheets::read::RowFault;
 use waybill_sheets::rows::Digest;
 
-use crate::import::checked_row::{CheckedRow, Premises, Role};
+use super::records::Members;
+use crate::import::checked_row::{CheckedRow, ChildLine, ChildLines, Premises, Role};
 use crate::import::line::{self, Value};
 use crate::import::plan::Plan;
 use crate::import::rare::{Rare, empty};
 
 const DISPLAY_BYTES: usize = 8 << 10;
+/// More runs of rows than a location has room for.
+const SHOWN_RUNS: usize = 100;
 /// The most problems that are told of one row.
 const MAX_PROBLEMS: usize = 100;
 /// About what a problem and a typed cell take in memory, besides the cell's text.
@@ -37,12 +40,15 @@ pub(in crate::import) struct Row {
     pub rank: u32,
     /// Whether the [stored rows](super::stored) have shown its outcome.
     pub is_compared: bool,
+    /// For a child: whether its parent is new, so that its line has no link yet.
+    pub is_unlinked: bool,
+    pub members: Rare<Members>,
     pub cells: Rare<CellNotes>,
     pub probed: Rare<Probed>,
     pub premises: Rare<Premises>,
 }
 
-empty!(CellNotes, Probed);
+empty!(CellNotes, Probed, Members);
 
 #[derive(Serialize, Deserialize)]
 pub(in crate::import) enum State {
@@ -114,7 +120,11 @@ impl waybill_imports::Row for Row {
         let CellNotes { typed, spellings, blanks, absent, lacking, .. } = &*self.cells;
         let typed: usize = typed.iter().chain(spellings).map(|(_, typed)| typed.len() + CELL_BYTES).sum();
         let columns = blanks.len() + absent.len() + lacking.len();
-        self.line.len() + typed + self.reasons().len() * PROBLEM_BYTES + columns * size_of::<usize>()
+        self.line.len()
+            + self.members.bytes()
+            + typed
+            + self.reasons().len() * PROBLEM_BYTES
+            + columns * size_of::<usize>()
     }
 
     fn is_data(&self) -> bool {
@@ -132,10 +142,66 @@ impl waybill_imports::Row for Row {
 
 impl Row {
     pub fn new(no: i64, fault: Option<&RowFault>) -> Self {
-        let (key, line, cells, probed, premises) = Default::default();
+        let (key, line, members, cells, probed, premises) = Default::default();
         let state = fault.map_or(State::Passing, |fault| State::Failed(Box::new(fault.into())));
         let (origin, outcome, role) = (Origin::New, Outcome::Inserted, Role::Write);
-        Self { no, key, line, origin, state, outcome, role, rank: 0, is_compared: false, cells, probed, premises }
+        Self {
+            no,
+            key,
+            line,
+            origin,
+            state,
+            outcome,
+            role,
+            rank: 0,
+            is_compared: false,
+            is_unlinked: false,
+            members,
+            cells,
+            probed,
+            premises,
+        }
+    }
+
+    /// The number of a record's last row.
+    pub fn last_no(&self) -> i64 {
+        self.members.rows.ranges().last().map_or(self.no, |rows| rows.end - 1)
+    }
+
+    /// Fails a record for what is wrong with a later row of it as the file has it.
+    pub fn take_own_fault(&mut self, row: &mut Self) {
+        let State::Failed(failure) = &mut row.state else { return };
+        let Some((mut problem, message)) = failure.of_row.clone() else { return };
+        problem.row = Some(row.no);
+        match &mut self.state {
+            State::Failed(own) => _ = own.of_row.get_or_insert((problem, message)),
+            state => {
+                *state = State::Failed(RowFailure { of_row: Some((problem, message)), reasons: Vec::new() }.into())
+            }
+        }
+    }
+
+    /// The same for a row that says that it is another scope's.
+    pub fn take_scope_faults(&mut self, row: &Self) {
+        let is_it = |reason: &&Reason| reason.codes().any(|(code, _)| code == Fault::OtherScope.code());
+        row.reasons().iter().filter(is_it).for_each(|reason| self.fail_in(row.no, reason.clone()));
+    }
+
+    /// Fails a record for all that is wrong with one of its children. What a trigger may mend is left to the write.
+    pub fn take_reasons(&mut self, child: &mut Self) {
+        if let State::Failed(failure) = std::mem::replace(&mut child.state, State::Passing) {
+            failure.reasons.into_iter().for_each(|reason| self.fail_in(child.no, reason));
+        }
+    }
+
+    pub fn fail_in(&mut self, row: i64, mut reason: Reason) {
+        reason.row = Some(row);
+        self.fail_for(reason);
+    }
+
+    /// What the file has in this column, where the line has something else.
+    pub fn typed(&self, column: usize) -> Option<&str> {
+        self.cells.typed.iter().find(|(place, _)| *place == column).map(|(_, typed)| typed.as_str())
     }
 
     /// Its number, as the tables of a whole file's keys hold it.
@@ -209,7 +275,11 @@ impl Row {
     pub fn pass_over(&mut self, role: Role) {
         let outcome = if role == Role::Repeat { Outcome::Unchanged } else { Outcome::Filtered };
         let (key, line) = (std::mem::take(&mut self.key), std::mem::take(&mut self.line));
-        *self = Self { key, line, outcome, role, origin: self.origin, ..Self::new(self.no, None) };
+        let mut members = std::mem::take(&mut self.members);
+        if !members.children.is_empty() {
+            (members.children, members.surplus) = Default::default();
+        }
+        *self = Self { key, line, outcome, role, members, origin: self.origin, ..Self::new(self.no, None) };
     }
 
     pub fn is_written(&self) -> bool {
@@ -229,7 +299,7 @@ impl Row {
         self.fail_for(plan.problem(columns, |column| self.shown(plan, column), fault));
     }
 
-    fn fail_for(&mut self, reason: Reason) {
+    pub fn fail_for(&mut self, reason: Reason) {
         match &mut self.state {
             State::Failed(failure) => failure.reasons.extend((failure.reasons.len() < MAX_PROBLEMS).then_some(reason)),
             state => *state = State::Failed(Box::new(vec![reason].into())),
@@ -337,16 +407,29 @@ impl Row {
     #[inline]
     pub fn into_item(self, plan: &Plan, language: Language) -> Item<CheckedRow> {
         let display = (!self.passes()).then(|| self.display(plan));
-        let Self { no, key, line, outcome, role, premises, .. } = self;
+        let Self { no, key, line, outcome, role, premises, mut members, .. } = self;
+        let mut children = Rare::<ChildLines>::default();
+        if !members.children.is_empty() {
+            let line = |row: Row| ChildLine { no: row.no, names: row.premises.names.clone(), line: row.line };
+            let lines = |rows: Option<Vec<Row>>| rows.map(|rows| rows.into_iter().map(line).collect());
+            children.0 = std::mem::take(&mut members.children).into_iter().map(lines).collect();
+        }
         let mut item = match self.state {
             State::Failed(failure) => failure.into_item(no, key, language),
             _ => {
                 let (is_new, is_unchanged) = (outcome == Outcome::Inserted, outcome == Outcome::Unchanged);
-                Item::pass(no, key, CheckedRow { line, is_new, is_unchanged, role, premises }).expect(outcome)
+                Item::pass(no, key, CheckedRow { line, is_new, is_unchanged, role, premises, children }).expect(outcome)
             }
         };
         let raw = engine::raw(&mut item);
         raw.rank = self.rank;
+        if members.rows.count() > 1 {
+            let (notes, runs) = (raw.notes_mut(), members.rows.ranges().iter().map(|rows| [rows.start, rows.end - 1]));
+            notes.rows = runs.collect();
+            let run =
+                |[first, last]: &[i64; 2]| if first == last { first.to_string() } else { format!("{first}-{last}") };
+            notes.location = Some(format!("rows {}", crate::sql::list(notes.rows.iter().take(SHOWN_RUNS).map(run))));
+        }
         if let Some(display) = display.filter(|display| !display.is_empty()) {
             raw.notes_mut().display = Some(display);
         }
@@ -355,9 +438,10 @@ impl Row {
 
     /// What a slot comes to, before any lookup.
     pub fn stored_value(&self, plan: &Plan, slot: usize) -> Stored {
-        let field = &plan.fields[plan.slots[slot].column];
+        let (column, field) = plan.field_of(slot);
         let is_own = |problem: &Reason| problem.codes().any(|(_, name)| name == Some(&field.name));
         let value = match line::value(&self.line, slot) {
+            value if column.is_none() => value.text().map_or(Stored::Empty, |text| Stored::Value(text.into())),
             _ if self.reasons().iter().any(is_own) => {
                 Stored::Failed(self.shown(plan, plan.slots[slot].column).unwrap_or_default().into())
             }
@@ -374,10 +458,7 @@ impl Row {
     }
 
     fn shown(&self, plan: &Plan, column: usize) -> Option<Cow<'_, str>> {
-        match self.cells.typed.iter().find(|(place, _)| *place == column) {
-            Some((_, typed)) => Some(typed.into()),
-            None => plan.value(&self.line, column),
-        }
+        self.typed(column).map(Into::into).or_else(|| plan.value(&self.line, column))
     }
 
     fn display(&self, plan: &Plan) -> String {

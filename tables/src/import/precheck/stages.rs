@@ -9,15 +9,19 @@ use waybill_sheets::read::ReadError;
 use waybill_sheets::rows::{Digest, DigestMap};
 
 use super::cells::Cells;
+use super::children::Children;
+use super::claims::Claim;
 use super::constraints::Constraints;
 use super::deletes::Deletes;
 use super::erasures::Erasures;
 use super::keys::Keys;
+use super::late_names::LateNames;
 use super::missing::Missing;
 use super::preview::Preview;
 use super::probe::Probe;
 use super::ranks::Ranks;
 use super::reloads::Reloads;
+use super::replaced::Replaced;
 use super::row::Row;
 use super::sequences::{Numbers, Sequences};
 use super::stored::Stored;
@@ -39,6 +43,9 @@ pub(super) struct Stages<'a> {
     probe: Probe<'a>,
     missing: Option<Missing<'a>>,
     deletes: Option<Deletes<'a>>,
+    replaced: Option<Replaced>,
+    late_names: LateNames<'a>,
+    children: Children<'a>,
     versions: Versions<'a>,
     erasures: Erasures<'a>,
     sequences: Sequences,
@@ -51,6 +58,16 @@ pub(super) struct Stages<'a> {
     created: DigestMap<()>,
     /// Why the file is of no use, until one of its rows turns out to be stored.
     refusal_if_all_new: Option<ReadError>,
+    last_row: i64,
+}
+
+/// What has been found out before the first row is checked.
+pub(super) struct Groundwork<'a> {
+    pub constraints: Constraints<'a>,
+    pub children: Children<'a>,
+    pub removals: Option<&'a Removals>,
+    pub replaced: Option<Replaced>,
+    pub refusal_if_all_new: Option<ReadError>,
 }
 
 impl Checks for Stages<'_> {
@@ -66,6 +83,8 @@ impl Checks for Stages<'_> {
             if let Some(deletes) = &self.deletes {
                 deletes.check(&mut rows).await?;
             }
+            self.late_names.check(&mut rows).await?;
+            self.children.check(&mut rows).await?;
             self.versions.check(&mut rows).await?;
             self.erasures.note(&rows).await?;
             self.sequences.note(&rows);
@@ -107,7 +126,11 @@ impl Checks for Stages<'_> {
         }
         self.sequences.check(&self.import.source, self.plan).await?;
         let notices = self.reloads.notices(items).await?.into_iter();
-        Ok(notices.chain(self.erasures.questions()).chain(self.versions.warning()).collect())
+        Ok(notices
+            .chain(self.erasures.questions())
+            .chain(self.children.questions())
+            .chain(self.versions.warning())
+            .collect())
     }
 
     async fn finish(&mut self, rows: u64, items: &mut Items<CheckedRow>) -> Result<()> {
@@ -123,8 +146,12 @@ impl Checks for Stages<'_> {
             items.keep_order();
         }
         engine::findings(items).created = self.created.len() as i64;
-        match self.missing.take() {
-            Some(missing) => missing.finish(self.versions.since, self.ranks, items).await,
+        if let Some(missing) = self.missing.take() {
+            missing.finish(self.versions.since, (self.ranks, &mut self.children), items).await?;
+        }
+        engine::findings(items).children = self.children.counts();
+        match self.replaced.take() {
+            Some(replaced) => replaced.report(self.last_row, items).await,
             None => Ok(()),
         }
     }
@@ -137,8 +164,11 @@ impl Checks for Stages<'_> {
 
     /// What a template sets may differ from task to task.
     fn digest(&self, row: &Row) -> Digest {
-        let cells = self.plan.slots.iter().zip(line::fields(&row.line)).filter(|(slot, _)| slot.header.is_some());
-        Digest::of(&cells.flat_map(|(_, field)| [field, "\t"]).collect::<String>(), 0)
+        let mut text = cells_of(self.plan, row);
+        for (child, rows) in self.plan.children.iter().zip(&row.members.children) {
+            rows.iter().flatten().for_each(|row| text.extend(["\n", &cells_of(&child.plan, row)]));
+        }
+        Digest::of(&text, 0)
     }
 
     fn guards_written_keys(&self) -> bool {
@@ -167,11 +197,11 @@ impl<'a> Stages<'a> {
     pub async fn new(
         import: &'a Arc<Import>,
         plan: &'a Plan,
-        constraints: Constraints<'a>,
-        removals: Option<&'a Removals>,
+        Groundwork { mut constraints, children, removals, replaced, refusal_if_all_new }: Groundwork<'a>,
         written: &Written,
-        refusal_if_all_new: Option<ReadError>,
     ) -> Result<Self> {
+        let late_names = LateNames::new(import, plan, constraints.claims.len());
+        constraints.claims.extend(plan.slots.iter().any(|slot| slot.late_search.is_some()).then(Claim::of_number));
         let source = &import.source;
         let can_compare = constraints.passes_unchanged(plan) && !plan.mode.deletes_found();
         let mut stored = can_compare.then(|| Stored::new(import, plan, constraints.table_bytes));
@@ -187,6 +217,10 @@ impl<'a> Stages<'a> {
             stored,
             missing,
             deletes: removals.filter(|_| plan.mode.deletes_found()).map(|removals| Deletes::new(source, removals)),
+            replaced,
+            late_names,
+            children,
+            last_row: 0,
             versions: Versions::new(source, plan),
             erasures: Erasures::new(source, plan),
             sequences: Sequences::new(plan),
@@ -219,24 +253,43 @@ impl<'a> Stages<'a> {
     async fn report(&mut self, mut rows: Vec<Row>, items: &mut Items<CheckedRow>) -> Result<()> {
         self.trial.rest().await?;
         rows.retain(|row| row.origin != Origin::Written);
+        self.last_row = rows.last().map_or(self.last_row, |row| row.no);
         self.preview.sample(&rows, items).await?;
+        self.children.report(&mut rows, items).await?;
         self.missing.iter_mut().for_each(|missing| missing.note_verdicts(&rows));
         for mut row in rows {
             row.rank = if row.passes() { self.ranks.of_row(row.number(), row.rank, &row.role) } else { 0 };
-            for column in row.cells.uncreated.iter().filter(|_| row.passes() && row.is_written()) {
-                let name = self.plan.slot(*column).and_then(|slot| line::field(&row.line, slot));
-                self.created.insert(Digest::of(name.unwrap_or_default(), *column), ());
+            if row.passes() && row.is_written() {
+                self.note_created(0, self.plan, &row);
+                for (place, (child, rows)) in self.plan.children.iter().zip(&row.members.children).enumerate() {
+                    rows.iter().flatten().for_each(|row| self.note_created(place + 1, &child.plan, row));
+                }
             }
             items.push(row.into_item(self.plan, self.import.source.language())).await?;
         }
         Ok(())
     }
 
+    /// `table` tells the plans of a record apart.
+    fn note_created(&mut self, table: usize, plan: &Plan, row: &Row) {
+        for slot in row.cells.uncreated.iter().filter_map(|column| plan.slot(*column)) {
+            if let Some(name) = line::field(&row.line, slot).filter(|_| plan.slots[slot].creation.is_some()) {
+                self.created.insert(Digest::of(name, table << 16 | slot), ());
+            }
+        }
+    }
+
     fn check_length(&self, rows: u64) -> Result<()> {
         let asked = self.import.target.template.min_rows.filter(|_| !self.plan.is_result).unwrap_or(0);
-        match asked.max(self.plan.mode.removes_missing().into()) {
+        match asked.max((self.plan.mode.removes_missing() || self.plan.mode.replaces()).into()) {
             least if rows < least => Err(imports::abort(Diagnostic::new("min_rows", message!(min_rows, rows, least)))),
             _ => Ok(()),
         }
     }
+}
+
+/// The fields of a row's line that come from the file.
+fn cells_of(plan: &Plan, row: &Row) -> String {
+    let is_read = |place: usize| plan.slots.get(place).is_none_or(|slot| slot.header.is_some());
+    line::fields(&row.line).enumerate().filter(|(place, _)| is_read(*place)).flat_map(|(_, it)| [it, "\t"]).collect()
 }

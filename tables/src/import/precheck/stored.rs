@@ -105,7 +105,8 @@ impl<'a> Stored<'a> {
             return Ok(());
         }
         let (import, plan, fields) = (self.import, self.plan, self.fields());
-        let read = scan(import, plan, fields, "true", |printed| {
+        let condition = findable(import, plan);
+        let read = scan(import, plan, fields, &condition, |printed| {
             self.add(printed);
             Ok(())
         });
@@ -160,7 +161,14 @@ impl<'a> Stored<'a> {
     }
 }
 
-/// Hands on these fields of each row of the scope that has a key and meets the condition. The inner error is PostgreSQL's.
+/// SQL for whether the row `t` is in the scope, and has a key.
+pub(super) fn findable(import: &Import, plan: &Plan) -> String {
+    let (table, key) = (&plan.table, plan.key.iter().map(|column| plan.column(*column).of("t")));
+    let key_match = plan.key_match(table, &plan.key, plan.key_index.as_deref());
+    sql::all([import.scope.contain(table, table, "t"), key_match.covers("t", key)])
+}
+
+/// Hands on these fields of each row that meets the condition. The inner error is PostgreSQL's.
 pub(super) async fn scan(
     import: &Import,
     plan: &Plan,
@@ -168,15 +176,8 @@ pub(super) async fn scan(
     condition: &str,
     mut take: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<sqlx::Result<()>> {
-    let table = &plan.table;
-    let key_match = plan.key_match(table, &plan.key, plan.key_index.as_deref());
-    let statement = format!(
-        "COPY (SELECT {} FROM {} t WHERE {} AND {} AND {condition}) TO STDOUT",
-        sql::list(fields),
-        table.quoted(),
-        import.scope.contain(table, table, "t"),
-        key_match.covers("t", plan.key.iter().map(|column| plan.column(*column).of("t"))),
-    );
+    let statement =
+        format!("COPY (SELECT {} FROM {} t WHERE {condition}) TO STDOUT", sql::list(fields), plan.table.quoted());
     let mut tx = sql::reading(&import.source, &plan.time_zone).await?;
     lift_timeouts(&mut tx).await?;
     let mut lines = match tx.copy_out_raw(&statement).await {

@@ -80,7 +80,9 @@ impl<'a> Trial<'a> {
         };
         let breaks = |is_it: fn(&Fault) -> bool| violations.iter().any(|(_, fault)| is_it(fault));
         // Where no other row can have the value, a clash is with the row that a sync removes first.
-        let awaits_removal = row.probed.follows_removal && !self.plan.has_triggered_key() && !breaks(is_clash);
+        let awaits_removal = (row.probed.follows_removal || self.plan.mode.replaces())
+            && !self.plan.has_triggered_key()
+            && !breaks(is_clash);
         match self.write(&first, &[row]).await? {
             Verdict::Written(outcomes) => outcomes.into_iter().for_each(|outcome| mend(row, outcome)),
             // The row has met all but the references, which come last.

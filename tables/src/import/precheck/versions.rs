@@ -8,7 +8,7 @@ use super::row::Row;
 use crate::import::checked_row::Role;
 use crate::import::plan::Plan;
 use crate::import::refusal;
-use crate::import::version::{self, Since};
+use crate::import::version::{self, Edit, Since};
 use crate::sql;
 
 pub(super) struct Versions<'a> {
@@ -34,8 +34,13 @@ impl<'a> Versions<'a> {
         if rows.is_empty() {
             return Ok(());
         }
-        let edits: Vec<_> =
-            rows.iter().filter_map(|row| Some((&*row.line, row.premises.version.as_deref()?))).collect();
+        let edits: Vec<_> = rows
+            .iter()
+            .filter_map(|row| {
+                let (version, changes_children) = (row.premises.version.as_deref()?, row.members.changes_children);
+                Some(Edit { line: &row.line, version, changes_children })
+            })
+            .collect();
         let mut tx = sql::reading(self.source, &plan.time_zone).await?;
         let compared = version::compare(&mut tx, plan, &edits, false).await;
         let (comparisons, since) = compared.map_err(|error| refusal::of_task(error, plan))?;

@@ -8,6 +8,7 @@ use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use waybill_messages::Message;
 
+use crate::placeholders::Query;
 use crate::sql;
 
 /// What a template asks of one column, beyond what the table does.
@@ -49,17 +50,47 @@ pub struct ColumnRules {
     #[serde(skip_serializing_if = "Not::not")]
     pub ignore_case: bool,
     /// Whether the lookup creates the row that it does not find.
-    #[serde(skip_serializing_if = "Not::not")]
-    pub create: bool,
-    /// Message that stand for other values.
+    #[serde(skip_serializing_if = "Create::is_off")]
+    pub create: Create,
+    /// Words that stand for other values.
     #[serde(deserialize_with = "scalar_map", skip_serializing_if = "BTreeMap::is_empty")]
     pub map: BTreeMap<String, String>,
     /// The value of every row that is written.
     #[serde(deserialize_with = "scalar", skip_serializing_if = "Option::is_none")]
     pub set: Option<String>,
-    /// SQL that derives the value from the row's other columns.
+    /// SQL that derives the value from the row's other columns, from inputs, and from its own cell as `:cell`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sql: Option<String>,
+    /// The same for a new row alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_insert: Option<String>,
+    /// Whether it keeps the cells of all headers that name no column, as one object.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub rest: bool,
+    /// For a child: what separates the values in a cell, each of which gives a row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub split: Option<String>,
+}
+
+/// Whether a lookup creates the row that it does not find.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected true, false, or a table of columns with SQL for their values")]
+pub enum Create {
+    Switch(bool),
+    /// It does, with this SQL for further columns.
+    With(BTreeMap<String, String>),
+}
+
+impl Default for Create {
+    fn default() -> Self {
+        Self::Switch(false)
+    }
+}
+
+impl Create {
+    pub(crate) fn is_off(&self) -> bool {
+        *self == Self::Switch(false)
+    }
 }
 
 impl ColumnRules {
@@ -67,17 +98,34 @@ impl ColumnRules {
         self.allowed.as_deref().unwrap_or_default()
     }
 
+    /// Whether its `sql` reads its own cell.
+    pub(crate) fn reads_cell(&self) -> bool {
+        self.sql.as_deref().and_then(|sql| Query::parse(sql).ok()).is_some_and(|query| !query.slots().is_empty())
+    }
+
+    /// Whether its value is what the file's cell says, and not worked out.
+    pub(crate) fn is_read_as_it_stands(&self) -> bool {
+        self.set.is_none() && self.sql.is_none() && self.on_insert.is_none() && !self.rest
+    }
+
     /// Why its keys do not go together.
     pub(crate) fn conflict(&self) -> Option<Message> {
         let bare = Self { sensitive: self.sensitive, ..Self::default() };
-        let Self { set, sql, lookup, by, ignore_case, create, required, .. } = self.clone();
-        if (set.is_some() || sql.is_some())
-            && ![Self { set, ..bare.clone() }, Self { sql, ..bare.clone() }].contains(self)
-        {
+        let Self { set, sql, on_insert, rest, headers, lookup, by, ignore_case, create, required, .. } = self.clone();
+        let (with_cell, creates) = (Self { sql: sql.clone(), headers, required, ..bare.clone() }, !create.is_off());
+        let alone = [
+            Self { set, ..bare.clone() },
+            Self { sql, ..bare.clone() },
+            Self { on_insert, ..bare.clone() },
+            Self { rest, ..bare.clone() },
+        ];
+        if self.reads_cell() {
+            (*self != with_cell).then(|| message!(cell_takes_no_rules))
+        } else if !self.is_read_as_it_stands() && !alone.contains(self) {
             Some(message!(set_takes_no_rules))
         } else if self.allowed.as_ref().is_some_and(Vec::is_empty) {
             Some(message!(allowed_empty))
-        } else if lookup.is_none() && (ignore_case || create || !by.is_empty()) {
+        } else if lookup.is_none() && (ignore_case || creates || !by.is_empty()) {
             Some(message!(needs_lookup))
         } else if !by.is_empty() && *self != (Self { lookup, by, ignore_case, create, required, ..bare }) {
             Some(message!(by_takes_no_rules))

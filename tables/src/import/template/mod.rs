@@ -1,5 +1,6 @@
 //! The settings of a table import, as `waybill.toml` gives them.
 
+mod child;
 mod column;
 
 use std::collections::BTreeMap;
@@ -12,8 +13,9 @@ use waybill_imports::ImportMode;
 use waybill_messages::Message;
 use waybill_sheets::ReadOptions;
 
-pub use self::column::ColumnRules;
+pub use self::child::ChildTemplate;
 pub(crate) use self::column::whole_match;
+pub use self::column::{ColumnRules, Create};
 use crate::sql;
 
 /// How files are loaded into one table. Deserializing finds every mistake that needs no database.
@@ -41,6 +43,9 @@ pub struct Template {
     /// What a sync sets in the rows that the file has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub present: Option<Assignments>,
+    /// For a replace: the columns whose values in the file say which stored rows go. With none, all of the scope go.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replace_by: Vec<String>,
     /// The most rows that a sync may remove, or their share of the scope's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_missing: Option<ErrorLimit>,
@@ -65,6 +70,12 @@ pub struct Template {
     /// Rules for single columns, by column name.
     #[serde(default)]
     pub columns: BTreeMap<String, ColumnRules>,
+    /// Headers that fill no column, for `sql` to read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<String>,
+    /// The tables whose rows belong to this one's, by the names that their columns go by.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub children: BTreeMap<String, ChildTemplate>,
     /// The codes of warnings about the file that are not given.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub quiet: Vec<String>,
@@ -103,6 +114,10 @@ impl Template {
             Some(message!(present_malformed))
         } else if self.key_index.is_some() && !self.key.is_empty() {
             Some(message!(key_named_twice))
+        } else if !self.replace_by.is_empty() && !self.mode.replaces() {
+            Some(message!(replace_by_needs_replace))
+        } else if !self.children.is_empty() && (self.mode.replaces() || self.duplicates != Duplicates::Fail) {
+            Some(message!(children_conflict))
         } else {
             None
         }
@@ -116,7 +131,7 @@ impl Template {
     /// Whether it deletes stored rows.
     pub(crate) fn deletes(&self) -> bool {
         let marks = self.missing.as_ref().is_some_and(|missing| !missing.0.is_empty());
-        self.mode.deletes_found() || (self.mode.removes_missing() && !marks)
+        self.mode.deletes_found() || self.mode.replaces() || (self.mode.removes_missing() && !marks)
     }
 
     /// The snapshot that a task keeps.

@@ -15,7 +15,9 @@ use waybill_api::{Done, Outcome, Result, Selected, Source};
 use waybill_imports::boundary;
 use waybill_sheets::problem::Fault;
 
+use super::children::Family;
 use super::{Forecast, Writer, Written};
+use crate::dependents::Dependents;
 use crate::import::checked_row::{CheckedRow, Role};
 use crate::import::drift::{self, Current, Lessons};
 use crate::import::line;
@@ -41,11 +43,20 @@ async fn write_batch(
     let Current { plan, is_large, lessons } = drift::current(tx, source).await?;
     let removes = items.iter().any(|item| matches!(item.data.role, Role::Remove(_)));
     let removals = if removes { Some(Removals::load(tx, &plan).await?) } else { None };
+    if let Some(replacement) = &plan.replacement {
+        replacement.clear(tx, &plan, message!(replaced_rows_changed)).await?;
+    }
+    let mut dependents = Vec::new();
+    for child in &plan.children {
+        let may_delete = child.replaces || plan.deletes();
+        dependents.push(if may_delete { Some(child.dependents(tx).await?) } else { None });
+    }
     let (table, undo_bytes) = (plan.table.name.as_str().into(), AtomicUsize::new(0));
-    let batch = Batch { plan: &plan, removals, is_large, items, source, table, lessons: &lessons, undo_bytes };
+    let batch =
+        Batch { plan: &plan, removals, dependents, is_large, items, source, table, lessons: &lessons, undo_bytes };
     let fitting_rows = &lessons.fitting_rows;
     // Rows that refer to each other must stay together, and only the engine knows which.
-    match plan.table.refers_to_itself() && engine::has_shared_ranks(given) {
+    match plan.refers_to_itself() && engine::has_shared_ranks(given) {
         true => batch.write(tx, 0..items.len()).await.map_err(|refused| refused.error),
         false => {
             let fitting = Some(fitting_rows.load(Ordering::Relaxed)).filter(|rows| (1..items.len()).contains(rows));
@@ -61,6 +72,8 @@ async fn write_batch(
 struct Batch<'a> {
     plan: &'a Plan,
     removals: Option<Removals>,
+    /// For each child whose rows may be deleted.
+    dependents: Vec<Option<Dependents>>,
     is_large: bool,
     items: &'a [Selected<CheckedRow>],
     source: &'a Source,
@@ -80,12 +93,10 @@ impl Parts for Batch<'_> {
             let rows: Vec<&CheckedRow> = run.iter().map(|place| &items[*place].data).collect();
             let removals = self.removals.as_ref().filter(|_| rows[0].role != Role::Write);
             let writer = self.writer(removals.map_or(self.plan, |removals| &removals.plan));
-            let written = write_run(tx, &writer, removals, &rows).await;
-            if written.as_ref().is_err_and(Refusal::may_be_a_race) {
-                self.lessons.has_met_new_keys.store(true, Ordering::Relaxed);
-            }
-            let written =
-                written.map_err(|refused| refusal::explain(refused.among(run), writer.plan, &rows[0].line))?;
+            let written = self.write_records(tx, &writer, removals, &rows).await.map_err(|refused| Refused {
+                suspect: refused.suspect.map(|place| run.get(place).copied().unwrap_or(usize::MAX)),
+                ..refused
+            })?;
             for (place, written) in run.iter().zip(written) {
                 results.extend(items[results.len()..*place].iter().map(|item| self.passed_over(item)));
                 results.push(self.done(&writer, written, &items[*place]));
@@ -115,10 +126,40 @@ impl Batch<'_> {
         }
     }
 
+    /// Writes rows that all have one role, with their children.
+    async fn write_records(
+        &self,
+        tx: &mut PgConnection,
+        writer: &Writer<'_>,
+        removals: Option<&Removals>,
+        rows: &[&CheckedRow],
+    ) -> Result<Vec<Written>, Refused> {
+        let (plan, family) = (writer.plan, Family { parent: writer, dependents: &self.dependents });
+        let has_children = !plan.children.is_empty();
+        let mut changes = if has_children && plan.deletes_all() { family.remove(tx, rows).await? } else { Vec::new() };
+        let written = write_run(tx, writer, removals, rows).await;
+        if written.as_ref().is_err_and(Refusal::may_be_a_race) {
+            self.lessons.has_met_new_keys.store(true, Ordering::Relaxed);
+        }
+        let mut written = written.map_err(|refused| refusal::explain(refused, plan, &rows[0].line))?;
+        if has_children {
+            if removals.is_none() {
+                changes = family.write(tx, rows, &written).await?;
+            }
+            family.finish(tx, &mut written, changes).await?;
+        }
+        Ok(written)
+    }
+
     fn passed_over(&self, item: &Selected<CheckedRow>) -> Done {
         match item.data.role {
             Role::Repeat => self.done(&self.writer(self.plan), Outcome::Unchanged.into(), item),
             Role::Gone => Done::unchanged(),
+            Role::Replaced => {
+                let mut done = Done::from(Outcome::Deleted);
+                engine::receipt(&mut done).undo = self.source.options().undoable.then(|| item.data.line.clone().into());
+                done
+            }
             _ => Done::filtered(),
         }
     }

@@ -168,6 +168,7 @@ impl Writer<'_> {
     fn can_copy(&self, lines: &[&str]) -> bool {
         let (plan, table) = (self.plan, &self.plan.table);
         !(table.row_security || table.rules)
+            && plan.inputs.is_empty()
             && plan.slots.iter().all(|slot| slot.inserted && slot.formula.is_none())
             && (!self.undoable || Record::lines_suffice(plan, lines))
     }

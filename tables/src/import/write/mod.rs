@@ -2,7 +2,9 @@
 
 pub(super) mod batch;
 mod binary;
+mod children;
 mod insert;
+mod late_names;
 mod premises;
 mod remove;
 mod update;
@@ -91,7 +93,9 @@ impl<'p> Writer<'p> {
         lines: &[&str],
         forecasts: &[Forecast],
     ) -> Result<Vec<Written>, Refusal> {
-        if lines.len() > 1 || !self.plan.mode.finds_rows() || self.is_trial {
+        if self.plan.refers_to_itself() && lines.iter().any(|line| self.late_slot(line).is_some()) {
+            return self.write_in_rounds(tx, lines, forecasts).await;
+        } else if lines.len() > 1 || !self.plan.mode.finds_rows() || self.is_trial {
             return self.write_once(tx, lines, forecasts).await;
         }
         // Somebody may insert or delete this key between looking for it and writing. A second look then sees that.
@@ -138,7 +142,7 @@ impl<'p> Writer<'p> {
     /// Tests what only the rows as they are stored can show.
     async fn verify(&self, tx: &mut PgConnection, written: &mut [Written]) -> Result<(), Refusal> {
         let (plan, table) = (self.plan, &self.plan.table);
-        if table.deferrable || table.triggers {
+        if (table.deferrable || table.triggers) && self.is_whole() {
             // At COMMIT a broken constraint could no longer be laid to its row.
             sql::run(tx, "SET CONSTRAINTS ALL IMMEDIATE").await?;
         }
@@ -152,6 +156,11 @@ impl<'p> Writer<'p> {
             Record::refresh(tx, plan, written.iter_mut().filter_map(|written| written.undo.as_mut()).collect()).await?;
         }
         Ok(())
+    }
+
+    /// Whether it writes all of an item. A deferred constraint may be about a record as a whole.
+    fn is_whole(&self) -> bool {
+        self.plan.children.is_empty() && self.plan.link.is_empty()
     }
 
     fn several_rows(&self) -> Refusal {
@@ -197,7 +206,7 @@ struct Puts<'a> {
 impl Writer<'_> {
     fn steps(&self, lines: usize) -> impl Iterator<Item = Step> + use<> {
         let (plan, table) = (self.plan, &self.plan.table);
-        let (updates, is_tree) = (plan.updated().next().is_some(), table.refers_to_itself());
+        let (updates, is_tree) = (plan.updated().next().is_some(), plan.refers_to_itself());
         let steps = [
             (Step::Trust, self.is_fresh && !is_tree),
             (Step::Compare, updates && !is_tree && lines > 1 && !table.row_security && !table.inherited),
@@ -213,7 +222,7 @@ impl Writer<'_> {
     /// Rows that refer to each other cannot be written so.
     fn relies_on_forecasts(&self, lines: usize) -> bool {
         let table = &self.plan.table;
-        lines > 1 && !table.triggers && !table.rules && !table.inherited && !table.refers_to_itself()
+        lines > 1 && !table.triggers && !table.rules && !table.inherited && !self.plan.refers_to_itself()
     }
 
     async fn take(&self, tx: &mut PgConnection, step: Step, puts: &mut Puts<'_>) -> Result<(), Refusal> {

@@ -9,15 +9,16 @@ use waybill_sheets::problem::Fault;
 use super::Writer;
 use crate::import::checked_row::CheckedRow;
 use crate::import::incoming::Incoming;
+use crate::import::line;
 use crate::import::refusal::Refusal;
-use crate::import::{line, version};
+use crate::import::version::{self, Edit};
 use crate::sql;
 
 impl Writer<'_> {
     /// Refuses the rows whose premises no longer hold, and moves sequences past the numbers that are taken.
     pub(super) async fn uphold(&self, tx: &mut PgConnection, rows: &[&CheckedRow]) -> Result<(), Refusal> {
         self.check_versions(tx, rows).await?;
-        self.check_names(tx, rows).await?;
+        self.check_names(tx, rows.iter().map(|row| (row.line.as_str(), &row.premises.names[..]))).await?;
         if let Some(row) = rows.iter().find(|row| !row.premises.taken.is_empty()) {
             for taken in row.premises.taken.chunk_by(|one, other| one.0 == other.0) {
                 self.advance(tx, taken[0].0, taken.iter().map(|(_, value)| *value).collect()).await?;
@@ -29,7 +30,11 @@ impl Writer<'_> {
     /// It leaves the stored rows of an export's edits locked.
     async fn check_versions(&self, tx: &mut PgConnection, rows: &[&CheckedRow]) -> Result<(), Refusal> {
         let edits = rows.iter().enumerate();
-        let edits = edits.filter_map(|(place, row)| Some((place, (&*row.line, row.premises.version.as_deref()?))));
+        let changes_children = |row: &CheckedRow| !self.plan.children.is_empty() && !row.is_unchanged;
+        let edits = edits.filter_map(|(place, row)| {
+            let version = row.premises.version.as_deref()?;
+            Some((place, Edit { line: &row.line, version, changes_children: changes_children(row) }))
+        });
         let (places, edits): (Vec<usize>, Vec<_>) = edits.unzip();
         if edits.is_empty() {
             return Ok(());
@@ -40,13 +45,18 @@ impl Writer<'_> {
         }
     }
 
-    async fn check_names(&self, tx: &mut PgConnection, rows: &[&CheckedRow]) -> Result<(), Refusal> {
+    /// Each line comes with the [names](crate::import::checked_row::Premises::names) that were looked up for it.
+    pub(super) async fn check_names<'r>(
+        &self,
+        tx: &mut PgConnection,
+        rows: impl Iterator<Item = (&'r str, &'r [(usize, String)])> + Clone + Send,
+    ) -> Result<(), Refusal> {
         for (field, slot) in self.plan.slots.iter().enumerate() {
             let Some(recheck) = &slot.recheck else { continue };
             let mut first_rows: HashMap<(&str, Cow<'_, str>), usize> = HashMap::new();
-            for (place, row) in rows.iter().enumerate() {
-                let name = row.premises.names.iter().find(|(slot, _)| *slot == field);
-                if let Some(((_, name), key)) = name.zip(line::value(&row.line, field).text()) {
+            for (place, (line, names)) in rows.clone().enumerate() {
+                let name = names.iter().find(|(slot, _)| *slot == field);
+                if let Some(((_, name), key)) = name.zip(line::value(line, field).text()) {
                     first_rows.entry((name, key)).or_insert(place);
                 }
             }
@@ -78,7 +88,10 @@ impl Writer<'_> {
             is_written = format!("CASE WHEN s.found THEN {} ELSE {} END", incoming.changes_any(), plan.mode.inserts());
         }
         let broken = plan.rules.iter().enumerate().map(|(place, (rule, _))| {
-            format!("WHEN NOT {}::boolean THEN {place}", rule.over(table, |column| incoming.written(column, matched)))
+            format!(
+                "WHEN NOT {}::boolean THEN {place}",
+                incoming.derived(rule, |column| incoming.written(column, matched))
+            )
         });
         let statement = format!(
             "SELECT * FROM (SELECT v.n, CASE WHEN NOT ({is_written}) THEN NULL {} END AS rule FROM {} {stored} OFFSET 0) r

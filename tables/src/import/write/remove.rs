@@ -98,7 +98,7 @@ impl Writer<'_> {
         );
         let deleted = async {
             let deleted = self.fetch_old_rows(tx, sql::query_with(&statement, &arrays), rows.len()).await?;
-            if plan.table.deferrable || plan.table.triggers {
+            if (plan.table.deferrable || plan.table.triggers) && self.is_whole() {
                 sql::run(tx, "SET CONSTRAINTS ALL IMMEDIATE").await?;
             }
             Ok(deleted)
@@ -134,7 +134,7 @@ impl Writer<'_> {
         Ok(written.into_iter().map(|written| written.unwrap_or(Outcome::Unchanged.into())).collect())
     }
 
-    fn refusal_of_delete(&self, refused: Refusal) -> Refusal {
+    pub(super) fn refusal_of_delete(&self, refused: Refusal) -> Refusal {
         let Refusal::Database(error) = refused else { return refused };
         match details(&error).filter(|_| SqlState::of(&error) == SqlState::ForeignKeyViolation) {
             Some(refusal) => {

@@ -58,7 +58,7 @@ impl Remainder {
         if base.decided_at.is_some() || !takes_pending {
             let is_left = |item: &MarkedItem| if takes_pending { !item.is_written() } else { item.has_failed() };
             let mut left = Ids::default();
-            each_item(ledger, &base, |item, name| left.add_if(is_left(item), item.no, name)).await?;
+            left.add(ledger, &base, is_left).await?;
             if !left.names.is_empty() {
                 each_item(ledger, &base, |item, name| {
                     let namesake = name.filter(|name| item.is_written() && left.names.contains_key(name));
@@ -69,10 +69,7 @@ impl Remainder {
             remainder.left = Some(left);
         }
         for sibling in ledger.successors(&[base.id]).await?.iter().filter(|sibling| sibling.succeeded > 0) {
-            let mut written = Ids { numbers: Numbers::default(), names: std::mem::take(&mut remainder.written.names) };
-            each_item(ledger, sibling, |item, name| written.add_if(item.is_written(), item.no, name)).await?;
-            remainder.written.numbers.add_all(written.numbers);
-            remainder.written.names = written.names;
+            remainder.written.add(ledger, sibling, MarkedItem::is_written).await?;
         }
         Ok(Some(remainder))
     }
@@ -102,12 +99,15 @@ impl Remainder {
 }
 
 impl Ids {
-    fn add_if(&mut self, wanted: bool, no: i64, name: Option<u128>) {
-        match name {
-            _ if !wanted => {}
-            Some(name) => *self.names.entry(name).or_default() += 1,
-            None => self.numbers.extend([no]),
+    async fn add(&mut self, ledger: &Ledger, task: &Record, wanted: impl Fn(&MarkedItem) -> bool + Sync) -> WorkResult {
+        if name(task.input_mode, "", None).is_none() {
+            self.numbers.add_all(ledger.numbers(task, &wanted).await?);
+            return Ok(());
         }
+        let note = |item: &MarkedItem, name: Option<u128>| {
+            name.into_iter().filter(|_| wanted(item)).for_each(|name| *self.names.entry(name).or_default() += 1);
+        };
+        each_item(ledger, task, note).await
     }
 
     fn take(&mut self, no: i64, name: Option<u128>) -> bool {

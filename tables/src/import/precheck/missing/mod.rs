@@ -14,6 +14,7 @@ use waybill_sheets::rows::FirstRows;
 
 use self::scan::Scan;
 use self::verdict::{Missed, Since};
+use super::children::Children;
 use super::ranks::Ranks;
 use super::row::{Row, State};
 use super::stored::Stored;
@@ -79,7 +80,7 @@ impl<'a> Missing<'a> {
     fn note(&mut self, rows: &[Row]) {
         self.listed.warm(rows.iter().filter_map(|row| Some(row.probed.stored?.into())));
         for row in rows {
-            self.last_row = row.no;
+            self.last_row = self.last_row.max(row.last_no());
             if !row.has_key(self.plan) {
                 self.note_unread(row);
             } else if let Some(id) = row.probed.stored.filter(|id| !self.changes(*id)) {
@@ -153,7 +154,7 @@ impl<'a> Missing<'a> {
     pub async fn finish(
         mut self,
         since_export: Option<version::Since>,
-        ranks: Ranks,
+        (ranks, children): (Ranks, &mut Children<'_>),
         items: &mut Items<CheckedRow>,
     ) -> Result<()> {
         self.since_export = since_export;
@@ -162,7 +163,7 @@ impl<'a> Missing<'a> {
         let unread = self.unread.map_or(0, |(_, rows)| rows);
         self.check_limit(earlier.as_ref().map_or(count, |earlier| count.min(earlier.len() as i64)) - unread)?;
         if let Some(earlier) = earlier {
-            let left = count - self.report(earlier, ranks, items).await?;
+            let left = count - self.report(earlier, (ranks, children), items).await?;
             let message = message!(missing_rows_stay, left);
             if left > 0 {
                 engine::tell(items, Diagnostic::new("nothing_removed", message));
@@ -177,7 +178,7 @@ impl<'a> Missing<'a> {
                 return Ok(());
             }
             no += missed.len() as i64;
-            self.report(missed, ranks, items).await?;
+            self.report(missed, (ranks, &mut *children), items).await?;
         }
     }
 
@@ -192,9 +193,16 @@ impl<'a> Missing<'a> {
     }
 
     /// Returns how many of the rows are still there.
-    async fn report(&self, missed: Vec<Missed>, ranks: Ranks, items: &mut Items<CheckedRow>) -> Result<i64> {
-        let mut there = 0;
-        for mut verdict in self.judge(missed).await? {
+    async fn report(
+        &self,
+        missed: Vec<Missed>,
+        (ranks, children): (Ranks, &mut Children<'_>),
+        items: &mut Items<CheckedRow>,
+    ) -> Result<i64> {
+        let (mut there, verdicts) = (0, self.judge(missed).await?);
+        let deleted = verdicts.iter().filter(|verdict| verdict.fault.is_none() && self.plan.deletes());
+        children.count_removed(&self.removals.plan, &Vec::from_iter(deleted.map(|it| it.line.as_str()))).await?;
+        for mut verdict in verdicts {
             there += i64::from(verdict.id.is_some());
             verdict.removal.is_early = verdict.id.is_some_and(|id| self.conflicts.contains(&id));
             let rank =

@@ -34,7 +34,8 @@ impl Scan {
         let lines = stored.iter().flat_map(|stored| stored.fields());
         let fields = [plan.identity("t"), "t.xmin".into()].into_iter().chain(lines).collect();
         let (mut file, mut rows) = (BufWriter::new(tempfile::tempfile()?), 0);
-        let read = stored::scan(import, plan, fields, &unmarked, |text| {
+        let condition = sql::all([stored::findable(import, plan), unmarked]);
+        let read = stored::scan(import, plan, fields, &condition, |text| {
             let (row, line) = memchr::memchr_iter(b'\t', text).nth(1).map_or((text, &[][..]), |at| text.split_at(at));
             stored.iter_mut().for_each(|stored| stored.add(line.get(1..).unwrap_or_default()));
             rows += 1;

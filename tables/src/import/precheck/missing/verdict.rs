@@ -30,7 +30,7 @@ pub(super) enum Since {
 
 pub(super) struct Verdict {
     pub no: i64,
-    line: String,
+    pub line: String,
     /// `None` if it is gone already, or if the file turns out to list it.
     pub id: Option<u128>,
     pub fault: Option<Fault>,
@@ -116,7 +116,7 @@ impl Missing<'_> {
             plan.key_slots().and_then(|slots| plan::key_in(&line, &slots)).unwrap_or_else(|| format!("missing {no}"));
         let problem = fault.map(|fault| plan.problem(&plan.key, |column| plan.value(&line, column), fault));
         let role = if id.is_some() { Role::Remove(removal.into()) } else { Role::Gone };
-        let row = CheckedRow { line, is_new: false, is_unchanged: false, role, premises: Default::default() };
+        let row = CheckedRow::of(line, role);
         let removed = if plan.deletes() { Outcome::Deleted } else { Outcome::Updated };
         let (mut item, rank) = match (problem, id) {
             (Some(reason), _) => (
