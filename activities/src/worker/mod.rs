@@ -18,17 +18,19 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use self::losses::Identity;
 pub use self::pollers::when_available;
+use self::work::KeptSizings;
 use crate::engine::Engine;
 
 pub struct Worker {
     engine: Arc<Engine>,
     identity: Identity,
     slots: Slots,
+    sizings: KeptSizings,
 }
 
 impl Worker {
     pub fn new(engine: Arc<Engine>) -> Self {
-        Self { engine, identity: Identity::new(), slots: Slots::default() }
+        Self { engine, identity: Identity::new(), slots: Slots::default(), sizings: KeptSizings::default() }
     }
 }
 

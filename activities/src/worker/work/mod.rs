@@ -19,6 +19,7 @@ use waybill_api::Source;
 use waybill_api::engine::{CountedIn, Implementation, Meter, judge_error_limit};
 use waybill_ledger::{Attempt, ExecutionId, Record};
 
+pub(super) use self::process::KeptSizings;
 use self::verifier::Verifier;
 use super::losses::Isolation;
 use super::{Slot, Worker};

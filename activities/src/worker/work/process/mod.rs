@@ -15,6 +15,7 @@ use waybill_ledger::{LaneConnection, Marks};
 use waybill_workflows::{Next, Slice, SliceEnd};
 
 use self::commits::Commits;
+pub(crate) use self::sizing::KeptSizings;
 use self::sizing::Sizing;
 use self::waves::{Group, Waves};
 use super::verifier::Verifier;
@@ -47,7 +48,7 @@ impl Worker {
             return Ok(());
         }
         working.check_error_limit().await?;
-        let mut lane = Lane::open(&working).await?;
+        let mut lane = Lane::open(&working, self.sizings.take(working.attempt.id)).await?;
         let give_up = async {
             working.watch(None).await;
             invocation.shutdown.cancelled().await;
@@ -57,6 +58,9 @@ impl Worker {
             worked = working.unless_blocked(lane.run(resume_at)) => worked,
             () = give_up => return Err(WorkError::Yield),
         };
+        if worked.is_ok() && lane.is_out_of_time() {
+            self.sizings.keep(working.attempt.id, lane.sizing);
+        }
         // A transaction that has not ended holds the lane's row until its connection has closed.
         let is_row_free = worked.is_ok() || !lane.commits.is_whole();
         let rollbacks = lane.close(&worked);
@@ -94,7 +98,7 @@ struct Lane<'a> {
 }
 
 impl<'a> Lane<'a> {
-    async fn open(working: &'a Working<'a>) -> WorkResult<Self> {
+    async fn open(working: &'a Working<'a>, sizing: Option<Sizing>) -> WorkResult<Self> {
         let (engine, task) = (working.engine, &working.task);
         engine.ledger.open_lane(&working.attempt).await?;
         Ok(Self {
@@ -106,7 +110,7 @@ impl<'a> Lane<'a> {
             marks: Marks::new(),
             deadline: Instant::now() + SLICE_TIME,
             batches: 0,
-            sizing: Sizing::new(working.code.kind.batch_size),
+            sizing: sizing.unwrap_or_else(|| Sizing::new(working.code.kind.batch_size)),
             rollbacks: 0,
             faults: 0,
             on_probation: task.rests > 0,

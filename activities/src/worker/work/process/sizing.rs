@@ -1,14 +1,42 @@
 //! How many items the next batch of a bulk writer takes.
 
+use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+use waybill_ledger::ExecutionId;
 
 /// Long enough to dwarf a commit, and short enough that row locks are soon free and a stop is soon heard.
 const AIM: Duration = Duration::from_millis(250);
 /// Where even the smallest batch is slow, as on hundreds of partitions, batches may take longer, up to this.
 const LONGEST_AIM: Duration = Duration::from_secs(1);
 const GROWTH: f64 = 4.0;
+const MOST_KEPT: usize = 64;
+
+/// The sizings of slices whose time was up. A distant database would otherwise spend most of each slice on small batches.
+#[derive(Default)]
+pub(crate) struct KeptSizings(Mutex<VecDeque<(ExecutionId, Sizing)>>);
+
+impl KeptSizings {
+    pub(super) fn keep(&self, id: ExecutionId, sizing: Sizing) {
+        let mut kept = self.lock();
+        kept.push_front((id, sizing));
+        kept.truncate(MOST_KEPT);
+    }
+
+    pub(super) fn take(&self, id: ExecutionId) -> Option<Sizing> {
+        let mut kept = self.lock();
+        let place = kept.iter().position(|(of, _)| *of == id)?;
+        kept.remove(place).map(|(_, sizing)| sizing)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, VecDeque<(ExecutionId, Sizing)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 /// A batch never spans two segments of the spool, which bounds its items and its bytes.
+#[derive(Clone, Copy)]
 pub(super) struct Sizing {
     least: usize,
     size: usize,
