@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import engine, exports, imports, plot, server, stack
+from . import engine, exports, imports, plot, records, server, stack
 from .figures import Figure
 
 CASES: list[Callable[[stack.Stack], Iterator[Figure]]] = [
@@ -22,6 +22,7 @@ CASES: list[Callable[[stack.Stack], Iterator[Figure]]] = [
     imports.unchanged,
     imports.partitions,
     imports.sync,
+    records.records,
     imports.workbook,
     imports.parquet,
     imports.django,

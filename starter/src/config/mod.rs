@@ -4,7 +4,6 @@ mod engine;
 mod kinds;
 
 use std::collections::BTreeMap;
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 

@@ -370,7 +370,7 @@ impl Target {
 
 /// Says what part of a template a mistake is about.
 pub(crate) fn about(subject: String) -> impl FnOnce(Error) -> Error {
-    |error| match error.reaction() {
+    move |error| match error.reaction() {
         Reaction::Reject => Error::reject(message!(about, subject, message = engine::failure(error).message)),
         _ => error,
     }

@@ -85,7 +85,7 @@ impl Tally {
             .chain(EXTRAS.iter().map(|column| format!("column {}", column.name)))
             .chain(Mode::ALL.map(|mode| format!("mode {}", mode.name())))
             .chain(verdicts.into_iter().chain(CAUSES.map(Verdict::Failed)).map(verdict_name))
-            .chain(EVENTS.iter().map(|event| (*event).to_owned()))
+            .chain(EVENTS.iter().chain(&crate::records::EVENTS).map(|event| (*event).to_owned()))
             .filter(|name| !self.0.contains_key(name))
             .collect()
     }

@@ -123,7 +123,13 @@ async fn precheck(rig: &Rig, columns: &[(String, &str)]) -> Result<Vec<Option<St
     let source = engine::source(facts, rig.db.clone(), rig.file("orders.csv", file.into_inner().unwrap()));
     let (sink, mut parcels) = Sink::new();
     AnyProcessor::precheck(&TableImport::new(Limits::default(), 1), &source, sink).await.map_err(engine::failure)?;
-    Ok(parcels.recv().await.into_iter().flat_map(|parcel| parcel.items).map(|item| item.notes().message).collect())
+    Ok(parcels
+        .recv()
+        .await
+        .into_iter()
+        .flat_map(|parcel| parcel.items)
+        .map(|item| item.notes().message.clone())
+        .collect())
 }
 
 fn respell(name: &str, rng: &mut StdRng) -> String {

@@ -280,3 +280,37 @@ async fn a_rust_import_is_mended_in_the_same_way() {
     assert_eq!(ann.revised(first.id, revision).await.status, Status::Succeeded);
     assert_eq!(site.rig.rows("SELECT item_name, item_value FROM demo_batch_item ORDER BY 1").await, ["A|1", "C|3"]);
 }
+
+#[tokio::test]
+async fn a_failed_record_shows_all_its_rows_and_is_mended_in_any_of_them() {
+    let config = "kinds.orders = { table = 'orders', only = '*', allow = ['*'], children.lines.table = 'lines' }";
+    let tables = "CREATE TABLE orders (no int PRIMARY KEY); CREATE TABLE lines (no int REFERENCES orders, qty int)";
+    let site = Site::with_tables(config, tables).await;
+    let ann = site.user(&["ann"]).await;
+    let first = ann.run(&[("kind", "orders"), ("f.csv", "No,Qty\n1,1\n2,2\n1,three\n1,four\n")]).await;
+    let page = rows(&ann, &first).await;
+    let shown = |row: &Value| format!("{} {}", row["item_no"], row["problems"][0]["code"].as_str().unwrap());
+    let shown: Vec<String> = page["rows"].as_array().unwrap().iter().map(shown).collect();
+    assert_eq!(shown, ["2 with_record", "4 not_an_integer", "5 not_an_integer"]);
+    assert_eq!((&page["total"], &page["rows"][1]["problems"][0]["headers"]), (&json!(3), &json!(["Qty"])));
+
+    let second = ann.revised(first.id, edit(4, "Qty", "3")).await;
+    assert_eq!((second.status, second.total), (Status::Failed, Some(1)));
+    // A row that an edit moves to a written record must not replace that.
+    let third = ann.revised(second.id, edit(5, "No", "2")).await;
+    assert_eq!((third.inserted, third.failed), (1, 1));
+    assert_eq!(ann.revised(third.id, json!({ "omit": [5] })).await.status, Status::Succeeded);
+    assert_eq!(site.rig.rows("TABLE lines ORDER BY qty").await, ["1|1", "2|2", "1|3"]);
+}
+
+#[tokio::test]
+async fn a_row_that_is_left_out_of_a_record_leaves_the_others_to_load() {
+    let config = "kinds.orders = { table = 'orders', only = '*', allow = ['*'], children.lines.table = 'lines' }";
+    let tables = "CREATE TABLE orders (no int PRIMARY KEY); CREATE TABLE lines (no int REFERENCES orders, qty int)";
+    let site = Site::with_tables(config, tables).await;
+    let ann = site.user(&["ann"]).await;
+    let first = ann.run(&[("kind", "orders"), ("f.csv", "No,Qty\n1,1\n1,two\n2,three\n2,4\n")]).await;
+    let second = ann.revised(first.id, json!({ "omit": [3, 4] })).await;
+    assert_eq!((second.status, second.inserted, second.filtered), (Status::Succeeded, 2, 2));
+    assert_eq!(site.rig.rows("TABLE lines ORDER BY qty").await, ["1|1", "2|4"]);
+}

@@ -35,7 +35,7 @@ where
     let mut lines = Vec::new();
     while let Some(parcel) = parcels.recv().await {
         lines.extend(
-            parcel.items.iter().map(|item| format!("{} {}", item.key, item.message.as_deref().unwrap_or("ok"))),
+            parcel.items.iter().map(|item| format!("{} {}", item.key, item.notes().message.as_deref().unwrap_or("ok"))),
         );
     }
     Ok(lines.into_iter().chain(findings.warnings.iter().map(|warning| warning.sentence().english())).collect())

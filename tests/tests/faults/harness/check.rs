@@ -71,7 +71,7 @@ impl Task {
 impl Evidence {
     pub async fn gather(db: impl PgExecutor<'_>, sheet: Sheet) -> sqlx::Result<Self> {
         let query = sqlx::query_scalar(include_str!("evidence.sql")).bind(sheet.plot).bind(sheet.owner());
-        query.fetch_one(db).await.map(|Json(evidence)| evidence)
+        query.bind(sheet.workload == Workload::Records).fetch_one(db).await.map(|Json(evidence)| evidence)
     }
 
     pub fn tasks(&self) -> Vec<&Task> {
@@ -188,7 +188,7 @@ impl Checker {
         let are_true = counts == [inserted, updated, unchanged, deleted, succeeded, failed, succeeded + failed];
         self.require(are_true || task.finished_at.is_none(), "wrong counts", place);
         let is_half = succeeded > 0 && count(&results, "pending") > 0;
-        self.require(!is_half || self.sheet.workload != Workload::Atomic, "half an atomic import", place);
+        self.require(!is_half || !self.sheet.workload.is_atomic(), "half an atomic import", place);
         let status = match (succeeded, failed) {
             (_, 0) => "succeeded",
             (0, _) => "failed",
@@ -295,7 +295,9 @@ impl Checker {
         let tables: &[&'static str] = match workload {
             Workload::Insert | Workload::Retry | Workload::Pause => &["entries"],
             Workload::Upsert | Workload::Atomic | Workload::Sync | Workload::Undo | Workload::Confirm => &["stock"],
-            Workload::Update | Workload::Delete | Workload::Shaped => &["stock"],
+            Workload::Update | Workload::Delete | Workload::Shaped | Workload::Records | Workload::Replace => {
+                &["stock"]
+            }
             Workload::Job => &["entries", "stock"],
             Workload::Export => &[],
         };

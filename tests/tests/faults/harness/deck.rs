@@ -63,6 +63,10 @@ pub enum Workload {
     Delete,
     /// An upsert whose template creates the rows that it looks up, derives and sets columns, and has a rule.
     Shaped,
+    /// An upsert of records, whose rows lie far apart and replace the stored parts.
+    Records,
+    /// A replace of all the scope's rows.
+    Replace,
     /// The undo of an upsert.
     Undo,
     /// The retry of an insert whose rows lacked their foreign key.
@@ -95,7 +99,9 @@ pub struct Card {
 }
 
 impl Workload {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 15] = [
+        Self::Records,
+        Self::Replace,
         Self::Update,
         Self::Delete,
         Self::Shaped,
@@ -121,7 +127,10 @@ impl Workload {
             Self::Sync => (&[Precheck, Delete], &[Start, Decision, BatchBegin, Update, Gate, BatchCommit, Ending]),
             Self::Update => (&[Update], &[Start, Precheck, Decision, BatchBegin, Gate, BatchCommit, Ending]),
             Self::Delete => (&[Delete], &[Start, Precheck, Decision, BatchBegin, Gate, BatchCommit, Ending]),
-            Self::Shaped => (&[Gate, BatchCommit], &[Start, Precheck, Decision, BatchBegin, Update, Ending]),
+            Self::Shaped | Self::Records => {
+                (&[Gate, BatchCommit], &[Start, Precheck, Decision, BatchBegin, Update, Ending])
+            }
+            Self::Replace => (&[Gate, BatchCommit], &[Start, Precheck, Decision, BatchBegin, Ending]),
             Self::Undo => (&[Update, Delete, BatchCommit], &[Start, Precheck, Decision, BatchBegin, Gate, Ending]),
             Self::Retry => (&[Precheck, BatchCommit], &[Start, Decision, BatchBegin, Copy, Gate, Ending]),
             Self::Confirm => (&[Hold], &[Precheck, Decision, Update, BatchCommit]),
@@ -131,6 +140,10 @@ impl Workload {
         };
         let always = always.iter().copied().map(At).chain(self.holds().then_some(OnHold));
         [always.collect(), others.iter().copied().map(At).collect()]
+    }
+
+    pub fn is_atomic(self) -> bool {
+        matches!(self, Self::Atomic | Self::Replace)
     }
 
     fn holds(self) -> bool {
@@ -195,7 +208,7 @@ fn anywhere(rng: &mut StdRng, fault: Fault) -> Card {
 fn card(rng: &mut StdRng, workload: Workload, fault: Fault, moment: Moment) -> Card {
     let passes = match moment {
         // These may come only once.
-        At(Point::BatchBegin | Point::BatchCommit) if workload == Workload::Atomic => 0,
+        At(Point::BatchBegin | Point::BatchCommit) if workload.is_atomic() => 0,
         At(Point::Delete) if workload == Workload::Sync => 0,
         // The first step follows no other.
         At(Point::NextStep) => rng.random_range(1..=2),

@@ -16,8 +16,10 @@ SELECT json_build_object(
     'rows', ARRAY(
         SELECT json_build_array('entries', n, amount) FROM entries WHERE plot = $1
         UNION ALL
-        -- A shaped row has a label, of which there is just one. With any part wrong, its amount is.
-        SELECT json_build_array('stock', n, CASE WHEN shelf = 0 OR (twice, origin, ARRAY[shelf]) = (amount * 2, $2, ARRAY(
+        -- A shaped row has a label, of which there is just one. A record, as in plots with $3, has its parts.
+        -- With any of that wrong, its amount is.
+        SELECT json_build_array('stock', n, CASE WHEN $3 AND parts_for(amount) <> ARRAY(
+            SELECT part FROM parts WHERE (plot, n) = (stock.plot, stock.n) ORDER BY 1) THEN 0 WHEN shelf = 0 OR (twice, origin, ARRAY[shelf]) = (amount * 2, $2, ARRAY(
             SELECT id FROM labels WHERE plot = $1 AND name = 'label ' || n / 50)) THEN amount ELSE 0 END)
         FROM stock WHERE plot = $1),
     'writes', ARRAY(SELECT json_build_array(target, n, action) FROM writes WHERE plot = $1))

@@ -51,6 +51,9 @@ const CONFIG: &str = r#"
     kinds.changed_stock = { table = "stock", mode = "update" }
     kinds.withdrawn_stock = { table = "stock", mode = "delete" }
 
+    kinds.replaced_stock = { table = "stock", mode = "replace", scope = ["plot"] }
+    kinds.kits = { table = "stock", mode = "upsert", children.parts = { table = "parts", replace = true } }
+
     [kinds.shaped_stock]
     table = "stock"
     mode = "upsert"

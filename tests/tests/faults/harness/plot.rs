@@ -54,12 +54,14 @@ struct Standing {
 impl<'a> Plot<'a> {
     pub fn new(harness: &'a Harness, plot: i32, cards: Vec<Card>) -> Self {
         let mut rng = StdRng::seed_from_u64((harness.seed << 32) + u64::from(plot.unsigned_abs()));
-        let sheet = Sheet { plot, workload: cards[0].workload, lines: rng.random_range(420..720) };
+        let sheet = Sheet::new(plot, cards[0].workload, rng.random_range(420..720));
         Self {
             harness,
             sheet,
             owner: match sheet.workload {
-                Workload::Sync | Workload::Shaped => Owner::new(sheet.owner()).scoped("plot", plot.to_string()),
+                Workload::Sync | Workload::Shaped | Workload::Replace => {
+                    Owner::new(sheet.owner()).scoped("plot", plot.to_string())
+                }
                 _ => Owner::new(sheet.owner()),
             },
             rng: RefCell::new(rng),
@@ -167,6 +169,8 @@ impl<'a> Plot<'a> {
             Workload::Update => import("changed_stock").await,
             Workload::Delete => import("withdrawn_stock").await,
             Workload::Shaped => import("shaped_stock").await,
+            Workload::Records => import("kits").await,
+            Workload::Replace => import("replaced_stock").await,
             Workload::Export => service.create(of_plot("report"), owner).await,
             Workload::Job => service.run_job(of_plot("nightly"), owner).await,
         })

@@ -17,6 +17,12 @@ pub struct Sheet {
 }
 
 impl Sheet {
+    /// One bad line fails a replace, so its file ends before the first.
+    pub fn new(plot: i32, workload: Workload, lines: i64) -> Self {
+        let is_taken = |n: &i64| workload != Workload::Replace || Self::is_good(*n);
+        Self { plot, workload, lines: (1..=lines).take_while(is_taken).count() as i64 }
+    }
+
     /// Each plot has an owner of its own, by which its tasks are known.
     pub fn owner(self) -> String {
         format!("plot-{}", self.plot)
@@ -30,13 +36,13 @@ impl Sheet {
         !Self::is_unreadable(n) && n != REFUSED
     }
 
-    /// The lines of the file, and then the numbers of the stored rows that a sync misses.
+    /// The lines of the file, and then the numbers of the stored rows that a sync misses or a replace deletes.
     pub fn numbers(self) -> impl Iterator<Item = i64> {
         (1..=self.lines).chain(MISSED.filter(move |n| self.is_missed(*n)))
     }
 
     pub fn is_missed(self, n: i64) -> bool {
-        self.workload == Workload::Sync && MISSED.contains(&n) && Self::is_good(n)
+        matches!(self.workload, Workload::Sync | Workload::Replace) && MISSED.contains(&n) && Self::is_good(n)
     }
 
     /// Whether the line refers to a shelf that only its retry will find.
@@ -61,6 +67,7 @@ impl Sheet {
                 Workload::Upsert
                 | Workload::Atomic
                 | Workload::Sync
+                | Workload::Records
                 | Workload::Undo
                 | Workload::Confirm
                 | Workload::Job,
@@ -79,11 +86,18 @@ impl Sheet {
                 write!(sql, "DELETE FROM {table} WHERE plot = {plot}; INSERT INTO {table} VALUES {rows};").unwrap();
             }
         }
+        if self.workload == Workload::Records {
+            sql = format!(
+                "DELETE FROM parts WHERE plot = {plot}; {sql}
+                 INSERT INTO parts SELECT plot, n, unnest(parts_for(amount)) FROM stock WHERE plot = {plot};"
+            );
+        }
         format!("{sql} DELETE FROM writes WHERE plot = {plot}")
     }
 
     pub fn file(self) -> String {
-        let mut text = "plot,n,amount,shelf\n".to_owned();
+        let has_parts = self.workload == Workload::Records;
+        let mut text = format!("plot,n,amount,shelf{}\n", if has_parts { ",part" } else { "" });
         for n in 1..=self.lines {
             let amount = if Self::is_unreadable(n) { "many".to_owned() } else { Self::amount(n).to_string() };
             let shelf = match self.workload {
@@ -93,7 +107,10 @@ impl Sheet {
             // A delete reads nothing but the key.
             let key =
                 if self.workload == Workload::Delete && !Self::is_good(n) { "many".into() } else { n.to_string() };
-            writeln!(text, "{},{key},{amount},{shelf}", self.plot).unwrap();
+            writeln!(text, "{},{key},{amount},{shelf}{}", self.plot, if has_parts { ",1" } else { "" }).unwrap();
+        }
+        for n in (1..=self.lines).filter(|_| has_parts) {
+            writeln!(text, "{},{n},,,{}", self.plot, Self::amount(n)).unwrap();
         }
         text
     }

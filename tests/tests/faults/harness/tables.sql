@@ -12,6 +12,11 @@ CREATE TABLE stock (
 CREATE TABLE labels (id serial PRIMARY KEY, plot integer, name text);
 CREATE INDEX ON labels (plot, name);
 
+-- A record's parts follow from its amount. They have no key to hide a repeat.
+CREATE TABLE parts (plot integer, n integer, part integer, FOREIGN KEY (plot, n) REFERENCES stock);
+CREATE INDEX ON parts (plot, n);
+CREATE FUNCTION parts_for(amount integer) RETURNS integer[] RETURN CASE WHEN amount < 0 THEN '{-1, 1}' ELSE ARRAY[1, amount] END;
+
 CREATE TABLE writes (plot integer, target text, n integer, action text, began timestamptz DEFAULT now());
 CREATE INDEX ON writes (plot);
 

@@ -4,11 +4,19 @@ use sqlx::AssertSqlSafe;
 
 use super::Harness;
 use super::check::Evidence;
-use super::deck::Workload::{self, Confirm, Delete, Export, Insert, Job, Pause, Retry, Shaped, Undo, Update, Upsert};
+use super::deck::Workload::{
+    self, Confirm, Delete, Export, Insert, Job, Pause, Records, Replace, Retry, Shaped, Undo, Update, Upsert,
+};
 use super::sheet::Sheet;
 
 /// In the statements, `PLOT` is the plot's number and `OWNER` its owner.
-const DAMAGE: [(Workload, &str, &str); 14] = [
+const DAMAGE: [(Workload, &str, &str); 16] = [
+    (Records, "INSERT INTO parts VALUES (PLOT, 7, 1)", "rows altered"),
+    (
+        Replace,
+        "SET LOCAL session_replication_role = replica; INSERT INTO stock VALUES (PLOT, 1001, 1, 0)",
+        "rows altered",
+    ),
     (Update, "DELETE FROM writes WHERE plot = PLOT AND n = 7", "rows lost"),
     (Delete, "SET LOCAL session_replication_role = replica; INSERT INTO stock VALUES (PLOT, 7, -7, 0)", "rows altered"),
     (Shaped, "INSERT INTO labels (plot, name) VALUES (PLOT, 'label 1')", "rows altered"),
