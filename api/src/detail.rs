@@ -51,7 +51,7 @@ pub struct Problem {
     pub code: String,
     /// The column or field at fault, if it is one.
     pub field: Option<String>,
-    /// In a record of several rows, the row at fault, unless that is its first.
+    /// In a record of several rows, the row at fault. With none, it is the first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub row: Option<i64>,
 }

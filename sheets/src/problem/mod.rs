@@ -83,6 +83,12 @@ impl Reason {
         Self { cells: cells.map(subject).collect(), fault, row: None }
     }
 
+    /// Whether it would read the same, as where two columns are made of one cell.
+    pub fn repeats(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|reason| reason.cells.iter().map(|cell| (&cell.label, &cell.shown)));
+        self.row == other.row && self.fault == other.fault && own.eq(others)
+    }
+
     /// The problem in words, such as `qty "x": expected a whole number`.
     pub fn message(&self) -> Message {
         of_row(self.row, self.sentence(true))

@@ -158,6 +158,7 @@ impl<'s> Matcher<'s> {
         }
         let filled =
             columns.iter().zip(&places).filter(|(column, place)| place.is_some() && column.presence.is_read()).count();
+        let filled = filled + usize::from(self.schema.rest().is_some() && !unknown.is_empty());
         let unfilled =
             columns.iter().zip(&places).filter(|(column, place)| place.is_none() && column.presence.is_read());
         let unfilled: Vec<&ColumnSpec> = unfilled.map(|(column, _)| column).collect();

@@ -40,8 +40,8 @@ impl ChildLines {
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct ChildLine {
-    /// Its row of the file.
-    pub no: i64,
+    /// Its row of the file, where its record has several.
+    pub no: Option<i64>,
     pub line: String,
     /// See [`Premises::names`].
     pub names: Vec<(usize, String)>,

@@ -151,10 +151,10 @@ async fn nested_json_and_xml_give_the_same_records() {
                    <tags><tag>Rush</tag><tag>Gift</tag></tags></order>
                  <order no="2"><customer>Globex</customer><line><SKU>B</SKU><qty>2</qty></line></order></orders>"#;
     case.rig.config(&format!("[kinds.rows]\ntable = 't'\n{ORDERS}"));
-    for (name, text) in [("orders.json", json), ("orders.xml", xml)] {
+    for (name, text, options) in [("orders.json", json, &[][..]), ("orders.xml", xml, &["--record", "order"])] {
         case.sql("TRUNCATE t CASCADE").await;
         case.rig.file(name, text);
-        case.rig.cli(&["submit", "rows", name]).await.exits(0);
+        case.rig.cli(&[&["submit", "rows", name], options].concat()).await.exits(0);
         assert_eq!(orders(&case).await, LOADED, "{name}");
     }
     // An empty list drops the stored rows, and one that is left out says nothing of them.
@@ -271,6 +271,6 @@ async fn a_mistake_in_a_child_is_reported_with_its_line() {
         (", create = { slug = 'lower(name)' }", ", create = true", 9, "slug"),
     ] {
         let refusal = case.refusal(&ORDERS.replace(right, wrong), &[]).await;
-        assert!(refusal.contains(&format!("waybill.toml:{line}")) && refusal.contains(said), "{refusal}");
+        assert!(refusal.contains(&format!("waybill.toml, line {line}:")) && refusal.contains(said), "{refusal}");
     }
 }

@@ -34,7 +34,7 @@ async fn a_new_row_gets_what_the_application_would_give_it_and_an_update_leaves_
     assert_eq!(case.import(TEMPLATE, file).await.counts(), [0, 0, 2]);
 
     let load = case.import(TEMPLATE, "Email,Desk,Car\na,,yes\n").await;
-    assert_eq!(people(&case).await[0], r#"a|Front|Desk|0123|{"Car": "yes", "Floor": "1"}|b"#);
+    assert_eq!(people(&case).await[0], r#"a|Front|Desk|0123|{"Car": "yes", "Floor": "1"}|b"#, "{load:?}");
     assert_eq!(case.rows("SELECT id, joined FROM t ORDER BY email").await, made);
     case.undo(&load).await;
     assert_eq!(people(&case).await, loaded);

@@ -113,7 +113,7 @@ async fn a_refused_row_of_a_table_that_refers_to_itself_leaves_its_neighbours_in
     let load = case.import("", &file).await;
     assert_eq!(load.codes(), ["2 write:foreign_key", "3 write:foreign_key", "51 write:refused"]);
     assert_eq!(load.counts(), [96, 0, 0]);
-    assert!(case.rig.count("waybill.sys_execution WHERE commits < 20").await == 1);
+    assert!(case.rig.count("waybill.sys_lane HAVING sum(commits) < 20").await > 0);
 }
 
 #[tokio::test]

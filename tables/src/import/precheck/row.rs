@@ -195,7 +195,7 @@ impl Row {
     }
 
     pub fn fail_in(&mut self, row: i64, mut reason: Reason) {
-        reason.row = Some(row);
+        reason.row = Some(row).filter(|_| self.members.rows.count() > 1);
         self.fail_for(reason);
     }
 
@@ -301,7 +301,11 @@ impl Row {
 
     pub fn fail_for(&mut self, reason: Reason) {
         match &mut self.state {
-            State::Failed(failure) => failure.reasons.extend((failure.reasons.len() < MAX_PROBLEMS).then_some(reason)),
+            State::Failed(failure) => {
+                let is_told =
+                    failure.reasons.len() >= MAX_PROBLEMS || failure.reasons.iter().any(|it| it.repeats(&reason));
+                failure.reasons.extend((!is_told).then_some(reason));
+            }
             state => *state = State::Failed(Box::new(vec![reason].into())),
         }
     }
@@ -410,7 +414,12 @@ impl Row {
         let Self { no, key, line, outcome, role, premises, mut members, .. } = self;
         let mut children = Rare::<ChildLines>::default();
         if !members.children.is_empty() {
-            let line = |row: Row| ChildLine { no: row.no, names: row.premises.names.clone(), line: row.line };
+            let has_rows = members.rows.count() > 1;
+            let line = |row: Row| ChildLine {
+                no: has_rows.then_some(row.no),
+                names: row.premises.names.clone(),
+                line: row.line,
+            };
             let lines = |rows: Option<Vec<Row>>| rows.map(|rows| rows.into_iter().map(line).collect());
             children.0 = std::mem::take(&mut members.children).into_iter().map(lines).collect();
         }

@@ -187,7 +187,7 @@ impl Family<'_> {
         }
         let written = put(tx, &writer, &origins, (&puts, &forecasts), members.len() == 1).await.map_err(|refused| {
             let at = refused.suspect().filter(|at| *at < puts.len()).or((puts.len() == 1).then_some(0));
-            let (line, row) = at.map_or(("", None), |at| (puts[at], Some(origins[at].1.no)));
+            let (line, row) = at.map_or(("", None), |at| (puts[at], origins[at].1.no));
             let error = refusal::explain_in(refused, &child.plan, line, row).error;
             Refused { error, suspect: at.map(|at| places[origins[at].0]) }
         })?;

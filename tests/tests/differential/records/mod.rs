@@ -71,14 +71,13 @@ impl Play<'_> {
 
     /// Imports the sheet, and retries it once an unknown product has come to exist. Returns the first task's id.
     async fn import(&mut self, sheet: &Sheet) -> Checked<i64> {
-        let template = self.shop.template(self.schema, sheet.mode);
+        let mut template = self.shop.template(self.schema, sheet.mode);
+        template["record"] = json!(sheet.name.ends_with(".xml").then_some("order"));
         let mut task = self.submit(template, sheet.name, &sheet.text).await?;
         let (first, mut orders) = (task.id, Vec::from_iter(&sheet.orders));
         for is_retry in [false, true] {
             let lines_before = self.count_lines().await?;
-            let held = self.drive(&task).await?;
-            let Some(preview) = &held.preview else { return Err(Mismatch::new("no preview", format!("{held:?}"))) };
-            let ended = self.drive(&self.lab.service.confirm(task.id, &self.owner).await?).await?;
+            let ended = self.see_through(&task).await?;
             let fates = self.write_twin(sheet, &orders, is_retry).await?;
             agree("the records' fates", self.fates(task.id).await?, fates.clone())?;
             agree(
@@ -86,7 +85,8 @@ impl Play<'_> {
                 self.records(self.schema).await?,
                 self.records(&format!("{}_twin", self.schema)).await?,
             )?;
-            if ended.failed == preview.fail {
+            require(ended.preview.is_some() || ended.succeeded == 0, "no preview", || format!("{ended:?}"))?;
+            if let Some(preview) = ended.preview.as_ref().filter(|preview| preview.fail == ended.failed) {
                 let foreseen = [preview.insert, preview.update, preview.delete];
                 agree("the preview of records", foreseen, [ended.inserted, ended.updated, ended.deleted])?;
                 let lines = &preview.children[0];
@@ -132,10 +132,7 @@ impl Play<'_> {
         let file =
             facts.iter().fold("month,amount\n".to_owned(), |file, (month, amount)| format!("{file}{month},{amount}\n"));
         let template = json!({ "table": format!("{schema}.facts"), "mode": "replace", "replace_by": ["month"], "scope": ["tenant"] });
-        let mut task = self.drive(&self.submit(template, "facts.csv", &file).await?).await?;
-        if task.hold.is_some() {
-            task = self.drive(&self.lab.service.confirm(task.id, &self.owner).await?).await?;
-        }
+        let task = self.see_through(&self.submit(template, "facts.csv", &file).await?).await?;
         let is_replaced = twin::replace(&mut self.lab.db, &format!("{schema}_twin"), &facts).await;
         self.tally.note(if is_replaced { "month replaced" } else { "month kept" });
         agree("a replace's success", task.status == waybill::Status::Succeeded, is_replaced)?;
@@ -159,6 +156,14 @@ impl Play<'_> {
     async fn undo(&mut self, first: i64) -> Checked {
         let undo = self.drive(&self.lab.service.undo(first, &self.owner).await?.task).await?;
         require(undo.status == waybill::Status::Succeeded, "an undo", || format!("{undo:?}"))
+    }
+
+    /// A task that has nothing to write does not hold.
+    async fn see_through(&self, task: &Task) -> Checked<Task> {
+        match self.drive(task).await? {
+            ended if ended.hold.is_none() => Ok(ended),
+            held => self.drive(&self.lab.service.confirm(held.id, &self.owner).await?).await,
+        }
     }
 
     async fn drive(&self, task: &Task) -> Checked<Task> {
