@@ -220,6 +220,12 @@ impl Plan {
         self.table.refers_to_itself() || self.slots.iter().any(|slot| slot.late_search.is_some())
     }
 
+    /// Whether it adds rows to a table to which its own rows refer.
+    pub fn fills_referenced_table(&self) -> bool {
+        let creates = self.slots.iter().any(|slot| slot.creation.is_some());
+        creates || !self.children.is_empty() || self.table.refers_to_itself()
+    }
+
     /// Whether keys that differ only in case are one.
     pub fn ignores_case(&self) -> bool {
         let mut terms = self.key_unique().into_iter().flat_map(|unique| &self.table.uniques[unique].terms);

@@ -25,6 +25,7 @@ use crate::import::plan::{self, Plan};
 use crate::import::refusal::{self, Refusal};
 use crate::import::removal::Removals;
 use crate::isolation::{self, Parts, Refused, UNDO_BYTES};
+use crate::sql;
 
 pub fn write<'a>(
     tx: &'a mut PgConnection,
@@ -45,6 +46,10 @@ async fn write_batch(
     let removals = if removes { Some(Removals::load(tx, &plan).await?) } else { None };
     if let Some(replacement) = &plan.replacement {
         replacement.clear(tx, &plan, message!(replaced_rows_changed)).await?;
+    }
+    if plan.fills_referenced_table() {
+        // A foreign key's check that was planned while its table was small would go on scanning all of it.
+        sql::run(tx, "DISCARD PLANS").await?;
     }
     let mut dependents = Vec::new();
     for child in &plan.children {
