@@ -215,7 +215,7 @@ impl<'a> Plot<'a> {
                 }
                 let unanswered = self.stops.get().checked_sub(1);
                 self.stops.set(unanswered.unwrap_or_else(|| panic!("nobody cancelled {tasks:#?}")));
-                self.go_on(tasks[0].id, newest.id).await;
+                self.go_on(tasks[0].id, newest).await;
                 self.turns.send_replace(false);
             }
             before = tasks;
@@ -224,13 +224,15 @@ impl<'a> Plot<'a> {
     }
 
     /// Takes one of the ways on from a cancel. None of them may write a row twice or leave one out.
-    async fn go_on(&self, first: i64, newest: i64) {
+    async fn go_on(&self, first: i64, &Standing { id: newest, processed, .. }: &Standing) {
         let (service, owner) = (&self.harness.service, &self.owner);
         let ways: &[usize] = match self.sheet.workload {
             Workload::Undo => &[0],
             Workload::Export | Workload::Job => &[0, 1],
             // Its first task has run to its end, and so is not started again.
             Workload::Retry => &[0, 3],
+            // It has no bad line, so once it has committed nothing is left to retry.
+            Workload::Replace if processed > 0 => &[0, 1, 2],
             _ => &[0, 1, 2, 3],
         };
         let way = ways[self.rng.borrow_mut().random_range(0..ways.len())];
