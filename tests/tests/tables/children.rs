@@ -214,11 +214,21 @@ async fn an_export_imports_unchanged_and_never_takes_back_a_colleagues_line() {
 #[tokio::test]
 async fn a_delete_and_a_sync_take_the_children_along_and_their_undo_brings_them_back() {
     let case = loaded().await;
+    case.sql(
+        "ALTER TABLE t ADD units int DEFAULT 10;
+         CREATE FUNCTION sums() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+             UPDATE t SET units = units + coalesce(NEW.qty, -OLD.qty) WHERE id = coalesce(NEW.order_id, OLD.order_id);
+             RETURN NULL;
+         END $$;
+         CREATE TRIGGER sums AFTER INSERT OR DELETE ON lines FOR EACH ROW EXECUTE FUNCTION sums()",
+    )
+    .await;
     for (mode, file) in [("'delete'", "no\n1\n"), ("'sync'\nmax_missing = 1", "no,customer\n2,Globex\n")] {
         let load = case.import(&ORDERS.replace("'upsert'", mode), file).await;
         assert_eq!((load.deleted(), orders(&case).await), (1, vec![LOADED[1].to_owned()]), "{load:?}");
         case.undo(&load).await;
         assert_eq!(orders(&case).await, LOADED);
+        assert_eq!(case.rig.count("t WHERE units = 10").await, 2);
     }
 }
 

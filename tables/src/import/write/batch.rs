@@ -18,7 +18,7 @@ use waybill_sheets::problem::Fault;
 use super::children::Family;
 use super::{Forecast, Writer, Written};
 use crate::dependents::Dependents;
-use crate::import::checked_row::{CheckedRow, Role};
+use crate::import::checked_row::{CheckedRow, Removal, Role};
 use crate::import::drift::{self, Current, Lessons};
 use crate::import::line;
 use crate::import::plan::{self, Plan};
@@ -140,13 +140,24 @@ impl Batch<'_> {
         rows: &[&CheckedRow],
     ) -> Result<Vec<Written>, Refused> {
         let (plan, family) = (writer.plan, Family { parent: writer, dependents: &self.dependents });
-        let has_children = !plan.children.is_empty();
-        let mut changes = if has_children && plan.deletes_all() { family.remove(tx, rows).await? } else { Vec::new() };
-        let written = write_run(tx, writer, removals, rows).await;
+        let (has_children, mut changes) = (!plan.children.is_empty(), Vec::new());
+        let explain = |refused| refusal::explain(refused, plan, &rows[0].line);
+        let written = match removals {
+            Some(removals) if has_children && plan.deletes_all() => {
+                // A child's trigger may change its parent, which is therefore held against its fingerprint first.
+                let removed = removals_of(rows);
+                writer.lock_removable(tx, removals, &removed).await.map_err(explain)?;
+                changes = family.remove(tx, rows).await?;
+                let held: Vec<Removal> = removed.iter().map(|(_, it)| Removal { fingerprint: None, ..**it }).collect();
+                writer.remove(tx, removals, &Vec::from_iter(removed.iter().map(|(line, _)| *line).zip(&held))).await
+            }
+            Some(removals) => writer.remove(tx, removals, &removals_of(rows)).await,
+            None => write_run(tx, writer, rows).await,
+        };
         if written.as_ref().is_err_and(Refusal::may_be_a_race) {
             self.lessons.has_met_new_keys.store(true, Ordering::Relaxed);
         }
-        let mut written = written.map_err(|refused| refusal::explain(refused, plan, &rows[0].line))?;
+        let mut written = written.map_err(explain)?;
         if has_children {
             if removals.is_none() {
                 changes = family.write(tx, rows, &written).await?;
@@ -189,24 +200,19 @@ impl Batch<'_> {
 }
 
 /// Writes rows that all have one role.
-async fn write_run(
-    tx: &mut PgConnection,
-    writer: &Writer<'_>,
-    removals: Option<&Removals>,
-    rows: &[&CheckedRow],
-) -> Result<Vec<Written>, Refusal> {
-    if let Some(removals) = removals {
-        let removed = rows.iter().filter_map(|row| match &row.role {
-            Role::Remove(removal) => Some((row.line.as_str(), &**removal)),
-            _ => None,
-        });
-        let removed: Vec<_> = removed.collect();
-        return writer.remove(tx, removals, &removed).await;
-    }
+async fn write_run(tx: &mut PgConnection, writer: &Writer<'_>, rows: &[&CheckedRow]) -> Result<Vec<Written>, Refusal> {
     writer.uphold(tx, rows).await?;
     let lines: Vec<&str> = rows.iter().map(|row| row.line.as_str()).collect();
     let forecasts: Vec<Forecast> = rows.iter().copied().map(Forecast::of).collect();
     writer.write(tx, &lines, &forecasts).await
+}
+
+fn removals_of<'r>(rows: &[&'r CheckedRow]) -> Vec<(&'r str, &'r Removal)> {
+    let removal = |row: &&'r CheckedRow| match &row.role {
+        Role::Remove(removal) => Some((row.line.as_str(), &**removal)),
+        _ => None,
+    };
+    rows.iter().filter_map(removal).collect()
 }
 
 impl Writer<'_> {

@@ -24,13 +24,7 @@ impl Writer<'_> {
         let marks = !self.plan.deletes();
         let mut open: Vec<usize> = (0..rows.len()).collect();
         if marks || removals.dependents.cascade() {
-            // Only a statement that starts after the lock is granted sees the references that it waited for.
-            let (incoming, table) = (removals.incoming(), self.plan.table.quoted());
-            let (relation, same_key) = (incoming.relation(), incoming.same_key());
-            let strength = if marks { "NO KEY UPDATE" } else { "UPDATE" };
-            let lock = format!("SELECT FROM {relation} JOIN {table} t ON {same_key} FOR {strength} OF t");
-            sql::query_with(&lock, &incoming.arrays(rows.iter().map(|(line, _)| *line))).execute(&mut *tx).await?;
-            open = self.removable(tx, removals, rows).await?;
+            open = self.lock_removable(tx, removals, rows).await?;
         }
         let mut written = vec![Written::from(Outcome::Unchanged); rows.len()];
         let open_rows: Vec<(&str, &Removal)> = open.iter().map(|place| rows[*place]).collect();
@@ -42,6 +36,22 @@ impl Writer<'_> {
         let removed = removed.map_err(|refused| refused.among(&open))?;
         open.into_iter().zip(removed).for_each(|(place, removed)| written[place] = removed);
         Ok(written)
+    }
+
+    /// Locks the rows, and gives those that are [removable](Self::removable).
+    pub(super) async fn lock_removable(
+        &self,
+        tx: &mut PgConnection,
+        removals: &Removals,
+        rows: &[(&str, &Removal)],
+    ) -> Result<Vec<usize>, Refusal> {
+        // Only a statement that starts after the lock is granted sees the references that it waited for.
+        let (incoming, table) = (removals.incoming(), self.plan.table.quoted());
+        let (relation, same_key) = (incoming.relation(), incoming.same_key());
+        let strength = if self.plan.deletes() { "UPDATE" } else { "NO KEY UPDATE" };
+        let lock = format!("SELECT FROM {relation} JOIN {table} t ON {same_key} FOR {strength} OF t");
+        sql::query_with(&lock, &incoming.arrays(rows.iter().map(|(line, _)| *line))).execute(&mut *tx).await?;
+        self.removable(tx, removals, rows).await
     }
 
     /// The places of the rows that are there. It refuses them unless each is as it must be, with nothing hanging on it.
