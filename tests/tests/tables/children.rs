@@ -111,6 +111,8 @@ async fn an_undo_leaves_a_record_whole_of_which_a_line_has_changed_since() {
 async fn children_that_the_file_does_not_speak_of_stay_and_so_do_those_of_a_child_that_does_not_replace() {
     let case = loaded().await;
     assert_eq!(case.import(ORDERS, "no,customer\n1,Other\n").await.counts(), [0, 1, 0]);
+    let skipping = case.import(&ORDERS.replace("upsert", "skip-existing"), "no,customer,SKU,qty\n1,Acme,A,0\n").await;
+    assert_eq!(skipping.counts(), [0, 0, 1]);
     let adding = ORDERS.replace("replace = true", "replace = false");
     assert_eq!(case.import(&adding, "no,SKU,qty,Tags\n1,A,1,Late\n1,B,2,\n").await.counts(), [0, 1, 0]);
     assert_eq!(orders(&case).await[0], "1 Other A1 B2 C3 gift late rush");

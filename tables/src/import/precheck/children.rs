@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use sqlx::PgConnection;
 use waybill_api::{ChildPreview, Items, Outcome, Result, Source, engine};
-use waybill_imports::BLOCK_ROWS;
+use waybill_imports::{BLOCK_ROWS, Found};
 use waybill_messages::{Diagnostic, Prompt};
 use waybill_sheets::problem::{Fault, Reason};
 use waybill_sheets::rows::{Digest, FirstRows};
@@ -182,6 +182,8 @@ impl ChildTable<'_> {
             counts.push(own.as_ref().map(Vec::len));
             rows.extend(own.into_iter().flatten().map(|mut row| {
                 match link {
+                    // It will not be written, so no constraint bears on it.
+                    Some(_) if parent.mode.found() == Found::Skip => row.outcome = Outcome::Unchanged,
                     Some(link) => row.line = child.linked(&row.line, link),
                     None => (row.is_compared, row.is_unlinked) = (true, true),
                 }
