@@ -65,6 +65,7 @@ interface Task {
     missing_keys: string[];
     fail: number;
     changes: Change[];
+    children?: { name: string; insert: number; update: number; delete: number; unchanged: number }[];
   } | null;
   notices: Notice[];
   error: Notice | null;

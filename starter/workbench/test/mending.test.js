@@ -164,3 +164,20 @@ test("50,000 failed rows are mended at once, with only those in view on the page
   await revise(t.importMended, "succeeded");
   assert.deepEqual(sql(`SELECT count(*), sum(quantity) FROM goods WHERE tenant = '${tenant.name}'`), ["50000|50001"]);
 });
+
+test("a record is mended in the row at fault, and its preview shows both tables", async (context) => {
+  const { page, t, choose, upload, reaches, revise, confirm, figures, cell, inspect, tenant } = await begin(context);
+  await choose("Parcels");
+  await upload(csv("parcels.csv", "Label,Pieces", "P-1,1", "P-2,2", "P-1,three"));
+  await reaches("confirmation");
+  await cell(2, "Pieces").click();
+  assert.match(await page.locator(".why.reason").innerText(), /see row 4/);
+  await cell(4, "Pieces").click();
+  await page.keyboard.type("3\n");
+  await revise(t.checkAgain, "confirmation");
+  assert.deepEqual((await figures()).slice(-4), ["3", "0", "0", "0"]);
+  await inspect("record");
+  await confirm();
+  const contents = sql(`SELECT label, pieces FROM parcel_contents WHERE tenant = '${tenant.name}' ORDER BY pieces`);
+  assert.deepEqual(contents, ["P-1|1", "P-2|2", "P-1|3"]);
+});

@@ -9,3 +9,5 @@ CREATE TABLE notes (tenant text, note text);
 CREATE TABLE ready (tenant text PRIMARY KEY);
 CREATE TABLE closings (tenant text REFERENCES ready);
 CREATE TABLE journal (id serial PRIMARY KEY, tenant text, note text, day date);
+CREATE TABLE parcels (tenant text, label text, PRIMARY KEY (tenant, label));
+CREATE TABLE parcel_contents (tenant text, label text, pieces integer, FOREIGN KEY (tenant, label) REFERENCES parcels);
