@@ -141,3 +141,20 @@ async fn a_missing_parent_goes_after_the_file_has_moved_its_children() {
     assert_eq!(case.undo(&load).await.messages(), []);
     assert_eq!(case.rows("TABLE t ORDER BY 1").await, before);
 }
+
+#[tokio::test]
+async fn a_corrected_file_never_removes_a_written_row_whose_key_a_trigger_has_changed() {
+    let case = Case::new(
+        "CREATE TABLE t (sku text PRIMARY KEY, qty int); INSERT INTO t VALUES ('a', 1);
+         CREATE FUNCTION low() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.sku := lower(NEW.sku); RETURN NEW; END $$;
+         CREATE TRIGGER low BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION low()",
+    )
+    .await;
+    let template = "mode = 'sync'\nmax_missing = '100%'";
+    let first = case.import(template, "sku,qty\na,two\nB,1\n").await;
+    let second =
+        case.import_with(template, "sku,qty\na,2\nB,1\n", &["--corrects", &first.task["id"].to_string()]).await;
+    assert_eq!(second.codes(), ["4 not_removed"]);
+    assert_eq!(case.then("retry", &second).await.deleted(), 0);
+    assert_eq!(case.rows("TABLE t ORDER BY sku").await, ["a,2", "b,1"]);
+}

@@ -252,11 +252,11 @@ impl<'a> Stages<'a> {
     /// Hands the engine these verdicts.
     async fn report(&mut self, mut rows: Vec<Row>, items: &mut Items<CheckedRow>) -> Result<()> {
         self.trial.rest().await?;
+        self.missing.iter_mut().for_each(|missing| missing.note_verdicts(&rows));
         rows.retain(|row| row.origin != Origin::Written);
         self.last_row = rows.last().map_or(self.last_row, |row| row.no);
         self.preview.sample(&rows, items).await?;
         self.children.report(&mut rows, items).await?;
-        self.missing.iter_mut().for_each(|missing| missing.note_verdicts(&rows));
         for mut row in rows {
             row.rank = if row.passes() { self.ranks.of_row(row.number(), row.rank, &row.role) } else { 0 };
             if row.passes() && row.is_written() {

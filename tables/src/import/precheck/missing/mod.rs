@@ -9,6 +9,7 @@ use futures::TryStreamExt;
 use waybill_api::{ErrorLimit, Items, Outcome, Result, Selected, Source, engine};
 use waybill_imports::{self as imports, BLOCK_ROWS, earlier_items};
 use waybill_messages::Diagnostic;
+use waybill_sheets::Numbers;
 use waybill_sheets::problem::Fault;
 use waybill_sheets::rows::FirstRows;
 
@@ -32,6 +33,7 @@ pub(super) struct Missing<'a> {
     plan: &'a Plan,
     removals: &'a Removals,
     audit: &'a [Fixed],
+    written: Option<&'a Numbers>,
     limit: ErrorLimit,
     scan: Scan,
     /// The stored rows that the file has, with 1 for those that it changes.
@@ -61,6 +63,7 @@ impl<'a> Missing<'a> {
             plan,
             removals,
             audit: &target.shaping.audit,
+            written: import.written.get(),
             limit: target.template.max_missing.unwrap_or(MAX_MISSING),
             scan: Scan::take(import, plan, stored.as_mut()).await?,
             listed: FirstRows::default(),
@@ -129,10 +132,12 @@ impl<'a> Missing<'a> {
         }
     }
 
-    /// Notes the rows of which no trial has shown what key a trigger gives them.
+    /// Notes the rows of which no trial has shown what key a trigger gives them. That includes those which an earlier file
+    /// has written. What this file has written came after its first precheck, and so is not among the missing.
     pub fn note_verdicts(&mut self, rows: &[Row]) {
         for row in rows.iter().filter(|row| matches!(row.state, State::Untried | State::Failed(_))) {
-            if row.has_key(self.plan) && self.may_get_stored_key(row) {
+            let is_own = self.written.is_some_and(|written| written.contains(row.no));
+            if !is_own && row.has_key(self.plan) && self.may_get_stored_key(row) {
                 self.note_unread(row);
             }
         }
