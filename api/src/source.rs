@@ -17,8 +17,12 @@ pub(crate) struct Inner {
     pub facts: Facts,
     pub db: PgPool,
     pub input: Box<dyn Input>,
-    pub plan: OnceLock<Box<dyn Any + Send + Sync>>,
+    pub plan: Decoded,
 }
+
+/// A list that only grows, with the plan as each type that it was asked for.
+#[derive(Default)]
+pub(crate) struct Decoded(OnceLock<(Box<dyn Any + Send + Sync>, Box<Decoded>)>);
 
 impl Source {
     /// The task's id. It is 0 where there is no task: before creation, in `waybill check` and for a blank workbook.
@@ -100,12 +104,21 @@ impl Source {
     /// What the precheck kept with [`Items::set_plan`](crate::Items::set_plan). It is decoded once, not for each batch.
     pub fn plan<T: DeserializeOwned + Send + Sync + 'static>(&self) -> Result<&T> {
         let unreadable = || Error::abort(message!(plan_unreadable));
-        if self.0.plan.get().is_none() {
-            let json = self.0.facts.plan.as_deref().ok_or_else(unreadable)?;
-            let plan: T = serde_json::from_str(json).map_err(|_| unreadable())?;
-            self.0.plan.get_or_init(|| Box::new(plan));
+        let mut decoded = &self.0.plan;
+        loop {
+            let (plan, next) = match decoded.0.get() {
+                Some(entry) => entry,
+                None => {
+                    let json = self.0.facts.plan.as_deref().ok_or_else(unreadable)?;
+                    let plan: T = serde_json::from_str(json).map_err(|_| unreadable())?;
+                    decoded.0.get_or_init(|| (Box::new(plan), Box::default()))
+                }
+            };
+            match plan.downcast_ref() {
+                Some(plan) => return Ok(plan),
+                None => decoded = next,
+            }
         }
-        self.0.plan.get().and_then(|plan| plan.downcast_ref()).ok_or_else(unreadable)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Makes and opens the types whose insides business code does not see.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, OnceLock};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -54,7 +54,7 @@ pub fn in_transform(mut error: Error) -> Error {
 }
 
 pub fn source(facts: Facts, db: PgPool, input: impl Input + 'static) -> Source {
-    Source(Arc::new(Inner { facts, db, input: Box::new(input), plan: OnceLock::new() }), None)
+    Source(Arc::new(Inner { facts, db, input: Box::new(input), plan: Default::default() }), None)
 }
 
 pub fn facts(source: &Source) -> &Facts {
