@@ -268,8 +268,11 @@ impl<'a> Plot<'a> {
         self.linger().await;
         let (plot, is_held) = (self.sheet.plot, self.harness.exists(&still_held).await);
         assert!(is_held || self.stops.get() > 0, "task {id} of plot {plot} has left its hold by itself");
-        // A batch that was in flight at a pause may commit.
-        let late = format!("writes WHERE plot = {plot} AND (began > '{since}' OR NOT {is_paused})");
+        // A batch that was in flight at a pause may commit, and a retry follows the writes of the task before it.
+        let late = format!(
+            "writes, waybill.sys_task AS task WHERE plot = {plot} AND task.id = {id}
+             AND began > CASE WHEN {is_paused} THEN '{since}' ELSE task.created_at END"
+        );
         assert!(!self.harness.exists(&late).await, "task {id} of plot {plot} wrote while it was held");
         if is_held && !is_paused {
             self.harness.check(self.sheet, false).await;
