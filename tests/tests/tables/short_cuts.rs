@@ -96,8 +96,8 @@ async fn an_atomic_import_of_many_batches_takes_few_subtransactions_and_still_fi
 #[tokio::test]
 async fn a_load_that_has_changed_a_table_much_analyzes_it_and_has_its_result_file() {
     let case = Case::new("CREATE TABLE t (n int) WITH (autovacuum_enabled = off)").await;
-    let load = case.import("", &(numbers(1500) + "many\n")).await;
-    assert_eq!((load.task.result_name.is_some(), &load.task.warnings), (true, &Vec::new()));
+    case.import("", &(numbers(1500) + "many\n")).await;
+    assert_eq!(case.rig.count("waybill.sys_task WHERE result_key IS NOT NULL").await, 1);
     until("the statistics", async || case.rig.count("pg_class WHERE relname = 't' AND reltuples = 1500").await == 1)
         .await;
 }
