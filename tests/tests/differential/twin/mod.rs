@@ -140,7 +140,7 @@ impl Twin<'_> {
             fates.extend(is_own.then_some((number, fate)));
         }
         if self.table.has(Feature::SelfReference) {
-            self.fail_orphans(&mut fates).await?;
+            while self.fail_orphans(&mut fates).await? && self.fail_takers(&mut fates).await? {}
             if !last.is_empty() {
                 // The orphans have left their traces, so the rows that load are written afresh.
                 self.db.run(&format!("ROLLBACK; BEGIN; SET LOCAL ROLE importer; {}", script(fates.values()))).await?;
@@ -337,14 +337,16 @@ impl Twin<'_> {
         })
     }
 
-    /// A row fails if its parent is neither stored nor a row that loads, and then so do its own children.
-    async fn fail_orphans(&mut self, fates: &mut Fates) -> sqlx::Result<()> {
+    /// A row fails if its parent is neither stored nor a row that loads, and then so do its own children. Returns
+    /// whether one of them was to update a stored row.
+    async fn fail_orphans(&mut self, fates: &mut Fates) -> sqlx::Result<bool> {
         let (key, scoped) = (self.key_text(), self.table.has(Feature::Scope));
         let same_tenant = if scoped { "AND p.tenant_id = c.tenant_id" } else { "" };
         let find = format!(
             "RESET ROLE; SELECT {key} FROM twin c
              WHERE parent IS NOT NULL AND NOT EXISTS (SELECT FROM twin p WHERE p.id = c.parent {same_tenant})"
         );
+        let mut has_updated = false;
         loop {
             let orphans = self.db.column(&find).await?;
             let mut removed = Vec::new();
@@ -352,13 +354,30 @@ impl Twin<'_> {
                 if fate.verdict == Verdict::Inserted {
                     removed.push(literal(fate.key.as_deref()));
                 }
+                has_updated |= fate.verdict == Verdict::Updated;
                 *fate = Fate::of(Verdict::Failed("no parent"));
             }
             if removed.is_empty() {
-                return Ok(());
+                return Ok(has_updated);
             }
             self.db.run(&format!("DELETE FROM twin WHERE {key} IN ({})", removed.join(", "))).await?;
         }
+    }
+
+    /// Writes the rows that load afresh, and fails those that took a unique value which an orphan was to give up.
+    /// Returns whether there are any.
+    async fn fail_takers(&mut self, fates: &mut Fates) -> sqlx::Result<bool> {
+        self.db.run("ROLLBACK; BEGIN; SET LOCAL ROLE importer; SAVEPOINT row").await?;
+        let mut written: Vec<_> = fates.values_mut().filter_map(|fate| Some((fate.statement.clone()?, fate))).collect();
+        written.sort_by_key(|(statement, _)| !statement.starts_with("DELETE"));
+        let mut has_failed = false;
+        for (statement, fate) in written {
+            if let Err(error) = self.db.run(&format!("{statement}; RELEASE row; SAVEPOINT row")).await {
+                (*fate, has_failed) = (or_failed(Err(error))?, true);
+                self.db.run("ROLLBACK TO row").await?;
+            }
+        }
+        Ok(has_failed)
     }
 
     /// Keys compare as their index does, and only within the scope.
