@@ -1,4 +1,4 @@
-# A tag such as v0.2.0 builds the binaries and attaches them to a release.
+# A tag such as v0.3.0 builds the wheels, the archives and the npm package, and attaches them to a release.
 name: release
 
 on:
@@ -9,7 +9,7 @@ permissions:
   contents: read
 
 jobs:
-  build:
+  program:
     strategy:
       matrix:
         include:
@@ -21,20 +21,40 @@ jobs:
       ARCHIVE: waybill-${{ matrix.target }}.tar.gz
     steps:
       - uses: actions/checkout@v6
-      - run: rustup toolchain install stable --profile minimal
-      - run: cargo +stable build --release --locked --package waybill
-      - run: |
-          cp target/release/waybill .
-          ./waybill --version
-          tar -czf "$ARCHIVE" waybill README.md LICENSE-APACHE LICENSE-MIT
-          shasum -a 256 "$ARCHIVE" > "$ARCHIVE.sha256"
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: rustup toolchain install stable --profile minimal && rustup default stable
+      - run: pip install 'maturin[zig]>=1.9,<2'
+      # Zig links against glibc 2.28, and maturin refuses a program that needs a later one.
+      - if: runner.os == 'Linux'
+        run: maturin build --release --zig --compatibility manylinux_2_28 --out dist
+      - if: runner.os != 'Linux'
+        run: maturin build --release --out dist
+      - name: The archive has the wheel's program
+        run: |
+          unzip -j dist/*.whl '*/scripts/waybill'
+          chmod +x waybill
+          test "$(./waybill --version)" = "waybill ${GITHUB_REF_NAME#v}"
+          tar -czf "dist/$ARCHIVE" waybill README.md LICENSE-APACHE LICENSE-MIT
+          cd dist && shasum -a 256 "$ARCHIVE" > "$ARCHIVE.sha256"
       - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.target }}
-          path: waybill-*.tar.gz*
+          path: dist
+
+  npm:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v6
+      - run: npm ci && npm pack
+      - uses: actions/upload-artifact@v6
+        with:
+          name: npm
+          path: waybill-pg-*.tgz
 
   publish:
-    needs: build
+    needs: [program, npm]
     runs-on: ubuntu-latest
     permissions:
       contents: write
@@ -42,6 +62,6 @@ jobs:
       - uses: actions/download-artifact@v7
         with:
           merge-multiple: true
-      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes waybill-*
+      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes waybill*
         env:
           GH_TOKEN: ${{ github.token }}

@@ -22,7 +22,7 @@ mod worker;
 
 pub use waybill_workflows::search_attribute_names;
 
-pub use self::engine::{Engine, Pacing, Policy, Verdicts, Webhook};
+pub use self::engine::{Engine, Pacing, Policy, Verdicts};
 pub use self::error::{ErrorKind, ServiceError};
 pub use self::failure::refused;
 pub use self::job::{Job, JobDraft, LoadStep, Step, days_ago};

@@ -8,6 +8,7 @@ use serde_json::Value;
 use waybill_api::engine::{Implementation, Listeners};
 use waybill_api::{InputMode, Kind, Options, Param, Status};
 use waybill_imports::ImportMode;
+use waybill_ledger::AnnouncedKind;
 
 use crate::error::{ErrorKind, Result, ServiceError};
 use crate::job::definition::Job;
@@ -143,6 +144,20 @@ impl Registry {
 
     pub fn jobs(&self) -> impl Iterator<Item = &Job> {
         self.jobs.values()
+    }
+
+    /// What `waybill.submit` must know.
+    pub fn announced(&self) -> Vec<AnnouncedKind> {
+        let kinds = self.kinds().map(|kind| {
+            let needs_input = !self.implementation(&kind.processor).is_ok_and(|it| it.kind.input == InputMode::None);
+            AnnouncedKind { name: kind.name.clone(), is_job: false, needs_input }
+        });
+        let jobs = self.jobs().map(|job| AnnouncedKind {
+            name: job.name.clone(),
+            is_job: true,
+            needs_input: job.takes_upload,
+        });
+        kinds.chain(jobs).collect()
     }
 
     pub fn processors(&self) -> Vec<String> {

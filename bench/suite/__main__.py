@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import engine, exports, imports, plot, records, server, stack
+from . import engine, exports, hooks, imports, plot, records, server, stack
 from .figures import Figure
 
 CASES: list[Callable[[stack.Stack], Iterator[Figure]]] = [
@@ -23,6 +23,7 @@ CASES: list[Callable[[stack.Stack], Iterator[Figure]]] = [
     imports.partitions,
     imports.sync,
     records.records,
+    hooks.hook,
     imports.workbook,
     imports.parquet,
     imports.django,

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::Uid;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::files::{self, Lock};
 use crate::{Context, Error, Result, postgres, temporal};
@@ -82,13 +83,17 @@ impl Home {
         File::open(self.supervisor_lock()).is_ok_and(|file| Lock(file).0.try_lock_shared().is_err())
     }
 
-    /// Call it under the gate.
+    /// A home that is lost and made again has the same id, so that its workers take the unfinished tasks up. Call it
+    /// under the gate.
     pub fn id(&self) -> Result<String> {
         let path = self.0.join("id");
         if let Some(id) = files::read(&path)? {
             return Ok(id);
         }
-        let id = format!("{:08x}", rand::random::<u32>());
+        let machine = nix::unistd::gethostname().unwrap_or_default();
+        let digest =
+            Sha256::new().chain_update(machine.as_encoded_bytes()).chain_update(self.0.as_os_str().as_encoded_bytes());
+        let id = hex::encode(&digest.finalize()[..4]);
         files::write(&path, &id)?;
         Ok(id)
     }

@@ -2,22 +2,14 @@
 
 import os
 import sys
-import time
-from pathlib import Path
 
-import httpx
-import jwt
+import waybill
 
-user, tenant, file = sys.argv[1], sys.argv[2], Path(sys.argv[3])
-claims = {"sub": user, "roles": ["customer"], "scope": {"tenant_id": tenant}, "exp": int(time.time()) + 600}
-token = jwt.encode(claims, os.environ["WAYBILL_JWT_SECRET"], algorithm="HS256")
-api = f"{os.environ['WAYBILL_URL']}/api-backend/system/batchJob"
+user, tenant, file = sys.argv[1:]
+token = waybill.token(user, roles=["customer"], scope={"tenant_id": tenant})
 
-with httpx.Client(headers={"Authorization": f"Bearer {token}"}) as client, file.open("rb") as content:
-    task = client.post(api, data={"kind": "contacts"}, files={"file": (file.name, content)}).raise_for_status().json()
-    while task["finished_at"] is None:
-        time.sleep(0.5)
-        task = client.get(f"{api}/{task['id']}").raise_for_status().json()
-    print(f"{task['status']}: {task['succeeded']} imported, {task['failed']} failed")
-    for row in client.get(f"{api}/{task['id']}/details?status=failed").raise_for_status().json()["details"]:
-        print(f"{row['source_location']}: {row['message']}")
+with waybill.Client(os.environ["WAYBILL_URL"], token) as client:
+    task = client.wait(client.submit("contacts", file))
+    print(f"{task.status}: {task.succeeded} imported, {task.failed} failed")
+    for row in client.failed_rows(task):
+        print(f"row {row.item_no}: {row.message}")

@@ -1,34 +1,12 @@
 // Sends a customer's file to Waybill, as an application would: npx tsx upload.mts USER TENANT FILE
 
 import { openAsBlob } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
-import { SignJWT } from "jose";
+import { Client, token } from "waybill-pg";
 
-type Task = { id: number; status: string; succeeded: number; failed: number; finished_at: string | null };
-type Details = { details: { source_location: string; message: string }[] };
+const [user, tenant, path] = process.argv.slice(2);
+const signed = token(user, { roles: ["customer"], scope: { tenant_id: tenant } });
+const client = new Client(String(process.env.WAYBILL_URL), signed);
 
-const [user, tenant, file] = process.argv.slice(2);
-const token = await new SignJWT({ sub: user, roles: ["customer"], scope: { tenant_id: tenant } })
-  .setProtectedHeader({ alg: "HS256" })
-  .setExpirationTime("10m")
-  .sign(new TextEncoder().encode(process.env.WAYBILL_JWT_SECRET));
-
-async function api<T>(path: string, init: RequestInit = {}): Promise<T> {
-  const url = `${process.env.WAYBILL_URL}/api-backend/system/batchJob${path}`;
-  const answer = await fetch(url, { ...init, headers: { authorization: `Bearer ${token}` } });
-  if (!answer.ok) throw new Error(await answer.text());
-  return (await answer.json()) as T;
-}
-
-const body = new FormData();
-body.append("kind", "contacts");
-body.append("file", await openAsBlob(file), file);
-let task = await api<Task>("", { method: "POST", body });
-while (task.finished_at === null) {
-  await sleep(500);
-  task = await api<Task>(`/${task.id}`);
-}
+const task = await client.wait(await client.submit("contacts", new File([await openAsBlob(path)], path)));
 console.log(`${task.status}: ${task.succeeded} imported, ${task.failed} failed`);
-for (const row of (await api<Details>(`/${task.id}/details?status=failed`)).details) {
-  console.log(`${row.source_location}: ${row.message}`);
-}
+for await (const row of client.failedRows(task)) console.log(`row ${row.item_no}: ${row.message}`);

@@ -11,6 +11,7 @@ use waybill_api::engine::{self, Facts, Spooled};
 use waybill_api::{Error, Result, Selected, Source, TaskId};
 use waybill_ledger::{EarlierLoad, Load, UndoRecord};
 use waybill_messages::Message;
+use waybill_sheets::rows::FirstRows;
 use waybill_sheets::{Edits, Numbers};
 
 pub type SpooledItems = BoxStream<'static, Result<Spooled>>;
@@ -30,6 +31,11 @@ pub trait EarlierTasks: Send + Sync {
     /// What the tasks before this one in its chain have written, newest file first.
     fn written_files(&self) -> BoxFuture<'_, Result<Vec<WrittenFile>>> {
         async { Ok(Vec::new()) }.boxed()
+    }
+
+    /// The keys in the receipts of the rows that those have written, each with its [number](crate::Claimant::number).
+    fn written_keys(&self) -> BoxFuture<'_, Result<FirstRows>> {
+        async { Ok(FirstRows::default()) }.boxed()
     }
 
     /// The option `headers` with which the owner has last imported a file that had these headers.

@@ -9,6 +9,7 @@
 extern crate waybill_messages;
 
 mod background;
+pub mod calls;
 mod earlier;
 mod mode;
 mod precheck;

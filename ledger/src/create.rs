@@ -274,7 +274,7 @@ async fn refuse_while_undoing(tx: &mut PgConnection, job: TaskId) -> Result<()> 
 }
 
 /// An update, not a bare lock: a caller at REPEATABLE READ then gets a serialization failure, not a stale count.
-async fn lock_owner(tx: &mut PgConnection, owner: &str) -> Result<()> {
+pub(crate) async fn lock_owner(tx: &mut PgConnection, owner: &str) -> Result<()> {
     let sql = "INSERT INTO waybill.sys_owner VALUES ($1) ON CONFLICT (id) DO UPDATE SET id = excluded.id";
     sqlx::query(sql).bind(owner).execute(tx).await?;
     Ok(())
@@ -289,7 +289,7 @@ async fn check_limit(db: &mut PgConnection, owner: &str, limit: u32) -> Result<(
     Ok(())
 }
 
-async fn find_instance(ledger: &Ledger, tx: &mut PgConnection, new: &NewTask) -> Result<Option<Record>> {
+pub(crate) async fn find_instance(ledger: &Ledger, tx: &mut PgConnection, new: &NewTask) -> Result<Option<Record>> {
     let Some(key) = &new.instance_key else { return Ok(None) };
     let sql = select_records!(
         "WHERE created_by = $1 AND kind = $2 AND md5(scope::text) = md5($3::jsonb::text) AND instance_key = $4"
@@ -313,7 +313,7 @@ async fn release(tx: &mut PgConnection, instance: Record) -> Result<Option<Recor
 }
 
 /// Waits for other creations of the same instance, and finds it. This lock comes before the owner's, who may be another.
-async fn lock_once(ledger: &Ledger, tx: &mut PgConnection, new: &NewTask) -> Result<Option<Record>> {
+pub(crate) async fn lock_once(ledger: &Ledger, tx: &mut PgConnection, new: &NewTask) -> Result<Option<Record>> {
     let Some(key) = &new.once_key else { return Ok(None) };
     let lock = "SELECT pg_advisory_xact_lock(hashtextextended('waybill.once:' || $1 || $2, 0))";
     sqlx::query(lock).bind(&new.kind).bind(key).execute(&mut *tx).await?;

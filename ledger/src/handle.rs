@@ -118,7 +118,7 @@ impl Identity {
     }
 
     /// The id under which the task's files are stored.
-    pub(crate) fn of_task(&self, task: TaskId) -> &str {
+    pub fn of_task(&self, task: TaskId) -> &str {
         self.earlier.iter().find(|(_, last)| (1..=*last).contains(&task)).map_or(&self.id, |(id, _)| id)
     }
 }

@@ -39,6 +39,11 @@ impl MarkedItem {
         !self.has_failed() && !self.is_pending()
     }
 
+    /// Whether it has succeeded by being left out.
+    pub fn is_filtered(&self) -> bool {
+        self.mark == b'f'
+    }
+
     pub fn is_pending(&self) -> bool {
         self.mark == PENDING
     }

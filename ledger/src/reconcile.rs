@@ -78,7 +78,8 @@ impl Ledger {
     pub async fn has_work(&self, processors: &[String]) -> Result<bool> {
         let sql = "SELECT EXISTS (
                    SELECT FROM waybill.sys_task t
-                   WHERE deployment = $1 AND finished_at IS NULL AND hold IS NULL AND (is_job OR processor = ANY ($2))
+                   WHERE deployment = $1 AND finished_at IS NULL AND hold IS NULL
+                     AND (is_job OR processor = '' OR processor = ANY ($2))
                      AND NOT EXISTS (SELECT FROM waybill.sys_task WHERE job_id = t.id AND hold IS NOT NULL))";
         Ok(sqlx::query_scalar(sql).bind(&self.deployment).bind(processors).fetch_one(&mut *self.db().await?).await?)
     }

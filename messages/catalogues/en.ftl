@@ -570,6 +570,33 @@ kind_unscoped = the kind names no `scope`, and so refuses a caller who is confin
 use_scope_in_sql = {" "}and use the values in its SQL
 zone_not_own = {$zone} is no time zone of its own: give --time-zone a name such as Asia/Shanghai, or an offset such as +08:00
 
+## Hooks and writers
+
+the_hook = the hook
+the_writer = the writer
+call_failed = {$role} {$cause}
+waiting_for_call = waiting for {$role}, which {$cause}
+waiting_for_hook = waiting for a worker whose configuration gives the kind {$kind} a hook
+call_status = answered {$status}
+call_busy = is busy
+call_late = did not answer within {$timeout}
+call_unreached = cannot be reached: {$cause}
+call_unstarted = cannot be started: {$program}: {$cause}
+call_ended = ended with no answer ({$status}); what it has printed is in the worker's log
+call_closed = closed its output with no answer
+call_many_lines = printed more than one line; anything but its answers belongs on standard error
+call_too_much = gave an answer of over {$megabytes} MiB
+call_malformed = gave an answer that cannot be read: {$cause}
+call_without_rows = gave an answer that has no `rows`
+call_lacks_row = said nothing of row {$row}
+call_extra_row = answered for row {$row} more often than it was asked
+call_values_unfit = gave row {$row} `values` that are no object
+call_children_unfit = gave row {$row} another number of `{$name}`, or something else than a list of objects
+call_sets_unknown = set {$name} in row {$row}, which is no column of this import
+call_sets_filled = set {$name} in row {$row}, which the scope, the database or the template's SQL fills
+writer_needs_columns = a kind with a `writer` needs `columns`
+writer_rule_unfit = with no table, a column takes only `type`, `headers`, `required`, `default`, `pattern`, `pattern_hint`, `min`, `max`, `allowed`, `map` and `sensitive`
+
 ## Exports and statements
 
 export_no_such_column = `{$key}` names {$name}, which is no column of the export: it has {$known}
@@ -812,6 +839,7 @@ cause_headers = the file's headers do not fit the columns
 cause_ambiguous = the file's values are ambiguous
 cause_table = the table does not fit the task
 cause_permission = the database role lacks a right
+cause_call = the kind's hook or writer gave no answer that fits
 cause_min_rows = the file has too few rows
 cause_max_missing = the sync would remove too many rows
 cause_input = the input is gone or has changed
@@ -826,6 +854,8 @@ job_file_missing = the job's file is no longer in the store
 no_new_file = the step {$name} has no new file: job {$run} has loaded {$file} already
 no_new_file_advice = restart the job once a new file matches {$pattern}
 job_steps_unreadable = the job's stored steps cannot be read
+waiting_for_kind = waiting for a worker that has the kind {$kind}
+submitted_again = task {$id} is the same instance, and is {$status}
 waiting_for_last_worker = waiting to see whether the task's last worker is still alive
 workers_lost = {$most} workers in a row died or froze on this task while it made no progress
 waiting_for_isolation = waiting for a worker that runs no other task on which workers were lost

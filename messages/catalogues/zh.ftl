@@ -334,6 +334,30 @@ no_right_to_column = 没有写入 {$name} 列的权限
 cannot_undo = 无法撤销（{$cause}）
 created_rows_stay = 导入时通过查找在 {$other} 中新建的记录仍会保留
 
+## Hooks and writers
+
+the_hook = 校验程序
+the_writer = 写入程序
+call_failed = {$role}{$cause}
+waiting_for_call = 正在等待{$role}：它{$cause}
+call_status = 返回了 {$status}
+call_busy = 正忙
+call_late = 未在 {$timeout} 内应答
+call_unreached = 无法连接：{$cause}
+call_unstarted = 无法启动：{$program}：{$cause}
+call_ended = 未应答就已退出（{$status}），其输出见工作进程的日志
+call_closed = 未应答就关闭了输出
+call_many_lines = 输出了不止一行；应答之外的内容应写到标准错误
+call_too_much = 的应答超过了 {$megabytes} MiB
+call_malformed = 的应答无法读取：{$cause}
+call_without_rows = 的应答中没有 `rows`
+call_lacks_row = 的应答中没有第 {$row} 行
+call_extra_row = 对第 {$row} 行的应答多于请求
+call_values_unfit = 为第 {$row} 行给出的 `values` 不是对象
+call_children_unfit = 为第 {$row} 行给出的 `{$name}` 数量不同，或不是对象列表
+call_sets_unknown = 在第 {$row} 行设置了 {$name}，但此导入没有该列
+call_sets_filled = 在第 {$row} 行设置了 {$name}，但该列由范围、数据库或模板的 SQL 填写
+
 ## Exports and statements
 
 sqlstate_in_log = SQLSTATE 为 {$code}，原因见工作进程的日志

@@ -284,3 +284,68 @@ LEFT JOIN LATERAL (
     LIMIT 1
 ) o ON true
 WHERE m.mark <> 'x';
+
+-- The kinds and jobs that each deployment has announced, so that SQL can submit them.
+CREATE TABLE waybill.sys_kind (
+    name         text NOT NULL,
+    deployment   text NOT NULL,
+    is_job       boolean NOT NULL,
+    needs_input  boolean NOT NULL,
+    task_limit   bigint NOT NULL,
+    announced_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (name, deployment)
+);
+
+-- The task lacks its kind's settings until a worker has checked it. Whoever may call this may name any owner and scope.
+CREATE FUNCTION waybill.submit(
+    kind text, params jsonb DEFAULT '{}', owner text DEFAULT session_user, scope jsonb DEFAULT '{}',
+    deployment text DEFAULT NULL
+) RETURNS bigint
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    known waybill.sys_kind;
+    task bigint;
+BEGIN
+    -- Those of one machine come and go with their home folders, so the latest stands for them all.
+    IF 1 < (SELECT count(DISTINCT CASE WHEN k.deployment NOT LIKE 'local-%' THEN k.deployment END)
+            FROM waybill.sys_kind k WHERE k.name = lower(submit.kind) AND submit.deployment IS NULL) THEN
+        RAISE 'several deployments have the kind %', kind
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'Name one with the argument "deployment".';
+    END IF;
+    SELECT * INTO known FROM waybill.sys_kind k
+    WHERE k.name = lower(submit.kind) AND k.deployment = coalesce(submit.deployment, k.deployment)
+    ORDER BY k.deployment LIKE 'local-%', k.announced_at DESC LIMIT 1;
+    params := coalesce(params, '{}');
+    IF known IS NULL THEN
+        RAISE 'there is no kind or job %', kind USING ERRCODE = 'invalid_parameter_value',
+            HINT = 'Run "waybill migrate", or start a worker, with a waybill.toml that has it.';
+    ELSIF known.needs_input THEN
+        RAISE '% needs a file or a reference, which SQL cannot give', kind USING ERRCODE = 'invalid_parameter_value',
+            HINT = 'A job can read a file whose path is one of its parameters.';
+    ELSIF jsonb_typeof(params) <> 'object' OR octet_length(params::text) > 65536 THEN
+        RAISE 'the parameters must be a JSON object of at most 64 KiB' USING ERRCODE = 'invalid_parameter_value';
+    ELSIF coalesce(length(owner), 0) NOT BETWEEN 1 AND 255 THEN
+        RAISE 'the owner must have 1 to 255 characters' USING ERRCODE = 'invalid_parameter_value';
+    ELSIF jsonb_typeof(scope) IS DISTINCT FROM 'object'
+          OR jsonb_path_exists(scope, 'strict $.* ? (@.type() != "string" && @.type() != "number")') THEN
+        RAISE 'the scope must be a JSON object of strings or numbers' USING ERRCODE = 'invalid_parameter_value';
+    END IF;
+
+    INSERT INTO waybill.sys_owner VALUES (owner) ON CONFLICT (id) DO UPDATE SET id = excluded.id;
+    IF known.task_limit <= (SELECT count(*) FROM waybill.sys_task t
+                            WHERE t.created_by = owner AND t.finished_at IS NULL AND t.job_id IS NULL) THEN
+        RAISE '% has % unfinished tasks, which is the limit', owner, known.task_limit
+            USING ERRCODE = 'configuration_limit_exceeded';
+    END IF;
+    task := nextval('waybill.sys_task_id_seq');
+    INSERT INTO waybill.sys_task (
+        id, kind, processor, is_job, source_name, input_mode, created_by, scope, params, template, deployment, workflow_id)
+    SELECT task, known.name, '', known.is_job, known.name, 'none', owner,
+           (SELECT coalesce(jsonb_object_agg(key, value), '{}') FROM jsonb_each_text(submit.scope)),
+           submit.params, 'null', known.deployment,
+           format('%s.%s.%s-%s.1', known.deployment, l.id, CASE WHEN known.is_job THEN 'job' ELSE 'task' END, task)
+    FROM waybill.sys_ledger l;
+    INSERT INTO waybill.sys_execution (task_id, execution) VALUES (task, 1);
+    RETURN task;
+END $$;
+REVOKE ALL ON FUNCTION waybill.submit FROM PUBLIC;

@@ -71,8 +71,7 @@ impl Waybill {
     pub(crate) fn registry(&self, config: &Config) -> Served<Registry> {
         let mut registry = Registry::default();
         registry.listeners = self.listeners.clone();
-        let built_in = built_in::implementations(config.limits, config.lanes);
-        built_in
+        built_in::implementations(config)
             .into_iter()
             .chain(self.implementations.iter().cloned())
             .try_for_each(|code| registry.add_implementation(code))?;
@@ -99,6 +98,12 @@ impl Assembly {
             }
             draft => draft,
         }
+    }
+
+    /// Lets `waybill.submit` take the kinds before any worker has run. It needs no store.
+    pub(crate) async fn announce_kinds(&self, settings: &Settings) -> Served<()> {
+        let ledger = Ledger::open(&self.pools, settings.deployment_name()?).await?;
+        Ok(ledger.announce_kinds(&self.registry.announced(), self.config.policy.task_limit).await?)
     }
 
     pub(crate) async fn open(self, settings: &Settings) -> Served<TaskService> {

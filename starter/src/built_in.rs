@@ -1,7 +1,9 @@
 //! The kinds that every program has. They are registered as a user's are, and no other file spells their names.
 
 use waybill_api::engine::Implementation;
-use waybill_sheets::read::Limits;
+use waybill_tables::import::TableImport;
+
+use crate::config::Config;
 
 pub(crate) const IMPORT: &str = "table";
 pub(crate) const EXPORT: &str = "export";
@@ -12,14 +14,15 @@ pub(crate) const NAMES: [&str; 4] = [IMPORT, "table_undo", EXPORT, STATEMENT];
 pub(crate) const LOAD: &str = "waybill.load";
 
 /// The demos go by this crate's own feature, which no other crate of the workspace turns on.
-pub(crate) fn implementations(limits: Limits, lanes: u32) -> Vec<Implementation> {
+pub(crate) fn implementations(config: &Config) -> Vec<Implementation> {
+    let import = TableImport::new(config.limits, config.lanes, config.hooks());
     let demos = [
         #[cfg(feature = "demo-processors")]
         Implementation::processor(waybill_processors::demo::DemoExcel),
         #[cfg(feature = "demo-processors")]
         Implementation::processor(waybill_processors::demo::DemoZip),
     ];
-    waybill_processors::implementations(limits, lanes).into_iter().chain(demos).collect()
+    waybill_processors::implementations(import, config.lanes).into_iter().chain(demos).collect()
 }
 
 pub(crate) fn removes_rows(kind: &waybill_activities::KindConfig) -> bool {

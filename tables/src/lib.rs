@@ -16,6 +16,8 @@ mod isolation;
 pub mod load_order;
 mod placeholders;
 pub mod sql;
+pub mod starting_template;
 pub mod statement;
 pub mod undo;
+pub mod writer;
 mod zone;

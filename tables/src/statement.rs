@@ -21,7 +21,7 @@ const ENDS_TRANSACTION: [&str; 7] = ["abort", "begin", "commit", "end", "prepare
 const ROWS: &str = "waybill.rows";
 
 /// The settings of such a kind, as `waybill.toml` gives them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StatementTemplate {
     /// `:name` stands for the value of a parameter or of the scope.

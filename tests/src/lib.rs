@@ -2,6 +2,7 @@
 //!
 //! `WAYBILL_LOG=debug` shows the logs of the workers that tests run in their own process.
 
+mod application;
 mod gate;
 mod process;
 mod rig;
@@ -10,6 +11,7 @@ mod servers;
 
 use std::time::Duration;
 
+pub use self::application::{Application, answer, verified};
 pub use self::gate::Gate;
 pub use self::process::{Output, Process};
 pub use self::rig::{Rig, Worker};

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use async_recursion::async_recursion as boxed;
 use tokio::sync::OnceCell;
 use waybill_api::{Event, InputMode, Task};
+use waybill_imports::calls::SignedUrl;
 use waybill_ledger::{
     Admission, Ending, Error as LedgerError, ExecutionId, Ledger, LocalFile, NewTask, Pools, Record, Store,
 };
@@ -29,7 +30,7 @@ pub struct Engine {
 }
 
 /// The operator's limits.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Policy {
     /// Unfinished tasks of one owner.
     pub task_limit: u32,
@@ -42,7 +43,7 @@ pub struct Policy {
     pub keep_results: Duration,
     /// How often retention runs.
     pub sweep_every: Duration,
-    pub webhook: Option<Webhook>,
+    pub webhook: Option<SignedUrl>,
     /// `object_store`'s S3 keys, for the store and for inputs that are named by URL.
     pub store_settings: Vec<(String, String)>,
 }
@@ -62,12 +63,6 @@ impl Default for Policy {
             store_settings: Vec::new(),
         }
     }
-}
-
-#[derive(Clone, Debug)]
-pub struct Webhook {
-    pub url: reqwest::Url,
-    pub secret: String,
 }
 
 /// Whether the waits that a kind's policies ask for really pass. A trial only adds them up.

@@ -4,7 +4,8 @@ mod handle;
 mod links;
 mod metrics;
 mod source;
+mod submitted;
 
-pub use self::handle::{Engine, Pacing, Policy, Webhook};
+pub use self::handle::{Engine, Pacing, Policy};
 pub(crate) use self::links::{child_of, correct};
 pub use self::source::Verdicts;

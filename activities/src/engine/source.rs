@@ -12,15 +12,19 @@ use serde_json::Value;
 use sqlx::PgPool;
 use waybill_api::engine::{self, Facts, Input, Spooled};
 use waybill_api::{Detail, InputMode, Link, Source};
-use waybill_imports::{EarlierTasks, SpooledItems, WrittenFile};
+use waybill_imports::calls::TaskProgress;
+use waybill_imports::{Claimant, EarlierTasks, SpooledItems, WrittenFile};
 use waybill_ledger::{
-    EarlierLoad, Error as LedgerError, Ledger, Load, LocalFile, MarkedItem, Record, Store, UndoRecord,
+    EarlierLoad, Error as LedgerError, Ledger, Load, LocalFile, MarkedItem, NOT_IN_THE_FILE, Record, Store, UndoRecord,
 };
-use waybill_messages::Diagnostic;
+use waybill_messages::{Diagnostic, Message};
+use waybill_sheets::rows::{Digest, FirstRows};
 use waybill_sheets::{Edits, Numbers};
 
 use super::handle::{CachedFile, Engine};
 use crate::failure::{WorkError, WorkResult};
+
+const CHUNKS_A_READ: i32 = 100;
 
 struct StoredFile {
     store: Store,
@@ -71,6 +75,10 @@ impl EarlierTasks for StoredFile {
         async { Ok(self.written().await?) }.boxed()
     }
 
+    fn written_keys(&self) -> BoxFuture<'_, waybill_api::Result<FirstRows>> {
+        async { Ok(self.keys_of_written().await?) }.boxed()
+    }
+
     fn accepted_mapping<'a>(&'a self, header_set: &'a str) -> BoxFuture<'a, waybill_api::Result<Option<Value>>> {
         let find = self.ledger.accepted_mapping(&self.task, header_set);
         async { Ok(find.await.map_err(WorkError::from)?.map(|(_, headers)| headers)) }.boxed()
@@ -78,6 +86,17 @@ impl EarlierTasks for StoredFile {
 
     fn items(&self, first_no: i64) -> BoxFuture<'_, waybill_api::Result<Option<SpooledItems>>> {
         async move { Ok(self.spooled_by_base(first_no).await?) }.boxed()
+    }
+}
+
+/// The work itself meets and reports an outage.
+impl TaskProgress for StoredFile {
+    fn show_rows(&self, rows: i64) -> BoxFuture<'_, ()> {
+        self.ledger.set_progress(self.task.execution_id(), rows, None).map(drop).boxed()
+    }
+
+    fn show_waiting(&self, reason: Message) -> BoxFuture<'_, ()> {
+        async move { drop(self.ledger.set_waiting(self.task.execution_id(), &reason).await) }.boxed()
     }
 }
 
@@ -89,7 +108,26 @@ impl StoredFile {
     fn into_source(self) -> Source {
         let (mut facts, db, file) = (self.facts(), self.db.clone(), Arc::new(self));
         facts.extensions.insert::<Arc<dyn EarlierTasks>>(file.clone());
+        facts.extensions.insert::<Arc<dyn TaskProgress>>(file.clone());
         engine::source(facts, db, file)
+    }
+
+    async fn keys_of_written(&self) -> WorkResult<FirstRows> {
+        let mut keys = FirstRows::default();
+        for task in self.ledger.predecessors(&self.task).await?.iter().filter(|task| task.succeeded > 0) {
+            let by = if task.file_id() == self.task.file_id() { Claimant::OwnFile } else { Claimant::EarlierFile };
+            for first in (0..task.chunk_count).step_by(CHUNKS_A_READ as usize) {
+                for item in self.ledger.marked_items(task.id, first..first + CHUNKS_A_READ, true).await? {
+                    if let Some((key, location)) = item.names.as_ref().filter(|_| item.is_written())
+                        && !item.is_filtered()
+                        && location.as_deref() != Some(NOT_IN_THE_FILE)
+                    {
+                        keys.claim(Digest::of(key, 0), by.number(item.no));
+                    }
+                }
+            }
+        }
+        Ok(keys)
     }
 
     async fn written(&self) -> WorkResult<Vec<WrittenFile>> {
@@ -209,6 +247,7 @@ fn facts(ledger: &Ledger, task: &Record, own_params: Vec<String>) -> Facts {
         repertoire: ledger.repertoire(),
         task_id: task.id,
         origin_id: task.origin_id,
+        ledger_id: ledger.identity().of_task(task.file_id()).to_owned(),
         kind: task.kind.clone(),
         name: task.source_name.clone(),
         owner: task.created_by.clone(),

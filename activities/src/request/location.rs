@@ -9,9 +9,9 @@ use async_recursion::async_recursion as boxed;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, stream};
-use reqwest::Url;
 use tokio::io::AsyncRead;
 use tokio_util::io::ReaderStream;
+use url::Url;
 use waybill_ledger::{Error as LedgerError, Store, StoreTrouble, Stored};
 use waybill_messages::Message;
 

@@ -6,9 +6,11 @@ use async_recursion::async_recursion as boxed;
 use sha2::{Digest, Sha256};
 use waybill_api::{Action, Event, Status, Task};
 use waybill_ledger::{Ending, Error as LedgerError, ExecutionId, LOCAL_DEPLOYMENT, Record, database_outage};
+use waybill_messages::Diagnostic;
 use waybill_workflows::{Check, Next, NextStep, Progress, Round, Run, Signal, Work};
 
 use super::Worker;
+use crate::error::ErrorKind;
 use crate::failure::{WorkError, WorkResult};
 use crate::temporal::labels;
 
@@ -86,6 +88,18 @@ impl Worker {
             }
         } else if let Some(Ok(millis)) = left(task.rest_until).map(u64::try_from) {
             Next::Wait { millis: millis + 1, reason: message!(resting).english() }
+        } else if task.is_unchecked() {
+            match self.engine.check_submitted(task).await {
+                // Another worker of the deployment may have it.
+                Err(error) if error.kind() == ErrorKind::UnknownKind => {
+                    return Err(WorkError::Outage(message!(waiting_for_kind, kind = task.kind)));
+                }
+                Err(error) if error.kind() != ErrorKind::Unavailable => {
+                    return Err(WorkError::fault(Diagnostic::new("refused", error.message().clone())));
+                }
+                checked => checked?,
+            }
+            Box::pin(self.next(&self.engine.ledger.record(task.id).await?)).await?
         } else if task.is_job {
             self.next_of_job(task).await?
         } else if task.is_handler {
@@ -124,6 +138,7 @@ fn cause(task: &Task) -> Option<String> {
         "date_order" | "date_format" | "decimal" => message!(cause_ambiguous),
         "settings" | "table" | "table_changed" | "cannot_undo" | "query" => message!(cause_table),
         "permission" => message!(cause_permission),
+        "hook" | "writer" => message!(cause_call),
         "min_rows" => message!(cause_min_rows),
         "max_missing" => message!(cause_max_missing),
         "input_missing" | "input_changed" | "undo_expired" => message!(cause_input),

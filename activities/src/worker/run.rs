@@ -64,6 +64,7 @@ async fn get_ready(engine: &Engine, id: Uuid, keeps_schedules: bool) -> Result<(
     if keeps_schedules {
         schedules::sync(engine).await?;
     }
+    engine.ledger.announce_kinds(&engine.registry.announced(), engine.policy.task_limit).await?;
     // Asking takes one more connection, which is easiest to get now.
     engine.pools.default_settings(&mut *engine.ledger.db().await?).await?;
     say_alive(engine, id).await

@@ -141,6 +141,11 @@ pub fn takes_savepoints(batch: &Batch) -> bool {
     batch.takes_savepoints
 }
 
+/// Whether the task or its worker is about to stop.
+pub fn is_stopping(batch: &Batch) -> bool {
+    batch.is_stopping()
+}
+
 /// Whether some of the items share a rank, and so must be written together.
 pub fn has_shared_ranks(batch: &Batch) -> bool {
     batch.has_shared_ranks
@@ -190,6 +195,8 @@ pub struct Facts {
     pub task_id: TaskId,
     /// For a retry: the first task of its chain.
     pub origin_id: Option<TaskId>,
+    /// The id that the ledger had when that first task was created.
+    pub ledger_id: String,
     pub kind: String,
     pub name: String,
     pub owner: String,

@@ -1,7 +1,8 @@
 SELECT to_jsonb(t) - 'plan' - 'template' || waybill.relatives(t) || jsonb_build_object('waiting', CASE
     WHEN t.finished_at IS NULL AND t.hold IS NULL AND NOT EXISTS (
         SELECT FROM waybill.sys_worker w
-        WHERE w.deployment = t.deployment AND w.seen_until > now() AND (t.is_job OR t.processor = ANY (w.processors)))
+        WHERE w.deployment = t.deployment AND w.seen_until > now() AND 
+          (t.is_job OR t.processor = '' OR t.processor = ANY (w.processors)))
     THEN format('waiting for a worker of the deployment %s that runs %s', t.deployment, t.kind)
     ELSE t.waiting END)
 FROM waybill.sys_task t

@@ -207,6 +207,8 @@ pub enum Fault {
         /// The rule's own words.
         message: String,
     },
+    /// A hook or a writer objects to the row, in these words.
+    Rejected { message: String },
     /// Another fault, in the words of its constraint's comment.
     Commented {
         /// The fault, which gives the code.
@@ -303,6 +305,7 @@ impl Fault {
             Self::Refused { .. } | Self::Unexplained => "refused",
             Self::KeyUnknown => "key_unknown",
             Self::Rule { .. } => "rule",
+            Self::Rejected { .. } => "rejected",
             Self::Commented { fault, .. } => fault.code(),
             Self::Referenced { .. } => "referenced",
             Self::LookupChanged { .. }

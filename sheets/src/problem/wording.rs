@@ -97,7 +97,9 @@ impl Fault {
             Self::Check { constraint, expression } => message!(fault_check_with_expression, constraint, expression),
             Self::Refused { reason } => message!(fault_refused, reason),
             Self::Unexplained => message!(fault_unexplained),
-            Self::Rule { message } | Self::Commented { comment: message, .. } => message.into(),
+            Self::Rule { message } | Self::Rejected { message } | Self::Commented { comment: message, .. } => {
+                message.into()
+            }
         }
     }
 }

@@ -26,7 +26,7 @@ pub use self::column_type::ColumnType;
 pub use self::conventions::{LonePoint, describes_cells, names_zone, settle};
 pub(crate) use self::date_format::DateFormat;
 pub(crate) use self::evidence::Witnesses;
-pub use self::moment::zone_named;
+pub use self::moment::{rfc3339, zone_named};
 pub(crate) use self::moment_text::{days_since_1970, micros_of_day, micros_since_1970};
 pub(crate) use self::number_text::{is_abbreviated, is_amount};
 pub use self::reader::{ColumnReader, Conventions, Reading, Remark};

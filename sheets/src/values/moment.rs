@@ -192,6 +192,15 @@ pub fn zone_named(name: &str) -> Option<TimeZone> {
     }
 }
 
+/// What the reader of a `timestamptz` has spelt, in UTC. As in PostgreSQL, a time that the clocks repeat is the later one.
+pub fn rfc3339(spelt: &str) -> Option<String> {
+    let in_zone = || {
+        let (local, zone) = spelt.rsplit_once(' ')?;
+        zone_named(zone)?.to_ambiguous_timestamp(local.parse().ok()?).later().ok()
+    };
+    Some(spelt.parse::<jiff::Timestamp>().ok().or_else(in_zone)?.to_string())
+}
+
 /// What the zone's clocks show at a time with so many seconds east of UTC.
 pub(super) fn local(zone: &TimeZone, day: Day, clock: Clock, offset: i32) -> Option<(Day, Clock)> {
     let date = jiff::civil::Date::new(day.year.try_into().ok()?, day.month as i8, day.day as i8).ok()?;

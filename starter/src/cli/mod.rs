@@ -2,6 +2,7 @@
 
 mod args;
 mod check;
+mod configure;
 mod create;
 mod demo;
 mod doctor;
@@ -112,6 +113,8 @@ fn dispatch<'a>(session: &'a mut Session, command: Command, global: &'a Global) 
         Command::Migrate => operate::migrate(session).boxed_local(),
         Command::Worker(worker) if worker.until_idle => idle_worker::run(session).boxed_local(),
         Command::Worker(worker) => operate::worker(session, worker).boxed_local(),
+        Command::Init(init) => configure::init(session, init).boxed_local(),
+        Command::Config(command) => configure::config(session, command).boxed_local(),
         Command::Doctor => doctor::run(session).boxed_local(),
         Command::Purge { older_than, dry_run } => {
             operate::purge(session, global.owner.as_deref(), older_than, dry_run).boxed_local()

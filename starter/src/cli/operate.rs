@@ -85,8 +85,10 @@ pub(super) async fn worker(session: &mut Session, worker: Worker) -> Exit {
 }
 
 pub(super) async fn migrate(session: &mut Session) -> Exit {
-    let pools = session.assemble(false).await?.pools;
-    match waybill_ledger::migrate(&pools.ledger).await? {
+    let assembly = session.assemble(false).await?;
+    let found = waybill_ledger::migrate(&assembly.pools.ledger).await?;
+    assembly.announce_kinds(&session.settings).await?;
+    match found {
         found if session.json => show::json(&json!({ "from": found, "to": VERSION }))?,
         0 => show::line(format_args!("Created the ledger in the schema waybill, at version {VERSION}."))?,
         VERSION => show::line(format_args!("The ledger is up to date, at version {VERSION}."))?,

@@ -1,4 +1,4 @@
-//! The sections `[engine]`, `[webhook]` and `[http]`.
+//! The sections `[engine]` and `[http]`.
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU8, NonZeroU16, NonZeroU32};
@@ -6,24 +6,39 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use url::{Host, Url};
-use waybill_activities::{Policy, Webhook};
+use utoipa::ToSchema;
+use waybill_activities::Policy;
 
-use crate::settings::variable;
-
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct EngineTable {
+    /// How many unfinished tasks one owner may have. A job counts as one. The default is 20.
+    #[schema(value_type = u32, minimum = 1)]
     task_limit: Option<NonZeroU32>,
+    /// How many slices and prechecks a worker runs at once, for each processor. The default is 8.
+    #[schema(value_type = u16, minimum = 1)]
     slots: Option<NonZeroU16>,
+    /// How many lanes a table import writes in. The default is 3.
+    #[schema(value_type = u8, minimum = 1)]
     lanes: Option<NonZeroU8>,
+    /// A task fails once so many workers in a row have died on it with no progress. The default is 5.
+    #[schema(value_type = u32, minimum = 1)]
     lost_workers: Option<NonZeroU32>,
+    /// A preview that nobody answers in this time is cancelled. The default is `"7d"`.
     #[serde(with = "humantime_serde")]
+    #[schema(value_type = String)]
     confirm_within: Option<Duration>,
+    /// How long the file, the spool and the old values of a task are kept after it has ended. The default is `"7d"`.
     #[serde(with = "humantime_serde")]
+    #[schema(value_type = String)]
     keep_inputs: Option<Duration>,
+    /// How long its result file is kept. The default is `"30d"`.
     #[serde(with = "humantime_serde")]
+    #[schema(value_type = String)]
     keep_results: Option<Duration>,
+    /// How often what has expired is deleted. The default is `"1h"`.
     #[serde(with = "humantime_serde")]
+    #[schema(value_type = String)]
     sweep_every: Option<Duration>,
 }
 
@@ -52,42 +67,33 @@ impl EngineTable {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct WebhookTable {
-    url: String,
-    secret: Option<String>,
-}
-
-impl WebhookTable {
-    pub(super) fn resolve(self) -> Result<Webhook, String> {
-        let url = Url::parse(&self.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or("the webhook's `url` must start with http:// or https://")?;
-        let secret = variable("WAYBILL_WEBHOOK_SECRET").or(self.secret).filter(|secret| secret.len() >= 16);
-        let secret =
-            secret.ok_or("the webhook needs a secret of 16 or more bytes: set WAYBILL_WEBHOOK_SECRET, or `secret`")?;
-        Ok(Webhook { url, secret })
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
 pub(crate) struct HttpTable {
     /// The sites whose pages may call the API.
+    #[serde(default)]
+    #[schema(value_type = Vec<String>)]
     origins: Vec<Origin>,
     /// Who may read other owners' tasks: owner ids, `role:NAME`, or `*`.
+    #[serde(default)]
     pub readers: Vec<String>,
     pub jwt: Option<JwtTable>,
 }
 
 /// The identity provider whose tokens are taken.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct JwtTable {
+    /// Where the provider's keys are. It must be an https URL, or http on loopback.
+    #[schema(value_type = String)]
     pub jwks_url: KeysUrl,
+    /// What the claim `iss` must say.
     pub issuer: String,
+    /// What the claim `aud` must say.
     pub audience: String,
+    /// The claim that gives the caller's id. Dots lead into nested objects. The default is `sub`.
     pub owner_claim: Option<String>,
+    /// The claim that gives the roles, as a list or with spaces between them. The default is `roles`.
     pub roles_claim: Option<String>,
     /// The claim that gives each value of the scope. Without these, it is the object in the claim `scope`.
     #[serde(default)]

@@ -1,19 +1,27 @@
-//! The sections `[kinds.NAME]`: the template of an import, an export or a statement, or settings for a kind written in Rust.
+//! The sections `[kinds.NAME]`: the template of an import, an export or a statement, the columns of a writer, or settings
+//! for a kind written in Rust.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 use toml::de::DeTable;
+use utoipa::ToSchema;
 use waybill_activities::{KindConfig, Registry, days_ago};
 use waybill_api::{ErrorLimit, Param, ParamType};
+use waybill_imports::calls::{Endpoint, Role};
+use waybill_sheets::ReadOptions;
+use waybill_sheets::read::Limits;
 use waybill_tables::export::{ExportTemplate, FORMAT_PARAMS};
 use waybill_tables::import::Template;
 use waybill_tables::statement::StatementTemplate;
+use waybill_tables::writer::{DeclaredColumn, ValueType, WriterImport};
 
-use super::{Mistake, deserialize};
+use super::calls::{EndpointTable, Surroundings};
+use super::{Mistake, deserialize, table};
 use crate::run_options::RunOptions;
 use crate::{Served, ServiceError, built_in};
 
@@ -25,16 +33,25 @@ pub(super) struct KindTable {
     options: RunOptions,
     /// The built-in processor, and its template.
     base: Option<(&'static str, Value)>,
+    pub hook: Option<Arc<Endpoint>>,
+    writer: Option<WriterImport>,
 }
 
 /// The keys that any kind takes.
-#[derive(Deserialize)]
-struct Common {
+#[derive(Deserialize, ToSchema)]
+pub(super) struct Common {
+    /// The name that people see.
     title: Option<String>,
+    /// Who may use the kind over HTTP: owners' ids, `role:NAME` and `*`.
     allow: Option<Vec<String>>,
+    /// How many lanes a task writes in.
+    #[schema(value_type = Option<u8>, minimum = 1, maximum = 64)]
     lanes: Option<Lanes>,
+    /// Whether a task can be restarted. The default is `true`.
     restartable: Option<bool>,
+    /// The parameters that an export or a statement uses as `:name`.
     #[serde(default)]
+    #[schema(value_type = BTreeMap<String, ParamSpelling>)]
     params: ParamsTable,
 }
 
@@ -55,7 +72,7 @@ impl TryFrom<i64> for Lanes {
 }
 
 impl KindTable {
-    pub(super) fn parse(name: &str, mut own: Spanned<DeTable<'_>>) -> Result<Self, Mistake> {
+    pub(super) fn parse(name: &str, mut own: Spanned<DeTable<'_>>, around: Surroundings<'_>) -> Result<Self, Mistake> {
         let span = own.span();
         let mistake = |message: String| Mistake(format!("the kind {name}: {message}"), Some(span.clone()));
         let mut take = |keys: &[&str]| {
@@ -65,6 +82,22 @@ impl KindTable {
             (deserialize(take(&COMMON_KEYS))?, deserialize(take(&RunOptions::NAMES))?);
         if let Some(Param { name, .. }) = common.params.0.iter().find(|param| days_ago(param).is_some()) {
             return Err(mistake(format!("only a job has a day of its own: give `{name}` that default there")));
+        }
+        let imports = ["table", "writer"].map(|key| own.get_ref().contains_key(key));
+        let mut endpoint = |key: &str, role| {
+            let Some(value) = own.get_mut().remove(key) else { return Ok(None) };
+            let (span, written) = (value.span(), deserialize::<EndpointTable>(table(value)?)?);
+            written.resolve(role, around).map(|it| Some(Arc::new(it))).map_err(|message| Mistake(message, Some(span)))
+        };
+        let (hook, mut writer) = (endpoint("hook", Role::Hook)?, endpoint("writer", Role::Writer)?);
+        if imports == [true; 2] {
+            return Err(mistake("a `writer` saves the rows itself, so the kind can have no `table`".into()));
+        } else if hook.is_some() && imports == [false; 2] {
+            return Err(mistake("only a kind with a `table` or a `writer` takes a `hook`".into()));
+        } else if let Some(writer) = writer.take_if(|_| common.params.0.is_empty()) {
+            let (name, (columns, reading)) = (name.to_lowercase(), declared_columns(own)?);
+            let writer = WriterImport { name: name.clone(), columns, reading, limits: Limits::default(), hook, writer };
+            return Ok(Self { name, common, options, base: None, hook: None, writer: Some(writer) });
         }
         let has = |key: &str| own.get_ref().contains_key(key);
         let base = if has("export") || has("query") {
@@ -87,10 +120,13 @@ impl KindTable {
         } else if own.get_ref().is_empty() {
             None
         } else {
-            Some((built_in::IMPORT, import_template(own)?.to_json()))
+            let mut template = import_template(own)?;
+            template.hook = hook.is_some();
+            Some((built_in::IMPORT, template.to_json()))
         };
         let base = base.map(|(processor, template)| template.map(|template| (processor, template))).transpose();
-        Ok(Self { name: name.to_lowercase(), common, options, base: base.map_err(|error| mistake(error.to_string()))? })
+        let base = base.map_err(|error| mistake(error.to_string()))?;
+        Ok(Self { name: name.to_lowercase(), common, options, base, hook, writer: None })
     }
 
     /// The keys of its columns and its children, as the mistakes in them begin, each with its place in the file.
@@ -111,9 +147,12 @@ impl KindTable {
         self.base.is_some()
     }
 
-    pub(super) fn register(&self, registry: &mut Registry) -> Served<()> {
+    pub(super) fn register(&self, registry: &mut Registry, limits: Limits) -> Served<()> {
         let name = &self.name;
-        if let Some((processor, template)) = &self.base {
+        if let Some(writer) = self.writer.clone() {
+            let code = WriterImport { limits, ..writer }.into_implementation();
+            registry.add_implementation(code.map_err(ServiceError::setup)?)?;
+        } else if let Some((processor, template)) = &self.base {
             let params = self.common.params.0.clone();
             registry.add_kind(KindConfig {
                 name: name.clone(),
@@ -130,7 +169,7 @@ impl KindTable {
         }
         let unknown = || {
             ServiceError::setup(format!(
-                "the kind {name} is not in this program, and has no `table`, `export`, `query` or `sql`"
+                "the kind {name} is not in this program, and has no `table`, `writer`, `export`, `query` or `sql`"
             ))
         };
         let (config, common) = (registry.kind_mut(name).ok_or_else(unknown)?, &self.common);
@@ -174,7 +213,7 @@ fn check_declared(used: Vec<String>, declared: &[Param]) -> Result<(), String> {
 }
 
 /// Each half is read from the TOML itself, so that a mistake keeps its line.
-fn import_template(table: Spanned<DeTable<'_>>) -> Result<Template, Mistake> {
+fn split_reading(table: Spanned<DeTable<'_>>) -> [Spanned<DeTable<'_>>; 2] {
     let (span, mut own, mut reading) = (table.span(), DeTable::new(), DeTable::new());
     for (key, value) in table.into_inner() {
         match Template::reading_option(key.get_ref()).map(str::to_owned) {
@@ -182,24 +221,66 @@ fn import_template(table: Spanned<DeTable<'_>>) -> Result<Template, Mistake> {
             None => own.insert(key, value),
         };
     }
-    let mut template: Template = deserialize(Spanned::new(span.clone(), own))
-        .map_err(|mistake| with_keys(mistake, &Template::reading_keys()))?;
-    template.reading = deserialize(Spanned::new(span, reading))?;
+    [own, reading].map(|half| Spanned::new(span.clone(), half))
+}
+
+fn import_template(table: Spanned<DeTable<'_>>) -> Result<Template, Mistake> {
+    let [own, reading] = split_reading(table);
+    let mut template: Template = deserialize(own).map_err(|mistake| with_keys(mistake, &Template::reading_keys()))?;
+    template.reading = deserialize(reading)?;
     Ok(template)
+}
+
+/// The columns of a kind with a writer, in the order of the file, and how its files are read.
+fn declared_columns(kind: Spanned<DeTable<'_>>) -> Result<(Vec<DeclaredColumn>, ReadOptions), Mistake> {
+    #[derive(Deserialize)]
+    struct Typed {
+        #[serde(default, rename = "type")]
+        value_type: ValueType,
+    }
+
+    let [mut own, reading] = split_reading(kind);
+    let written = own.get_mut().remove("columns").map(table).transpose()?;
+    if let Some(key) = own.get_ref().keys().next() {
+        return Err(Mistake(format!("a kind with a `writer` takes no `{}`", key.get_ref()), Some(key.span())));
+    }
+    let mut written: Vec<_> = written.into_iter().flat_map(Spanned::into_inner).collect();
+    written.sort_by_key(|(name, _)| name.span().start);
+    let mut columns = Vec::new();
+    for (name, value) in written {
+        let mut rules = table(value)?;
+        let Typed { value_type } = deserialize(rules.clone())?;
+        rules.get_mut().remove("type");
+        columns.push(DeclaredColumn { name: name.into_inner().into(), value_type, rules: deserialize(rules)? });
+    }
+    Ok((columns, deserialize(reading)?))
 }
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(try_from = "BTreeMap<String, toml::Value>")]
 pub(super) struct ParamsTable(pub Vec<Param>);
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
-struct ParamTable {
+pub(super) struct ParamTable {
     #[serde(rename = "type")]
     value_type: ParamType,
+    /// Whether a task must give it. The default is `true`, unless it has a default.
     required: Option<bool>,
+    /// Its value when a task gives none. A date of a job can default to `{today}` or `{yesterday}`.
+    #[schema(value_type = Value)]
     default: Option<toml::Value>,
+    /// Makes the value part of the task's instance key.
     identifying: bool,
+}
+
+/// A required parameter by its type alone, or a table.
+#[derive(ToSchema)]
+#[serde(untagged)]
+#[allow(dead_code, reason = "it only describes what `param` reads")]
+pub(super) enum ParamSpelling {
+    Short(ParamType),
+    Long(ParamTable),
 }
 
 impl TryFrom<BTreeMap<String, toml::Value>> for ParamsTable {

@@ -1,24 +1,34 @@
 //! `waybill.toml`: kinds, jobs and limits. Each mistake is reported with its line.
 
+mod calls;
 mod engine;
 mod kinds;
+mod schema;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use sqlx::PgPool;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
+use utoipa::ToSchema;
 use waybill_activities::{Job, Policy, Registry, Step};
 use waybill_api::Owner;
+use waybill_imports::calls::Endpoint;
 use waybill_sheets::read::Limits;
 
-use self::engine::{EngineTable, WebhookTable};
+use self::calls::{Surroundings, WebhookTable};
+use self::engine::EngineTable;
 pub(crate) use self::engine::{HttpTable, JwtTable};
-use self::kinds::{KindTable, ParamsTable, json};
-use crate::{Served, ServiceError};
+use self::kinds::{KindTable, ParamSpelling, ParamsTable, json};
+use self::schema::Scalar;
+pub(crate) use self::schema::document as schema;
+use crate::settings::variable;
+use crate::{Served, ServiceError, built_in};
 
 pub(crate) struct Config {
     pub policy: Policy,
@@ -44,15 +54,22 @@ pub(crate) struct Review {
 type Place = String;
 
 /// The sections that need no more than deserializing.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 struct Sections {
+    #[serde(default)]
     engine: EngineTable,
+    #[serde(default)]
     limits: Limits,
+    #[serde(default)]
     http: HttpTable,
+    #[schema(value_type = WebhookTable)]
     webhook: Option<Spanned<WebhookTable>>,
+    #[serde(default)]
+    #[schema(value_type = BTreeMap<String, JobTable>)]
     jobs: BTreeMap<Spanned<String>, JobTable>,
     #[allow(dead_code, reason = "taken out before, and here to be listed among the known sections")]
+    #[serde(default)]
     kinds: (),
 }
 
@@ -79,7 +96,8 @@ impl Config {
             let line = span.map(|span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);
             line.map_or_else(|| path.display().to_string(), |line| format!("{}, line {line}", path.display()))
         };
-        Self::parse(&text, &place)
+        let path = std::path::absolute(path)?;
+        Self::parse(&text, path.parent().unwrap_or(&path), &place)
             .map_err(|Mistake(message, span)| ServiceError::setup(format!("{}: {message}", place(span))))
     }
 
@@ -95,21 +113,23 @@ impl Config {
         }
     }
 
-    fn parse(text: &str, place: &dyn Fn(Option<Range<usize>>) -> Place) -> Result<Self, Mistake> {
+    fn parse(text: &str, folder: &Path, place: &dyn Fn(Option<Range<usize>>) -> Place) -> Result<Self, Mistake> {
         let mut root = DeTable::parse(text)?;
+        variables::expand(root.get_mut(), &variable)?;
         let kinds = root.get_mut().remove("kinds");
         let sections = Sections::deserialize(toml::Deserializer::from(root))?;
         let mut config = Self::of(sections.engine, sections.limits, sections.http);
+        let secret = calls::webhook_secret(sections.webhook.as_ref().map(Spanned::get_ref));
+        let around = Surroundings { folder, webhook_secret: secret.as_deref() };
         if let Some(webhook) = sections.webhook {
-            let span = webhook.span();
-            config.policy.webhook =
-                Some(webhook.into_inner().resolve().map_err(|message| Mistake(message, Some(span)))?);
+            let resolved = webhook.get_ref().resolve();
+            config.policy.webhook = Some(resolved.map_err(|message| Mistake(message, Some(webhook.span())))?);
         }
         for (name, kind) in kinds.map(table).transpose()?.into_iter().flat_map(Spanned::into_inner) {
             let table = table(kind)?;
             let parts = KindTable::parts(table.get_ref()).into_iter().map(|(part, span)| (part, place(Some(span))));
             config.parts.insert(name.get_ref().to_lowercase(), parts.collect());
-            config.kinds.push((place(Some(name.span())), KindTable::parse(name.get_ref(), table)?));
+            config.kinds.push((place(Some(name.span())), KindTable::parse(name.get_ref(), table, around)?));
         }
         for (name, job) in sections.jobs {
             config.jobs.push((place(Some(name.span())), job.into_job(name.get_ref())));
@@ -117,9 +137,32 @@ impl Config {
         Ok(config)
     }
 
+    /// Of its kinds, and of its jobs.
+    pub(crate) fn names(&self) -> (Vec<&str>, Vec<&str>) {
+        (self.kinds.iter().map(|(_, it)| &*it.name).collect(), self.jobs.iter().map(|(_, it)| &*it.name).collect())
+    }
+
+    /// By their kinds' names.
+    pub(crate) fn hooks(&self) -> BTreeMap<String, Arc<Endpoint>> {
+        self.kinds.iter().filter_map(|(_, kind)| Some((kind.name.clone(), kind.hook.clone()?))).collect()
+    }
+
+    /// Refuses what would keep a server from starting.
+    pub(crate) fn check_offers(&self, registry: &Registry) -> Served<()> {
+        for (place, KindTable { name, .. }) in &self.kinds {
+            let kind = registry.kind(name)?;
+            if registry.is_offered(kind) && built_in::lacks_only(kind) {
+                let advice = "so it needs `only`, with the columns that a file may set";
+                return Err(ServiceError::setup(format!("{place}: the kind {name} is offered over HTTP, {advice}")));
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn register(&self, registry: &mut Registry) -> Served<()> {
         for (place, kind) in &self.kinds {
-            kind.register(registry).map_err(|error| at(place, &error))?;
+            kind.register(registry, self.limits)
+                .map_err(|error| at(self.place_of(&error, kind).unwrap_or(place), &error))?;
         }
         self.jobs.iter().try_for_each(|(place, job)| registry.add_job(job.clone()).map_err(|error| at(place, &error)))
     }
@@ -181,7 +224,7 @@ fn table(value: Spanned<DeValue<'_>>) -> Result<Spanned<DeTable<'_>>, Mistake> {
     let span = value.span();
     match value.into_inner() {
         DeValue::Table(table) => Ok(Spanned::new(span, table)),
-        _ => Err(Mistake("expected a table, such as [kinds.orders]".into(), Some(span))),
+        _ => Err(Mistake("expected a table, such as [kinds.orders] or { key = value }".into(), Some(span))),
     }
 }
 
@@ -190,36 +233,54 @@ fn deserialize<'de, T: Deserialize<'de>>(table: Spanned<DeTable<'de>>) -> Result
     Ok(T::deserialize(ValueDeserializer::from(Spanned::new(span, DeValue::Table(table.into_inner()))))?)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct JobTable {
+    /// The steps, in order.
     steps: Vec<StepTable>,
+    /// The name that people see.
     title: Option<String>,
+    /// The job's parameters. A placeholder that is not declared is a required text.
     #[serde(default)]
+    #[schema(value_type = BTreeMap<String, ParamSpelling>)]
     params: ParamsTable,
+    /// Who may run the job over HTTP: owners' ids, `role:NAME` and `*`.
     #[serde(default)]
     allow: Vec<String>,
+    /// Whether the job runs only once for the same parameters.
     #[serde(default)]
     once: bool,
+    /// Whether it can be restarted. The default is `true`.
     restartable: Option<bool>,
+    /// A cron expression of five fields.
     schedule: Option<String>,
+    /// The zone of the schedule, and of `{today}` and `{yesterday}`. The default is `UTC`.
     time_zone: Option<String>,
-    /// Whose the scheduled runs are.
+    /// The owner of the scheduled runs. The default is `schedule`.
     owner: Option<String>,
+    /// The values of their scope.
     #[serde(default)]
+    #[schema(value_type = BTreeMap<String, Scalar>)]
     scope: BTreeMap<String, toml::Value>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct StepTable {
+    /// The kind to run. It may be any that takes a file or only parameters.
     kind: String,
+    /// The step's name. It is needed only where a job runs one kind twice.
     name: Option<String>,
+    /// A path or a URL, or `{upload}` for the file that the job was started with.
     file: Option<String>,
+    /// Whether the step takes the newest of several files that match a `*`. A sync always does.
     #[serde(default)]
     newest: bool,
+    /// The step's parameters. Those of the job are passed on where the kind declares the same name.
     #[serde(default)]
+    #[schema(value_type = Object)]
     params: toml::Table,
+    /// What follows each ending or exit status: the name of a step, `next`, `end` or `fail`.
     #[serde(default)]
     on: BTreeMap<String, String>,
 }

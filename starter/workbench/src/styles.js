@@ -1,9 +1,10 @@
 // The element's style sheets, loaded before it is defined, so that it is never seen without them.
 
+import { css } from "./css.js";
+
 /** @param {string} name its path with no ending */
 export async function sheet(name) {
-  const response = await fetch(new URL(`${name}.css`, import.meta.url));
-  return new CSSStyleSheet().replace(await response.text());
+  return new CSSStyleSheet().replace(await css(name));
 }
 
 export const styles = await Promise.all(

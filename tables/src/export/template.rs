@@ -10,7 +10,7 @@ use waybill_sheets::write::Ending;
 use crate::placeholders::Query;
 
 /// What an export reads, and how it writes it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ExportTemplate {
@@ -22,6 +22,7 @@ pub struct ExportTemplate {
     /// The template of an import, whose table is written as that import reads it.
     #[doc(hidden)]
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(ignore)]
     pub of_import: Option<serde_json::Value>,
     /// The columns to write, in this order. Empty writes all.
     pub columns: Vec<String>,
@@ -32,6 +33,7 @@ pub struct ExportTemplate {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Vec<String>>,
     /// The format of a task that names none.
+    #[schema(value_type = String)]
     pub format: Ending,
     /// Whether CSV text that a spreadsheet would run as a formula is left as it is.
     pub raw: bool,

@@ -221,7 +221,7 @@ impl Child {
     /// SQL for a digest of all that a file says of a row.
     fn signature(&self, value: impl Fn(usize) -> String) -> String {
         let is_told = |slot: &&Slot| {
-            !slot.is_audit && (slot.header.is_some() || slot.formula.as_ref().is_some_and(|it| !it.is_for_insert))
+            !slot.is_audit && (slot.is_given() || slot.formula.as_ref().is_some_and(|it| !it.is_for_insert))
         };
         let columns: Vec<usize> = self.plan.slots.iter().filter(is_told).map(|slot| slot.column).collect();
         version::digest(&self.plan.table, &columns, 32, self.plan.has_other_styles, value)

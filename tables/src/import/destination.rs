@@ -15,7 +15,7 @@ use waybill_sheets::write::{BlankColumn, ResultInput, blank_workbook};
 use super::family::ChildTarget;
 use super::layout::Layout;
 use super::plan::Plan;
-use super::precheck::LineParser;
+use super::precheck::{Answers, LineParser};
 use super::scope::ScopeFilter;
 use super::target::Target;
 use crate::sql;
@@ -28,6 +28,8 @@ pub(super) struct Import {
     pub children: Vec<Import>,
     /// The rows of the file that earlier tasks have written, once the precheck knows them.
     pub written: OnceLock<Numbers>,
+    /// What the template's hook has said, once the precheck has asked it.
+    pub answers: OnceLock<Arc<Answers>>,
 }
 
 impl Import {
@@ -44,7 +46,15 @@ impl Import {
             Self::new(source, child.clone(), scope.of_child(&target.table, &child.table), limits)
         };
         let children = target.children.iter().map(child).collect();
-        Self { source: source.clone(), target, scope, limits, children, written: OnceLock::new() }
+        Self {
+            source: source.clone(),
+            target,
+            scope,
+            limits,
+            children,
+            written: OnceLock::new(),
+            answers: OnceLock::new(),
+        }
     }
 
     pub async fn scan(self: &Arc<Self>) -> Result<Scan<<LineParser as Parser>::Row>> {
@@ -80,7 +90,7 @@ pub(super) fn result<'a>(source: &'a Source, limits: Limits, report: &'a mut Rep
             plan.slots.iter().filter_map(|slot| {
                 let read_as = if slot.formula.is_some() { text() } else { slot.read_as.clone() };
                 let (name, (_, header)) = (plan.fields[slot.column].name.clone(), plan.cell_of(slot.column)?);
-                Some((name, header, ColumnReader::new(read_as, &plan.values)))
+                Some((name, header?, ColumnReader::new(read_as, &plan.values)))
             })
         });
         let inputs = plan.family().flat_map(|plan| &plan.inputs).filter_map(|input| {
@@ -133,15 +143,11 @@ fn text() -> ColumnType {
 pub(super) fn blank_columns(target: &Target, column: usize) -> impl Iterator<Item = BlankColumn> {
     let rules = &target.rules[column].written;
     target.headers(column).into_iter().map(move |(header, column_type)| {
-        let words = rules.map.keys().filter(|_| !rules.choices().is_empty());
-        let unmapped = rules.choices().iter().filter(|choice| !rules.map.values().any(|value| value == *choice));
-        BlankColumn {
+        rules.blank_column(
             header,
-            // The cells of a column with a map hold words, whatever those stand for.
-            column_type: if rules.map.is_empty() && rules.split.is_none() { column_type } else { text() },
-            required: target.is_required(column) && rules.split.is_none(),
-            choices: words.chain(unmapped).filter(|_| rules.split.is_none()).cloned().collect(),
-            hint: target.table.columns[column].comment.clone(),
-        }
+            column_type,
+            target.is_required(column),
+            target.table.columns[column].comment.clone(),
+        )
     })
 }

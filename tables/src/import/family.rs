@@ -94,6 +94,7 @@ async fn child(
         inputs: written.inputs.clone(),
         columns: written.columns.clone(),
         rules: written.rules.clone(),
+        hook: parent.template.hook,
         ..Template::default()
     };
     let replaces = mode.updates() && written.replace == Some(true);

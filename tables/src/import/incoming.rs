@@ -149,7 +149,7 @@ impl<'p> Incoming<'p> {
                 inputs if inputs.is_empty() || !keeps => value,
                 inputs => format!("CASE num_nonnulls({inputs}) WHEN 0 THEN {} ELSE {value} END", facts.of("t")),
             }
-        } else if self.plan.slots.iter().any(|slot| slot.column == column && slot.header.is_none()) {
+        } else if self.plan.slots.iter().any(|slot| slot.column == column && !slot.is_given()) {
             self.given(column)
         } else if self.plan.keep_blank {
             format!("CASE {} WHEN 't' THEN {} ELSE {} END", self.flag(column), self.given(column), facts.of("t"))

@@ -144,6 +144,7 @@ fn spec(target: &Target, place: usize) -> ColumnSpec {
         _ if target.is_barred(place) => Presence::Barred,
         _ if rules.written.rest => Presence::Rest,
         Some(filler) => Presence::FilledBy(filler),
+        _ if target.may_await_hook(place) && !target.is_numbered(place) => Presence::Optional,
         _ if target.is_required_if_new(place) => Presence::RequiredIfNew,
         _ if target.is_required(place) => Presence::Required,
         _ if target.is_needed(place) => Presence::Key,

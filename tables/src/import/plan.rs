@@ -95,6 +95,9 @@ pub(crate) struct Plan {
     pub is_result: bool,
     /// Makes each precheck of a sync another plan, since one that ran again might not miss the same rows.
     pub scanned_at: Option<SystemTime>,
+    /// Of all that its hook has said, which may be something else another time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answers_digest: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -107,8 +110,13 @@ pub(crate) struct InputField {
 }
 
 impl Plan {
-    /// It has no guards and no children yet.
-    pub(super) fn new(target: &Target, scope: &ScopeFilter, rows: &RowReader, places: &Places) -> Result<Self> {
+    /// It has no guards and no children yet. `hooked` are the columns that a hook has set.
+    pub(super) fn new(
+        target: &Target,
+        scope: &ScopeFilter,
+        (rows, places): (&RowReader, &Places),
+        hooked: &BTreeSet<usize>,
+    ) -> Result<Self> {
         let (table, template, sources) = (&target.table, &target.template, &places.sources);
         let header = |(column, sources): (usize, &Vec<usize>)| {
             sources.iter().find_map(|source| rows.place(*source)).filter(|_| target.shaping.formula(column).is_none())
@@ -126,7 +134,7 @@ impl Plan {
             let Field { name, sensitive, .. } = rows.field(places.first + place).clone();
             let sensitive = sensitive || sources.iter().any(|source| rows.field(*source).sensitive);
             fields.push(Field { name, label, sensitive });
-            if let Some(slot) = Slot::of(target, scope, (&headers, &inputs), place)? {
+            if let Some(slot) = Slot::of(target, scope, (&headers, &inputs, hooked), place)? {
                 advanced.extend(slot.advances(target)?.then_some(place));
                 slots.push(slot);
             }
@@ -176,6 +184,7 @@ impl Plan {
             has_other_styles: false,
             is_result: rows.is_result(),
             scanned_at: (mode.removes_missing()).then(SystemTime::now),
+            answers_digest: None,
         })
     }
 
@@ -247,12 +256,13 @@ impl Plan {
         self.slots.iter().filter(reads).map(|slot| slot.column)
     }
 
-    /// The place in a line of the first cell that gives this column its value, with that of its header.
-    pub fn cell_of(&self, column: usize) -> Option<(usize, usize)> {
+    /// The place in a line of the first cell that gives this column its value, with that of its header if the
+    /// file has it.
+    pub fn cell_of(&self, column: usize) -> Option<(usize, Option<usize>)> {
         let place = self.slot(column)?;
-        let mut inputs = self.slots[place].formula.iter().flat_map(Formula::inputs);
-        let of_input = || inputs.find_map(|input| Some((self.slots.len() + input, self.inputs[input].header?)));
-        self.slots[place].header.map(|header| (place, header)).or_else(of_input)
+        let (slot, mut inputs) = (&self.slots[place], self.slots[place].formula.iter().flat_map(Formula::inputs));
+        let of_input = || inputs.find_map(|input| Some((self.slots.len() + input, Some(self.inputs[input].header?))));
+        slot.is_given().then_some((place, slot.header)).or_else(of_input)
     }
 
     pub fn column(&self, column: usize) -> &Column {
@@ -261,8 +271,9 @@ impl Plan {
 
     /// The default of a column that lines have, if some line may leave the column to it.
     pub fn open_default(&self, column: usize) -> Option<&str> {
+        let may_lack = self.lacks_keys || self.slots.iter().any(|slot| slot.column == column && slot.is_hooked);
         let column = self.column(column);
-        if self.lacks_keys { column.default.as_deref() } else { column.default_for_blank() }
+        if may_lack { column.default.as_deref() } else { column.default_for_blank() }
     }
 
     pub fn slot(&self, column: usize) -> Option<usize> {
@@ -342,6 +353,7 @@ impl Plan {
             self.keep_blank
                 || self.keeps_absent()
                 || slot.has_default
+                || slot.is_hooked
                 || self.column(slot.column).default_for_blank().is_some()
         })
     }

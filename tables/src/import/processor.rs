@@ -1,8 +1,11 @@
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use sqlx::PgConnection;
 use waybill_api::{Batch, Done, Error, Items, Kind, Processor, Report, Result, Selected, Source, Summary, engine};
+use waybill_imports::calls::Endpoint;
 use waybill_imports::view::{self, Cells, FileView, Outline};
 use waybill_imports::{Destination, Subject, Validation, boundary};
 use waybill_sheets::ReadOptions;
@@ -23,16 +26,18 @@ use crate::sql;
 pub(crate) const UNDO_KIND: &str = "table_undo";
 
 /// Loads the rows of a workbook or text file into the table that its [`Template`](super::Template) names.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone)]
 pub struct TableImport {
     limits: Limits,
     lanes: u32,
+    /// By their kinds' names. No task stores one, since it may hold a secret, and says what a worker runs.
+    hooks: BTreeMap<String, Arc<Endpoint>>,
 }
 
 impl TableImport {
     /// An import that reads files within `limits`, and writes in up to so many lanes at once.
-    pub fn new(limits: Limits, lanes: u32) -> Self {
-        Self { limits, lanes }
+    pub fn new(limits: Limits, lanes: u32, hooks: BTreeMap<String, Arc<Endpoint>>) -> Self {
+        Self { limits, lanes, hooks }
     }
 }
 
@@ -45,7 +50,7 @@ impl Processor for TableImport {
         let mut kind = kind.batch_size(BATCH_ROWS).lanes(self.lanes).retry(retry_policy());
         let traits = engine::traits_mut(&mut kind);
         (traits.grows_batches, traits.undone_by) = (true, Some(UNDO_KIND.into()));
-        view::offer(kind, *self)
+        view::offer(kind, self.clone())
     }
 
     async fn validate(&self, source: &Source) -> Result<()> {
@@ -53,7 +58,7 @@ impl Processor for TableImport {
     }
 
     async fn precheck(&self, source: &Source, items: &mut Items<CheckedRow>) -> Result<()> {
-        precheck::run(source, self.limits, items).await
+        precheck::run(source, self.limits, self.hooks.get(source.kind()).map(|hook| &**hook), items).await
     }
 
     async fn process(&self, tx: &mut PgConnection, item: Selected<CheckedRow>, batch: &mut Batch) -> Result<Done> {

@@ -9,6 +9,7 @@ use waybill_api::{Error, Result};
 use waybill_messages::Message;
 use waybill_sheets::problem::{Fault, Field, Reason};
 use waybill_sheets::read::Cell;
+use waybill_sheets::rows;
 use waybill_sheets::values::{ColumnReader, ColumnType, DecimalMark, Reading, ValueOptions};
 
 use super::ColumnRules;
@@ -59,45 +60,59 @@ impl Rules {
             .map_err(about(format!("columns.{}", column.name)))?;
         let typed = lookup.as_ref().map_or(column, Lookup::first_searched);
         let read_as = if written.reads_cell() { ColumnType::new("text", -1, &[]) } else { typed.read_as() };
+        let typed = typed.clone();
+        let rules = Self::of_type(written, read_as, lookup, options).map_err(mistake)?;
+        let mapped = rules.map.values().filter(|value| !value.is_empty());
+        let listed: sql::Texts<'_> =
+            rules.default.iter().chain(&*rules.allowed).chain(mapped).map(|text| Some(text.into())).collect();
+        if !listed.is_empty() && typed.needs_database() && !column::invalid(tx, &typed, listed).await?.is_empty() {
+            return Err(mistake(message!(listed_values_invalid, declared = typed.declared)));
+        }
+        if !rules.is_in_order(tx, column).await? {
+            return Err(mistake(message!(range_order)));
+        }
+        Ok(rules)
+    }
+
+    /// As far as it needs no database.
+    pub fn of_type(
+        written: ColumnRules,
+        read_as: ColumnType,
+        lookup: Option<Lookup>,
+        options: &ValueOptions,
+    ) -> Result<Self, Message> {
         let ordered = read_as.is_number() || read_as.has_date() || matches!(read_as, ColumnType::Time(_));
         if (written.min.is_some() || written.max.is_some()) && (!ordered || lookup.is_some()) {
-            return Err(mistake(message!(range_needs_order)));
+            return Err(message!(range_needs_order));
         }
         let spell = |setting: &str, text: &String| {
-            spell(&read_as, text, options).map_err(|fault| {
-                let problem = Reason::cell(&Field::new(setting), text, fault);
-                mistake(problem.message())
-            })
+            spell(&read_as, text, options).map_err(|fault| Reason::cell(&Field::new(setting), text, fault).message())
         };
         let one = |setting: &str, text: &Option<String>| text.as_ref().map(|text| spell(setting, text)).transpose();
         let (default, min, max) =
             (one("default", &written.default)?, one("min", &written.min)?, one("max", &written.max)?);
-        let allowed: Arc<[String]> =
-            written.choices().iter().map(|text| spell("allowed", text)).collect::<Result<_>>()?;
+        let allowed = written.choices().iter().map(|text| spell("allowed", text)).collect::<Result<_, _>>()?;
         let mut map = HashMap::new();
         for (word, value) in &written.map {
             let value = if value.is_empty() { String::new() } else { spell("map", value)? };
             map.entry(word.to_lowercase()).or_insert_with(|| value.clone());
             map.insert(word.clone(), value);
         }
-        let mapped = map.values().filter(|value| !value.is_empty());
-        let listed: sql::Texts<'_> =
-            default.iter().chain(&*allowed).chain(mapped).map(|text| Some(text.into())).collect();
-        if !listed.is_empty() && typed.needs_database() && !column::invalid(tx, typed, listed).await?.is_empty() {
-            return Err(mistake(message!(listed_values_invalid, declared = typed.declared)));
-        }
-        let pattern = written.pattern.as_deref().map(whole_match).transpose()?;
+        let pattern = written.pattern.as_deref().map(whole_match).transpose().map_err(|error| error.to_string())?;
         let mut rules = Self { written, read_as, lookup, default: None, min, max, allowed, pattern, map };
         if let Some(mut default) = default {
             if let Some(fault) = rules.faults(&mut default).next() {
-                return Err(mistake(Reason::cell(&Field::new("default"), &default, fault).message()));
+                return Err(Reason::cell(&Field::new("default"), &default, fault).message());
             }
             rules.default = Some(default);
         }
-        if !rules.is_in_order(tx, column).await? {
-            return Err(mistake(message!(range_order)));
-        }
         Ok(rules)
+    }
+
+    /// For the values that a hook gives the column.
+    pub fn reader(&self, options: &ValueOptions) -> ColumnReader {
+        let reader = plain_reader(&self.read_as, options);
+        if self.allowed.is_empty() { reader.keep_scale() } else { reader }
     }
 
     /// The value that a cell's word stands for. An empty one stands for an empty cell.
@@ -141,16 +156,27 @@ impl Rules {
     }
 }
 
-/// A template means the same whichever way a file spells its numbers and dates.
-pub(super) fn spell(read_as: &ColumnType, text: &str, options: &ValueOptions) -> Result<String, Fault> {
+/// A template or a hook means the same whichever way a file spells its numbers and dates.
+pub(crate) fn plain_reader(read_as: &ColumnType, options: &ValueOptions) -> ColumnReader {
     let (time_zone, repertoire) = (options.time_zone.clone(), options.repertoire);
     let options = ValueOptions { decimal: Some(DecimalMark::Point), time_zone, repertoire, ..ValueOptions::default() };
+    ColumnReader::new(read_as.clone(), &options)
+}
+
+pub(crate) fn read_plain(reader: &mut ColumnReader, cell: Cell<'_>, out: &mut String) -> rows::Value {
+    match reader.read(cell, out) {
+        Reading::Unsettled if *reader.column_type() == ColumnType::Boolean => rows::Value::Fault(Fault::NotABoolean),
+        Reading::Unsettled => rows::Value::Fault(Fault::NotADate),
+        reading => reading.into(),
+    }
+}
+
+pub(super) fn spell(read_as: &ColumnType, text: &str, options: &ValueOptions) -> Result<String, Fault> {
     let mut value = String::new();
-    match ColumnReader::new(read_as.clone(), &options).read(Cell::Text(text), &mut value) {
-        Reading::Value => Ok(value),
-        Reading::Null => Err(Fault::Required),
-        Reading::Fault(fault) => Err(fault),
-        Reading::Unsettled => Err(Fault::NotADate),
+    match read_plain(&mut plain_reader(read_as, options), Cell::Text(text), &mut value) {
+        rows::Value::Text => Ok(value),
+        rows::Value::Empty => Err(Fault::Required),
+        rows::Value::Fault(fault) => Err(fault),
     }
 }
 

@@ -1,5 +1,7 @@
 //! The fields of a line: which columns an import writes, and how.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use waybill_api::{Error, Result};
 use waybill_imports::{self as imports, Absent, Found};
@@ -19,6 +21,9 @@ pub(crate) struct Slot {
     pub column: usize,
     /// Its place among the file's headers. What the scope or the template fills has none.
     pub header: Option<usize>,
+    /// Whether it has no header, and a hook has given it values.
+    #[serde(default)]
+    pub is_hooked: bool,
     pub read_as: ColumnType,
     pub looked_up: bool,
     pub inserted: bool,
@@ -39,6 +44,11 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
+    /// Whether the rows bring its values, from the file or from a hook.
+    pub fn is_given(&self) -> bool {
+        self.header.is_some() || self.is_hooked
+    }
+
     /// Whether its cells are stored as the text that they are.
     pub fn is_text(&self) -> bool {
         matches!(self.read_as, ColumnType::Text { .. }) && !self.looked_up
@@ -54,6 +64,7 @@ impl Slot {
         Self {
             column: place,
             header: None,
+            is_hooked: false,
             read_as: column.read_as(),
             looked_up: false,
             inserted: true,
@@ -67,16 +78,18 @@ impl Slot {
         }
     }
 
-    /// The column's field, if lines have one. `headers` are the places of all columns in the file.
+    /// The column's field, if lines have one. `headers` are the places of all columns in the file, and `hooked` the columns
+    /// that a hook has set.
     pub fn of(
         target: &Target,
         scope: &ScopeFilter,
-        (headers, inputs): (&[Option<usize>], &[InputField]),
+        (headers, inputs, hooked): (&[Option<usize>], &[InputField], &BTreeSet<usize>),
         place: usize,
     ) -> Result<Option<Self>> {
         let (table, mode, shaping) = (&target.table, target.template.mode, &target.shaping);
         let (column, rules, header) = (&table.columns[place], &target.rules[place], headers[place]);
         let (is_key, formula) = (target.key.contains(&place), shaping.formula(place));
+        let is_given = |column: usize| headers[column].is_some() || hooked.contains(&column);
         let has_input = |formula: &Formula| formula.inputs().any(|input| inputs[input].header.is_some());
         // What it derives from alone is not in the file, so it is like any column that the file lacks.
         let is_lacking =
@@ -88,11 +101,12 @@ impl Slot {
         let is_derived_anew = |formula: &Formula| {
             (formula.reads.is_empty() && formula.inputs().next().is_none())
                 || has_input(formula)
-                || formula.reads.iter().any(|read| {
-                    (headers[*read].is_some() || shaping.fixed(*read).is_some()) && !target.key.contains(read)
-                })
+                || formula
+                    .reads
+                    .iter()
+                    .any(|read| (is_given(*read) || shaping.fixed(*read).is_some()) && !target.key.contains(read))
         };
-        let is_set = header.is_some()
+        let is_set = is_given(place)
             || shaping.fixed(place).is_some()
             || formula.filter(|it| !it.is_for_insert).is_some_and(is_derived_anew);
         let is_filled = rules.default.is_some()
@@ -107,7 +121,7 @@ impl Slot {
         if !is_wanted {
             return Ok(None);
         }
-        let inserted = header.is_none() || !target.is_numbered(place);
+        let inserted = !is_given(place) || !target.is_numbered(place);
         let updated =
             mode.updates() && inserted && is_set && !column.identity && !is_key && !table.is_in_primary_key(place);
         if inserted && mode.inserts() && !column.can_insert {
@@ -120,18 +134,18 @@ impl Slot {
         let is_audit = |column: usize| shaping.audit.iter().any(|stamp| stamp.column == column);
         // The import may itself rename the rows of its own table.
         let is_renamed = |lookup: &Lookup| {
-            mode.updates()
-                && lookup.searches_in(table).any(|column| headers[column].is_some() && !target.key.contains(&column))
+            mode.updates() && lookup.searches_in(table).any(|column| is_given(column) && !target.key.contains(&column))
         };
         let may_be_late = |lookup: &&Lookup| {
             let mut searched = lookup.searches_in(table).peekable();
-            let is_spelt = |column: usize| headers[column].is_some() && target.rules[column].lookup.is_none();
+            let is_spelt = |column: usize| is_given(column) && target.rules[column].lookup.is_none();
             searched.peek().is_some() && searched.all(is_spelt) && mode.inserts() && !is_key && target.link.is_empty()
         };
         Ok(Some(Self {
             late_search: rules.lookup.as_ref().filter(may_be_late).map(|lookup| lookup.search(table, scope)),
             column: place,
             header,
+            is_hooked: header.is_none() && is_given(place),
             read_as: rules.read_as.clone(),
             looked_up: rules.lookup.is_some(),
             inserted,
@@ -158,7 +172,7 @@ impl Slot {
     pub fn advances(&self, target: &Target) -> Result<bool> {
         let column = &target.table.columns[self.column];
         match &column.sequence {
-            Some(_) if !self.inserted || self.header.is_none() || !target.template.mode.inserts() => Ok(false),
+            Some(_) if !self.inserted || !self.is_given() || !target.template.mode.inserts() => Ok(false),
             Some(sequence) if !column.can_advance && target.template.identity => {
                 Err(denied(column, format!("SELECT, UPDATE ON SEQUENCE {sequence}")))
             }

@@ -223,7 +223,7 @@ impl Target {
     fn check_only(&self) -> Result<()> {
         let is_barred = |column: &usize| self.is_barred(*column) && self.filler(*column).is_none();
         let mut barred = (0..self.table.columns.len()).filter(is_barred);
-        match barred.find(|column| self.is_needed(*column)) {
+        match barred.find(|column| self.is_needed(*column) && !self.may_await_hook(*column)) {
             Some(column) => {
                 Err(Error::reject(message!(only_lacks_column, column_name = self.table.columns[column].name)))
             }
@@ -286,6 +286,17 @@ impl Target {
             _ if self.shaping.inputs.iter().any(|input| matches!(input, Input::Cell(own) if *own == column)) => None,
             _ => self.shaping.fills(column).then_some(Filler::Template),
         }
+    }
+
+    /// Whether a hook may set the column.
+    pub fn takes_from_hook(&self, column: usize) -> bool {
+        matches!(self.filler(column), None | Some(Filler::Template)) && self.shaping.formula(column).is_none()
+    }
+
+    /// Whether a file may lack the column until the hook has answered. Records are gathered by their keys before that.
+    pub fn may_await_hook(&self, column: usize) -> bool {
+        let gathers = !self.template.children.is_empty() && self.key.contains(&column);
+        self.template.hook && self.takes_from_hook(column) && !self.rules[column].written.required && !gathers
     }
 
     /// Whether people fill this column in, so that a workbook for them has it.
@@ -383,13 +394,18 @@ fn settings(source: &Source) -> Result<(Template, ReadOptions)> {
         return Err(Error::reject(message!(import_without_table)));
     }
     let template = Template::from_json(template).map_err(|error| Error::reject(error.to_string()))?;
+    let read = reading(&template.reading, source)?;
+    Ok((template, read))
+}
+
+/// A template's reading options, with the task's own laid over them.
+pub(crate) fn reading(template: &ReadOptions, source: &Source) -> Result<ReadOptions> {
     let names = ReadOptions::names();
     if let Some((name, _)) = source.params().iter().find(|(name, value)| !value.is_null() && !names.contains(name)) {
         let (name, names) = (shorten(name), names.join(", "));
         return Err(Error::reject(message!(unknown_import_parameter, name, names)));
     }
-    let read = template.reading.with(source.params()).map_err(Error::reject)?;
-    Ok((template, read))
+    template.with(source.params()).map_err(Error::reject)
 }
 
 /// Whether every row needs a key. It refuses a table that has none to give.

@@ -151,7 +151,7 @@ pub(crate) async fn compare(
         stored = format!("CASE WHEN t.tableoid IS NOT NULL THEN {own}{children} END");
         changes = incoming.changes_any();
         of_line = version(&|column| match plan.slot(column).map(|slot| &plan.slots[slot]) {
-            Some(slot) if slot.header.is_some() && !slot.updated => incoming.given(column),
+            Some(slot) if slot.is_given() && !slot.updated => incoming.given(column),
             _ => incoming.updated(column),
         });
     }

@@ -2,7 +2,7 @@ use std::process::Stdio;
 
 use tokio::io::{AsyncBufReadExt, BufReader};
 use waybill::{ErrorKind, Hold};
-use waybill_tests::{Rig, scripted, until, within};
+use waybill_tests::{Process, Rig, scripted, until, within};
 
 use crate::lab::{Lab, assert_refused, script, tally};
 
@@ -29,11 +29,51 @@ async fn a_mistake_in_the_file_is_reported_with_its_line() {
         ("[engine]\n\nkeep_inputs = 'a while'", "line 3"),
         ("[limits]\nrows = -1", "line 2"),
         ("\n[webhook]\nurl = 'ftp://127.0.0.1'", "line 2: the webhook's `url`"),
+        (
+            "[kinds.a]\n\ntable = '${WAYBILL_NEVER_SET}'",
+            "line 3: the environment variable WAYBILL_NEVER_SET is not set",
+        ),
+        ("[kinds.a]\ntable = 't'\nhook = { url = 'http://127.0.0.1' }", "line 3: the hook needs a secret"),
+        ("[kinds.a]\ntable = 't'\nhook = { batch = 5 }", "line 3: the hook needs either a `url` or a `command`"),
+        ("[kinds.a]\ntable = 't'\nhook = { comand = ['x'] }", "line 3: unknown field `comand`"),
+        ("[kinds.a]\ntable = 't'\nhook = false", "line 3: expected a table"),
+        ("[kinds.a]\nsql = 'SELECT'\nhook.command = ['x']", "line 1: the kind a: only a kind with a `table` or"),
+        ("[kinds.a]\ntable = 't'\nwriter.command = ['x']", "line 1: the kind a: a `writer` saves the rows itself"),
+        ("[kinds.a]\nwriter.command = ['x']", "line 1: a kind with a `writer` needs `columns`"),
+        ("[kinds.a]\nwriter.command = ['x']\nmode = 'sync'", "line 3: a kind with a `writer` takes no `mode`"),
+        ("[kinds.a]\nwriter.command = ['x']\ncolumns.n.type = 'money'", "line 3: unknown variant `money`"),
+        ("[kinds.a]\nwriter.command = ['x']\ncolumns.n.lookup = 'a.b'", "line 3: columns.n: with no table"),
+        ("[kinds.a]\nwriter.command = ['x']\ncolumns.n = { type = 'date', min = 5 }", "line 3: columns.n: min"),
     ];
     for (toml, mistake) in cases {
         rig.config(toml);
         assert_refused(scripted().connect(rig.settings()).await, ErrorKind::Setup, &format!("waybill.toml, {mistake}"));
     }
+}
+
+#[tokio::test]
+async fn init_writes_a_template_that_works_and_a_check_of_the_file_needs_no_database() {
+    let rig = Rig::working().await;
+    rig.sql(r#"CREATE TABLE teams (id int PRIMARY KEY);
+               CREATE TABLE "Crew" (id serial PRIMARY KEY, "e""mail" text UNIQUE, team int REFERENCES teams, at date DEFAULT now())"#)
+        .await;
+    rig.config("engine.slots = 2 # no line's end");
+    rig.cli(&["init", "--table", "nowhere"]).await.exits(1).says("nowhere");
+    rig.cli(&["init", "--table", "public.\"Crew\""]).await.exits(0);
+    rig.cli(&["init", "--table", "Crew"]).await.exits(1).says("--kind");
+    let written = std::fs::read_to_string(rig.folder().join("waybill.toml")).unwrap();
+    assert!(written.contains(r#"key = ["e\"mail"]"#) && written.contains(r#"only = ["e\"mail", "team""#), "{written}");
+    rig.file("a.csv", "\"e\"\"mail\",team\na@x,\n");
+    rig.cli(&["submit", "crew", "a.csv"]).await.exits(0);
+
+    let check = async |toml: &str| {
+        rig.config(toml);
+        let mut command = rig.command(&["config", "check", "--json"]);
+        Process::spawn(command.env("DATABASE_URL", "").env("NAME", "a\"\nb")).output().await
+    };
+    assert_eq!(check(&written).await.exits(0).json()["kinds"], serde_json::json!(["crew"]));
+    check("[kinds.a]\ntable = 't'\nallow = ['${NAME}']").await.exits(1).says("line 1: the kind a is offered over HTTP");
+    check("[kinds.a]\ntable = 't'\nmode = '${NAME}'").await.exits(1).says("line 3: unknown variant `a\"");
 }
 
 #[tokio::test]

@@ -26,5 +26,6 @@ mod retention;
 mod retries;
 mod s3;
 mod schedules;
+mod submitted;
 mod trial;
 mod waits;

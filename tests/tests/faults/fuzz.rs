@@ -122,7 +122,9 @@ async fn precheck(rig: &Rig, columns: &[(String, &str)]) -> Result<Vec<Option<St
     let facts = Facts { name: "orders.csv".into(), template: json!({ "table": "orders" }), ..Facts::default() };
     let source = engine::source(facts, rig.db.clone(), rig.file("orders.csv", file.into_inner().unwrap()));
     let (sink, mut parcels) = Sink::new();
-    AnyProcessor::precheck(&TableImport::new(Limits::default(), 1), &source, sink).await.map_err(engine::failure)?;
+    AnyProcessor::precheck(&TableImport::new(Limits::default(), 1, Default::default()), &source, sink)
+        .await
+        .map_err(engine::failure)?;
     Ok(parcels
         .recv()
         .await

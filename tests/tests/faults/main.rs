@@ -9,6 +9,7 @@ mod limits;
 mod load;
 mod long_waits;
 mod losses;
+mod one_machine;
 mod outages;
 mod stage;
 mod start;

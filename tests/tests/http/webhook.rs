@@ -1,35 +1,22 @@
 //! The signed call when a task ends.
 
-use hmac::{Hmac, KeyInit, Mac};
-use serde_json::Value;
-use sha2::Sha256;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use waybill::http::axum::http::{HeaderMap, StatusCode};
 use waybill::http::axum::routing::post;
 use waybill::http::axum::{self, Router};
-use waybill_tests::{until, within};
+use waybill_tests::{until, verified, within};
 
 use crate::site::{CONFIG, Listening, STOCK, Site};
 
 const SECRET: &str = "the receiver's secret";
-
-/// Asserts the signature, as the manual tells a receiver to.
-fn verified(headers: &HeaderMap, body: &str) -> Value {
-    assert!(headers["user-agent"].to_str().unwrap().to_lowercase().starts_with("waybill/"));
-    let signature = headers["waybill-signature"].to_str().unwrap();
-    let (time, digest) = signature.strip_prefix("t=").unwrap().split_once(",v1=").unwrap();
-    let mac = Hmac::<Sha256>::new_from_slice(SECRET.as_bytes()).unwrap().chain_update(format!("{time}.{body}"));
-    mac.verify_slice(&hex::decode(digest).unwrap()).unwrap();
-    serde_json::from_str(body).unwrap()
-}
 
 #[tokio::test]
 async fn the_webhook_is_signed_and_a_new_worker_goes_on_with_a_failed_one() {
     let (calls, mut called) = mpsc::unbounded_channel();
     let receive = async move |headers: HeaderMap, body: String| {
         let (answer, answered) = oneshot::channel();
-        calls.send((verified(&headers, &body), answer)).unwrap();
+        calls.send((verified(&headers, &body, SECRET), answer)).unwrap();
         answered.await.unwrap_or(StatusCode::GONE)
     };
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();

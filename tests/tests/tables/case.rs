@@ -41,6 +41,15 @@ impl Case {
         Self { rig }
     }
 
+    /// Its worker has read the template too, as one with a hook or a writer needs.
+    pub async fn configured(ddl: &str, template: &str) -> Self {
+        let case = Self { rig: Rig::new().await };
+        case.sql(ddl).await;
+        case.prepare(template, "");
+        case.rig.start(scripted()).await;
+        case
+    }
+
     /// Waybill connects as an ordinary role, for which `{role}` stands in the statements.
     pub async fn as_role(ddl: &str) -> Self {
         let mut rig = Rig::new().await;
@@ -102,7 +111,8 @@ impl Case {
     }
 
     fn prepare(&self, template: &str, csv: &str) {
-        let table = if template.starts_with("table =") { "" } else { "table = 't'" };
+        let table =
+            if template.starts_with("table =") || template.starts_with("writer =") { "" } else { "table = 't'" };
         self.rig.config(&format!("[kinds.rows]\n{table}\n{template}"));
         self.rig.file("rows.csv", csv);
     }

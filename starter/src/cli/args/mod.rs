@@ -88,6 +88,12 @@ Examples:
     /// Write a blank workbook for a table or a kind
     #[command(after_help = "Example:\n  waybill blank --table orders --output orders.xlsx")]
     Blank(Blank),
+    /// Add a template for a table to waybill.toml
+    #[command(after_help = "Example:\n  waybill init --table orders")]
+    Init(Init),
+    /// Check waybill.toml, or describe it to an editor
+    #[command(subcommand)]
+    Config(ConfigCommand),
     /// Start a task of a kind from waybill.toml or from this program
     #[command(after_help = "Examples:
   waybill submit orders orders.xlsx --scope tenant_id=7
@@ -150,7 +156,7 @@ Examples:
     /// Add, list and remove the users of the HTTP API
     #[command(subcommand)]
     User(UserCommand),
-    /// Create or upgrade the ledger, and register Temporal's search attributes
+    /// Create or upgrade the ledger, tell it the kinds, and register Temporal's search attributes
     Migrate,
     /// Run tasks, until SIGTERM or Ctrl-C
     Worker(Worker),
@@ -176,6 +182,15 @@ Examples:
         /// The shell
         shell: clap_complete::Shell,
     },
+}
+
+#[derive(Subcommand)]
+pub enum ConfigCommand {
+    /// Find the mistakes that show without a database
+    Check,
+    /// Print a JSON Schema of waybill.toml
+    #[command(after_help = "Example:\n  waybill config schema > waybill.schema.json")]
+    Schema,
 }
 
 #[derive(Subcommand)]

@@ -75,6 +75,16 @@ pub struct Schema {
 }
 
 #[derive(Args)]
+pub struct Init {
+    /// The table: NAME or SCHEMA.NAME
+    #[arg(long)]
+    pub table: String,
+    /// The kind's name [default: the table's]
+    #[arg(long, value_name = "NAME")]
+    pub kind: Option<String>,
+}
+
+#[derive(Args)]
 pub struct Check {
     #[command(flatten)]
     pub file: InputFile,

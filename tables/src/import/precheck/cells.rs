@@ -57,7 +57,7 @@ impl<'a> Cells<'a> {
             let Rules { lookup, written, .. } = &import.target.rules[slot.column];
             let (column, has_parts) =
                 (lookup.as_ref().map_or(plan.column(slot.column), Lookup::first_searched), !written.by.is_empty());
-            typed.extend((slot.header.is_some() && column.needs_database() && !has_parts).then_some((place, column)));
+            typed.extend((slot.is_given() && column.needs_database() && !has_parts).then_some((place, column)));
             lookups.extend(lookup.as_ref().map(|lookup| LookupCache {
                 slot: place,
                 lookup,

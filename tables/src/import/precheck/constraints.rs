@@ -205,7 +205,7 @@ impl Builder<'_, '_> {
     /// A new row may not bring a number that the database hands out, and a stored row may not change it.
     fn numbered_columns(&mut self) {
         let plan = self.plan;
-        for slot in plan.slots.iter().filter(|slot| slot.header.is_some() && plan.mode.finds_rows()) {
+        for slot in plan.slots.iter().filter(|slot| slot.is_given() && plan.mode.finds_rows()) {
             let (column, given) = (plan.column(slot.column), self.constraints.incoming.given(slot.column));
             let mut wrong = Vec::new();
             if !slot.inserted {
@@ -224,7 +224,7 @@ impl Builder<'_, '_> {
     fn primary_key(&mut self) {
         let plan = self.plan;
         for slot in plan.slots.iter().filter(|_| self.constraints.matches && plan.mode.updates()).collect::<Vec<_>>() {
-            let is_given = slot.header.is_some() && slot.inserted && !plan.column(slot.column).identity;
+            let is_given = slot.is_given() && slot.inserted && !plan.column(slot.column).identity;
             if is_given && plan.table.is_in_primary_key(slot.column) && !plan.key.contains(&slot.column) {
                 let changes = format!("s.found AND {}", self.constraints.incoming.contradicts(slot.column));
                 self.add(vec![slot.column], Fault::PrimaryKeyChange, failing(&changes));

@@ -9,6 +9,7 @@ mod claims;
 mod constraints;
 mod deletes;
 mod erasures;
+mod hook;
 mod keys;
 mod late_names;
 mod missing;
@@ -31,10 +32,12 @@ mod versions;
 
 use futures::future::BoxFuture;
 use waybill_api::{Error, Items, Reaction, Result, Source, engine};
+use waybill_imports::calls::Endpoint;
 use waybill_imports::{self as imports, Scan, Written, boundary};
 use waybill_sheets::read::Limits;
 
 use self::children::Children;
+pub(super) use self::hook::Answers;
 pub(super) use self::parser::LineParser;
 use self::replaced::Replaced;
 use self::stages::{Groundwork, Stages};
@@ -47,16 +50,28 @@ use crate::sql;
 pub(super) fn run<'a>(
     source: &'a Source,
     limits: Limits,
+    hook: Option<&'a Endpoint>,
     items: &'a mut Items<CheckedRow>,
 ) -> BoxFuture<'a, Result<()>> {
-    boundary(precheck(source, limits, items))
+    boundary(precheck(source, limits, hook, items))
 }
 
-async fn precheck(source: &Source, limits: Limits, items: &mut Items<CheckedRow>) -> Result<()> {
+async fn precheck(
+    source: &Source,
+    limits: Limits,
+    hook: Option<&Endpoint>,
+    items: &mut Items<CheckedRow>,
+) -> Result<()> {
     let import = Import::resolve(source, limits).await.map_err(no_longer_fits)?;
     // What an earlier task of the chain has written is replaced too.
     let written = if import.target.template.mode.replaces() { Written::default() } else { Written::of(source).await? };
     import.written.get_or_init(|| written.own().clone());
+    if import.target.template.hook {
+        // Another worker may have a newer configuration.
+        let hook = hook.ok_or_else(|| engine::outage(message!(waiting_for_hook, kind = source.kind())))?;
+        let answers = hook::ask(&import, hook).await?;
+        import.answers.get_or_init(|| answers.into());
+    }
     let (mut parser, cancel) = imports::open(source, &import).await?;
     parser.refuse_a_page()?;
     let (mut plan, refusal_if_all_new) = (parser.plan().clone(), parser.refusal_if_all_new());

@@ -1,5 +1,6 @@
 //! Reads a file's rows, or its records, for the stages. All of it blocks.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use waybill_api::Result;
@@ -10,6 +11,7 @@ use waybill_sheets::UNKNOWN_COLUMNS;
 use waybill_sheets::read::ReadError;
 use waybill_sheets::rows::RowReader;
 
+use super::hook::Overlay;
 use super::records::{Records, Splitter};
 use super::row::Row;
 use super::speller::Speller;
@@ -27,6 +29,9 @@ pub(in crate::import) struct LineParser {
     records: Option<Records>,
     /// For the file of an earlier task: the field that gives each of a later file's, if there is one.
     projection: Option<Vec<Option<usize>>>,
+    overlay: Option<Overlay>,
+    /// Whether the hook has let no row pass, and so had no chance to set the columns that the file lacks.
+    is_unanswered: bool,
 }
 
 impl Parser for LineParser {
@@ -50,6 +55,9 @@ impl Parser for LineParser {
                 return self.next();
             }
         };
+        if let Some((row, overlay)) = row.as_mut().zip(self.overlay.as_mut()) {
+            overlay.apply(&self.splitter, row)?;
+        }
         if let Some((row, projection)) = row.as_mut().zip(self.projection.as_ref()).filter(|(row, _)| row.is_data()) {
             let fields =
                 projection.iter().map(|slot| slot.and_then(|slot| line::field(&row.line, slot)).unwrap_or("\\N"));
@@ -108,11 +116,17 @@ impl LineParser {
         let Some(own) = tables.next() else {
             return Err(imports::abort(Diagnostic::new("settings", message!(settings_unfit))));
         };
-        let (mut plan, mut children) = (Plan::new(&import.target, &import.scope, &reader, &own)?, Vec::new());
+        let (answers, none) = (import.answers.get(), BTreeSet::new());
+        let hooked = |table: usize| answers.map_or(&none, |answers| &answers.columns[table]);
+        let has_passed = answers.is_some_and(|answers| answers.has_passed);
+        let mut plan = Plan::new(&import.target, &import.scope, (&reader, &own), hooked(0))?;
+        plan.answers_digest = answers.map(|answers| answers.digest);
+        let mut children = Vec::new();
         for ((child, target), places) in import.children.iter().zip(&import.target.children).zip(tables) {
-            let lacking: Vec<usize> = places.needed.iter().copied().filter(|it| reader.place(*it).is_none()).collect();
-            let speller =
-                Speller::new(child, Plan::new(&child.target, &child.scope, &reader, &places)?, places, &reader);
+            let mut lacking: Vec<_> = places.needed.iter().copied().filter(|it| reader.place(*it).is_none()).collect();
+            let own = Plan::new(&child.target, &child.scope, (&reader, &places), hooked(children.len() + 1))?;
+            let speller = Speller::new(child, own, places, &reader);
+            lacking.extend(speller.awaited().filter(|_| has_passed));
             if speller.is_in_file() && !lacking.is_empty() {
                 return Err(reader.lacking(&lacking).into());
             }
@@ -126,7 +140,13 @@ impl LineParser {
         }
         let written = import.written.get().cloned().unwrap_or_default();
         let splitter = Splitter { parent: Speller::new(&import, plan, own, &reader), children, written };
-        Ok(Self { reader, splitter, records: None, projection: None })
+        let lacking: Vec<usize> = splitter.parent.awaited().filter(|_| has_passed).collect();
+        if !lacking.is_empty() {
+            return Err(reader.lacking(&lacking).into());
+        }
+        let overlay = answers.map(|answers| Overlay::new(answers.clone(), &splitter));
+        let is_unanswered = answers.is_some() && !has_passed;
+        Ok(Self { reader, splitter, records: None, projection: None, overlay, is_unanswered })
     }
 
     /// It has no guards.
@@ -149,7 +169,8 @@ impl LineParser {
 
     /// Why the file is of no use if none of its rows is stored.
     pub fn refusal_if_all_new(&self) -> Option<ReadError> {
-        Some(self.splitter.parent.lacking()).filter(|lacking| !lacking.is_empty()).map(|it| self.reader.lacking(&it))
+        let lacking = self.splitter.parent.lacking();
+        (!lacking.is_empty() && !self.is_unanswered).then(|| self.reader.lacking(&lacking))
     }
 }
 

@@ -85,7 +85,7 @@ impl<'a> Reloads<'a> {
     /// False only if the table is known to hold none of the lines.
     async fn may_be_stored(&self, sample: &Sample) -> Result<bool> {
         let (plan, incoming) = (self.plan, Incoming::new(self.plan, |_| true));
-        let given = plan.slots.iter().filter(|slot| slot.header.is_some() && slot.inserted).map(|slot| slot.column);
+        let given = plan.slots.iter().filter(|slot| slot.is_given() && slot.inserted).map(|slot| slot.column);
         // An empty cell in one of the others may have become anything.
         let columns: Vec<usize> = given.filter(|column| plan.open_default(*column).is_none()).collect();
         if columns.is_empty() || plan.table.before_insert || !plan.table.readable() {

@@ -77,6 +77,14 @@ pub(in crate::import) struct CellNotes {
     pub typed: Vec<(usize, String)>,
     /// The columns whose lookups are to create a row, so that their keys are not known yet.
     pub uncreated: Vec<usize>,
+    /// The row's [digest](Row::digest) before a hook changed it.
+    #[serde(skip)]
+    pub digest: Option<Digest>,
+    /// Whether a hook might have given it another key, had it passed.
+    #[serde(skip)]
+    pub is_key_open: bool,
+    #[serde(skip)]
+    pub is_skipped: bool,
 }
 
 /// What the probe has found in the table.
@@ -222,7 +230,7 @@ impl Row {
         matches!(self.state, State::Suspect(_))
     }
 
-    fn reasons(&self) -> &[Reason] {
+    pub fn reasons(&self) -> &[Reason] {
         if let State::Failed(failure) = &self.state { &failure.reasons } else { &[] }
     }
 
@@ -269,6 +277,29 @@ impl Row {
 
     pub fn is_left_out(&self) -> bool {
         self.own_fault() == Some(RowFault::Omitted.code())
+    }
+
+    /// Makes it a row that a hook has skipped. Like one that is left out, it fails until it is reported, and so takes
+    /// no key from another.
+    pub fn skip(&mut self) {
+        (self.state, self.cells.is_skipped) = (State::Failed(Box::new((&RowFault::Omitted).into())), true);
+    }
+
+    /// Of its cells alone, by which it is known in another file. What a template sets may differ from task to task.
+    pub fn digest(&self, plan: &Plan) -> Digest {
+        self.cells.digest.unwrap_or_else(|| {
+            let mut text = self.cells_in_file(plan);
+            for (child, rows) in plan.children.iter().zip(&self.members.children) {
+                rows.iter().flatten().for_each(|row| text.extend(["\n", &row.cells_in_file(&child.plan)]));
+            }
+            Digest::of(&text, 0)
+        })
+    }
+
+    fn cells_in_file(&self, plan: &Plan) -> String {
+        let is_read = |place: usize| plan.slots.get(place).is_none_or(|slot| slot.header.is_some());
+        let fields = line::fields(&self.line).enumerate().filter(|(place, _)| is_read(*place));
+        fields.flat_map(|(_, field)| [field, "\t"]).collect()
     }
 
     /// Makes it a row that succeeds with nothing written.
@@ -387,10 +418,23 @@ impl Row {
         }
     }
 
+    /// Drops all that is noted of a field's cell, which is about to get another value.
+    pub fn forget(&mut self, plan: &Plan, field: usize) {
+        self.cells.spellings.retain(|(slot, _)| *slot != field);
+        self.cells.absent.retain(|slot| *slot != field);
+        if let Some(slot) = plan.slots.get(field) {
+            self.cells.lacking.retain(|column| *column != slot.column);
+            self.clear(plan, slot.column);
+        }
+    }
+
     /// Gives a cell the stored row's text, against which nothing can be said.
     pub fn restore(&mut self, plan: &Plan, slot: usize, text: &str) {
-        let column = plan.slots[slot].column;
         self.set(slot, &Value::Text(text.into()));
+        self.clear(plan, plan.slots[slot].column);
+    }
+
+    fn clear(&mut self, plan: &Plan, column: usize) {
         if let State::Failed(failure) = &mut self.state {
             failure.reasons.retain(|reason| reason.codes().all(|(_, name)| name != Some(&plan.fields[column].name)));
             if failure.reasons.is_empty() && failure.of_row.is_none() {

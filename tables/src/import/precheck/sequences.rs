@@ -27,7 +27,7 @@ pub(super) struct Sequences(Vec<(usize, Option<RangeInclusive<i64>>)>);
 impl Sequences {
     pub fn new(plan: &Plan) -> Self {
         let unmoved = plan.slots.iter().enumerate().filter(|(_, slot)| {
-            let is_given = slot.inserted && slot.header.is_some() && !plan.advanced.contains(&slot.column);
+            let is_given = slot.inserted && slot.is_given() && !plan.advanced.contains(&slot.column);
             is_given && plan.column(slot.column).sequence.is_some()
         });
         Self(unmoved.map(|(slot, _)| (slot, None)).collect())

@@ -46,6 +46,18 @@ pub(super) struct Speller {
     ignores_case: bool,
 }
 
+/// How a slot comes to have no value.
+#[derive(Clone, Copy, PartialEq)]
+enum Blank {
+    Cell,
+    /// The cell is `""`, which is an empty string where nothing else makes up for it.
+    Quoted,
+    /// The record lacks the key.
+    Absent,
+    /// The file lacks the column, and the hook has not set it in this row.
+    Unset,
+}
+
 impl Speller {
     pub fn new(import: &Import, plan: Plan, places: Places, reader: &RowReader) -> Self {
         let Import { target, scope, .. } = import;
@@ -54,7 +66,8 @@ impl Speller {
             None => scope.value(column).map(str::to_owned).or_else(|| target.rules[column].default.clone()),
         };
         let is_lacking = |column: &usize| {
-            target.is_read(*column) && target.is_required_if_new(*column) && plan.slot(*column).is_none()
+            let may_come = target.is_read(*column) || target.may_await_hook(*column);
+            may_come && target.is_required_if_new(*column) && plan.slot(*column).is_none()
         };
         let spelt = |column: &usize| {
             let value = scope.value(*column).unwrap_or_default();
@@ -63,7 +76,7 @@ impl Speller {
         // A dump means each text as it stands, and a narrow encoding has one form.
         let has_forms =
             !plan.read.no_trim && target.values.repertoire.is_none() && plan.table.can_read(plan.key.clone());
-        let is_text_key = |slot: &usize| has_forms && plan.slots[*slot].header.is_some() && plan.slots[*slot].is_text();
+        let is_text_key = |slot: &usize| has_forms && plan.slots[*slot].is_given() && plan.slots[*slot].is_text();
         let is_direct = |slot: &&Slot| {
             let rules = &target.rules[slot.column];
             slot.inserted
@@ -98,6 +111,61 @@ impl Speller {
     /// The reader's columns that only a new row needs, and that the file lacks.
     pub fn lacking(&self) -> Vec<usize> {
         self.lacking.iter().map(|column| self.places.first + column).collect()
+    }
+
+    /// The reader's columns that every row needs, and that neither the file nor its hook has given.
+    pub fn awaited(&self) -> impl Iterator<Item = usize> {
+        let Self { target, plan, places, .. } = self;
+        let is_needed =
+            |it: &usize| target.may_await_hook(*it) && target.is_needed(*it) && !target.is_required_if_new(*it);
+        (0..plan.table.columns.len())
+            .filter(is_needed)
+            .filter(|it| plan.slot(*it).is_none())
+            .map(|it| places.first + it)
+    }
+
+    /// Taken before any lookup, so that it does not depend on the database.
+    #[inline]
+    pub fn key_of(&self, row: &Row) -> String {
+        plan::key_in(&row.line, &self.key_slots).unwrap_or_else(|| format!("row {}", row.no))
+    }
+
+    /// Gives a field what was `read` of a hook's value, as if a cell had it. `text` is that value.
+    pub fn put(&self, row: &mut Row, field: usize, read: rows::Value, mut text: String) {
+        let plan = &self.plan;
+        row.forget(plan, field);
+        let value = match (read, plan.field_of(field)) {
+            (rows::Value::Text, (Some(column), _)) => {
+                for fault in self.target.rules[column].faults(&mut text) {
+                    row.fail_value(plan, column, &text, fault);
+                }
+                if !plan.slots[field].inserted && !plan.mode.finds_rows() {
+                    row.fail_value(plan, column, &text, Fault::IdentityValue);
+                }
+                Value::Text(text.into())
+            }
+            (rows::Value::Text, (None, _)) => Value::Text(text.into()),
+            (rows::Value::Empty, (Some(_), _)) => self.blank(field, Blank::Cell, row),
+            (rows::Value::Empty, (None, _)) => Value::Null,
+            (rows::Value::Fault(fault), (Some(column), _)) => {
+                row.fail_cell(plan, column, text, fault);
+                Value::Null
+            }
+            (rows::Value::Fault(fault), (None, input)) => {
+                row.fail_for(Reason::cell(input, &text, fault));
+                Value::Null
+            }
+        };
+        row.set(field, &value);
+        if self.text_keys.contains(&field) && !row.line.is_ascii() {
+            note_forms(field, row);
+        }
+    }
+
+    /// Makes a slot that a hook has set only in other rows like a column that the file lacks.
+    pub fn leave_open(&self, row: &mut Row, slot: usize) {
+        let value = self.blank(slot, Blank::Unset, row);
+        row.set(slot, &value);
     }
 
     /// `part` stands for the cell that is split.
@@ -136,8 +204,7 @@ impl Speller {
             row.cells.unknown = (0..plan.table.columns.len()).collect();
         }
         if !is_child {
-            // Taken before any lookup, so that it depends on the file alone.
-            row.key = plan::key_in(&row.line, &self.key_slots).unwrap_or_else(|| format!("row {}", row.no));
+            row.key = self.key_of(&row);
         }
         Ok(row)
     }
@@ -233,7 +300,7 @@ impl Speller {
         let rules = &self.target.rules[column];
         let start = row.line.len();
         let value = match () {
-            _ if plan.link.contains(&column) || plan.slots[slot].formula.is_some() => {
+            _ if plan.link.contains(&column) || plan.slots[slot].formula.is_some() || plan.slots[slot].is_hooked => {
                 Value::Null.write(&mut row.line);
                 return Ok(());
             }
@@ -281,21 +348,21 @@ impl Speller {
                 );
                 Value::Null.write(&mut row.line);
             }
-            rows::Value::Empty => self.blank(reader, slot, row).write(&mut row.line),
+            rows::Value::Empty => self.blank(slot, self.blank_in(reader, slot), row).write(&mut row.line),
         }
         Ok(())
     }
 
     /// What an empty cell, or a missing one, comes to.
-    fn blank(&self, reader: &RowReader, slot: usize, row: &mut Row) -> Value<'_> {
+    fn blank(&self, slot: usize, blank: Blank, row: &mut Row) -> Value<'_> {
         let (plan, column) = (&self.plan, self.plan.slots[slot].column);
         let (facts, is_updated) = (plan.column(column), plan.slots[slot].updated);
-        let is_absent = is_updated && reader.is_absent(self.places.first + column);
-        let is_kept = is_absent && plan.keeps_absent();
-        if is_absent && plan.read.absent.is_none() && !plan.keep_blank {
+        let is_kept = is_updated && (blank == Blank::Unset || (blank == Blank::Absent && plan.keeps_absent()));
+        if is_updated && blank == Blank::Absent && plan.read.absent.is_none() && !plan.keep_blank {
             row.cells.absent.push(slot);
         }
-        let lacks_default = plan.lacks_keys && facts.default.is_some() && reader.is_absent(self.places.first + column);
+        let is_lacking = blank == Blank::Unset || (blank == Blank::Absent && plan.lacks_keys);
+        let lacks_default = is_lacking && facts.default.is_some();
         let takes_default = lacks_default || facts.default_for_blank().is_some();
         match &self.fillers[slot] {
             filler if self.target.shaping.fills(column) => {
@@ -316,7 +383,7 @@ impl Speller {
                 facts.volatile.then(|| row.cells.unknown.push(column));
                 if facts.not_null { Value::Default } else { Value::Lacking }
             }
-            None if facts.not_null && self.is_empty_string(reader, slot) => {
+            None if facts.not_null && blank == Blank::Quoted => {
                 // Where an empty cell keeps a stored value, this one always has.
                 if plan.keep_blank && is_updated { Value::Fallback("".into()) } else { Value::Text("".into()) }
             }
@@ -327,14 +394,19 @@ impl Speller {
         }
     }
 
-    /// Whether an empty cell is a quoted `""` that nothing else makes up for. A key needs more than that.
-    fn is_empty_string(&self, reader: &RowReader, slot: usize) -> bool {
+    fn blank_in(&self, reader: &RowReader, slot: usize) -> Blank {
         let column = self.plan.slots[slot].column;
-        self.plan.slots[slot].is_text()
+        // A key needs more than a quoted nothing.
+        let is_quoted = self.plan.slots[slot].is_text()
             && reader.mark(self.places.first + column, Mark::Quoted).is_some()
             && !self.plan.read.null.iter().any(String::is_empty)
             && !self.plan.key.contains(&column)
-            && !self.target.rules[column].restricts()
+            && !self.target.rules[column].restricts();
+        match reader.is_absent(self.places.first + column) {
+            true => Blank::Absent,
+            false if is_quoted => Blank::Quoted,
+            false => Blank::Cell,
+        }
     }
 
     /// Notes what the cell would be, if it came from an export of the stored row.

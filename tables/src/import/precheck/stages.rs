@@ -14,6 +14,7 @@ use super::claims::Claim;
 use super::constraints::Constraints;
 use super::deletes::Deletes;
 use super::erasures::Erasures;
+use super::hook::WrittenKeys;
 use super::keys::Keys;
 use super::late_names::LateNames;
 use super::missing::Missing;
@@ -27,7 +28,7 @@ use super::sequences::{Numbers, Sequences};
 use super::stored::Stored;
 use super::trial::Trial;
 use super::versions::Versions;
-use crate::import::checked_row::CheckedRow;
+use crate::import::checked_row::{CheckedRow, Role};
 use crate::import::destination::Import;
 use crate::import::line;
 use crate::import::plan::Plan;
@@ -36,6 +37,7 @@ use crate::import::removal::Removals;
 pub(super) struct Stages<'a> {
     import: &'a Arc<Import>,
     plan: &'a Plan,
+    written_keys: WrittenKeys<'a>,
     numbers: Numbers<'a>,
     cells: Cells<'a>,
     /// `None` where it can spare no probe.
@@ -75,6 +77,7 @@ impl Checks for Stages<'_> {
     type Item = CheckedRow;
 
     async fn check(&mut self, mut blocks: Vec<Vec<Row>>, items: &mut Items<CheckedRow>) -> Result<()> {
+        self.written_keys.check(&mut blocks);
         self.numbers.reserve(&mut blocks).await?;
         self.compare(&mut blocks).await?;
         for mut rows in blocks {
@@ -162,13 +165,8 @@ impl Checks for Stages<'_> {
         Ok(Scan::start((parser.in_columns_of(self.plan), cancel)))
     }
 
-    /// What a template sets may differ from task to task.
     fn digest(&self, row: &Row) -> Digest {
-        let mut text = cells_of(self.plan, row);
-        for (child, rows) in self.plan.children.iter().zip(&row.members.children) {
-            rows.iter().flatten().for_each(|row| text.extend(["\n", &cells_of(&child.plan, row)]));
-        }
-        Digest::of(&text, 0)
+        row.digest(self.plan)
     }
 
     fn guards_written_keys(&self) -> bool {
@@ -209,9 +207,11 @@ impl<'a> Stages<'a> {
             Some(removals) => Some(Missing::new(import, plan, removals, &mut stored).await?),
             None => None,
         };
+        let keys = Keys::new(plan, &constraints, import.target.template.duplicates);
         Ok(Self {
             import,
             plan,
+            written_keys: WrittenKeys::new(import, plan, keys.guards_written()).await?,
             numbers: Numbers::new(import, plan),
             cells: Cells::new(import, plan, constraints.matches),
             stored,
@@ -225,7 +225,7 @@ impl<'a> Stages<'a> {
             erasures: Erasures::new(source, plan),
             sequences: Sequences::new(plan),
             trial: Trial::new(source, plan),
-            keys: Keys::new(plan, &constraints, import.target.template.duplicates),
+            keys,
             reloads: Reloads::new(import, plan, &constraints.claims, written).await?,
             probe: Probe::new(plan, constraints),
             preview: Preview::new(import, plan),
@@ -254,6 +254,7 @@ impl<'a> Stages<'a> {
         self.trial.rest().await?;
         self.missing.iter_mut().for_each(|missing| missing.note_verdicts(&rows));
         rows.retain(|row| row.origin != Origin::Written);
+        rows.iter_mut().filter(|row| row.cells.is_skipped).for_each(|row| row.pass_over(Role::Superseded));
         self.last_row = rows.last().map_or(self.last_row, |row| row.no);
         self.preview.sample(&rows, items).await?;
         self.children.report(&mut rows, items).await?;
@@ -286,10 +287,4 @@ impl<'a> Stages<'a> {
             _ => Ok(()),
         }
     }
-}
-
-/// The fields of a row's line that come from the file.
-fn cells_of(plan: &Plan, row: &Row) -> String {
-    let is_read = |place: usize| plan.slots.get(place).is_none_or(|slot| slot.header.is_some());
-    line::fields(&row.line).enumerate().filter(|(place, _)| is_read(*place)).flat_map(|(_, it)| [it, "\t"]).collect()
 }

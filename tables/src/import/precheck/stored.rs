@@ -57,7 +57,7 @@ impl<'a> Stored<'a> {
         Self {
             import,
             plan,
-            compared: places(&|slot| is_key(slot) || is_change(slot) || (plan.mode.updates() && slot.header.is_some())),
+            compared: places(&|slot| is_key(slot) || is_change(slot) || (plan.mode.updates() && slot.is_given())),
             decisive: places(&|slot| is_key(slot) || (is_change(slot) && has_one_spelling(plan, slot))),
             places: FirstRows::default(),
             digests: Vec::new(),
@@ -71,7 +71,7 @@ impl<'a> Stored<'a> {
     /// SQL for the fields of the line that would leave the row `t` as it is.
     pub fn fields(&self) -> Vec<String> {
         let field = |(place, slot): (usize, &Slot)| {
-            let (column, is_read) = (self.plan.column(slot.column), slot.header.is_some() && !slot.looked_up);
+            let (column, is_read) = (self.plan.column(slot.column), slot.is_given() && !slot.looked_up);
             match column.read_as() {
                 _ if !self.compared.contains(&place) => "NULL".into(),
                 ColumnType::Boolean if is_read => format!("{}::text", column.of("t")),
@@ -217,9 +217,7 @@ fn has_one_spelling(plan: &Plan, slot: &Slot) -> bool {
             | ColumnType::Integer { .. }
             | ColumnType::Uuid
             | ColumnType::Enum(_) => true,
-            ColumnType::Boolean | ColumnType::Date | ColumnType::Numeric(Some(_)) => {
-                slot.header.is_some() && !slot.looked_up
-            }
+            ColumnType::Boolean | ColumnType::Date | ColumnType::Numeric(Some(_)) => slot.is_given() && !slot.looked_up,
             _ => false,
         }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{ColumnRules, Only, RowRule};
 
 /// A table whose rows are written, fail and are undone together with the row that they refer to.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ChildTemplate {
@@ -25,11 +25,15 @@ pub struct ChildTemplate {
     pub key: Vec<String>,
     /// The only columns that a file may set.
     #[serde(default)]
+    #[schema(value_type = Value)]
     pub only: Option<Only>,
+    /// Headers that fill no column, for `sql` to read.
     #[serde(default)]
     pub inputs: Vec<String>,
+    /// Rules for single columns, by column name.
     #[serde(default)]
     pub columns: BTreeMap<String, ColumnRules>,
+    /// Conditions that each row must meet.
     #[serde(default)]
     pub rules: Vec<RowRule>,
 }

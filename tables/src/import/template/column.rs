@@ -6,13 +6,16 @@ use std::ops::Not;
 
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 use waybill_messages::Message;
+use waybill_sheets::values::ColumnType;
+use waybill_sheets::write::BlankColumn;
 
 use crate::placeholders::Query;
 use crate::sql;
 
 /// What a template asks of one column, beyond what the table does.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ColumnRules {
@@ -22,6 +25,7 @@ pub struct ColumnRules {
     pub required: bool,
     /// What a new row gets for an empty cell or a missing column.
     #[serde(deserialize_with = "scalar")]
+    #[schema(value_type = Value)]
     pub default: Option<String>,
     /// A regular expression that the whole value must match.
     #[serde(deserialize_with = "pattern")]
@@ -31,12 +35,15 @@ pub struct ColumnRules {
     pub pattern_hint: Option<String>,
     /// The least value.
     #[serde(deserialize_with = "scalar")]
+    #[schema(value_type = Value)]
     pub min: Option<String>,
     /// The greatest value.
     #[serde(deserialize_with = "scalar")]
+    #[schema(value_type = Value)]
     pub max: Option<String>,
     /// The only values accepted.
     #[serde(deserialize_with = "scalars", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Vec<Value>)]
     pub allowed: Option<Vec<String>>,
     /// Whether values are masked in messages, keys and display data.
     pub sensitive: bool,
@@ -54,9 +61,11 @@ pub struct ColumnRules {
     pub create: Create,
     /// Words that stand for other values.
     #[serde(deserialize_with = "scalar_map", skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = BTreeMap<String, Value>)]
     pub map: BTreeMap<String, String>,
     /// The value of every row that is written.
     #[serde(deserialize_with = "scalar", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Value)]
     pub set: Option<String>,
     /// SQL that derives the value from the row's other columns, from inputs, and from its own cell as `:cell`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -73,7 +82,7 @@ pub struct ColumnRules {
 }
 
 /// Whether a lookup creates the row that it does not find.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(untagged, expecting = "expected true, false, or a table of columns with SQL for their values")]
 pub enum Create {
     Switch(bool),
@@ -96,6 +105,27 @@ impl Create {
 impl ColumnRules {
     pub(crate) fn choices(&self) -> &[String] {
         self.allowed.as_deref().unwrap_or_default()
+    }
+
+    /// The column as a workbook offers it.
+    pub(crate) fn blank_column(
+        &self,
+        header: String,
+        column_type: ColumnType,
+        required: bool,
+        hint: Option<String>,
+    ) -> BlankColumn {
+        let words = self.map.keys().filter(|_| !self.choices().is_empty());
+        let unmapped = self.choices().iter().filter(|choice| !self.map.values().any(|value| value == *choice));
+        // The cells of a column with a map hold words, whatever those stand for.
+        let holds_words = !self.map.is_empty() || self.split.is_some();
+        BlankColumn {
+            header,
+            column_type: if holds_words { ColumnType::new("text", -1, &[]) } else { column_type },
+            required: required && self.split.is_none(),
+            choices: words.chain(unmapped).filter(|_| self.split.is_none()).cloned().collect(),
+            hint,
+        }
     }
 
     /// Whether its `sql` reads its own cell.

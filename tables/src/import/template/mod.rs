@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use utoipa::ToSchema;
 use waybill_api::ErrorLimit;
 use waybill_imports::ImportMode;
 use waybill_messages::Message;
@@ -19,7 +20,7 @@ pub use self::column::{ColumnRules, Create};
 use crate::sql;
 
 /// How files are loaded into one table. Deserializing finds every mistake that needs no database.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Template {
@@ -35,23 +36,28 @@ pub struct Template {
     /// The unique index that identifies a row, in place of `key`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key_index: Option<String>,
+    /// What becomes of rows that repeat a key.
     #[serde(default, skip_serializing_if = "is_default")]
     pub duplicates: Duplicates,
     /// What a sync does to the rows that the file lacks. The default deletes them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
     pub missing: Option<Assignments>,
     /// What a sync sets in the rows that the file has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
     pub present: Option<Assignments>,
     /// For a replace: the columns whose values in the file say which stored rows go. With none, all of the scope go.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replace_by: Vec<String>,
     /// The most rows that a sync may remove, or their share of the scope's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Value)]
     pub max_missing: Option<ErrorLimit>,
     /// The fewest rows that a file may have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub min_rows: Option<u64>,
+    /// Conditions that each row must meet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<RowRule>,
     /// The columns that take their values from the owner's scope, never from the file. An empty list shares the table
@@ -60,6 +66,7 @@ pub struct Template {
     pub scope: Option<Vec<String>>,
     /// The only columns that a file may set. The default is all, unless callers over HTTP can reach the import.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Value)]
     pub only: Option<Only>,
     /// What an empty cell does to a stored value on update.
     #[serde(default)]
@@ -79,6 +86,9 @@ pub struct Template {
     /// The codes of warnings about the file that are not given.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub quiet: Vec<String>,
+    /// Whether each row must pass the hook that the worker's configuration gives the kind.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hook: bool,
     /// How files are read. Its keys stand among the others: see [`Template::reading_option`].
     #[serde(skip)]
     pub reading: ReadOptions,
@@ -97,12 +107,13 @@ impl Template {
         }
     }
 
-    /// The keys that stand for reading options.
+    /// The key that stands for a reading option.
+    pub fn reading_key(option: &str) -> &str {
+        if option == "columns" { COLUMN_NAMES } else { option }
+    }
+
     pub fn reading_keys() -> Vec<String> {
-        ReadOptions::names()
-            .into_iter()
-            .map(|name| if name == "columns" { COLUMN_NAMES.into() } else { name })
-            .collect()
+        ReadOptions::names().iter().map(|name| Self::reading_key(name).to_owned()).collect()
     }
 
     /// Why its keys do not go together.
@@ -138,7 +149,7 @@ impl Template {
     pub fn to_json(&self) -> serde_json::Result<Value> {
         let mut json = serde_json::to_value(self)?;
         for (name, value) in self.reading.params() {
-            json[if name == "columns" { COLUMN_NAMES } else { &name }] = value;
+            json[Self::reading_key(&name)] = value;
         }
         Ok(json)
     }
@@ -160,7 +171,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 /// What an empty cell does to a stored value on update.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum BlankCells {
@@ -172,7 +183,7 @@ pub enum BlankCells {
 }
 
 /// What happens to rows of a file that have the same key.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Duplicates {
@@ -186,11 +197,12 @@ pub enum Duplicates {
 }
 
 /// A condition that each row must meet.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RowRule {
     /// SQL over the row's columns.
     pub check: String,
+    /// What a row that breaks it is told.
     pub message: String,
 }
 

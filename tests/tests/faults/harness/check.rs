@@ -140,7 +140,7 @@ impl Checker {
     /// An import, a retry or an undo. Its items are the lines that the tasks before it have left for it.
     fn import(&mut self, Entry { task, receipts }: &Entry) {
         let (id, is_complete, is_undo) = (task.id, task.is_complete(), task.link.as_deref() == Some("undo"));
-        let table = if task.kind == "entries" { "entries" } else { "stock" };
+        let table = if task.kind.ends_with("entries") { "entries" } else { "stock" };
         let is_item = |n: &i64| match self.deeds(table, *n) {
             [Deed::Imported] => is_undo && self.outcome(table, *n) != "unchanged",
             deeds => !is_undo && deeds.is_empty(),
@@ -269,6 +269,11 @@ impl Checker {
                 } else {
                     self.sheet.stored(table, n)
                 };
+                // A writer saves a row before it has a receipt. That each gets one is checked at the end.
+                let is_ahead = self.sheet.workload == Workload::Saved && deeds.is_empty() && Sheet::is_good(n);
+                if is_ahead && actions == ["INSERT"] && amounts == [Sheet::amount(n)] {
+                    continue;
+                }
                 let is_told_twice = deeds.windows(2).any(|pair| pair[0] == pair[1]);
                 due.sort_unstable();
                 actions.sort_unstable();
@@ -293,7 +298,8 @@ impl Checker {
     fn end(&mut self, evidence: &Evidence) {
         let workload = self.sheet.workload;
         let tables: &[&'static str] = match workload {
-            Workload::Insert | Workload::Retry | Workload::Pause => &["entries"],
+            Workload::Insert | Workload::Retry | Workload::Pause | Workload::Saved => &["entries"],
+            Workload::Hooked => &["stock"],
             Workload::Upsert | Workload::Atomic | Workload::Sync | Workload::Undo | Workload::Confirm => &["stock"],
             Workload::Update | Workload::Delete | Workload::Shaped | Workload::Records | Workload::Replace => {
                 &["stock"]

@@ -67,6 +67,10 @@ pub enum Workload {
     Records,
     /// A replace of all the scope's rows.
     Replace,
+    /// An upsert whose hook, a command, changes each amount and sets a further column.
+    Hooked,
+    /// An insert by a writer over HTTP, which loses some of its answers.
+    Saved,
     /// The undo of an upsert.
     Undo,
     /// The retry of an insert whose rows lacked their foreign key.
@@ -99,7 +103,9 @@ pub struct Card {
 }
 
 impl Workload {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 17] = [
+        Self::Hooked,
+        Self::Saved,
         Self::Records,
         Self::Replace,
         Self::Update,
@@ -130,7 +136,8 @@ impl Workload {
             Self::Shaped | Self::Records => {
                 (&[Gate, BatchCommit], &[Start, Precheck, Decision, BatchBegin, Update, Ending])
             }
-            Self::Replace => (&[Gate, BatchCommit], &[Start, Precheck, Decision, BatchBegin, Ending]),
+            Self::Hooked => (&[Precheck, BatchCommit], &[Start, Decision, BatchBegin, Update, Gate, Ending]),
+            Self::Replace | Self::Saved => (&[Gate, BatchCommit], &[Start, Precheck, Decision, BatchBegin, Ending]),
             Self::Undo => (&[Update, Delete, BatchCommit], &[Start, Precheck, Decision, BatchBegin, Gate, Ending]),
             Self::Retry => (&[Precheck, BatchCommit], &[Start, Decision, BatchBegin, Copy, Gate, Ending]),
             Self::Confirm => (&[Hold], &[Precheck, Decision, Update, BatchCommit]),

@@ -15,6 +15,7 @@ mod sheet;
 mod strike;
 mod tamper;
 mod traps;
+mod writer;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -26,7 +27,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use tokio::sync::{Mutex, RwLock};
 use waybill::{Settings, TaskService};
-use waybill_tests::{Rig, scripted};
+use waybill_tests::{Application, Rig, scripted};
 
 use self::deck::{Card, Moment, Workload};
 use self::plot::Plot;
@@ -63,6 +64,18 @@ const CONFIG: &str = r#"
     columns.origin.set = "{owner}"
     rules = [{ check = "amount > 0", message = "never" }]
 
+    [kinds.hooked_stock]
+    table = "stock"
+    mode = "upsert"
+    hook.batch = 200
+    # Each of its processes gives `twice` another value.
+    hook.command = ["sh", "-c", '''while read -r line; do echo "$line" | sed "s/\"amount\":-/\"twice\":$$,\"amount\":/g"; done''']
+
+    [kinds.saved_entries]
+    writer = WRITER
+    lanes = 2
+    columns = { plot.type = "integer", n.type = "integer", amount.type = "integer", shelf.type = "integer" }
+
     [kinds.report]
     query = "SELECT plot, n, amount, repeat('x', 1500) AS filler FROM entries WHERE plot = :plot::integer ORDER BY n"
     params.plot = "text"
@@ -94,6 +107,7 @@ struct Harness {
     /// a server, so no further plots start until these have moved.
     stragglers: RefCell<BTreeSet<i32>>,
     report: RefCell<Report>,
+    _writer: Application,
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -135,7 +149,8 @@ impl Harness {
         let (servers, bucket) = (Servers::start().await, Bucket::start().await);
         let rig = servers.rig().await;
         rig.sql(include_str!("tables.sql")).await;
-        rig.config(&CONFIG.replace("FOLDER", rig.folder().to_str().unwrap()));
+        let _writer = writer::start(rig.db.clone()).await;
+        rig.config(&CONFIG.replace("FOLDER", rig.folder().to_str().unwrap()).replace("WRITER", &_writer.endpoint("")));
         let set = |settings: Settings, (name, value): (&str, String)| settings.store_option(name.to_lowercase(), value);
         let settings = bucket.options().into_iter().fold(rig.settings().store(Bucket::URL), set);
         let service = scripted().connect(settings).await.unwrap();
@@ -154,6 +169,7 @@ impl Harness {
             last_outage: Cell::new(Instant::now()),
             stragglers: RefCell::default(),
             report: RefCell::default(),
+            _writer,
         }
     }
 

@@ -171,6 +171,8 @@ impl<'a> Plot<'a> {
             Workload::Shaped => import("shaped_stock").await,
             Workload::Records => import("kits").await,
             Workload::Replace => import("replaced_stock").await,
+            Workload::Hooked => import("hooked_stock").await,
+            Workload::Saved => import("saved_entries").await,
             Workload::Export => service.create(of_plot("report"), owner).await,
             Workload::Job => service.run_job(of_plot("nightly"), owner).await,
         })
@@ -273,7 +275,9 @@ impl<'a> Plot<'a> {
             "writes, waybill.sys_task AS task WHERE plot = {plot} AND task.id = {id}
              AND began > CASE WHEN {is_paused} THEN '{since}' ELSE task.created_at END"
         );
-        assert!(!self.harness.exists(&late).await, "task {id} of plot {plot} wrote while it was held");
+        // No fence stops a call that a frozen worker was about to make.
+        let is_fenced = self.sheet.workload != Workload::Saved;
+        assert!(!(is_fenced && self.harness.exists(&late).await), "task {id} of plot {plot} wrote while it was held");
         if is_held && !is_paused {
             self.harness.check(self.sheet, false).await;
         }

@@ -60,7 +60,7 @@ impl Sheet {
             ("stock", _) if self.is_missed(n) => Some(n),
             _ if n == REFUSED || !(1..=self.lines).contains(&n) => None,
             ("stock", Workload::Update) => [Some(-n), Some(-n), Some(Self::amount(n))][n as usize % 3],
-            ("stock", Workload::Delete | Workload::Shaped) => (n % 3 > 0).then_some(-n),
+            ("stock", Workload::Delete | Workload::Shaped | Workload::Hooked) => (n % 3 > 0).then_some(-n),
             ("entries", Workload::Export) => Self::is_good(n).then(|| Self::amount(n)),
             (
                 "stock",
@@ -99,7 +99,8 @@ impl Sheet {
         let has_parts = self.workload == Workload::Records;
         let mut text = format!("plot,n,amount,shelf{}\n", if has_parts { ",part" } else { "" });
         for n in 1..=self.lines {
-            let amount = if Self::is_unreadable(n) { "many".to_owned() } else { Self::amount(n).to_string() };
+            let amount = if self.workload == Workload::Hooked { -Self::amount(n) } else { Self::amount(n) };
+            let amount = if Self::is_unreadable(n) { "many".to_owned() } else { amount.to_string() };
             let shelf = match self.workload {
                 Workload::Shaped => format!("label {}", n / 50),
                 _ => (if self.lacks_shelf(n) { self.plot } else { 0 }).to_string(),

@@ -17,6 +17,8 @@ CREATE TABLE parts (plot integer, n integer, part integer, FOREIGN KEY (plot, n)
 CREATE INDEX ON parts (plot, n);
 CREATE FUNCTION parts_for(amount integer) RETURNS integer[] RETURN CASE WHEN amount < 0 THEN '{-1, 1}' ELSE ARRAY[1, amount] END;
 
+CREATE TABLE saved_keys (key text PRIMARY KEY);
+
 CREATE TABLE writes (plot integer, target text, n integer, action text, began timestamptz DEFAULT now());
 CREATE INDEX ON writes (plot);
 

@@ -132,12 +132,13 @@ impl<'a> Missing<'a> {
         }
     }
 
-    /// Notes the rows of which no trial has shown what key a trigger gives them. That includes those which an earlier file
-    /// has written. What this file has written came after its first precheck, and so is not among the missing.
+    /// Notes the rows of which no trial has shown what key a trigger gives them, or that a hook has given none. That
+    /// includes those which an earlier file has written. What this file has written came after its first precheck, and so is not among the missing.
     pub fn note_verdicts(&mut self, rows: &[Row]) {
         for row in rows.iter().filter(|row| matches!(row.state, State::Untried | State::Failed(_))) {
             let is_own = self.written.is_some_and(|written| written.contains(row.no));
-            if !is_own && row.has_key(self.plan) && self.may_get_stored_key(row) {
+            let awaits_hook = row.cells.is_key_open && row.outcome == Outcome::Inserted && self.scan.rows > 0;
+            if !is_own && row.has_key(self.plan) && (awaits_hook || self.may_get_stored_key(row)) {
                 self.note_unread(row);
             }
         }
@@ -150,7 +151,7 @@ impl<'a> Missing<'a> {
 
     /// Notes a row that may stand for any stored one, unless its owner has left it out.
     fn note_unread(&mut self, row: &Row) {
-        if !row.is_left_out() {
+        if !row.is_left_out() || row.cells.is_key_open {
             self.unread.get_or_insert((row.no, 0)).1 += 1;
         }
     }
@@ -170,7 +171,8 @@ impl<'a> Missing<'a> {
         if let Some(earlier) = earlier {
             let left = count - self.report(earlier, (ranks, children), items).await?;
             let message = message!(missing_rows_stay, left);
-            if left > 0 {
+            // The rows that its task has written may only seem missing, under the keys that a hook gave them.
+            if left > 0 && self.plan.answers_digest.is_none() {
                 engine::tell(items, Diagnostic::new("nothing_removed", message));
             }
             return Ok(());

@@ -1,0 +1,3 @@
+export * from "./calls.js";
+export * from "./client.js";
+export * from "./signing.js";
