@@ -13,7 +13,9 @@ extern crate waybill_messages;
 mod engine;
 mod error;
 mod failure;
+mod feed;
 mod job;
+mod location;
 mod registry;
 mod request;
 mod service;
@@ -27,7 +29,8 @@ pub use self::error::{ErrorKind, ServiceError};
 pub use self::failure::refused;
 pub use self::job::{Job, JobDraft, LoadStep, Step, days_ago};
 pub use self::registry::{KindConfig, Registry};
-pub use self::request::location::Location;
+pub use self::feed::{Feed, FeedStatus, Look, Obstacle};
+pub use self::location::{Location, is_private};
 pub use self::request::{Draft, Request, Submission, Upload};
 pub use self::service::{
     Checked, Created, Download, DryRun, Edit, EditChanges, FailedRow, FileColumns, KeptEdits, Mapping, Revision,

@@ -1,4 +1,4 @@
-//! The kinds, jobs and listeners that a process knows.
+//! The kinds, jobs, feeds and listeners that a process knows.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,6 +11,7 @@ use waybill_imports::ImportMode;
 use waybill_ledger::AnnouncedKind;
 
 use crate::error::{ErrorKind, Result, ServiceError};
+use crate::feed::Feed;
 use crate::job::definition::Job;
 use crate::request::params::kind_name;
 
@@ -63,6 +64,7 @@ pub struct Registry {
     implementations: BTreeMap<String, Implementation>,
     kinds: BTreeMap<String, KindConfig>,
     jobs: BTreeMap<String, Job>,
+    feeds: BTreeMap<String, Feed>,
     pub listeners: Listeners,
 }
 
@@ -113,6 +115,24 @@ impl Registry {
         Ok(())
     }
 
+    /// Add its kind or its job first. A feed may have the name of either.
+    pub fn add_feed(&mut self, mut feed: Feed) -> Result<()> {
+        let name = kind_name(&feed.name).map_err(ServiceError::setup)?;
+        feed.check(self).map_err(|mistake| ServiceError::setup(message!(feed_mistake, name, mistake)))?;
+        match self.feeds.insert(name.clone(), feed) {
+            Some(_) => Err(ServiceError::setup(message!(name_registered_twice, name))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn feed(&self, name: &str) -> Result<&Feed> {
+        self.feeds.get(&name.to_lowercase()).ok_or_else(|| unknown("feed", name, self.feeds.keys()))
+    }
+
+    pub fn feeds(&self) -> impl Iterator<Item = &Feed> {
+        self.feeds.values()
+    }
+
     /// The refusal names no other kind, since it can become a task's message.
     pub fn implementation(&self, processor: &str) -> Result<&Implementation> {
         let missing =
@@ -132,10 +152,11 @@ impl Registry {
         self.jobs.get(&name.to_lowercase()).ok_or_else(|| unknown("job", name, self.jobs.keys()))
     }
 
-    /// Whether callers over HTTP can reach the kind, by itself or as a job's step.
+    /// Whether callers over HTTP can reach the kind, by itself, as a job's step or through a feed.
     pub fn is_offered(&self, kind: &KindConfig) -> bool {
-        let mut steps = self.jobs().filter(|job| !job.allow.is_empty()).flat_map(Job::step_kinds);
-        !kind.allow.is_empty() || steps.any(|step| step.eq_ignore_ascii_case(&kind.name))
+        let is_fed = |name: &str| self.feeds().any(|feed| feed.kind == name && !feed.allow.is_empty());
+        let mut steps = self.jobs().filter(|job| !job.allow.is_empty() || is_fed(&job.name)).flat_map(Job::step_kinds);
+        !kind.allow.is_empty() || is_fed(&kind.name) || steps.any(|step| step.eq_ignore_ascii_case(&kind.name))
     }
 
     pub fn kinds(&self) -> impl Iterator<Item = &KindConfig> {

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use async_recursion::async_recursion as boxed;
 use temporalio_client::errors::{WorkflowInteractionError, WorkflowStartError};
+use temporalio_client::schedules::ScheduleOverlapPolicy;
 use temporalio_client::tonic::{Code, IntoRequest};
 use temporalio_client::{
     Client, ClientOptions, ConnectionOptions, WorkflowExecutionStatus, WorkflowHandle, WorkflowStartOptions,
@@ -66,6 +67,12 @@ impl Temporal {
         let workflow = self.workflow(workflow_id).await?;
         let signal = workflow.signal(TaskWorkflow::wake, RawValue::empty(), Default::default());
         call(async { found(signal.await) }).await.map(drop)
+    }
+
+    /// Fires a schedule now, or once its running firing has ended.
+    pub(crate) async fn trigger(&self, schedule: &str) -> Result<()> {
+        let schedule = self.client().await?.get_schedule_handle(schedule);
+        call(schedule.trigger(ScheduleOverlapPolicy::BufferOne, Default::default())).await
     }
 
     /// The status of the latest run, or `None` if Temporal knows no such workflow.

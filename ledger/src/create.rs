@@ -12,7 +12,7 @@ use waybill_sheets::{ACCEPT, Edits, add_accepted, without_accepted};
 use crate::record::select_records;
 use crate::rules::{State, wrong_state};
 use crate::text::jsonb;
-use crate::{Effect, Error, Ledger, Record, Result, edits, fence, lineage, record};
+use crate::{Effect, Error, Ledger, Record, Result, Stored, edits, fence, lineage, record};
 
 /// The fields are columns of `sys_task`, but for `context`, `supersedes` and those that are skipped.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -60,6 +60,12 @@ pub struct NewTask {
     pub is_read_only: bool,
     #[serde(skip)]
     pub warning: Option<Diagnostic>,
+}
+
+impl NewTask {
+    pub fn attach(&mut self, file: Stored) {
+        (self.source_key, self.input_fingerprint, self.input_stamp) = (Some(file.key), Some(file.sha256), file.stamp);
+    }
 }
 
 /// What a creation came to.
@@ -245,6 +251,13 @@ impl Ledger {
             "UPDATE waybill.sys_task SET template = $3 WHERE id = $1 AND execution = $2 AND finished_at IS NOT NULL";
         let update = sqlx::query(sql).bind(job.id).bind(job.execution).bind(self.escaped(template));
         update.execute(&mut *self.db().await?).await?;
+        Ok(())
+    }
+
+    /// Notes that a step's file has reached its `output`.
+    pub async fn note_delivery(&self, step: TaskId) -> Result<()> {
+        let sql = "UPDATE waybill.sys_task SET is_delivered = true WHERE id = $1";
+        sqlx::query(sql).bind(step).execute(&mut *self.db().await?).await?;
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Waybill's ledger in PostgreSQL, and its stored files. Every statement on the `sys_*` tables is here.
 //!
-//! Lock order: instance of a job that runs once, owner, fence, task row or chunk, target. An internal crate of `waybill`, with no stable API.
+//! Lock order: feed, instance of a job that runs once, owner, fence, task row or chunk, target. An internal crate of `waybill`, with no stable API.
 //!
 //! What `waybill` calls, and what is large and has many callers, is `#[boxed]`. A plain `async fn` would be compiled
 //! again in each crate, and each codegen unit, that awaits it.
@@ -9,7 +9,9 @@
 #[macro_use]
 extern crate waybill_messages;
 
+mod announcements;
 mod chunks;
+mod feeds;
 mod create;
 mod details;
 mod edits;
@@ -40,7 +42,9 @@ pub use self::chunks::{ChunkState, NOT_IN_THE_FILE, Place, SegmentRef};
 pub use self::create::{Admission, NewTask};
 pub use self::details::{DetailFilter, DetailPage, Only, Touch};
 pub use self::edits::{HeaderSet, KeptEdit, Room, Subject};
-pub use self::ending::{Announcement, Ending, Results};
+pub use self::announcements::{Announcement, News};
+pub use self::feeds::{FeedEntry, FeedFile, FeedLock, FeedState, FileHold, FileOutcome, Precedents, Sighting};
+pub use self::ending::{Ending, Results};
 pub use self::error::{Error, Result, database_outage, is_connection_limit};
 pub use self::fence::{Attempt, BatchTransaction, Blocked, ExecutionId, Span};
 pub use self::gate::{Marks, Receipts};
@@ -56,7 +60,7 @@ pub use self::record::Record;
 pub use self::retention::{Purge, Purged};
 pub use self::rules::Effect;
 pub use self::spool::Segment;
-pub use self::store::{LocalFile, ResultFile, Store, StoreTrouble, Stored, choose_tls_provider};
+pub use self::store::{Bucket, LocalFile, Object, ResultFile, Store, StoreTrouble, Stored, choose_tls_provider};
 pub use self::submitted::AnnouncedKind;
 pub use self::text::clip;
 pub use self::undo::UndoRecord;

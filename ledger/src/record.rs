@@ -35,6 +35,7 @@ pub struct Record {
     pub ranked: bool,
     pub starts_over: bool,
     pub was_paused: bool,
+    pub is_delivered: bool,
     pub(crate) known_loads: Option<Vec<TaskId>>,
     /// The latest undo of the tasks or the job whose work it goes on with.
     pub earlier_undo: Option<TaskId>,

@@ -349,3 +349,68 @@ BEGIN
     RETURN task;
 END $$;
 REVOKE ALL ON FUNCTION waybill.submit FROM PUBLIC;
+
+-- A feed's name is its memory in the whole ledger. No purge touches these tables.
+CREATE TABLE waybill.sys_feed (
+    name           text PRIMARY KEY,
+    -- Counts the changes to its files, so that a look which another has overtaken changes nothing.
+    turn           bigint NOT NULL DEFAULT 0,
+    looked_at      timestamptz,
+    -- The times of `expect` are judged up to here. A file counts for the next one if it came from `due_from` on.
+    checked_at     timestamptz NOT NULL DEFAULT now(),
+    due_from       timestamptz NOT NULL DEFAULT now(),
+    late_since     timestamptz,
+    -- What kept the last look from its work, and from when that counts as an obstacle.
+    trouble        jsonb,
+    troubled_from  timestamptz,
+    -- The obstacles that the webhook has been told of.
+    alerted        text[] NOT NULL DEFAULT '{}'
+);
+
+-- Each version of each file that a feed has taken up. `rank` sorts as the names do.
+CREATE TABLE waybill.sys_feed_file (
+    id      bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    feed    text NOT NULL,
+    name    text NOT NULL,
+    rank    bytea NOT NULL,
+    stamp   text,
+    sha256  text,
+    size    bigint,
+    outcome text NOT NULL,
+    hold    text,
+    task_id bigint,
+    came_at timestamptz NOT NULL
+);
+CREATE INDEX ON waybill.sys_feed_file (feed, id);
+CREATE INDEX ON waybill.sys_feed_file (feed, name);
+CREATE INDEX ON waybill.sys_feed_file (feed, came_at);
+CREATE INDEX ON waybill.sys_feed_file (feed, sha256) WHERE outcome = 'loaded';
+CREATE INDEX ON waybill.sys_feed_file (feed, rank) WHERE outcome = 'loaded';
+CREATE INDEX ON waybill.sys_feed_file (feed, id) WHERE outcome = 'held';
+CREATE UNIQUE INDEX one_file_at_a_time ON waybill.sys_feed_file (feed) WHERE outcome = 'taken';
+
+-- What the feed's folder held at the last look. An entry waits until it names its file.
+CREATE TABLE waybill.sys_feed_entry (
+    feed        text NOT NULL,
+    name        text NOT NULL,
+    rank        bytea NOT NULL,
+    stamp       text,
+    modified_at timestamptz NOT NULL,
+    came_at     timestamptz NOT NULL DEFAULT now(),
+    changed_at  timestamptz NOT NULL DEFAULT now(),
+    file_id     bigint,
+    PRIMARY KEY (feed, name)
+);
+CREATE INDEX ON waybill.sys_feed_entry (feed, rank) WHERE file_id IS NULL;
+CREATE INDEX ON waybill.sys_feed_entry (feed, file_id) WHERE file_id IS NOT NULL;
+
+-- The webhook's outbox takes the alerts of feeds too.
+ALTER TABLE waybill.sys_announcement DROP CONSTRAINT sys_announcement_pkey;
+ALTER TABLE waybill.sys_announcement
+    ADD id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    ADD alert jsonb,
+    ALTER task_id DROP NOT NULL,
+    ALTER execution DROP NOT NULL,
+    ALTER task DROP NOT NULL;
+
+ALTER TABLE waybill.sys_task ADD is_delivered boolean NOT NULL DEFAULT false;

@@ -77,6 +77,7 @@ impl Waybill {
             .try_for_each(|code| registry.add_implementation(code))?;
         config.register(&mut registry)?;
         self.jobs.iter().try_for_each(|job| registry.add_job(job.clone()))?;
+        config.register_feeds(&mut registry)?;
         Ok(registry)
     }
 

@@ -69,13 +69,13 @@ impl Settings {
         }
     }
 
-    /// Sets the store: `file:///FOLDER` or `s3://BUCKET/PREFIX`. The default is a folder under `WAYBILL_HOME`.
+    /// Sets the store: `file:///FOLDER`, or `s3://BUCKET/PREFIX` or the same with `az` or `gs`. The default is a folder under `WAYBILL_HOME`.
     pub fn store(mut self, url: impl Into<String>) -> Self {
         self.store = Some(url.into());
         self
     }
 
-    /// Sets an option of an S3 store, such as `aws_endpoint`. It goes before the `AWS_*` variable of that name.
+    /// Sets an option of a bucket's service, such as `aws_endpoint`. It goes before the variable of that name.
     pub fn store_option(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.store_settings.push((name.into(), value.into()));
         self

@@ -18,5 +18,5 @@ pub use self::messages::{
     definitions, search_attribute_names,
 };
 pub use self::policies::WORKFLOW_TASK_TIMEOUT;
-pub use self::scheduled::{RetentionWorkflow, ScheduledJobWorkflow};
+pub use self::scheduled::{FeedWorkflow, RetentionWorkflow, ScheduledJobWorkflow};
 pub use self::task::TaskWorkflow;

@@ -202,6 +202,11 @@ impl Activities {
         unimplemented!()
     }
 
+    #[activity(name = "look_at_feed")]
+    pub fn look_at_feed(feed: String) -> Result<usize, ActivityError> {
+        unimplemented!()
+    }
+
     #[activity(name = "apply_retention")]
     pub fn apply_retention() -> Result<u64, ActivityError> {
         unimplemented!()

@@ -36,6 +36,19 @@ impl ScheduledJobWorkflow {
     }
 }
 
+/// Loads a feed's new files, each as a workflow of its own. Returns how many have come to an outcome.
+#[workflow]
+#[derive(Default)]
+pub struct FeedWorkflow;
+
+#[workflow_methods]
+impl FeedWorkflow {
+    #[run(name = "waybill.feed")]
+    pub async fn run(ctx: &mut WorkflowContext<Self>, name: String) -> WorkflowResult<usize> {
+        Ok(ctx.execute_activity(Activities::look_at_feed, name, policies::ledger()).await?)
+    }
+}
+
 /// Deletes expired inputs and results, and what crashed uploads left. Returns how many.
 #[workflow]
 #[derive(Default)]

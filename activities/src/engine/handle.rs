@@ -14,6 +14,7 @@ use waybill_ledger::{
 
 use super::metrics::Metrics;
 use crate::error::{Result, ServiceError};
+use crate::feed::Feed;
 use crate::registry::Registry;
 use crate::temporal::Temporal;
 
@@ -44,7 +45,7 @@ pub struct Policy {
     /// How often retention runs.
     pub sweep_every: Duration,
     pub webhook: Option<SignedUrl>,
-    /// `object_store`'s S3 keys, for the store and for inputs that are named by URL.
+    /// `object_store`'s keys, for the store and for inputs that are named by URL.
     pub store_settings: Vec<(String, String)>,
 }
 
@@ -113,7 +114,11 @@ impl Engine {
 
     /// The metrics in the OpenMetrics text format.
     pub async fn metrics(&self) -> String {
-        self.metrics.render(self.ledger.backlog().await.ok())
+        let (backlog, mut feeds) = (self.ledger.backlog().await.ok(), Vec::new());
+        for feed in self.registry.feeds().filter(|_| backlog.is_some()) {
+            feeds.extend(self.feed_status(feed).await);
+        }
+        self.metrics.render(backlog, &feeds)
     }
 
     /// The queue of workflows, and of the activities that need only the ledger.
@@ -121,7 +126,7 @@ impl Engine {
         format!("{}.tasks", self.ledger.prefix())
     }
 
-    /// The queue of jobs' firings, which only lasting workers poll.
+    /// The queue of the firings of jobs and feeds, which only lasting workers poll.
     pub(crate) fn schedule_queue(&self) -> String {
         format!("{}.schedules", self.ledger.prefix())
     }
@@ -151,6 +156,27 @@ impl Engine {
             tracing::warn!("an unused upload stays until retention removes it: {error}");
         }
         committed
+    }
+
+    /// Starts the workflow of a committed task. If that fails, a reconciler does it.
+    pub(crate) async fn launch(&self, task: &Record) {
+        if task.deployment == self.ledger.deployment()
+            && self.temporal.namespace().is_some()
+            && let Err(error) = self.temporal.start_workflow(task, self.task_queue()).await
+        {
+            tracing::warn!(task = task.id, "{error}; a worker will start the task once it is");
+        }
+    }
+
+    pub(crate) fn feed_schedule(&self, feed: &str) -> String {
+        format!("{}.feed.{feed}", self.ledger.prefix())
+    }
+
+    /// Has a worker look at the feed now. If that fails, its next look comes in its time.
+    pub async fn prompt_look(&self, feed: &Feed) {
+        if let Err(error) = self.temporal.trigger(&self.feed_schedule(&feed.name)).await {
+            tracing::debug!(feed = feed.name, "{error}");
+        }
     }
 
     pub(crate) async fn wake(&self, task: &Task) {

@@ -8,6 +8,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use waybill_ledger::Backlog;
 
+use crate::feed::FeedStatus;
+
 type Labels = Vec<(&'static str, String)>;
 
 #[derive(Default)]
@@ -32,7 +34,7 @@ impl Metrics {
     }
 
     /// The metrics in the OpenMetrics text format. `backlog` is `None` if the ledger did not answer.
-    pub(crate) fn render(&self, backlog: Option<Vec<Backlog>>) -> String {
+    pub(crate) fn render(&self, backlog: Option<Vec<Backlog>>, feeds: &[FeedStatus]) -> String {
         let (unfinished, queue_age) =
             (Family::<Labels, Gauge>::default(), Family::<Labels, Gauge<f64, AtomicU64>>::default());
         let ledger_up: Gauge = Gauge::default();
@@ -50,6 +52,19 @@ impl Metrics {
         registry.register("tasks_unfinished", "Unfinished tasks of the deployment", unfinished);
         registry.register("queue_age_seconds", "How long the oldest queued task has waited", queue_age);
         registry.register("ledger_up", "Whether PostgreSQL answered this scrape", ledger_up);
+        let mut of_feeds = |name: &str, help: &str, value: fn(&FeedStatus) -> i64| {
+            let gauges = Family::<Labels, Gauge>::default();
+            for feed in feeds {
+                gauges.get_or_create(&vec![("feed", feed.name.clone())]).set(value(feed));
+            }
+            registry.register(name, help, gauges);
+        };
+        of_feeds("feed_late", "Whether an expected file has not come", |feed| feed.late_since.is_some().into());
+        of_feeds("feed_stuck", "How many obstacles need a person", |feed| feed.obstacles.len() as i64);
+        of_feeds("feed_waiting_files", "Files that wait for their turn", |feed| feed.waiting_count);
+        of_feeds("feed_look_timestamp_seconds", "When the folder was last listed", |feed| {
+            feed.looked_at.unwrap_or_default().timestamp()
+        });
         let mut text = String::new();
         // Writing to a string cannot fail.
         let _ = prometheus_client::encoding::text::encode(&mut text, &registry);

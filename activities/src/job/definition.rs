@@ -124,8 +124,13 @@ impl Job {
     /// The parameters that go into a file's path, which only a trusted caller may give.
     #[doc(hidden)]
     pub fn path_params(&self) -> Vec<String> {
-        let files = self.steps.iter().filter_map(|step| step.file.as_deref());
+        let files = self.steps.iter().flat_map(Step::locations);
         files.flat_map(|file| step::names(file).unwrap_or_default()).collect()
+    }
+
+    /// Whether any step says what follows if rows of it fail.
+    pub(crate) fn goes_on_after_failures(&self) -> bool {
+        self.steps.iter().any(Step::goes_on_after_failures)
     }
 
     /// Finds the mistakes in the definition, and declares the parameters that only placeholders name.
@@ -139,6 +144,12 @@ impl Job {
             self.takes_upload = true;
             let path = Param::new(UPLOAD, ParamType::Text);
             self.params.push(if self.schedule.is_some() { path } else { path.optional() });
+        }
+        for (day, placeholder) in [("today", "{today}"), ("yesterday", "{yesterday}")] {
+            let is_named = self.steps.iter().flat_map(|step| &step.output).any(|output| output.contains(placeholder));
+            if is_named && !self.params.iter().any(|param| param.name == day) {
+                self.params.push(Param::new(day, ParamType::Date).default_value(placeholder));
+            }
         }
         for (index, step) in self.steps.iter().enumerate() {
             let mistake = |mistake: Message| message!(job_step_mistake, step = step.name(), mistake);
@@ -175,6 +186,9 @@ impl Job {
             (InputMode::File, None) => return Err(message!(step_needs_file)),
             (InputMode::None, Some(_)) => return Err(message!(step_takes_no_file)),
             _ => return Err(message!(step_input_unfit)),
+        }
+        if step.output.is_some() && waybill_imports::view::of(&kind).is_some() {
+            return Err(message!(step_has_no_output));
         }
         for (status, then) in &step.on {
             if !is_ending(status) && !kind.exit_statuses.contains(status) {

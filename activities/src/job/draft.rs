@@ -1,12 +1,13 @@
 //! Checks a job's submission, and drafts the tasks of its steps.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use async_recursion::async_recursion as boxed;
 use jiff::{Timestamp, ToSpan};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
-use waybill_api::{InputMode, Options, Owner, Params};
+use waybill_api::{ErrorLimit, InputMode, Options, Owner, Params};
 use waybill_ledger::{NewTask, Stored};
 use waybill_sheets::{ACCEPT, add_accepted, without_accepted};
 
@@ -17,7 +18,9 @@ use super::step::{CONTEXT, Step, days_ago};
 use crate::engine::Engine;
 use crate::error::{Result, ServiceError};
 use crate::failure::forbidden;
+use crate::location::Location;
 use crate::registry::KindConfig;
+use waybill_sheets::write::Ending;
 use crate::request::{Draft, Request, Submission, blank_task, check_owner, params, source_name};
 
 /// A job that has been accepted, and that lacks only the files which it is started with.
@@ -43,6 +46,15 @@ impl JobDraft {
         for (step, _) in self.snapshot.steps.iter().filter(|(step, _)| step.reads_upload()) {
             let file = StepFile { name: self.task.source_name.clone(), stored: stored.clone() };
             self.snapshot.files.insert(step.name().to_owned(), file);
+        }
+    }
+
+    /// Lets no row of the job's own file fail, but in a step that says what may.
+    pub(crate) fn take_upload_whole(&mut self) {
+        for (step, config) in &mut self.snapshot.steps {
+            if step.reads_upload() && !step.goes_on_after_failures() {
+                config.options.max_errors.get_or_insert(ErrorLimit::Count(0));
+            }
         }
     }
 
@@ -164,16 +176,16 @@ impl Engine {
             let checked = match names.any(|name| name.starts_with(CONTEXT)) {
                 true => code.authorize(owner).await.map_err(forbidden),
                 false => {
-                    let path = if file.is_some() { None } else { step.path(&task.params, &Map::new())? };
-                    self.draft_step(step, config, (&task.params, &Map::new()), file.or(path.as_deref()), owner)
-                        .await
-                        .map(drop)
+                    let (values, here) = ((&task.params, &Map::new()), Path::new(""));
+                    step.destination(values, here)?;
+                    let name = if file.is_some() { None } else { step.source(values, here)?.map(|it| it.name()) };
+                    self.draft_step(step, config, values, file.or(name.as_deref()), owner).await.map(drop)
                 }
             };
             checked.map_err(|error| of_step(step, error))?;
             max_bytes = file.map_or(max_bytes, |_| max_bytes.min(code.kind.max_bytes));
         }
-        let steps = steps.into_iter().map(|(step, config, _)| (step, config)).collect();
+        let steps = steps.into_iter().map(|(step, config, _)| (step.without_query(), config)).collect();
         let snapshot =
             Snapshot { steps, roles: owner.roles.clone(), folder: std::env::current_dir()?, ..Snapshot::default() };
         Ok(JobDraft { task: NewTask { is_job: true, ..task }, snapshot, once: false, max_bytes })
@@ -184,7 +196,7 @@ impl Engine {
         &self,
         step: &Step,
         config: &KindConfig,
-        (params, context): (&Params, &Map<String, Value>),
+        (params, context): Values<'_>,
         file: Option<&str>,
         owner: &Owner,
     ) -> Result<Draft> {
@@ -192,6 +204,11 @@ impl Engine {
         let mut submission = Submission::new(&config.name);
         submission.params = params.clone();
         submission.params.retain(|name, _| config.params.iter().any(|param| param.name == *name));
+        if let Some(format) = step.output.as_deref().and_then(Ending::of_name)
+            && config.params.iter().any(|param| param.name == "format")
+        {
+            submission.params.insert("format".into(), format.to_string().into());
+        }
         for (name, value) in &step.params {
             let filled = value.as_str().map(fill).transpose()?;
             submission.params.insert(name.clone(), filled.map_or_else(|| value.clone(), Value::String));
@@ -206,11 +223,33 @@ impl Engine {
     }
 }
 
+/// A job's parameters and its context.
+type Values<'a> = (&'a Params, &'a Map<String, Value>);
+
 impl Step {
     /// Where its file is.
-    pub(crate) fn path(&self, params: &Params, context: &Map<String, Value>) -> Result<Option<String>> {
-        let path = self.file.as_deref().map(|text| step::fill(text, params, context)).transpose();
-        path.map_err(|mistake| of_step(self, ServiceError::invalid(mistake)))
+    pub(crate) fn source(&self, values: Values<'_>, base: &Path) -> Result<Option<Location>> {
+        self.file.as_deref().map(|text| self.locate(text, values, base)).transpose()
+    }
+
+    /// Where its file goes.
+    pub(crate) fn destination(&self, values: Values<'_>, base: &Path) -> Result<Option<Location>> {
+        self.output.as_deref().map(|text| self.locate(text, values, base)).transpose()
+    }
+
+    fn locate(&self, text: &str, (params, context): Values<'_>, base: &Path) -> Result<Location> {
+        let filled = step::fill(text, params, context).map_err(ServiceError::invalid);
+        filled.and_then(|text| Location::of(Path::new(&text), base)).map_err(|error| of_step(self, error))
+    }
+
+    /// A stored step with the query that the job's definition has for it now.
+    pub(crate) fn with_query<'a>(&'a self, job: Result<&'a Job>) -> Result<&'a Self> {
+        if !self.lacks_query {
+            return Ok(self);
+        }
+        let is_same = |step: &&Self| step.name() == self.name() && (*step).clone().without_query().file == self.file;
+        let changed = || of_step(self, ServiceError::invalid(message!(step_url_changed)));
+        job.ok().and_then(|job| job.steps.iter().find(is_same)).ok_or_else(changed)
     }
 }
 

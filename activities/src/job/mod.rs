@@ -1,5 +1,6 @@
 //! Jobs: named lists of steps, each of them a task.
 
+pub(crate) mod cron;
 pub(crate) mod definition;
 mod draft;
 mod position;

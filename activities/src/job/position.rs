@@ -42,6 +42,8 @@ pub(crate) enum Position<'a> {
         earlier: Option<&'a Record>,
         previous: Option<TaskId>,
     },
+    /// The file of this task, of the step at this index, has yet to reach its output.
+    Deliver(usize, &'a Record),
     Running(&'a Record),
     Over(Status, Option<Diagnostic>),
 }
@@ -93,6 +95,8 @@ impl Snapshot {
             }
             if task.status != Status::Succeeded {
                 status = Status::PartialFailed;
+            } else if step.output.is_some() && !task.is_delivered {
+                return Position::Deliver(index, task);
             }
             (at, previous) = (successor(&steps, index, then), Some(first.id));
         }

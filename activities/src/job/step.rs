@@ -8,6 +8,7 @@ use waybill_api::{Param, ParamType, Params, Status};
 use waybill_messages::Message;
 
 use crate::error::Result;
+use crate::location::split_query;
 
 pub(super) const NEXT: &str = "next";
 pub(super) const END: &str = "end";
@@ -16,15 +17,20 @@ const ENDINGS: [Status; 3] = [Status::Succeeded, Status::PartialFailed, Status::
 
 /// One step of a [`Job`](super::Job).
 ///
-/// In its file and its text parameters, `{name}` stands for a parameter of the job, and `{context.name}` for a value
+/// In its file, its output and its text parameters, `{name}` stands for a parameter of the job, and `{context.name}` for a value
 /// that an earlier step left in the context.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Step {
     kind: String,
     name: Option<String>,
     pub(super) file: Option<String>,
+    /// Whether the file is a URL whose query has been left out here, since it may be secret.
+    #[serde(default)]
+    pub(super) lacks_query: bool,
     #[serde(default)]
     pub(crate) newest: bool,
+    #[serde(default)]
+    pub(super) output: Option<String>,
     #[serde(default)]
     pub(super) params: Params,
     #[serde(default)]
@@ -34,7 +40,7 @@ pub struct Step {
 impl Step {
     /// A step that runs this kind, and is named after it.
     pub fn new(kind: impl Into<String>) -> Self {
-        Self { kind: kind.into(), name: None, file: None, newest: false, params: Params::new(), on: BTreeMap::new() }
+        Self { kind: kind.into(), name: None, file: None, lacks_query: false, newest: false, output: None, params: Params::new(), on: BTreeMap::new() }
     }
 
     /// Names the step, which a job needs if it runs one kind twice.
@@ -44,7 +50,7 @@ impl Step {
         self
     }
 
-    /// The path or store URL of its input, which a worker reads when the step's turn comes. `{upload}` is the file
+    /// The path or URL of its input, which a worker reads when the step's turn comes. `{upload}` is the file
     /// that the job was started with. A name with `*` takes the one file that matches, which no earlier run has loaded.
     #[must_use]
     pub fn file(mut self, file: impl Into<String>) -> Self {
@@ -56,6 +62,14 @@ impl Step {
     #[must_use]
     pub fn newest(mut self) -> Self {
         self.newest = true;
+        self
+    }
+
+    /// The path or URL to which the step's file is delivered, whole or not at all. Its ending chooses an export's format.
+    /// Here `{today}` and `{yesterday}` need no declaring.
+    #[must_use]
+    pub fn output(mut self, output: impl Into<String>) -> Self {
+        self.output = Some(output.into());
         self
     }
 
@@ -99,7 +113,15 @@ impl Step {
 
     /// Whether a `*` in its file may match several.
     pub(super) fn has_pattern(&self) -> bool {
-        self.file.as_deref().is_some_and(|file| file.contains('*'))
+        self.file.as_deref().is_some_and(|file| file.contains('*') && split_query(file).is_none())
+    }
+
+    /// The step as a job stores it.
+    pub(super) fn without_query(mut self) -> Self {
+        if let Some((address, _)) = self.file.as_deref().and_then(split_query) {
+            (self.file, self.lacks_query) = (Some(address.to_owned()), true);
+        }
+        self
     }
 
     pub(crate) fn reads_upload(&self) -> bool {
@@ -120,6 +142,10 @@ impl Step {
         }
     }
 
+    pub(super) fn goes_on_after_failures(&self) -> bool {
+        [Status::PartialFailed, Status::Failed].iter().filter_map(|it| self.on.get(it.as_str())).any(|then| then != FAIL)
+    }
+
     /// All that can follow it.
     pub(super) fn ways(&self) -> impl Iterator<Item = &str> {
         let exit_statuses = self.on.keys().map(|exit| Some(exit.as_str())).filter(|exit| !exit.is_some_and(is_ending));
@@ -128,7 +154,11 @@ impl Step {
     }
 
     pub(super) fn texts(&self) -> impl Iterator<Item = &str> {
-        self.file.as_deref().into_iter().chain(self.params.values().filter_map(Value::as_str))
+        self.locations().chain(self.params.values().filter_map(Value::as_str))
+    }
+
+    pub(super) fn locations(&self) -> impl Iterator<Item = &str> {
+        self.output.as_deref().into_iter().chain(self.file.as_deref())
     }
 }
 
@@ -160,7 +190,7 @@ pub(super) fn replace(
             filled.push_str(&rest[..1]);
             rest = &rest[2..];
         } else {
-            let unpaired = || message!(unpaired_brace, text = quoted(&text));
+            let unpaired = || message!(unpaired_brace, text = quoted(split_query(text).map_or(text, |it| it.0)));
             let (name, after) = rest.strip_prefix('{').and_then(|rest| rest.split_once('}')).ok_or_else(unpaired)?;
             filled.push_str(&value_of(name)?);
             rest = after;

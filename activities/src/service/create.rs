@@ -73,8 +73,7 @@ impl Service {
             self.engine.store.delete(&file.key).await?;
             return Err(refusal);
         }
-        (draft.task.source_key, draft.task.input_fingerprint) = (Some(file.key), Some(file.sha256));
-        draft.task.input_stamp = file.stamp;
+        draft.task.attach(file);
         self.admit(&draft.task).await
     }
 
@@ -112,21 +111,11 @@ impl Service {
         Ok(self.engine.ledger.create(tx, &task, self.engine.policy.task_limit, false).await?.into())
     }
 
-    /// Starts the workflow of a committed task. If that fails, a reconciler does it.
-    pub(super) async fn launch(&self, task: &Record) {
-        if task.deployment == self.engine.ledger.deployment()
-            && self.engine.temporal.namespace().is_some()
-            && let Err(error) = self.engine.temporal.start_workflow(task, self.engine.task_queue()).await
-        {
-            tracing::warn!(task = task.id, "{error}; a worker will start the task once it is");
-        }
-    }
-
     #[boxed]
     pub(super) async fn admit(&self, new: &NewTask) -> Result<Created> {
         let (record, admission) = self.engine.commit(new).await?;
         if admission != Admission::Existing {
-            self.launch(&record).await;
+            self.engine.launch(&record).await;
         }
         Ok((record, admission).into())
     }

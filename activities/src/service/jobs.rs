@@ -101,7 +101,7 @@ impl Service {
         self.join_chain(&mut job).await?;
         let committed = self.engine.commit(&job).await?;
         if committed.1 != Admission::Existing {
-            self.launch(&committed.0).await;
+            self.engine.launch(&committed.0).await;
         }
         for key in keys.iter().filter(|_| committed.1 != Admission::Created) {
             self.engine.store.delete(key).await?;

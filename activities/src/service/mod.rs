@@ -88,7 +88,7 @@ impl Service {
             .await?;
         tx.commit().await?;
         if admission == Admission::Restarted {
-            self.launch(&task).await;
+            self.engine.launch(&task).await;
         }
         Ok((task, admission).into())
     }

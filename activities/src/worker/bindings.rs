@@ -28,7 +28,7 @@ use crate::error::{ErrorKind, ServiceError};
 use crate::failure::WorkError;
 
 const HEARTBEAT: Duration = Duration::from_millis(500);
-/// A worker of the deployment that lacks a scheduled job leaves it to the others for so many attempts.
+/// A worker of the deployment that lacks a scheduled job or a feed leaves it to the others for so many attempts.
 const ATTEMPTS_AT_UNKNOWN_JOB: u32 = 30;
 
 #[derive(Clone)]
@@ -118,10 +118,17 @@ impl Bindings {
         let (key, attempt) = (ctx.info().workflow_id.clone().unwrap_or_default(), ctx.info().attempt);
         let created =
             self.with_heartbeats(&ctx, 0, async move |worker, _| worker.create_scheduled_job(&job, &key).await).await?;
-        created.map_err(|error| {
-            let may_pass = error.kind() == ErrorKind::UnknownKind && attempt < ATTEMPTS_AT_UNKNOWN_JOB;
-            failure(&error, may_pass || error.kind() == ErrorKind::Unavailable)
-        })
+        created.map_err(|error| failure_of_firing(&error, attempt))
+    }
+
+    #[activity(definition = definitions::LookAtFeed)]
+    async fn look_at_feed(self: Arc<Self>, ctx: ActivityContext, name: String) -> Result<usize, ActivityError> {
+        let work = async move |worker: Arc<Worker>, invocation: Invocation| {
+            let look = async { worker.engine.look_at(worker.engine.registry.feed(&name)?).await };
+            let stopped = || Err(ServiceError::new(ErrorKind::Unavailable, message!(worker_stopped)));
+            invocation.shutdown.run_until_cancelled(look).await.unwrap_or_else(stopped).map(|look| look.files.len())
+        };
+        self.with_heartbeats(&ctx, 0, work).await?.map_err(|error| failure_of_firing(&error, ctx.info().attempt))
     }
 
     #[activity(definition = definitions::ApplyRetention)]
@@ -165,6 +172,11 @@ impl Bindings {
         self.worker.identity.begin_anew();
         ApplicationFailure::new(message!(activity_stopped).english()).into()
     }
+}
+
+fn failure_of_firing(error: &ServiceError, attempt: u32) -> ActivityError {
+    let may_pass = error.kind() == ErrorKind::UnknownKind && attempt < ATTEMPTS_AT_UNKNOWN_JOB;
+    failure(error, may_pass || error.kind() == ErrorKind::Unavailable)
 }
 
 /// Only the safe text goes into Temporal's history.

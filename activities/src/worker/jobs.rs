@@ -1,6 +1,5 @@
 //! A job's activities: creating the tasks of its steps, and its ending.
 
-use std::path::Path;
 
 use serde::Deserialize;
 use waybill_api::{Action, InputMode, Link, Owner, Status, TaskId};
@@ -14,15 +13,15 @@ use crate::engine::correct;
 use crate::error::ServiceError;
 use crate::failure::{WorkError, WorkResult};
 use crate::job::{Position, Snapshot, StepFile, of_step};
-use crate::request::location::Location;
-use crate::request::{Draft, Upload};
+use crate::request::Draft;
+use waybill_sheets::write::Ending as Format;
 use crate::temporal::child;
 
 impl Worker {
     pub(super) async fn next_of_job(&self, job: &Record) -> WorkResult<Next> {
         let (snapshot, tasks) = self.read_job(job).await?;
         Ok(match snapshot.position(job, &tasks) {
-            Position::Prepare { index, .. } => {
+            Position::Prepare { index, .. } | Position::Deliver(index, _) => {
                 Next::PrepareStep(self.work_for(job, &snapshot.steps[index].1.processor))
             }
             Position::Running(task) => Next::RunStep(child(task)),
@@ -30,11 +29,15 @@ impl Worker {
         })
     }
 
-    /// Creates or restarts the task of the job's next step.
+    /// Creates or restarts the task of the job's next step, or delivers the file of the last.
     pub(super) async fn prepare_step(&self, id: ExecutionId) -> WorkResult {
         let job = self.start(id).await?;
         let (snapshot, tasks) = self.read_job(&job).await?;
-        let Position::Prepare { index, earlier, previous } = snapshot.position(&job, &tasks) else { return Ok(()) };
+        let (index, earlier, previous) = match snapshot.position(&job, &tasks) {
+            Position::Prepare { index, earlier, previous } => (index, earlier, previous),
+            Position::Deliver(index, task) => return self.deliver(&job, &snapshot, index, task).await,
+            _ => return Ok(()),
+        };
         let step = &snapshot.steps[index].0;
         let attempt = self.engine.ledger.attempt(id, 0).await?;
         // A step that wrote nothing starts afresh, since its file may have been mended meanwhile.
@@ -73,17 +76,17 @@ impl Worker {
         let (step, config) = &snapshot.steps[index];
         let context = self.engine.ledger.context(previous.unwrap_or(job.id)).await?;
         let stored = snapshot.files.get(step.name());
-        let path = if stored.is_some() { None } else { step.path(&job.params, &context)? };
+        let source = match stored {
+            Some(_) => None,
+            None => step.with_query(self.engine.registry.job(&job.kind))?.source((&job.params, &context), &snapshot.folder)?,
+        };
         let (store, settings) = (&self.engine.store, &self.engine.policy.store_settings);
         let drafted = async {
-            let takes_newest = step.newest || config.mode().removes_missing();
-            let found = match &path {
-                Some(path) => {
-                    Some(Location::matching(Path::new(path), &snapshot.folder, settings, takes_newest).await?)
-                }
+            let found = match &source {
+                Some(source) => Some(source.open(settings, step.newest || config.mode().removes_missing()).await?),
                 None => None,
             };
-            let name = stored.map(|file| &file.name).or(found.as_ref().map(|(_, name)| name)).map(String::as_str);
+            let name = stored.map(|file| &file.name).or(found.as_ref().map(|(name, _)| name)).map(String::as_str);
             let Draft { mut task, max_bytes, .. } =
                 self.engine.draft_step(step, config, (&job.params, &context), name, owner).await?;
             if let Some(StepFile { stored, .. }) = stored {
@@ -91,9 +94,8 @@ impl Worker {
                 let expired = || ServiceError::invalid(message!(job_file_missing));
                 task.source_key = Some(store.copy_upload(&stored.key).await?.ok_or_else(expired)?);
                 task.input_fingerprint = Some(stored.sha256.clone());
-            } else if let Some((path, _)) = found {
-                let stored = Upload::open(&path, &snapshot.folder, settings).await?.store(store, max_bytes).await?;
-                (task.source_key, task.input_fingerprint) = (Some(stored.key), Some(stored.sha256));
+            } else if let Some((_, upload)) = found {
+                task.attach(upload.store(store, max_bytes).await?);
             }
             Ok(task)
         };
@@ -110,12 +112,29 @@ impl Worker {
                 return Ok(task);
             }
         }
-        if let Some(pattern) = path.filter(|path| path.contains('*') && !accepts(&task.params, "same_file"))
+        if let Some(pattern) = source.filter(|source| source.is_pattern() && !accepts(&task.params, "same_file"))
             && let Some(run) = self.engine.ledger.run_that_loaded(job, &task).await?
         {
-            return Err(WorkError::fault(no_new_file(&task, &pattern, run)));
+            return Err(WorkError::fault(no_new_file(&task, &pattern.to_string(), run)));
         }
         Ok(task)
+    }
+
+    /// A crash after the write makes it write the same file again.
+    async fn deliver(&self, job: &Record, snapshot: &Snapshot, index: usize, task: &Record) -> WorkResult {
+        let (step, context) = (&snapshot.steps[index].0, self.engine.ledger.context(task.id).await?);
+        let Some(output) = step.destination((&job.params, &context), &snapshot.folder)? else { return Ok(()) };
+        let delivered = async {
+            let missing = || ServiceError::invalid(message!(step_output_missing, id = task.id));
+            let (key, name) = task.result_key.as_ref().zip(task.result_name.as_ref()).filter(|_| task.has_output).ok_or_else(missing)?;
+            if Format::of_name(&output.name()).zip(Format::of_name(name)).is_some_and(|(asked, made)| asked != made) {
+                return Err(ServiceError::invalid(message!(step_output_mislabelled, name, output)));
+            }
+            let (_, bytes) = self.engine.store.read(key).await?.ok_or_else(missing)?;
+            output.connect(&self.engine.policy.store_settings).await?.write(&output, bytes).await
+        };
+        delivered.await.map_err(|error| error.about(message!(step_cannot_deliver, step = step.name())))?;
+        Ok(self.engine.ledger.note_delivery(task.id).await?)
     }
 
     /// The newest task that the step of this name has had in the jobs which this one corrects.

@@ -2,7 +2,6 @@
 
 mod bindings;
 mod control;
-mod cron;
 mod jobs;
 mod losses;
 mod pollers;

@@ -16,7 +16,7 @@ use temporalio_sdk::{Runtime, Worker as SdkWorker, WorkerOptions};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
-use waybill_workflows::{RetentionWorkflow, ScheduledJobWorkflow, TaskWorkflow};
+use waybill_workflows::{FeedWorkflow, RetentionWorkflow, ScheduledJobWorkflow, TaskWorkflow};
 
 use super::Worker;
 use super::bindings::Bindings;
@@ -54,6 +54,7 @@ async fn poll_all(bindings: Bindings, keeps_schedules: bool) -> Result<(), Failu
     tasks.register_workflow::<RetentionWorkflow>()?;
     let mut firings = options(engine.schedule_queue(), LEDGER_SLOTS, &bindings);
     firings.register_workflow::<ScheduledJobWorkflow>()?;
+    firings.register_workflow::<FeedWorkflow>()?;
     let queues = engine.registry.processors().into_iter().map(|processor| engine.processor_queue(&processor));
     let all = queues.map(|queue| options(queue, engine.policy.slots as usize, &bindings)).chain([tasks]);
     let all = all.chain(keeps_schedules.then_some(firings));

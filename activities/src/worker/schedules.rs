@@ -1,4 +1,4 @@
-//! Temporal Schedules: retention, and the jobs that have one.
+//! Temporal Schedules: retention, feeds, and the jobs that have one.
 
 use std::time::Duration;
 
@@ -8,9 +8,10 @@ use temporalio_client::schedules::{
     CreateScheduleOptions, ScheduleAction, ScheduleError, ScheduleOverlapPolicy, ScheduleSpec, ScheduleUpdate,
 };
 use temporalio_client::tonic::Code;
-use waybill_workflows::{Firing, RetentionWorkflow, ScheduledJobWorkflow};
+use waybill_workflows::{FeedWorkflow, Firing, RetentionWorkflow, ScheduledJobWorkflow};
 
-use super::{Worker, cron};
+use super::Worker;
+use crate::job::cron;
 use crate::engine::Engine;
 use crate::error::{Result, ServiceError};
 use crate::request::Submission;
@@ -52,9 +53,9 @@ struct Wanted {
 pub(super) async fn sync(engine: &Engine) -> Result<()> {
     create_missing(engine, true).await?;
     let client = engine.temporal.client().await?;
-    let (jobs, wanted) = (job_schedule_id(engine, ""), wanted(engine));
+    let (jobs, feeds, wanted) = (job_schedule_id(engine, ""), engine.feed_schedule(""), wanted(engine));
     let listed: Vec<_> = call(client.list_schedules(Default::default()).try_collect()).await?;
-    for id in listed.iter().map(|entry| entry.schedule_id()).filter(|id| id.starts_with(&jobs)) {
+    for id in listed.iter().map(|entry| entry.schedule_id()).filter(|id| id.starts_with(&jobs) || id.starts_with(&feeds)) {
         if !wanted.iter().any(|wanted| wanted.id == id) {
             let schedule = client.get_schedule_handle(id);
             // The list lags, and another worker may have been quicker.
@@ -77,7 +78,8 @@ async fn create_missing(engine: &Engine, update_others: bool) -> Result<()> {
     let client = engine.temporal.client().await?;
     for Wanted { id, action, spec, catch_up, overlap } in wanted(engine) {
         let options = CreateScheduleOptions::builder().action(action.clone()).spec(spec.clone());
-        let options = options.overlap_policy(overlap).build();
+        // A new feed does not wait for its first interval.
+        let options = options.overlap_policy(overlap).trigger_immediately(id.starts_with(&engine.feed_schedule(""))).build();
         let write = async {
             let created = except(Code::AlreadyExists, client.create_schedule(&id, options).await)?;
             // The client can set a catch-up window only by an update.
@@ -117,6 +119,12 @@ fn wanted(engine: &Engine) -> Vec<Wanted> {
         // Each firing has a day or an hour of its own to work on, so none may be lost.
         let overlap = ScheduleOverlapPolicy::BufferAll;
         wanted.push(Wanted { id, action, spec: spec.build(), catch_up: Some(CATCH_UP), overlap });
+    }
+    for feed in engine.registry.feeds() {
+        let (id, queue) = (engine.feed_schedule(&feed.name), engine.schedule_queue());
+        let action = ScheduleAction::start_workflow(FeedWorkflow::run, feed.name.clone(), &queue, &id);
+        let spec = ScheduleSpec::from_interval(feed.every);
+        wanted.push(Wanted { id, action, spec, catch_up: None, overlap: ScheduleOverlapPolicy::Skip });
     }
     wanted
 }

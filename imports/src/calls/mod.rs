@@ -16,7 +16,7 @@ use waybill_api::{Error, Source, engine};
 use waybill_messages::{Diagnostic, Message};
 
 use self::command::Command;
-pub use self::signed::SignedUrl;
+pub use self::signed::{SignedUrl, USER_AGENT};
 pub use self::values::{Values, cell_of, changes};
 pub use self::waiting::{Asking, TaskProgress};
 pub use self::wire::{Answer, Objection, SentRow};

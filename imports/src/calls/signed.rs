@@ -14,7 +14,7 @@ use waybill_ledger::choose_tls_provider;
 use super::{Trouble, too_much};
 
 /// Firewalls refuse a request that has none.
-const USER_AGENT: &str = concat!("Waybill/", env!("CARGO_PKG_VERSION"));
+pub const USER_AGENT: &str = concat!("Waybill/", env!("CARGO_PKG_VERSION"));
 
 /// Both parts may be secret, so neither is ever printed.
 #[derive(Clone)]

@@ -1,4 +1,4 @@
-//! Uploads, spools and result files, in a folder or on an S3-compatible service.
+//! Uploads, spools and result files, in a folder or a bucket.
 //!
 //! Keys are `batch/YYYYMM/LEDGER-UUID` for uploads and `task/LEDGER/TASK/…` for the rest, so ledgers can share a store.
 
@@ -10,21 +10,20 @@ mod trouble;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_recursion::async_recursion as boxed;
 use bytes::Bytes;
 use futures::TryStreamExt;
-use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{ObjectStore, ObjectStoreExt};
 use url::Url;
 use uuid::Uuid;
 use waybill_api::TaskId;
 use waybill_messages::Message;
 
+pub use self::buckets::{Bucket, Object};
 pub use self::transfer::{LocalFile, ResultFile, Stored};
 pub use self::trouble::StoreTrouble;
 use crate::{Error, Identity, Result};
@@ -73,11 +72,13 @@ fn found<T>(result: object_store::Result<T>) -> Result<Option<T>> {
 }
 
 impl Store {
-    /// `settings` are `object_store`'s S3 keys, such as `aws_endpoint`, and go before the `AWS_*` variables.
+    /// `settings` are `object_store`'s keys, such as `aws_endpoint`, and go before the variables of those names.
     pub fn open(url: &str, settings: &[(String, String)], ledger: &Identity) -> Result<Self> {
-        let not_a_store = || Error::StoreUrl(url.to_owned());
-        let parsed =
-            Url::parse(url).ok().filter(|url| url.query().or(url.fragment()).is_none()).ok_or_else(not_a_store)?;
+        // A query or a password is left out of the message.
+        let shown = url.split('?').next().and_then(|url| url.rsplit('@').next()).unwrap_or_default();
+        let not_a_store = || Error::StoreUrl(shown.to_owned());
+        let is_plain = |url: &Url| url.query().or(url.fragment()).or(url.password()).is_none();
+        let parsed = Url::parse(url).ok().filter(is_plain).ok_or_else(not_a_store)?;
         let (objects, root): (Arc<dyn ObjectStore>, _) = match parsed.scheme() {
             "file" => {
                 let root = parsed.to_file_path().map_err(|()| not_a_store())?;
@@ -85,22 +86,11 @@ impl Store {
                 close_folders(&root)?;
                 (Arc::new(LocalFileSystem::new_with_prefix(&root)?.with_fsync(true)), Some(root))
             }
-            "s3" => {
-                choose_tls_provider();
-                // A longer outage is waited out by the workflow, where it shows.
-                let retry =
-                    RetryConfig { max_retries: 3, retry_timeout: Duration::from_secs(10), ..Default::default() };
-                let mut s3 = AmazonS3Builder::from_env().with_url(url).with_retry(retry);
-                // The default limits a whole request to 30 s, which a large download outlasts.
-                s3 = s3.with_config(object_store::aws::AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "1h");
-                s3 = s3.with_config(object_store::aws::AmazonS3ConfigKey::Client(ClientConfigKey::ReadTimeout), "30s");
-                for (key, value) in settings {
-                    s3 = s3.with_config(key.parse()?, value);
-                }
+            _ => {
+                let bucket = buckets::client(&parsed, settings)?.ok_or_else(not_a_store)?;
                 let prefix = Path::from_url_path(parsed.path()).map_err(|_| not_a_store())?;
-                (Arc::new(PrefixStore::new(s3.build()?, prefix)), None)
+                (Arc::new(PrefixStore::new(bucket, prefix)), None)
             }
-            _ => return Err(not_a_store()),
         };
         Ok(Self { objects, root, ledger: ledger.clone() })
     }

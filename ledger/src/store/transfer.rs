@@ -32,6 +32,8 @@ const READ_BYTES: usize = 256 << 10;
 pub struct Stored {
     pub key: String,
     pub sha256: String,
+    #[serde(skip)]
+    pub size: u64,
     /// As it was when the file had just been written.
     #[serde(skip)]
     pub stamp: Option<String>,
@@ -83,7 +85,7 @@ impl Store {
             Ok(bytes)
         });
         self.write(&key, measured, max_bytes).await?;
-        Ok(Stored { stamp: self.stamp(&key).await?, key, sha256: hex::encode(hasher.finish()) })
+        Ok(Stored { stamp: self.stamp(&key).await?, key, size, sha256: hex::encode(hasher.finish()) })
     }
 
     /// A file's size and bytes, or `None` if it is missing.

@@ -45,6 +45,7 @@ impl StoreTrouble {
             (.., Some(ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)) => {
                 Self::Setup(message!(store_denies_folder))
             }
+            _ if text.contains("must be specified") => Self::Setup(message!(store_lacks_account)),
             _ if text.contains("redirect without LOCATION") => Self::Setup(message!(store_other_region)),
             _ => Self::Down,
         }

@@ -23,16 +23,13 @@ pub(super) async fn config(session: &mut Session, command: ConfigCommand) -> Exi
                 session.settings.config.as_ref().context("there is no waybill.toml here, and no WAYBILL_CONFIG")?;
             let config = session.settings.read_config()?;
             config.check_offers(&session.app.registry(&config)?)?;
-            let (kinds, jobs) = config.names();
-            let listed = |names: &[&str]| if names.is_empty() { "none".into() } else { names.join(", ") };
-            match session.json {
-                true => show::json(&json!({ "file": path, "kinds": kinds, "jobs": jobs }))?,
-                false => show::text(&[
-                    format!("{} has no mistake that shows without a database.", path.display()),
-                    format!("  kinds: {}", listed(&kinds)),
-                    format!("  jobs: {}", listed(&jobs)),
-                ])?,
+            let mut report = json!({ "file": path });
+            let mut lines = vec![format!("{} has no mistake that shows without a database.", path.display())];
+            for (section, names) in config.names() {
+                lines.extend((!names.is_empty()).then(|| format!("  {section}: {}", names.join(", "))));
+                report[section] = names.into();
             }
+            if session.json { show::json(&report)? } else { show::text(&lines)? }
         }
     }
     Ok(0)

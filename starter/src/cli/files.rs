@@ -16,10 +16,9 @@ pub(super) struct Output(PathBuf);
 
 impl Output {
     pub fn new(path: &Path, input: Option<&Path>) -> Result<Self> {
-        let path = &match Location::of(path, Path::new(""))? {
-            Location::Object(_) => return Ok(Self(path.to_owned())),
-            Location::File(path) => path,
-        };
+        let location = locate(path)?;
+        ensure!(!location.is_web(), "cannot write {location}: a web address can only be read");
+        let Some(path) = &location.on_disk() else { return Ok(Self(path.to_owned())) };
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
         if input.and_then(identity).is_some_and(|input| identity(path) == Some(input)) {
             bail!("{} is the input; write the result to another file", path.display());
@@ -62,8 +61,9 @@ impl Output {
         let mislabelled = made.filter(|made| asked.is_some_and(|asked| asked != *made));
         let path = mislabelled.map_or_else(|| self.0.clone(), |made| self.0.with_added_extension(made.to_string()));
         let is_mislabelled = mislabelled.is_some();
-        if let Location::Object(url) = Location::of(&path, Path::new(""))? {
-            Location::write(&url, download.bytes).await?;
+        let location = locate(&path)?;
+        if location.on_disk().is_none() {
+            location.connect(&[]).await?.write(&location, download.bytes).await?;
         } else {
             let staged = self.stage()?;
             let written = async {
@@ -80,19 +80,16 @@ impl Output {
         Ok(())
     }
 
-    /// A pipe, a device or a link to one is written in place, and never replaced.
     /// For a run with no failed rows: removes those of an earlier run, which would pass for its own.
     pub async fn discard(&self) -> Result<()> {
-        match Location::of(&self.0, Path::new(""))? {
-            Location::Object(url) => Location::delete(&url).await?,
-            Location::File(path) if path.symlink_metadata().is_ok_and(|file| file.is_file()) && !self.is_stdout() => {
-                std::fs::remove_file(&path).with_context(|| format!("cannot remove the earlier {}", path.display()))?;
-            }
-            Location::File(_) => {}
+        let location = locate(&self.0)?;
+        if !self.is_stream() {
+            location.connect(&[]).await?.delete(&location).await?;
         }
         Ok(())
     }
 
+    /// A pipe, a device or a link to one is written in place, and never replaced.
     fn is_stream(&self) -> bool {
         self.is_stdout() || self.0.symlink_metadata().is_ok_and(|file| !file.is_file())
     }
@@ -128,8 +125,11 @@ pub(super) async fn open(location: &Path, takes_newest: bool) -> Result<(String,
         let name = "standard input";
         return Ok((name.into(), Upload::from_pipe(tokio::io::stdin(), name).await?));
     }
-    let (location, name) = Location::matching(location, Path::new(""), &[], takes_newest).await?;
-    Ok((name, Upload::open(&location, Path::new(""), &[]).await?))
+    Ok(locate(location)?.open(&[], takes_newest).await?)
+}
+
+pub(super) fn locate(written: &Path) -> Result<Location> {
+    Ok(Location::of(written, Path::new(""))?)
 }
 
 /// An input at a path of this machine, since some commands read it more than once.

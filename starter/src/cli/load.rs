@@ -1,7 +1,7 @@
 //! `load`: a folder of files, or a workbook of sheets, as one job in the order of the foreign keys.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
 use waybill_activities::{LoadStep, Location};
@@ -23,7 +23,7 @@ struct Part {
     name: String,
     /// What its table is called.
     stem: String,
-    location: PathBuf,
+    location: Location,
     file_name: String,
     sheet: Option<String>,
 }
@@ -32,14 +32,15 @@ pub(super) async fn run(session: &mut Session, Load { path, matching, verdicts, 
     let output = verdicts.errors.as_deref().map(|errors| Output::new(errors, Some(&path))).transpose()?;
     let assembly = session.assemble(true).await?;
     let limits = assembly.config.limits;
-    let is_file = stem(&path.file_name().unwrap_or_default().to_string_lossy()).is_some() || path.is_file();
+    let location = files::locate(&path)?;
+    let is_file = stem(&location.name()).is_some() || path.is_file() || location.is_web();
     let is_workbook = (is_file && !path.is_dir()) || files::is_standard(&path);
     let workbook = if is_workbook { Some(LocalFile::open(&path, false, limits.file_bytes).await?) } else { None };
     let parts = match &workbook {
         Some(workbook) => sheets(workbook, reading.clone(), limits).await?,
-        None => files_in(&path, &assembly.pools.business).await?,
+        None => files_in(&location, &assembly.pools.business).await?,
     };
-    ensure!(!parts.is_empty(), "{} holds nothing to load", path.display());
+    ensure!(!parts.is_empty(), "{location} holds nothing to load");
 
     let stems: Vec<String> = parts.iter().map(|part| part.stem.clone()).collect();
     let names: Vec<String> = parts.iter().map(|part| part.name.clone()).collect();
@@ -82,23 +83,22 @@ pub(super) async fn run(session: &mut Session, Load { path, matching, verdicts, 
         .instance_key
         .into_iter()
         .fold(accepting(Submission::new(LOAD), &reading.accept), Submission::instance_key);
-    let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
-    let mut draft = service.requests().draft_load(&job, &name, &steps, &session.owner).await?;
-    let mut stored = BTreeMap::new();
+    let mut draft = service.requests().draft_load(&job, &location.name(), &steps, &session.owner).await?;
+    let (site, mut stored) = (parts[0].location.connect(&[]).await?, BTreeMap::new());
     for (step, (turn, _)) in steps.iter().zip(&order) {
-        let location = &parts[turn.place].location;
-        if !stored.contains_key(location) {
-            stored.insert(location, service.requests().store_for(&draft, files::open(location, false).await?.1).await?);
+        let Part { location, file_name, .. } = &parts[turn.place];
+        if !stored.contains_key(file_name) {
+            stored.insert(file_name, service.requests().store_for(&draft, site.read(location).await?).await?);
         }
-        draft.attach_to(step, &stored[location]);
+        draft.attach_to(step, &stored[file_name]);
     }
     let created = service.requests().create_job(draft).await?;
     follow_created(session, &service, created, Follow { detach: control.start.detach, output, failed_rows: true }).await
 }
 
-async fn files_in(folder: &Path, db: &waybill_api::PgPool) -> Result<Vec<Part>> {
+async fn files_in(folder: &Location, db: &waybill_api::PgPool) -> Result<Vec<Part>> {
     let mut names: Vec<String> =
-        Location::list(folder, Path::new(""), &[]).await?.into_iter().map(|(_, name)| name).collect();
+        folder.connect(&[]).await?.list(folder).await?.into_iter().map(|file| file.name).collect();
     // Hidden files, and those by which a spreadsheet marks an open workbook.
     names.retain(|name| !name.starts_with(['.', '~']));
     names.sort();
@@ -110,7 +110,7 @@ async fn files_in(folder: &Path, db: &waybill_api::PgPool) -> Result<Vec<Part>> 
             || names_a_table(&mut *db.acquire().await?, bare).await.map_err(|error| anyhow!("{error}"))?;
         match is_data.then(|| stem(&name).unwrap_or(bare).to_owned()) {
             Some(stem) => {
-                let location = Location::join(folder, &name);
+                let location = folder.join(&name);
                 parts.push(Part { stem, location, file_name: name.clone(), name, sheet: None });
             }
             None => show::note(format_args!("warning: {name} names no format and no table, and is passed over")),
@@ -125,10 +125,11 @@ async fn sheets(workbook: &LocalFile, options: ReadOptions, limits: Limits) -> R
     let names = tokio::task::spawn_blocking(move || input.sheet_names()).await??;
     let names =
         names.ok_or_else(|| anyhow!("{} is neither a folder nor a workbook: use `waybill import`", workbook.name))?;
+    let location = Location::of(workbook.path(), Path::new(""))?;
     let part = |sheet: String| Part {
         name: sheet.clone(),
         stem: sheet.trim().to_owned(),
-        location: workbook.path().to_owned(),
+        location: location.clone(),
         file_name: workbook.name.clone(),
         sheet: Some(sheet),
     };

@@ -6,6 +6,7 @@ mod configure;
 mod create;
 mod demo;
 mod doctor;
+mod feeds;
 mod files;
 mod follow;
 mod idle_worker;
@@ -107,6 +108,7 @@ fn dispatch<'a>(session: &'a mut Session, command: Command, global: &'a Global) 
             steer::proceed(session, Action::Retry, again.task, again.accepted.accept).boxed_local()
         }
         Command::Undo(task) => steer::proceed(session, Action::Undo, task, Vec::new()).boxed_local(),
+        Command::Feed(command) => feeds::run(session, command).boxed_local(),
         Command::Dev(listen) => operate::dev(session, listen).boxed_local(),
         Command::Serve(listen) => operate::serve(session, listen).boxed_local(),
         Command::User(command) => users::run(session, command).boxed_local(),
@@ -147,7 +149,7 @@ fn stop_signal() -> std::io::Result<impl Future<Output = ()> + Send + use<>> {
 fn start_logging(command: &Command) {
     let is_service = matches!(command, Command::Worker(_) | Command::Dev(_) | Command::Serve(_));
     // Temporal's SDK warns of much that the engine expects, such as an activity that outlives its workflow.
-    let default = if is_service { "info,sqlx=error,temporalio=error" } else { "warn,sqlx=off,temporalio=off" };
+    let default = if is_service { "info,sqlx=error,temporalio=error" } else { "warn,sqlx=off,temporalio=off,waybill::alert=off" };
     let filter = EnvFilter::new(variable("WAYBILL_LOG").as_deref().unwrap_or(default));
     let logs =
         tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);

@@ -5,9 +5,11 @@ use std::num::{NonZeroU8, NonZeroU16, NonZeroU32};
 use std::time::Duration;
 
 use serde::Deserialize;
-use url::{Host, Url};
+use url::Url;
 use utoipa::ToSchema;
-use waybill_activities::Policy;
+use waybill_activities::{Policy, is_private};
+
+use super::CENTURY;
 
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -44,8 +46,7 @@ pub(super) struct EngineTable {
 
 /// Two keep two cores busy while a third waits for its flush. More only compete, unless the database has the cores.
 const LANES: u32 = 3;
-/// As good as for ever, and within the range of PostgreSQL's timestamps.
-const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+
 
 impl EngineTable {
     pub(super) fn lanes(&self) -> u32 {
@@ -109,14 +110,7 @@ impl TryFrom<String> for KeysUrl {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let is_local = |url: &Url| match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
-        let url =
-            Url::parse(&text).ok().filter(|url| url.scheme() == "https" || (url.scheme() == "http" && is_local(url)));
-        url.map(Self).ok_or_else(|| format!("`jwks_url` must be an https URL, or http on loopback, and not {text:?}"))
+        Url::parse(&text).ok().filter(is_private).map(Self).ok_or_else(|| format!("`jwks_url` must be an https URL, or http on loopback, and not {text:?}"))
     }
 }
 

@@ -1,7 +1,8 @@
-//! `waybill.toml`: kinds, jobs and limits. Each mistake is reported with its line.
+//! `waybill.toml`: kinds, jobs, feeds and limits. Each mistake is reported with its line.
 
 mod calls;
 mod engine;
+mod feeds;
 mod kinds;
 mod schema;
 mod variables;
@@ -10,25 +11,30 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Deserialize;
 use sqlx::PgPool;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 use utoipa::ToSchema;
-use waybill_activities::{Job, Policy, Registry, Step};
-use waybill_api::Owner;
+use waybill_activities::{Feed, Job, Policy, Registry, Step};
+use waybill_api::{Owner, Scope};
 use waybill_imports::calls::Endpoint;
 use waybill_sheets::read::Limits;
 
 use self::calls::{Surroundings, WebhookTable};
 use self::engine::EngineTable;
 pub(crate) use self::engine::{HttpTable, JwtTable};
+use self::feeds::FeedTable;
 use self::kinds::{KindTable, ParamSpelling, ParamsTable, json};
 use self::schema::Scalar;
 pub(crate) use self::schema::document as schema;
 use crate::settings::variable;
 use crate::{Served, ServiceError, built_in};
+
+/// As good as for ever, and within the range of PostgreSQL's timestamps.
+const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 pub(crate) struct Config {
     pub policy: Policy,
@@ -40,6 +46,7 @@ pub(crate) struct Config {
     /// By a kind's name, its [parts](KindTable::parts).
     parts: BTreeMap<String, Vec<(String, Place)>>,
     jobs: Vec<(Place, Job)>,
+    feeds: Vec<(Place, Feed)>,
 }
 
 /// What is wrong with the templates, each with its place.
@@ -68,6 +75,9 @@ struct Sections {
     #[serde(default)]
     #[schema(value_type = BTreeMap<String, JobTable>)]
     jobs: BTreeMap<Spanned<String>, JobTable>,
+    #[serde(default)]
+    #[schema(value_type = BTreeMap<String, FeedTable>)]
+    feeds: BTreeMap<Spanned<String>, FeedTable>,
     #[allow(dead_code, reason = "taken out before, and here to be listed among the known sections")]
     #[serde(default)]
     kinds: (),
@@ -110,6 +120,7 @@ impl Config {
             kinds: Vec::new(),
             parts: BTreeMap::new(),
             jobs: Vec::new(),
+            feeds: Vec::new(),
         }
     }
 
@@ -134,12 +145,20 @@ impl Config {
         for (name, job) in sections.jobs {
             config.jobs.push((place(Some(name.span())), job.into_job(name.get_ref())));
         }
+        for (name, feed) in sections.feeds {
+            let feed = feed.into_feed(name.get_ref(), folder).map_err(|message| Mistake(message, Some(name.span())))?;
+            config.feeds.push((place(Some(name.span())), feed));
+        }
         Ok(config)
     }
 
-    /// Of its kinds, and of its jobs.
-    pub(crate) fn names(&self) -> (Vec<&str>, Vec<&str>) {
-        (self.kinds.iter().map(|(_, it)| &*it.name).collect(), self.jobs.iter().map(|(_, it)| &*it.name).collect())
+    /// By their sections.
+    pub(crate) fn names(&self) -> [(&'static str, Vec<&str>); 3] {
+        [
+            ("kinds", self.kinds.iter().map(|(_, it)| &*it.name).collect()),
+            ("jobs", self.jobs.iter().map(|(_, it)| &*it.name).collect()),
+            ("feeds", self.feeds.iter().map(|(_, it)| &*it.name).collect()),
+        ]
     }
 
     /// By their kinds' names.
@@ -165,6 +184,11 @@ impl Config {
                 .map_err(|error| at(self.place_of(&error, kind).unwrap_or(place), &error))?;
         }
         self.jobs.iter().try_for_each(|(place, job)| registry.add_job(job.clone()).map_err(|error| at(place, &error)))
+    }
+
+    /// A feed may name a job of the program's too.
+    pub(crate) fn register_feeds(&self, registry: &mut Registry) -> Served<()> {
+        self.feeds.iter().try_for_each(|(place, feed)| registry.add_feed(feed.clone()).map_err(|error| at(place, &error)))
     }
 
     /// What the database holds against the templates, such as a missing table or column.
@@ -214,6 +238,11 @@ impl Config {
         let is_meant = |part: &str| message.strip_prefix(part).is_some_and(|rest| rest.starts_with([':', '.']));
         self.parts.get(&kind.name)?.iter().find(|(part, _)| is_meant(part)).map(|(_, place)| place)
     }
+}
+
+fn scope(values: BTreeMap<String, toml::Value>) -> Scope {
+    let text = |value: toml::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    values.into_iter().map(|(name, value)| (name, text(value))).collect()
 }
 
 fn at(place: &str, error: &ServiceError) -> ServiceError {
@@ -276,6 +305,8 @@ struct StepTable {
     /// Whether the step takes the newest of several files that match a `*`. A sync always does.
     #[serde(default)]
     newest: bool,
+    /// A path or a URL, to which the step's file is delivered.
+    output: Option<String>,
     /// The step's parameters. Those of the job are passed on where the kind declares the same name.
     #[serde(default)]
     #[schema(value_type = Object)]
@@ -293,8 +324,7 @@ impl JobTable {
         job.time_zone = self.time_zone.unwrap_or(job.time_zone);
         let Some(cron) = self.schedule else { return job };
         let mut owner = Owner::new(self.owner.unwrap_or_else(|| "schedule".into()));
-        let text = |value: toml::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        owner.scope = self.scope.into_iter().map(|(name, value)| (name, text(value))).collect();
+        owner.scope = scope(self.scope);
         let zone = job.time_zone.clone();
         job.schedule(cron, zone, owner)
     }
@@ -304,6 +334,7 @@ impl StepTable {
     fn into_step(self) -> Step {
         let step = self.name.into_iter().fold(Step::new(self.kind), Step::named);
         let step = self.file.into_iter().fold(step, Step::file);
+        let step = self.output.into_iter().fold(step, Step::output);
         let step = if self.newest { step.newest() } else { step };
         let step = self.params.into_iter().fold(step, |step, (name, value)| step.param(name, json(value)));
         self.on.into_iter().fold(step, |step, (ending, then)| step.on_exit(ending, then))

@@ -41,16 +41,18 @@ impl Server {
     /// The built-in kinds, which would take their table from the caller, allow nobody.
     pub(super) fn usable<'a>(&'a self, owner: &'a Owner) -> impl Iterator<Item = Usable<'a>> {
         let registry = self.service.registry();
-        let configs = registry.kinds().filter(|config| allows(&config.allow, owner) && !lacks_only(config));
+        let feed = self.owned_feed(owner);
+        let may_use = move |name: &str, allow| feed.map_or_else(|| allows(allow, owner), |feed| feed.kind == name);
+        let configs = registry.kinds().filter(move |config| may_use(&config.name, &config.allow) && !lacks_only(config));
         let is_limited = |job: &Job| !job.step_kinds().any(|kind| registry.kind(kind).is_ok_and(lacks_only));
         let kinds = configs
             .filter_map(|config| Some(Usable::Kind(config, &registry.implementation(&config.processor).ok()?.kind)));
-        kinds.chain(registry.jobs().filter(move |job| allows(&job.allow, owner) && is_limited(job)).map(Usable::Job))
+        kinds.chain(registry.jobs().filter(move |job| may_use(&job.name, &job.allow) && is_limited(job)).map(Usable::Job))
     }
 
     /// Whether the caller may read the tasks of other owners in their scope.
     pub(super) fn is_reader(&self, caller: &Owner) -> bool {
-        allows(&self.service.http_settings().readers, caller)
+        allows(&self.service.http_settings().readers, caller) && self.owned_feed(caller).is_none()
     }
 
     /// The largest file that a job can be started with, if it takes one.
@@ -100,7 +102,7 @@ pub(super) enum Need {
     Edits,
 }
 
-fn allows(allow: &[String], owner: &Owner) -> bool {
+pub(super) fn allows(allow: &[String], owner: &Owner) -> bool {
     allow.iter().any(|entry| match entry.strip_prefix("role:") {
         Some(role) => owner.roles.iter().any(|held| held == role),
         None => entry == "*" || *entry == owner.id,

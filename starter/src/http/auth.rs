@@ -45,11 +45,12 @@ impl Server {
             Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message!(http_cannot_check_callers))
         })?;
         let detail = message!(http_unauthorized);
-        let caller = found.filter(is_valid_owner).ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, detail))?;
+        let caller = found.filter(|caller| is_valid_owner(caller) && self.owned_feed(caller).is_none());
+        let caller = caller.ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, detail))?;
         if request.headers.get(MEANT_CALLER).is_some_and(|meant| *meant != *tag(&caller)) {
             return Err(Refusal::new(StatusCode::UNAUTHORIZED, message!(http_other_caller)));
         }
-        Ok(caller)
+        self.acting_owner(caller, &request.headers)
     }
 }
 
@@ -86,7 +87,7 @@ pub(super) async fn admit(State(server): State<Server>, request: Request, next: 
     let response = if origin.is_some() && request.method() == Method::OPTIONS {
         let allowed = [
             (ACCESS_CONTROL_ALLOW_METHODS, "GET, POST"),
-            (ACCESS_CONTROL_ALLOW_HEADERS, "authorization, content-type, idempotency-key, waybill-caller"),
+            (ACCESS_CONTROL_ALLOW_HEADERS, "authorization, content-type, idempotency-key, waybill-caller, waybill-feed"),
             (ACCESS_CONTROL_MAX_AGE, "3600"),
         ];
         (StatusCode::NO_CONTENT, allowed).into_response()

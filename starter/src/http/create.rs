@@ -163,6 +163,8 @@ impl Creation {
         let mut submission = submission.options(options.clone());
         if let Some(id) = corrects {
             submission = submission.corrects(self.server.task(*id, &self.owner).await?.id);
+        } else if self.server.owned_feed(&self.owner).is_some() {
+            return Err(Refusal::forbidden(message!(http_feed_only_corrects)));
         }
         match self.server.permitted(kind, &self.owner)? {
             Usable::Job(job) if self.file.is_some() && self.server.upload_limit(job).is_none() => {

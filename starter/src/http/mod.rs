@@ -32,6 +32,7 @@ mod auth;
 mod cells;
 mod create;
 mod events;
+mod feeds;
 mod files;
 mod form;
 mod health;
@@ -95,6 +96,9 @@ pub(crate) fn router_until(
         .routes(routes!(kinds::kinds))
         .routes(routes!(files::template))
         .routes(routes!(kinds::me))
+        .routes(routes!(feeds::feeds))
+        .routes(routes!(feeds::look))
+        .routes(routes!(feeds::skip))
         .routes(routes!(tasks::get))
         .routes(routes!(tasks::details))
         .routes(routes!(cells::columns))

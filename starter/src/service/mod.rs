@@ -308,6 +308,10 @@ impl TaskService {
         self.work_until(shutdown, true).await
     }
 
+    pub(crate) async fn announce(&self) {
+        self.worker.announce().await;
+    }
+
     /// A worker that lives for one command does not keep the schedules.
     pub(crate) async fn work_until(&self, shutdown: impl Future<Output = ()>, keeps_schedules: bool) -> Served<()> {
         let stop = CancellationToken::new();

@@ -46,14 +46,22 @@ export class Api {
   /** The `tag` of the user for whom requests are meant. */
   caller = "";
   language = "en";
+  /** The feed for whose owner it acts. */
+  feed = "";
+  #server;
   #token;
   #credentials;
 
   /** @param {string} server @param {() => Token} token */
   constructor(server, token) {
     this.base = new URL(`${server.replace(/\/$/, "")}/api-backend/system/batchJob`, document.baseURI).href;
-    this.#token = token;
+    [this.#server, this.#token] = [server, token];
     this.#credentials = () => /** @type {RequestCredentials} */ (token() ? "same-origin" : "include");
+  }
+
+  /** @param {string} feed */
+  forFeed(feed) {
+    return Object.assign(new Api(this.#server, this.#token), { feed, caller: this.caller, language: this.language });
   }
 
   /** @param {string} path @returns {Promise<Values>} */
@@ -64,6 +72,7 @@ export class Api {
       // Encoded, since a header cannot hold all that can be pasted. A real token has nothing to encode.
       ...(token && { authorization: `Bearer ${encodeURI(token)}` }),
       ...(this.caller && path !== "/me" && { "waybill-caller": this.caller }),
+      ...(this.feed && { "waybill-feed": this.feed }),
     };
   }
 

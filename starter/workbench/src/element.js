@@ -44,12 +44,12 @@ class WaybillWorkbench extends HTMLElement {
 
   disconnectedCallback() {
     this.#connection.abort();
-    this.#store?.watch?.stop();
+    this.#store?.staged.watch?.stop();
   }
 
   /** Goes to the title of what is shown, or of what is shown next. */
   focus() {
-    if (this.#store) this.#store.hasMoved = true;
+    if (this.#store) this.#store.staged.hasMoved = true;
     this.#root.querySelector("h1")?.focus();
   }
 
@@ -66,7 +66,7 @@ class WaybillWorkbench extends HTMLElement {
   }
 
   #start() {
-    this.#store?.watch?.close();
+    this.#store?.staged.watch?.close();
     /** @type {Store} */
     const store = new Store(new Api(this.getAttribute("server") ?? SERVER, () => this.#token), {
       changed: () => this.#render(),
@@ -90,10 +90,10 @@ class WaybillWorkbench extends HTMLElement {
     const timer = setInterval(() => document.hidden || !this.checkVisibility() || store.poll(), 2000);
     signal.onabort = () => clearInterval(timer);
     // A browser keeps only six connections to a server, so a tab that is not seen gives its own back.
-    const onShown = () => (document.hidden ? store.watch?.stop() : store.me && store.watch?.follow());
+    const onShown = () => (document.hidden ? store.staged.watch?.stop() : store.me && store.staged.watch?.follow());
     document.addEventListener("visibilitychange", onShown, { signal });
-    addEventListener("pagehide", () => store.watch?.edits.saveAtOnce(), { signal });
-    addEventListener("beforeunload", (event) => store.watch?.edits.trouble && event.preventDefault(), { signal });
+    addEventListener("pagehide", () => store.staged.watch?.edits.saveAtOnce(), { signal });
+    addEventListener("beforeunload", (event) => store.staged.watch?.edits.trouble && event.preventDefault(), { signal });
     void onShown();
     this.#render();
   }
@@ -104,8 +104,8 @@ class WaybillWorkbench extends HTMLElement {
     queueMicrotask(() => {
       this.#isStale = false;
       if (!this.#store) return;
-      this.#store.t = text(this.closest("[lang]")?.getAttribute("lang") ?? navigator.language);
-      this.#store.api.language = this.#store.t.language;
+      const t = text(this.closest("[lang]")?.getAttribute("lang") ?? navigator.language);
+      for (const store of [this.#store, this.#store.staged]) [store.t, store.api.language] = [t, t.language];
       const focused = this.#root.activeElement;
       // Nothing of one user's is left in an element that another's view reuses.
       patch(this.#root, h("div", { key: this.#store }, workbench(this.#store)));

@@ -2,6 +2,7 @@
 
 import { Refusal, isUnauthorized } from "./api.js";
 import { Draft } from "./draft.js";
+import { Feeds } from "./feeds.js";
 import { Listing } from "./listing.js";
 import { text } from "./text/text.js";
 import { isFinal, removesRows } from "./totals.js";
@@ -27,6 +28,7 @@ export class Store {
   /** @type {Map<number, Task>} */
   tasks = new Map();
   listing = new Listing(this);
+  feeds = new Feeds(this);
   /** @type {Draft | null} */
   draft = null;
   /** @type {Watch | null} */
@@ -56,6 +58,16 @@ export class Store {
     this.changed = host.changed;
   }
 
+  /** @param {string} feed @param {Host} host */
+  forFeed(feed, host) {
+    return new Store(this.api.forFeed(feed), host);
+  }
+
+  /** The store whose task is on the stage. @returns {Store} */
+  get staged() {
+    return this.feeds.store ?? this;
+  }
+
   /** Asks who the caller is, and says whether that is still this store's user. @param {boolean} [isNewToken] */
   async identify(isNewToken = false) {
     const asked = ++this.#identified;
@@ -68,7 +80,8 @@ export class Store {
         return false;
       }
       const wasHidden = !this.me || this.failure;
-      [this.me, this.kinds, this.failure, this.api.caller] = [me, kinds, null, me.tag];
+      [this.me, this.kinds, this.failure] = [me, kinds, null];
+      if (!this.api.feed) this.api.caller = me.tag;
       if (wasHidden) this.#reveal();
     } catch (error) {
       if (asked !== this.#identified) return false;
@@ -88,6 +101,7 @@ export class Store {
     if (this.draft?.error === this.t.signedOut) this.draft.error = "";
     void this.watch?.follow();
     void this.attempt(() => this.listing.refresh());
+    void this.attempt(() => this.feeds.refresh());
   }
 
   /** Imports come first. */
@@ -123,6 +137,8 @@ export class Store {
     try {
       if ((isDue || this.failure) && !(await this.identify())) return;
       await this.watch?.poll();
+      await this.feeds.store?.poll();
+      if (this.feeds.store || (isDue && this.feeds.all.length > 0)) await this.feeds.refresh();
       if (!isDue) return;
       this.#polledAt = Date.now();
       await this.listing.refresh();
@@ -154,6 +170,7 @@ export class Store {
   /** Shows a task, or with null the form for a new one. @param {number | null} id */
   show(id) {
     if (id === (this.watch?.id ?? null)) return;
+    this.feeds.close();
     this.watch?.close();
     [this.watch, this.question, this.notice] = [id === null ? null : new Watch(this, id), null, ""];
     const known = this.tasks.get(id ?? 0);
@@ -165,7 +182,9 @@ export class Store {
   /** The same, as the user's own move. @param {number | null} id */
   open(id) {
     this.hasMoved = true;
+    this.feeds.close();
     this.show(id);
+    this.changed();
     this.#host.tell("open", { id });
   }
 

@@ -159,6 +159,32 @@ interface Caller {
   workflows_url: string | null;
 }
 
+interface Feed {
+  name: string;
+  title: string;
+  looked_at: string | null;
+  late_since: string | null;
+  obstacles: Obstacle[];
+  outage: string | null;
+  waiting_count: number;
+  waiting: string[];
+  files: FeedFile[];
+}
+
+interface Obstacle {
+  code: "failed" | "confirmation" | "paused" | "out_of_order" | "changed" | "old_bytes" | "trouble";
+  file: string | null;
+  task_id: number | null;
+  message: string;
+}
+
+interface FeedFile {
+  name: string;
+  outcome: "taken" | "loaded" | "repeated" | "renamed" | "replaced" | "held" | "skipped";
+  task_id: number | null;
+  came_at: string;
+}
+
 interface Step {
   name: string;
   title: string;

@@ -4,6 +4,7 @@ mod access;
 mod callers;
 mod chains;
 mod columns;
+mod feeds;
 mod finding;
 mod hosting;
 mod kept_edits;

@@ -11,6 +11,7 @@ use humantime_serde::re::humantime::parse_duration;
 use waybill_api::TaskId;
 
 pub use self::options::*;
+use super::feeds::FeedCommand;
 use super::users::UserCommand;
 
 const EXAMPLES: &str = "\
@@ -148,6 +149,9 @@ Examples:
     /// Run and follow jobs of several steps
     #[command(subcommand)]
     Job(JobCommand),
+    /// Load a partner's files, each once and in order
+    #[command(subcommand)]
+    Feed(FeedCommand),
     /// Run local servers, a worker and the workbench, until Ctrl-C
     Dev(Listen),
     /// Serve the HTTP API and the workbench, until SIGTERM or Ctrl-C

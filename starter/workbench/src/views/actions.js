@@ -44,11 +44,15 @@ export function actions(store, task) {
 export function question(store, task) {
   const { t, question: name } = store;
   if (!name) return null;
-  /** @param {{ target: HTMLDialogElement }} event */
-  const onclose = ({ target }) =>
-    target.returnValue === "yes"
-      ? store.apply(subject(store, task, name) ?? task, name)
-      : store.set(() => (store.question = null));
+  const consequences = [t.consequences[name], ...(name === "undo" && task.is_job ? [t.undoesImportsOnly] : [])];
+  return dialog(t.questions[name], consequences, [t.keep, t.actions[name]], (isYes) =>
+    isYes ? store.apply(subject(store, task, name) ?? task, name) : store.set(() => (store.question = null)),
+  );
+}
+
+/** @param {string} title @param {string[]} texts @param {[string, string]} labels @param {(isYes: boolean) => unknown} answer */
+export function dialog(title, texts, [no, yes], answer) {
+  const onclose = (/** @type {{ target: HTMLDialogElement }} */ { target }) => answer(target.returnValue === "yes");
   const mounted = (/** @type {HTMLDialogElement} */ dialog) => dialog.showModal();
   return h(
     "dialog.card",
@@ -56,10 +60,9 @@ export function question(store, task) {
     h(
       "form.section",
       { method: "dialog" },
-      h("h2", { id: "question" }, t.questions[name]),
-      h("p.muted", {}, t.consequences[name]),
-      name === "undo" && task.is_job && h("p.muted", {}, t.undoesImportsOnly),
-      h("div.actions", {}, h("button", { value: "no" }, t.keep), h("button.danger", { value: "yes" }, t.actions[name])),
+      h("h2", { id: "question" }, title),
+      texts.map((text) => h("p.muted", {}, text)),
+      h("div.actions", {}, h("button", { value: "no" }, no), h("button.danger", { value: "yes" }, yes)),
     ),
   );
 }

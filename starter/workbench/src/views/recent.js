@@ -2,6 +2,7 @@
 
 import { h, withValue } from "../dom.js";
 import { SORTS, STATUSES } from "../listing.js";
+import { feedList } from "./feeds.js";
 import { action, kindTitle, statusPill, tabs, taskTitle } from "./parts.js";
 
 /** @typedef {import("../store.js").Store} Store */
@@ -15,6 +16,7 @@ export function recent(store) {
   return h(
     "nav.recent",
     { "aria-label": t.recent },
+    feedList(store),
     tabs(
       names.map((name) => [name, t.listing[name]]),
       listing.sort,

@@ -9,6 +9,7 @@
 mod check;
 mod client;
 mod deck;
+mod feed;
 mod plot;
 mod report;
 mod sheet;
@@ -112,7 +113,6 @@ struct Harness {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn every_row_lands_once_under_random_faults() {
-    let setting = |name| std::env::var(name).ok().map(|value| value.parse::<usize>().expect(name));
     let (seed, at_once) = (setting("FAULTS_SEED").unwrap_or(1) as u64, setting("FAULTS_AT_ONCE").unwrap_or(16));
     let cards = deck::deal(&mut StdRng::seed_from_u64(seed), setting("FAULTS").unwrap_or(0));
     let (planned, started, harness) = (cards.len(), Instant::now(), Box::pin(Harness::start(seed)).await);
@@ -142,6 +142,10 @@ async fn every_row_lands_once_under_random_faults() {
     println!(
         "seed {seed}: {planned} faults, {tasks} tasks, {writes} writes, {seconds} s, and the checker found nothing"
     );
+}
+
+fn setting(name: &str) -> Option<usize> {
+    std::env::var(name).ok().map(|value| value.parse().expect(name))
 }
 
 impl Harness {

@@ -45,11 +45,23 @@ pub enum Point {
     NextStep,
     /// The ending is written and not committed.
     Ending,
+    /// A feed has recorded a listing, and not committed.
+    Sighting,
+    /// A feed has created a file's task, and not committed.
+    Taking,
+    /// A feed has marked a file as loaded, and not committed.
+    Loading,
+    /// A feed has moved a file, and not committed the word of that.
+    Moving,
 }
 
 /// Parts of statements, and the point that the COMMIT after each is.
-const COMMITS: [(&str, Point); 7] = [
-    ("INSERT INTO waybill.sys_announcement", Point::Ending),
+const COMMITS: [(&str, Point); 11] = [
+    ("INSERT INTO waybill.sys_feed_entry", Point::Sighting),
+    ("INSERT INTO waybill.sys_feed_file", Point::Taking),
+    ("UPDATE waybill.sys_feed_file SET outcome", Point::Loading),
+    ("DELETE FROM waybill.sys_feed_entry", Point::Moving),
+    ("INSERT INTO waybill.sys_announcement (task_id", Point::Ending),
     ("INSERT INTO waybill.sys_chunk", Point::Precheck),
     ("SET hold = 'confirmation'", Point::Hold),
     ("decided_at = now()", Point::Decision),

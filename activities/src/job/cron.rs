@@ -3,6 +3,7 @@
 //! Temporal's differs twice. It wants both the day of the month and the day of the week to match, where cron takes
 //! either. And it reads the clock literally, so a time that summer time skips is lost, and one that it repeats comes twice.
 
+use chrono::Utc;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ToSpan};
@@ -40,12 +41,38 @@ impl Schedule {
             _ => Ok(()),
         }
     }
+
+    /// For a schedule that Temporal never sees: each part of each field must name some value.
+    pub(crate) fn check_deadlines(&self) -> Result<(), Message> {
+        TimeZone::get(&self.time_zone).map_err(|_| message!(job_unknown_zone, time_zone = quoted(&self.time_zone)))?;
+        let is_readable = |cron: Cron<'_>| {
+            let ranges = [(0..=59, &[][..]), (0..=23, &[]), (1..=31, &[]), (1..=12, &MONTHS), (0..=7, &WEEKDAYS)];
+            let fields = [cron.minute, cron.hour, cron.day, cron.month, cron.weekday].into_iter().zip(ranges);
+            let names_one = |(field, (range, names)): (&str, (std::ops::RangeInclusive<i32>, &[&str]))| {
+                field.split(',').all(|part| range.clone().any(|value| has(part, value, *range.start(), names)))
+            };
+            (cron.second, cron.year) == ("0", "*") && { fields }.all(names_one)
+        };
+        Cron::parse(self).filter(|cron| is_readable(*cron)).map(drop).ok_or_else(|| message!(feed_expect, cron = quoted(&self.cron)))
+    }
+
+    /// Its last time that is later than `after`, and no later than `until`. It looks back a year at most.
+    pub(crate) fn last_between(&self, after: chrono::DateTime<Utc>, until: chrono::DateTime<Utc>) -> Option<chrono::DateTime<Utc>> {
+        let (crons, zone) = (Cron::parse(self)?.alternatives(), TimeZone::get(&self.time_zone).ok()?);
+        let [after, until] = [after, until].map(|time| Timestamp::from_second(time.timestamp()).unwrap_or_default());
+        // The clocks may have changed in between.
+        let slack = SignedDuration::from_hours(3);
+        let (first, last) = (zone.to_datetime(after - slack), zone.to_datetime(until + slack).with().second(0).build().ok()?);
+        let minutes = last.series(-1.minute()).take_while(|time| *time >= first).take(366 * 24 * 60);
+        let times = minutes.filter(|time| crons.iter().any(|cron| cron.matches(*time)));
+        let time = times.filter_map(|time| zone.to_timestamp(time).ok()).find(|time| *time <= until)?;
+        chrono::DateTime::from_timestamp(time.as_second(), 0).filter(|_| time > after)
+    }
+
     /// The expressions for Temporal, which fires when any of them matches. What cannot be read here is left to it.
-    pub(super) fn expressions(&self) -> Vec<String> {
+    pub(crate) fn expressions(&self) -> Vec<String> {
         let Some(cron) = Cron::parse(self) else { return vec![self.cron.clone()] };
-        let is_either_day = !cron.day.starts_with('*') && !cron.weekday.starts_with('*');
-        let crons =
-            if is_either_day { vec![Cron { day: "*", ..cron }, Cron { weekday: "*", ..cron }] } else { vec![cron] };
+        let crons = cron.alternatives();
         let mut expressions: Vec<_> = crons.iter().map(Cron::text).collect();
         let Some(zone) = self.clock() else { return expressions };
         let now = Timestamp::now();
@@ -62,7 +89,7 @@ impl Schedule {
     }
 
     /// The instance key of a firing: its workflow's id, or that of the first firing at the same time on the clock.
-    pub(super) fn instance_key(&self, workflow_id: &str) -> String {
+    pub(crate) fn instance_key(&self, workflow_id: &str) -> String {
         let of_first = || {
             let (schedule, stamp) = workflow_id.split_at_checked(workflow_id.len().checked_sub(STAMP_BYTES)?)?;
             let zone = self.clock()?;
@@ -79,7 +106,7 @@ impl Schedule {
 }
 
 /// The time for which a firing was scheduled, however late it runs.
-pub(super) fn fired_at(workflow_id: &str) -> Option<Timestamp> {
+pub(crate) fn fired_at(workflow_id: &str) -> Option<Timestamp> {
     workflow_id.get(workflow_id.len().checked_sub(STAMP_BYTES)?..)?.parse().ok()
 }
 
@@ -101,6 +128,12 @@ impl<'a> Cron<'a> {
             _ => return None,
         };
         Some(Self { second, minute, hour, day, month, weekday, year })
+    }
+
+    /// A day counts if either of its two fields has it.
+    fn alternatives(self) -> Vec<Self> {
+        let is_either_day = !self.day.starts_with('*') && !self.weekday.starts_with('*');
+        if is_either_day { vec![Cron { day: "*", ..self }, Cron { weekday: "*", ..self }] } else { vec![self] }
     }
 
     fn text(&self) -> String {
@@ -160,6 +193,21 @@ mod tests {
         assert_eq!(nightly.instance_key("job-2027-10-31T01:30:00Z"), "job-2027-10-31T00:30:00Z");
         let hourly = schedule("30 * * * *", "Europe/Berlin");
         assert_eq!(hourly.instance_key("job-2027-10-31T01:30:00Z"), "job-2027-10-31T01:30:00Z");
+    }
+
+    #[test]
+    fn a_deadline_passes_once_though_the_clocks_change() {
+        let last = |cron, after: &str, until: &str| {
+            let time = |text| format!("2027-{text}:00Z").parse().unwrap();
+            schedule(cron, "Europe/Berlin").last_between(time(after), time(until)).map(|it| it.format("%d %R").to_string())
+        };
+        assert_eq!(last("0 6 * * MON-FRI", "01-01T04:59", "01-03T12:00").unwrap(), "01 05:00");
+        assert_eq!(last("0 6 * * MON-FRI", "01-01T05:00", "01-04T04:59"), None);
+        assert_eq!(last("30 2 * * *", "03-28T01:25", "03-28T01:35").unwrap(), "28 01:30");
+        assert_eq!(last("30 2 * * *", "10-31T00:25", "10-31T01:10").unwrap(), "31 00:30");
+        assert_eq!(last("30 2 * * *", "10-31T01:10", "10-31T01:35"), None);
+        let is_sound = |cron| schedule(cron, "UTC").check_deadlines().is_ok();
+        assert_eq!(["@daily", "0 6 * * MON-FRI", "0 24 * * *", "0 6 * * FRI-MON", "daily"].map(is_sound), [true, true, false, false, false]);
     }
 
     #[test]

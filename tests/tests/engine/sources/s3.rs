@@ -1,4 +1,4 @@
-//! The store on a real S3 server: SeaweedFS, on loopback, with static keys.
+//! S3, as SeaweedFS serves it.
 
 use std::net::TcpListener;
 use std::path::PathBuf;
@@ -8,12 +8,15 @@ use tokio::process::Command;
 use waybill::{ResultFile, Submission};
 use waybill_tests::{Process, Rig, Worker, scripted, until};
 
+use super::sftp::make_key;
+use super::{free_port, listens, run, try_folder, variables};
 use crate::lab::{Lab, script, tally};
 
 struct S3 {
     endpoint: String,
     /// The same objects over plain HTTP, for the test to look at and tamper with.
     files: String,
+    filer: String,
     _server: Process,
 }
 
@@ -32,11 +35,13 @@ fn weed() -> PathBuf {
 
 impl S3 {
     async fn start(rig: &Rig) -> Self {
+        Self::with_identity(rig, r#""name": "test", "credentials": [{"accessKey": "test-key", "secretKey": "test-secret"}]"#).await
+    }
+
+    async fn with_identity(rig: &Rig, identity: &str) -> Self {
         let listeners: Vec<_> = (0..8).map(|_| TcpListener::bind("127.0.0.1:0").unwrap()).collect();
         let ports: Vec<_> = listeners.into_iter().map(|listener| listener.local_addr().unwrap().port()).collect();
-        let identities = r#"{"identities": [{"name": "test", "actions": ["Admin", "Read", "Write", "List"],
-                             "credentials": [{"accessKey": "test-key", "secretKey": "test-secret"}]}]}"#;
-        rig.file("s3.json", identities);
+        rig.file("s3.json", format!(r#"{{"identities": [{{{identity}, "actions": ["Admin", "Read", "Write", "List"]}}]}}"#));
         std::fs::create_dir(rig.folder().join("s3")).unwrap();
         let mut command = Command::new(weed());
         command.current_dir(rig.folder()).args([
@@ -60,9 +65,9 @@ impl S3 {
         command.args(flags.zip(&ports).map(|(flag, port)| format!("{flag}={port}")));
         let (endpoint, files) =
             (format!("http://127.0.0.1:{}", ports[0]), format!("http://127.0.0.1:{}/buckets/bucket", ports[2]));
-        let s3 = Self { endpoint, files, _server: Process::spawn(&mut command) };
+        let s3 = Self { endpoint, files, filer: format!("127.0.0.1:{}.{}", ports[2], ports[3]), _server: Process::spawn(&mut command) };
         until("SeaweedFS to take a file", async || s3.curl(&["-F", "file=ready"], "ready").await.is_some()).await;
-        until("its S3 gateway", async || tokio::net::TcpStream::connect(("127.0.0.1", ports[0])).await.is_ok()).await;
+        listens(ports[0]).await;
         s3
     }
 
@@ -139,4 +144,50 @@ async fn uploads_spools_results_and_retention_work_on_s3() {
     lab.sql("UPDATE waybill.sys_task SET finished_at = now() - interval '8 days'").await;
     until("retention", async || s3.curl(&["--head"], &key).await.is_none()).await;
     assert!(lab.stored("").is_empty());
+}
+
+#[tokio::test]
+async fn a_bucket_is_a_source_and_a_destination() {
+    let rig = Rig::new().await;
+    let s3 = S3::start(&rig).await;
+    try_folder(&rig, &variables(s3.options()), "s3://bucket/partner/", true).await;
+}
+
+/// Google's XML interface is S3's in all but its copies, which this server therefore cannot make.
+#[tokio::test]
+async fn the_client_of_google_s_buckets_lists_reads_and_writes() {
+    let rig = Rig::new().await;
+    let s3 = S3::with_identity(&rig, r#""name": "anonymous""#).await;
+    let account = r#"{"private_key": "", "private_key_id": "", "client_email": "", "disable_oauth": true}"#;
+    let google = variables([
+        ("GOOGLE_BASE_URL", &s3.endpoint),
+        ("GOOGLE_SERVICE_ACCOUNT_KEY", account),
+        ("GOOGLE_SKIP_SIGNATURE", "true"),
+        ("GOOGLE_ALLOW_HTTP", "true"),
+        ("WAYBILL_STORE", "gs://bucket/store"),
+    ]);
+    try_folder(&rig, &google, "gs://bucket/partner/", false).await;
+    assert!(rig.stored("").is_empty());
+}
+
+/// OpenSSH knows only the passwords of the machine's own accounts, so this is SeaweedFS's SFTP server.
+#[tokio::test]
+async fn sftp_takes_the_password_of_that_account_from_the_environment() {
+    let (rig, port) = (Rig::new().await, free_port());
+    let (s3, (key, public)) = (S3::start(&rig).await, make_key(&rig, "host").await);
+    s3.curl(&["-F", "file=price\n1"], "t.csv").await.unwrap();
+    rig.file("users.json", r#"[{"Username": "ann", "Password": "hush '$x", "HomeDir": "/buckets/bucket", "Permissions": {"/": ["*"]}}]"#);
+    let mut server = Command::new(weed());
+    server.args(["sftp", "-ip.bind=127.0.0.1", "-userStoreFile=users.json", "-localSocket=sftp.sock", "-authMethods=password"]);
+    server.args([format!("-port={port}"), format!("-filer={}", s3.filer), format!("-sshPrivateKey={}", key.display())]);
+    let _server = Process::spawn(server.current_dir(rig.folder()));
+    listens(port).await;
+    rig.file("known_hosts", format!("[127.0.0.1]:{port} {public}"));
+    let schema = async |name, password| {
+        let client = variables([("WAYBILL_SSH_KNOWN_HOSTS", "known_hosts"), (name, password)]);
+        run(&rig, &client, &["schema", &format!("sftp://ann@127.0.0.1:{port}/~/t.csv")]).await
+    };
+    assert!(schema("WAYBILL_PASSWORD_ANN_127_0_0_1", "hush '$x").await.exits(0).stdout.contains("price"));
+    schema("WAYBILL_PASSWORD_ANN_127_0_0_1", "hush").await.exits(1).says("refuses the login");
+    schema("WAYBILL_PASSWORD_BOB_127_0_0_1", "hush '$x").await.exits(1).says("WAYBILL_PASSWORD_ANN_127_0_0_1");
 }

@@ -1,0 +1,43 @@
+import assert from "node:assert/strict";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { test } from "node:test";
+import { BROWSER, DEVICES, dev, newUser, open, sql, waybill } from "./harness.js";
+
+// Each browser has a feed of its own, which lies beside the configuration.
+const FOLDER = `${process.env.WAYBILL_HOME}/../${BROWSER}`;
+
+for (const [round, device] of DEVICES.entries()) {
+  test(`a feed shows what holds it up, which is mended or skipped (${device.name})`, async (context) => {
+    mkdirSync(FOLDER, { recursive: true });
+    const names = [1, 2, 3].map((n) => `${round}-${n}.csv`);
+    const sku = (n) => `${round}-${n}`;
+    ["two", "many", "3"].forEach((count, n) => writeFileSync(`${FOLDER}/${names[n]}`, `SKU,Quantity\n${sku(n)},${count}\n`));
+    const token = waybill("user", "add", `depot-${BROWSER}-${round}`, "--role", "depot", "--scope", `tenant=${BROWSER}`);
+    const { page, t, button, cell, revise, inspect } = await open(context, device, `${dev.url}/#token=${token}`);
+    const obstacle = (name) => page.locator(".callout.bad", { hasText: name });
+
+    await page.locator(".feeds").getByRole("button", { name: "Depot" }).click();
+    await button(t.feed.look).click();
+    await obstacle(names[0]).waitFor();
+    assert.deepEqual(await page.locator(".waiting li").allTextContents(), names.slice(1));
+    await inspect("feed");
+    await button(t.feed.openFile).click();
+    await cell(2, "Quantity").click();
+    await page.keyboard.type("2\n");
+    await revise(t.importMended, "succeeded");
+
+    await button(t.feed.backTo("Depot")).click();
+    await obstacle(names[1]).getByRole("button", { name: t.feed.skip }).click();
+    await page.getByRole("dialog").getByRole("button", { name: t.feed.skip }).click();
+    await page.locator(".files tr", { hasText: names[2] }).getByText(t.feed.outcomes.loaded, { exact: true }).waitFor();
+    await page.locator(".title").getByText(t.feed.upToDate).waitFor();
+    const stored = sql(`SELECT quantity FROM goods WHERE tenant = '${BROWSER}' AND sku LIKE '${round}-%' ORDER BY sku`);
+    assert.deepEqual(stored, ["2", "3"]);
+  });
+}
+
+test("whom no feed allows sees none", async (context) => {
+  const { page, t } = await open(context, DEVICES[0], `${dev.url}/#token=${newUser("depot").token}`);
+  await page.getByText(t.noTasks).waitFor();
+  assert.equal(await page.locator(".feeds").count(), 0);
+});
