@@ -44,7 +44,7 @@ pub enum ErrorKind {
     Unavailable,
     /// A setting, a registration or the ledger's schema is wrong.
     Setup,
-    /// Something went wrong that the caller cannot mend.
+    /// Something went wrong that the caller cannot fix.
     Internal,
 }
 

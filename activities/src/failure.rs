@@ -144,7 +144,7 @@ impl From<LedgerError> for WorkError {
             LedgerError::Fenced | LedgerError::Overtaken | LedgerError::NotFound(_) => return Self::Yield,
             LedgerError::Database(cause) => match database_outage(cause) {
                 Some(reason) => reason,
-                // What PostgreSQL holds against the data itself, no wait will mend.
+                // What PostgreSQL holds against the data itself, no wait will fix.
                 None if SqlState::of(cause).blames_row() => {
                     tracing::error!("{error}");
                     return Self::fault(unexpected());
@@ -201,7 +201,7 @@ pub(crate) fn input_changed() -> Diagnostic {
     Diagnostic::new("input_changed", message!(input_changed))
 }
 
-/// A fault that only whoever runs or programs the engine can mend, and so is told in their words.
+/// A fault that only whoever runs or programs the engine can fix, and so is told in their words.
 pub(crate) fn technical(code: &'static str, cause: Message) -> Diagnostic {
     Diagnostic::new(code, message!(task_cannot_go_on, cause))
 }

@@ -27,10 +27,10 @@ pub use waybill_workflows::search_attribute_names;
 pub use self::engine::{Engine, Pacing, Policy, Verdicts};
 pub use self::error::{ErrorKind, ServiceError};
 pub use self::failure::refused;
-pub use self::job::{Job, JobDraft, LoadStep, Step, days_ago};
-pub use self::registry::{KindConfig, Registry};
 pub use self::feed::{Feed, FeedStatus, Look, Obstacle};
+pub use self::job::{Job, JobDraft, LoadStep, Step, days_ago};
 pub use self::location::{Location, is_private};
+pub use self::registry::{KindConfig, Registry};
 pub use self::request::{Draft, Request, Submission, Upload};
 pub use self::service::{
     Checked, Created, Download, DryRun, Edit, EditChanges, FailedRow, FileColumns, KeptEdits, Mapping, Revision,

@@ -63,7 +63,7 @@ pub fn rejection(reasons: &[Reason]) -> Error {
 /// One for each column at fault.
 fn problems(reason: &Reason) -> impl Iterator<Item = Problem> {
     reason.codes().map(|(code, column)| {
-        let mut problem = column.into_iter().fold(Problem::new(code), Problem::field);
+        let mut problem = column.into_iter().fold(Problem::new(waybill_messages::codes::listed(code)), Problem::field);
         problem.row = reason.row;
         problem
     })
@@ -86,7 +86,7 @@ pub fn abort(diagnostic: Diagnostic) -> Error {
     engine::told(Reaction::Abort, diagnostic)
 }
 
-/// Fails the task for a cause that only whoever looks after the database can mend, and that is told in their words.
+/// Fails the task for a cause that only whoever looks after the database can fix, and that is told in their words.
 pub fn abort_for(code: &'static str, message: Message, cause: impl Into<Message>) -> Error {
     abort(Diagnostic::new(code, message).advise(cause))
 }

@@ -36,7 +36,10 @@ impl Ledger {
             Some(task) => News::Ending(self.restored(task.0.into_task()).into()),
             None => News::Alert(self.restored(alert.unwrap_or_default())),
         };
-        Ok(rows.into_iter().map(|(id, task, alert, attempt)| Announcement { id, news: news(task, alert), attempt }).collect())
+        Ok(rows
+            .into_iter()
+            .map(|(id, task, alert, attempt)| Announcement { id, news: news(task, alert), attempt })
+            .collect())
     }
 
     pub async fn postpone_announcement(&self, id: i64, seconds: i32) -> Result<()> {

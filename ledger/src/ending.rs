@@ -5,11 +5,10 @@ use serde_json::{Map, Value, json};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use waybill_api::engine::GROUPS_KEPT;
-use waybill_api::{Done, FailureGroup, Language, Notice, Stage, Status, Task};
+use waybill_api::{Done, FailureGroup, Language, Notice, Stage, Status};
 use waybill_messages::Diagnostic;
 
 use crate::record::select_records;
-use crate::rules::TaskRow;
 use crate::text::{NAME_CHARS, clip, jsonb};
 use crate::{
     Attempt, ChunkState, Error, ExecutionId, Ledger, Marks, Place, Receipts, Record, Result, ResultFile, Span, lineage,

@@ -35,7 +35,12 @@ pub struct Prompt {
 impl Diagnostic {
     /// One with no advice.
     pub fn new(code: impl Into<Cow<'static, str>>, message: impl Into<Message>) -> Self {
-        Self { code: code.into(), message: message.into(), advice: None, option: None, prompt: None }
+        let code = code.into();
+        // Users' own codes come from their data, and so are owned.
+        if let Cow::Borrowed(own) = code {
+            crate::codes::listed(own);
+        }
+        Self { code, message: message.into(), advice: None, option: None, prompt: None }
     }
 
     /// Makes it a question.

@@ -3,6 +3,7 @@
 //!
 //! An internal crate of `waybill`, with no stable API but for the items that crate re-exports.
 
+pub mod codes;
 mod diagnostic;
 mod language;
 mod message;

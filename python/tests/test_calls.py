@@ -7,7 +7,6 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
-
 import waybill
 
 SECRET = "a secret of the tests"
@@ -46,7 +45,9 @@ def test_a_hook_answers_with_what_it_has_changed():
 
     changed = {"list": ["1"], "n": True, "day": "2025-01-31", "price": "100", "none": None}
     problems = [{"field": "n", "message": "low"}, {"field": "n", "message": "odd"}, {"field": None, "message": "no"}]
-    assert answers(check, {"do": "nothing"}, {"do": "change", "n": 1, "list": []}, {"do": "reject"}, {"do": "skip"}) == [
+    assert answers(
+        check, {"do": "nothing"}, {"do": "change", "n": 1, "list": []}, {"do": "reject"}, {"do": "skip"}
+    ) == [
         {},
         {"values": changed},
         {"problems": problems, "values": {"do": "key"}},

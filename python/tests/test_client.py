@@ -1,9 +1,8 @@
 import pytest
-
 import waybill
 
 
-def test_an_import_is_previewed_confirmed_mended_and_undone(waybill_server, db, tmp_path):
+def test_an_import_is_previewed_confirmed_fixed_and_undone(waybill_server, db, tmp_path):
     def stock():
         return db.execute("SELECT count(*), sum(units) FROM stock WHERE tenant = 1").fetchone()
 
@@ -16,7 +15,11 @@ def test_an_import_is_previewed_confirmed_mended_and_undone(waybill_server, db, 
         assert (held.hold, held.preview["insert"], seen[-1], stock()) == ("confirmation", 1, held, (0, None))
         task = client.wait(client.confirm(held))
         rows = list(client.failed_rows(task))
-        assert (len(rows), rows[-1].cells, task.json["source_name"]) == (1001, {"Code": "B1000", "units": "x"}, "März.csv")
+        assert (len(rows), rows[-1].cells, task.json["source_name"]) == (
+            1001,
+            {"Code": "B1000", "units": "x"},
+            "März.csv",
+        )
         client.download(task, tmp_path / "failed.csv")
         assert len((tmp_path / "failed.csv").read_text().splitlines()) == 1002
 

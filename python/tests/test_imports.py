@@ -4,7 +4,6 @@ from decimal import Decimal
 import pandas
 import polars
 import pytest
-
 import waybill
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import jsonschema
 import pytest
 import tomllib
-
 import waybill
 
 ROOT = Path(__file__).parents[2]
@@ -27,7 +26,11 @@ def test_the_schema_takes_every_file_of_the_manual(validator):
     pages = [*ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/README.md")]
     texts = [block for page in pages for block in re.findall(r"```toml.*\n((?s:.*?))```", page.read_text())]
     texts += [path.read_text() for path in ROOT.glob("examples/*/waybill.toml")]
-    configs = [tomllib.loads(text) for text in texts if re.search(r"^\[(kinds|jobs|http|engine|webhook)", text, re.M)]
+    configs = [
+        tomllib.loads(text)
+        for text in texts
+        if re.search(r"^\[(kinds|jobs|feeds|http|engine|webhook)", text, re.MULTILINE)
+    ]
     assert len(configs) > 30
     for config in configs:
         validator.validate(json.loads(json.dumps(config, default=str)))

@@ -52,7 +52,7 @@ class Client:
         self._routes = url.rstrip("/") + ROUTES
         self._http = httpx.Client(auth=authorize, timeout=timeout)
 
-    def __enter__(self) -> "Client":
+    def __enter__(self) -> "Client":  # noqa: PYI034 (Python 3.10 has no Self)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -114,7 +114,9 @@ class Client:
     def failed_rows(self, task: Task | int) -> Iterator[FailedRow]:
         for number in itertools.count(1):
             page = self._ask("GET", path_of(task, "rows"), params={"page": number, "page_size": 1000})
-            yield from (FailedRow(row["item_no"], row["message"], row["cells"], row["problems"]) for row in page["rows"])
+            yield from (
+                FailedRow(row["item_no"], row["message"], row["cells"], row["problems"]) for row in page["rows"]
+            )
             if number * page["page_size"] >= page["total"]:
                 return
 

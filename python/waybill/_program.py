@@ -35,7 +35,9 @@ def run(*arguments: str | int, environment: Mapping[str, str] = os.environ) -> A
     if "DATABASE_URL" not in environment:
         raise WaybillError("DATABASE_URL is not set")
     command = [str(program()), "--json", *map(str, arguments)]
-    done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8")
+    done = subprocess.run(
+        command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", check=False
+    )
     if done.returncode not in ENDINGS:
         raise WaybillError(done.stderr.strip() or f"the program ended with {done.returncode}")
     return json.loads(done.stdout or "null")

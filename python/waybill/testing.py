@@ -91,7 +91,9 @@ def own_environment(home: Path) -> dict[str, str]:
 @contextmanager
 def running(command: str, environment: Mapping[str, str], folder: Path) -> Iterator[Any]:
     arguments = [str(program()), command, "--json", "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(arguments, env=environment, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as it:
+    with subprocess.Popen(
+        arguments, env=environment, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+    ) as it:
         try:
             ready = it.stdout.readline() if it.stdout else b""
             if not ready:

@@ -41,6 +41,8 @@ mod cli;
 mod config;
 mod database_url;
 pub mod http;
+#[cfg(test)]
+mod manual;
 mod run_options;
 mod service;
 mod settings;

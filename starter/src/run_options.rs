@@ -7,22 +7,22 @@ use waybill_api::{ErrorLimit, Language, Options};
 
 #[derive(Default, Deserialize, utoipa::ToSchema)]
 pub(crate) struct RunOptions {
-    /// Hold with a preview until someone confirms.
+    /// Whether a task waits for confirmation after its precheck. The default is `false`.
     #[schema(nullable = false)]
     pub confirm: Option<bool>,
-    /// Keep what an undo needs.
+    /// Whether a table import keeps its undo. By default: in a mode that changes or removes rows.
     #[schema(nullable = false)]
     pub undoable: Option<bool>,
-    /// Write all rows in one transaction, or none.
+    /// Whether a table import is one transaction. The default is `false`.
     #[schema(nullable = false)]
     pub atomic: Option<bool>,
-    /// Fail once more items than this have failed: `25` or `5%`.
+    /// The error limit, as a number of rows or a share such as `"5%"`. By default: no limit.
     #[schema(value_type = String, required = false, pattern = r"^[0-9]{1,2}%$|^[0-9]+$")]
     pub max_errors: Option<ErrorLimit>,
-    /// Write at most this many items a second.
+    /// The most items that one task writes in a second. By default: no limit.
     #[schema(value_type = u32, required = false, minimum = 1)]
     pub rate: Option<NonZeroU32>,
-    /// The language of row messages.
+    /// The language of messages, `en` or `zh`. The default is `en`.
     #[schema(value_type = Language, required = false)]
     pub language: Option<Language>,
 }

@@ -24,10 +24,10 @@ const ROWS: &str = "waybill.rows";
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StatementTemplate {
-    /// `:name` stands for the value of a parameter or of the scope.
+    /// One statement, which commits together with its receipt.
     #[serde(deserialize_with = "one_statement")]
     sql: String,
-    /// The names whose values come from the owner's scope.
+    /// The names that take their values from the owner's scope. `[]` shares the statement among all scopes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     scope: Option<Vec<String>>,
 }

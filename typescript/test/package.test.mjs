@@ -23,7 +23,7 @@ function post(endpoint, body, { age = 0, signed = body } = {}) {
 
 const answers = async (endpoint, ...rows) => (await (await post(endpoint, request(...rows))).json()).rows;
 
-test("an import is previewed, confirmed, mended and undone", async () => {
+test("an import is previewed, confirmed, fixed and undone", async () => {
   const clerk = client({ roles: ["clerk"], scope: { tenant: 9 } });
   const [file, seen] = [new File(["Code,units\nA,1\nB,x\n"], "stock.csv"), []];
   const submitted = await clerk.submit("stock", file, { confirm: true, headers: { Code: "sku" }, max_errors: 5 });

@@ -30,12 +30,14 @@ impl Visit<'_> {
     }
 
     async fn move_one(&mut self, entry: &FeedEntry, folder: &str) -> Result<()> {
-        let (site, from, folder) = (self.site().await?, self.feed.file(&entry.name), self.feed.from.folder().join(folder));
+        let (site, from, folder) =
+            (self.site().await?, self.feed.file(&entry.name), self.feed.from.folder().join(folder));
         let mut to = folder.join(&entry.name);
         if site.entry(&to).await?.is_some() {
             to = folder.join(&format!("{}-{}", entry.file_id.unwrap_or_default(), entry.name));
         }
-        let is_the_loaded = async |file| Ok::<_, crate::ServiceError>(site.entry(file).await?.map(|it| it.stamp == entry.stamp));
+        let is_the_loaded =
+            async |file| Ok::<_, crate::ServiceError>(site.entry(file).await?.map(|it| it.stamp == entry.stamp));
         if is_the_loaded(&from).await? != Some(true) {
             return Ok(());
         }

@@ -25,7 +25,8 @@ impl Visit<'_> {
         match self.trouble() {
             Some((obstacle, may_pass)) => {
                 let from = if may_pass { state.now + OUTAGE_GRACE } else { state.now };
-                (state.trouble, state.troubled_from) = (Some(json!(obstacle)), Some(state.troubled_from.unwrap_or(from).min(from)));
+                (state.trouble, state.troubled_from) =
+                    (Some(json!(obstacle)), Some(state.troubled_from.unwrap_or(from).min(from)));
             }
             None if is_over => (state.trouble, state.troubled_from) = (None, None),
             None => {}

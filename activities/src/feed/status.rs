@@ -167,7 +167,12 @@ impl Engine {
         for file in &mut files {
             match self.newest_task_of(file).await? {
                 Some(task) if !task.status.is_final() || feed.counts_as_loaded(&task) => {
-                    return Err(ServiceError::wrong_state(message!(feed_skip_running, name, id = task.id, status = task.status)));
+                    return Err(ServiceError::wrong_state(message!(
+                        feed_skip_running,
+                        name,
+                        id = task.id,
+                        status = task.status
+                    )));
                 }
                 task => file.task_id = task.map(|task| task.id),
             }

@@ -86,9 +86,19 @@ impl Visit<'_> {
     }
 
     /// Returns whether the file has got a task.
-    async fn admit(&mut self, entry: &FeedEntry, mut failed: Option<FeedFile>, order: Order, stored: &Stored) -> Result<bool> {
+    async fn admit(
+        &mut self,
+        entry: &FeedEntry,
+        mut failed: Option<FeedFile>,
+        order: Order,
+        stored: &Stored,
+    ) -> Result<bool> {
         let (engine, feed) = (self.engine, self.feed);
-        let mut file = FeedFile { sha256: Some(stored.sha256.clone()), size: Some(stored.size as i64), ..entry.file(FileOutcome::Taken) };
+        let mut file = FeedFile {
+            sha256: Some(stored.sha256.clone()),
+            size: Some(stored.size as i64),
+            ..entry.file(FileOutcome::Taken)
+        };
         let before = engine.ledger.precedents(&feed.name, &file.name, Some(&stored.sha256)).await?;
         let judgement = match &failed {
             Some(failed) if failed.sha256 == file.sha256 => Judgement::Known(failed),
@@ -131,7 +141,9 @@ impl Visit<'_> {
     /// Returns `None` if its rows can no longer be told from new ones.
     async fn following(&self, task: Option<NewTask>, earlier: Option<Record>) -> Result<Option<NewTask>> {
         let is_repeatable = self.feed.effect.is_repeatable;
-        let (Some(mut task), Some(earlier)) = (task.clone(), earlier) else { return Ok(task.filter(|_| is_repeatable)) };
+        let (Some(mut task), Some(earlier)) = (task.clone(), earlier) else {
+            return Ok(task.filter(|_| is_repeatable));
+        };
         let is_alike = (&earlier.kind, &earlier.target, &earlier.scope) == (&task.kind, &task.target, &task.scope);
         let has_written = earlier.succeeded + earlier.earlier.as_ref().map_or(0, |it| it.succeeded) > 0;
         if is_alike && earlier.permit_correction().is_ok() && !(is_repeatable && has_written) {
@@ -139,7 +151,9 @@ impl Visit<'_> {
             return Ok(Some(task));
         }
         let is_undone = match earlier.undo_id.or(earlier.earlier_undo) {
-            Some(undo) => self.engine.ledger.newest(self.engine.ledger.record(undo).await?).await?.status == Status::Succeeded,
+            Some(undo) => {
+                self.engine.ledger.newest(self.engine.ledger.record(undo).await?).await?.status == Status::Succeeded
+            }
             None => false,
         };
         task.supersedes = Some(earlier.id);

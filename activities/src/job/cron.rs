@@ -53,16 +53,24 @@ impl Schedule {
             };
             (cron.second, cron.year) == ("0", "*") && { fields }.all(names_one)
         };
-        Cron::parse(self).filter(|cron| is_readable(*cron)).map(drop).ok_or_else(|| message!(feed_expect, cron = quoted(&self.cron)))
+        Cron::parse(self)
+            .filter(|cron| is_readable(*cron))
+            .map(drop)
+            .ok_or_else(|| message!(feed_expect, cron = quoted(&self.cron)))
     }
 
     /// Its last time that is later than `after`, and no later than `until`. It looks back a year at most.
-    pub(crate) fn last_between(&self, after: chrono::DateTime<Utc>, until: chrono::DateTime<Utc>) -> Option<chrono::DateTime<Utc>> {
+    pub(crate) fn last_between(
+        &self,
+        after: chrono::DateTime<Utc>,
+        until: chrono::DateTime<Utc>,
+    ) -> Option<chrono::DateTime<Utc>> {
         let (crons, zone) = (Cron::parse(self)?.alternatives(), TimeZone::get(&self.time_zone).ok()?);
         let [after, until] = [after, until].map(|time| Timestamp::from_second(time.timestamp()).unwrap_or_default());
         // The clocks may have changed in between.
         let slack = SignedDuration::from_hours(3);
-        let (first, last) = (zone.to_datetime(after - slack), zone.to_datetime(until + slack).with().second(0).build().ok()?);
+        let (first, last) =
+            (zone.to_datetime(after - slack), zone.to_datetime(until + slack).with().second(0).build().ok()?);
         let minutes = last.series(-1.minute()).take_while(|time| *time >= first).take(366 * 24 * 60);
         let times = minutes.filter(|time| crons.iter().any(|cron| cron.matches(*time)));
         let time = times.filter_map(|time| zone.to_timestamp(time).ok()).find(|time| *time <= until)?;
@@ -199,7 +207,9 @@ mod tests {
     fn a_deadline_passes_once_though_the_clocks_change() {
         let last = |cron, after: &str, until: &str| {
             let time = |text| format!("2027-{text}:00Z").parse().unwrap();
-            schedule(cron, "Europe/Berlin").last_between(time(after), time(until)).map(|it| it.format("%d %R").to_string())
+            schedule(cron, "Europe/Berlin")
+                .last_between(time(after), time(until))
+                .map(|it| it.format("%d %R").to_string())
         };
         assert_eq!(last("0 6 * * MON-FRI", "01-01T04:59", "01-03T12:00").unwrap(), "01 05:00");
         assert_eq!(last("0 6 * * MON-FRI", "01-01T05:00", "01-04T04:59"), None);
@@ -207,7 +217,10 @@ mod tests {
         assert_eq!(last("30 2 * * *", "10-31T00:25", "10-31T01:10").unwrap(), "31 00:30");
         assert_eq!(last("30 2 * * *", "10-31T01:10", "10-31T01:35"), None);
         let is_sound = |cron| schedule(cron, "UTC").check_deadlines().is_ok();
-        assert_eq!(["@daily", "0 6 * * MON-FRI", "0 24 * * *", "0 6 * * FRI-MON", "daily"].map(is_sound), [true, true, false, false, false]);
+        assert_eq!(
+            ["@daily", "0 6 * * MON-FRI", "0 24 * * *", "0 6 * * FRI-MON", "daily"].map(is_sound),
+            [true, true, false, false, false]
+        );
     }
 
     #[test]

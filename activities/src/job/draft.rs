@@ -20,8 +20,8 @@ use crate::error::{Result, ServiceError};
 use crate::failure::forbidden;
 use crate::location::Location;
 use crate::registry::KindConfig;
-use waybill_sheets::write::Ending;
 use crate::request::{Draft, Request, Submission, blank_task, check_owner, params, source_name};
+use waybill_sheets::write::Ending;
 
 /// A job that has been accepted, and that lacks only the files which it is started with.
 pub struct JobDraft {

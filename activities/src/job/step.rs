@@ -40,7 +40,16 @@ pub struct Step {
 impl Step {
     /// A step that runs this kind, and is named after it.
     pub fn new(kind: impl Into<String>) -> Self {
-        Self { kind: kind.into(), name: None, file: None, lacks_query: false, newest: false, output: None, params: Params::new(), on: BTreeMap::new() }
+        Self {
+            kind: kind.into(),
+            name: None,
+            file: None,
+            lacks_query: false,
+            newest: false,
+            output: None,
+            params: Params::new(),
+            on: BTreeMap::new(),
+        }
     }
 
     /// Names the step, which a job needs if it runs one kind twice.
@@ -143,7 +152,10 @@ impl Step {
     }
 
     pub(super) fn goes_on_after_failures(&self) -> bool {
-        [Status::PartialFailed, Status::Failed].iter().filter_map(|it| self.on.get(it.as_str())).any(|then| then != FAIL)
+        [Status::PartialFailed, Status::Failed]
+            .iter()
+            .filter_map(|it| self.on.get(it.as_str()))
+            .any(|then| then != FAIL)
     }
 
     /// All that can follow it.

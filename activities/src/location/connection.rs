@@ -76,7 +76,12 @@ impl Location {
             let mut names: Vec<&str> = files.iter().map(|file| file.name.as_str()).collect();
             names.sort_unstable();
             let (count, first) = (names.len(), &names[..names.len().min(3)]);
-            return Err(ServiceError::invalid(message!(location_ambiguous, count, written = self, first = quoted(first))));
+            return Err(ServiceError::invalid(message!(
+                location_ambiguous,
+                count,
+                written = self,
+                first = quoted(first)
+            )));
         }
         let none = || ServiceError::invalid(message!(location_unmatched, written = self));
         let (_, name) = files.into_iter().map(|file| (file.modified, file.name)).max().ok_or_else(none)?;

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
-pub use self::connection::{Connection, Entry};
+pub use self::connection::Connection;
 pub use self::web::is_private;
 use crate::error::{Result, ServiceError};
 
@@ -134,7 +134,8 @@ impl fmt::Display for Location {
 /// A name such as `notes:old.csv` is a path.
 fn scheme_of(text: &str) -> Option<String> {
     let (scheme, rest) = text.split_once(':')?;
-    let is_word = scheme.starts_with(|c: char| c.is_ascii_alphabetic()) && scheme.chars().all(|c| c.is_ascii_alphanumeric());
+    let is_word =
+        scheme.starts_with(|c: char| c.is_ascii_alphabetic()) && scheme.chars().all(|c| c.is_ascii_alphanumeric());
     (is_word && (rest.starts_with("//") || (scheme == "file" && rest.starts_with('/')))).then(|| scheme.to_lowercase())
 }
 
@@ -170,7 +171,9 @@ mod tests {
     #[test]
     fn no_secret_of_a_url_is_shown() {
         assert_eq!(shown("https://example.com/a%20b.csv?token=hush#x"), "https://example.com/a b.csv");
-        for written in ["sftp://ann:hush@x.example/a", "https://hush@example.com/a", "ftp://a:hush@b/c", "sftp://a:hu#sh/@b"] {
+        for written in
+            ["sftp://ann:hush@x.example/a", "https://hush@example.com/a", "ftp://a:hush@b/c", "sftp://a:hu#sh/@b"]
+        {
             assert!(!shown(written).contains("hu"), "{}", shown(written));
         }
         assert!(shown("sftp://ann:hush@x-1.example/a").contains("WAYBILL_PASSWORD_ANN_X_1_EXAMPLE"));

@@ -81,7 +81,8 @@ impl Ssh {
 
 /// `ssh` takes a password only from a terminal or a program. This one holds none, and prints the variable.
 fn askpass(variable: &str) -> std::io::Result<TempPath> {
-    let mut script = tempfile::Builder::new().prefix("waybill-").permissions(PermissionsExt::from_mode(0o700)).tempfile()?;
+    let mut script =
+        tempfile::Builder::new().prefix("waybill-").permissions(PermissionsExt::from_mode(0o700)).tempfile()?;
     writeln!(script, "#!/bin/sh\nprintf '%s\\n' \"${variable}\"")?;
     Ok(script.into_temp_path())
 }

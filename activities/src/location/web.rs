@@ -42,13 +42,17 @@ impl Web {
     pub fn open(url: &Url) -> Result<Self> {
         choose_tls_provider();
         let follow = |next: Attempt<'_>| {
-            let is_downgrade = next.url().scheme() == "http" && next.previous().iter().any(|url| url.scheme() == "https");
+            let is_downgrade =
+                next.url().scheme() == "http" && next.previous().iter().any(|url| url.scheme() == "https");
             let is_safe = is_private(next.url()) && !is_downgrade;
             if is_safe && next.previous().len() <= MOST_REDIRECTS { next.follow() } else { next.stop() }
         };
         // A referrer would show the query to the next server.
         let client = Client::builder().user_agent(USER_AGENT).redirect(Policy::custom(follow)).referer(false);
-        Ok(Self { client: client.connect_timeout(PATIENCE).read_timeout(PATIENCE).build().map_err(unreached)?, url: url.clone() })
+        Ok(Self {
+            client: client.connect_timeout(PATIENCE).read_timeout(PATIENCE).build().map_err(unreached)?,
+            url: url.clone(),
+        })
     }
 
     /// `None` if there is no such file. A signed URL allows no other method.

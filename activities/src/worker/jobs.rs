@@ -1,6 +1,5 @@
 //! A job's activities: creating the tasks of its steps, and its ending.
 
-
 use serde::Deserialize;
 use waybill_api::{Action, InputMode, Link, Owner, Status, TaskId};
 use waybill_ledger::{Ending, ExecutionId, NewTask, Record};
@@ -14,8 +13,8 @@ use crate::error::ServiceError;
 use crate::failure::{WorkError, WorkResult};
 use crate::job::{Position, Snapshot, StepFile, of_step};
 use crate::request::Draft;
-use waybill_sheets::write::Ending as Format;
 use crate::temporal::child;
+use waybill_sheets::write::Ending as Format;
 
 impl Worker {
     pub(super) async fn next_of_job(&self, job: &Record) -> WorkResult<Next> {
@@ -40,7 +39,7 @@ impl Worker {
         };
         let step = &snapshot.steps[index].0;
         let attempt = self.engine.ledger.attempt(id, 0).await?;
-        // A step that wrote nothing starts afresh, since its file may have been mended meanwhile.
+        // A step that wrote nothing starts afresh, since its file may have been fixed meanwhile.
         if let Some(earlier) = earlier.filter(|earlier| has_written(earlier, &tasks) || !earlier.restartable) {
             let mut tx = self.engine.ledger.begin_fenced(&attempt).await?;
             self.engine.ledger.restart(&mut tx, earlier, 0, Some(job.execution), true).await?;
@@ -78,7 +77,9 @@ impl Worker {
         let stored = snapshot.files.get(step.name());
         let source = match stored {
             Some(_) => None,
-            None => step.with_query(self.engine.registry.job(&job.kind))?.source((&job.params, &context), &snapshot.folder)?,
+            None => step
+                .with_query(self.engine.registry.job(&job.kind))?
+                .source((&job.params, &context), &snapshot.folder)?,
         };
         let (store, settings) = (&self.engine.store, &self.engine.policy.store_settings);
         let drafted = async {
@@ -126,7 +127,12 @@ impl Worker {
         let Some(output) = step.destination((&job.params, &context), &snapshot.folder)? else { return Ok(()) };
         let delivered = async {
             let missing = || ServiceError::invalid(message!(step_output_missing, id = task.id));
-            let (key, name) = task.result_key.as_ref().zip(task.result_name.as_ref()).filter(|_| task.has_output).ok_or_else(missing)?;
+            let (key, name) = task
+                .result_key
+                .as_ref()
+                .zip(task.result_name.as_ref())
+                .filter(|_| task.has_output)
+                .ok_or_else(missing)?;
             if Format::of_name(&output.name()).zip(Format::of_name(name)).is_some_and(|(asked, made)| asked != made) {
                 return Err(ServiceError::invalid(message!(step_output_mislabelled, name, output)));
             }

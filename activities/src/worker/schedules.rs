@@ -11,9 +11,9 @@ use temporalio_client::tonic::Code;
 use waybill_workflows::{FeedWorkflow, Firing, RetentionWorkflow, ScheduledJobWorkflow};
 
 use super::Worker;
-use crate::job::cron;
 use crate::engine::Engine;
 use crate::error::{Result, ServiceError};
+use crate::job::cron;
 use crate::request::Submission;
 use crate::temporal::{call, child};
 
@@ -55,7 +55,9 @@ pub(super) async fn sync(engine: &Engine) -> Result<()> {
     let client = engine.temporal.client().await?;
     let (jobs, feeds, wanted) = (job_schedule_id(engine, ""), engine.feed_schedule(""), wanted(engine));
     let listed: Vec<_> = call(client.list_schedules(Default::default()).try_collect()).await?;
-    for id in listed.iter().map(|entry| entry.schedule_id()).filter(|id| id.starts_with(&jobs) || id.starts_with(&feeds)) {
+    for id in
+        listed.iter().map(|entry| entry.schedule_id()).filter(|id| id.starts_with(&jobs) || id.starts_with(&feeds))
+    {
         if !wanted.iter().any(|wanted| wanted.id == id) {
             let schedule = client.get_schedule_handle(id);
             // The list lags, and another worker may have been quicker.
@@ -79,7 +81,8 @@ async fn create_missing(engine: &Engine, update_others: bool) -> Result<()> {
     for Wanted { id, action, spec, catch_up, overlap } in wanted(engine) {
         let options = CreateScheduleOptions::builder().action(action.clone()).spec(spec.clone());
         // A new feed does not wait for its first interval.
-        let options = options.overlap_policy(overlap).trigger_immediately(id.starts_with(&engine.feed_schedule(""))).build();
+        let options =
+            options.overlap_policy(overlap).trigger_immediately(id.starts_with(&engine.feed_schedule(""))).build();
         let write = async {
             let created = except(Code::AlreadyExists, client.create_schedule(&id, options).await)?;
             // The client can set a catch-up window only by an update.

@@ -47,12 +47,18 @@ async fn deliver(engine: &Engine, webhook: &SignedUrl, due: &Announcement) -> Re
     let (task, body) = match news {
         News::Ending(task) => {
             let id = format!("{}.{}.{}", engine.ledger.id(), task.id, task.execution);
-            (Some(task.id), json!({ "id": id, "type": if task.is_job { "job.ended" } else { "task.ended" }, "task": task }).to_string())
+            (
+                Some(task.id),
+                json!({ "id": id, "type": if task.is_job { "job.ended" } else { "task.ended" }, "task": task })
+                    .to_string(),
+            )
         }
         News::Alert(alert) => (None, alert.to_string()),
     };
     let problem = match async { webhook.post(body.into())?.timeout(TIMEOUT).send().await }.await {
-        Ok(response) if response.status().is_success() => return engine.ledger.drop_announcement(*id).await.map(|()| true),
+        Ok(response) if response.status().is_success() => {
+            return engine.ledger.drop_announcement(*id).await.map(|()| true);
+        }
         Ok(response) => response.status().to_string(),
         Err(error) => error.without_url().to_string(),
     };

@@ -205,7 +205,7 @@ impl SqlState {
         matches!(self, Self::SerializationFailure | Self::Deadlock | Self::OtherRollback)
     }
 
-    /// Whether waiting may mend it.
+    /// Whether waiting may fix it.
     pub fn is_passing(self) -> bool {
         let is_outage = matches!(
             self,

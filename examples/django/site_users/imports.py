@@ -1,11 +1,10 @@
 from typing import Any
 
+import waybill
 from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import InterfaceError, OperationalError, transaction
-
-import waybill
 
 from .models import Invite
 

@@ -3,7 +3,9 @@ import os
 from psycopg.conninfo import conninfo_to_dict
 
 database = conninfo_to_dict(os.environ["DATABASE_URL"])
-DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "NAME": database.pop("dbname"), "OPTIONS": database}}
+DATABASES = {
+    "default": {"ENGINE": "django.db.backends.postgresql", "NAME": database.pop("dbname"), "OPTIONS": database}
+}
 INSTALLED_APPS = ["django.contrib.auth", "django.contrib.contenttypes", "site_users"]
 AUTH_PASSWORD_VALIDATORS = [{"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"}]
 ALLOWED_HOSTS = ["127.0.0.1"]

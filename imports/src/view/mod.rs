@@ -33,7 +33,7 @@ pub trait FileView: Send + Sync {
     fn cells<'a>(&'a self, source: &'a Source, rows: Vec<i64>) -> BoxFuture<'a, Result<Cells>>;
 }
 
-/// Lets the owners of the kind's tasks see and mend their files.
+/// Lets the owners of the kind's tasks see and fix their files.
 pub fn offer(mut kind: Kind, view: impl FileView + 'static) -> Kind {
     engine::traits_mut(&mut kind).extensions.insert::<Arc<dyn FileView>>(Arc::new(view));
     kind

@@ -59,7 +59,8 @@ impl FeedLock<'_> {
 
     /// Records what has become of a file that waited, in place of a held version. Returns it with its id.
     pub async fn add(&mut self, mut file: FeedFile) -> Result<FeedFile> {
-        let sql = "INSERT INTO waybill.sys_feed_file (feed, rank, stamp, name, sha256, size, outcome, hold, task_id, came_at)
+        let sql =
+            "INSERT INTO waybill.sys_feed_file (feed, rank, stamp, name, sha256, size, outcome, hold, task_id, came_at)
                    SELECT $1, $2, $3, name, sha256, size, outcome, hold, task_id, came_at
                    FROM jsonb_populate_record(NULL::waybill.sys_feed_file, $4) RETURNING id";
         let (stamp, row) = self.ledger.escaped((file.stamp.clone(), jsonb(&file)));

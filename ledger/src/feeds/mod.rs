@@ -205,7 +205,8 @@ type JsonQuery<'q> = sqlx::query::QueryScalar<'q, sqlx::Postgres, Json<Value>, s
 mod tests {
     #[test]
     fn numbers_in_names_sort_by_their_values() {
-        let names = ["a", "a-09.csv", "a-9.csv", "a-9b.csv", "a-10.csv", "a-2027-1-5", "a-2027-01-12", "a-x", "a1", "b0"];
+        let names =
+            ["a", "a-09.csv", "a-9.csv", "a-9b.csv", "a-10.csv", "a-2027-1-5", "a-2027-01-12", "a-x", "a1", "b0"];
         assert!(names.map(super::rank).is_sorted_by(|a, b| a < b));
     }
 }

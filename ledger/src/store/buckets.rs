@@ -30,7 +30,8 @@ pub(super) fn client(url: &Url, settings: &Settings) -> Result<Option<Box<dyn Ob
     choose_tls_provider();
     // A longer outage is waited out by the workflow, where it shows.
     let retry = RetryConfig { max_retries: 3, retry_timeout: Duration::from_secs(10), ..Default::default() };
-    let is_foreign = |key: &str| SERVICES.iter().any(|(scheme, start)| *scheme != url.scheme() && key.starts_with(start));
+    let is_foreign =
+        |key: &str| SERVICES.iter().any(|(scheme, start)| *scheme != url.scheme() && key.starts_with(start));
     let own = settings.iter().map(|(key, value)| (&**key, &**value)).filter(|(key, _)| !is_foreign(key));
     // The builders have the same methods, and no trait.
     macro_rules! build {

@@ -16,7 +16,7 @@ const PASSING_CODES: [&str; 5] = ["BadDigest", "IncompleteBody", "NoSuchUpload",
 pub enum StoreTrouble {
     /// It is full or out of reach.
     Down,
-    /// It refuses until an operator mends its rights or settings.
+    /// It refuses until an operator fixes its rights or settings.
     Setup(Message),
     /// It would refuse this file every time.
     Final(Message),

@@ -83,7 +83,7 @@ pub struct ReadOptions {
     #[serde(deserialize_with = "spelling::text")]
     pub time_zone: Option<String>,
 
-    /// The columns of a file that has no header, or in place of the row --header-row, parted by commas
+    /// The columns of a file that has no header, or in place of the row --header-row, separated by commas
     #[arg(long, value_name = "COL,..", value_parser = spelling::split_names)]
     #[serde(deserialize_with = "spelling::optional_names", serialize_with = "spelling::join_names")]
     pub columns: Option<spelling::Names>,
@@ -113,7 +113,7 @@ pub struct ReadOptions {
     #[serde(deserialize_with = "spelling::pairs", serialize_with = "spelling::as_object")]
     pub headers: Vec<(String, String)>,
 
-    /// A header to pass over with no warning (as a parameter: a JSON list, or names parted by commas)
+    /// A header to pass over with no warning (as a parameter: a JSON list, or names separated by commas)
     #[arg(long, value_name = "HEADER")]
     #[serde(deserialize_with = "spelling::names")]
     pub ignore: Vec<String>,

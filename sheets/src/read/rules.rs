@@ -129,21 +129,26 @@ impl Rules {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Limits {
-    /// Bytes of a file, after gunzipping.
+    /// The bytes of a file, after unpacking. The rows of a text format may expand to four times as many. The default is
+    /// 2 GiB.
     pub file_bytes: u64,
-    /// Bytes of a workbook, unpacked, and of the cells that it expands to.
+    /// The bytes of a workbook after unpacking, and also the bytes that its rows, or those of Parquet, expand to. The
+    /// default is 8 GiB.
     pub workbook_bytes: u64,
-    /// Bytes of a workbook's shared strings, and of all of an xls workbook, which are held in memory.
+    /// The shared strings of xlsx and xlsb, which are held in memory and take at least 16 bytes each. For xls it counts
+    /// the whole workbook, and also the text of all its cells. For Parquet it counts the pages that are read at once,
+    /// and for XML the values that follow an element's records. The default is 512 MiB.
     pub shared_strings_bytes: u64,
-    /// Cells of an xls or ods workbook.
+    /// The cells of xls and ods. An xls workbook is held in memory, and every other format is streamed. The default is
+    /// 20,000,000.
     pub loaded_cells: u64,
-    /// Rows with data.
+    /// The rows that have data. The default is 50,000,000.
     pub rows: u64,
-    /// Columns.
+    /// The columns, up to the last one that has a value. The default is 1,600.
     pub columns: usize,
-    /// Bytes of one cell.
+    /// The bytes of one cell. A row may take 64 MiB, or 64 times a higher setting. The default is 1 MiB.
     pub cell_bytes: usize,
-    /// Levels of nesting in JSON and XML.
+    /// The levels of nesting in JSON, XML and Parquet. The XML inside a workbook may have 16 more. The default is 64.
     pub depth: usize,
 }
 

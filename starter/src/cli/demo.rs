@@ -58,7 +58,7 @@ pub(super) async fn run(session: &mut Session) -> Exit {
         (format!("waybill download {id} --output failed.xlsx"), "the bad rows, to fix and import again"),
         (format!("waybill export --table {TABLE} --output orders.csv"), "what reached the table"),
         (format!("waybill undo {id}"), "take the import back"),
-        ("waybill dev".to_owned(), "mend the rows in the workbench"),
+        ("waybill dev".to_owned(), "fix the rows in the workbench"),
     ];
     show::table(next.into_iter().map(|(command, what)| vec![String::new(), command, format!("# {what}")]))
         .iter()
@@ -104,7 +104,7 @@ pub(super) const TABLE: &str = "waybill_demo.orders";
 pub(super) const IMPORT: &str = "demo.orders";
 
 /// Adds none unless `waybill demo` has made the table.
-/// The demo's import has a kind too, so that the workbench of `waybill dev` can mend and undo it.
+/// The demo's import has a kind too, so that the workbench of `waybill dev` can fix and undo it.
 pub(super) async fn register(assembly: &mut Assembly, owner: &Owner) -> Result<()> {
     if !assembly.pools.has_table(TABLE).await? {
         return Ok(());

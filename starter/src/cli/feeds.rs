@@ -86,7 +86,9 @@ async fn status(session: &mut Session, name: Option<&str>) -> Exit {
         match session.json {
             true => show::json(&all)?,
             false if all.is_empty() => show::note("There are no feeds. Add a section [feeds.NAME] to waybill.toml."),
-            false => show::text(&all.iter().flat_map(|feed| [vec![headline(feed)], advice(feed)].concat()).collect::<Vec<_>>())?,
+            false => show::text(
+                &all.iter().flat_map(|feed| [vec![headline(feed)], advice(feed)].concat()).collect::<Vec<_>>(),
+            )?,
         }
         return Ok(0);
     };
@@ -115,7 +117,10 @@ fn headline(feed: &FeedStatus) -> String {
         (!feed.obstacles.is_empty()).then(|| "stuck".to_owned()),
         feed.late_since.map(|due| format!("late, as no file has come for {}", show::time(due))),
         feed.outage.as_ref().map(|_| "out of reach".to_owned()),
-        feed.files.iter().any(|it| it.outcome == FileOutcome::Taken && feed.obstacles.is_empty()).then(|| "loading".to_owned()),
+        feed.files
+            .iter()
+            .any(|it| it.outcome == FileOutcome::Taken && feed.obstacles.is_empty())
+            .then(|| "loading".to_owned()),
         (feed.waiting_count > 0).then(|| format!("{} waiting", show::count(feed.waiting_count))),
     ];
     let quiet = if feed.looked_at.is_some() { "up to date" } else { "not looked at yet" };
@@ -128,7 +133,9 @@ fn advice(feed: &FeedStatus) -> Vec<String> {
         let Some(file) = file else { return vec![format!("  {message}")] };
         let (skip, owner) = (format!("`waybill feed skip {} {}`", feed.name, shell_word(file)), &feed.owner);
         let ways = match (&**code, task_id) {
-            ("failed", Some(id)) => format!("See `waybill status {id} --owner {owner}`. Mend or replace the file, or run {skip}."),
+            ("failed", Some(id)) => {
+                format!("See `waybill status {id} --owner {owner}`. Fix or replace the file, or run {skip}.")
+            }
             (_, Some(id)) => format!("See `waybill status {id} --owner {owner}`."),
             ("trouble" | "failed", None) => format!("To go on without it, run {skip}."),
             _ => format!("Import by hand what you need of it, and run {skip}."),

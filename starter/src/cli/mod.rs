@@ -149,7 +149,8 @@ fn stop_signal() -> std::io::Result<impl Future<Output = ()> + Send + use<>> {
 fn start_logging(command: &Command) {
     let is_service = matches!(command, Command::Worker(_) | Command::Dev(_) | Command::Serve(_));
     // Temporal's SDK warns of much that the engine expects, such as an activity that outlives its workflow.
-    let default = if is_service { "info,sqlx=error,temporalio=error" } else { "warn,sqlx=off,temporalio=off,waybill::alert=off" };
+    let default =
+        if is_service { "info,sqlx=error,temporalio=error" } else { "warn,sqlx=off,temporalio=off,waybill::alert=off" };
     let filter = EnvFilter::new(variable("WAYBILL_LOG").as_deref().unwrap_or(default));
     let logs =
         tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);

@@ -277,7 +277,7 @@ pub(super) fn advice(task: &Task, has_file: bool) {
         && task.status.is_final()
     {
         note(format_args!(
-            "The failed rows are not all that is left to write, so mend them in the file itself and import that with `--corrects {id}`."
+            "The failed rows are not all that is left to write, so fix them in the file itself and import that with `--corrects {id}`."
         ));
     }
     if task.actions.contains(&Action::Undo) {

@@ -20,9 +20,9 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct WebhookTable {
-    /// The address, with `http` or `https`.
+    /// Where each ending of a task or a job is posted.
     url: String,
-    /// The secret, of 16 bytes or more, that signs the calls. `WAYBILL_WEBHOOK_SECRET` overrides it.
+    /// The secret that signs the calls. `WAYBILL_WEBHOOK_SECRET` overrides it.
     pub secret: Option<String>,
 }
 
@@ -32,14 +32,14 @@ pub(super) struct WebhookTable {
 pub(super) struct EndpointTable {
     /// Where the rows are posted.
     url: Option<String>,
-    /// A program with its arguments, in place of `url`. It runs in the folder of this file.
+    /// A program with its arguments, in place of `url`.
     command: Option<Vec<String>>,
-    /// The secret that signs the calls. The default is the webhook's.
+    /// The secret that signs the calls to a `url`. By default: the webhook's.
     secret: Option<String>,
     /// The most rows in one call. The default is 500 for a hook, and 100 for a writer.
     #[schema(value_type = Option<u16>, minimum = 1)]
     batch: Option<NonZeroU16>,
-    /// The most calls that one worker makes at once, from 1 to 64. The default is 4.
+    /// The most calls that one worker makes at once, from 1 to 64. The default is `4`.
     #[schema(value_type = Option<u8>, minimum = 1, maximum = 64)]
     concurrency: Option<NonZeroU8>,
     /// How long a call may take. The default is `"60s"`.

@@ -14,16 +14,18 @@ use super::CENTURY;
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct EngineTable {
-    /// How many unfinished tasks one owner may have. A job counts as one. The default is 20.
+    /// How many unfinished tasks one owner may have. A job counts as one, and its steps do not count. The default is
+    /// `20`.
     #[schema(value_type = u32, minimum = 1)]
     task_limit: Option<NonZeroU32>,
-    /// How many slices and prechecks a worker runs at once, for each processor. The default is 8.
+    /// How many slices and prechecks a worker runs at once, for each processor. All table imports share one processor.
+    /// The default is `8`.
     #[schema(value_type = u16, minimum = 1)]
     slots: Option<NonZeroU16>,
-    /// How many lanes a table import writes in. The default is 3.
+    /// How many lanes a table import writes in. The default is `3`.
     #[schema(value_type = u8, minimum = 1)]
     lanes: Option<NonZeroU8>,
-    /// A task fails once so many workers in a row have died on it with no progress. The default is 5.
+    /// A task fails once so many workers in a row have died on it with no progress. The default is `5`.
     #[schema(value_type = u32, minimum = 1)]
     lost_workers: Option<NonZeroU32>,
     /// A preview that nobody answers in this time is cancelled. The default is `"7d"`.
@@ -46,7 +48,6 @@ pub(super) struct EngineTable {
 
 /// Two keep two cores busy while a third waits for its flush. More only compete, unless the database has the cores.
 const LANES: u32 = 3;
-
 
 impl EngineTable {
     pub(super) fn lanes(&self) -> u32 {
@@ -71,13 +72,15 @@ impl EngineTable {
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct HttpTable {
-    /// The sites whose pages may call the API.
+    /// The sites whose pages may call the API, such as `https://app.example.com`.
     #[serde(default)]
     #[schema(value_type = Vec<String>)]
     origins: Vec<Origin>,
-    /// Who may read other owners' tasks: owner ids, `role:NAME`, or `*`.
+    /// Who may read other owners' tasks within their own scope: a list of owners' ids, `role:NAME` and `*`. By default:
+    /// nobody.
     #[serde(default)]
     pub readers: Vec<String>,
+    /// The section `[http.jwt]`, which takes an identity provider's tokens.
     pub jwt: Option<JwtTable>,
 }
 
@@ -85,7 +88,7 @@ pub(crate) struct HttpTable {
 #[derive(Clone, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct JwtTable {
-    /// Where the provider's keys are. It must be an https URL, or http on loopback.
+    /// Where the provider's keys are. It must be an https URL, or http on loopback. It is required.
     #[schema(value_type = String)]
     pub jwks_url: KeysUrl,
     /// What the claim `iss` must say.
@@ -94,9 +97,10 @@ pub(crate) struct JwtTable {
     pub audience: String,
     /// The claim that gives the caller's id. Dots lead into nested objects. The default is `sub`.
     pub owner_claim: Option<String>,
-    /// The claim that gives the roles, as a list or with spaces between them. The default is `roles`.
+    /// The claim that gives the roles, as a list or separated by spaces. The default is `roles`.
     pub roles_claim: Option<String>,
-    /// The claim that gives each value of the scope. Without these, it is the object in the claim `scope`.
+    /// For each name in the scope, the claim that gives its value. A token that lacks one is refused. By default: the
+    /// object in the claim `scope`, if there is one.
     #[serde(default)]
     pub scope_claims: BTreeMap<String, String>,
 }
@@ -110,7 +114,11 @@ impl TryFrom<String> for KeysUrl {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        Url::parse(&text).ok().filter(is_private).map(Self).ok_or_else(|| format!("`jwks_url` must be an https URL, or http on loopback, and not {text:?}"))
+        Url::parse(&text)
+            .ok()
+            .filter(is_private)
+            .map(Self)
+            .ok_or_else(|| format!("`jwks_url` must be an https URL, or http on loopback, and not {text:?}"))
     }
 }
 

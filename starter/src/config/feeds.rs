@@ -15,7 +15,8 @@ use super::{CENTURY, scope};
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct FeedTable {
-    /// The files, as a path or a URL whose last part may have a `*`. A relative path starts at this file's folder.
+    /// The files, as a path or a URL whose last part may have a `*`. A relative path starts at the folder of
+    /// `waybill.toml`. It is required.
     from: String,
     /// The kind that loads each file.
     kind: Option<String>,
@@ -41,11 +42,12 @@ pub(super) struct FeedTable {
     expect: Option<String>,
     /// The zone of `expect`. The default is `UTC`.
     time_zone: Option<String>,
-    /// The folder on the same server to which loaded files are moved. A relative path starts at their own folder.
+    /// The folder on the same server to which loaded files are moved. A relative path starts at their own folder. By
+    /// default: they stay.
     move_to: Option<String>,
     /// The name that people see.
     title: Option<String>,
-    /// Who may see the feed and mend its files over HTTP: owners' ids, `role:NAME` and `*`.
+    /// Who may see the feed and fix its files over HTTP: owners' ids, `role:NAME` and `*`.
     #[serde(default)]
     allow: Vec<String>,
 }
@@ -64,7 +66,8 @@ impl FeedTable {
         (feed.is_job, feed.move_to, feed.allow) = (self.job.is_some(), self.move_to, self.allow);
         feed.params = self.params.into_iter().map(|(name, value)| (name, json(value))).collect();
         (feed.title, feed.owner.scope) = (self.title.unwrap_or(feed.title), scope(self.scope));
-        (feed.every, feed.settle) = (self.every.unwrap_or(feed.every).min(CENTURY), self.settle.unwrap_or(feed.settle).min(CENTURY));
+        (feed.every, feed.settle) =
+            (self.every.unwrap_or(feed.every).min(CENTURY), self.settle.unwrap_or(feed.settle).min(CENTURY));
         if let Some(cron) = self.expect {
             feed.expect(cron, self.time_zone.unwrap_or_else(|| "UTC".into()));
         }

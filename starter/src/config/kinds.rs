@@ -40,11 +40,11 @@ pub(super) struct KindTable {
 /// The keys that any kind takes.
 #[derive(Deserialize, ToSchema)]
 pub(super) struct Common {
-    /// The name that people see.
+    /// The name that people see. By default: the kind's name.
     title: Option<String>,
-    /// Who may use the kind over HTTP: owners' ids, `role:NAME` and `*`.
+    /// Who may use the kind over HTTP: a list of owners' ids, `role:NAME` and `*`. By default: nobody.
     allow: Option<Vec<String>>,
-    /// How many lanes a task writes in.
+    /// How many lanes a task writes in, from 1 to 64. By default: that of `[engine]`, or of the Rust code.
     #[schema(value_type = Option<u8>, minimum = 1, maximum = 64)]
     lanes: Option<Lanes>,
     /// Whether a task can be restarted. The default is `true`.
@@ -263,14 +263,16 @@ pub(super) struct ParamsTable(pub Vec<Param>);
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ParamTable {
+    /// `text`, `integer`, `number`, `boolean`, `date` or `timestamp`. The default is `text`.
     #[serde(rename = "type")]
     value_type: ParamType,
-    /// Whether a task must give it. The default is `true`, unless it has a default.
+    /// Whether a task must give it. An optional one that is left out is NULL. The default is `true`, unless it has a
+    /// default.
     required: Option<bool>,
     /// Its value when a task gives none. A date of a job can default to `{today}` or `{yesterday}`.
     #[schema(value_type = Value)]
     default: Option<toml::Value>,
-    /// Makes the value part of the task's instance key.
+    /// Makes the value part of the task's instance key. The default is `false`.
     identifying: bool,
 }
 

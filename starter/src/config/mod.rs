@@ -30,6 +30,8 @@ use self::feeds::FeedTable;
 use self::kinds::{KindTable, ParamSpelling, ParamsTable, json};
 use self::schema::Scalar;
 pub(crate) use self::schema::document as schema;
+#[cfg(test)]
+pub(crate) use self::schema::types;
 use crate::settings::variable;
 use crate::{Served, ServiceError, built_in};
 
@@ -188,7 +190,9 @@ impl Config {
 
     /// A feed may name a job of the program's too.
     pub(crate) fn register_feeds(&self, registry: &mut Registry) -> Served<()> {
-        self.feeds.iter().try_for_each(|(place, feed)| registry.add_feed(feed.clone()).map_err(|error| at(place, &error)))
+        self.feeds
+            .iter()
+            .try_for_each(|(place, feed)| registry.add_feed(feed.clone()).map_err(|error| at(place, &error)))
     }
 
     /// What the database holds against the templates, such as a missing table or column.
@@ -265,7 +269,7 @@ fn deserialize<'de, T: Deserialize<'de>>(table: Spanned<DeTable<'de>>) -> Result
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct JobTable {
-    /// The steps, in order.
+    /// The steps, in order. It is required.
     steps: Vec<StepTable>,
     /// The name that people see.
     title: Option<String>,
@@ -276,7 +280,7 @@ struct JobTable {
     /// Who may run the job over HTTP: owners' ids, `role:NAME` and `*`.
     #[serde(default)]
     allow: Vec<String>,
-    /// Whether the job runs only once for the same parameters.
+    /// Whether the job runs only once for the same parameters. The default is `false`.
     #[serde(default)]
     once: bool,
     /// Whether it can be restarted. The default is `true`.

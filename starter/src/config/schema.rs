@@ -57,6 +57,19 @@ pub(crate) fn document() -> serde_json::Result<Value> {
     serde_json::from_str(&document.to_string().replace("#/components/schemas/", "#/$defs/"))
 }
 
+/// The schemas of all the tables, by their types' names.
+#[cfg(test)]
+pub(crate) fn types() -> BTreeMap<String, Value> {
+    fn add<T: ToSchema>(all: &mut Definitions) {
+        let schema = all.define::<T>();
+        all.0.insert(T::name().into(), schema);
+    }
+    let mut all = Definitions::default();
+    let kinds = [add::<Template>, add::<ExportTemplate>, add::<StatementTemplate>, add::<EndpointTable>];
+    [add::<Sections>, add::<Common>, add::<RunOptions>].iter().chain(&kinds).for_each(|add| add(&mut all));
+    all.0
+}
+
 fn closed(required: &[&str], keys: Map<String, Value>) -> Value {
     json!({ "type": "object", "required": required, "properties": keys, "additionalProperties": false })
 }

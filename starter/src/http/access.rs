@@ -43,11 +43,14 @@ impl Server {
         let registry = self.service.registry();
         let feed = self.owned_feed(owner);
         let may_use = move |name: &str, allow| feed.map_or_else(|| allows(allow, owner), |feed| feed.kind == name);
-        let configs = registry.kinds().filter(move |config| may_use(&config.name, &config.allow) && !lacks_only(config));
+        let configs =
+            registry.kinds().filter(move |config| may_use(&config.name, &config.allow) && !lacks_only(config));
         let is_limited = |job: &Job| !job.step_kinds().any(|kind| registry.kind(kind).is_ok_and(lacks_only));
         let kinds = configs
             .filter_map(|config| Some(Usable::Kind(config, &registry.implementation(&config.processor).ok()?.kind)));
-        kinds.chain(registry.jobs().filter(move |job| may_use(&job.name, &job.allow) && is_limited(job)).map(Usable::Job))
+        kinds.chain(
+            registry.jobs().filter(move |job| may_use(&job.name, &job.allow) && is_limited(job)).map(Usable::Job),
+        )
     }
 
     /// Whether the caller may read the tasks of other owners in their scope.

@@ -87,7 +87,10 @@ pub(super) async fn admit(State(server): State<Server>, request: Request, next: 
     let response = if origin.is_some() && request.method() == Method::OPTIONS {
         let allowed = [
             (ACCESS_CONTROL_ALLOW_METHODS, "GET, POST"),
-            (ACCESS_CONTROL_ALLOW_HEADERS, "authorization, content-type, idempotency-key, waybill-caller, waybill-feed"),
+            (
+                ACCESS_CONTROL_ALLOW_HEADERS,
+                "authorization, content-type, idempotency-key, waybill-caller, waybill-feed",
+            ),
             (ACCESS_CONTROL_MAX_AGE, "3600"),
         ];
         (StatusCode::NO_CONTENT, allowed).into_response()

@@ -55,7 +55,10 @@ pub(super) struct Skip {
 
 /// List the feeds that the caller may see
 #[utoipa::path(get, path = "/feeds", tag = "Feeds", responses((status = OK, description = "The feeds", body = [FeedStatus])))]
-pub(super) async fn feeds(State(server): State<Server>, Extension(caller): Extension<Owner>) -> Answer<Json<Vec<FeedStatus>>> {
+pub(super) async fn feeds(
+    State(server): State<Server>,
+    Extension(caller): Extension<Owner>,
+) -> Answer<Json<Vec<FeedStatus>>> {
     let (feeds, mut statuses) = (server.feeds_of(&caller).collect::<Vec<_>>(), Vec::new());
     for feed in feeds {
         statuses.push(server.service.engine.feed_status(feed).await?);

@@ -22,7 +22,7 @@ const MOST_SEARCHED: usize = 255;
 pub(super) struct Listing {
     /// Those of every owner in the caller's scope. Only for a reader.
     all: Option<bool>,
-    /// Only these kinds, parted by commas.
+    /// Only these kinds, separated by commas.
     kind: Option<String>,
     /// Only jobs, or only tasks.
     is_job: Option<bool>,
@@ -32,7 +32,7 @@ pub(super) struct Listing {
     replaced: Option<bool>,
     /// One for each import or job: the newest task of its chain, and no step. `status` then speaks of the whole import.
     newest: Option<bool>,
-    /// Only those with these statuses, parted by commas.
+    /// Only those with these statuses, separated by commas.
     #[param(example = "failed,partial_failed")]
     status: Option<String>,
     /// Only those that have this text, in any case, in the name of their file, result or kind. `#5` finds task 5.

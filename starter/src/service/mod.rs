@@ -101,7 +101,7 @@ impl TaskService {
         Self { engine, service, worker, config: Arc::new(config), temporal_ui }
     }
 
-    /// For Waybill's own front ends and tests, which create tasks in steps and mend their files.
+    /// For Waybill's own front ends and tests, which create tasks in steps and fix their files.
     #[doc(hidden)]
     pub fn requests(&self) -> &Service {
         &self.service

@@ -55,7 +55,8 @@ export class Api {
   /** @param {string} server @param {() => Token} token */
   constructor(server, token) {
     this.base = new URL(`${server.replace(/\/$/, "")}/api-backend/system/batchJob`, document.baseURI).href;
-    [this.#server, this.#token] = [server, token];
+    this.#server = server;
+    this.#token = token;
     this.#credentials = () => /** @type {RequestCredentials} */ (token() ? "same-origin" : "include");
   }
 

@@ -1,4 +1,4 @@
-// <waybill-workbench>: the whole workbench, for any page. docs/reference/http.md lists its attributes and events.
+// <waybill-workbench>: the whole workbench, for any page. docs/workbench.md lists its attributes and events.
 
 import { Api, SERVER } from "./api.js";
 import { h, patch } from "./dom.js";
@@ -93,7 +93,9 @@ class WaybillWorkbench extends HTMLElement {
     const onShown = () => (document.hidden ? store.staged.watch?.stop() : store.me && store.staged.watch?.follow());
     document.addEventListener("visibilitychange", onShown, { signal });
     addEventListener("pagehide", () => store.staged.watch?.edits.saveAtOnce(), { signal });
-    addEventListener("beforeunload", (event) => store.staged.watch?.edits.trouble && event.preventDefault(), { signal });
+    addEventListener("beforeunload", (event) => store.staged.watch?.edits.trouble && event.preventDefault(), {
+      signal,
+    });
     void onShown();
     this.#render();
   }

@@ -33,7 +33,7 @@ export class Feeds {
     this.store = this.#outer.forFeed(name, {
       changed: this.#outer.changed,
       replace: () => this.close(),
-      // A file that has been mended lets the others go on.
+      // A file that has been fixed lets the others go on.
       tell: (event) => event === "ended" && this.look(name),
     });
     this.store.hasMoved = true;

@@ -1,4 +1,4 @@
-// The failed rows in AG Grid, which is loaded only when there are any. All state is the Mending's.
+// The failed rows in AG Grid, which is loaded only when there are any. All state is the Fixing's.
 
 import { CellEditor } from "./cell-editor.js";
 import { sheet } from "./styles.js";
@@ -14,15 +14,15 @@ const MEASURED_ROWS = 50;
 export class Grid {
   #api;
   #element;
-  #mending;
+  #fixing;
   #store;
   #listening = new AbortController();
   #headerCount = 0;
 
-  /** @param {HTMLElement} element @param {import("./mending.js").Mending} mending @param {import("./store.js").Store} store */
-  constructor(element, mending, store) {
+  /** @param {HTMLElement} element @param {import("./fixing.js").Fixing} fixing @param {import("./store.js").Store} store */
+  constructor(element, fixing, store) {
     this.#element = element;
-    this.#mending = mending;
+    this.#fixing = fixing;
     this.#store = store;
     const root = /** @type {ShadowRoot} */ (element.getRootNode());
     root.adoptedStyleSheets = [...new Set([...root.adoptedStyleSheets, ...styles])];
@@ -38,11 +38,11 @@ export class Grid {
       stopEditingWhenCellsLoseFocus: true,
       defaultColDef: { sortable: false, suppressMovable: true, cellDataType: false },
       columnDefs: this.#columns(),
-      rowData: [...mending.shownRows],
+      rowData: [...fixing.shownRows],
       getRowId: ({ data }) => String(data.item_no),
       // Tab would otherwise have to pass every cell to leave the grid.
       tabToNextCell: ({ editing, nextCellPosition }) => (editing && nextCellPosition) || false,
-      onCellFocused: () => store.set(() => (mending.focus = this.#focused() ?? mending.focus)),
+      onCellFocused: () => store.set(() => (fixing.focus = this.#focused() ?? fixing.focus)),
       // A tap moves no focus by itself.
       onCellClicked: ({ rowIndex, column }) =>
         this.#api.getEditingCells().length || this.#api.setFocusedCell(rowIndex ?? 0, column),
@@ -57,14 +57,14 @@ export class Grid {
 
   /** Shows the rows of the chosen cause. @param {string} [header] the column to bring into view */
   show(header) {
-    this.#api.setGridOption("rowData", [...this.#mending.shownRows]);
+    this.#api.setGridOption("rowData", [...this.#fixing.shownRows]);
     this.#api.ensureIndexVisible(0);
     if (header) this.#api.ensureColumnVisible(CELL + header);
   }
 
   /** @param {FailedRow[]} rows */
   append(rows) {
-    if (this.#mending.headers.size !== this.#headerCount) this.#api.setGridOption("columnDefs", this.#columns());
+    if (this.#fixing.headers.size !== this.#headerCount) this.#api.setGridOption("columnDefs", this.#columns());
     this.#api.applyTransaction({ add: rows });
   }
 
@@ -85,9 +85,9 @@ export class Grid {
 
   /** @returns {ColDef[]} */
   #columns() {
-    const [mending, { t }] = [this.#mending, this.#store];
+    const [fixing, { t }] = [this.#fixing, this.#store];
     const cellClassRules = { omitted: (/** @type {{ data?: FailedRow }} */ { data }) => this.#isOmitted(data) };
-    this.#headerCount = mending.headers.size;
+    this.#headerCount = fixing.headers.size;
     return [
       {
         colId: NUMBER,
@@ -97,7 +97,7 @@ export class Grid {
         resizable: false,
         cellRenderer: (/** @type {{ data: FailedRow }} */ { data }) => this.#numberCell(data),
       },
-      ...[...mending.headers.keys()].map((header) => this.#cellColumn(header, cellClassRules)),
+      ...[...fixing.headers.keys()].map((header) => this.#cellColumn(header, cellClassRules)),
       {
         colId: "reason",
         headerName: t.reason,
@@ -112,22 +112,22 @@ export class Grid {
 
   /** @param {string} header @param {ColDef["cellClassRules"]} rules @returns {ColDef} */
   #cellColumn(header, rules) {
-    const mending = this.#mending;
-    const isEdited = (/** @type {FailedRow} */ row) => mending.edits.get(row.item_no, header) !== undefined;
+    const fixing = this.#fixing;
+    const isEdited = (/** @type {FailedRow} */ row) => fixing.edits.get(row.item_no, header) !== undefined;
     const isBad = (/** @type {FailedRow} */ row) => row.problems.some(({ headers }) => headers.includes(header));
-    const texts = [header, ...mending.rows.slice(0, MEASURED_ROWS).map((row) => mending.value(row, header))];
+    const texts = [header, ...fixing.rows.slice(0, MEASURED_ROWS).map((row) => fixing.value(row, header))];
     // A Chinese character is as wide as two others.
     const length = Math.max(...texts.map((text) => text.slice(0, 40).replace(/[^ -\u2e7f]/g, "..").length));
     return {
       colId: CELL + header,
       headerName: header,
       width: Math.min(260, Math.max(84, 36 + 7.5 * length)),
-      valueGetter: ({ data }) => data && mending.value(data, header),
+      valueGetter: ({ data }) => data && fixing.value(data, header),
       // The grid's events come later than a tap on a button, and this is called at once.
-      valueSetter: ({ data, newValue }) => (mending.edit([[data, header, newValue ?? ""]]), false),
-      editable: ({ data }) => Boolean(data && mending.takesEdits(data)),
+      valueSetter: ({ data, newValue }) => (fixing.edit([[data, header, newValue ?? ""]]), false),
+      editable: ({ data }) => Boolean(data && fixing.takesEdits(data)),
       cellEditor: CellEditor,
-      cellEditorParams: { choices: mending.columnOf(header)?.choices ?? [], label: header },
+      cellEditorParams: { choices: fixing.columnOf(header)?.choices ?? [], label: header },
       cellRenderer: (/** @type {{ data: FailedRow, value: string }} */ { data, value }) =>
         Object.assign(document.createElement("bdi"), { textContent: value, title: isBad(data) ? data.message : "" }),
       cellClassRules: {
@@ -143,15 +143,15 @@ export class Grid {
     const [label, box] = [document.createElement("label"), document.createElement("input")];
     Object.assign(box, { type: "checkbox", tabIndex: -1, checked: !this.#isOmitted(row) });
     box.ariaLabel = this.#store.t.includeRow(String(row.item_no));
-    box.disabled = !this.#mending.isEditable || !row.cells;
-    box.onchange = () => this.#mending.omit([row], !box.checked);
+    box.disabled = !this.#fixing.isEditable || !row.cells;
+    box.onchange = () => this.#fixing.omit([row], !box.checked);
     label.append(box, String(row.item_no));
     return label;
   }
 
   /** @param {FailedRow} [row] */
   #isOmitted(row) {
-    return row !== undefined && this.#mending.edits.omitted.has(row.item_no);
+    return row !== undefined && this.#fixing.edits.omitted.has(row.item_no);
   }
 
   #focused() {
@@ -170,27 +170,26 @@ export class Grid {
   #onKey(event, row) {
     if (!this.#isNavigating) return;
     if (event.key === " " && this.#api.getFocusedCell()?.column.getId() === NUMBER) {
-      this.#mending.omit([row], !this.#isOmitted(row));
+      this.#fixing.omit([row], !this.#isOmitted(row));
     } else if (["Process", "Dead"].includes(event.key)) {
       // An input method needs a field to compose in.
       const cell = this.#api.getFocusedCell();
       if (cell) this.#api.startEditingCell({ rowIndex: cell.rowIndex, colKey: cell.column });
     } else if (event.key === "z" && (event.ctrlKey || event.metaKey)) {
-      this.#mending.change(() => this.#mending.edits.undo());
+      this.#fixing.change(() => this.#fixing.edits.undo());
     }
   }
 
   /** A block from a spreadsheet goes down and to the right from the focus. @param {ClipboardEvent} event */
   #onClipboard(event) {
-    const [mending, focus] = [this.#mending, this.#focused()];
+    const [fixing, focus] = [this.#fixing, this.#focused()];
     if (!this.#isNavigating || !focus?.header) return;
     event.preventDefault();
-    if (event.type === "copy")
-      return event.clipboardData?.setData("text/plain", mending.value(focus.row, focus.header));
-    const [rows, headers] = [mending.shownRows, [...mending.headers.keys()]];
+    if (event.type === "copy") return event.clipboardData?.setData("text/plain", fixing.value(focus.row, focus.header));
+    const [rows, headers] = [fixing.shownRows, [...fixing.headers.keys()]];
     const [top, left] = [rows.indexOf(focus.row), headers.indexOf(focus.header)];
     const lines = splitBlock(event.clipboardData?.getData("text/plain") ?? "").slice(0, rows.length - top);
-    mending.edit(
+    fixing.edit(
       lines.flatMap((line, down) =>
         line
           .slice(0, headers.length - left)
@@ -206,7 +205,7 @@ export class Grid {
 /** Empty for a column that is not the file's. @param {import("ag-grid-community").Column} column */
 const headerOf = (column) => (column.getId().startsWith(CELL) ? column.getId().slice(CELL.length) : "");
 
-/** Spreadsheets copy cells parted by tabs, and quote those that hold a tab or a line break. @param {string} text */
+/** Spreadsheets copy cells separated by tabs, and quote those that hold a tab or a line break. @param {string} text */
 function splitBlock(text) {
   /** @type {string[][]} */
   const lines = [[]];

@@ -247,7 +247,7 @@ export class Store {
   revise(watch, task) {
     return this.click("revise", async () => {
       if (!watch.commit()) return;
-      if (watch.mending?.onlyFailed === null) throw new Error(this.t.chooseForPending);
+      if (watch.fixing?.onlyFailed === null) throw new Error(this.t.chooseForPending);
       this.#arrive(await this.#retry(watch.id, await watch.revision(task)));
     });
   }

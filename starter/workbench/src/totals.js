@@ -29,7 +29,7 @@ export function whole(task) {
   return all;
 }
 
-/** A job with the counts of its imports as they now stand, since their rows may have been mended. @param {Task} job @param {Step[]} steps */
+/** A job with the counts of its imports as they now stand, since their rows may have been fixed. @param {Task} job @param {Step[]} steps */
 export function wholeJob(job, steps) {
   const latest = steps.flatMap(({ tries }) => tries.slice(-1)).filter((task) => task.input_mode !== "none");
   const imports = latest.filter((task) => task.total !== null).map((task) => whole({ ...task, superseded_by: null }));

@@ -2,7 +2,7 @@
 
 import { isLasting } from "./api.js";
 import { Edits } from "./edits.js";
-import { Mending } from "./mending.js";
+import { Fixing } from "./fixing.js";
 import { Reading } from "./reading.js";
 import { isFinal, pending, removesRows, whole, wholeJob } from "./totals.js";
 
@@ -53,8 +53,8 @@ export class Watch {
   steps = [];
   /** How its file is read, while that can be changed. @type {Reading | null} */
   reading = null;
-  /** Its failed rows, while it rests and has its file. @type {Mending | null} */
-  mending = null;
+  /** Its failed rows, while it rests and has its file. @type {Fixing | null} */
+  fixing = null;
   error = "";
   isOffline = false;
   #store;
@@ -75,7 +75,7 @@ export class Watch {
     this.id = id;
     this.edits = new Edits(store, id, () => {
       this.reading?.adopt();
-      this.mending?.change(() => {});
+      this.fixing?.change(() => {});
       store.changed();
     });
   }
@@ -117,9 +117,9 @@ export class Watch {
 
   close() {
     this.stop();
-    this.mending?.grid?.commit();
+    this.fixing?.grid?.commit();
     this.reading?.close();
-    this.mending?.close();
+    this.fixing?.close();
   }
 
   /** The stream ends with the task, which may yet be restarted, retried or undone from elsewhere. */
@@ -127,7 +127,7 @@ export class Watch {
     const before = this.task;
     if (before?.is_job) await this.refresh();
     this.reading?.resume();
-    this.mending?.resume();
+    this.fixing?.resume();
     // A refusal of the edits is shown beside them.
     if (this.#hasEdits) await this.edits.pull().catch((error) => this.#store.explain(error));
     if (!before || !isFinal(before)) return;
@@ -158,27 +158,27 @@ export class Watch {
 
   /** @param {Task} task */
   #openFile(task) {
-    this.mending?.grid?.commit();
+    this.fixing?.grid?.commit();
     this.reading?.close();
-    this.mending?.close();
+    this.fixing?.close();
     const hasFile = task.input_mode === "file" && !task.is_job && !task.input_deleted_at;
     const isOpen = isAtRest(task) && hasFile && task.superseded_by === null && whole(task).undo_id === null;
     const mayBeMisread = task.succeeded === 0 && (task.hold !== null || task.status === "failed");
     this.reading = isOpen && mayBeMisread ? new Reading(this.#store, task, this.edits) : null;
-    this.mending = isOpen && task.failed > 0 && task.total !== null ? new Mending(this.#store, task, this.edits) : null;
+    this.fixing = isOpen && task.failed > 0 && task.total !== null ? new Fixing(this.#store, task, this.edits) : null;
     if (this.#hasEdits) void this.edits.pull(true).catch((error) => this.#store.explain(error));
   }
 
   /** A retry with all that has been changed, once the server has that. @param {Task} task @returns {Promise<Revision>} */
   async revision(task) {
-    const [reading, only_failed] = [this.reading?.changes ?? {}, this.mending?.onlyFailed ?? false];
+    const [reading, only_failed] = [this.reading?.changes ?? {}, this.fixing?.onlyFailed ?? false];
     await this.edits.save();
     return { kept: true, reading, only_failed, confirm: removesRows(task) };
   }
 
   /** Whether anything has been changed and not yet checked. A cell that is still open counts. */
   commit() {
-    this.mending?.grid?.commit();
+    this.fixing?.grid?.commit();
     return this.hasChanges;
   }
 
@@ -208,7 +208,7 @@ export class Watch {
     const task = this.task;
     if (!task?.total || !this.#store.hasItems(task)) return [];
     // The grid shows the failed rows, where it can.
-    const [failed, rest] = [this.mending?.isShown ? 0 : task.failed, pending(task)];
+    const [failed, rest] = [this.fixing?.isShown ? 0 : task.failed, pending(task)];
     /** @type {[Filter, number][]} */
     const all = [
       ["failed", failed],

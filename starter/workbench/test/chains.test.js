@@ -1,11 +1,11 @@
-// A file with its mends and corrections is one import.
+// A file with its fixes and corrections is one import.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { begin, csv, sql } from "./harness.js";
 import { cellsOf } from "./workbook.js";
 
-test("a mended key overwrites no row of its file, and one undo takes back every mend", async (context) => {
+test("a fixed key overwrites no row of its file, and one undo takes back every fix", async (context) => {
   const { page, t, upload, revise, skipPreview, undo, figures, cell, inspect, tenant } = await begin(context);
   await skipPreview();
   await upload(csv("keys.csv", "SKU,Quantity", "A,1", ",2", "C,x"), t.importFile);
@@ -13,11 +13,11 @@ test("a mended key overwrites no row of its file, and one undo takes back every 
   await page.keyboard.type("A\n");
   await cell(4, "Quantity").click();
   await page.keyboard.type("3\n");
-  await revise(t.importMended, "partial_failed");
+  await revise(t.importFixed, "partial_failed");
   assert.deepEqual(tenant.goods("sku, quantity"), ["A|1", "C|3"]);
   await cell(3, "SKU").click();
   await page.keyboard.type("B\n");
-  await revise(t.importMended, "succeeded");
+  await revise(t.importFixed, "succeeded");
   assert.deepEqual(await figures(), ["3", "3", "0"]);
   assert.equal(await page.locator(".recent .entry").count(), 1);
   await undo();
@@ -29,7 +29,7 @@ test("a mended key overwrites no row of its file, and one undo takes back every 
   assert.deepEqual(tenant.goods("sku"), []);
 });
 
-test("a corrected file of rows with no key writes each once, and its first task can no longer be mended", async (context) => {
+test("a corrected file of rows with no key writes each once, and its first task can no longer be fixed", async (context) => {
   const { page, t, button, choose, upload, reaches, confirm, figures, tenant } = await begin(context);
   await choose("Journal");
   await upload(csv("journal.csv", "Note,Day", "one,2024-01-31", "two,never"));
@@ -45,7 +45,7 @@ test("a corrected file of rows with no key writes each once, and its first task 
   assert.deepEqual(sql(`SELECT note FROM journal WHERE tenant = '${tenant.name}' ORDER BY 1`), ["one", "two"]);
 });
 
-test("after a cancel the clerk chooses whether the other rows are imported with a mended one", async (context) => {
+test("after a cancel the clerk chooses whether the other rows are imported with a fixed one", async (context) => {
   const { page, t, button, upload, reaches, revise, skipPreview, cell, inspect, tenant } = await begin(context);
   await skipPreview();
   await page.getByText(t.moreOptions).click();
@@ -61,11 +61,11 @@ test("after a cancel the clerk chooses whether the other rows are imported with 
   await cell(2, "Quantity").click();
   await page.keyboard.type("1\n");
   await page.getByText(t.pendingRows(t.count(300 - written.length))).waitFor();
-  await button(t.importMended).click();
+  await button(t.importFixed).click();
   await page.getByText(t.chooseForPending).waitFor();
   await inspect("pending-choice");
   await page.getByLabel(t.leavePendingOut).check();
-  await revise(t.importMended, "succeeded");
+  await revise(t.importFixed, "succeeded");
   assert.deepEqual(tenant.goods("sku"), ["A", ...written]);
 });
 

@@ -7,12 +7,22 @@ import { BROWSER, DEVICES, dev, newUser, open, sql, waybill } from "./harness.js
 const FOLDER = `${process.env.WAYBILL_HOME}/../${BROWSER}`;
 
 for (const [round, device] of DEVICES.entries()) {
-  test(`a feed shows what holds it up, which is mended or skipped (${device.name})`, async (context) => {
+  test(`a feed shows what holds it up, which is fixed or skipped (${device.name})`, async (context) => {
     mkdirSync(FOLDER, { recursive: true });
     const names = [1, 2, 3].map((n) => `${round}-${n}.csv`);
     const sku = (n) => `${round}-${n}`;
-    ["two", "many", "3"].forEach((count, n) => writeFileSync(`${FOLDER}/${names[n]}`, `SKU,Quantity\n${sku(n)},${count}\n`));
-    const token = waybill("user", "add", `depot-${BROWSER}-${round}`, "--role", "depot", "--scope", `tenant=${BROWSER}`);
+    ["two", "many", "3"].forEach((count, n) =>
+      writeFileSync(`${FOLDER}/${names[n]}`, `SKU,Quantity\n${sku(n)},${count}\n`),
+    );
+    const token = waybill(
+      "user",
+      "add",
+      `depot-${BROWSER}-${round}`,
+      "--role",
+      "depot",
+      "--scope",
+      `tenant=${BROWSER}`,
+    );
     const { page, t, button, cell, revise, inspect } = await open(context, device, `${dev.url}/#token=${token}`);
     const obstacle = (name) => page.locator(".callout.bad", { hasText: name });
 
@@ -24,7 +34,7 @@ for (const [round, device] of DEVICES.entries()) {
     await button(t.feed.openFile).click();
     await cell(2, "Quantity").click();
     await page.keyboard.type("2\n");
-    await revise(t.importMended, "succeeded");
+    await revise(t.importFixed, "succeeded");
 
     await button(t.feed.backTo("Depot")).click();
     await obstacle(names[1]).getByRole("button", { name: t.feed.skip }).click();

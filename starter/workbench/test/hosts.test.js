@@ -7,8 +7,8 @@ import { embed, hostPage, visit } from "./host.js";
 
 const FILE = csv("host.csv", "sku,quantity", "A,1", "B,x");
 
-/** Sends the file that has been chosen, mends its row 3, and confirms. */
-async function mendAndImport({ page, t, button, revise, confirm, cell }, tenant) {
+/** Sends the file that has been chosen, fixes its row 3, and confirms. */
+async function fixAndImport({ page, t, button, revise, confirm, cell }, tenant) {
   await button(t.checkFile).click();
   await cell(3, "quantity").click();
   await page.keyboard.type("2\n");
@@ -26,7 +26,7 @@ test("a plain page embeds the element at its own size, moves it, and hears of an
   assert.ok((await page.evaluate(() => window.workbench.clientWidth)) > DESK.viewport.width - 50);
   await page.locator("input[type=file]").setInputFiles(FILE);
   await page.evaluate(() => document.querySelector("#second").append(window.workbench));
-  await mendAndImport(tab, tenant);
+  await fixAndImport(tab, tenant);
   assert.equal(await page.title(), "Host succeeded");
 });
 
@@ -44,7 +44,7 @@ test("a token function that hangs is named as the cause, and the file waits for 
   await upload(FILE);
   await page.locator(".send").getByText(t.noToken).waitFor();
   await page.evaluate(() => (window.hangs = false));
-  await mendAndImport(tab, tenant);
+  await fixAndImport(tab, tenant);
 });
 
 test("a React page gives a new token function with each render, and loses nothing", async (context) => {
@@ -68,7 +68,7 @@ test("a React page gives a new token function with each render, and loses nothin
   const tab = await visit(context, { "/": hostPage(""), "/host.js": bundle.text });
   await tab.page.locator("input[type=file]").setInputFiles(FILE);
   for (const renders of [0, 1]) await tab.button(`Render ${renders}`).click();
-  await mendAndImport(tab, tenant);
+  await fixAndImport(tab, tenant);
   await tab.page.locator("output", { hasText: "succeeded" }).waitFor();
   await tab.inspect("react");
 });
@@ -94,7 +94,7 @@ test("a host's cookie signs in, and a form is not sent for whoever signs in next
   await page.getByText(t.signedOut).waitFor();
   await signIn("first");
   await page.locator("input[type=file]").setInputFiles(FILE);
-  await mendAndImport(tab, tenants.first);
+  await fixAndImport(tab, tenants.first);
 
   await button(t.newTask).click();
   await page.locator("input[type=file]").setInputFiles(csv("secret.csv", "sku", "C"));

@@ -36,7 +36,7 @@ for (const device of DEVICES) {
     const errors = await download(t.downloadFailed);
     assert.match(errors.name, /^四月 orders.*\.xlsx$/);
 
-    // The workbook of errors is itself a file that can be imported: unmended, its one row fails again.
+    // The workbook of errors is itself a file that can be imported: unfixed, its one row fails again.
     await button(t.uploadAgain).click();
     await upload(errors);
     await page.getByRole("heading", { name: errors.name }).waitFor();
@@ -45,7 +45,7 @@ for (const device of DEVICES) {
 
     await button(t.newTask).click();
     await page.getByRole("switch", { name: t.confirm }).uncheck();
-    await upload(csv("mended.csv", HEADER, `${order}-2,Sample Foods,Tape,12,1.99,2024-04-02`), t.importFile);
+    await upload(csv("fixed.csv", HEADER, `${order}-2,Sample Foods,Tape,12,1.99,2024-04-02`), t.importFile);
     await reaches("succeeded");
     assert.equal(stored(order).length, 2);
     await inspect("succeeded");

@@ -45,7 +45,7 @@ test("the link of waybill dev signs in, leaves no token in the address, and offe
   await demo.click();
   await cell(18, "Quantity").click();
   await page.keyboard.type("12\n");
-  await button(t.importMended).waitFor();
+  await button(t.importFixed).waitFor();
   await button(t.newTask).click();
   await page.getByRole("radiogroup").getByText("Demo orders report").click();
   await page.getByLabel(t.fields.format).selectOption("csv");

@@ -24,7 +24,7 @@ test("a value that is typed into a list, an edit with line breaks and a cell tha
   await page.keyboard.type("2\n");
   await cell(4, "Quantity").click();
   await page.keyboard.type("3");
-  await revise(t.importMended, "succeeded");
+  await revise(t.importFixed, "succeeded");
   assert.deepEqual(tenant.goods("grade, to_json(name), quantity"), ["used||1", 'new|"two\\nlines more"|2', "used||3"]);
 });
 
@@ -40,7 +40,7 @@ test("on a phone, a tap on a bad cell shows its reason and a field", async (cont
   await page.keyboard.type("2");
   await tap(cell(2, "Grade"));
   await page.getByLabel(t.allowedValues).selectOption("used");
-  await revise(t.importMended, "succeeded");
+  await revise(t.importFixed, "succeeded");
   assert.deepEqual(tenant.goods("quantity, grade"), ["2|used"]);
 });
 
@@ -77,7 +77,7 @@ test("text is entered through an input method, in a cell, below the grid and in 
   await compose(page, page.locator(".editor textarea"), "jiaodai", "胶带");
   await cell(3, "Quantity").click();
   await page.keyboard.type("2\n");
-  await revise(t.importMended, "succeeded");
+  await revise(t.importFixed, "succeeded");
   assert.deepEqual(tenant.goods("name, quantity"), ["螺丝-4|1", "胶带|2"]);
 
   await page.getByRole("searchbox").click();
@@ -86,7 +86,7 @@ test("text is entered through an input method, in a cell, below the grid and in 
   assert.equal(await page.getByRole("searchbox").inputValue(), "三月");
 });
 
-test("a malformed line is mended", async (context) => {
+test("a malformed line is fixed", async (context) => {
   const lines = ["SKU,Name,Quantity", "A,Tape,1", "B,Tape, wide,2", "C,Glue,3"];
   const { page, t, revise, cell, inspect, tenant } = await failing(context, DESK, ...lines);
   // The kind has a sensitive column, whose value might stand in any of these cells.
@@ -99,7 +99,7 @@ test("a malformed line is mended", async (context) => {
   await page.keyboard.press("Escape");
   await cell(3, "D").click();
   await page.keyboard.press("Delete");
-  await revise(t.importMended, "succeeded");
+  await revise(t.importFixed, "succeeded");
   assert.deepEqual(tenant.goods("name, quantity"), ["Tape|1", "Tape, wide|2", "Glue|3"]);
 });
 
@@ -118,7 +118,7 @@ test("one tab sends while another has 500 edits, and nothing is lost", async (co
 
   await first.cell(2, "Quantity").click();
   await first.page.keyboard.type("1\n");
-  await first.revise(t.importMended, "succeeded");
+  await first.revise(t.importFixed, "succeeded");
   await second.reaches("succeeded");
   assert.equal(tenant.goods("quantity").length, 501);
   assert.deepEqual(new Set(tenant.goods("quantity")), new Set(["1", "2"]));

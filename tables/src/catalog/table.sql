@@ -14,7 +14,7 @@ WITH RECURSIVE family AS (
 ), triggers AS (
     SELECT tgname, tgtype, tgisinternal, tgdeferrable, tgfoid, tgargs FROM pg_trigger
     WHERE tgrelid = ANY (ARRAY(SELECT oid FROM family)) AND tgenabled IN ('O', 'A')
-), mending AS (
+), fixing AS (
     -- What the functions of BEFORE INSERT triggers say. Those in C go by their arguments, and others cannot be read.
     SELECT CASE WHEN l.lanname = 'plpgsql' THEN lower(p.prosrc)
                 WHEN l.lanname IN ('c', 'internal')
@@ -106,7 +106,7 @@ SELECT json_build_object(
                 SELECT FROM regexp_matches(coalesce(d.adbin::text COLLATE "default", l.tree), 'funcid ([0-9]+)', 'g') m
                 JOIN pg_proc p ON p.oid = m[1]::oid WHERE p.provolatile = 'v'),
             'triggered', EXISTS (
-                SELECT FROM mending, translate(source, '"#', '') plain, replace(plain, 'new.' || lower(a.attname), '#') marked
+                SELECT FROM fixing, translate(source, '"#', '') plain, replace(plain, 'new.' || lower(a.attname), '#') marked
                 WHERE marked ~ '#[[:space:]]*:?=|(into|call)[[:space:]][^;]*#'
                    OR marked ~ 'new[[:space:]]*:?=|(into|strict|for)[[:space:]]+new[^._[:alnum:]]|call[[:space:]][^;]*new[^.]'
                    OR marked ~ 'return[[:space:]]+(?![[:space:]]|(new|null|old)[[:space:]]*;)'),

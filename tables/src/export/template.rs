@@ -14,9 +14,9 @@ use crate::placeholders::Query;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ExportTemplate {
-    /// The table or view: `name` or `schema.name`. Give this or `query`.
+    /// A table or a view, as `name` or `schema.name`.
     pub export: Option<String>,
-    /// One `SELECT`, in which `:name` stands for the value of a parameter or of the scope.
+    /// One `SELECT`, in place of `export`.
     #[serde(deserialize_with = "query")]
     pub query: Option<String>,
     /// The template of an import, whose table is written as that import reads it.
@@ -24,22 +24,24 @@ pub struct ExportTemplate {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(ignore)]
     pub of_import: Option<serde_json::Value>,
-    /// The columns to write, in this order. Empty writes all.
+    /// The columns to write, in order. By default: all.
     pub columns: Vec<String>,
-    /// The columns by which the rows are sorted.
+    /// The columns to sort by, ascending. By default: the query's order. A table has none.
     pub order_by: Vec<String>,
-    /// The names whose values come from the owner's scope. One that the query does not use as `:name` must be a
-    /// column, and only the rows that hold the value are written. An empty list shares the rows among all scopes.
+    /// The names that take their values from the owner's scope. `[]` shares the export among all scopes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Vec<String>>,
-    /// The format of a task that names none.
+    /// `xlsx`, `parquet`, `csv`, `tsv`, `json` or `jsonl`, or a text format with `.gz`. A task's parameter of this name
+    /// overrides it. The default is `xlsx`.
     #[schema(value_type = String)]
     pub format: Ending,
-    /// Whether CSV text that a spreadsheet would run as a formula is left as it is.
+    /// Leaves CSV text as it is, even if a spreadsheet would run it. A task's parameter of this name overrides it. The
+    /// default is `false`.
     pub raw: bool,
-    /// Whether CSV starts with a byte order mark, by which Excel knows UTF-8.
+    /// Starts CSV with a byte order mark, by which Excel knows UTF-8. A task's parameter of this name overrides it. The
+    /// default is `false`.
     pub bom: bool,
-    /// The zone in which `timestamptz` values are shown. The default is the database's.
+    /// The zone in which `timestamptz` values are shown. By default: the database's.
     pub time_zone: Option<String>,
 }
 

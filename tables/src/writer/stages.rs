@@ -87,7 +87,7 @@ impl Checks for Stages<'_> {
     }
 
     async fn review(&mut self, items: &mut Items<String>) -> Result<Vec<Diagnostic>> {
-        // Each round of mending gives a result file the same name, and only the rows that are left.
+        // Each round of fixing gives a result file the same name, and only the rows that are left.
         Ok(self.reloads.notices(Overlap { unkeyed: !self.is_result, passed_over: true }, items))
     }
 

@@ -5,7 +5,7 @@ CREATE COLLATION ext.nocase (provider = icu, locale = 'und-u-ks-level2', determi
 CREATE TYPE ext.mood AS ENUM ('calm', 'cross');
 CREATE DOMAIN ext.even AS int CHECK (VALUE % 2 = 0);
 
--- Site 3 belongs to every tenant. Site 9 comes with the mend, and ends the trigger's refusals too.
+-- Site 3 belongs to every tenant. Site 9 comes with the fix, and ends the trigger's refusals too.
 CREATE TABLE ext.sites (id int PRIMARY KEY, tenant_id int, secret text);
 INSERT INTO ext.sites VALUES (1, 1), (2, 1), (3, NULL), (4, 2);
 GRANT USAGE ON SCHEMA ext TO importer;
@@ -15,7 +15,7 @@ CREATE FUNCTION ext.stamps() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     RETURN NEW;
 END $$;
 
-CREATE FUNCTION ext.mends() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+CREATE FUNCTION ext.fixes() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     NEW.qty := abs(NEW.qty);
     NEW.name := coalesce(NEW.name, 'unnamed');
     RETURN NEW;

@@ -8,7 +8,7 @@ use waybill_tests::scripted;
 use crate::lab::{Lab, assert_refused, script, tally, with_options};
 
 const NOT_YET: &str = "ALTER TABLE script.sink ADD CONSTRAINT not_yet CHECK (line <> 'later')";
-const MEND: &str = "ALTER TABLE script.sink DROP CONSTRAINT not_yet";
+const FIX: &str = "ALTER TABLE script.sink DROP CONSTRAINT not_yet";
 
 impl Lab {
     async fn retry(&self, task: &Task) -> Task {
@@ -35,7 +35,7 @@ async fn once_a_task_is_retried_every_verb_finds_the_retry() {
     lab.sql(NOT_YET).await;
     let submit = async || lab.run(Submission::new("lines").instance_key("january"), "later\nlater").await;
     let first = submit().await;
-    lab.sql(MEND).await;
+    lab.sql(FIX).await;
     let retry = lab.retry(&first).await;
     assert_eq!(tally(&retry), "succeeded 2 2 0");
     assert_eq!([submit().await.id, lab.restart(&first).await.id, lab.retry(&first).await.id], [retry.id; 3]);
@@ -48,7 +48,7 @@ async fn a_retry_takes_the_items_that_its_task_never_came_to() {
     lab.sql(NOT_YET).await;
     let first = lab.run(limited("batches"), &script(250, &[(130, "later")])).await;
     assert_eq!(tally(&first), "failed 250 129 1");
-    lab.sql(MEND).await;
+    lab.sql(FIX).await;
     assert_eq!(tally(&lab.retry(&first).await), "succeeded 121 121 0");
     lab.restart(&first).await;
     assert_eq!(lab.written_by_all().await, "250|250");
@@ -103,7 +103,7 @@ async fn a_step_is_done_once_whether_its_job_or_its_owner_goes_on_with_it() {
         lab.sql(&format!("TRUNCATE script.sink; {NOT_YET}")).await;
         let job = lab.end(&service.run_job("nightly", &lab.owner).await.unwrap().task).await;
         let step = service.steps(job.id, &lab.owner).await.unwrap().remove(0);
-        lab.sql(MEND).await;
+        lab.sql(FIX).await;
         if retries_first {
             lab.retry(&step).await;
         }

@@ -70,7 +70,7 @@ async fn workers_and_servers_wait_for_postgresql_and_temporal_and_stop_meanwhile
 }
 
 #[tokio::test]
-async fn what_no_wait_will_mend_fails_a_worker_and_a_server_at_once() {
+async fn what_no_wait_will_fix_fails_a_worker_and_a_server_at_once() {
     let rig = Rig::new().await;
     let (mut stranger, mut elsewhere) =
         (Url::parse(&rig.database_url).unwrap(), Url::parse(&rig.database_url).unwrap());

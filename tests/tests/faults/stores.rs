@@ -9,7 +9,7 @@ use crate::stage::{Bucket, Health, Imports};
 const DENIED: &str = "denies access (403): a right is missing, or else the file is, and s3:ListBucket is not granted";
 
 #[tokio::test]
-async fn a_task_names_the_refusal_that_it_waits_for_and_goes_on_once_that_is_mended() {
+async fn a_task_names_the_refusal_that_it_waits_for_and_goes_on_once_that_is_fixed() {
     let bucket = Bucket::start().await;
     let imports = Imports::storing_in(&bucket, Rig::new().await, "").await;
     let id = imports.submit(100).await;

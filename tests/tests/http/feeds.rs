@@ -1,4 +1,4 @@
-//! Who may see a feed, and mend its files.
+//! Who may see a feed, and fix its files.
 
 use reqwest::Method;
 use serde_json::json;
@@ -7,7 +7,7 @@ use waybill_tests::until;
 use crate::site::{CONFIG, STOCK, Site, send};
 
 #[tokio::test]
-async fn those_whom_a_feed_allows_mend_and_skip_its_files_and_can_start_nothing_else() {
+async fn those_whom_a_feed_allows_fix_and_skip_its_files_and_can_start_nothing_else() {
     let feed = "[feeds.depot]\nfrom = '*.csv'\nkind = 'payroll'\nsettle = '0s'\nevery = '1d'\nallow = ['role:depot']";
     let site = Site::working(&format!("{CONFIG}{feed}")).await;
     let (ann, bob) = (site.user(&["ann", "--role", "depot"]).await, site.user(&["bob"]).await);
@@ -22,10 +22,18 @@ async fn those_whom_a_feed_allows_mend_and_skip_its_files_and_can_start_nothing_
         obstacle().await["task_id"].as_i64().unwrap()
     };
     let id = stuck_at("1.csv").await;
+    let metrics = site.user(&["scraper", "--role", "metrics"]).await.page("/metrics").await.text();
+    for gauge in ["late{feed=\"depot\"} 0", "stuck{feed=\"depot\"} 1", "waiting_files{feed=\"depot\"} 2"] {
+        assert!(metrics.contains(&format!("waybill_feed_{gauge}\n")), "{metrics}");
+    }
     for stranger in [&bob, &tenant] {
         assert_eq!(stranger.get("/feeds").await.json(), json!([]));
-        send(stranger.request(Method::POST, "/feeds/depot/skip").json(&json!({ "file": "1.csv" }))).await.refuses(403, "no feed");
-        send(stranger.request(Method::GET, &format!("/{id}")).header("waybill-feed", "depot")).await.refuses(403, "no feed");
+        send(stranger.request(Method::POST, "/feeds/depot/skip").json(&json!({ "file": "1.csv" })))
+            .await
+            .refuses(403, "no feed");
+        send(stranger.request(Method::GET, &format!("/{id}")).header("waybill-feed", "depot"))
+            .await
+            .refuses(403, "no feed");
     }
     site.user(&["feed:depot"]).await.get(&format!("/{id}")).await.is(401);
     ann.get(&format!("/{id}")).await.is(404);

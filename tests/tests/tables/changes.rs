@@ -36,7 +36,7 @@ async fn a_trial_waits_for_no_lock_and_leaves_that_row_to_the_write() {
 }
 
 #[tokio::test]
-async fn a_repeated_key_that_a_trigger_mends_passes() {
+async fn a_repeated_key_that_a_trigger_fixes_passes() {
     let case = Case::new(
         "CREATE TABLE t (slug text UNIQUE, n int);
          CREATE FUNCTION number() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN

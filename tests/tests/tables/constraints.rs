@@ -83,7 +83,7 @@ async fn a_key_repeated_thousands_of_rows_later_is_found() {
 }
 
 #[tokio::test]
-async fn a_before_trigger_may_mend_a_row_so_a_trial_confirms_each_failure() {
+async fn a_before_trigger_may_fix_a_row_so_a_trial_confirms_each_failure() {
     let case = Case::new(
         "CREATE TABLE t (id int PRIMARY KEY, slug text NOT NULL, qty int CHECK (qty > 0));
          CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN

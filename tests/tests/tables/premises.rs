@@ -159,13 +159,13 @@ async fn a_load_removes_a_parent_together_with_its_children() {
 }
 
 #[tokio::test]
-async fn a_row_that_a_trigger_mends_takes_the_unique_value_of_a_missing_row() {
+async fn a_row_that_a_trigger_fixes_takes_the_unique_value_of_a_missing_row() {
     let case = Case::new(
         "CREATE TABLE t (id int PRIMARY KEY, name text NOT NULL, code text UNIQUE);
          INSERT INTO t VALUES (1, 'old', 'a'), (2, 'stays', 'b');
-         CREATE FUNCTION mend() RETURNS trigger LANGUAGE plpgsql AS
+         CREATE FUNCTION fix() RETURNS trigger LANGUAGE plpgsql AS
             $$ BEGIN NEW.name := coalesce(NEW.name, 'unnamed'); RETURN NEW; END $$;
-         CREATE TRIGGER mend BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION mend()",
+         CREATE TRIGGER fix BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION fix()",
     )
     .await;
     let load = case.import("mode = 'sync'\nmax_missing = '100%'", "id,name,code\n2,stays,b\n3,,a\n4,,b\n").await;

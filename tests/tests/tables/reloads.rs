@@ -34,7 +34,7 @@ async fn of_two_previews_of_one_file_only_the_first_to_be_confirmed_writes() {
 }
 
 #[tokio::test]
-async fn a_mended_original_is_asked_about_and_a_new_file_of_its_name_is_not() {
+async fn a_fixed_original_is_asked_about_and_a_new_file_of_its_name_is_not() {
     let case = Case::new(LOG).await;
     assert_eq!(case.import("", "note,n\na,1\nb,two\n").await.counts(), [1, 0, 0]);
     assert_eq!(case.import("", FILE).await.questions(), ["same_file"]);

@@ -25,8 +25,8 @@ async fn missing_rows_are_items_after_the_files_own_and_a_failed_row_is_not_miss
 
     // Its result file is no whole list.
     case.rig.cli(&["download", "1", "--output", "failed.csv"]).await.exits(0);
-    let mended = std::fs::read_to_string(case.rig.folder().join("failed.csv")).unwrap().replacen("8,x", "8,8", 1);
-    let again = case.import("mode = 'sync'\nmin_rows = 5", &mended).await;
+    let fixed = std::fs::read_to_string(case.rig.folder().join("failed.csv")).unwrap().replacen("8,x", "8,8", 1);
+    let again = case.import("mode = 'sync'\nmin_rows = 5", &fixed).await;
     assert!(again.warnings().contains("nothing is removed") && again.counts() == [0, 0, 1], "{again:?}");
 
     assert_eq!(case.undo(&load).await.messages(), []);

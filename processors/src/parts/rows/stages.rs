@@ -98,7 +98,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static, C: RowCheck<T>> Ch
     }
 
     async fn review(&mut self, items: &mut Items<T>) -> Result<Vec<Diagnostic>> {
-        // Each round of mending gives a result file the same name, and only the rows that are left.
+        // Each round of fixing gives a result file the same name, and only the rows that are left.
         Ok(self.reloads.notices(Overlap { unkeyed: !self.is_result, passed_over: true }, items))
     }
 

@@ -308,7 +308,7 @@ pub struct History {
     /// The table: NAME or SCHEMA.NAME
     #[arg(long)]
     pub table: String,
-    /// The row's primary key, or the key that an import used; several columns are parted by commas
+    /// The row's primary key, or the key that an import used; several columns are separated by commas
     #[arg(long, allow_hyphen_values = true)]
     pub key: String,
 }

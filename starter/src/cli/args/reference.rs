@@ -1,22 +1,22 @@
-//! Keeps the manual's list of commands equal to the grammar. `UPDATE_MANUAL=1` writes it anew.
+//! Keeps the manual's list of commands equal to the grammar.
 
 use clap::{Arg, Command, CommandFactory};
 
 use super::Cli;
+use crate::manual::{assert_page, cell};
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference/commands.md");
 const HEAD: &str = "\
-<!-- Generated from the code: UPDATE_MANUAL=1 cargo test --workspace --lib reference -->
+<!-- Generated from the code: UPDATE_MANUAL=1 cargo test --workspace --lib manual -->
 
 # Commands
 
-This page has every command and flag, as `waybill COMMAND --help` prints them. [Tasks](tasks.md#exit-codes) has the exit codes.
+This page has every command and flag, as `waybill COMMAND --help` prints them. [Tasks](../tasks.md#exit-codes) has the exit codes.
 
 ## Options of every command
 ";
 
 fn text(help: impl ToString) -> String {
-    help.to_string().replace('|', "\\|").replace('*', "\\*").replace('\n', " ")
+    cell(help).replace('*', "\\*")
 }
 
 fn row(argument: &Arg) -> String {
@@ -62,9 +62,5 @@ fn sections(parent: &mut Command) -> String {
 fn the_manual_has_every_command_and_flag() {
     let mut cli = Cli::command();
     cli.build();
-    let page = format!("{HEAD}{}{}", table(&cli, true), sections(&mut cli));
-    if std::env::var_os("UPDATE_MANUAL").is_some() {
-        std::fs::write(PAGE, &page).unwrap();
-    }
-    assert!(std::fs::read_to_string(PAGE).unwrap() == page, "{PAGE} is out of date; its first line says what to run");
+    assert_page("commands.md", |_| format!("{HEAD}{}{}", table(&cli, true), sections(&mut cli)));
 }

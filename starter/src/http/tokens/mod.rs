@@ -150,7 +150,7 @@ fn owner(claims: &Claims, provider: Option<&JwtTable>) -> Result<Owner, String> 
     Some(owner).filter(is_valid_owner).ok_or_else(|| "its owner, a role or its scope is empty or too long".into())
 }
 
-/// The claim of this name, or else at this path of names parted by dots.
+/// The claim of this name, or else at this path of names separated by dots.
 fn find<'a>(claims: &'a Claims, name: &str) -> Option<&'a Value> {
     claims.get(name).or_else(|| {
         let inner = |(dot, _)| find(claims.get(&name[..dot])?.as_object()?, &name[dot + 1..]);

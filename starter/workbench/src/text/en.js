@@ -273,7 +273,7 @@ export const en = {
   discardChanges: "Discard changes",
 
   failedRows: "Failed rows",
-  mendLead: "Correct the marked cells, or untick a row to leave it out.",
+  fixLead: "Correct the marked cells, or untick a row to leave it out.",
   gridKeys: "Type or press Enter to edit a cell. You can paste cells from a spreadsheet.",
   causes: "Causes",
   reason: "Reason",
@@ -289,7 +289,7 @@ export const en = {
   rowsLeftOut: (/** @type {string} */ count) => `${count} left out`,
   loadingRows: (/** @type {string} */ counts) => `Loading ${counts}…`,
   firstFailedRows: (/** @type {string} */ count) =>
-    `These are the first ${count}. The others follow once these are mended or left out.`,
+    `These are the first ${count}. The others follow once these are fixed or left out.`,
   editsNotKept: "Your latest changes are not saved yet",
   editsUnsaved: "The server does not answer. Keep this page open, and they are saved once it does.",
   editsTooLate: (/** @type {string} */ count) =>
@@ -299,8 +299,8 @@ export const en = {
   importPendingToo: (/** @type {string} */ count) => `Import those ${count} too`,
   leavePendingOut: "Leave them out",
   chooseForPending: "Choose first whether the other unwritten rows are imported too.",
-  importMended: "Import mended rows",
-  mendHint: "Correct them below, or download them and upload the corrected file.",
+  importFixed: "Import mended rows",
+  fixHint: "Correct them below, or download them and upload the corrected file.",
 
   previewOutdated: "These figures do not include your changes yet.",
   missingDeleted: (/** @type {string} */ count) => `Not in the file, and so to be deleted: ${count}`,
@@ -316,7 +316,7 @@ export const en = {
   partlyUndone: (/** @type {string} */ counts) => `Rows taken back: ${counts}`,
   undoesImportsOnly: "Only its imports are taken back. What its other steps have done stays.",
   expired: (/** @type {string} */ time) => `Its files expired on ${time}`,
-  expiredHint: "The receipts stay, but it can no longer be mended, retried or undone.",
+  expiredHint: "The receipts stay, but it can no longer be fixed, retried or undone.",
   resultExpired: "The file has expired. Run the export again.",
   rowCount: (/** @type {string} */ count) => `${count} ${count === "1" ? "row" : "rows"}`,
   parameters: "Parameters",
@@ -324,8 +324,8 @@ export const en = {
   stepHolds: (/** @type {string} */ step) => `The step “${step}” awaits your decision`,
   stepFailed: (/** @type {string} */ step, /** @type {boolean} */ isWhole) =>
     `The step “${step}” has ${isWhole ? "failed" : "failures"}`,
-  stepMended: "What had failed has been mended since",
-  stepMendedGoOn: "The step that failed has been tried again. Restart the job to go on.",
+  stepFixed: "What had failed has been fixed since",
+  stepFixedGoOn: "The step that failed has been tried again. Restart the job to go on.",
   stepWaiting: "Waiting",
   stepSkipped: "Skipped",
   stepNotReached: "Not reached",
@@ -354,7 +354,7 @@ export const en = {
     skipQuestion: (/** @type {string} */ file) => `Skip ${file}?`,
     skipConsequence: "The feed will never load this version of it. Any rows that it has written stay.",
     obstacles: {
-      failed: "It has not loaded, and the files behind it wait. Mend it, have it sent again, or skip it.",
+      failed: "It has not loaded, and the files behind it wait. Fix it, have it sent again, or skip it.",
       confirmation: "Its preview waits for confirmation.",
       paused: "Its import is paused.",
       out_of_order: "It came after a later file had loaded, and could set rows back. It has not been loaded.",

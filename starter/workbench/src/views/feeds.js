@@ -72,7 +72,11 @@ function overview(store, inner, feed) {
       h("span.pill", { class: isStuck ? "bad" : TONES[outcome] }, state),
       h("time", { datetime: came_at }, t.when(came_at)),
     ];
-    return h("tr", {}, cells.map((cell) => h("td", {}, cell)));
+    return h(
+      "tr",
+      {},
+      cells.map((cell) => h("td", {}, cell)),
+    );
   };
   const { doubted } = feeds;
   return [
@@ -85,7 +89,11 @@ function overview(store, inner, feed) {
         h("div.title", {}, heading(inner, feed.title), h("span", { role: "status" }, pill(store, feed))),
         feed.looked_at && h("p.muted.small", {}, t.feed.lookedAt(t.time(feed.looked_at))),
       ),
-      h("div.actions", {}, action(store, "look", "", () => feeds.look(feed.name), t.feed.look)),
+      h(
+        "div.actions",
+        {},
+        action(store, "look", "", () => feeds.look(feed.name), t.feed.look),
+      ),
     ),
     feed.obstacles.map(obstacle),
     feed.late_since && callout("warn", t.feed.lateSince(t.time(feed.late_since))),
@@ -95,7 +103,11 @@ function overview(store, inner, feed) {
         "section.card.section",
         {},
         h("h2", {}, t.feed.waiting(t.count(feed.waiting_count))),
-        h("ul.waiting", {}, feed.waiting.map((name) => h("li", {}, h("bdi", {}, name)))),
+        h(
+          "ul.waiting",
+          {},
+          feed.waiting.map((name) => h("li", {}, h("bdi", {}, name))),
+        ),
       ),
     h(
       "section.card.files",

@@ -86,7 +86,7 @@ export function dropZone(store, draft) {
     /** @type {Element} */ (event.currentTarget).toggleAttribute("data-over", event.type === "dragover");
     if (event.type === "drop") choose(event.dataTransfer?.files);
   };
-  /** Emptied, so that the same file can be chosen again once it is mended. @param {{ target: HTMLInputElement }} event */
+  /** Emptied, so that the same file can be chosen again once it is fixed. @param {{ target: HTMLInputElement }} event */
   const onchange = ({ target }) => {
     choose(target.files);
     target.value = "";

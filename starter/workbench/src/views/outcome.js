@@ -76,9 +76,9 @@ function ending(store, watch, task) {
     return callout(isStopped ? "bad" : "warn", t.stepFailed(step.title, isStopped), cause, [opener(store, id), next]);
   }
   if (task.error && !isStopped) return callout("bad", t.faulted, task.error.message, actions);
-  if (task.is_job) return watch.steps.length > 0 && callout("plain", isStopped ? t.stepMendedGoOn : t.stepMended);
+  if (task.is_job) return watch.steps.length > 0 && callout("plain", isStopped ? t.stepFixedGoOn : t.stepFixed);
   const title = (task.input_mode === "receipts" ? t.someStay : t.someFailed)(t.count(task.failed));
-  return callout("warn", title, canSave && (watch.mending?.isEditable ? t.mendHint : t.someFailedHint), actions);
+  return callout("warn", title, canSave && (watch.fixing?.isEditable ? t.fixHint : t.someFailedHint), actions);
 }
 
 /** @param {Store} store @param {Task} task */
@@ -134,7 +134,7 @@ export function preview(store, watch, task) {
           {},
           task.actions.includes("cancel") && action(store, "cancel", "", () => store.apply(task, "cancel"), t.discard),
           watch.edits.size > 0 &&
-            !watch.mending &&
+            !watch.fixing &&
             h("button", { onclick: () => store.set(() => watch.edits.discard()) }, t.discardChanges),
           // To confirm would lose what has been changed on the page.
           watch.hasChanges

@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { actions, question } from "./actions.js";
 import { columns } from "./columns.js";
 import { icon } from "./icons.js";
-import { mend } from "./mend.js";
+import { fix } from "./fix.js";
 import { outcome, preview } from "./outcome.js";
 import { callout, heading, kindTitle, pairs, statusPill, taskTitle } from "./parts.js";
 import { progress } from "./progress.js";
@@ -51,7 +51,7 @@ export function taskView(store, watch) {
     task.hold === "confirmation" && preview(store, watch, task),
     (task.input_mode === "none" || task.is_job) && pairs(store, t.parameters, task.params),
     task.is_job && steps(store, task, watch.steps),
-    mend(store, watch, task),
+    fix(store, watch, task),
     columns(store, watch, task),
     rows(store, watch, task),
     question(store, task),

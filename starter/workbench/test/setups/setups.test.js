@@ -35,8 +35,8 @@ async function firstLine(program) {
   assert.fail(`${program.spawnargs.join(" ")} did not start`);
 }
 
-/** Previews a file whose row 3 has a bad quantity, mends that, and downloads the result. */
-async function mendAndImport({ page, t, upload, revise, confirm, cell, download }, file) {
+/** Previews a file whose row 3 has a bad quantity, fixes that, and downloads the result. */
+async function fixAndImport({ page, t, upload, revise, confirm, cell, download }, file) {
   await upload(file);
   await cell(3, "Quantity").click();
   await page.keyboard.type("2\n");
@@ -46,14 +46,14 @@ async function mendAndImport({ page, t, upload, revise, confirm, cell, download 
 }
 
 for (const ending of ["xlsx", "ods", "xls"]) {
-  test(`a workbook that LibreOffice saves as ${ending} is shown, mended and imported`, async (context) => {
+  test(`a workbook that LibreOffice saves as ${ending} is shown, fixed and imported`, async (context) => {
     const tenant = newTenant();
     const rows = [
       ["SKU", "Name", "Quantity", "Price", "Since"],
       ["007", "螺丝 Café", 1, "=[.C2]*1.25", new Date("2024-04-03")],
       ["008", "Tape", "=1/0", 1234.5, new Date("2024-12-31")],
     ];
-    await mendAndImport(await open(context, DESK, tenant.url), workbook({ Goods: rows }, ending));
+    await fixAndImport(await open(context, DESK, tenant.url), workbook({ Goods: rows }, ending));
     assert.deepEqual(tenant.goods("sku, name, quantity, price, since"), [
       "007|螺丝 Café|1|1.25|2024-04-03",
       "008|Tape|2|1234.5|2024-12-31",
@@ -89,7 +89,7 @@ test("a server and a worker share only PostgreSQL, an external Temporal and an S
     await firstLine(start(WAYBILL, ["serve", "--json", "--listen", "127.0.0.1:0"], env("server"))),
   );
 
-  await mendAndImport(await open(context, DESK, `${url}/#token=${token}`), csv("s3.csv", "SKU,Quantity", "A,1", "B,x"));
+  await fixAndImport(await open(context, DESK, `${url}/#token=${token}`), csv("s3.csv", "SKU,Quantity", "A,1", "B,x"));
   assert.deepEqual(sql("SELECT sku, quantity FROM goods ORDER BY 1", database), ["A|1", "B|2"]);
   const local = readdirSync(folder, { recursive: true }).filter(
     (name) => !name.startsWith("s3") && name.includes("batch"),
@@ -128,7 +128,7 @@ test("the workbench works behind a proxy that gives it a path prefix", async (co
   const strays = [];
   tab.page.on("request", (request) => request.url().startsWith(base) || strays.push(request.url()));
   await tab.page.reload();
-  await mendAndImport(tab, csv("proxied.csv", "SKU,Quantity", "A,1", "B,x"));
+  await fixAndImport(tab, csv("proxied.csv", "SKU,Quantity", "A,1", "B,x"));
   await tab.page.getByRole("link", { name: "API" }).click();
   await tab.page.getByText("Read a page of a task's receipts").waitFor();
   assert.deepEqual([tenant.goods("quantity"), strays], [["1", "2"], []]);

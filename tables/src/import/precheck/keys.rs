@@ -23,9 +23,9 @@ pub(super) struct Keys<'a> {
     handovers: Option<Handovers>,
     /// From the first row on whose parent has not come yet.
     waiting: Option<Waiting>,
-    /// Whether a trigger may mend a repeated key.
+    /// Whether a trigger may fix a repeated key.
     tries_repeats: bool,
-    has_mended_repeats: bool,
+    has_fixed_repeats: bool,
     /// The values of the row at hand in the unique indexes, each with the place of its claim.
     digests: Vec<(usize, Digest)>,
 }
@@ -39,7 +39,7 @@ impl<'a> Keys<'a> {
             merges: Merges::new(duplicates),
             handovers: constraints.has_conflicts().then(Handovers::default),
             waiting: None,
-            has_mended_repeats: false,
+            has_fixed_repeats: false,
             tries_repeats: has_triggers && constraints.claims.iter().any(|claim| !claim.matched),
             digests: Vec::new(),
         }
@@ -152,9 +152,9 @@ impl<'a> Keys<'a> {
         Ok(Some(rows).filter(|rows| !rows.is_empty()))
     }
 
-    /// Whether a row takes a unique value from another, or repeats one that a trigger may mend.
+    /// Whether a row takes a unique value from another, or repeats one that a trigger may fix.
     pub fn depends_on_order(&self) -> bool {
-        self.has_mended_repeats || self.handovers.as_ref().is_some_and(|handovers| handovers.has_any)
+        self.has_fixed_repeats || self.handovers.as_ref().is_some_and(|handovers| handovers.has_any)
     }
 
     /// Lets the row claim its values, unless it fails or an earlier row has one of them. A trial writes it after the
@@ -175,7 +175,7 @@ impl<'a> Keys<'a> {
             trial.settle(row, &earlier).await?;
         }
         let has_claimed = !is_repeat && row.passes();
-        self.has_mended_repeats |= has_claimed && !earlier.is_empty();
+        self.has_fixed_repeats |= has_claimed && !earlier.is_empty();
         if has_claimed || (row.probed.is_key_taken && row.is_sound()) {
             self.merges.note(row);
         }

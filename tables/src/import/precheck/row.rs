@@ -53,7 +53,7 @@ empty!(CellNotes, Probed, Members);
 #[derive(Serialize, Deserialize)]
 pub(in crate::import) enum State {
     Passing,
-    /// It breaks these constraints as it is, each in some columns, but a trigger may yet mend it.
+    /// It breaks these constraints as it is, each in some columns, but a trigger may yet fix it.
     Suspect(Vec<(Vec<usize>, Fault)>),
     /// It was suspect, and no trial could be made. The write will tell.
     Untried,
@@ -195,7 +195,7 @@ impl Row {
         row.reasons().iter().filter(is_it).for_each(|reason| self.fail_in(row.no, reason.clone()));
     }
 
-    /// Fails a record for all that is wrong with one of its children. What a trigger may mend is left to the write.
+    /// Fails a record for all that is wrong with one of its children. What a trigger may fix is left to the write.
     pub fn take_reasons(&mut self, child: &mut Self) {
         if let State::Failed(failure) = std::mem::replace(&mut child.state, State::Passing) {
             failure.reasons.into_iter().for_each(|reason| self.fail_in(child.no, reason));
@@ -341,7 +341,7 @@ impl Row {
         }
     }
 
-    /// Notes a broken constraint that a trigger may mend.
+    /// Notes a broken constraint that a trigger may fix.
     pub fn suspect(&mut self, columns: &[usize], fault: Fault) {
         match &mut self.state {
             State::Failed(_) => {}

@@ -90,7 +90,7 @@ impl<'a> Numbers<'a> {
         Ok(())
     }
 
-    /// A row that fails counts too, since it may be mended and come back.
+    /// A row that fails counts too, since it may be fixed and come back.
     async fn scan(&self) -> Result<Vec<(usize, i64)>> {
         let mut reading = self.import.scan().await?;
         let mut ranges: Vec<Option<[i64; 2]>> = vec![None; self.slots.len()];

@@ -1,4 +1,4 @@
-//! Finds out whether a trigger mends a row that breaks a constraint, by writing the row and rolling that back.
+//! Finds out whether a trigger fixes a row that breaks a constraint, by writing the row and rolling that back.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -54,7 +54,7 @@ impl<'a> Trial<'a> {
         Ok(lines.push(row.number(), &row.line)?)
     }
 
-    /// Clears many suspect rows at once, as far as triggers mend all of them.
+    /// Clears many suspect rows at once, as far as triggers fix all of them.
     pub async fn try_together(&mut self, rows: &mut [Row]) -> Result<()> {
         let is_alone =
             |row: &&mut Row| row.is_suspect() && row.probed.parents.is_empty() && row.probed.conflicts.is_empty();
@@ -62,7 +62,7 @@ impl<'a> Trial<'a> {
         for group in suspects.chunks_mut(BATCH_ROWS).filter(|group| group.len() > 1) {
             let rows: Vec<&Row> = group.iter().map(|row| &**row).collect();
             if let Verdict::Written(outcomes) = self.write(&[], &rows).await? {
-                group.iter_mut().zip(outcomes).for_each(|(row, outcome)| mend(row, outcome));
+                group.iter_mut().zip(outcomes).for_each(|(row, outcome)| fix(row, outcome));
             }
         }
         Ok(())
@@ -84,7 +84,7 @@ impl<'a> Trial<'a> {
             && !self.plan.has_triggered_key()
             && !breaks(is_clash);
         match self.write(&first, &[row]).await? {
-            Verdict::Written(outcomes) => outcomes.into_iter().for_each(|outcome| mend(row, outcome)),
+            Verdict::Written(outcomes) => outcomes.into_iter().for_each(|outcome| fix(row, outcome)),
             // The row has met all but the references, which come last.
             Verdict::Refused(columns, fault)
                 if awaits_parent(self.plan, row, &columns, &fault) || (awaits_removal && is_clash(&fault)) =>
@@ -156,7 +156,7 @@ impl<'a> Trial<'a> {
     }
 }
 
-fn mend(row: &mut Row, outcome: Outcome) {
+fn fix(row: &mut Row, outcome: Outcome) {
     (row.state, row.outcome) = (State::Passing, outcome);
     if outcome == Outcome::Filtered {
         row.probed.parents.clear();

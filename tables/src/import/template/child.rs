@@ -11,19 +11,22 @@ use super::{ColumnRules, Only, RowRule};
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ChildTemplate {
-    /// `name` or `schema.name`.
+    /// The child's table. It is required.
     #[serde(deserialize_with = "super::table")]
     pub table: String,
-    /// Whether a record that is sent again drops the stored rows that it no longer has.
+    /// Whether a record that is sent again drops the stored rows that it no longer has. It is required in a mode that
+    /// updates.
     #[serde(default)]
     pub replace: Option<bool>,
-    /// The columns of its foreign key to the parent, where it has several.
+    /// The columns of its foreign key to the parent. By default: its only such key.
     #[serde(default)]
     pub reference: Vec<String>,
-    /// The columns that identify a row within its record. The default is a unique index that a file can fill.
+    /// The columns that identify a row within its record. By default: a unique index that a file can fill, if there is
+    /// one.
     #[serde(default)]
     pub key: Vec<String>,
-    /// The only columns that a file may set.
+    /// All the columns that a file may set. By default: if the parent has a list: its entries `NAME.column`, and the
+    /// columns that have rules.
     #[serde(default)]
     #[schema(value_type = Value)]
     pub only: Option<Only>,

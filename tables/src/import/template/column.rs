@@ -19,18 +19,19 @@ use crate::sql;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ColumnRules {
-    /// Further headers that stand for the column. A blank workbook shows the first.
+    /// Further headers that stand for the column. The blank workbook shows the first.
     pub headers: Vec<String>,
-    /// Whether an empty cell fails its row.
+    /// The file must have the column, and an empty cell fails its row.
     pub required: bool,
-    /// What a new row gets for an empty cell or a missing column.
+    /// The value for an empty cell or a missing column. It never replaces a stored value.
     #[serde(deserialize_with = "scalar")]
     #[schema(value_type = Value)]
     pub default: Option<String>,
-    /// A regular expression that the whole value must match.
+    /// A regular expression that the whole value must match. A number or a date is matched as PostgreSQL would get it,
+    /// such as `2024-01-31`.
     #[serde(deserialize_with = "pattern")]
     pub pattern: Option<String>,
-    /// The pattern in words, for the message: "expected" stands before it.
+    /// The pattern in words, such as `SO- and a number`. A row's message shows this, and never the expression.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pattern_hint: Option<String>,
     /// The least value.
@@ -41,42 +42,49 @@ pub struct ColumnRules {
     #[serde(deserialize_with = "scalar")]
     #[schema(value_type = Value)]
     pub max: Option<String>,
-    /// The only values accepted.
+    /// The only values that are taken, in any case. The template's spelling is stored.
     #[serde(deserialize_with = "scalars", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Vec<Value>)]
     pub allowed: Option<Vec<String>>,
-    /// Whether values are masked in messages, keys and display data.
+    /// Masks the values in messages, keys, previews and receipts. The uploaded file, the result workbook and the old
+    /// values of an undoable import still hold them.
     pub sensitive: bool,
-    /// `table.column`: the cell is looked up there, and the key of the row found is stored.
+    /// The `table.column` in which the cell is looked up. With `by`, it is the table alone.
     #[serde(deserialize_with = "lookup")]
     pub lookup: Option<String>,
-    /// For a lookup that names only a table: the columns that are searched, each with the file's header for it.
+    /// Pairs columns of the other table with headers of the file, for a lookup by several cells.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub by: BTreeMap<String, String>,
-    /// Whether the lookup takes a name in any case.
+    /// Makes the lookup match in any case.
     #[serde(skip_serializing_if = "Not::not")]
     pub ignore_case: bool,
-    /// Whether the lookup creates the row that it does not find.
+    /// Makes the lookup create a row for a name that it does not find. It is `true`, or a table of that row's other
+    /// columns, each with SQL over the searched ones.
     #[serde(skip_serializing_if = "Create::is_off")]
     pub create: Create,
-    /// Words that stand for other values.
+    /// Turns words, in any case, into codes. Any other cell is read as it stands, so add `allowed` to refuse it.
     #[serde(deserialize_with = "scalar_map", skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = BTreeMap<String, Value>)]
     pub map: BTreeMap<String, String>,
-    /// The value of every row that is written.
+    /// A fixed text, which may hold `{owner}`, `{task}`, `{file}` and `{now}`. The column is never read from the file,
+    /// and this value alone makes no row an update.
     #[serde(deserialize_with = "scalar", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Value)]
     pub set: Option<String>,
-    /// SQL that derives the value from the row's other columns, from inputs, and from its own cell as `:cell`.
+    /// An expression over the row's other columns. If the file lacks one of them, an update uses its stored value. The
+    /// column cannot be part of the key. With `:cell` it reads the column's own cell as text, and then takes `headers`
+    /// and `required`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sql: Option<String>,
-    /// The same for a new row alone.
+    /// The same for a new row alone. It may give another value each time, so the precheck does not test it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub on_insert: Option<String>,
-    /// Whether it keeps the cells of all headers that name no column, as one object.
+    /// Makes a `jsonb` column keep the cells of all headers that name no column, as one object. An update leaves the
+    /// stored keys that the file lacks, and an empty cell removes its key.
     #[serde(skip_serializing_if = "Not::not")]
     pub rest: bool,
-    /// For a child: what separates the values in a cell, each of which gives a row.
+    /// For one column of a child: the separator between the values of a cell, each of which gives a row. A JSON array
+    /// is split into its elements.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub split: Option<String>,
 }

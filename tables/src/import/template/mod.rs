@@ -24,19 +24,19 @@ use crate::sql;
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Template {
-    /// The target: `name` or `schema.name`.
+    /// The target, as `name` or `schema.name`. It is required.
     #[serde(deserialize_with = "table")]
     pub table: String,
-    /// What happens to a row whose key is already in the table.
+    /// One of the modes. The default is `insert`.
     #[serde(default)]
     pub mode: ImportMode,
-    /// The columns that identify a row. The default is the primary key.
+    /// The columns that identify a row. Those of the scope are added. By default: the primary key.
     #[serde(default)]
     pub key: Vec<String>,
-    /// The unique index that identifies a row, in place of `key`.
+    /// The unique index that identifies a row, by its name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key_index: Option<String>,
-    /// What becomes of rows that repeat a key.
+    /// What becomes of rows that repeat a key: `fail`, `merge` or `last`. The default is `fail`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub duplicates: Duplicates,
     /// What a sync does to the rows that the file lacks. The default deletes them.
@@ -47,7 +47,7 @@ pub struct Template {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub present: Option<Assignments>,
-    /// For a replace: the columns whose values in the file say which stored rows go. With none, all of the scope go.
+    /// For the mode `replace`, the columns whose values say which stored rows go. By default: all rows of the scope go.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replace_by: Vec<String>,
     /// The most rows that a sync may remove, or their share of the scope's.
@@ -57,36 +57,37 @@ pub struct Template {
     /// The fewest rows that a file may have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub min_rows: Option<u64>,
-    /// Conditions that each row must meet.
+    /// A list of conditions that each row must meet. Each has a `check` in SQL and a `message`. NULL passes, as it does
+    /// in a CHECK constraint.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<RowRule>,
-    /// The columns that take their values from the owner's scope, never from the file. An empty list shares the table
-    /// among all scopes on purpose.
+    /// The columns that are filled from the owner's scope. `[]` shares the table among all scopes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scope: Option<Vec<String>>,
-    /// The only columns that a file may set. The default is all, unless callers over HTTP can reach the import.
+    /// All the columns that a file may set, or `"*"` for every column. By default: every column, but it is required
+    /// over HTTP.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Value)]
     pub only: Option<Only>,
-    /// What an empty cell does to a stored value on update.
+    /// What an empty cell does to a stored value in an update: `erase` or `keep`. The default is `erase`.
     #[serde(default)]
     pub blank: BlankCells,
-    /// Whether the file may give values for identity columns.
+    /// Whether new rows may bring values for identity columns. The default is `false`.
     #[serde(default)]
     pub identity: bool,
-    /// Rules for single columns, by column name.
+    /// Rules for single columns, by the column's name.
     #[serde(default)]
     pub columns: BTreeMap<String, ColumnRules>,
-    /// Headers that fill no column, for `sql` to read.
+    /// Headers that fill no column. `sql`, `on_insert` and `rules` read them as text, by their names in double quotes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inputs: Vec<String>,
-    /// The tables whose rows belong to this one's, by the names that their columns go by.
+    /// The tables that belong to this one, each under a name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub children: BTreeMap<String, ChildTemplate>,
-    /// The codes of warnings about the file that are not given.
+    /// The codes of warnings about the file that are not given, such as `loose_header`. It silences no question.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub quiet: Vec<String>,
-    /// Whether each row must pass the hook that the worker's configuration gives the kind.
+    /// Your own code, which sees each row.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hook: bool,
     /// How files are read. Its keys stand among the others: see [`Template::reading_option`].

@@ -7,7 +7,7 @@ use crate::twin::literal;
 const TRIGGERS: [(Feature, &str); 8] = [
     (Feature::CastingTrigger, "casts"),
     (Feature::LoweringTrigger, "lowers"),
-    (Feature::MendingTrigger, "mends"),
+    (Feature::FixingTrigger, "fixes"),
     (Feature::RefusingTrigger, "refuses"),
     (Feature::SpoilingTrigger, "spoils"),
     (Feature::StampingTrigger, "stamps"),

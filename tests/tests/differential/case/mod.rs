@@ -41,7 +41,7 @@ pub struct Step {
 pub enum Action {
     Import(Import),
     /// Takes away the causes of failure that lie outside the file.
-    Mend,
+    Fix,
     Retry(usize),
     /// Retries the newest task, with new cells in its failed rows.
     Edit,
@@ -63,7 +63,7 @@ pub enum Action {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Answer {
     Confirm,
-    MendAndConfirm,
+    FixAndConfirm,
     /// The application first changes stored rows, and a name that is looked up.
     MeddleAndConfirm,
     Cancel,
@@ -222,7 +222,7 @@ impl Display for Case {
                     imports.iter().try_for_each(|import| import.describe(f, &self.table))
                 }
                 Action::Correct => writeln!(f, "upload a corrected file for the newest task"),
-                Action::Mend => writeln!(f, "add site 9"),
+                Action::Fix => writeln!(f, "add site 9"),
                 Action::Retry(back) => writeln!(f, "retry the task {back} before the newest"),
                 Action::Edit => writeln!(f, "retry the newest task with edits"),
                 Action::Restart(back) => writeln!(f, "restart the task {back} before the newest"),

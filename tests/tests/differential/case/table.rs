@@ -60,7 +60,7 @@ choices!(Feature {
     ColumnGrant,
     InsertOnlyRole,
     StampingTrigger,
-    MendingTrigger,
+    FixingTrigger,
     RefusingTrigger,
     SwallowingTrigger,
     /// Makes a good row break a constraint.

@@ -70,7 +70,7 @@ pub fn case(seed: u64) -> Case {
     actions.extend(vec![Action::Undo { is_whole: dice.chance(60) }; dice.pick(&[0, 9, 9])]);
 
     use Answer::*;
-    let answers = [Confirm, Confirm, MendAndConfirm, MeddleAndConfirm, MeddleAndConfirm, Cancel, Leave, Leave];
+    let answers = [Confirm, Confirm, FixAndConfirm, MeddleAndConfirm, MeddleAndConfirm, Cancel, Leave, Leave];
     let mut steps: Vec<_> = actions.into_iter().map(|action| Step { action, answer: dice.pick(&answers) }).collect();
     if let Some(index) = left_held {
         steps[index].answer = Leave;
@@ -93,7 +93,7 @@ fn table(dice: &mut Dice) -> Table {
             OddSettings | CastingTrigger | Lookup | Rule | Heir => 30,
             Map | Stamp | Formula => 20,
             Scope | StampingTrigger | DeferredReferences | ColumnGrant | StrayingTrigger => 30,
-            GeneratedColumn | MendingTrigger | RefusingTrigger => 20,
+            GeneratedColumn | FixingTrigger | RefusingTrigger => 20,
             RowSecurity | InsertOnlyRole | SwallowingTrigger | SpoilingTrigger => 12,
         };
         if table.admits(feature) && dice.chance(percent) {
@@ -137,7 +137,7 @@ fn follow_up(dice: &mut Dice, backs: &[usize]) -> Action {
     match dice.within(1, 18) {
         16.. => Action::Correct,
         13..=15 => Action::Edit,
-        1..=2 => Action::Mend,
+        1..=2 => Action::Fix,
         3..=6 => Action::Retry(back),
         7..=8 => Action::Restart(back),
         9..=10 => Action::Resubmit(back),

@@ -135,7 +135,7 @@ impl Play<'_> {
             format!("Waybill has {:?}, and should have {:?}: {}", seen.prechecked.keys(), fates.keys(), ending(task))
         })?;
         let warns = |words| task.warnings.iter().any(|warning| warning.contains(words));
-        // A sync may have to keep a parent, and a row that a trigger may mend cannot be tried before its parent is there.
+        // A sync may have to keep a parent, and a row that a trigger may fix cannot be tried before its parent is there.
         let depends_on_parents =
             self.twin.table.has(Feature::SelfReference) && (mode == Mode::Sync || warns("their parents yet"));
         let is_exact = (self.twin.table.is_foreseeable() && !depends_on_parents) || !warns("cannot foresee");

@@ -88,7 +88,7 @@ impl<'a> Play<'a> {
         let task = |back: &usize| count - 1 - back % count;
         let started = match action {
             Action::Import(import) => Some(self.import(import).await?),
-            Action::Mend => return self.mend().await,
+            Action::Fix => return self.fix().await,
             Action::Undo { is_whole } => return self.undo(*is_whole).await,
             Action::Job(imports) => return self.job(imports).await,
             Action::Answer => self.tasks.iter().position(Expected::is_held),

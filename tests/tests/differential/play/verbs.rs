@@ -36,7 +36,7 @@ impl<'a> Play<'a> {
         Submission::new("table").template(import.template(self.twin.table, self.schema)).options(options)
     }
 
-    pub(super) async fn mend(&mut self) -> Checked {
+    pub(super) async fn fix(&mut self) -> Checked {
         self.twin.db.run("INSERT INTO ext.sites VALUES (9, 1) ON CONFLICT DO NOTHING").await?;
         Ok(())
     }
@@ -51,7 +51,7 @@ impl<'a> Play<'a> {
                 self.tasks[index].status = Status::Cancelled;
                 return self.tasks[index].compare(&self.see(id).await?);
             }
-            Answer::MendAndConfirm => self.mend().await?,
+            Answer::FixAndConfirm => self.fix().await?,
             Answer::MeddleAndConfirm => self.meddle().await?,
             Answer::Confirm => {}
         }

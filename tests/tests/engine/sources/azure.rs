@@ -27,12 +27,26 @@ fn azurite() -> PathBuf {
 
 async fn create_container(endpoint: &str, name: &str) {
     let date = chrono::Utc::now().format("%a, %d %b %Y %T GMT").to_string();
-    let request = format!("PUT{}x-ms-date:{date}\nx-ms-version:2021-12-02\n/test/test/{name}\nrestype:container", "\n".repeat(12));
+    let request = format!(
+        "PUT{}x-ms-date:{date}\nx-ms-version:2021-12-02\n/test/test/{name}\nrestype:container",
+        "\n".repeat(12)
+    );
     let mac = Hmac::<Sha256>::new_from_slice(&BASE64_STANDARD.decode(KEY).unwrap()).unwrap().chain_update(request);
     let signature = BASE64_STANDARD.encode(mac.finalize().into_bytes());
-    let headers = [format!("x-ms-date: {date}"), "x-ms-version: 2021-12-02".into(), format!("Authorization: SharedKey test:{signature}")];
+    let headers = [
+        format!("x-ms-date: {date}"),
+        "x-ms-version: 2021-12-02".into(),
+        format!("Authorization: SharedKey test:{signature}"),
+    ];
     let mut curl = Command::new("curl");
-    curl.args(["--silent", "--fail-with-body", "--noproxy", "*", "-XPUT", &format!("{endpoint}/{name}?restype=container")]);
+    curl.args([
+        "--silent",
+        "--fail-with-body",
+        "--noproxy",
+        "*",
+        "-XPUT",
+        &format!("{endpoint}/{name}?restype=container"),
+    ]);
     Process::spawn(curl.args(headers.map(|header| format!("-H{header}")))).output().await.exits(0);
 }
 
@@ -40,19 +54,36 @@ async fn create_container(endpoint: &str, name: &str) {
 async fn a_container_is_a_source_a_destination_and_the_store() {
     let (rig, port) = (Rig::new().await, free_port());
     let mut server = Command::new(azurite());
-    server.args(["--blobHost", "127.0.0.1", "--blobPort", &port.to_string(), "--inMemoryPersistence", "--skipApiVersionCheck", "--silent"]);
+    server.args([
+        "--blobHost",
+        "127.0.0.1",
+        "--blobPort",
+        &port.to_string(),
+        "--inMemoryPersistence",
+        "--skipApiVersionCheck",
+        "--silent",
+    ]);
     let _server = Process::spawn(server.env("AZURITE_ACCOUNTS", format!("test:{KEY}")).current_dir(rig.folder()));
     listens(port).await;
     let endpoint = format!("http://127.0.0.1:{port}/test");
     create_container(&endpoint, "drop").await;
     let with = |key: (&str, &str)| {
         let account = ("AZURE_STORAGE_ACCOUNT_NAME", "test");
-        variables([key, account, ("AZURE_ENDPOINT", &endpoint), ("AZURE_ALLOW_HTTP", "true"), ("WAYBILL_STORE", "az://drop/store")])
+        variables([
+            key,
+            account,
+            ("AZURE_ENDPOINT", &endpoint),
+            ("AZURE_ALLOW_HTTP", "true"),
+            ("WAYBILL_STORE", "az://drop/store"),
+        ])
     };
     try_folder(&rig, &with(("AZURE_STORAGE_ACCOUNT_KEY", KEY)), "az://drop/partner/", true).await;
     assert!(rig.stored("").is_empty());
 
     let wrong = with(("AZURE_STORAGE_SAS_KEY", "sv=2021-12-02&sp=rl&sr=c&se=2099-01-01&sig=hush"));
     run(&rig, &wrong, &["feed", "run", "f"]).await.exits(4);
-    run(&rig, &wrong, &["import", "az://drop/partner/numbers.csv", "--table", "numbers"]).await.exits(1).says("the store ");
+    run(&rig, &wrong, &["import", "az://drop/partner/numbers.csv", "--table", "numbers"])
+        .await
+        .exits(1)
+        .says("the store ");
 }

@@ -26,7 +26,8 @@ async fn listens(port: u16) {
 /// Runs a command with all of the log, and asserts that it shows nothing with `hush` in it.
 async fn run(rig: &Rig, variables: &Variables, args: &[&str]) -> Output {
     let mut command = rig.command(args);
-    let output = Process::spawn(command.env("WAYBILL_LOG", "info,waybill=trace").envs(variables.clone())).output().await;
+    let output =
+        Process::spawn(command.env("WAYBILL_LOG", "info,waybill=trace").envs(variables.clone())).output().await;
     assert!(!format!("{output:?}").contains("hush"), "{output:?}");
     output
 }
@@ -43,8 +44,12 @@ async fn try_folder(rig: &Rig, variables: &Variables, folder: &str, can_move: bo
     ));
     let waybill = async |args: &[&str]| run(rig, variables, args).await;
     waybill(&["migrate"]).await.exits(0);
-    let worker = Process::spawn(rig.command(&["worker"]).envs(variables.clone()).env("WAYBILL_CONFIG", rig.file("none.toml", "")));
-    let export = async |query, name: &str| waybill(&["export", "--query", query, "--output", &format!("{folder}{name}")]).await.exits(0);
+    let worker = Process::spawn(
+        rig.command(&["worker"]).envs(variables.clone()).env("WAYBILL_CONFIG", rig.file("none.toml", "")),
+    );
+    let export = async |query, name: &str| {
+        waybill(&["export", "--query", query, "--output", &format!("{folder}{name}")]).await.exits(0)
+    };
     // Large enough for several parts, and written over.
     export("SELECT 0 AS n", "n-1 ü#?.csv").await;
     export("SELECT 1 AS n, repeat('x', 100000) AS filler FROM generate_series(1, 200)", "n-1 ü#?.csv").await;

@@ -35,13 +35,20 @@ fn weed() -> PathBuf {
 
 impl S3 {
     async fn start(rig: &Rig) -> Self {
-        Self::with_identity(rig, r#""name": "test", "credentials": [{"accessKey": "test-key", "secretKey": "test-secret"}]"#).await
+        Self::with_identity(
+            rig,
+            r#""name": "test", "credentials": [{"accessKey": "test-key", "secretKey": "test-secret"}]"#,
+        )
+        .await
     }
 
     async fn with_identity(rig: &Rig, identity: &str) -> Self {
         let listeners: Vec<_> = (0..8).map(|_| TcpListener::bind("127.0.0.1:0").unwrap()).collect();
         let ports: Vec<_> = listeners.into_iter().map(|listener| listener.local_addr().unwrap().port()).collect();
-        rig.file("s3.json", format!(r#"{{"identities": [{{{identity}, "actions": ["Admin", "Read", "Write", "List"]}}]}}"#));
+        rig.file(
+            "s3.json",
+            format!(r#"{{"identities": [{{{identity}, "actions": ["Admin", "Read", "Write", "List"]}}]}}"#),
+        );
         std::fs::create_dir(rig.folder().join("s3")).unwrap();
         let mut command = Command::new(weed());
         command.current_dir(rig.folder()).args([
@@ -65,7 +72,12 @@ impl S3 {
         command.args(flags.zip(&ports).map(|(flag, port)| format!("{flag}={port}")));
         let (endpoint, files) =
             (format!("http://127.0.0.1:{}", ports[0]), format!("http://127.0.0.1:{}/buckets/bucket", ports[2]));
-        let s3 = Self { endpoint, files, filer: format!("127.0.0.1:{}.{}", ports[2], ports[3]), _server: Process::spawn(&mut command) };
+        let s3 = Self {
+            endpoint,
+            files,
+            filer: format!("127.0.0.1:{}.{}", ports[2], ports[3]),
+            _server: Process::spawn(&mut command),
+        };
         until("SeaweedFS to take a file", async || s3.curl(&["-F", "file=ready"], "ready").await.is_some()).await;
         listens(ports[0]).await;
         s3
@@ -176,9 +188,18 @@ async fn sftp_takes_the_password_of_that_account_from_the_environment() {
     let (rig, port) = (Rig::new().await, free_port());
     let (s3, (key, public)) = (S3::start(&rig).await, make_key(&rig, "host").await);
     s3.curl(&["-F", "file=price\n1"], "t.csv").await.unwrap();
-    rig.file("users.json", r#"[{"Username": "ann", "Password": "hush '$x", "HomeDir": "/buckets/bucket", "Permissions": {"/": ["*"]}}]"#);
+    rig.file(
+        "users.json",
+        r#"[{"Username": "ann", "Password": "hush '$x", "HomeDir": "/buckets/bucket", "Permissions": {"/": ["*"]}}]"#,
+    );
     let mut server = Command::new(weed());
-    server.args(["sftp", "-ip.bind=127.0.0.1", "-userStoreFile=users.json", "-localSocket=sftp.sock", "-authMethods=password"]);
+    server.args([
+        "sftp",
+        "-ip.bind=127.0.0.1",
+        "-userStoreFile=users.json",
+        "-localSocket=sftp.sock",
+        "-authMethods=password",
+    ]);
     server.args([format!("-port={port}"), format!("-filer={}", s3.filer), format!("-sshPrivateKey={}", key.display())]);
     let _server = Process::spawn(server.current_dir(rig.folder()));
     listens(port).await;

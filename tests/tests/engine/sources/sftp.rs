@@ -10,13 +10,17 @@ use super::{Variables, free_port, listens, run, try_folder, variables};
 /// Makes a key with no passphrase, and returns its file and its public half.
 pub(super) async fn make_key(rig: &Rig, name: &str) -> (PathBuf, String) {
     let key = rig.folder().join(name);
-    Process::spawn(Command::new("ssh-keygen").args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(&key)).output().await.exits(0);
+    Process::spawn(Command::new("ssh-keygen").args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(&key))
+        .output()
+        .await
+        .exits(0);
     (key.clone(), std::fs::read_to_string(key.with_extension("pub")).unwrap())
 }
 
 /// Returns the server, the URL of an empty folder, and what a client needs.
 async fn serve(rig: &Rig) -> (Process, String, Variables) {
-    let (port, (host_key, host), (key, public)) = (free_port(), make_key(rig, "host").await, make_key(rig, "client").await);
+    let (port, (host_key, host), (key, public)) =
+        (free_port(), make_key(rig, "host").await, make_key(rig, "client").await);
     let config = format!(
         "ListenAddress 127.0.0.1:{port}\nHostKey {}\nAuthorizedKeysFile {}\nStrictModes no\nPidFile none
          PasswordAuthentication no\nKbdInteractiveAuthentication no\nSubsystem sftp internal-sftp\nForceCommand internal-sftp",
@@ -26,11 +30,13 @@ async fn serve(rig: &Rig) -> (Process, String, Variables) {
     // Only a server that root runs needs this.
     let _ = std::fs::create_dir("/run/sshd");
     assert!(std::path::Path::new("/usr/sbin/sshd").exists(), "install OpenSSH's server");
-    let server = Process::spawn(Command::new("/usr/sbin/sshd").args(["-D", "-e", "-f"]).arg(rig.file("sshd_config", config)));
+    let server =
+        Process::spawn(Command::new("/usr/sbin/sshd").args(["-D", "-e", "-f"]).arg(rig.file("sshd_config", config)));
     listens(port).await;
     std::fs::create_dir(rig.folder().join("partner")).unwrap();
     let known_hosts = rig.file("known hosts", format!("[127.0.0.1]:{port} {host}"));
-    let client = [("WAYBILL_SSH_KEY", key.to_str().unwrap()), ("WAYBILL_SSH_KNOWN_HOSTS", known_hosts.to_str().unwrap())];
+    let client =
+        [("WAYBILL_SSH_KEY", key.to_str().unwrap()), ("WAYBILL_SSH_KNOWN_HOSTS", known_hosts.to_str().unwrap())];
     (server, format!("sftp://127.0.0.1:{port}{}/partner/", rig.folder().display()), variables(client))
 }
 

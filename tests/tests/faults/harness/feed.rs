@@ -19,7 +19,8 @@ use crate::stage::{Caught, Crew, Point, Servers};
 
 const POINTS: [Point; 7] =
     [Point::Sighting, Point::Taking, Point::Loading, Point::Moving, Point::Decision, Point::BatchCommit, Point::Ending];
-const FAULTS: [Fault; 8] = [Sigkill, CutAfter, Sigstop, CutBefore, CrashPostgres, WipeTemporal, Sigterm, RestartTemporal];
+const FAULTS: [Fault; 8] =
+    [Sigkill, CutAfter, Sigstop, CutBefore, CrashPostgres, WipeTemporal, Sigterm, RestartTemporal];
 const LINES: usize = 250;
 const CONFIG: &str = "
     engine.lost_workers = 1000
@@ -29,7 +30,8 @@ const CONFIG: &str = "
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn every_file_of_a_feed_lands_once_and_in_order_under_random_faults() {
     let (seed, count) = (super::setting("FAULTS_SEED").unwrap_or(1), super::setting("FAULTS").unwrap_or(0) / 20);
-    let (mut rng, mut servers, mut crew) = (StdRng::seed_from_u64(seed as u64), Servers::start().await, Crew::default());
+    let (mut rng, mut servers, mut crew) =
+        (StdRng::seed_from_u64(seed as u64), Servers::start().await, Crew::default());
     let rig = servers.rig().await;
     rig.sql("CREATE TABLE delivered (id bigserial, file integer, n integer)").await;
     rig.config(CONFIG);
@@ -41,8 +43,13 @@ async fn every_file_of_a_feed_lands_once_and_in_order_under_random_faults() {
     for round in 0..rounds {
         crew.fill(&rig, 2).await;
         let point = POINTS[round % POINTS.len()];
-        let fault = if round < POINTS.len() { FAULTS[(round + seed - 1) % FAULTS.len()] } else { *FAULTS.choose(&mut rng).unwrap() };
-        let (caught, files, last) = (crew.trap(point), [2 * round, 2 * round + 1], folder.join(format!("done/{}.csv", 2 * round + 1)));
+        let fault = if round < POINTS.len() {
+            FAULTS[(round + seed - 1) % FAULTS.len()]
+        } else {
+            *FAULTS.choose(&mut rng).unwrap()
+        };
+        let (caught, files, last) =
+            (crew.trap(point), [2 * round, 2 * round + 1], folder.join(format!("done/{}.csv", 2 * round + 1)));
         let habit = rng.random_range(0..4);
         println!("round {round}: {fault:?} at {point:?}, with the partner's habit {habit}");
         let strike = async {
@@ -79,7 +86,8 @@ async fn send(rig: &Rig, folder: &Path, [first, second]: [usize; 2], habit: u32)
         until(what, async || ask(&holds).await).await;
     };
     let (name, text) = (format!("{first}.csv"), lines(first));
-    let (begun, half) = (folder.join(if habit == 2 { format!("{first}-draft.csv") } else { name.clone() }), text.len() / 2);
+    let (begun, half) =
+        (folder.join(if habit == 2 { format!("{first}-draft.csv") } else { name.clone() }), text.len() / 2);
     let mut file = File::create(&begun).unwrap();
     file.write_all(&text.as_bytes()[..half]).unwrap();
     place(&format!("{second}.csv"), &lines(second));

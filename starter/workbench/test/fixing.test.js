@@ -25,7 +25,7 @@ async function copy(page, text) {
 }
 
 for (const device of DEVICES) {
-  test(`rows are mended at the preview, and that survives a reload (${device.name})`, async (context) => {
+  test(`rows are fixed at the preview, and that survives a reload (${device.name})`, async (context) => {
     const { page, t, button, upload, reaches, revise, confirm, figures, cell, inspect, kept, tenant } = await begin(
       context,
       device,
@@ -35,7 +35,7 @@ for (const device of DEVICES) {
     await cell(3, "Quantity").click();
     assert.deepEqual(await page.locator(".causes .pill").allTextContents(), ["5", "4", "1"]);
     assert.match(await page.locator(".why.reason").innerText(), /two/);
-    await inspect("mend");
+    await inspect("fix");
 
     await page.keyboard.type("2\n");
     await page.keyboard.press("ArrowRight");
@@ -54,7 +54,7 @@ for (const device of DEVICES) {
     await changes.waitFor();
     await cell(6, "Quantity").getByText("0", { exact: true }).waitFor();
     assert.equal(await button(t.actions.confirm).count(), 0);
-    await inspect("mended");
+    await inspect("fixed");
     await revise(t.checkAgain, "confirmation");
     assert.deepEqual(await figures(), ["5", "0", "0", "1", "0"]);
     await confirm();
@@ -64,7 +64,7 @@ for (const device of DEVICES) {
   });
 }
 
-test("rows are mended after the end, by pasting, in two rounds", async (context) => {
+test("rows are fixed after the end, by pasting, in two rounds", async (context) => {
   const { page, t, button, upload, revise, confirm, cell, doubleClick, inspect, tenant } = await begin(context);
   await upload(FILE);
   await confirm("partial_failed");
@@ -75,7 +75,7 @@ test("rows are mended after the end, by pasting, in two rounds", async (context)
   await page.getByText(t.cellsChanged("5")).waitFor();
   await page.keyboard.press("Delete");
   await page.keyboard.press("Control+z");
-  await inspect("mend-after");
+  await inspect("fix-after");
   await revise(t.checkAgain, "confirmation");
   await confirm("partial_failed");
   assert.deepEqual(tenant.goods("sku, quantity, name"), [
@@ -98,7 +98,7 @@ test("rows are mended after the end, by pasting, in two rounds", async (context)
   await inspect("superseded");
 });
 
-test("a file that an error limit of 0 stops loads whole, mended on the page or in its download", async (context) => {
+test("a file that an error limit of 0 stops loads whole, fixed on the page or in its download", async (context) => {
   const { page, t, button, upload, reaches, revise, download, cell, inspect, tenant } = await begin(context);
   await page.getByRole("switch", { name: t.confirm }).uncheck();
   await page.getByText(t.moreOptions).click();
@@ -109,7 +109,7 @@ test("a file that an error limit of 0 stops loads whole, mended on the page or i
   await cell(3, "Quantity").click();
   await inspect("error-limit");
   await page.keyboard.type("2\n");
-  await revise(t.importMended, "succeeded");
+  await revise(t.importFixed, "succeeded");
   assert.deepEqual(tenant.goods("quantity"), ["1", "2"]);
 
   await button(t.newTask).click();
@@ -139,11 +139,11 @@ test("a sensitive value is masked, and its edit is not left in the browser", asy
     ),
     /4711/,
   );
-  await revise(t.importMended, "succeeded");
+  await revise(t.importFixed, "succeeded");
   assert.deepEqual(tenant.goods("pin"), ["4711", "4712"]);
 });
 
-test("50,000 failed rows are mended at once, with only those in view on the page", async (context) => {
+test("50,000 failed rows are fixed at once, with only those in view on the page", async (context) => {
   const { page, t, button, upload, revise, cell, kept, tenant } = await begin(context);
   await page.getByRole("switch", { name: t.confirm }).uncheck();
   const lines = Array.from({ length: 50_000 }, (_, n) => `S-${n},n/a`).join("\n");
@@ -161,11 +161,11 @@ test("50,000 failed rows are mended at once, with only those in view on the page
   await kept();
   await page.reload();
   await page.getByText(t.cellsChanged("50,000")).waitFor();
-  await revise(t.importMended, "succeeded");
+  await revise(t.importFixed, "succeeded");
   assert.deepEqual(sql(`SELECT count(*), sum(quantity) FROM goods WHERE tenant = '${tenant.name}'`), ["50000|50001"]);
 });
 
-test("a record is mended in the row at fault, and its preview shows both tables", async (context) => {
+test("a record is fixed in the row at fault, and its preview shows both tables", async (context) => {
   const { page, t, choose, upload, reaches, revise, confirm, figures, cell, inspect, tenant } = await begin(context);
   await choose("Parcels");
   await upload(csv("parcels.csv", "Label,Pieces", "P-1,1", "P-2,2", "P-1,three"));

@@ -136,7 +136,7 @@ async fn of_two_different_edits_at_one_moment_neither_is_taken_for_the_other() {
 }
 
 #[tokio::test]
-async fn a_file_that_an_error_limit_stopped_loads_whole_once_it_is_mended() {
+async fn a_file_that_an_error_limit_stopped_loads_whole_once_it_is_fixed() {
     let (site, ann) = site().await;
     let first = ann.run(&[("kind", "lines_in"), ("max_errors", "0"), ("f.csv", FILE)]).await;
     let unwritten = ann.get(&format!("/{}/result?unwritten=true&csv=true", first.id)).await.is(200).text();
@@ -271,7 +271,7 @@ async fn a_step_that_awaits_confirmation_takes_no_edits_which_would_cancel_its_j
 }
 
 #[tokio::test]
-async fn a_rust_import_is_mended_in_the_same_way() {
+async fn a_rust_import_is_fixed_in_the_same_way() {
     let (site, ann) = site().await;
     let first = ann.run(&[("kind", "demo_excel"), ("f.csv", "name,value\nA,\nB,\nC,3\n")]).await;
     assert_eq!(rows(&ann, &first).await["rows"][0]["cells"], json!({ "name": "A", "value": "" }));
@@ -282,7 +282,7 @@ async fn a_rust_import_is_mended_in_the_same_way() {
 }
 
 #[tokio::test]
-async fn a_failed_record_shows_all_its_rows_and_is_mended_in_any_of_them() {
+async fn a_failed_record_shows_all_its_rows_and_is_fixed_in_any_of_them() {
     let config = "kinds.orders = { table = 'orders', only = '*', allow = ['*'], children.lines.table = 'lines' }";
     let tables = "CREATE TABLE orders (no int PRIMARY KEY); CREATE TABLE lines (no int REFERENCES orders, qty int)";
     let site = Site::with_tables(config, tables).await;

@@ -6,12 +6,12 @@ import { pending } from "./totals.js";
 /** The first rows come alone, so that the grid appears at once. */
 const FIRST_ROWS = 200;
 const PAGE_ROWS = 10_000;
-/** More would make the tab slow. They come up once these are mended. */
+/** More would make the tab slow. They come up once these are fixed. */
 export const MOST_ROWS = 100_000;
 
 /** @typedef {{ key: string, label: string, headers: string[], rows: FailedRow[] }} Cause */
 
-export class Mending {
+export class Fixing {
   /** @type {FailedRow[]} */
   rows = [];
   /** By name. @type {Map<string, Header>} */
