@@ -39,6 +39,11 @@ impl MarkedItem {
         !self.has_failed() && !self.is_pending()
     }
 
+    /// Whether it has passed the precheck, and then failed or was not come to.
+    pub fn was_left_unwritten(&self) -> bool {
+        !self.is_written() && self.mark != REJECTED
+    }
+
     /// Whether it has succeeded by being left out.
     pub fn is_filtered(&self) -> bool {
         self.mark == b'f'
@@ -107,11 +112,18 @@ impl Ledger {
     /// The numbers of the task's items that are `wanted`.
     pub async fn numbers(&self, task: &Record, wanted: impl Fn(&MarkedItem) -> bool) -> Result<Numbers> {
         let mut numbers = Numbers::default();
-        for first in (0..task.chunk_count).step_by(CHUNKS_A_READ as usize) {
-            let items = self.marked_items(task.id, first..first + CHUNKS_A_READ, false).await?;
-            numbers.extend(items.iter().filter(|item| wanted(item)).flat_map(MarkedItem::numbers));
-        }
+        self.each_item(task, false, |item| numbers.extend(wanted(item).then(|| item.numbers()).into_iter().flatten()))
+            .await?;
         Ok(numbers)
+    }
+
+    /// All the task's items, in order.
+    pub async fn each_item(&self, task: &Record, with_names: bool, mut visit: impl FnMut(&MarkedItem)) -> Result<()> {
+        let chunks = if with_names { CHUNKS_A_READ / 10 } else { CHUNKS_A_READ };
+        for first in (0..task.chunk_count).step_by(chunks as usize) {
+            self.marked_items(task.id, first..first + chunks, with_names).await?.iter().for_each(&mut visit);
+        }
+        Ok(())
     }
 
     /// The task whose unwritten items a retry takes: the nearest before it that has decided, or else the first.

@@ -18,13 +18,11 @@ use waybill_ledger::{
     EarlierLoad, Error as LedgerError, Ledger, Load, LocalFile, MarkedItem, NOT_IN_THE_FILE, Record, Store, UndoRecord,
 };
 use waybill_messages::{Diagnostic, Message};
-use waybill_sheets::rows::{Digest, FirstRows};
+use waybill_sheets::rows::{Digest, DigestMap, FirstRows};
 use waybill_sheets::{Edits, Numbers};
 
 use super::handle::{CachedFile, Engine};
 use crate::failure::{WorkError, WorkResult};
-
-const CHUNKS_A_READ: i32 = 100;
 
 struct StoredFile {
     store: Store,
@@ -116,18 +114,41 @@ impl StoredFile {
         let mut keys = FirstRows::default();
         for task in self.ledger.predecessors(&self.task).await?.iter().filter(|task| task.succeeded > 0) {
             let by = if task.file_id() == self.task.file_id() { Claimant::OwnFile } else { Claimant::EarlierFile };
-            for first in (0..task.chunk_count).step_by(CHUNKS_A_READ as usize) {
-                for item in self.ledger.marked_items(task.id, first..first + CHUNKS_A_READ, true).await? {
-                    if let Some((key, location)) = item.names.as_ref().filter(|_| item.is_written())
-                        && !item.is_filtered()
-                        && location.as_deref() != Some(NOT_IN_THE_FILE)
-                    {
-                        keys.claim(Digest::of(key, 0), by.number(item.no));
-                    }
+            let claim = |item: &MarkedItem| {
+                if let Some((key, location)) = &item.names
+                    && !item.is_filtered()
+                    && location.as_deref() != Some(NOT_IN_THE_FILE)
+                {
+                    keys.claim(Digest::of(key, 0), by.number(item.no));
                 }
-            }
+            };
+            self.each_written(task, true, claim).await?;
         }
         Ok(keys)
+    }
+
+    /// A row that was passed over for another with its key is written only if that one is.
+    async fn each_written(
+        &self,
+        task: &Record,
+        with_names: bool,
+        mut visit: impl FnMut(&MarkedItem) + Send,
+    ) -> WorkResult {
+        let has_stand_ins = task.template["duplicates"].as_str().is_some_and(|policy| policy != "fail");
+        let key_of = |item: &MarkedItem| item.names.as_ref().map(|(key, _)| Digest::of(key, 0));
+        let mut unwritten = DigestMap::<()>::default();
+        if has_stand_ins && task.selected_count > Some(task.succeeded) {
+            let note = |item: &MarkedItem| {
+                unwritten.extend(key_of(item).filter(|_| item.was_left_unwritten()).map(|key| (key, ())))
+            };
+            self.ledger.each_item(task, true, note).await?;
+        }
+        let visit_written = |item: &MarkedItem| {
+            if item.is_written() && !key_of(item).is_some_and(|key| unwritten.contains_key(&key)) {
+                visit(item);
+            }
+        };
+        Ok(self.ledger.each_item(task, with_names || !unwritten.is_empty(), visit_written).await?)
     }
 
     async fn written(&self) -> WorkResult<Vec<WrittenFile>> {
@@ -144,7 +165,9 @@ impl StoredFile {
                     file.unwritten = task.total.unwrap_or(0) - task.succeeded;
                 }
                 if task.succeeded > 0 {
-                    file.rows.add_all(self.ledger.numbers(&task, MarkedItem::is_written).await?);
+                    let mut rows = Numbers::default();
+                    self.each_written(&task, false, |item| rows.extend(item.numbers())).await?;
+                    file.rows.add_all(rows);
                 }
             }
             later = task;

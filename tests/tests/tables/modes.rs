@@ -211,3 +211,35 @@ async fn the_last_repeat_with_no_other_problem_wins_however_far_down_it_is() {
     assert_eq!(load.task["filtered"], 2);
     assert_eq!(case.rows("SELECT sku, qty FROM t WHERE qty > 0 ORDER BY 1").await, ["a,7", "b,2", "c,8"]);
 }
+
+#[tokio::test]
+async fn a_repeat_of_a_row_that_the_write_refused_does_not_stand_for_it_in_a_retry_or_a_correction() {
+    for (duplicates, is_corrected) in [("merge", false), ("merge", true), ("last", true)] {
+        let case = Case::new(
+            "CREATE TABLE t (sku text PRIMARY KEY, qty int);
+             CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'not yet'; END $$;
+             CREATE TRIGGER refuse AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION refuse()",
+        )
+        .await;
+        let template = format!("mode = 'upsert'\nduplicates = '{duplicates}'");
+        let load = case.import(&template, "sku,qty\na,1\na,1\n").await;
+        case.sql("DROP TRIGGER refuse ON t").await;
+        let next = match is_corrected {
+            true => case.import_with(&template, "sku,qty\na,1\n", &["--corrects", "1"]).await,
+            false => case.then("retry", &load).await,
+        };
+        assert_eq!((next.counts(), case.rows("TABLE t").await), ([1, 0, 0], vec!["a,1".to_owned()]), "{duplicates}");
+    }
+}
+
+#[tokio::test]
+async fn the_last_of_two_rows_that_a_trigger_fixes_is_foreseen_as_an_update() {
+    let case = Case::new(
+        "CREATE TABLE t (sku text PRIMARY KEY, qty int NOT NULL); INSERT INTO t VALUES ('a', 1);
+         CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.qty := 0; RETURN NEW; END $$;
+         CREATE TRIGGER fill BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION fill()",
+    )
+    .await;
+    let load = case.import_with("mode = 'update'\nduplicates = 'last'", "sku,qty\na,\na,\n", &["--confirm"]).await;
+    assert_eq!([&load.task["preview"]["update"], &load.task["preview"]["filter"]], [1, 1]);
+}

@@ -62,7 +62,9 @@ impl<'a> Trial<'a> {
         for group in suspects.chunks_mut(BATCH_ROWS).filter(|group| group.len() > 1) {
             let rows: Vec<&Row> = group.iter().map(|row| &**row).collect();
             if let Verdict::Written(outcomes) = self.write(&[], &rows).await? {
-                group.iter_mut().zip(outcomes).for_each(|(row, outcome)| fix(row, outcome));
+                // Of two rows with one key, a statement writes only one. The other is tried again alone.
+                let is_written = |(_, outcome): &(_, Outcome)| matches!(outcome, Outcome::Inserted | Outcome::Updated);
+                group.iter_mut().zip(outcomes).filter(is_written).for_each(|(row, outcome)| fix(row, outcome));
             }
         }
         Ok(())

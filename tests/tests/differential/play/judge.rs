@@ -48,6 +48,9 @@ impl Play<'_> {
         let expected = &self.tasks[index];
         let mut others = expected.import.numbers();
         others.retain(|row| expected.import.mode != Mode::Insert && !expected.rows.contains(row));
+        let earlier =
+            self.tasks[..index].iter().filter(|task| task.file == expected.file && task.import.duplicates == "merge");
+        earlier.for_each(|task| others.retain(|row| !task.lacks_stand_in(*row)));
         let fates = self.twin.try_rows(&expected.import, &expected.missed, &expected.rows, &others).await?;
         self.judge_precheck(&seen, &fates, expected.import.mode)?;
 
@@ -138,7 +141,10 @@ impl Play<'_> {
         // A sync may have to keep a parent, and a row that a trigger may fix cannot be tried before its parent is there.
         let depends_on_parents =
             self.twin.table.has(Feature::SelfReference) && (mode == Mode::Sync || warns("their parents yet"));
-        let is_exact = (self.twin.table.is_foreseeable() && !depends_on_parents) || !warns("cannot foresee");
+        // Nor can one before the row whose unique value it takes has been removed.
+        let awaits_removal = mode == Mode::Sync && warns("rows that they replace");
+        let is_exact =
+            (self.twin.table.is_foreseeable() && !depends_on_parents && !awaits_removal) || !warns("cannot foresee");
         for (detail, fate) in seen.prechecked.values().zip(fates.values()) {
             let describe = || contrast(detail, Some(fate));
             let is_rejected = detail.status == DetailStatus::Failed;

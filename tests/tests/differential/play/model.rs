@@ -103,6 +103,17 @@ impl Expected {
         }
     }
 
+    /// Whether the row was passed over for another, which was then not written.
+    pub fn lacks_stand_in(&self, row: i64) -> bool {
+        let is_written = |no: &i64| self.settled.get(no).is_some_and(|fate| !fate.is_failed());
+        let has_its_key = |no: &i64| {
+            self.import.numbers().contains(no) && self.import.row(*no).cell("id") == self.import.row(row).cell("id")
+        };
+        self.passed_over.contains_key(&row)
+            && is_written(&row)
+            && self.rows.iter().any(|no| has_its_key(no) && !self.rejected.contains(no) && !is_written(no))
+    }
+
     pub fn is_rolled_back(&self) -> bool {
         self.import.atomic && self.settled.values().all(Fate::is_failed)
     }

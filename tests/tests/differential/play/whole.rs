@@ -27,6 +27,8 @@ impl Play<'_> {
                 row.set("name", "Cy");
                 row.set("qty", "7");
                 rows.push(new_no);
+            } else if self.tasks.iter().any(|it| it.file == task.file && it.lacks_stand_in(no)) {
+                rows.push(new_no);
             } else {
                 written.push(new_no);
             }
