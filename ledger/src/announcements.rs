@@ -30,8 +30,7 @@ impl Ledger {
                    WHERE id IN (SELECT id FROM waybill.sys_announcement WHERE deployment = $1 AND due_at <= now()
                                 ORDER BY due_at LIMIT 20 FOR UPDATE SKIP LOCKED)
                    RETURNING id, task, alert, attempts";
-        let rows: Vec<(i64, Option<Json<TaskRow>>, Option<Value>, i32)> =
-            sqlx::query_as(sql).bind(&self.deployment).fetch_all(&mut *self.db().await?).await?;
+        let rows = sqlx::query_as(sql).bind(&self.deployment).fetch_all(&mut *self.db().await?).await?;
         let news = |task: Option<Json<TaskRow>>, alert: Option<Value>| match task {
             Some(task) => News::Ending(self.restored(task.0.into_task()).into()),
             None => News::Alert(self.restored(alert.unwrap_or_default())),

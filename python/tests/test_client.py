@@ -31,9 +31,12 @@ def test_an_import_is_previewed_confirmed_fixed_and_undone(waybill_server, db, t
 
 def test_a_job_that_waits_is_cancelled_and_an_export_is_saved(waybill_server, tmp_path):
     with waybill_server.client("bob", scope={"tenant": 2}) as client:
-        job = client.wait(client.submit("previewed", ("a.csv", b"sku,units\nA,1\n"), confirm=True), timeout=60)
-        assert not job.has_ended
-        assert client.wait(client.cancel(job)).status == "cancelled"
+        job = client.submit("previewed", ("a.csv", b"sku,units\nA,1\n"), confirm=True)
+        step = client.wait(job, timeout=60)
+        assert (step.kind, step.hold, step.json["job_id"]) == ("stock", "confirmation", job.id)
+        client.cancel(job)
+        ended = client.wait(job)
+        assert (ended.id, ended.status) == (job.id, "cancelled")
     with waybill_server.client("bob") as client:
         client.download(client.wait(client.submit("report", params={"n": 7})), tmp_path / "report.csv")
         assert (tmp_path / "report.csv").read_text().split() == ["n", "7"]

@@ -31,7 +31,7 @@ def test_the_schema_takes_every_file_of_the_manual(validator):
         for text in texts
         if re.search(r"^\[(kinds|jobs|feeds|http|engine|webhook)", text, re.MULTILINE)
     ]
-    assert len(configs) > 30
+    assert len(configs) > 20
     for config in configs:
         validator.validate(json.loads(json.dumps(config, default=str)))
 

@@ -91,25 +91,33 @@ class Client:
     def wait(
         self, task: Task | int, *, on_progress: Callable[[Task], object] | None = None, timeout: float | None = None
     ) -> Task:
-        """Returns once the task has ended, or waits for a person. `on_progress` is told of each change."""
+        """Returns once the task has ended, or waits for a person. `on_progress` is told of each change.
+
+        If it is a step of a job that waits, it returns that step. Confirm the step, and wait for the job again.
+        """
         began = answered = time.monotonic()
         last, pause = None, 0.05
         while True:
             try:
-                now, answered = self.get(task), time.monotonic()
+                now, answered = self._get_or_held_step(task), time.monotonic()
             except (httpx.TransportError, Refused) as error:
                 if (isinstance(error, Refused) and error.status < 500) or time.monotonic() > answered + OUTAGE_SECONDS:
                     raise
             else:
                 if on_progress and now != last:
                     on_progress(now)
-                if now.has_ended or now.hold or "confirm" in now.json["actions"]:
+                if now.has_ended or now.hold:
                     return now
                 last = now
             if timeout is not None and time.monotonic() > began + timeout:
                 raise TimeoutError(f"the task has not ended in {timeout} s, and goes on")
             time.sleep(pause)
             pause = min(2 * pause, 0.5)
+
+    def _get_or_held_step(self, task: Task | int) -> Task:
+        now = self.get(task)
+        steps = self._ask("GET", path_of(task, "steps")) if now.json["is_job"] and now.status == "running" else []
+        return next((Task.from_json(step) for step in steps if step["hold"] == "confirmation"), now)
 
     def failed_rows(self, task: Task | int) -> Iterator[FailedRow]:
         for number in itertools.count(1):

@@ -11,6 +11,7 @@
 //! | in processing, after the write | |
 //! |---|---|
 //! | `gate` | waits at the gate |
+//! | `slow` | waits at the gate where the engine sees no lock, and so never gives way |
 //! | `reject`, `abort`, `panic` | do that |
 //! | `broken`, `read only` | passes on an error of PostgreSQL |
 //! | `swallow` | ignores one |
@@ -125,6 +126,13 @@ async fn act(line: &str, tx: &mut PgConnection, source: &Source) -> Result<()> {
         "flaky" if is_faulty().await? => return Err(Error::retry("the service is down")),
         "deadlock" if is_faulty().await? => "DO $$ BEGIN RAISE deadlock_detected; END $$",
         "gate" => PASS,
+        "slow" => {
+            let elsewhere = source.db().connect_options().as_ref().clone().application_name("a slow line");
+            return Ok(sqlx::raw_sql(PASS)
+                .execute(&mut sqlx::ConnectOptions::connect(&elsewhere).await?)
+                .await
+                .map(drop)?);
+        }
         "commit" => "COMMIT",
         "read only" => "SET TRANSACTION READ ONLY; DELETE FROM script.sink",
         "broken" | "swallow" => "SELECT secret_column FROM script.sink",

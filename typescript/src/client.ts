@@ -64,21 +64,31 @@ export class Client {
     return this.#json(pathOf(task), { signal });
   }
 
-  /** Resolves once the task has ended, or waits for a person. */
+  /**
+   * Resolves once the task has ended, or waits for a person.
+   * If it is a step of a job that waits, it gives that step. Confirm the step, and wait for the job again.
+   */
   async wait(task: Task | number, { onProgress, signal }: WaitOptions = {}): Promise<Task> {
     let [last, answered] = ["", Date.now()];
     for (let pause = 50; ; pause = Math.min(2 * pause, 500)) {
-      const now = await this.get(task, signal).catch((error: unknown) => {
+      const now = await this.#getOrHeldStep(task, signal).catch((error: unknown) => {
         const mayPass = error instanceof Refused ? error.status >= 500 : error instanceof TypeError;
         if (!mayPass || Date.now() > answered + OUTAGE_MS) throw error;
       });
       if (now) {
         if (JSON.stringify(now) !== last) onProgress?.(now);
-        if (now.finished_at || now.hold || now.actions?.includes("confirm")) return now;
+        if (now.finished_at || now.hold) return now;
         [last, answered] = [JSON.stringify(now), Date.now()];
       }
       await new Promise((resolve) => setTimeout(resolve, pause));
     }
+  }
+
+  async #getOrHeldStep(task: Task | number, signal?: AbortSignal): Promise<Task> {
+    const now = await this.get(task, signal);
+    const steps =
+      now.is_job && now.status === "running" ? await this.#json<Task[]>(`${pathOf(task)}/steps`, { signal }) : [];
+    return steps.find((step) => step.hold === "confirmation") ?? now;
   }
 
   async *failedRows(task: Task | number): AsyncGenerator<FailedRow> {
@@ -116,7 +126,10 @@ export class Client {
 
   /** A new task of the rows that are not written, with these edits. */
   retry(task: Task | number, revision: Schemas["Revision"] = {}): Promise<Task> {
-    return this.#act(task, "retry", { body: JSON.stringify(revision), headers: { "Content-Type": "application/json" } });
+    return this.#act(task, "retry", {
+      body: JSON.stringify(revision),
+      headers: { "Content-Type": "application/json" },
+    });
   }
 
   /** A new task that takes the import back. */
@@ -139,7 +152,7 @@ export class Client {
     if (response.ok) return response;
     // A proxy answers in words of its own.
     const isProblem = response.headers.get("Content-Type")?.includes("problem+json");
-    const problem: Partial<Schemas["Refusal"]> = isProblem ? await response.json() : {};
+    const problem: Partial<Schemas["ProblemDetails"]> = isProblem ? await response.json() : {};
     throw new Refused(response.status, problem.code, problem.detail ?? `the server answered ${response.status}`);
   }
 }

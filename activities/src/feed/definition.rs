@@ -7,7 +7,7 @@ use waybill_api::{ErrorLimit, InputMode, Owner, Params, Status, Task};
 use waybill_messages::Message;
 
 use crate::error::Result;
-use crate::job::Schedule;
+use crate::job::{Schedule, days_ago};
 use crate::location::Location;
 use crate::registry::{KindConfig, Registry};
 use crate::request::params;
@@ -104,7 +104,9 @@ impl Feed {
         if readers.is_empty() {
             return Err(crate::ServiceError::setup(message!(feed_needs_file_kind, kind = self.kind)));
         }
-        params::resolve(declared, !self.is_job, &self.params)?;
+        // A day is filled in for each file.
+        let declared: Vec<_> = declared.iter().filter(|param| days_ago(param).is_none()).cloned().collect();
+        params::resolve(&declared, true, &self.params)?;
         let configs = |names: Vec<&str>| names.into_iter().map(|name| registry.kind(name)).collect::<Result<Vec<_>>>();
         let (kinds, readers) = (configs(kinds)?, configs(readers)?);
         let traits = |kind: &KindConfig| registry.implementation(&kind.processor).ok().map(|code| code.traits());

@@ -57,7 +57,8 @@ impl Visit<'_> {
         if before.stamp != entry.stamp && !self.is_old(before.modified.into()) {
             return Ok(Then::Rest);
         }
-        let stored = site.read(&location).await?.store(&engine.store, order.max_bytes()).await;
+        let upload = site.read(&location).await?.unless_empty("it").await;
+        let stored = async { upload?.store(&engine.store, order.max_bytes()).await }.await;
         let stored = stored.map_err(location.cannot("read"))?;
         // A server that makes the file for each request may give each another stamp.
         let is_snapshot = location.is_web() && (feed.settle.is_zero() || before.stamp.is_none());

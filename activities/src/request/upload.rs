@@ -27,10 +27,13 @@ impl<'a> Upload<'a> {
 
     /// Refuses a pipe that ends with no bytes, which is all that shows of a program that failed before it.
     pub async fn from_pipe(pipe: impl AsyncRead + Send + 'a, name: &str) -> Result<Self> {
-        let mut bytes = Self::from_reader(pipe).bytes;
+        Self::from_reader(pipe).unless_empty(name).await
+    }
+
+    pub(crate) async fn unless_empty(mut self, name: &str) -> Result<Self> {
         let empty = || ServiceError::invalid(message!(upload_empty, name));
-        let first = bytes.next().await.ok_or_else(empty)?;
-        Ok(Self::from_stream(stream::iter([first]).chain(bytes)))
+        let first = self.bytes.next().await.ok_or_else(empty)?;
+        Ok(Self::from_stream(stream::iter([first]).chain(self.bytes)).of_size(self.size))
     }
 
     /// Where the size is known, a file over the limit is refused unread.

@@ -33,6 +33,7 @@ pub struct Store {
     objects: Arc<dyn ObjectStore>,
     /// The folder, if the store is one.
     root: Option<PathBuf>,
+    is_s3: bool,
     ledger: Identity,
 }
 
@@ -92,7 +93,7 @@ impl Store {
                 (Arc::new(PrefixStore::new(bucket, prefix)), None)
             }
         };
-        Ok(Self { objects, root, ledger: ledger.clone() })
+        Ok(Self { objects, root, is_s3: parsed.scheme() == "s3", ledger: ledger.clone() })
     }
 
     pub fn is_local(&self) -> bool {
@@ -160,7 +161,10 @@ impl Store {
     fn needs<T>(&self, action: Message, right: impl Into<Message>, tried: Result<T>) -> Result<T> {
         match &tried {
             Err(Error::Store(cause)) if !self.is_local() && StoreTrouble::of(cause) != StoreTrouble::Down => {
-                Err(Error::Damaged(message!(probe_failed, action, right = right.into(), cause)))
+                Err(Error::Damaged(match self.is_s3 {
+                    true => message!(probe_lacks_right, action, right = right.into(), cause),
+                    false => message!(probe_failed, action, cause),
+                }))
             }
             _ => tried,
         }

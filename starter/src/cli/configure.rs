@@ -17,7 +17,7 @@ use crate::{built_in, config};
 
 pub(super) async fn config(session: &mut Session, command: ConfigCommand) -> Exit {
     match command {
-        ConfigCommand::Schema => show::line(format_args!("{:#}", config::schema()?))?,
+        ConfigCommand::Schema => format!("{:#}", config::schema()?).lines().try_for_each(show::line)?,
         ConfigCommand::Check => {
             let path =
                 session.settings.config.as_ref().context("there is no waybill.toml here, and no WAYBILL_CONFIG")?;

@@ -1,12 +1,17 @@
 //! `waybill feed`: running a feed once, seeing how it stands, and passing a file over.
 
+use std::convert::Infallible;
+use std::time::Duration;
+
 use clap::Subcommand;
 use serde_json::json;
-use waybill_activities::{FeedStatus, Obstacle};
+use waybill_activities::{Feed, FeedStatus, Obstacle};
 use waybill_ledger::{FeedFile, FileOutcome};
 
+use super::follow::Progress;
 use super::session::Session;
 use super::{Exit, show};
+use crate::TaskService;
 
 const LATE: u8 = 3;
 const STUCK: u8 = 4;
@@ -57,8 +62,10 @@ async fn look(session: &mut Session, name: &str) -> Exit {
     let service = session.service_with_temporal().await?;
     let feed = service.registry().feed(name)?;
     session.work_here(&service);
+    let progress = Progress::new(session.is_embedded);
     let look = tokio::select! {
         look = service.engine.look_at(feed) => look?,
+        never = explain_waits(&service, feed, progress) => match never {},
         failure = session.worker_failure() => return Err(failure),
     };
     service.announce().await;
@@ -73,6 +80,20 @@ async fn look(session: &mut Session, name: &str) -> Exit {
         _ if !status.obstacles.is_empty() => Ok(STUCK),
         Some((_, outage)) => Err(outage.into()),
         None => Ok(if status.late_since.is_some() { LATE } else { 0 }),
+    }
+}
+
+/// Says why the task of the file at hand waits, if it does.
+async fn explain_waits(service: &TaskService, feed: &Feed, mut progress: Progress) -> Infallible {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        // The look itself reports an error.
+        let file = service.engine.ledger.taken_file(&feed.name).await.ok().flatten();
+        if let Some(id) = file.and_then(|file| file.task_id)
+            && let Ok(task) = service.get(id, &feed.owner).await
+        {
+            progress.say_why_it_waits(&task);
+        }
     }
 }
 

@@ -216,7 +216,7 @@ pub(super) async fn summary(session: &Session, service: &TaskService, task: &Tas
 /// A worker takes a moment to announce itself, and a short wait is not news.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-struct Progress {
+pub(super) struct Progress {
     bar: Option<(ProgressBar, Phase)>,
     /// Why the task waits, since when, and whether that has been said.
     waiting: Option<(String, Instant, bool)>,
@@ -261,7 +261,7 @@ impl Progress {
         }
     }
 
-    fn say_why_it_waits(&mut self, task: &Task) {
+    pub fn say_why_it_waits(&mut self, task: &Task) {
         let paused = task.hold.map(|_| format!("paused; `waybill resume {}` lets it go on", task.id));
         let Some(reason) = paused.or_else(|| task.waiting.clone()) else { return self.waiting = None };
         match &mut self.waiting {

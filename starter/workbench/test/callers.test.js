@@ -28,16 +28,27 @@ test("a form outlasts its user's token, and is not shown to another user", async
     await button(t.signIn).click();
     await button(t.checkFile).waitFor();
   };
+  // The token ends while the upload is on its way. Any earlier, and a poll could sign the user out before the click.
+  const sendWithRevokedToken = async () => {
+    let renew;
+    const upload = (url) => url.pathname.endsWith("/batchJob");
+    await page.route(upload, (route) => {
+      if (route.request().method() === "POST") renew ??= revoke(tenant);
+      return route.continue();
+    });
+    await button(t.checkFile).click();
+    await page.getByLabel(t.token).waitFor();
+    await page.unroute(upload);
+    return renew;
+  };
   await fillIn(tab);
-  const renew = revoke(tenant);
-  await button(t.checkFile).click();
+  const renew = await sendWithRevokedToken();
   await page.getByRole("alert").getByText(t.signedOut).waitFor();
   await signIn(renew());
   await page.getByText(FILE.name).waitFor();
   assert.equal(await page.getByLabel(t.fields.time_zone).inputValue(), "Asia/Shanghai");
 
-  revoke(tenant);
-  await button(t.checkFile).click();
+  await sendWithRevokedToken();
   await signIn(newTenant().token);
   await page.getByText(t.drop).waitFor();
 });

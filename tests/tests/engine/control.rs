@@ -82,7 +82,7 @@ async fn a_race_of_confirm_against_cancel_ends_in_a_legal_state() {
 async fn a_pause_holds_between_batches_and_frees_the_worker() {
     let lab = Lab::of(scripted(), "engine.slots = 1").await;
     let gate = lab.gate().await;
-    let task = lab.submit("lines", &script(9, &[(3, "gate")])).await;
+    let task = lab.submit("lines", &script(9, &[(3, "slow")])).await;
     gate.reached().await;
     lab.signal(&task, "pause").await;
     lab.when(&task, "the hold", |task| task.hold == Some(Hold::Paused)).await;
@@ -101,7 +101,7 @@ async fn a_pause_during_the_last_batch_holds_and_either_verb_then_ends_the_task(
     let lab = Lab::new().await;
     for (signal, expected) in [("resume", "succeeded 2 2 0"), ("cancel", "cancelled 2 2 0")] {
         let gate = lab.gate().await;
-        let task = lab.submit("lines", "ok\ngate").await;
+        let task = lab.submit("lines", "ok\nslow").await;
         gate.reached().await;
         lab.service.pause(task.id, &lab.owner).await.unwrap();
         gate.open().await;

@@ -280,6 +280,17 @@ async fn workers_keep_the_schedule_and_a_run_beside_them_doubles_nothing() {
 }
 
 #[tokio::test]
+async fn a_run_says_that_its_file_waits_for_a_worker() {
+    let feed = Feed::new(INSERT, "").await;
+    feed.put("1.csv", "n\n1\n");
+    let (mut run, notes) = (feed.command(&["feed", "run", "f"]), feed.file("notes.txt", ""));
+    run.env("WAYBILL_DEPLOYMENT", "idle").stderr(File::create(&notes).unwrap());
+    let _running = run.kill_on_drop(true).spawn().unwrap();
+    let is_told = async || std::fs::read_to_string(&notes).unwrap().contains("start one with `waybill worker`");
+    until("the run to say why it waits", is_told).await;
+}
+
+#[tokio::test]
 async fn a_mistake_in_a_feed_is_told_with_its_line_and_no_secret() {
     let rig = Rig::new().await;
     for (keys, mistake) in [

@@ -30,7 +30,7 @@ async fn ended(rig: &Rig, arguments: &str) -> Task {
     let id = rig.row(&format!("SELECT waybill.submit({arguments})")).await;
     let is_over = format!("waybill.sys_task WHERE id = {id} AND finished_at IS NOT NULL");
     until("its end", async || rig.count(&is_over).await == 1).await;
-    rig.cli(&["status", &id, "--json"]).await.task()
+    rig.cli(&["wait", &id, "--json"]).await.task()
 }
 
 #[tokio::test]

@@ -25,7 +25,8 @@ async fn kill_all(rig: &Rig) {
         });
         Vec::from_iter(processes.filter_map(|process| process.file_name().to_str()?.parse().ok()).map(Pid::from_raw))
     };
-    until("every process to end", async || ours().into_iter().map(|id| kill(id, Signal::SIGKILL)).count() == 0).await;
+    let kill_all = || ours().into_iter().map(|id| kill(id, Signal::SIGKILL)).collect::<Vec<_>>();
+    until("every process to end", async || kill_all().is_empty()).await;
 }
 
 #[tokio::test]
@@ -64,10 +65,7 @@ async fn a_killed_server_goes_on_and_one_that_has_lost_its_home_ends_what_it_can
     rig.sql("SELECT waybill.submit('tidy', owner => 'tester')").await;
     let server = serve();
     let lost = ended(3).await;
-    assert_eq!(
-        (lost.error.unwrap().code, lost.inserted, rows(3).await),
-        ("input_missing".into(), 100, "100|100".into())
-    );
+    assert_eq!((lost.error.unwrap().code, lost.inserted, rows(3).await), ("ledger".into(), 100, "100|100".into()));
     assert_eq!((ended(4).await.status, rows(1).await), (Status::Succeeded, "0|0".into()));
     server.signal(Signal::SIGTERM);
     server.output().await.exits(0);

@@ -6,7 +6,7 @@ use waybill_tests::{Process, Rig, Worker};
 
 use crate::stage::{Bucket, Health, Imports};
 
-const DENIED: &str = "denies access (403): a right is missing, or else the file is, and s3:ListBucket is not granted";
+const DENIED: &str = "denies access (403): a right is missing, or else the file is, and the right to list the bucket (s3:ListBucket) is not granted";
 
 #[tokio::test]
 async fn a_task_names_the_refusal_that_it_waits_for_and_goes_on_once_that_is_fixed() {

@@ -51,7 +51,7 @@ async fn every_route_refuses_a_stranger_and_hides_another_owners_task() {
             }
         }
     }
-    assert_eq!(tried, (23, 4 * 18));
+    assert_eq!(tried, (26, 4 * 18));
     for other in others {
         assert_eq!(other.get("").await.json(), json!([]));
     }

@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::json;
 use waybill_tests::until;
 
-use crate::site::{CONFIG, STOCK, Site, send};
+use crate::site::{API, CONFIG, STOCK, Site, send};
 
 #[tokio::test]
 async fn those_whom_a_feed_allows_fix_and_skip_its_files_and_can_start_nothing_else() {
@@ -16,7 +16,7 @@ async fn those_whom_a_feed_allows_fix_and_skip_its_files_and_can_start_nothing_e
         site.rig.file(name, content);
     }
     let stuck_at = async |file: &str| {
-        send(ann.request(Method::POST, "/feeds/depot/look")).await.is(200);
+        send(ann.request(Method::POST, &format!("{API}/feeds/depot/look"))).await.is(200);
         let obstacle = async || ann.get("/feeds").await.json()[0]["obstacles"][0].clone();
         until("the feed to be stuck", async || obstacle().await["file"] == file).await;
         obstacle().await["task_id"].as_i64().unwrap()
@@ -28,10 +28,10 @@ async fn those_whom_a_feed_allows_fix_and_skip_its_files_and_can_start_nothing_e
     }
     for stranger in [&bob, &tenant] {
         assert_eq!(stranger.get("/feeds").await.json(), json!([]));
-        send(stranger.request(Method::POST, "/feeds/depot/skip").json(&json!({ "file": "1.csv" })))
+        send(stranger.request(Method::POST, &format!("{API}/feeds/depot/skip")).json(&json!({ "file": "1.csv" })))
             .await
             .refuses(403, "no feed");
-        send(stranger.request(Method::GET, &format!("/{id}")).header("waybill-feed", "depot"))
+        send(stranger.request(Method::GET, &format!("{API}/{id}")).header("waybill-feed", "depot"))
             .await
             .refuses(403, "no feed");
     }
@@ -39,12 +39,12 @@ async fn those_whom_a_feed_allows_fix_and_skip_its_files_and_can_start_nothing_e
     ann.get(&format!("/{id}")).await.is(404);
 
     let as_feed = async |request: reqwest::RequestBuilder| send(request.header("waybill-feed", "depot")).await;
-    assert_eq!(as_feed(ann.request(Method::GET, "/kinds")).await.each("name"), ["payroll"]);
+    assert_eq!(as_feed(ann.request(Method::GET, &format!("{API}/kinds"))).await.each("name"), ["payroll"]);
     as_feed(ann.creation(&[("kind", "payroll"), ("s.csv", STOCK)])).await.refuses(403, "only as the correction");
     let edits = json!({ "edits": [{ "item_no": 3, "header": "count", "value": "2" }] });
-    as_feed(ann.request(Method::POST, &format!("/{id}/retry")).json(&edits)).await.is(201);
+    as_feed(ann.request(Method::POST, &format!("{API}/{id}/retry")).json(&edits)).await.is(201);
     stuck_at("2.csv").await;
-    send(ann.request(Method::POST, "/feeds/depot/skip").json(&json!({ "file": "2.csv" }))).await.is(200);
+    send(ann.request(Method::POST, &format!("{API}/feeds/depot/skip")).json(&json!({ "file": "2.csv" }))).await.is(200);
     until("the last file", async || site.rig.count("stock").await == 4).await;
     assert_eq!(site.rig.row("SELECT sum(count) FROM stock").await, "11");
 }

@@ -27,12 +27,8 @@ async fn a_trial_waits_for_no_lock_and_leaves_that_row_to_the_write() {
     sqlx::raw_sql("SELECT FROM t WHERE sku = 'a' FOR UPDATE").execute(&mut *holder).await.unwrap();
     let checked = case.check(UPSERT, "sku,name,price\na,a,-1\nb,b,-1\n").await;
     assert_eq!(checked.codes(), ["3 check"]);
-    assert!(
-        checked
-            .warnings()
-            .contains("the table was locked, cannot be written here, or does not have their parents yet: 1"),
-        "{checked:?}"
-    );
+    let why = "the table was locked, cannot be written here, still has rows that they replace, or does not have their parents yet: 1";
+    assert!(checked.warnings().contains(why), "{checked:?}");
 }
 
 #[tokio::test]

@@ -117,7 +117,7 @@ async fn what_it_may_not_set_fails_the_task_and_so_does_a_column_that_nobody_giv
         ("tenant", "the hook set \"tenant\" in row 2, which the scope"),
         ("age", "the hook set \"age\" in row 2, which the scope, the database or the template's SQL fills"),
         ("colour", "the hook set \"colour\" in row 2, which is no column"),
-        ("nothing", "\"password\""),
+        ("nothing", "the required column password is missing"),
     ] {
         let load = case.import_with(&template, &format!("email,name\na@x,{name}\n"), &["--scope", "tenant=7"]).await;
         assert!(load.error().contains(error), "{}", load.error());

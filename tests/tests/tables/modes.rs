@@ -240,6 +240,12 @@ async fn the_last_of_two_rows_that_a_trigger_fixes_is_foreseen_as_an_update() {
          CREATE TRIGGER fill BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION fill()",
     )
     .await;
-    let load = case.import_with("mode = 'update'\nduplicates = 'last'", "sku,qty\na,\na,\n", &["--confirm"]).await;
+    let load = case
+        .import_with(
+            "mode = 'update'\nduplicates = 'last'",
+            "sku,qty\na,\na,\n",
+            &["--confirm", "--accept=empty_column"],
+        )
+        .await;
     assert_eq!([&load.task["preview"]["update"], &load.task["preview"]["filter"]], [1, 1]);
 }

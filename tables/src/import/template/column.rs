@@ -76,7 +76,7 @@ pub struct ColumnRules {
     /// and `required`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sql: Option<String>,
-    /// The same for a new row alone. It may give another value each time, so the precheck does not test it.
+    /// An expression that fills the column in a new row alone. It may give another value each time, so the precheck does not test it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub on_insert: Option<String>,
     /// Makes a `jsonb` column keep the cells of all headers that name no column, as one object. An update leaves the

@@ -51,7 +51,16 @@ impl Play<'_> {
         let earlier =
             self.tasks[..index].iter().filter(|task| task.file == expected.file && task.import.duplicates == "merge");
         earlier.for_each(|task| others.retain(|row| !task.lacks_stand_in(*row)));
-        let fates = self.twin.try_rows(&expected.import, &expected.missed, &expected.rows, &others).await?;
+        let mut fates = self.twin.try_rows(&expected.import, &expected.missed, &expected.rows, &others).await?;
+        let mut losers = Vec::new();
+        while let more @ [_, ..] = &seen.repeats_of_unforeseen(&fates)[..]
+            && !self.twin.table.is_foreseeable()
+        {
+            losers.extend_from_slice(more);
+            let rows: Vec<i64> = expected.rows.iter().copied().filter(|row| !losers.contains(row)).collect();
+            fates = self.twin.try_rows(&expected.import, &expected.missed, &rows, &others).await?;
+            fates.extend(losers.iter().map(|row| (*row, Fate::of(Verdict::Failed("unique")))));
+        }
         self.judge_precheck(&seen, &fates, expected.import.mode)?;
 
         let expected = &mut self.tasks[index];
@@ -215,8 +224,19 @@ impl Play<'_> {
                     let is_parent = |other: &i64| import.row(*other).cell("id") == import.row(row).cell("parent");
                     pending.iter().any(|other| *other < row && is_parent(other))
                 };
+                // A row moves up before its child, or one that takes its unique value, and so may pass its own parent.
+                let is_needed = |row: i64| {
+                    let (id, code) = (
+                        import.row(row).cell("id"),
+                        format!("own{}", import.row(row).cell("id").trim_start_matches('k')),
+                    );
+                    let needs_it = |other: &i64| {
+                        import.row(*other).cell("parent") == id || import.row(*other).cell("code") == code
+                    };
+                    pending.iter().any(|other| *other != row && needs_it(other))
+                };
                 let orphans = expected.children_of_stored.difference(&still).filter(has_failed);
-                let orphans = orphans.filter(|row| !follows_parent(**row));
+                let orphans = orphans.filter(|row| !follows_parent(**row) || is_needed(**row));
                 let mut known: Fates = orphans.map(|row| (*row, Fate::of(Verdict::Failed("no parent")))).collect();
                 known.extend(passed_over.clone());
                 let written: Vec<i64> = pending.iter().copied().filter(|row| !known.contains_key(row)).collect();

@@ -199,6 +199,19 @@ impl Expected {
 }
 
 impl Seen {
+    /// The good rows that the precheck has failed for repeating a row of which only the write shows that it is bad.
+    pub fn repeats_of_unforeseen(&self, fates: &Fates) -> Vec<i64> {
+        let is_unforeseen = |first: i64| {
+            self.prechecked.get(&first).is_some_and(|it| it.message.is_none())
+                && fates.get(&first).is_some_and(Fate::is_failed)
+        };
+        let first_of =
+            |detail: &Detail| detail.message.as_ref()?.rsplit_once("repeats the key of row ")?.1.parse().ok();
+        let repeats =
+            self.prechecked.iter().filter(|(_, it)| it.problems.len() == 1 && first_of(it).is_some_and(is_unforeseen));
+        repeats.map(|(row, _)| *row).filter(|row| fates.get(row).is_some_and(|fate| !fate.is_failed())).collect()
+    }
+
     pub fn rejected(&self) -> Vec<i64> {
         self.prechecked.values().filter(|detail| detail.status == DetailStatus::Failed).map(|it| it.item_no).collect()
     }

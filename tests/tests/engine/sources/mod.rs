@@ -68,7 +68,7 @@ async fn try_folder(rig: &Rig, variables: &Variables, folder: &str, can_move: bo
     waybill(&[&["import", &format!("{folder}{done}n-2*")], &again[..]].concat()).await.exits(0);
     let left = waybill(&[&["import", &format!("{folder}n-2.csv")], &again[..]].concat()).await.exits(can_move.into());
     assert!(!can_move || left.stderr.contains(&format!("cannot read {folder}n-2.csv: ")), "{left:?}");
-    waybill(&["load", folder, "--accept=same_file"]).await.exits(can_move.then_some(0).unwrap_or(1));
+    waybill(&["load", folder, "--accept=same_file"]).await.exits(if can_move { 0 } else { 1 });
     assert_eq!(rig.count("numbers WHERE n = 5").await, 1 + i64::from(can_move));
     drop(worker);
 }

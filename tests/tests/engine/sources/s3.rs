@@ -35,20 +35,16 @@ fn weed() -> PathBuf {
 
 impl S3 {
     async fn start(rig: &Rig) -> Self {
-        Self::with_identity(
-            rig,
-            r#""name": "test", "credentials": [{"accessKey": "test-key", "secretKey": "test-secret"}]"#,
-        )
-        .await
+        let identity = r#"{"name": "test", "actions": ["Admin", "Read", "Write", "List"],
+                           "credentials": [{"accessKey": "test-key", "secretKey": "test-secret"}]}"#;
+        rig.file("s3.json", format!(r#"{{"identities": [{identity}]}}"#));
+        Self::with_access(rig, "-s3.config=s3.json").await
     }
 
-    async fn with_identity(rig: &Rig, identity: &str) -> Self {
+    async fn with_access(rig: &Rig, access: &str) -> Self {
         let listeners: Vec<_> = (0..8).map(|_| TcpListener::bind("127.0.0.1:0").unwrap()).collect();
         let ports: Vec<_> = listeners.into_iter().map(|listener| listener.local_addr().unwrap().port()).collect();
-        rig.file(
-            "s3.json",
-            format!(r#"{{"identities": [{{{identity}, "actions": ["Admin", "Read", "Write", "List"]}}]}}"#),
-        );
+
         std::fs::create_dir(rig.folder().join("s3")).unwrap();
         let mut command = Command::new(weed());
         command.current_dir(rig.folder()).args([
@@ -57,7 +53,7 @@ impl S3 {
             "-ip=127.0.0.1",
             "-ip.bind=127.0.0.1",
             "-s3",
-            "-s3.config=s3.json",
+            access,
         ]);
         command.args([
             "-master.telemetry=false",
@@ -169,7 +165,7 @@ async fn a_bucket_is_a_source_and_a_destination() {
 #[tokio::test]
 async fn the_client_of_google_s_buckets_lists_reads_and_writes() {
     let rig = Rig::new().await;
-    let s3 = S3::with_identity(&rig, r#""name": "anonymous""#).await;
+    let s3 = S3::with_access(&rig, "-s3.iam=false").await;
     let account = r#"{"private_key": "", "private_key_id": "", "client_email": "", "disable_oauth": true}"#;
     let google = variables([
         ("GOOGLE_BASE_URL", &s3.endpoint),

@@ -24,8 +24,8 @@ const FAULTS: [Fault; 8] =
 const LINES: usize = 250;
 const CONFIG: &str = "
     engine.lost_workers = 1000
-    kinds.lines.table = 'delivered'
-    feeds.partner = { from = 'in/*.csv', kind = 'lines', every = '1s', settle = '10m', move_to = 'done' }";
+    kinds.rows.table = 'delivered'
+    feeds.partner = { from = 'in/*.csv', kind = 'rows', every = '1s', settle = '10m', move_to = 'done' }";
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn every_file_of_a_feed_lands_once_and_in_order_under_random_faults() {
