@@ -1,10 +1,13 @@
 use std::marker::PhantomData;
 
+use bytes::{BufMut, BytesMut};
 use serde::Serialize;
 use waybill_messages::Diagnostic;
 
 use crate::engine::{RawItem, Sink};
 use crate::{Change, Error, Outcome, Problem, Result};
+
+const PAYLOADS_BYTES: usize = 32 << 10;
 
 /// One unit of work with the precheck's verdict on it. Several rows of the input may form one item.
 #[derive(Clone, Debug)]
@@ -65,8 +68,8 @@ impl<T> Item<T> {
 /// Where a precheck reports its items.
 pub struct Items<T> {
     pub(crate) sink: Sink,
-    /// Of the last item.
-    pub(crate) payload_bytes: usize,
+    /// Room for the data of the next items, which thus need no allocations of their own.
+    pub(crate) payloads: BytesMut,
     pub(crate) item: PhantomData<fn(T)>,
 }
 
@@ -75,11 +78,12 @@ impl<T: Serialize> Items<T> {
     pub async fn push(&mut self, item: Item<T>) -> Result<()> {
         let Item { mut raw, data } = item;
         if let Some(data) = data {
-            // Neighbours are of like size, so the buffer seldom has to grow.
-            raw.payload.reserve(self.payload_bytes + 32);
-            rmp_serde::encode::write_named(&mut raw.payload, &data)
-                .map_err(|_| Error::abort(message!(item_unencodable, no = raw.no)))?;
-            self.payload_bytes = raw.payload.len().min(512);
+            if self.payloads.capacity() < PAYLOADS_BYTES / 64 {
+                self.payloads = BytesMut::with_capacity(PAYLOADS_BYTES);
+            }
+            let encoded = rmp_serde::encode::write_named(&mut (&mut self.payloads).writer(), &data);
+            raw.payload = self.payloads.split().freeze();
+            encoded.map_err(|_| Error::abort(message!(item_unencodable, no = raw.no)))?;
         }
         self.sink.push(raw).await
     }

@@ -57,7 +57,7 @@ impl Segment {
             let has_data = !item.has_failed() || !item.payload.is_empty();
             encode(Some(&*item).filter(|_| has_data), &mut chunk);
             if !item.has_failed() {
-                item.payload = Vec::new();
+                item.payload = Bytes::new();
             }
         }
         self.chunks.push(chunk.into());

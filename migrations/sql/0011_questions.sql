@@ -233,6 +233,13 @@ END $$;
 -- For an item of several rows: the literal of an array with the first and the last of each run of them.
 ALTER TABLE waybill.sys_chunk ADD item_rows text[];
 
+-- No plan depends on what these arrays hold, and ANALYZE would count their elements after each large task.
+ALTER TABLE waybill.sys_chunk
+    ALTER keys SET STATISTICS 0, ALTER item_nos SET STATISTICS 0, ALTER names SET STATISTICS 0,
+    ALTER locations SET STATISTICS 0, ALTER displays SET STATISTICS 0, ALTER messages SET STATISTICS 0,
+    ALTER problems SET STATISTICS 0, ALTER item_rows SET STATISTICS 0;
+ALTER TABLE waybill.sys_outcome ALTER result_ids SET STATISTICS 0;
+
 CREATE OR REPLACE VIEW waybill.sys_chunk_detail AS
 SELECT s.task_id, s.chunk_no, 'validating' AS stage,
        coalesce(c.item_nos[m.n], c.first_item + m.n - 1) AS item_no,

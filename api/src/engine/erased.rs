@@ -83,7 +83,7 @@ impl<P: Processor> AnyProcessor for P {
 
     fn precheck<'a>(&'a self, source: &'a Source, sink: Sink) -> Call<'a, Findings> {
         caught(async move {
-            let mut items = Items { sink, payload_bytes: 0, item: PhantomData };
+            let mut items = Items { sink, payloads: bytes::BytesMut::new(), item: PhantomData };
             match Processor::precheck(self, source, &mut items).await {
                 Ok(()) => items.sink.finish().await,
                 // The next attempt may resume after what this one has read.

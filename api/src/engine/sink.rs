@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use bytes::Bytes;
 use tokio::sync::mpsc;
 use waybill_messages::{Diagnostic, Message};
 
@@ -33,7 +34,7 @@ pub struct RawItem {
     pub rank: u32,
     /// Whether it stands for something stored that the input lacks.
     pub is_missing: bool,
-    pub payload: Vec<u8>,
+    pub payload: Bytes,
     notes: Option<Box<Notes>>,
 }
 
@@ -65,7 +66,7 @@ impl RawItem {
     #[inline]
     pub fn new(no: i64, key: String, message: Option<String>) -> Self {
         let notes = message.is_some().then(|| Box::new(Notes { message, ..Notes::default() }));
-        Self { no, key, expected: Outcome::Inserted, rank: 0, is_missing: false, payload: Vec::new(), notes }
+        Self { no, key, expected: Outcome::Inserted, rank: 0, is_missing: false, payload: Bytes::new(), notes }
     }
 
     #[inline]
@@ -84,7 +85,7 @@ impl RawItem {
 
     /// Makes it an item that passes, and counts as filtered. It has no data, so no processor is given it.
     pub fn leave_out(&mut self) {
-        (self.payload, self.rank, self.expected) = (Vec::new(), 0, Outcome::Filtered);
+        (self.payload, self.rank, self.expected) = (Bytes::new(), 0, Outcome::Filtered);
         let notes = self.notes_mut();
         (notes.message, notes.causes, notes.problems) = (None, Vec::new(), vec![Problem::new(LEFT_OUT)]);
     }

@@ -7,6 +7,9 @@ use waybill_messages::Message;
 
 use super::Cell;
 
+/// About the length of a number or a date as text.
+const VALUE_BYTES: usize = 12;
+
 /// One row of a file. Pass the same one to each [`Sheet::read`](super::Sheet::read), and nothing is allocated.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Row {
@@ -173,6 +176,12 @@ impl Row {
     /// About how much memory its cells take.
     pub fn bytes(&self) -> usize {
         self.text.len() + size_of_val(self.slots.as_slice()) + size_of_val(self.marks.as_slice())
+    }
+
+    /// About how long its values are as one line of text.
+    pub fn line_bytes(&self) -> usize {
+        let values = self.slots.iter().filter(|slot| matches!(slot, Slot::Value(_))).count();
+        self.text.len() + self.slots.len() + values * VALUE_BYTES
     }
 
     pub(super) fn clear(&mut self, number: u64) {

@@ -62,8 +62,7 @@ fn a_segment_gives_back_what_passed_the_precheck_or_kept_its_data() {
         let (first, chunks) = (rng.random_range(0..i32::MAX - 4), chunks(&mut rng));
         let segment = Segment::from_bytes(segment(first, chunks.clone()).to_bytes()).unwrap();
         for (chunk_no, items) in (first..).zip(&chunks) {
-            let read =
-                segment.items(chunk_no).unwrap().into_iter().map(|item| (item.no, item.key, item.payload.into()));
+            let read = segment.items(chunk_no).unwrap().into_iter().map(|item| (item.no, item.key, item.payload));
             let expected = items.iter().cloned().map(|item| match item.notes().message {
                 Some(_) if item.payload.is_empty() => Default::default(),
                 _ => (item.no, item.key, item.payload),

@@ -5,6 +5,7 @@ use waybill_sheets::problem::Fault;
 use waybill_sheets::read::composed;
 use waybill_sheets::rows::{Digest, FirstRows};
 
+use super::rise::Rise;
 use super::row::Row;
 use crate::import::checked_row::Role;
 use crate::import::plan::Plan;
@@ -64,6 +65,11 @@ impl Claims {
 
     /// The row's values in the unique indexes, each with the place of its claim.
     pub fn digests(&mut self, row: &Row, digests: &mut Vec<(usize, Digest)>) {
+        self.digests_noting(row, digests, &mut []);
+    }
+
+    /// The same for the file's next row, whose values are noted in the `rises` of their claims.
+    pub fn digests_noting(&mut self, row: &Row, digests: &mut Vec<(usize, Digest)>, rises: &mut [Rise]) {
         digests.clear();
         for (place, claim) in self.indexes.iter().enumerate() {
             if !row.has_read(&claim.columns) || !(claim.matched || row.is_written()) {
@@ -85,11 +91,16 @@ impl Claims {
                 Token::Spelt(token) => row.probed.tokens.get(*token).and_then(Option::as_deref),
                 Token::Fields(slots) => line::filled_fields(&row.line, slots, &mut self.scratch),
             };
-            digests.extend(token.map(|token| (place, Digest::of(token, place))));
+            let Some(token) = token else { continue };
             let is_new_key = self.composes && claim.is_key && row.outcome == Outcome::Inserted;
-            digests.extend(
-                token.filter(|_| is_new_key).and_then(composed).map(|token| (place, Digest::of(&token, place))),
-            );
+            let composed = is_new_key.then(|| composed(token)).flatten();
+            digests.push((place, Digest::of(token, place)));
+            digests.extend(composed.as_ref().map(|token| (place, Digest::of(token, place))));
+            match rises.get_mut(place) {
+                Some(rise) if composed.is_some() => rise.end(),
+                Some(rise) => rise.note(token),
+                None => {}
+            }
         }
     }
 }
@@ -104,6 +115,10 @@ pub(super) struct Merges {
 impl Merges {
     pub fn new(policy: Duplicates) -> Self {
         Self { policy, numbers: FirstRows::default() }
+    }
+
+    pub fn fails_repeats(&self) -> bool {
+        self.policy == Duplicates::Fail
     }
 
     /// Whether a later row takes an earlier one's place.

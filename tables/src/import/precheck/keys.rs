@@ -9,6 +9,7 @@ use super::claims::{Claims, Handovers, Merges};
 use super::constraints::Constraints;
 use super::parents::{Fate, Waiting};
 use super::reloads::Reloads;
+use super::rise::{Rise, Unfiled};
 use super::row::Row;
 use super::trial::Trial;
 use crate::import::Duplicates;
@@ -18,6 +19,9 @@ use crate::import::plan::Plan;
 pub(super) struct Keys<'a> {
     plan: &'a Plan,
     claims: Claims,
+    /// One for each claim, until any has ended.
+    rises: Option<Vec<Rise>>,
+    unfiled: Unfiled,
     merges: Merges,
     /// `None` where no row can free a unique value.
     handovers: Option<Handovers>,
@@ -36,6 +40,8 @@ impl<'a> Keys<'a> {
         Self {
             plan,
             claims: Claims::new(constraints.claims.clone(), !plan.read.no_trim),
+            rises: Some(vec![Rise::default(); constraints.claims.len()]),
+            unfiled: Unfiled::default(),
             merges: Merges::new(duplicates),
             handovers: constraints.has_conflicts().then(Handovers::default),
             waiting: None,
@@ -51,6 +57,7 @@ impl<'a> Keys<'a> {
     }
 
     pub fn claim_written(&mut self, rows: &[Row], by: Claimant) {
+        self.rises = None;
         for row in rows.iter().filter(|row| row.is_data()) {
             self.claims.digests(row, &mut self.digests);
             let Claims { indexes, first_rows, .. } = &mut self.claims;
@@ -88,10 +95,16 @@ impl<'a> Keys<'a> {
     ) -> Result<Vec<Row>> {
         let (mut digests, mut ends) = (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len()));
         for row in &rows {
-            self.claims.digests(row, &mut self.digests);
+            self.claims.digests_noting(row, &mut self.digests, self.rises.as_deref_mut().unwrap_or_default());
             digests.extend_from_slice(&self.digests);
             ends.push(digests.len());
         }
+        self.rises.take_if(|rises| !rises.iter().all(Rise::holds));
+        if self.are_independent(&rows) {
+            self.claim_unseen(&mut rows, (&digests, &ends), reloads);
+            return Ok(rows);
+        }
+        self.unfiled.file_in(&mut self.claims.first_rows);
         self.claims.first_rows.reserve(digests.iter().map(|(_, digest)| *digest));
         let (mut certain, mut start) = (0, 0);
         for (row, end) in rows.iter_mut().zip(ends) {
@@ -125,6 +138,37 @@ impl<'a> Keys<'a> {
         }
         rows.truncate(certain);
         Ok(rows)
+    }
+
+    /// Whether these rows repeat no value, and need to know nothing else of other rows.
+    fn are_independent(&self, rows: &[Row]) -> bool {
+        let is_plain =
+            |row: &Row| !row.is_suspect() && row.outcome != Outcome::Filtered && row.probed.parents.is_empty();
+        self.rises.is_some()
+            && self.waiting.is_none()
+            && self.handovers.is_none()
+            && !self.tries_repeats
+            && self.merges.fails_repeats()
+            && rows.iter().all(is_plain)
+    }
+
+    /// Claims the values of such rows. Those of each row reach up to its place in `ends`.
+    fn claim_unseen(
+        &mut self,
+        rows: &mut [Row],
+        (digests, ends): (&[(usize, Digest)], &[usize]),
+        reloads: &mut Reloads<'_>,
+    ) {
+        let (mut claims, mut start) = (Vec::with_capacity(digests.len()), 0);
+        for (row, end) in rows.iter_mut().zip(ends) {
+            let own = &digests[std::mem::replace(&mut start, *end)..*end];
+            if reloads.passes_over(row, own) {
+                row.pass_over(Role::Superseded);
+            } else if row.passes() {
+                claims.extend(own.iter().map(|(_, digest)| (*digest, row.number())));
+            }
+        }
+        self.unfiled.add(claims);
     }
 
     /// The rows that have waited, once the file has ended.

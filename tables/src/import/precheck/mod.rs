@@ -21,6 +21,7 @@ mod ranks;
 mod records;
 mod reloads;
 mod replaced;
+mod rise;
 mod row;
 mod sequences;
 mod speller;

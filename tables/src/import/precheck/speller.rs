@@ -174,7 +174,7 @@ impl Speller {
         let mut row = Row::new(reader.row().number().cast_signed(), reader.row().fault().filter(|_| !is_child));
         if reader.holds_data() {
             self.lacking.iter().for_each(|column| row.cells.lacking.push(*column));
-            row.line.reserve(if is_child { CHILD_LINE_BYTES } else { reader.row().bytes().min(1024) + 16 });
+            row.line.reserve(if is_child { CHILD_LINE_BYTES } else { reader.row().line_bytes().min(1024) });
             for slot in 0..plan.slots.len() {
                 match self.direct[slot].and_then(|column| reader.plain(column)) {
                     Some(value) => row.line.push_str(value),
