@@ -159,7 +159,10 @@ impl<'a> Plot<'a> {
         (options.confirm, options.undoable) = (workload == Workload::Confirm, workload == Workload::Undo);
         let import = async |kind| {
             let submission = keyed(kind).options(options.clone());
-            service.create_file(submission, "lines.csv", self.sheet.file().as_bytes(), owner).await
+            // A writer's rows cannot be looked at, so another plot's partly loaded file of this name would raise a question.
+            let name =
+                if self.sheet.workload == Workload::Saved { &format!("{}.csv", self.sheet.plot) } else { "lines.csv" };
+            service.create_file(submission, name, self.sheet.file().as_bytes(), owner).await
         };
         order(async || match workload {
             Workload::Insert | Workload::Retry | Workload::Pause => import("entries").await,
