@@ -249,3 +249,12 @@ async fn the_last_of_two_rows_that_a_trigger_fixes_is_foreseen_as_an_update() {
         .await;
     assert_eq!([&load.task["preview"]["update"], &load.task["preview"]["filter"]], [1, 1]);
 }
+
+#[tokio::test]
+async fn a_key_repeats_one_of_many_that_were_sorted_unless_that_row_failed() {
+    let case = Case::new("CREATE TABLE t (id int PRIMARY KEY, n int)").await;
+    let sorted: String = (1..=4500).map(|id| format!("{id},{}\n", if id == 7 { "x" } else { "1" })).collect();
+    let checked = case.check("table = 't'", &format!("id,n\n{sorted}3,2\n7,2\n2500,2\n")).await;
+    let rows: Vec<String> = checked.codes().iter().map(|code| code.split(' ').next().unwrap().into()).collect();
+    assert_eq!(rows, ["8", "4502", "4504"]);
+}
