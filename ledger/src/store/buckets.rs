@@ -101,7 +101,13 @@ impl Bucket {
         let stamp = async || Ok::<_, Error>(self.object(from).await?.map(|object| object.stamp));
         let before = stamp().await?;
         self.0.objects.copy(&parse(from)?, &parse(to)?).await?;
-        self.0.delete(parse(if stamp().await? == before { from } else { to })?.as_ref()).await
+        let spare = match stamp().await? {
+            // Another look has moved it too, so the copy is all that is left.
+            None => return Ok(()),
+            after if after == before => from,
+            Some(_) => to,
+        };
+        self.0.delete(parse(spare)?.as_ref()).await
     }
 
     /// Asks first whether it is there, since that needs fewer rights.
