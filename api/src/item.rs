@@ -1,13 +1,10 @@
 use std::marker::PhantomData;
 
-use bytes::{BufMut, BytesMut};
 use serde::Serialize;
 use waybill_messages::Diagnostic;
 
 use crate::engine::{RawItem, Sink};
-use crate::{Change, Error, Outcome, Problem, Result};
-
-const PAYLOADS_BYTES: usize = 32 << 10;
+use crate::{Change, Outcome, Problem, Result};
 
 /// One unit of work with the precheck's verdict on it. Several rows of the input may form one item.
 #[derive(Clone, Debug)]
@@ -68,24 +65,16 @@ impl<T> Item<T> {
 /// Where a precheck reports its items.
 pub struct Items<T> {
     pub(crate) sink: Sink,
-    /// Room for the data of the next items, which thus need no allocations of their own.
-    pub(crate) payloads: BytesMut,
     pub(crate) item: PhantomData<fn(T)>,
 }
 
 impl<T: Serialize> Items<T> {
     /// Reports the next item. Pass an error on with `?`: it means that the task has stopped.
-    pub async fn push(&mut self, item: Item<T>) -> Result<()> {
-        let Item { mut raw, data } = item;
-        if let Some(data) = data {
-            if self.payloads.capacity() < PAYLOADS_BYTES / 64 {
-                self.payloads = BytesMut::with_capacity(PAYLOADS_BYTES);
-            }
-            let encoded = rmp_serde::encode::write_named(&mut (&mut self.payloads).writer(), &data);
-            raw.payload = self.payloads.split().freeze();
-            encoded.map_err(|_| Error::abort(message!(item_unencodable, no = raw.no)))?;
-        }
-        self.sink.push(raw).await
+    #[inline]
+    pub fn push(&mut self, item: Item<T>) -> impl Future<Output = Result<()>> + Send {
+        // The item is taken at once, so that the future need not hold it.
+        let (is_full, sink) = (self.sink.add(item.raw, item.data.as_ref()), &mut self.sink);
+        async move { if is_full? { sink.send().await } else { Ok(()) } }
     }
 
     /// Goes on where an interrupted precheck left off, and gives the number and key of the last item that it stored.

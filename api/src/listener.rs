@@ -79,7 +79,7 @@ impl<'a> FailedItem<'a> {
 
     #[doc(hidden)]
     pub fn in_precheck(task: TaskId, item: &'a RawItem, message: &'a str) -> Self {
-        let (RawItem { no, key, payload, .. }, Notes { problems, display, .. }) = (item, item.notes());
+        let (RawItem { no, key, .. }, Notes { problems, display, payload, .. }) = (item, item.notes());
         Self {
             task,
             item_no: *no,
@@ -93,9 +93,9 @@ impl<'a> FailedItem<'a> {
     }
 
     #[doc(hidden)]
-    pub fn in_processing(task: TaskId, item: &'a Spooled, rejection: &'a Rejection) -> Self {
+    pub fn in_processing(task: TaskId, item: Spooled<'a>, rejection: &'a Rejection) -> Self {
         let (Spooled { no, key, payload, .. }, Rejection { message, problems }) = (item, rejection);
-        Self { task, item_no: *no, key, stage: Stage::Processing, message, problems, display: None, payload }
+        Self { task, item_no: no, key, stage: Stage::Processing, message, problems, display: None, payload }
     }
 }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::PgConnection;
 
-use crate::engine::{Meter, OutputFile};
+use crate::engine::{Meter, OutputFile, Spooled};
 use crate::{Batch, Context, Done, Error, Items, Kind, Owner, Report, Result, Selected, Source, Summary};
 
 /// A kind of batch: how its input becomes items, and how an item is written.
@@ -56,6 +56,20 @@ pub trait Processor: Send + Sync + 'static {
                 results.push(self.process(tx, item, batch).await?);
             }
             Ok(results)
+        }
+    }
+
+    /// A built-in kind overrides it to borrow from the spool.
+    #[doc(hidden)]
+    fn process_spooled(
+        &self,
+        tx: &mut PgConnection,
+        items: &[Spooled<'_>],
+        batch: &mut Batch,
+    ) -> impl Future<Output = Result<Vec<Done>>> + Send {
+        async move {
+            let selected = items.iter().map(Spooled::selected).collect::<Result<_>>()?;
+            self.process_batch(tx, selected, batch).await
         }
     }
 

@@ -7,14 +7,14 @@ use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use waybill_api::engine::{self, Facts, Spooled};
+use waybill_api::engine::{self, Facts, OwnedSpooled};
 use waybill_api::{Error, Result, Selected, Source, TaskId};
 use waybill_ledger::{EarlierLoad, Load, UndoRecord};
 use waybill_messages::Message;
 use waybill_sheets::rows::FirstRows;
 use waybill_sheets::{Edits, Numbers};
 
-pub type SpooledItems = BoxStream<'static, Result<Spooled>>;
+pub type SpooledItems = BoxStream<'static, Result<OwnedSpooled>>;
 
 /// The engine puts one among a source's extensions. The defaults are for a file that has no task.
 pub trait EarlierTasks: Send + Sync {
@@ -82,7 +82,7 @@ pub async fn earlier_items<T: DeserializeOwned + 'static>(
     first_no: i64,
 ) -> Result<Option<BoxStream<'static, Result<Selected<T>>>>> {
     let items = earlier(source).items(first_no).await?;
-    Ok(items.map(|items| items.map(|item| engine::decode(&item?)).boxed()))
+    Ok(items.map(|items| items.map(|item| item?.borrowed().selected()).boxed()))
 }
 
 /// The engine puts one among the source's extensions, and reads it afterwards.

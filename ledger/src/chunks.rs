@@ -58,8 +58,10 @@ impl Ledger {
         let each = |column: &dyn Fn(&[RawItem]) -> Option<String>| -> Vec<Option<String>> {
             self.escaped(chunks.iter().map(|items| column(items)).collect())
         };
+        let has_notes = chunks.iter().flatten().any(RawItem::has_notes);
+        let noted = |column: &dyn Fn(&[RawItem]) -> Option<String>| each(&|items| column(has_notes.then_some(items)?));
         let texts = |field: fn(&Notes) -> &Option<String>, max_chars| {
-            each(&|items| {
+            noted(&|items| {
                 array_literal(items.iter().map(|item| field(item.notes()).as_ref().map(|text| clip(text, max_chars))))
             })
         };
@@ -80,14 +82,14 @@ impl Ledger {
             .bind(texts(|notes| &notes.location, NAME_CHARS))
             .bind(texts(|notes| &notes.display, MESSAGE_CHARS))
             .bind(texts(|notes| &notes.message, MESSAGE_CHARS))
-            .bind(each(&|items| array_literal(items.iter().map(problems))))
+            .bind(noted(&|items| array_literal(items.iter().map(problems))))
             .bind(each(&|items| Some(items.iter().map(|item| if item.has_failed() { 'x' } else { '.' }).collect())))
             .bind(passed(|_| true))
             .bind(passed(|expected| expected == Outcome::Updated))
             .bind(passed(|expected| matches!(expected, Outcome::Unchanged | Outcome::Filtered)))
             .bind(chunks.iter().flatten().any(|item| item.rank > 0))
             .bind(passed(|expected| expected == Outcome::Deleted))
-            .bind(each(&|items| array_literal(items.iter().map(rows))));
+            .bind(noted(&|items| array_literal(items.iter().map(rows))));
         let mut tx = self.begin_fenced(attempt).await?;
         if query.execute(&mut *tx).await?.rows_affected() != 1 {
             return Err(Error::Overtaken);

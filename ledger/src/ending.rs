@@ -84,7 +84,7 @@ async fn write_handler_receipt(
         .await?;
     let chunk = ChunkState { chunk_no: 0, marks: vec![crate::chunks::PENDING], result_type: None };
     let (marks, place) = (Marks::from([(0, chunk)]), Place { chunk_no: 0, position: 0 });
-    let item = waybill_api::engine::Spooled { no: 1, key: String::new(), rank: 0, payload: bytes::Bytes::new() };
+    let item = waybill_api::engine::Spooled { no: 1, ..Default::default() };
     let receipts = Receipts::new(&marks, &[place], &[item], vec![Done::inserted()]).with_context(context);
     receipts.write(tx, attempt, Span::default(), &marks).await
 }

@@ -20,8 +20,8 @@ pub type Marks = BTreeMap<i32, ChunkState>;
 /// What one transaction records for some pending items.
 #[derive(Debug, Default)]
 pub struct Receipts {
-    /// The chunks as they are afterwards.
-    after: Marks,
+    /// The chunks as they are afterwards, in order.
+    after: Vec<ChunkState>,
     counts: [i32; 7],
     runs: Vec<Run>,
     context: Option<Value>,
@@ -47,7 +47,7 @@ struct Failed {
 
 impl Receipts {
     /// Receipts for the `items` at these `places`, as far as there are `results`.
-    pub fn new(marks: &Marks, places: &[Place], items: &[Spooled], mut results: Vec<Done>) -> Self {
+    pub fn new(marks: &Marks, places: &[Place], items: &[Spooled<'_>], mut results: Vec<Done>) -> Self {
         let mut in_order: Vec<usize> = (0..results.len()).collect();
         in_order.sort_by_key(|index| places[*index]);
         let mut receipts = Self::default();
@@ -69,13 +69,14 @@ impl Receipts {
             let (chunk, run) = receipts.mark(marks, *place, mark);
             let index = usize::from(place.position - run.first.position);
             if let Some((result_type, id)) = result {
-                let result_type = clip(&result_type, NAME_CHARS);
                 let (id, is_own) =
-                    if let ResultId::Other(id) = &id { (id, *id == item.key) } else { (&item.key, true) };
-                if is_own && *chunk.result_type.get_or_insert_with(|| result_type.to_string()) == result_type {
+                    if let ResultId::Other(id) = &id { (&**id, id == item.key) } else { (item.key, true) };
+                let clipped = || clip(&result_type, NAME_CHARS);
+                let is_chunks = |own: &String| **own == *result_type || *own == clipped();
+                if is_own && is_chunks(chunk.result_type.get_or_insert_with(|| clipped().into_owned())) {
                     chunk.marks[usize::from(place.position)].make_ascii_uppercase();
                 } else {
-                    put(&mut run.result_types, index, result_type.into_owned());
+                    put(&mut run.result_types, index, clipped().into_owned());
                     put(&mut run.result_ids, index, clip(id, MESSAGE_CHARS).into_owned());
                 }
             }
@@ -114,8 +115,13 @@ impl Receipts {
     }
 
     /// Marks an item that follows those so far, and returns its chunk and its run.
+    #[inline]
     fn mark(&mut self, marks: &Marks, place: Place, mark: u8) -> (&mut ChunkState, &mut Run) {
-        let chunk = self.after.entry(place.chunk_no).or_insert_with(|| marks[&place.chunk_no].clone());
+        if self.after.last().is_none_or(|chunk| chunk.chunk_no != place.chunk_no) {
+            self.after.push(marks[&place.chunk_no].clone());
+        }
+        let newest = self.after.len() - 1;
+        let chunk = &mut self.after[newest];
         chunk.marks[usize::from(place.position)] = mark;
         // An item's details are read from the nearest run before it, so a run must span no item of another batch.
         let adjoins = |run: &Run| {
@@ -149,10 +155,10 @@ impl Receipts {
         .bind(attempt.lane)
         .bind(attempt.label(span))
         .bind(self.counts)
-        .bind(self.after.keys().collect::<Vec<_>>())
-        .bind(self.after.keys().map(|chunk_no| letters(&marks[chunk_no])).collect::<Vec<_>>())
-        .bind(self.after.values().map(letters).collect::<Vec<_>>())
-        .bind(texts(self.after.values().map(|chunk| chunk.result_type.clone()).collect()))
+        .bind(self.after.iter().map(|chunk| chunk.chunk_no).collect::<Vec<_>>())
+        .bind(self.after.iter().map(|chunk| letters(&marks[&chunk.chunk_no])).collect::<Vec<_>>())
+        .bind(self.after.iter().map(letters).collect::<Vec<_>>())
+        .bind(texts(self.after.iter().map(|chunk| chunk.result_type.clone()).collect()))
         .bind(each(&outcomes, chunk_no))
         .bind(each(&outcomes, position))
         .bind(texts(each(&outcomes, |run| run.failure.as_ref().map(|failed| failed.message.clone()))))
@@ -171,7 +177,7 @@ impl Receipts {
 
     /// Brings the caller's copy of the marks up to date after the commit.
     pub fn apply(self, marks: &mut Marks) {
-        marks.extend(self.after);
+        marks.extend(self.after.into_iter().map(|chunk| (chunk.chunk_no, chunk)));
     }
 }
 

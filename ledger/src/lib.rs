@@ -59,7 +59,7 @@ pub use self::reconcile::{Backlog, DueTask};
 pub use self::record::Record;
 pub use self::retention::{Purge, Purged};
 pub use self::rules::Effect;
-pub use self::spool::Segment;
+pub use self::spool::{Segment, SegmentWriter};
 pub use self::store::{Bucket, LocalFile, Object, ResultFile, Store, StoreTrouble, Stored, choose_tls_provider};
 pub use self::submitted::AnnouncedKind;
 pub use self::text::clip;

@@ -2,18 +2,31 @@
 
 use bytes::Bytes;
 use prost::Message;
-use prost::encoding::{self, WireType, int64, string, uint32};
+use prost::encoding::{WireType, decode_varint, encode_varint, encoded_len_varint, int32};
 use ring::digest::{SHA256, digest};
 use waybill_api::TaskId;
 use waybill_api::engine::{RawItem, Spooled};
 
 use crate::{Error, Result, SegmentRef, Store};
 
-/// The most that an item's tags, lengths and numbers usually take.
-const FRAMING_BYTES: usize = 20;
-
 /// Starts a digest by BLAKE3, which is several times as fast as the SHA-256 that names the segments of earlier releases.
 const BLAKE3: &str = "b3-";
+
+/// A chunk's length is padded to so many bytes, so that it can be filled in after its items.
+const LENGTH_BYTES: usize = 5;
+
+const fn field(tag: u8, wire_type: WireType) -> u8 {
+    tag << 3 | wire_type as u8
+}
+
+const CHUNK: u8 = field(2, WireType::LengthDelimited);
+/// A chunk has one for each of its items. One that failed the precheck is empty, unless it has kept its data.
+const ITEM: u8 = field(1, WireType::LengthDelimited);
+const NO: u8 = field(1, WireType::Varint);
+const KEY: u8 = field(2, WireType::LengthDelimited);
+/// The processor's item, as MessagePack with field names.
+const PAYLOAD: u8 = field(3, WireType::LengthDelimited);
+const RANK: u8 = field(4, WireType::Varint);
 
 /// The items of consecutive chunks. A chunk is decoded only when its turn comes.
 #[derive(Clone, PartialEq, Message)]
@@ -24,81 +37,108 @@ pub struct Segment {
     chunks: Vec<Bytes>,
 }
 
-#[derive(Clone, PartialEq, Message)]
-struct Chunk {
-    /// One for each item of the chunk. One that failed the precheck is empty, unless it has kept its data.
-    #[prost(message, repeated, tag = "1")]
-    items: Vec<Item>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-struct Item {
-    #[prost(int64, tag = "1")]
-    no: i64,
-    #[prost(string, tag = "2")]
-    key: String,
-    /// The processor's item, as MessagePack with field names.
-    #[prost(bytes = "bytes", tag = "3")]
-    payload: Bytes,
-    #[prost(uint32, tag = "4")]
-    rank: u32,
-}
-
 impl Segment {
-    pub fn new(first_chunk: i32) -> Self {
-        Self { first_chunk, chunks: Vec::new() }
-    }
-
-    /// Adds items to the chunk at this place, which is its last or a new one. It frees the payloads of those that passed.
-    pub fn add(&mut self, place: usize, items: &mut [RawItem]) {
-        let mut chunk = self.chunks.drain(place..).next().map_or_else(Vec::new, Vec::from);
-        chunk.reserve(items.iter().map(|item| item.key.len() + item.payload.len() + FRAMING_BYTES).sum());
-        for item in items {
-            let has_data = !item.has_failed() || !item.payload.is_empty();
-            encode(Some(&*item).filter(|_| has_data), &mut chunk);
-            if !item.has_failed() {
-                item.payload = Bytes::new();
-            }
-        }
-        self.chunks.push(chunk.into());
-    }
-
     pub fn from_bytes(bytes: Bytes) -> Result<Self> {
         Self::decode(bytes).map_err(|_| damaged())
     }
 
-    pub fn to_bytes(&self) -> Bytes {
-        self.encode_to_vec().into()
-    }
-
     /// The items of a chunk by position. One that has no data has the number 0.
-    pub fn items(&self, chunk_no: i32) -> Result<Vec<Spooled>> {
+    ///
+    /// They borrow from the segment, which a message that prost derives cannot.
+    pub fn items(&self, chunk_no: i32) -> Result<Vec<Spooled<'_>>> {
         let index = chunk_no.checked_sub(self.first_chunk).and_then(|index| usize::try_from(index).ok());
-        let encoded = index.and_then(|index| self.chunks.get(index)).ok_or_else(damaged)?;
-        let chunk = Chunk::decode(encoded.clone()).map_err(|_| damaged())?;
-        Ok(chunk.items.into_iter().map(|Item { no, key, payload, rank }| Spooled { no, key, rank, payload }).collect())
+        let mut chunk = &index.and_then(|index| self.chunks.get(index)).ok_or_else(damaged)?[..];
+        let mut items = Vec::with_capacity(128);
+        while let Some(field) = chunk.split_off_first() {
+            let item = take_bytes(&mut chunk).filter(|_| *field == ITEM).and_then(decode);
+            items.push(item.ok_or_else(damaged)?);
+        }
+        Ok(items)
     }
 }
 
-/// Appends an [`Item`] to an encoded [`Chunk`], without the copies that making one would take.
-fn encode(item: Option<&RawItem>, chunk: &mut Vec<u8>) {
-    encoding::encode_key(1, WireType::LengthDelimited, chunk);
-    let Some(RawItem { no, key, payload, rank, .. }) = item else { return encoding::encode_varint(0, chunk) };
-    let length = int64::encoded_len(1, no)
-        + string::encoded_len(2, key)
-        + encoding::bytes::encoded_len(3, payload)
-        + uint32::encoded_len(4, rank);
-    encoding::encode_varint(length as u64, chunk);
-    int64::encode(1, no, chunk);
-    string::encode(2, key, chunk);
-    encoding::bytes::encode(3, payload, chunk);
-    uint32::encode(4, rank, chunk);
+#[inline]
+fn decode(mut encoded: &[u8]) -> Option<Spooled<'_>> {
+    let mut item = Spooled::default();
+    while let Some(field) = encoded.split_off_first() {
+        match *field {
+            NO => item.no = decode_varint(&mut encoded).ok()?.cast_signed(),
+            KEY => item.key = str::from_utf8(take_bytes(&mut encoded)?).ok()?,
+            PAYLOAD => item.payload = take_bytes(&mut encoded)?,
+            RANK => item.rank = decode_varint(&mut encoded).ok()?.try_into().ok()?,
+            _ => return None,
+        }
+    }
+    Some(item)
+}
+
+#[inline]
+fn take_bytes<'a>(encoded: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = decode_varint(encoded).ok()?.try_into().ok()?;
+    encoded.split_off(..length)
+}
+
+/// Encodes a [`Segment`], and copies each item only once.
+pub struct SegmentWriter {
+    bytes: Vec<u8>,
+    /// Where the items of the last chunk begin.
+    chunk_start: usize,
+}
+
+impl SegmentWriter {
+    pub fn new(first_chunk: i32, capacity: usize) -> Self {
+        let mut bytes = Vec::with_capacity(capacity);
+        int32::encode(1, &first_chunk, &mut bytes);
+        Self { bytes, chunk_start: 0 }
+    }
+
+    pub fn begin_chunk(&mut self) {
+        self.bytes.push(CHUNK);
+        self.chunk_start = self.bytes.len() + LENGTH_BYTES;
+        self.bytes.resize(self.chunk_start, 0);
+    }
+
+    /// Adds items of a parcel with these `payloads` to the chunk that has begun last.
+    pub fn add(&mut self, items: &[RawItem], payloads: &[u8]) {
+        for item in items {
+            self.bytes.push(ITEM);
+            match item.has_failed() && item.payload.is_empty() {
+                true => self.bytes.push(0),
+                false => encode(item, &payloads[item.payload.clone()], &mut self.bytes),
+            }
+        }
+        let length = self.bytes.len() - self.chunk_start;
+        for (place, byte) in self.bytes[self.chunk_start - LENGTH_BYTES..self.chunk_start].iter_mut().enumerate() {
+            *byte = (length >> (7 * place)) as u8 & 0x7f | if place + 1 < LENGTH_BYTES { 0x80 } else { 0 };
+        }
+    }
+
+    pub fn into_bytes(self) -> Bytes {
+        self.bytes.into()
+    }
+}
+
+#[inline]
+fn encode(item: &RawItem, payload: &[u8], bytes: &mut Vec<u8>) {
+    let fields = [
+        (NO, item.no.cast_unsigned(), &[][..]),
+        (KEY, item.key.len() as u64, item.key.as_bytes()),
+        (PAYLOAD, payload.len() as u64, payload),
+        (RANK, item.rank.into(), &[]),
+    ];
+    let fields = || fields.iter().filter(|(_, number, _)| *number != 0);
+    let length: usize = fields().map(|(_, number, content)| 1 + encoded_len_varint(*number) + content.len()).sum();
+    encode_varint(length as u64, bytes);
+    fields().for_each(|(field, number, content)| {
+        bytes.push(*field);
+        encode_varint(*number, bytes);
+        bytes.extend_from_slice(content);
+    });
 }
 
 impl Store {
-    /// Stores a segment durably, and returns its digest.
-    pub async fn put_segment(&self, task: TaskId, segment: &Segment) -> Result<String> {
-        let bytes = segment.to_bytes();
+    /// Stores an encoded segment durably, and returns its digest.
+    pub async fn put_segment(&self, task: TaskId, bytes: Bytes) -> Result<String> {
         let digest = format!("{BLAKE3}{}", blake3::hash(&bytes));
         self.put(&self.segment_key(task, &digest), bytes).await?;
         Ok(digest)

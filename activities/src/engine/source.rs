@@ -203,8 +203,8 @@ impl StoredFile {
                 let stored = ledger.segment_of(task, first).await?;
                 let (segment, mut items) = (store.get_segment(task, &stored).await?, Vec::new());
                 for chunk in first..stored.chunks.end {
-                    let is_wanted = |item: &Spooled| item.no >= first_no && !item.is_left_out();
-                    items.extend(segment.items(chunk)?.into_iter().filter(is_wanted).map(Ok));
+                    let is_wanted = |item: &Spooled<'_>| item.no >= first_no && !item.is_left_out();
+                    items.extend(segment.items(chunk)?.into_iter().filter(is_wanted).map(|item| Ok(item.into())));
                 }
                 Ok(Some((stream::iter(items), stored.chunks.end)))
             }

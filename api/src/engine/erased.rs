@@ -1,40 +1,22 @@
 //! Processors and handlers behind trait objects, with their panics turned into errors.
 
+use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
 use sqlx::PgConnection;
 
-use super::{Findings, Sink};
+use super::{Findings, Sink, Spooled};
 use crate::{
-    Batch, Done, Error, Handler, Items, Kind, Owner, Params, Processor, Reaction, Report, Result, Run, Selected,
-    Source, Summary,
+    Batch, Done, Error, Handler, Items, Kind, Owner, Params, Processor, Reaction, Report, Result, Run, Source, Summary,
 };
 
 type Call<'a, T> = BoxFuture<'a, Result<T>>;
-
-/// An item as the spool holds it.
-#[derive(Clone, Debug)]
-pub struct Spooled {
-    pub no: i64,
-    pub key: String,
-    /// See [`RawItem::rank`](super::RawItem::rank).
-    pub rank: u32,
-    pub payload: Bytes,
-}
-
-impl Spooled {
-    /// See [`RawItem::leave_out`](super::RawItem::leave_out).
-    pub fn is_left_out(&self) -> bool {
-        self.payload.is_empty()
-    }
-}
 
 pub trait AnyProcessor: Send + Sync {
     fn authorize<'a>(&'a self, owner: &'a Owner) -> Call<'a, ()>;
@@ -45,7 +27,7 @@ pub trait AnyProcessor: Send + Sync {
     fn process<'a>(
         &'a self,
         tx: &'a mut PgConnection,
-        items: &'a [Spooled],
+        items: &'a [Spooled<'a>],
         batch: &'a mut Batch,
     ) -> Call<'a, Vec<Done>>;
     fn summarize<'a>(&'a self, summary: &'a mut Summary) -> Call<'a, ()>;
@@ -83,7 +65,7 @@ impl<P: Processor> AnyProcessor for P {
 
     fn precheck<'a>(&'a self, source: &'a Source, sink: Sink) -> Call<'a, Findings> {
         caught(async move {
-            let mut items = Items { sink, payloads: bytes::BytesMut::new(), item: PhantomData };
+            let mut items = Items { sink, item: PhantomData };
             match Processor::precheck(self, source, &mut items).await {
                 Ok(()) => items.sink.finish().await,
                 // The next attempt may resume after what this one has read.
@@ -96,14 +78,17 @@ impl<P: Processor> AnyProcessor for P {
     fn process<'a>(
         &'a self,
         tx: &'a mut PgConnection,
-        items: &'a [Spooled],
+        items: &'a [Spooled<'a>],
         batch: &'a mut Batch,
     ) -> Call<'a, Vec<Done>> {
         caught(async move {
             batch.has_shared_ranks = items.windows(2).any(|pair| pair[0].rank > 0 && pair[0].rank == pair[1].rank);
-            let selected = decode_all(items)?;
+            let selected: Cow<'_, [Spooled<'_>]> = match items.iter().any(Spooled::is_left_out) {
+                true => items.iter().filter(|item| !item.is_left_out()).copied().collect(),
+                false => items.into(),
+            };
             let given = selected.len();
-            let results = if given == 0 { Vec::new() } else { self.process_batch(tx, selected, batch).await? };
+            let results = if given == 0 { Vec::new() } else { self.process_spooled(tx, &selected, batch).await? };
             let stopped_early = (batch.may_end_early || batch.is_stopping()) && (1..given).contains(&results.len());
             if results.len() != given && !stopped_early {
                 let results = results.len();
@@ -112,7 +97,7 @@ impl<P: Processor> AnyProcessor for P {
                 return Ok(results);
             }
             let mut results = results.into_iter();
-            let done = |item: &Spooled| if item.is_left_out() { Some(Done::filtered()) } else { results.next() };
+            let done = |item: &Spooled<'_>| if item.is_left_out() { Some(Done::filtered()) } else { results.next() };
             Ok(items.iter().map_while(done).collect())
         })
     }
@@ -128,20 +113,6 @@ impl<P: Processor> AnyProcessor for P {
     fn blank<'a>(&'a self, source: &'a Source, path: &'a Path) -> Call<'a, ()> {
         caught(async move { Processor::blank(self, source, path).await })
     }
-}
-
-fn decode_all<T: serde::de::DeserializeOwned>(items: &[Spooled]) -> Result<Vec<Selected<T>>> {
-    let mut decoded = Vec::with_capacity(items.len());
-    for item in items.iter().filter(|item| !item.is_left_out()) {
-        decoded.push(decode(item)?);
-    }
-    Ok(decoded)
-}
-
-pub fn decode<T: serde::de::DeserializeOwned>(item: &Spooled) -> Result<Selected<T>> {
-    let data =
-        rmp_serde::from_slice(&item.payload).map_err(|_| Error::abort(message!(item_undecodable, no = item.no)))?;
-    Ok(Selected { no: item.no, key: item.key.clone(), data })
 }
 
 impl<H: Handler> AnyHandler for H {

@@ -1,6 +1,7 @@
+use std::ops::Range;
 use std::sync::Arc;
 
-use bytes::Bytes;
+use serde::Serialize;
 use tokio::sync::mpsc;
 use waybill_messages::{Diagnostic, Message};
 
@@ -24,7 +25,7 @@ pub struct Cause {
     pub value: Option<String>,
 }
 
-/// An item with its data encoded.
+/// An item without its data.
 #[derive(Clone, Debug)]
 pub struct RawItem {
     pub no: i64,
@@ -34,7 +35,8 @@ pub struct RawItem {
     pub rank: u32,
     /// Whether it stands for something stored that the input lacks.
     pub is_missing: bool,
-    pub payload: Bytes,
+    /// Where its data is among the [payloads](Parcel::payloads) of its parcel.
+    pub payload: Range<usize>,
     notes: Option<Box<Notes>>,
 }
 
@@ -50,6 +52,8 @@ pub struct Notes {
     pub message: Option<String>,
     pub problems: Vec<Problem>,
     pub causes: Vec<Cause>,
+    /// For a failed item: a copy of its data, which listeners get after the parcel has gone.
+    pub payload: Vec<u8>,
 }
 
 static NO_NOTES: Notes = Notes {
@@ -60,18 +64,24 @@ static NO_NOTES: Notes = Notes {
     message: None,
     problems: Vec::new(),
     causes: Vec::new(),
+    payload: Vec::new(),
 };
 
 impl RawItem {
     #[inline]
     pub fn new(no: i64, key: String, message: Option<String>) -> Self {
         let notes = message.is_some().then(|| Box::new(Notes { message, ..Notes::default() }));
-        Self { no, key, expected: Outcome::Inserted, rank: 0, is_missing: false, payload: Bytes::new(), notes }
+        Self { no, key, expected: Outcome::Inserted, rank: 0, is_missing: false, payload: 0..0, notes }
     }
 
     #[inline]
     pub fn notes(&self) -> &Notes {
         self.notes.as_deref().unwrap_or(&NO_NOTES)
+    }
+
+    #[inline]
+    pub fn has_notes(&self) -> bool {
+        self.notes.is_some()
     }
 
     pub fn notes_mut(&mut self) -> &mut Notes {
@@ -80,12 +90,12 @@ impl RawItem {
 
     #[inline]
     pub fn has_failed(&self) -> bool {
-        self.notes().message.is_some()
+        self.notes.as_ref().is_some_and(|notes| notes.message.is_some())
     }
 
     /// Makes it an item that passes, and counts as filtered. It has no data, so no processor is given it.
     pub fn leave_out(&mut self) {
-        (self.payload, self.rank, self.expected) = (Bytes::new(), 0, Outcome::Filtered);
+        (self.payload, self.rank, self.expected) = (0..0, 0, Outcome::Filtered);
         let notes = self.notes_mut();
         (notes.message, notes.causes, notes.problems) = (None, Vec::new(), vec![Problem::new(LEFT_OUT)]);
     }
@@ -93,14 +103,18 @@ impl RawItem {
     /// About how much memory it takes.
     #[inline]
     pub fn bytes(&self) -> usize {
-        let noted =
-            self.notes.as_deref().map_or(0, |Notes { name, location, rows, display, message, problems, causes }| {
-                let texts = [name, location, display, message].into_iter().flatten();
-                texts.map(String::len).sum::<usize>()
-                    + size_of_val(&rows[..])
-                    + (problems.len() + 2 * causes.len()) * PROBLEM_BYTES
-            });
-        self.payload.len() + self.key.len() + noted
+        self.payload.len() + self.key.len() + self.notes.as_deref().map_or(0, Notes::bytes)
+    }
+}
+
+impl Notes {
+    fn bytes(&self) -> usize {
+        let Self { name, location, rows, display, message, problems, causes, payload } = self;
+        let texts = [name, location, display, message].into_iter().flatten();
+        texts.map(String::len).sum::<usize>()
+            + size_of_val(&rows[..])
+            + (problems.len() + 2 * causes.len()) * PROBLEM_BYTES
+            + payload.len()
     }
 }
 
@@ -108,6 +122,8 @@ impl RawItem {
 #[derive(Debug)]
 pub struct Parcel {
     pub items: Vec<RawItem>,
+    /// The items' data, as MessagePack.
+    pub payloads: Vec<u8>,
     pub plan: Option<Arc<str>>,
     /// Whether the precheck has gone on after the stored items, instead of reporting them again.
     pub is_resumed: bool,
@@ -138,6 +154,7 @@ pub struct Findings {
 pub struct Sink {
     parcels: mpsc::Sender<Parcel>,
     items: Vec<RawItem>,
+    payloads: Vec<u8>,
     bytes: usize,
     last_no: i64,
     /// Remembered, so that a processor which ignores the error still fails its task.
@@ -152,12 +169,20 @@ pub struct Sink {
 impl Sink {
     pub fn new() -> (Self, mpsc::Receiver<Parcel>) {
         let (parcels, receiver) = mpsc::channel(8);
-        let (items, findings) = (Vec::new(), Findings::default());
-        let (mistake, last_stored, plan) = (None, None, None);
-        (
-            Self { parcels, items, bytes: 0, last_no: 0, mistake, last_stored, is_resumed: false, plan, findings },
-            receiver,
-        )
+        let (items, payloads, findings, mistake, last_stored, plan) = Default::default();
+        let sink = Self {
+            parcels,
+            items,
+            payloads,
+            bytes: 0,
+            last_no: 0,
+            mistake,
+            last_stored,
+            is_resumed: false,
+            plan,
+            findings,
+        };
+        (sink, receiver)
     }
 
     #[must_use]
@@ -174,18 +199,26 @@ impl Sink {
         Some(last)
     }
 
-    pub(crate) async fn push(&mut self, item: RawItem) -> Result<()> {
-        if self.mistake.is_none() {
-            self.mistake = self.mistake_in(&item);
+    /// Adds an item to the parcel, and says whether that is then full.
+    #[inline]
+    pub(crate) fn add(&mut self, mut item: RawItem, data: Option<&impl Serialize>) -> Result<bool> {
+        if let Some(data) = data {
+            let start = self.payloads.len();
+            let encoded = rmp_serde::encode::write_named(&mut self.payloads, data);
+            encoded.map_err(|_| Error::abort(message!(item_unencodable, no = item.no)))?;
+            item.payload = start..self.payloads.len();
+            if item.has_failed() {
+                item.notes_mut().payload = self.payloads[start..].to_vec();
+            }
+        }
+        if self.mistake.is_none() && !self.is_next(&item) {
+            self.mistake = Some(self.mistake_in(&item));
         }
         self.check()?;
         self.last_no = item.no;
         self.bytes += item.bytes();
         self.items.push(item);
-        if self.items.len() == PARCEL_ITEMS || self.bytes >= PARCEL_BYTES {
-            self.send().await?;
-        }
-        Ok(())
+        Ok(self.items.len() == PARCEL_ITEMS || self.bytes >= PARCEL_BYTES)
     }
 
     pub(crate) fn warn(&mut self, message: Diagnostic) {
@@ -211,6 +244,7 @@ impl Sink {
         Ok(self.findings)
     }
 
+    #[inline]
     fn check(&self) -> Result<()> {
         match &self.mistake {
             Some(mistake) => Err(Error::abort(message!(processor_mistake, mistake))),
@@ -219,26 +253,29 @@ impl Sink {
         }
     }
 
-    fn mistake_in(&self, item: &RawItem) -> Option<Message> {
-        let (no, key) = (item.no, &item.key);
-        if no < 1 {
-            Some(message!(item_not_positive, no))
-        } else if no <= self.last_no {
-            Some(message!(items_not_ascending, no, last_no = self.last_no))
-        } else if key.is_empty() {
-            Some(message!(item_without_key, no))
-        } else if key.contains('\0') || (key.len() > MAX_KEY_CHARS && key.chars().count() > MAX_KEY_CHARS) {
-            Some(message!(item_key_unfit, no, max_key_chars = MAX_KEY_CHARS))
-        } else {
-            None
+    #[inline]
+    fn is_next(&self, RawItem { no, key, .. }: &RawItem) -> bool {
+        let is_too_long = key.len() > MAX_KEY_CHARS && key.chars().count() > MAX_KEY_CHARS;
+        *no > self.last_no && !key.is_empty() && !is_too_long && !key.as_bytes().contains(&0)
+    }
+
+    #[cold]
+    fn mistake_in(&self, item: &RawItem) -> Message {
+        match item.no {
+            no if no < 1 => message!(item_not_positive, no),
+            no if no <= self.last_no => message!(items_not_ascending, no, last_no = self.last_no),
+            no if item.key.is_empty() => message!(item_without_key, no),
+            no => message!(item_key_unfit, no, max_key_chars = MAX_KEY_CHARS),
         }
     }
 
-    async fn send(&mut self) -> Result<()> {
+    pub(crate) async fn send(&mut self) -> Result<()> {
         self.bytes = 0;
         let items = std::mem::replace(&mut self.items, Vec::with_capacity(PARCEL_ITEMS));
+        let room = self.payloads.len() + self.payloads.len() / 8;
+        let payloads = std::mem::replace(&mut self.payloads, Vec::with_capacity(room));
         self.parcels
-            .send(Parcel { items, plan: self.plan.clone(), is_resumed: self.is_resumed })
+            .send(Parcel { items, payloads, plan: self.plan.clone(), is_resumed: self.is_resumed })
             .await
             .map_err(|_| stopped())
     }

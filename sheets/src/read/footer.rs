@@ -36,7 +36,10 @@ pub(super) fn is_sum(row: &Row) -> bool {
 #[inline]
 pub(super) fn label(text: &str) -> Option<Label<'_>> {
     let three = |bytes: Option<&[u8; 3]>| bytes.map_or([0; 3], |bytes| bytes.map(|byte| byte | 0x20));
-    let bytes = text.trim_end_matches(':').as_bytes();
+    let mut bytes = text.as_bytes();
+    while let [rest @ .., b':'] = bytes {
+        bytes = rest;
+    }
     // Every row comes here, and hardly any has such a word.
     let may_start = matches!(
         &three(bytes.first_chunk()),
@@ -58,7 +61,7 @@ pub(super) fn label(text: &str) -> Option<Label<'_>> {
         &three(bytes.last_chunk()),
         b"tal" | b"als" | b"sum" | b"mme" | b"amt" | b"nis" | b"ult" | b"age" | b"unt" | b"max" | b"min" | b"ert"
     );
-    let may_be_other = !text.is_ascii()
+    let may_be_other = matches!(bytes, [0x80..=0xff, ..] | [.., 0x80..=0xff])
         && (text.starts_with(['合', '总', '小', '共', '汇', '總', '総', '합', '총', '소', 'и', 'И', 'в', 'В'])
             || text.trim_end_matches([':', '：']).ends_with(['计', '計', '总', '值', '数', '계']));
     if may_start || may_end || may_be_other { spelt_label(text) } else { None }

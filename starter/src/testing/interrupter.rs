@@ -65,7 +65,7 @@ impl Log {
         self.every.is_some() && self.repeated.insert(task)
     }
 
-    fn interrupts(&mut self, task: TaskId, items: &[Spooled]) -> bool {
+    fn interrupts(&mut self, task: TaskId, items: &[Spooled<'_>]) -> bool {
         let last = self.last_items.entry(task).or_default();
         self.items += items.iter().filter(|item| item.no > *last).count();
         *last = items.iter().fold(*last, |last, item| last.max(item.no));
@@ -104,7 +104,7 @@ impl AnyProcessor for Interrupter<dyn AnyProcessor> {
     fn process<'a>(
         &'a self,
         tx: &'a mut PgConnection,
-        items: &'a [Spooled],
+        items: &'a [Spooled<'a>],
         batch: &'a mut Batch,
     ) -> Call<'a, Vec<Done>> {
         let task = batch.source().task_id();

@@ -2,12 +2,15 @@
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use waybill_api::Result;
+use waybill_api::engine::Spooled;
+
 use super::rare::{Rare, empty};
 
 /// A row that passed the precheck.
 #[derive(Clone, Debug, Deserialize)]
-pub struct CheckedRow {
-    pub(crate) line: String,
+pub struct CheckedRow<Line = String> {
+    pub(crate) line: Line,
     /// Whether the table then had no row with its key.
     pub(crate) is_new: bool,
     /// Whether that row held its values already. An older spool does not say.
@@ -21,10 +24,37 @@ pub struct CheckedRow {
     pub(crate) children: Rare<ChildLines>,
 }
 
-impl CheckedRow {
-    /// A line of a stored row, which is no row of the file.
-    pub(crate) fn of(line: String, role: Role) -> Self {
+/// One whose line is still in the spool.
+pub(crate) type SpooledRow<'a> = CheckedRow<&'a str>;
+
+impl<Line> CheckedRow<Line> {
+    /// A row that is nothing but its line and its role.
+    pub(crate) fn of(line: Line, role: Role) -> Self {
         Self { line, is_new: false, is_unchanged: false, role, premises: Rare::default(), children: Rare::default() }
+    }
+}
+
+impl CheckedRow {
+    pub(crate) fn borrowed(&self) -> SpooledRow<'_> {
+        let (role, premises, children) = (self.role.clone(), self.premises.clone(), self.children.clone());
+        SpooledRow { line: &self.line, is_new: self.is_new, is_unchanged: self.is_unchanged, role, premises, children }
+    }
+}
+
+impl<'a> SpooledRow<'a> {
+    /// The shortest form, which most rows have, is read without serde, in a third of the time.
+    #[inline]
+    pub(crate) fn decode(item: &Spooled<'a>) -> Result<Self> {
+        const LIST_OF_THREE: u8 = 0x93;
+        const FALSE: u8 = 0xc2;
+        const TRUE: u8 = 0xc3;
+        if let [LIST_OF_THREE, rest @ ..] = item.payload
+            && let Ok((line, &[new @ (FALSE | TRUE), unchanged @ (FALSE | TRUE)])) =
+                rmp::decode::read_str_from_slice(rest)
+        {
+            return Ok(Self { is_new: new == TRUE, is_unchanged: unchanged == TRUE, ..Self::of(line, Role::Write) });
+        }
+        item.data()
     }
 }
 
@@ -102,13 +132,15 @@ pub(crate) struct Removal {
 impl Serialize for CheckedRow {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match &self.role {
+            Role::Write if self.children.is_unset() && self.premises.is_unset() => {
+                (&self.line, self.is_new, self.is_unchanged).serialize(out)
+            }
             role if !self.children.0.is_empty() => {
                 (&self.line, self.is_new, self.is_unchanged, role, &self.premises, &self.children).serialize(out)
             }
             role if *self.premises != Premises::default() => {
                 (&self.line, self.is_new, self.is_unchanged, role, &self.premises).serialize(out)
             }
-            Role::Write => (&self.line, self.is_new, self.is_unchanged).serialize(out),
             role => (&self.line, self.is_new, self.is_unchanged, role).serialize(out),
         }
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use sqlx::PgConnection;
+use waybill_api::engine::Spooled;
 use waybill_api::{Batch, Done, Error, Items, Kind, Processor, Report, Result, Selected, Source, Summary, engine};
 use waybill_imports::calls::Endpoint;
 use waybill_imports::view::{self, Cells, FileView, Outline};
@@ -62,16 +63,17 @@ impl Processor for TableImport {
     }
 
     async fn process(&self, tx: &mut PgConnection, item: Selected<CheckedRow>, batch: &mut Batch) -> Result<Done> {
-        write::batch::write(tx, &[item], batch).await?.pop().ok_or_else(|| Error::abort(message!(row_without_result)))
+        let mut results = write::batch::write(tx, &[(&item.key, item.data.borrowed())], batch).await?;
+        results.pop().ok_or_else(|| Error::abort(message!(row_without_result)))
     }
 
-    async fn process_batch(
+    async fn process_spooled(
         &self,
         tx: &mut PgConnection,
-        items: Vec<Selected<CheckedRow>>,
+        items: &[Spooled<'_>],
         batch: &mut Batch,
     ) -> Result<Vec<Done>> {
-        write::batch::write(tx, &items, batch).await
+        write::batch::write(tx, &write::batch::decode(items)?, batch).await
     }
 
     async fn summarize(&self, summary: &mut Summary) -> Result<()> {

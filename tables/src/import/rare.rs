@@ -7,6 +7,13 @@ use serde::{Deserialize, Serialize};
 #[serde(transparent)]
 pub(crate) struct Rare<T>(Option<Box<T>>);
 
+impl<T> Rare<T> {
+    #[inline]
+    pub fn is_unset(&self) -> bool {
+        self.0.is_none()
+    }
+}
+
 pub(crate) trait Empty: Default + 'static {
     fn empty() -> &'static Self;
 }

@@ -1,11 +1,13 @@
 //! Seeded noise for the spool's decoder and the header matcher. `FUZZ_ROUNDS` multiplies the cases.
 
+use std::sync::LazyLock;
+
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
-use waybill_api::engine::{self, AnyProcessor, Facts, Failure, RawItem, Reaction, Sink};
-use waybill_ledger::{Error, Segment, SegmentRef, Store};
+use waybill_api::engine::{self, AnyProcessor, Facts, Failure, RawItem, Reaction, Sink, Spooled};
+use waybill_ledger::{Error, Segment, SegmentRef, SegmentWriter, Store};
 use waybill_sheets::read::Limits;
 use waybill_tables::import::TableImport;
 use waybill_tests::Rig;
@@ -24,24 +26,28 @@ fn text(rng: &mut StdRng) -> String {
     text.repeat(if rng.random_ratio(1, 30) { 500 } else { 1 })
 }
 
+/// The data of all items.
+static PAYLOADS: LazyLock<Vec<u8>> = LazyLock::new(|| StdRng::seed_from_u64(0).random_iter().take(300).collect());
+
 fn chunks(rng: &mut StdRng) -> Vec<Vec<RawItem>> {
     let item = |rng: &mut StdRng| {
         let failure = rng.random_ratio(1, 5).then(String::new);
         let mut item = RawItem::new(rng.random_range(1..=i64::MAX), text(rng), failure);
-        item.payload = (0..rng.random_range(0..40)).map(|_| rng.random()).collect();
+        let start = rng.random_range(0..100);
+        item.payload = start..start + rng.random_range(0..40) * rng.random_range(1..5);
         item
     };
     (0..rng.random_range(1..4)).map(|_| (0..rng.random_range(0..6)).map(|_| item(rng)).collect()).collect()
 }
 
-fn segment(first_chunk: i32, mut chunks: Vec<Vec<RawItem>>) -> Segment {
-    let mut segment = Segment::new(first_chunk);
-    for (place, items) in chunks.iter_mut().enumerate() {
-        let half = items.len() / 2;
-        segment.add(place, &mut items[..half]);
-        segment.add(place, &mut items[half..]);
+fn segment(first_chunk: i32, chunks: Vec<Vec<RawItem>>) -> Vec<u8> {
+    let mut segment = SegmentWriter::new(first_chunk, 0);
+    for items in chunks {
+        segment.begin_chunk();
+        segment.add(&items[..items.len() / 2], &PAYLOADS);
+        segment.add(&items[items.len() / 2..], &PAYLOADS);
     }
-    segment
+    segment.into_bytes().into()
 }
 
 fn damage(bytes: &mut Vec<u8>, rng: &mut StdRng) {
@@ -60,12 +66,12 @@ fn damage(bytes: &mut Vec<u8>, rng: &mut StdRng) {
 fn a_segment_gives_back_what_passed_the_precheck_or_kept_its_data() {
     for (seed, mut rng) in cases(2000) {
         let (first, chunks) = (rng.random_range(0..i32::MAX - 4), chunks(&mut rng));
-        let segment = Segment::from_bytes(segment(first, chunks.clone()).to_bytes()).unwrap();
+        let segment = Segment::from_bytes(segment(first, chunks.clone()).into()).unwrap();
         for (chunk_no, items) in (first..).zip(&chunks) {
             let read = segment.items(chunk_no).unwrap().into_iter().map(|item| (item.no, item.key, item.payload));
-            let expected = items.iter().cloned().map(|item| match item.notes().message {
+            let expected = items.iter().map(|item| match item.notes().message {
                 Some(_) if item.payload.is_empty() => Default::default(),
-                _ => (item.no, item.key, item.payload),
+                _ => (item.no, &*item.key, &PAYLOADS[item.payload.clone()]),
             });
             assert!(read.eq(expected), "seed {seed}");
         }
@@ -78,13 +84,13 @@ fn a_segment_gives_back_what_passed_the_precheck_or_kept_its_data() {
 #[test]
 fn the_decoder_takes_any_bytes_and_makes_no_more_than_they_hold() {
     for (seed, mut rng) in cases(20_000) {
-        let mut bytes = segment(0, chunks(&mut rng)).to_bytes().to_vec();
+        let mut bytes = segment(0, chunks(&mut rng));
         (0..rng.random_range(1..4)).for_each(|_| damage(&mut bytes, &mut rng));
         let length = bytes.len();
-        match Segment::from_bytes(bytes.into()).and_then(|segment| segment.items(rng.random_range(0..2))) {
-            Ok(items) => {
-                assert!(items.iter().map(|item| 1 + item.key.len() + item.payload.len()).sum::<usize>() <= length)
-            }
+        let held =
+            |items: Vec<Spooled<'_>>| items.iter().map(|item| 1 + item.key.len() + item.payload.len()).sum::<usize>();
+        match Segment::from_bytes(bytes.into()).and_then(|segment| segment.items(rng.random_range(0..2)).map(held)) {
+            Ok(held) => assert!(held <= length),
             Err(error) => assert!(matches!(error, Error::Damaged(_)), "seed {seed}: {error}"),
         }
     }
@@ -97,11 +103,11 @@ async fn no_change_to_a_stored_segment_goes_unseen() {
         Store::open(url::Url::from_directory_path(&folder).unwrap().as_str(), &[], &Default::default()).unwrap();
     for (seed, mut rng) in cases(200) {
         let segment = segment(0, chunks(&mut rng));
-        let stored = SegmentRef { chunks: 0..1, digest: store.put_segment(1, &segment).await.unwrap() };
-        let mut bytes = segment.to_bytes().to_vec();
+        let stored = SegmentRef { chunks: 0..1, digest: store.put_segment(1, segment.clone().into()).await.unwrap() };
+        let mut bytes = segment.clone();
         damage(&mut bytes, &mut rng);
         std::fs::write(folder.path().join("task/1/spool").join(&stored.digest), &bytes).unwrap();
-        assert_eq!(store.get_segment(1, &stored).await.is_ok(), bytes == segment.to_bytes(), "seed {seed}");
+        assert_eq!(store.get_segment(1, &stored).await.is_ok(), bytes == segment, "seed {seed}");
     }
 }
 

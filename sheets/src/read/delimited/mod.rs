@@ -13,12 +13,10 @@ use super::header::{self, Candidate};
 use super::row::{Kind, Slot};
 use super::rules::Rules;
 use super::text::TextFile;
-use super::{Cell, Mark, Result, Row, RowFault, Rows, footer, trim};
+use super::{Cell, Mark, Result, Row, RowFault, Rows, trim};
 use crate::{Hint, ReadOptions};
 
 const SEPARATORS: [&str; 4] = [",", ";", "\t", "|"];
-/// What old programs put after the last line.
-const DOS_END: &str = "\u{1a}";
 
 pub(super) struct Delimited {
     records: Records,
@@ -31,8 +29,10 @@ pub(super) struct Delimited {
     short_rows: Option<(u64, u64)>,
     /// Made when the first row needs it.
     survey: Option<Survey>,
-    /// The next record, which may show that this one is only a part. `None` until the first is read.
-    ahead: Option<(Row, Result<Option<Shape>>)>,
+    /// The next record, which may show that this one is only a part.
+    ahead: Row,
+    /// `None` until the first is read.
+    ahead_shape: Option<Result<Option<Shape>>>,
     /// The number of the line above, if it was the remainder of some value.
     remainder: Option<u64>,
 }
@@ -82,7 +82,8 @@ impl Delimited {
             header_cells: 0,
             short_rows: None,
             survey: None,
-            ahead: None,
+            ahead: Row::default(),
+            ahead_shape: None,
             remainder: None,
         })
     }
@@ -91,7 +92,7 @@ impl Delimited {
     pub fn below(file: &TextFile, separator: &str, rules: &Rules, header_row: u64, width: usize) -> Result<Self> {
         let (mut rows, mut row) = (Self::new(file, separator, rules)?, Row::default());
         while row.number < header_row
-            && let Some(shape) = rows.next_record(&mut row)?
+            && let Some(shape) = rows.records.next_row(&mut row, 0)?
         {
             rows.header_cells = shape.cells;
         }
@@ -112,17 +113,15 @@ impl Delimited {
     /// The same, with the record after it read too.
     #[inline]
     fn next_with_ahead(&mut self, row: &mut Row) -> Result<Option<Shape>> {
-        let shape = match self.ahead.take() {
-            Some((mut ahead, shape)) => {
-                std::mem::swap(row, &mut ahead);
-                self.ahead = Some((ahead, Ok(None)));
+        let shape = match self.ahead_shape.take() {
+            Some(shape) => {
+                std::mem::swap(row, &mut self.ahead);
+                self.ahead_shape = Some(Ok(None));
                 shape?
             }
-            None => self.next_record(row)?,
+            None => self.records.next_row(row, self.header_row)?,
         };
-        let mut ahead = self.ahead.take().map(|(spent, _)| spent).unwrap_or_default();
-        let next = self.next_record(&mut ahead);
-        self.ahead = Some((ahead, next));
+        self.ahead_shape = Some(self.records.next_row(&mut self.ahead, self.header_row));
         Ok(shape)
     }
 
@@ -134,7 +133,9 @@ impl Delimited {
             return Ok(false);
         }
         self.survey()?;
-        let (Some(survey), Some((next, shape))) = (&self.survey, &self.ahead) else { return Ok(false) };
+        let (Some(survey), next, Some(shape)) = (&self.survey, &self.ahead, &self.ahead_shape) else {
+            return Ok(false);
+        };
         let next_cells = shape.as_ref().ok().copied().flatten().map_or(width, |shape| shape.cells);
         let is_remainder = cells < width && survey.is_remainder(row);
         self.remainder = (is_remainder && cells == 1).then_some(row.number);
@@ -142,26 +143,6 @@ impl Delimited {
         Ok(is_remainder
             || (is_continued && survey.is_remainder(next) && (cells < width || survey.may_be_split(row, cells - 1)))
             || (above.is_some_and(|above| above + 1 == row.number) && survey.may_be_split(row, 0)))
-    }
-
-    /// The next record that is a row.
-    #[inline]
-    fn next_record(&mut self, row: &mut Row) -> Result<Option<Shape>> {
-        let (no_trim, width) = (self.records.rules.no_trim, self.records.width);
-        while let Some(shape) = self.records.next(row)? {
-            let may_underline = !no_trim && self.header_row > 0 && row.number == self.header_row + 1;
-            if (shape.cells == 1 && row.text == DOS_END) || (may_underline && footer::is_rule(row)) {
-                continue;
-            }
-            // In a dump, a line of NULLs is a row.
-            if !row.slots.is_empty() || (no_trim && shape.cells == width) {
-                return Ok(Some(shape));
-            }
-            if !(no_trim && width == 1) {
-                self.records.skip_empty_lines()?;
-            }
-        }
-        Ok(None)
     }
 
     /// Fails a row that has fewer cells than the header, unless its writer may just leave out empty ones at the end.
@@ -223,7 +204,7 @@ impl Delimited {
 impl Rows for Delimited {
     fn next(&mut self, row: &mut Row) -> Result<bool> {
         if self.records.width == 0 {
-            return Ok(self.next_record(row)?.is_some());
+            return Ok(self.records.next_row(row, self.header_row)?.is_some());
         }
         let Some(shape) = self.next_with_ahead(row)? else { return Ok(false) };
         if !self.records.rules.no_trim && memchr::memchr2(b'`', b'\'', row.text.as_bytes()).is_some() {
@@ -240,7 +221,7 @@ impl Rows for Delimited {
         } else if row.fault.is_none() && shape.cells > self.header_cells {
             self.judge_long(row, shape.cells)?;
         }
-        let is_next_short = matches!(self.ahead, Some((_, Ok(Some(next)))) if next.cells < self.records.width);
+        let is_next_short = matches!(self.ahead_shape, Some(Ok(Some(next))) if next.cells < self.records.width);
         if (shape.cells < self.records.width || is_next_short || self.remainder.is_some())
             && self.is_broken(row, shape.cells)?
         {

@@ -9,10 +9,12 @@ use crate::Hint;
 use crate::read::guards::{unguarded, unshielded};
 use crate::read::rules::Rules;
 use crate::read::text::{Text, TextFile};
-use crate::read::{Cell, Mark, ReadError, Result, Row, RowFault, letters, trim};
+use crate::read::{Cell, Mark, ReadError, Result, Row, RowFault, footer, letters, trim};
 
 /// A spreadsheet may pad its rows with empty cells, up to so many.
 const SHEET_COLUMNS: usize = 16_384;
+/// What old programs put after the last line.
+const DOS_END: &str = "\u{1a}";
 
 pub(super) struct Records {
     text: Text,
@@ -55,6 +57,26 @@ impl Records {
             warnings: Vec::new(),
             joined: None,
         })
+    }
+
+    /// Reads the next record that is a row. `header_row` is 0 if there is none.
+    #[inline]
+    pub fn next_row(&mut self, row: &mut Row, header_row: u64) -> Result<Option<Shape>> {
+        let (no_trim, width) = (self.rules.no_trim, self.width);
+        while let Some(shape) = self.next(row)? {
+            let may_underline = !no_trim && header_row > 0 && row.number == header_row + 1;
+            if (shape.cells == 1 && row.text == DOS_END) || (may_underline && footer::is_rule(row)) {
+                continue;
+            }
+            // In a dump, a line of NULLs is a row.
+            if !row.slots.is_empty() || (no_trim && shape.cells == width) {
+                return Ok(Some(shape));
+            }
+            if !(no_trim && width == 1) {
+                self.skip_empty_lines()?;
+            }
+        }
+        Ok(None)
     }
 
     /// Reads the next record, blank or not.

@@ -85,7 +85,7 @@ impl Survey {
         // Two short lines in a row that would make one whole record.
         let (mut pairs, mut open) = (0, None);
         let (mut above, mut is_below_table) = (None, false);
-        while let Some(shape) = rows.next_record(&mut row)? {
+        while let Some(shape) = rows.records.next_row(&mut row, rows.header_row)? {
             // Labels below a blank line may start another table, whose lines say nothing of this one's.
             is_below_table |= above.replace(row.number).is_some_and(|above| above + 1 < row.number)
                 && shape.cells < width

@@ -84,7 +84,8 @@ impl<'a> Stored<'a> {
 
     /// Notes the next stored row, as COPY has printed its [fields](Self::fields).
     pub fn add(&mut self, printed: &[u8]) {
-        let text = String::from_utf8_lossy(printed);
+        // The lossy reading is much slower, even where nothing is lost.
+        let text = str::from_utf8(printed).map_or_else(|_| String::from_utf8_lossy(printed), Into::into);
         let has_own_escapes =
             memchr::memchr_iter(b'\\', printed).any(|at| matches!(printed.get(at + 1), Some(b'b' | b'f' | b'v')));
         let line = if has_own_escapes { line::respelt(&text).into() } else { text };

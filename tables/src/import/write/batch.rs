@@ -10,15 +10,15 @@ use futures::future::BoxFuture;
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::query::Query;
 use sqlx::{PgConnection, Postgres, Row};
-use waybill_api::engine::{self, ResultId};
-use waybill_api::{Done, Outcome, Result, Selected, Source};
+use waybill_api::engine::{self, ResultId, Spooled};
+use waybill_api::{Done, Outcome, Result, Source};
 use waybill_imports::boundary;
 use waybill_sheets::problem::Fault;
 
 use super::children::Family;
 use super::{Forecast, Writer, Written};
 use crate::dependents::Dependents;
-use crate::import::checked_row::{CheckedRow, Removal, Role};
+use crate::import::checked_row::{Removal, Role, SpooledRow};
 use crate::import::drift::{self, Current, Lessons};
 use crate::import::line;
 use crate::import::plan::{self, Plan};
@@ -27,22 +27,29 @@ use crate::import::removal::Removals;
 use crate::isolation::{self, Parts, Refused, UNDO_BYTES};
 use crate::sql;
 
+/// An item's key, and its row.
+type Keyed<'a> = (&'a str, SpooledRow<'a>);
+
+pub fn decode<'a>(items: &[Spooled<'a>]) -> Result<Vec<Keyed<'a>>> {
+    let mut decoded = Vec::with_capacity(items.len());
+    for item in items {
+        decoded.push((item.key, SpooledRow::decode(item)?));
+    }
+    Ok(decoded)
+}
+
 pub fn write<'a>(
     tx: &'a mut PgConnection,
-    items: &'a [Selected<CheckedRow>],
+    items: &'a [Keyed<'a>],
     batch: &'a waybill_api::Batch,
 ) -> BoxFuture<'a, Result<Vec<Done>>> {
     boundary(write_batch(tx, items, batch))
 }
 
-async fn write_batch(
-    tx: &mut PgConnection,
-    items: &[Selected<CheckedRow>],
-    given: &waybill_api::Batch,
-) -> Result<Vec<Done>> {
+async fn write_batch(tx: &mut PgConnection, items: &[Keyed<'_>], given: &waybill_api::Batch) -> Result<Vec<Done>> {
     let source = given.source();
     let Current { plan, is_large, lessons } = drift::current(tx, source).await?;
-    let removes = items.iter().any(|item| matches!(item.data.role, Role::Remove(_)));
+    let removes = items.iter().any(|(_, row)| matches!(row.role, Role::Remove(_)));
     let removals = if removes { Some(Removals::load(tx, &plan).await?) } else { None };
     if let Some(replacement) = &plan.replacement {
         replacement.clear(tx, &plan, message!(replaced_rows_changed)).await?;
@@ -80,7 +87,7 @@ struct Batch<'a> {
     /// For each child whose rows may be deleted.
     dependents: Vec<Option<Dependents>>,
     is_large: bool,
-    items: &'a [Selected<CheckedRow>],
+    items: &'a [Keyed<'a>],
     source: &'a Source,
     table: Arc<str>,
     lessons: &'a Lessons,
@@ -91,11 +98,11 @@ impl Parts for Batch<'_> {
     async fn write(&self, tx: &mut PgConnection, rows: Range<usize>) -> Result<Vec<Done>, Refused> {
         let items = &self.items[rows];
         let places: Vec<usize> =
-            (0..items.len()).filter(|place| matches!(items[*place].data.role, Role::Write | Role::Remove(_))).collect();
+            (0..items.len()).filter(|place| matches!(items[*place].1.role, Role::Write | Role::Remove(_))).collect();
         let mut results = Vec::with_capacity(items.len());
-        let role = |place: &usize| discriminant(&items[*place].data.role);
+        let role = |place: &usize| discriminant(&items[*place].1.role);
         for run in places.chunk_by(|one, other| role(one) == role(other)) {
-            let rows: Vec<&CheckedRow> = run.iter().map(|place| &items[*place].data).collect();
+            let rows: Vec<&SpooledRow<'_>> = run.iter().map(|place| &items[*place].1).collect();
             let removals = self.removals.as_ref().filter(|_| rows[0].role != Role::Write);
             let writer = self.writer(removals.map_or(self.plan, |removals| &removals.plan));
             let written = self.write_records(tx, &writer, removals, &rows).await.map_err(|refused| Refused {
@@ -137,11 +144,11 @@ impl Batch<'_> {
         tx: &mut PgConnection,
         writer: &Writer<'_>,
         removals: Option<&Removals>,
-        rows: &[&CheckedRow],
+        rows: &[&SpooledRow<'_>],
     ) -> Result<Vec<Written>, Refused> {
         let (plan, family) = (writer.plan, Family { parent: writer, dependents: &self.dependents });
         let (has_children, mut changes) = (!plan.children.is_empty(), Vec::new());
-        let explain = |refused| refusal::explain(refused, plan, &rows[0].line);
+        let explain = |refused| refusal::explain(refused, plan, rows[0].line);
         let written = match removals {
             Some(removals) if has_children && plan.deletes_all() => {
                 // A child's trigger may change its parent, which is therefore held against its fingerprint first.
@@ -167,24 +174,25 @@ impl Batch<'_> {
         Ok(written)
     }
 
-    fn passed_over(&self, item: &Selected<CheckedRow>) -> Done {
-        match item.data.role {
+    fn passed_over(&self, item @ (_, row): &Keyed<'_>) -> Done {
+        match row.role {
             Role::Repeat => self.done(&self.writer(self.plan), Outcome::Unchanged.into(), item),
             Role::Gone => Done::unchanged(),
             Role::Replaced => {
                 let mut done = Done::from(Outcome::Deleted);
-                engine::receipt(&mut done).undo = self.source.options().undoable.then(|| item.data.line.clone().into());
+                engine::receipt(&mut done).undo = self.source.options().undoable.then(|| row.line.into());
                 done
             }
             _ => Done::filtered(),
         }
     }
 
-    fn done(&self, writer: &Writer<'_>, written: Written, item: &Selected<CheckedRow>) -> Done {
-        let (mut done, line) = (Done::from(written.outcome), &item.data.line);
+    #[inline]
+    fn done(&self, writer: &Writer<'_>, written: Written, (key, row): &Keyed<'_>) -> Done {
+        let (mut done, line) = (Done::from(written.outcome), row.line);
         let id = match writer.key_slots.as_deref() {
             _ if written.outcome == Outcome::Filtered => None,
-            Some([slot]) if line::field(line, *slot) == Some(&item.key) && !item.key.contains('\\') => {
+            Some([slot]) if line::field(line, *slot) == Some(key) && !key.as_bytes().contains(&b'\\') => {
                 Some(ResultId::OwnKey)
             }
             slots => {
@@ -200,16 +208,20 @@ impl Batch<'_> {
 }
 
 /// Writes rows that all have one role.
-async fn write_run(tx: &mut PgConnection, writer: &Writer<'_>, rows: &[&CheckedRow]) -> Result<Vec<Written>, Refusal> {
+async fn write_run(
+    tx: &mut PgConnection,
+    writer: &Writer<'_>,
+    rows: &[&SpooledRow<'_>],
+) -> Result<Vec<Written>, Refusal> {
     writer.uphold(tx, rows).await?;
-    let lines: Vec<&str> = rows.iter().map(|row| row.line.as_str()).collect();
+    let lines: Vec<&str> = rows.iter().map(|row| row.line).collect();
     let forecasts: Vec<Forecast> = rows.iter().copied().map(Forecast::of).collect();
     writer.write(tx, &lines, &forecasts).await
 }
 
-fn removals_of<'r>(rows: &[&'r CheckedRow]) -> Vec<(&'r str, &'r Removal)> {
-    let removal = |row: &&'r CheckedRow| match &row.role {
-        Role::Remove(removal) => Some((row.line.as_str(), &**removal)),
+fn removals_of<'r>(rows: &[&'r SpooledRow<'r>]) -> Vec<(&'r str, &'r Removal)> {
+    let removal = |row: &&'r SpooledRow<'r>| match &row.role {
+        Role::Remove(removal) => Some((row.line, &**removal)),
         _ => None,
     };
     rows.iter().filter_map(removal).collect()

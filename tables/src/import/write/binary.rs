@@ -14,8 +14,18 @@ const EPOCH_MICROS: i64 = 946_684_800_000_000;
 const GROUP: usize = 4;
 const LONGEST_NUMBER: usize = 100;
 
-/// Appends a field, unless it is not spelt in the plainest way.
-type Encoder = fn(&str, &mut Vec<u8>) -> Option<()>;
+#[derive(Clone, Copy)]
+enum Encoder {
+    Text,
+    Int2,
+    Int4,
+    Int8,
+    Bool,
+    Numeric,
+    Date,
+    Timestamp,
+    Timestamptz,
+}
 
 /// `None` if a type or a value is one that only PostgreSQL can read.
 pub(super) fn encode(plan: &Plan, lines: &[&str]) -> Option<Vec<u8>> {
@@ -30,12 +40,10 @@ pub(super) fn encode(plan: &Plan, lines: &[&str]) -> Option<Vec<u8>> {
         data.extend_from_slice(&(encoders.len() as i16).to_be_bytes());
         let has_escapes = memchr::memchr(b'\\', line.as_bytes()).is_some();
         for (field, encoder) in line::fields(line).zip(&encoders) {
-            let start = data.len() + 4;
-            data.extend_from_slice(&(-1_i32).to_be_bytes());
-            if field != "\\N" {
-                encoder(&if has_escapes { line::unescape(field) } else { field.into() }, &mut data)?;
-                let length = i32::try_from(data.len() - start).ok()?;
-                data[start - 4..start].copy_from_slice(&length.to_be_bytes());
+            match field {
+                _ if !has_escapes => encoder.put(field, &mut data)?,
+                "\\N" => data.extend_from_slice(&(-1_i32).to_be_bytes()),
+                _ => encoder.put(&line::unescape(field), &mut data)?,
             }
         }
     }
@@ -45,20 +53,40 @@ pub(super) fn encode(plan: &Plan, lines: &[&str]) -> Option<Vec<u8>> {
 
 fn encoder(type_name: &str) -> Option<Encoder> {
     Some(match type_name {
-        "text" | "varchar" | "bpchar" => |field, data| put(field.as_bytes(), data),
-        "int2" => |field, data| put(&field.parse::<i16>().ok()?.to_be_bytes(), data),
-        "int4" => |field, data| put(&field.parse::<i32>().ok()?.to_be_bytes(), data),
-        "int8" => |field, data| put(&field.parse::<i64>().ok()?.to_be_bytes(), data),
-        "bool" => |field, data| put(&[field.parse::<bool>().ok()?.into()], data),
-        "numeric" => numeric,
-        "date" => |field, data| put(&(date(field)?.num_days_from_ce() - EPOCH_DAY).to_be_bytes(), data),
-        "timestamp" => timestamp,
-        "timestamptz" => |field, data| timestamp(field.strip_suffix("+00")?, data),
+        "text" | "varchar" | "bpchar" => Encoder::Text,
+        "int2" => Encoder::Int2,
+        "int4" => Encoder::Int4,
+        "int8" => Encoder::Int8,
+        "bool" => Encoder::Bool,
+        "numeric" => Encoder::Numeric,
+        "date" => Encoder::Date,
+        "timestamp" => Encoder::Timestamp,
+        "timestamptz" => Encoder::Timestamptz,
         _ => return None,
     })
 }
 
+impl Encoder {
+    /// Appends a field after its length, unless it is not spelt in the plainest way.
+    #[inline(always)]
+    fn put(self, field: &str, data: &mut Vec<u8>) -> Option<()> {
+        match self {
+            Self::Text => put(field.as_bytes(), data),
+            Self::Int2 => put(&field.parse::<i16>().ok()?.to_be_bytes(), data),
+            Self::Int4 => put(&field.parse::<i32>().ok()?.to_be_bytes(), data),
+            Self::Int8 => put(&field.parse::<i64>().ok()?.to_be_bytes(), data),
+            Self::Bool => put(&[field.parse::<bool>().ok()?.into()], data),
+            Self::Numeric => numeric(field, data),
+            Self::Date => put(&(date(field)?.num_days_from_ce() - EPOCH_DAY).to_be_bytes(), data),
+            Self::Timestamp => timestamp(field, data),
+            Self::Timestamptz => timestamp(field.strip_suffix("+00")?, data),
+        }
+    }
+}
+
+#[inline(always)]
 fn put(bytes: &[u8], data: &mut Vec<u8>) -> Option<()> {
+    data.extend_from_slice(&i32::try_from(bytes.len()).ok()?.to_be_bytes());
     data.extend_from_slice(bytes);
     Some(())
 }
@@ -98,14 +126,16 @@ fn numeric(text: &str, data: &mut Vec<u8>) -> Option<()> {
         return None;
     }
     let [whole_groups, fraction_groups] = [whole, fraction].map(|digits| digits.len().div_ceil(GROUP));
-    for word in [whole_groups + fraction_groups, whole_groups - 1, sign, fraction.len()] {
-        put(&(word as u16).to_be_bytes(), data)?;
-    }
+    let groups = whole_groups + fraction_groups;
+    data.extend_from_slice(&(8 + 2 * groups as u32).to_be_bytes());
+    let head = [groups, whole_groups - 1, sign, fraction.len()].map(|word| (word as u16).to_be_bytes());
+    data.extend_from_slice(head.as_flattened());
     for group in whole.rchunks(GROUP).rev() {
-        put(&(number(group.iter().copied())? as u16).to_be_bytes(), data)?;
+        data.extend_from_slice(&(number(group.iter().copied())? as u16).to_be_bytes());
     }
     for group in fraction.chunks(GROUP) {
-        put(&(number(group.iter().copied().chain([b'0'; GROUP]).take(GROUP))? as u16).to_be_bytes(), data)?;
+        let padded = number(group.iter().copied())? * [1000, 100, 10, 1][group.len() - 1];
+        data.extend_from_slice(&(padded as u16).to_be_bytes());
     }
     Some(())
 }
@@ -116,7 +146,10 @@ mod tests {
 
     fn sent(type_name: &str, text: &str) -> Option<String> {
         let mut data = Vec::new();
-        encoder(type_name)?(text, &mut data).map(|()| data.iter().map(|byte| format!("{byte:02x}")).collect())
+        encoder(type_name)?.put(text, &mut data)?;
+        let (length, value) = data.split_first_chunk()?;
+        assert_eq!(u32::from_be_bytes(*length) as usize, value.len());
+        Some(value.iter().map(|byte| format!("{byte:02x}")).collect())
     }
 
     /// The expected bytes are what PostgreSQL's `send` functions give.

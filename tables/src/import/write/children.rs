@@ -7,7 +7,7 @@ use waybill_sheets::problem::Fault;
 
 use super::{Forecast, Writer, Written};
 use crate::dependents::Dependents;
-use crate::import::checked_row::{CheckedRow, ChildLine};
+use crate::import::checked_row::{ChildLine, SpooledRow};
 use crate::import::children::{self, AT_PLACE, Branch, Child, Links, Pairing};
 use crate::import::refusal::{self, Refusal};
 use crate::import::undo_record::{Kind, Record};
@@ -25,7 +25,7 @@ pub(super) struct Family<'a> {
 struct Member<'r> {
     /// Among all the records.
     place: usize,
-    row: &'r CheckedRow,
+    row: &'r SpooledRow<'r>,
     links: Links,
     /// Whether nothing can refer to its parent yet.
     is_new: bool,
@@ -45,7 +45,7 @@ impl Family<'_> {
     pub async fn write(
         &self,
         tx: &mut PgConnection,
-        rows: &[&CheckedRow],
+        rows: &[&SpooledRow<'_>],
         written: &[Written],
     ) -> Result<Vec<Changes>, Refused> {
         let (plan, is_fresh) = (self.parent.plan, self.parent.is_fresh);
@@ -74,7 +74,7 @@ impl Family<'_> {
     }
 
     /// Before their parents are deleted. It leaves those locked.
-    pub async fn remove(&self, tx: &mut PgConnection, rows: &[&CheckedRow]) -> Result<Vec<Changes>, Refused> {
+    pub async fn remove(&self, tx: &mut PgConnection, rows: &[&SpooledRow<'_>]) -> Result<Vec<Changes>, Refused> {
         let mut members = self.members(tx, rows, &Vec::from_iter(0..rows.len()), "FOR UPDATE").await?;
         for (place, child) in self.parent.plan.children.iter().enumerate() {
             self.write_child(tx, (place, child), members.iter_mut().collect(), true).await?;
@@ -122,11 +122,11 @@ impl Family<'_> {
     async fn members<'r>(
         &self,
         tx: &mut PgConnection,
-        rows: &[&'r CheckedRow],
+        rows: &[&'r SpooledRow<'r>],
         places: &[usize],
         lock: &str,
     ) -> Result<Vec<Member<'r>>, Refused> {
-        let (plan, lines) = (self.parent.plan, Vec::from_iter(places.iter().map(|place| rows[*place].line.as_str())));
+        let (plan, lines) = (self.parent.plan, Vec::from_iter(places.iter().map(|place| rows[*place].line)));
         let explain = |refused: Refusal| refusal::explain(refused.among(places), plan, &rows[0].line);
         let keyed =
             self.parent.create_named(tx, &lines, |slot| plan.key.contains(&slot.column)).await.map_err(explain)?;

@@ -17,7 +17,7 @@ use waybill_api::Outcome;
 use waybill_imports::Found;
 use waybill_sheets::problem::Fault;
 
-use super::checked_row::CheckedRow;
+use super::checked_row::SpooledRow;
 use super::drift::Lessons;
 use super::guarding::Guarded;
 use super::plan::{self, Plan};
@@ -51,10 +51,10 @@ pub(super) enum Forecast {
 }
 
 impl Forecast {
-    fn of(row: &CheckedRow) -> Self {
+    fn of(row: &SpooledRow<'_>) -> Self {
         match row {
-            CheckedRow { is_new: true, .. } => Self::New,
-            CheckedRow { is_unchanged: true, .. } => Self::Unchanged,
+            SpooledRow { is_new: true, .. } => Self::New,
+            SpooledRow { is_unchanged: true, .. } => Self::Unchanged,
             _ => Self::Changed,
         }
     }

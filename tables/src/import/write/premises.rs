@@ -7,7 +7,7 @@ use sqlx::{PgConnection, Row};
 use waybill_sheets::problem::Fault;
 
 use super::Writer;
-use crate::import::checked_row::CheckedRow;
+use crate::import::checked_row::SpooledRow;
 use crate::import::incoming::Incoming;
 use crate::import::line;
 use crate::import::refusal::Refusal;
@@ -16,9 +16,9 @@ use crate::sql;
 
 impl Writer<'_> {
     /// Refuses the rows whose premises no longer hold, and moves sequences past the numbers that are taken.
-    pub(super) async fn uphold(&self, tx: &mut PgConnection, rows: &[&CheckedRow]) -> Result<(), Refusal> {
+    pub(super) async fn uphold(&self, tx: &mut PgConnection, rows: &[&SpooledRow<'_>]) -> Result<(), Refusal> {
         self.check_versions(tx, rows).await?;
-        self.check_names(tx, rows.iter().map(|row| (row.line.as_str(), &row.premises.names[..]))).await?;
+        self.check_names(tx, rows.iter().map(|row| (row.line, &row.premises.names[..]))).await?;
         if let Some(row) = rows.iter().find(|row| !row.premises.taken.is_empty()) {
             for taken in row.premises.taken.chunk_by(|one, other| one.0 == other.0) {
                 self.advance(tx, taken[0].0, taken.iter().map(|(_, value)| *value).collect()).await?;
@@ -28,12 +28,12 @@ impl Writer<'_> {
     }
 
     /// It leaves the stored rows of an export's edits locked.
-    async fn check_versions(&self, tx: &mut PgConnection, rows: &[&CheckedRow]) -> Result<(), Refusal> {
+    async fn check_versions(&self, tx: &mut PgConnection, rows: &[&SpooledRow<'_>]) -> Result<(), Refusal> {
         let edits = rows.iter().enumerate();
-        let changes_children = |row: &CheckedRow| !self.plan.children.is_empty() && !row.is_unchanged;
+        let changes_children = |row: &SpooledRow<'_>| !self.plan.children.is_empty() && !row.is_unchanged;
         let edits = edits.filter_map(|(place, row)| {
             let version = row.premises.version.as_deref()?;
-            Some((place, Edit { line: &row.line, version, changes_children: changes_children(row) }))
+            Some((place, Edit { line: row.line, version, changes_children: changes_children(row) }))
         });
         let (places, edits): (Vec<usize>, Vec<_>) = edits.unzip();
         if edits.is_empty() {

@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures::TryStreamExt;
 use tokio::sync::mpsc::{Receiver, Sender};
 use tokio::time::{Instant, timeout_at};
 use waybill_api::Detail;
 use waybill_api::engine::{Parcel, RawItem, Tally};
-use waybill_ledger::{Attempt, Record, Segment};
+use waybill_ledger::{Attempt, Record, SegmentWriter};
 use waybill_messages::Message;
 
 use super::CHUNKS_A_READ;
@@ -54,7 +55,7 @@ impl<'a> Intake<'a> {
     }
 
     /// Sends on segment after segment until the processor has returned, and gives the task's number of chunks.
-    pub async fn gather_all(&mut self, gathered: Sender<(Segment, Verdicts)>) -> WorkResult<i32> {
+    pub async fn gather_all(&mut self, gathered: Sender<(Bytes, Verdicts)>) -> WorkResult<i32> {
         let mut first_chunk = self.task.chunk_count;
         loop {
             let room = gathered.reserve().await.or(Err(WorkError::Yield))?;
@@ -68,15 +69,15 @@ impl<'a> Intake<'a> {
         }
     }
 
-    async fn gather(&mut self, first_chunk: i32) -> WorkResult<(Segment, Vec<Vec<RawItem>>)> {
-        let mut segment = Segment::new(first_chunk);
+    async fn gather(&mut self, first_chunk: i32) -> WorkResult<(Bytes, Vec<Vec<RawItem>>)> {
+        let mut segment = SegmentWriter::new(first_chunk, SEGMENT_BYTES);
         let (mut chunks, mut bytes, mut due) = (Vec::<Vec<RawItem>>::new(), 0, None);
         while chunks.len() < SEGMENT_CHUNKS && bytes < SEGMENT_BYTES {
             let parcel = match due {
                 Some(due) => timeout_at(due, self.parcels.recv()).await.ok().flatten(),
                 None => self.parcels.recv().await,
             };
-            let Some(Parcel { items, plan, is_resumed }) = parcel else { break };
+            let Some(Parcel { items, payloads, plan, is_resumed }) = parcel else { break };
             if self.task.chunk_count > 0 && plan.as_deref() != self.task.plan.as_deref() {
                 // The target or the program has changed since the first attempt, so its verdicts do not stand.
                 self.engine.ledger.forget_precheck(self.attempt).await?;
@@ -91,15 +92,20 @@ impl<'a> Intake<'a> {
             if items.is_empty() {
                 continue;
             }
-            let joins_last = self.wanted.is_some() && chunks.last().is_some_and(|last| last.len() + items.len() <= 100);
-            segment.add(chunks.len() - usize::from(joins_last), &mut items);
-            match chunks.last_mut().filter(|_| joins_last) {
-                Some(last) => last.append(&mut items),
-                None => chunks.push(items),
+            match chunks.last_mut().filter(|last| self.wanted.is_some() && last.len() + items.len() <= 100) {
+                Some(last) => {
+                    segment.add(&items, &payloads);
+                    last.append(&mut items);
+                }
+                None => {
+                    segment.begin_chunk();
+                    segment.add(&items, &payloads);
+                    chunks.push(items);
+                }
             }
             due.get_or_insert_with(|| Instant::now() + SEGMENT_AGE);
         }
-        Ok((segment, chunks))
+        Ok((segment.into_bytes(), chunks))
     }
 
     /// For a precheck that resumes: counts the stored items as if it had reported them again.

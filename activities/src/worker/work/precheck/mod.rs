@@ -4,12 +4,13 @@ mod intake;
 mod remainder;
 
 use async_recursion::async_recursion as boxed;
+use bytes::Bytes;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use waybill_api::engine::{Findings, RawItem, Sink};
 use waybill_api::{Event, FailedItem, Question, engine};
-use waybill_ledger::{ExecutionId, PrecheckEnd, Segment};
+use waybill_ledger::{ExecutionId, PrecheckEnd};
 
 use self::intake::{Intake, Verdicts, unsteady};
 use super::verifier::Verifier;
@@ -99,12 +100,11 @@ async fn read_once(
 /// Passes each segment's verdicts on with its digest.
 async fn spool(
     working: &Working<'_>,
-    mut gathered: Receiver<(Segment, Verdicts)>,
+    mut gathered: Receiver<(Bytes, Verdicts)>,
     spooled: Sender<(String, Verdicts)>,
 ) -> WorkResult {
     while let Some((segment, verdicts)) = gathered.recv().await {
-        let digest = working.engine.store.put_segment(working.task.id, &segment).await?;
-        drop(segment);
+        let digest = working.engine.store.put_segment(working.task.id, segment).await?;
         spooled.send((digest, verdicts)).await.or(Err(WorkError::Yield))?;
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use waybill_api::engine::{CountedIn, Rejection, Spooled, judge_error_limit};
+use waybill_api::engine::{CountedIn, OwnedSpooled, Rejection, Spooled, judge_error_limit};
 use waybill_api::{Event, FailedItem, Options, Outcome};
 use waybill_ledger::{Attempt, BatchTransaction, LaneConnection, Marks, Place, Receipts, Span};
 
@@ -32,7 +32,7 @@ pub(super) struct Uncommitted {
     succeeded: usize,
     /// Kept only for listeners.
     written: Vec<(i64, Outcome)>,
-    failed: BTreeMap<Place, (Spooled, Rejection)>,
+    failed: BTreeMap<Place, (OwnedSpooled, Rejection)>,
 }
 
 impl Commits {
@@ -106,7 +106,7 @@ impl Lane<'_> {
     pub(super) async fn note_outcomes(&mut self, group: Group<'_>, verdicts: &[Verdict]) -> WorkResult<bool> {
         let (working, items) = (self.working, || group.places.iter().zip(group.items).zip(verdicts));
         let written = items().filter_map(|((_, item), verdict)| Some((item.no, *verdict.as_ref().ok()?)));
-        let failed = items().filter_map(|((place, item), verdict)| Some((place, item, &**verdict.as_ref().err()?)));
+        let failed = items().filter_map(|((place, item), verdict)| Some((place, *item, &**verdict.as_ref().err()?)));
         let succeeded = written.clone().count();
         let Commits::Whole(uncommitted) = &mut self.commits else {
             self.announce(succeeded, written, failed.map(|(_, item, rejection)| (item, rejection)));
@@ -116,9 +116,7 @@ impl Lane<'_> {
         uncommitted.is_wary |= succeeded < verdicts.len();
         uncommitted.written.extend(written.take_while(|_| !working.engine.registry.listeners.is_empty()));
         for (place, item, rejection) in failed {
-            // A copy, since the payload is a slice that would keep its whole segment in memory.
-            let item = Spooled { payload: item.payload.to_vec().into(), ..item.clone() };
-            uncommitted.failed.insert(*place, (item, rejection.clone()));
+            uncommitted.failed.insert(*place, (item.into(), rejection.clone()));
         }
         let (failed, done) = (uncommitted.failed.len(), uncommitted.succeeded + uncommitted.failed.len());
         working.engine.ledger.set_progress(working.attempt.id, done as i64, working.task.selected_count).await?;
@@ -139,7 +137,7 @@ impl Lane<'_> {
         &self,
         succeeded: usize,
         written: impl Iterator<Item = (i64, Outcome)>,
-        failed: impl Iterator<Item = (&'r Spooled, &'r Rejection)>,
+        failed: impl Iterator<Item = (Spooled<'r>, &'r Rejection)>,
     ) {
         let (engine, task) = (self.working.engine, &self.working.task);
         let listeners = &engine.registry.listeners;
@@ -189,7 +187,8 @@ impl Uncommitted {
     fn has_savepoint(&self) -> bool {
         self.is_wary || self.batches <= BATCHES_WITH_SAVEPOINTS
     }
-    fn rejections(&self) -> impl Iterator<Item = (&Spooled, &Rejection)> {
-        self.failed.values().map(|(item, rejection)| (item, rejection))
+
+    fn rejections(&self) -> impl Iterator<Item = (Spooled<'_>, &Rejection)> {
+        self.failed.values().map(|(item, rejection)| (item.borrowed(), rejection))
     }
 }

@@ -146,7 +146,7 @@ impl<'a> Lane<'a> {
         let mut waves = Waves::open(working).await?;
         // A ranked task reads all that is left in each slice, which must stay a small part of its work.
         self.deadline += began.elapsed() * 10;
-        while let Some(wave) = waves.next(self.batch_size()).await? {
+        while waves.advance().await? {
             if let Some(marks) = waves.take_marks() {
                 self.marks = marks;
                 // Read after the marks: if an older attempt commits in between, the gate refuses the stale context too.
@@ -154,9 +154,10 @@ impl<'a> Lane<'a> {
                     self.context = working.engine.ledger.context(working.task.id).await?;
                 }
             }
+            let wave = waves.take(self.batch_size())?;
             let mut rest = wave.as_group();
             while rest.len() > 0 {
-                *reached = waves.first_chunk(rest);
+                *reached = if working.task.ranked { working.chunks.start } else { rest.places[0].chunk_no };
                 if self.is_out_of_time() {
                     return Ok(());
                 }

@@ -8,7 +8,6 @@ use std::io::Write;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use bytes::Bytes;
 use waybill_api::engine::Spooled;
 use waybill_ledger::{ChunkState, Error as LedgerError, Marks, Place, Segment, Span};
 
@@ -39,55 +38,55 @@ impl<'a> Waves<'a> {
             return Ok(Self { spool, by_rank: None });
         }
         let mut by_rank = ByRank::new().map_err(LedgerError::Io)?;
-        while let Some(wave) = spool.next(1).await? {
-            by_rank.add(wave).map_err(LedgerError::Io)?;
+        while spool.advance().await? {
+            by_rank.add(spool.take(1)?).map_err(LedgerError::Io)?;
         }
         by_rank.sort();
         Ok(Self { spool, by_rank: Some(by_rank) })
     }
 
-    pub async fn next(&mut self, batch_size: usize) -> WorkResult<Option<Wave>> {
-        match &mut self.by_rank {
-            Some(by_rank) => Ok(by_rank.take(batch_size).map_err(LedgerError::Io)?),
-            None => self.spool.next(if self.spool.working.code.traits().grows_batches { usize::MAX } else { 1 }).await,
+    /// Reads what the next wave needs, or returns false if there is none.
+    pub async fn advance(&mut self) -> WorkResult<bool> {
+        match &self.by_rank {
+            Some(by_rank) => Ok(!by_rank.entries.is_empty()),
+            None => self.spool.advance().await,
         }
     }
 
-    /// The marks of the last wave and of some that follow, if they are news.
-    pub fn take_marks(&mut self) -> Option<Marks> {
-        Some(std::mem::take(&mut self.spool.marks)).filter(|marks| !marks.is_empty())
+    pub fn take(&mut self, batch_size: usize) -> WorkResult<Wave<'_>> {
+        match &mut self.by_rank {
+            Some(by_rank) => Ok(by_rank.take(batch_size).map_err(LedgerError::Io)?),
+            None => self.spool.take(if self.spool.working.code.traits().grows_batches { usize::MAX } else { 1 }),
+        }
     }
 
-    /// The first chunk that may have a pending item, when this much is left of the last wave.
-    pub fn first_chunk(&self, rest: Group<'_>) -> i32 {
-        if self.by_rank.is_some() { self.spool.working.chunks.start } else { rest.places[0].chunk_no }
+    /// The marks of the next wave and of some that follow, if they are news.
+    pub fn take_marks(&mut self) -> Option<Marks> {
+        Some(std::mem::take(&mut self.spool.marks)).filter(|marks| !marks.is_empty())
     }
 }
 
 impl Spool<'_> {
-    /// The pending items of up to so many chunks of one segment.
-    async fn next(&mut self, most: usize) -> WorkResult<Option<Wave>> {
-        while self.chunks.is_empty() {
-            if self.unread.is_empty() {
-                return Ok(None);
-            }
+    async fn advance(&mut self) -> WorkResult<bool> {
+        while self.chunks.is_empty() && !self.unread.is_empty() {
             self.read_segment().await?;
         }
-        let mut wave = Wave::default();
+        Ok(!self.chunks.is_empty())
+    }
+
+    /// The pending items of up to so many chunks of one segment.
+    fn take(&mut self, most: usize) -> WorkResult<Wave<'_>> {
+        let count = self.chunks.iter().take(most).map(|chunk| chunk.pending().count()).sum();
+        let mut wave = Wave { places: Vec::with_capacity(count), items: Vec::with_capacity(count) };
         for chunk in self.chunks.drain(..most.min(self.chunks.len())) {
-            let mut items = self.segment.items(chunk.chunk_no)?;
-            let (mut wanted, mut positions) = (chunk.pending().peekable(), 0..=u8::MAX);
-            items.retain(|_| {
-                let position = positions.next();
-                wanted.next_if(|place| Some(place.position) == position).is_some()
-            });
-            wave.places.extend(chunk.pending());
-            wave.items.extend(items);
-            if wave.items.len() != wave.places.len() {
-                return Err(LedgerError::Damaged(message!(spool_mismatch)).into());
+            let items = self.segment.items(chunk.chunk_no)?;
+            for place in chunk.pending() {
+                let item = items.get(usize::from(place.position));
+                wave.items.push(*item.ok_or_else(|| LedgerError::Damaged(message!(spool_mismatch)))?);
+                wave.places.push(place);
             }
         }
-        Ok(Some(wave))
+        Ok(wave)
     }
 
     async fn read_segment(&mut self) -> WorkResult {
@@ -113,6 +112,8 @@ struct ByRank {
     /// Each item's key and payload.
     data: File,
     length: u64,
+    /// The data of the wave that was taken last.
+    taken: Vec<u8>,
 }
 
 struct Entry {
@@ -126,17 +127,17 @@ struct Entry {
 
 impl ByRank {
     pub fn new() -> io::Result<Self> {
-        Ok(Self { entries: Vec::new(), data: tempfile::tempfile()?, length: 0 })
+        Ok(Self { entries: Vec::new(), data: tempfile::tempfile()?, length: 0, taken: Vec::new() })
     }
 
-    pub fn add(&mut self, wave: Wave) -> io::Result<()> {
+    pub fn add(&mut self, wave: Wave<'_>) -> io::Result<()> {
         let mut bytes = Vec::new();
         for (place, Spooled { no, key, rank, payload }) in wave.places.into_iter().zip(wave.items) {
             let (offset, key_bytes, payload_bytes) =
                 (self.length + bytes.len() as u64, key.len() as u32, payload.len() as u32);
             self.entries.push(Entry { rank, place, no, offset, key_bytes, payload_bytes });
             bytes.extend_from_slice(key.as_bytes());
-            bytes.extend_from_slice(&payload);
+            bytes.extend_from_slice(payload);
         }
         self.length += bytes.len() as u64;
         self.data.write_all(&bytes)
@@ -147,38 +148,45 @@ impl ByRank {
     }
 
     /// So many items, or more where that keeps a rank together.
-    pub fn take(&mut self, count: usize) -> io::Result<Option<Wave>> {
-        let mut wave = Wave::default();
-        let belongs = |entry: &Entry, items: &[Spooled]| {
-            items.len() < count || items.last().is_some_and(|last| is_one_rank(last.rank, entry.rank))
+    pub fn take(&mut self, count: usize) -> io::Result<Wave<'_>> {
+        let belongs = |entry: &Entry, earlier: &[Entry]| {
+            earlier.len() < count || earlier.last().is_some_and(|last| is_one_rank(last.rank, entry.rank))
         };
-        while let Some(entry) = self.entries.pop_if(|entry| belongs(entry, &wave.items)) {
-            let mut bytes = vec![0; entry.key_bytes as usize + entry.payload_bytes as usize];
-            self.data.read_exact_at(&mut bytes, entry.offset)?;
-            let mut payload = Bytes::from(bytes);
-            let key = String::from_utf8_lossy(&payload.split_to(entry.key_bytes as usize)).into_owned();
-            wave.places.push(entry.place);
-            wave.items.push(Spooled { no: entry.no, key, rank: entry.rank, payload });
+        let mut entries = Vec::new();
+        self.taken.clear();
+        while let Some(entry) = self.entries.pop_if(|entry| belongs(entry, &entries)) {
+            let start = self.taken.len();
+            self.taken.resize(start + entry.key_bytes as usize + entry.payload_bytes as usize, 0);
+            self.data.read_exact_at(&mut self.taken[start..], entry.offset)?;
+            entries.push(entry);
         }
-        Ok(Some(wave).filter(|wave| !wave.items.is_empty()))
+        let (mut wave, mut rest) = (Wave::default(), &self.taken[..]);
+        for Entry { rank, place, no, key_bytes, payload_bytes, .. } in entries {
+            let (key, payload);
+            (key, rest) = rest.split_at(key_bytes as usize);
+            (payload, rest) = rest.split_at(payload_bytes as usize);
+            wave.places.push(place);
+            wave.items.push(Spooled { no, key: str::from_utf8(key).map_err(io::Error::other)?, rank, payload });
+        }
+        Ok(wave)
     }
 }
 
 /// The pending items that are at hand, with their places, in the order in which they are written.
 #[derive(Default)]
-pub(super) struct Wave {
+pub(super) struct Wave<'a> {
     pub places: Vec<Place>,
-    pub items: Vec<Spooled>,
+    pub items: Vec<Spooled<'a>>,
 }
 
 /// A part of a [`Wave`].
 #[derive(Clone, Copy)]
 pub(super) struct Group<'a> {
     pub places: &'a [Place],
-    pub items: &'a [Spooled],
+    pub items: &'a [Spooled<'a>],
 }
 
-impl Wave {
+impl Wave<'_> {
     pub fn as_group(&self) -> Group<'_> {
         Group { places: &self.places, items: &self.items }
     }
@@ -235,8 +243,8 @@ pub(super) fn is_one_rank(one: u32, other: u32) -> bool {
 mod tests {
     use super::*;
 
-    fn wave(ranks: &[u32]) -> Wave {
-        let item = |(no, rank)| Spooled { no, key: String::new(), rank, payload: Default::default() };
+    fn wave(ranks: &[u32]) -> Wave<'static> {
+        let item = |(no, rank)| Spooled { no, rank, ..Spooled::default() };
         let places = (0..).take(ranks.len()).map(|position| Place { chunk_no: 0, position }).collect();
         Wave { places, items: (1..).zip(ranks.iter().copied()).map(item).collect() }
     }
