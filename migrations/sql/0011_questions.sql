@@ -190,7 +190,7 @@ CREATE FUNCTION waybill.settle(
     undo_chunks integer[], undo_positions integer[], undo bytea[], undo_bytes integer[],
     context jsonb
 ) RETURNS void
-LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     moved integer;
 BEGIN
@@ -199,12 +199,13 @@ BEGIN
     END IF;
     UPDATE waybill.sys_chunk_state s
     SET marks = c.after,
-        pending = length(c.after) - length(replace(c.after, '.', '')),
-        failed = length(c.after) - length(replace(c.after, 'e', '')),
+        pending = octet_length(c.after) - octet_length(replace(c.after, '.', '')),
+        failed = octet_length(c.after) - octet_length(replace(c.after, 'e', '')),
         result_type = c.keyed_type
-    FROM unnest(chunks, befores, afters, keyed_types) c (chunk, before, after, keyed_type)
-    -- Statistics know no new task, so the last condition keeps a join from walking all its chunks.
-    WHERE s.task_id = task AND s.chunk_no = c.chunk AND s.marks = c.before AND s.chunk_no = ANY (chunks);
+    -- Statistics know no new task, so a join by the key would walk all its chunks.
+    FROM (SELECT c.*, (SELECT ctid FROM waybill.sys_chunk_state WHERE task_id = task AND chunk_no = c.chunk) AS place
+          FROM unnest(chunks, befores, afters, keyed_types) c (chunk, before, after, keyed_type) OFFSET 0) c
+    WHERE s.ctid = c.place AND s.marks = c.before;
     GET DIAGNOSTICS moved = ROW_COUNT;
     IF moved <> cardinality(chunks) THEN
         RAISE 'these items are no longer pending' USING ERRCODE = 'WB002';

@@ -235,18 +235,18 @@ impl TaskService {
     pub(crate) async fn watch(&self, id: TaskId, owner: &Owner, mut seen: impl FnMut(&Task)) -> Served<Task> {
         let started = tokio::time::Instant::now();
         loop {
-            let mut is_ending = false;
+            let mut share_left = 1.0;
             match self.get(id, owner).await {
                 Ok(task) if task.status.is_final() || task.hold.is_some() => return Ok(task),
                 Ok(task) => {
                     seen(&task);
-                    is_ending = task.phase == Phase::Summarizing && task.failed == 0 && task.waiting.is_none();
+                    share_left = share_left_of(&task);
                 }
                 Err(error) if error.kind() == ErrorKind::Unavailable => tracing::warn!("{error}; still waiting"),
                 Err(error) => return Err(error),
             }
-            // The wait costs a task at most a fiftieth of its time, and the database little.
-            let pause = started.elapsed() / if is_ending { 500 } else { 50 };
+            // Looks come closer together toward the end, so that they cost the task and the database little.
+            let pause = started.elapsed().mul_f64(share_left.max(0.04) / 20.0);
             tokio::time::sleep(pause.clamp(Duration::from_millis(10), Duration::from_millis(250))).await;
         }
     }
@@ -385,5 +385,15 @@ impl TaskService {
         let staffed = self.engine.ledger.staffed_processors().await?;
         let kinds = self.registry().kinds().filter(|kind| !staffed.contains(&kind.processor));
         Ok(kinds.map(|kind| kind.name.as_str()).collect())
+    }
+}
+
+/// About how much of its work a running task has before it, from 0 to 1.
+fn share_left_of(task: &Task) -> f64 {
+    match (task.phase, task.total) {
+        _ if task.waiting.is_some() => 1.0,
+        (Phase::Summarizing, _) if task.failed == 0 => 0.0,
+        (Phase::Processing, Some(total @ 1..)) => 1.0 - task.processed as f64 / total as f64,
+        _ => 1.0,
     }
 }

@@ -489,6 +489,14 @@ pub(crate) fn key_text<'a>(parts: impl ExactSizeIterator<Item = Option<Cow<'a, s
 }
 
 /// The key in these fields of a line.
+#[inline]
 pub(crate) fn key_in(line: &str, slots: &[usize]) -> Option<String> {
+    let is_plain =
+        |key: &&str| (1..=MAX_KEY_CHARS).contains(&key.len()) && key.bytes().all(|byte| byte >= b' ' && byte != b'\\');
+    if let [slot] = slots
+        && let Some(key) = line::field(line, *slot).filter(is_plain)
+    {
+        return Some(key.to_owned());
+    }
     key_text(slots.iter().map(|slot| line::value(line, *slot).text()))
 }
