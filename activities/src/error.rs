@@ -15,6 +15,7 @@ pub struct ServiceError {
     #[source]
     cause: Option<Cause>,
     is_lasting: bool,
+    is_overtaken: bool,
     notice: Option<Box<Diagnostic>>,
 }
 
@@ -56,7 +57,7 @@ impl ServiceError {
 
     #[doc(hidden)]
     pub fn new(kind: ErrorKind, message: impl Into<Message>) -> Self {
-        Self { kind, message: message.into(), cause: None, is_lasting: false, notice: None }
+        Self { kind, message: message.into(), cause: None, is_lasting: false, is_overtaken: false, notice: None }
     }
 
     #[doc(hidden)]
@@ -92,6 +93,11 @@ impl ServiceError {
 
     pub(crate) fn is_lasting(&self) -> bool {
         self.is_lasting
+    }
+
+    /// Whether it only says that another attempt was quicker.
+    pub(crate) fn is_overtaken(&self) -> bool {
+        self.is_overtaken
     }
 
     pub(crate) fn is_pool_timeout(&self) -> bool {
@@ -155,7 +161,7 @@ impl From<LedgerError> for ServiceError {
             }
             LedgerError::Io(cause) => return cause.into(),
         };
-        Self::new(kind, error.message())
+        Self { is_overtaken: matches!(error, LedgerError::Overtaken), ..Self::new(kind, error.message()) }
     }
 }
 

@@ -74,7 +74,7 @@ impl Lease {
         self.temporal.as_ref()?.ui.as_deref()
     }
 
-    /// Eight random hex digits that stay the same for the home.
+    /// Eight hex digits, made from the machine's name and the home's path, that stay the same for the home.
     pub fn home_id(&self) -> &str {
         &self.home_id
     }

@@ -22,7 +22,7 @@ mod written;
 
 pub use self::background::{Background, CancelOnDrop};
 pub use self::earlier::{EarlierTasks, SpooledItems, Subject, Validation, WrittenFile, earlier, earlier_items};
-pub use self::mode::{Absent, Found, ImportMode, Missing};
+pub use self::mode::{Absent, Found, ImportMode};
 pub use self::precheck::{Checks, precheck};
 pub use self::problems::{RowFailure, abort, abort_for, boundary, detail_of_row, rejection};
 pub use self::reloads::{Overlap, Reloads};

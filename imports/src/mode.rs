@@ -35,7 +35,7 @@ pub enum Absent {
 
 /// What happens to a stored row whose key is not in the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Missing {
+enum Missing {
     Keep,
     /// It is deleted, or marked.
     Remove,

@@ -81,7 +81,7 @@ pub async fn precheck<C: Checks>(
 }
 
 /// Asks about a header that would go unread, though the owner has mapped it for an earlier file with the same headers.
-pub(crate) async fn offer_mapping(source: &Source, heading: &Heading, notices: &mut [Diagnostic]) -> Result<()> {
+async fn offer_mapping(source: &Source, heading: &Heading, notices: &mut [Diagnostic]) -> Result<()> {
     let Some(notice) = notices.iter_mut().find(|notice| notice.code == UNKNOWN_COLUMNS) else { return Ok(()) };
     let Some(Value::Object(accepted)) = earlier(source).accepted_mapping(&heading.header_set).await? else {
         return Ok(());
@@ -98,7 +98,7 @@ pub(crate) async fn offer_mapping(source: &Source, heading: &Heading, notices: &
 }
 
 /// A question that the options accept stays as a warning.
-pub(crate) fn conclude<T>(
+fn conclude<T>(
     source: &Source,
     items: &mut Items<T>,
     notices: Vec<Diagnostic>,

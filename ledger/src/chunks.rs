@@ -13,6 +13,8 @@ pub const NOT_IN_THE_FILE: &str = "not in the file";
 pub(crate) const PENDING: u8 = b'.';
 /// The mark of an item that failed the precheck.
 pub(crate) const REJECTED: u8 = b'x';
+/// The mark of one that failed afterwards.
+pub(crate) const FAILED: u8 = b'e';
 
 /// Where a run of chunks is spooled.
 #[derive(Clone, Debug)]

@@ -245,6 +245,19 @@ impl Ledger {
         record::read(tx, task.id).await
     }
 
+    /// Says in a job that has just been restarted which of its steps are complete, and do not run again.
+    async fn note_passed_over(&self, tx: &mut PgConnection, job: &Record) -> Result<()> {
+        let query = sqlx::query_scalar(include_str!("sql/completed_steps.sql")).bind(job.id);
+        let steps = self.restored::<Vec<String>>(query.fetch_all(&mut *tx).await?).join(", ");
+        let notice = Diagnostic::new("steps_passed_over", message!(steps_passed_over, steps));
+        // Those of its steps are added again when it ends.
+        let (lines, notices): (Vec<String>, Vec<Value>) =
+            (!steps.is_empty()).then(|| self.stored(&notice, job.options.language)).into_iter().unzip();
+        let sql = "UPDATE waybill.sys_task SET warnings = $2, notices = $3 WHERE id = $1";
+        sqlx::query(sql).bind(job.id).bind(lines).bind(Value::from(notices)).execute(tx).await?;
+        Ok(())
+    }
+
     /// Gives a job that has ended other steps, for its next execution.
     pub async fn amend_job(&self, job: &Record, template: Value) -> Result<()> {
         let sql =
@@ -304,12 +317,7 @@ async fn check_limit(db: &mut PgConnection, owner: &str, limit: u32) -> Result<(
 
 pub(crate) async fn find_instance(ledger: &Ledger, tx: &mut PgConnection, new: &NewTask) -> Result<Option<Record>> {
     let Some(key) = &new.instance_key else { return Ok(None) };
-    let sql = select_records!(
-        "WHERE created_by = $1 AND kind = $2 AND md5(scope::text) = md5($3::jsonb::text) AND instance_key = $4"
-    );
-    let (owner, scope, key) = ledger.escaped((new.created_by.clone(), new.scope.clone(), key.clone()));
-    let query = sqlx::query_scalar(sql).bind(owner).bind(&new.kind).bind(Json(scope)).bind(key);
-    let found = query.fetch_optional(&mut *tx).await?.map(|found: Json<Record>| found.0);
+    let found = ledger.instance_in(tx, &new.created_by, &new.scope, &new.kind, key).await?;
     match found {
         Some(instance) if new.is_read_only && instance.has_output && instance.result_key.is_none() => {
             release(tx, instance).await

@@ -3,7 +3,7 @@
 use async_recursion::async_recursion as boxed;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
-use sqlx::Row;
+use sqlx::{PgConnection, Row};
 use sqlx::postgres::PgRow;
 use sqlx::types::Json;
 use waybill_api::{Detail, DetailStatus, Scope, Stage, TaskId};
@@ -23,6 +23,35 @@ pub struct DetailFilter {
     pub stage: Option<Stage>,
     pub status: Option<DetailStatus>,
     pub only: Option<Only>,
+}
+
+impl DetailFilter {
+    /// The task's chunks in order, each with the number of its details that match.
+    async fn weigh(self, tx: &mut PgConnection, task: TaskId) -> Result<Vec<(i32, i32)>> {
+        let (stage, status, location, is_filtered) = self.arguments();
+        let weigh = |sql| sqlx::query_as(sql).bind(task).bind(stage).bind(status);
+        let weigh = match self.only {
+            None => weigh(include_str!("sql/weigh_chunks.sql")),
+            Some(_) => weigh(include_str!("sql/weigh_chunks_with.sql")).bind(location).bind(is_filtered),
+        };
+        let (chunks, weights): (Option<Vec<i32>>, Option<Vec<i32>>) = weigh.fetch_one(tx).await?;
+        let mut weighed: Vec<_> = chunks.into_iter().flatten().zip(weights.into_iter().flatten()).collect();
+        weighed.sort_unstable();
+        Ok(weighed)
+    }
+
+    async fn read(self, tx: &mut PgConnection, task: TaskId, chunks: Vec<i32>, skip: i64, limit: i64) -> Result<Vec<Detail>> {
+        let (stage, status, location, is_filtered) = self.arguments();
+        let query = sqlx::query_scalar(include_str!("sql/details.sql")).bind(task).bind(chunks).bind(stage).bind(status);
+        let details: Vec<Json<Detail>> = query.bind(skip).bind(limit).bind(location).bind(is_filtered).fetch_all(tx).await?;
+        Ok(details.into_iter().map(|detail| detail.0).collect())
+    }
+
+    /// The stage, the status, the location, and whether only filtered items match.
+    fn arguments(self) -> (Option<&'static str>, Option<&'static str>, Option<&'static str>, bool) {
+        let location = (self.only == Some(Only::Missing)).then_some(crate::NOT_IN_THE_FILE);
+        (self.stage.map(Stage::as_str), self.status.map(DetailStatus::as_str), location, self.only == Some(Only::Filtered))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,21 +80,10 @@ impl Ledger {
     /// Details by item number, an item's precheck before its processing.
     #[boxed]
     pub async fn details(&self, task: TaskId, filter: DetailFilter, offset: u64, limit: u32) -> Result<DetailPage> {
-        let (stage, status) = (filter.stage.map(Stage::as_str), filter.status.map(DetailStatus::as_str));
         let mut tx = self.begin_with(BEGIN_READ).await?;
-        let location = (filter.only == Some(Only::Missing)).then_some(crate::NOT_IN_THE_FILE);
-        let is_filtered = filter.only == Some(Only::Filtered);
-        let weigh = |sql| sqlx::query_as(sql).bind(task).bind(stage).bind(status);
-        let weigh = match filter.only {
-            None => weigh(include_str!("sql/weigh_chunks.sql")),
-            Some(_) => weigh(include_str!("sql/weigh_chunks_with.sql")).bind(location).bind(is_filtered),
-        };
-        let (chunks, weights): (Option<Vec<i32>>, Option<Vec<i32>>) = weigh.fetch_one(&mut *tx).await?;
-        let mut weighed: Vec<_> = chunks.into_iter().flatten().zip(weights.into_iter().flatten()).collect();
-        weighed.sort_unstable();
 
         let (mut total, mut skip, mut wanted) = (0, 0, Vec::new());
-        for (chunk, weight) in weighed {
+        for (chunk, weight) in filter.weigh(&mut tx, task).await? {
             let end = total + u64::from(weight.unsigned_abs());
             if end > total.max(offset) && total < offset.saturating_add(limit.into()) {
                 skip = skip.max(offset.saturating_sub(total));
@@ -73,19 +91,41 @@ impl Ledger {
             }
             total = end;
         }
-        let details: Vec<Json<Detail>> = sqlx::query_scalar(include_str!("sql/details.sql"))
-            .bind(task)
-            .bind(wanted)
-            .bind(stage)
-            .bind(status)
-            .bind(skip as i64)
-            .bind(i64::from(limit))
-            .bind(location)
-            .bind(is_filtered)
-            .fetch_all(&mut *tx)
-            .await?;
+        let details = filter.read(&mut tx, task, wanted, skip as i64, limit.into()).await?;
         tx.commit().await?;
-        Ok(DetailPage { details: details.into_iter().map(|detail| self.restored(detail.0)).collect(), total })
+        Ok(DetailPage { details: self.restored(details), total })
+    }
+
+    /// All pages of them, each of whole chunks and about this size. The chunks are weighed only once.
+    #[boxed]
+    pub async fn detail_pages(
+        &self,
+        task: TaskId,
+        filter: DetailFilter,
+        size: u32,
+    ) -> Result<BoxStream<'static, Result<Vec<Detail>>>> {
+        let (mut pages, mut page, mut on_page) = (Vec::new(), Vec::new(), 0);
+        let mut tx = self.begin_with(BEGIN_READ).await?;
+        for (chunk, weight) in filter.weigh(&mut tx, task).await?.into_iter().filter(|(_, weight)| *weight > 0) {
+            page.push(chunk);
+            on_page += weight.unsigned_abs();
+            if on_page >= size {
+                pages.push(std::mem::take(&mut page));
+                on_page = 0;
+            }
+        }
+        tx.commit().await?;
+        let ledger = self.clone();
+        let read = move |chunks| {
+            let ledger = ledger.clone();
+            async move {
+                let mut tx = ledger.begin_with(BEGIN_READ).await?;
+                let details = filter.read(&mut tx, task, chunks, 0, i64::MAX).await?;
+                tx.commit().await?;
+                Ok(ledger.restored(details))
+            }
+        };
+        Ok(stream::iter(pages.into_iter().chain([page])).then(read).boxed())
     }
 
     /// The last word on each item, or on each failed one, in order.

@@ -8,7 +8,6 @@ use waybill_api::engine::GROUPS_KEPT;
 use waybill_api::{Done, FailureGroup, Language, Notice, Stage, Status};
 use waybill_messages::Diagnostic;
 
-use crate::record::select_records;
 use crate::text::{NAME_CHARS, clip, jsonb};
 use crate::{
     Attempt, ChunkState, Error, ExecutionId, Ledger, Marks, Place, Receipts, Record, Result, ResultFile, Span, lineage,
@@ -181,8 +180,7 @@ const COUNTS: [&str; 7] = ["total", "inserted", "updated", "unchanged", "filtere
 impl Ledger {
     /// Gives the job a summary of each step, their warnings, and the questions of the last. Returns their counts' sums.
     pub(crate) async fn sum_up_steps(&self, tx: &mut PgConnection, job: &Record) -> Result<Value> {
-        let query = sqlx::query_scalar(select_records!("WHERE job_id = $1 ORDER BY id")).bind(job.id);
-        let mut steps: Vec<Json<Record>> = query.fetch_all(&mut *tx).await?;
+        let mut steps = record::steps(tx, job.id).await?;
         // An earlier try at a step has written nothing.
         let last_tries: Vec<_> = steps.iter().map(|task| steps.iter().rfind(|it| it.step == task.step)).collect();
         let last_tries: Vec<_> = last_tries.into_iter().flatten().map(|task| task.id).collect();
@@ -190,7 +188,7 @@ impl Ledger {
 
         let language = job.options.language.unwrap_or_default();
         let (mut summaries, mut notices, mut asked) = (Vec::new(), job.notices.clone(), None);
-        for Json(first) in steps {
+        for first in steps {
             let retries =
                 if first.superseded_by.is_some() { lineage::successors(tx, &[first.id]).await? } else { vec![] };
             let (name, newest) = (first.step.as_deref().unwrap_or_default(), retries.last().unwrap_or(&first));

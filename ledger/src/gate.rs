@@ -7,12 +7,10 @@ use sqlx::PgConnection;
 use waybill_api::engine::{self, Receipt, Rejection, ResultId, Spooled};
 use waybill_api::{Done, Outcome, Problem};
 
-use crate::chunks::REJECTED;
+use crate::chunks::{FAILED, REJECTED};
 use crate::text::{MESSAGE_CHARS, NAME_CHARS, array_literal, clip, escaped, jsonb};
 use crate::undo::Unpacked;
 use crate::{Attempt, ChunkState, Error, Place, Result, Span};
-
-const FAILED: u8 = b'e';
 
 /// A lane's copy of the marks of some chunks, by their numbers.
 pub type Marks = BTreeMap<i32, ChunkState>;

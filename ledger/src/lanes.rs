@@ -9,9 +9,7 @@ impl Record {
     pub fn lanes_now(&self) -> u32 {
         if self.ranked || self.options.atomic || self.waiting.is_some() { 1 } else { self.lanes }
     }
-}
 
-impl Record {
     /// The workers that are listed as lost since the task last made progress.
     ///
     /// A handler starts from nothing each time, so its own measure of progress does not count.

@@ -8,7 +8,7 @@ use sqlx::types::Json;
 use waybill_api::{Link, Status, TaskId};
 use waybill_sheets::Numbers;
 
-use crate::chunks::{PENDING, REJECTED};
+use crate::chunks::{FAILED, PENDING, REJECTED};
 use crate::record::select_records;
 use crate::{Error, Ledger, Record, Result, record};
 
@@ -32,7 +32,7 @@ impl MarkedItem {
     }
 
     pub fn has_failed(&self) -> bool {
-        matches!(self.mark, REJECTED | b'e')
+        matches!(self.mark, REJECTED | FAILED)
     }
 
     pub fn is_written(&self) -> bool {
@@ -46,7 +46,7 @@ impl MarkedItem {
 
     /// Whether it has succeeded by being left out.
     pub fn is_filtered(&self) -> bool {
-        self.mark == b'f'
+        matches!(self.mark, b'f' | b'F')
     }
 
     pub fn is_pending(&self) -> bool {
@@ -63,11 +63,6 @@ impl Record {
     /// Whether it takes only what another task has left unwritten.
     pub fn takes_remainder(&self) -> bool {
         self.link == Some(Link::Retry) && !self.starts_over
-    }
-
-    /// Whether it, or what it goes on with, has had an undo.
-    pub fn is_undone(&self) -> bool {
-        self.undo_id.or(self.earlier_undo).is_some()
     }
 
     /// Whether a final task is atomic and has written nothing.

@@ -7,9 +7,9 @@ use async_recursion::async_recursion as boxed;
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use sqlx::PgExecutor;
 use sqlx::types::Json;
-use waybill_api::{Action, Earlier, Execution, Owner, Task, TaskId};
+use sqlx::{PgConnection, PgExecutor};
+use waybill_api::{Action, Earlier, Execution, Owner, Scope, Task, TaskId};
 
 use crate::rules::{Parts, State};
 use crate::text::unescaped;
@@ -83,7 +83,8 @@ impl<'de> Deserialize<'de> for Record {
         (record.task.undo_id, record.task.undone, record.task.earlier) = (undo_id, undone, earlier);
         (record.earlier_undo, record.parts) = (earlier_undo, parts);
         if record.is_escaped {
-            (record.task, record.template, record.plan) = unescaped((record.task, record.template, record.plan));
+            (record.task, record.template, record.plan, record.input_stamp) =
+                unescaped((record.task, record.template, record.plan, record.input_stamp));
         }
         record.task.actions = record.state().actions(&record);
         Ok(record)
@@ -154,6 +155,12 @@ pub(crate) async fn lock(db: impl PgExecutor<'_>, id: TaskId) -> Result<Record> 
     one(select_records!("WHERE id = $1 FOR NO KEY UPDATE"), db, id).await
 }
 
+pub(crate) async fn steps(db: &mut PgConnection, job: TaskId) -> Result<Vec<Record>> {
+    let sql = select_records!("WHERE job_id = $1 ORDER BY id");
+    let steps: Vec<Json<Record>> = sqlx::query_scalar(sql).bind(job).fetch_all(db).await?;
+    Ok(steps.into_iter().map(|step| step.0).collect())
+}
+
 async fn one(sql: &'static str, db: impl PgExecutor<'_>, id: TaskId) -> Result<Record> {
     let record: Option<Json<Record>> = sqlx::query_scalar(sql).bind(id).fetch_optional(db).await?;
     record.map(|record| record.0).ok_or(Error::NotFound(id))
@@ -168,17 +175,28 @@ impl Ledger {
 
     /// The steps that a job has started, oldest first.
     pub async fn steps(&self, job: TaskId) -> Result<Vec<Record>> {
-        let sql = select_records!("WHERE job_id = $1 ORDER BY id");
-        let steps: Vec<Json<Record>> = sqlx::query_scalar(sql).bind(job).fetch_all(&mut *self.db().await?).await?;
-        Ok(steps.into_iter().map(|step| step.0).collect())
+        steps(&mut *self.db().await?, job).await
     }
 
     /// The owner's task of this kind that has this instance key.
     pub async fn instance(&self, owner: &Owner, kind: &str, key: &str) -> Result<Option<Record>> {
-        let sql = select_records!("WHERE created_by = $1 AND scope = $2 AND kind = $3 AND instance_key = $4");
-        let (owner, scope, key) = self.escaped((owner.id.clone(), owner.scope.clone(), key.to_owned()));
-        let query = sqlx::query_scalar(sql).bind(owner).bind(Json(scope)).bind(kind).bind(key);
-        Ok(query.fetch_optional(&mut *self.db().await?).await?.map(|found: Json<Record>| found.0))
+        self.instance_in(&mut *self.db().await?, &owner.id, &owner.scope, kind, key).await
+    }
+
+    pub(crate) async fn instance_in(
+        &self,
+        db: &mut PgConnection,
+        owner: &str,
+        scope: &Scope,
+        kind: &str,
+        key: &str,
+    ) -> Result<Option<Record>> {
+        let sql = select_records!(
+            "WHERE created_by = $1 AND kind = $2 AND md5(scope::text) = md5($3::jsonb::text) AND instance_key = $4"
+        );
+        let (owner, scope, key) = self.escaped((owner.to_owned(), scope.clone(), key.to_owned()));
+        let query = sqlx::query_scalar(sql).bind(owner).bind(kind).bind(Json(scope)).bind(key);
+        Ok(query.fetch_optional(db).await?.map(|found: Json<Record>| found.0))
     }
 
     #[boxed]

@@ -38,7 +38,8 @@ impl Ledger {
                    WHERE id = $1 AND execution = $2 AND finished_at IS NOT NULL
                      AND result_key IS NULL AND input_deleted_at IS NULL";
         let query = sqlx::query(sql).bind(id.task).bind(id.execution).bind(&file.key);
-        Ok(query.bind(clip(&file.name, NAME_CHARS)).execute(&mut *self.db().await?).await?.rows_affected() > 0)
+        let name = self.escaped(clip(&file.name, NAME_CHARS));
+        Ok(query.bind(name).execute(&mut *self.db().await?).await?.rows_affected() > 0)
     }
 
     /// Deletes the managed file, edits, spool and undo records of each task that ended longer ago than `age`.

@@ -6,12 +6,11 @@ use std::fmt::Write;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use sqlx::PgConnection;
 use waybill_api::engine::Repertoire;
 use waybill_api::{Language, Notice};
 use waybill_messages::{Diagnostic, Message};
 
-use crate::{Ledger, Record, Result};
+use crate::Ledger;
 
 pub(crate) const NAME_CHARS: usize = 255;
 pub(crate) const MESSAGE_CHARS: usize = 2048;
@@ -83,19 +82,6 @@ impl Ledger {
             *text = clip(text, MESSAGE_CHARS).into_owned();
         }
         self.escaped((line, jsonb(&notice)))
-    }
-
-    /// Says in a job that has just been restarted which of its steps are complete, and do not run again.
-    pub(crate) async fn note_passed_over(&self, tx: &mut PgConnection, job: &Record) -> Result<()> {
-        let query = sqlx::query_scalar(include_str!("sql/completed_steps.sql")).bind(job.id);
-        let steps = self.restored::<Vec<String>>(query.fetch_all(&mut *tx).await?).join(", ");
-        let notice = Diagnostic::new("steps_passed_over", message!(steps_passed_over, steps));
-        // Those of its steps are added again when it ends.
-        let (lines, notices): (Vec<String>, Vec<Value>) =
-            (!steps.is_empty()).then(|| self.stored(&notice, job.options.language)).into_iter().unzip();
-        let sql = "UPDATE waybill.sys_task SET warnings = $2, notices = $3 WHERE id = $1";
-        sqlx::query(sql).bind(job.id).bind(lines).bind(Value::from(notices)).execute(tx).await?;
-        Ok(())
     }
 }
 

@@ -600,6 +600,7 @@ writer_rule_unfit = with no table, a column takes only `type`, `headers`, `requi
 ## Exports and statements
 
 export_no_such_column = `{$key}` names {$name}, which is no column of the export: it has {$known}
+export_columns_share_name = two columns are called {$name}: rename one with AS
 export_without_columns = the export has no columns
 export_without_table = no table is named: use `waybill export --table`, or a kind of waybill.toml
 export_unknown_placeholder = the query uses :{$name}, which is neither a parameter nor the scope
@@ -1039,7 +1040,7 @@ http_search_nul = `kind` and `search` cannot hold a NUL
 http_search_too_long = `search` can have at most {$most_searched} characters
 http_years = `since` and `until` must lie in the years 1 to 9999
 
-# Feeds and deliveries
+## Feeds and deliveries
 
 feed_mistake = the feed {$name}: {$mistake}
 feed_every = `every` must be at least a second
@@ -1048,6 +1049,7 @@ feed_moves_no_web_file = a file on a web server cannot be moved, so leave out `m
 feed_move_to = `move_to` must be the path of another folder on the same server, such as "done/"
 feed_needs_file_kind = {$kind} takes no file: name a kind that does, or a job with a step whose file is its upload
 feed_expect = `expect` must be a cron expression of five fields, such as "0 6 * * MON-FRI", and not {$cron}
+feed_file_only_listed = its folder lists it, but no file has that name; rename it if its name is not in UTF-8
 feed_file_never_settles = it has kept changing for hours; if its server makes it anew for each request, set `settle = "0s"`
 feed_held_out_of_order = it came after a later file had loaded, and could set rows back
 feed_held_changed = it has changed since rows of it were written, and those can no longer be told from new ones

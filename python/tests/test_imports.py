@@ -49,5 +49,7 @@ def test_a_refusal_raises_with_its_cause(waybill_server):
         waybill_server.import_file(polars.DataFrame({"n": [1]}), "nowhere")
     with pytest.raises(waybill.WaybillError, match="DATABASE_URL is not set"):
         waybill.import_file("a.csv", "things", environment={})
+    with pytest.raises(TypeError, match="is None"):
+        waybill_server.import_file("a.csv", "things", scope={"tenant": None})
     with pytest.raises(TypeError, match="not list"):
         waybill_server.import_file([{"n": 1}], "things")

@@ -76,7 +76,10 @@ def flags(options: Mapping[str, object]) -> Iterator[str]:
         if value is True:
             yield flag
         elif isinstance(value, Mapping):
-            yield from (f"{flag}={key}={item}" for key, item in value.items())
+            for key, item in value.items():
+                if item is None:
+                    raise TypeError(f"{name}[{key!r}] is None: give it a value, or leave it out")
+                yield f"{flag}={key}={item}"
         elif isinstance(value, list | tuple):
             yield from (f"{flag}={item}" for item in ([",".join(map(str, value))] if name in LISTS else value))
         elif name == "undoable" and value is False:

@@ -1,4 +1,4 @@
-//! The kinds that every program has. They are registered as a user's are, and no other file spells their names.
+//! The kinds that every program has. They are registered as a user's are, and this crate names them only here.
 
 use waybill_api::engine::Implementation;
 use waybill_tables::import::TableImport;

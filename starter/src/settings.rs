@@ -52,7 +52,7 @@ impl Settings {
     }
 
     /// The settings that the command line reads: `DATABASE_URL`, `TEMPORAL_ADDRESS` and the SDK's other variables,
-    /// `WAYBILL_STORE`, `WAYBILL_CONFIG` and `WAYBILL_DEPLOYMENT`.
+    /// `WAYBILL_TEMPORAL_UI`, `WAYBILL_STORE`, `WAYBILL_CONFIG` and `WAYBILL_DEPLOYMENT`.
     ///
     /// A library starts no local servers: `waybill dev` runs them, and prints the variables.
     pub fn from_env() -> Self {

@@ -4,7 +4,7 @@ use futures::future::BoxFuture;
 use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sqlx::{AssertSqlSafe, Either, Executor, PgConnection, Row, SqlSafeStr, Statement};
+use sqlx::{AssertSqlSafe, Connection, Either, Executor, PgConnection, Row, SqlSafeStr, Statement};
 use waybill_api::{
     Batch, Done, Error, Item, Items, Kind, Outcome, Processor, Result, Selected, Source, Summary, engine,
 };
@@ -50,6 +50,8 @@ impl StatementTemplate {
     /// The statement with its placeholders numbered, each a text that is cast to the type which it must have.
     async fn prepare(&self, db: &mut PgConnection, query: &Query) -> Result<String> {
         let unusable = |error| explained(message!(statement_cannot_run), error);
+        // A kept statement would tell the types that the table had then.
+        db.clear_cached_statements().await?;
         let prepared = db.prepare(AssertSqlSafe(query.numbered()).into_sql_str()).await.map_err(unusable)?;
         let Some(Either::Left(types)) = prepared.parameters() else { return Ok(query.numbered()) };
         let types: Vec<_> = types.iter().map(|type_info| type_info.oid()).collect();

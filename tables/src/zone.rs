@@ -25,8 +25,7 @@ pub(crate) async fn resolve(db: &mut PgConnection, wanted: Option<&str>) -> Resu
         engine::told(Reaction::Reject, notice)
     };
     let spelt = literal(&zone).ok_or_else(unknown)?;
-    match sqlx::query("SELECT ('2024-01-31 12:00:00 ' || $1)::timestamptz")
-        .persistent(false)
+    match sql::query("SELECT ('2024-01-31 12:00:00 ' || $1)::timestamptz")
         .bind(spelt)
         .execute(db)
         .await

@@ -3,6 +3,7 @@
 import { Console } from "node:console";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { buffer } from "node:stream/consumers";
+import { parse, stringify } from "./json.js";
 import { BadSignature, verify, type VerifyOptions } from "./signing.js";
 
 export type Values = Record<string, unknown>;
@@ -64,7 +65,7 @@ export class Endpoint {
   async serve(): Promise<void> {
     Object.assign(console, new Console(process.stderr));
     for await (const line of lines()) {
-      const answer = await this.#answer(JSON.parse(line));
+      const answer = await this.#answer(parse(line) as Call);
       process.stdout.write(`${answer instanceof Retry ? JSON.stringify({ retry_after: answer.seconds }) : answer}\n`);
     }
   }
@@ -107,7 +108,7 @@ export class Endpoint {
       };
       try {
         const said = await this.#say(values, { ...call, itemNo: item_no, key }).catch(saidOf);
-        answers.push(JSON.stringify({ item_no, ...said }, exact));
+        answers.push(stringify({ item_no, ...said }));
       } catch (error) {
         if (error instanceof Retry) return error;
         // Its text may hold what the file's owner must not see.
@@ -135,7 +136,7 @@ export function writer<Row extends object = Values>(
 ): Endpoint {
   const say: Say = async (row, context) => {
     const { outcome, resultId }: Saved = objectOf(await save(row as Row, context));
-    return { outcome, result_id: resultId };
+    return { outcome, result_id: typeof resultId === "bigint" ? String(resultId) : resultId };
   };
   return new Endpoint(say, options);
 }
@@ -146,13 +147,6 @@ function objectOf<Result extends object>(result: Result | void): Partial<Result>
     throw new TypeError(`expected an object or nothing, and not ${typeof result}`);
   }
   return result ?? {};
-}
-
-/** JSON would turn NaN and an invalid date into null, which empties the column. */
-function exact(this: Values, name: string, value: unknown): unknown {
-  const isLost = typeof value === "number" ? !Number.isFinite(value) : value === null && this[name] instanceof Date;
-  if (isLost) throw new TypeError(`${name} is ${String(this[name])}`);
-  return typeof value === "bigint" ? String(value) : value;
 }
 
 /** `readline` would also end a line at U+2028, which JSON may have in a string. */

@@ -1,6 +1,7 @@
 // The signatures of Waybill's calls, and the tokens by which an application names its users.
 
 import { createHmac, timingSafeEqual } from "node:crypto";
+import { parse } from "./json.js";
 
 /** The call is not Waybill's, or is too old. */
 export class BadSignature extends Error {
@@ -26,7 +27,7 @@ export function verify(
     throw new BadSignature("the signature does not fit");
   }
   if (Math.abs(Date.now() / 1000 - Number(signedAt)) > tolerance) throw new BadSignature("the signature is too old");
-  return JSON.parse(Buffer.from(body).toString());
+  return parse(Buffer.from(body).toString());
 }
 
 export interface TokenOptions {

@@ -48,12 +48,20 @@ test("a hook changes, fails and skips rows, and a mistake lets none pass", async
   const check = hook(async (row, { owner }) => {
     if (row.n === 1) throw new Reject({ n: ["low", "odd"] });
     if (row.n === 2) throw new Skip();
-    return [{ by: owner, big: 2n ** 60n }, false, { n: NaN }, { n: new Date("never") }][row.n - 3];
+    return [{ by: owner, big: 2n ** 40n }, false, { n: NaN }, { n: new Date("never") }][row.n - 3];
   });
   const [rejected, skipped, changed, ...mistakes] = await answers(check, ...[1, 2, 3, 4, 5, 6].map((n) => ({ n })));
   assert.deepEqual(rejected.problems.at(-1), { field: "n", message: "odd" });
-  assert.deepEqual([skipped.skip, changed.values], [true, { n: 3, by: "ann", big: "1152921504606846976" }]);
+  assert.deepEqual([skipped.skip, changed.values], [true, { n: 3, by: "ann", big: 2 ** 40 }]);
   assert.deepEqual([mistakes.map((row) => row.problems.length), logged.mock.callCount()], [[1, 1, 1], 3]);
+});
+
+test("a whole number of any size comes back from a hook with all its digits", async () => {
+  const check = hook(({ meta }) => ({ meta: { ...meta, next: meta.id + 1n }, big: 2n ** 60n + 1n }));
+  const meta = `"id":12345678901234567891,"text":"\\"12345678901234567891","ratio":0.1234567890123456`;
+  const answer = await post(check, request({ meta: "?" }).replace('"?"', `{${meta}}`));
+  const values = `{"meta":{${meta},"next":12345678901234567892},"big":1152921504606846977}`;
+  assert.equal(await answer.text(), `{"rows":[{"item_no":2,"values":${values}}]}`);
 });
 
 test("a writer names its result or asks for a wait, and takes only fresh signatures", async () => {

@@ -14,7 +14,8 @@ use crate::{Activities, Next, Round, Slice, SliceEnd, policies};
 /// A slice's end, or `None` if no worker took it in time.
 type InFlight<'a> = LocalBoxFuture<'a, (Range<i32>, Option<SliceEnd>)>;
 
-/// Processes the round's chunks, until they are done or something else must happen. No slice is left in flight.
+/// Processes the round's chunks, until they are done or something else must happen. Slices are left in flight only
+/// if the task ends, or the history is full.
 pub(crate) async fn process(driver: &mut Driver<'_>, round: &Round) -> WorkflowResult<Next> {
     let mut lanes: Vec<Option<InFlight<'_>>> = (0..round.lanes.max(1)).map(|_| None).collect();
     let mut waiting = VecDeque::from([round.chunks.clone()]);

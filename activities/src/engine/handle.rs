@@ -185,7 +185,7 @@ impl Engine {
         }
     }
 
-    /// Ends the execution, and tells those who listen. Returns whether this call ended it.
+    /// Ends the execution, and tells those who listen. Returns the task if this call ended it.
     #[boxed]
     pub(crate) async fn finish<'a>(
         &'a self,
@@ -213,7 +213,11 @@ pub(crate) struct FileCache(Mutex<HashMap<String, (CachedFile, Instant)>>);
 impl FileCache {
     pub(super) fn get(&self, key: &str) -> CachedFile {
         let mut files = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        files.entry(key.to_owned()).or_insert_with(|| (CachedFile::default(), Instant::now())).0.clone()
+        let file = files.entry(key.to_owned()).or_insert_with(|| (CachedFile::default(), Instant::now())).0.clone();
+        drop(files);
+        // A process that runs no worker has no pulse to do this.
+        self.drop_unused();
+        file
     }
 
     pub(crate) fn drop_unused(&self) {

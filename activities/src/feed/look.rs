@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use async_recursion::async_recursion as boxed;
 use chrono::{DateTime, Utc};
 use tokio::time::Instant;
-use waybill_ledger::{Error as LedgerError, FeedEntry, FeedFile, FeedState, FileOutcome, Sighting};
+use waybill_ledger::{FeedEntry, FeedFile, FeedState, FileOutcome, Sighting};
 
 use super::Feed;
 use super::status::Obstacle;
@@ -44,6 +44,8 @@ pub(super) struct Visit<'a> {
     listed_at: Option<Instant>,
     /// The last of the files that were found unfinished and hold no other up.
     passed: Option<String>,
+    /// The last of the files that were listed and then not found.
+    pub missed: Option<String>,
 }
 
 pub(super) enum Then {
@@ -69,11 +71,12 @@ impl Engine {
             listed_at: None,
             is_blind: false,
             passed: None,
+            missed: None,
         };
         let mut pause = Duration::ZERO;
         loop {
             let then = match visit.round().await {
-                Err(error) if is_overtaken(&error) => Then::Wait,
+                Err(error) if error.is_overtaken() => Then::Wait,
                 then => then?,
             };
             pause = match then {
@@ -115,8 +118,8 @@ impl Visit<'_> {
     }
 
     /// For a file that has gone, which may have come back under another name.
-    pub fn list_again(&mut self) -> Then {
-        self.listed_at = None;
+    pub fn list_again(&mut self, missed: &str) -> Then {
+        (self.listed_at, self.missed) = (None, Some(missed.to_owned()));
         Then::GoOn
     }
 
@@ -197,7 +200,7 @@ impl Visit<'_> {
     /// Keeps an error for the feed's status, unless it only says that another look was quicker.
     pub fn noting<T>(&mut self, file: Option<&str>, tried: Result<T>) -> Result<Option<T>> {
         match tried {
-            Err(error) if !is_overtaken(&error) => {
+            Err(error) if !error.is_overtaken() => {
                 tracing::info!(feed = self.feed.name, file, cause = std::error::Error::source(&error), "{error}");
                 self.site.take_if(|_| error.kind() == ErrorKind::Unavailable);
                 self.look.trouble.get_or_insert((file.map(str::to_owned), error));
@@ -218,6 +221,3 @@ impl Visit<'_> {
     }
 }
 
-pub(super) fn is_overtaken(error: &ServiceError) -> bool {
-    *error.message() == LedgerError::Overtaken.message()
-}

@@ -9,7 +9,6 @@ use waybill_ledger::{Error as LedgerError, FeedFile, FeedState, FileHold, FileOu
 use waybill_messages::Message;
 
 use super::Feed;
-use super::look::is_overtaken;
 use crate::engine::Engine;
 use crate::error::{ErrorKind, Result, ServiceError};
 
@@ -153,7 +152,7 @@ impl Engine {
     pub async fn skip_file<'a>(&'a self, feed: &'a Feed, name: &'a str) -> Result<()> {
         loop {
             match self.try_skip(feed, name).await {
-                Err(error) if is_overtaken(&error) => {}
+                Err(error) if error.is_overtaken() => {}
                 done => return done,
             }
         }

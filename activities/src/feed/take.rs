@@ -9,7 +9,7 @@ use waybill_ledger::{FeedEntry, FeedFile, FileHold, FileOutcome, NewTask, Record
 use super::judgement::Judgement;
 use super::look::{Then, Visit};
 use crate::engine::correct;
-use crate::error::Result;
+use crate::error::{Result, ServiceError};
 use crate::job::JobDraft;
 use crate::request::{Draft, Request, Submission};
 
@@ -50,13 +50,18 @@ impl Visit<'_> {
         let (engine, feed, order) = (self.engine, self.feed, self.order(&entry.name).await?);
         let (site, location) = (self.site().await?, feed.file(&entry.name));
         let Some(before) = site.entry(&location).await? else {
+            if self.missed.as_ref() == Some(&entry.name) {
+                return Err(ServiceError::invalid(message!(feed_file_only_listed)));
+            }
             let mut lock = engine.ledger.lock_feed(&feed.name, self.state.turn).await?;
             lock.forget(entry).await?;
-            return Ok(lock.commit().await.map(|()| self.list_again())?);
+            return Ok(lock.commit().await.map(|()| self.list_again(&entry.name))?);
         };
         if before.stamp != entry.stamp && !self.is_old(before.modified.into()) {
             return Ok(Then::Rest);
         }
+        // With the listing's older stamp, the next listing would take these bytes for another delivery.
+        let entry = &FeedEntry { stamp: before.stamp.clone(), ..entry.clone() };
         let upload = site.read(&location).await?.unless_empty("it").await;
         let stored = async { upload?.store(&engine.store, order.max_bytes()).await }.await;
         let stored = stored.map_err(location.cannot("read"))?;

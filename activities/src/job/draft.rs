@@ -20,7 +20,7 @@ use crate::error::{Result, ServiceError};
 use crate::failure::forbidden;
 use crate::location::Location;
 use crate::registry::KindConfig;
-use crate::request::{Draft, Request, Submission, blank_task, check_owner, params, source_name};
+use crate::request::{Draft, Request, Submission, base_name, blank_task, check_owner, params, source_name};
 use waybill_sheets::write::Ending;
 
 /// A job that has been accepted, and that lacks only the files which it is started with.
@@ -120,8 +120,7 @@ impl Engine {
             ..blank_task(&job.name, owner)
         };
         if let Some(name) = upload {
-            let name = name.rsplit(['/', '\\']).next().unwrap_or(name);
-            (task.input_mode, task.source_name) = (InputMode::File, source_name(name, &job.name));
+            (task.input_mode, task.source_name) = (InputMode::File, source_name(base_name(name), &job.name));
         }
         let mut steps = Vec::new();
         for step in &job.steps {

@@ -145,7 +145,8 @@ pub(crate) fn split_query(written: &str) -> Option<(&str, &str)> {
     Some(written.split_at(written.find('?')?))
 }
 
-/// Each account has a variable of its own, so that no server is sent another's secret.
+/// The variable is named after the account, so that a server is not sent another's secret. Accounts whose names differ
+/// only in case or punctuation share one.
 fn secret_variable(url: &Url) -> String {
     let (host, user) = (url.host_str().unwrap_or_default(), percent_decode_str(url.username()).decode_utf8_lossy());
     let name = match url.scheme() {

@@ -67,7 +67,7 @@ impl Draft {
         let Request { submission, owner, input, name } = request;
         check_owner(owner)?;
         code.authorize(owner).await.map_err(forbidden)?;
-        let name = if input == InputMode::File { name.rsplit(['/', '\\']).next().unwrap_or(name) } else { name };
+        let name = if input == InputMode::File { base_name(name) } else { name };
         check_input(&config.name, &code.kind, input, name)?;
         let params = params::resolve(&config.params, config.open_params, &submission.params)?;
         let task = NewTask {
@@ -150,6 +150,11 @@ pub(crate) fn blank_task(kind: &str, owner: &Owner) -> NewTask {
         scope: owner.scope.clone(),
         ..NewTask::default()
     }
+}
+
+/// An upload's name without the folders that its sender, on any system, has left in it.
+pub(crate) fn base_name(name: &str) -> &str {
+    name.rsplit(['/', '\\']).next().unwrap_or(name)
 }
 
 pub(crate) fn source_name(name: &str, kind: &str) -> String {

@@ -8,7 +8,7 @@ use waybill_ledger::{Admission, Record, Stored};
 use waybill_sheets::ACCEPT;
 
 use super::{Created, Service};
-use crate::error::{Result, ServiceError};
+use crate::error::{ErrorKind, Result, ServiceError};
 use crate::job::{JobDraft, LoadStep, Snapshot};
 use crate::request::{Submission, Upload};
 
@@ -97,16 +97,26 @@ impl Service {
     #[boxed]
     pub async fn create_job(&self, draft: JobDraft) -> Result<Created> {
         let keys = draft.file_keys();
-        let mut job = draft.into_task()?;
-        self.join_chain(&mut job).await?;
-        let committed = self.engine.commit(&job).await?;
-        if committed.1 != Admission::Existing {
-            self.engine.launch(&committed.0).await;
-        }
-        for key in keys.iter().filter(|_| committed.1 != Admission::Created) {
+        let committed = async {
+            let mut job = draft.into_task()?;
+            self.join_chain(&mut job).await?;
+            self.engine.commit(&job).await
+        };
+        let committed = committed.await;
+        let is_unused = match &committed {
+            Ok((job, admission)) => {
+                if *admission != Admission::Existing {
+                    self.engine.launch(job).await;
+                }
+                *admission != Admission::Created
+            }
+            // After an outage the job may be there.
+            Err(error) => !matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Internal),
+        };
+        for key in keys.iter().filter(|_| is_unused) {
             self.engine.store.delete(key).await?;
         }
-        Ok(committed.into())
+        Ok(committed?.into())
     }
 }
 

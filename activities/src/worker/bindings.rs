@@ -176,7 +176,8 @@ impl Bindings {
 
 fn failure_of_firing(error: &ServiceError, attempt: u32) -> ActivityError {
     let may_pass = error.kind() == ErrorKind::UnknownKind && attempt < ATTEMPTS_AT_UNKNOWN_JOB;
-    failure(error, may_pass || error.kind() == ErrorKind::Unavailable)
+    // Scheduled jobs share an owner, and more of them may fall due at once than it may have tasks.
+    failure(error, may_pass || matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::TooManyTasks))
 }
 
 /// Only the safe text goes into Temporal's history.

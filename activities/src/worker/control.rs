@@ -135,7 +135,7 @@ fn cause(task: &Task) -> Option<String> {
             message!(cause_unreadable)
         }
         "headers" | "header_row" | "columns" | "identity" => message!(cause_headers),
-        "date_order" | "date_format" | "decimal" => message!(cause_ambiguous),
+        "date_order" | "date_format" | "decimal" | "time_zone" => message!(cause_ambiguous),
         "settings" | "table" | "table_changed" | "cannot_undo" | "query" => message!(cause_table),
         "permission" => message!(cause_permission),
         "hook" | "writer" => message!(cause_call),
@@ -145,9 +145,9 @@ fn cause(task: &Task) -> Option<String> {
         "step_failed" => message!(cause_step),
         "workers_lost" => message!(cause_workers_lost),
         "store" | "ledger" => message!(cause_storage),
-        "refused" => message!(cause_cannot_start),
+        "refused" | "no_new_file" => message!(cause_cannot_start),
         "unexpected" => message!(cause_unexpected),
-        // Any other code is business code's own text.
+        // Any other code may be business code's own text.
         _ => return (task.status == Status::Failed).then(|| message!(cause_processor).english()),
     };
     Some(message!(with_names, what = words, names = error.code).english())

@@ -8,7 +8,8 @@ mod sink;
 mod spooled;
 pub mod sqlstate;
 mod tally;
-pub use self::access::{Facts, Input, *};
+
+pub use self::access::*;
 pub use self::erased::{AnyHandler, AnyProcessor, Implementation, Traits, typed_params};
 pub(crate) use self::output::OutputFile;
 pub use self::output::{Closing, Failure, Meter, Receipt, Rejection, ResultId};

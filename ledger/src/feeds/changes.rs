@@ -27,9 +27,7 @@ pub struct FeedLock<'a> {
 impl Ledger {
     /// Fails as overtaken unless the feed's files are as they were at this `turn`.
     pub async fn lock_feed<'a>(&'a self, feed: &'a str, turn: i64) -> Result<FeedLock<'a>> {
-        // A worker that freezes must not keep the lock.
         let mut tx = self.begin().await?;
-        sqlx::query("SET LOCAL idle_in_transaction_session_timeout = '10s'").execute(&mut *tx).await?;
         let sql = "INSERT INTO waybill.sys_feed AS f (name) VALUES ($1) ON CONFLICT (name) DO UPDATE SET name = $1
                    RETURNING to_jsonb(f) || jsonb_build_object('now', clock_timestamp())";
         let state: FeedState = self.decode(sqlx::query_scalar(sql).bind(feed).fetch_one(&mut *tx).await?)?;

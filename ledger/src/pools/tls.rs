@@ -1,4 +1,4 @@
-//! TLS for the bare connection, with the meaning that libpq gives to `sslmode` and the certificates.
+//! TLS for the bare connection and the tunnel, with the meaning that libpq gives to `sslmode` and the certificates.
 
 use std::io;
 use std::sync::Arc;

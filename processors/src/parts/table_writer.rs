@@ -116,7 +116,8 @@ impl TableWriter {
     }
 
     fn incoming(&self) -> String {
-        format!("json_populate_recordset(NULL::{}, $1::json)", self.table)
+        // With no row to start from, the NULL of each column that is left out would be held against its domain.
+        format!("json_populate_recordset(ROW((NULL::{table}).*)::{table}, $1::json)", table = self.table)
     }
 
     /// A statement that says, for each row in order, whether its key existed and whether it was written.

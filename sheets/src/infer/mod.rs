@@ -131,17 +131,18 @@ fn columns(headers: &[String], shapes: &[Shapes], options: &ReadOptions) -> Vec<
             .headers
             .iter()
             .find(|(chosen, _)| chosen == header || (*chosen == letters && !headers.contains(chosen)));
+        let is_ignored = options.ignore.iter().any(|ignored| normalize(ignored) == normalize(header));
         let wanted = match chosen {
             Some((_, name)) if name.is_empty() => return None,
             Some((_, name)) => name.clone(),
-            None if options.ignore.contains(header) || crate::write::is_own_header(header) => return None,
+            None if is_ignored || crate::write::is_own_header(header) => return None,
             None if header.is_empty() && shapes.is_empty() => return None,
             None => Some(snake_case(header))
                 .filter(|name| !name.is_empty())
                 .unwrap_or(format!("column_{}", letters.to_lowercase())),
         };
         let name = unique(&wanted, &mut taken);
-        let is_unlike = !header.is_empty() && crate::read::normalize(header) != crate::read::normalize(&name);
+        let is_unlike = !header.is_empty() && normalize(header) != normalize(&name);
         let is_alone = headers.iter().filter(|other| *other == header).count() == 1;
         Some(Column {
             header: (is_unlike && is_alone).then(|| header.clone()),

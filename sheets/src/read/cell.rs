@@ -5,6 +5,8 @@ use std::fmt;
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
 
 const DAY_MILLIS: i64 = 86_400_000;
+/// The texts of a spreadsheet's error cells.
+pub(crate) const ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"];
 
 /// One cell. Its text is borrowed from its [`Row`](super::Row).
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -27,6 +27,7 @@ mod xml;
 
 pub use archive::open_zip;
 pub use cell::Cell;
+pub(crate) use cell::ERRORS;
 pub use delimited::records::find_near;
 pub use error::{Cancellation, Cancelled, Hint, ReadError, Refusal};
 pub use guards::{needs_defusing, unguarded};

@@ -6,13 +6,13 @@ use waybill_messages::{Diagnostic, Prompt};
 
 use crate::ReadOptions;
 use crate::problem::{Fault, Field, shorten};
-use crate::read::{Cell, Mark, Row, is_null_word};
+use crate::read::{Cell, ERRORS, Mark, Row, is_null_word};
 use crate::values::{ColumnReader, ColumnType, Remark, Witnesses, is_abbreviated};
 
 /// The last words of names under which whole numbers are no amounts.
 const NUMBERINGS: [&str; 12] =
     ["id", "no", "nr", "num", "number", "code", "key", "year", "quarter", "month", "week", "day"];
-/// Message of a name under which the owner wants a link's target.
+/// The words of a name under which the owner wants a link's target.
 const LINKS: [&str; 6] = ["url", "link", "href", "website", "uri", "链接"];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -213,7 +213,6 @@ fn warning(sort: Sort, field: &Field, cells: &Witnesses) -> Option<Diagnostic> {
     })
 }
 
-const ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
 const NULL_MARKER: &str = "\\N";
 
 /// Whether the text fails its row in a column of any type.

@@ -140,8 +140,15 @@ impl UnknownHeaders {
         }
     }
 
-    /// A question if they hold values while columns are `wanted`, and otherwise a warning.
-    pub fn notice(&self, schema: &Schema, headers: &[String], wanted: &[&ColumnSpec]) -> Option<Diagnostic> {
+    /// A question if they hold values while columns are `wanted`, and otherwise a warning. The values are `sensitive`
+    /// if one of the headers may be meant for such a column.
+    pub fn notice(
+        &self,
+        schema: &Schema,
+        headers: &[String],
+        wanted: &[&ColumnSpec],
+        sensitive: bool,
+    ) -> Option<Diagnostic> {
         let names = |with_values: bool| {
             let (found, mut met) = (self.0.iter().filter(|(_, values)| !with_values || values.any()), HashSet::new());
             found.map(|(place, _)| &headers[*place]).filter(|header| met.insert(*header)).collect::<Vec<_>>()
@@ -153,8 +160,6 @@ impl UnknownHeaders {
         let (unknown, unfilled) = (listed(&filled), listed(&wanted.iter().map(|it| &it.name).collect::<Vec<_>>()));
         let message = message!(unknown_columns, unknown, unfilled);
         let advice = message!(unknown_columns_advice);
-        // One of them may be meant for a sensitive column.
-        let sensitive = wanted.iter().any(|column| column.sensitive);
         let cells = self.0.iter().filter(|(_, values)| values.any()).take(Prompt::CELLS);
         let cells =
             cells.flat_map(|(place, values)| values.cells(&Field { sensitive, ..Field::new(&headers[*place]) }));

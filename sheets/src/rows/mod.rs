@@ -76,7 +76,6 @@ pub enum Filler {
 }
 
 impl Filler {
-    /// In English and in Chinese.
     fn message(self) -> Message {
         match self {
             Self::Database => message!(filled_by_database),

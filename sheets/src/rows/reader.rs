@@ -1,5 +1,8 @@
 //! Reads a file row by row, and each row column by column.
 
+use std::borrow::Cow;
+
+use serde_json::value::RawValue;
 use waybill_messages::{Diagnostic, Prompt};
 
 use super::cell_warnings::{CellWarnings, Read};
@@ -238,12 +241,10 @@ impl RowReader {
             return Ok(self.read_edited(column, conventions, out));
         }
         let (start, cell) = (out.len(), self.columns[column].cell(&self.row, self.is_result));
+        let json = self.columns[column].json(&self.row, self.input.options.no_trim);
         let Column { field, reader, place: Some(place), is_identifier } = &mut self.columns[column] else {
             return Ok(Value::Empty);
         };
-        let json = (*reader.column_type() == ColumnType::Json)
-            .then(|| self.row.json(*place, self.input.options.no_trim))
-            .flatten();
         let cell = json.as_deref().map_or(cell, Cell::Json);
         let read = Read { column, field, is_identifier: *is_identifier, row: &self.row, place: *place, cell };
         Ok(match reader.read(cell, out) {
@@ -273,12 +274,12 @@ impl RowReader {
             Cell::Text(text) | Cell::Json(text) => text,
             _ => return None,
         };
-        let element = |value: serde_json::Value| match value {
-            serde_json::Value::String(text) => Some(text),
-            serde_json::Value::Null => Some(String::new()),
-            scalar => (!scalar.is_array() && !scalar.is_object()).then(|| scalar.to_string()),
+        let element = |value: &RawValue| match value.get() {
+            "null" => Some(String::new()),
+            string if string.starts_with('"') => serde_json::from_str::<String>(string).ok(),
+            other => (!other.starts_with(['[', '{'])).then(|| other.to_owned()),
         };
-        let parts: Vec<String> = match serde_json::from_str::<Vec<_>>(text) {
+        let parts: Vec<String> = match serde_json::from_str::<Vec<&RawValue>>(text) {
             Ok(elements) => elements.into_iter().map(element).collect::<Option<_>>()?,
             Err(_) => text.split(separator).map(str::to_owned).collect(),
         };
@@ -305,7 +306,8 @@ impl RowReader {
         let Column { field, reader, place: Some(place), is_identifier } = &self.columns[column] else {
             return Value::Empty;
         };
-        let mut reader = reader.for_edit(file);
+        let json = self.columns[column].json(&self.row, self.input.options.no_trim);
+        let (cell, mut reader) = (json.as_deref().map_or(cell, Cell::Json), reader.for_edit(file));
         match reader.read_alone(cell, self.lone_point(), out) {
             Reading::Value => {
                 let read = Read { column, field, is_identifier: *is_identifier, row: &self.row, place: *place, cell };
@@ -348,7 +350,8 @@ impl RowReader {
                 && (self.wants_any_column || !spec.has_default)
         };
         let wanted: Vec<_> = self.schema.columns.iter().zip(&self.columns).filter(is_wanted).map(|it| it.0).collect();
-        self.warnings.extend(self.unknown.notice(&self.schema, self.sheet.headers(), &wanted));
+        let sensitive = self.schema.lacks_secret(&self.columns.iter().map(|column| column.place).collect::<Vec<_>>());
+        self.warnings.extend(self.unknown.notice(&self.schema, self.sheet.headers(), &wanted, sensitive));
         self.warnings.splice(..0, std::mem::take(&mut self.ambiguities));
         self.warnings.extend_from_slice(self.sheet.warnings());
         // Numbers under no header matter only if some column could want them.
@@ -460,5 +463,11 @@ impl Column {
             Some(place) => row.cell(place),
         };
         if is_result { undefuse(cell) } else { cell }
+    }
+
+    /// See [`Row::json`].
+    #[inline]
+    fn json<'r>(&self, row: &'r Row, is_dump: bool) -> Option<Cow<'r, str>> {
+        row.json(self.place.filter(|_| matches!(self.reader.column_type(), ColumnType::Json))?, is_dump)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::read::{Cell, Mark, Row, letters};
-use crate::values::{ColumnReader, ColumnType, Reading, ValueOptions};
+use crate::values::{ColumnReader, ColumnType, LonePoint, Reading, ValueOptions};
 use crate::write::undefuse;
 
 /// The place of each such header, with its key.
@@ -31,7 +31,7 @@ impl Rest {
         for (place, key) in self.0.iter().filter(|(place, _)| row.mark(*place, Mark::Absent).is_none()) {
             let (cell, mut text) =
                 (if is_result { undefuse(row.shown(*place)) } else { row.shown(*place) }, String::new());
-            let json = match (cell, self.1.read(cell, &mut text)) {
+            let json = match (cell, self.1.read_alone(cell, LonePoint::Decimal, &mut text)) {
                 (Cell::Json(json), _) => json.to_owned(),
                 (_, Reading::Null) => {
                     empty.push(key.as_str());

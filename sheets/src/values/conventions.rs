@@ -127,7 +127,7 @@ fn ambiguity(field: &Field, option: &'static str, cause: Message, cells: &[&Witn
 }
 
 /// Each may mean a zone with or without summer time, or several zones.
-const ABBREVIATIONS: &str = "EST EDT ET CST CDT CT MST MDT MT PST PDT PT CET CEST MEZ MESZ EET WET BST IST JST KST AEST AEDT AEST NZST \
+const ABBREVIATIONS: &str = "EST EDT ET CST CDT CT MST MDT MT PST PDT PT CET CEST MEZ MESZ EET WET BST IST JST KST AEST AEDT NZST NZDT \
     SGT HKT MSK";
 
 #[derive(Clone, Debug, Default)]

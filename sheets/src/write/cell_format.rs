@@ -95,7 +95,7 @@ pub(super) fn text_width(text: &str) -> usize {
 
 /// The height in points that shows all of a wrapped text, if it takes several lines of the widest column.
 pub(super) fn row_height(text: &str) -> Option<f64> {
-    // Message break before the edge.
+    // Words break before the edge.
     let lines = text.width().div_ceil(WIDTHS.1 * 9 / 10);
     (lines > 1).then(|| 15.0 * lines.min(MAX_LINES) as f64)
 }

@@ -10,7 +10,7 @@ use rust_xlsxwriter::{DocProperties, Format, FormatAlign, Formula, Workbook, Wor
 use super::cell_format::{self, CellFormat};
 use super::{Destination, WriteError};
 use crate::Cancellation;
-use crate::read::{CONTINUED_PROPERTY, Cell};
+use crate::read::{CONTINUED_PROPERTY, Cell, ERRORS};
 
 /// The rows of a sheet below its header.
 pub const SHEET_ROWS: u32 = 1_048_575;
@@ -22,7 +22,6 @@ const FITTED_ROWS: u64 = 20_000;
 /// Beyond so many bytes of XML a sheet may need ZIP64, which older programs cannot open.
 const LARGE_BYTES: u64 = 3 << 30;
 const DAY_MILLIS: f64 = 86_400_000.0;
-const ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"];
 
 /// Goes on to a new sheet, under the same header, when one is full. Users' text is always a string cell.
 pub struct XlsxWriter {

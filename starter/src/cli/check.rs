@@ -18,7 +18,7 @@ pub(super) async fn check(session: &mut Session, check: Check) -> Exit {
     let Check { file, target, matching, verdicts, reading } = check;
     let output = verdicts.errors.as_deref().map(|path| Output::new(path, Some(&file.location))).transpose()?;
     let is_sync = match &target.kind {
-        Some(kind) => session.app.registry(&session.settings.read_config()?)?.kind(kind)?.mode().removes_missing(),
+        Some(kind) => session.registry()?.kind(kind)?.mode().removes_missing(),
         None => matching.mode().removes_missing(),
     };
     let submission = with_reading(submission(session, target, matching)?, reading).options(options(&verdicts, None));

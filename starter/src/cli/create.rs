@@ -38,8 +38,8 @@ pub(super) async fn schema(session: &mut Session, Schema { file, table, key, rea
     }
     for (header, column) in &inferred.options.headers {
         show::line(format_args!(
-            "-- The import needs --header '{}'",
-            format!("{header}={column}").replace('\'', r"'\''")
+            "-- The import needs --header {}",
+            show::shell_quoted(&format!("{header}={column}"))
         ))?;
     }
     Ok(0)

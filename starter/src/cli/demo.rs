@@ -52,7 +52,7 @@ pub(super) async fn run(session: &mut Session) -> Exit {
     let fault = task.error_message.as_deref().unwrap_or("it did not end as it should");
     ensure!(task.status == Status::PartialFailed, "the demo's import failed: {fault}");
 
-    let (id, file) = (task.id, file.display().to_string().replace('\'', r"'\''"));
+    let (id, file) = (task.id, show::shell_quoted(&file.to_string_lossy()));
     show::note("\nThe good rows are in the table, and every row has a receipt. Try next:");
     let next = [
         (format!("waybill download {id} --output failed.xlsx"), "the bad rows, to fix and import again"),
@@ -63,7 +63,7 @@ pub(super) async fn run(session: &mut Session) -> Exit {
     show::table(next.into_iter().map(|(command, what)| vec![String::new(), command, format!("# {what}")]))
         .iter()
         .for_each(show::note);
-    show::note(format_args!("  waybill import '{file}' --table {TABLE} --mode upsert --confirm"));
+    show::note(format_args!("  waybill import {file} --table {TABLE} --mode upsert --confirm"));
     Ok(0)
 }
 
@@ -103,8 +103,8 @@ fn write_workbook(path: &Path) -> Result<()> {
 pub(super) const TABLE: &str = "waybill_demo.orders";
 pub(super) const IMPORT: &str = "demo.orders";
 
-/// Adds none unless `waybill demo` has made the table.
-/// The demo's import has a kind too, so that the workbench of `waybill dev` can fix and undo it.
+/// Adds the demo's import and export as kinds, so that the workbench of `waybill dev` can fix and undo its tasks.
+/// It adds none unless `waybill demo` has made the table.
 pub(super) async fn register(assembly: &mut Assembly, owner: &Owner) -> Result<()> {
     if !assembly.pools.has_table(TABLE).await? {
         return Ok(());

@@ -76,8 +76,7 @@ pub(super) async fn run(session: &mut Session) -> Exit {
 }
 
 async fn examine(session: &mut Session, findings: &mut Findings) -> Option<()> {
-    let registry = session.settings.read_config().and_then(|config| session.app.registry(&config));
-    findings.need("configuration", registry.map_err(Into::into))?;
+    findings.need("configuration", session.registry().map_err(Into::into))?;
     let file = session.settings.config.as_ref();
     findings
         .add("configuration", Ok(file.map_or_else(|| "there is no file".into(), |file| file.display().to_string())));

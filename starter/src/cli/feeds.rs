@@ -58,7 +58,7 @@ pub(super) async fn run(session: &mut Session, command: FeedCommand) -> Exit {
 }
 
 async fn look(session: &mut Session, name: &str) -> Exit {
-    session.app.registry(&session.settings.read_config()?)?.feed(name)?;
+    session.registry()?.feed(name)?;
     let service = session.service_with_temporal().await?;
     let feed = service.registry().feed(name)?;
     session.work_here(&service);
@@ -169,6 +169,6 @@ fn advice(feed: &FeedStatus) -> Vec<String> {
 /// A partner has chosen the name, and the operator may paste it into a shell.
 fn shell_word(name: &str) -> String {
     let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-    let word = if is_plain { name.to_owned() } else { format!("'{}'", name.replace('\'', r"'\''")) };
+    let word = if is_plain { name.to_owned() } else { show::shell_quoted(name) };
     if name.starts_with('-') { format!("-- {word}") } else { word }
 }

@@ -18,6 +18,8 @@ impl Output {
     pub fn new(path: &Path, input: Option<&Path>) -> Result<Self> {
         let location = locate(path)?;
         ensure!(!location.is_web(), "cannot write {location}: a web address can only be read");
+        // A file on a server has no inode to go by.
+        ensure!(is_standard(path) || input != Some(path), "{location} is the input; write the result to another file");
         let Some(path) = &location.on_disk() else { return Ok(Self(path.to_owned())) };
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
         if input.and_then(identity).is_some_and(|input| identity(path) == Some(input)) {
@@ -89,7 +91,7 @@ impl Output {
         Ok(())
     }
 
-    /// A pipe, a device or a link to one is written in place, and never replaced.
+    /// A pipe, a device or any link, as `/dev/stdout` is, is written in place, and never replaced or removed.
     fn is_stream(&self) -> bool {
         self.is_stdout() || self.0.symlink_metadata().is_ok_and(|file| !file.is_file())
     }

@@ -206,7 +206,7 @@ pub(super) async fn summary(session: &Session, service: &TaskService, task: &Tas
         lines.extend(show::counts(task).into_iter().chain(show::earlier(task)));
     }
     if task.failed > 0 && !task.is_job {
-        let first = DetailQuery::default().status(DetailStatus::Failed).page(1, 10);
+        let first = DetailQuery::default().status(DetailStatus::Failed).page(1, show::FAILURES_SHOWN as u32);
         lines.extend(show::failure_groups(&task.failure_groups));
         lines.extend(show::failures(&service.details(task.id, &session.owner, first).await?.details, task.failed));
     }

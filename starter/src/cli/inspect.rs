@@ -1,6 +1,7 @@
 //! The commands that only read: `list`, `status`, `details`, `history` and `download`.
 
 use serde_json::Value;
+use futures::{StreamExt, TryStreamExt, stream};
 use waybill_api::Detail;
 use waybill_ledger::{DetailFilter, TaskFilter};
 
@@ -90,10 +91,18 @@ pub(super) async fn details(session: &mut Session, args: Details) -> Exit {
     let service = session.ledger().await?;
     let mut query = DetailQuery::default();
     query.filter = DetailFilter { stage: args.stage, status: args.status, only: None };
-    let (pages, size) = args.page.map_or((1..=u64::MAX, MAX_PAGE_SIZE), |page| (page..=page, args.page_size));
+    let mut pages = match args.page {
+        Some(page) => {
+            let page = service.details(args.id, &session.owner, query.page(page, args.page_size)).await?;
+            stream::iter([Ok(page.details)]).boxed()
+        }
+        None => {
+            let task = service.get(args.id, &session.owner).await?;
+            service.engine.ledger.detail_pages(task.id, query.filter, MAX_PAGE_SIZE).await?
+        }
+    };
     let mut printed = 0;
-    for page in pages {
-        let details = service.details(args.id, &session.owner, query.page(page, size)).await?.details;
+    while let Some(details) = pages.try_next().await? {
         let mut out = String::new();
         if session.json {
             for (index, detail) in details.iter().enumerate() {
@@ -107,7 +116,7 @@ pub(super) async fn details(session: &mut Session, args: Details) -> Exit {
         }
         let has_reader = show::print(out.as_bytes())?;
         printed += details.len();
-        if !has_reader || details.len() < size as usize {
+        if !has_reader {
             break;
         }
     }
@@ -142,7 +151,7 @@ pub(super) async fn download(session: &mut Session, args: Download) -> Exit {
 }
 
 /// `owner` is the one that `--owner` names, and never the OS user.
-pub(super) async fn run(session: &mut Session, owner: Option<&str>, History { table, key }: History) -> Exit {
+pub(super) async fn history(session: &mut Session, owner: Option<&str>, History { table, key }: History) -> Exit {
     let history = session.ledger().await?.history(&table, &key, owner, &session.owner.scope).await?;
     if session.json {
         show::json(&history.entries)?;

@@ -30,6 +30,8 @@ struct Part {
 
 pub(super) async fn run(session: &mut Session, Load { path, matching, verdicts, control, reading }: Load) -> Exit {
     let output = verdicts.errors.as_deref().map(|errors| Output::new(errors, Some(&path))).transpose()?;
+    let is_stdout = output.as_ref().is_some_and(Output::is_stdout);
+    ensure!(!is_stdout, "--errors writes a file for each table, so it needs a name and not standard output");
     let assembly = session.assemble(true).await?;
     let limits = assembly.config.limits;
     let location = files::locate(&path)?;

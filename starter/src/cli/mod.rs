@@ -93,7 +93,7 @@ fn dispatch<'a>(session: &'a mut Session, command: Command, global: &'a Global) 
         Command::List(list) => inspect::list(session, list, None).boxed_local(),
         Command::Job(JobCommand::List(list)) => inspect::list(session, list, Some(true)).boxed_local(),
         Command::Status(task) | Command::Job(JobCommand::Status(task)) => inspect::status(session, task).boxed_local(),
-        Command::History(row) => inspect::run(session, global.owner.as_deref(), row).boxed_local(),
+        Command::History(row) => inspect::history(session, global.owner.as_deref(), row).boxed_local(),
         Command::Details(details) => inspect::details(session, details).boxed_local(),
         Command::Download(download) => inspect::download(session, download).boxed_local(),
         Command::Wait { id, timeout } => steer::wait(session, id, timeout).boxed_local(),

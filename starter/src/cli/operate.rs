@@ -40,7 +40,7 @@ pub(super) async fn dev(session: &mut Session, Listen { listen }: Listen) -> Exi
     } else {
         show::text(
             &variables
-                .map(|(name, value)| format!("export {name}='{}'", value.replace('\'', r"'\''")))
+                .map(|(name, value)| format!("export {name}={}", show::shell_quoted(&value)))
                 .collect::<Vec<_>>(),
         )?;
     }
@@ -119,8 +119,7 @@ pub(super) async fn purge(session: &mut Session, owner: Option<&str>, older_than
     }
     let counted = |count| format!("{count} task{}", if count == 1 { "" } else { "s" });
     let (delete, pass) = if dry_run { ("Would delete", "Would pass") } else { ("Deleted", "Passed") };
-    let values: Vec<_> = scope.iter().map(|(name, value)| format!("{name}={value}")).collect();
-    let within = if values.is_empty() { String::new() } else { format!(" with {}", values.join(", ")) };
+    let within = if scope.is_empty() { String::new() } else { format!(" with {}", show::scope_values(scope)) };
     show::line(format_args!("{delete} {} of {}{within}.", counted(tasks), owner.unwrap_or("all owners")))?;
     if passed_over > 0 {
         show::line(format_args!("{pass} over {} that a foreign key of another table needs.", counted(passed_over)))?;

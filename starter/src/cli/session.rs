@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
-use waybill_activities::when_available;
+use waybill_activities::{Registry, when_available};
 use waybill_api::Owner;
 use waybill_dev_server::{Lease, Needs};
 use waybill_ledger::LOCAL_DEPLOYMENT;
@@ -32,6 +32,11 @@ impl Session {
         let settings = Settings::from_env();
         let is_embedded = settings.temporal.is_none();
         Self { app, is_embedded, settings, owner, json, is_patient: false, lease: None, worker: None }
+    }
+
+    /// The kinds, jobs and feeds, for which no server is needed.
+    pub fn registry(&self) -> Served<Registry> {
+        self.app.registry(&self.settings.read_config()?)
     }
 
     /// The database and the kinds, with no ledger. With `temporal`, the local Temporal starts too if it is the one.

@@ -8,7 +8,7 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 use waybill_api::{Action, Detail, Execution, FailureGroup, Hold, InputMode, Phase, Question, Scope, Status, Task};
 
-const FAILURES_SHOWN: usize = 10;
+pub(super) const FAILURES_SHOWN: usize = 10;
 
 /// Returns whether stdout still has a reader.
 pub(super) fn print(bytes: &[u8]) -> io::Result<bool> {
@@ -77,8 +77,16 @@ pub(super) fn title(task: &Task) -> String {
 
 /// An owner's id, with the scope that they acted in.
 pub(super) fn owner(id: &str, scope: &Scope) -> String {
-    let values: Vec<String> = scope.iter().map(|(name, value)| format!("{name}={value}")).collect();
-    if values.is_empty() { id.to_owned() } else { format!("{id} ({})", values.join(", ")) }
+    if scope.is_empty() { id.to_owned() } else { format!("{id} ({})", scope_values(scope)) }
+}
+
+pub(super) fn scope_values(scope: &Scope) -> String {
+    scope.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", ")
+}
+
+/// One word for a shell, whatever it holds.
+pub(super) fn shell_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 /// The table that a task writes to, with its mode.

@@ -38,7 +38,7 @@ pub(super) async fn export(session: &mut Session, export: Export) -> Exit {
     let mut submission = match &export.kind {
         None => Submission::new(built_in::EXPORT)
             .template(json!({ "export": export.table, "query": export.query, "scope": scope })),
-        Some(kind) => match session.app.registry(&session.settings.read_config()?)?.kind(kind)? {
+        Some(kind) => match session.registry()?.kind(kind)? {
             KindConfig { processor, template, .. } if processor == built_in::IMPORT && !template.is_null() => {
                 Submission::new(built_in::EXPORT).template(json!({ "of_import": template }))
             }
@@ -64,7 +64,7 @@ pub(super) async fn submit(session: &mut Session, submit: Submit) -> Exit {
     let Submit { kind, file, newest, param, output, verdicts, control, reading, correction } = submit;
     let submission = correction.corrects.into_iter().fold(Submission::new(&kind), Submission::corrects);
     let mut submission = with_reading(submission, reading).options(options(&verdicts, Some(&control)));
-    let registry = session.app.registry(&session.settings.read_config()?)?;
+    let registry = session.registry()?;
     let config = registry.kind(&kind)?;
     if config.params.iter().any(|param| param.name == "format")
         && param.iter().all(|(name, _)| name != "format")

@@ -66,10 +66,7 @@ fn list(users: &[Owner], json: bool) -> std::io::Result<()> {
         show::note("There are no users yet. Add one with `waybill user add NAME`.");
         return Ok(());
     }
-    let rows = users.iter().map(|user| {
-        let scope: Vec<_> = user.scope.iter().map(|(name, value)| format!("{name}={value}")).collect();
-        vec![user.id.clone(), user.roles.join(", "), scope.join(", ")]
-    });
+    let rows = users.iter().map(|user| vec![user.id.clone(), user.roles.join(", "), show::scope_values(&user.scope)]);
     show::text(&show::table(std::iter::once(["NAME", "ROLES", "SCOPE"].map(str::to_owned).to_vec()).chain(rows)))
 }
 

@@ -89,12 +89,15 @@ impl KindTable {
             let (span, written) = (value.span(), deserialize::<EndpointTable>(table(value)?)?);
             written.resolve(role, around).map(|it| Some(Arc::new(it))).map_err(|message| Mistake(message, Some(span)))
         };
-        let (hook, mut writer) = (endpoint("hook", Role::Hook)?, endpoint("writer", Role::Writer)?);
+        let (hook, writer) = (endpoint("hook", Role::Hook)?, endpoint("writer", Role::Writer)?);
+        let takes_no_params = || mistake("only an export, a statement or a job declares `params` here".into());
         if imports == [true; 2] {
             return Err(mistake("a `writer` saves the rows itself, so the kind can have no `table`".into()));
         } else if hook.is_some() && imports == [false; 2] {
             return Err(mistake("only a kind with a `table` or a `writer` takes a `hook`".into()));
-        } else if let Some(writer) = writer.take_if(|_| common.params.0.is_empty()) {
+        } else if writer.is_some() && !common.params.0.is_empty() {
+            return Err(takes_no_params());
+        } else if let Some(writer) = writer {
             let (name, (columns, reading)) = (name.to_lowercase(), declared_columns(own)?);
             let writer = WriterImport { name: name.clone(), columns, reading, limits: Limits::default(), hook, writer };
             return Ok(Self { name, common, options, base: None, hook: None, writer: Some(writer) });
@@ -116,7 +119,7 @@ impl KindTable {
             check_declared(template.parameters(), &common.params.0).map_err(mistake)?;
             Some((built_in::STATEMENT, serde_json::to_value(template)))
         } else if !common.params.0.is_empty() {
-            return Err(mistake("only an export, a statement or a job declares `params` here".into()));
+            return Err(takes_no_params());
         } else if own.get_ref().is_empty() {
             None
         } else {

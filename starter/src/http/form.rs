@@ -168,11 +168,11 @@ pub(super) fn broken<E>(_: E) -> Refusal {
 const MOST_BYTES: usize = 32 << 20;
 const MOST_TIME: Duration = Duration::from_secs(300);
 
-/// Clients send all sorts of empty bodies, so only an object is read, whatever its media type.
+/// Clients send all sorts of empty bodies, so nothing and `null` both give the default, whatever the media type.
 pub(super) async fn json_object<T: DeserializeOwned + Default>(mut request: Request, keys: Message) -> Answer<T> {
     DefaultBodyLimit::max(MOST_BYTES).apply(&mut request);
     let read = tokio::time::timeout(MOST_TIME, Bytes::from_request(request, &())).await;
-    let read = read.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, message!(http_body_broke_off)))?;
+    let read = read.map_err(|_| malformed(message!(http_body_broke_off)))?;
     let body = read.map_err(|refused| Refusal::new(refused.status(), refused.body_text()))?;
     match body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body).trim_ascii() {
         b"" | b"null" => Ok(T::default()),

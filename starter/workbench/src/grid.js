@@ -1,5 +1,6 @@
 // The failed rows in AG Grid, which is loaded only when there are any. All state is the Fixing's.
 
+import { MASK } from "./api.js";
 import { CellEditor } from "./cell-editor.js";
 import { sheet } from "./styles.js";
 import { createGrid, modules } from "./vendor/ag-grid.js";
@@ -196,7 +197,9 @@ export class Grid {
           .map(
             (value, right) =>
               /** @type {[FailedRow, string, string]} */ ([rows[top + down], headers[left + right], value]),
-          ),
+          )
+          // A masked cell is copied as its mask, which would be stored and yet look like the value.
+          .filter(([, , value]) => value !== MASK),
       ),
     );
   }

@@ -1,6 +1,6 @@
 // A file with its retries and corrections is one import, whose newest task speaks for it.
 
-const OUTCOMES = /** @type {const} */ (["inserted", "updated", "deleted", "unchanged", "filtered"]);
+export const OUTCOMES = /** @type {const} */ (["inserted", "updated", "deleted", "unchanged", "filtered"]);
 
 /** @param {Task} task */
 export const isFinal = (task) => task.finished_at !== null;

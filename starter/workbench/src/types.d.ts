@@ -70,7 +70,7 @@ interface Task {
   notices: Notice[];
   error: Notice | null;
   error_data: { questions?: Question[] } | null;
-  failure_groups: { stage: string; code: string | null; field: string | null; message: string; value: string | null }[];
+  failure_groups: { code: string | null; field: string | null; message: string }[];
   result: unknown;
   result_name: string | null;
   has_output: boolean;
@@ -108,7 +108,6 @@ interface Change {
 }
 
 interface Detail {
-  stage: "validating" | "processing";
   item_no: number;
   item_name: string;
   status: "pending" | "succeeded" | "failed";
@@ -149,7 +148,6 @@ interface Kind {
   has_items: boolean;
   removes_rows: boolean;
   can_undo: boolean;
-  restartable: boolean;
 }
 
 interface Caller {

@@ -231,7 +231,7 @@ export async function open(test, { name: device, ...options } = DESK, url = `${d
     async undo() {
       await button(t.actions.undo).click();
       await page.getByRole("dialog").getByRole("button", { name: t.actions.undo }).click();
-      await page.locator(".callout.good", { hasText: t.partlyUndone("") }).waitFor();
+      await page.locator(".callout.good", { hasText: t.takenBack("") }).waitFor();
     },
     choose: (title) => page.getByRole("radiogroup").getByText(title, { exact: true }).click(),
     skipPreview: () => page.getByRole("switch", { name: t.confirm }).uncheck(),

@@ -54,7 +54,7 @@ for (const device of DEVICES) {
     await button(t.actions.undo).click();
     await inspect("undo-question");
     await page.getByRole("dialog").getByRole("button", { name: t.actions.undo }).click();
-    await page.getByText(t.partlyUndone("2")).waitFor();
+    await page.getByText(t.takenBack("2")).waitFor();
     await inspect("undone");
     assert.deepEqual(stored(order), [`${order}-2,Sample Foods,Tape,12,1.99,2024-04-02`]);
     assert.deepEqual(stored("SO-10001"), before);

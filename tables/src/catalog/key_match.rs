@@ -98,7 +98,7 @@ impl Comparison {
 }
 
 /// When an index, a foreign key or a type takes two values for the same.
-/// Compares keys as their index does. A bare `=` would go by the search path and the column's collation.
+/// A bare `=` would go by the search path and the column's collation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Equality {

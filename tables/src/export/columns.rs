@@ -25,6 +25,8 @@ pub(super) enum Class {
 #[derive(Clone, Debug)]
 pub(super) struct Column {
     pub name: String,
+    /// It differs where the name is too long for PostgreSQL.
+    pub name_in_query: String,
     pub class: Class,
     pub origin: Origin,
     /// Settled only where the file is Parquet.
@@ -57,7 +59,7 @@ pub(super) async fn describe(db: &mut PgConnection, query: &str) -> sqlx::Result
         };
         let attribute = column.relation_id().map(|table| table.0.into()).zip(column.relation_attribute_no());
         let origin = Origin { type_oid: oid.unwrap_or_default().into(), attribute };
-        Column { name: column.name().to_owned(), class, origin, kind: Kind::Text }
+        Column { name: column.name().into(), name_in_query: column.name().into(), class, origin, kind: Kind::Text }
     });
     Ok(columns.collect())
 }
@@ -75,7 +77,7 @@ pub(super) fn named<'a>(columns: &'a [Column], name: &str, key: &str) -> Result<
 pub(super) fn check(columns: &[Column]) -> Result<()> {
     let mut names = std::collections::HashSet::new();
     match columns.iter().find(|column| !names.insert(&column.name)) {
-        Some(Column { name, .. }) => Err(Error::reject(format!("two columns are called {name:?}: rename one with AS"))),
+        Some(Column { name, .. }) => Err(Error::reject(message!(export_columns_share_name, name = quoted(&name)))),
         None if columns.is_empty() => Err(Error::reject(message!(export_without_columns))),
         None => Ok(()),
     }
@@ -84,7 +86,13 @@ pub(super) fn check(columns: &[Column]) -> Result<()> {
 impl Column {
     /// SQL for this column of the relation `q`.
     pub fn sql(&self) -> String {
-        format!("q.\"{}\"", self.name.replace('"', "\"\""))
+        format!("q.{}", sql::ident(&self.name_in_query))
+    }
+
+    /// SQL for its text in a JSON object.
+    pub fn sql_for_member(&self) -> String {
+        let name = sql::literal(&format!("{}:", serde_json::Value::from(&*self.name)));
+        format!("{name} || coalesce(to_json({})::text, 'null')", self.sql())
     }
 
     /// The same for Parquet, whose lists and structs are given as JSON.

@@ -115,7 +115,9 @@ impl Handler for QueryExport {
     type Output = Exported;
 
     fn kind(&self) -> Kind {
-        self.kind.clone()
+        let mut kind = self.kind.clone();
+        engine::traits_mut(&mut kind).is_read_only = true;
+        kind
     }
 
     async fn authorize(&self, owner: &Owner) -> Result<()> {

@@ -16,12 +16,18 @@ use crate::sql;
 /// Headers, each with SQL for its value.
 type Columns = Vec<(String, String)>;
 
-/// The query, and the table's name. The transaction is left in the template's time zone.
-pub(super) async fn query(
-    db: &mut PgConnection,
-    template: &Value,
-    source: &Source,
-) -> Result<(String, Option<String>)> {
+/// PostgreSQL cuts a longer name.
+const NAME_BYTES: usize = 63;
+
+pub(super) struct ImportQuery {
+    pub sql: String,
+    pub table_name: String,
+    /// For each column of the query.
+    pub headers: Vec<String>,
+}
+
+/// The transaction is left in the template's time zone.
+pub(super) async fn query(db: &mut PgConnection, template: &Value, source: &Source) -> Result<ImportQuery> {
     let template = Template::from_json(template).map_err(|error| Error::reject(error.to_string()))?;
     let table = Table::find(db, &sql::split(&template.table).unwrap_or_default()).await?;
     let read = template.reading.clone();
@@ -41,9 +47,16 @@ pub(super) async fn query(
     conditions.extend((!target.shaping.missing.is_empty()).then(|| format!("NOT ({})", sql::all(marks))));
     let order = sql::list(key().chain(has_rows.then(|| "members.n".into())));
     let order = if order.is_empty() { order } else { format!(" ORDER BY {order}") };
-    let columns = sql::list(columns.iter().map(|(header, value)| format!("{value} AS {}", sql::ident(header))));
-    let query = format!("SELECT {columns} FROM {} t {joins} WHERE {}{order}", table.quoted(), sql::all(conditions));
-    Ok((query, Some(table.name.clone())))
+    let named = |(place, (header, value)): (usize, &(String, String))| match header.len() {
+        ..=NAME_BYTES => format!("{value} AS {}", sql::ident(header)),
+        _ => format!("{value} AS waybill_column_{place}"),
+    };
+    let list = sql::list(columns.iter().enumerate().map(named));
+    Ok(ImportQuery {
+        sql: format!("SELECT {list} FROM {} t {joins} WHERE {}{order}", table.quoted(), sql::all(conditions)),
+        table_name: table.name.clone(),
+        headers: columns.into_iter().map(|(header, _)| header).collect(),
+    })
 }
 
 /// For the row `t`.

@@ -179,7 +179,7 @@ fn start_writer(
         let column = |name: &str| {
             let class = if dates.contains(&name) { Class::Date } else { Class::Text };
             let kind = columns::of_values(class, parcel.iter().flatten().filter_map(|row| row.get(name)));
-            Column { name: name.to_owned(), class, origin: Default::default(), kind }
+            Column { name: name.into(), name_in_query: name.into(), class, origin: Default::default(), kind }
         };
         let columns: Vec<Column> = declared.iter().copied().chain(found.map(String::as_str)).map(column).collect();
         let mut file = ExportFile::create(to, &name, &columns, &template, feed.cancellation.clone())?;

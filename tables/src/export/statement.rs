@@ -35,9 +35,12 @@ impl Statement {
         let zone = zone::resolve(db, template.time_zone.as_deref()).await?;
         zone::setting(db, &zone).await?;
 
+        let mut headers = Vec::new();
         let (sql, table_name) = match (&template.export, &template.query) {
             (None, None) if let Some(import) = &template.of_import => {
-                super::of_import::query(db, import, request.source).await?
+                let query = super::of_import::query(db, import, request.source).await?;
+                headers = query.headers;
+                (query.sql, Some(query.table_name))
             }
             (Some(name), None) => {
                 sql::locate(db, name).await.map(|(sql, name)| (format!("TABLE {sql}"), Some(name)))?
@@ -47,7 +50,8 @@ impl Statement {
         };
         let query = Query::parse(&sql).map_err(Error::reject)?;
         let rows = bind(db, &query, request).await?;
-        let all = columns::describe(db, &rows).await.map_err(|error| explained(message!(export_cannot_run), error))?;
+        let mut all = columns::describe(db, &rows).await.map_err(|error| explained(message!(export_cannot_run), error))?;
+        all.iter_mut().zip(headers).for_each(|(column, header)| column.name = header);
         refuse_if_read(db).await?;
         columns::check(&all)?;
         match (&template.scope, &template.export, &template.query) {
@@ -83,6 +87,10 @@ impl Statement {
             FileFormat::Xlsx => format!("SELECT {} {from}", list(Column::sql_for_workbook)),
             FileFormat::Parquet => format!("SELECT {} {from}", list(Column::sql_for_parquet)),
             FileFormat::Csv | FileFormat::Tsv => format!("SELECT {} {from}", list(Column::sql)),
+            _ if columns.iter().any(|column| column.name != column.name_in_query) => {
+                let members = sql::join(columns.iter().map(Column::sql_for_member), " || ',' || ");
+                format!("SELECT '{{' || {members} || '}}' {from}")
+            }
             _ => format!("SELECT row_to_json(r.*) FROM (SELECT {} {from}) r", list(Column::sql)),
         };
         let trial = format!("{select} LIMIT 0");
@@ -133,7 +141,7 @@ async fn base_type(db: &mut PgConnection, rows: &str, column: &str) -> sqlx::Res
 async fn set(db: &mut PgConnection, key: &str, name: &str, value: Option<String>, type_name: &str) -> Result<String> {
     let Some(value) = value else { return Ok(format!("(NULL::{type_name})")) };
     let store = format!("SELECT set_config('waybill.export_{key}', $1, true)::{type_name} IS NULL");
-    let stored = sqlx::query(AssertSqlSafe(store)).persistent(false).bind(&value).execute(db).await;
+    let stored = sql::query(&store).bind(&value).execute(db).await;
     stored.map_err(|error| explained(message!(parameter_unfit, name, value = shorten(&value)), error))?;
     Ok(format!("(current_setting('waybill.export_{key}')::{type_name})"))
 }

@@ -121,7 +121,7 @@ pub(crate) fn on_a_row(error: sqlx::Error, scoped: bool) -> Error {
     match lasting(&error) {
         Some(refusal) if scoped && SqlState::of(&error).is_about_data() => {
             let (code, message) = (refusal.code(), refusal.message());
-            tracing::warn!(code, message, "an export's query failed on a row");
+            tracing::warn!(code, message, "a query failed on a row");
             let error = Diagnostic::new("query", message!(query_failed_on_row));
             told(Reaction::Reject, error.advise(message!(sqlstate_in_log, code)))
         }

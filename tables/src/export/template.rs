@@ -2,12 +2,13 @@
 
 use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use waybill_api::{Error, Result, Source};
+use waybill_imports::Validation;
 use waybill_sheets::problem::shorten;
 use waybill_sheets::write::Ending;
 
 use crate::placeholders::Query;
+use crate::sql::parameter;
 
 /// What an export reads, and how it writes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -72,22 +73,22 @@ pub(super) struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub fn new(mut template: ExportTemplate, source: &'a Source) -> Result<Self> {
-        if let Some(format) = text(source, "format") {
+        if let Some(format) = parameter(source, "format") {
             template.format = format.parse().map_err(Error::reject)?;
         }
         for (name, switch) in [("raw", &mut template.raw), ("bom", &mut template.bom)] {
-            if let Some(text) = text(source, name) {
+            if let Some(text) = parameter(source, name) {
                 let wrong = |_| Error::reject(message!(not_a_flag, name, text = shorten(&text)));
                 *switch = text.parse().map_err(wrong)?;
             }
         }
-        Ok(Self { template, source, trial: source.owner().is_empty() && source.task_id() == 0 })
+        Ok(Self { template, source, trial: !Validation::of(source).is_of_request() })
     }
 
     /// What a name stands for. A parameter that was left out is NULL, and none can stand in for the scope.
     pub fn value(&self, name: &str) -> Result<Option<String>> {
         if !self.template.scope().iter().any(|scoped| scoped == name) {
-            return Ok(text(self.source, name));
+            return Ok(parameter(self.source, name));
         }
         match self.source.scope().get(name) {
             _ if self.trial => Ok(None),
@@ -97,10 +98,3 @@ impl<'a> Request<'a> {
     }
 }
 
-fn text(source: &Source, name: &str) -> Option<String> {
-    match source.params().get(name)? {
-        Value::Null => None,
-        Value::String(text) => Some(text.clone()),
-        value => Some(value.to_string()),
-    }
-}

@@ -25,7 +25,7 @@ pub(crate) const RECORD_BYTES: usize = 16 << 20;
 /// The most stored rows that are paired at once.
 const STORED_ROWS: usize = 200_000;
 /// SQL for where the row `t` lies, which holds while it is locked, and for whether it lies at `v.c0`.
-const PLACE: &str = "t.tableoid || ':' || t.ctid";
+pub(super) const PLACE: &str = "t.tableoid || ':' || t.ctid";
 pub(crate) const AT_PLACE: &str =
     "t.ctid = split_part(v.c0, ':', 2)::tid AND t.tableoid = split_part(v.c0, ':', 1)::oid";
 
@@ -72,15 +72,9 @@ pub(crate) async fn links(
     if lines.is_empty() {
         return Ok(links);
     }
-    let incoming = Incoming::new(plan, |column| plan.key.contains(&column));
+    let incoming = Incoming::of_key(plan);
     let referred: Vec<usize> = plan.children.iter().flat_map(|child| child.parent_columns.clone()).collect();
-    let statement = format!(
-        "SELECT v.n, s.texts FROM {}, LATERAL (SELECT {} AS texts FROM {} t WHERE {} LIMIT 1 {lock}) s",
-        incoming.relation(),
-        sql::text_array(plan.texts(&referred)),
-        plan.table.quoted(),
-        incoming.same_key()
-    );
+    let statement = incoming.stored_texts(plan.texts(&referred), lock);
     for row in sql::query_with(&statement, &incoming.arrays(lines.iter().copied())).fetch_all(tx).await? {
         let mut texts = row.try_get::<TextArray<'_>, _>(1)?.map(|text| text.map(str::to_owned));
         let link = |child: &Child| texts.by_ref().take(child.parent_columns.len()).collect();

@@ -9,9 +9,10 @@ use waybill_imports::{self as imports, Columns, Destination, Parser, Scan, bound
 use waybill_sheets::Numbers;
 use waybill_sheets::read::{Limits, normalize};
 use waybill_sheets::rows::RowReader;
-use waybill_sheets::values::{ColumnReader, ColumnType};
+use waybill_sheets::values::ColumnReader;
 use waybill_sheets::write::{BlankColumn, ResultInput, blank_workbook};
 
+use super::TEXT;
 use super::family::ChildTarget;
 use super::layout::Layout;
 use super::plan::Plan;
@@ -88,13 +89,13 @@ pub(super) fn result<'a>(source: &'a Source, limits: Limits, report: &'a mut Rep
         let plan: &Plan = source.plan()?;
         let columns = plan.family().flat_map(|plan| {
             plan.slots.iter().filter_map(|slot| {
-                let read_as = if slot.formula.is_some() { text() } else { slot.read_as.clone() };
+                let read_as = if slot.formula.is_some() { TEXT } else { slot.read_as.clone() };
                 let (name, (_, header)) = (plan.fields[slot.column].name.clone(), plan.cell_of(slot.column)?);
                 Some((name, header?, ColumnReader::new(read_as, &plan.values)))
             })
         });
         let inputs = plan.family().flat_map(|plan| &plan.inputs).filter_map(|input| {
-            Some((input.field.name.clone(), input.header?, ColumnReader::new(text(), &plan.values)))
+            Some((input.field.name.clone(), input.header?, ColumnReader::new(TEXT, &plan.values)))
         });
         let columns = inputs.chain(columns).collect();
         let mut file = imports::input(source, plan.read.clone(), limits).await?;
@@ -120,7 +121,7 @@ async fn write_blank(source: &Source, path: &Path) -> Result<()> {
         let own = (0..target.table.columns.len()).filter(is_offered).flat_map(|column| blank_columns(target, column));
         let input = |header: &String| BlankColumn {
             header: header.clone(),
-            column_type: text(),
+            column_type: TEXT,
             required: false,
             choices: Vec::new(),
             hint: None,
@@ -133,10 +134,6 @@ async fn write_blank(source: &Source, path: &Path) -> Result<()> {
     }
     let (path, name, language) = (path.to_owned(), target.table.name, source.language());
     Ok(tokio::task::spawn_blocking(move || blank_workbook(&path, &name, &columns, language)).await??)
-}
-
-fn text() -> ColumnType {
-    ColumnType::new("text", -1, &[])
 }
 
 /// One for each header under which a workbook offers the column.

@@ -25,6 +25,11 @@ impl<'p> Incoming<'p> {
         Self { plan, slots: slots.chain((0..plan.inputs.len()).map(|input| plan.slots.len() + input)).collect() }
     }
 
+    /// Takes the fields of the key.
+    pub fn of_key(plan: &'p Plan) -> Self {
+        Self::new(plan, |column| plan.key.contains(&column))
+    }
+
     /// The number of arrays.
     pub fn width(&self) -> usize {
         self.slots.len() + 1
@@ -182,6 +187,14 @@ impl<'p> Incoming<'p> {
     /// Whether an update would change the stored row.
     pub fn changes_any(&self) -> String {
         sql::any(self.plan.compared().map(|column| self.changes(column)))
+    }
+
+    /// A statement for `v.n` and these texts of its stored row, for each line that has one, in their order. `lock` is a
+    /// clause such as `FOR UPDATE`.
+    pub fn stored_texts(&self, texts: impl IntoIterator<Item = String>, lock: &str) -> String {
+        let (table, texts, same_key) = (self.plan.table.quoted(), sql::text_array(texts), self.same_key());
+        let stored = format!("SELECT {texts} AS texts FROM {table} t WHERE {same_key} LIMIT 1 {lock}");
+        format!("SELECT v.n, s.texts FROM {}, LATERAL ({stored}) s ORDER BY v.n", self.relation())
     }
 
     /// Whether the stored row has the line's key, within the scope.

@@ -5,6 +5,7 @@ use waybill_sheets::read::normalize;
 use waybill_sheets::rows::{ColumnSpec, Filler, Presence, Schema};
 use waybill_sheets::values::ColumnType;
 
+use super::TEXT;
 use super::shaping::Input;
 use super::target::Target;
 
@@ -80,7 +81,7 @@ fn add(target: &Target, columns: &mut Vec<ColumnSpec>) -> Places {
                     true if target.template.mode.updates() => Presence::RequiredIfNew,
                     is_required => required_if(is_required),
                 };
-                further(target, columns, header.clone(), ColumnType::new("text", -1, &[]), presence, sensitive)
+                further(target, columns, header.clone(), TEXT, presence, sensitive)
             }
         };
         for (column, _) in readers() {

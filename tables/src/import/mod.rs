@@ -30,6 +30,10 @@ pub(crate) mod version;
 
 mod write;
 
+use waybill_sheets::values::ColumnType;
+
 pub use self::processor::TableImport;
 pub(crate) use self::processor::UNDO_KIND;
 pub use self::template::{BlankCells, ChildTemplate, ColumnRules, Create, Duplicates, Only, Template};
+
+const TEXT: ColumnType = ColumnType::Text { max: None, padded: false };

@@ -193,11 +193,16 @@ impl Plan {
         let keys = self.slots.iter().filter(|slot| self.key.contains(&slot.column));
         let keys = keys.map(|slot| Slot { creation: None, late_search: None, ..slot.clone() });
         let marks = self.missing.iter().map(|fixed| Slot::updating(fixed.column, self.column(fixed.column)));
-        let audit = self.slots.iter().filter(|slot| slot.is_audit && slot.updated && !self.missing.is_empty());
+        let is_audit = |slot: &&Slot| slot.is_audit && slot.updated && !self.missing.is_empty();
+        let audit = self.slots.iter().filter(is_audit).map(|slot| {
+            // A row that the file lacks has no cells for a formula to read.
+            let reads_cells = slot.formula.as_ref().is_some_and(|formula| formula.inputs().next().is_some());
+            Slot { updated: !reads_cells, ..slot.clone() }
+        });
         let derived =
             self.slots.iter().filter(|slot| slot.follows(&self.missing) && self.recorded().contains(&slot.column));
-        let derived = derived.map(|slot| Slot { updated: true, ..slot.clone() });
-        let slots = keys.chain(marks).chain(audit.cloned()).chain(derived).collect();
+        let derived = derived.filter(|slot| !is_audit(slot)).map(|slot| Slot { updated: true, ..slot.clone() });
+        let slots = keys.chain(marks).chain(audit).chain(derived).collect();
         let mut plan = Self { slots, inputs: Vec::new(), rules: Vec::new(), ..self.clone() };
         plan.mode = if self.missing.is_empty() { ImportMode::Delete } else { ImportMode::Update };
         (plan.keep_blank, plan.read.absent, plan.advanced) = (false, None, Vec::new());

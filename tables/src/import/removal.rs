@@ -49,7 +49,7 @@ impl Removals {
     }
 
     pub fn incoming(&self) -> Incoming<'_> {
-        Incoming::new(&self.plan, |column| self.plan.key.contains(&column))
+        Incoming::of_key(&self.plan)
     }
 
     /// How each line's row stands, if it is there.

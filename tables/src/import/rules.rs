@@ -12,7 +12,7 @@ use waybill_sheets::read::Cell;
 use waybill_sheets::rows;
 use waybill_sheets::values::{ColumnReader, ColumnType, DecimalMark, Reading, ValueOptions};
 
-use super::ColumnRules;
+use super::{ColumnRules, TEXT};
 use super::lookup::Lookup;
 use super::scope::Scoping;
 use super::target::about;
@@ -59,7 +59,7 @@ impl Rules {
             .await
             .map_err(about(format!("columns.{}", column.name)))?;
         let typed = lookup.as_ref().map_or(column, Lookup::first_searched);
-        let read_as = if written.reads_cell() { ColumnType::new("text", -1, &[]) } else { typed.read_as() };
+        let read_as = if written.reads_cell() { TEXT } else { typed.read_as() };
         let typed = typed.clone();
         let rules = Self::of_type(written, read_as, lookup, options).map_err(mistake)?;
         let mapped = rules.map.values().filter(|value| !value.is_empty());

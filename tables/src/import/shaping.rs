@@ -7,7 +7,7 @@ use waybill_messages::Message;
 
 use super::fixed::Fixed;
 use super::rules::Rules;
-use super::{BlankCells, Duplicates, Template};
+use super::{BlankCells, Template};
 use crate::catalog::{Column, Table, expression};
 use crate::export::explained;
 use crate::placeholders::Query;
@@ -86,8 +86,7 @@ impl Shaping {
 
         let is_shaped = |column: usize| !rules[column].written.is_read_as_it_stands();
         // A key that finds no row may as well be made up for each.
-        let is_compared =
-            template.mode.finds_rows() || template.duplicates != Duplicates::Fail || !template.children.is_empty();
+        let is_compared = template.compares_keys();
         let derived =
             formulas.iter().filter(|(_, formula)| is_compared || !formula.is_for_insert).map(|(column, _)| *column);
         let marked = || present.iter().chain(&missing).map(|fixed| fixed.column);

@@ -339,8 +339,7 @@ impl Target {
     /// Whether a file must have this column.
     pub fn is_needed(&self, column: usize) -> bool {
         // Without it no row could match, and each import would add them all again.
-        let Template { mode, duplicates, .. } = self.template;
-        let is_compared = mode.finds_rows() || duplicates != Duplicates::Fail || !self.template.children.is_empty();
+        let (mode, is_compared) = (self.template.mode, self.template.compares_keys());
         // The column's default would choose the rows that are changed or removed.
         let is_weighty = !mode.inserts() || mode.removes_missing();
         let is_lost = self.table.columns[column].volatile || (is_weighty && self.rules[column].default.is_none());

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use sqlx::{PgConnection, Row};
 
-use super::children::AT_PLACE;
+use super::children::{AT_PLACE, PLACE};
 use super::incoming::Incoming;
 use super::line::{self, Value};
 use super::plan::Plan;
@@ -257,7 +257,7 @@ impl<'p> Records<'p> {
         let (table, fingerprint) = (plan.table.quoted(), plan.undo_fingerprint());
         let id = sql::list((0..self.id.len()).map(|place| format!("v.c{}", HEAD + place)));
         format!(
-            "(SELECT v.*, (SELECT t.tableoid || ':' || t.ctid FROM {table} t WHERE {} AND {fingerprint} = v.c1
+            "(SELECT v.*, (SELECT {PLACE} FROM {table} t WHERE {} AND {fingerprint} = v.c1
                            ORDER BY t.tableoid, t.ctid OFFSET v.nth - 1 LIMIT 1) AS place
               FROM (SELECT v.*, row_number() OVER (PARTITION BY v.c1, {id}) AS nth FROM {records}) v OFFSET 0) v",
             self.same_columns()

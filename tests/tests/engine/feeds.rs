@@ -1,6 +1,8 @@
 //! Feeds from a folder of this machine. `sources.rs` has the other places.
 
+use std::ffi::OsStr;
 use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
@@ -309,4 +311,31 @@ async fn a_mistake_in_a_feed_is_told_with_its_line_and_no_secret() {
         let refusal = rig.cli(&["config", "check"]).await.exits(1).says("line 3: the feed f: ").says(mistake);
         assert!(!refusal.stderr.contains("hush"));
     }
+}
+
+#[tokio::test]
+async fn a_file_whose_name_is_not_utf_8_holds_the_feed_until_it_is_skipped() {
+    let feed = Feed::new(INSERT, "").await;
+    feed.put("a.csv", "n\n1\n");
+    feed.put("z.csv", "n\n2\n");
+    let folder = feed.folder().join("in");
+    std::fs::rename(folder.join("a.csv"), folder.join(OsStr::from_bytes(b"M\xfcller.csv"))).unwrap();
+    assert!(feed.cli(&["feed", "run", "f"]).await.exits(4).stdout.contains("UTF-8"));
+    feed.cli(&["feed", "skip", "f", "M\u{fffd}ller.csv"]).await.exits(0);
+    assert_eq!(feed.run(0).await, ["z.csv loaded"]);
+}
+
+#[tokio::test]
+async fn a_file_that_is_replaced_while_it_waits_its_turn_comes_once() {
+    let feed = Feed::new(INSERT, "").await;
+    feed.put("1.csv", "n\n1\n");
+    feed.put("2.csv", "n\n2\n");
+    let gate = feed.gate_rows("payments", "true").await;
+    let look = feed.spawn(&["feed", "run", "f"]);
+    gate.reached().await;
+    feed.put("2.csv", "n\n22\n");
+    gate.open().await;
+    look.output().await.exits(0);
+    assert_eq!((feed.run(0).await, feed.payments().await), (vec![], "1 22".into()));
+    assert_eq!(feed.count("waybill.sys_feed_file").await, 2);
 }

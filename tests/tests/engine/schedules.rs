@@ -138,3 +138,23 @@ async fn a_firing_gives_the_job_the_day_for_which_it_was_scheduled_in_its_zone()
     until("the step", async || lab.count("waybill.sys_task WHERE job_id IS NOT NULL").await == 1).await;
     assert_eq!(lab.row("SELECT params ->> 'say' FROM waybill.sys_task WHERE job_id IS NOT NULL").await, "2024-02-29");
 }
+
+#[tokio::test]
+async fn a_firing_waits_until_its_owner_may_have_another_task() {
+    let config = "engine.task_limit = 1\njobs.j0 = { schedule = '0 1 1 3 *', steps = [{ kind = 'echo', params.say = 'x' }] }";
+    let lab = Lab::of(scripted(), config).await;
+    lab.sql("CREATE TABLE t (n int)").await;
+    lab.file("a.csv", "n\n1\n");
+    lab.cli(&["import", "a.csv", "--table", "t", "--confirm", "--owner", "schedule"]).await.exits(0);
+    let id = schedule_id(&lab, 0).await;
+    lab.temporal(&["schedule", "trigger", "-s", &id]).await.exits(0);
+    until("the firing to be refused", async || {
+        let schedule = lab.temporal(&["schedule", "describe", "-s", &id, "-o", "json"]).await.json();
+        let Some(firing) = schedule["info"]["runningWorkflows"][0]["workflowId"].as_str() else { return false };
+        let firing = lab.temporal(&["workflow", "describe", "-w", firing, "-o", "json"]).await.json();
+        firing["pendingActivities"][0]["attempt"].as_i64() > Some(1)
+    })
+    .await;
+    lab.cli(&["cancel", "1", "--owner", "schedule"]).await;
+    until("the job", async || lab.count("waybill.sys_task WHERE is_job").await == 1).await;
+}

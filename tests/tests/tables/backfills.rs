@@ -148,3 +148,29 @@ async fn a_query_is_read_from_another_database() {
     copy(&rig, reader.join().unwrap(), TableWriter::new("copies")).await;
     assert_eq!(rig.row("TABLE copies").await, "postgres");
 }
+
+#[tokio::test]
+async fn a_key_of_instants_pages_whole_where_the_zone_is_printed_as_another_ones_abbreviation() {
+    let rig = Rig::new().await;
+    rig.sql(&format!(
+        "ALTER DATABASE {name} SET DateStyle = 'SQL, DMY'; ALTER DATABASE {name} SET TimeZone = 'Asia/Shanghai';
+         CREATE TABLE lines AS SELECT timestamptz '2024-01-31 09:00Z' + n * interval '1 hour' AS at, n FROM generate_series(1, 9) n;
+         CREATE TABLE copies (LIKE lines)",
+        name = rig.row("SELECT current_database()").await
+    ))
+    .await;
+    let reader = QueryReader::keyset("SELECT * FROM lines", &["at", "n"]).page_size(2).lock_rows();
+    let pipeline = Pipeline::new(Kind::new("copy"), reader as QueryReader<Params>).writer(TableWriter::new("copies"));
+    let service = rig.start(Waybill::new().processor(pipeline)).await;
+    let created = service.create("copy", &rig.owner).await.unwrap();
+    assert_eq!(rig.ended(&service, created.task.id).await.inserted, 9);
+}
+
+#[tokio::test]
+async fn a_writer_leaves_a_column_whose_domain_takes_no_null_to_its_default() {
+    let rig = Rig::new().await;
+    rig.sql("CREATE DOMAIN code AS text NOT NULL; CREATE TABLE t (id int PRIMARY KEY, n int, code code DEFAULT 'x')").await;
+    copy(&rig, QueryReader::new("SELECT 1 AS id, 1 AS n", "id"), TableWriter::new("t")).await;
+    copy(&rig, QueryReader::new("SELECT 1 AS id, 2 AS n", "id"), TableWriter::new("t").update(&["id"])).await;
+    assert_eq!(rig.rows("TABLE t").await, ["1|2|x"]);
+}

@@ -286,3 +286,10 @@ async fn a_mistake_in_a_child_is_reported_with_its_line() {
         assert!(refusal.contains(&format!("waybill.toml, line {line}:")) && refusal.contains(said), "{refusal}");
     }
 }
+
+#[tokio::test]
+async fn the_numbers_of_a_list_that_is_split_keep_their_digits() {
+    let case = Case::new(SHOP).await;
+    case.import(ORDERS, "no,customer,Tags\n1,Acme,\"[4.10, 123456789012345678901]\"\n").await;
+    assert_eq!(case.rows("SELECT name FROM tags ORDER BY 1").await, ["123456789012345678901", "4.10"]);
+}

@@ -223,3 +223,14 @@ async fn a_record_comes_whole_and_a_problem_names_the_row_of_its_child() {
     let load = case.import(&template, "no,sku,qty\nC,x,0\n").await;
     assert!(load.error().contains("another number of `lines`"), "{}", load.error());
 }
+
+#[tokio::test]
+async fn what_it_has_said_of_a_row_holds_while_that_waits_behind_one_whose_parent_comes_later() {
+    let application = Application::saying(check_user).await;
+    let ddl = "CREATE TABLE t (email text PRIMARY KEY, password text, boss text REFERENCES t);
+               INSERT INTO t VALUES ('robot@x')";
+    let (case, template) = hooked(ddl, "mode = 'sync'\nmax_missing = 9", &application).await;
+    let load = case.import(&template, "email,boss\nA@x,b@x\nB@x,\nROBOT@x,\n").await;
+    assert_eq!((&load.task["filtered"], load.codes()), (&json!(1), vec!["5 not_removed".to_owned()]));
+    assert_eq!(case.rows("SELECT email FROM t ORDER BY 1").await, ["a@x", "b@x", "robot@x"]);
+}

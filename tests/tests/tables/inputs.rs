@@ -1,5 +1,7 @@
 //! Columns that an application fills in its own code, and names that the same file brings.
 
+use rust_xlsxwriter::{Format, Workbook};
+
 use crate::case::Case;
 
 const PEOPLE: &str = "
@@ -63,4 +65,26 @@ async fn a_cell_stays_text_in_a_formula() {
     let case = Case::new(PEOPLE).await;
     case.import(TEMPLATE, "Email,Name,Phone,\"x'); --\"\na,O'Neil :cell,\\N $1,\"\"\"\"\n").await;
     assert_eq!(people(&case).await, [r#"a|O'Neil|:cell|\N$1|{"x'); --": "\""}|"#]);
+}
+
+#[tokio::test]
+async fn what_is_derived_from_a_name_is_right_for_rows_that_name_each_other_or_they_fail() {
+    let case = Case::new(&format!("{PEOPLE}; ALTER TABLE t ADD is_managed bool")).await;
+    let file = "Email,Name,Manager\na,A A,b\nb,B B,a\nc,C C,a\n";
+    let template = |key| format!("{TEMPLATE}\ncolumns.is_managed.{key} = 'manager_id IS NOT NULL'");
+    let load = case.import(&template("sql"), file).await;
+    assert_eq!(case.rows("SELECT is_managed FROM t").await, ["t"; 3]);
+    case.undo(&load).await;
+    assert_eq!((case.import(&template("on_insert"), file).await.failures.len(), case.rig.count("t").await), (3, 0));
+}
+
+#[tokio::test]
+async fn a_date_cell_is_kept_among_the_rest() {
+    let (case, mut workbook) = (Case::new("CREATE TABLE t (n int, extra jsonb)").await, Workbook::new());
+    let sheet = workbook.add_worksheet().write_row(0, 0, ["n", "Since"]).unwrap().write(1, 0, 1).unwrap();
+    sheet.write_with_format(1, 1, 45352, &Format::new().set_num_format("yyyy-mm-dd")).unwrap();
+    case.rig.file("a.xlsx", workbook.save_to_buffer().unwrap());
+    case.rig.config("kinds.rows = { table = 't', columns.extra.rest = true }");
+    case.rig.cli(&["submit", "rows", "a.xlsx"]).await.exits(0);
+    assert_eq!(case.rig.row("SELECT extra ->> 'Since' FROM t").await, "2024-03-01");
 }

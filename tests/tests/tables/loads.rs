@@ -24,6 +24,7 @@ async fn a_folder_loads_in_the_order_of_the_foreign_keys_from_files_that_are_sto
     rig.file("dump/Order Lines.csv", "id,zone\n1,2\n2,9\n");
     rig.file("dump/public.zones.jsonl", "{\"id\": 2, \"parent\": 1}\n{\"id\": 1}\n");
     rig.file("dump/README.md", "notes");
+    rig.cli(&["load", "dump", "--errors", "-"]).await.exits(1).says("a file for each table");
     let loaded = rig.cli(&["load", "dump", "--errors", "failed.csv"]).await.exits(3).says("README.md names no format");
     let steps = ["public.zones.jsonl|public.zones.jsonl|2|0", "Order Lines.csv|Order Lines.csv|1|0"];
     assert_eq!(rig.rows(STEPS).await, steps, "{}", loaded.stdout);

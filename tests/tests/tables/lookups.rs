@@ -72,3 +72,18 @@ async fn a_templates_export_has_its_headers_names_and_words_and_imports_back_unc
         assert_eq!(case.import_with(&format!("{template}\n{ignored}"), &file, &SCOPE).await.counts(), [0, 0, 2]);
     }
 }
+
+#[tokio::test]
+async fn a_header_that_is_too_long_for_a_columns_name_is_exported_whole() {
+    let case = Case::new("CREATE TABLE t (n int PRIMARY KEY, a text, b text); INSERT INTO t VALUES (1, 'x\"', NULL)").await;
+    let long = "问".repeat(22);
+    case.rig.config(&format!(
+        "kinds.rows = {{ table = 't', mode = 'upsert', columns.a.headers = ['{long}a'], columns.b.headers = ['{long}b'] }}"
+    ));
+    for name in ["out.csv", "out.jsonl"] {
+        case.rig.cli(&["export", "--kind", "rows", "--output", name]).await.exits(0);
+        assert!(std::fs::read_to_string(case.rig.folder().join(name)).unwrap().contains(&format!("{long}b")));
+        let task = case.rig.cli(&["submit", "rows", name, "--json"]).await.exits(0).task();
+        assert_eq!((task.unchanged, task.warnings), (1, Vec::new()));
+    }
+}

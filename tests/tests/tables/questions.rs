@@ -116,3 +116,25 @@ async fn a_doubtful_row_fails_alone_until_a_retry_accepts_it() {
     assert_eq!((retry.inserted, retry.failed), (2, 4));
     assert_eq!(case.rows("SELECT k, note FROM t ORDER BY k").await, ["1,fine", "2,#N/A", "7,short", "8,"]);
 }
+
+#[tokio::test]
+async fn an_unknown_headers_values_are_masked_while_a_sensitive_column_is_unfilled() {
+    let case = Case::new("CREATE TABLE t (id int, note text, ssn text DEFAULT '')").await;
+    let load = case.import("columns.ssn.sensitive = true", "id,Social\n1,078-05-1120\n").await;
+    assert_eq!(load.questions(), ["unknown_columns"]);
+    assert!(!load.task.to_string().contains("078-05"), "{}", load.task);
+}
+
+#[tokio::test]
+async fn the_dates_of_failed_rows_are_saved_as_the_import_read_them() {
+    let case = Case::new("CREATE TABLE t (n int, due date)").await;
+    for (file, saved) in [
+        ("n,Due (MM/DD/YYYY)\nx,03/04/2024\n", "x,2024-03-04"),
+        ("n,due\n1,04/13/2024\nx,03/04/2024\n\ncode,since\nA,13/04/2024\n", "x,2024-03-04"),
+        ("n,due\n1,13/04/2024\n2,13/04/65\n", "2,13/04/65"),
+    ] {
+        case.import_with("", file, &["--errors", "failed.csv"]).await;
+        let failed = std::fs::read_to_string(case.rig.folder().join("failed.csv")).unwrap();
+        assert!(failed.contains(saved), "{failed}");
+    }
+}

@@ -62,3 +62,17 @@ async fn a_statement_whose_connection_is_lost_runs_again_and_counts_once() {
         "SELECT (created_at AT TIME ZONE 'Pacific/Kiritimati')::date - day FROM applied, waybill.sys_task WHERE is_job";
     assert_eq!(rig.rows(days).await, ["1"]);
 }
+
+#[tokio::test]
+async fn a_parameter_takes_the_type_that_its_column_has_now() {
+    let rig = Rig::working().await;
+    rig.sql("CREATE TABLE days (at date); INSERT INTO days VALUES (NULL)").await;
+    rig.config("kinds.set = { sql = 'UPDATE days SET at = :at', params.at = 'text' }");
+    // Often enough for each of the worker's connections to have seen it.
+    for _ in 0..3 {
+        rig.cli(&["submit", "set", "--param", "at=2024-01-31"]).await.exits(0);
+    }
+    rig.sql("ALTER TABLE days ALTER at TYPE timestamp").await;
+    rig.cli(&["submit", "set", "--param", "at=2024-01-31 09:30"]).await.exits(0);
+    assert_eq!(rig.row("TABLE days").await, "2024-01-31 09:30:00");
+}

@@ -158,3 +158,14 @@ async fn a_corrected_file_never_removes_a_written_row_whose_key_a_trigger_has_ch
     assert_eq!(case.then("retry", &second).await.deleted(), 0);
     assert_eq!(case.rows("TABLE t ORDER BY sku").await, ["a,2", "b,1"]);
 }
+
+#[tokio::test]
+async fn a_marked_row_gets_what_is_derived_from_its_stamp_and_keeps_what_a_cell_gave_it() {
+    let case = Case::new(&format!("{TEN}; ALTER TABLE t ADD by text, ADD left_by text, ADD signed text DEFAULT 'old'")).await;
+    let template = "mode = 'sync'\nmissing = 'set:active=false'\ncolumns.by.set = '{owner}'
+                    columns.left_by.sql = 'CASE WHEN NOT active THEN by END'
+                    columns.signed.sql = 'coalesce(:cell, by)'";
+    let file = (1..=9).fold("id,qty,signed\n".to_owned(), |file, id| format!("{file}{id},{id},\n"));
+    assert_eq!(case.import(template, &file).await.codes(), [""; 0]);
+    assert_eq!(case.rows("SELECT id, by, left_by, signed FROM t WHERE NOT active").await, ["10,tester,tester,old"]);
+}

@@ -205,10 +205,18 @@ impl Query {
 
     /// Selects each row's key as text, and the row as JSON. A key of several columns is the text of an array.
     pub fn select(&self, rest: &str) -> String {
+        // Styles other than ISO print a zone's abbreviation, which may be read back as that of another zone.
+        let text = |column: &String| {
+            format!(
+                "(CASE WHEN pg_typeof(COALESCE({column}, NULL)) = 'timestamptz'::regtype
+                            AND current_setting('DateStyle') NOT LIKE 'ISO%'
+                       THEN to_json({column}) #>> '{{}}' ELSE {column}::text END)"
+            )
+        };
         let key = match &self.key_columns()[..] {
-            [column] => format!("{column}::text"),
+            [column] => text(column),
             columns => {
-                let texts: Vec<String> = columns.iter().map(|column| format!("{column}::text COLLATE \"C\"")).collect();
+                let texts: Vec<String> = columns.iter().map(|column| text(column) + " COLLATE \"C\"").collect();
                 format!("CASE WHEN num_nulls({}) = 0 THEN ARRAY[{}]::text END", columns.join(", "), texts.join(", "))
             }
         };

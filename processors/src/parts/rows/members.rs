@@ -86,7 +86,6 @@ impl Members {
         exact.or_else(|| self.members.iter().position(|member| member.is_spelt(name)))
     }
 
-    /// The columns that a file is read into. Instants are read as times only if a zone is named for them.
     pub fn blank_columns(&self) -> Vec<BlankColumn> {
         let column = |column: ColumnSpec| BlankColumn {
             header: column.name,
@@ -98,6 +97,7 @@ impl Members {
         self.schema(false).columns.into_iter().map(column).collect()
     }
 
+    /// The columns that a file is read into. Instants are read as times only if a zone is named for them.
     pub fn schema(&self, has_zone: bool) -> Schema {
         let spec = |member: &Member| ColumnSpec {
             name: member.name.to_owned(),

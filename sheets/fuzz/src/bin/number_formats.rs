@@ -2,10 +2,7 @@
 
 #![no_main]
 
-// They are private to their crate, and a whole workbook for each input would make the target slow.
-#[path = "../../../src/read/workbook/extras.rs"]
-#[allow(dead_code)]
-mod extras;
+// It is private to its crate, and a whole workbook for each input would make the target slow.
 #[path = "../../../src/read/workbook/mask.rs"]
 #[allow(dead_code)]
 mod mask;

@@ -110,7 +110,7 @@ impl Delimited {
         Self::below(&self.file, self.separator(), &self.records.rules, self.header_row, self.records.width)
     }
 
-    /// The same, with the record after it read too.
+    /// Reads the next row, and the record after it too.
     #[inline]
     fn next_with_ahead(&mut self, row: &mut Row) -> Result<Option<Shape>> {
         let shape = match self.ahead_shape.take() {

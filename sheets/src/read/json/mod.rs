@@ -212,7 +212,7 @@ impl Rows for Arrays {
                 .0
                 .each('[', &mut |_, cell| value::put(row, columns.next().unwrap_or_default(), cell, &self.0.rules))?;
             row.fault = fault.map(RowFault::Malformed);
-            if !row.is_blank() {
+            if !row.is_blank() || (self.0.rules.no_trim && columns.start > 0) {
                 return Ok(true);
             }
         }

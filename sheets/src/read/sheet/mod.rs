@@ -179,8 +179,10 @@ impl Sheet {
     /// Reads the whole file apart, so that one past a limit is refused before the caller has stored that much of it.
     #[cold]
     fn rehearse(&self, path: &Path, name: &str) -> Result<()> {
+        // The columns decide where a JSON file has its records, and which nested keys are headers.
+        let is_column = |header: &str| self.headers.iter().any(|own| own == header);
         let (mut sheet, mut row) =
-            (Self::open(path, name, &self.options, &self.rules.limits, &|_| true)?, Row::default());
+            (Self::open(path, name, &self.options, &self.rules.limits, &is_column)?, Row::default());
         sheet.expansion.never_suspect();
         while sheet.read(&mut row)? {}
         Ok(())

@@ -1,10 +1,10 @@
 //! Gathers a sheet's cells into rows, with what the workbook says besides their values, and carries merged values down.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::mpsc::{Receiver, SyncSender};
 
 use super::Event;
+use super::mask::Extras;
 use crate::read::expansion::check_workbook;
 use crate::read::rules::Rules;
 use crate::read::{Cell, Mark, ReadError, Result, Row, letters};
@@ -142,16 +142,6 @@ impl<'a> Grid<'a> {
 }
 
 const AGGREGATES: [&str; 7] = ["SUM(", "SUBTOTAL(", "AGGREGATE(", "AVERAGE(", "COUNT(", "COUNTA(", "SUMIF("];
-
-#[derive(Clone, Default)]
-pub(super) struct Extras<'a> {
-    /// What the sheet shows, where that means more than the value.
-    pub shown: Option<String>,
-    pub unit: Option<Cow<'a, str>>,
-    pub is_yearless: bool,
-    pub is_link: bool,
-    pub is_total: bool,
-}
 
 impl Extras<'_> {
     pub fn marks(&self) -> impl Iterator<Item = (Mark, &str)> {

@@ -1,10 +1,10 @@
 //! The number formats that carry meaning: `00000` makes a postcode of 2134, and `0%` makes 15% of 0.15.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use chrono::Datelike;
 
-use super::grid::Extras;
 use crate::read::Cell;
 
 const LONGEST_FORMAT: usize = 255;
@@ -12,6 +12,17 @@ const LONGEST_FORMAT: usize = 255;
 const ELAPSED: char = '[';
 /// From here on a number cell has lost digits.
 const EXACT_BELOW: f64 = 1e15;
+
+/// What a workbook says of a cell besides its value.
+#[derive(Clone, Default)]
+pub(super) struct Extras<'a> {
+    /// What the sheet shows, where that means more than the value.
+    pub shown: Option<String>,
+    pub unit: Option<Cow<'a, str>>,
+    pub is_yearless: bool,
+    pub is_link: bool,
+    pub is_total: bool,
+}
 
 pub(super) struct Mask {
     /// Each for the values up to its bound.

@@ -17,7 +17,8 @@ use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 
 use waybill_messages::Message;
 
-use self::grid::{Extras, Grid, HiddenRows, Merge};
+use self::grid::{Grid, HiddenRows, Merge};
+use self::mask::Extras;
 use self::package::Package;
 use super::header::{Labels, SEARCHED_ROWS};
 use super::rules::Rules;
@@ -29,7 +30,6 @@ const MOST_MERGES: usize = 8 << 20;
 const FIRST_ROW_BYTES: usize = 64 << 20;
 /// The most cells that are looked at for another sheet's header.
 const MOST_LABELS: usize = 20_000;
-/// What is said of a workbook on which a parser has panicked, and of no other.
 
 #[derive(Clone, Copy)]
 pub(super) enum Container {
@@ -165,6 +165,7 @@ impl Rows for Workbook {
     }
 }
 
+/// What is said of a workbook on which a parser has panicked, and of no other.
 fn panicked() -> ReadError {
     ReadError::unreadable(message!(workbook_unreadable))
 }

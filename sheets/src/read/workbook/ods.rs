@@ -9,7 +9,8 @@ use quick_xml::name::QName;
 use quick_xml::{Reader, XmlVersion};
 
 use super::excel::{iso_date, number};
-use super::grid::{Extras, HiddenRows, Merge};
+use super::grid::{HiddenRows, Merge};
+use super::mask::Extras;
 use super::package::{MOST_INDEX_BYTES, Package};
 use super::{Book, Tab, Visit, damaged, malformed, markup, mask, too_many_cells, too_many_names};
 use crate::read::expansion::check_workbook;

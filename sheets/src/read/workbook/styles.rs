@@ -3,8 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::grid::Extras;
-use super::mask::{Mask, Measure};
+use super::mask::{Extras, Mask};
 use crate::read::{Cell, ReadError, Result};
 
 const MOST_RUNS: usize = 8 << 20;
@@ -15,7 +14,6 @@ const MOST_LINKS: usize = 10_000;
 #[derive(Default)]
 pub(super) struct Formats {
     masks: HashMap<u32, Option<Mask>>,
-    measures: HashMap<u32, Measure>,
     /// Each style's format.
     styles: Vec<u32>,
 }
@@ -23,7 +21,6 @@ pub(super) struct Formats {
 impl Formats {
     pub fn add_format(&mut self, id: u32, format: &str) {
         self.masks.insert(id, Mask::new(id, Some(format)));
-        self.measures.insert(id, Measure::of_format(format));
     }
 
     pub fn add_style(&mut self, format: u32) {
@@ -33,11 +30,6 @@ impl Formats {
 
     pub fn has_masks(&self) -> bool {
         (0..self.styles.len()).any(|style| self.mask(style).is_some())
-    }
-
-    pub fn measure(&self, style: usize) -> Measure {
-        let format = self.styles.get(style).unwrap_or(&0);
-        self.measures.get(format).copied().unwrap_or(Measure::built_in(*format))
     }
 
     pub fn mask_of(&self, style: usize) -> Option<&Mask> {

@@ -47,6 +47,8 @@ struct Binary {
     sheets: HashMap<String, Surveyed>,
     strings: Vec<Box<str>>,
     formats: Formats,
+    /// For each style.
+    measures: Vec<Measure>,
     epoch_1904: bool,
 }
 
@@ -61,7 +63,7 @@ struct Surveyed {
 
 pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>> {
     package.check_index("xl/workbook.bin")?;
-    let (formats, strings) = (formats(&mut package, rules)?, strings(&mut package, rules)?);
+    let ((formats, measures), strings) = (formats(&mut package, rules)?, strings(&mut package, rules)?);
     let mut parts = HashMap::new();
     for link in links(&mut package, "xl/_rels/workbook.bin.rels")? {
         let target = unescaped(&link.target)?;
@@ -96,21 +98,31 @@ pub(super) fn open(mut package: Package, rules: &Rules) -> Result<Box<dyn Book>>
         sheets.entry(tab.name.clone()).or_insert(sheet);
     }
     package.verify()?;
-    Ok(Box::new(Binary { package, rules: rules.clone(), tabs, sheets, strings, formats, epoch_1904 }))
+    Ok(Box::new(Binary { package, rules: rules.clone(), tabs, sheets, strings, formats, measures, epoch_1904 }))
 }
 
-fn formats(package: &mut Package, rules: &Rules) -> Result<Formats> {
+fn formats(package: &mut Package, rules: &Rules) -> Result<(Formats, Vec<Measure>)> {
     package.check_index("xl/styles.bin")?;
     let (mut formats, mut in_cell_styles) = (Formats::default(), false);
+    let (mut spelt, mut styles) = (HashMap::<u32, Measure>::new(), Vec::new());
     survey(package, "xl/styles.bin", rules, |kind, body| {
         match kind {
-            FORMAT => formats.add_format(number(body, 0)? & 0xffff, &text(body, 2)?.0),
-            STYLE if in_cell_styles => formats.add_style(number(body, 0)? >> 16),
+            FORMAT => {
+                let (id, format) = (number(body, 0)? & 0xffff, text(body, 2)?.0);
+                formats.add_format(id, &format);
+                spelt.insert(id, Measure::of_format(&format));
+            }
+            STYLE if in_cell_styles => {
+                let id = number(body, 0)? >> 16;
+                formats.add_style(id);
+                styles.push(id);
+            }
             _ => in_cell_styles |= kind == CELL_STYLES,
         }
         Ok(())
     })?;
-    Ok(formats)
+    let measure = |id: u32| spelt.get(&id).copied().unwrap_or(Measure::built_in(id));
+    Ok((formats, styles.into_iter().map(measure).collect()))
 }
 
 fn strings(package: &mut Package, rules: &Rules) -> Result<Vec<Box<str>>> {
@@ -249,7 +261,7 @@ impl Book for Binary {
             };
             next_column = column.saturating_add(1);
             let style = number(styled, 0)? as usize & 0xff_ffff;
-            let measured = |value| match self.formats.measure(style) {
+            let measured = |value| match self.measures.get(style).copied().unwrap_or(Measure::Number) {
                 Measure::Number => excel::number(value, kind == FORMULA_NUMBER),
                 Measure::Date => Cell::from_serial(value, self.epoch_1904),
                 Measure::Duration => Cell::from_days(value),

@@ -95,3 +95,15 @@ fn parquet_gives_every_digit_and_its_lists_and_structs_as_json() {
     rows.load("n:numeric at:timestamptz tags:_text to:jsonb").is(&[whole, "1|infinity|{}|"], &[]);
     assert_eq!(rows.load("to_city").rows, ["Graz", ""]);
 }
+
+#[test]
+fn a_json_string_stays_one_when_another_cell_of_its_row_is_edited() {
+    let rows = file("rows.jsonl", r#"{"qty": "x", "meta": "123"}"#).edited(1, 0, "2");
+    assert_eq!(rows.load("qty:int4 meta:jsonb").rows, [r#"2|"123""#]);
+}
+
+#[test]
+fn a_list_of_nulls_is_a_row_in_a_dump() {
+    let rows = file("rows.json", r#"[["a", "b"], [null, null], [1, 2]]"#);
+    assert_eq!(rows.with("a b", json!({ "no_trim": true })).rows, ["|", "1|2"]);
+}

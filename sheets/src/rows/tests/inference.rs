@@ -103,3 +103,9 @@ fn marks_come_out_only_of_a_column_that_proves_to_be_numbers() {
     }
     assert!(inferred("n\tv\n1\t5\n2\tn/a\n").warnings[0].sentence().english().contains("--null 'n/a'"));
 }
+
+#[test]
+fn a_header_is_ignored_in_any_spelling_as_in_an_import() {
+    let inferred = infer(csv("id,Note\n1,x\n").input(json!({ "ignore": "note" }))).unwrap();
+    assert_eq!(inferred.columns.len(), 1);
+}

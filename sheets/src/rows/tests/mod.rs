@@ -8,13 +8,15 @@ mod inference;
 mod values;
 mod workbooks;
 
+use std::sync::Arc;
+
 use serde_json::{Value as Json, json};
 use waybill_messages::{Diagnostic, Language};
 
 use super::{ColumnSpec, Presence, RowReader, Schema, Value};
-use crate::ReadOptions;
 use crate::read::{Input, ReadError};
 use crate::values::ColumnType;
+use crate::{Edits, ReadOptions};
 
 #[derive(Debug)]
 struct Loaded {
@@ -25,12 +27,13 @@ struct Loaded {
 struct File {
     name: &'static str,
     file: tempfile::NamedTempFile,
+    edits: Option<Arc<Edits>>,
 }
 
 fn file(name: &'static str, bytes: impl AsRef<[u8]>) -> File {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    File { name, file }
+    File { name, file, edits: None }
 }
 
 fn csv(text: &str) -> File {
@@ -41,7 +44,14 @@ impl File {
     fn input(&self, options: Json) -> Input {
         let options: ReadOptions = serde_json::from_value(options).unwrap();
         let (path, name) = (self.file.path().into(), self.name.into());
-        Input::new(path, name, options, Default::default())
+        let mut input = Input::new(path, name, options, Default::default());
+        input.edits.clone_from(&self.edits);
+        input
+    }
+
+    fn edited(self, row: i64, column: usize, text: &str) -> Self {
+        let edits = Edits { cells: [(row, [(column, text.into())].into())].into(), ..Edits::default() };
+        Self { edits: Some(edits.into()), ..self }
     }
 
     /// `columns` are `name` for text, or `name:type`. `money` is `numeric(10, 2)`.

@@ -59,6 +59,8 @@ fn what_a_number_format_says_belongs_to_its_cell() {
     assert_eq!(formatted(&[(5.0, "0\" Dr\""), (6.0, "0\" Cr\"")]).load("a:money").rows, ["5", "!mixed_unit"]);
     assert_eq!(formatted(&[(5.0, "0\" kg\""), (6.0, "0\" kg\"")]).load("a:money").rows, ["5", "6"]);
     assert_eq!(formatted(&[(4.1, "0.00"), (45352.0, "d-mmm")]).load("a").rows, ["4.10", "!code_as_date"]);
+    let edited = formatted(&[(4.1, "0.00"), (45352.0, "d-mmm")]).edited(3, 1, "x");
+    assert_eq!(edited.load("a b").rows, ["4.10|", "!code_as_date|x"]);
 }
 
 #[test]

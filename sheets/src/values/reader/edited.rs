@@ -1,5 +1,6 @@
 //! Reads the cells of an edited row as their file is spelt. Where the file does not tell, nothing is guessed.
 
+use super::moments::has_far_short_year;
 use super::{ColumnReader, Reading};
 use crate::problem::{Fault, Field};
 use crate::read::Cell;
@@ -35,10 +36,9 @@ impl ColumnReader {
     /// A copy of this surveyed reader for one cell of an edited row. `file` stands in where the column tells nothing.
     #[must_use]
     pub fn for_edit(&self, file: Conventions) -> Self {
-        let (own, evidence) = (
-            self.conventions(),
-            Box::new(Evidence { has_opposite: self.evidence.has_opposite, ..Evidence::default() }),
-        );
+        let Evidence { has_opposite, date_cells, codes, words, .. } = *self.evidence;
+        let evidence = Box::new(Evidence { has_opposite, date_cells, codes, words, ..Evidence::default() });
+        let own = self.conventions();
         let (date_order, decimal) = (own.date_order.or(file.date_order), own.decimal.or(file.decimal));
         Self { date_order, decimal, evidence, met_point: false, ..self.clone() }
     }
@@ -96,7 +96,8 @@ impl ColumnReader {
         let narrow = moment_text::narrowed(text.trim(), &mut self.scratch);
         // With a date format, every file of the task is read alike.
         let is_open = |typed: &Typed| typed.unordered && self.column_type.has_date() && self.date_format.is_none();
-        let typed = moment_text::date_and_time(narrow).filter(is_open)?;
+        // A century that was too doubtful to take must not be written out as if it had been typed.
+        let typed = moment_text::date_and_time(narrow).filter(is_open).filter(|typed| !has_far_short_year(typed))?;
         let day = if self.date_order? == DateOrder::Mdy { typed.day.swapped() } else { typed.day };
         let mut spelt = String::new();
         day.write(&mut spelt);

@@ -28,7 +28,7 @@ pub enum Reading {
     Value,
     /// It is empty.
     Null,
-    /// It fails its row. Report it with `Problem::cell(field, &cell.to_string(), fault)`.
+    /// It fails its row. Report it with `Reason::cell(field, &cell.to_string(), fault)`.
     Fault(Fault),
     /// Its meaning depends on the column's other values: survey the file, then read it again.
     Unsettled,

@@ -94,9 +94,8 @@ impl ColumnReader {
     /// The day, in the column's order.
     fn ordered(&mut self, typed: &Typed) -> Result<Day, NoValue> {
         if typed.short_year {
-            let is_far = typed.day.year > *THIS_YEAR + YEARS_AHEAD;
             self.remarks.push(Remark::ShortYear);
-            self.remarks.extend(is_far.then_some(Remark::FutureYear));
+            self.remarks.extend(has_far_short_year(typed).then_some(Remark::FutureYear));
         }
         if !typed.unordered {
             return Ok(typed.day);
@@ -138,4 +137,8 @@ impl ColumnReader {
         };
         clock.ok_or(Fault::NotATime)
     }
+}
+
+pub(super) fn has_far_short_year(typed: &Typed) -> bool {
+    typed.short_year && typed.day.year > *THIS_YEAR + YEARS_AHEAD
 }

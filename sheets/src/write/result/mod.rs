@@ -76,9 +76,14 @@ impl ResultWriter {
         let absent = Some(OwnColumns::find(found, &input.options)).filter(|own| own.has_absent() || sheet.lacks_keys());
         headers.extend(added_headers(layout.language, layout.status, absent.is_some()));
         let name = input.options.sheet.as_deref().unwrap_or_default();
-        let files = Files::create(to, name, &headers, layout.csv, &input.cancellation)?;
+        let mut files = Files::create(to, name, &headers, layout.csv, &input.cancellation)?;
+        if let Some(workbook) = &mut files.workbook {
+            let reason = headers.len() - 1 - usize::from(absent.is_some());
+            workbook.wrap(reason);
+        }
         let positions = columns.iter().map(|(name, place, _)| (name.clone(), *place)).collect();
-        let readers = columns.into_iter().map(|(_, place, reader)| (place, reader)).collect();
+        let header = |place: usize| found.get(place).map_or("", |header| header.trim_end_matches(" *"));
+        let readers = columns.into_iter().map(|(_, place, reader)| (place, reader.under(header(place)))).collect();
         let respeller = Respeller::new(readers, kept.len() < found.len());
         Ok(Self { input, layout, sheet, row: Row::default(), kept, positions, absent, respeller, files })
     }
@@ -204,10 +209,7 @@ impl Files {
         cancellation: &Cancellation,
     ) -> Result<Self, WriteError> {
         let created = (!csv).then(|| XlsxWriter::create(&to, name, headers, cancellation.clone()));
-        let mut workbook = unless_unfit(created.transpose())?.flatten();
-        if let Some(workbook) = &mut workbook {
-            workbook.wrap(headers.len() - 1);
-        }
+        let workbook = unless_unfit(created.transpose())?.flatten();
         let mut csv = BufWriter::new(tempfile::tempfile_in(&to.folder)?);
         let mut scratch = String::new();
         csv.write_all(text::BOM)?;

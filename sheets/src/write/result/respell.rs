@@ -1,7 +1,7 @@
 //! Keeps the meaning of cells that are taken out of their file.
 
 use crate::problem::Field;
-use crate::read::{Cell, Input, Mark, ReadError, Row};
+use crate::read::{Cell, Input, Mark, ReadError, Row, RowFault};
 use crate::values::{ColumnReader, ColumnType, LonePoint, Reading, Remark, settle};
 use crate::write::undefuse;
 
@@ -13,6 +13,8 @@ pub(super) struct Respeller {
     /// Whether the input is itself a result file.
     defused: bool,
     surveyed: bool,
+    /// Whether the survey has left a question. Such a file has failed its task, and its texts stay as they are.
+    is_unsettled: bool,
 }
 
 impl Respeller {
@@ -25,7 +27,7 @@ impl Respeller {
             .map(|(column, _)| *column)
             .collect();
         readers.retain(|(_, reader)| reader.column_type().is_number() || reader.column_type().has_date());
-        Self { readers, texts, jsons, defused, surveyed: false }
+        Self { readers, texts, jsons, defused, surveyed: false, is_unsettled: false }
     }
 
     /// New text, by column, for the cells that would be read otherwise in a result file: those with two meanings, and
@@ -47,6 +49,7 @@ impl Respeller {
             }
             let reader = &mut self.readers[index].1;
             let text = match cell {
+                Cell::Text(_) if self.is_unsettled => None,
                 Cell::Text(text) => reader.spell_out(text),
                 _ => (reading == Reading::Value && reader.remarks().contains(&Remark::RoundedResult))
                     .then(|| value.clone()),
@@ -84,13 +87,16 @@ impl Respeller {
         let (mut sheet, mut row) = (input.reopen_unedited()?, Row::default());
         while sheet.read(&mut row)? {
             input.cancellation.check()?;
-            for (column, reader) in &mut self.readers {
-                reader.survey(row.number(), row.cell(*column));
+            // As in the import, a row that is no data settles nothing.
+            if matches!(row.fault(), None | Some(RowFault::Unheaded(_))) {
+                for (column, reader) in &mut self.readers {
+                    reader.survey(row.number(), row.cell(*column));
+                }
             }
         }
-        // A file that cannot be settled has failed its task, and its cells stay as they are.
         let field = Field::new("");
-        let _ = settle(self.readers.iter_mut().map(|(_, reader)| (&field, reader)), LonePoint::Decimal);
+        let questions = settle(self.readers.iter_mut().map(|(_, reader)| (&field, reader)), LonePoint::Decimal);
+        self.is_unsettled = !questions.is_empty();
         self.surveyed = true;
         Ok(())
     }

@@ -313,7 +313,7 @@ export const en = {
   resetOptions: "Reset",
   openTask: (/** @type {string} */ task) => `Open ${task}`,
   superseded: "A later task has taken over the rows that are not written",
-  partlyUndone: (/** @type {string} */ counts) => `Rows taken back: ${counts}`,
+  takenBack: (/** @type {string} */ counts) => `Rows taken back: ${counts}`,
   undoesImportsOnly: "Only its imports are taken back. What its other steps have done stays.",
   expired: (/** @type {string} */ time) => `Its files expired on ${time}`,
   expiredHint: "The receipts stay, but it can no longer be fixed, retried or undone.",

@@ -5,6 +5,9 @@ import { zh } from "./zh.js";
 
 /** @typedef {ReturnType<typeof withFormats>} Text */
 
+/** The text of this name, which may come from anywhere and so be `constructor`. @param {object} texts */
+export const among = (texts, name = "") => new Map(Object.entries(texts)).get(name);
+
 /** @param {typeof en} words */
 function withFormats(words) {
   const { locale } = words;
@@ -25,7 +28,6 @@ function withFormats(words) {
     },
     /** The server's own words serve where they are plain, and in this language. @param {import("../api.js").Refusal} refusal */
     refusal({ status, code = "", field, language, message }) {
-      const among = (/** @type {object} */ texts, name = "") => new Map(Object.entries(texts)).get(name);
       const known = { no_token: words.noToken, too_many_tasks: words.tooManyTasks };
       const plain =
         among(known, code) ?? { 0: words.unreachable, 401: words.signedOut, 502: words.unreachable }[status];

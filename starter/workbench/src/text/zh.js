@@ -309,7 +309,7 @@ export const zh = {
   resetOptions: "重置",
   openTask: (task) => `打开 ${task}`,
   superseded: "未写入的行已由后续任务接手",
-  partlyUndone: (counts) => `已撤销的行：${counts}`,
+  takenBack: (counts) => `已撤销的行：${counts}`,
   undoesImportsOnly: "只撤销其中的导入，其他步骤的结果将保留。",
   expired: (time) => `其文件已于 ${time} 过期`,
   expiredHint: "回执仍然保留，但无法再修改、重试或撤销。",

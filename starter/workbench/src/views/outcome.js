@@ -27,7 +27,7 @@ export function outcome(store, watch, task) {
   if (!isFinal(task)) return task.waiting && callout("info", t.waiting, task.waiting);
   if (all.undo_id !== null && task.superseded_by === null) {
     const isWhole = all.undone >= writes(all);
-    const title = isWhole ? t.undone : t.partlyUndone(t.doneOf(t.count(all.undone), t.count(writes(all))));
+    const title = isWhole ? t.undone : t.takenBack(t.doneOf(t.count(all.undone), t.count(writes(all))));
     return callout(isWhole ? "plain" : "warn", title, null, link(all.undo_id));
   }
   if (task.superseded_by !== null) return callout("plain", t.superseded, task.error?.message, link(task.superseded_by));
@@ -92,7 +92,7 @@ function success(store, task) {
   return [
     callout(
       "good",
-      task.input_mode === "receipts" ? t.partlyUndone(t.count(task.succeeded)) : t.allDone,
+      task.input_mode === "receipts" ? t.takenBack(t.count(task.succeeded)) : t.allDone,
       file && [rows && `${rows} · `, file],
       saving,
     ),

@@ -2,6 +2,7 @@
 
 import { SERVER } from "../api.js";
 import { h } from "../dom.js";
+import { among } from "../text/text.js";
 import { whole, willHold, writes } from "../totals.js";
 import { icon } from "./icons.js";
 
@@ -138,7 +139,7 @@ export const table = (headers, rows, look = "") =>
   );
 
 /** @param {Store["t"]} t @param {string} name an option's or a parameter's */
-export const fieldName = (t, name) => new Map(Object.entries(t.fields)).get(name) ?? name.replaceAll("_", " ");
+export const fieldName = (t, name) => among(t.fields, name) ?? name.replaceAll("_", " ");
 
 /** Named values, such as a task's parameters. @param {Store} store @param {string} title @param {object} values */
 export function pairs({ t }, title, values) {

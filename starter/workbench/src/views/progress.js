@@ -1,7 +1,7 @@
 // The five phases, the three counts, and the pace.
 
 import { h } from "../dom.js";
-import { isFinal } from "../totals.js";
+import { OUTCOMES, isFinal } from "../totals.js";
 import { measure } from "../watch.js";
 import { icon } from "./icons.js";
 import { figure, meter } from "./parts.js";
@@ -72,9 +72,7 @@ function pace({ t }, watch, task) {
   const [done, total] = task.total === null && isFinal(task) ? [task.succeeded, task.succeeded] : measure(task);
   const now = isFinal(task) || task.hold ? null : watch.pace;
   const failed = task.progress_total === null ? task.failed : 0;
-  const outcomes = /** @type {const} */ (["inserted", "updated", "deleted", "unchanged", "filtered"]).filter(
-    (name) => task[name] > 0 && task.input_mode !== "receipts",
-  );
+  const outcomes = OUTCOMES.filter((name) => task[name] > 0 && task.input_mode !== "receipts");
   // The time of a task that waited for a person says nothing about the work.
   const from = task.options.confirm ? task.decided_at : task.started_at;
   const took =

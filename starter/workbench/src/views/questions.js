@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { mappingOf } from "../draft.js";
+import { among } from "../text/text.js";
 import { willHold } from "../totals.js";
 import { action, fieldName, table } from "./parts.js";
 
@@ -65,7 +66,7 @@ function readingOf(task, { option, value }) {
 function label({ t }, { option, value }) {
   if (option === "accept") return t.goOnAsItIs;
   if (typeof value !== "object") {
-    return `${fieldName(t, option)}: ${new Map(Object.entries(t.choices)).get(String(value)) ?? value}`;
+    return `${fieldName(t, option)}: ${among(t.choices, String(value)) ?? value}`;
   }
   return Object.entries(value).map(([header, column]) => (column ? t.readAs(header, column) : t.leaveOut(header)));
 }

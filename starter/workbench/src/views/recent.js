@@ -48,12 +48,7 @@ function filters({ t, listing, kinds }) {
     value: filters[name],
     oninput: withValue((value) => listing.narrow(() => (filters[name] = value))),
   });
-  const choice = (/** @type {"kind"} */ name, /** @type {string[][]} */ choices) =>
-    h(
-      "select",
-      bound(name),
-      [["", t.listing.all], ...choices].map(([value, label]) => h("option", { value }, label)),
-    );
+  const options = kinds.map(({ name, title }) => h("option", { value: name }, title));
   const statuses = /** @type {(keyof typeof STATUSES)[]} */ (Object.keys(STATUSES));
   const status = (/** @type {keyof typeof STATUSES} */ name) => {
     const onchange = () => listing.narrow(() => listing.statuses.delete(name) || listing.statuses.add(name));
@@ -61,10 +56,7 @@ function filters({ t, listing, kinds }) {
     return h("label", {}, box, name === "open" ? t.unfinished : t.status[name]);
   };
   const controls = {
-    kind: choice(
-      "kind",
-      kinds.map(({ name, title }) => [name, title]),
-    ),
+    kind: h("select", bound("kind"), h("option", { value: "" }, t.listing.all), options),
     from: h("input", { type: "date", ...bound("from") }),
     to: h("input", { type: "date", ...bound("to") }),
   };

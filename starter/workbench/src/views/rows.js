@@ -1,6 +1,7 @@
 // A task's receipts, a page at a time.
 
 import { h, withValue } from "../dom.js";
+import { among } from "../text/text.js";
 import { isFinal } from "../totals.js";
 import { icon } from "./icons.js";
 import { download, table, tabs } from "./parts.js";
@@ -68,8 +69,8 @@ export function rows(store, watch, task) {
 /** @param {Store} store @param {Detail} detail */
 function row(store, detail) {
   const { item_no, item_name, source_location, display_data, result_type, result_id } = detail;
-  const words = new Map(Object.entries(store.t.locations));
-  const location = source_location === `row ${item_no}` ? null : (words.get(source_location) ?? source_location);
+  const words = among(store.t.locations, source_location) ?? source_location;
+  const location = source_location === `row ${item_no}` ? null : words;
   const result =
     result_id !== null && h("div.muted.small", {}, h("bdi", {}, [result_type, result_id].filter(Boolean).join(" ")));
   return h(

@@ -147,7 +147,7 @@ function noKinds(store) {
     h("span.badge", {}, icon("file")),
     heading(store, t.noKindsTitle),
     h("p.muted", {}, t.noKindsLead),
-    h("pre", {}, `[kinds.orders]\ntable = "orders"\nallow = [${JSON.stringify(me?.id)}]`),
+    h("pre", {}, `[kinds.orders]\ntable = "orders"\nonly = ["sku", "units"]\nallow = [${JSON.stringify(me?.id)}]`),
     h("p.muted", {}, t.noKindsDemo),
     h("pre", {}, "waybill demo"),
   );

@@ -77,20 +77,15 @@ impl<'a> Erasures<'a> {
             return Ok(());
         }
 
-        let incoming = Incoming::new(plan, |column| plan.key.contains(&column));
+        let incoming = Incoming::of_key(plan);
         let places: Vec<usize> = columns.iter().map(|column| column.column).collect();
-        let statement = format!(
-            "SELECT v.n, s.texts FROM {}, LATERAL (SELECT {} AS texts FROM {} t WHERE {} LIMIT 1) s ORDER BY v.n",
-            incoming.relation(),
-            sql::text_array(plan.texts(&places).map(|text| format!("nullif(left({text}, 100), '')"))),
-            plan.table.quoted(),
-            incoming.same_key()
-        );
+        let statement =
+            incoming.stored_texts(plan.texts(&places).map(|text| format!("nullif(left({text}, 100), '')")), "");
         let mut tx = sql::reading(self.source, &plan.time_zone).await?;
         let query = sql::query_with(&statement, &incoming.arrays(asked.iter().map(|row| row.line.as_str())));
-        for no in query.fetch_all(&mut *tx).await.map_err(|error| refusal::of_task(error, plan))? {
-            let row = asked[sql::place(&no)?];
-            for (column, stored) in columns.iter_mut().zip(no.try_get::<Vec<Option<String>>, _>(1)?) {
+        for answer in query.fetch_all(&mut *tx).await.map_err(|error| refusal::of_task(error, plan))? {
+            let row = asked[sql::place(&answer)?];
+            for (column, stored) in columns.iter_mut().zip(answer.try_get::<Vec<Option<String>>, _>(1)?) {
                 if let Some((list, stored)) = column.list_for(row).zip(stored) {
                     list.push((row.no, stored));
                 }

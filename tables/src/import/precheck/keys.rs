@@ -1,5 +1,7 @@
 //! The stage that holds each row against those before it: for repeated keys, and for parents in the same file.
 
+use std::ops::Range;
+
 use waybill_api::{Outcome, Result};
 use waybill_imports::{Claimant, Row as _};
 use waybill_sheets::problem::Fault;
@@ -93,23 +95,23 @@ impl<'a> Keys<'a> {
         trial: &mut Trial<'_>,
         reloads: &mut Reloads<'_>,
     ) -> Result<Vec<Row>> {
-        let (mut digests, mut ends) = (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len()));
+        let (mut digests, mut spans) = (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len()));
         for row in &rows {
             self.claims.digests_noting(row, &mut self.digests, self.rises.as_deref_mut().unwrap_or_default());
+            spans.push(digests.len()..digests.len() + self.digests.len());
             digests.extend_from_slice(&self.digests);
-            ends.push(digests.len());
         }
         self.rises.take_if(|rises| !rises.iter().all(Rise::holds));
         if self.are_independent(&rows) {
-            self.claim_unseen(&mut rows, (&digests, &ends), reloads);
+            self.claim_unseen(&mut rows, &digests, spans, reloads);
             return Ok(rows);
         }
         self.unfiled.file_in(&mut self.claims.first_rows);
         self.claims.first_rows.reserve(digests.iter().map(|(_, digest)| *digest));
-        let (mut certain, mut start) = (0, 0);
-        for (row, end) in rows.iter_mut().zip(ends) {
+        let mut certain = 0;
+        for (row, span) in rows.iter_mut().zip(spans) {
             self.digests.clear();
-            self.digests.extend_from_slice(&digests[std::mem::replace(&mut start, end)..end]);
+            self.digests.extend_from_slice(&digests[span]);
             let givers = self.handovers.as_mut().map(|it| it.givers(self.plan, row)).unwrap_or_default();
             let key = self.claims.key_among(&self.digests);
             // A row that would fail does so, though a later one has its key.
@@ -152,16 +154,17 @@ impl<'a> Keys<'a> {
             && rows.iter().all(is_plain)
     }
 
-    /// Claims the values of such rows. Those of each row reach up to its place in `ends`.
+    /// Claims the values of such rows. Each row has a span of the `digests`.
     fn claim_unseen(
         &mut self,
         rows: &mut [Row],
-        (digests, ends): (&[(usize, Digest)], &[usize]),
+        digests: &[(usize, Digest)],
+        spans: Vec<Range<usize>>,
         reloads: &mut Reloads<'_>,
     ) {
-        let (mut claims, mut start) = (Vec::with_capacity(digests.len()), 0);
-        for (row, end) in rows.iter_mut().zip(ends) {
-            let own = &digests[std::mem::replace(&mut start, *end)..*end];
+        let mut claims = Vec::with_capacity(digests.len());
+        for (row, span) in rows.iter_mut().zip(spans) {
+            let own = &digests[span];
             if reloads.passes_over(row, own) {
                 row.pass_over(Role::Superseded);
             } else if row.passes() {

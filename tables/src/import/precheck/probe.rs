@@ -158,7 +158,7 @@ impl<'p> Probe<'p> {
         }
         for (test, mark) in self.constraints.tests.iter().zip(answer.try_get::<&str, _>(3)?.chars()) {
             let columns = &test.columns;
-            // No write would hold a row to the template's rule, so that takes NULL for what is not known.
+            // A rule of the template is judged all the same, with NULL for what is not known yet.
             let is_linked = !(row.is_unlinked && columns.iter().any(|column| self.plan.link.contains(column)));
             let is_judged = (row.knows(columns) && is_linked)
                 || (test.fault == Fault::PrimaryKeyChange && row.has_read(columns))
@@ -271,7 +271,7 @@ impl Passed {
     fn digest(&mut self, test: usize, line: &str) -> Digest {
         self.scratch.clear();
         for slot in &self.slots[test] {
-            self.scratch.extend([line::fields(line).nth(*slot).unwrap_or_default(), "\t"]);
+            self.scratch.extend([line::field(line, *slot).unwrap_or_default(), "\t"]);
         }
         Digest::of(&self.scratch, test)
     }

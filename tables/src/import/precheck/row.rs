@@ -81,9 +81,8 @@ pub(in crate::import) struct CellNotes {
     #[serde(skip)]
     pub digest: Option<Digest>,
     /// Whether a hook might have given it another key, had it passed.
-    #[serde(skip)]
     pub is_key_open: bool,
-    #[serde(skip)]
+    /// Whether a hook has [skipped](Row::skip) it.
     pub is_skipped: bool,
 }
 
@@ -520,8 +519,7 @@ impl Row {
             if display.len() >= DISPLAY_BYTES {
                 break;
             }
-            let typed =
-                self.cells.typed.iter().find(|(column, _)| *column == slot.column).map(|(_, typed)| typed.into());
+            let typed = self.typed(slot.column).map(Cow::Borrowed);
             let value = typed.or(value.text()).filter(|value| slot.header.is_some() && !value.is_empty());
             if let Some(value) = value {
                 let field = &plan.fields[slot.column];

@@ -237,7 +237,7 @@ impl Speller {
 
     /// The row's key in a form that all its spellings share, if each part can be read.
     pub fn read_key(&self, reader: &mut RowReader) -> Result<Option<String>> {
-        let mut row = Row::new(0, None);
+        let mut row = Row::new(reader.row().number().cast_signed(), None);
         for slot in self.plan.key.iter().filter_map(|column| self.plan.slot(*column)) {
             match self.direct[slot].and_then(|column| reader.plain(column)) {
                 Some(value) => row.line.push_str(value),

@@ -47,15 +47,10 @@ impl<'p> Spellings<'p> {
 
         // A longer stored value equals none of them, however large it is.
         let longest = asked.iter().flat_map(|row| &row.cells.spellings).map(|(_, text)| text.len()).max().unwrap_or(0);
-        let incoming = Incoming::new(plan, |column| plan.key.contains(&column));
+        let incoming = Incoming::of_key(plan);
         let columns: Vec<usize> = slots.iter().map(|slot| plan.slots[*slot].column).collect();
-        let statement = format!(
-            "SELECT v.n, s.texts FROM {}, LATERAL (SELECT {} AS texts FROM {} t WHERE {} LIMIT 1) s ORDER BY v.n",
-            incoming.relation(),
-            sql::text_array(plan.texts(&columns).map(|text| format!("left({text}, {longest} + {SLACK})"))),
-            plan.table.quoted(),
-            incoming.same_key()
-        );
+        let statement =
+            incoming.stored_texts(plan.texts(&columns).map(|text| format!("left({text}, {longest} + {SLACK})")), "");
         let arrays = incoming.arrays(lines.iter().map(|(_, line)| line.as_str()));
         let answers =
             sql::query_with(&statement, &arrays).fetch_all(tx).await.map_err(|error| refusal::of_task(error, plan))?;

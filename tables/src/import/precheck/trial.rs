@@ -117,7 +117,7 @@ impl<'a> Trial<'a> {
         }
     }
 
-    /// Writes each of the `first` lines and then the `drafts` together, and takes it all back.
+    /// Writes each of the `first` lines and then the `rows` together, and takes it all back.
     async fn write(&mut self, first: &[String], rows: &[&Row]) -> Result<Verdict> {
         if self.refusals >= REFUSALS_A_BLOCK {
             return Ok(Verdict::Unknown);

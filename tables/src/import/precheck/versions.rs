@@ -61,9 +61,9 @@ impl<'a> Versions<'a> {
     }
 
     pub fn warning(&self) -> Option<Diagnostic> {
-        let edits = self.unfound;
-        let message = message!(untouched_rows, rows = edits);
+        let rows = self.unfound;
+        let message = message!(untouched_rows, rows);
         let advice = message!(untouched_rows_advice);
-        (edits > 0).then(|| Diagnostic::new("untouched_rows", message).advise(advice))
+        (rows > 0).then(|| Diagnostic::new("untouched_rows", message).advise(advice))
     }
 }

@@ -11,6 +11,7 @@ use waybill_messages::Message;
 use waybill_sheets::values::ColumnType;
 use waybill_sheets::write::BlankColumn;
 
+use crate::import::TEXT;
 use crate::placeholders::Query;
 use crate::sql;
 
@@ -129,7 +130,7 @@ impl ColumnRules {
         let holds_words = !self.map.is_empty() || self.split.is_some();
         BlankColumn {
             header,
-            column_type: if holds_words { ColumnType::new("text", -1, &[]) } else { column_type },
+            column_type: if holds_words { TEXT } else { column_type },
             required: required && self.split.is_none(),
             choices: words.chain(unmapped).filter(|_| self.split.is_none()).cloned().collect(),
             hint,

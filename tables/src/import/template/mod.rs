@@ -140,6 +140,11 @@ impl Template {
         if let Some(Only::Columns(names)) = &self.only { Some(names) } else { None }
     }
 
+    /// Whether a row's key is held against stored rows, or joins it with others of the file.
+    pub(crate) fn compares_keys(&self) -> bool {
+        self.mode.finds_rows() || self.duplicates != Duplicates::Fail || !self.children.is_empty()
+    }
+
     /// Whether it deletes stored rows.
     pub(crate) fn deletes(&self) -> bool {
         let marks = self.missing.as_ref().is_some_and(|missing| !missing.0.is_empty());

@@ -259,7 +259,7 @@ async fn delete(
         plan.table.quoted(),
         sql::unnest(1),
         writer.undo_returning(),
-        sql::text_array(plan.texts(&if writer.undoable { plan.recorded() } else { Vec::new() })),
+        writer.old_values(),
     );
     let writer = Writer { lessons: None, key_slots: None, ..*writer };
     let deleted = writer.fetch_old_rows(tx, sql::query_with(&statement, &[children::texts(places)]), records).await;

@@ -9,10 +9,25 @@ use super::{Forecast, Writer, Written};
 use crate::import::line::{self, Value};
 use crate::import::plan::Plan;
 use crate::import::refusal::Refusal;
+use crate::import::shaping::Formula;
 use crate::import::slot::Slot;
 use crate::import::undo_record::Record;
 
 const LEAST_LOOKAHEAD: usize = 8;
+
+/// The plan that updates only the columns with such names, and those that are derived from them.
+fn for_completion(plan: &Plan) -> Plan {
+    let slots = plan.slots.iter().map(|slot| {
+        let formula = slot.formula.as_ref().filter(|formula| !formula.is_for_insert);
+        let is_derived = formula.is_some_and(|formula| reads_late_name(plan, formula));
+        Slot { updated: slot.late_search.is_some() || is_derived, ..slot.clone() }
+    });
+    Plan { mode: ImportMode::Update, slots: slots.collect(), advanced: Vec::new(), ..plan.clone() }
+}
+
+fn reads_late_name(plan: &Plan, formula: &Formula) -> bool {
+    plan.slots.iter().any(|slot| slot.late_search.is_some() && formula.reads.contains(&slot.column))
+}
 
 impl Writer<'_> {
     /// In order, and as many at once as there are up to the next line whose names are not there yet.
@@ -92,7 +107,10 @@ impl Writer<'_> {
     async fn complete(&self, tx: &mut PgConnection, mut lines: Vec<String>) -> Result<Vec<Written>, Refusal> {
         let (plan, asked) = (self.plan, lines.clone());
         self.find_late(tx, &mut lines).await?;
-        let can_update = plan.key_slots().is_some() && !plan.key.is_empty();
+        // What is worked out only for a new row would keep what the missing name gave it.
+        let mut formulas = plan.slots.iter().filter_map(|slot| slot.formula.as_ref());
+        let is_too_late = formulas.any(|formula| formula.is_for_insert && reads_late_name(plan, formula));
+        let can_update = plan.key_slots().is_some() && !plan.key.is_empty() && !is_too_late;
         for (place, line) in if can_update { &lines } else { &asked }.iter().enumerate() {
             if let Some((_, slot)) = self.late_slot(line) {
                 let fault = Fault::ParentMissing { table: plan.table.name.clone() };
@@ -102,8 +120,7 @@ impl Writer<'_> {
         if lines.is_empty() {
             return Ok(Vec::new());
         }
-        let slots = plan.slots.iter().map(|slot| Slot { updated: slot.late_search.is_some(), ..slot.clone() });
-        let plan = Plan { mode: ImportMode::Update, slots: slots.collect(), advanced: Vec::new(), ..plan.clone() };
+        let plan = for_completion(plan);
         let writer = Writer { plan: &plan, key_slots: self.key_slots.clone(), ..*self };
         writer
             .write_once(tx, &Vec::from_iter(lines.iter().map(String::as_str)), &vec![Forecast::Changed; lines.len()])

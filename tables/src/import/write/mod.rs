@@ -142,10 +142,7 @@ impl<'p> Writer<'p> {
     /// Tests what only the rows as they are stored can show.
     async fn verify(&self, tx: &mut PgConnection, written: &mut [Written]) -> Result<(), Refusal> {
         let (plan, table) = (self.plan, &self.plan.table);
-        if (table.deferrable || table.triggers) && self.is_whole() {
-            // At COMMIT a broken constraint could no longer be laid to its row.
-            sql::run(tx, "SET CONSTRAINTS ALL IMMEDIATE").await?;
-        }
+        self.check_deferred(tx).await?;
         let guarded: Vec<&Guarded> = written.iter().filter_map(|written| written.guarded.as_deref()).collect();
         for guard in &plan.guards {
             if !guard.holds(tx, plan, &guarded).await? {
@@ -154,6 +151,14 @@ impl<'p> Writer<'p> {
         }
         if self.undoable && table.triggers {
             Record::refresh(tx, plan, written.iter_mut().filter_map(|written| written.undo.as_mut()).collect()).await?;
+        }
+        Ok(())
+    }
+
+    /// At COMMIT a broken constraint could no longer be laid to its row.
+    async fn check_deferred(&self, tx: &mut PgConnection) -> sqlx::Result<()> {
+        if (self.plan.table.deferrable || self.plan.table.triggers) && self.is_whole() {
+            sql::run(tx, "SET CONSTRAINTS ALL IMMEDIATE").await?;
         }
         Ok(())
     }
@@ -173,6 +178,11 @@ impl<'p> Writer<'p> {
         let texts = |(row, column): (&PgRow, usize)| row.try_get(column);
         let guarded = || Ok(Box::new(Guarded { new: texts(new)?, old: old.map(texts).transpose()? }));
         (!self.plan.guards.is_empty()).then(guarded).transpose()
+    }
+
+    /// SQL for the values of the row `t` that an undo would put back.
+    fn old_values(&self) -> String {
+        sql::text_array(self.plan.texts(&if self.undoable { self.plan.recorded() } else { Vec::new() }))
     }
 
     fn undo_returning(&self) -> String {

@@ -104,13 +104,11 @@ impl Writer<'_> {
             incoming.same_key(),
             plan.fingerprint(),
             self.undo_returning(),
-            sql::text_array(plan.texts(&if self.undoable { plan.recorded() } else { Vec::new() })),
+            self.old_values(),
         );
         let deleted = async {
             let deleted = self.fetch_old_rows(tx, sql::query_with(&statement, &arrays), rows.len()).await?;
-            if (plan.table.deferrable || plan.table.triggers) && self.is_whole() {
-                sql::run(tx, "SET CONSTRAINTS ALL IMMEDIATE").await?;
-            }
+            self.check_deferred(tx).await?;
             Ok(deleted)
         };
         let mut written: Vec<Option<Written>> = vec![None; rows.len()];

@@ -15,7 +15,7 @@ use crate::sql;
 impl Writer<'_> {
     /// Finds the lines whose key is in the table.
     pub(super) async fn find(&self, tx: &mut PgConnection, lines: &[&str]) -> sqlx::Result<Vec<Option<Written>>> {
-        let incoming = Incoming::new(self.plan, |column| self.plan.key.contains(&column));
+        let incoming = Incoming::of_key(self.plan);
         let (relation, table, same_key) = (incoming.relation(), self.plan.table.quoted(), incoming.same_key());
         let statement =
             format!("SELECT v.n FROM {relation} WHERE (SELECT true FROM {table} t WHERE {same_key} LIMIT 1)");
@@ -52,19 +52,18 @@ impl Writer<'_> {
         lines: &[&str],
     ) -> Result<Vec<Option<Written>>, Refusal> {
         let (plan, incoming) = (self.plan, Incoming::new(self.plan, |_| true));
-        let (table, same_key, before) =
-            (plan.table.quoted(), incoming.same_key(), sql::text_array(plan.texts(&plan.recorded())));
+        let (table, same_key, before) = (plan.table.quoted(), incoming.same_key(), self.old_values());
         // A place names no partition.
         let in_partition = if plan.table.kind == 'p' { &same_key } else { "true" };
         let statement = format!(
-"UPDATE {table} t SET {} FROM (
+            "UPDATE {table} t SET {} FROM (
                  SELECT v.*, t.ctid AS place, t.xmin AS version, {before} AS before FROM {} JOIN {table} t ON {same_key} OFFSET 0) v
              WHERE t.ctid = v.place AND t.xmin = v.version AND {in_partition} AND ({}) RETURNING v.n, {}, v.before",
-self.assignments(&incoming),
-incoming.relation(),
-incoming.changes_any(),
-self.undo_returning()
-);
+            self.assignments(&incoming),
+            incoming.relation(),
+            incoming.changes_any(),
+            self.undo_returning()
+        );
         let update = sql::query_with(&statement, &incoming.arrays(lines.iter().copied()));
         let update = update.persistent(self.keep_plan(tx).await?);
         let mut written = vec![None; lines.len()];
@@ -109,7 +108,7 @@ self.undo_returning()
         let changed = incoming.changes_any();
         let set = sql::list(plan.updated().map(|column| format!("{} = found.c{column}", plan.column(column).quoted())));
         let found = plan.same_key("t", |column| format!("found.c{column}"));
-        let before = sql::text_array(plan.texts(&if self.undoable { plan.recorded() } else { Vec::new() }));
+        let before = self.old_values();
         let (after, guarded) = (self.undo_returning(), sql::text_array(plan.texts(&guarded(plan))));
         // PostgreSQL runs no rule for an update inside WITH, so there it is a statement of its own.
         let updated = match plan.table.rules {

@@ -55,6 +55,8 @@ async fn try_folder(rig: &Rig, variables: &Variables, folder: &str, can_move: bo
     export("SELECT 1 AS n, repeat('x', 100000) AS filler FROM generate_series(1, 200)", "n-1 ü#?.csv").await;
     export("SELECT 2 AS n", "n-2.csv").await;
     export("SELECT 5 AS n", "numbers.csv").await;
+    let input = format!("{folder}numbers.csv");
+    waybill(&["check", &input, "--table", "numbers", "--errors", &input]).await.exits(1).says("is the input");
     waybill(&["job", "run", "j"]).await.exits(0);
     until("the feed's files to settle and load", async || {
         waybill(&["feed", "run", "f"]).await.exits(0);

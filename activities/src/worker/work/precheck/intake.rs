@@ -13,12 +13,12 @@ use waybill_api::engine::{Parcel, RawItem, Tally};
 use waybill_ledger::{Attempt, Record, SegmentWriter};
 use waybill_messages::Message;
 
-use super::CHUNKS_A_READ;
 use super::remainder::Remainder;
 use crate::engine::Engine;
 use crate::failure::{WorkError, WorkResult};
 use crate::worker::work::Working;
 
+const CHUNKS_A_READ: i32 = 100;
 const SEGMENT_CHUNKS: usize = 200;
 const SEGMENT_BYTES: usize = 4 << 20;
 /// A slow precheck still shows progress, and keeps it through a crash.

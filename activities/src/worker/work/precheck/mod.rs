@@ -19,8 +19,6 @@ use crate::failure;
 use crate::failure::{WorkError, WorkResult};
 use crate::worker::Worker;
 
-const CHUNKS_A_READ: i32 = 100;
-
 impl Worker {
     #[boxed]
     pub(crate) async fn precheck(&self, id: ExecutionId, invocation: &Invocation) -> WorkResult {

@@ -9,7 +9,6 @@ use waybill_messages::Diagnostic;
 use waybill_sheets::Numbers;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::CHUNKS_A_READ;
 use crate::failure::{WorkError, WorkResult};
 
 pub(super) struct Remainder {
@@ -128,14 +127,8 @@ fn name(input: InputMode, key: &str, location: Option<&str>) -> Option<u128> {
 }
 
 async fn each_item(ledger: &Ledger, task: &Record, mut note: impl FnMut(&MarkedItem, Option<u128>)) -> WorkResult {
-    let with_names = name(task.input_mode, "", None).is_some();
-    for first in (0..task.chunk_count).step_by(CHUNKS_A_READ as usize) {
-        for item in ledger.marked_items(task.id, first..first + CHUNKS_A_READ, with_names).await? {
-            note(
-                &item,
-                item.names.as_ref().and_then(|(key, location)| name(task.input_mode, key, location.as_deref())),
-            );
-        }
-    }
-    Ok(())
+    let with_name = |item: &MarkedItem| {
+        note(item, item.names.as_ref().and_then(|(key, location)| name(task.input_mode, key, location.as_deref())));
+    };
+    Ok(ledger.each_item(task, true, with_name).await?)
 }

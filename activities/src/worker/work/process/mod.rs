@@ -81,7 +81,7 @@ struct Lane<'a> {
     verifier: Verifier<'a>,
     db: LaneConnection,
     /// Until then the connection may be inside a batch, or a COPY, and must not go back to the pool.
-    is_closed: bool,
+    has_ended_cleanly: bool,
     context: Map<String, Value>,
     /// The chunks at hand.
     marks: Marks,
@@ -106,7 +106,7 @@ impl<'a> Lane<'a> {
             verifier: working.verifier(),
             context: Map::new(),
             db: engine.pools.lane_with_defaults().await?,
-            is_closed: false,
+            has_ended_cleanly: false,
             marks: Marks::new(),
             deadline: Instant::now() + SLICE_TIME,
             batches: 0,
@@ -120,7 +120,7 @@ impl<'a> Lane<'a> {
 
     /// Gives the connection back, and returns the rollbacks seen.
     fn close(mut self, worked: &WorkResult) -> i64 {
-        self.is_closed = worked.is_ok();
+        self.has_ended_cleanly = worked.is_ok();
         self.rollbacks
     }
 
@@ -219,7 +219,7 @@ impl<'a> Lane<'a> {
 
 impl Drop for Lane<'_> {
     fn drop(&mut self) {
-        if !self.is_closed {
+        if !self.has_ended_cleanly {
             self.db.close_on_drop();
         }
     }

@@ -11,8 +11,9 @@ use waybill_sheets::rows;
 use waybill_sheets::values::ColumnReader;
 
 use super::answers::{Answers, Change, Place, Said};
-use super::question::{self, TEXT};
-use crate::import::line::{self, Value};
+use super::question;
+use crate::import::TEXT;
+use crate::import::line;
 use crate::import::plan::Plan;
 use crate::import::precheck::records::Splitter;
 use crate::import::precheck::row::Row;
@@ -152,7 +153,7 @@ fn object(plan: &Plan, record: &mut Row, problem: &Objection, secrets: &[String]
         None => own.inputs.iter().position(|input| input.field.name == unqualified).map(|input| {
             (
                 &own.inputs[input].field,
-                line::field(&row.line, own.slots.len() + input).and_then(|it| Value::parse(it).text()),
+                line::value(&row.line, own.slots.len() + input).text(),
             )
         }),
     };

@@ -4,16 +4,13 @@ use serde_json::json;
 use waybill_imports::Row as _;
 use waybill_imports::calls::{SentRow, Values};
 use waybill_sheets::problem::{Fault, Reason};
-use waybill_sheets::values::ColumnType;
 
-use crate::import::line;
+use crate::import::{TEXT, line};
 use crate::import::plan::Plan;
 use crate::import::precheck::row::Row;
 use crate::import::shaping::Input;
 use crate::import::target::Target;
 use crate::sql;
-
-pub(super) const TEXT: ColumnType = ColumnType::Text { max: None, padded: false };
 
 /// Whether all its cells could be read. A key that it lacks, the hook may yet give.
 pub(super) fn can_ask(target: &Target, row: &Row) -> bool {
