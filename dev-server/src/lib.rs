@@ -56,6 +56,7 @@ mod files;
 mod home;
 mod install;
 mod lease;
+mod ports;
 mod postgres;
 mod process;
 mod supervisor;

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use nix::sys::signal::Signal;
 
+use crate::ports;
 use crate::process::{Account, IN_FOLDER, Launch, Process};
-use crate::{Context, Error, Result, Tools, files, process};
+use crate::{Context, Error, Result, Tools, files};
 
 pub(crate) const NAME: &str = "PostgreSQL";
 
@@ -70,7 +71,7 @@ impl Postgres {
         let server = Self {
             program: program.to_owned(),
             bin,
-            port: process::choose(&folder.join("port"), process::POSTGRES)?,
+            port: ports::choose(&folder.join("port"), ports::POSTGRES)?,
             folder,
             account,
             settings: Vec::new(),
@@ -103,7 +104,7 @@ impl Postgres {
         }
         let log = self.folder.join("log");
         let (lock_file, last_pid) = (self.folder.join("data/postmaster.pid"), self.folder.join("pid"));
-        for _ in 0..process::ATTEMPTS {
+        for _ in 0..ports::ATTEMPTS {
             files::unlocked(&self.folder).await?;
             // The last server started here is gone, but PostgreSQL would take whatever now has its id for it.
             if files::read(&lock_file)?.as_deref().and_then(|text| text.lines().next())
@@ -111,7 +112,7 @@ impl Postgres {
             {
                 files::remove(&lock_file)?;
             }
-            self.port = process::choose(&self.folder.join("port"), process::POSTGRES)?;
+            self.port = ports::choose(&self.folder.join("port"), ports::POSTGRES)?;
             let mut process = self.launch(&log).spawn(&self.bin.join("postgres"), |command| {
                 command
                     .args(["-D", &format!("{IN_FOLDER}data"), "-p", &self.port.to_string()])
@@ -124,7 +125,7 @@ impl Postgres {
                 self.process = Some(process);
                 return Ok(());
             }
-            if !process::was_taken(&log) {
+            if !ports::was_taken(&log) {
                 break;
             }
         }

@@ -5,8 +5,6 @@ use std::convert::Infallible;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::ErrorKind;
-use std::net::{Ipv4Addr, TcpListener};
-use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
@@ -140,29 +138,6 @@ impl Drop for Process {
 
 // Below the ports that the kernel hands to outgoing connections, one of which could take a stopped server's place.
 // The ranges are apart because the servers choose at the same time.
-pub(crate) const POSTGRES: Range<u16> = 20_000..24_000;
-pub(crate) const TEMPORAL: Range<u16> = 24_000..28_000;
-pub(crate) const TEMPORAL_UI: Range<u16> = 28_000..32_000;
-
-/// How often a server is started when another process takes its port between the choice and the start.
-pub(crate) const ATTEMPTS: u32 = 3;
-
-/// The port noted in `record` if it is free, else a free one of `range`, which is noted in its place.
-pub(crate) fn choose(record: &Path, range: Range<u16>) -> Result<u16> {
-    let is_free = |port: &u16| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok();
-    if let Some(port) = files::read(record)?.and_then(|text| text.parse().ok()).filter(is_free) {
-        return Ok(port);
-    }
-    let port = (0..100).map(|_| rand::random_range(range.clone())).find(is_free);
-    let port = port.ok_or(ErrorKind::AddrNotAvailable).doing("find a free port on", Ipv4Addr::LOCALHOST)?;
-    files::write(record, port.to_string())?;
-    Ok(port)
-}
-
-/// Whether a server's log says that its port was taken.
-pub(crate) fn was_taken(log: &Path) -> bool {
-    matches!(files::read(log), Ok(Some(text)) if text.to_lowercase().contains("address already in use"))
-}
 
 /// The customary id of `nobody`, for container images that list no such user.
 const NOBODY: u32 = 65534;

@@ -6,8 +6,9 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 use reqwest::StatusCode;
 
+use crate::ports;
 use crate::process::{Launch, Process};
-use crate::{Error, Result, Tools, files, process};
+use crate::{Error, Result, Tools, files};
 
 pub(crate) const NAME: &str = "Temporal";
 
@@ -71,7 +72,7 @@ impl Temporal {
         }
         let (log, data) = (self.folder.join("log"), self.folder.join("data"));
         let complete = data.join("complete");
-        for _ in 0..process::ATTEMPTS {
+        for _ in 0..ports::ATTEMPTS {
             self.choose_ports().await?;
             // Temporal writes its schema only into a new file, so it cannot finish an interrupted first start.
             if !complete.exists() {
@@ -86,7 +87,7 @@ impl Temporal {
                 self.process = Some(process);
                 return Ok(());
             }
-            if !process::was_taken(&log) {
+            if !ports::was_taken(&log) {
                 break;
             }
         }
@@ -123,8 +124,8 @@ impl Temporal {
     async fn choose_ports(&mut self) -> Result<()> {
         // A dying server may still have them.
         files::unlocked(&self.folder).await?;
-        self.port = process::choose(&self.folder.join("port"), process::TEMPORAL)?;
-        self.ui_port = process::choose(&self.folder.join("ui-port"), process::TEMPORAL_UI)?;
+        self.port = ports::choose(&self.folder.join("port"), ports::TEMPORAL)?;
+        self.ui_port = ports::choose(&self.folder.join("ui-port"), ports::TEMPORAL_UI)?;
         Ok(())
     }
 

@@ -17,11 +17,12 @@ mod problems;
 mod reloads;
 mod result;
 mod scan;
+mod validation;
 pub mod view;
 mod written;
 
 pub use self::background::{Background, CancelOnDrop};
-pub use self::earlier::{EarlierTasks, SpooledItems, Subject, Validation, WrittenFile, earlier, earlier_items};
+pub use self::earlier::{EarlierTasks, SpooledItems, WrittenFile, earlier, earlier_items};
 pub use self::mode::{Absent, Found, ImportMode};
 pub use self::precheck::{Checks, precheck};
 pub use self::problems::{RowFailure, abort, abort_for, boundary, detail_of_row, rejection};
@@ -30,4 +31,5 @@ pub use self::result::write_result;
 pub use self::scan::{
     BLOCK_BYTES, BLOCK_ROWS, Columns, Destination, Origin, Parser, Row, Scan, input, open, value_options,
 };
+pub use self::validation::{Subject, Validation};
 pub use self::written::{Claimant, Written};

@@ -98,12 +98,7 @@ async fn offer_mapping(source: &Source, heading: &Heading, notices: &mut [Diagno
 }
 
 /// A question that the options accept stays as a warning.
-fn conclude<T>(
-    source: &Source,
-    items: &mut Items<T>,
-    notices: Vec<Diagnostic>,
-    options: &ReadOptions,
-) -> Result<()> {
+fn conclude<T>(source: &Source, items: &mut Items<T>, notices: Vec<Diagnostic>, options: &ReadOptions) -> Result<()> {
     let (open, told): (Vec<Diagnostic>, Vec<Diagnostic>) =
         notices.into_iter().partition(|notice| notice.prompt.is_some() && !options.accepts(&notice.code));
     if let Some(error) = error(source, open) {

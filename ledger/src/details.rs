@@ -3,9 +3,9 @@
 use async_recursion::async_recursion as boxed;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
-use sqlx::{PgConnection, Row};
 use sqlx::postgres::PgRow;
 use sqlx::types::Json;
+use sqlx::{PgConnection, Row};
 use waybill_api::{Detail, DetailStatus, Scope, Stage, TaskId};
 
 use crate::undo::Packed;
@@ -40,17 +40,31 @@ impl DetailFilter {
         Ok(weighed)
     }
 
-    async fn read(self, tx: &mut PgConnection, task: TaskId, chunks: Vec<i32>, skip: i64, limit: i64) -> Result<Vec<Detail>> {
+    async fn read(
+        self,
+        tx: &mut PgConnection,
+        task: TaskId,
+        chunks: Vec<i32>,
+        skip: i64,
+        limit: i64,
+    ) -> Result<Vec<Detail>> {
         let (stage, status, location, is_filtered) = self.arguments();
-        let query = sqlx::query_scalar(include_str!("sql/details.sql")).bind(task).bind(chunks).bind(stage).bind(status);
-        let details: Vec<Json<Detail>> = query.bind(skip).bind(limit).bind(location).bind(is_filtered).fetch_all(tx).await?;
+        let query =
+            sqlx::query_scalar(include_str!("sql/details.sql")).bind(task).bind(chunks).bind(stage).bind(status);
+        let details: Vec<Json<Detail>> =
+            query.bind(skip).bind(limit).bind(location).bind(is_filtered).fetch_all(tx).await?;
         Ok(details.into_iter().map(|detail| detail.0).collect())
     }
 
     /// The stage, the status, the location, and whether only filtered items match.
     fn arguments(self) -> (Option<&'static str>, Option<&'static str>, Option<&'static str>, bool) {
         let location = (self.only == Some(Only::Missing)).then_some(crate::NOT_IN_THE_FILE);
-        (self.stage.map(Stage::as_str), self.status.map(DetailStatus::as_str), location, self.only == Some(Only::Filtered))
+        (
+            self.stage.map(Stage::as_str),
+            self.status.map(DetailStatus::as_str),
+            location,
+            self.only == Some(Only::Filtered),
+        )
     }
 }
 

@@ -9,7 +9,8 @@ use waybill_imports::boundary;
 use waybill_sheets::problem::MASK;
 
 use crate::catalog::Table;
-use crate::import::plan::{self, Plan};
+use crate::import::plan::Plan;
+use crate::import::receipt_key::key_text;
 use crate::import::undo_record;
 use crate::sql;
 
@@ -132,7 +133,7 @@ async fn rows_with(
     };
     let key = |row: &sqlx::postgres::PgRow, place: usize| {
         let parts: Vec<Option<String>> = row.try_get(place)?;
-        Ok(plan::key_text(parts.into_iter().map(|part| part.map(Into::into))))
+        Ok(key_text(parts.into_iter().map(|part| part.map(Into::into))))
     };
     rows.iter().map(|row| (0..keyings.len()).map(|place| key(row, place)).collect()).collect()
 }

@@ -15,6 +15,7 @@ pub mod import;
 mod isolation;
 pub mod load_order;
 mod placeholders;
+mod query_errors;
 pub mod sql;
 pub mod starting_template;
 pub mod statement;

@@ -10,8 +10,8 @@ use waybill_api::{
 };
 use waybill_imports::{Validation, boundary};
 
-use crate::export::{explained, on_a_row};
 use crate::placeholders::Query;
+use crate::query_errors::{explained, on_a_row};
 use crate::sql;
 
 /// What would take the statement out of the transaction that holds its receipt.

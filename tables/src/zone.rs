@@ -25,11 +25,7 @@ pub(crate) async fn resolve(db: &mut PgConnection, wanted: Option<&str>) -> Resu
         engine::told(Reaction::Reject, notice)
     };
     let spelt = literal(&zone).ok_or_else(unknown)?;
-    match sql::query("SELECT ('2024-01-31 12:00:00 ' || $1)::timestamptz")
-        .bind(spelt)
-        .execute(db)
-        .await
-    {
+    match sql::query("SELECT ('2024-01-31 12:00:00 ' || $1)::timestamptz").bind(spelt).execute(db).await {
         Ok(_) => Ok(spelt.to_owned()),
         Err(error) if SqlState::of(&error).is_bad_value() => Err(unknown()),
         Err(error) => Err(error.into()),

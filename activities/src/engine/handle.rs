@@ -1,17 +1,14 @@
 //! The servers, the kinds and the limits of one process.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use async_recursion::async_recursion as boxed;
-use tokio::sync::OnceCell;
 use waybill_api::{Event, InputMode, Task};
 use waybill_imports::calls::SignedUrl;
-use waybill_ledger::{
-    Admission, Ending, Error as LedgerError, ExecutionId, Ledger, LocalFile, NewTask, Pools, Record, Store,
-};
+use waybill_ledger::{Admission, Ending, Error as LedgerError, ExecutionId, Ledger, NewTask, Pools, Record, Store};
 
+use super::file_cache::FileCache;
 use super::metrics::Metrics;
 use crate::error::{Result, ServiceError};
 use crate::feed::Feed;
@@ -200,32 +197,5 @@ impl Engine {
             self.registry.listeners.emit(&if task.is_job { Event::JobEnded(task) } else { Event::TaskEnded(task) });
         }
         Ok(ended)
-    }
-}
-
-const KEEP_UNUSED: Duration = Duration::from_secs(30);
-
-pub(super) type CachedFile = Arc<OnceCell<LocalFile>>;
-
-#[derive(Default)]
-pub(crate) struct FileCache(Mutex<HashMap<String, (CachedFile, Instant)>>);
-
-impl FileCache {
-    pub(super) fn get(&self, key: &str) -> CachedFile {
-        let mut files = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let file = files.entry(key.to_owned()).or_insert_with(|| (CachedFile::default(), Instant::now())).0.clone();
-        drop(files);
-        // A process that runs no worker has no pulse to do this.
-        self.drop_unused();
-        file
-    }
-
-    pub(crate) fn drop_unused(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|_, (file, used)| {
-            if Arc::strong_count(file) > 1 {
-                *used = Instant::now();
-            }
-            used.elapsed() < KEEP_UNUSED
-        });
     }
 }

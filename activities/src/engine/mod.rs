@@ -1,5 +1,6 @@
 //! What the service and the worker share: the servers, and the steps in a task's life that either may take.
 
+mod file_cache;
 mod handle;
 mod links;
 mod metrics;

@@ -21,7 +21,8 @@ use waybill_messages::{Diagnostic, Message};
 use waybill_sheets::rows::{Digest, DigestMap, FirstRows};
 use waybill_sheets::{Edits, Numbers};
 
-use super::handle::{CachedFile, Engine};
+use super::file_cache::CachedFile;
+use super::handle::Engine;
 use crate::failure::{WorkError, WorkResult};
 
 struct StoredFile {

@@ -220,4 +220,3 @@ impl Visit<'_> {
         Some((Obstacle::new("trouble", file.clone(), None, error.message()), error.kind() == ErrorKind::Unavailable))
     }
 }
-

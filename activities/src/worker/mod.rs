@@ -2,6 +2,7 @@
 
 mod bindings;
 mod control;
+mod drive;
 mod jobs;
 mod losses;
 mod pollers;

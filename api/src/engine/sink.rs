@@ -12,7 +12,8 @@ const LEFT_OUT: &str = "left_out";
 const PARCEL_ITEMS: usize = 100;
 const PARCEL_BYTES: usize = 4 << 20;
 const PROBLEM_BYTES: usize = 128;
-const MAX_KEY_CHARS: usize = 512;
+/// The longest key of an item.
+pub const MAX_KEY_CHARS: usize = 512;
 const MAX_WARNINGS: usize = 50;
 pub(super) const MAX_CHANGES: usize = 20;
 

@@ -3,6 +3,7 @@
 mod bare;
 mod room;
 mod tls;
+mod tunnel;
 
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Weak};
@@ -15,9 +16,10 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{Connection, PgConnection, PgPool, Postgres};
 use tokio::time::{Instant, sleep};
 
-use self::bare::{Defaults, Tunnel};
+use self::bare::Defaults;
 pub use self::bare::{SessionSettings, socket_folder};
 use self::room::{Place, Room};
+use self::tunnel::Tunnel;
 use crate::is_connection_limit;
 
 /// How long a caller stays in the queue of a pool whose connections are all in use.

@@ -37,10 +37,7 @@ pub(super) async fn schema(session: &mut Session, Schema { file, table, key, rea
         show::line(format_args!("-- {statement}"))?;
     }
     for (header, column) in &inferred.options.headers {
-        show::line(format_args!(
-            "-- The import needs --header {}",
-            show::shell_quoted(&format!("{header}={column}"))
-        ))?;
+        show::line(format_args!("-- The import needs --header {}", show::shell_quoted(&format!("{header}={column}"))))?;
     }
     Ok(0)
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 use waybill_activities::{Feed, FeedStatus, Obstacle};
 use waybill_ledger::{FeedFile, FileOutcome};
 
-use super::follow::Progress;
+use super::progress::Progress;
 use super::session::Session;
 use super::{Exit, show};
 use crate::TaskService;

@@ -1,7 +1,7 @@
 //! The commands that only read: `list`, `status`, `details`, `history` and `download`.
 
-use serde_json::Value;
 use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
 use waybill_api::Detail;
 use waybill_ledger::{DetailFilter, TaskFilter};
 

@@ -13,6 +13,7 @@ mod idle_worker;
 mod inspect;
 mod load;
 mod operate;
+mod progress;
 mod session;
 mod show;
 mod site;

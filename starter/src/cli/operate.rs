@@ -39,9 +39,7 @@ pub(super) async fn dev(session: &mut Session, Listen { listen }: Listen) -> Exi
         show::json(&facts.map(|(name, value)| (name.to_lowercase(), value.into())).collect::<serde_json::Map<_, _>>())?;
     } else {
         show::text(
-            &variables
-                .map(|(name, value)| format!("export {name}={}", show::shell_quoted(&value)))
-                .collect::<Vec<_>>(),
+            &variables.map(|(name, value)| format!("export {name}={}", show::shell_quoted(&value))).collect::<Vec<_>>(),
         )?;
     }
     show::note(format_args!("The workbench, signed in as {}: {link}", session.owner.id));

@@ -14,5 +14,4 @@ pub use waybill_sheets::write::FileFormat;
 pub use self::handlers::{FORMAT_PARAMS, QueryExport, TableExport};
 pub use self::rows::{Export, Rows};
 pub use self::stream::{Exported, lift_timeouts};
-pub(crate) use self::stream::{explained, on_a_row};
 pub use self::template::ExportTemplate;

@@ -8,10 +8,10 @@ use waybill_sheets::problem::shorten;
 
 use super::FileFormat;
 use super::columns::{self, Column};
-use super::stream::{explained, untyped_slot};
 use super::template::Request;
 use crate::import::scope;
 use crate::placeholders::{Query, Slot};
+use crate::query_errors::{explained, untyped_slot};
 use crate::{sql, zone};
 
 /// At READ COMMITTED the snapshot is the one of `COPY`, taken once the tables are locked. An earlier one would see no
@@ -50,7 +50,8 @@ impl Statement {
         };
         let query = Query::parse(&sql).map_err(Error::reject)?;
         let rows = bind(db, &query, request).await?;
-        let mut all = columns::describe(db, &rows).await.map_err(|error| explained(message!(export_cannot_run), error))?;
+        let mut all =
+            columns::describe(db, &rows).await.map_err(|error| explained(message!(export_cannot_run), error))?;
         all.iter_mut().zip(headers).for_each(|(column, header)| column.name = header);
         refuse_if_read(db).await?;
         columns::check(&all)?;

@@ -97,4 +97,3 @@ impl<'a> Request<'a> {
         }
     }
 }
-

@@ -94,9 +94,10 @@ pub(super) fn result<'a>(source: &'a Source, limits: Limits, report: &'a mut Rep
                 Some((name, header?, ColumnReader::new(read_as, &plan.values)))
             })
         });
-        let inputs = plan.family().flat_map(|plan| &plan.inputs).filter_map(|input| {
-            Some((input.field.name.clone(), input.header?, ColumnReader::new(TEXT, &plan.values)))
-        });
+        let inputs = plan
+            .family()
+            .flat_map(|plan| &plan.inputs)
+            .filter_map(|input| Some((input.field.name.clone(), input.header?, ColumnReader::new(TEXT, &plan.values))));
         let columns = inputs.chain(columns).collect();
         let mut file = imports::input(source, plan.read.clone(), limits).await?;
         file.nest(&plan.nesting);

@@ -12,11 +12,11 @@ use waybill_sheets::read::Cell;
 use waybill_sheets::rows;
 use waybill_sheets::values::{ColumnReader, ColumnType, DecimalMark, Reading, ValueOptions};
 
-use super::{ColumnRules, TEXT};
 use super::lookup::Lookup;
 use super::scope::Scoping;
 use super::target::about;
 use super::template::whole_match;
+use super::{ColumnRules, TEXT};
 use crate::catalog::{Column, Table, column};
 use crate::sql;
 

@@ -9,8 +9,8 @@ use super::fixed::Fixed;
 use super::rules::Rules;
 use super::{BlankCells, Template};
 use crate::catalog::{Column, Table, expression};
-use crate::export::explained;
 use crate::placeholders::Query;
+use crate::query_errors::explained;
 use crate::sql;
 
 pub(crate) struct Shaping {

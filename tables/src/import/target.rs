@@ -11,12 +11,13 @@ use waybill_sheets::values::{ColumnType, ValueOptions};
 use waybill_sheets::{ACCEPTABLE, ReadOptions};
 
 use super::family::{self, ChildTarget, Parentage};
+use super::key;
 use super::replacement::Replacement;
 use super::rules::Rules;
 use super::scope::Scoping;
 use super::shaping::{Input, Shaping};
-use super::{BlankCells, ColumnRules, Duplicates, Template, scope};
-use crate::catalog::{Column, KeyMatch, Table, Unique};
+use super::{BlankCells, ColumnRules, Template, scope};
+use crate::catalog::{Column, KeyMatch, Table};
 use crate::{sql, zone};
 
 /// Columns are given as places in `table.columns`.
@@ -107,13 +108,13 @@ impl Target {
         let (only, link) = (only.transpose()?, parentage.as_ref().map(|it| it.link.clone()).unwrap_or_default());
         let (key, key_index) = match &parentage {
             Some(_) if template.key.is_empty() => (Vec::new(), None),
-            _ => resolve(&table, &template, &[&scope[..], &link].concat())?,
+            _ => key::resolve(&table, &template, &[&scope[..], &link].concat())?,
         };
         let (needs_key, time_zone, values) = match &parentage {
             Some(_) if key_index.is_some() => return Err(Error::reject(message!(child_key_unfit))),
             Some(Parentage { parent, .. }) => (!key.is_empty(), parent.time_zone.clone(), parent.values.clone()),
             None => {
-                let needs_key = needs_key(&table, &template, &key, source.options().undoable)?;
+                let needs_key = key::is_needed(&table, &template, &key, source.options().undoable)?;
                 let zone = zone::resolve(tx, read.time_zone.as_deref()).await?;
                 (needs_key, zone::setting(tx, &zone).await?, imports::value_options(source, &read, Some(zone)))
             }
@@ -269,7 +270,7 @@ impl Target {
             && check(table, template, self.deletes, true).is_ok()
             && self.check_children(true).is_ok()
             && self.children.iter().all(|child| !child.target.table.rules && !child.target.table.inherited)
-            && needs_key(table, template, key, true).is_ok()
+            && key::is_needed(table, template, key, true).is_ok()
     }
 
     /// Whether a file may have this column.
@@ -407,24 +408,6 @@ pub(crate) fn reading(template: &ReadOptions, source: &Source) -> Result<ReadOpt
     template.with(source.params()).map_err(Error::reject)
 }
 
-/// Whether every row needs a key. It refuses a table that has none to give.
-fn needs_key(table: &Table, template: &Template, key: &[usize], undoable: bool) -> Result<bool> {
-    let undoes_by_key = undoable && table.primary_key().is_none() && !template.mode.replaces();
-    let purpose = match () {
-        _ if template.mode.finds_rows() => message!(this_mode),
-        _ if template.duplicates != Duplicates::Fail => "--duplicates".into(),
-        _ if !template.children.is_empty() => message!(records),
-        _ if undoes_by_key => "--undoable".into(),
-        _ => return Ok(false),
-    };
-    if key.is_empty() {
-        return Err(Error::reject(message!(needs_key, purpose, table)));
-    } else if undoes_by_key && table.unique_within(key).is_none() {
-        return Err(Error::reject(message!(undo_needs_plain_key, table)));
-    }
-    Ok(true)
-}
-
 fn check(table: &Table, template: &Template, deletes: bool, undoable: bool) -> Result<()> {
     if !matches!(table.kind, 'r' | 'p') {
         return Err(Error::reject(message!(not_a_plain_table, table)));
@@ -446,56 +429,4 @@ fn check(table: &Table, template: &Template, deletes: bool, undoable: bool) -> R
 
 fn lacks_rights(lacking: &str, table: &Table) -> Error {
     Error::reject(message!(no_right_to_import, lacking, table = table.quoted()))
-}
-
-/// The key's columns with the scope's among them, and the index's name unless any plain one will do.
-fn resolve(table: &Table, template: &Template, scope: &[usize]) -> Result<(Vec<usize>, Option<String>)> {
-    let named = template.key_index.as_deref().map(|name| index_named(table, name)).transpose()?;
-    let mut key = match named {
-        Some(unique) => table.columns_named(&unique.key_columns(), &message!(key_index))?,
-        None => table.columns_named(&template.key, &message!(key))?,
-    };
-    if key.is_empty() {
-        let Some(default) = default_key(table) else { return Ok((key, None)) };
-        key = default;
-    }
-    for column in scope {
-        key.extend((!key.contains(column)).then_some(*column));
-    }
-    if named.is_some() || table.unique_within(&key).is_some() {
-        return Ok((key, named.map(|unique| unique.name.clone())));
-    }
-    let is_covered = |unique: &&Unique| {
-        let columns = table.positions(&unique.key_columns()).unwrap_or_default();
-        !columns.is_empty() && columns.iter().all(|column| key.contains(column))
-    };
-    match table.uniques.iter().filter(is_covered).collect::<Vec<_>>()[..] {
-        [unique] => Ok((key, Some(unique.name.clone()))),
-        [] => Err(Error::reject(message!(
-            key_not_unique,
-            table = table.quoted(),
-            columns = sql::list(key.iter().map(|column| table.columns[*column].quoted()))
-        ))),
-        ref several => Err(Error::reject(message!(
-            several_key_indexes,
-            names = sql::list(several.iter().map(|unique| &unique.name))
-        ))),
-    }
-}
-
-fn index_named<'t>(table: &'t Table, name: &str) -> Result<&'t Unique> {
-    let find = |name: &str| table.uniques.iter().find(|unique| unique.name == name);
-    find(name).or_else(|| find(&name.to_lowercase())).ok_or_else(|| {
-        let known = Some(sql::list(table.uniques.iter().map(|unique| &unique.name))).filter(|known| !known.is_empty());
-        Error::reject(message!(no_such_index, table, name = quoted(&name), known = known.as_deref().unwrap_or("none")))
-    })
-}
-
-/// The primary key, or else the only plain unique index.
-fn default_key(table: &Table) -> Option<Vec<usize>> {
-    let only_unique = || match table.uniques.iter().filter(|unique| unique.plain).collect::<Vec<_>>()[..] {
-        [unique] => table.positions(&unique.columns),
-        _ => None,
-    };
-    table.primary_key().or_else(only_unique).filter(|key| key.iter().all(|column| !table.columns[*column].generated))
 }

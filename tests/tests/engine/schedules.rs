@@ -141,7 +141,8 @@ async fn a_firing_gives_the_job_the_day_for_which_it_was_scheduled_in_its_zone()
 
 #[tokio::test]
 async fn a_firing_waits_until_its_owner_may_have_another_task() {
-    let config = "engine.task_limit = 1\njobs.j0 = { schedule = '0 1 1 3 *', steps = [{ kind = 'echo', params.say = 'x' }] }";
+    let config =
+        "engine.task_limit = 1\njobs.j0 = { schedule = '0 1 1 3 *', steps = [{ kind = 'echo', params.say = 'x' }] }";
     let lab = Lab::of(scripted(), config).await;
     lab.sql("CREATE TABLE t (n int)").await;
     lab.file("a.csv", "n\n1\n");

@@ -169,7 +169,8 @@ async fn a_key_of_instants_pages_whole_where_the_zone_is_printed_as_another_ones
 #[tokio::test]
 async fn a_writer_leaves_a_column_whose_domain_takes_no_null_to_its_default() {
     let rig = Rig::new().await;
-    rig.sql("CREATE DOMAIN code AS text NOT NULL; CREATE TABLE t (id int PRIMARY KEY, n int, code code DEFAULT 'x')").await;
+    rig.sql("CREATE DOMAIN code AS text NOT NULL; CREATE TABLE t (id int PRIMARY KEY, n int, code code DEFAULT 'x')")
+        .await;
     copy(&rig, QueryReader::new("SELECT 1 AS id, 1 AS n", "id"), TableWriter::new("t")).await;
     copy(&rig, QueryReader::new("SELECT 1 AS id, 2 AS n", "id"), TableWriter::new("t").update(&["id"])).await;
     assert_eq!(rig.rows("TABLE t").await, ["1|2|x"]);

@@ -75,7 +75,8 @@ async fn a_templates_export_has_its_headers_names_and_words_and_imports_back_unc
 
 #[tokio::test]
 async fn a_header_that_is_too_long_for_a_columns_name_is_exported_whole() {
-    let case = Case::new("CREATE TABLE t (n int PRIMARY KEY, a text, b text); INSERT INTO t VALUES (1, 'x\"', NULL)").await;
+    let case =
+        Case::new("CREATE TABLE t (n int PRIMARY KEY, a text, b text); INSERT INTO t VALUES (1, 'x\"', NULL)").await;
     let long = "问".repeat(22);
     case.rig.config(&format!(
         "kinds.rows = {{ table = 't', mode = 'upsert', columns.a.headers = ['{long}a'], columns.b.headers = ['{long}b'] }}"

@@ -133,8 +133,8 @@ async fn the_dates_of_failed_rows_are_saved_as_the_import_read_them() {
         ("n,due\n1,04/13/2024\nx,03/04/2024\n\ncode,since\nA,13/04/2024\n", "x,2024-03-04"),
         ("n,due\n1,13/04/2024\n2,13/04/65\n", "2,13/04/65"),
     ] {
-        case.import_with("", file, &["--errors", "failed.csv"]).await;
+        let load = case.import_with("", file, &["--errors", "failed.csv", "--accept=same_file"]).await;
         let failed = std::fs::read_to_string(case.rig.folder().join("failed.csv")).unwrap();
-        assert!(failed.contains(saved), "{failed}");
+        assert!(failed.contains(saved), "{failed} {load:?}");
     }
 }

@@ -161,7 +161,8 @@ async fn a_corrected_file_never_removes_a_written_row_whose_key_a_trigger_has_ch
 
 #[tokio::test]
 async fn a_marked_row_gets_what_is_derived_from_its_stamp_and_keeps_what_a_cell_gave_it() {
-    let case = Case::new(&format!("{TEN}; ALTER TABLE t ADD by text, ADD left_by text, ADD signed text DEFAULT 'old'")).await;
+    let case =
+        Case::new(&format!("{TEN}; ALTER TABLE t ADD by text, ADD left_by text, ADD signed text DEFAULT 'old'")).await;
     let template = "mode = 'sync'\nmissing = 'set:active=false'\ncolumns.by.set = '{owner}'
                     columns.left_by.sql = 'CASE WHEN NOT active THEN by END'
                     columns.signed.sql = 'coalesce(:cell, by)'";

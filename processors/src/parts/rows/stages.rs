@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use waybill_api::engine::MAX_KEY_CHARS;
 use waybill_api::engine::Rejection;
 use waybill_api::{Error, Item, Items, Problem, Reaction, Result, Source, engine};
 use waybill_imports::{self as imports, Checks, Claimant, Origin, Overlap, Reloads, Row, Scan, Written};
@@ -13,8 +14,6 @@ use waybill_sheets::rows::{Digest, FirstRows};
 
 use super::parser::{Failure, Record};
 use super::{FileReader, Settings};
-
-const MAX_KEY_CHARS: usize = 512;
 
 /// What [`Import::check`](crate::parts::Import::check) does.
 pub(in crate::parts) trait RowCheck<T>: Sync {

@@ -2,12 +2,14 @@
 
 pub(super) mod records;
 mod separator;
+mod survey;
 
 use memchr::memchr_iter;
 use waybill_messages::Diagnostic;
 
 use self::records::{Records, Shape};
-use self::separator::{Split, Survey};
+use self::separator::Split;
+use self::survey::Survey;
 use super::guards::column_guard;
 use super::header::{self, Candidate};
 use super::row::{Kind, Slot};

@@ -4,6 +4,7 @@ mod edited;
 mod moments;
 mod numbers;
 mod plain;
+mod spelling;
 mod survey;
 
 use std::fmt::Write;

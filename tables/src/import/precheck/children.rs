@@ -65,7 +65,7 @@ impl<'a> Children<'a> {
         let mut tables = Vec::new();
         for (child, own) in plan.children.iter().zip(&import.children) {
             let constraints = constraints::gather(tx, &own.target, &child.plan, &own.scope).await?;
-            let caveats = constraints::caveats(&own.target, &child.plan, &constraints.unseen);
+            let caveats = super::caveats::of(&own.target, &child.plan, &constraints.unseen);
             caveats.into_iter().for_each(|caveat| engine::tell(items, caveat));
             let mut counts = ChildPreview::default();
             (counts.name, counts.table) = (child.name.clone(), child.plan.table.name.clone());

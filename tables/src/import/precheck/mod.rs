@@ -3,6 +3,7 @@
 //! A thread parses the file's cells into [rows](Row). Each block of rows then goes through the stages of
 //! [`Stages::check`]. Where a verdict depends on rows further down, a *survey* reads the file first.
 
+mod caveats;
 mod cells;
 mod children;
 mod claims;
@@ -10,6 +11,7 @@ mod constraints;
 mod deletes;
 mod erasures;
 mod hook;
+mod item;
 mod keys;
 mod late_names;
 mod missing;
@@ -86,7 +88,7 @@ async fn precheck(
     }
     let removals = if plan.mode.removes() { Some(Removals::load(&mut tx, &plan).await?) } else { None };
     let constraints = constraints::gather(&mut tx, &import.target, &plan, &import.scope).await?;
-    let caveats = constraints::caveats(&import.target, &plan, &constraints.unseen);
+    let caveats = caveats::of(&import.target, &plan, &constraints.unseen);
     caveats.into_iter().for_each(|caveat| engine::tell(items, caveat));
     let children = Children::new(&mut tx, &import, &plan, items).await?;
     tx.rollback().await?;

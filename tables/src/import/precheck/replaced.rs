@@ -17,7 +17,8 @@ use crate::import::checked_row::{CheckedRow, Role};
 use crate::import::destination::Import;
 use crate::import::incoming::Incoming;
 use crate::import::line;
-use crate::import::plan::{self, Plan};
+use crate::import::plan::Plan;
+use crate::import::receipt_key::key_text;
 use crate::import::refusal;
 use crate::import::replacement::{Replacement, RowSet};
 use crate::import::undo_record::Record;
@@ -63,8 +64,7 @@ impl Replaced {
         for (no, text) in (last_row + 1..).zip(BufReader::new(self.0).lines()) {
             let text = text?;
             let (name, record) = text.split_once('\t').unwrap_or_default();
-            let key =
-                plan::key_text([Some(line::unescape(name))].into_iter()).unwrap_or_else(|| format!("missing {no}"));
+            let key = key_text([Some(line::unescape(name))].into_iter()).unwrap_or_else(|| format!("missing {no}"));
             let mut item = Item::pass(no, key, CheckedRow::of(record.to_owned(), Role::Replaced));
             engine::raw(&mut item).is_missing = true;
             items.push(item.expect(Outcome::Deleted).location(NOT_IN_THE_FILE)).await?;

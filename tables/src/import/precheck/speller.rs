@@ -16,7 +16,8 @@ use super::row::Row;
 use crate::import::destination::Import;
 use crate::import::layout::Places;
 use crate::import::line::{self, Value};
-use crate::import::plan::{self, Plan};
+use crate::import::plan::Plan;
+use crate::import::receipt_key::key_in;
 use crate::import::rules::spell;
 use crate::import::shaping::Input;
 use crate::import::slot::Slot;
@@ -127,7 +128,7 @@ impl Speller {
     /// Taken before any lookup, so that it does not depend on the database.
     #[inline]
     pub fn key_of(&self, row: &Row) -> String {
-        plan::key_in(&row.line, &self.key_slots).unwrap_or_else(|| format!("row {}", row.no))
+        key_in(&row.line, &self.key_slots).unwrap_or_else(|| format!("row {}", row.no))
     }
 
     /// Gives a field what was `read` of a hook's value, as if a cell had it. `text` is that value.

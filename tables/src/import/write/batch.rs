@@ -21,7 +21,8 @@ use crate::dependents::Dependents;
 use crate::import::checked_row::{Removal, Role, SpooledRow};
 use crate::import::drift::{self, Current, Lessons};
 use crate::import::line;
-use crate::import::plan::{self, Plan};
+use crate::import::plan::Plan;
+use crate::import::receipt_key::key_in;
 use crate::import::refusal::{self, Refusal};
 use crate::import::removal::Removals;
 use crate::isolation::{self, Parts, Refused, UNDO_BYTES};
@@ -195,9 +196,7 @@ impl Batch<'_> {
             Some([slot]) if line::field(line, *slot) == Some(key) && !key.as_bytes().contains(&b'\\') => {
                 Some(ResultId::OwnKey)
             }
-            slots => {
-                slots.and_then(|slots| plan::key_in(line, slots)).or(written.key.map(Into::into)).map(ResultId::Other)
-            }
+            slots => slots.and_then(|slots| key_in(line, slots)).or(written.key.map(Into::into)).map(ResultId::Other),
         };
         engine::receipt(&mut done).result = id.map(|id| (self.table.clone(), id));
         let record = written.undo.map(|record| record.into_line().into_bytes());

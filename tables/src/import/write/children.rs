@@ -130,7 +130,7 @@ impl Family<'_> {
         let explain = |refused: Refusal| refusal::explain(refused.among(places), plan, &rows[0].line);
         let keyed =
             self.parent.create_named(tx, &lines, |slot| plan.key.contains(&slot.column)).await.map_err(explain)?;
-        let links = children::links(tx, plan, &super::insert::or_given(&keyed, &lines), lock).await;
+        let links = children::links(tx, plan, &super::creation::or_given(&keyed, &lines), lock).await;
         let member = |(place, links): (&usize, Option<Links>)| {
             let (place, row, undo) = (*place, rows[*place], Vec::new());
             Some(Member { place, row, links: links?, is_new: false, has_changed: false, undo })

@@ -1,21 +1,22 @@
 //! Writes new rows: by COPY, or by INSERT where something is needed back.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use sqlx::{PgConnection, Row};
 use waybill_api::Outcome;
 use waybill_sheets::problem::Fault;
 
+use super::creation::or_given;
 use super::{Writer, Written, binary};
 use crate::import::guarding::{Guarded, guarded};
 use crate::import::incoming::Incoming;
-use crate::import::line::Value;
+use crate::import::line;
 use crate::import::plan::Plan;
+use crate::import::receipt_key::key_text;
 use crate::import::refusal::Refusal;
 use crate::import::slot::Slot;
 use crate::import::undo_record::Record;
-use crate::import::{line, plan};
 use crate::sql::{self, TextArray};
 
 /// PostgreSQL starts on a message of COPY only when it has all of it.
@@ -140,7 +141,7 @@ impl Writer<'_> {
         }
         let written = |row: sqlx::postgres::PgRow| {
             let key: Vec<Option<&str>> = row.try_get::<TextArray<'_>, _>(0)?.collect();
-            let key = plan::key_text(key.into_iter().map(|part| part.map(Cow::Borrowed))).map(Into::into);
+            let key = key_text(key.into_iter().map(|part| part.map(Cow::Borrowed))).map(Into::into);
             let undo = if self.undoable { Some(Record::new(row.try_get(1)?, None)) } else { None };
             Ok(Written { outcome: Outcome::Inserted, key, undo, guarded: self.guarded_in((&row, 2), None)? })
         };
@@ -225,42 +226,4 @@ impl Writer<'_> {
         };
         rows.into_iter().map(written).collect()
     }
-}
-
-impl Writer<'_> {
-    /// The lines with keys in place of the names in the `wanted` slots, or `None` if there are no such names.
-    pub(super) async fn create_named(
-        &self,
-        tx: &mut PgConnection,
-        lines: &[&str],
-        wanted: impl Fn(&Slot) -> bool,
-    ) -> Result<Option<Vec<String>>, Refusal> {
-        let mut keyed: Option<Vec<String>> = None;
-        for (field, slot) in self.plan.slots.iter().enumerate() {
-            let Some(creation) = slot.creation.as_ref().filter(|_| wanted(slot)) else { continue };
-            let (mut names, mut places, mut needs) = (Vec::new(), HashMap::new(), Vec::new());
-            for (place, line) in lines.iter().enumerate() {
-                if let Value::Uncreated(name) = line::value(line, field) {
-                    let known = *places.entry(name.clone()).or_insert(names.len());
-                    names.extend((known == names.len()).then_some(name));
-                    needs.push((place, known));
-                }
-            }
-            if needs.is_empty() {
-                continue;
-            }
-            let keys = creation.keys(tx, &names.iter().map(|name| &**name).collect::<Vec<_>>()).await?;
-            let keyed = keyed.get_or_insert_with(|| lines.iter().map(|line| (*line).to_owned()).collect());
-            for (place, known) in needs {
-                let key = keys[known].clone().map_err(|fault| Refusal::Fault(vec![slot.column], fault).at(place))?;
-                keyed[place] = line::with_value(&keyed[place], field, &Value::Text(key.into()));
-            }
-        }
-        Ok(keyed)
-    }
-}
-
-/// The lines that [`Writer::create_named`] has made, or else those that it was given.
-pub(super) fn or_given<'a>(keyed: &'a Option<Vec<String>>, given: &[&'a str]) -> Vec<&'a str> {
-    keyed.as_ref().map_or_else(|| given.to_vec(), |keyed| keyed.iter().map(String::as_str).collect())
 }

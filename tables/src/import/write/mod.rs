@@ -3,6 +3,7 @@
 pub(super) mod batch;
 mod binary;
 mod children;
+mod creation;
 mod insert;
 mod late_names;
 mod premises;
@@ -20,10 +21,11 @@ use waybill_sheets::problem::Fault;
 use super::checked_row::SpooledRow;
 use super::drift::Lessons;
 use super::guarding::Guarded;
-use super::plan::{self, Plan};
+use super::plan::Plan;
 use super::refusal::Refusal;
 use super::slot::Slot;
 use super::undo_record::Record;
+use crate::import::receipt_key::key_in;
 use crate::sql;
 
 /// What became of one line.
@@ -118,7 +120,7 @@ impl<'p> Writer<'p> {
         // A row that is passed over for its key needs nothing created but that key.
         let is_needed_now = |slot: &Slot| plan.mode.found() != Found::Skip || plan.key.contains(&slot.column);
         let keyed = self.create_named(tx, lines, is_needed_now).await?;
-        let lines = &insert::or_given(&keyed, lines)[..];
+        let lines = &creation::or_given(&keyed, lines)[..];
         self.check_rules(tx, lines).await?;
         for column in plan.advanced.iter().filter(|_| !self.is_trial) {
             let values = lines.iter().filter_map(|line| plan.value(line, *column)?.parse().ok());
@@ -132,7 +134,7 @@ impl<'p> Writer<'p> {
         let mut written = written.ok_or(Refusal::Fault(Vec::new(), Fault::Unexplained))?;
         if let (Some(_), Some(slots)) = (&keyed, &self.key_slots) {
             for (written, line) in written.iter_mut().zip(lines) {
-                written.key = plan::key_in(line, slots).map(Into::into).or(written.key.take());
+                written.key = key_in(line, slots).map(Into::into).or(written.key.take());
             }
         }
         self.verify(tx, &mut written).await?;

@@ -19,7 +19,8 @@ pub(in crate::import) use self::answers::Answers;
 pub(super) use self::overlay::Overlay;
 use super::row::Row;
 use crate::import::destination::Import;
-use crate::import::plan::{self, Plan};
+use crate::import::plan::Plan;
+use crate::import::receipt_key::key_in;
 
 pub(super) async fn ask(import: &Arc<Import>, hook: &Endpoint) -> Result<Answers> {
     let opened = imports::open(&import.source, import).await?;
@@ -62,7 +63,7 @@ impl<'a> WrittenKeys<'a> {
     pub fn check(&self, blocks: &mut [Vec<Row>]) {
         let Some((keys, slots)) = &self.keys else { return };
         for row in blocks.iter_mut().flatten().filter(|row| row.origin != Origin::Written && row.is_data()) {
-            if let Some(first_row) = plan::key_in(&row.line, slots).and_then(|key| keys.get(Digest::of(&key, 0))) {
+            if let Some(first_row) = key_in(&row.line, slots).and_then(|key| keys.get(Digest::of(&key, 0))) {
                 row.fail(self.plan, &self.plan.shown_key(), Claimant::fault(first_row));
             }
         }

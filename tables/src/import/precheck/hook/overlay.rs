@@ -150,12 +150,11 @@ fn object(plan: &Plan, record: &mut Row, problem: &Objection, secrets: &[String]
     let unqualified = name.split_once('.').filter(|_| !own.link.is_empty()).map_or(&*name, |(_, name)| name);
     let cell = match own.fields.iter().position(|field| field.name == name) {
         Some(column) => Some((&own.fields[column], own.value(&row.line, column))),
-        None => own.inputs.iter().position(|input| input.field.name == unqualified).map(|input| {
-            (
-                &own.inputs[input].field,
-                line::value(&row.line, own.slots.len() + input).text(),
-            )
-        }),
+        None => own
+            .inputs
+            .iter()
+            .position(|input| input.field.name == unqualified)
+            .map(|input| (&own.inputs[input].field, line::value(&row.line, own.slots.len() + input).text())),
     };
     let cell = cell.as_ref().map(|(field, value)| (*field, value.as_deref().unwrap_or_default()));
     let (no, reason) = (row.no, problem.reason(cell, secrets));

@@ -5,11 +5,11 @@ use waybill_imports::Row as _;
 use waybill_imports::calls::{SentRow, Values};
 use waybill_sheets::problem::{Fault, Reason};
 
-use crate::import::{TEXT, line};
 use crate::import::plan::Plan;
 use crate::import::precheck::row::Row;
 use crate::import::shaping::Input;
 use crate::import::target::Target;
+use crate::import::{TEXT, line};
 use crate::sql;
 
 /// Whether all its cells could be read. A key that it lacks, the hook may yet give.

@@ -10,7 +10,8 @@ use super::Missing;
 use super::scan::Scanned;
 use crate::dependents::RowState;
 use crate::import::checked_row::{CheckedRow, Removal, Role};
-use crate::import::{line, plan, refusal};
+use crate::import::receipt_key::key_in;
+use crate::import::{line, refusal};
 use crate::sql;
 
 /// A row that the file lacks.
@@ -112,8 +113,7 @@ impl Missing<'_> {
 
     pub(super) fn item(&self, verdict: Verdict, rank: u32) -> Item<CheckedRow> {
         let (plan, Verdict { no, line, id, fault, removal, .. }) = (&self.removals.plan, verdict);
-        let key =
-            plan.key_slots().and_then(|slots| plan::key_in(&line, &slots)).unwrap_or_else(|| format!("missing {no}"));
+        let key = plan.key_slots().and_then(|slots| key_in(&line, &slots)).unwrap_or_else(|| format!("missing {no}"));
         let problem = fault.map(|fault| plan.problem(&plan.key, |column| plan.value(&line, column), fault));
         let role = if id.is_some() { Role::Remove(removal.into()) } else { Role::Gone };
         let row = CheckedRow::of(line, role);

@@ -1,0 +1,39 @@
+//! A row's key as its receipt spells it.
+
+use std::borrow::Cow;
+
+use super::line;
+use crate::sql;
+use waybill_api::engine::MAX_KEY_CHARS;
+
+/// A key as receipts give it: one value as it is, several as a line of CSV. `None` if it cannot serve as one.
+pub(crate) fn key_text<'a>(parts: impl ExactSizeIterator<Item = Option<Cow<'a, str>>>) -> Option<String> {
+    let composite = parts.len() > 1;
+    let mut key = String::new();
+    for (place, part) in parts.enumerate() {
+        let part = part?;
+        key.push_str(if place > 0 { "," } else { "" });
+        if composite && part.contains([',', '"']) {
+            key.push_str(&sql::ident(&part));
+        } else if composite {
+            key.push_str(&part);
+        } else {
+            key = part.into_owned();
+        }
+    }
+    let fits = key.len() <= MAX_KEY_CHARS || key.chars().count() <= MAX_KEY_CHARS;
+    (fits && !key.is_empty() && !key.contains('\0')).then_some(key)
+}
+
+/// The key in these fields of a line.
+#[inline]
+pub(crate) fn key_in(line: &str, slots: &[usize]) -> Option<String> {
+    let is_plain =
+        |key: &&str| (1..=MAX_KEY_CHARS).contains(&key.len()) && key.bytes().all(|byte| byte >= b' ' && byte != b'\\');
+    if let [slot] = slots
+        && let Some(key) = line::field(line, *slot).filter(is_plain)
+    {
+        return Some(key.to_owned());
+    }
+    key_text(slots.iter().map(|slot| line::value(line, *slot).text()))
+}
