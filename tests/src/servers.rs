@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hmac::{Hmac, KeyInit, Mac};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, Uid};
 use sha2::Sha256;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tokio::sync::OnceCell;
@@ -32,7 +32,7 @@ async fn start() -> Lease {
     }
     tools().temporal().await.expect("Temporal is missing and cannot be installed");
     tools().psql().await.expect("PostgreSQL is missing and cannot be installed");
-    let homes = program().with_file_name("test-homes");
+    let homes = std::env::temp_dir().join(format!("waybill-tests-{}", Uid::effective()));
     remove_abandoned(&homes);
     let (home, needs) = (homes.join(std::process::id().to_string()), Needs { postgres: true, temporal: true });
     let lease = acquire(&home, needs, &program(), &|line| eprintln!("{line}")).await.expect("the servers do not start");

@@ -12,7 +12,6 @@ import { chromium, firefox } from "playwright-core";
 import { text } from "../src/text/text.js";
 
 const { WAYBILL = "waybill", WAYBILL_HOME, WAYBILL_SHOTS } = process.env;
-/** The browsers' runs share one database, so rows that no tenant sets apart have this in their keys. */
 export const { BROWSER = "chromium" } = process.env;
 const { CHROMIUM = "/usr/bin/chromium", FIREFOX = "/usr/bin/firefox-esr" } = process.env;
 const PATIENCE_MS = Number(process.env.WAYBILL_PATIENCE_MS ?? 90_000);
@@ -270,7 +269,7 @@ export async function open(test, { name: device, ...options } = DESK, url = `${d
           animations: "disabled",
         });
       assert.ok((await page.evaluate(() => document.documentElement.scrollWidth)) <= options.viewport.width, state);
-      await page.evaluate(axe.source);
+      if (!(await page.evaluate("'axe' in window"))) await page.evaluate(axe.source);
       /** @type {import("axe-core").AxeResults} */
       const { violations } = await page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })");
       assert.deepEqual(
