@@ -12,12 +12,17 @@ use temporalio_client::{Client, ClientOptions, ConnectionOptions, WorkflowExecut
 use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOptions};
 use url::Url;
 use waybill_tests::{Rig, until};
-use waybill_workflows::{RetentionWorkflow, ScheduledJobWorkflow, TaskWorkflow};
+use waybill_workflows::{FeedWorkflow, RetentionWorkflow, ScheduledJobWorkflow, TaskWorkflow};
 
 use super::{entries, recorded, to_record};
 use crate::stage::{Crew, Imports, Point, Servers};
 
 const JOBS: &str = "
+    [feeds.partner]
+    from = '*.delivered'
+    kind = 'load'
+    every = '1d'
+
     [jobs.yearly]
     schedule = '0 0 1 1 *'
     owner = 'tester'
@@ -108,6 +113,7 @@ async fn replay(json: &str) -> anyhow::Result<()> {
     let options = WorkflowReplayerOptions::new()
         .register_workflow::<TaskWorkflow>()?
         .register_workflow::<ScheduledJobWorkflow>()?
+        .register_workflow::<FeedWorkflow>()?
         .register_workflow::<RetentionWorkflow>()?;
     let history = WorkflowHistory::from_json(json.as_bytes())?;
     Ok(WorkflowReplayer::new(options.build())?.replay_workflow(history).await?)
@@ -129,7 +135,9 @@ async fn each_versions_histories_replay() {
             }
             all += &json;
         }
-        let workflows = ["waybill.task", "waybill.scheduled_job", "waybill.retention"];
+        let has_feeds = !["0.1.0/histories", "0.2.0/histories"].iter().any(|earlier| folder.ends_with(earlier));
+        let mut workflows = vec!["waybill.task", "waybill.scheduled_job", "waybill.retention"];
+        workflows.extend(has_feeds.then_some("waybill.feed"));
         let events = ["ContinuedAsNew", "Signaled", "CancelRequested", "ChildWorkflowExecution", "TimerFired"];
         for wanted in workflows.iter().chain(&events).chain(&[r#""name":"decide""#]) {
             assert!(all.contains(wanted), "no history in {} has {wanted}", folder.display());
