@@ -60,7 +60,7 @@ impl Family<'_> {
         let mut members = self.members(tx, rows, &places, lock).await?;
         if let Some(lost) = places.iter().find(|place| members.binary_search_by_key(place, |it| &it.place).is_err()) {
             let fault = Fault::Refused { reason: message!(refused_parent_unfound) };
-            return Err(refusal::explain(Refusal::Fault(plan.key.clone(), fault).at(*lost), plan, &rows[*lost].line));
+            return Err(refusal::explain(Refusal::Fault(plan.key.clone(), fault).at(*lost), plan, rows[*lost].line));
         }
         for member in &mut members {
             member.is_new = written[member.place].outcome == Outcome::Inserted && !plan.table.triggers;
@@ -127,7 +127,7 @@ impl Family<'_> {
         lock: &str,
     ) -> Result<Vec<Member<'r>>, Refused> {
         let (plan, lines) = (self.parent.plan, Vec::from_iter(places.iter().map(|place| rows[*place].line)));
-        let explain = |refused: Refusal| refusal::explain(refused.among(places), plan, &rows[0].line);
+        let explain = |refused: Refusal| refusal::explain(refused.among(places), plan, rows[0].line);
         let keyed =
             self.parent.create_named(tx, &lines, |slot| plan.key.contains(&slot.column)).await.map_err(explain)?;
         let links = children::links(tx, plan, &super::creation::or_given(&keyed, &lines), lock).await;
