@@ -25,7 +25,10 @@ async fn a_mistake_in_the_file_is_reported_with_its_line() {
         ("[kinds.a]\ntable = 't'\nseparator = ''", "line 3: expected up to 16 characters"),
         ("[kinds.a]\ntable = 't'\nlanes = 0", "line 3: `lanes` must be from 1 to 64"),
         ("[kinds.lines]\nlanes = 65", "line 2: `lanes` must be from 1 to 64"),
-        ("[kinds.a]\nwriter.command = ['cat']\nsql = 'SELECT :n'\nparams.n = 'text'", "declares `params`"),
+        (
+            "[kinds.a]\nwriter.command = ['cat']\nsql = 'SELECT :n'\nparams.n = 'text'",
+            "line 1: the kind a: only an export",
+        ),
         ("[engine]\nslots = 0", "line 2"),
         ("[engine]\n\nkeep_inputs = 'a while'", "line 3"),
         ("[limits]\nrows = -1", "line 2"),
