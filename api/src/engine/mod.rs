@@ -14,7 +14,7 @@ pub use self::erased::{AnyHandler, AnyProcessor, Implementation, Traits, typed_p
 pub(crate) use self::output::OutputFile;
 pub use self::output::{Closing, Failure, Meter, Receipt, Rejection, ResultId};
 pub use self::repertoire::Repertoire;
-pub use self::sink::{Cause, Findings, MAX_KEY_CHARS, Notes, Parcel, RawItem, Sink};
+pub use self::sink::{Cause, Findings, MAX_KEY_CHARS, Notes, Parcel, RawItem, Sink, is_fit_key};
 pub use self::spooled::{OwnedSpooled, Spooled};
 pub use self::sqlstate::{SqlState, Timeout};
 pub use self::tally::{CountedIn, GROUPS_KEPT, Tally, judge_error_limit};

@@ -212,7 +212,7 @@ impl Sink {
                 item.notes_mut().payload = self.payloads[start..].to_vec();
             }
         }
-        if self.mistake.is_none() && !self.is_next(&item) {
+        if self.mistake.is_none() && (item.no <= self.last_no || !is_fit_key(&item.key)) {
             self.mistake = Some(self.mistake_in(&item));
         }
         self.check()?;
@@ -254,12 +254,6 @@ impl Sink {
         }
     }
 
-    #[inline]
-    fn is_next(&self, RawItem { no, key, .. }: &RawItem) -> bool {
-        let is_too_long = key.len() > MAX_KEY_CHARS && key.chars().count() > MAX_KEY_CHARS;
-        *no > self.last_no && !key.is_empty() && !is_too_long && !key.as_bytes().contains(&0)
-    }
-
     #[cold]
     fn mistake_in(&self, item: &RawItem) -> Message {
         match item.no {
@@ -280,6 +274,13 @@ impl Sink {
             .await
             .map_err(|_| stopped())
     }
+}
+
+/// Whether an item may have this key.
+#[inline]
+pub fn is_fit_key(key: &str) -> bool {
+    let is_too_long = key.len() > MAX_KEY_CHARS && key.chars().count() > MAX_KEY_CHARS;
+    !key.is_empty() && !is_too_long && !key.as_bytes().contains(&0)
 }
 
 fn stopped() -> Error {

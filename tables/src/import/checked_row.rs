@@ -42,7 +42,7 @@ impl CheckedRow {
 }
 
 impl<'a> SpooledRow<'a> {
-    /// The shortest form, which most rows have, is read without serde, in a third of the time.
+    /// The shortest form, which most rows have, is read without serde, whose dispatch would cost more than the reading.
     #[inline]
     pub(crate) fn decode(item: &Spooled<'a>) -> Result<Self> {
         const LIST_OF_THREE: u8 = 0x93;

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use waybill_api::engine::{MAX_KEY_CHARS, is_fit_key};
+
 use super::line;
 use crate::sql;
-use waybill_api::engine::MAX_KEY_CHARS;
 
 /// A key as receipts give it: one value as it is, several as a line of CSV. `None` if it cannot serve as one.
 pub(crate) fn key_text<'a>(parts: impl ExactSizeIterator<Item = Option<Cow<'a, str>>>) -> Option<String> {
@@ -21,8 +22,7 @@ pub(crate) fn key_text<'a>(parts: impl ExactSizeIterator<Item = Option<Cow<'a, s
             key = part.into_owned();
         }
     }
-    let fits = key.len() <= MAX_KEY_CHARS || key.chars().count() <= MAX_KEY_CHARS;
-    (fits && !key.is_empty() && !key.contains('\0')).then_some(key)
+    is_fit_key(&key).then_some(key)
 }
 
 /// The key in these fields of a line.
