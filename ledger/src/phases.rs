@@ -45,12 +45,17 @@ pub(crate) fn overtaken() -> Diagnostic {
 impl Ledger {
     /// Marks a queued execution as running. Returns the task, and whether this call began the execution.
     pub async fn start(&self, id: ExecutionId) -> Result<(Record, bool)> {
-        // Only the call that begins it looks for another sync, so both commit together.
-        let mut tx = self.begin().await?;
         let start = sqlx::query(include_str!("sql/start.sql")).bind(id.task).bind(id.execution);
+        if id.execution == 1 {
+            let mut db = self.db().await?;
+            let began = start.execute(&mut *db).await?.rows_affected() == 1;
+            return Ok((record::read(&mut *db, id.task).await?, began));
+        }
+        // Only the call that begins a restart looks for another sync, so both commit together.
+        let mut tx = self.begin().await?;
         let began = start.execute(&mut *tx).await?.rows_affected() == 1;
         let mut task = record::read(&mut *tx, id.task).await?;
-        if began && task.execution > 1 && task.decided_at.is_some() && is_overtaken(&mut tx, &task).await? {
+        if began && task.decided_at.is_some() && is_overtaken(&mut tx, &task).await? {
             self.fault_in(&mut tx, id, &overtaken(), None).await?;
             task = record::read(&mut *tx, id.task).await?;
         }

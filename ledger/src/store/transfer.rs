@@ -147,8 +147,8 @@ impl Store {
     }
 
     pub(super) async fn write(&self, key: &str, body: impl Stream<Item = Result<Bytes>>, max_bytes: u64) -> Result<()> {
-        let fitting = if self.is_local() { 0 } else { max_bytes.div_ceil(MOST_PARTS) };
-        let part_bytes = fitting.max(LEAST_PART_BYTES) as usize;
+        let fitting = max_bytes.div_ceil(MOST_PARTS).max(LEAST_PART_BYTES) as usize;
+        let part_bytes = if self.is_local() { READ_BYTES } else { fitting };
         let mut writer = BufWriter::with_capacity(self.objects.clone(), path(key), part_bytes).with_max_concurrency(3);
         let mut body = pin!(body);
         let written = async {
