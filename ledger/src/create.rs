@@ -250,9 +250,11 @@ impl Ledger {
         let query = sqlx::query_scalar(include_str!("sql/completed_steps.sql")).bind(job.id);
         let steps = self.restored::<Vec<String>>(query.fetch_all(&mut *tx).await?).join(", ");
         let notice = Diagnostic::new("steps_passed_over", message!(steps_passed_over, steps));
-        // Those of its steps are added again when it ends.
-        let (lines, notices): (Vec<String>, Vec<Value>) =
-            (!steps.is_empty()).then(|| self.stored(&notice, job.options.language)).into_iter().unzip();
+        let language = job.options.language.unwrap_or_default();
+        // What an undo leaves is said only as it is created. The notices of steps are added again when a job ends.
+        let lasting = job.notices.iter().filter(|notice| notice.code == "steps_stay").cloned();
+        let notices = lasting.chain((!steps.is_empty()).then(|| notice.notice(language)));
+        let (lines, notices): (Vec<String>, Vec<Value>) = notices.map(|it| self.stored_as_is(it, language)).unzip();
         let sql = "UPDATE waybill.sys_task SET warnings = $2, notices = $3 WHERE id = $1";
         sqlx::query(sql).bind(job.id).bind(lines).bind(Value::from(notices)).execute(tx).await?;
         Ok(())

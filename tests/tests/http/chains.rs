@@ -180,6 +180,21 @@ async fn a_failed_job_goes_on_from_a_corrected_file_and_is_undone_as_one() {
 }
 
 #[tokio::test]
+async fn a_restarted_undo_of_a_job_still_says_which_steps_stay() {
+    let (site, ann) = site().await;
+    site.rig.sql(OPEN_GATE).await;
+    let job = ann.run(&[("kind", "day"), ("f.csv", "sku,qty\nA,1\n")]).await;
+    let lock = site.rig.db.begin_with("BEGIN; LOCK lines").await.unwrap();
+    let undo = ann.apply(job.id, "undo").await.task();
+    assert_eq!(applied(&ann, undo.id, "cancel").await.status, Status::Cancelled);
+    lock.rollback().await.unwrap();
+
+    let undo = applied(&ann, undo.id, "restart").await;
+    let codes: Vec<&str> = undo.notices.iter().map(|notice| &*notice.code).collect();
+    assert_eq!((undo.status, codes), (Status::Succeeded, vec!["steps_stay"]));
+}
+
+#[tokio::test]
 async fn a_restart_runs_an_undone_step_again() {
     let (site, ann) = site().await;
     let job = ann.run(&[("kind", "day"), ("f.csv", "sku,qty\nA,1\n")]).await;
