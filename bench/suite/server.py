@@ -9,16 +9,11 @@ from collections.abc import Iterator
 
 from .figures import Figure
 from .imports import million, waybill
-from .stack import Stack, peak_megabytes, until
+from .stack import Stack, free_port, peak_megabytes, until
 
 TASKS = "/api-backend/system/batchJob"
-# It answers after one trivial query.
+# It answers after two trivial queries.
 BASELINE = "/readyz"
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
 
 
 def is_listening(port: int) -> bool:
@@ -64,9 +59,9 @@ def server(stack: Stack) -> Iterator[Figure]:
 
         pages = [f"page={page}" for page in (1, 10_000, 20_000)] + ["status=failed", "stage=processing&page=10000"]
         seconds = {"slowest page": max(latency(f"{TASKS}/{task}/details?page_size=100&{page}") for page in pages)}
-        seconds["`select 1`"] = latency(BASELINE)
-        times = seconds["slowest page"] / seconds["`select 1`"]
-        yield Figure("a page of a 1M-item task's details, to `select 1`", times, "times", seconds=seconds)
+        seconds[BASELINE] = latency(BASELINE)
+        times = seconds["slowest page"] / seconds[BASELINE]
+        yield Figure(f"a page of a 1M-item task's details, to `{BASELINE}`", times, "times", seconds=seconds)
 
         before = peak_megabytes(process)
         client.request("POST", TASKS, gibibyte(), headers | {"Content-Type": "multipart/form-data; boundary=b"})

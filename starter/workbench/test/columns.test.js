@@ -109,11 +109,11 @@ test("a corrected file is read with the time zone and the mapping of the first",
 });
 
 test("a table with no key is offered no undo, and a refusal is in view", async (context) => {
-  const { page, t, button, upload, confirm } = await begin(context, {
+  const { page, t, button, choose, upload, confirm } = await begin(context, {
     ...DESK,
     viewport: { width: 1000, height: 500 },
   });
-  await page.getByRole("radiogroup").getByText("Notes").click();
+  await choose("Notes");
   assert.equal(await page.getByRole("switch", { name: t.undoable }).count(), 0);
   await page.getByText(t.moreOptions).click();
   await page.getByLabel(t.fields.time_zone).fill("Nowhere");

@@ -99,8 +99,9 @@ test("rows are fixed after the end, by pasting, in two rounds", async (context) 
 });
 
 test("a file that an error limit of 0 stops loads whole, fixed on the page or in its download", async (context) => {
-  const { page, t, button, upload, reaches, revise, download, cell, inspect, tenant } = await begin(context);
-  await page.getByRole("switch", { name: t.confirm }).uncheck();
+  const { page, t, button, upload, reaches, revise, skipPreview, download, cell, inspect, tenant } =
+    await begin(context);
+  await skipPreview();
   await page.getByText(t.moreOptions).click();
   await page.getByLabel(t.fields.max_errors).fill("0");
   await upload(csv("strict.csv", "SKU,Quantity", "A-1,1", "A-2,two"), t.importFile);
@@ -119,8 +120,8 @@ test("a file that an error limit of 0 stops loads whole, fixed on the page or in
 });
 
 test("a sensitive value is masked, and its edit is not left in the browser", async (context) => {
-  const { page, t, upload, revise, cell, kept, tenant } = await begin(context);
-  await page.getByRole("switch", { name: t.confirm }).uncheck();
+  const { page, t, upload, revise, skipPreview, cell, kept, tenant } = await begin(context);
+  await skipPreview();
   await upload(csv("pins.csv", "SKU,Pin,Quantity", "A-1,47x11,1", "A-2,4712,x"), t.importFile);
   await cell(2, "Pin").click();
   await page.keyboard.type("4711\n\n\n");
@@ -144,8 +145,8 @@ test("a sensitive value is masked, and its edit is not left in the browser", asy
 });
 
 test("50,000 failed rows are fixed at once, with only those in view on the page", async (context) => {
-  const { page, t, button, upload, revise, cell, kept, tenant } = await begin(context);
-  await page.getByRole("switch", { name: t.confirm }).uncheck();
+  const { page, t, button, upload, revise, skipPreview, cell, kept, tenant } = await begin(context);
+  await skipPreview();
   const lines = Array.from({ length: 50_000 }, (_, n) => `S-${n},n/a`).join("\n");
   await upload(csv("many.csv", "SKU,Quantity", lines), t.importFile);
   await page.locator(".causes").getByText("50,000").first().waitFor();

@@ -12,8 +12,7 @@ import { chromium, firefox } from "playwright-core";
 import { text } from "../src/text/text.js";
 
 const { WAYBILL = "waybill", WAYBILL_HOME, WAYBILL_SHOTS } = process.env;
-export const { BROWSER = "chromium" } = process.env;
-const { CHROMIUM = "/usr/bin/chromium", FIREFOX = "/usr/bin/firefox-esr" } = process.env;
+const { BROWSER = "chromium", CHROMIUM = "/usr/bin/chromium", FIREFOX = "/usr/bin/firefox-esr" } = process.env;
 const PATIENCE_MS = Number(process.env.WAYBILL_PATIENCE_MS ?? 90_000);
 
 /** What `waybill dev --json` printed. @type {{ url: string, workbench: string, waybill_temporal_ui: string }} */

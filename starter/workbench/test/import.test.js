@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { BROWSER, DESK, DEVICES, HEADER, csv, dev, open, stored } from "./harness.js";
+import { DESK, DEVICES, HEADER, csv, dev, open, stored } from "./harness.js";
 
 for (const device of DEVICES) {
   test(`a clerk previews, confirms, downloads the errors, sends them again and undoes it (${device.name})`, async (context) => {
-    const { page, t, button, upload, reaches, figures, download, inspect } = await open(context, device);
-    const order = `FLOW-${BROWSER}-${device.name}`;
+    const { page, t, button, upload, reaches, skipPreview, figures, download, inspect } = await open(context, device);
+    const order = `FLOW-${device.name}`;
     const before = stored("SO-10001");
     assert.equal((await download(t.blankWorkbook)).name, "customer_orders.xlsx");
     await inspect("start");
@@ -44,7 +44,7 @@ for (const device of DEVICES) {
     assert.deepEqual(await figures(), ["3", "2", "1"]);
 
     await button(t.newTask).click();
-    await page.getByRole("switch", { name: t.confirm }).uncheck();
+    await skipPreview();
     await upload(csv("fixed.csv", HEADER, `${order}-2,Sample Foods,Tape,12,1.99,2024-04-02`), t.importFile);
     await reaches("succeeded");
     assert.equal(stored(order).length, 2);
@@ -68,10 +68,10 @@ for (const device of DEVICES) {
   });
 
   test(`a running task shows its pace, and can be paused, paged through and cancelled (${device.name})`, async (context) => {
-    const { page, t, button, upload, reaches, inspect, doubleClick } = await open(context, device);
+    const { page, t, button, upload, reaches, skipPreview, inspect, doubleClick } = await open(context, device);
     const line = (/** @type {number} */ n) =>
-      `SLOW-${BROWSER}-${device.name}-${n},Example Hardware,Tape,${n < 45 ? -1 : 1},1.99,2024-04-01`;
-    await page.getByRole("switch", { name: t.confirm }).uncheck();
+      `SLOW-${device.name}-${n},Example Hardware,Tape,${n < 45 ? -1 : 1},1.99,2024-04-01`;
+    await skipPreview();
     await page.getByText(t.moreOptions).click();
     await page.getByLabel(t.fields.rate).fill("100");
     await upload(csv("year.csv", HEADER, ...Array.from({ length: 20_000 }, (_, n) => line(n))), t.importFile);

@@ -1,12 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { DEVICES, begin, csv, loseAnswer, newTenant, open, sql, until } from "./harness.js";
+import { DEVICES, begin, csv, loseAnswer, sql, until } from "./harness.js";
 
 for (const device of DEVICES) {
   test(`a job starts once, shows each step once, and is seen to restart (${device.name})`, async (context) => {
-    const tenant = newTenant();
-    const { page, t, button, reaches, inspect } = await open(context, device, tenant.url);
-    await page.getByRole("radiogroup").getByText("Year end").click();
+    const { page, t, button, choose, reaches, inspect, tenant } = await begin(context, device);
+    await choose("Year end");
     await page.getByRole("textbox", { name: "tenant" }).fill(tenant.name);
     await loseAnswer(page);
     await button(t.start).click();

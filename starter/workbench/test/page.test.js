@@ -38,7 +38,7 @@ test("a user signs in and imports with the keyboard, and is signed out when thei
 });
 
 test("the link of waybill dev signs in, leaves no token in the address, and offers the demo", async (context) => {
-  const { page, t, button, cell, download } = await open(context, DESK, dev.workbench);
+  const { page, t, button, choose, cell, download } = await open(context, DESK, dev.workbench);
   const demo = page.locator("button.entry", { hasText: "orders.xlsx" }).last();
   await demo.waitFor();
   assert.equal(page.url(), `${dev.url}/`);
@@ -47,7 +47,7 @@ test("the link of waybill dev signs in, leaves no token in the address, and offe
   await page.keyboard.type("12\n");
   await button(t.importFixed).waitFor();
   await button(t.newTask).click();
-  await page.getByRole("radiogroup").getByText("Demo orders report").click();
+  await choose("Demo orders report");
   await page.getByLabel(t.fields.format).selectOption("csv");
   await button(t.start).click();
   assert.match((await download(t.download)).buffer.toString(), /SO-10002,/);
@@ -75,8 +75,8 @@ test("a user whom no kind allows is told how to add one", async (context) => {
 });
 
 test("an export takes its parameters, and a job shows its steps", async (context) => {
-  const { page, t, button, reaches, download, inspect } = await open(context, PHONE);
-  await page.getByRole("radiogroup").getByText("Orders report").click();
+  const { page, t, button, choose, reaches, download, inspect } = await open(context, PHONE);
+  await choose("Orders report");
   await page.getByLabel("since").fill("2024-03-28");
   await page.getByLabel(t.fields.format).selectOption("csv");
   await inspect("export-form");
@@ -88,7 +88,7 @@ test("an export takes its parameters, and a job shows its steps", async (context
   await inspect("export");
 
   await button(t.newTask).click();
-  await page.getByRole("radiogroup").getByText("Month end").click();
+  await choose("Month end");
   await button(t.start).click();
   await reaches("succeeded");
   await page.locator("ol .entry .succeeded").waitFor();

@@ -157,9 +157,8 @@ for (const device of [DESK, PHONE]) {
 }
 
 test("a task that stalls says what it waits for, and shows no pace", async (context) => {
-  const tenant = newTenant();
-  const { page, t, button, upload, inspect } = await open(context, DESK, tenant.url);
-  await page.getByRole("switch", { name: t.confirm }).uncheck();
+  const { page, t, button, upload, skipPreview, inspect } = await begin(context);
+  await skipPreview();
   await page.getByText(t.moreOptions).click();
   await page.getByLabel(t.fields.rate).fill("50");
   await upload(csv("slow.csv", "sku", ...Array.from({ length: 10_000 }, (_, n) => `S-${n}`)), t.importFile);

@@ -3,7 +3,7 @@
 use waybill::Action::{Cancel, Confirm, Pause, Restart, Resume, Retry, Undo};
 use waybill::{ErrorKind, Kind, Submission, Waybill};
 
-use crate::lab::{Lab, assert_refused, with_options};
+use crate::lab::{Lab, assert_refused, confirmed};
 
 const STOCK: &str = "[kinds.stock]\ntable = 'stock'\nundoable = true";
 
@@ -23,7 +23,7 @@ async fn an_unfinished_task_lists_the_actions_that_move_it() {
 #[tokio::test]
 async fn a_preview_can_be_confirmed_or_cancelled_and_a_kind_can_forbid_the_restart() {
     let lab = Lab::with(Kind::new("once").no_restart()).await;
-    let task = lab.submit(with_options("once", |options| options.confirm = true), "ok").await;
+    let task = lab.submit(confirmed("once"), "ok").await;
     assert_eq!(lab.service.wait(task.id, &lab.owner).await.unwrap().actions, [Confirm, Cancel]);
     assert_eq!(lab.service.cancel(task.id, &lab.owner).await.unwrap().actions, []);
     assert_refused(lab.service.restart(task.id, &lab.owner).await, ErrorKind::WrongState, "forbids it");
@@ -37,7 +37,7 @@ async fn a_final_task_stops_listing_what_was_done_or_has_expired() {
 
     let retried = lab.run("stock", "id\n1\nx\n").await;
     assert_eq!(retried.actions, [Retry, Undo]);
-    let retry = lab.end(&service.retry(retried.id, owner).await.unwrap().task).await;
+    let retry = lab.retry(&retried).await;
     assert_eq!(lab.get(&retried).await.actions, [Undo]);
     // Its one item has failed again, so a restart would find nothing pending.
     assert_eq!(retry.actions, [Retry]);

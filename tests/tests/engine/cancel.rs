@@ -1,7 +1,7 @@
 use waybill::{Phase, Status};
 use waybill_tests::{Worker, until};
 
-use crate::lab::{Lab, script, tally, with_options};
+use crate::lab::{Lab, confirmed, script, tally};
 
 #[tokio::test]
 async fn every_way_to_cancel_stops_the_task_with_true_counts() {
@@ -82,7 +82,7 @@ async fn cancelling_a_final_task_changes_nothing() {
 #[tokio::test]
 async fn the_progress_query_answers_and_an_unknown_signal_does_no_harm() {
     let lab = Lab::new().await;
-    let task = lab.submit(with_options("lines", |options| options.confirm = true), "ok\nbad").await;
+    let task = lab.submit(confirmed("lines"), "ok\nbad").await;
     lab.service.wait(task.id, &lab.owner).await.unwrap();
     lab.signal(&task, "nonsense").await;
     lab.signal(&task, "resume").await;

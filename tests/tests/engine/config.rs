@@ -2,9 +2,9 @@ use std::process::Stdio;
 
 use tokio::io::{AsyncBufReadExt, BufReader};
 use waybill::{ErrorKind, Hold};
-use waybill_tests::{Process, Rig, scripted, until, within};
+use waybill_tests::{Process, Rig, scripted, within};
 
-use crate::lab::{Lab, assert_refused, script, tally};
+use crate::lab::{Lab, assert_refused, script, tally, worker_ready};
 
 #[tokio::test]
 async fn a_mistake_in_the_file_is_reported_with_its_line() {
@@ -100,7 +100,7 @@ async fn a_template_that_lacks_a_line_is_warned_of_with_its_place_and_that_line(
          kinds.shared = { table = 'people', scope = [] }
          kinds.wide = { table = 'people', allow = ['*'], only = '*' }",
     );
-    until("the worker", async || rig.count("waybill.sys_worker").await == 1).await;
+    worker_ready(&rig).await;
     let bill = rig.cli(&["doctor", "--json"]).await.exits(0).json();
     let warnings = bill.as_array().unwrap().iter().filter(|line| line["level"] == "warning");
     let warnings: Vec<_> = warnings.map(|line| line["message"].as_str().unwrap()).collect();
@@ -175,6 +175,7 @@ async fn the_manual_has_every_key_of_the_configuration() {
         "[http]",
         "[http.jwt]",
         "[webhook]",
+        "[feeds.f]",
         "[jobs.j]",
         "[[jobs.j.steps]]",
         "[jobs.j.params.p]",

@@ -1,15 +1,7 @@
-use waybill::{ErrorKind, Hold, Link, Status, Submission};
+use waybill::{ErrorKind, Hold, Link, Status};
 use waybill_tests::{scripted, until};
 
-use crate::lab::{Lab, assert_refused, script, tally, with_options};
-
-fn confirmed(kind: &str) -> Submission {
-    with_options(kind, |options| options.confirm = true)
-}
-
-fn limited(kind: &str, limit: &str) -> Submission {
-    with_options(kind, |options| options.max_errors = Some(limit.parse().unwrap()))
-}
+use crate::lab::{Lab, assert_refused, confirmed, limited, script, tally, with_options};
 
 #[tokio::test]
 async fn a_hold_shows_its_preview_writes_nothing_and_takes_no_slot() {
@@ -154,13 +146,13 @@ async fn a_retry_is_a_linked_task_of_the_failed_items_and_the_old_details_stay()
     let details = "SELECT * FROM waybill.sys_task_detail WHERE task_id = 1 ORDER BY item_no, stage";
     let before = lab.rows(details).await;
 
-    let too_soon = lab.end(&lab.service.retry(first.id, &lab.owner).await.unwrap().task).await;
+    let too_soon = lab.retry(&first).await;
     assert_eq!(
         (tally(&too_soon).as_str(), too_soon.link, too_soon.parent_id),
         ("failed 3 0 3", Some(Link::Retry), Some(first.id))
     );
     lab.sql("ALTER TABLE script.sink DROP CONSTRAINT not_yet").await;
-    let retry = lab.end(&lab.service.retry(first.id, &lab.owner).await.unwrap().task).await;
+    let retry = lab.retry(&first).await;
     assert_eq!((tally(&retry).as_str(), lab.written(&retry).await), ("partial_failed 3 2 1", vec![3, 340]));
 
     let repeat = lab.service.retry(first.id, &lab.owner).await.unwrap();

@@ -1,7 +1,9 @@
 //! A copy of the database, which uses the same Temporal and store as its original.
 
 use waybill::{Job, Owner, Step};
-use waybill_tests::{Rig, Worker, scripted, until};
+use waybill_tests::{Rig, Worker, scripted};
+
+use crate::lab::{schedule_id, worker_ready};
 
 #[tokio::test]
 async fn a_copy_finishes_its_own_tasks_and_leaves_the_originals_work_alone() {
@@ -9,11 +11,11 @@ async fn a_copy_finishes_its_own_tasks_and_leaves_the_originals_work_alone() {
     let nightly = Job::new("nightly").step(Step::new("echo").param("say", "hi"));
     let service = rig.service(scripted().job(nightly.schedule("0 2 * * *", "UTC", Owner::new("tester")))).await;
     let worker = Worker::start(&service);
-    until("the worker to be ready", async || rig.count("waybill.sys_worker").await == 1).await;
+    worker_ready(&rig).await;
     rig.sql("CREATE TABLE t (k int)").await;
     rig.file("t.csv", "k\n1\n");
     let held = rig.cli(&["import", "t.csv", "--table=t", "--confirm", "--json"]).await.task();
-    let schedule = rig.row("SELECT 'waybill.' || id || '.schedule.nightly' FROM waybill.sys_ledger").await;
+    let schedule = schedule_id(&rig, "nightly").await;
     worker.stop().await;
 
     // This is all that a restored dump differs in.

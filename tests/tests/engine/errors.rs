@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use waybill::{Kind, RetryPolicy, Status};
-use waybill_tests::{Rig, until};
+use waybill_tests::{scripted, until};
 
 use crate::lab::{Lab, script, tally};
 
@@ -97,9 +97,7 @@ async fn deadlocks_fail_no_item_and_a_long_run_of_them_shows() {
 
 #[tokio::test]
 async fn work_that_keeps_killing_its_worker_fails_the_task() {
-    let rig = Rig::new().await;
-    rig.config("engine.lost_workers = 2");
-    let lab = Lab { service: rig.service(waybill_tests::scripted()).await, rig };
+    let lab = Lab::idle_of(scripted(), "engine.lost_workers = 2").await;
     let task = lab.submit("lines", "ok\ndie\nok").await;
     for _ in 0..2 {
         lab.cli(&["worker"]).await.exits(9);

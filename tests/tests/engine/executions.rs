@@ -2,7 +2,7 @@ use futures::future::join_all;
 use waybill::{ErrorKind, Kind, Owner, Status, Submission};
 use waybill_tests::scripted;
 
-use crate::lab::{Lab, assert_refused, tally, with_options};
+use crate::lab::{Lab, assert_refused, limited, tally};
 
 fn keyed(key: &str) -> Submission {
     Submission::new("lines").instance_key(key)
@@ -38,8 +38,7 @@ async fn a_submission_restarts_its_cancelled_instance_but_not_with_another_input
 #[tokio::test]
 async fn a_restart_goes_on_with_what_is_pending_and_each_execution_keeps_its_counts() {
     let lab = Lab::new().await;
-    let limited = with_options("lines", |options| options.max_errors = Some("1".parse().unwrap()));
-    let task = lab.run(limited, "ok\nbad\nreject\nfilter\nreject\nok\nok").await;
+    let task = lab.run(limited("lines", "1"), "ok\nbad\nreject\nfilter\nreject\nok\nok").await;
     assert_eq!(tally(&task), "failed 7 1 2");
     lab.service.restart(task.id, &lab.owner).await.unwrap();
     let again = lab.end(&task).await;
@@ -67,9 +66,7 @@ async fn a_restart_goes_on_with_what_is_pending_and_each_execution_keeps_its_cou
 
 #[tokio::test]
 async fn a_restart_takes_a_slot_and_a_repeat_of_it_is_harmless() {
-    let rig = waybill_tests::Rig::new().await;
-    rig.config("engine.task_limit = 1");
-    let lab = Lab { service: rig.service(scripted()).await, rig };
+    let lab = Lab::idle_of(scripted(), "engine.task_limit = 1").await;
     let first = lab.submit("lines", "ok").await;
     lab.service.cancel(first.id, &lab.owner).await.unwrap();
     let second = lab.submit("lines", "ok").await;

@@ -1,4 +1,4 @@
-//! Feeds from a folder of this machine. `sources.rs` has the other places.
+//! Feeds from a folder of this machine. `sources/` has the other places.
 
 use std::ffi::OsStr;
 use std::fs::File;

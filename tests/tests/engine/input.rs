@@ -1,7 +1,7 @@
 use waybill::{Status, Task};
 use waybill_tests::Worker;
 
-use crate::lab::{Lab, script, tally, with_options};
+use crate::lab::{Lab, confirmed, script, tally};
 
 async fn reference(lab: &Lab, name: &str, body: &str) -> Task {
     let mut tx = lab.db.begin().await.unwrap();
@@ -62,7 +62,7 @@ async fn a_file_saved_again_with_the_same_bytes_goes_on() {
 #[tokio::test]
 async fn a_damaged_spool_fails_the_task() {
     let lab = Lab::new().await;
-    let task = lab.submit(with_options("lines", |options| options.confirm = true), "ok").await;
+    let task = lab.submit(confirmed("lines"), "ok").await;
     lab.service.wait(task.id, &lab.owner).await.unwrap();
     lab.stored("task").iter().for_each(|segment| std::fs::write(segment, "other").unwrap());
     lab.service.confirm(task.id, &lab.owner).await.unwrap();

@@ -3,7 +3,7 @@ use std::sync::{Arc, Mutex};
 use waybill::{ErrorKind, Event, Job, Owner, Status, Step, Submission, Task};
 use waybill_tests::{Rig, scripted, until};
 
-use crate::lab::{Lab, assert_refused};
+use crate::lab::{Lab, assert_refused, schedule_id};
 
 fn say(name: &str, text: &str) -> Step {
     Step::new("echo").named(name).param("say", text)
@@ -145,7 +145,7 @@ async fn a_schedule_runs_its_job_and_runs_do_not_overlap() {
         Job::new("often").step(say("wait", "gate")).schedule("* * * * * * *", "Asia/Shanghai", Owner::new("tester"));
     let lab = Lab { service: rig.start(scripted().job(job)).await, rig };
     gate.reached().await;
-    let id = format!("waybill.{}.schedule.often", lab.row("SELECT id FROM waybill.sys_ledger").await);
+    let id = schedule_id(&lab, "often").await;
     let describe = async || lab.temporal(&["schedule", "describe", "-s", &id, "-o", "json"]).await.exits(0).json();
     until("a run to wait its turn", async || describe().await["info"]["bufferSize"].is_string()).await;
     assert!(describe().await["info"]["overlapSkipped"].is_null());

@@ -26,8 +26,13 @@ impl Lab {
 
     /// The scripted kinds, with no worker.
     pub async fn idle() -> Self {
+        Self::idle_of(scripted(), "").await
+    }
+
+    pub async fn idle_of(app: Waybill, config: &str) -> Self {
         let rig = Rig::new().await;
-        Self { service: rig.service(scripted()).await, rig }
+        rig.config(config);
+        Self { service: rig.service(app).await, rig }
     }
 
     /// One script of this kind, which takes text files.
@@ -51,6 +56,11 @@ impl Lab {
 
     pub async fn end(&self, task: &Task) -> Task {
         self.ended(&self.service, task.id).await
+    }
+
+    /// Waits for the end of the task's retry.
+    pub async fn retry(&self, task: &Task) -> Task {
+        self.end(&self.service.retry(task.id, &self.owner).await.unwrap().task).await
     }
 
     pub async fn get(&self, task: &Task) -> Task {
@@ -110,6 +120,23 @@ pub fn with_options(kind: &str, set: impl FnOnce(&mut Options)) -> Submission {
     let mut options = Options::default();
     set(&mut options);
     Submission::new(kind).options(options)
+}
+
+pub fn confirmed(kind: &str) -> Submission {
+    with_options(kind, |options| options.confirm = true)
+}
+
+pub fn limited(kind: &str, limit: &str) -> Submission {
+    with_options(kind, |options| options.max_errors = Some(limit.parse().unwrap()))
+}
+
+pub async fn worker_ready(rig: &Rig) {
+    until("the worker to be ready", async || rig.count("waybill.sys_worker").await == 1).await;
+}
+
+/// Temporal's id of the job's schedule.
+pub async fn schedule_id(rig: &Rig, job: &str) -> String {
+    format!("waybill.{}.schedule.{job}", rig.row("SELECT id FROM waybill.sys_ledger").await)
 }
 
 /// `status total succeeded failed`.

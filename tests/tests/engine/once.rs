@@ -4,7 +4,7 @@ use futures::future::join_all;
 use waybill::{ErrorKind, Job, Owner, Status, Step, Submission};
 use waybill_tests::{scripted, until};
 
-use crate::lab::{Lab, assert_refused};
+use crate::lab::{Lab, assert_refused, schedule_id};
 
 const JOBS: &str = r#"
     [jobs.close]
@@ -75,7 +75,7 @@ async fn a_schedule_finds_the_run_that_was_started_by_hand() {
     let job = Job::new("close").once().step(Step::new("echo").param("say", "closed"));
     let lab = Lab::of(scripted().job(job.schedule("0 0 1 1 *", "UTC", Owner::new("schedule"))), "").await;
     let by_hand = lab.end(&lab.service.run_job("close", &lab.owner).await.unwrap().task).await;
-    let schedule = lab.row("SELECT 'waybill.' || id || '.schedule.close' FROM waybill.sys_ledger").await;
+    let schedule = schedule_id(&lab, "close").await;
     lab.temporal(&["schedule", "trigger", "--schedule-id", &schedule]).await.exits(0);
 
     let firing = format!("WorkflowId STARTS_WITH '{schedule}' AND ExecutionStatus = 'Completed'");

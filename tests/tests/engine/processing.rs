@@ -6,7 +6,7 @@ use waybill::{
 };
 use waybill_tests::{Script, Worker, scripted};
 
-use crate::lab::{Lab, script, tally, with_options};
+use crate::lab::{Lab, confirmed, limited, script, tally, with_options};
 
 #[tokio::test]
 async fn the_status_follows_from_the_counts() {
@@ -29,7 +29,7 @@ async fn the_status_follows_from_the_counts() {
 async fn a_task_passes_its_phases_and_keeps_the_one_it_ended_in() {
     let lab = Lab::idle().await;
     let gate = lab.gate().await;
-    let task = lab.submit(with_options("lines", |options| options.confirm = true), "precheck gate\ngate").await;
+    let task = lab.submit(confirmed("lines"), "precheck gate\ngate").await;
     assert_eq!((task.status, task.phase), (Status::Queued, Phase::Uploading));
     let _worker = Worker::start(&lab.service);
     gate.reached().await;
@@ -147,8 +147,7 @@ async fn lanes_run_at_once_and_write_each_item_once() {
 #[tokio::test]
 async fn the_context_commits_with_each_batch_and_comes_back_after_a_restart() {
     let lab = Lab::with(Kind::new("counted").batch_size(10).lanes(4).keeps_context()).await;
-    let limited = with_options("counted", |options| options.max_errors = Some("0".parse().unwrap()));
-    let task = lab.run(limited, &script(250, &[(115, "reject")])).await;
+    let task = lab.run(limited("counted", "0"), &script(250, &[(115, "reject")])).await;
     assert_eq!(tally(&task), "failed 250 114 1");
     lab.service.restart(task.id, &lab.owner).await.unwrap();
     assert_eq!(tally(&lab.end(&task).await), "partial_failed 250 249 1");
@@ -241,9 +240,8 @@ async fn items_may_span_rows_and_long_display_text_is_cut_between_characters() {
 
 #[tokio::test]
 async fn a_graceful_shutdown_hands_the_task_over_and_is_no_lost_worker() {
-    let rig = waybill_tests::Rig::new().await;
-    rig.config("engine.lost_workers = 1");
-    let lab = Lab { service: rig.service(Waybill::new().processor(Script(Kind::new("slow").file(&[])))).await, rig };
+    let app = Waybill::new().processor(Script(Kind::new("slow").file(&[])));
+    let lab = Lab::idle_of(app, "engine.lost_workers = 1").await;
     let slow = with_options("slow", |options| options.rate = 40.try_into().ok());
     let task = lab.submit(slow, &script(120, &[])).await;
     for at_least in [5, 30] {

@@ -2,9 +2,9 @@ use std::time::{Duration, SystemTime};
 
 use calamine::{Reader, Xlsx};
 use waybill::{ErrorKind, ResultFile, Submission, Waybill};
-use waybill_tests::{Rig, Worker, scripted, until};
+use waybill_tests::{Process, Rig, Worker, scripted, until};
 
-use crate::lab::{Lab, assert_refused, with_options};
+use crate::lab::{Lab, assert_refused, confirmed};
 
 async fn age(lab: &Lab, task: i64, days: u32) {
     lab.sql(&format!("UPDATE waybill.sys_task SET finished_at = now() - interval '{days} days' WHERE id = {task}"))
@@ -15,7 +15,7 @@ async fn age(lab: &Lab, task: i64, days: u32) {
 async fn the_schedule_deletes_old_inputs_and_spools_and_keeps_tasks_and_details() {
     let lab = Lab::of(scripted(), "engine.sweep_every = '1s'").await;
     let (old, young) = (lab.run("lines", "ok\nreject\nabort").await, lab.run("lines", "ok").await);
-    let held = lab.submit(with_options("lines", |options| options.confirm = true), "ok").await;
+    let held = lab.submit(confirmed("lines"), "ok").await;
     lab.service.wait(held.id, &lab.owner).await.unwrap();
     age(&lab, young.id, 6).await;
     age(&lab, old.id, 8).await;
@@ -119,12 +119,8 @@ async fn an_owner_or_a_scope_confines_a_purge_and_with_neither_it_takes_all() {
         (&[], ""),
     ];
     for (flags, expected) in cases {
-        // The rig would name an owner.
-        let template = lab.command(&[]);
-        let mut purge = tokio::process::Command::new(waybill_tests::program());
-        purge.env_clear().envs(template.as_std().get_envs().filter_map(|(name, value)| Some((name, value?))));
-        purge.current_dir(lab.folder()).args(["purge", "--older-than", "1d"]).args(flags);
-        waybill_tests::Process::spawn(&mut purge).output().await.exits(0);
+        let mut purge = lab.ownerless_command();
+        Process::spawn(purge.args(["purge", "--older-than", "1d"]).args(flags)).output().await.exits(0);
         assert_eq!(left(&lab).await, expected);
         assert_eq!(lab.stored("batch").len(), expected.split_whitespace().count());
     }
@@ -161,7 +157,7 @@ async fn purge_passes_over_and_counts_the_tasks_that_a_foreign_key_needs() {
 async fn a_task_and_its_retry_are_purged_only_together() {
     let lab = Lab::new().await;
     let first = lab.run("lines", "ok\nreject").await;
-    lab.end(&lab.service.retry(first.id, &lab.owner).await.unwrap().task).await;
+    lab.retry(&first).await;
     for (days, expected) in [([100, 1], "1 2"), ([1, 100], "1 2"), ([100, 100], "")] {
         age(&lab, 1, days[0]).await;
         age(&lab, 2, days[1]).await;
@@ -193,9 +189,7 @@ async fn an_import_that_ended_with_no_summary_keeps_its_failed_rows_like_any_res
 
 #[tokio::test]
 async fn a_worker_that_cannot_write_a_missing_result_leaves_its_input_for_as_long_as_results_are_kept() {
-    let rig = Rig::new().await;
-    rig.config("engine.sweep_every = '1s'");
-    let lab = Lab { service: rig.service(scripted()).await, rig };
+    let lab = Lab::idle_of(scripted(), "engine.sweep_every = '1s'").await;
     let worker = Worker::start(&lab.service);
     let (stopped, clean) = (lab.run("lines", "reject\nabort").await, lab.run("lines", "ok").await);
     worker.stop().await;

@@ -2,19 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 use waybill::parts::{QueryReader, TableWriter};
-use waybill::{ErrorKind, ErrorLimit, Hold, Kind, Pipeline, Status, Submission, Task, Waybill};
+use waybill::{ErrorKind, Hold, Kind, Pipeline, Status, Submission, Task, Waybill};
 use waybill_tests::scripted;
 
-use crate::lab::{Lab, assert_refused, script, tally, with_options};
+use crate::lab::{Lab, assert_refused, limited, script, tally};
 
 const NOT_YET: &str = "ALTER TABLE script.sink ADD CONSTRAINT not_yet CHECK (line <> 'later')";
 const FIX: &str = "ALTER TABLE script.sink DROP CONSTRAINT not_yet";
 
 impl Lab {
-    async fn retry(&self, task: &Task) -> Task {
-        self.end(&self.service.retry(task.id, &self.owner).await.unwrap().task).await
-    }
-
     async fn restart(&self, task: &Task) -> Task {
         self.end(&self.service.restart(task.id, &self.owner).await.unwrap()).await
     }
@@ -23,10 +19,6 @@ impl Lab {
     async fn written_by_all(&self) -> String {
         self.row("SELECT count(*), count(DISTINCT item_no) FROM script.sink").await
     }
-}
-
-fn limited(kind: &str) -> Submission {
-    with_options(kind, |options| options.max_errors = Some(ErrorLimit::Count(0)))
 }
 
 #[tokio::test]
@@ -46,7 +38,7 @@ async fn once_a_task_is_retried_every_verb_finds_the_retry() {
 async fn a_retry_takes_the_items_that_its_task_never_came_to() {
     let lab = Lab::new().await;
     lab.sql(NOT_YET).await;
-    let first = lab.run(limited("batches"), &script(250, &[(130, "later")])).await;
+    let first = lab.run(limited("batches", "0"), &script(250, &[(130, "later")])).await;
     assert_eq!(tally(&first), "failed 250 129 1");
     lab.sql(FIX).await;
     assert_eq!(tally(&lab.retry(&first).await), "succeeded 121 121 0");
@@ -59,7 +51,7 @@ async fn a_task_that_never_decided_is_retried_whole_under_its_limit_and_restarte
     let lab = Lab::of(Waybill::new(), "[kinds.orders]\ntable = 'orders'").await;
     lab.sql("CREATE TABLE sites (id int PRIMARY KEY); INSERT INTO sites VALUES (1); CREATE TABLE orders (site int REFERENCES sites)")
         .await;
-    let first = lab.run(limited("orders"), "site\n1\n2\n1\n").await;
+    let first = lab.run(limited("orders", "0"), "site\n1\n2\n1\n").await;
     let too_soon = lab.retry(&first).await;
     assert_eq!((tally(&too_soon).as_str(), lab.count("orders").await), ("failed 3 0 1", 0));
     lab.sql("INSERT INTO sites VALUES (2)").await;

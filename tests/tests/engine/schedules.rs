@@ -9,7 +9,7 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::ListScheduleM
 use waybill::{Job, Owner, Step};
 use waybill_tests::{Rig, Worker, scripted, until};
 
-use crate::lab::Lab;
+use crate::lab::{Lab, schedule_id, worker_ready};
 
 /// A worker with a job for each `(expression, zone)`, named `j0`, `j1` and so on. Each of them fails.
 async fn with_schedules(schedules: &[(&str, &str)]) -> Lab {
@@ -18,12 +18,8 @@ async fn with_schedules(schedules: &[(&str, &str)]) -> Lab {
         Job::new(format!("j{number}")).step(step).schedule(*cron, *zone, Owner::new("tester"))
     };
     let lab = Lab::of(schedules.iter().enumerate().map(job).fold(scripted(), |app, job| app.job(job)), "").await;
-    until("the worker to be ready", async || lab.count("waybill.sys_worker").await == 1).await;
+    worker_ready(&lab).await;
     lab
-}
-
-async fn schedule_id(rig: &Rig, number: usize) -> String {
-    rig.row(&format!("SELECT 'waybill.' || id || '.schedule.j{number}' FROM waybill.sys_ledger")).await
 }
 
 /// The firings of 800 days from the day after tomorrow, as a SQL array.
@@ -35,7 +31,7 @@ async fn firings(rig: &Rig, number: usize, zone: &str) -> String {
     };
     let request = ListScheduleMatchingTimesRequest {
         namespace: "default".into(),
-        schedule_id: schedule_id(rig, number).await,
+        schedule_id: schedule_id(rig, &format!("j{number}")).await,
         start_time: midnight(2).await,
         end_time: midnight(802).await,
     };
@@ -81,7 +77,7 @@ async fn a_schedule_fires_on_the_days_that_cron_would_and_summer_time_loses_none
 async fn a_time_that_autumn_repeats_runs_once_unless_the_schedule_takes_every_hour() {
     let lab = with_schedules(&[("30 1 * * *", "America/New_York"), ("30 * * * *", "America/New_York")]).await;
     for (number, jobs) in [(0, "1|1"), (1, "2|1")] {
-        let id = schedule_id(&lab, number).await;
+        let id = schedule_id(&lab, &format!("j{number}")).await;
         // Both are 01:30 there. The second finds a job that has failed, and must not restart it.
         for time in ["2024-11-03T05:30:00Z", "2024-11-03T06:30:00Z"] {
             let (from, to) = (time.replace(":30:", ":29:"), time.replace(":30:", ":31:"));
@@ -103,9 +99,9 @@ async fn a_firing_is_made_up_only_for_a_short_while_and_by_a_lasting_worker() {
     let rig = Rig::new().await;
     rig.config("[jobs.j0]\nschedule = '0 0 1 1 *'\nsteps = [{ kind = 'echo', params.say = 'x' }]");
     let worker = Worker::start(&rig.service(scripted()).await);
-    until("the worker to be ready", async || rig.count("waybill.sys_worker").await == 1).await;
+    worker_ready(&rig).await;
     worker.stop().await;
-    let id = schedule_id(&rig, 0).await;
+    let id = schedule_id(&rig, "j0").await;
     let describe = async || rig.temporal(&["schedule", "describe", "-s", &id, "-o", "json"]).await.exits(0).json();
     assert_eq!(describe().await["schedule"]["policies"]["catchupWindow"], "600s");
 
@@ -129,8 +125,8 @@ async fn a_firing_gives_the_job_the_day_for_which_it_was_scheduled_in_its_zone()
     let config = "[jobs.j0]\nschedule = '0 1 1 3 *'\ntime_zone = 'Asia/Shanghai'\nsteps = [{ kind = 'echo', params.say = '{day}' }]
                   params.day = { type = 'date', default = '{yesterday}' }";
     let lab = Lab::of(scripted(), config).await;
-    until("the worker to be ready", async || lab.count("waybill.sys_worker").await == 1).await;
-    let id = schedule_id(&lab, 0).await;
+    worker_ready(&lab).await;
+    let id = schedule_id(&lab, "j0").await;
     let times = ["--start-time", "2024-02-29T16:59:00Z", "--end-time", "2024-02-29T17:01:00Z"];
     lab.temporal(&[&["schedule", "backfill", "-s", &id, "--overlap-policy", "AllowAll"][..], &times].concat())
         .await
@@ -147,7 +143,7 @@ async fn a_firing_waits_until_its_owner_may_have_another_task() {
     lab.sql("CREATE TABLE t (n int)").await;
     lab.file("a.csv", "n\n1\n");
     lab.cli(&["import", "a.csv", "--table", "t", "--confirm", "--owner", "schedule"]).await.exits(0);
-    let id = schedule_id(&lab, 0).await;
+    let id = schedule_id(&lab, "j0").await;
     lab.temporal(&["schedule", "trigger", "-s", &id]).await.exits(0);
     until("the firing to be refused", async || {
         let schedule = lab.temporal(&["schedule", "describe", "-s", &id, "-o", "json"]).await.json();

@@ -51,10 +51,8 @@ async fn a_task_that_waits_for_a_lock_names_its_holder_and_leaves_its_slots_to_o
 
 #[tokio::test]
 async fn a_precheck_that_waits_for_a_lock_says_so_too() {
-    let rig = Rig::new().await;
-    rig.config(CONFIG);
-    rig.sql(TABLES).await;
-    let lab = Lab { service: rig.service(Waybill::new()).await, rig };
+    let lab = Lab::idle_of(Waybill::new(), CONFIG).await;
+    lab.sql(TABLES).await;
     let task = lab.submit("busy", &numbers(3)).await;
     let (holder, reason) = lock(&lab, "ACCESS EXCLUSIVE").await;
     lab.start(Waybill::new()).await;

@@ -66,5 +66,6 @@ async fn callers_queue_for_longer_than_a_pool_waits() {
         until("the pool's timeout to pass", async || rig.count(old).await == 8).await;
         gate.open().await;
     };
-    assert_eq!(tokio::join!(callers, open_late).0.len(), 20);
+    tokio::join!(callers, open_late);
+    assert_eq!(rig.count("waybill.sys_task").await, 20);
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use waybill::{Action, Hold, Link, Status, Task};
 use waybill_tests::until;
 
-use crate::site::{Client, Site};
+use crate::site::{Client, Site, edit};
 
 const TABLES: &str = "
     CREATE EXTENSION citext;
@@ -36,10 +36,6 @@ async fn site() -> (Site, Client) {
     let site = Site::with_tables(CONFIG, TABLES).await;
     let client = site.user(&["ann"]).await;
     (site, client)
-}
-
-fn edit(item_no: i64, header: &str, value: &str) -> Value {
-    json!({ "edits": [{ "item_no": item_no, "header": header, "value": value }] })
 }
 
 async fn corrected(client: &Client, task: &Task, file: &str) -> Task {

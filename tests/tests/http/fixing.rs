@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use waybill::{Hold, Status, Task};
 
-use crate::site::{Client, Site};
+use crate::site::{Client, Site, edit};
 
 const TABLES: &str = "
     CREATE TABLE lines (sku text, qty integer NOT NULL, due date, price numeric);
@@ -51,10 +51,6 @@ async fn site() -> (Site, Client) {
     let site = Site::with_tables(CONFIG, TABLES).await;
     let client = site.user(&["ann", "--scope", "tenant=7"]).await;
     (site, client)
-}
-
-fn edit(item_no: i64, header: &str, value: &str) -> Value {
-    json!({ "edits": [{ "item_no": item_no, "header": header, "value": value }] })
 }
 
 async fn rows(client: &Client, task: &Task) -> Value {

@@ -120,7 +120,8 @@ async fn the_named_claims_make_the_caller_and_the_log_says_why_a_token_is_refuse
         .kill_on_drop(true)
         .spawn()
         .unwrap();
-    let facts = BufReader::new(server.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
+    let mut printed = BufReader::new(server.stdout.take().unwrap()).lines();
+    let facts = within("the server to listen", printed.next_line()).await.unwrap().unwrap();
     let url = serde_json::from_str::<Value>(&facts).unwrap()["url"].as_str().unwrap().to_owned();
     let mut log = BufReader::new(server.stderr.take().unwrap()).lines();
 

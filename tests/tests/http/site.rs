@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use reqwest::multipart::{Form, Part};
 use reqwest::{Method, RequestBuilder, Response};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 use waybill::Task;
@@ -187,6 +187,11 @@ impl Client {
         until("the task to end or hold", async || is_settled(read().await)).await;
         read().await
     }
+}
+
+/// A revision that changes one cell.
+pub fn edit(item_no: i64, header: &str, value: &str) -> Value {
+    json!({ "edits": [{ "item_no": item_no, "header": header, "value": value }] })
 }
 
 /// A field whose name has a dot is the upload of a file of that name.

@@ -2,7 +2,7 @@
 
 use waybill_tests::until;
 
-use crate::case::Case;
+use crate::case::{Case, quantities};
 
 const REFUSING: &str = "CREATE TABLE t (n int PRIMARY KEY, qty int); CREATE TABLE refused AS SELECT 700 AS n;
     CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql
@@ -10,15 +10,11 @@ const REFUSING: &str = "CREATE TABLE t (n int PRIMARY KEY, qty int); CREATE TABL
     CREATE TRIGGER refuse AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION refuse()";
 const ATOMIC: &str = "atomic = true";
 
-fn numbers() -> String {
-    (1..=1000).fold("n,qty\n".into(), |file, n| format!("{file}{n},1\n"))
-}
-
 #[tokio::test]
 async fn one_failed_row_leaves_all_others_pending_and_going_on_takes_the_whole_file() {
     for verb in ["restart", "retry"] {
         let case = Case::new(REFUSING).await;
-        let load = case.import(ATOMIC, &numbers()).await;
+        let load = case.import(ATOMIC, &quantities(1000)).await;
         assert!(load.error().ends_with("nothing was written"), "{load:?}");
         assert_eq!((load.codes(), case.rig.count("t").await), (vec!["701 write:refused".to_owned()], 0));
         assert_eq!(case.rig.count("waybill.sys_task_detail WHERE status = 'pending'").await, 999);
@@ -35,7 +31,7 @@ async fn one_failed_row_leaves_all_others_pending_and_going_on_takes_the_whole_f
 #[tokio::test]
 async fn failures_within_the_limit_commit_with_the_rest_and_the_undo_is_whole_too() {
     let case = Case::new(REFUSING).await;
-    let load = case.import_with("atomic = true\nundoable = true", &numbers(), &["--max-errors", "1"]).await;
+    let load = case.import_with("atomic = true\nundoable = true", &quantities(1000), &["--max-errors", "1"]).await;
     assert_eq!((load.counts(), load.codes()), ([999, 0, 0], vec!["701 write:refused".to_owned()]));
     case.sql("UPDATE t SET qty = 2 WHERE n < 3").await;
     let undo = case.undo(&load).await;
@@ -49,7 +45,7 @@ async fn readers_see_nothing_before_the_end_and_a_pause_or_a_cancel_rolls_back()
     let case = Case::new("CREATE TABLE t (n int PRIMARY KEY, qty int)").await;
     let (rig, task) = (&case.rig, "SELECT status, hold, succeeded FROM waybill.sys_task");
     let gate = rig.gate_rows("t", "NEW.n = 900").await;
-    rig.file("rows.csv", numbers());
+    rig.file("rows.csv", quantities(1000));
     rig.cli(&["import", "rows.csv", "--table", "t", "--atomic", "--detach"]).await.exits(0);
     let is_at_gate = async || {
         gate.reached().await;
@@ -77,7 +73,7 @@ async fn a_lock_timeout_goes_back_only_to_a_savepoint() {
     )
     .await;
     let (rig, gate) = (&case.rig, case.rig.gate_rows("t", "NEW.n = 900").await);
-    rig.file("rows.csv", numbers());
+    rig.file("rows.csv", quantities(1000));
     rig.cli(&["import", "rows.csv", "--table", "t", "--atomic", "--detach"]).await.exits(0);
     until("the wait", async || rig.count("waybill.sys_task WHERE waiting LIKE '%lock%'").await == 1).await;
     gate.open().await;

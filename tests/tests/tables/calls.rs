@@ -10,13 +10,9 @@ use waybill::http::axum::http::StatusCode;
 use waybill::http::axum::response::IntoResponse;
 use waybill_tests::{Application, answer, until};
 
-use crate::case::Case;
+use crate::case::{Case, numbers};
 
 const TABLE: &str = "CREATE TABLE t (n int)";
-
-fn numbers(count: u32) -> String {
-    (1..=count).fold("n\n".to_owned(), |file, n| format!("{file}{n}\n"))
-}
 
 /// The same endpoint as a table's hook, and as a writer.
 fn templates(endpoint: &str) -> [String; 2] {

@@ -1,9 +1,9 @@
 //! Imports through the command line, into a table that is called `t` unless a template says otherwise.
 
 use serde_json::{Value, json};
-use sqlx::Row;
+use sqlx::{Postgres, Row, Transaction};
 use url::Url;
-use waybill_tests::{Output, Rig, scripted};
+use waybill_tests::{Output, Rig, scripted, until};
 
 pub struct Case {
     pub rig: Rig,
@@ -110,6 +110,13 @@ impl Case {
         Load { task, failures, receipts: Vec::new() }
     }
 
+    /// Commits once another transaction waits for this one's rows.
+    pub async fn commit_when_awaited(&self, rival: Transaction<'_, Postgres>) {
+        let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'";
+        until("the task to wait for a row", async || self.rig.count(waiting).await > 0).await;
+        rival.commit().await.unwrap();
+    }
+
     fn prepare(&self, template: &str, csv: &str) {
         let table =
             if template.starts_with("table =") || template.starts_with("writer =") { "" } else { "table = 't'" };
@@ -140,6 +147,16 @@ impl Case {
             receipts: written.iter().map(receipt).collect(),
         }
     }
+}
+
+/// A file of the column `n`, from 1.
+pub fn numbers(count: u32) -> String {
+    (1..=count).fold("n\n".to_owned(), |file, n| format!("{file}{n}\n"))
+}
+
+/// The same with a `qty` of 1 in each row.
+pub fn quantities(count: u32) -> String {
+    (1..=count).fold("n,qty\n".to_owned(), |file, n| format!("{file}{n},1\n"))
 }
 
 fn text(value: &Value) -> Option<String> {

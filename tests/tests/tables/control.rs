@@ -2,13 +2,9 @@
 
 use serde_json::json;
 
-use crate::case::Case;
+use crate::case::{Case, numbers, quantities};
 
 const NUMBERS: &str = "CREATE TABLE t (n int PRIMARY KEY, qty int)";
-
-fn numbers(count: i32) -> String {
-    (1..=count).fold("n,qty\n".into(), |file, n| format!("{file}{n},1\n"))
-}
 
 #[tokio::test]
 async fn ten_thousand_rows_with_a_hundred_bad_ones_leave_a_small_receipt_for_each() {
@@ -42,18 +38,18 @@ async fn check_writes_nothing_and_makes_no_task() {
 #[tokio::test]
 async fn the_same_bytes_into_the_same_table_get_a_warning_unless_they_were_undone() {
     let case = Case::new(&format!("{NUMBERS}; CREATE TABLE other (LIKE t)")).await;
-    let first = case.import_with("", &numbers(2), &["--undoable"]).await;
+    let first = case.import_with("", &quantities(2), &["--undoable"]).await;
     case.undo(&first).await;
-    assert_eq!(case.import("", &numbers(2)).await.warnings(), "");
-    assert_eq!(case.import("table = 'other'", &numbers(2)).await.warnings(), "");
-    let again = case.import("table = 'public.T'\nmode = 'upsert'", &numbers(2)).await;
+    assert_eq!(case.import("", &quantities(2)).await.warnings(), "");
+    assert_eq!(case.import("table = 'other'", &quantities(2)).await.warnings(), "");
+    let again = case.import("table = 'public.T'\nmode = 'upsert'", &quantities(2)).await;
     assert!(again.warnings().contains("already imported into public.t"), "{again:?}");
 }
 
 #[tokio::test]
 async fn a_confirmed_upsert_goes_by_the_table_as_it_is_then() {
     let case = Case::new(&format!("{NUMBERS}; INSERT INTO t VALUES (1, 1), (2, 1)")).await;
-    let held = case.import_with("mode = 'upsert'", &numbers(4), &["--confirm"]).await;
+    let held = case.import_with("mode = 'upsert'", &quantities(4), &["--confirm"]).await;
     case.sql("DELETE FROM t WHERE n = 1; UPDATE t SET qty = 9; INSERT INTO t VALUES (3, 9)").await;
     assert_eq!(case.then("confirm", &held).await.counts(), [2, 2, 0]);
     assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["1,1", "2,1", "3,1", "4,1"]);
@@ -62,7 +58,7 @@ async fn a_confirmed_upsert_goes_by_the_table_as_it_is_then() {
 #[tokio::test]
 async fn a_table_dropped_after_the_precheck_fails_the_task_and_not_each_row() {
     let case = Case::new(NUMBERS).await;
-    let held = case.import_with("", &numbers(4), &["--confirm"]).await;
+    let held = case.import_with("", &quantities(4), &["--confirm"]).await;
     case.sql("DROP TABLE t").await;
     let load = case.then("confirm", &held).await;
     assert!(load.error().contains("cannot use public.t") && load.failures.is_empty(), "{load:?}");
@@ -71,8 +67,9 @@ async fn a_table_dropped_after_the_precheck_fails_the_task_and_not_each_row() {
 #[tokio::test]
 async fn with_no_errors_allowed_one_bad_row_means_nothing_is_written() {
     let case = Case::new(NUMBERS).await;
-    let load = case.import("max_errors = 0", &format!("{}x,1\n", numbers(300))).await;
+    let load = case.import("max_errors = 0", &format!("{}x,1\n", quantities(300))).await;
     assert_eq!((&load.task["status"], case.rig.count("t").await), (&json!("failed"), 0));
+    assert_eq!(load.task["error"]["code"], "error_limit");
 }
 
 #[tokio::test]
@@ -96,7 +93,7 @@ async fn retry_loads_the_rows_whose_cause_is_gone() {
 async fn a_cancelled_import_is_undone() {
     let case = Case::new(&format!("{NUMBERS}; INSERT INTO t VALUES (1, 7)")).await;
     let gate = case.rig.gate_rows("t", "NEW.n % 100 = 50 AND NEW.n > 200").await;
-    let load = case.import_with("mode = 'upsert'", &numbers(3000), &["--undoable", "--detach"]).await;
+    let load = case.import_with("mode = 'upsert'", &quantities(3000), &["--undoable", "--detach"]).await;
     gate.reached().await;
     waybill_tests::until("the first batch", async || case.rig.count("t").await > 1).await;
     let cancel = case.rig.spawn(&["cancel", &load.task["id"].to_string()]);
@@ -119,7 +116,7 @@ async fn a_failed_import_is_undone() {
                           CREATE TABLE low PARTITION OF t FOR VALUES FROM (1) TO (50)",
     )
     .await;
-    let load = case.import_with("", &numbers(100), &["--undoable", "--max-errors=3"]).await;
+    let load = case.import_with("", &quantities(100), &["--undoable", "--max-errors=3"]).await;
     assert_eq!((&load.task["status"], case.rig.count("t").await), (&json!("failed"), 49));
     assert_eq!((&case.undo(&load).await.task["status"], case.rig.count("t").await), (&json!("succeeded"), 0));
 }
@@ -127,8 +124,7 @@ async fn a_failed_import_is_undone() {
 #[tokio::test]
 async fn the_details_of_a_task_that_statistics_do_not_know_are_read_without_pairing_its_chunks() {
     let case = Case::new("CREATE TABLE t (n int)").await;
-    let rows: String = (1..=20_000).map(|n| format!("{n}\n")).collect();
-    case.rig.file("rows.csv", format!("n\n{rows}"));
+    case.rig.file("rows.csv", numbers(20_000));
     let import = async || case.rig.cli(&["import", "rows.csv", "--table", "t", "--accept=same_file"]).await.exits(0);
     import().await;
     case.sql(

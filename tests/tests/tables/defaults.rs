@@ -84,9 +84,8 @@ async fn a_template_that_cannot_be_meant_is_refused() {
         ("max_error = 1", "`max_errors`"),
         ("shet = 'One'", "`sheet`"),
     ] {
-        case.rig.config(&format!("[kinds.rows]\ntable = 't'\n{template}"));
-        case.rig.file("rows.csv", "a\n1\n");
-        case.rig.cli(&["submit", "rows", "rows.csv"]).await.exits(1).says(said);
+        let refusal = case.refusal(template, &[]).await;
+        assert!(refusal.contains(said), "{template}: {refusal}");
     }
 }
 

@@ -1,7 +1,5 @@
 //! Keys compare as their index does, wherever the rows are stored.
 
-use waybill_tests::until;
-
 use crate::case::Case;
 
 const UPSERT: &str = "mode = 'upsert'";
@@ -72,12 +70,7 @@ async fn a_key_that_another_writer_inserts_at_the_same_moment_is_updated() {
     let case = Case::new("CREATE TABLE t (id int PRIMARY KEY, note text)").await;
     let mut rival = case.rig.db.begin().await.unwrap();
     sqlx::raw_sql("INSERT INTO t VALUES (1, 'rival')").execute(&mut *rival).await.unwrap();
-    let commit = async {
-        let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'";
-        until("the import to wait", async || case.rig.count(waiting).await > 0).await;
-        rival.commit().await.unwrap();
-    };
-    let (load, ()) = tokio::join!(case.import(UPSERT, "id,note\n1,file\n"), commit);
+    let (load, ()) = tokio::join!(case.import(UPSERT, "id,note\n1,file\n"), case.commit_when_awaited(rival));
     assert_eq!((load.counts(), case.rows("TABLE t").await), ([0, 1, 0], vec!["1,file".to_owned()]));
 }
 

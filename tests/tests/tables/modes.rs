@@ -30,6 +30,7 @@ async fn upsert_updates_only_the_files_columns_and_leaves_identical_rows_untouch
     assert_eq!(load.counts(), [1, 1, 1]);
     assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["a,1,kept", "b,,kept", "c,3,none"]);
     assert_eq!(case.rows(version).await, before);
+    assert_eq!(load.receipts.len(), 3);
     assert!(load.receipts.iter().all(|receipt| receipt.result_id.as_ref() == Some(&receipt.key)), "{load:?}");
 }
 

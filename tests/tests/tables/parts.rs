@@ -1,7 +1,7 @@
 //! Processors that are put together from the supplied parts.
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use calamine::Reader;
 use serde::{Deserialize, Serialize};
@@ -250,6 +250,7 @@ async fn a_file_writer_that_has_lost_its_transaction_leaves_the_file_alone() {
 
 #[tokio::test]
 async fn a_file_writer_that_was_overtaken_between_batches_leaves_the_file_alone() {
+    static OVERTAKEN: AtomicBool = AtomicBool::new(false);
     let rig = Rig::new().await;
     let (url, folder, batches) = (rig.database_url.clone(), rig.folder().to_owned(), AtomicUsize::new(0));
     // What another worker does while this one is frozen before its second batch.
@@ -263,11 +264,14 @@ async fn a_file_writer_that_was_overtaken_between_batches_leaves_the_file_alone(
                 sqlx::raw_sql(sql).execute(&mut PgConnection::connect(&url).await.unwrap()).await.unwrap();
             };
             std::thread::scope(|scope| drop(scope.spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(settle))));
+            OVERTAKEN.store(true, Ordering::Relaxed);
         }
     };
     let pipeline = Pipeline::new(Kind::new("file"), FileReader::<Part>::new()).writer(FileWriter::csv(rig.folder()));
     let service = rig.start(Waybill::new().processor(pipeline).listener(overtake)).await;
     let task = submit(&rig, &service, "file", "a.csv", "sku\na\nb\nc").await;
+    // The engine swallows a listener's panic, and an undisturbed run writes the same file.
+    assert!(OVERTAKEN.load(Ordering::Relaxed));
     let path = rig.folder().join(format!("file-{}.csv", task.id));
     assert_eq!(std::fs::read_to_string(path).unwrap(), "sku,qty\na,\nb,\nc,\n");
 }

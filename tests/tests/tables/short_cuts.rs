@@ -2,13 +2,9 @@
 
 use waybill_tests::until;
 
-use crate::case::Case;
+use crate::case::{Case, numbers, quantities};
 
 const UPSERT: &str = "mode = 'upsert'";
-
-fn numbers(count: u32) -> String {
-    (1..=count).fold("n\n".to_owned(), |file, n| format!("{file}{n}\n"))
-}
 
 #[tokio::test]
 async fn one_reading_of_the_table_tells_new_changed_and_unchanged_rows_however_they_are_spelt() {
@@ -31,8 +27,7 @@ async fn an_unchanged_row_is_compared_again_after_a_pause() {
     let case =
         Case::new("CREATE TABLE t (n int PRIMARY KEY, qty int); INSERT INTO t VALUES (1000, 1), (1001, 1)").await;
     let gate = case.rig.gate_rows("t", "NEW.n = 1").await;
-    let file = (1..=1001).fold("n,qty\n".to_owned(), |file, n| format!("{file}{n},1\n"));
-    let load = case.import_with("mode = 'upsert'\nlanes = 1", &file, &["--detach"]).await;
+    let load = case.import_with("mode = 'upsert'\nlanes = 1", &quantities(1001), &["--detach"]).await;
     gate.reached().await;
     case.then("pause", &load).await;
     gate.open().await;
@@ -47,12 +42,7 @@ async fn an_undo_gives_back_what_another_writer_stored_just_before_the_update() 
         Case::new("CREATE TABLE t (id int PRIMARY KEY, note text); INSERT INTO t VALUES (1, 'old'), (2, 'old')").await;
     let mut rival = case.rig.db.begin().await.unwrap();
     sqlx::raw_sql("UPDATE t SET note = 'rival' WHERE id = 2").execute(&mut *rival).await.unwrap();
-    let commit = async {
-        let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'";
-        until("the import to wait", async || case.rig.count(waiting).await > 0).await;
-        rival.commit().await.unwrap();
-    };
-    let (load, ()) = tokio::join!(case.import(UPSERT, "id,note\n1,file\n2,file\n"), commit);
+    let (load, ()) = tokio::join!(case.import(UPSERT, "id,note\n1,file\n2,file\n"), case.commit_when_awaited(rival));
     assert_eq!(load.counts(), [0, 2, 0]);
     case.undo(&load).await;
     assert_eq!(case.rows("TABLE t ORDER BY id").await, ["1,old", "2,rival"]);
@@ -120,8 +110,7 @@ async fn a_refused_row_of_a_table_that_refers_to_itself_leaves_its_neighbours_in
 #[tokio::test]
 async fn new_rows_that_appear_during_a_hold_are_updated_together() {
     let case = Case::new("CREATE TABLE t (n int PRIMARY KEY, qty int)").await;
-    let file = (1..=100).fold("n,qty\n".to_owned(), |file, n| format!("{file}{n},1\n"));
-    let held = case.import_with(UPSERT, &file, &["--confirm"]).await;
+    let held = case.import_with(UPSERT, &quantities(100), &["--confirm"]).await;
     case.sql("INSERT INTO t SELECT n, 0 FROM generate_series(1, 100) n").await;
     assert_eq!(case.then("confirm", &held).await.counts(), [0, 100, 0]);
     assert!(case.rig.count("(SELECT DISTINCT xmin::text FROM t) writers").await < 20);

@@ -15,6 +15,7 @@ async fn a_reversed_chain_and_a_cycle_longer_than_a_batch_load_whole_and_keep_th
     let file = format!("id,parent,age\n{}2300,,\n{}5150,5000,\n", reversed_chain(1..2300), reversed_chain(5000..5150));
     let load = case.import("", &file).await;
     assert_eq!((load.counts(), load.messages()), ([2451, 0, 0], vec![]));
+    assert_eq!(load.receipts.len(), 2451);
     assert!(load.receipts.iter().all(|receipt| receipt.result_id.as_ref() == Some(&receipt.key)));
 }
 

@@ -151,12 +151,7 @@ async fn an_edit_or_a_reference_that_commits_while_the_undo_waits_for_its_row_is
     let mut edit = case.rig.db.begin().await.unwrap();
     let statements = "UPDATE t SET note = 'edit' WHERE sku = 'a'; INSERT INTO moves VALUES ('c')";
     sqlx::raw_sql(statements).execute(&mut *edit).await.unwrap();
-    let commit = async {
-        let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'";
-        waybill_tests::until("the undo to wait", async || case.rig.count(waiting).await > 0).await;
-        edit.commit().await.unwrap();
-    };
-    let (undo, ()) = tokio::join!(case.undo(&load), commit);
+    let (undo, ()) = tokio::join!(case.undo(&load), case.commit_when_awaited(edit));
     assert_eq!(left(&undo), ["row 2 changed_since", "row 3 referenced_since"]);
     assert_eq!(case.rows("TABLE t ORDER BY 1").await, ["a,7,edit", "b,2,", "c,7,"]);
     assert_eq!(case.rig.count("moves").await, 1);

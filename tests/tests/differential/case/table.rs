@@ -101,8 +101,7 @@ impl Key {
 
     fn sql_type(self) -> &'static str {
         match self {
-            Self::Integer | Self::NullPart | Self::Generated | Self::Absent => "int",
-            Self::Serial => "int",
+            Self::Integer | Self::NullPart | Self::Serial | Self::Generated | Self::Absent => "int",
             Self::Numeric => "numeric",
             Self::Text | Self::CaselessIndex => "text",
             Self::Citext => "ext.citext",

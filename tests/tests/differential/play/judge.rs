@@ -271,6 +271,7 @@ impl Play<'_> {
         self.twin.commit(fates.values()).await?;
         for (no, fate) in fates.iter().filter(|(no, _)| !expected.missed.contains_key(no)) {
             let row = expected.import.row(*no);
+            self.owners.extend((!fate.is_failed()).then(|| row.cell("owner").to_lowercase()));
             if fate.is_passed_over {
                 self.tally.note("row passed over as a duplicate");
             } else if fate.verdict == Verdict::Inserted && row.cell("id").is_empty() {

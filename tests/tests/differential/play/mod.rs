@@ -30,6 +30,8 @@ struct Play<'a> {
     /// The target's rows when they were last compared, and the versions of those rows.
     rows: Vec<String>,
     versions: BTreeSet<String>,
+    /// The owners that are stored at the start, or that a row names which has not failed.
+    owners: BTreeSet<String>,
     tally: Tally,
 }
 
@@ -48,6 +50,7 @@ pub async fn play(labs: &mut Labs, case: &Case) -> Checked<Tally> {
         history: Vec::new(),
         rows: Vec::new(),
         versions: BTreeSet::new(),
+        owners: ["ada", "bob"].map(String::from).into(),
         tally: Tally::of_table(&case.table),
     };
     let played = play.run(case).await.map(|()| play.tally);
@@ -79,6 +82,11 @@ impl<'a> Play<'a> {
         for index in 0..self.tasks.len() {
             let seen = self.see(self.tasks[index].id).await?;
             self.tasks[index].compare(&seen)?;
+        }
+        if table.has(Feature::Lookup) {
+            let mut owners = self.twin.db.column("SELECT id FROM owners").await?;
+            owners.retain(|owner| !self.owners.contains(owner));
+            require(owners.is_empty(), "what a lookup creates", || format!("only rows that failed name {owners:?}"))?;
         }
         self.compare_tables(0).await
     }

@@ -1,4 +1,4 @@
-//! What a task should look like, by the contract's rules and the twin's verdicts.
+//! What a task should look like, by the manual's rules and the twin's verdicts.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;

@@ -62,8 +62,12 @@ impl Play<'_> {
         }
         let (job, first) = (self.service.requests().create_job(draft).await?.task, self.tasks.len());
         for (number, import) in imports.iter().enumerate() {
-            self.service.drive(&job).await;
-            let Some(task) = self.service.steps(job.id, &self.owner).await?.into_iter().nth(number) else { break };
+            let seen = self.drive(&job).await?;
+            let Some(task) = self.service.steps(job.id, &self.owner).await?.into_iter().nth(number) else {
+                let has_cause = self.tasks[first..].last().is_some_and(|step| step.status == Status::Failed);
+                require(has_cause, "a job that leaves out a step", || ending(&seen.task))?;
+                break;
+            };
             let index = self.tasks.len();
             self.tasks.push(Expected::new(task.id, &Rc::new(import.clone()), index));
             self.execute(index, &task).await?;

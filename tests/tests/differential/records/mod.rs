@@ -15,12 +15,13 @@ use crate::lab::{Lab, Labs, fresh_name};
 use crate::mismatch::{Checked, Mismatch, agree, require};
 use crate::tally::Tally;
 
-pub const EVENTS: [&str; 9] = [
+pub const EVENTS: [&str; 10] = [
     "record inserted",
     "record updated",
     "record unchanged",
     "record deleted",
     "record failed",
+    "records previewed",
     "records retried",
     "records undone",
     "month replaced",
@@ -91,6 +92,7 @@ impl Play<'_> {
                 agree("the preview of records", foreseen, [ended.inserted, ended.updated, ended.deleted])?;
                 let lines = &preview.children[0];
                 agree("the preview of lines", lines.insert - lines.delete, self.count_lines().await? - lines_before)?;
+                self.tally.note("records previewed");
             }
             fates.values().for_each(|fate| self.tally.note(&format!("record {fate}")));
             orders.retain(|order| fates[&order.no.to_string()] == "failed");

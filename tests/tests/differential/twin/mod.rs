@@ -289,8 +289,9 @@ impl Twin<'_> {
                     "stored.{name}::text, CASE file.{name} WHEN stored.{name} THEN stored.{name} ELSE file.{name} END::text"
                 )
             }
-            // PostgreSQL prints one letter, though a cast spells the word out.
+            // A cast adds the mask of a single host, which PostgreSQL does not print.
             "inet" => format!("nullif(concat(stored.{name}), ''), nullif(concat(file.{name}), '')"),
+            // PostgreSQL prints one letter, though a cast spells the word out.
             "boolean" => format!("left(stored.{name}::text, 1), left(file.{name}::text, 1)"),
             _ => format!("stored.{name}::text, file.{name}::text"),
         };

@@ -115,7 +115,7 @@ async fn uploads_spools_results_and_retention_work_on_s3() {
     assert_eq!(tally(&task), "partial_failed 121 120 1");
     let key = format!("waybill/{}", task.source_key.as_ref().unwrap());
     assert!(s3.curl(&[], &key).await == Some(large));
-    assert_eq!(tally(&lab.end(&lab.service.retry(task.id, &lab.owner).await.unwrap().task).await), "failed 1 0 1");
+    assert_eq!(tally(&lab.retry(&task).await), "failed 1 0 1");
 
     let export = Submission::new("echo").param("say", "hello").param("file", "a.txt");
     let export = lab.end(&lab.service.create(export, &lab.owner).await.unwrap().task).await;
@@ -133,14 +133,13 @@ async fn uploads_spools_results_and_retention_work_on_s3() {
 
     s3.curl(&["-F", "file=n\n1\n2"], "drop/t.csv").await.unwrap();
     lab.sql("CREATE TABLE t (n integer)").await;
-    let mut import = lab.command(&["import", "s3://bucket/drop/t.csv", "--table", "t"]);
-    Process::spawn(import.env("WAYBILL_STORE", "s3://bucket/waybill").envs(s3.options())).output().await.exits(0);
-    assert_eq!(lab.count("t").await, 2);
-
     let on_s3 = async |args: &[&str]| {
         let mut command = lab.command(args);
         Process::spawn(command.env("WAYBILL_STORE", "s3://bucket/waybill").envs(s3.options())).output().await
     };
+    on_s3(&["import", "s3://bucket/drop/t.csv", "--table", "t"]).await.exits(0);
+    assert_eq!(lab.count("t").await, 2);
+
     on_s3(&["export", "--query", "SELECT n + 10 AS n FROM t", "--output", "s3://bucket/out/t 1.csv"]).await.exits(0);
     assert_eq!(s3.curl(&[], "out/t%201.csv").await.unwrap().lines().collect::<Vec<_>>(), ["n", "11", "12"]);
     on_s3(&["import", "s3://bucket/out/t*.csv", "--table", "t"]).await.exits(0);

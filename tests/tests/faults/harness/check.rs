@@ -71,7 +71,7 @@ impl Task {
 impl Evidence {
     pub async fn gather(db: impl PgExecutor<'_>, sheet: Sheet) -> sqlx::Result<Self> {
         let query = sqlx::query_scalar(include_str!("evidence.sql")).bind(sheet.plot).bind(sheet.owner());
-        query.bind(sheet.workload == Workload::Records).fetch_one(db).await.map(|Json(evidence)| evidence)
+        query.bind(format!("{:?}", sheet.workload)).fetch_one(db).await.map(|Json(evidence)| evidence)
     }
 
     pub fn tasks(&self) -> Vec<&Task> {

@@ -1,4 +1,4 @@
--- All that the checker knows of plot $1, whose owner is $2, in one snapshot: the targets and the two public relations.
+-- All that the checker knows of plot $1, whose owner is $2 and whose workload is $3, in one snapshot: the targets and the two public relations.
 SELECT json_build_object(
     'tasks', ARRAY(
         SELECT json_build_object('receipts', ARRAY(
@@ -16,10 +16,12 @@ SELECT json_build_object(
     'rows', ARRAY(
         SELECT json_build_array('entries', n, amount) FROM entries WHERE plot = $1
         UNION ALL
-        -- A shaped row has a label, of which there is just one. A record, as in plots with $3, has its parts.
-        -- With any of that wrong, its amount is.
-        SELECT json_build_array('stock', n, CASE WHEN $3 AND parts_for(amount) <> ARRAY(
-            SELECT part FROM parts WHERE (plot, n) = (stock.plot, stock.n) ORDER BY 1) THEN 0 WHEN shelf = 0 OR (twice, origin, ARRAY[shelf]) = (amount * 2, $2, ARRAY(
-            SELECT id FROM labels WHERE plot = $1 AND name = 'label ' || n / 50)) THEN amount ELSE 0 END)
+        -- A row counts as having no amount if anything else of it is wrong. One that is written has a positive amount.
+        SELECT json_build_array('stock', n, CASE WHEN CASE
+            WHEN $3 = 'Records' THEN shelf = 0 AND parts_for(amount) = ARRAY(
+                SELECT part FROM parts WHERE (plot, n) = (stock.plot, stock.n) ORDER BY 1)
+            WHEN $3 = 'Shaped' AND amount > 0 THEN (twice, origin, ARRAY[shelf]) = (amount * 2, $2, ARRAY(
+                SELECT id FROM labels WHERE plot = $1 AND name = 'label ' || n / 50))
+            ELSE shelf = 0 AND (twice IS NOT NULL) = ($3 = 'Hooked' AND amount > 0) END THEN amount ELSE 0 END)
         FROM stock WHERE plot = $1),
     'writes', ARRAY(SELECT json_build_array(target, n, action) FROM writes WHERE plot = $1))

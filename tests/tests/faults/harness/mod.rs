@@ -27,7 +27,7 @@ use futures::stream::FuturesUnordered;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use tokio::sync::{Mutex, RwLock};
-use waybill::{Settings, TaskService};
+use waybill::TaskService;
 use waybill_tests::{Application, Rig, scripted};
 
 use self::deck::{Card, Moment, Workload};
@@ -155,9 +155,7 @@ impl Harness {
         rig.sql(include_str!("tables.sql")).await;
         let _writer = writer::start(rig.db.clone()).await;
         rig.config(&CONFIG.replace("FOLDER", rig.folder().to_str().unwrap()).replace("WRITER", &_writer.endpoint("")));
-        let set = |settings: Settings, (name, value): (&str, String)| settings.store_option(name.to_lowercase(), value);
-        let settings = bucket.options().into_iter().fold(rig.settings().store(Bucket::URL), set);
-        let service = scripted().connect(settings).await.unwrap();
+        let service = scripted().connect(bucket.as_store_of(rig.settings())).await.unwrap();
         let mut crew = Crew::storing_in(&bucket);
         crew.fill(&rig, WORKERS).await;
         Self {

@@ -19,7 +19,7 @@ use super::sheet::Sheet;
 use crate::stage::Point;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
-/// A cancel that takes longer with no outage, no fault of its own plot and no reason that it states is stuck.
+/// A cancel that stalls for longer with no outage, no fault of its own plot and no reason that it states is stuck.
 const LONGEST_CANCEL: Duration = Duration::from_secs(45);
 
 pub struct Plot<'a> {

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use sha2::{Digest, Sha256};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
+use waybill::Settings;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Health {
@@ -60,6 +61,11 @@ impl Bucket {
             ("AWS_ACCESS_KEY_ID", "test".into()),
             ("AWS_SECRET_ACCESS_KEY", "test".into()),
         ]
+    }
+
+    pub fn as_store_of(&self, settings: Settings) -> Settings {
+        let set = |settings: Settings, (name, value): (&str, String)| settings.store_option(name.to_lowercase(), value);
+        self.options().into_iter().fold(settings.store(Self::URL), set)
     }
 
     pub fn set(&self, health: Health) {

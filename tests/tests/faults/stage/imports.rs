@@ -34,8 +34,7 @@ impl Imports {
     }
 
     pub async fn storing_in(bucket: &Bucket, rig: Rig, engine: &str) -> Self {
-        let set = |settings: Settings, (name, value): (&str, String)| settings.store_option(name.to_lowercase(), value);
-        Self::with(rig, engine, |settings| bucket.options().into_iter().fold(settings.store(Bucket::URL), set)).await
+        Self::with(rig, engine, |settings| bucket.as_store_of(settings)).await
     }
 
     async fn with(rig: Rig, engine: &str, adjust: impl FnOnce(Settings) -> Settings) -> Self {
