@@ -102,7 +102,7 @@ impl Ledger {
     /// The numbers and keys of the items in these chunks, in order.
     pub async fn stored_items(&self, task: TaskId, chunks: Range<i32>) -> Result<Vec<(i64, String)>> {
         let sql = "SELECT coalesce(item_nos[n], first_item + n - 1), key
-                   FROM waybill.sys_chunk, unnest(keys) WITH ORDINALITY AS item (key, n)
+                   FROM waybill.sys_chunk_arrays, unnest(keys) WITH ORDINALITY AS item (key, n)
                    WHERE task_id = $1 AND chunk_no >= $2 AND chunk_no < $3 ORDER BY chunk_no, n";
         let items = sqlx::query_as(sql).bind(task).bind(chunks.start).bind(chunks.end);
         Ok(self.restored(items.fetch_all(&mut *self.db().await?).await?))

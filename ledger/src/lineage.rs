@@ -163,7 +163,7 @@ impl Ledger {
         type Texts = Option<Vec<Option<String>>>;
         let sql = "SELECT first_item, item_nos, s.marks, CASE WHEN $4 THEN keys END, CASE WHEN $4 THEN locations END,
                           item_rows
-                   FROM waybill.sys_chunk c CROSS JOIN LATERAL (
+                   FROM waybill.sys_chunk_arrays c CROSS JOIN LATERAL (
                        SELECT marks FROM waybill.sys_chunk_state WHERE (task_id, chunk_no) = ($1, c.chunk_no) OFFSET 0) s
                    WHERE task_id = $1 AND chunk_no >= $2 AND chunk_no < $3 ORDER BY chunk_no";
         let query = sqlx::query_as(sql).bind(task).bind(chunks.start).bind(chunks.end).bind(with_names);

@@ -234,12 +234,21 @@ END $$;
 -- For an item of several rows: the literal of an array with the first and the last of each run of them.
 ALTER TABLE waybill.sys_chunk ADD item_rows text[];
 
+-- Keys are kept as the literal of their array, with each in quotes, since few are ever read and parsing them is half
+-- of what a precheck costs the database. A row of an earlier release has the array.
+ALTER TABLE waybill.sys_chunk ALTER keys DROP NOT NULL, ADD keys_literal text;
+
 -- No plan depends on what these arrays hold, and ANALYZE would count their elements after each large task.
 ALTER TABLE waybill.sys_chunk
     ALTER keys SET STATISTICS 0, ALTER item_nos SET STATISTICS 0, ALTER names SET STATISTICS 0,
     ALTER locations SET STATISTICS 0, ALTER displays SET STATISTICS 0, ALTER messages SET STATISTICS 0,
-    ALTER problems SET STATISTICS 0, ALTER item_rows SET STATISTICS 0;
+    ALTER problems SET STATISTICS 0, ALTER item_rows SET STATISTICS 0, ALTER keys_literal SET STATISTICS 0;
 ALTER TABLE waybill.sys_outcome ALTER result_ids SET STATISTICS 0;
+
+CREATE VIEW waybill.sys_chunk_arrays AS
+SELECT task_id, first_item, chunk_no, coalesce(keys, keys_literal::text[]) AS keys, item_nos, names, locations, displays,
+       messages, problems, item_rows
+FROM waybill.sys_chunk;
 
 CREATE OR REPLACE VIEW waybill.sys_chunk_detail AS
 SELECT s.task_id, s.chunk_no, 'validating' AS stage,
@@ -257,7 +266,8 @@ SELECT s.task_id, s.chunk_no, 'validating' AS stage,
        s.passed < s.items AS among_failures,
        c.item_rows[m.n]::bigint[] AS rows
 FROM waybill.sys_chunk_state s
-CROSS JOIN LATERAL (SELECT * FROM waybill.sys_chunk WHERE task_id = s.task_id AND chunk_no = s.chunk_no OFFSET 0) c
+CROSS JOIN LATERAL (
+    SELECT * FROM waybill.sys_chunk_arrays WHERE task_id = s.task_id AND chunk_no = s.chunk_no OFFSET 0) c
 CROSS JOIN LATERAL string_to_table(s.marks, NULL) WITH ORDINALITY AS m (mark, n)
 UNION ALL
 SELECT s.task_id, s.chunk_no, 'processing',
@@ -277,7 +287,8 @@ SELECT s.task_id, s.chunk_no, 'processing',
        s.failed > 0,
        c.item_rows[m.n]::bigint[]
 FROM waybill.sys_chunk_state s
-CROSS JOIN LATERAL (SELECT * FROM waybill.sys_chunk WHERE task_id = s.task_id AND chunk_no = s.chunk_no OFFSET 0) c
+CROSS JOIN LATERAL (
+    SELECT * FROM waybill.sys_chunk_arrays WHERE task_id = s.task_id AND chunk_no = s.chunk_no OFFSET 0) c
 JOIN waybill.sys_task t ON t.id = s.task_id AND t.decided_at IS NOT NULL
 CROSS JOIN LATERAL string_to_table(s.marks, NULL) WITH ORDINALITY AS m (mark, n)
 LEFT JOIN LATERAL (

@@ -16,8 +16,8 @@ WITH new AS (
     RETURNING s.*
 ), chunks AS (
     INSERT INTO waybill.sys_chunk
-    SELECT $1, first_item, chunk_no, keys::text[], item_nos::bigint[], names::text[], locations::text[],
-           displays::text[], messages::text[], problems::jsonb[], item_rows::text[]
+    SELECT $1, first_item, chunk_no, NULL, item_nos::bigint[], names::text[], locations::text[],
+           displays::text[], messages::text[], problems::jsonb[], item_rows::text[], keys
     FROM new, task
 ), states AS (
     INSERT INTO waybill.sys_chunk_state

@@ -1,8 +1,11 @@
 -- $3 asks for a match in any case. A key that the database made is in sys_outcome alone.
 WITH wanted AS (SELECT array_agg(CASE WHEN $3 THEN lower(key) ELSE key END) AS keys FROM unnest($2::text[]) key),
+quoted AS MATERIALIZED (SELECT '"' || replace(replace(key, E'\\', E'\\\\'), '"', E'\\"') || '"' AS key FROM wanted, unnest(keys) key),
 chunks AS (
     SELECT task_id, chunk_no FROM waybill.sys_chunk
-    WHERE task_id = ANY ($1) AND CASE WHEN $3 THEN lower(keys::text)::text[] ELSE keys END && (SELECT keys FROM wanted)
+    WHERE task_id = ANY ($1)
+      AND (EXISTS (SELECT FROM quoted WHERE strpos(CASE WHEN $3 THEN lower(keys_literal) ELSE keys_literal END, key) > 0)
+           OR CASE WHEN $3 THEN lower(keys::text)::text[] ELSE keys END && (SELECT keys FROM wanted))
     UNION
     SELECT task_id, chunk_no FROM waybill.sys_outcome
     WHERE task_id = ANY ($1)

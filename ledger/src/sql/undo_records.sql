@@ -11,6 +11,6 @@ FROM (
         LIMIT 100
     ) newest
 ) u
-CROSS JOIN LATERAL (SELECT * FROM waybill.sys_chunk WHERE task_id = $1 AND chunk_no = u.chunk_no OFFSET 0) c
+CROSS JOIN LATERAL (SELECT * FROM waybill.sys_chunk_arrays WHERE task_id = $1 AND chunk_no = u.chunk_no OFFSET 0) c
 WHERE u.bytes_before < $4
 ORDER BY u.chunk_no DESC, u.position DESC

@@ -124,7 +124,11 @@ async fn a_precheck_that_finds_other_keys_the_second_time_fails_the_task() {
     lab.when(&task, "the first verdicts", |task| task.progress == 100).await;
     worker.stop().await;
     gate.open().await;
-    lab.sql("UPDATE waybill.sys_chunk SET keys[9] = 'random'").await;
+    lab.sql(
+        "UPDATE waybill.sys_chunk SET keys = keys_literal::text[], keys_literal = NULL;
+         UPDATE waybill.sys_chunk SET keys[9] = 'random'",
+    )
+    .await;
     let _worker = Worker::start(&lab.service);
     let task = lab.end(&task).await;
     assert_eq!(task.status, Status::Failed);

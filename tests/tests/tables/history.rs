@@ -81,3 +81,14 @@ async fn a_key_of_several_columns_is_found_within_a_scope_and_a_keyless_import_i
     import(&rig, "tenant,no,line\n3,x,1\n", &[]).await;
     rig.cli(&["history", "--table", "t", "--key", "x"]).await.exits(0).says("their receipts show no key: 1");
 }
+
+#[tokio::test]
+async fn a_key_is_found_whole_whatever_characters_it_has() {
+    let rig = Rig::working().await;
+    rig.sql("CREATE TABLE t (sku text PRIMARY KEY)").await;
+    import(&rig, "sku\n\"2\"\" pipe\"\npipe\n\"{a,b}\"\n", &[]).await;
+    for (key, row) in [("2\" pipe", 2), ("pipe", 3), ("{a,b}", 4)] {
+        let found = history(&rig, &["--table", "t", "--key", key]).await;
+        assert_eq!(found, [format!("1 tester row {row} inserted null")], "{key}");
+    }
+}
