@@ -25,6 +25,7 @@ pub(crate) mod scope;
 mod shaping;
 mod slot;
 mod statistics;
+pub(crate) mod table_scan;
 pub(crate) mod target;
 mod template;
 pub(crate) mod undo_record;

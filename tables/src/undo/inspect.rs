@@ -24,6 +24,7 @@ pub(super) struct Inspector<'p> {
     pub records: Records<'p>,
     pub now: Table,
     pub dependents: Dependents,
+    pub in_scope: String,
     /// Whether `t` is the record's row, within the scope.
     pub same_row: String,
     /// The same for a record that is a line, if that alone shows that the row can go.
@@ -49,7 +50,7 @@ impl<'p> Inspector<'p> {
             return Err(impossible(message!(column_lost_since, table, lost_name = quoted(&lost.name))));
         }
         let records = Records::new(plan, &now);
-        let mut same_row = vec![records.same_id()];
+        let mut in_scope = Vec::new();
         for column in plan
             .scope
             .iter()
@@ -58,8 +59,10 @@ impl<'p> Inspector<'p> {
         {
             let column = &now.columns[column];
             let missing = || impossible(message!(task_lacks_scope, column_name = column.name));
-            same_row.push(column.holds("t", scope_value(scope, &column.name).ok_or_else(missing)?));
+            in_scope.push(column.holds("t", scope_value(scope, &column.name).ok_or_else(missing)?));
         }
+        let in_scope = sql::all(in_scope);
+        let mut same_row = vec![records.same_id(), in_scope.clone()];
         let referrers = Referrer::all(db, &now).await?;
         let is_unsafe = |key: &&Referrer| (key.cascades_deletes || key.cascades_updates) && !key.is_seen_whole;
         if let Some(Referrer { name, .. }) = referrers.iter().find(is_unsafe) {
@@ -69,8 +72,7 @@ impl<'p> Inspector<'p> {
         let is_alike = |(then, now): (&Column, &Column)| (&then.name, &then.sized) == (&now.name, &now.sized);
         let is_as_then =
             now.columns.len() == table.columns.len() && table.columns.iter().zip(&now.columns).all(is_alike);
-        let same_line =
-            [records.same_line(&Incoming::new(plan, |_| true))].into_iter().chain(same_row[1..].iter().cloned());
+        let same_line = [records.same_line(&Incoming::new(plan, |_| true)), in_scope.clone()];
         let same_line = (is_as_then && dependents.is_empty() && !now.inherited && !plan.lacks_row_id())
             .then(|| sql::all(same_line));
         if now.inherited {
@@ -91,6 +93,7 @@ impl<'p> Inspector<'p> {
             records,
             now,
             dependents,
+            in_scope,
             same_row: sql::all(same_row),
             same_line,
         })

@@ -5,6 +5,7 @@ mod children;
 mod inspect;
 mod precheck;
 mod replaced;
+mod stored;
 mod triggered;
 
 use sqlx::PgConnection;

@@ -13,6 +13,7 @@ use waybill_messages::Diagnostic;
 use waybill_sheets::problem::{Fault, Reason};
 
 use super::inspect::Inspector;
+use super::stored::Stored;
 use super::triggered::Notes;
 use crate::dependents::{RowState, Verdict};
 use crate::import::plan::Plan;
@@ -25,7 +26,7 @@ const BLOCKS_AT_ONCE: usize = 3;
 
 /// What the import kept about one row.
 pub(super) struct Kept {
-    row: i64,
+    pub row: i64,
     key: String,
     /// About its own table. It is empty if only its children have changed.
     pub line: String,
@@ -68,7 +69,7 @@ async fn precheck(source: &Source, items: &mut Items<String>) -> Result<()> {
         Some(replacement) => items.set_plan(&super::replaced::reversed(source, &inspector, replacement).await?)?,
         None => items.set_plan(plan)?,
     }
-    let mut pass = Pass { source, plan, inspector: &inspector, records: Kept::all(source), notes: None };
+    let mut pass = Pass { source, plan, inspector: &inspector, records: Kept::all(source), stored: None, notes: None };
     let mut no = 0;
     let mut item = |(Kept { row, key, line, children }, fault): Verdict<Kept>| {
         no += 1;
@@ -141,6 +142,8 @@ struct Pass<'a> {
     plan: &'a Plan,
     inspector: &'a Inspector<'a>,
     records: Records,
+    /// Read with the first block.
+    stored: Option<Stored>,
     /// Read once a row is found changed.
     notes: Option<Notes>,
 }
@@ -153,14 +156,19 @@ impl Pass<'_> {
         {
             blocks.push(block);
         }
-        let states =
-            try_join_all(blocks.iter_mut().map(|block| look(self.source, self.inspector, self.plan, block))).await?;
+        let (source, inspector) = (self.source, self.inspector);
+        let stored = match (&self.stored, blocks.first()) {
+            (_, None) => return Ok(None),
+            (Some(stored), _) => stored,
+            (None, Some(last)) => &*self.stored.insert(Stored::read(source, inspector, last).await?),
+        };
+        let states = try_join_all(blocks.iter_mut().map(|block| look(source, inspector, stored, block))).await?;
         let mut rows = Vec::new();
         for (mut block, mut states) in blocks.into_iter().zip(states) {
             self.discount_undos(&mut block, &mut states).await?;
             rows.extend(block.into_iter().zip(states));
         }
-        Ok(Some(rows).filter(|rows| !rows.is_empty()))
+        Ok(Some(rows))
     }
 
     /// Looks again at the rows that only the undo of a later import has changed.
@@ -187,7 +195,16 @@ impl Pass<'_> {
 }
 
 /// In a transaction of its own.
-async fn look(source: &Source, inspector: &Inspector<'_>, plan: &Plan, block: &mut [Kept]) -> Result<Vec<RowState>> {
+async fn look(
+    source: &Source,
+    inspector: &Inspector<'_>,
+    stored: &Stored,
+    block: &mut [Kept],
+) -> Result<Vec<RowState>> {
+    let (plan, can_go) = (inspector.plan, |_| RowState::default());
+    if stored.has_all(block) {
+        return Ok((0..block.len()).map(can_go).collect());
+    }
     let of_task = |error| refusal::of_task(error, plan);
     let mut tx = sql::reading(source, &plan.time_zone).await?;
     sql::run(&mut tx, plan.table.favour_lookups()).await?;
@@ -200,7 +217,7 @@ async fn look(source: &Source, inspector: &Inspector<'_>, plan: &Plan, block: &m
         );
         if sql::query_with(&other, &arrays).fetch_optional(&mut *tx).await.map_err(of_task)?.is_none() {
             tx.rollback().await?;
-            return Ok(block.iter().map(|_| RowState::default()).collect());
+            return Ok((0..block.len()).map(can_go).collect());
         }
     }
     let lines = block.iter_mut().map(|kept| &mut kept.line).collect();

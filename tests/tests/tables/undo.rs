@@ -40,6 +40,18 @@ async fn a_row_changed_deleted_or_referenced_since_fails_alone_and_nothing_casca
 }
 
 #[tokio::test]
+async fn the_precheck_sees_an_edit_of_a_new_row_in_any_column() {
+    for edit in ["qty = 3", "note = 'edit'"] {
+        let case = Case::new(STOCK).await;
+        let load = case.import_with("", "sku,qty\nc,1\nd,2\n", UNDOABLE).await;
+        case.sql(&format!("UPDATE t SET {edit} WHERE sku = 'd'")).await;
+        let undo = case.undo(&load).await;
+        assert_eq!(left(&undo), ["row 3 changed_since"]);
+        assert_eq!(undo.task["failure_groups"][0]["stage"], "validating", "{edit}");
+    }
+}
+
+#[tokio::test]
 async fn a_value_put_into_a_column_added_since_is_an_edit() {
     let case = Case::new(STOCK).await;
     let load = case.import_with("", "sku\nc\nd\n", UNDOABLE).await;

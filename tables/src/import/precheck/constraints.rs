@@ -75,11 +75,8 @@ pub(super) async fn gather<'p>(
     scope_filter: &ScopeFilter,
 ) -> Result<Constraints<'p>> {
     let table = &plan.table;
-    let any_row = format!(
-        "SELECT coalesce((SELECT sum(pg_table_size(relid)) FROM pg_partition_tree({oid})), pg_table_size({oid}))::int8 FROM {} LIMIT 1",
-        table.quoted(),
-        oid = format_args!("{}::oid", table.oid)
-    );
+    let any_row =
+        format!("SELECT {} FROM {} LIMIT 1", crate::import::table_scan::table_bytes(table.oid), table.quoted());
     let size = if table.readable() { sql::query(&any_row).fetch_optional(&mut *tx).await? } else { None };
     let (stored, table_bytes) = (size.is_some(), size.and_then(|row| row.try_get::<i64, _>(0).ok()).unwrap_or(0));
     let matches = stored && plan.mode.finds_rows();

@@ -12,16 +12,15 @@ use waybill_ledger::NOT_IN_THE_FILE;
 use waybill_messages::Diagnostic;
 
 use super::cells::Cells;
-use super::stored;
 use crate::import::checked_row::{CheckedRow, Role};
 use crate::import::destination::Import;
 use crate::import::incoming::Incoming;
 use crate::import::line;
 use crate::import::plan::Plan;
 use crate::import::receipt_key::key_text;
-use crate::import::refusal;
 use crate::import::replacement::{Replacement, RowSet};
 use crate::import::undo_record::Record;
+use crate::import::{refusal, table_scan};
 use crate::sql;
 
 /// The most values by which one file may replace, since the statement lists them.
@@ -50,7 +49,7 @@ impl Replaced {
         let name = format!("concat_ws(',', {})", sql::list(plan.texts(&shown).chain(["NULL".into()])));
         let record = Record::of_deleted(plan, import.source.options().undoable);
         let mut file = BufWriter::new(tempfile::tempfile()?);
-        let read = stored::scan(import, plan, [vec![name], record].concat(), &condition, |printed| {
+        let read = table_scan::scan(&import.source, plan, [vec![name], record].concat(), &condition, |printed| {
             rows.add(line::field(&String::from_utf8_lossy(printed), 2).unwrap_or_default());
             Ok(file.write_all(printed).and_then(|()| file.write_all(b"\n"))?)
         });

@@ -3,23 +3,16 @@
 //! A line that is spelt just as a stored row leaves it unchanged. Where a type has one spelling for each value, another
 //! spelling also shows that the row changes, or that its key is new.
 
-use futures::TryStreamExt;
 use waybill_api::{Outcome, Result};
 use waybill_sheets::rows::{Digest, FirstRows};
 use waybill_sheets::values::ColumnType;
 
 use super::row::{Row, State};
-use crate::export::lift_timeouts;
 use crate::import::destination::Import;
 use crate::import::plan::Plan;
 use crate::import::slot::Slot;
-use crate::import::{line, refusal};
+use crate::import::{line, refusal, table_scan};
 use crate::sql;
-
-/// A probe costs about as much as reading so many times its line's bytes from the table.
-const PROBE_COST: u64 = 6;
-/// And its round trips as much as reading this.
-const SMALL_TABLE_BYTES: u64 = 64 << 10;
 
 pub(super) struct Stored<'a> {
     import: &'a Import,
@@ -63,32 +56,23 @@ impl<'a> Stored<'a> {
             digests: Vec::new(),
             is_whole: key.iter().all(|place| has_one_spelling(plan, &plan.slots[*place])) && plan.missing.is_empty(),
             key,
-            state: Reading::Due { at_bytes: table_bytes.saturating_sub(SMALL_TABLE_BYTES) / PROBE_COST, met_bytes: 0 },
+            state: Reading::Due { at_bytes: table_scan::pays_from(table_bytes), met_bytes: 0 },
             scratch: String::new(),
         }
     }
 
     /// SQL for the fields of the line that would leave the row `t` as it is.
     pub fn fields(&self) -> Vec<String> {
-        let field = |(place, slot): (usize, &Slot)| {
-            let (column, is_read) = (self.plan.column(slot.column), slot.is_given() && !slot.looked_up);
-            match column.read_as() {
-                _ if !self.compared.contains(&place) => "NULL".into(),
-                ColumnType::Boolean if is_read => format!("{}::text", column.of("t")),
-                ColumnType::Numeric(Some(_)) if is_read => format!("trim_scale({})", column.of("t")),
-                _ => column.of("t"),
-            }
+        let field = |(place, slot)| match self.compared.contains(&place) {
+            true => table_scan::field(self.plan, slot),
+            false => "NULL".into(),
         };
         self.plan.slots.iter().enumerate().map(field).collect()
     }
 
     /// Notes the next stored row, as COPY has printed its [fields](Self::fields).
     pub fn add(&mut self, printed: &[u8]) {
-        // The lossy reading is much slower, even where nothing is lost.
-        let text = str::from_utf8(printed).map_or_else(|_| String::from_utf8_lossy(printed), Into::into);
-        let has_own_escapes =
-            memchr::memchr_iter(b'\\', printed).any(|at| matches!(printed.get(at + 1), Some(b'b' | b'f' | b'v')));
-        let line = if has_own_escapes { line::respelt(&text).into() } else { text };
+        let line = table_scan::as_line(printed);
         match (self.key_of(&line), u32::try_from(self.digests.len())) {
             (Some(key), Ok(place)) => self.places.claim(key, place),
             _ => self.is_whole = false,
@@ -107,7 +91,7 @@ impl<'a> Stored<'a> {
         }
         let (import, plan, fields) = (self.import, self.plan, self.fields());
         let condition = findable(import, plan);
-        let read = scan(import, plan, fields, &condition, |printed| {
+        let read = table_scan::scan(&import.source, plan, fields, &condition, |printed| {
             self.add(printed);
             Ok(())
         });
@@ -167,34 +151,6 @@ pub(super) fn findable(import: &Import, plan: &Plan) -> String {
     let (table, key) = (&plan.table, plan.key.iter().map(|column| plan.column(*column).of("t")));
     let key_match = plan.key_match(table, &plan.key, plan.key_index.as_deref());
     sql::all([import.scope.contain(table, table, "t"), key_match.covers("t", key)])
-}
-
-/// Hands on these fields of each row that meets the condition. The inner error is PostgreSQL's.
-pub(super) async fn scan(
-    import: &Import,
-    plan: &Plan,
-    fields: Vec<String>,
-    condition: &str,
-    mut take: impl FnMut(&[u8]) -> Result<()>,
-) -> Result<sqlx::Result<()>> {
-    let statement =
-        format!("COPY (SELECT {} FROM {} t WHERE {condition}) TO STDOUT", sql::list(fields), plan.table.quoted());
-    let mut tx = sql::reading(&import.source, &plan.time_zone).await?;
-    lift_timeouts(&mut tx).await?;
-    let mut lines = match tx.copy_out_raw(&statement).await {
-        Ok(lines) => lines,
-        Err(error) => return Ok(Err(error)),
-    };
-    loop {
-        // PostgreSQL sends each row as one message.
-        match lines.try_next().await {
-            Ok(Some(message)) => take(message.strip_suffix(b"\n").unwrap_or(&message))?,
-            Ok(None) => break,
-            Err(error) => return Ok(Err(error)),
-        }
-    }
-    drop(lines);
-    Ok(tx.rollback().await)
 }
 
 fn digest(line: &str, places: &[usize], plan: &Plan, scratch: &mut String) -> Digest {

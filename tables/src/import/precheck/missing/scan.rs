@@ -9,7 +9,7 @@ use crate::dependents::id_of;
 use crate::import::destination::Import;
 use crate::import::plan::Plan;
 use crate::import::precheck::stored::{self, Stored};
-use crate::import::{line, refusal};
+use crate::import::{line, refusal, table_scan};
 use crate::sql;
 
 pub(super) struct Scan {
@@ -35,7 +35,7 @@ impl Scan {
         let fields = [plan.identity("t"), "t.xmin".into()].into_iter().chain(lines).collect();
         let (mut file, mut rows) = (BufWriter::new(tempfile::tempfile()?), 0);
         let condition = sql::all([stored::findable(import, plan), unmarked]);
-        let read = stored::scan(import, plan, fields, &condition, |text| {
+        let read = table_scan::scan(&import.source, plan, fields, &condition, |text| {
             let (row, line) = memchr::memchr_iter(b'\t', text).nth(1).map_or((text, &[][..]), |at| text.split_at(at));
             stored.iter_mut().for_each(|stored| stored.add(line.get(1..).unwrap_or_default()));
             rows += 1;
