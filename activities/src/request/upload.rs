@@ -22,7 +22,7 @@ impl<'a> Upload<'a> {
     }
 
     pub fn from_reader(reader: impl AsyncRead + Send + 'a) -> Self {
-        Self::from_stream(ReaderStream::with_capacity(reader, 256 << 10))
+        Self::from_stream(ReaderStream::with_capacity(reader, 1 << 20))
     }
 
     /// Refuses a pipe that ends with no bytes, which is all that shows of a program that failed before it.

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use futures::TryStreamExt;
 use tokio::sync::mpsc::{Receiver, Sender};
 use tokio::time::{Instant, timeout_at};
+use tokio_util::task::AbortOnDropHandle;
 use waybill_api::Detail;
 use waybill_api::engine::{Parcel, RawItem, Tally};
 use waybill_ledger::{Attempt, Record, SegmentWriter};
@@ -29,6 +30,8 @@ pub(super) struct Verdicts {
     pub first_chunk: i32,
     pub chunks: Vec<Vec<RawItem>>,
     pub plan: Option<Arc<str>>,
+    /// Gives the segment's digest once it is in the store.
+    pub spooling: AbortOnDropHandle<waybill_ledger::Result<String>>,
 }
 
 /// Gathers the processor's items into chunks, leaving out those that are stored already or are not the task's.
@@ -55,7 +58,7 @@ impl<'a> Intake<'a> {
     }
 
     /// Sends on segment after segment until the processor has returned, and gives the task's number of chunks.
-    pub async fn gather_all(&mut self, gathered: Sender<(Bytes, Verdicts)>) -> WorkResult<i32> {
+    pub async fn gather_all(&mut self, gathered: Sender<Verdicts>) -> WorkResult<i32> {
         let mut first_chunk = self.task.chunk_count;
         loop {
             let room = gathered.reserve().await.or(Err(WorkError::Yield))?;
@@ -64,7 +67,9 @@ impl<'a> Intake<'a> {
             if count == 0 {
                 return Ok(first_chunk);
             }
-            room.send((segment, Verdicts { first_chunk, chunks, plan: self.plan.clone() }));
+            let (store, task) = (self.engine.store.clone(), self.task.id);
+            let spooling = AbortOnDropHandle::new(tokio::spawn(async move { store.put_segment(task, segment).await }));
+            room.send(Verdicts { first_chunk, chunks, plan: self.plan.clone(), spooling });
             first_chunk += count;
         }
     }

@@ -4,8 +4,7 @@ mod intake;
 mod remainder;
 
 use async_recursion::async_recursion as boxed;
-use bytes::Bytes;
-use tokio::sync::mpsc::{self, Receiver, Sender};
+use tokio::sync::mpsc::{self, Receiver};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use waybill_api::engine::{Findings, RawItem, Sink};
@@ -18,6 +17,9 @@ use super::{Invocation, Working};
 use crate::failure;
 use crate::failure::{WorkError, WorkResult};
 use crate::worker::Worker;
+
+/// How many segments may be on their way to the store, or wait for the ledger.
+const SEGMENTS_AHEAD: usize = 3;
 
 impl Worker {
     #[boxed]
@@ -75,12 +77,8 @@ async fn read_once(
     let reading = AbortOnDropHandle::new(tokio::spawn(reading.in_current_span()));
 
     // Gathering, spooling and appending go on side by side, since the store and the ledger each wait for a disk.
-    let ((gathered, to_spool), (spooled, to_append)) = (mpsc::channel(1), mpsc::channel(1));
-    let (chunk_count, (), ()) = futures::try_join!(
-        intake.gather_all(gathered),
-        spool(working, to_spool, spooled),
-        append(working, verifier, to_append)
-    )?;
+    let (gathered, to_append) = mpsc::channel(SEGMENTS_AHEAD);
+    let (chunk_count, ()) = futures::try_join!(intake.gather_all(gathered), append(working, verifier, to_append))?;
     let findings = reading.await.map_err(|_| WorkError::fault(failure::unexpected()))?;
     if findings.is_ok()
         && let Some((no, _)) = intake.next_stored().await?
@@ -95,25 +93,9 @@ async fn read_once(
     }))
 }
 
-/// Passes each segment's verdicts on with its digest.
-async fn spool(
-    working: &Working<'_>,
-    mut gathered: Receiver<(Bytes, Verdicts)>,
-    spooled: Sender<(String, Verdicts)>,
-) -> WorkResult {
-    while let Some((segment, verdicts)) = gathered.recv().await {
-        let digest = working.engine.store.put_segment(working.task.id, segment).await?;
-        spooled.send((digest, verdicts)).await.or(Err(WorkError::Yield))?;
-    }
-    Ok(())
-}
-
-async fn append(
-    working: &Working<'_>,
-    verifier: &mut Verifier<'_>,
-    mut spooled: Receiver<(String, Verdicts)>,
-) -> WorkResult {
-    while let Some((digest, Verdicts { first_chunk, chunks, plan })) = spooled.recv().await {
+async fn append(working: &Working<'_>, verifier: &mut Verifier<'_>, mut gathered: Receiver<Verdicts>) -> WorkResult {
+    while let Some(Verdicts { first_chunk, chunks, plan, spooling }) = gathered.recv().await {
+        let digest = spooling.await.map_err(|_| WorkError::fault(failure::unexpected()))??;
         // Verdicts stand for good, so none may come from an input that changed under the reader.
         verifier.check_alone().await?;
         let ledger = &working.engine.ledger;
