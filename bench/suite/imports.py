@@ -268,7 +268,9 @@ def history(stack: Stack) -> Figure:
     """The time to find one row's receipts among those of the last task alone."""
     last = "(SELECT max(id) FROM waybill.sys_task)"
     stack.sql(f"UPDATE waybill.sys_task SET target = NULL WHERE id < {last}")
-    key = stack.sql(f"SELECT keys[1] FROM waybill.sys_chunk_arrays WHERE task_id = {last} ORDER BY chunk_no DESC LIMIT 1")
+    key = stack.sql(
+        f"SELECT keys[1] FROM waybill.sys_chunk_arrays WHERE task_id = {last} ORDER BY chunk_no DESC LIMIT 1"
+    )
     command = ["waybill", "history", "--table", "orders", "--key", key, "--json"]
     assert len(json.loads(stack.run(command))) == 1
     medians = stack.medians({"Waybill": partial(stack.seconds, command)})
