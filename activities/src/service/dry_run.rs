@@ -189,7 +189,7 @@ impl Checked {
             "task_id": 0,
             "stage": "validating",
             "item_no": item.no,
-            "item_name": item.notes().name.as_ref().unwrap_or(&item.key),
+            "item_name": item.notes().name.as_deref().unwrap_or(&item.key),
             "status": "failed",
             "source_location": item.notes().location.clone().unwrap_or_else(|| format!("row {}", item.no)),
             "idempotency_key": item.key,

@@ -1,6 +1,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use serde::Serialize;
 use tokio::sync::mpsc;
 use waybill_messages::{Diagnostic, Message};
@@ -30,7 +31,8 @@ pub struct Cause {
 #[derive(Clone, Debug)]
 pub struct RawItem {
     pub no: i64,
-    pub key: String,
+    /// Most are short, and so cost no allocation.
+    pub key: CompactString,
     pub expected: Outcome,
     /// It is written after all items of a lower rank, and in one transaction with those of the same, unless that is 0.
     pub rank: u32,
@@ -72,7 +74,7 @@ impl RawItem {
     #[inline]
     pub fn new(no: i64, key: String, message: Option<String>) -> Self {
         let notes = message.is_some().then(|| Box::new(Notes { message, ..Notes::default() }));
-        Self { no, key, expected: Outcome::Inserted, rank: 0, is_missing: false, payload: 0..0, notes }
+        Self { no, key: key.into(), expected: Outcome::Inserted, rank: 0, is_missing: false, payload: 0..0, notes }
     }
 
     #[inline]

@@ -45,7 +45,7 @@ impl Tally {
             Outcome::Updated | Outcome::Deleted if item.is_missing => {
                 let (count, keys) = &mut self.missing;
                 *count += 1;
-                keys.extend((keys.len() < MAX_CHANGES).then(|| item.key.clone()));
+                keys.extend((keys.len() < MAX_CHANGES).then(|| item.key.to_string()));
             }
             _ => {}
         }

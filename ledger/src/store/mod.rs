@@ -65,6 +65,11 @@ fn path(key: &str) -> Path {
     Path::parse(key).unwrap_or_else(|_| Path::from(key))
 }
 
+/// A folder gets each piece in one system call. Linux caches a larger one in one run of pages, which can take ten times as long to get.
+fn pieces(bytes: &Bytes) -> impl Iterator<Item = Bytes> {
+    bytes.chunks(64 << 10).map(|piece| bytes.slice_ref(piece))
+}
+
 fn found<T>(result: object_store::Result<T>) -> Result<Option<T>> {
     match result {
         Err(object_store::Error::NotFound { .. }) => Ok(None),
@@ -123,7 +128,7 @@ impl Store {
     }
 
     pub(crate) async fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
-        self.objects.put(&path(key), bytes.into()).await?;
+        self.objects.put(&path(key), pieces(&bytes).collect()).await?;
         Ok(())
     }
 

@@ -17,7 +17,7 @@ use tokio_util::io::ReaderStream;
 use uuid::Uuid;
 use waybill_api::TaskId;
 
-use super::{Store, found, path};
+use super::{Store, found, path, pieces};
 use crate::{Error, Result};
 
 /// S3 wants parts of at least 5 MiB, and takes 10,000 of them.
@@ -153,7 +153,9 @@ impl Store {
         let mut body = pin!(body);
         let written = async {
             while let Some(bytes) = body.try_next().await? {
-                writer.put(bytes).await?;
+                for piece in pieces(&bytes) {
+                    writer.put(piece).await?;
+                }
             }
             Ok(())
         };

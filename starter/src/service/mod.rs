@@ -246,7 +246,7 @@ impl TaskService {
                 Err(error) => return Err(error),
             }
             // Looks come closer together toward the end, so that they cost the task and the database little.
-            let pause = started.elapsed().mul_f64(share_left.max(0.04) / 20.0);
+            let pause = started.elapsed().mul_f64(share_left.max(0.02) / 10.0);
             tokio::time::sleep(pause.clamp(Duration::from_millis(10), Duration::from_millis(250))).await;
         }
     }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use compact_str::CompactString;
 use waybill_api::engine::{MAX_KEY_CHARS, is_fit_key};
 
 use super::line;
@@ -27,13 +28,13 @@ pub(crate) fn key_text<'a>(parts: impl ExactSizeIterator<Item = Option<Cow<'a, s
 
 /// The key in these fields of a line.
 #[inline]
-pub(crate) fn key_in(line: &str, slots: &[usize]) -> Option<String> {
+pub(crate) fn key_in(line: &str, slots: &[usize]) -> Option<CompactString> {
     let is_plain =
         |key: &&str| (1..=MAX_KEY_CHARS).contains(&key.len()) && key.bytes().all(|byte| byte >= b' ' && byte != b'\\');
     if let [slot] = slots
         && let Some(key) = line::field(line, *slot).filter(is_plain)
     {
-        return Some(key.to_owned());
+        return Some(key.into());
     }
-    key_text(slots.iter().map(|slot| line::value(line, *slot).text()))
+    key_text(slots.iter().map(|slot| line::value(line, *slot).text())).map(Into::into)
 }

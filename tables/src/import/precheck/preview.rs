@@ -70,7 +70,7 @@ impl<'p> Preview<'p> {
                 |text: Option<&str>| text.map(|text| if field.sensitive { field.show(text) } else { shorten(text) });
             items.show_change(Change::new(
                 row.no,
-                &row.key,
+                row.key.as_str(),
                 &field.name,
                 shown(answer.try_get(2)?),
                 shown(uncreated.as_deref().or(answer.try_get(3)?)),

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use waybill_api::Outcome;
 use waybill_imports::{Absent, Found, Origin, RowFailure};
@@ -24,7 +25,7 @@ const CELL_BYTES: usize = 64;
 #[derive(Serialize, Deserialize)]
 pub(in crate::import) struct Row {
     pub no: i64,
-    pub key: String,
+    pub key: CompactString,
     /// A cell that gave no value is NULL in it.
     pub line: String,
     pub origin: Origin,

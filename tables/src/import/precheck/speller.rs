@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use compact_str::{CompactString, format_compact};
 use serde_json::json;
 use waybill_api::{Error, Result};
 use waybill_imports::{self as imports, Origin, Row as _};
@@ -127,8 +128,8 @@ impl Speller {
 
     /// Taken before any lookup, so that it does not depend on the database.
     #[inline]
-    pub fn key_of(&self, row: &Row) -> String {
-        key_in(&row.line, &self.key_slots).unwrap_or_else(|| format!("row {}", row.no))
+    pub fn key_of(&self, row: &Row) -> CompactString {
+        key_in(&row.line, &self.key_slots).unwrap_or_else(|| format_compact!("row {}", row.no))
     }
 
     /// Gives a field what was `read` of a hook's value, as if a cell had it. `text` is that value.

@@ -196,7 +196,11 @@ impl Batch<'_> {
             Some([slot]) if line::field(line, *slot) == Some(key) && !key.as_bytes().contains(&b'\\') => {
                 Some(ResultId::OwnKey)
             }
-            slots => slots.and_then(|slots| key_in(line, slots)).or(written.key.map(Into::into)).map(ResultId::Other),
+            slots => slots
+                .and_then(|slots| key_in(line, slots))
+                .map(Into::into)
+                .or(written.key.map(Into::into))
+                .map(ResultId::Other),
         };
         engine::receipt(&mut done).result = id.map(|id| (self.table.clone(), id));
         let record = written.undo.map(|record| record.into_line().into_bytes());

@@ -33,7 +33,7 @@ pub(super) fn of(target: &Target, plan: &Plan, row: &Row) -> SentRow {
             values.push_json(&child.name, &format!("[{}]", sql::join(objects, ",")));
         }
     }
-    SentRow { item_no: row.no, key: row.key.clone(), values: values.finish() }
+    SentRow { item_no: row.no, key: row.key.to_string(), values: values.finish() }
 }
 
 fn values_of(target: &Target, plan: &Plan, row: &Row) -> Values {

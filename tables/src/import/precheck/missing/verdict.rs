@@ -113,7 +113,10 @@ impl Missing<'_> {
 
     pub(super) fn item(&self, verdict: Verdict, rank: u32) -> Item<CheckedRow> {
         let (plan, Verdict { no, line, id, fault, removal, .. }) = (&self.removals.plan, verdict);
-        let key = plan.key_slots().and_then(|slots| key_in(&line, &slots)).unwrap_or_else(|| format!("missing {no}"));
+        let key = plan
+            .key_slots()
+            .and_then(|slots| key_in(&line, &slots))
+            .map_or_else(|| format!("missing {no}"), Into::into);
         let problem = fault.map(|fault| plan.problem(&plan.key, |column| plan.value(&line, column), fault));
         let role = if id.is_some() { Role::Remove(removal.into()) } else { Role::Gone };
         let row = CheckedRow::of(line, role);
