@@ -79,10 +79,8 @@ pub(super) async fn keep(engine: &Engine) {
 async fn create_missing(engine: &Engine, update_others: bool) -> Result<()> {
     let client = engine.temporal.client().await?;
     for Wanted { id, action, spec, catch_up, overlap } in wanted(engine) {
-        let options = CreateScheduleOptions::builder().action(action.clone()).spec(spec.clone());
-        // A new feed does not wait for its first interval.
         let options =
-            options.overlap_policy(overlap).trigger_immediately(id.starts_with(&engine.feed_schedule(""))).build();
+            CreateScheduleOptions::builder().action(action.clone()).spec(spec.clone()).overlap_policy(overlap).build();
         let write = async {
             let created = except(Code::AlreadyExists, client.create_schedule(&id, options).await)?;
             // The client can set a catch-up window only by an update.
@@ -95,16 +93,21 @@ async fn create_missing(engine: &Engine, update_others: bool) -> Result<()> {
                 };
                 client.get_schedule_handle(&id).update(set, Default::default()).await?;
             }
-            Ok(())
+            Ok(created.is_some())
         };
-        let refusal = call(async {
+        let written = call(async {
             match write.await {
-                Err(ScheduleError::Rpc(status)) if status.code() == Code::InvalidArgument => Ok(Some(status)),
-                written => written.map(|()| None),
+                Err(ScheduleError::Rpc(status)) if status.code() == Code::InvalidArgument => Ok(Err(status)),
+                written => written.map(Ok),
             }
         });
-        if let Some(refusal) = refusal.await? {
-            return Err(ServiceError::setup(message!(schedule_refused, id, message = refusal.message())));
+        let is_new = written
+            .await?
+            .map_err(|refusal| ServiceError::setup(message!(schedule_refused, id, message = refusal.message())))?;
+        // A new feed does not wait for its first interval. Temporal would not keep track of a look that the creation
+        // itself triggered, and would drop another one that is asked for in the same second.
+        if is_new && id.starts_with(&engine.feed_schedule("")) {
+            engine.temporal.trigger(&id).await?;
         }
     }
     Ok(())
