@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use compact_str::CompactString;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
@@ -77,6 +78,12 @@ pub fn traits(kind: &Kind) -> &Traits {
 
 pub fn traits_mut(kind: &mut Kind) -> &mut Traits {
     &mut kind.traits
+}
+
+/// [`Item::pass`] for a key that is no `String`, and so may need no allocation.
+#[inline]
+pub fn passed<T>(no: i64, key: CompactString, data: T) -> Item<T> {
+    Item { raw: RawItem::new(no, key, None), data: Some(data) }
 }
 
 #[inline]

@@ -72,7 +72,7 @@ static NO_NOTES: Notes = Notes {
 
 impl RawItem {
     #[inline]
-    pub fn new(no: i64, key: String, message: Option<String>) -> Self {
+    pub fn new(no: i64, key: impl Into<CompactString>, message: Option<String>) -> Self {
         let notes = message.is_some().then(|| Box::new(Notes { message, ..Notes::default() }));
         Self { no, key: key.into(), expected: Outcome::Inserted, rank: 0, is_missing: false, payload: 0..0, notes }
     }

@@ -34,15 +34,15 @@ impl Row {
             children.0 = std::mem::take(&mut members.children).into_iter().map(lines).collect();
         }
         let mut item = match self.state {
-            State::Failed(failure) => failure.into_item(no, "", language),
+            State::Failed(failure) => failure.into_item(no, key, language),
             _ => {
                 let (is_new, is_unchanged) = (outcome == Outcome::Inserted, outcome == Outcome::Unchanged);
-                Item::pass(no, "", CheckedRow { line, is_new, is_unchanged, role, premises, children }).expect(outcome)
+                let row = CheckedRow { line, is_new, is_unchanged, role, premises, children };
+                engine::passed(no, key, row).expect(outcome)
             }
         };
         let raw = engine::raw(&mut item);
-        // An item takes its key as a `String`, which would be an allocation for each row.
-        (raw.key, raw.rank) = (key, self.rank);
+        raw.rank = self.rank;
         if members.rows.count() > 1 {
             let (notes, runs) = (raw.notes_mut(), members.rows.ranges().iter().map(|rows| [rows.start, rows.end - 1]));
             notes.rows = runs.collect();

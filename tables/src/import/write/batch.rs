@@ -22,7 +22,7 @@ use crate::import::checked_row::{Removal, Role, SpooledRow};
 use crate::import::drift::{self, Current, Lessons};
 use crate::import::line;
 use crate::import::plan::Plan;
-use crate::import::receipt_key::key_in;
+use crate::import::receipt_key::key_text;
 use crate::import::refusal::{self, Refusal};
 use crate::import::removal::Removals;
 use crate::isolation::{self, Parts, Refused, UNDO_BYTES};
@@ -197,8 +197,7 @@ impl Batch<'_> {
                 Some(ResultId::OwnKey)
             }
             slots => slots
-                .and_then(|slots| key_in(line, slots))
-                .map(Into::into)
+                .and_then(|slots| key_text(slots.iter().map(|slot| line::value(line, *slot).text())))
                 .or(written.key.map(Into::into))
                 .map(ResultId::Other),
         };
