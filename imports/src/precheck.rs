@@ -68,6 +68,7 @@ pub async fn precheck<C: Checks>(
     let mut scan = checks.survey(scan).await?;
     while let Some(mut blocks) = scan.next().await {
         written.recognize(&checks, scan.heading.is_result, &mut blocks);
+        engine::note_read(items, scan.bytes_read);
         checks.check(blocks, items).await?;
     }
     let mut notices = scan.finish().await?;

@@ -107,12 +107,16 @@ pub async fn open<D: Destination>(source: &Source, destination: &Arc<D>) -> Resu
 }
 
 pub struct Scan<R> {
-    blocks: mpsc::Receiver<Vec<R>>,
+    blocks: mpsc::Receiver<Block<R>>,
     thread: JoinHandle<Result<Vec<Diagnostic>>>,
     pub(crate) heading: Heading,
     pub(crate) rows: u64,
+    pub(crate) bytes_read: u64,
     _cancel: CancelOnDrop,
 }
+
+/// Rows, and [how far](RowReader::bytes_read) the file was read for them.
+type Block<R> = (Vec<R>, u64);
 
 /// What is known of a file once it is open.
 pub(crate) struct Heading {
@@ -131,14 +135,15 @@ impl<R: Row> Scan<R> {
         let heading = Heading { options, header_set, unfilled: reader.unfilled(), is_result: reader.is_result() };
         let (sender, blocks) = mpsc::channel(BLOCKS_AT_ONCE);
         let thread = spawn_blocking(move || send_all(parser, &sender));
-        Self { blocks, thread, heading, rows: 0, _cancel: cancel }
+        Self { blocks, thread, heading, rows: 0, bytes_read: 0, _cancel: cancel }
     }
 
     pub async fn next(&mut self) -> Option<Vec<Vec<R>>> {
         let mut blocks = Vec::new();
         self.blocks.recv_many(&mut blocks, BLOCKS_AT_ONCE).await;
-        self.rows += blocks.iter().map(|block| block.len() as u64).sum::<u64>();
-        Some(blocks).filter(|blocks| !blocks.is_empty())
+        self.bytes_read = blocks.last()?.1;
+        self.rows += blocks.iter().map(|(rows, _)| rows.len() as u64).sum::<u64>();
+        Some(blocks.into_iter().map(|(rows, _)| rows).collect())
     }
 
     /// The warnings and questions, or why the blocks have ended before the file.
@@ -147,18 +152,19 @@ impl<R: Row> Scan<R> {
     }
 }
 
-fn send_all<P: Parser>(mut parser: P, blocks: &mpsc::Sender<Vec<P::Row>>) -> Result<Vec<Diagnostic>> {
+fn send_all<P: Parser>(mut parser: P, blocks: &mpsc::Sender<Block<P::Row>>) -> Result<Vec<Diagnostic>> {
     let (mut block, mut bytes) = (Vec::with_capacity(BLOCK_ROWS), 0);
     while let Some(row) = parser.next()? {
         bytes += row.bytes();
         block.push(row);
         if block.len() == BLOCK_ROWS || bytes > BLOCK_BYTES {
-            blocks.blocking_send(std::mem::replace(&mut block, Vec::with_capacity(BLOCK_ROWS))).or(Err(Cancelled))?;
+            let rows = std::mem::replace(&mut block, Vec::with_capacity(BLOCK_ROWS));
+            blocks.blocking_send((rows, parser.reader().bytes_read())).or(Err(Cancelled))?;
             bytes = 0;
         }
     }
     if !block.is_empty() {
-        blocks.blocking_send(block).or(Err(Cancelled))?;
+        blocks.blocking_send((block, parser.reader().bytes_read())).or(Err(Cancelled))?;
     }
     Ok(parser.finish())
 }

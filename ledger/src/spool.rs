@@ -153,6 +153,11 @@ impl Store {
         if is_whole { Segment::from_bytes(bytes) } else { Err(damaged()) }
     }
 
+    /// [Evicts](Self::evict) a segment that is not likely to be read again.
+    pub fn evict_segment(&self, task: TaskId, segment: &SegmentRef) {
+        self.evict(&self.segment_key(task, &segment.digest), u64::MAX);
+    }
+
     fn segment_key(&self, task: TaskId, digest: &str) -> String {
         format!("{}/spool/{digest}", self.task_folder(task))
     }

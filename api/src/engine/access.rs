@@ -100,6 +100,11 @@ pub fn findings<T>(items: &mut Items<T>) -> &mut Findings {
     &mut items.sink.findings
 }
 
+/// Sets [`Parcel::bytes_read`](super::Parcel::bytes_read).
+pub fn note_read<T>(items: &mut Items<T>, bytes: u64) {
+    items.sink.bytes_read = bytes;
+}
+
 /// Adds a warning with a code of its own.
 pub fn tell<T>(items: &mut Items<T>, warning: Diagnostic) {
     items.sink.warn(warning);

@@ -130,6 +130,8 @@ pub struct Parcel {
     pub plan: Option<Arc<str>>,
     /// Whether the precheck has gone on after the stored items, instead of reporting them again.
     pub is_resumed: bool,
+    /// The precheck needs so many of its file's first bytes no more.
+    pub bytes_read: u64,
 }
 
 /// What a precheck found besides its items.
@@ -166,6 +168,7 @@ pub struct Sink {
     last_stored: Option<(i64, String)>,
     is_resumed: bool,
     pub(crate) plan: Option<Arc<str>>,
+    pub(crate) bytes_read: u64,
     pub(crate) findings: Findings,
 }
 
@@ -183,6 +186,7 @@ impl Sink {
             last_stored,
             is_resumed: false,
             plan,
+            bytes_read: 0,
             findings,
         };
         (sink, receiver)
@@ -271,10 +275,8 @@ impl Sink {
         let items = std::mem::replace(&mut self.items, Vec::with_capacity(PARCEL_ITEMS));
         let room = self.payloads.len() + self.payloads.len() / 8;
         let payloads = std::mem::replace(&mut self.payloads, Vec::with_capacity(room));
-        self.parcels
-            .send(Parcel { items, payloads, plan: self.plan.clone(), is_resumed: self.is_resumed })
-            .await
-            .map_err(|_| stopped())
+        let (plan, is_resumed, bytes_read) = (self.plan.clone(), self.is_resumed, self.bytes_read);
+        self.parcels.send(Parcel { items, payloads, plan, is_resumed, bytes_read }).await.map_err(|_| stopped())
     }
 }
 

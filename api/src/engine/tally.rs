@@ -24,6 +24,10 @@ pub struct Tally {
 }
 
 impl Tally {
+    pub fn has_failures(&self) -> bool {
+        !self.groups.is_empty()
+    }
+
     #[inline]
     pub fn add(&mut self, item: &RawItem) {
         let Some(message) = &item.notes().message else { return self.add_passed(item) };

@@ -5,7 +5,7 @@ WITH new AS (
         WITH ORDINALITY AS new (first_item, keys, item_nos, names, locations, displays, messages, problems,
                                 marks, passed, would_update, would_keep, would_delete, item_rows, n)
 ), sums AS (
-    SELECT count(*)::integer AS chunks, sum(length(marks)) AS items, sum(length(marks) - passed) AS rejected FROM new
+    SELECT count(*)::integer AS chunks, sum(octet_length(marks)) AS items, sum(octet_length(marks) - passed) AS rejected FROM new
 ), task AS (
     UPDATE waybill.sys_task t
     SET chunk_count = t.chunk_count + s.chunks, progress = t.progress + s.items, rejected = t.rejected + s.rejected,
@@ -21,7 +21,7 @@ WITH new AS (
     FROM new, task
 ), states AS (
     INSERT INTO waybill.sys_chunk_state
-    SELECT $1, chunk_no, length(marks), passed, passed, 0, would_update, would_keep, marks, NULL, would_delete
+    SELECT $1, chunk_no, octet_length(marks), passed, passed, 0, would_update, would_keep, marks, NULL, would_delete
     FROM new, task
 ), segment AS (
     INSERT INTO waybill.sys_segment SELECT $1, $3, $3 + chunks, $4 FROM task WHERE $4::text IS NOT NULL

@@ -3,11 +3,12 @@
 //! Keys are `batch/YYYYMM/LEDGER-UUID` for uploads and `task/LEDGER/TASK/…` for the rest, so ledgers can share a store.
 
 mod buckets;
+mod folder;
 mod sweep;
 mod transfer;
 mod trouble;
 
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -24,6 +25,7 @@ use waybill_api::TaskId;
 use waybill_messages::Message;
 
 pub use self::buckets::{Bucket, Object};
+use self::folder::{close_folders, pieces};
 pub use self::transfer::{LocalFile, ResultFile, Stored};
 pub use self::trouble::StoreTrouble;
 use crate::{Error, Identity, Result};
@@ -37,24 +39,6 @@ pub struct Store {
     ledger: Identity,
 }
 
-/// Keeps other users out of the folders that hold all files, whoever made the store's own. If that one lets its group
-/// write, the group shares the store on purpose.
-fn close_folders(root: &std::path::Path) -> std::io::Result<()> {
-    let own = root.metadata()?.mode();
-    let mode = if own & 0o022 == 0o020 { own & 0o2770 } else { 0o700 };
-    for folder in ["batch", "task", "scratch"].map(|name| root.join(name)) {
-        let closed = std::fs::DirBuilder::new().recursive(true).mode(mode).create(&folder).and_then(|()| {
-            let is_open = folder.metadata()?.mode() & 0o077 & !mode != 0;
-            if is_open { std::fs::set_permissions(&folder, PermissionsExt::from_mode(mode)) } else { Ok(()) }
-        });
-        // A store that this user cannot change is reported by whatever needs it.
-        if let Err(error) = closed {
-            tracing::warn!("cannot close {} to other users: {error}", folder.display());
-        }
-    }
-    Ok(())
-}
-
 /// HTTP clients need rustls' provider to be chosen first. One that the host application has chosen stays.
 pub fn choose_tls_provider() {
     #[allow(deprecated, reason = "Temporal's client needs this provider, and a second one would need a C toolchain")]
@@ -63,11 +47,6 @@ pub fn choose_tls_provider() {
 
 fn path(key: &str) -> Path {
     Path::parse(key).unwrap_or_else(|_| Path::from(key))
-}
-
-/// A folder gets each piece in one system call. Linux caches a larger one in one run of pages, which can take ten times as long to get.
-fn pieces(bytes: &Bytes) -> impl Iterator<Item = Bytes> {
-    bytes.chunks(64 << 10).map(|piece| bytes.slice_ref(piece))
 }
 
 fn found<T>(result: object_store::Result<T>) -> Result<Option<T>> {

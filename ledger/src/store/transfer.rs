@@ -1,6 +1,7 @@
 //! Moving whole files in and out of the store, in bounded memory.
 
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 
@@ -11,13 +12,13 @@ use futures::{Stream, StreamExt, TryStreamExt};
 use object_store::buffered::BufWriter;
 use object_store::{GetResultPayload, ObjectStoreExt};
 use ring::digest::{Context, SHA256};
-use tempfile::TempPath;
+use tempfile::{NamedTempFile, TempPath};
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::ReaderStream;
 use uuid::Uuid;
 use waybill_api::TaskId;
 
-use super::{Store, found, path, pieces};
+use super::{Store, found, path};
 use crate::{Error, Result};
 
 /// S3 wants parts of at least 5 MiB, and takes 10,000 of them.
@@ -124,38 +125,40 @@ impl Store {
 
     /// An empty local file, deleted on drop. In a local store it is on the store's disk, so publishing it is a rename.
     pub fn scratch_file(&self) -> Result<TempPath> {
-        let folder = self.root.as_ref().map_or_else(std::env::temp_dir, |root| root.join("scratch"));
+        Ok(self.open_scratch_file()?.into_temp_path())
+    }
+
+    pub(super) fn open_scratch_file(&self) -> io::Result<NamedTempFile> {
+        // A store's folders keep others out, and a group that shares it must be able to read what is published.
+        let (folder, mode) =
+            self.root.as_ref().map_or((std::env::temp_dir(), 0o600), |root| (root.join("scratch"), 0o666));
         std::fs::create_dir_all(&folder)?;
-        Ok(tempfile::Builder::new().prefix("waybill-").tempfile_in(folder)?.into_temp_path())
+        tempfile::Builder::new().prefix("waybill-").permissions(PermissionsExt::from_mode(mode)).tempfile_in(folder)
     }
 
     /// Stores a scratch file under a key of its own, so that no other attempt can overwrite it.
     pub async fn put_result(&self, task: TaskId, file: TempPath, name: &str) -> Result<ResultFile> {
         let key = format!("{}/result/{}", self.task_folder(task), Uuid::new_v4());
-        let content = tokio::fs::File::open(&file).await?;
-        match file.file_name().and_then(|name| name.to_str()).filter(|_| self.is_local()) {
-            Some(scratch_name) => {
-                content.sync_all().await?;
-                self.objects.rename(&path(&format!("scratch/{scratch_name}")), &path(&key)).await?;
-            }
-            None => {
-                let size = content.metadata().await?.len();
-                self.write(&key, ReaderStream::with_capacity(content, READ_BYTES).err_into(), size).await?;
-            }
+        if self.is_local() {
+            self.publish(file, &key).await?;
+        } else {
+            let content = tokio::fs::File::open(&file).await?;
+            let size = content.metadata().await?.len();
+            self.write(&key, ReaderStream::with_capacity(content, READ_BYTES).err_into(), size).await?;
         }
         Ok(ResultFile { key, name: name.to_owned() })
     }
 
     pub(super) async fn write(&self, key: &str, body: impl Stream<Item = Result<Bytes>>, max_bytes: u64) -> Result<()> {
-        let fitting = max_bytes.div_ceil(MOST_PARTS).max(LEAST_PART_BYTES) as usize;
-        let part_bytes = if self.is_local() { READ_BYTES } else { fitting };
+        if self.is_local() {
+            return self.write_in_folder(key, body).await;
+        }
+        let part_bytes = max_bytes.div_ceil(MOST_PARTS).max(LEAST_PART_BYTES) as usize;
         let mut writer = BufWriter::with_capacity(self.objects.clone(), path(key), part_bytes).with_max_concurrency(3);
         let mut body = pin!(body);
         let written = async {
             while let Some(bytes) = body.try_next().await? {
-                for piece in pieces(&bytes) {
-                    writer.put(piece).await?;
-                }
+                writer.put(bytes).await?;
             }
             Ok(())
         };

@@ -5,6 +5,8 @@ use std::io::{self, ErrorKind};
 
 use waybill_messages::Message;
 
+use super::folder::FOLDER;
+
 /// S3's codes for a request that can never succeed as it is.
 const FINAL_CODES: [&str; 5] =
     ["EntityTooLarge", "EntityTooSmall", "InvalidArgument", "KeyTooLongError", "MaxMessageLengthExceeded"];
@@ -29,7 +31,7 @@ impl StoreTrouble {
         let text = causes().map(ToString::to_string).collect::<Vec<_>>().join(" ");
         let status = word_after("status code: ", &text).and_then(|status| status.parse::<u16>().ok());
         let code = word_after("<Code>", &text).or_else(|| word_after("(code: ", &text));
-        let is_folder = matches!(error, object_store::Error::Generic { store: "LocalFileSystem", .. });
+        let is_folder = matches!(error, object_store::Error::Generic { store: FOLDER, .. });
         let on_disk = causes().find_map(|cause| cause.downcast_ref().map(io::Error::kind)).filter(|_| is_folder);
         if let object_store::Error::InvalidPath { source } = error {
             return Self::Final(message!(store_unlistable_key, source));

@@ -53,6 +53,10 @@ trait Rows: Send {
         false
     }
 
+    fn bytes_read(&self) -> u64 {
+        0
+    }
+
     /// The same rows from their start, where it costs less to read them twice now and then than to keep sums of all.
     fn again(&self) -> Result<Option<Box<dyn Rows>>> {
         Ok(None)

@@ -105,6 +105,11 @@ impl Text {
         self.passed + self.at as u64
     }
 
+    /// How many bytes of the file have been read, or 0 if it is compressed.
+    pub fn bytes_read(&self) -> u64 {
+        if self.packed == Compression::None { self.read } else { 0 }
+    }
+
     /// Skips the text if it comes next.
     pub fn eat_text(&mut self, text: &str) -> Result<bool> {
         while self.decoded.len() - self.at < text.len() && self.decoder.is_some() {

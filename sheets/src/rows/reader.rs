@@ -120,6 +120,11 @@ impl RowReader {
         super::header_set(self.sheet.headers())
     }
 
+    /// See [`Sheet::bytes_read`].
+    pub fn bytes_read(&self) -> u64 {
+        self.sheet.bytes_read()
+    }
+
     /// The file, with the options that open the same table again.
     pub fn input(&self) -> &Input {
         &self.input

@@ -56,6 +56,18 @@ async fn a_store_that_was_open_to_all_is_closed() {
 }
 
 #[tokio::test]
+async fn a_group_that_shares_the_store_can_read_its_results_like_its_other_files() {
+    use std::os::unix::fs::PermissionsExt;
+    let lab = Lab::of(scripted(), "").await;
+    let export = Submission::new("echo").param("say", "x").param("file", "x.txt");
+    lab.end(&lab.service.create(export, &lab.owner).await.unwrap().task).await;
+    let usual = lab.store().join("usual");
+    std::fs::write(&usual, "").unwrap();
+    let mode = |file: &std::path::PathBuf| file.metadata().unwrap().permissions().mode();
+    assert_eq!(lab.stored("task").iter().map(mode).collect::<Vec<_>>(), [mode(&usual)]);
+}
+
+#[tokio::test]
 async fn result_files_have_a_retention_of_their_own() {
     let lab = Lab::of(scripted(), "[engine]\nsweep_every = '1s'\nkeep_results = '20d'").await;
     let export = Submission::new("echo").param("say", "x").param("file", "x.txt");

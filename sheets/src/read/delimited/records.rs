@@ -59,6 +59,10 @@ impl Records {
         })
     }
 
+    pub fn bytes_read(&self) -> u64 {
+        self.text.bytes_read()
+    }
+
     /// Reads the next record that is a row. `header_row` is 0 if there is none.
     #[inline]
     pub fn next_row(&mut self, row: &mut Row, header_row: u64) -> Result<Option<Shape>> {

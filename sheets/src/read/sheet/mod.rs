@@ -56,7 +56,7 @@ pub struct Sheet {
     options: ReadOptions,
     pub(super) edits: Option<Arc<Edits>>,
     /// The file, if it came out of an archive.
-    _unpacked: Option<TempPath>,
+    unpacked: Option<TempPath>,
 }
 
 impl Sheet {
@@ -86,7 +86,7 @@ impl Sheet {
         sheet.expansion = expansion;
         if let Some(file) = unpacked {
             sheet.warnings.extend(file.warning);
-            sheet._unpacked = Some(file.path);
+            sheet.unpacked = Some(file.path);
         }
         sheet.unheaded = (0..sheet.headers.len()).filter(|column| sheet.headers[*column].is_empty()).collect();
 
@@ -118,6 +118,11 @@ impl Sheet {
     /// Whether some record lacks a key that another has.
     pub fn lacks_keys(&self) -> bool {
         self.rows.lacks_keys()
+    }
+
+    /// How much of the file's start the rows so far have come from. It is 0 for all but plain, separated text.
+    pub fn bytes_read(&self) -> u64 {
+        if self.unpacked.is_some() { 0 } else { self.rows.bytes_read() }
     }
 
     /// The options with the sheet, separator and header row filled in, which open the same table for any `is_column`.
@@ -208,7 +213,7 @@ impl Sheet {
             warnings: Vec::new(),
             options: options.clone(),
             edits: None,
-            _unpacked: None,
+            unpacked: None,
         }
     }
 

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::build::gzip;
 use super::{assert_refused, read, refusal, rows};
+use crate::read::{Row, Sheet};
 
 #[test]
 fn any_separator_line_end_and_bom_give_the_same_rows() {
@@ -149,4 +150,19 @@ proptest! {
         let written: Vec<_> = (3..).zip(&records).map(|(no, [id, note])| format!("{no}: {id} | {note}")).collect();
         prop_assert_eq!(&read[1..], written);
     }
+}
+
+#[test]
+fn only_plain_text_tells_how_far_its_file_is_read() {
+    let bytes_read = |name: &str, bytes: &[u8]| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        let mut sheet = Sheet::open(file.path(), name, &Default::default(), &Default::default(), &|_| true).unwrap();
+        let at_first = sheet.bytes_read();
+        while sheet.read(&mut Row::default()).unwrap() {}
+        (at_first, sheet.bytes_read())
+    };
+    let text = ["id\n", &"1234567\n".repeat(20_000)].concat();
+    assert_eq!(bytes_read("a.csv", text.as_bytes()), (65_536, 160_003));
+    assert_eq!(bytes_read("a.csv.gz", &gzip(&text)), (0, 0));
 }

@@ -40,6 +40,12 @@ fn rows_columns_and_cells_are_limited_in_every_format() {
 }
 
 #[test]
+fn too_many_rows_are_refused_also_after_a_start_of_long_ones() {
+    let long_rows = format!("1,{}\n", "x".repeat(10_000)).repeat(500);
+    assert_edge("a.csv", ["id,name\n", &long_rows, &"2,y\n".repeat(1_500)].concat(), "rows", 2_000);
+}
+
+#[test]
 fn empty_cells_may_pad_a_row_to_a_spreadsheets_width() {
     let padded = |cells: usize| format!("id,name\n1{}", ",".repeat(cells - 1));
     assert_eq!(try_read("a.csv", padded(16_384), json!({})).unwrap().rows, ["2: 1"]);

@@ -41,6 +41,7 @@ pub(super) struct Intake<'a> {
     task: &'a Record,
     parcels: Receiver<Parcel>,
     plan: Option<Arc<str>>,
+    bytes_read: u64,
     /// What an earlier attempt stored and this one has yet to meet, a page at a time.
     stored: VecDeque<(i64, String)>,
     next_stored_chunk: i32,
@@ -54,7 +55,18 @@ impl<'a> Intake<'a> {
         let (engine, attempt) = (working.engine, &working.attempt);
         let wanted = Remainder::of(&engine.ledger, task).await?;
         let (stored, tally) = Default::default();
-        Ok(Self { engine, attempt, task, parcels, plan: None, stored, next_stored_chunk: 0, wanted, tally })
+        Ok(Self {
+            engine,
+            attempt,
+            task,
+            parcels,
+            plan: None,
+            bytes_read: 0,
+            stored,
+            next_stored_chunk: 0,
+            wanted,
+            tally,
+        })
     }
 
     /// Sends on segment after segment until the processor has returned, and gives the task's number of chunks.
@@ -66,6 +78,10 @@ impl<'a> Intake<'a> {
             let count = chunks.len() as i32;
             if count == 0 {
                 return Ok(first_chunk);
+            }
+            // Once an item has failed, the result file will need the input again.
+            if let Some(key) = self.task.source_key.as_ref().filter(|_| !self.tally.has_failures()) {
+                self.engine.store.evict(key, self.bytes_read);
             }
             let (store, task) = (self.engine.store.clone(), self.task.id);
             let spooling = AbortOnDropHandle::new(tokio::spawn(async move { store.put_segment(task, segment).await }));
@@ -82,13 +98,13 @@ impl<'a> Intake<'a> {
                 Some(due) => timeout_at(due, self.parcels.recv()).await.ok().flatten(),
                 None => self.parcels.recv().await,
             };
-            let Some(Parcel { items, payloads, plan, is_resumed }) = parcel else { break };
+            let Some(Parcel { items, payloads, plan, is_resumed, bytes_read }) = parcel else { break };
             if self.task.chunk_count > 0 && plan.as_deref() != self.task.plan.as_deref() {
                 // The target or the program has changed since the first attempt, so its verdicts do not stand.
                 self.engine.ledger.forget_precheck(self.attempt).await?;
                 return Err(WorkError::Yield);
             }
-            self.plan = plan;
+            (self.plan, self.bytes_read) = (plan, bytes_read);
             if is_resumed && self.next_stored_chunk == 0 {
                 self.accept_stored().await?;
             }
