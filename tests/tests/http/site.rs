@@ -113,7 +113,7 @@ impl Site {
 
     pub async fn assert_nothing_is_kept(&self) {
         assert_eq!(self.rig.count("waybill.sys_task").await, 0);
-        assert_eq!(self.rig.stored("batch"), [] as [std::path::PathBuf; 0]);
+        assert_eq!(self.rig.stored(""), [] as [std::path::PathBuf; 0]);
     }
 }
 

@@ -106,9 +106,9 @@ async fn an_upload_reaches_the_store_as_it_comes_and_goes_when_its_client_does()
         (format!("{KIND}{FILE}{}", "x".repeat(12 * MIB)), format!("{FILE}{STOCK}\r\n{KIND}"));
     for beginning in [within_the_file, after_it] {
         let stream = begin(&ann, &beginning, false).await;
-        until("the upload to reach the store", async || !site.rig.stored("batch").is_empty()).await;
+        until("the upload to reach the store", async || !site.rig.stored("").is_empty()).await;
         drop(stream);
-        until("the upload to be deleted", async || site.rig.stored("batch").is_empty()).await;
+        until("the upload to be deleted", async || site.rig.stored("").is_empty()).await;
     }
     site.assert_nothing_is_kept().await;
 }
