@@ -131,6 +131,7 @@ test("a missing file, a lost answer, a damaged file and an unknown task are each
   await reaches("failed");
   await page.reload();
   await page.getByText(t.faulted).waitFor();
+  await page.locator(".entry").first().waitFor();
   assert.equal(await page.locator(".entry").count(), 1);
   await inspect("failed");
 
