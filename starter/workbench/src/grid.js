@@ -43,13 +43,12 @@ export class Grid {
       getRowId: ({ data }) => String(data.item_no),
       // Tab would otherwise have to pass every cell to leave the grid.
       tabToNextCell: ({ editing, nextCellPosition }) => (editing && nextCellPosition) || false,
-      onCellFocused: () => store.set(() => (fixing.focus = this.#focused() ?? fixing.focus)),
-      // A tap moves no focus by itself.
-      onCellClicked: ({ rowIndex, column }) =>
-        this.#api.getEditingCells().length || this.#api.setFocusedCell(rowIndex ?? 0, column),
+      onCellFocused: () => this.#followFocus(),
       onCellKeyDown: ({ event, data }) => data && this.#onKey(/** @type {KeyboardEvent} */ (event), data),
     };
     this.#api = createGrid(element, options, { modules });
+    // The grid tells of a click from a timer, which a busy browser runs after the keys that follow.
+    element.addEventListener("click", (event) => this.#onClick(event), { signal: this.#listening.signal });
     // A browser sends these to the page, unless a field has the focus.
     for (const name of /** @type {const} */ (["copy", "paste"])) {
       document.addEventListener(name, (event) => this.#onClipboard(event), { signal: this.#listening.signal });
@@ -159,6 +158,19 @@ export class Grid {
     const cell = this.#api.getFocusedCell();
     const row = cell && this.#api.getDisplayedRowAtIndex(cell.rowIndex)?.data;
     return row ? { row, header: headerOf(cell.column) } : null;
+  }
+
+  #followFocus() {
+    this.#store.set(() => (this.#fixing.focus = this.#focused() ?? this.#fixing.focus));
+  }
+
+  /** A tap moves no focus by itself. @param {MouseEvent} event */
+  #onClick({ target }) {
+    const cell = /** @type {Element} */ (target).closest("[role=gridcell]");
+    const [index, column] = [cell?.closest("[row-index]")?.getAttribute("row-index"), cell?.getAttribute("col-id")];
+    if (!index || !column || this.#api.getEditingCells().length) return;
+    this.#api.setFocusedCell(Number(index), column);
+    this.#followFocus();
   }
 
   /** Whether a cell has the focus, and is not being edited. */

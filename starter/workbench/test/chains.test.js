@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { begin, csv, sql } from "./harness.js";
+import { begin, csv, sees, sql } from "./harness.js";
 import { cellsOf } from "./workbook.js";
 
 test("a fixed key overwrites no row of its file, and one undo takes back every fix", async (context) => {
@@ -18,8 +18,8 @@ test("a fixed key overwrites no row of its file, and one undo takes back every f
   await cell(3, "SKU").click();
   await page.keyboard.type("B\n");
   await revise(t.importFixed, "succeeded");
-  assert.deepEqual(await figures(), ["3", "3", "0"]);
-  assert.equal(await page.locator(".recent .entry").count(), 1);
+  await sees(figures, ["3", "3", "0"]);
+  await sees(() => page.locator(".recent .entry").count(), 1);
   await undo();
   await page.getByRole("button", { name: t.linked.undo }).click();
   await page.getByRole("button", { name: t.openTask("#") }).click();
@@ -37,7 +37,7 @@ test("a corrected file of rows with no key writes each once, and its first task 
   await button(t.uploadAgain).click();
   await upload(csv("journal.csv", "Note,Day", "one,2024-01-31", "two,2024-02-29"));
   await confirm();
-  assert.deepEqual(await figures(), ["2", "2", "0"]);
+  await sees(figures, ["2", "2", "0"]);
   await page.getByRole("button", { name: t.linked.correction }).click();
   await reaches("partial_failed");
   await page.getByText(t.superseded).waitFor();

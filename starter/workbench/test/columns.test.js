@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { API, DESK, DEVICES, begin, csv, dev, newTenant, open, until } from "./harness.js";
+import { API, DESK, DEVICES, begin, csv, dev, newTenant, open, sees, until } from "./harness.js";
 import { workbook } from "./workbook.js";
 
 for (const device of DEVICES) {
@@ -12,16 +12,12 @@ for (const device of DEVICES) {
     await upload(csv("list.csv", "SKU,Name,Unit cost,Brand,Pin", "A-1,Tape,1.50,Acme,4711", "A-2,Glue,3.25,,"));
     await reaches("failed");
     assert.equal(await column("Unit cost").inputValue(), "");
-    assert.deepEqual(await page.locator(".samples").nth(2).locator("bdi").allTextContents(), ["1.50", "3.25"]);
+    await sees(() => page.locator(".samples").nth(2).locator("bdi").allTextContents(), ["1.50", "3.25"]);
     await map("Unit cost", "price");
-    assert.deepEqual(await page.locator(".first-rows tbody tr").first().locator("td").allTextContents(), [
-      "2",
-      "A-1",
-      "Tape",
-      "1.50",
-      "***",
-      "Acme",
-    ]);
+    await sees(
+      () => page.locator(".first-rows tbody tr").first().locator("td").allTextContents(),
+      ["2", "A-1", "Tape", "1.50", "***", "Acme"],
+    );
     assert.equal(await button(t.actions.confirm).count(), 0);
     await inspect("columns");
     await revise(t.checkAgain, "confirmation");
@@ -78,7 +74,7 @@ test("every sheet is offered, and a header row and a repeated header are settled
   );
   await page.locator(".mapping").waitFor();
   await reaches("failed");
-  assert.deepEqual(await option("sheet").locator("option").allTextContents(), ["Prices", "Notes"]);
+  await sees(() => option("sheet").locator("option").allTextContents(), ["Prices", "Notes"]);
   await option("sheet").selectOption("Notes");
   await page.locator(".mapping").getByText("Read me").waitFor();
   await option("sheet").selectOption("Prices");

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { test } from "node:test";
-import { DEVICES, dev, newUser, open, sql, until, waybill } from "./harness.js";
+import { DEVICES, dev, newUser, open, sees, sql, until, waybill } from "./harness.js";
 
 // .ci/web makes the feed's folder, beside the configuration.
 const FOLDER = `${process.env.WAYBILL_HOME}/../depot`;
@@ -20,7 +20,7 @@ for (const [round, device] of DEVICES.entries()) {
     await page.locator(".feeds").getByRole("button", { name: "Depot" }).click();
     await button(t.feed.look).click();
     await obstacle(names[0]).waitFor();
-    assert.deepEqual(await page.locator(".waiting li").allTextContents(), names.slice(1));
+    await sees(() => page.locator(".waiting li").allTextContents(), names.slice(1));
     await inspect("feed");
     await button(t.feed.openFile).click();
     await cell(2, "Quantity").click();

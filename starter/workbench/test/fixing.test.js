@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { DEVICES, begin, csv, sql, until } from "./harness.js";
+import { DEVICES, begin, csv, sees, sql, until } from "./harness.js";
 
 const FILE = csv(
   "stock.csv",
@@ -33,7 +33,7 @@ for (const device of DEVICES) {
     await upload(FILE);
     await reaches("confirmation");
     await cell(3, "Quantity").click();
-    assert.deepEqual(await page.locator(".causes .pill").allTextContents(), ["5", "4", "1"]);
+    await sees(() => page.locator(".causes .pill").allTextContents(), ["5", "4", "1"]);
     assert.match(await page.locator(".why.reason").innerText(), /two/);
     await inspect("fix");
 
@@ -56,13 +56,32 @@ for (const device of DEVICES) {
     assert.equal(await button(t.actions.confirm).count(), 0);
     await inspect("fixed");
     await revise(t.checkAgain, "confirmation");
-    assert.deepEqual(await figures(), ["5", "0", "0", "1", "0"]);
+    await sees(figures, ["5", "0", "0", "1", "0"]);
     await confirm();
     await page.locator(".rows").getByRole("button", { name: t.filters.filtered }).click();
     await page.locator(".rows tr", { hasText: "A-6" }).getByText(t.outcomes.filtered).waitFor();
     assert.deepEqual(tenant.goods("quantity, grade"), ["1|new", "2|new", "3|used", "0|used", "0|used"]);
   });
 }
+
+test("a click takes effect at once, though the browser is too busy for its timers", async (context) => {
+  const { page, t, upload, revise, skipPreview, cell, tenant } = await begin(context);
+  await skipPreview();
+  await upload(csv("busy.csv", "SKU,Quantity", "A,one", "B,two"), t.importFile);
+  await cell(3, "Quantity").getByText("two").waitFor();
+  await page.evaluate(() => {
+    const [later, held] = [setTimeout, []];
+    window.setTimeout = (act, ms) => (ms ? later(act, ms) : void held.push(act));
+    window.runTimers = () => ((window.setTimeout = later), held.forEach((act) => act()));
+  });
+  await cell(2, "Quantity").click();
+  assert.match(await page.locator(".why.reason").innerText(), /one/);
+  await page.keyboard.press("ArrowDown");
+  await page.evaluate(() => window.runTimers());
+  await page.keyboard.type("2\n");
+  await revise(t.importFixed, "partial_failed");
+  assert.deepEqual(tenant.goods("sku, quantity"), ["B|2"]);
+});
 
 test("rows are fixed after the end, by pasting, in two rounds", async (context) => {
   const { page, t, button, upload, revise, confirm, cell, doubleClick, inspect, tenant } = await begin(context);
@@ -176,7 +195,7 @@ test("a record is fixed in the row at fault, and its preview shows both tables",
   await cell(4, "Pieces").click();
   await page.keyboard.type("3\n");
   await revise(t.checkAgain, "confirmation");
-  assert.deepEqual((await figures()).slice(-4), ["3", "0", "0", "0"]);
+  await sees(async () => (await figures()).slice(-4), ["3", "0", "0", "0"]);
   await inspect("record");
   await confirm();
   const contents = sql(`SELECT label, pieces FROM parcel_contents WHERE tenant = '${tenant.name}' ORDER BY pieces`);

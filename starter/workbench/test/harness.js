@@ -7,6 +7,7 @@ import { randomUUID } from "node:crypto";
 import { mkdtempSync, readFileSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { after } from "node:test";
+import { isDeepStrictEqual } from "node:util";
 import axe from "axe-core";
 import { chromium, firefox } from "playwright-core";
 import { text } from "../src/text/text.js";
@@ -162,6 +163,15 @@ export async function until(holds) {
   ) {
     assert.ok(Date.now() < deadline, `timed out waiting for ${holds}`);
   }
+}
+
+/** Waits until the page reads so. Its parts come from several requests, in any order. */
+export async function sees(read, expected) {
+  let seen;
+  await until(async () => isDeepStrictEqual((seen = await read()), expected)).catch((error) => {
+    assert.deepEqual(seen, expected);
+    throw error;
+  });
 }
 
 const shownText = async (page) => (await page.locator(".stage").allInnerTexts()).join().replace(/\s+/g, " ");

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { DESK, DEVICES, HEADER, csv, dev, open, stored } from "./harness.js";
+import { DESK, DEVICES, HEADER, csv, dev, open, sees, stored } from "./harness.js";
 
 for (const device of DEVICES) {
   test(`a clerk previews, confirms, downloads the errors, sends them again and undoes it (${device.name})`, async (context) => {
@@ -17,8 +17,8 @@ for (const device of DEVICES) {
     await upload(csv("四月 orders.csv", HEADER, ...good, `${order}-2,Sample Foods,Tape,twelve,1.99,2024-04-02`));
     await reaches("confirmation");
     await page.getByRole("button", { name: /^Quantity/ }).click();
-    assert.deepEqual(await figures(), ["1", "1", "0", "1"]);
-    assert.deepEqual(await page.locator("ins").allTextContents(), ["Renamed Ltd", "7"]);
+    await sees(figures, ["1", "1", "0", "1"]);
+    await sees(() => page.locator("ins").allTextContents(), ["Renamed Ltd", "7"]);
     assert.match(
       await page.locator(".faulty bdi").getAttribute("title"),
       device.locale === DESK.locale ? /twelve.*number/ : /twelve.*数/,
@@ -28,7 +28,7 @@ for (const device of DEVICES) {
 
     await button(t.actions.confirm).click();
     await reaches("partial_failed");
-    assert.deepEqual(await figures(), ["3", "2", "1"]);
+    await sees(figures, ["3", "2", "1"]);
     assert.match(stored("SO-10001")[0], /Renamed Ltd/);
     const workflow = await page.getByRole("link", { name: t.temporal }).getAttribute("href");
     assert.ok(workflow?.startsWith(`${dev.waybill_temporal_ui}/namespaces/default/workflows/`));
@@ -41,7 +41,7 @@ for (const device of DEVICES) {
     await upload(errors);
     await page.getByRole("heading", { name: errors.name }).waitFor();
     await reaches("partial_failed");
-    assert.deepEqual(await figures(), ["3", "2", "1"]);
+    await sees(figures, ["3", "2", "1"]);
 
     await button(t.newTask).click();
     await skipPreview();
@@ -80,7 +80,7 @@ for (const device of DEVICES) {
     await page.getByLabel(t.page, { exact: true }).selectText();
     await page.keyboard.type("3\n");
     await page.getByText(t.doneOf("41–45", "45")).waitFor();
-    assert.deepEqual(await page.locator(".rows .number").allTextContents(), ["42", "43", "44", "45", "46"]);
+    await sees(() => page.locator(".rows .number").allTextContents(), ["42", "43", "44", "45", "46"]);
     await inspect("running");
 
     await doubleClick(button(t.actions.pause), button(t.actions.resume));

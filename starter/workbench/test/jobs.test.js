@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { DEVICES, begin, csv, loseAnswer, sql, until } from "./harness.js";
+import { DEVICES, begin, csv, loseAnswer, sees, sql } from "./harness.js";
 
 for (const device of DEVICES) {
   test(`a job starts once, shows each step once, and is seen to restart (${device.name})`, async (context) => {
@@ -12,14 +12,14 @@ for (const device of DEVICES) {
     await page.getByRole("alert").waitFor();
     await button(t.start).click();
     await reaches("failed");
-    await until(async () => (await page.locator(".steps").getByText(t.stepNotReached).count()) === 1);
+    await sees(() => page.locator(".steps").getByText(t.stepNotReached).count(), 1);
     const jobs = await tenant.api("?is_job=true");
     assert.equal(jobs.length, 1);
 
     sql(`INSERT INTO ready VALUES ('${tenant.name}')`);
     await tenant.api(`/${jobs[0].id}/restart`, { method: "POST" });
     await reaches("succeeded");
-    await until(async () => (await page.locator(".steps > li > .entry .succeeded").count()) === 3);
+    await sees(() => page.locator(".steps > li > .entry .succeeded").count(), 3);
     assert.equal(await page.locator(".steps > li").count(), 3);
     await page.locator(".tries").getByText(t.tryNumber("1")).waitFor();
     await inspect("job-restarted");
@@ -68,7 +68,7 @@ test("a job's question is answered, its failure is explained, and its file loads
   await upload(file, t.importFile);
   await answer();
   await page.getByText(t.stepFailed("Close the books", true)).waitFor();
-  assert.deepEqual(await page.locator(".pairs dd").allTextContents(), [tenant.name]);
+  await sees(() => page.locator(".pairs dd").allTextContents(), [tenant.name]);
   await inspect("job-failed");
 
   sql(`INSERT INTO ready VALUES ('${tenant.name}')`);

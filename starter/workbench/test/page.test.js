@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { DESK, HEADER, PHONE, csv, dev, loseAnswer, newUser, open, waybill } from "./harness.js";
+import { DESK, HEADER, PHONE, csv, dev, loseAnswer, newUser, open, sees, waybill } from "./harness.js";
 
 test("a user signs in and imports with the keyboard, and is signed out when their token is revoked", async (context) => {
   const { page, t, button, reaches, inspect } = await open(context, DESK, dev.url);
@@ -84,7 +84,7 @@ test("an export takes its parameters, and a job shows its steps", async (context
   const report = (await download(t.download)).buffer.toString();
   assert.ok(report.includes("2024-03-28") && !report.includes("2024-03-27"));
   await page.getByText(t.rowCount(t.count(report.trim().split("\n").length - 1))).waitFor();
-  assert.deepEqual(await page.locator(".pairs dd").allTextContents(), ["2024-03-28", "csv"]);
+  await sees(() => page.locator(".pairs dd").allTextContents(), ["2024-03-28", "csv"]);
   await inspect("export");
 
   await button(t.newTask).click();
@@ -131,8 +131,7 @@ test("a missing file, a lost answer, a damaged file and an unknown task are each
   await reaches("failed");
   await page.reload();
   await page.getByText(t.faulted).waitFor();
-  await page.locator(".entry").first().waitFor();
-  assert.equal(await page.locator(".entry").count(), 1);
+  await sees(() => page.locator(".entry").count(), 1);
   await inspect("failed");
 
   await page.goto(`${dev.url}/#task=999999`);

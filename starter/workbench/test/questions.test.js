@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { DEVICES, begin, csv } from "./harness.js";
+import { DEVICES, begin, csv, sees } from "./harness.js";
 
 for (const device of DEVICES) {
   test(`each question shows its cells, and is answered by a button (${device.name})`, async (context) => {
@@ -10,11 +10,11 @@ for (const device of DEVICES) {
       csv("list.csv", "SKU,Name,Quantity,Cost,Grade,Pin,Since,Seen,Brand", "A-1,Tape,1,1.50,,,03/04/2024,,"),
     );
     await reaches("failed");
-    assert.deepEqual((await cited()).sort(), ["03/04/2024", "1.50", "2", "2", "Cost", "Since"]);
+    await sees(async () => (await cited()).sort(), ["03/04/2024", "1.50", "2", "2", "Cost", "Since"]);
     assert.equal(await button(t.actions.retry).count(), 0);
     await inspect("questions");
     await revise(t.readAs("Cost", "price"), "failed");
-    assert.deepEqual(await cited(), ["2", "Since", "03/04/2024"]);
+    await sees(cited, ["2", "Since", "03/04/2024"]);
     await revise(`${t.fields.date_order}: ${t.choices.mdy}`, "confirmation");
     await confirm();
     assert.deepEqual(tenant.goods("sku, price, since"), ["A-1|1.50|2024-03-04"]);

@@ -3,9 +3,9 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { test } from "node:test";
 import { Store } from "../src/store.js";
-import { DESK, PHONE, begin, csv, dev, newTenant, open, sql, until } from "./harness.js";
+import { DESK, PHONE, begin, csv, dev, newTenant, open, sees, sql, until } from "./harness.js";
 
-const entries = (page, count) => until(async () => (await page.locator(".recent .entry").count()) === count);
+const entries = (page, count) => sees(() => page.locator(".recent .entry").count(), count);
 const many = (count, make) => Promise.all(Array.from({ length: count }, make));
 
 /** Keeps all writes from a table, until the function that it returns is called. */
@@ -60,8 +60,7 @@ test("a search finds a kind's title, a result's name, a number and any letter, a
   await tenant.run("goods", csv("bad.csv", "sku,quantity", "C,x"));
   const { result_name } = await tenant.api(`/${await tenant.run("stocktaking")}`);
   const { page, t } = await begin(context, DESK, tenant);
-  const shows = (...names) =>
-    until(async () => String(await page.locator(".recent .entry .name").allTextContents()) === String(names));
+  const shows = (...names) => sees(() => page.locator(".recent .entry .name").allTextContents(), names);
   for (const [text, name] of [
     ["Notes", "empty.csv"],
     ["märz", "MÄRZ.csv"],
