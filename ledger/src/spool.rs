@@ -154,8 +154,8 @@ impl Store {
     }
 
     /// [Evicts](Self::evict) a segment that is not likely to be read again.
-    pub fn evict_segment(&self, task: TaskId, segment: &SegmentRef) {
-        self.evict(&self.segment_key(task, &segment.digest), u64::MAX);
+    pub fn evict_segment(&self, task: TaskId, stored: &SegmentRef, segment: &Segment) {
+        self.evict(&self.segment_key(task, &stored.digest), segment.encoded_len() as u64);
     }
 
     fn segment_key(&self, task: TaskId, digest: &str) -> String {

@@ -74,8 +74,7 @@ impl Store {
         Ok(self.objects.rename(&path(&format!("scratch/{name}")), &path(key)).await?)
     }
 
-    /// Tells the system that it need not cache a file's first bytes any longer. Their memory then serves the next
-    /// writes, and a large task displaces nothing that a database on the same machine has cached.
+    /// Tells the system that it need not cache a file's first bytes any longer. Their memory then serves the next writes.
     pub fn evict(&self, key: &str, bytes: u64) {
         let Some(root) = self.root.as_ref().filter(|_| bytes >= LEAST_EVICTED_BYTES) else { return };
         let file = root.join(key);
@@ -87,8 +86,7 @@ impl Store {
 #[cfg(target_os = "linux")]
 fn drop_from_cache(file: &File, bytes: u64) -> io::Result<()> {
     use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
-    // A length of 0 reaches to the end.
-    Ok(posix_fadvise(file, 0, bytes.try_into().unwrap_or(0), PosixFadviseAdvice::POSIX_FADV_DONTNEED)?)
+    Ok(posix_fadvise(file, 0, bytes.try_into().map_err(io::Error::other)?, PosixFadviseAdvice::POSIX_FADV_DONTNEED)?)
 }
 
 #[cfg(not(target_os = "linux"))]

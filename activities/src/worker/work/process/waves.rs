@@ -100,7 +100,7 @@ impl Spool<'_> {
             self.segment = engine.store.get_segment(task, &stored).await?;
             // A ranked task reads it in each slice, and a part of it may be another lane's.
             if !self.working.task.ranked && stored.chunks == (self.unread.start..end) {
-                engine.store.evict_segment(task, &stored);
+                engine.store.evict_segment(task, &stored, &self.segment);
             }
         }
         self.marks.extend(self.chunks.iter().map(|chunk| (chunk.chunk_no, chunk.clone())));
