@@ -19,7 +19,6 @@ use super::{Cell, Mark, Result, Row, RowFault, Rows, trim};
 use crate::{Hint, ReadOptions};
 
 const SEPARATORS: [&str; 4] = [",", ";", "\t", "|"];
-const SAMPLE_BYTES: u64 = 4 << 20;
 
 pub(super) struct Delimited {
     records: Records,
@@ -261,10 +260,6 @@ pub(super) fn check_row_count(file: &TextFile, separator: &str, rules: &Rules, h
         line_ends += b"\n\r".iter().map(|end| memchr_iter(*end, rest.as_bytes()).count() as u64).sum::<u64>();
         let length = rest.len();
         text.skip(length);
-        // With a start this sparse, too many rows are not likely. They would still be refused when they are reached.
-        if text.position() >= SAMPLE_BYTES && line_ends * (file.size / text.position()) < rules.limits.rows / 2 {
-            return Ok(());
-        }
     }
     if line_ends >= rules.limits.rows {
         let (mut rows, mut row, mut count) = (Delimited::new(file, separator, rules)?, Row::default(), 0);
