@@ -37,6 +37,7 @@ pub(super) async fn run(session: &mut Session, command: UserCommand) -> Exit {
             (user.roles, user.scope) = (role, session.owner.scope.clone());
             ensure!(is_valid_owner(&user), "a name or a role has 1 to 255 characters, and a scope's value 1 to 1,024");
             ensure!(name != "*" && !name.starts_with("role:"), "{name} has a meaning in `allow`; choose another name");
+            ensure!(!name.starts_with("feed:"), "{name} is the name of a feed's owner; choose another name");
             let is_new = service.engine.ledger.add_user(&user, &token).await?;
             ensure!(is_new, "the user {name} exists; for a new token, run `waybill user remove` first");
             if session.json {

@@ -106,7 +106,9 @@ async fn a_token_is_printed_alone_stored_hashed_and_revocable() {
     let listed = rig.cli(&["user", "list", "--json"]).await.exits(0).json();
     assert_eq!(listed, json!([{ "name": "ann", "roles": ["payroll"], "scope": { "tenant": "7" } }]));
 
-    for (name, cause) in [("ann", "exists"), ("", "1 to 255"), ("role:payroll", "another name")] {
+    for (name, cause) in
+        [("feed:depot", "a feed's owner"), ("ann", "exists"), ("", "1 to 255"), ("role:payroll", "another name")]
+    {
         assert_eq!(rig.cli(&["user", "add", name]).await.exits(1).says(cause).stdout, "");
     }
     rig.cli(&["user", "remove", "ann"]).await.exits(0);

@@ -35,7 +35,10 @@ async fn those_whom_a_feed_allows_fix_and_skip_its_files_and_can_start_nothing_e
             .await
             .refuses(403, "no feed");
     }
-    site.user(&["feed:depot"]).await.get(&format!("/{id}")).await.is(401);
+    // An earlier release took such a name.
+    let namesake = site.user(&["namesake"]).await;
+    site.rig.sql("UPDATE waybill.sys_user SET name = 'feed:depot' WHERE name = 'namesake'").await;
+    namesake.get(&format!("/{id}")).await.is(401);
     ann.get(&format!("/{id}")).await.is(404);
 
     let as_feed = async |request: reqwest::RequestBuilder| send(request.header("waybill-feed", "depot")).await;
