@@ -57,6 +57,7 @@ pub trait Export: Send + Sync + Sized + 'static {
     /// The parameters, as for a [`Handler`].
     type Params: DeserializeOwned + Send;
     /// A struct or a map. Numbers and booleans keep their type in a workbook, and a nested value is written as JSON.
+    /// In Parquet a field takes its type from the first 200 rows, and is text if it is null in all of them.
     type Row: Serialize + Send;
 
     /// The headers, in order. By default they are the first row's fields, so a file with no rows has none.
