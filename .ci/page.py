@@ -26,6 +26,8 @@ ROOT = Path(__file__).resolve().parent.parent
 PART = re.compile(r"^```(?P<info>[^\n]*)\n(?P<body>.*?)^```$|^<!-- ci:(?P<hidden>.*?)-->", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ (?P<command>(?:.*\\\n)*.*)\n(?P<output>(?:(?!\$ ).*\n)*)", re.MULTILINE)
 VARYING = re.compile(r"in \d+\.\d s|\d{4}-\d\d-\d\d \d\d:\d\d(:\d\d)?|on [\d-]{10}, by task|\S+\.(task|job)-\d+\.\d+")
+# A command mentions a wait only if it lasts, which depends on the machine's load.
+WAIT = re.compile(r"^(Task|Job) \d+ is waiting (as asked|for (?!confirmation)).*\n", re.MULTILINE)
 
 
 @dataclass
@@ -75,7 +77,7 @@ def fits(shown: str, printed: str) -> bool:
         return [" ".join(line.split()) + "\n" for line in VARYING.sub("_", text).splitlines() if line.strip()]
 
     pattern = "".join(r"(?:.*\n)*" if line == "...\n" else re.escape(line).replace("…", ".*") for line in lines(shown))
-    return re.fullmatch(pattern, "".join(lines(printed))) is not None
+    return re.fullmatch(pattern, "".join(lines(WAIT.sub("", printed)))) is not None
 
 
 def broken_links(page: Path) -> list[str]:
