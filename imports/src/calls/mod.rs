@@ -1,5 +1,6 @@
 //! Calls to code in another language: a *hook*, which checks rows, or a *writer*, which saves them.
 
+mod changes;
 mod command;
 mod signed;
 mod values;
@@ -15,9 +16,10 @@ use tokio::time::{Instant, timeout};
 use waybill_api::{Error, Source, engine};
 use waybill_messages::{Diagnostic, Message};
 
+pub use self::changes::changes;
 use self::command::Command;
 pub use self::signed::{SignedUrl, USER_AGENT};
-pub use self::values::{Values, cell_of, changes};
+pub use self::values::{Values, cell_of};
 pub use self::waiting::{Asking, TaskProgress};
 pub use self::wire::{Answer, Objection, SentRow};
 

@@ -1,9 +1,7 @@
 //! A row's values as JSON, and back.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use waybill_sheets::read::Cell;
@@ -78,69 +76,6 @@ pub fn cell_of<T>(value: &RawValue, column_type: &ColumnType, read: impl FnOnce(
     }
 }
 
-/// A member of the answered object that says something else than the one that was sent.
-pub type Change<'a> = (Cow<'a, str>, Option<&'a RawValue>, &'a RawValue);
-
-/// Each with its name, what was sent under that, and what came back. `None` if the answer is no object.
-///
-/// A value that only comes back in another spelling is none, so that no parser on its way can round it.
-pub fn changes<'a>(sent: &'a str, answered: &'a str) -> Option<Vec<Change<'a>>> {
-    if sent == answered {
-        return Some(Vec::new());
-    }
-    let (Members(sent), Members(answered)) = (serde_json::from_str(sent).ok()?, serde_json::from_str(answered).ok()?);
-    let change = |(place, (Name(name), new)): (usize, (Name<'a>, &'a RawValue))| {
-        // They mostly come back in their order.
-        let old = sent.get(place).into_iter().chain(&sent).find(|(own, _)| own.0 == name).map(|(_, old)| *old);
-        let parsed = |value: &RawValue| serde_json::from_str::<Value>(value.get()).ok();
-        let is_same = |old: &RawValue| {
-            old.get() == new.get() || parsed(old).zip(parsed(new)).is_some_and(|(old, new)| means_same(&old, &new))
-        };
-        (!old.is_some_and(is_same)).then_some((name, old, new))
-    };
-    Some(answered.into_iter().enumerate().filter_map(change).collect())
-}
-
-fn means_same(old: &Value, new: &Value) -> bool {
-    match (old, new) {
-        (Value::Number(old), Value::Number(new)) => old.as_f64() == new.as_f64(),
-        (Value::Array(old), Value::Array(new)) => {
-            old.len() == new.len() && old.iter().zip(new).all(|(old, new)| means_same(old, new))
-        }
-        (Value::Object(old), Value::Object(new)) => {
-            old.len() == new.len() && old.iter().all(|(name, old)| new.get(name).is_some_and(|it| means_same(old, it)))
-        }
-        _ => old == new,
-    }
-}
-
-/// An object's members, unparsed and with no map, since a million rows may pass here.
-struct Members<'a>(Vec<(Name<'a>, &'a RawValue)>);
-
-#[derive(serde::Deserialize)]
-struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
-
-impl<'a> Deserialize<'a> for Members<'a> {
-    fn deserialize<D: Deserializer<'a>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_map(Self(Vec::with_capacity(16)))
-    }
-}
-
-impl<'a> Visitor<'a> for Members<'a> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(member) = map.next_entry()? {
-            self.0.push(member);
-        }
-        Ok(self)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -162,15 +97,5 @@ mod tests {
         }
         let expected = r#"{"a":-9007199254740991,"b":"9007199254740992","c":"1.10","d":"NaN","e":true,"f":{"x": 1},"g":"2024-07-01T10:00:00Z","\"":"a\n\\"}"#;
         assert_eq!(values.finish(), expected);
-    }
-
-    #[test]
-    fn only_another_meaning_is_a_change() {
-        let sent = r#"{"a":"é","b":{"n":12345678901234567891,"m":1.0},"c":1,"d":null}"#;
-        let answered = r#"{"b": {"m": 1, "n": 12345678901234567000}, "\u0061": "\u00e9", "c": 1.50, "e": null}"#;
-        let changes = changes(sent, answered).unwrap();
-        let shown = changes.iter().map(|(name, old, new)| (&**name, old.map(RawValue::get), new.get()));
-        assert_eq!(Vec::from_iter(shown), [("c", Some("1"), "1.50"), ("e", None, "null")]);
-        assert!(super::changes(sent, "[]").is_none());
     }
 }

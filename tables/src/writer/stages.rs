@@ -121,7 +121,7 @@ impl Stages<'_> {
                 || Role::Hook.failure(message!(call_sets_unknown, name = quoted(&shorten(&name)), row = row.no));
             let column = self.fields.iter().position(|field| field.name == name).ok_or_else(unknown)?;
             let (reader, mut text) = (&mut self.readers[column], String::new());
-            let read = cell_of(value, &self.declared.rules[column].read_as, |cell| {
+            let read = cell_of(&value, &self.declared.rules[column].read_as, |cell| {
                 let read = read_plain(reader, cell, &mut text);
                 text.extend(matches!(read, Value::Fault(_)).then(|| cell.to_string()));
                 read

@@ -165,6 +165,29 @@ async fn values_that_only_come_back_stay_exact() {
 }
 
 #[tokio::test]
+async fn a_change_in_a_document_is_stored_exactly_and_rounds_nothing_beside_it() {
+    let application = Application::saying(|values| {
+        let (mut doc, id) = (values["doc"].clone(), values["doc"]["id"].as_u64());
+        match id {
+            Some(id) => doc["id"] = (id + 1).into(),
+            None => doc["seen"] = true.into(),
+        }
+        json!({ "values": { "doc": doc } })
+    })
+    .await;
+    let (case, template) = hooked("CREATE TABLE t (n int, doc jsonb)", "", &application).await;
+    let file = r#"n,doc
+1,"{""id"":12345678901234567891}"
+2,"{""rate"":0.50000000000000000001}"
+"#;
+    assert_eq!(case.import(&template, file).await.counts(), [2, 0, 0]);
+    assert_eq!(
+        case.rig.row("SELECT string_agg(doc::text, ' ' ORDER BY n) FROM t").await,
+        r#"{"id": 12345678901234567892} {"rate": 0.50000000000000000001, "seen": true}"#
+    );
+}
+
+#[tokio::test]
 async fn a_retry_asks_only_about_its_own_rows_which_cannot_take_a_written_key() {
     let application = Application::saying(check_user).await;
     let (case, template) = hooked(

@@ -89,7 +89,7 @@ impl<'a> AnswerFile<'a> {
         let (row, (target, plan)) = (said.no, self.table(child));
         for (name, old, new) in calls::changes(sent, answered).ok_or_else(|| wrong(message!(call_values_unfit, row)))? {
             if let Some(place) = plan.children.iter().position(|child| child.name == name) {
-                let pair = old.and_then(elements).zip(elements(new)).filter(|(old, new)| old.len() == new.len());
+                let pair = old.and_then(elements).zip(elements(&new)).filter(|(old, new)| old.len() == new.len());
                 let (old, new) = pair.ok_or_else(|| wrong(message!(call_children_unfit, row, name)))?;
                 for (nth, (old, new)) in old.into_iter().zip(new).enumerate() {
                     self.compare(said, Some((place, nth)), old.get(), new.get())?;
@@ -100,7 +100,7 @@ impl<'a> AnswerFile<'a> {
             if let Place::Column(column) = place {
                 self.columns[child.map_or(0, |(place, _)| place + 1)].insert(column);
             }
-            said.changes.push(Change { child, place, value: new.to_owned() });
+            said.changes.push(Change { child, place, value: new });
         }
         Ok(())
     }
